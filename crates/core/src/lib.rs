@@ -1,0 +1,4 @@
+//! Internal to `harmonium`.
+
+pub mod rows;
+pub mod units;

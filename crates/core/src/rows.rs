@@ -1,0 +1,135 @@
+//! Rows in the form that a machine reads and writes: one [`Part`] for each visible layer.
+
+use crate::units::Units;
+
+/// The cells of one part, row after row.
+///
+/// What a number means depends on the units: for binary and spin units the probability that the unit is on (so ±1
+/// data is held as 0 and 1), for Gaussian units the standardised value, for categorical units the index of the
+/// colour, and for counts the count.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cells {
+    /// Probabilities in 255ths, for binary and spin units only.
+    Bytes(Vec<u8>),
+    /// Any numbers. NaN is a gap. Counts have no gaps.
+    Floats(Vec<f32>),
+    /// Compressed sparse rows with ascending columns, for binary units and counts. An absent cell is zero.
+    Sparse { starts: Vec<usize>, columns: Vec<u32>, values: Vec<f32> },
+}
+
+/// The columns that one visible layer models.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Part {
+    pub units: Units,
+    pub columns: usize,
+    pub cells: Cells,
+}
+
+impl Part {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        match &self.cells {
+            Cells::Bytes(bytes) => bytes.len() / self.columns,
+            Cells::Floats(floats) => floats.len() / self.columns,
+            Cells::Sparse { starts, .. } => starts.len() - 1,
+        }
+    }
+
+    /// Calls `visit(column, value)` for each cell of a row that is not zero, gaps included.
+    pub fn for_each_nonzero(&self, row: usize, mut visit: impl FnMut(usize, f32)) {
+        let dense = row * self.columns..(row + 1) * self.columns;
+        match &self.cells {
+            Cells::Bytes(bytes) => {
+                let cells = bytes[dense].iter().enumerate();
+                cells.filter(|(_, byte)| **byte != 0).for_each(|(i, &byte)| visit(i, f32::from(byte) / 255.0));
+            }
+            Cells::Floats(floats) => {
+                floats[dense].iter().enumerate().filter(|(_, x)| **x != 0.0).for_each(|(i, &x)| visit(i, x));
+            }
+            Cells::Sparse { starts, columns, values } => {
+                (starts[row]..starts[row + 1]).for_each(|k| visit(columns[k] as usize, values[k]));
+            }
+        }
+    }
+
+    /// One row, with every cell written out.
+    pub fn row(&self, row: usize) -> Vec<f32> {
+        let mut cells = vec![0.0; self.columns];
+        self.for_each_nonzero(row, |i, x| cells[i] = x);
+        cells
+    }
+
+    /// The number of gaps.
+    pub fn gaps(&self) -> usize {
+        match &self.cells {
+            Cells::Floats(floats) => floats.iter().filter(|x| x.is_nan()).count(),
+            Cells::Bytes(_) | Cells::Sparse { .. } => 0,
+        }
+    }
+
+    /// The given rows, in the given order.
+    pub fn select(&self, rows: &[usize]) -> Part {
+        fn dense<T: Copy>(cells: &[T], width: usize, rows: &[usize]) -> Vec<T> {
+            rows.iter().flat_map(|row| &cells[row * width..(row + 1) * width]).copied().collect()
+        }
+        let cells = match &self.cells {
+            Cells::Bytes(bytes) => Cells::Bytes(dense(bytes, self.columns, rows)),
+            Cells::Floats(floats) => Cells::Floats(dense(floats, self.columns, rows)),
+            Cells::Sparse { .. } => {
+                let (mut starts, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
+                for &row in rows {
+                    self.for_each_nonzero(row, |column, value| {
+                        columns.push(column as u32);
+                        values.push(value);
+                    });
+                    starts.push(columns.len());
+                }
+                Cells::Sparse { starts, columns, values }
+            }
+        };
+        Part { units: self.units, columns: self.columns, cells }
+    }
+}
+
+/// A data set, a batch of samples or a set of completions. There is at least one part, and all have the same rows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rows {
+    pub parts: Vec<Part>,
+    /// How much each row counts in every average. `None` is 1 for all.
+    pub weights: Option<Vec<f32>>,
+    /// Rows with the same number are relatives, and stay on one side of a split.
+    pub groups: Option<Vec<u32>>,
+}
+
+impl Rows {
+    /// Unweighted, unrelated rows.
+    pub fn new(parts: Vec<Part>) -> Rows {
+        Rows { parts, weights: None, groups: None }
+    }
+
+    pub fn len(&self) -> usize {
+        self.parts[0].rows()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn weight(&self, row: usize) -> f32 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// The number of gaps.
+    pub fn gaps(&self) -> usize {
+        self.parts.iter().map(Part::gaps).sum()
+    }
+
+    /// The given rows, in the given order.
+    pub fn select(&self, rows: &[usize]) -> Rows {
+        Rows {
+            parts: self.parts.iter().map(|part| part.select(rows)).collect(),
+            weights: self.weights.as_ref().map(|weights| rows.iter().map(|&row| weights[row]).collect()),
+            groups: self.groups.as_ref().map(|groups| rows.iter().map(|&row| groups[row]).collect()),
+        }
+    }
+}
