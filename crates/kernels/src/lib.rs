@@ -1,1 +1,27 @@
-//! Part of harmonium.
+//! Internal to `harmonium`: the inner loops, over slices and shapes. They know nothing of models.
+//!
+//! Each kernel is a method of [`Isa`]. It has a plain scalar form in `reference`, and one vector form, written against
+//! the traits of `simd` and compiled for each instruction set. This is the only crate with unsafe code.
+
+#![deny(clippy::undocumented_unsafe_blocks)]
+
+mod activation;
+mod bits;
+mod dense;
+mod isa;
+mod lists;
+mod math;
+mod matrix;
+mod packed;
+mod random;
+mod reference;
+mod simd;
+
+pub use activation::Field;
+pub use bits::{Bits, ones};
+pub use dense::Strided;
+pub use isa::{Isa, IsaError};
+pub use lists::Lists;
+pub use matrix::{Matrix, TILE, padded};
+pub use packed::{Packed, Tile, largest_magnitude};
+pub use random::Key;

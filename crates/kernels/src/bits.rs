@@ -1,0 +1,72 @@
+//! Rows of bits.
+
+use crate::matrix::TILE;
+
+/// A matrix of bits, 32 to a word. Writers leave the bits past the last column at zero.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Bits {
+    rows: usize,
+    columns: usize,
+    words: Vec<u32>,
+}
+
+impl Bits {
+    pub fn zeros(rows: usize, columns: usize) -> Bits {
+        Bits { rows, columns, words: vec![0; rows * columns.div_ceil(TILE)] }
+    }
+
+    #[inline]
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    #[inline]
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    #[inline]
+    pub fn all(&self) -> &[u32] {
+        &self.words
+    }
+
+    #[inline]
+    pub fn all_mut(&mut self) -> &mut [u32] {
+        &mut self.words
+    }
+
+    #[inline]
+    pub fn row(&self, row: usize) -> &[u32] {
+        let stride = self.columns.div_ceil(TILE);
+        &self.words[row * stride..][..stride]
+    }
+
+    #[inline]
+    pub fn row_mut(&mut self, row: usize) -> &mut [u32] {
+        let stride = self.columns.div_ceil(TILE);
+        &mut self.words[row * stride..][..stride]
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize, column: usize) -> bool {
+        self.row(row)[column / TILE] >> (column % TILE) & 1 == 1
+    }
+
+    #[inline]
+    pub fn set(&mut self, row: usize, column: usize, on: bool) {
+        let word = &mut self.row_mut(row)[column / TILE];
+        *word = *word & !(1 << (column % TILE)) | u32::from(on) << (column % TILE);
+    }
+}
+
+/// The positions of the set bits.
+pub fn ones(words: &[u32]) -> impl Iterator<Item = usize> + '_ {
+    words.iter().enumerate().flat_map(|(k, &word)| {
+        let mut rest = word;
+        (0..word.count_ones()).map(move |_| {
+            let position = k * TILE + rest.trailing_zeros() as usize;
+            rest &= rest - 1;
+            position
+        })
+    })
+}

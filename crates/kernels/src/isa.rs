@@ -1,0 +1,128 @@
+//! The choice of instruction set, and the one point where kernels are dispatched on it.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Level {
+    Scalar,
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+/// An instruction set that this CPU can run. Detection is the only way to get one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Isa(pub(crate) Level);
+
+/// `HARMONIUM_ISA` names no instruction set that this CPU has.
+#[derive(Debug)]
+pub struct IsaError(String);
+
+impl fmt::Display for IsaError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let names: Vec<_> = Isa::available().iter().map(|isa| isa.name()).collect();
+        write!(
+            f,
+            "HARMONIUM_ISA is '{}', but this CPU can run only {}; choose one, or unset it",
+            self.0,
+            names.join(", ")
+        )
+    }
+}
+
+impl std::error::Error for IsaError {}
+
+impl Isa {
+    /// Every instruction set that this CPU can run, slowest first.
+    pub fn available() -> Vec<Isa> {
+        #[allow(unused_mut)]
+        let mut levels = vec![Level::Scalar, Level::Portable];
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::is_x86_feature_detected as has;
+            if has!("avx2") && has!("fma") && has!("bmi1") && has!("popcnt") {
+                levels.push(Level::Avx2);
+                if has!("avx512f") && has!("avx512dq") && has!("avx512bw") && has!("avx512vl") {
+                    levels.push(Level::Avx512);
+                }
+            }
+        }
+        levels.into_iter().map(Isa).collect()
+    }
+
+    /// The one that `HARMONIUM_ISA` names, or else the fastest.
+    pub fn from_env() -> Result<Isa, IsaError> {
+        let wanted = std::env::var("HARMONIUM_ISA").unwrap_or_default();
+        let name = wanted.trim().to_lowercase().replace('-', "");
+        Isa::available().into_iter().rfind(|isa| name.is_empty() || isa.name() == name).ok_or(IsaError(wanted))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Level::Scalar => "scalar",
+            Level::Portable => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => "avx512",
+        }
+    }
+
+    /// Runs plain loops with this instruction set open to the compiler's vectoriser. Mark the closure
+    /// `#[inline(always)]`. Rust neither fuses nor reorders float operations, so the result is the same on all.
+    #[inline(always)]
+    pub fn vectorise<T>(self, work: impl FnOnce() -> T) -> T {
+        match self.0 {
+            Level::Scalar | Level::Portable => work(),
+            // SAFETY: an `Isa` of this level exists only if `available` detected its features.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { with_avx2(work) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { with_avx512(work) },
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,bmi1,popcnt")]
+pub(crate) fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,bmi1,popcnt,avx512f,avx512dq,avx512bw,avx512vl")]
+pub(crate) fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+/// Calls `reference::kernel`, or the generic `kernel` in scope with the vector type of the instruction set.
+macro_rules! dispatch {
+    ($isa:expr, $kernel:ident($($argument:expr),*)) => {
+        match $isa.0 {
+            $crate::isa::Level::Scalar => $crate::reference::$kernel($($argument),*),
+            $crate::isa::Level::Portable => $kernel::<$crate::simd::portable::F>($($argument),*),
+            #[cfg(target_arch = "x86_64")]
+            $crate::isa::Level::Avx2 => {
+                let work = $crate::isa::identity(#[inline(always)] || $kernel::<$crate::simd::avx2::F>($($argument),*));
+                // SAFETY: an `Isa` of this level exists only if `Isa::available` detected its features.
+                unsafe { $crate::isa::with_avx2(work) }
+            }
+            #[cfg(target_arch = "x86_64")]
+            $crate::isa::Level::Avx512 => {
+                let work = $crate::isa::identity(#[inline(always)] || $kernel::<$crate::simd::avx512::F>($($argument),*));
+                // SAFETY: as above.
+                unsafe { $crate::isa::with_avx512(work) }
+            }
+        }
+    };
+}
+pub(crate) use dispatch;
+
+/// A closure may carry an attribute only where it is an argument.
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn identity<T, W: FnOnce() -> T>(work: W) -> W {
+    work
+}

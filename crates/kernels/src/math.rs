@@ -1,0 +1,49 @@
+//! Elementary functions on vectors, each with a relative error of a few parts in ten million.
+
+use crate::simd::{Floats, Ints};
+use std::f32::consts::{LN_2, LOG2_E};
+
+/// Adding this to a float below 2²² rounds it to a whole number, which then stands in the low bits of the sum.
+pub const ROUNDER: f32 = 12_582_912.0;
+
+#[inline(always)]
+fn polynomial<F: Floats, const N: usize>(x: F, highest_first: [f32; N]) -> F {
+    let mut value = F::splat(highest_first[0]);
+    for &coefficient in &highest_first[1..] {
+        value = value.mul_add(x, F::splat(coefficient));
+    }
+    value
+}
+
+/// 2ˣ, with x held within ±60: beyond that no probability changes, and subnormal numbers are slow.
+#[inline(always)]
+pub fn exp2<F: Floats>(x: F) -> F {
+    let x = x.max(F::splat(-60.0)).min(F::splat(60.0));
+    let rounded = x + F::splat(ROUNDER);
+    let fraction = x - (rounded - F::splat(ROUNDER));
+    // A Chebyshev fit on [−½, ½].
+    let power = polynomial(fraction, [0.001_338_130_2, 0.009_666_368, 0.055_503_81, 0.240_223_49, LN_2, 1.0]);
+    (power.to_bits() + rounded.to_bits().shl(23)).as_floats()
+}
+
+#[inline(always)]
+pub fn exp<F: Floats>(x: F) -> F {
+    exp2(x * F::splat(LOG2_E))
+}
+
+/// The natural logarithm of a positive, normal number.
+#[inline(always)]
+pub fn ln<F: Floats>(x: F) -> F {
+    // x = m·2ᵉ with m in [√½, √2), and ln m = 2 atanh((m − 1)/(m + 1)).
+    let exponent = (x.to_bits() - F::Ints::splat(std::f32::consts::FRAC_1_SQRT_2.to_bits())).sar(23);
+    let m = (x.to_bits() - exponent.shl(23)).as_floats();
+    let s = (m - F::splat(1.0)) / (m + F::splat(1.0));
+    let series = s * polynomial(s * s, [2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0]);
+    exponent.to_floats().mul_add(F::splat(LN_2), series)
+}
+
+/// The sine of an angle within ±π/2.
+#[inline(always)]
+pub fn sin<F: Floats>(x: F) -> F {
+    x * polynomial(x * x, [-1.0 / 39_916_800.0, 1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0, 1.0])
+}

@@ -1,0 +1,102 @@
+//! Row-major matrices whose rows start on cache lines.
+
+use bytemuck::{Pod, Zeroable};
+
+/// Rows of floats are padded with zeros to a multiple of this, the units in one word of bits.
+pub const TILE: usize = 32;
+
+/// The length of a row of `columns` floats with its padding.
+pub fn padded(columns: usize) -> usize {
+    columns.next_multiple_of(TILE)
+}
+
+/// One cache line.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C, align(64))]
+pub(crate) struct Line([u32; 16]);
+
+// SAFETY: sixteen words fill the 64 bytes with no padding, and every bit pattern is valid.
+unsafe impl Zeroable for Line {}
+// SAFETY: as above.
+unsafe impl Pod for Line {}
+
+/// A matrix of `f32`. Rows come with their padding, which writers leave at zero.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Matrix {
+    rows: usize,
+    columns: usize,
+    lines: Vec<Line>,
+}
+
+impl Matrix {
+    pub fn zeros(rows: usize, columns: usize) -> Matrix {
+        Matrix { rows, columns, lines: vec![Line::zeroed(); rows * padded(columns) / 16] }
+    }
+
+    pub fn from_fn(rows: usize, columns: usize, mut value: impl FnMut(usize, usize) -> f32) -> Matrix {
+        let mut matrix = Matrix::zeros(rows, columns);
+        for i in 0..rows {
+            matrix.row_mut(i)[..columns].iter_mut().enumerate().for_each(|(j, cell)| *cell = value(i, j));
+        }
+        matrix
+    }
+
+    #[inline]
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    #[inline]
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    #[inline]
+    pub fn stride(&self) -> usize {
+        padded(self.columns)
+    }
+
+    /// All rows, with their padding.
+    #[inline]
+    pub fn all(&self) -> &[f32] {
+        bytemuck::cast_slice(&self.lines)
+    }
+
+    #[inline]
+    pub fn all_mut(&mut self) -> &mut [f32] {
+        bytemuck::cast_slice_mut(&mut self.lines)
+    }
+
+    #[inline]
+    pub fn row(&self, row: usize) -> &[f32] {
+        &self.all()[row * self.stride()..][..self.stride()]
+    }
+
+    #[inline]
+    pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
+        let stride = self.stride();
+        &mut self.all_mut()[row * stride..][..stride]
+    }
+
+    /// The cells, row after row, without padding.
+    pub fn cells(&self) -> impl Iterator<Item = f32> + '_ {
+        (0..self.rows).flat_map(|row| &self.row(row)[..self.columns]).copied()
+    }
+
+    pub fn transposed(&self) -> Matrix {
+        let mut transposed = Matrix::zeros(self.columns, self.rows);
+        self.transpose_into(&mut transposed);
+        transposed
+    }
+
+    pub fn transpose_into(&self, out: &mut Matrix) {
+        assert_eq!((out.rows, out.columns), (self.columns, self.rows));
+        // A band of rows at a time, so that both sides use whole cache lines.
+        for (band, rows) in self.all().chunks(16 * self.stride().max(1)).enumerate() {
+            for column in 0..self.columns {
+                let cells = rows[column..].iter().step_by(self.stride());
+                out.row_mut(column)[16 * band..].iter_mut().zip(cells).for_each(|(to, from)| *to = *from);
+            }
+        }
+    }
+}

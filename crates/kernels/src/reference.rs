@@ -1,0 +1,145 @@
+//! Every kernel as plain scalar code: the definition that the vector forms are tested against.
+
+use crate::activation::Field;
+use crate::bits::ones;
+use crate::dense::Strided;
+use crate::lists::Lists;
+use crate::matrix::{Matrix, TILE};
+use crate::packed::{HALF, Packed, Tile, ZEROS};
+use crate::random::{Key, RANGE};
+
+fn uniform(key: Key, position: usize) -> f64 {
+    f64::from(key.draw(position)) / f64::from(RANGE)
+}
+
+fn probability(t: f32) -> f64 {
+    1.0 / (1.0 + f64::from(-t).exp())
+}
+
+fn set_bits(count: usize, out: &mut [u32], on: impl Fn(usize) -> bool) {
+    out.fill(0);
+    (0..count).filter(|&i| on(i)).for_each(|i| out[i / TILE] |= 1 << (i % TILE));
+}
+
+pub fn sample_bits(field: Field, key: Key, out: &mut [u32]) {
+    set_bits(field.units, out, |i| uniform(key, i) < probability(field.at(i)));
+}
+
+pub fn sample_bytes(bytes: &[u8], key: Key, out: &mut [u32]) {
+    set_bits(bytes.len(), out, |i| (key.draw(i) >> 15) * 255 < u32::from(bytes[i]) << 16);
+}
+
+pub fn sigmoid(field: Field, out: &mut [f32]) {
+    (0..field.units).for_each(|i| out[i] = probability(field.at(i)) as f32);
+}
+
+pub fn sum_softplus(field: Field) -> f64 {
+    (0..field.units).map(|i| f64::from(field.at(i))).map(|t| t.max(0.0) + (-t.abs()).exp().ln_1p()).sum()
+}
+
+pub fn sum_selected(values: &[f32], bits: &[u32]) -> f64 {
+    ones(bits).map(|i| f64::from(values[i])).sum()
+}
+
+pub fn add_to_selected(weight: f32, bits: &[u32], values: &mut [f32]) {
+    ones(bits).for_each(|i| values[i] += weight);
+}
+
+pub fn normals(key: Key, out: &mut [f32]) {
+    for (i, out) in out.iter_mut().enumerate() {
+        let angle = (uniform(key.with(1), i) - 0.5) * std::f64::consts::PI;
+        *out = ((-2.0 * uniform(key.with(0), i).ln()).sqrt() * angle.sin()) as f32;
+    }
+}
+
+pub fn softmax(field: Field, out: &mut [f32]) -> f64 {
+    site_softmax(field, 1, out)
+}
+
+pub fn site_softmax(field: Field, sites: usize, out: &mut [f32]) -> f64 {
+    let mut total = 0.0;
+    for site in 0..sites {
+        let units = (site..field.units).step_by(sites);
+        let peak = f64::from(units.clone().map(|i| field.at(i)).fold(f32::MIN, f32::max));
+        let log_sum = peak + units.clone().map(|i| (f64::from(field.at(i)) - peak).exp()).sum::<f64>().ln();
+        units.for_each(|i| out[i] = (f64::from(field.at(i)) - log_sum).exp() as f32);
+        total += log_sum;
+    }
+    total
+}
+
+pub fn sample_sites(probabilities: &[f32], sites: usize, colours: usize, key: Key, out: &mut [u32]) {
+    for site in 0..sites {
+        let mut left = uniform(key, site);
+        let reached = |colour: &usize| {
+            left -= f64::from(probabilities[colour * sites + site]);
+            left <= 0.0
+        };
+        let unit = (0..colours).find(reached).unwrap_or(colours - 1) * sites + site;
+        out[unit / TILE] |= 1 << (unit % TILE);
+    }
+}
+
+fn write_list(indices: impl Iterator<Item = usize>, out: &mut [u32]) -> usize {
+    indices.zip(out).map(|(index, out)| *out = index as u32).count()
+}
+
+pub fn list_ones(bits: &[u32], except: &[u32], mask: u32, out: &mut [u32]) -> usize {
+    write_list(ones(bits).filter(|i| (except[i / TILE] & mask) >> (i % TILE) & 1 == 0), out)
+}
+
+pub fn list_column(words: &[u32], bit: u32, out: &mut [u32]) -> usize {
+    write_list((0..words.len()).filter(|&row| words[row] >> bit & 1 == 1), out)
+}
+
+fn word(low: f32, high: f32) -> u32 {
+    ((high.round_ties_even() as i32) << 16).wrapping_add(low.round_ties_even() as i32).wrapping_add(ZEROS as i32) as u32
+}
+
+pub fn pack_row(values: &[f32], factor: f32, out: &mut [u32]) {
+    for (k, out) in out.iter_mut().enumerate() {
+        let column = k / HALF * TILE + k % HALF;
+        *out = word(values[column] * factor, values[column + HALF] * factor);
+    }
+}
+
+pub fn pack_columns(rows: &[f32], tile: &mut Tile) {
+    let (stride, factor) = (2 * tile.stride, tile.per_step);
+    for column in 0..stride {
+        let cell = |row: usize| rows.get(row * stride + column).map_or(0.0, |value| value * factor);
+        (0..HALF).for_each(|l| tile.column(column)[l] = word(cell(l), cell(HALF + l)));
+    }
+}
+
+fn add_rows(lists: &Lists, stride: usize, out: &mut [f32], cell: impl Fn(usize, usize) -> f64) {
+    for (span, out) in lists.spans.iter().zip(out.chunks_mut(stride)) {
+        for (column, out) in out.iter_mut().enumerate() {
+            let sum = |rows: &[u32]| -> f64 {
+                rows.iter().filter(|&&row| row != lists.filler()).map(|&row| cell(row as usize, column)).sum()
+            };
+            let change = sum(&lists.indices[span.start..span.middle]) - sum(&lists.indices[span.middle..span.end]);
+            *out = change as f32 + if span.replace { 0.0 } else { *out };
+        }
+    }
+}
+
+pub fn add_packed_rows(matrix: &Packed, lists: &Lists, out: &mut [f32]) {
+    add_rows(lists, 2 * matrix.stride(), out, |row, column| {
+        let word = matrix.words()[row * matrix.stride() + column / TILE * HALF + column % HALF];
+        let steps = if column % TILE < HALF { (word & 0xffff) as i32 - ZEROS as i32 } else { word as i32 >> 16 };
+        f64::from(steps) * f64::from(matrix.step)
+    });
+}
+
+pub fn add_float_rows(matrix: &Matrix, lists: &Lists, out: &mut [f32]) {
+    add_rows(lists, matrix.stride(), out, |row, column| matrix.row(row)[column].into());
+}
+
+pub fn add_product(left: Strided, right: &Matrix, out: &mut [f32]) {
+    for (i, out) in out.chunks_mut(right.stride()).enumerate() {
+        for k in 0..right.rows() {
+            let factor = left.values[i * left.row_stride + k * left.column_stride];
+            out.iter_mut().zip(right.row(k)).for_each(|(out, value)| *out += factor * value);
+        }
+    }
+}

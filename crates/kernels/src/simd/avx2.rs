@@ -1,0 +1,59 @@
+//! Eight lanes in one AVX2 register.
+
+use super::{Floats, Ints};
+use std::arch::x86_64::*;
+
+#[derive(Clone, Copy)]
+pub struct F(__m256);
+
+#[derive(Clone, Copy)]
+pub struct I(__m256i);
+
+operators!(F: Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps);
+operators!(I: Add add _mm256_add_epi32, Sub sub _mm256_sub_epi32, Mul mul _mm256_mullo_epi32);
+operators!(I: BitAnd bitand _mm256_and_si256, BitOr bitor _mm256_or_si256, BitXor bitxor _mm256_xor_si256);
+
+impl Floats for F {
+    const LANES: usize = 8;
+    const REGISTERS: usize = 16;
+    type Ints = I;
+    /// Only each lane's sign counts.
+    type Mask = __m256;
+
+    methods! {
+        fn splat(value: f32) -> F { F(_mm256_set1_ps(value)) }
+        fn load(values: &[f32]) -> F { F(_mm256_loadu_ps(values[..8].as_ptr())) }
+        fn store(self, values: &mut [f32]) { _mm256_storeu_ps(values[..8].as_mut_ptr(), self.0) }
+        fn mul_add(self, factor: F, term: F) -> F { F(_mm256_fmadd_ps(self.0, factor.0, term.0)) }
+        fn min(self, other: F) -> F { F(_mm256_min_ps(self.0, other.0)) }
+        fn max(self, other: F) -> F { F(_mm256_max_ps(self.0, other.0)) }
+        fn sqrt(self) -> F { F(_mm256_sqrt_ps(self.0)) }
+        fn less(self, other: F) -> __m256 { _mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0) }
+        fn select(mask: __m256, yes: F, no: F) -> F { F(_mm256_blendv_ps(no.0, yes.0, mask)) }
+        fn mask_bits(mask: __m256) -> u32 { _mm256_movemask_ps(mask) as u32 }
+        fn mask(bits: u32) -> __m256 {
+            I(_mm256_sllv_epi32(I::splat(bits).0, I::load(&[31, 30, 29, 28, 27, 26, 25, 24]).0)).as_floats().0
+        }
+        fn to_bits(self) -> I { I(_mm256_castps_si256(self.0)) }
+    }
+}
+
+impl Ints for I {
+    type Floats = F;
+
+    methods! {
+        fn splat(value: u32) -> I { I(_mm256_set1_epi32(value as i32)) }
+        fn load(values: &[u32]) -> I { I(_mm256_loadu_si256(values[..8].as_ptr().cast())) }
+        fn load_bytes(values: &[u8]) -> I { I(_mm256_cvtepu8_epi32(_mm_loadl_epi64(values[..8].as_ptr().cast()))) }
+        fn store(self, values: &mut [u32]) { _mm256_storeu_si256(values[..8].as_mut_ptr().cast(), self.0) }
+        fn shl(self, bits: u32) -> I { I(_mm256_sllv_epi32(self.0, I::splat(bits).0)) }
+        fn shr(self, bits: u32) -> I { I(_mm256_srlv_epi32(self.0, I::splat(bits).0)) }
+        fn sar(self, bits: u32) -> I { I(_mm256_srav_epi32(self.0, I::splat(bits).0)) }
+        fn to_floats(self) -> F { F(_mm256_cvtepi32_ps(self.0)) }
+        fn as_floats(self) -> F { F(_mm256_castsi256_ps(self.0)) }
+        fn interleave(self, other: I) -> (I, I) {
+            let (low, high) = (_mm256_unpacklo_epi32(self.0, other.0), _mm256_unpackhi_epi32(self.0, other.0));
+            (I(_mm256_permute2x128_si256::<0x20>(low, high)), I(_mm256_permute2x128_si256::<0x31>(low, high)))
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The few vector operations that the kernels are written in.
+//!
+//! The x86 types are safe to use only on a CPU with their features. They are private to this crate, and the
+//! `dispatch!` macro, which has the proof in hand, is the only place that names them.
+
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
+
+/// Implements a binary operator with an intrinsic.
+#[cfg(target_arch = "x86_64")]
+macro_rules! operators {
+    ($type:ident: $($trait:ident $method:ident $intrinsic:ident),*) => {$(
+        impl std::ops::$trait for $type {
+            type Output = $type;
+            #[inline(always)]
+            fn $method(self, other: $type) -> $type {
+                // SAFETY: see the module's documentation.
+                $type(unsafe { $intrinsic(self.0, other.0) })
+            }
+        }
+    )*};
+}
+
+/// Defines methods whose bodies are intrinsics. Each that touches memory slices it to the vector's length first.
+#[cfg(target_arch = "x86_64")]
+macro_rules! methods {
+    ($(fn $name:ident($($parameter:tt)*) $(-> $result:ty)? $body:block)*) => {$(
+        #[inline(always)]
+        fn $name($($parameter)*) $(-> $result)? {
+            // SAFETY: see the module's documentation, and the macro's.
+            #[allow(unused_unsafe)]
+            unsafe { $body }
+        }
+    )*};
+}
+
+#[cfg(target_arch = "x86_64")]
+pub mod avx2;
+#[cfg(target_arch = "x86_64")]
+pub mod avx512;
+pub mod portable;
+
+/// The lanes of the widest vector.
+pub const MOST_LANES: usize = 16;
+
+/// A vector of `f32`.
+pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> {
+    /// 8 or 16.
+    const LANES: usize;
+    /// How many vectors fit in the registers.
+    const REGISTERS: usize;
+    type Ints: Ints<Floats = Self>;
+    type Mask: Copy;
+
+    fn splat(value: f32) -> Self;
+    fn load(values: &[f32]) -> Self;
+    fn store(self, values: &mut [f32]);
+    /// `self * factor + term`, fused where the CPU can.
+    fn mul_add(self, factor: Self, term: Self) -> Self;
+    fn min(self, other: Self) -> Self;
+    fn max(self, other: Self) -> Self;
+    fn sqrt(self) -> Self;
+    fn less(self, other: Self) -> Self::Mask;
+    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
+    /// Lane `i` becomes bit `i`.
+    fn mask_bits(mask: Self::Mask) -> u32;
+    /// Bit `i` becomes lane `i`. Higher bits are ignored.
+    fn mask(bits: u32) -> Self::Mask;
+    fn to_bits(self) -> Self::Ints;
+
+    #[inline(always)]
+    fn lanes(self) -> [f32; MOST_LANES] {
+        let mut lanes = [0.0; MOST_LANES];
+        self.store(&mut lanes);
+        lanes
+    }
+
+    /// Like `load`, with zeros past the end of the slice.
+    #[inline(always)]
+    fn load_some(values: &[f32]) -> Self {
+        if values.len() >= Self::LANES {
+            return Self::load(values);
+        }
+        let mut lanes = [0.0; MOST_LANES];
+        lanes[..values.len()].copy_from_slice(values);
+        Self::load(&lanes)
+    }
+
+    /// Like `store`, dropping the lanes past the end of the slice.
+    #[inline(always)]
+    fn store_some(self, values: &mut [f32]) {
+        if values.len() >= Self::LANES {
+            self.store(values);
+        } else {
+            values.copy_from_slice(&self.lanes()[..values.len()]);
+        }
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f64 {
+        let lanes = self.lanes();
+        let half: [f32; 8] = std::array::from_fn(|i| lanes[i] + lanes[i + 8]);
+        let quarter: [f64; 4] = std::array::from_fn(|i| f64::from(half[i]) + f64::from(half[i + 4]));
+        (quarter[0] + quarter[2]) + (quarter[1] + quarter[3])
+    }
+}
+
+/// A vector of 32-bit words, with wrapping arithmetic.
+pub trait Ints:
+    Copy
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+    + BitXor<Output = Self>
+{
+    type Floats;
+
+    fn splat(value: u32) -> Self;
+    fn load(values: &[u32]) -> Self;
+    fn load_bytes(values: &[u8]) -> Self;
+    fn store(self, values: &mut [u32]);
+    fn shl(self, bits: u32) -> Self;
+    fn shr(self, bits: u32) -> Self;
+    /// Shifts right, copying the sign.
+    fn sar(self, bits: u32) -> Self;
+    /// The words' values, read as signed.
+    fn to_floats(self) -> Self::Floats;
+    fn as_floats(self) -> Self::Floats;
+    /// `(a0 b0 a1 b1 ...)`, as its first and second halves.
+    fn interleave(self, other: Self) -> (Self, Self);
+
+    /// Writes `first + i` for each set bit `i` among the low `LANES` bits, and anything in the remaining lanes.
+    #[inline(always)]
+    fn store_positions(bits: u32, first: u32, out: &mut [u32]) {
+        (Self::load_bytes(&POSITIONS[bits as usize & 255]) + Self::splat(first)).store(out);
+    }
+}
+
+/// The positions of the set bits of each byte.
+static POSITIONS: [[u8; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        let (mut rest, mut count) = (byte as u8, 0);
+        while rest != 0 {
+            table[byte][count] = rest.trailing_zeros() as u8;
+            rest &= rest - 1;
+            count += 1;
+        }
+        byte += 1;
+    }
+    table
+};
+
+/// Each lane's own number.
+pub static LANE_NUMBERS: [u32; MOST_LANES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];

@@ -1,0 +1,224 @@
+//! Each vector back end against the scalar reference, and the reference against plain arithmetic.
+
+use harmonium_kernels::{Bits, Field, Isa, Key, Lists, Matrix, Packed, Strided, TILE, largest_magnitude, ones, padded};
+
+/// Lengths around the vector widths, the tile, and the blocks of the longer loops.
+const LENGTHS: [usize; 14] = [1, 7, 8, 9, 15, 16, 17, 31, 32, 33, 100, 257, 784, 1100];
+
+fn isas() -> Vec<Isa> {
+    let isas = Isa::available();
+    for name in ["avx2", "avx512"].iter().filter(|name| isas.iter().all(|isa| isa.name() != **name)) {
+        eprintln!("not tested: this CPU cannot run {name}");
+    }
+    isas
+}
+
+fn random(rows: usize, columns: usize, scale: f32, seed: u64) -> Matrix {
+    Matrix::from_fn(rows, columns, |i, j| scale * Key::new(seed).with(i as u64).with(j as u64).normal() as f32)
+}
+
+fn random_bits(rows: usize, columns: usize, seed: u64) -> Bits {
+    let (values, mut bits) = (random(rows, columns, 1.0, seed), Bits::zeros(rows, columns));
+    (0..rows).for_each(|i| (0..columns).for_each(|j| bits.set(i, j, values.row(i)[j] > 0.3)));
+    bits
+}
+
+fn assert_close(found: &[f32], expected: &[f32], tolerance: f32, isa: Isa) {
+    assert_eq!(found.len(), expected.len());
+    for (i, (a, b)) in found.iter().zip(expected).enumerate() {
+        assert!((a - b).abs() <= tolerance * b.abs().max(1.0), "{}: cell {i} is {a}, not {b}", isa.name());
+    }
+}
+
+fn for_each_field(check: impl Fn(Isa, Isa, Field)) {
+    let isas = isas();
+    for units in LENGTHS {
+        for scale in [2.0, 500.0] {
+            let values = random(2, units, scale, units as u64);
+            let field = Field { bias: values.row(0), beta: 0.5, input: values.row(1), units };
+            isas[1..].iter().for_each(|&isa| check(isas[0], isa, field));
+        }
+    }
+}
+
+#[test]
+fn binary_activations_match_the_reference() {
+    for_each_field(|reference, isa, field| {
+        let run = |isa: Isa| {
+            let (mut bits, mut means) = (vec![0; field.units.div_ceil(TILE)], vec![9.0; padded(field.units)]);
+            isa.sample_bits(field, Key::new(1), &mut bits);
+            isa.sigmoid(field, &mut means);
+            isa.add_to_selected(0.25, &bits, &mut means);
+            (bits.clone(), means, [isa.sum_softplus(field) as f32, isa.sum_selected(field.input, &bits) as f32])
+        };
+        let (found, expected) = (run(isa), run(reference));
+        assert_eq!(found.0, expected.0);
+        assert_close(&found.1, &expected.1, 1e-6, isa);
+        assert_close(&found.2, &expected.2, 2e-5, isa);
+    });
+}
+
+#[test]
+fn softmaxes_match_the_reference() {
+    for_each_field(|reference, isa, field| {
+        for colours in (2..=field.units.min(33)).filter(|colours| field.units % colours == 0) {
+            let sites = field.units / colours;
+            let run = |isa: Isa| {
+                let (mut bits, mut out) = (vec![7; field.units.div_ceil(TILE)], Matrix::zeros(2, field.units));
+                let sums = [isa.softmax(field, out.row_mut(0)), isa.site_softmax(field, sites, out.row_mut(1))];
+                isa.sample_sites(out.row(1), sites, colours, Key::new(2), &mut bits);
+                (bits, out, sums.map(|sum| sum as f32))
+            };
+            let (found, expected) = (run(isa), run(reference));
+            assert_eq!(found.0, expected.0);
+            assert_eq!(ones(&found.0).count(), sites);
+            assert_close(found.1.all(), expected.1.all(), 2e-6, isa);
+            assert_close(&found.2, &expected.2, 2e-5, isa);
+        }
+    });
+}
+
+#[test]
+fn softplus_is_exact_at_huge_fields() {
+    let values = Matrix::from_fn(2, 2, |row, column| [[1000.0, -1000.0], [0.0, 0.0]][row][column]);
+    for isa in isas() {
+        assert_eq!(isa.sum_softplus(Field { bias: values.row(0), beta: 1.0, input: values.row(1), units: 2 }), 1000.0);
+    }
+}
+
+#[test]
+fn rare_events_come_at_their_rate_at_both_ends() {
+    let (units, draws, p) = (4096, 25_000, 1e-6_f64);
+    let logit = (p / (1.0 - p)).ln() as f32;
+    let bias = Matrix::from_fn(1, units, |_, unit| if unit < units / 2 { logit } else { -logit });
+    let (isa, mut bits, mut counts) = (*isas().last().unwrap(), vec![0u32; units / TILE], [0, 0]);
+    for draw in 0..draws {
+        isa.sample_bits(Field { bias: bias.row(0), beta: 0.0, input: bias.row(0), units }, Key::new(draw), &mut bits);
+        let (off, on) = bits.split_at(bits.len() / 2);
+        counts[0] += off.iter().map(|word| word.count_ones()).sum::<u32>();
+        counts[1] += on.iter().map(|word| word.count_zeros()).sum::<u32>();
+    }
+    // Each count is Poisson with mean 51.
+    let expected = p * (units / 2) as f64 * draws as f64;
+    assert!(counts.iter().all(|&count| (f64::from(count) - expected).abs() < 4.5 * expected.sqrt()), "{counts:?}");
+}
+
+#[test]
+fn draws_are_independent_across_positions_and_streams() {
+    let trials = 160_000;
+    let pairs: [fn(u64) -> [u32; 2]; 3] = [
+        |n| [0, 1].map(|lag| Key::new(n).draw(5 + lag)),
+        |n| [0, 16].map(|lag| Key::new(3).draw(17 * n as usize + lag)),
+        |n| [0, 1].map(|lag| Key::new(3).with(2 * n + lag).draw(0)),
+    ];
+    for pair in pairs {
+        let mut counts = [0.0_f64; 256];
+        (0..trials).map(pair).for_each(|[a, b]| counts[(a >> 27 << 4 | b >> 27) as usize] += 1.0);
+        let expected = trials as f64 / 256.0;
+        let chi_square: f64 = counts.iter().map(|count| (count - expected).powi(2) / expected).sum();
+        // 255 degrees of freedom have a standard deviation of 22.6.
+        assert!((chi_square - 255.0).abs() < 4.5 * 22.6, "{chi_square}");
+    }
+}
+
+#[test]
+fn normals_and_grey_levels_match_the_reference() {
+    for length in LENGTHS {
+        let bytes: Vec<u8> = (0..=length).map(|i| [0, 255, (i * 37) as u8][i % 3]).collect();
+        let run = |isa: Isa| {
+            let (mut bits, mut normals) = (vec![0; length.div_ceil(TILE)], vec![0.0; padded(length)]);
+            isa.sample_bytes(&bytes[1..], Key::new(3), &mut bits);
+            isa.normals(Key::new(4), &mut normals);
+            (bits, normals)
+        };
+        let expected = run(isas()[0]);
+        assert!(ones(&expected.0).all(|i| bytes[i + 1] > 0));
+        assert!((0..length).step_by(3).all(|i| ones(&expected.0).any(|on| on == i)));
+        for isa in isas() {
+            assert_eq!(run(isa).0, expected.0);
+            assert_close(&run(isa).1, &expected.1, 1e-4, isa);
+        }
+    }
+}
+
+fn product(bits: &Bits, matrix: &Matrix) -> Matrix {
+    Matrix::from_fn(bits.rows(), matrix.columns(), |i, j| ones(bits.row(i)).map(|k| matrix.row(k)[j]).sum())
+}
+
+#[test]
+fn row_sums_are_exact_in_both_directions_and_when_carried() {
+    for (rows, columns) in LENGTHS.into_iter().zip(LENGTHS.into_iter().rev()).chain([(200, 130), (70, 190)]) {
+        // Whole numbers of steps, with many at the limit, so that the exact sums are known.
+        let noise = random(rows, columns, 8000.0, 5);
+        let steps = |i: usize, j: usize| noise.row(i)[j].round().clamp(-Packed::LIMIT, Packed::LIMIT);
+        let matrix = Matrix::from_fn(rows, columns, |i, j| steps(i, j) / 1024.0);
+        for isa in isas() {
+            let (mut up, mut down) = (Packed::zeros(rows, columns), Packed::zeros(columns, rows));
+            (up.step, down.step) = (1.0 / 1024.0, 1.0 / 1024.0);
+            for (mut tile, rows) in up.tiles(&mut down).into_iter().zip(matrix.all().chunks(TILE * matrix.stride())) {
+                isa.pack_tile(rows, &mut tile);
+            }
+            for (packed, matrix) in [(&up, &matrix), (&down, &matrix.transposed())] {
+                let (old, new) = (random_bits(3, matrix.rows(), 6), random_bits(3, matrix.rows(), 7));
+                let (mut lists, mut sums) =
+                    (Lists::default(), [8, 9].map(|seed| random(3, matrix.columns(), 1.0, seed)));
+                let mut check = |lists: &Lists, bits: &Bits| {
+                    isa.add_packed_rows(packed, lists, sums[0].all_mut());
+                    isa.add_float_rows(matrix, lists, sums[1].all_mut());
+                    assert!(
+                        sums.iter().all(|sum| sum.all() == product(bits, matrix).all()),
+                        "{} {rows}x{columns}",
+                        isa.name()
+                    );
+                };
+                lists.reset(matrix.rows());
+                (0..3).for_each(|i| lists.push_ones(isa, old.row(i), true));
+                check(&lists, &old);
+                lists.reset(matrix.rows());
+                (0..3).for_each(|i| lists.push_change(isa, old.row(i), new.row(i)));
+                check(&lists, &new);
+                lists.reset(matrix.rows());
+                (0..3).for_each(|_| lists.push(&[], true));
+                check(&lists, &Bits::zeros(3, matrix.rows()));
+            }
+        }
+    }
+}
+
+#[test]
+fn lists_of_columns_transpose_the_bits() {
+    for rows in LENGTHS {
+        let (bits, matrix) = (random_bits(rows, 40, 10), random(rows, 3, 1.0, 11));
+        let mut transposed = Bits::zeros(8, rows);
+        (0..8).for_each(|j| (0..rows).for_each(|i| transposed.set(j, i, bits.get(i, TILE + j))));
+        for isa in isas() {
+            let (mut lists, mut sums) = (Lists::default(), Matrix::zeros(8, 3));
+            lists.set_to_columns(isa, &bits, 1);
+            isa.add_float_rows(&matrix, &lists, sums.all_mut());
+            assert_close(sums.all(), product(&transposed, &matrix).all(), 1e-4, isa);
+        }
+    }
+}
+
+#[test]
+fn dense_products_match_the_definition_however_rows_are_split() {
+    for (rows, depth, columns) in [(1, 1, 1), (9, 97, 33), (15, 200, 100)] {
+        let (left, right) = (random(rows, depth, 1.0, 12), random(depth, columns, 1.0, 13));
+        let expected =
+            Matrix::from_fn(rows, columns, |i, j| (0..depth).map(|k| left.row(i)[k] * right.row(k)[j]).sum());
+        for isa in isas() {
+            let (mut whole, mut single) = (Matrix::zeros(rows, columns), Matrix::zeros(rows, columns));
+            isa.add_product(Strided::rows_of(&left), &right, whole.all_mut());
+            assert_close(whole.all(), expected.all(), 1e-4, isa);
+            (0..rows)
+                .for_each(|i| isa.add_product(Strided::columns_of(&left.transposed(), i), &right, single.row_mut(i)));
+            assert_eq!(single, whole);
+        }
+    }
+}
+
+#[test]
+fn the_largest_magnitude_sees_signs_and_nans() {
+    assert_eq!(largest_magnitude(&[1.0, -3.0, 2.0]), 3.0);
+    assert!(largest_magnitude(&[f32::INFINITY, f32::NAN, 2.0]).is_nan());
+}
