@@ -1,4 +1,38 @@
-//! Internal to `harmonium`.
+//! Internal to `harmonium`: the mathematics. It prints nothing and knows no data formats.
+//!
+//! A machine gives states the weight `f(v, h) = exp(−E)`, where
+//!
+//! ```text
+//! −E = Σ layers' potentials + Σ couplings v' W h        W: a row for each unit of the lower layer
+//! ```
+//!
+//! `f(v)` is that weight with the hidden units summed out, `Z` is its total, and `p(v) = f(v) / Z`. Logarithms are
+//! natural, and sums of them are kept in `f64`. Parallel work runs on the current rayon pool, and no result depends on
+//! its size.
 
+pub mod anneal;
+pub mod archive;
+pub mod chains;
+mod collapsed;
+pub mod engine;
+mod error;
+pub mod evaluate;
+mod fitted;
+pub mod infer;
+mod lateral;
+pub mod layer;
+pub mod level;
+pub mod machine;
+pub mod observer;
+pub mod plain;
+pub mod population;
 pub mod rows;
+pub mod split;
+pub mod state;
+pub mod statistics;
+pub mod train;
 pub mod units;
+
+pub use error::{Error, Result};
+pub use fitted::Fitted;
+pub use harmonium_kernels::{Isa, Key, Matrix};

@@ -59,6 +59,20 @@ impl Part {
         cells
     }
 
+    pub(crate) fn can_have_gaps(&self) -> bool {
+        matches!(self.cells, Cells::Floats(_))
+    }
+
+    /// Whether any cell of a binary part is a probability strictly between 0 and 1.
+    pub fn is_grey(&self) -> bool {
+        let between = |x: &f32| *x > 0.0 && *x < 1.0;
+        matches!(self.units, Units::Binary | Units::Spin)
+            && match &self.cells {
+                Cells::Bytes(bytes) => bytes.iter().any(|byte| (1..255).contains(byte)),
+                Cells::Floats(values) | Cells::Sparse { values, .. } => values.iter().any(between),
+            }
+    }
+
     /// The number of gaps.
     pub fn gaps(&self) -> usize {
         match &self.cells {
@@ -117,6 +131,16 @@ impl Rows {
 
     pub fn weight(&self, row: usize) -> f32 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// A document's number of words, and 1 for any other row.
+    pub fn length(&self, row: usize) -> f32 {
+        if self.parts[0].units != Units::Counts {
+            return 1.0;
+        }
+        let mut words = 0.0;
+        self.parts[0].for_each_nonzero(row, |_, count| words += count);
+        words
     }
 
     /// The number of gaps.

@@ -56,6 +56,11 @@ impl Isa {
         out[field.units..].fill(0.0);
     }
 
+    /// Replaces each value, held within ±41, by its exponential.
+    pub fn exp(self, values: &mut [f32]) {
+        dispatch!(self, exponentiate(values))
+    }
+
     /// Σ ln(1 + exp(field)).
     pub fn sum_softplus(self, field: Field) -> f64 {
         dispatch!(self, sum_softplus(field))
@@ -134,6 +139,13 @@ fn sigmoid<F: Floats>(field: Field, out: &mut [f32]) {
     for (k, out) in out.chunks_exact_mut(F::LANES).enumerate() {
         let odds = exp(field.vector::<F>(k * F::LANES));
         (odds / (odds + F::splat(1.0))).store(out);
+    }
+}
+
+#[inline(always)]
+fn exponentiate<F: Floats>(values: &mut [f32]) {
+    for values in values.chunks_exact_mut(F::LANES) {
+        exp(F::load(values)).store(values);
     }
 }
 

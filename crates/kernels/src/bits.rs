@@ -15,6 +15,12 @@ impl Bits {
         Bits { rows, columns, words: vec![0; rows * columns.div_ceil(TILE)] }
     }
 
+    /// Becomes a copy of `source`, in the memory it has.
+    pub fn copy_from(&mut self, source: &Bits) {
+        (self.rows, self.columns) = (source.rows, source.columns);
+        self.words.clone_from(&source.words);
+    }
+
     #[inline]
     pub fn rows(&self) -> usize {
         self.rows

@@ -162,3 +162,14 @@ fn add_block<F: Floats, const M: usize, const N: usize>(
     }
     M
 }
+
+/// Σ left * right over padded rows, in a fixed order. It is meant for [`Isa::vectorise`].
+#[inline(always)]
+pub fn dot(left: &[f32], right: &[f32]) -> f32 {
+    let mut sums = [0.0; TILE];
+    for (left, right) in left.as_chunks::<TILE>().0.iter().zip(right.as_chunks::<TILE>().0) {
+        (0..TILE).for_each(|lane| sums[lane] += left[lane] * right[lane]);
+    }
+    let quarter: [f32; 8] = std::array::from_fn(|i| (sums[i] + sums[i + 8]) + (sums[i + 16] + sums[i + 24]));
+    quarter.iter().sum()
+}

@@ -19,7 +19,7 @@ mod simd;
 
 pub use activation::Field;
 pub use bits::{Bits, ones};
-pub use dense::Strided;
+pub use dense::{Strided, dot};
 pub use isa::{Isa, IsaError};
 pub use lists::Lists;
 pub use matrix::{Matrix, TILE, padded};

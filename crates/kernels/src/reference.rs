@@ -33,6 +33,10 @@ pub fn sigmoid(field: Field, out: &mut [f32]) {
     (0..field.units).for_each(|i| out[i] = probability(field.at(i)) as f32);
 }
 
+pub fn exponentiate(values: &mut [f32]) {
+    values.iter_mut().for_each(|x| *x = x.clamp(-41.0, 41.0).exp());
+}
+
 pub fn sum_softplus(field: Field) -> f64 {
     (0..field.units).map(|i| f64::from(field.at(i))).map(|t| t.max(0.0) + (-t.abs()).exp().ln_1p()).sum()
 }

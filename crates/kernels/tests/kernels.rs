@@ -48,6 +48,7 @@ fn binary_activations_match_the_reference() {
             let (mut bits, mut means) = (vec![0; field.units.div_ceil(TILE)], vec![9.0; padded(field.units)]);
             isa.sample_bits(field, Key::new(1), &mut bits);
             isa.sigmoid(field, &mut means);
+            isa.exp(&mut means);
             isa.add_to_selected(0.25, &bits, &mut means);
             (bits.clone(), means, [isa.sum_softplus(field) as f32, isa.sum_selected(field.input, &bits) as f32])
         };

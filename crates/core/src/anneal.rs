@@ -1,0 +1,84 @@
+//! The one annealing loop. Forwards it gives samples and AIS; backwards, RAISE.
+
+use crate::Result;
+use crate::chains::Chains;
+use crate::engine::Engine;
+use crate::level::Path;
+use crate::machine::Side;
+use crate::observer::{Observer, in_rounds};
+use harmonium_kernels::Key;
+use rayon::prelude::*;
+use std::ops::Range;
+
+/// A series of models, each with a move that leaves it unchanged and is its own reverse.
+pub trait Ladder: Sync {
+    /// Takes the chains through the given steps. If there are log weights, each gains ln f(x) before each move and
+    /// loses ln f(x) after it, f being that step's model. Between two steps this is the usual ratio of their weights.
+    fn climb(&self, chains: &mut Chains, steps: Range<usize>, log_weights: Option<&mut [f64]>);
+}
+
+/// Gibbs sweeps along a path, at the temperatures of a schedule.
+pub struct Tempering<'a> {
+    pub engine: &'a Engine,
+    pub path: &'a Path,
+    /// β at each step.
+    pub schedule: &'a (dyn Fn(usize) -> f32 + Sync),
+    pub key: Key,
+}
+
+impl Ladder for Tempering<'_> {
+    fn climb(&self, chains: &mut Chains, steps: Range<usize>, mut log_weights: Option<&mut [f64]>) {
+        let mut layers = self.path.start.clone();
+        for step in steps {
+            let level = self.path.at(self.engine.isa, (self.schedule)(step), &mut layers);
+            if let Some(log_weights) = &mut log_weights {
+                chains.add_log_f(self.engine, level, Side::Visible, 1.0, log_weights);
+            }
+            chains.sweep(self.engine, level, self.key.with(step as u64));
+            if let Some(log_weights) = &mut log_weights {
+                chains.add_log_f(self.engine, level, Side::Visible, -1.0, log_weights);
+            }
+        }
+    }
+}
+
+/// β = 1/steps, 2/steps, ..., 1, and 1 from then on.
+pub fn rising(steps: usize) -> impl Fn(usize) -> f32 + Sync {
+    move |step| ((step + 1) as f64 / steps as f64).min(1.0) as f32
+}
+
+/// The same temperatures, from 1 down.
+pub fn falling(steps: usize) -> impl Fn(usize) -> f32 + Sync {
+    move |step| ((steps - step) as f64 / steps as f64) as f32
+}
+
+/// Blocks of chains with their log weights.
+pub struct Runs(pub Vec<(Chains, Vec<f64>)>);
+
+impl Runs {
+    pub fn new(blocks: Vec<Chains>) -> Runs {
+        let zeros = |chains: Chains| (vec![0.0; chains.len()], chains);
+        Runs(blocks.into_iter().map(zeros).map(|(log_weights, chains)| (chains, log_weights)).collect())
+    }
+
+    pub fn each(&mut self, work: impl Fn(&mut Chains, &mut [f64]) + Sync) {
+        self.0.par_iter_mut().for_each(|(chains, log_weights)| work(chains, log_weights));
+    }
+
+    /// Takes every block through the steps, with no barrier between threads except to tell the observer.
+    pub fn climb(
+        &mut self,
+        ladder: &dyn Ladder,
+        steps: Range<usize>,
+        watch: (&dyn Observer, &'static str),
+    ) -> Result<()> {
+        in_rounds(watch.0, watch.1, steps.len(), |round| {
+            let round = steps.start + round.start..steps.start + round.end;
+            self.each(|chains, log_weights| ladder.climb(chains, round.clone(), Some(log_weights)));
+        })
+    }
+
+    pub fn log_weights(&self) -> Vec<f64> {
+        self.0.iter().flat_map(|(_, log_weights)| log_weights).copied().collect()
+    }
+}

@@ -1,0 +1,279 @@
+//! A block of Markov chains, moved by one thread: the one Gibbs sampler behind training, sampling and annealing.
+
+use crate::engine::{Engine, Link};
+use crate::level::Level;
+use crate::machine::{Machine, Side};
+use crate::rows::Rows;
+use crate::state::State;
+use crate::units::Given;
+use harmonium_kernels::{Bits, Key, Lists, Matrix, padded};
+
+/// The units of one layer that are held, and their values.
+#[derive(Clone)]
+pub(crate) struct Clamp {
+    pub held: Bits,
+    pub values: State,
+}
+
+/// What a side's inputs were computed from.
+#[derive(Clone, Copy, Default)]
+struct Receipt {
+    version: u64,
+    /// False once the states that they came from have moved.
+    current: bool,
+}
+
+/// The states of some chains, and the inputs that their layers put on each other.
+///
+/// Chain `first + row` draws from its own random stream, so results do not depend on how chains are put in blocks.
+#[derive(Clone)]
+pub struct Chains {
+    pub first: usize,
+    /// Each chain's number of words; 1 in a machine without counts.
+    pub(crate) lengths: Vec<f32>,
+    pub(crate) states: Vec<State>,
+    pub(crate) clamps: Vec<Option<Clamp>>,
+    /// Further input to a layer from outside the machine, such as a noisy observation.
+    pub(crate) evidence: Vec<Option<Matrix>>,
+    pub(crate) inputs: Vec<Matrix>,
+    /// Each layer's bits when the other side last received them.
+    sent: Vec<Bits>,
+    receipts: [Receipt; 2],
+    lists: Lists,
+    pub(crate) scratch: Vec<f32>,
+}
+
+impl Chains {
+    /// Chains with every unit at zero, and length 1.
+    pub fn new(machine: &Machine, first: usize, count: usize) -> Chains {
+        let layers = machine.layers.len();
+        Chains {
+            first,
+            lengths: vec![1.0; count],
+            states: machine.layers.iter().map(|layer| State::zeros(layer, count)).collect(),
+            clamps: vec![None; layers],
+            evidence: vec![None; layers],
+            inputs: vec![Matrix::default(); layers],
+            sent: vec![Bits::default(); layers],
+            receipts: Default::default(),
+            lists: Lists::default(),
+            scratch: vec![0.0; machine.layers.iter().map(|layer| padded(layer.size())).max().unwrap_or(0)],
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.lengths.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lengths.is_empty()
+    }
+
+    /// Gives each chain a number of words.
+    pub fn set_lengths(&mut self, length: impl Fn(usize) -> f32) {
+        self.lengths.iter_mut().zip(self.first..).for_each(|(slot, chain)| *slot = length(chain));
+        self.moved();
+    }
+
+    /// To be called after states were changed from outside.
+    pub(crate) fn moved(&mut self) {
+        self.receipts.iter_mut().for_each(|receipt| receipt.current = false);
+    }
+
+    /// Sets each chain's visible units to a row of data: `source` gives its number and the key that its grey levels are
+    /// drawn with. Gaps are left at zero, and nothing is clamped.
+    pub fn load(&mut self, engine: &Engine, rows: &Rows, source: impl Fn(usize) -> (usize, Key)) {
+        for (layer, (part, state)) in rows.parts.iter().zip(&mut self.states).enumerate() {
+            for row in 0..self.lengths.len() {
+                let (source_row, key) = source(self.first + row);
+                state.load(engine.isa, row, part, source_row, key.with(layer as u64));
+                if let State::Words(words) = state {
+                    self.lengths[row] = words[row].len() as f32;
+                }
+            }
+        }
+        self.release();
+        self.moved();
+    }
+
+    /// Holds the loaded visible units at their present values, except where the chain's row has a gap.
+    pub fn clamp_observed(&mut self, machine: &Machine, rows: &Rows, source: impl Fn(usize) -> usize) {
+        for (index, (part, layer)) in rows.parts.iter().zip(&machine.layers).enumerate() {
+            let mut held = Bits::zeros(self.len(), layer.size());
+            held.all_mut().fill(u32::MAX);
+            for row in 0..self.len() {
+                if let Some(last) = held.row_mut(row).last_mut() {
+                    *last >>= padded(layer.size()) - layer.size();
+                }
+                if part.can_have_gaps() {
+                    part.for_each_nonzero(source(self.first + row), |column, x| {
+                        if x.is_nan() {
+                            layer.units_of(column).for_each(|unit| held.set(row, unit, false));
+                        }
+                    });
+                }
+            }
+            self.clamps[index] = Some(Clamp { held, values: self.states[index].clone() });
+        }
+    }
+
+    /// Takes these states, but keeps the clamped units as they are held.
+    pub(crate) fn start_free_units_at(&mut self, states: Vec<State>) {
+        for ((state, mut start), clamp) in self.states.iter_mut().zip(states).zip(&self.clamps) {
+            if let Some(clamp) = clamp {
+                (0..start.rows()).for_each(|row| start.copy_masked(row, &clamp.values, row, clamp.held.row(row)));
+            }
+            *state = start;
+        }
+        self.moved();
+    }
+
+    /// Takes another block's states, and the inputs that go with them, but not its clamps.
+    pub(crate) fn restart_from(&mut self, other: &Chains) {
+        self.states.clone_from(&other.states);
+        self.lengths.clone_from(&other.lengths);
+        self.inputs.clone_from(&other.inputs);
+        self.sent.clone_from(&other.sent);
+        self.receipts = other.receipts;
+    }
+
+    pub fn states(&self) -> &[State] {
+        &self.states
+    }
+
+    pub fn release(&mut self) {
+        self.clamps.fill(None);
+    }
+
+    /// Brings the inputs of one side up to date.
+    pub(crate) fn receive(&mut self, engine: &Engine, side: Side) {
+        let receipt = self.receipts[side as usize];
+        if receipt.current && receipt.version == engine.version {
+            return;
+        }
+        let (isa, machine, count) = (engine.isa, &engine.machine, self.len());
+        for target in machine.side(side) {
+            if self.inputs[target].columns() == 0 {
+                self.inputs[target] = Matrix::zeros(count, machine.layers[target].size());
+            }
+        }
+        // Fixed-point inputs are exact, so they can be carried: add and subtract the rows of the units that flipped,
+        // unless listing those that are on is shorter.
+        let bits = |source: usize| if let State::Bits(bits) = &self.states[source] { Some(bits) } else { None };
+        let packed = |index: usize| matches!(engine.links[index], Link::Packed { .. });
+        let carries = engine.feeds(side).all(|(index, source, _)| packed(index) && bits(source).is_some());
+        let carried = |row: usize| {
+            let saved = |(_, source, _): (usize, usize, usize)| {
+                let pairs = bits(source).map_or(&[][..], |bits| bits.row(row)).iter().zip(self.sent[source].row(row));
+                isa.vectorise(
+                    #[inline(always)]
+                    || pairs.map(|(new, old)| new.count_ones() as i32 - (new ^ old).count_ones() as i32).sum::<i32>(),
+                )
+            };
+            carries && receipt.version == engine.version && engine.feeds(side).map(saved).sum::<i32>() > 0
+        };
+        let carried: Vec<bool> = (0..count).map(carried).collect();
+
+        let mut last_target = usize::MAX;
+        for (index, source, target) in engine.feeds(side) {
+            let replace = std::mem::replace(&mut last_target, target) != target;
+            self.lists.reset(machine.layers[source].size());
+            match &self.states[source] {
+                State::Bits(bits) => (0..count).for_each(|row| match carried[row] {
+                    true => self.lists.push_change(isa, self.sent[source].row(row), bits.row(row)),
+                    false => self.lists.push_ones(isa, bits.row(row), replace),
+                }),
+                State::Words(rows) => rows.iter().for_each(|words| self.lists.push(words, replace)),
+                State::Reals(_) if replace => self.inputs[target].all_mut().fill(0.0),
+                State::Reals(_) => {}
+            }
+            engine.add_input(index, side, &self.states[source], &self.lists, &mut self.inputs[target]);
+            if side == Side::Hidden && machine.has_counts() {
+                // The hidden bias counts once for each word. The units add it once themselves.
+                for (row, length) in self.lengths.iter().enumerate() {
+                    let cells = self.inputs[target].row_mut(row).iter_mut().zip(machine.layers[target].bias());
+                    cells.for_each(|(input, bias)| *input += (length - 1.0) * bias);
+                }
+            }
+        }
+        for source in machine.side(side.other()).filter(|_| carries) {
+            if let State::Bits(bits) = &self.states[source] {
+                self.sent[source].copy_from(bits);
+            }
+        }
+        self.receipts[side as usize] = Receipt { version: engine.version, current: true };
+    }
+
+    /// One chain's units in a layer, given the inputs last received.
+    #[inline]
+    pub(crate) fn given<'a>(&'a self, engine: &Engine, level: Level<'a>, layer: usize, row: usize) -> Given<'a> {
+        let (input, length) = (self.inputs[layer].row(row), self.lengths[row]);
+        Given { isa: engine.isa, layer: &level.layers[layer], beta: level.beta, input, length }
+    }
+
+    /// Draws the free units of one side, given the rest.
+    pub fn sample(&mut self, engine: &Engine, level: Level, side: Side, key: Key) {
+        if engine.machine.side(side).is_empty() {
+            return;
+        }
+        self.receive(engine, side);
+        if engine.machine.is_lateral() && level.beta != 0.0 {
+            self.sweep_sites(engine, level, key);
+            return self.moved();
+        }
+        let mut with_evidence = Vec::new();
+        for index in engine.machine.side(side) {
+            let (layer, key) = (&level.layers[index], key.with(index as u64));
+            let (unit, scratch) = (layer.units.unit(), &mut self.scratch[..padded(layer.size())]);
+            for (row, &length) in self.lengths.iter().enumerate() {
+                let mut given =
+                    Given { isa: engine.isa, layer, beta: level.beta, input: self.inputs[index].row(row), length };
+                if let Some(evidence) = &self.evidence[index] {
+                    given = given.with_evidence(evidence.row(row), &mut with_evidence);
+                }
+                unit.sample(given, key.with((self.first + row) as u64), &mut self.states[index], row, scratch);
+                if let Some(clamp) = &self.clamps[index] {
+                    self.states[index].copy_masked(row, &clamp.values, row, clamp.held.row(row));
+                }
+            }
+        }
+        self.receipts[side.other() as usize].current = false;
+        self.receipts[side as usize].current = !engine.machine.is_lateral();
+    }
+
+    /// One Gibbs sweep: hidden units, then visible ones. On the visible units alone it is its own reverse.
+    pub fn sweep(&mut self, engine: &Engine, level: Level, key: Key) {
+        self.sample(engine, level, Side::Hidden, key);
+        self.sample(engine, level, Side::Visible, key);
+    }
+
+    /// Adds to each chain's total `sign` times the log weight of its `kept` side, with the other side summed out.
+    pub fn add_log_f(&mut self, engine: &Engine, level: Level, kept: Side, sign: f64, totals: &mut [f64]) {
+        let (isa, machine) = (engine.isa, &engine.machine);
+        self.receive(engine, if machine.is_lateral() { Side::Visible } else { kept.other() });
+        let mut scratch = std::mem::take(&mut self.scratch);
+        for (row, total) in totals.iter_mut().enumerate() {
+            let mut log_f: f64 = machine.side(kept).map(|i| level.layers[i].potential(isa, &self.states[i], row)).sum();
+            for index in machine.side(kept.other()) {
+                let given = self.given(engine, level, index, row);
+                log_f += given.layer.units.unit().cumulant(given, &mut scratch[..padded(given.layer.size())]);
+            }
+            if machine.is_lateral() {
+                log_f += 0.5 * f64::from(level.beta) * self.states[0].dot(isa, row, self.inputs[0].row(row));
+            }
+            for index in machine.side(Side::Hidden).filter(|_| kept == Side::Hidden && machine.has_counts()) {
+                let once = self.states[index].dot(isa, row, machine.layers[index].bias());
+                log_f += f64::from(level.beta * (self.lengths[row] - 1.0)) * once;
+            }
+            *total += sign * log_f;
+        }
+        self.scratch = scratch;
+    }
+
+    /// Each chain's ln f(v): minus its free energy.
+    pub fn log_f(&mut self, engine: &Engine) -> Vec<f64> {
+        let mut totals = vec![0.0; self.len()];
+        self.add_log_f(engine, engine.machine.level(), Side::Visible, 1.0, &mut totals);
+        totals
+    }
+}

@@ -1,0 +1,123 @@
+//! The CPU back end: a machine, with its weights in the forms that the kernels read.
+
+use crate::machine::{Coupling, Machine, Side};
+use crate::state::State;
+use crate::{Error, Result};
+use harmonium_kernels::{Isa, Lists, Matrix, Packed, Strided, TILE, largest_magnitude};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// The instruction set that `HARMONIUM_ISA` names, or else the fastest.
+pub fn isa() -> Result<Isa> {
+    Isa::from_env().map_err(|error| Error::Options(error.to_string()))
+}
+
+/// A coupling's weights, ready for both directions.
+#[derive(Clone)]
+pub(crate) enum Link {
+    /// Both directions hold the same rounded weights, so chains sample the rounded model exactly.
+    Packed { up: Packed, down: Packed },
+    /// The machine's own weights serve upwards.
+    Floats { down: Matrix },
+}
+
+#[derive(Clone)]
+pub struct Engine {
+    pub isa: Isa,
+    pub(crate) machine: Machine,
+    pub(crate) links: Vec<Link>,
+    /// Differs between any two sets of weights, so that chains know when the inputs they carry are stale.
+    pub(crate) version: u64,
+}
+
+impl Engine {
+    /// The fast form: weights between discrete layers are rounded to fixed point where that is fine enough.
+    pub fn new(machine: Machine, isa: Isa) -> Engine {
+        let mut engine = Engine { isa, machine, links: Vec::new(), version: next_version() };
+        let link = |coupling: &Coupling| {
+            engine.link(coupling, engine.step(coupling, largest_magnitude(coupling.weights.all())))
+        };
+        engine.links = engine.machine.couplings.iter().map(link).collect();
+        engine
+    }
+
+    /// The form with unrounded weights, for every figure that is reported.
+    pub fn exact(machine: Machine, isa: Isa) -> Engine {
+        let links =
+            machine.couplings.iter().map(|coupling| Link::Floats { down: coupling.weights.transposed() }).collect();
+        Engine { isa, machine, links, version: next_version() }
+    }
+
+    pub fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    /// Whether any weights are rounded.
+    pub fn is_rounded(&self) -> bool {
+        self.links.iter().any(|link| matches!(link, Link::Packed { .. }))
+    }
+
+    /// The fixed-point step for weights as large as `largest`, or `None` if they need floats.
+    ///
+    /// It is a power of two, so sums of steps are exact in `f32` and carried inputs never drift. Rounding moves a
+    /// state's log weight by about `step * sqrt(active pairs / 12)`; the limits hold that under 0.15.
+    fn step(&self, coupling: &Coupling, largest: f32) -> Option<f32> {
+        let [lower, upper] = [coupling.lower, coupling.upper].map(|index| &self.machine.layers[index]);
+        let suits = coupling.lower != coupling.upper && !lower.units.is_real() && !upper.units.is_real();
+        let pairs = (lower.columns * upper.columns) as f32;
+        let coarsest = (2.5 / pairs.sqrt()).min(1.0 / 256.0);
+        let mut steps = (8..=14).rev().map(|bits| 1.0 / (1 << bits) as f32);
+        let short = lower.columns.max(upper.columns) <= Packed::LONGEST_LIST;
+        steps.find(|step| largest <= step * Packed::LIMIT).filter(|&step| suits && short && step <= coarsest)
+    }
+
+    fn link(&self, coupling: &Coupling, step: Option<f32>) -> Link {
+        let weights = &coupling.weights;
+        let Some(step) = step else { return Link::Floats { down: weights.transposed() } };
+        let mut up = Packed::zeros(weights.rows(), weights.columns());
+        let mut down = Packed::zeros(weights.columns(), weights.rows());
+        (up.step, down.step) = (step, step);
+        for (mut tile, rows) in up.tiles(&mut down).into_iter().zip(weights.all().chunks(TILE * weights.stride())) {
+            self.isa.pack_tile(rows, &mut tile);
+        }
+        Link::Packed { up, down }
+    }
+
+    /// Finishes a change to one coupling, whose packed tiles the caller has already refilled at their old step. The link
+    /// ends up just as [`Engine::new`] would make it, which is what lets a resumed run go on exactly.
+    pub(crate) fn refresh(&mut self, index: usize, largest: f32) {
+        let coupling = &self.machine.couplings[index];
+        match (self.step(coupling, largest), &mut self.links[index]) {
+            (Some(step), Link::Packed { up, .. }) if up.step == step => {}
+            (None, Link::Floats { down }) => coupling.weights.transpose_into(down),
+            (step, _) => self.links[index] = self.link(coupling, step),
+        }
+        self.version = next_version();
+    }
+
+    /// The couplings that feed one side, each with its source and target layer.
+    pub(crate) fn feeds(&self, side: Side) -> impl Iterator<Item = (usize, usize, usize)> + Clone {
+        self.machine.couplings.iter().enumerate().filter_map(move |(index, coupling)| match side {
+            Side::Visible => Some((index, coupling.upper, coupling.lower)),
+            Side::Hidden => (coupling.lower != coupling.upper).then_some((index, coupling.lower, coupling.upper)),
+        })
+    }
+
+    /// Adds to `out` the input that `source` puts on `side` through a coupling. Discrete states come as `lists`.
+    pub(crate) fn add_input(&self, index: usize, side: Side, source: &State, lists: &Lists, out: &mut Matrix) {
+        let floats = match (&self.links[index], side) {
+            (Link::Packed { up, .. }, Side::Hidden) => return self.isa.add_packed_rows(up, lists, out.all_mut()),
+            (Link::Packed { down, .. }, Side::Visible) => return self.isa.add_packed_rows(down, lists, out.all_mut()),
+            (Link::Floats { .. }, Side::Hidden) => &self.machine.couplings[index].weights,
+            (Link::Floats { down }, Side::Visible) => down,
+        };
+        match source {
+            State::Reals(reals) => self.isa.add_product(Strided::rows_of(reals), floats, out.all_mut()),
+            _ => self.isa.add_float_rows(floats, lists, out.all_mut()),
+        }
+    }
+}
+
+fn next_version() -> u64 {
+    static VERSIONS: AtomicU64 = AtomicU64::new(1);
+    VERSIONS.fetch_add(1, Ordering::Relaxed)
+}

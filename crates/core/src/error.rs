@@ -1,0 +1,57 @@
+//! What can go wrong, with the way out.
+
+/// An error of the core.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Options that are out of range, or that do not go together.
+    #[error("{0}")]
+    Options(String),
+    /// A request that this model or these rows cannot meet.
+    #[error("{0}")]
+    Unsuitable(String),
+    /// A model file or plain weights that do not hold together.
+    #[error("{0}")]
+    Damaged(String),
+    #[error(
+        "training diverged at update {update}: a parameter is no longer a usable number; \
+         try a --learning-rate below {learning_rate}"
+    )]
+    Diverged { update: u64, learning_rate: f64 },
+    #[error("interrupted")]
+    Interrupted,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Returns an error of the given kind, with a formatted message, unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $kind:ident, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::$kind(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use require;
+
+/// Checks that an option, if given, lies in its range.
+pub(crate) fn check_range<T>(flag: &str, value: Option<T>, range: std::ops::RangeInclusive<T>) -> Result<()>
+where
+    T: PartialOrd + std::fmt::Debug,
+{
+    if let Some(value) = value {
+        let (low, high) = (range.start(), range.end());
+        require!(range.contains(&value), Options, "--{flag} is {value:?}, but must be from {low:?} to {high:?}");
+    }
+    Ok(())
+}
+
+/// The most memory, in bytes, that the arrays of one job may take.
+const MEMORY_LIMIT: f64 = 16e9;
+
+/// Refuses a job whose arrays would hold this many floats, before anything is allocated.
+pub(crate) fn check_memory(floats: f64, what: &str, remedy: &str) -> Result<()> {
+    let (needed, limit) = (4.0 * floats / 1e9, MEMORY_LIMIT / 1e9);
+    require!(needed <= limit, Unsuitable, "{what} would take {needed:.0} GB, and the limit is {limit} GB; {remedy}");
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! What to evaluate, and how hard to try.
+
+use crate::Result;
+use crate::error::check_range;
+use serde::{Deserialize, Serialize};
+
+/// A way to compute or estimate the likelihood.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Method {
+    /// A sum over every state of the smaller layer
+    Exact,
+    /// Annealed importance sampling, which tends to overstate the likelihood
+    Ais,
+    /// Reverse annealing from the data, which tends to understate it
+    Raise,
+    /// Simple importance sampling, which is useless beyond a few dozen units
+    Importance,
+    /// The conservative sampling-based likelihood, often low by tens of nats
+    Csl,
+    /// The log pseudo-likelihood of each row, which is not comparable with a likelihood
+    Pseudo,
+}
+
+/// Where annealing starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Start {
+    /// Independent columns with the training data's frequencies
+    #[default]
+    BaseRate,
+    /// Every state equally likely; a far longer way
+    Uniform,
+}
+
+/// Options of an evaluation. `None` takes the default.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[non_exhaustive]
+pub struct EvaluateOptions {
+    /// Methods, separated by commas [default: exact if that is cheap, else ais,raise]
+    #[cfg_attr(feature = "clap", arg(long = "method", value_name = "LIST", value_delimiter = ',', ignore_case = true))]
+    pub methods: Vec<Method>,
+    /// Temperatures in each annealing run [default: 20000]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "K"))]
+    pub steps: Option<usize>,
+    /// AIS runs; RAISE makes two runs from each of as many rows [default: 100]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub chains: Option<usize>,
+    /// Where annealing starts [default: base-rate]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
+    pub start: Option<Start>,
+    /// The largest gap between AIS and RAISE that counts as agreement [default: 1]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NATS"))]
+    pub tolerance: Option<f64>,
+    /// Seed of all random numbers
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub seed: u64,
+}
+
+impl EvaluateOptions {
+    pub(crate) fn check(&self) -> Result<()> {
+        check_range("steps", self.steps, 1..=100_000_000)?;
+        check_range("chains", self.chains, 2..=1_000_000)?;
+        check_range("tolerance", self.tolerance, 1e-6..=1e6)
+    }
+}
+
+/// The size of an annealing job.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    pub steps: usize,
+    pub chains: usize,
+}

@@ -1,0 +1,130 @@
+//! A machine with what it remembers of its training data.
+
+use crate::Result;
+use crate::archive::Archive;
+use crate::error::require;
+use crate::layer::Layer;
+use crate::level::Path;
+use crate::machine::{Coupling, Machine};
+use crate::rows::Rows;
+use crate::units::Units;
+use serde::{Deserialize, Serialize};
+
+/// The most words in a document.
+pub const LONGEST_DOCUMENT: f32 = 250_000.0;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fitted {
+    pub machine: Machine,
+    /// Independent visible layers that resemble the data. Annealing starts from them.
+    pub base: Vec<Layer>,
+    /// Evenly spaced quantiles of the documents' lengths, or just 1 for other rows.
+    pub lengths: Vec<f32>,
+}
+
+/// The part of a file's header that describes the tensors.
+#[derive(Serialize, Deserialize)]
+struct Shape {
+    visible: Vec<LayerShape>,
+    hidden: Vec<LayerShape>,
+    couplings: Vec<[usize; 2]>,
+    lengths: Vec<f32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct LayerShape {
+    units: Units,
+    columns: usize,
+}
+
+impl Fitted {
+    /// With the base rates and lengths of the rows.
+    pub fn with_data(machine: Machine, rows: &Rows) -> Result<Fitted> {
+        machine.check_rows(rows)?;
+        let base = (0..rows.parts.len()).map(|part| Layer::base_rates(rows, part)).collect();
+        let mut lengths: Vec<f32> =
+            (0..rows.len()).map(|row| rows.length(row)).filter(|&length| length > 0.0).collect();
+        require!(!lengths.is_empty(), Unsuitable, "every document is empty");
+        lengths.sort_by(f32::total_cmp);
+        let count = if machine.has_counts() { 100 } else { 1 };
+        let lengths = (0..count).map(|k| lengths[(2 * k + 1) * lengths.len() / (2 * count)]).collect();
+        Ok(Fitted { machine, base, lengths })
+    }
+
+    /// With the machine's own visible layers as its base rates.
+    pub fn without_data(machine: Machine) -> Fitted {
+        let lengths = vec![if machine.has_counts() { 100.0 } else { 1.0 }];
+        Fitted { base: machine.visible_layers().to_vec(), machine, lengths }
+    }
+
+    /// The path from the base rates.
+    pub fn path(&self) -> Path {
+        Path::new(&self.base, &self.machine)
+    }
+
+    /// Makes one colour of a categorical layer impossible, except where it is clamped.
+    pub fn forbid_colour(&mut self, layer: usize, colour: usize) {
+        for layer in [&mut self.machine.layers[layer], &mut self.base[layer]] {
+            let sites = layer.columns;
+            layer.bias_mut()[colour * sites..][..sites].fill(-1e5);
+        }
+    }
+
+    pub fn store(&self, archive: &mut Archive) {
+        let machine = &self.machine;
+        let shapes = |layers: &[Layer]| {
+            layers.iter().map(|layer| LayerShape { units: layer.units, columns: layer.columns }).collect()
+        };
+        let shape = Shape {
+            visible: shapes(machine.visible_layers()),
+            hidden: shapes(&machine.layers[machine.visible..]),
+            couplings: machine.couplings.iter().map(|coupling| [coupling.lower, coupling.upper]).collect(),
+            lengths: self.lengths.clone(),
+        };
+        archive.put_field("machine", &shape);
+        for (prefix, layers) in [("layer", &machine.layers), ("base", &self.base)] {
+            layers
+                .iter()
+                .enumerate()
+                .for_each(|(i, layer)| archive.put_matrix(&format!("{prefix}.{i}"), &layer.parameters));
+        }
+        for (k, coupling) in machine.couplings.iter().enumerate() {
+            archive.put_matrix(&format!("coupling.{k}"), &coupling.weights);
+        }
+    }
+
+    pub fn restore(archive: &Archive) -> Result<Fitted> {
+        let shape: Shape = archive.field("machine")?;
+        let layer = |prefix: &str, (i, shape): (usize, &LayerShape)| {
+            Ok(Layer {
+                units: shape.units,
+                columns: shape.columns,
+                parameters: archive.matrix(&format!("{prefix}.{i}"))?,
+            })
+        };
+        let coupling = |(k, &[lower, upper]): (usize, &[usize; 2])| {
+            Ok(Coupling { lower, upper, weights: archive.matrix(&format!("coupling.{k}"))? })
+        };
+        let machine = Machine {
+            layers: shape
+                .visible
+                .iter()
+                .chain(&shape.hidden)
+                .enumerate()
+                .map(|each| layer("layer", each))
+                .collect::<Result<_>>()?,
+            visible: shape.visible.len(),
+            couplings: shape.couplings.iter().enumerate().map(coupling).collect::<Result<_>>()?,
+        };
+        let base = Machine::independent(
+            shape.visible.iter().enumerate().map(|each| layer("base", each)).collect::<Result<_>>()?,
+        );
+        machine.validate()?;
+        base.validate()?;
+        let longest = if machine.has_counts() { LONGEST_DOCUMENT } else { 1.0 };
+        let valid =
+            !shape.lengths.is_empty() && shape.lengths.iter().all(|n| (1.0..=longest).contains(n) && n.fract() == 0.0);
+        require!(valid, Damaged, "its document lengths are not whole numbers from 1 to {longest}");
+        Ok(Fitted { machine, base: base.layers, lengths: shape.lengths })
+    }
+}

@@ -1,0 +1,20 @@
+//! Using a model: samples, completions and features. All are the same sampler under different clamps.
+
+mod posterior;
+mod sample;
+
+pub use posterior::{Completion, InferOptions, complete, denoise, encode, hidden_means};
+pub use sample::{Conditions, SampleOptions, Sampling, annealing_frames, sample};
+
+use crate::anneal::{Ladder, Tempering, rising};
+use crate::chains::Chains;
+use crate::engine::Engine;
+use crate::level::Path;
+use crate::machine::Side;
+use harmonium_kernels::Key;
+
+/// Draws the free units from the path's start and anneals them, with the last fifth of the sweeps at the target.
+pub(crate) fn settle(chains: &mut Chains, engine: &Engine, path: &Path, sweeps: usize, key: Key) {
+    chains.sample(engine, path.first(), Side::Visible, key.named("start"));
+    Tempering { engine, path, schedule: &rising(sweeps - sweeps / 5), key }.climb(chains, 0..sweeps, None);
+}

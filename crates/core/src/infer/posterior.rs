@@ -1,0 +1,319 @@
+//! What a model believes about a row, given some of it or a noisy copy.
+
+use super::settle;
+use crate::chains::Chains;
+use crate::engine::Engine;
+use crate::error::{check_memory, check_range, require};
+use crate::evaluate::bounded;
+use crate::evaluate::gaps::gaps_of;
+use crate::layer::Layer;
+use crate::level::Path;
+use crate::machine::Side;
+use crate::observer::Observer;
+use crate::population::{map_blocks, no_rows};
+use crate::rows::{Cells, Part, Rows};
+use crate::state::State;
+use crate::units::Units;
+use crate::{Fitted, Result};
+use harmonium_kernels::{Isa, Key, Matrix, padded};
+
+/// How hard to work on each row. `None` takes the default.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[non_exhaustive]
+pub struct InferOptions {
+    /// Sweeps of each chain: half to anneal, half to average over [default: 200]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "K"))]
+    pub sweeps: Option<usize>,
+    /// Chains for each row [default: 8]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub chains: Option<usize>,
+    /// Seed of all random numbers
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub seed: u64,
+}
+
+/// Rows with their gaps filled. Observed cells are as they were.
+pub struct Completion {
+    /// The likeliest value of each discrete gap, and the mean of each real or grey one.
+    pub best: Rows,
+    /// For a real gap its standard deviation; for a discrete one, the probability that the likeliest value is wrong.
+    pub uncertainty: Rows,
+    /// Independent draws of all the gaps together.
+    pub draws: Vec<Rows>,
+}
+
+/// One row's posterior: for each layer, the units' means and, as a second row, their mean squares.
+type Moments = Vec<Matrix>;
+
+/// Chains for a list of rows.
+struct Inference<'a> {
+    engine: Engine,
+    path: Path,
+    rows: &'a Rows,
+    sweeps: usize,
+    chains: usize,
+    key: Key,
+    observer: &'a dyn Observer,
+}
+
+impl<'a> Inference<'a> {
+    fn new(
+        model: &Fitted,
+        rows: &'a Rows,
+        options: &InferOptions,
+        isa: Isa,
+        observer: &'a dyn Observer,
+    ) -> Result<Self> {
+        check_range("sweeps", options.sweeps, 2..=100_000_000)?;
+        check_range("chains", options.chains, 1..=10_000)?;
+        model.machine.check_rows(rows)?;
+        bounded::check(&model.machine)?;
+        let (engine, key) = (Engine::new(model.machine.clone(), isa), Key::new(options.seed).named("posterior"));
+        let (sweeps, chains) = (options.sweeps.unwrap_or(200), options.chains.unwrap_or(8));
+        Ok(Inference { engine, path: model.path(), rows, sweeps, chains, key, observer })
+    }
+
+    fn rows_with_gaps(&self) -> Vec<usize> {
+        (0..self.rows.len()).filter(|&row| gaps_of(self.rows, row).iter().any(|gaps| !gaps.is_empty())).collect()
+    }
+
+    /// Runs the chosen rows' chains, which `prepare` ties to their rows, and hands each row's moments on one side to
+    /// `visit`, with the states and the place where its chains begin.
+    fn run(
+        &self,
+        chosen: &[usize],
+        side: Side,
+        prepare: impl Fn(&mut Chains, &dyn Fn(usize) -> usize) + Sync,
+        mut visit: impl FnMut(usize, &Moments, &[State], usize),
+    ) -> Result<()> {
+        let (engine, machine, level) = (&self.engine, self.engine.machine(), self.path.last());
+        let averaged = self.sweeps / 2;
+        let block = |mut chains: Chains| {
+            prepare(&mut chains, &|chain| chosen[chain / self.chains]);
+            settle(&mut chains, engine, &self.path, self.sweeps - averaged, self.key);
+            let zeros: Moments =
+                machine.side(side).map(|index| Matrix::zeros(2, machine.layers[index].size())).collect();
+            let (mut all, mut now) = (vec![zeros.clone(); chains.len() / self.chains], zeros);
+            let (share, mut buffer) = (1.0 / (averaged * self.chains) as f32, Vec::new());
+            for sweep in 0..averaged {
+                chains.sweep(engine, level, self.key.named("average").with(sweep as u64));
+                chains.receive(engine, side);
+                // Conditional means vary less than the states drawn from them.
+                for (row, (k, index)) in itertools::iproduct!(0..chains.len(), machine.side(side).enumerate()) {
+                    let mut given = chains.given(engine, level, index, row);
+                    if let Some(evidence) = &chains.evidence[index] {
+                        given = given.with_evidence(evidence.row(row), &mut buffer);
+                    }
+                    let (means, variances) = now[k].all_mut().split_at_mut(padded(given.layer.size()));
+                    given.layer.units.unit().mean(given, means);
+                    if given.layer.units == Units::Gaussian {
+                        given.layer.units.unit().variance(given, variances);
+                    }
+                    let (sums, squares) = all[row / self.chains][k].all_mut().split_at_mut(means.len());
+                    for (sum, square, mean, variance) in itertools::izip!(sums, squares, &*means, &*variances) {
+                        *sum += share * mean;
+                        *square += share * (mean * mean + variance);
+                    }
+                }
+            }
+            (chains.first / self.chains, all, chains.states)
+        };
+        let gather = |(first, all, states): (usize, Vec<Moments>, Vec<State>)| {
+            all.iter().enumerate().for_each(|(k, moments)| visit(chosen[first + k], moments, &states, k * self.chains));
+        };
+        map_blocks(
+            machine,
+            (chosen.len() * self.chains, self.chains, self.sweeps),
+            (self.observer, "inferring"),
+            block,
+            gather,
+        )
+    }
+
+    fn clamp(&self, chains: &mut Chains, row: &dyn Fn(usize) -> usize) {
+        chains.load(&self.engine, self.rows, |chain| (row(chain), self.key.named("grey").with(chain as u64)));
+        chains.clamp_observed(self.engine.machine(), self.rows, row);
+    }
+}
+
+/// A column's best guess and its uncertainty.
+fn guess(layer: &Layer, moments: &Matrix, column: usize, grey: bool) -> (f32, f32) {
+    let mean = moments.row(0)[column];
+    match layer.units {
+        Units::Categorical(_) => {
+            let colours = layer.units_of(column).map(|unit| moments.row(0)[unit]).enumerate();
+            let (colour, p) = colours.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+            (colour as f32, (1.0 - p).max(0.0))
+        }
+        Units::Gaussian => (mean, (moments.row(1)[column] - mean * mean).max(0.0).sqrt()),
+        _ => (if grey { mean.min(1.0) } else { mean.round() }, mean.min(1.0 - mean).max(0.0)),
+    }
+}
+
+/// The same rows, with every cell a float.
+fn as_floats(rows: &Rows, cell: impl Fn(f32) -> f32) -> Rows {
+    let convert = |part: &Part| Part {
+        cells: Cells::Floats((0..part.rows()).flat_map(|row| part.row(row)).map(&cell).collect()),
+        ..*part
+    };
+    Rows::new(rows.parts.iter().map(convert).collect())
+}
+
+fn set_cell(rows: &mut Rows, part: usize, row: usize, column: usize, value: f32) {
+    let Part { columns, cells: Cells::Floats(cells), .. } = &mut rows.parts[part] else {
+        unreachable!("made by `as_floats`")
+    };
+    cells[row * *columns + column] = value;
+}
+
+/// Fills the gaps, with `draws` joint draws beside the best guesses.
+pub fn complete(
+    model: &Fitted,
+    rows: &Rows,
+    draws: usize,
+    options: &InferOptions,
+    isa: Isa,
+    observer: &dyn Observer,
+) -> Result<Completion> {
+    check_range("draws", Some(draws), 0..=10_000)?;
+    require!(
+        !model.machine.has_counts(),
+        Unsuitable,
+        "word counts have no gaps to fill: an absent word is a count of zero"
+    );
+    let columns: usize = rows.parts.iter().map(|part| part.columns).sum();
+    check_memory(((draws + 2) * columns) as f64 * rows.len() as f64, "the completions", "use fewer rows or --draws")?;
+    let mut inference = Inference::new(model, rows, options, isa, observer)?;
+    inference.chains = inference.chains.max(draws);
+    let (best, grey): (Rows, Vec<bool>) = (as_floats(rows, |x| x), rows.parts.iter().map(Part::is_grey).collect());
+    let mut result = Completion { uncertainty: as_floats(rows, |_| 0.0), draws: vec![best.clone(); draws], best };
+    let fill = |row: usize, moments: &Moments, states: &[State], first_chain: usize| {
+        for (part, gaps) in gaps_of(rows, row).into_iter().enumerate() {
+            let mut drawn = no_rows(&model.machine).parts.swap_remove(part);
+            (first_chain..first_chain + draws).for_each(|chain| states[part].append_to(chain, &mut drawn));
+            for (draw, rows) in result.draws.iter_mut().enumerate() {
+                let cells = drawn.row(draw);
+                gaps.iter().for_each(|&column| set_cell(rows, part, row, column, cells[column]));
+            }
+            for column in gaps {
+                let (value, doubt) = guess(&model.machine.layers[part], &moments[part], column, grey[part]);
+                set_cell(&mut result.best, part, row, column, value);
+                set_cell(&mut result.uncertainty, part, row, column, doubt);
+            }
+        }
+    };
+    inference.run(&inference.rows_with_gaps(), Side::Visible, |chains, row| inference.clamp(chains, row), fill)?;
+    Ok(result)
+}
+
+/// The best guess at each clean row, by its exact posterior under a known noise.
+///
+/// `noise` is the chance that a discrete cell was changed, and for a real one the noise's standard deviation as a share
+/// of its column's.
+pub fn denoise(
+    model: &Fitted,
+    rows: &Rows,
+    noise: f64,
+    options: &InferOptions,
+    isa: Isa,
+    observer: &dyn Observer,
+) -> Result<Rows> {
+    let discrete = rows.parts.iter().any(|part| !part.units.is_real());
+    check_range("noise", Some(noise), 0.001..=if discrete { 0.499 } else { 100.0 })?;
+    require!(!model.machine.has_counts(), Unsuitable, "word counts cannot be denoised");
+    require!(
+        rows.gaps() == 0,
+        Unsuitable,
+        "the rows have {} gaps; fill them with `complete` before denoising",
+        rows.gaps()
+    );
+    let (mut inference, q) = (Inference::new(model, rows, options, isa, observer)?, noise as f32);
+    for layer in
+        inference.path.start.iter_mut().chain(&mut inference.path.target).filter(|layer| layer.units == Units::Gaussian)
+    {
+        layer.parameters.row_mut(1).iter_mut().take(layer.columns).for_each(|precision| *precision += 1.0 / (q * q));
+    }
+    let observe = |chains: &mut Chains, row: &dyn Fn(usize) -> usize| {
+        for (index, part) in rows.parts.iter().enumerate() {
+            let mut evidence = Matrix::zeros(chains.len(), part.columns * part.units.per_column());
+            for chain in 0..chains.len() {
+                for (column, y) in part.row(row(chains.first + chain)).into_iter().enumerate() {
+                    // ln p(y | unit on) − ln p(y | unit off), and the like.
+                    let (unit, value) = match part.units {
+                        Units::Categorical(colours) => {
+                            (y as usize * part.columns + column, ((1.0 - q) * f32::from(colours.max(2) - 1) / q).ln())
+                        }
+                        Units::Gaussian => (column, y / (q * q)),
+                        _ => (column, ((y * (1.0 - q) + (1.0 - y) * q) / (y * q + (1.0 - y) * (1.0 - q))).ln()),
+                    };
+                    evidence.row_mut(chain)[unit] = value;
+                }
+            }
+            chains.evidence[index] = Some(evidence);
+        }
+    };
+    let (mut clean, grey): (Rows, Vec<bool>) = (as_floats(rows, |x| x), rows.parts.iter().map(Part::is_grey).collect());
+    let fill = |row: usize, moments: &Moments, _: &[State], _: usize| {
+        for (part, layer) in model.machine.visible_layers().iter().enumerate() {
+            (0..layer.columns).for_each(|column| {
+                set_cell(&mut clean, part, row, column, guess(layer, &moments[part], column, grey[part]).0)
+            });
+        }
+    };
+    inference.run(&(0..rows.len()).collect::<Vec<_>>(), Side::Visible, observe, fill)?;
+    Ok(clean)
+}
+
+/// Each row's features: its hidden means, from −1 to 1 for spins.
+pub fn encode(
+    model: &Fitted,
+    rows: &Rows,
+    options: &InferOptions,
+    isa: Isa,
+    observer: &dyn Observer,
+) -> Result<Matrix> {
+    let mut means = hidden_means(model, rows, options, isa, observer)?;
+    if let Some(spins) = model.machine.hidden().filter(|hidden| hidden.units == Units::Spin) {
+        (0..rows.len()).for_each(|row| means.row_mut(row)[..spins.size()].iter_mut().for_each(|p| *p = 2.0 * *p - 1.0));
+    }
+    Ok(means)
+}
+
+/// Each row's hidden means. Grey levels enter as they are, and gaps are averaged over.
+pub fn hidden_means(
+    model: &Fitted,
+    rows: &Rows,
+    options: &InferOptions,
+    isa: Isa,
+    observer: &dyn Observer,
+) -> Result<Matrix> {
+    let machine = &model.machine;
+    let Some(hidden) = machine.hidden() else {
+        return Err(crate::Error::Unsuitable("this model has no hidden units, so it gives no features".into()));
+    };
+    check_memory(rows.len() as f64 * hidden.size() as f64, "the features", "use fewer rows")?;
+    let inference = Inference::new(model, rows, options, isa, observer)?;
+    let (exact, grey): (Engine, Vec<bool>) =
+        (Engine::exact(machine.clone(), isa), rows.parts.iter().map(Part::is_grey).collect());
+    let block = |mut chains: Chains| {
+        for index in (0..grey.len()).filter(|&index| grey[index]) {
+            chains.states[index] = State::Reals(Matrix::zeros(chains.len(), rows.parts[index].columns));
+        }
+        chains.load(&exact, rows, |row| (row, inference.key));
+        chains.receive(&exact, Side::Hidden);
+        let mut means = Matrix::zeros(chains.len(), hidden.size());
+        for row in 0..chains.len() {
+            hidden.units.unit().mean(chains.given(&exact, machine.level(), machine.visible, row), means.row_mut(row));
+        }
+        (chains.first, means)
+    };
+    let mut features = Matrix::zeros(rows.len(), hidden.size());
+    map_blocks(machine, (rows.len(), 1, 1), (observer, "encoding"), block, |(first, means)| {
+        features.all_mut()[first * means.stride()..][..means.all().len()].copy_from_slice(means.all());
+    })?;
+    let fill =
+        |row: usize, moments: &Moments, _: &[State], _: usize| features.row_mut(row).copy_from_slice(moments[0].row(0));
+    inference.run(&inference.rows_with_gaps(), Side::Hidden, |chains, row| inference.clamp(chains, row), fill)?;
+    Ok(features)
+}

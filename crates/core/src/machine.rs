@@ -1,0 +1,185 @@
+//! A machine: layers of units, joined by couplings.
+
+use crate::Result;
+use crate::error::require;
+use crate::layer::Layer;
+use crate::rows::Rows;
+use crate::units::Units;
+use harmonium_kernels::{Matrix, largest_magnitude};
+use std::ops::Range;
+
+/// Parameters past this size are taken for a failure: `f32` fields no longer resolve the probabilities.
+pub const LARGEST_PARAMETER: f32 = 1e7;
+
+/// The weights between two layers, with a row for each unit of `lower`.
+///
+/// A layer coupled to itself has symmetric weights, zero within a column, and each pair counts once.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Coupling {
+    pub lower: usize,
+    pub upper: usize,
+    pub weights: Matrix,
+}
+
+/// The two groups of layers. Given one, the units of the other are independent, unless a layer is coupled to itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Visible,
+    Hidden,
+}
+
+impl Side {
+    pub fn other(self) -> Side {
+        if self == Side::Visible { Side::Hidden } else { Side::Visible }
+    }
+}
+
+/// One of three shapes: visible layers alone; each of them coupled, in order, to one hidden layer; or one visible layer
+/// coupled to itself. A mixture is the second, with a single categorical hidden unit.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Machine {
+    /// The visible layers come first.
+    pub layers: Vec<Layer>,
+    pub visible: usize,
+    pub couplings: Vec<Coupling>,
+}
+
+impl Machine {
+    pub fn independent(visible: Vec<Layer>) -> Machine {
+        Machine { visible: visible.len(), layers: visible, couplings: Vec::new() }
+    }
+
+    /// A restricted Boltzmann machine with zero weights.
+    pub fn rbm(visible: Vec<Layer>, hidden: Layer) -> Machine {
+        let upper = visible.len();
+        let couple = |(lower, layer): (usize, &Layer)| Coupling {
+            lower,
+            upper,
+            weights: Matrix::zeros(layer.size(), hidden.size()),
+        };
+        let couplings = visible.iter().enumerate().map(couple).collect();
+        Machine { layers: [visible, vec![hidden]].concat(), visible: upper, couplings }
+    }
+
+    /// A fully visible machine with zero weights.
+    pub fn fully_visible(layer: Layer) -> Machine {
+        let coupling = Coupling { lower: 0, upper: 0, weights: Matrix::zeros(layer.size(), layer.size()) };
+        Machine { layers: vec![layer], visible: 1, couplings: vec![coupling] }
+    }
+
+    pub fn side(&self, side: Side) -> Range<usize> {
+        if side == Side::Visible { 0..self.visible } else { self.visible..self.layers.len() }
+    }
+
+    pub fn visible_layers(&self) -> &[Layer] {
+        &self.layers[..self.visible]
+    }
+
+    pub fn hidden(&self) -> Option<&Layer> {
+        self.layers.get(self.visible)
+    }
+
+    pub fn is_lateral(&self) -> bool {
+        self.couplings.iter().any(|coupling| coupling.lower == coupling.upper)
+    }
+
+    pub fn is_mixture(&self) -> bool {
+        self.hidden().is_some_and(|hidden| matches!(hidden.units, Units::Categorical(_)))
+    }
+
+    /// Whether rows are documents. Each length then has its own Z, and multiplies the hidden bias.
+    pub fn has_counts(&self) -> bool {
+        self.layers[0].units == Units::Counts
+    }
+
+    /// The number of units in all layers.
+    pub fn size(&self) -> usize {
+        self.layers.iter().map(Layer::size).sum()
+    }
+
+    /// The number of weights.
+    pub fn weight_count(&self) -> usize {
+        self.couplings.iter().map(|coupling| coupling.weights.rows() * coupling.weights.columns()).sum()
+    }
+
+    /// Checks that the rows have this machine's columns.
+    pub fn check_rows(&self, rows: &Rows) -> Result<()> {
+        let describe = |layers: Vec<(Units, usize)>| -> String {
+            layers
+                .iter()
+                .map(|(units, columns)| format!("{columns} {}", units.name()))
+                .collect::<Vec<_>>()
+                .join(" and ")
+        };
+        let ours: Vec<_> = self.visible_layers().iter().map(|layer| (layer.units, layer.columns)).collect();
+        let theirs: Vec<_> = rows.parts.iter().map(|part| (part.units, part.columns)).collect();
+        require!(
+            ours == theirs,
+            Unsuitable,
+            "the model has {} columns, but the data has {}",
+            describe(ours),
+            describe(theirs)
+        );
+        require!(!rows.is_empty(), Unsuitable, "the data has no rows");
+        Ok(())
+    }
+
+    /// Checks a machine that came from outside: its shape, and that its parameters are usable.
+    pub fn validate(&self) -> Result<()> {
+        let hidden = self.layers.len().wrapping_sub(self.visible);
+        let pairs: Vec<_> = self.couplings.iter().map(|coupling| (coupling.lower, coupling.upper)).collect();
+        let known = match hidden {
+            0 if pairs == [(0, 0)] => self.visible == 1 && self.layers[0].units.choices().is_some(),
+            0 => pairs.is_empty(),
+            1 => pairs.into_iter().eq((0..self.visible).map(|lower| (lower, self.visible))),
+            _ => false,
+        };
+        require!(known && self.visible > 0, Damaged, "its layers and couplings form no model that this version knows");
+        for (index, layer) in self.layers.iter().enumerate() {
+            let allowed = match layer.units {
+                Units::Counts => index == 0 && self.visible == 1,
+                Units::Relu | Units::Drelu => index >= self.visible,
+                Units::Gaussian => index < self.visible,
+                Units::Categorical(_) => index < self.visible || layer.columns == 1,
+                Units::Binary | Units::Spin => true,
+            };
+            require!(allowed, Damaged, "layer {index} cannot have {} units", layer.units.name());
+            let shape = (layer.units.unit().neutral().len(), layer.columns.saturating_mul(layer.units.per_column()));
+            let found = (layer.parameters.rows(), layer.size());
+            require!(
+                found == shape && layer.size() > 0,
+                Damaged,
+                "layer {index} has {found:?} parameters, not {shape:?}"
+            );
+            check_values(&layer.parameters, &format!("the parameters of layer {index}"))?;
+            require!(layer.is_usable(), Damaged, "layer {index} has a precision that is not positive");
+        }
+        for Coupling { lower, upper, weights } in &self.couplings {
+            let shape = (self.layers[*lower].size(), self.layers[*upper].size());
+            let found = (weights.rows(), weights.columns());
+            require!(found == shape, Damaged, "the weights have shape {found:?}, but the biases call for {shape:?}");
+            check_values(weights, "the weights")?;
+            if lower == upper {
+                let layer = &self.layers[*lower];
+                let within = |i: usize| layer.units_of(i % layer.columns).all(|j| weights.row(i)[j] == 0.0);
+                let valid = weights.all() == weights.transposed().all() && (0..layer.size()).all(within);
+                require!(
+                    valid,
+                    Damaged,
+                    "the weights of a fully visible model must be symmetric, with a zero diagonal"
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_values(values: &Matrix, name: &str) -> Result<()> {
+    let largest = largest_magnitude(values.all());
+    require!(
+        largest <= LARGEST_PARAMETER,
+        Damaged,
+        "{name} include {largest:e}; they must be finite and within ±{LARGEST_PARAMETER:e}"
+    );
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! Progress and cancellation for long work.
+
+use crate::{Error, Result};
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+/// How far a stage of the work has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// A few words, such as "training" or "AIS".
+    pub stage: &'static str,
+    pub done: u64,
+    pub total: u64,
+    /// In training, the latest rough log-likelihood of the monitored rows, in nats per row.
+    pub monitor: Option<f64>,
+}
+
+impl Progress {
+    #[doc(hidden)]
+    pub fn new(stage: &'static str, done: u64, total: u64, monitor: Option<f64>) -> Progress {
+        Progress { stage, done, total, monitor }
+    }
+}
+
+/// Hears from long work several times a second. `()` is the observer that ignores everything.
+pub trait Observer: Sync {
+    fn progress(&self, _progress: Progress) {}
+
+    /// A sentence for the user: an assumption that was made, or a warning.
+    fn note(&self, _note: &str) {}
+
+    /// Return true to stop the work.
+    fn interrupted(&self) -> bool {
+        false
+    }
+}
+
+impl Observer for () {}
+
+/// Passes on interruptions alone, for work that is a small part of a stage.
+pub struct Silent<'a>(pub &'a dyn Observer);
+
+impl Observer for Silent<'_> {
+    fn interrupted(&self) -> bool {
+        self.0.interrupted()
+    }
+}
+
+/// Covers `0..total` in rounds of about a tenth of a second, reporting after each. The result of `work` must not depend
+/// on where the rounds begin.
+pub(crate) fn in_rounds(
+    observer: &dyn Observer,
+    stage: &'static str,
+    total: usize,
+    mut work: impl FnMut(Range<usize>),
+) -> Result<()> {
+    let (mut done, mut size) = (0, 1);
+    while done < total {
+        if observer.interrupted() {
+            return Err(Error::Interrupted);
+        }
+        let (start, end) = (Instant::now(), total.min(done + size));
+        work(done..end);
+        done = end;
+        if start.elapsed() < Duration::from_millis(70) {
+            size *= 2;
+        }
+        observer.progress(Progress::new(stage, done as u64, total as u64, None));
+    }
+    Ok(())
+}

@@ -1,0 +1,156 @@
+//! The states of one layer in many chains, and their passage to and from rows of data.
+
+use crate::layer::Layer;
+use crate::rows::{Cells, Part};
+use crate::units::Units;
+use harmonium_kernels::{Bits, Isa, Key, Matrix, ones};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    /// Binary, spin and categorical units.
+    Bits(Bits),
+    /// Counts: each row's words, with repeats.
+    Words(Vec<Vec<u32>>),
+    /// Real-valued units.
+    Reals(Matrix),
+}
+
+impl State {
+    pub fn zeros(layer: &Layer, rows: usize) -> State {
+        match layer.units {
+            Units::Counts => State::Words(vec![Vec::new(); rows]),
+            units if units.is_real() => State::Reals(Matrix::zeros(rows, layer.size())),
+            _ => State::Bits(Bits::zeros(rows, layer.size())),
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        match self {
+            State::Bits(bits) => bits.rows(),
+            State::Words(rows) => rows.len(),
+            State::Reals(reals) => reals.rows(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn bits_mut(&mut self) -> &mut Bits {
+        if let State::Bits(bits) = self { bits } else { unreachable!("the state does not suit its layer") }
+    }
+
+    pub(crate) fn words_mut(&mut self, row: usize) -> &mut Vec<u32> {
+        if let State::Words(rows) = self { &mut rows[row] } else { unreachable!("the state does not suit its layer") }
+    }
+
+    pub(crate) fn reals_mut(&mut self) -> &mut Matrix {
+        if let State::Reals(reals) = self { reals } else { unreachable!("the state does not suit its layer") }
+    }
+
+    pub(crate) fn copy_row(&mut self, row: usize, source: &State, source_row: usize) {
+        match source {
+            State::Bits(bits) => self.bits_mut().row_mut(row).copy_from_slice(bits.row(source_row)),
+            State::Words(rows) => self.words_mut(row).clone_from(&rows[source_row]),
+            State::Reals(reals) => self.reals_mut().row_mut(row).copy_from_slice(reals.row(source_row)),
+        }
+    }
+
+    /// Copies the units whose bits are set in `mask`.
+    pub(crate) fn copy_masked(&mut self, row: usize, source: &State, source_row: usize, mask: &[u32]) {
+        match source {
+            State::Bits(bits) => {
+                for ((word, source), mask) in
+                    self.bits_mut().row_mut(row).iter_mut().zip(bits.row(source_row)).zip(mask)
+                {
+                    *word = *word & !mask | source & mask;
+                }
+            }
+            State::Words(_) => self.copy_row(row, source, source_row),
+            State::Reals(reals) => {
+                let (out, source) = (self.reals_mut().row_mut(row), reals.row(source_row));
+                ones(mask).for_each(|unit| out[unit] = source[unit]);
+            }
+        }
+    }
+
+    /// Σ x * values.
+    pub(crate) fn dot(&self, isa: Isa, row: usize, values: &[f32]) -> f64 {
+        match self {
+            State::Bits(bits) => isa.sum_selected(values, bits.row(row)),
+            State::Words(rows) => rows[row].iter().map(|&word| f64::from(values[word as usize])).sum(),
+            State::Reals(reals) => reals.row(row).iter().zip(values).map(|(x, value)| f64::from(x * value)).sum(),
+        }
+    }
+
+    /// `out += weight * x`.
+    pub(crate) fn add_to(&self, isa: Isa, row: usize, weight: f32, out: &mut [f32]) {
+        match self {
+            State::Bits(bits) => isa.add_to_selected(weight, bits.row(row), out),
+            State::Words(rows) => rows[row].iter().for_each(|&word| out[word as usize] += weight),
+            State::Reals(reals) => out.iter_mut().zip(reals.row(row)).for_each(|(out, x)| *out += weight * x),
+        }
+    }
+
+    /// Takes a row of data. Probabilities are drawn as bits, and gaps leave their units at zero.
+    pub(crate) fn load(&mut self, isa: Isa, row: usize, part: &Part, source_row: usize, key: Key) {
+        match (self, &part.cells, part.units) {
+            (State::Bits(bits), Cells::Bytes(bytes), _) => {
+                isa.sample_bytes(&bytes[source_row * part.columns..][..part.columns], key, bits.row_mut(row));
+            }
+            (State::Bits(bits), _, Units::Categorical(_)) => {
+                bits.row_mut(row).fill(0);
+                for (site, colour) in part.row(source_row).into_iter().enumerate().filter(|(_, x)| !x.is_nan()) {
+                    bits.set(row, colour as usize * part.columns + site, true);
+                }
+            }
+            (State::Bits(bits), ..) => {
+                bits.row_mut(row).fill(0);
+                let on = |unit: usize, p: f32| f64::from(key.draw(unit)) < f64::from(p) * f64::from(1u32 << 31);
+                part.for_each_nonzero(source_row, |unit, p| bits.set(row, unit, on(unit, p)));
+            }
+            (State::Words(rows), ..) => {
+                let words = &mut rows[row];
+                words.clear();
+                part.for_each_nonzero(source_row, |word, n| words.extend(std::iter::repeat_n(word as u32, n as usize)));
+            }
+            (State::Reals(reals), ..) => {
+                let out = reals.row_mut(row);
+                out.fill(0.0);
+                part.for_each_nonzero(source_row, |unit, x| out[unit] = if x.is_nan() { 0.0 } else { x });
+            }
+        }
+    }
+
+    /// Appends a row to cells that began as [`State::no_cells`].
+    pub(crate) fn append_to(&self, row: usize, part: &mut Part) {
+        match (self, &mut part.cells) {
+            (State::Bits(bits), Cells::Bytes(bytes)) => {
+                bytes.extend((0..part.columns).map(|unit| if bits.get(row, unit) { 255 } else { 0 }));
+            }
+            (State::Bits(bits), Cells::Floats(floats)) => {
+                let first = floats.len();
+                floats.resize(first + part.columns, 0.0);
+                ones(bits.row(row)).for_each(|unit| floats[first + unit % part.columns] = (unit / part.columns) as f32);
+            }
+            (State::Reals(reals), Cells::Floats(floats)) => floats.extend(&reals.row(row)[..part.columns]),
+            (State::Words(rows), Cells::Sparse { starts, columns, values }) => {
+                let mut words = rows[row].clone();
+                words.sort_unstable();
+                for run in words.chunk_by(|a, b| a == b) {
+                    columns.push(run[0]);
+                    values.push(run.len() as f32);
+                }
+                starts.push(columns.len());
+            }
+            _ => unreachable!("the cells do not suit the state"),
+        }
+    }
+
+    /// A part with no rows yet, in the form that suits the layer's states.
+    pub(crate) fn no_cells(layer: &Layer) -> Part {
+        let cells = match layer.units {
+            Units::Binary | Units::Spin => Cells::Bytes(Vec::new()),
+            Units::Counts => Cells::Sparse { starts: vec![0], columns: Vec::new(), values: Vec::new() },
+            _ => Cells::Floats(Vec::new()),
+        };
+        Part { units: layer.units, columns: layer.columns, cells }
+    }
+}

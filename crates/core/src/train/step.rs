@@ -1,0 +1,251 @@
+//! One update of the parameters.
+//!
+//! The step is taken in the centred parameters (Montavon and Müller, 2012; Melchior, Fischer and Wiskott, 2016), whose
+//! energy couples `v − o` with `h − λ`. Only plain parameters are stored, so a step ΔW also moves the visible biases by
+//! `−ΔW λ` and the hidden ones by `−ΔW' o`.
+
+use super::optimizer::Rule;
+use super::phases::Phases;
+use super::settings::Settings;
+use crate::engine::{Engine, Link};
+use crate::machine::{LARGEST_PARAMETER, Machine};
+use harmonium_kernels::{Isa, Lists, Matrix, TILE, Tile, dot, largest_magnitude};
+use itertools::izip;
+use rayon::prelude::*;
+
+/// The share of the running hidden means that each batch replaces.
+const TRACKING: f32 = 0.05;
+
+/// What training remembers between updates, apart from the chains.
+pub struct Memory {
+    /// Each layer's mean over the data: fixed for visible layers, and running for the hidden one.
+    pub means: Vec<Matrix>,
+    /// The optimiser's, for each layer and each coupling.
+    pub layers: Vec<Matrix>,
+    pub couplings: Vec<Matrix>,
+}
+
+impl Memory {
+    /// The offsets that a layer is centred on.
+    pub fn offsets(&self, layer: usize, settings: &Settings) -> Vec<f32> {
+        self.means[layer].all().iter().map(|mean| if settings.centring { *mean } else { 0.0 }).collect()
+    }
+}
+
+/// The terms of the weights' gradient that are the same for every row.
+struct Terms<'a> {
+    rule: Rule,
+    decay: f32,
+    /// Multiplies the row's visible mean.
+    by_mean: &'a [f32],
+    /// Multiplies the weight's sign.
+    by_sign: Option<&'a [f32]>,
+    upper_offsets: &'a [f32],
+    centring: bool,
+}
+
+/// Up to 32 rows of one coupling.
+struct Rows<'a> {
+    weights: &'a mut [f32],
+    memory: &'a mut [f32],
+    means: &'a [f32],
+    /// ΔW λ for each row, and these rows' part of ΔW' o.
+    lower_shifts: &'a mut [f32],
+    upper_shifts: &'a mut [f32],
+    packed: Option<Tile<'a>>,
+}
+
+impl Terms<'_> {
+    /// Turns the rows' products into steps and takes them, while they are in cache. Returns the largest weight.
+    #[inline(always)]
+    fn apply(&self, rows: &mut Rows, products: &mut [f32], columns: usize) -> f32 {
+        let stride = self.by_mean.len();
+        let memory_stride = rows.memory.len() / (rows.weights.len() / stride);
+        for (row, (weights, step)) in
+            rows.weights.chunks_exact_mut(stride).zip(products.chunks_exact_mut(stride)).enumerate()
+        {
+            let mean = rows.means[row];
+            for (gradient, weight, by_mean) in izip!(&mut *step, &*weights, self.by_mean) {
+                *gradient += mean * by_mean - self.decay * weight;
+            }
+            if let Some(by_sign) = self.by_sign {
+                izip!(&mut *step, &*weights, by_sign)
+                    .for_each(|(gradient, weight, size)| *gradient -= size.copysign(*weight));
+            }
+            self.rule.step(step, &mut rows.memory[row * memory_stride..][..memory_stride]);
+            step[columns..].fill(0.0);
+            let offset = if self.centring { mean } else { 0.0 };
+            for (weight, shift, step) in izip!(weights, &mut *rows.upper_shifts, &*step) {
+                *weight += step;
+                *shift += offset * step;
+            }
+            rows.lower_shifts[row] = dot(step, self.upper_offsets);
+        }
+        largest_magnitude(rows.weights)
+    }
+}
+
+/// The whole product of a coupling's factors.
+pub fn whole_product(phases: &Phases, isa: Isa, machine: &Machine, index: usize) -> Matrix {
+    let weights = &machine.couplings[index].weights;
+    let mut product = Matrix::zeros(weights.rows(), weights.columns());
+    let tiles = product.all_mut().par_chunks_mut(TILE * weights.stride()).enumerate();
+    tiles.for_each_init(Lists::default, |lists, (tile, out)| phases.product(isa, index, tile, lists, out));
+    product
+}
+
+/// The centred gradient of a layer's coupling to itself: symmetric, and zero within a column.
+fn lateral_gradient(phases: &Phases, engine: &Engine, means: &[f32], by_mean: &[f32]) -> Matrix {
+    let (layer, mut gradient) = (&engine.machine.layers[0], whole_product(phases, engine.isa, &engine.machine, 0));
+    for (unit, mean) in means.iter().enumerate().take(layer.size()) {
+        gradient.row_mut(unit).iter_mut().zip(by_mean).for_each(|(cell, by_mean)| *cell += mean * by_mean);
+        layer.units_of(unit % layer.columns).for_each(|other| gradient.row_mut(unit)[other] = 0.0);
+    }
+    let mirror = gradient.transposed();
+    gradient.all_mut().iter_mut().zip(mirror.all()).for_each(|(cell, mirror)| *cell = 0.5 * (*cell + mirror));
+    gradient
+}
+
+/// The L1b penalty's gradient for each hidden unit, but for the sign: λ times its mean absolute weight.
+fn l1b_sizes(machine: &Machine, strength: f64) -> Vec<f32> {
+    let mut sums = vec![0.0; machine.couplings[0].weights.stride()];
+    let rows = machine.couplings.iter().flat_map(|coupling| coupling.weights.all().chunks(coupling.weights.stride()));
+    let count = rows.map(|row| sums.iter_mut().zip(row).for_each(|(sum, weight)| *sum += weight.abs())).count();
+    sums.iter().map(|sum| sum * (strength / count as f64) as f32).collect()
+}
+
+/// Moves every parameter along the gradient in `phases`. Returns false if one is no longer usable.
+pub fn take(
+    engine: &mut Engine,
+    phases: &Phases,
+    memory: &mut Memory,
+    settings: &Settings,
+    rule: Rule,
+    ceilings: &[Vec<f32>],
+) -> bool {
+    let (isa, lateral, upper) = (engine.isa, engine.machine.is_lateral(), engine.machine.couplings[0].upper);
+    let upper_offsets = memory.offsets(upper, settings);
+    let mut gradients: Vec<Matrix> =
+        (0..engine.machine.layers.len()).filter_map(|layer| phases.positive.total(layer)).collect();
+    if !lateral {
+        let data_means = gradients[upper].row(0);
+        memory.means[upper]
+            .all_mut()
+            .iter_mut()
+            .zip(data_means)
+            .for_each(|(mean, now)| *mean += TRACKING * (now - *mean));
+    }
+    for (gradient, negative) in
+        gradients.iter_mut().zip((0..).map_while(|layer| (layer <= upper).then(|| phases.negative.total(layer))?))
+    {
+        gradient.all_mut().iter_mut().zip(negative.all()).for_each(|(gradient, negative)| *gradient += negative);
+    }
+
+    // Centring subtracts o times the hidden gradient. Sparsity adds its pull times v − o, whose mean is then zero.
+    let mut by_mean: Vec<f32> =
+        gradients[upper].row(0).iter().map(|g| if settings.centring { -g } else { 0.0 }).collect();
+    if let Some(target) = settings.sparsity {
+        for (gradient, by_mean, mean) in
+            izip!(&mut gradients[upper].row_mut(0)[..settings.hidden], &mut by_mean, memory.means[upper].all())
+        {
+            let pull = settings.sparsity_cost as f32 * (target as f32 - mean);
+            *gradient += pull;
+            *by_mean += if settings.centring { 0.0 } else { pull };
+        }
+    }
+    let mut given = lateral.then(|| lateral_gradient(phases, engine, memory.means[0].all(), &by_mean));
+    let mut by_sign = (settings.l1b > 0.0).then(|| l1b_sizes(&engine.machine, settings.l1b));
+    if let Some(gradient) = &mut given {
+        by_mean.fill(0.0);
+        // Each pair has one weight, so its penalty must be the same from both ends.
+        if let Some(sizes) = by_sign.take() {
+            let weights = &engine.machine.couplings[0].weights;
+            for (i, j) in
+                itertools::iproduct!(0..weights.rows(), 0..weights.rows()).filter(|&(i, j)| weights.row(i)[j] != 0.0)
+            {
+                gradient.row_mut(i)[j] -= (0.5 * (sizes[i] + sizes[j])).copysign(weights.row(i)[j]);
+            }
+        }
+    }
+    let (decay, centring) = (settings.weight_decay as f32, settings.centring);
+    let terms =
+        Terms { rule, decay, by_mean: &by_mean, by_sign: by_sign.as_deref(), upper_offsets: &upper_offsets, centring };
+
+    let mut shifts: Vec<Vec<f32>> = engine.machine.layers.iter().map(|layer| vec![0.0; layer.bias().len()]).collect();
+    let mut usable = true;
+    for index in 0..engine.machine.couplings.len() {
+        let weights = &mut engine.machine.couplings[index].weights;
+        let (stride, columns, tiles) = (weights.stride(), weights.columns(), weights.rows().div_ceil(TILE));
+        let copies = memory.couplings[index].rows() / weights.rows();
+        let mut memories = memory.couplings[index].all_mut().chunks_mut((copies * TILE * stride).max(1));
+        let mut packed = match &mut engine.links[index] {
+            Link::Packed { up, down } => up.tiles(down).into_iter(),
+            Link::Floats { .. } => Vec::new().into_iter(),
+        };
+        let mut upper_shifts = Matrix::zeros(tiles, columns);
+        let tiles: Vec<Rows> = izip!(
+            weights.all_mut().chunks_mut(TILE * stride),
+            memory.means[index].all().chunks(TILE),
+            shifts[index].chunks_mut(TILE),
+            upper_shifts.all_mut().chunks_mut(stride)
+        )
+        .map(|(weights, means, lower_shifts, upper_shifts)| Rows {
+            weights,
+            means,
+            lower_shifts,
+            upper_shifts,
+            memory: memories.next().unwrap_or_default(),
+            packed: packed.next(),
+        })
+        .collect();
+        let share = tiles.len() / phases.positive.blocks.len();
+        let scratch = || (Lists::default(), Matrix::zeros(TILE, columns));
+        let largest = tiles.into_par_iter().enumerate().with_min_len(share.max(1)).map_init(
+            scratch,
+            |(lists, products), (tile, mut rows)| {
+                let products = &mut products.all_mut()[..rows.weights.len()];
+                match &given {
+                    Some(gradient) => {
+                        products.copy_from_slice(&gradient.all()[tile * TILE * stride..][..rows.weights.len()])
+                    }
+                    None => phases.product(isa, index, tile, lists, products),
+                }
+                let largest = isa.vectorise(
+                    #[inline(always)]
+                    || terms.apply(&mut rows, products, columns),
+                );
+                if let Some(tile) = &mut rows.packed {
+                    isa.pack_tile(rows.weights, tile);
+                }
+                largest
+            },
+        );
+        let largest = largest_magnitude(&largest.collect::<Vec<f32>>());
+        for tile in upper_shifts.all().chunks(stride).filter(|_| !lateral) {
+            shifts[upper].iter_mut().zip(tile).for_each(|(shift, part)| *shift += part);
+        }
+        engine.refresh(index, largest);
+        usable &= largest <= LARGEST_PARAMETER;
+    }
+
+    for (index, (layer, mut step, shifts)) in izip!(&mut engine.machine.layers, gradients, shifts).enumerate() {
+        let (unit, size) = (layer.units.unit(), layer.size());
+        unit.to_coordinates(&layer.parameters, &mut step);
+        let width = memory.layers[index].all().len() / step.rows();
+        for k in 0..step.rows() {
+            rule.step(&mut step.row_mut(k)[..size], &mut memory.layers[index].all_mut()[k * width..][..width]);
+        }
+        izip!(layer.bias_mut(), step.row(0), shifts).for_each(|(bias, step, shift)| *bias += step - shift);
+        unit.move_shapes(&mut layer.parameters, &step);
+        if let Some(ceilings) = ceilings.get(index).filter(|ceilings| !ceilings.is_empty()) {
+            layer
+                .parameters
+                .row_mut(1)
+                .iter_mut()
+                .zip(ceilings)
+                .for_each(|(precision, ceiling)| *precision = precision.min(*ceiling));
+        }
+        usable &= layer.is_usable();
+    }
+    usable
+}
