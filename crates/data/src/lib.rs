@@ -1,1 +1,31 @@
-//! Part of harmonium.
+//! Internal to `harmonium`: users' files as rows, and rows as files.
+//!
+//! Reading has two steps. A module of `formats` parses a file into a source (an array, a table, documents, an
+//! alignment) that knows nothing of models. A module of `coding` then infers a [`Schema`] from the source, unless one
+//! is given, and turns the source into rows by that schema alone. The training file and every later file therefore
+//! pass through the same code. A [`Dataset`] keeps its source, so that outputs can repeat what the user wrote.
+
+pub mod arrays;
+mod coding;
+mod dataset;
+mod error;
+mod files;
+mod formats;
+mod number;
+mod options;
+pub mod picture;
+mod schema;
+mod source;
+mod summary;
+mod tensor;
+mod words;
+mod write;
+
+pub use dataset::Dataset;
+pub use error::Error;
+pub use files::{check_writable, write_atomically};
+pub use options::{Alphabet, Decimal, ReadOptions, VisibleUnits};
+pub use schema::{Kind, Schema};
+pub use source::input_paths;
+pub use summary::{ColumnSummary, Summary};
+pub use write::write_table;

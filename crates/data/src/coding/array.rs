@@ -1,0 +1,179 @@
+//! Arrays, whose columns all have the same units.
+
+use harmonium_core::rows::{Cells, Part, Rows};
+use harmonium_core::units::Units;
+
+use super::{Encoded, compact};
+use crate::error::{Outcome, refuse};
+use crate::formats::MOST_COLUMNS;
+use crate::number::{self, Survey};
+use crate::schema::{ArrayForm, Form, Framing, Layer, Scale, Slot, Whitening};
+use crate::source::ArrayFile;
+use crate::tensor::{Element, Tensor};
+use crate::words::{counted, shape_text};
+use crate::{ReadOptions, Schema, VisibleUnits};
+
+/// The most colours that a categorical column may have.
+pub(crate) const MOST_COLOURS: usize = 1000;
+
+fn survey(tensor: &Tensor) -> Outcome<Survey> {
+    if tensor.element == Element::U8 {
+        // Grey pictures are the largest inputs, and the bytes that occur tell all that is needed.
+        let mut occurs = [false; 256];
+        tensor.bytes.iter().for_each(|&byte| occurs[usize::from(byte)] = true);
+        return Ok(Survey::of((0..=255u8).filter(|&byte| occurs[usize::from(byte)]).map(f64::from)));
+    }
+    let survey = Survey::of(tensor.values());
+    if !survey.within(-number::LARGEST, number::LARGEST) {
+        let at = tensor.values().position(|value| value.abs() > number::LARGEST).unwrap_or(0);
+        refuse!("{}, which is infinite or too large; put NaN there if the value is unknown", cell_text(tensor, at));
+    }
+    Ok(survey)
+}
+
+fn cell_text(tensor: &Tensor, at: usize) -> String {
+    let (row, column) = (at / tensor.width() + 1, at % tensor.width() + 1);
+    format!("row {row}, column {column} holds {}", number::text(tensor.get(at)))
+}
+
+fn is_grey(file: &ArrayFile, survey: &Survey) -> bool {
+    file.framing.is_some() || file.tensor.element == Element::U8 && survey.highest > 1.0
+}
+
+pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
+    let tensor = &file.tensor;
+    let (columns, shape) = (tensor.width(), shape_text(&tensor.shape));
+    if tensor.shape.len() < 2 {
+        refuse!("it is a flat list of {} values, as labels are; reshape it to rows × columns", tensor.values().count());
+    }
+    if tensor.bytes.is_empty() || columns > MOST_COLUMNS {
+        refuse!("its shape is {shape}; it needs at least one row, and from 1 to {MOST_COLUMNS} columns");
+    }
+    let survey = survey(tensor)?;
+    if survey.observed == 0 {
+        refuse!("all of its {shape} cells are NaN, so there is nothing to learn from");
+    }
+    let (grey, framing) = (is_grey(file, &survey), file.framing.unwrap_or(Framing::Whole));
+    let units = options.visible_units.unwrap_or(match framing {
+        _ if options.whiten == Some(true) => VisibleUnits::Gaussian,
+        _ if options.log_counts => VisibleUnits::Counts,
+        Framing::Patches => VisibleUnits::Gaussian,
+        _ if grey || survey.within(0.0, 1.0) => VisibleUnits::Binary,
+        _ if survey.signs => VisibleUnits::Spin,
+        _ => VisibleUnits::Gaussian,
+    });
+    let mut layer = match units {
+        VisibleUnits::Binary => Layer::new(Units::Binary, columns),
+        VisibleUnits::Spin => Layer::new(Units::Spin, columns),
+        VisibleUnits::Counts => Layer::new(Units::Counts, columns),
+        VisibleUnits::Categorical => {
+            Layer::new(Units::Categorical((survey.highest + 1.0).clamp(2.0, MOST_COLOURS as f64) as u16), columns)
+        }
+        VisibleUnits::Gaussian => {
+            let column = |column| (0..tensor.rows()).map(move |row| tensor.get(row * columns + column));
+            Layer::gaussian((0..columns).map(column).map(Scale::fit).collect())
+        }
+    };
+    if options.whiten.unwrap_or(framing == Framing::Patches && layer.is_real()) {
+        if !layer.is_real() || survey.gaps > 0 || columns > Whitening::MOST_COLUMNS {
+            let most = Whitening::MOST_COLUMNS;
+            refuse!("whitening needs Gaussian units, no gaps and at most {most} columns; pass --whiten false");
+        }
+        let standardised = tensor.values().zip(layer.scales.iter().cycle()).map(|(x, scale)| scale.standardise(x));
+        layer.whitening = Some(Whitening::fit(&standardised.collect::<Vec<_>>(), columns));
+        notes.push("Rows are whitened (ZCA). Likelihoods and samples are still in the original units.".into());
+    } else if layer.is_real() && options.visible_units.is_none() {
+        notes.push(format!("Values run from {}, and are read as real numbers for Gaussian units.", survey.range()));
+    }
+    let grey = grey && !matches!(layer.units, Units::Counts | Units::Categorical(_));
+    let form = Form::Array(ArrayForm { shape: tensor.shape[1..].to_vec(), grey, framing });
+    Ok(Schema { form, layers: vec![layer] })
+}
+
+/// Gives `tensor` a first axis of rows if it is one row by itself, and refuses rows of another shape.
+pub(crate) fn fit_shape(tensor: &mut Tensor, schema: &Schema) -> Outcome<()> {
+    let flat = [schema.columns()];
+    let expected = if let Form::Array(array) = &schema.form { &array.shape[..] } else { &flat };
+    let sides = |shape: &[usize]| shape.iter().copied().filter(|&side| side != 1).collect::<Vec<_>>();
+    let fits = |shape: &[usize]| {
+        let (given, expected) = (sides(shape), sides(expected));
+        given.iter().product::<usize>() == flat[0] && (given.len() < 2 || expected.len() < 2 || given == expected)
+    };
+    let shape = shape_text(&tensor.shape);
+    match tensor.shape[..] {
+        [rows, ref row @ ..] if rows > 0 && fits(row) => {}
+        ref row if row == flat || row == expected => tensor.shape.insert(0, 1),
+        _ => refuse!("its shape is {shape}, and the model needs one or more rows of {}", shape_text(expected)),
+    }
+    Ok(())
+}
+
+pub(crate) fn encode(file: &mut ArrayFile, schema: &Schema, notes: &mut Vec<String>) -> Outcome<Encoded> {
+    fit_shape(&mut file.tensor, schema)?;
+    let (layer, survey) = (&schema.layers[0], survey(&file.tensor)?);
+    let trained_on_grey = matches!(&schema.form, Form::Array(array) if array.grey);
+    let levels = survey.whole && survey.within(0.0, 255.0) && survey.highest > 1.0;
+    let grey = layer.is_two_valued() && (is_grey(file, &survey) || trained_on_grey && levels);
+    let white = if grey { 255.0 } else { 1.0 };
+    if grey {
+        notes.push("Grey levels are divided by 255, and taken as the probability that a unit is on.".into());
+    } else if layer.units == Units::Binary && !survey.whole {
+        notes.push("Values between 0 and 1 are taken as the probability that a unit is on.".into());
+    } else if layer.is_real() && trained_on_grey && survey.within(0.0, 1.0) {
+        notes.push("Values lie within 0 to 1, but the model learned levels up to 255. They are not rescaled.".into());
+    }
+    let tensor = &mut file.tensor;
+    let bits = layer.units == Units::Binary && survey.bits() && survey.gaps == 0;
+    let cells = if tensor.element == Element::U8 && (grey || bits) {
+        // The rows take the bytes over, so that large data is held once.
+        let mut bytes = std::mem::take(&mut tensor.bytes);
+        if !grey {
+            bytes.iter_mut().for_each(|byte| *byte *= 255);
+        }
+        Cells::Bytes(bytes)
+    } else if bits {
+        Cells::Bytes(tensor.values().map(|value| 255 * value as u8).collect())
+    } else if grey {
+        Cells::Floats(tensor.values().map(|value| value as f32 / 255.0).collect())
+    } else {
+        Cells::Floats(floats(tensor, schema, &survey)?)
+    };
+    let mut part = Part { units: layer.units, columns: layer.columns, cells };
+    compact(&mut part);
+    Ok(Encoded { rows: Rows::new(vec![part]), white })
+}
+
+fn floats(tensor: &Tensor, schema: &Schema, survey: &Survey) -> Outcome<Vec<f32>> {
+    let slots = schema.slots();
+    let mut cells = Vec::with_capacity(tensor.rows() * slots.len());
+    for (value, slot) in tensor.values().zip(slots.iter().cycle()) {
+        let Some(cell) = slot.cell(value) else {
+            refuse!("{}; {}", cell_text(tensor, cells.len()), unsuitable(slot, survey));
+        };
+        cells.push(cell);
+    }
+    if let Some(whitening) = &schema.layers[0].whitening {
+        if survey.gaps > 0 {
+            refuse!(
+                "it has {}, and a whitened model takes none; train with --whiten false",
+                counted(survey.gaps, "gap")
+            );
+        }
+        whitening.apply(&mut cells);
+    }
+    Ok(cells)
+}
+
+/// Why some values do not suit a column's units, and what to do.
+pub(crate) fn unsuitable(slot: &Slot, survey: &Survey) -> String {
+    let (units, remedy) = match slot.layer.units {
+        Units::Binary if survey.signs => ("binary", "map -1 to 0, or train with --visible-units spin"),
+        Units::Binary => ("binary", "divide by the largest value or binarise, or train with --visible-units gaussian"),
+        Units::Spin if survey.bits() => ("spin", "map 0 to -1, or train with --visible-units binary"),
+        Units::Spin => ("spin", "take the signs, or train with --visible-units gaussian"),
+        Units::Counts => ("count", "give whole numbers from 0 with no gaps, or train with --visible-units gaussian"),
+        Units::Categorical(_) => ("categorical", "number the categories from 0, or give them in a table"),
+        _ => ("Gaussian", "leave a gap where the value is unknown"),
+    };
+    format!("the values run from {}, and {units} units need {}: {remedy}", survey.range(), slot.expected())
+}

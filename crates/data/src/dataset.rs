@@ -1,0 +1,136 @@
+//! Rows together with their schema and the file that they came from.
+
+use std::io::{BufRead, BufReader};
+use std::sync::Arc;
+
+use harmonium_core::rows::{Cells, Rows};
+use harmonium_core::units::Units;
+
+use crate::coding::{self, Encoded};
+use crate::error::{Outcome, Problem, refuse};
+use crate::source::{self, Container, Source};
+use crate::tensor::{Element, Tensor, cell_count};
+use crate::words::{counted, shape_text};
+use crate::{Error, ReadOptions, Schema};
+
+/// An input, ready for a model.
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    /// One part for each of the schema's layers.
+    pub rows: Rows,
+    /// How the rows were made.
+    pub schema: Schema,
+    /// Sentences for the user about what was guessed, changed or left out.
+    pub notes: Vec<String>,
+    pub(crate) source: Arc<Source>,
+    /// The source's row for each of ours.
+    pub(crate) picked: Vec<usize>,
+    /// The source's number for a binary unit that is on.
+    pub(crate) white: f64,
+}
+
+impl Dataset {
+    /// Reads a file, a folder or `file.npz:name`, and infers its schema.
+    pub fn read(spec: &str, options: &ReadOptions) -> Result<Dataset, Error> {
+        Dataset::build(spec, None, options, |notes| source::open(spec, None, options, notes))
+    }
+
+    /// Reads an input exactly as the training file of `schema` was read.
+    pub fn read_as(spec: &str, schema: &Schema, options: &ReadOptions) -> Result<Dataset, Error> {
+        Dataset::build(spec, Some(schema), options, |notes| source::open(spec, Some(schema), options, notes))
+    }
+
+    /// Takes values in C order as an array of floats in a file would be taken. NaN is a gap.
+    pub fn from_array<T: Copy + Into<f64>>(
+        values: &[T],
+        shape: &[usize],
+        schema: Option<&Schema>,
+        options: &ReadOptions,
+    ) -> Result<Dataset, Error> {
+        Dataset::build("the array", schema, options, |_| {
+            if cell_count(shape)? != values.len() {
+                refuse!("{} cannot fill the shape {}", counted(values.len(), "value"), shape_text(shape));
+            }
+            let values = values.iter().map(|&value| value.into());
+            let single = values.clone().all(|value: f64| value.is_nan() || f64::from(value as f32) == value);
+            let element = if single { Element::F32 } else { Element::F64 };
+            Ok(Source::array(Tensor::new(shape.to_vec(), element, values), Container::Npy))
+        })
+    }
+
+    /// The built-in 1,797 handwritten digits of 8 × 8 grey pixels, by E. Alpaydin and C. Kaynak (CC BY 4.0).
+    pub fn digits() -> Dataset {
+        let packed: &[u8] = include_bytes!("../assets/digits.csv.gz");
+        let mut pixels: Vec<f32> = Vec::new();
+        for line in BufReader::new(flate2::read::GzDecoder::new(packed)).lines().map_while(Result::ok) {
+            pixels.extend(line.split(',').take(64).flat_map(str::parse::<f32>).map(|level| level / 16.0));
+        }
+        Dataset::from_array(&pixels, &[1797, 8, 8], None, &ReadOptions::default()).expect("the digits are intact")
+    }
+
+    fn build(
+        name: &str,
+        schema: Option<&Schema>,
+        options: &ReadOptions,
+        open: impl FnOnce(&mut Vec<String>) -> Outcome<Source>,
+    ) -> Result<Dataset, Error> {
+        options.validate()?;
+        schema.map_or(Ok(()), Schema::validate)?;
+        let read = || {
+            let mut notes = Vec::new();
+            let mut source = open(&mut notes)?;
+            let schema = schema.cloned().map_or_else(|| coding::infer(&mut source, options, &mut notes), Ok)?;
+            let Encoded { rows, white } = coding::encode(&mut source, &schema, options, &mut notes)?;
+            Ok(Dataset { picked: (0..rows.len()).collect(), rows, schema, notes, source: Arc::new(source), white })
+        };
+        read().map_err(|problem: Problem| problem.reading(name))
+    }
+
+    /// The given rows, in the given order.
+    pub fn select(&self, rows: &[usize]) -> Dataset {
+        Dataset {
+            rows: self.rows.select(rows),
+            schema: self.schema.clone(),
+            notes: self.notes.clone(),
+            source: Arc::clone(&self.source),
+            picked: rows.iter().map(|&row| self.picked[row]).collect(),
+            white: self.white,
+        }
+    }
+
+    /// What to call each row: its id, user, record, file or line, or else its number from 1 in the input.
+    pub fn row_names(&self) -> Vec<String> {
+        self.picked.iter().map(|row| (row + 1).to_string()).collect()
+    }
+
+    /// Makes a gap of each cell that is not zero in a mask, which has the data's shape or is one row for all.
+    pub fn blank(&mut self, mask_spec: &str) -> Result<(), Error> {
+        self.apply_mask(mask_spec).map_err(|problem| problem.reading(mask_spec))
+    }
+
+    fn apply_mask(&mut self, spec: &str) -> Outcome<()> {
+        if self.schema.is_whitened() {
+            refuse!("a whitened model takes no gaps; train with --whiten false to use a mask");
+        }
+        if self.schema.layers.iter().any(|layer| layer.units == Units::Counts) {
+            refuse!("word counts have no gaps; train with --visible-units binary to use a mask");
+        }
+        let Source::Array(mut file) = source::open(spec, None, &ReadOptions::default(), &mut Vec::new())?;
+        coding::array::fit_shape(&mut file.tensor, &self.schema)?;
+        let mask = file.tensor;
+        let (rows, slots) = (self.rows.len(), self.schema.slots());
+        if ![1, rows].contains(&mask.rows()) {
+            refuse!("the mask has {} rows and the data has {rows}; give as many, or one for all", mask.rows());
+        }
+        cell_count(&[rows, slots.len()])?;
+        let dense = self.rows.parts.iter().map(|part| (0..rows).flat_map(|row| part.row(row)).collect());
+        let mut cells: Vec<Vec<f32>> = dense.collect();
+        for row in 0..rows {
+            for (slot, _) in slots.iter().zip(mask.row(row % mask.rows())).filter(|(_, flag)| *flag != 0.0) {
+                cells[slot.part][row * slot.layer.columns + slot.column] = f32::NAN;
+            }
+        }
+        self.rows.parts.iter_mut().zip(cells).for_each(|(part, cells)| part.cells = Cells::Floats(cells));
+        Ok(())
+    }
+}

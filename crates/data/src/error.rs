@@ -1,0 +1,66 @@
+//! What can go wrong.
+
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// A failure to read or write. The message names the file, the place, the cause and the remedy.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The input is absent, damaged, or does not suit the model or the options.
+    #[error("{input}: {problem}")]
+    Input { input: String, problem: String },
+    /// The output cannot be written there, or in that format.
+    #[error("cannot write {}: {problem}", path.display())]
+    Output { path: PathBuf, problem: String },
+    /// An option, a fixed cell or a variant is wrong in itself.
+    #[error("{0}")]
+    Argument(String),
+    /// A stored schema contradicts itself.
+    #[error("the model's description of its data is damaged ({0}); train or import the model again")]
+    Schema(String),
+}
+
+/// A fault that has yet to be pinned on a file.
+#[derive(Debug)]
+pub(crate) struct Problem(pub String);
+
+pub(crate) type Outcome<T> = Result<T, Problem>;
+
+/// Returns a [`Problem`] with a formatted message.
+macro_rules! refuse {
+    ($($message:tt)*) => { return Err($crate::error::Problem(format!($($message)*))) };
+}
+pub(crate) use refuse;
+
+impl Problem {
+    /// A decoder's complaint about a file that should have been `what`.
+    pub fn damaged(what: &str, cause: impl Display) -> Problem {
+        Problem(format!("it is cut short, damaged or not {what} ({cause}); save or copy it again"))
+    }
+
+    /// Says in which part of the input the fault lies.
+    pub fn within(self, place: impl Display) -> Problem {
+        Problem(format!("{place}: {}", self.0))
+    }
+
+    pub fn reading(self, input: impl Display) -> Error {
+        Error::Input { input: input.to_string(), problem: self.0 }
+    }
+
+    pub fn writing(self, path: &Path) -> Error {
+        Error::Output { path: path.to_owned(), problem: self.0 }
+    }
+}
+
+impl From<io::Error> for Problem {
+    fn from(error: io::Error) -> Problem {
+        match error.kind() {
+            io::ErrorKind::NotFound => Problem("there is no such file or folder; check the name".into()),
+            // Errors without a system code come from a decompressor.
+            _ if error.raw_os_error().is_none() => Problem::damaged("in the format that its name says", error),
+            _ => Problem(error.to_string()),
+        }
+    }
+}

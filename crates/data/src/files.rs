@@ -1,0 +1,116 @@
+//! Opening files, and replacing them atomically, through the compression that their names ask for.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use tempfile::NamedTempFile;
+
+use crate::error::{Outcome, Problem, refuse};
+use crate::{Error, ReadOptions};
+
+const COMPRESSIONS: [&str; 3] = ["gz", "zst", "xz"];
+
+fn last_extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// The extension in lower case, looking past that of a compression.
+pub(crate) fn extension(path: &Path) -> String {
+    match last_extension(path) {
+        last if COMPRESSIONS.contains(&last.as_str()) => last_extension(&path.with_extension("")),
+        last => last,
+    }
+}
+
+/// The decompressed bytes of a file.
+pub(crate) fn open(path: &Path) -> Outcome<Box<dyn Read>> {
+    let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
+    if file.fill_buf()?.is_empty() {
+        return Ok(Box::new(io::empty()));
+    }
+    Ok(match last_extension(path).as_str() {
+        "gz" => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+        "zst" => Box::new(zstd::Decoder::with_buffer(file)?),
+        "xz" => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(file)),
+        _ => Box::new(file),
+    })
+}
+
+pub(crate) fn read_bytes(path: &Path) -> Outcome<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path)?.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub(crate) fn read_text(path: &Path, options: &ReadOptions) -> Outcome<String> {
+    let mut bytes = Vec::new();
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(options.text_encoding()).bom_override(true).utf8_passthru(true).strip_bom(true);
+    decoder.build(open(path)?).read_to_end(&mut bytes)?;
+    let fault = bytes.iter().position(|&byte| byte == 0).or(str::from_utf8(&bytes).err().map(|e| e.valid_up_to()));
+    if let Some(at) = fault {
+        let line = 1 + bytes[..at].iter().filter(|&&byte| byte == b'\n').count();
+        refuse!("line {line} is not UTF-8 text; save it as UTF-8, or name its encoding, as in --encoding windows-1252");
+    }
+    String::from_utf8(bytes).map_err(|cause| Problem::damaged("text", cause))
+}
+
+/// The lines that are not blank, each with its number from 1, whichever way they end.
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.lines().flat_map(|line| line.split('\r'))).filter(|(_, line)| !line.trim().is_empty())
+}
+
+/// The folder that holds `path`, which must exist.
+pub(crate) fn parent(path: &Path) -> Outcome<&Path> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    if !folder.is_dir() {
+        refuse!("there is no folder {}; create it first", folder.display());
+    }
+    Ok(folder)
+}
+
+/// A temporary file beside the file that `path` leads to, and that file's path.
+fn stage(path: &Path) -> Outcome<(NamedTempFile, PathBuf)> {
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    if target.exists() && !target.is_file() || path.to_string_lossy().ends_with(std::path::is_separator) {
+        refuse!("it is a folder or a device; name a file");
+    }
+    // A file made this way has the permissions of any new file, where the default is private.
+    let create = |path: &Path| File::create_new(path);
+    let file = tempfile::Builder::new().prefix(".harmonium-").make_in(parent(&target)?, create);
+    Ok((file.map_err(|cause| Problem(cause.kind().to_string()))?, target))
+}
+
+/// Checks, before long work, that a file could be written at `path`. Nothing is left behind.
+pub fn check_writable(path: &Path) -> Result<(), Error> {
+    stage(path).map(drop).map_err(|problem| problem.writing(path))
+}
+
+/// Replaces `path` by what `write` writes, or leaves it as it was. A name ending `.gz`, `.zst` or `.xz` is compressed.
+pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+    replace(path, write).map_err(|problem| problem.writing(path))
+}
+
+pub(crate) fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Outcome<()> {
+    fn buffered<W: Write>(sink: W, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<W> {
+        let mut buffer = BufWriter::with_capacity(1 << 16, sink);
+        write(&mut buffer)?;
+        Ok(buffer.into_inner()?)
+    }
+    let (staged, target) = stage(path)?;
+    let finish = || -> io::Result<()> {
+        let file = staged.as_file();
+        let file = match last_extension(path).as_str() {
+            "gz" => buffered(flate2::write::GzEncoder::new(file, flate2::Compression::default()), write)?.finish()?,
+            "zst" => buffered(zstd::Encoder::new(file, 0)?, write)?.finish()?,
+            "xz" => buffered(liblzma::write::XzEncoder::new(file, 3), write)?.finish()?,
+            _ => buffered(file, write)?,
+        };
+        file.sync_all()?;
+        staged.persist(target)?;
+        Ok(())
+    };
+    finish().map_err(|cause| Problem(cause.to_string()))
+}

@@ -1,0 +1,54 @@
+//! NumPy's `.npy`.
+
+use std::io::{self, Read, Write};
+
+use npyz::{DType, Endianness, NpyHeader, Order};
+
+use crate::error::{Outcome, Problem, refuse};
+use crate::tensor::{Element, Tensor};
+
+const TYPES: [(&str, Element); 12] = [
+    ("b1", Element::Bool),
+    ("u1", Element::U8),
+    ("u2", Element::U16),
+    ("u4", Element::U32),
+    ("u8", Element::U64),
+    ("i1", Element::I8),
+    ("i2", Element::I16),
+    ("i4", Element::I32),
+    ("i8", Element::I64),
+    ("f2", Element::F16),
+    ("f4", Element::F32),
+    ("f8", Element::F64),
+];
+
+pub(crate) fn header(reader: impl Read) -> Outcome<NpyHeader> {
+    NpyHeader::from_reader(reader).map_err(|cause| Problem::damaged("a NumPy array", cause))
+}
+
+pub(crate) fn read(mut reader: impl Read) -> Outcome<Tensor> {
+    let header = header(&mut reader)?;
+    let DType::Plain(cell) = header.dtype() else {
+        refuse!("it is a structured array; save it as a table, or as a plain array of numbers");
+    };
+    let Some(&(_, element)) = TYPES.iter().find(|(code, _)| cell.to_string()[1..] == **code) else {
+        let held = if cell.uses_pickled_array() { "pickled objects".into() } else { format!("cells of type {cell}") };
+        refuse!("it holds {held}, not real numbers; save it with .astype(float), or as a table");
+    };
+    let shape = header.shape().iter().map(|&side| side as usize).collect();
+    let tensor = Tensor::read(reader, shape, element, cell.endianness() == Endianness::Big)?;
+    Ok(if header.order() == Order::Fortran { tensor.reordered() } else { tensor })
+}
+
+pub(crate) fn write(out: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
+    let (code, _) = TYPES.iter().find(|(_, element)| *element == tensor.element).ok_or(io::ErrorKind::Unsupported)?;
+    let order = if tensor.element.size() == 1 { '|' } else { '<' };
+    let sides: String = tensor.shape.iter().map(|side| format!("{side}, ")).collect();
+    let header = format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({sides}), }}");
+    // Ten bytes come before the header, a line feed ends it, and the cells start on a multiple of 64.
+    let padded = (header.len() + 11).next_multiple_of(64) - 11;
+    out.write_all(b"\x93NUMPY\x01\x00")?;
+    out.write_all(&(padded as u16 + 1).to_le_bytes())?;
+    writeln!(out, "{header:padded$}")?;
+    out.write_all(&tensor.bytes)
+}

@@ -1,0 +1,75 @@
+//! NumPy's `.npz`: a zip archive of `.npy` files.
+
+use std::io::{self, Cursor, Read, Write};
+use std::path::Path;
+
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
+
+use super::npy;
+use crate::error::{Outcome, Problem, refuse};
+use crate::files;
+use crate::tensor::Tensor;
+use crate::words::listed;
+
+pub(crate) struct Archive(ZipArchive<Cursor<Vec<u8>>>);
+
+fn damaged(cause: zip::result::ZipError) -> Problem {
+    Problem::damaged("a NumPy archive", cause)
+}
+
+impl Archive {
+    pub fn open(path: &Path) -> Outcome<Archive> {
+        ZipArchive::new(Cursor::new(files::read_bytes(path)?)).map(Archive).map_err(damaged)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.0.file_names().flatten().filter_map(|name| name.strip_suffix(".npy").map(str::to_owned)).collect()
+    }
+
+    fn entry(&mut self, name: &str) -> Outcome<impl Read> {
+        let names = self.names();
+        if !names.iter().any(|known| known == name) {
+            refuse!("it has no array named `{name}`; its arrays are {}", listed(&names));
+        }
+        self.0.by_name(&format!("{name}.npy")).map_err(damaged)
+    }
+
+    pub fn tensor(&mut self, name: &str) -> Outcome<Tensor> {
+        npy::read(self.entry(name)?).map_err(|problem| problem.within(format!("array `{name}`")))
+    }
+
+    pub fn shape(&mut self, name: &str) -> Outcome<Vec<usize>> {
+        Ok(npy::header(self.entry(name)?)?.shape().iter().map(|&side| side as usize).collect())
+    }
+
+    /// The array meant when none is named: the only one, or the only one with rows and columns.
+    pub fn obvious_name(&mut self, notes: &mut Vec<String>) -> Outcome<String> {
+        let names = self.names();
+        let wide: Vec<_> = names.iter().filter(|name| self.shape(name).is_ok_and(|shape| shape.len() > 1)).collect();
+        match (&names[..], &wide[..]) {
+            ([], _) => refuse!("it holds no arrays; save it with numpy.savez"),
+            ([only], _) => Ok(only.clone()),
+            (_, [only]) => {
+                notes.push(format!("Read the array `{only}`, the only one with rows and columns."));
+                Ok(only.to_string())
+            }
+            ([first, ..], _) => {
+                refuse!("it holds the arrays {}; pick one by adding its name, as in FILE.npz:{first}", listed(&names))
+            }
+        }
+    }
+}
+
+pub(crate) fn write<'a>(
+    out: &mut dyn Write,
+    tensors: impl IntoIterator<Item = (&'a str, &'a Tensor)>,
+) -> io::Result<()> {
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, tensor) in tensors {
+        let options = SimpleFileOptions::default().large_file(tensor.bytes.len() >= 1 << 31);
+        archive.start_file(format!("{name}.npy"), options)?;
+        npy::write(&mut archive, tensor)?;
+    }
+    out.write_all(archive.finish()?.get_ref())
+}

@@ -1,0 +1,301 @@
+//! What a model remembers of its training file.
+
+mod cells;
+mod pixels;
+mod scale;
+mod sites;
+mod validate;
+mod whitening;
+
+use harmonium_core::rows::Rows;
+use harmonium_core::units::Units;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use cells::{Labels, Slot};
+pub(crate) use scale::Scale;
+pub(crate) use whitening::Whitening;
+
+use crate::Alphabet;
+use crate::words::numbered;
+
+/// The usual share of equal sites from which two sequences are relatives.
+pub(crate) const IDENTITY: f64 = 0.8;
+
+/// How the user's values become rows, and back.
+///
+/// A schema that was deserialised must pass [`Schema::validate`] before any other use.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    pub(crate) form: Form,
+    pub(crate) layers: Vec<Layer>,
+}
+
+/// The sort of data that a schema describes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// Rows with a height and a width.
+    Pictures,
+    /// Flat rows of numbers.
+    Array,
+    /// Columns that each have a name and a kind.
+    Table,
+    /// Users by items, mostly gaps.
+    Ratings,
+    /// Bags of words.
+    Documents,
+    /// Aligned sequences.
+    Sequences,
+}
+
+/// One visible layer, and so one part of the rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Layer {
+    pub units: Units,
+    pub columns: usize,
+    /// One for each column of real values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scales: Vec<Scale>,
+    /// Applied after the scales.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub whitening: Option<Whitening>,
+}
+
+impl Layer {
+    pub fn new(units: Units, columns: usize) -> Layer {
+        Layer { units, columns, scales: Vec::new(), whitening: None }
+    }
+
+    pub fn gaussian(scales: Vec<Scale>) -> Layer {
+        Layer { units: Units::Gaussian, columns: scales.len(), scales, whitening: None }
+    }
+
+    pub fn is_real(&self) -> bool {
+        matches!(self.units, Units::Gaussian | Units::Relu | Units::Drelu)
+    }
+
+    pub fn is_two_valued(&self) -> bool {
+        matches!(self.units, Units::Binary | Units::Spin)
+    }
+}
+
+/// What the columns mean to the user. Only a table has more than one layer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Form {
+    Array(ArrayForm),
+    Table(TableForm),
+    Ratings(RatingsForm),
+    Documents(DocumentsForm),
+    Sequences(SequencesForm),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ArrayForm {
+    /// The shape of one row.
+    pub shape: Vec<usize>,
+    /// Whether the training values were grey levels from 0 to 255.
+    pub grey: bool,
+    pub framing: Framing,
+}
+
+/// How picture files are brought to the shape of a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Framing {
+    /// They must have it already.
+    Whole,
+    Scaled,
+    Patches,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TableForm {
+    /// Whether the names came from a header. Otherwise they are numbers, and columns are matched by position.
+    pub named: bool,
+    /// Every column of the training file, in order. The columns of a layer keep this order.
+    pub columns: Vec<Column>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Column {
+    pub name: String,
+    #[serde(flatten)]
+    pub role: Role,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "lowercase")]
+pub(crate) enum Role {
+    Modelled {
+        layer: usize,
+        /// The words for off and on, or for each colour but the spare last one. Empty for numbers.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        labels: Vec<String>,
+    },
+    Copied {
+        reason: String,
+    },
+    Weight,
+    Group,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RatingsForm {
+    /// The names of the user, item and rating columns.
+    pub fields: [String; 3],
+    pub items: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct DocumentsForm {
+    /// Empty when the words are known only by number.
+    pub vocabulary: Vec<String>,
+    /// The index of the first word in svmlight files: 0 or 1.
+    pub first_index: usize,
+    pub log_counts: bool,
+    /// The column of the training table that held the documents.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text_column: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SequencesForm {
+    pub alphabet: Alphabet,
+    pub identity: f64,
+    pub weighted: bool,
+    pub reference: Option<Reference>,
+}
+
+/// The first sequence of the training alignment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Reference {
+    pub name: String,
+    /// Its letter at each site.
+    pub letters: String,
+    /// Its residue number at each site. Empty if it has a gap, and the sites then go by column.
+    pub numbers: Vec<usize>,
+}
+
+impl Schema {
+    /// The schema of a model that came without data: unnamed, unscaled columns.
+    ///
+    /// Counts are documents without a vocabulary, and 21 colours are the protein alphabet `-ACDEFGHIKLMNPQRSTVWY`.
+    pub fn plain(units: Units, columns: usize) -> Schema {
+        let mut layer = Layer::new(units, columns);
+        if layer.is_real() {
+            layer.scales = vec![Scale::IDENTITY; columns];
+        }
+        let form = match units {
+            Units::Counts => Form::Documents(DocumentsForm {
+                vocabulary: Vec::new(),
+                first_index: 1,
+                log_counts: false,
+                text_column: None,
+            }),
+            Units::Categorical(21) => Form::Sequences(SequencesForm {
+                alphabet: Alphabet::Protein,
+                identity: IDENTITY,
+                weighted: true,
+                reference: None,
+            }),
+            _ => Form::Array(ArrayForm { shape: vec![columns], grey: false, framing: Framing::Whole }),
+        };
+        Schema { form, layers: vec![layer] }
+    }
+
+    /// The units and the number of columns of each part.
+    pub fn layers(&self) -> Vec<(Units, usize)> {
+        self.layers.iter().map(|layer| (layer.units, layer.columns)).collect()
+    }
+
+    /// The number of modelled columns in all parts.
+    pub fn columns(&self) -> usize {
+        self.layers.iter().map(|layer| layer.columns).sum()
+    }
+
+    /// The sort of data. A flat [`Kind::Array`] may still have a [`Schema::picture_shape`].
+    pub fn kind(&self) -> Kind {
+        match &self.form {
+            Form::Array(array) if array.shape.len() > 1 && self.picture_shape().is_some() => Kind::Pictures,
+            Form::Array(_) => Kind::Array,
+            Form::Table(_) => Kind::Table,
+            Form::Ratings(_) => Kind::Ratings,
+            Form::Documents(_) => Kind::Documents,
+            Form::Sequences(_) => Kind::Sequences,
+        }
+    }
+
+    /// The name of each column of a part: its header, item, word or site number, or else its number from 1.
+    pub fn column_names(&self, part: usize) -> Vec<String> {
+        let header = self.header();
+        self.slots().iter().zip(header).filter(|(slot, _)| slot.part == part).map(|(_, name)| name).collect()
+    }
+
+    /// The names of all modelled columns, in the user's order.
+    pub fn header(&self) -> Vec<String> {
+        match &self.form {
+            Form::Table(table) => {
+                let modelled = table.columns.iter().filter(|column| matches!(column.role, Role::Modelled { .. }));
+                modelled.map(|column| column.name.clone()).collect()
+            }
+            Form::Ratings(ratings) => ratings.items.clone(),
+            Form::Documents(documents) if !documents.vocabulary.is_empty() => documents.vocabulary.clone(),
+            Form::Documents(documents) => {
+                (documents.first_index..).take(self.columns()).map(|i| i.to_string()).collect()
+            }
+            Form::Sequences(_) => self.site_numbers().iter().map(usize::to_string).collect(),
+            Form::Array(_) => numbered(self.columns()),
+        }
+    }
+
+    /// The word of each column, if the documents' words are known.
+    pub fn vocabulary(&self) -> Option<&[String]> {
+        match &self.form {
+            Form::Documents(documents) if !documents.vocabulary.is_empty() => Some(&documents.vocabulary),
+            _ => None,
+        }
+    }
+
+    /// The colour of a part that stands for categories not seen in training. Samples and fills must avoid it.
+    pub fn unseen_colour(&self, part: usize) -> Option<u16> {
+        match (&self.form, self.layers[part].units) {
+            (Form::Table(_), Units::Categorical(colours)) => Some(colours - 1),
+            _ => None,
+        }
+    }
+
+    /// The mean and the standard deviation of each column of a real part: a cell is (value − mean) / sd.
+    pub fn scaling(&self, part: usize) -> Option<(Vec<f64>, Vec<f64>)> {
+        let layer = &self.layers[part];
+        layer.is_real().then(|| layer.scales.iter().map(|scale| (scale.mean, scale.sd)).unzip())
+    }
+
+    /// Whether the cells are also whitened, so that [`Schema::scaling`] alone does not lead back to the values.
+    pub fn is_whitened(&self) -> bool {
+        self.layers.iter().any(|layer| layer.whitening.is_some())
+    }
+
+    /// The spacing of the values that each column of a part can take, in standardised units; 0 where there is none.
+    pub fn resolution(&self, part: usize) -> Vec<f32> {
+        let layer = &self.layers[part];
+        if !layer.is_real() {
+            return vec![0.0; layer.columns];
+        }
+        let steps: Vec<f32> = layer.scales.iter().map(|scale| (scale.step / scale.sd) as f32).collect();
+        match &layer.whitening {
+            Some(whitening) => whitening.spread(&steps),
+            None => steps,
+        }
+    }
+
+    /// What to add to the log-likelihood of a row's observed cells to have it in the data's own units, in nats.
+    pub fn log_jacobian(&self, rows: &Rows, row: usize) -> f64 {
+        let of_part = |(layer, part): (&Layer, &harmonium_core::rows::Part)| {
+            let observed = layer.scales.iter().zip(part.row(row)).filter(|(_, cell)| !cell.is_nan());
+            let scaling: f64 = observed.map(|(scale, _)| scale.sd.ln()).sum();
+            layer.whitening.as_ref().map_or(0.0, Whitening::log_determinant) - scaling
+        };
+        self.layers.iter().zip(&rows.parts).filter(|(layer, _)| layer.is_real()).map(of_part).sum()
+    }
+}

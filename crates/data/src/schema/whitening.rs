@@ -1,0 +1,121 @@
+//! ZCA whitening (Bell and Sejnowski, 1997): v = (C + εI)^(−1/2) z, for standardised rows z of covariance C.
+//!
+//! Of all maps that whiten, this one moves the data least, so whitened patches and their filters remain pictures.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+/// ε. Directions with less variance hold mostly sensor and compression noise, which must not be magnified.
+const FLOOR: f64 = 0.01;
+
+/// The eigenvectors of C + εI, and the factor by which each is stretched.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Whitening {
+    /// One eigenvector after another.
+    pub axes: Vec<f32>,
+    pub gains: Vec<f32>,
+}
+
+fn add_scaled(sum: &mut [f32], factor: f32, terms: &[f32]) {
+    sum.iter_mut().zip(terms).for_each(|(sum, term)| *sum += factor * term);
+}
+
+impl Whitening {
+    pub const MOST_COLUMNS: usize = 1024;
+
+    /// Fits rows of `columns` standardised cells.
+    pub fn fit(cells: &[f32], columns: usize) -> Whitening {
+        let rows = (cells.len() / columns) as f64;
+        let covariances = |i: usize| {
+            let mut total = vec![0.0; columns];
+            // Single precision is enough for the sum over a block.
+            for block in cells.chunks(256 * columns) {
+                let mut sum = vec![0.0; columns];
+                block.chunks_exact(columns).for_each(|row| add_scaled(&mut sum, row[i], row));
+                total.iter_mut().zip(sum).for_each(|(total, sum)| *total += f64::from(sum) / rows);
+            }
+            total[i] += FLOOR;
+            total
+        };
+        let mut matrix: Vec<Vec<f64>> = (0..columns).into_par_iter().map(covariances).collect();
+        orthogonalise(&mut matrix);
+        let mut whitening = Whitening { axes: Vec::new(), gains: Vec::new() };
+        for row in matrix {
+            let eigenvalue = dot(&row, &row).sqrt();
+            whitening.axes.extend(row.iter().map(|x| (x / eigenvalue) as f32));
+            whitening.gains.push(eigenvalue.powf(-0.5) as f32);
+        }
+        whitening
+    }
+
+    /// Stretches a row along each axis by its gain to the given power: 1 whitens and −1 undoes that.
+    pub fn stretch(&self, row: &[f32], power: i32) -> Vec<f32> {
+        let mut result = vec![0.0; row.len()];
+        for (axis, gain) in self.axes.chunks_exact(row.len()).zip(&self.gains) {
+            let along: f32 = axis.iter().zip(row).map(|(a, x)| a * x).sum();
+            add_scaled(&mut result, along * gain.powi(power), axis);
+        }
+        result
+    }
+
+    /// The rows of the symmetric whitening matrix.
+    fn matrix(&self) -> Vec<Vec<f32>> {
+        let columns = self.gains.len();
+        let unit = |i: usize| (0..columns).map(|j| f32::from(i == j)).collect::<Vec<_>>();
+        (0..columns).into_par_iter().map(|i| self.stretch(&unit(i), 1)).collect()
+    }
+
+    /// Whitens many rows in place.
+    pub fn apply(&self, cells: &mut [f32]) {
+        let matrix = self.matrix();
+        cells.par_chunks_exact_mut(matrix.len()).for_each(|row| {
+            let mut white = vec![0.0; row.len()];
+            row.iter().zip(&matrix).for_each(|(&cell, terms)| add_scaled(&mut white, cell, terms));
+            row.copy_from_slice(&white);
+        });
+    }
+
+    /// The size in each whitened column of independent errors with the given sizes.
+    pub fn spread(&self, sizes: &[f32]) -> Vec<f32> {
+        let size = |row: &Vec<f32>| row.iter().zip(sizes).map(|(a, size)| (a * size).powi(2)).sum::<f32>().sqrt();
+        self.matrix().iter().map(size).collect()
+    }
+
+    pub fn log_determinant(&self) -> f64 {
+        self.gains.iter().map(|&gain| f64::from(gain).ln()).sum()
+    }
+}
+
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// Rotates pairs of rows until all are orthogonal (one-sided Jacobi). Each row of a symmetric positive definite
+/// matrix then is an eigenvector times its eigenvalue.
+fn orthogonalise(rows: &mut [Vec<f64>]) {
+    for _sweep in 0..60 {
+        let mut squares: Vec<f64> = rows.iter().map(|row| dot(row, row)).collect();
+        let mut settled = true;
+        for j in 1..rows.len() {
+            let (before, after) = rows.split_at_mut(j);
+            for (i, row) in before.iter_mut().enumerate() {
+                let overlap = dot(row, &after[0]);
+                if overlap * overlap <= 1e-16 * squares[i] * squares[j] {
+                    continue;
+                }
+                settled = false;
+                let zeta = (squares[j] - squares[i]) / (2.0 * overlap);
+                let tan = zeta.signum() / (zeta.abs() + zeta.hypot(1.0));
+                let cos = 1.0 / tan.hypot(1.0);
+                for (a, b) in row.iter_mut().zip(&mut after[0]) {
+                    (*a, *b) = (cos * (*a - tan * *b), cos * (*b + tan * *a));
+                }
+                squares[i] -= tan * overlap;
+                squares[j] += tan * overlap;
+            }
+        }
+        if settled {
+            return;
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! What an input holds and how it is read, for `info`.
+
+use std::fmt;
+
+use harmonium_core::units::Units;
+use serde::Serialize;
+
+use crate::schema::{Form, Role, Slot};
+use crate::words::{counted, listed, shape_text};
+use crate::{Dataset, Kind, number};
+
+/// The size of a data set and the reading of its columns.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The sort of data.
+    pub kind: Kind,
+    /// The number of rows.
+    pub rows: usize,
+    /// The number of modelled columns.
+    pub columns: usize,
+    /// The number of gaps in them.
+    pub missing: usize,
+    /// The sum of the row weights, if the rows have weights.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effective_rows: Option<f64>,
+    /// One entry for each column of a table, modelled or not, and one for all the columns of other data.
+    pub reading: Vec<ColumnSummary>,
+}
+
+/// How a column is read.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ColumnSummary {
+    /// The column's name.
+    pub name: String,
+    /// `binary`, `spin`, `numeric`, `counts`, `categorical`, `weights`, `group` or `unmodelled`.
+    pub read_as: &'static str,
+    /// Its labels or range, or why it is not modelled.
+    pub detail: String,
+    /// The number of its gaps.
+    pub missing: usize,
+}
+
+fn units_name(units: Units) -> &'static str {
+    match units {
+        Units::Binary => "binary",
+        Units::Spin => "spin",
+        Units::Counts => "counts",
+        Units::Categorical(_) => "categorical",
+        Units::Gaussian | Units::Relu | Units::Drelu => "numeric",
+    }
+}
+
+fn detail(slot: &Slot) -> String {
+    match slot.layer.scales.get(slot.column).and_then(|scale| Some((scale.whole, scale.range?))) {
+        Some((whole, [lowest, highest])) => {
+            format!(
+                "{}{} to {}",
+                if whole { "whole numbers, " } else { "" },
+                number::text(lowest),
+                number::text(highest)
+            )
+        }
+        None if slot.labels.is_empty() => slot.expected(),
+        None => listed(slot.labels),
+    }
+}
+
+impl Dataset {
+    /// Describes the data.
+    pub fn summary(&self) -> Summary {
+        Summary {
+            kind: self.schema.kind(),
+            rows: self.rows.len(),
+            columns: self.schema.columns(),
+            missing: self.rows.gaps(),
+            effective_rows: self.rows.weights.as_ref().map(|weights| weights.iter().map(|&w| f64::from(w)).sum()),
+            reading: self.reading(),
+        }
+    }
+
+    fn reading(&self) -> Vec<ColumnSummary> {
+        let (columns, units) = (self.schema.columns(), self.schema.layers[0].units);
+        let detail = match &self.schema.form {
+            Form::Table(table) => {
+                let mut modelled = self.schema.slots().into_iter().zip(self.gaps_by_column());
+                let entries = table.columns.iter().filter_map(|column| {
+                    let (read_as, detail, missing) = match &column.role {
+                        Role::Modelled { .. } => {
+                            modelled.next().map(|(slot, gaps)| (units_name(slot.layer.units), detail(&slot), gaps))?
+                        }
+                        Role::Copied { reason } => ("unmodelled", reason.clone(), 0),
+                        Role::Weight => ("weights", String::new(), 0),
+                        Role::Group => ("group", String::new(), 0),
+                    };
+                    Some(ColumnSummary { name: column.name.clone(), read_as, detail, missing })
+                });
+                return entries.collect();
+            }
+            Form::Array(array) => {
+                format!("{} {}", shape_text(&array.shape), if array.grey { "levels" } else { "values" })
+            }
+            Form::Ratings(_) => counted(columns, "item"),
+            Form::Documents(_) => counted(columns, "word"),
+            Form::Sequences(sequences) => {
+                format!("{} of {}", counted(columns, "site"), String::from_utf8_lossy(sequences.alphabet.letters()))
+            }
+        };
+        vec![ColumnSummary { name: "all".into(), read_as: units_name(units), detail, missing: self.rows.gaps() }]
+    }
+
+    fn gaps_by_column(&self) -> Vec<usize> {
+        let mut gaps: Vec<Vec<usize>> = self.rows.parts.iter().map(|part| vec![0; part.columns]).collect();
+        for (part, gaps) in self.rows.parts.iter().zip(&mut gaps) {
+            (0..part.rows()).for_each(|row| part.for_each_nonzero(row, |at, x| gaps[at] += usize::from(x.is_nan())));
+        }
+        self.schema.slots().iter().map(|slot| gaps[slot.part][slot.column]).collect()
+    }
+}
+
+impl fmt::Display for Summary {
+    /// Long runs of columns that are read alike take one line.
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (rows, columns) = (counted(self.rows, "row"), counted(self.columns, "modelled column"));
+        write!(f, "{:?}: {rows}, {columns}, {}", self.kind, counted(self.missing, "missing cell"))?;
+        if let Some(total) = self.effective_rows {
+            write!(f, "; the row weights sum to {total:.2}")?;
+        }
+        let mut lines = Vec::new();
+        for run in self.reading.chunk_by(|a, b| a.read_as == b.read_as) {
+            match run {
+                [first, .., last] if run.len() > 40 => lines.push(ColumnSummary {
+                    name: format!("{} … {}", first.name, last.name),
+                    read_as: first.read_as,
+                    detail: counted(run.len(), "column"),
+                    missing: run.iter().map(|column| column.missing).sum(),
+                }),
+                _ => lines.extend_from_slice(run),
+            }
+        }
+        let width = lines.iter().map(|line| line.name.chars().count()).max().unwrap_or(0).min(40);
+        for ColumnSummary { name, read_as, detail, missing } in lines {
+            let gaps = if missing > 0 { format!(" ({missing} missing)") } else { String::new() };
+            write!(f, "\n  {}", format!("{name:width$}  {read_as:11}  {detail}{gaps}").trim_end())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! Words in cells and names, and phrases for messages.
+
+use unicode_normalization::UnicodeNormalization;
+
+use crate::{Decimal, number};
+
+/// What a spreadsheet takes as the start of a formula.
+const FORMULA_SIGNS: [char; 4] = ['=', '+', '-', '@'];
+
+fn is_among(cell: &str, words: &[&str]) -> bool {
+    let cell = cell.trim();
+    words.iter().any(|word| cell.eq_ignore_ascii_case(word))
+}
+
+/// Whether a cell is a gap in a column of any kind.
+pub(crate) fn is_gap(cell: &str) -> bool {
+    let errors = ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"];
+    is_among(cell, &["", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "\\n", "?"]) || is_among(cell, &errors)
+}
+
+/// Whether a cell is a gap among numbers. Among words, `none` or `-` may well be a category.
+pub(crate) fn is_numeric_gap(cell: &str) -> bool {
+    is_gap(cell) || is_among(cell, &["-", "--", "–", "—", ".", "..", "none", "nil", "missing", "unknown"])
+}
+
+/// The meaning of a plain yes or no.
+pub(crate) fn truth(cell: &str) -> Option<bool> {
+    match key(cell).as_str() {
+        "1" | "yes" | "y" | "true" | "t" => Some(true),
+        "0" | "no" | "n" | "false" | "f" => Some(false),
+        _ => None,
+    }
+}
+
+/// A cell without the spaces around it, or the apostrophe that [`defused`] adds.
+pub(crate) fn bare(cell: &str) -> &str {
+    let cell = cell.trim();
+    cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_SIGNS)).unwrap_or(cell)
+}
+
+/// What the spellings of one category share: `New  York` and `new york`, or `2.0` and `2`.
+pub(crate) fn key(cell: &str) -> String {
+    let cell = bare(cell);
+    // Long digit strings are codes, which a float would confuse.
+    if let Some(value) = number::parse(cell, Decimal::Point).filter(|_| cell.len() < 16) {
+        return number::text(value);
+    }
+    let folded: String = cell.nfkc().flat_map(char::to_lowercase).map(|c| if c == '’' { '\'' } else { c }).collect();
+    folded.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Finds a column among `names`: as written, or else ignoring case, spaces and punctuation.
+pub(crate) fn find_name(names: &[String], name: &str) -> Option<usize> {
+    let loose = |name: &str| key(name).replace(|c: char| !c.is_alphanumeric(), "");
+    names.iter().position(|known| known == name).or_else(|| {
+        let wanted = loose(name);
+        let mut matches = (0..names.len()).filter(|&at| loose(&names[at]) == wanted);
+        matches.next().filter(|_| matches.next().is_none())
+    })
+}
+
+/// A cell as it is safe to write: one that a spreadsheet would run gets a leading apostrophe.
+pub(crate) fn defused(cell: &str) -> String {
+    let text = cell.trim();
+    let runs = text.len() > 1 && text.starts_with(FORMULA_SIGNS) && !number::is_quantity(text);
+    if runs { format!("'{cell}") } else { cell.to_owned() }
+}
+
+/// `1 row`, `2 rows`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub(crate) fn shape_text(shape: &[usize]) -> String {
+    shape.iter().map(usize::to_string).collect::<Vec<_>>().join(" × ")
+}
+
+/// The start of a text, fit to quote in a message.
+pub(crate) fn excerpt(text: &str) -> String {
+    let start: String = text.trim().chars().take(40).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    format!("`{start}{}`", if text.trim().chars().nth(40).is_some() { "…" } else { "" })
+}
+
+/// The first few of some names.
+pub(crate) fn listed(names: &[impl AsRef<str>]) -> String {
+    let shown: Vec<String> = names.iter().take(12).map(|name| excerpt(name.as_ref())).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// The names of columns or rows that have none: their numbers from 1.
+pub(crate) fn numbered(count: usize) -> Vec<String> {
+    (1..=count).map(|number| number.to_string()).collect()
+}
