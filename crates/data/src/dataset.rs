@@ -3,12 +3,11 @@
 use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
-use harmonium_core::rows::{Cells, Rows};
-use harmonium_core::units::Units;
+use harmonium_core::rows::Rows;
 
 use crate::coding::{self, Encoded};
 use crate::error::{Outcome, Problem, refuse};
-use crate::source::{self, Container, Source};
+use crate::source::{self, ArrayFile, Container, Source};
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::{counted, shape_text};
 use crate::{Error, ReadOptions, Schema};
@@ -54,7 +53,7 @@ impl Dataset {
             let values = values.iter().map(|&value| value.into());
             let single = values.clone().all(|value: f64| value.is_nan() || f64::from(value as f32) == value);
             let element = if single { Element::F32 } else { Element::F64 };
-            Ok(Source::array(Tensor::new(shape.to_vec(), element, values), Container::Npy))
+            Source::array(Tensor::new(shape.to_vec(), element, values), Container::Npy, schema, options)
         })
     }
 
@@ -78,8 +77,8 @@ impl Dataset {
         schema.map_or(Ok(()), Schema::validate)?;
         let read = || {
             let mut notes = Vec::new();
-            let mut source = open(&mut notes)?;
-            let schema = schema.cloned().map_or_else(|| coding::infer(&mut source, options, &mut notes), Ok)?;
+            let mut source = coding::convert(open(&mut notes)?, schema, options, &mut notes)?;
+            let schema = schema.cloned().map_or_else(|| coding::infer(&source, options, &mut notes), Ok)?;
             let Encoded { rows, white } = coding::encode(&mut source, &schema, options, &mut notes)?;
             Ok(Dataset { picked: (0..rows.len()).collect(), rows, schema, notes, source: Arc::new(source), white })
         };
@@ -100,37 +99,20 @@ impl Dataset {
 
     /// What to call each row: its id, user, record, file or line, or else its number from 1 in the input.
     pub fn row_names(&self) -> Vec<String> {
-        self.picked.iter().map(|row| (row + 1).to_string()).collect()
-    }
-
-    /// Makes a gap of each cell that is not zero in a mask, which has the data's shape or is one row for all.
-    pub fn blank(&mut self, mask_spec: &str) -> Result<(), Error> {
-        self.apply_mask(mask_spec).map_err(|problem| problem.reading(mask_spec))
-    }
-
-    fn apply_mask(&mut self, spec: &str) -> Outcome<()> {
-        if self.schema.is_whitened() {
-            refuse!("a whitened model takes no gaps; train with --whiten false to use a mask");
-        }
-        if self.schema.layers.iter().any(|layer| layer.units == Units::Counts) {
-            refuse!("word counts have no gaps; train with --visible-units binary to use a mask");
-        }
-        let Source::Array(mut file) = source::open(spec, None, &ReadOptions::default(), &mut Vec::new())?;
-        coding::array::fit_shape(&mut file.tensor, &self.schema)?;
-        let mask = file.tensor;
-        let (rows, slots) = (self.rows.len(), self.schema.slots());
-        if ![1, rows].contains(&mask.rows()) {
-            refuse!("the mask has {} rows and the data has {rows}; give as many, or one for all", mask.rows());
-        }
-        cell_count(&[rows, slots.len()])?;
-        let dense = self.rows.parts.iter().map(|part| (0..rows).flat_map(|row| part.row(row)).collect());
-        let mut cells: Vec<Vec<f32>> = dense.collect();
-        for row in 0..rows {
-            for (slot, _) in slots.iter().zip(mask.row(row % mask.rows())).filter(|(_, flag)| *flag != 0.0) {
-                cells[slot.part][row * slot.layer.columns + slot.column] = f32::NAN;
+        let ids = match &*self.source {
+            Source::Table(table) => table.id_column(),
+            _ => None,
+        };
+        let name = |&row: &usize| match (&*self.source, ids) {
+            (Source::Table(table), Some(column)) => table.lines[row].cells[column].trim().to_owned(),
+            (Source::Array(ArrayFile { container: Container::Folder(folder), .. }), _) => folder.name(row),
+            (Source::Ratings(list), _) => list.users[row].clone(),
+            (Source::Texts(texts), _) => texts.names[row].clone(),
+            (Source::Alignment(alignment), _) if !alignment.records[row].name().is_empty() => {
+                alignment.records[row].name().to_owned()
             }
-        }
-        self.rows.parts.iter_mut().zip(cells).for_each(|(part, cells)| part.cells = Cells::Floats(cells));
-        Ok(())
+            _ => (row + 1).to_string(),
+        };
+        self.picked.iter().map(name).collect()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
 /// A failure to read or write. The message names the file, the place, the cause and the remedy.
@@ -38,6 +39,12 @@ impl Problem {
     /// A decoder's complaint about a file that should have been `what`.
     pub fn damaged(what: &str, cause: impl Display) -> Problem {
         Problem(format!("it is cut short, damaged or not {what} ({cause}); save or copy it again"))
+    }
+
+    /// Runs another library's decoder, which may panic on a damaged file.
+    pub fn guard<T>(what: &str, decode: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+        let outcome = panic::catch_unwind(AssertUnwindSafe(decode));
+        outcome.unwrap_or_else(|_| Err(Problem::damaged(what, "its decoder gave up")))
     }
 
     /// Says in which part of the input the fault lies.

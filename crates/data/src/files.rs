@@ -18,10 +18,11 @@ fn last_extension(path: &Path) -> String {
 
 /// The extension in lower case, looking past that of a compression.
 pub(crate) fn extension(path: &Path) -> String {
-    match last_extension(path) {
-        last if COMPRESSIONS.contains(&last.as_str()) => last_extension(&path.with_extension("")),
-        last => last,
-    }
+    if is_compressed(path) { last_extension(&path.with_extension("")) } else { last_extension(path) }
+}
+
+pub(crate) fn is_compressed(path: &Path) -> bool {
+    COMPRESSIONS.contains(&last_extension(path).as_str())
 }
 
 /// The decompressed bytes of a file.

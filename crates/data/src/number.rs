@@ -56,9 +56,17 @@ pub(crate) fn split_unit(text: &str) -> (String, &str) {
     }
 }
 
+/// The unit, perhaps empty, of a cell that holds a number.
+pub(crate) fn unit(text: &str) -> Option<&str> {
+    parse_any(text).map(|_| "").or_else(|| {
+        let (digits, unit) = split_unit(text);
+        parse_any(&digits).map(|_| unit)
+    })
+}
+
 /// Whether a cell holds a number, with or without a unit.
 pub(crate) fn is_quantity(text: &str) -> bool {
-    parse_any(text).is_some() || parse_any(&split_unit(text).0).is_some()
+    unit(text).is_some()
 }
 
 /// The shortest text that reads back as `value`, in single precision if that holds it. A gap is `NaN`.

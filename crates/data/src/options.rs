@@ -133,7 +133,7 @@ pub struct ReadOptions {
     pub ratings: bool,
     /// Cuts random square patches of this side from pictures.
     pub patch: Option<usize>,
-    /// How many patches to cut (50,000).
+    /// How many patches to cut (50,000 for training, 5,000 from later files).
     pub patches: Option<usize>,
     /// Whether to whiten an array for Gaussian units. Patches are whitened unless this is `false`.
     pub whiten: Option<bool>,

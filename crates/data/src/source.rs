@@ -2,16 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Outcome, refuse};
-use crate::formats::{Format, idx, npy, npz};
+use crate::error::{Outcome, Problem, refuse};
+use crate::formats::alignment::{self, Alignment};
+use crate::formats::folder::{self, Folder};
+use crate::formats::patches::Patches;
+use crate::formats::sparse::{self, SparseFile};
+use crate::formats::{Format, delimited, idx, npy, npz, parquet, pictures, workbook};
 use crate::schema::Framing;
+use crate::table::{Expected, Table};
 use crate::tensor::Tensor;
-use crate::{ReadOptions, Schema, files};
+use crate::words::counted;
+use crate::{Kind, ReadOptions, Schema, files};
+
+const FORMATS: &str = "csv, tsv, xlsx, ods, parquet, npy, npz, idx, svm, txt, fasta, a2m, a3m, sto, png or jpg";
 
 /// What an input holds, before any model has a say.
 #[derive(Debug)]
 pub(crate) enum Source {
     Array(ArrayFile),
+    Table(Table),
+    Ratings(RatingList),
+    Sparse(SparseFile),
+    Texts(Texts),
+    Alignment(Alignment),
 }
 
 #[derive(Debug)]
@@ -29,46 +42,213 @@ pub(crate) enum Container {
     Npy,
     Idx,
     Npz { path: PathBuf, name: String },
+    Folder(Folder),
+}
+
+/// A table with a line for each rating. The rows are its users.
+#[derive(Debug)]
+pub(crate) struct RatingList {
+    pub table: Table,
+    /// The user, item and rating columns.
+    pub fields: [usize; 3],
+    /// In order of first appearance.
+    pub users: Vec<String>,
+    /// The user of each line.
+    pub user_of: Vec<usize>,
+}
+
+/// Raw documents: the files of a folder, or the lines of a file.
+#[derive(Debug)]
+pub(crate) struct Texts {
+    pub texts: Vec<String>,
+    pub names: Vec<String>,
+    pub folder: Option<Folder>,
+}
+
+impl ArrayFile {
+    pub fn new(tensor: Tensor, container: Container) -> ArrayFile {
+        ArrayFile { tensor, framing: None, container }
+    }
 }
 
 impl Source {
-    pub fn array(tensor: Tensor, container: Container) -> Source {
-        Source::Array(ArrayFile { tensor, framing: None, container })
+    /// An array, cut into patches if they are wanted.
+    pub fn array(
+        tensor: Tensor,
+        container: Container,
+        schema: Option<&Schema>,
+        options: &ReadOptions,
+    ) -> Outcome<Source> {
+        let are_patches = schema.is_some_and(|schema| tensor.shape.len() < 3 || tensor.width() <= schema.columns());
+        Ok(Source::Array(match Patches::wanted(schema, options) {
+            Some(patches) if !are_patches => patches.of_array(&tensor)?,
+            _ => ArrayFile::new(tensor, container),
+        }))
+    }
+
+    /// What the source is, for messages.
+    pub fn description(&self) -> &'static str {
+        match self {
+            Source::Array(ArrayFile { framing: Some(_), .. }) => "pictures",
+            Source::Array(_) => "an array",
+            Source::Table(_) => "a table",
+            Source::Ratings(_) => "ratings",
+            Source::Sparse(_) => "a sparse matrix",
+            Source::Texts(_) => "raw text",
+            Source::Alignment(_) => "an alignment",
+        }
     }
 }
 
 /// Parts `file.npz:name` into the file and the array's name.
 fn split_spec(spec: &str) -> (&Path, Option<&str>) {
-    let named = spec.match_indices(':').map(|(at, _)| (Path::new(&spec[..at]), &spec[at + 1..]));
-    match named.into_iter().find(|(path, _)| Format::of(path) == Some(Format::Npz)) {
+    let mut named = spec.match_indices(':').map(|(at, _)| (Path::new(&spec[..at]), &spec[at + 1..]));
+    match named.find(|(path, _)| Format::of(path) == Some(Format::Npz)) {
         Some((path, name)) if !Path::new(spec).exists() => (path, Some(name)),
         _ => (Path::new(spec), None),
     }
 }
 
-/// The files that reading `spec` would open, none of which an output may replace.
+fn vocabulary_beside(path: &Path) -> Option<PathBuf> {
+    Some(path.with_file_name("vocab.txt")).filter(|beside| beside.is_file() && beside != path)
+}
+
+/// The files that reading `spec` could open, none of which an output may replace.
 pub fn input_paths(spec: &str) -> Vec<PathBuf> {
-    vec![split_spec(spec).0.to_owned()]
+    let (path, _) = split_spec(spec);
+    let mut paths = vec![path.to_owned()];
+    if let Ok(folder) = Folder::list(path) {
+        let read = folder.files.iter().filter(|file| folder::is_picture(file) || folder::is_text(file));
+        paths.extend(read.map(|file| path.join(file)));
+    } else if Format::of(path) == Some(Format::Svmlight) {
+        paths.extend(vocabulary_beside(path));
+    }
+    paths
 }
 
 pub(crate) fn open(
     spec: &str,
-    _schema: Option<&Schema>,
-    _options: &ReadOptions,
+    schema: Option<&Schema>,
+    options: &ReadOptions,
     notes: &mut Vec<String>,
 ) -> Outcome<Source> {
-    let (path, name) = split_spec(spec);
-    if path.metadata()?.len() == 0 {
+    let (path, array_name) = split_spec(spec);
+    let metadata = path.metadata()?;
+    if metadata.is_dir() {
+        return open_folder(Folder::list(path)?, schema, options, notes);
+    }
+    if metadata.is_file() && metadata.len() == 0 {
         refuse!("the file is empty; save or copy it again");
     }
-    Ok(match Format::of(path) {
-        Some(Format::Idx) => Source::array(idx::read(files::open(path)?)?, Container::Idx),
-        Some(Format::Npy) => Source::array(npy::read(files::open(path)?)?, Container::Npy),
-        Some(Format::Npz) => {
+    let format = match &options.format {
+        Some(name) => Format::named(&name.trim_start_matches('.').to_lowercase()),
+        None => Format::of(path),
+    };
+    let Some(format) = format else {
+        refuse!("its format is not known from its name; rename it, or pass --format with one of {FORMATS}");
+    };
+    let array = |tensor, container| Source::array(tensor, container, schema, options);
+    match format {
+        Format::Idx => array(idx::read(files::open(path)?)?, Container::Idx),
+        Format::Npy => array(npy::read(files::open(path)?)?, Container::Npy),
+        Format::Npz => {
             let mut archive = npz::Archive::open(path)?;
-            let name = name.map_or_else(|| archive.obvious_name(notes), |name| Ok(name.to_owned()))?;
-            Source::array(archive.tensor(&name)?, Container::Npz { path: path.to_owned(), name })
+            if array_name.is_none() && sparse::is_scipy(&archive) {
+                return sparse::read_scipy(&mut archive).map(Source::Sparse);
+            }
+            let name = array_name.map_or_else(|| archive.obvious_name(notes), |name| Ok(name.to_owned()))?;
+            array(archive.tensor(&name)?, Container::Npz { path: path.to_owned(), name })
         }
-        _ => refuse!("its name does not tell its format; use .npy, .npz or IDX"),
+        Format::Workbook => {
+            let bytes = files::read_bytes(path)?;
+            let read = || workbook::read(&bytes, &Expected::by(schema), options, notes);
+            Problem::guard("a workbook", read).map(Source::Table)
+        }
+        Format::Parquet => Problem::guard("a Parquet file", || parquet::read(path)).map(Source::Table),
+        Format::Png | Format::OtherPicture => {
+            pictures::read(Folder::of_one(path), schema, options, notes).map(Source::Array)
+        }
+        _ => open_text(path, format, schema, options, notes),
+    }
+}
+
+fn open_text(
+    path: &Path,
+    format: Format,
+    schema: Option<&Schema>,
+    options: &ReadOptions,
+    notes: &mut Vec<String>,
+) -> Outcome<Source> {
+    let text = files::read_text(path, options)?;
+    let named_by_user = options.format.is_some();
+    let format = match format {
+        Format::Text | Format::Delimited if !named_by_user => format_of_plain_text(&text, format, schema, options),
+        _ => format,
+    };
+    Ok(match format {
+        Format::Fasta | Format::A3m | Format::Stockholm => Source::Alignment(alignment::read(text, format, notes)?),
+        Format::Svmlight => {
+            Source::Sparse(SparseFile { vocabulary_beside: vocabulary_beside(path), ..sparse::read_svmlight(&text)? })
+        }
+        Format::Text => {
+            let (names, texts): (_, Vec<_>) =
+                files::lines(&text).map(|(n, line)| (n.to_string(), line.to_owned())).unzip();
+            if texts.is_empty() {
+                refuse!("it has no text; save or copy it again");
+            }
+            notes.push(format!(
+                "Each line is a document: {}. If it is a table, pass --format csv.",
+                counted(texts.len(), "line")
+            ));
+            Source::Texts(Texts { texts, names, folder: None })
+        }
+        _ => Source::Table(delimited::read(&text, format, &Expected::by(schema), options, notes)?),
     })
+}
+
+/// `.txt` and `.dat` are put on anything, so here the content decides.
+fn format_of_plain_text(text: &str, named: Format, schema: Option<&Schema>, options: &ReadOptions) -> Format {
+    let wants_table = options.ratings
+        || options.separator.is_some()
+        || options.header.is_some()
+        || schema.is_some_and(|schema| matches!(schema.kind(), Kind::Table | Kind::Ratings));
+    match text.trim_start() {
+        start if start.starts_with('>') || alignment::is_stockholm(start) => Format::Fasta,
+        _ if sparse::is_svmlight(text) => Format::Svmlight,
+        _ if wants_table || delimited::is_table(text) => Format::Delimited,
+        _ => named,
+    }
+}
+
+/// Reads the pictures or the texts of a folder: those of the model's kind, or else whichever are more.
+fn open_folder(
+    mut folder: Folder,
+    schema: Option<&Schema>,
+    options: &ReadOptions,
+    notes: &mut Vec<String>,
+) -> Outcome<Source> {
+    let all = folder.files.len();
+    let [pictures, texts] =
+        [folder::is_picture, folder::is_text].map(|is| folder.files.iter().filter(|file| is(file)).count());
+    let wants_pictures = match schema {
+        Some(schema) => schema.kind() != Kind::Documents,
+        None => pictures >= texts || options.patch.or(options.image_size).is_some(),
+    };
+    let (is_wanted, kind): (fn(&Path) -> bool, _) =
+        if wants_pictures { (folder::is_picture, "pictures") } else { (folder::is_text, "texts") };
+    folder.files.retain(|file| is_wanted(file));
+    if folder.files.is_empty() {
+        let kind = if schema.is_some() || texts > 0 { kind } else { "pictures or texts" };
+        refuse!("the folder has no {kind} among its {}; name the file to read", counted(all, "file"));
+    }
+    if let others @ 1.. = all - folder.files.len() {
+        notes.push(format!("Read the folder's {kind}, and skipped {}.", counted(others, "other file")));
+    }
+    if wants_pictures {
+        return pictures::read(folder, schema, options, notes).map(Source::Array);
+    }
+    let files = 0..folder.files.len();
+    let texts =
+        files.clone().map(|file| folder.read(file, |path| files::read_text(path, options))).collect::<Outcome<_>>()?;
+    Ok(Source::Texts(Texts { texts, names: files.map(|file| folder.name(file)).collect(), folder: Some(folder) }))
 }

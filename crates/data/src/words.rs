@@ -1,5 +1,7 @@
 //! Words in cells and names, and phrases for messages.
 
+use std::collections::{BTreeMap, HashMap};
+
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{Decimal, number};
@@ -49,14 +51,40 @@ pub(crate) fn key(cell: &str) -> String {
     folded.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Finds a column among `names`: as written, or else ignoring case, spaces and punctuation.
-pub(crate) fn find_name(names: &[String], name: &str) -> Option<usize> {
-    let loose = |name: &str| key(name).replace(|c: char| !c.is_alphanumeric(), "");
-    names.iter().position(|known| known == name).or_else(|| {
-        let wanted = loose(name);
-        let mut matches = (0..names.len()).filter(|&at| loose(&names[at]) == wanted);
-        matches.next().filter(|_| matches.next().is_none())
-    })
+/// Finds a name among others: as written, or else ignoring case, spaces and punctuation if that leaves no doubt.
+pub(crate) struct Names<'a> {
+    exact: HashMap<&'a str, usize>,
+    loose: HashMap<String, Option<usize>>,
+}
+
+fn loosened(name: &str) -> String {
+    name.nfkc().flat_map(char::to_lowercase).filter(|c| c.is_alphanumeric()).collect()
+}
+
+impl<'a> Names<'a> {
+    pub fn new(names: &'a [String]) -> Names<'a> {
+        let mut loose = HashMap::new();
+        for (at, name) in names.iter().enumerate() {
+            loose.entry(loosened(name)).and_modify(|found| *found = None).or_insert(Some(at));
+        }
+        Names { exact: names.iter().map(String::as_str).zip(0..).collect(), loose }
+    }
+
+    pub fn find(&self, name: &str) -> Option<usize> {
+        self.exact.get(bare(name)).copied().or_else(|| *self.loose.get(&loosened(name))?)
+    }
+}
+
+/// How often each item occurs.
+pub(crate) fn tally<T: Ord>(items: impl IntoIterator<Item = T>) -> BTreeMap<T, usize> {
+    let mut counts = BTreeMap::new();
+    items.into_iter().for_each(|item| *counts.entry(item).or_default() += 1);
+    counts
+}
+
+/// The item that occurs most, and how often. A tie goes to the greatest.
+pub(crate) fn commonest<T: Ord>(items: impl IntoIterator<Item = T>) -> Option<(T, usize)> {
+    tally(items).into_iter().max_by_key(|(_, count)| *count)
 }
 
 /// A cell as it is safe to write: one that a spreadsheet would run gets a leading apostrophe.

@@ -8,7 +8,7 @@ use crate::error::{Outcome, refuse};
 use crate::formats::MOST_COLUMNS;
 use crate::number::{self, Survey};
 use crate::schema::{ArrayForm, Form, Framing, Layer, Scale, Slot, Whitening};
-use crate::source::ArrayFile;
+use crate::source::{ArrayFile, Container};
 use crate::tensor::{Element, Tensor};
 use crate::words::{counted, shape_text};
 use crate::{ReadOptions, Schema, VisibleUnits};
@@ -37,7 +37,8 @@ fn cell_text(tensor: &Tensor, at: usize) -> String {
 }
 
 fn is_grey(file: &ArrayFile, survey: &Survey) -> bool {
-    file.framing.is_some() || file.tensor.element == Element::U8 && survey.highest > 1.0
+    let photographed = matches!(file.container, Container::Folder(_));
+    file.tensor.element == Element::U8 && (photographed || survey.highest > 1.0)
 }
 
 pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
@@ -56,7 +57,6 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
     let (grey, framing) = (is_grey(file, &survey), file.framing.unwrap_or(Framing::Whole));
     let units = options.visible_units.unwrap_or(match framing {
         _ if options.whiten == Some(true) => VisibleUnits::Gaussian,
-        _ if options.log_counts => VisibleUnits::Counts,
         Framing::Patches => VisibleUnits::Gaussian,
         _ if grey || survey.within(0.0, 1.0) => VisibleUnits::Binary,
         _ if survey.signs => VisibleUnits::Spin,

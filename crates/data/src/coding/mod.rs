@@ -1,14 +1,23 @@
 //! Sources as rows. Each module infers the schema of one form, and encodes sources by it.
 
 pub(crate) mod array;
+mod columns;
+mod documents;
+mod ratings;
+mod relatives;
+mod sequences;
+mod table;
+mod vocabulary;
 
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::units::Units;
 
 use crate::error::{Outcome, refuse};
+use crate::options::ColumnKind;
 use crate::schema::Form;
-use crate::source::Source;
-use crate::{ReadOptions, Schema};
+use crate::source::{ArrayFile, Container, Source};
+use crate::table::Table;
+use crate::{Kind, ReadOptions, Schema, VisibleUnits};
 
 /// Rows, and how the file's numbers relate to them.
 pub(crate) struct Encoded {
@@ -17,22 +26,131 @@ pub(crate) struct Encoded {
     pub white: f64,
 }
 
-pub(crate) fn infer(source: &mut Source, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
-    match source {
+impl From<Rows> for Encoded {
+    fn from(rows: Rows) -> Encoded {
+        Encoded { rows, white: 1.0 }
+    }
+}
+
+/// Turns a source into the sort that the model, or without one the options, call for.
+pub(crate) fn convert(
+    source: Source,
+    schema: Option<&Schema>,
+    options: &ReadOptions,
+    notes: &mut Vec<String>,
+) -> Outcome<Source> {
+    let form = schema.map(|schema| &schema.form);
+    let stays_sparse = match schema {
+        Some(schema) => schema.kind() != Kind::Table && matches!(schema.layers[0].units, Units::Binary | Units::Counts),
+        None => matches!(options.visible_units, None | Some(VisibleUnits::Binary | VisibleUnits::Counts)),
+    };
+    let dense = match source {
+        Source::Sparse(file) if !stays_sparse => {
+            let tensor = file.dense(schema.map_or(file.columns(), Schema::columns))?;
+            Source::Array(ArrayFile::new(tensor, Container::Npy))
+        }
+        other => other,
+    };
+    let table = match (dense, form) {
+        (Source::Table(table), _) => table,
+        (Source::Array(file), None) if options.ratings => Table::from_tensor(&file.tensor)?,
+        (Source::Array(mut file), Some(Form::Table(_) | Form::Ratings(_))) => {
+            if file.tensor.shape.len() == 1 {
+                file.tensor.shape.insert(0, 1);
+            }
+            Table::from_tensor(&file.tensor)?
+        }
+        (other, _) => return Ok(other),
+    };
+    Ok(match form {
+        None if options.ratings => Source::Ratings(ratings::list(table, None, notes)?),
+        Some(Form::Ratings(form)) => Source::Ratings(ratings::list(table, Some(form), notes)?),
+        Some(Form::Sequences(_)) => sequences::from_table(table, notes)?,
+        _ => Source::Table(table),
+    })
+}
+
+pub(crate) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
+    let counts = options.visible_units.map_or(options.log_counts, |units| units == VisibleUnits::Counts);
+    let text_column = options.column_kinds().any(|(_, kind)| kind == ColumnKind::Text);
+    let schema = match source {
+        Source::Array(_) | Source::Table(_) if counts || text_column => documents::infer(source, options, notes),
+        Source::Sparse(_) | Source::Texts(_) => documents::infer(source, options, notes),
         Source::Array(file) => array::infer(file, options, notes),
+        Source::Table(table) => table::infer(table, options, notes),
+        Source::Ratings(list) => ratings::infer(list),
+        Source::Alignment(alignment) => Ok(sequences::infer(alignment, options)),
+    }?;
+    refuse_idle_options(source, &schema, options)?;
+    Ok(schema)
+}
+
+/// An option that had no effect shows that the user expected something else of the file.
+fn refuse_idle_options(source: &Source, schema: &Schema, options: &ReadOptions) -> Outcome<()> {
+    let (kind, is_table) = (schema.kind(), matches!(source, Source::Table(_)));
+    let units_fit = match kind {
+        Kind::Ratings => options.visible_units.is_none_or(|units| units == VisibleUnits::Gaussian),
+        Kind::Sequences => options.visible_units.is_none_or(|units| units == VisibleUnits::Categorical),
+        _ => true,
+    };
+    let checks = [
+        ("this choice of --visible-units", true, units_fit),
+        ("--column", !options.column.is_empty(), is_table),
+        ("--weights", options.weight_column().is_some(), is_table),
+        ("--group", options.group.is_some(), is_table),
+        ("--ratings", options.ratings, kind == Kind::Ratings),
+        ("--identity", options.identity.is_some(), kind == Kind::Sequences),
+        ("--alphabet", options.alphabet.is_some(), kind == Kind::Sequences),
+        ("--vocabulary", options.vocabulary.is_some(), kind == Kind::Documents),
+        ("--vocabulary-size", options.vocabulary_size.is_some(), kind == Kind::Documents),
+        ("--log-counts", options.log_counts, kind == Kind::Documents),
+        ("--whiten", options.whiten == Some(true), schema.is_whitened()),
+        ("--patch", options.patch.is_some(), kind == Kind::Pictures),
+        ("--patches without --patch", options.patches.is_some(), options.patch.is_some()),
+        (
+            "--image-size",
+            options.image_size.is_some(),
+            matches!(source, Source::Array(ArrayFile { container: Container::Folder(_), .. })),
+        ),
+    ];
+    match checks.iter().find(|(_, given, applies)| *given && !applies) {
+        Some((flag, ..)) => refuse!("{flag} does not apply to {} read in this way; leave it out", source.description()),
+        None => Ok(()),
     }
 }
 
 pub(crate) fn encode(
     source: &mut Source,
     schema: &Schema,
-    _options: &ReadOptions,
+    options: &ReadOptions,
     notes: &mut Vec<String>,
 ) -> Outcome<Encoded> {
-    match (source, &schema.form) {
-        (Source::Array(_), Form::Table(_) | Form::Ratings(_)) => refuse!("the model reads tables"),
-        (Source::Array(file), _) => array::encode(file, schema, notes),
+    let mut encoded = match (&mut *source, &schema.form) {
+        (Source::Table(table), Form::Table(form)) => table::encode(table, schema, form, notes)?.into(),
+        (Source::Ratings(list), Form::Ratings(form)) => ratings::encode(list, schema, form, notes)?.into(),
+        (Source::Alignment(alignment), Form::Sequences(form)) => {
+            sequences::encode(alignment, schema, form, notes)?.into()
+        }
+        (Source::Array(_) | Source::Table(_) | Source::Sparse(_) | Source::Texts(_), Form::Documents(form)) => {
+            documents::encode(source, schema, form, options, notes)?
+        }
+        (Source::Sparse(file), Form::Array(_)) => documents::encode_sparse(file, schema, file.first_index())?.into(),
+        (Source::Array(file), _) => array::encode(file, schema, notes)?,
+        (Source::Table(table), _) => table::encode_as_array(table, schema, notes)?,
+        (source, _) => {
+            let kind = format!("{:?}", schema.kind()).to_lowercase();
+            refuse!(
+                "it holds {}, and the model's data is of the kind `{kind}`; give it such data",
+                source.description()
+            )
+        }
+    };
+    if let Form::Sequences(form) = &schema.form {
+        sequences::weigh(&mut encoded.rows, form, options, notes);
+    } else if let Source::Table(table) = source {
+        table::weigh_and_group(table, schema, options, &mut encoded.rows)?;
     }
+    Ok(encoded)
 }
 
 /// Sparse cells from rows of (column, value) in ascending order of column.

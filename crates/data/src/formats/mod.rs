@@ -1,8 +1,16 @@
 //! File formats. Each module turns bytes into a source, and knows nothing of models.
 
+pub(crate) mod alignment;
+pub(crate) mod delimited;
+pub(crate) mod folder;
 pub(crate) mod idx;
 pub(crate) mod npy;
 pub(crate) mod npz;
+pub(crate) mod parquet;
+pub(crate) mod patches;
+pub(crate) mod pictures;
+pub(crate) mod sparse;
+pub(crate) mod workbook;
 
 use std::path::Path;
 

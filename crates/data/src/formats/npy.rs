@@ -23,7 +23,8 @@ const TYPES: [(&str, Element); 12] = [
 ];
 
 pub(crate) fn header(reader: impl Read) -> Outcome<NpyHeader> {
-    NpyHeader::from_reader(reader).map_err(|cause| Problem::damaged("a NumPy array", cause))
+    let what = "a NumPy array";
+    Problem::guard(what, || NpyHeader::from_reader(reader).map_err(|cause| Problem::damaged(what, cause)))
 }
 
 pub(crate) fn read(mut reader: impl Read) -> Outcome<Tensor> {

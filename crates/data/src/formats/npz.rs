@@ -43,6 +43,14 @@ impl Archive {
         Ok(npy::header(self.entry(name)?)?.shape().iter().map(|&side| side as usize).collect())
     }
 
+    /// An array that holds one short ASCII string.
+    pub fn word(&mut self, name: &str) -> Outcome<String> {
+        let (mut entry, mut bytes) = (self.entry(name)?, Vec::new());
+        npy::header(&mut entry)?;
+        entry.take(64).read_to_end(&mut bytes)?;
+        Ok(bytes.into_iter().filter(u8::is_ascii_graphic).map(char::from).collect())
+    }
+
     /// The array meant when none is named: the only one, or the only one with rows and columns.
     pub fn obvious_name(&mut self, notes: &mut Vec<String>) -> Outcome<String> {
         let names = self.names();

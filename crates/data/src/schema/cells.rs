@@ -7,7 +7,7 @@ use harmonium_core::units::Units;
 
 use super::{Form, Layer, Role, Schema};
 use crate::error::{Outcome, refuse};
-use crate::words::{self, find_name, listed, shape_text};
+use crate::words::{self, Names, listed, shape_text};
 use crate::{Alphabet, Decimal, Error, number};
 
 /// How the spare colour of a table's column is shown.
@@ -20,6 +20,8 @@ pub(crate) struct Slot<'a> {
     pub layer: &'a Layer,
     pub labels: &'a [String],
     alphabet: Option<Alphabet>,
+    /// The highest real value that can be written.
+    ceiling: f64,
 }
 
 impl Slot<'_> {
@@ -33,7 +35,9 @@ impl Slot<'_> {
             _ if !self.labels.is_empty() => number::parse_any(&self.text(cell)).unwrap_or(f64::NAN),
             Units::Spin => f64::from(2.0 * cell - 1.0),
             Units::Binary | Units::Counts | Units::Categorical(_) => cell.into(),
-            Units::Gaussian | Units::Relu | Units::Drelu => self.layer.scales[self.column].restore(cell),
+            Units::Gaussian | Units::Relu | Units::Drelu => {
+                self.layer.scales[self.column].restore(cell).min(self.ceiling)
+            }
         }
     }
 
@@ -118,9 +122,10 @@ impl Schema {
     pub(crate) fn slots(&self) -> Vec<Slot<'_>> {
         let mut taken = vec![0; self.layers.len()];
         let alphabet = self.alphabet();
+        let ceiling = if matches!(&self.form, Form::Array(array) if array.grey) { 255.0 } else { f64::INFINITY };
         let mut next = |part: usize, labels| {
             taken[part] += 1;
-            Slot { part, column: taken[part] - 1, layer: &self.layers[part], labels, alphabet }
+            Slot { part, column: taken[part] - 1, layer: &self.layers[part], labels, alphabet, ceiling }
         };
         let Form::Table(table) = &self.form else {
             return (0..self.columns()).map(|_| next(0, &[])).collect();
@@ -154,11 +159,7 @@ impl Schema {
 
     /// A row as numbers in the user's units, in the order of [`Schema::header`]. Categories that are words give NaN.
     pub fn row_values(&self, rows: &Rows, row: usize) -> Vec<f64> {
-        let mut values = self.map_row(rows, row, |slot, cell| slot.value(cell));
-        if matches!(&self.form, Form::Array(array) if array.grey) {
-            values.iter_mut().for_each(|value| *value = value.clamp(f64::MIN, 255.0));
-        }
-        values
+        self.map_row(rows, row, |slot, cell| slot.value(cell))
     }
 
     /// A row in the user's words and units, in the order of [`Schema::header`].
@@ -198,7 +199,7 @@ impl Schema {
         for text in fixed {
             let wrong = |problem: String| Error::Argument(format!("cannot fix `{text}`: {problem}"));
             let (name, value) = text.split_once('=').ok_or_else(|| wrong("write it as COLUMN=VALUE".into()))?;
-            let Some(slot) = find_name(&names, name).map(|at| &slots[at]) else {
+            let Some(slot) = Names::new(&names).find(name).map(|at| &slots[at]) else {
                 return Err(wrong(format!("the model has no column `{name}`; it has {}", listed(&names))));
             };
             if slot.layer.units == Units::Counts || slot.layer.whitening.is_some() {

@@ -4,18 +4,22 @@ use std::path::Path;
 
 use harmonium_core::rows::Rows;
 
-use super::write_tensor;
+use super::{write_cells, write_tensor};
 use crate::error::{Outcome, refuse};
-use crate::number::Survey;
+use crate::formats::Format;
+use crate::formats::alignment::Alignment;
+use crate::number::{self, Survey};
+use crate::schema::{Form, Slot};
 use crate::source::Source;
-use crate::tensor::{Element, Tensor};
-use crate::{Dataset, Error};
+use crate::table::Table;
+use crate::tensor::{Element, Tensor, cell_count};
+use crate::{Dataset, Decimal, Error, files};
 
 impl Dataset {
     /// Writes the input with each gap taken from `filled`, and every other cell as it was.
     ///
-    /// Several draws are written one after another, and tables then begin with a `draw` column. Ratings are written
-    /// as each user's unrated items, best first.
+    /// Several draws are written one after another, and tables then begin with a `draw` column. Ratings in a table
+    /// are written as each user's unrated items, best first.
     pub fn write_completed(&self, path: &Path, filled: &[Rows]) -> Result<(), Error> {
         self.complete(path, filled).map_err(|problem| problem.writing(path))
     }
@@ -25,7 +29,11 @@ impl Dataset {
     /// Gaussian cells of `spread` are standardised deviations, which are written in the user's units. Other cells
     /// are the probability that the guess is wrong.
     pub fn write_uncertainty(&self, path: &Path, spread: &Rows) -> Result<(), Error> {
-        self.check_like(spread).map_err(|problem| problem.writing(path))?;
+        self.uncertainty(path, spread).map_err(|problem| problem.writing(path))
+    }
+
+    fn uncertainty(&self, path: &Path, spread: &Rows) -> Outcome<()> {
+        self.check_like(spread)?;
         let of_row = |row| {
             let sizes = self.schema.map_row(spread, row, |slot, cell| {
                 f64::from(cell * slot.layer.scales.get(slot.column).map_or(1.0, |scale| scale.sd as f32))
@@ -33,7 +41,12 @@ impl Dataset {
             sizes.into_iter().zip(self.gaps_in(row)).map(|(size, gap)| if gap { size } else { 0.0 })
         };
         let values: Vec<f64> = (0..self.rows.len()).flat_map(of_row).collect();
-        self.write_per_row(path, &self.schema.header(), &values)
+        match &self.schema.form {
+            Form::Ratings(form) if Format::of(path).is_some_and(Format::holds_cells) => {
+                self.write_rating_spread(path, form, &values)
+            }
+            _ => self.per_row(path, &self.schema.header(), &values),
+        }
     }
 
     fn check_like(&self, rows: &Rows) -> Outcome<()> {
@@ -41,32 +54,51 @@ impl Dataset {
         if rows.len() != self.rows.len() {
             refuse!("there are results for {} rows, and the data has {}", rows.len(), self.rows.len());
         }
-        Ok(())
+        cell_count(&[rows.len(), self.schema.columns()]).map(drop)
     }
 
-    fn gaps_in(&self, row: usize) -> Vec<bool> {
+    pub(super) fn gaps_in(&self, row: usize) -> Vec<bool> {
         self.schema.map_row(&self.rows, row, |_, cell| cell.is_nan())
     }
 
     fn complete(&self, path: &Path, draws: &[Rows]) -> Outcome<()> {
         draws.iter().try_for_each(|draw| self.check_like(draw))?;
-        match (self.schema.output_format(path)?, &*self.source) {
-            (format, Source::Array(file)) if format.holds_array() || format.holds_cells() => {
+        let format = self.schema.output_format(path)?;
+        match (&*self.source, &self.schema.form) {
+            (Source::Ratings(_), Form::Ratings(form)) if format.holds_cells() => self.write_ranked(path, form, draws),
+            (Source::Alignment(alignment), _) if format == alignment.format => {
+                self.complete_records(path, alignment, draws)
+            }
+            (Source::Array(file), _) if format.holds_array() || format.holds_cells() => {
                 self.complete_numbers(path, draws, file.tensor.element, |row| self.array_row(file, row))
+            }
+            (Source::Table(table), _) if table.modelled.len() != self.schema.columns() => {
+                self.complete_rows(path, draws)
+            }
+            (Source::Table(table), _) if format.holds_cells() => self.complete_table(path, table, draws),
+            (Source::Table(table), _) if format.holds_array() => {
+                let numbers: Vec<_> = table.modelled.iter().map(|&column| table.numbers(column).ok()).collect();
+                self.complete_numbers(path, draws, Element::F64, |row| {
+                    // Yes and no have no number in the file.
+                    let cells = self.schema.row_values(&self.rows, row).into_iter().zip(&numbers);
+                    cells.map(|(value, numbers)| numbers.as_ref().map_or(value, |all| all[self.picked[row]])).collect()
+                })
             }
             _ => self.complete_rows(path, draws),
         }
     }
 
-    /// A row's fills in the numbers of the input, which are whole if all its observed numbers are.
-    fn fills(&self, draw: &Rows, row: usize, whole: bool) -> Vec<f64> {
-        if !self.schema.layers.iter().all(|layer| layer.is_two_valued()) {
-            return self.schema.row_values(draw, row);
-        }
-        self.schema.map_row(draw, row, |slot, cell| match self.white {
-            1.0 => slot.value(if whole { cell.round() } else { cell }),
-            white => (white * f64::from(cell)).round(),
-        })
+    /// A fill of a binary unit as a grey level, if the input had those.
+    fn grey_level(&self, slot: &Slot, cell: f32) -> Option<f64> {
+        (self.white != 1.0 && slot.layer.is_two_valued()).then(|| (self.white * f64::from(cell)).round())
+    }
+
+    /// Rounds a fill of a binary unit if the input has bits alone.
+    fn rounding(&self) -> impl Fn(&Slot, f32) -> f32 {
+        let cells = |part: usize| (0..self.rows.len()).flat_map(move |row| self.rows.parts[part].row(row));
+        let bits: Vec<bool> =
+            (0..self.rows.parts.len()).map(|part| Survey::of(cells(part).map(f64::from)).whole).collect();
+        move |slot, cell| if slot.layer.is_two_valued() && bits[slot.part] { cell.round() } else { cell }
     }
 
     fn complete_numbers(
@@ -76,18 +108,76 @@ impl Dataset {
         element: Element,
         observed: impl Fn(usize) -> Vec<f64>,
     ) -> Outcome<()> {
-        let all = 0..self.rows.len();
-        let whole = Survey::of(all.clone().flat_map(&observed)).whole;
-        let narrowed = |fill: f64| if element == Element::F64 { fill } else { f64::from(fill as f32) };
+        let rounded = self.rounding();
+        let fill = |slot: &Slot, cell| {
+            let value = self.grey_level(slot, cell).unwrap_or_else(|| slot.value(rounded(slot, cell)));
+            if element == Element::F64 { value } else { f64::from(value as f32) }
+        };
         let mut values = Vec::new();
         for draw in draws {
-            for row in all.clone() {
-                let cells = observed(row).into_iter().zip(self.fills(draw, row, whole)).zip(self.gaps_in(row));
-                values.extend(cells.map(|((seen, fill), gap)| if gap { narrowed(fill) } else { seen }));
+            for row in 0..self.rows.len() {
+                let cells = observed(row).into_iter().zip(self.schema.map_row(draw, row, fill)).zip(self.gaps_in(row));
+                values.extend(cells.map(|((seen, fill), gap)| if gap { fill } else { seen }));
             }
         }
         let shape = vec![draws.len() * self.rows.len(), self.schema.columns()];
         write_tensor(path, &Tensor::exact(shape, element, &values), self.schema.written_header().as_deref())
+    }
+
+    fn complete_table(&self, path: &Path, table: &Table, draws: &[Rows]) -> Outcome<()> {
+        let rounded = self.rounding();
+        let fill = |slot: &Slot, cell| {
+            self.grey_level(slot, cell).map_or_else(|| slot.text(rounded(slot, cell)), number::text)
+        };
+        let has_commas = |(slot, &column): (&Slot, _)| {
+            slot.labels.is_empty() && matches!(table.decimal_of(column), Ok(Decimal::Comma))
+        };
+        let commas: Vec<bool> = self.schema.slots().iter().zip(&table.modelled).map(has_commas).collect();
+        self.write_draws(path, table.separator, table.header.clone(), draws, |draw, row| {
+            let mut cells: Vec<String> = table.lines[self.picked[row]].cells.iter().map(str::to_owned).collect();
+            let fills = self.schema.map_row(draw, row, fill).into_iter().zip(self.gaps_in(row)).enumerate();
+            for (at, (text, _)) in fills.filter(|(_, (_, gap))| *gap) {
+                cells[table.modelled[at]] = if commas[at] { text.replace('.', ",") } else { text };
+            }
+            vec![cells]
+        })
+    }
+
+    /// Writes the lines of each row of each draw, after the draw's number if there are several.
+    pub(super) fn write_draws(
+        &self,
+        path: &Path,
+        separator: Option<u8>,
+        header: Option<Vec<String>>,
+        draws: &[Rows],
+        lines: impl Fn(&Rows, usize) -> Vec<Vec<String>>,
+    ) -> Outcome<()> {
+        let led = |lead: String, cells: Vec<String>| {
+            (draws.len() > 1).then_some(lead).into_iter().chain(cells).collect::<Vec<_>>()
+        };
+        let (header, lines) = (header.map(|header| led("draw".into(), header)), &lines);
+        let all = (1usize..).zip(draws).flat_map(|(number, draw)| {
+            (0..self.rows.len()).flat_map(move |row| lines(draw, row)).map(move |cells| led(number.to_string(), cells))
+        });
+        write_cells(path, separator, header.as_deref(), all)
+    }
+
+    /// Keeps each record's whole header, its insertions and the case of its letters.
+    fn complete_records(&self, path: &Path, alignment: &Alignment, draws: &[Rows]) -> Outcome<()> {
+        files::replace(path, |out| {
+            for (number, draw) in (1..).zip(draws) {
+                let mark = if draws.len() > 1 { format!(" draw={number}") } else { String::new() };
+                for (row, record) in self.picked.iter().map(|&at| &alignment.records[at]).enumerate() {
+                    let mut letters = record.letters.clone();
+                    let fills = self.schema.display_row(draw, row).into_iter().zip(self.gaps_in(row));
+                    for ((at, _), (fill, _)) in alignment.sites(record).zip(fills).filter(|(_, (_, gap))| *gap) {
+                        letters.replace_range(at..=at, &fill);
+                    }
+                    writeln!(out, ">{}{mark}\n{letters}", record.title)?;
+                }
+            }
+            Ok(())
+        })
     }
 
     /// For formats that hold nothing but what the rows do.

@@ -2,6 +2,7 @@
 
 mod completed;
 mod per_row;
+mod ranked;
 mod samples;
 mod subset;
 

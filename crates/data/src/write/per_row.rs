@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use super::write_tensor;
+use super::{write_cells, write_tensor};
 use crate::error::{Outcome, refuse};
+use crate::formats::Format;
+use crate::source::{ArrayFile, Container, Source};
 use crate::tensor::{Element, Tensor};
-use crate::{Dataset, Error};
+use crate::{Dataset, Error, number};
 
 impl Dataset {
     /// Writes `values`, which are rows × `names`. In a table they follow each row's name or unmodelled columns.
@@ -13,11 +15,39 @@ impl Dataset {
         self.per_row(path, names, values).map_err(|problem| problem.writing(path))
     }
 
-    fn per_row(&self, path: &Path, names: &[String], values: &[f64]) -> Outcome<()> {
+    pub(super) fn per_row(&self, path: &Path, names: &[String], values: &[f64]) -> Outcome<()> {
         let rows = self.rows.len();
         if names.is_empty() || values.len() != rows * names.len() {
             refuse!("{} values do not make {rows} rows of {}", values.len(), names.len());
         }
-        write_tensor(path, &Tensor::exact(vec![rows, names.len()], Element::F32, values), Some(names))
+        if !Format::of(path).is_some_and(Format::holds_cells) {
+            return write_tensor(path, &Tensor::exact(vec![rows, names.len()], Element::F32, values), None);
+        }
+        let (header, leads) = self.leading_columns();
+        let lines = leads.into_iter().zip(values.chunks(names.len()));
+        let lines =
+            lines.map(|(lead, values)| lead.into_iter().chain(values.iter().map(|&x| number::text(x))).collect());
+        write_cells(path, None, Some(&[&header, names].concat()), lines)
+    }
+
+    /// The names of the columns that tell the rows apart, and each row's cells in them.
+    fn leading_columns(&self) -> (Vec<String>, Vec<Vec<String>>) {
+        let named =
+            |title: &str| (vec![title.to_owned()], self.row_names().into_iter().map(|name| vec![name]).collect());
+        match &*self.source {
+            Source::Table(table) => {
+                let copied = table.unmodelled();
+                let cells = |&row: &usize| copied.iter().map(|&at| table.lines[row].cells[at].to_owned()).collect();
+                (copied.iter().map(|&at| table.names[at].clone()).collect(), self.picked.iter().map(cells).collect())
+            }
+            Source::Sparse(file) if !file.lines.is_empty() => {
+                (vec!["label".into()], self.picked.iter().map(|&row| vec![file.label(row).to_owned()]).collect())
+            }
+            Source::Ratings(_) => named("user"),
+            Source::Alignment(_) => named("name"),
+            Source::Texts(texts) => named(if texts.folder.is_some() { "file" } else { "line" }),
+            Source::Array(ArrayFile { container: Container::Folder(_), .. }) => named("file"),
+            Source::Array(_) | Source::Sparse(_) => (Vec::new(), vec![Vec::new(); self.rows.len()]),
+        }
     }
 }

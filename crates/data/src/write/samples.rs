@@ -51,7 +51,7 @@ impl Schema {
     }
 
     /// The header of a table of modelled columns, if the user's columns have names.
-    pub(super) fn written_header(&self) -> Option<Vec<String>> {
+    pub(crate) fn written_header(&self) -> Option<Vec<String>> {
         let named = match &self.form {
             Form::Array(_) => false,
             Form::Table(table) => table.named,

@@ -1,37 +1,64 @@
 //! Some rows of the input, in its own format.
 
+use std::collections::HashSet;
+use std::fs;
 use std::path::Path;
 
-use super::write_tensor;
-use crate::error::Outcome;
+use super::{write_cells, write_tensor};
+use crate::error::{Outcome, refuse};
+use crate::formats::alignment::Alignment;
+use crate::formats::folder::Folder;
 use crate::formats::{Format, npz};
-use crate::source::{ArrayFile, Container, Source};
+use crate::source::{ArrayFile, Container, RatingList, Source, Texts};
+use crate::table::Table;
 use crate::tensor::Tensor;
 use crate::{Dataset, Error, files};
 
 impl Dataset {
     /// The extension, without a dot, that [`Dataset::write_subset`] needs. It is empty if the subset is a folder.
-    pub fn extension(&self) -> &str {
+    ///
+    /// Workbooks and Parquet files give `csv`, patches `npy`, and SciPy's sparse matrices `svm`.
+    pub fn extension(&self) -> &'static str {
         match &*self.source {
             Source::Array(file) => match file.container {
                 Container::Npy => "npy",
                 Container::Idx => "idx",
                 Container::Npz { .. } => "npz",
+                Container::Folder(_) => "",
+            },
+            Source::Table(table) | Source::Ratings(RatingList { table, .. }) => match table.separator {
+                None | Some(b',' | b';' | b'|') => "csv",
+                Some(b' ') => "dat",
+                Some(_) => "tsv",
+            },
+            Source::Sparse(_) => "svm",
+            Source::Texts(Texts { folder: Some(_), .. }) => "",
+            Source::Texts(_) => "txt",
+            Source::Alignment(alignment) => match alignment.format {
+                Format::Stockholm => "sto",
+                Format::A3m => "a3m",
+                _ => "fasta",
             },
         }
     }
 
     /// Writes the given rows as the input had them, with their labels, names and unmodelled columns.
+    ///
+    /// The files of a folder are copied to a new folder at `path`.
     pub fn write_subset(&self, path: &Path, rows: &[usize]) -> Result<(), Error> {
         self.subset(path, rows).map_err(|problem| problem.writing(path))
     }
 
     fn subset(&self, path: &Path, rows: &[usize]) -> Outcome<()> {
         let picked: Vec<usize> = rows.iter().map(|&row| self.picked[row]).collect();
+        let each = picked.iter().copied();
         match &*self.source {
-            Source::Array(ArrayFile { tensor, container: Container::Npz { path: archive, name }, .. })
-                if Format::of(path) == Some(Format::Npz) =>
-            {
+            Source::Array(ArrayFile { container: Container::Folder(folder), .. })
+            | Source::Texts(Texts { folder: Some(folder), .. }) => copy_files(path, folder, &picked),
+            _ if Format::of(path) != Format::named(self.extension()) => {
+                refuse!("these rows need a name that ends in .{}", self.extension())
+            }
+            Source::Array(ArrayFile { tensor, container: Container::Npz { path: archive, name }, .. }) => {
                 write_archive(path, archive, name, tensor.rows(), &picked)
             }
             Source::Array(file) if file.tensor.bytes.is_empty() => {
@@ -40,6 +67,27 @@ impl Dataset {
                 write_tensor(path, &Tensor::new(shape, file.tensor.element, values), None)
             }
             Source::Array(file) => write_tensor(path, &file.tensor.select(&picked), None),
+            Source::Table(table) => write_table_lines(path, table, each),
+            Source::Ratings(list) => {
+                let users: HashSet<usize> = each.collect();
+                write_table_lines(
+                    path,
+                    &list.table,
+                    (0..list.user_of.len()).filter(|&at| users.contains(&list.user_of[at])),
+                )
+            }
+            Source::Sparse(file) => write_lines(
+                path,
+                each.map(|row| match file.lines.get(row) {
+                    Some((_, line)) => line.clone(),
+                    None => {
+                        let entries = file.rows[row].iter().map(|(index, value)| format!(" {index}:{value}"));
+                        format!("0{}", entries.collect::<String>())
+                    }
+                }),
+            ),
+            Source::Texts(texts) => write_lines(path, each.map(|row| &texts.texts[row])),
+            Source::Alignment(alignment) => write_records(path, alignment, &picked),
         }
     }
 
@@ -52,14 +100,56 @@ impl Dataset {
     }
 }
 
-/// Writes rows of the array `name`, and of each array with as many rows, such as its labels.
+fn write_lines(path: &Path, mut lines: impl Iterator<Item = impl AsRef<str>>) -> Outcome<()> {
+    files::replace(path, |out| lines.try_for_each(|line| writeln!(out, "{}", line.as_ref())))
+}
+
+fn write_table_lines(path: &Path, table: &Table, lines: impl Iterator<Item = usize>) -> Outcome<()> {
+    let cells = lines.map(|at| table.lines[at].cells.iter().map(str::to_owned).collect());
+    write_cells(path, table.separator, table.header.as_deref(), cells)
+}
+
+/// Writes rows of the array `name`, and of each array of numbers with as many rows, such as its labels.
 fn write_archive(path: &Path, archive: &Path, name: &str, rows: usize, picked: &[usize]) -> Outcome<()> {
     let mut archive = npz::Archive::open(archive)?;
     let mut tensors = Vec::new();
     for other in archive.names() {
-        if other == name || archive.shape(&other)?.first() == Some(&rows) {
+        if archive.shape(&other)?.first() == Some(&rows) {
             tensors.push((archive.tensor(&other)?.select(picked), other));
+        } else if other == name {
+            refuse!("the array `{name}` is not the {rows} rows that were read; save it as rows × columns");
         }
     }
     files::replace(path, |out| npz::write(out, tensors.iter().map(|(tensor, name)| (name.as_str(), tensor))))
+}
+
+fn write_records(path: &Path, alignment: &Alignment, picked: &[usize]) -> Outcome<()> {
+    let records = picked.iter().map(|&row| &alignment.records[row]);
+    let Some(text) = &alignment.stockholm else {
+        return write_lines(path, records.map(|record| format!(">{}\n{}", record.title, record.letters)));
+    };
+    let names: HashSet<&str> = records.map(|record| record.title.as_str()).collect();
+    let is_kept = |line: &&str| match line.split_whitespace().take(2).collect::<Vec<_>>()[..] {
+        ["#=GS" | "#=GR", name] => names.contains(name),
+        [name, _] if !name.starts_with('#') => names.contains(name),
+        _ => true,
+    };
+    let lines = text.lines().flat_map(|line| line.split('\r')).take_while(|line| line.trim() != "//");
+    write_lines(path, lines.filter(is_kept).chain(["//"]))
+}
+
+/// Fills a temporary folder and renames it. A folder that holds files is never replaced.
+fn copy_files(path: &Path, folder: &Folder, picked: &[usize]) -> Outcome<()> {
+    if path.is_file() || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) {
+        refuse!("it exists already and is not an empty folder; remove it, or name another");
+    }
+    let staging = tempfile::Builder::new().prefix(".harmonium-").tempdir_in(files::parent(path)?)?;
+    let staged = staging.path().join("rows");
+    fs::create_dir(&staged)?;
+    for file in picked.iter().map(|&row| &folder.files[row]) {
+        let target = staged.join(file);
+        fs::create_dir_all(target.parent().unwrap_or(&staged))?;
+        fs::copy(folder.root.join(file), target)?;
+    }
+    Ok(fs::rename(staged, path)?)
 }

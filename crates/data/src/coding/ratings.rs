@@ -1,0 +1,107 @@
+//! A list of (user, item, rating) as a table of users by items, in which what is absent is unknown.
+
+use std::collections::HashMap;
+
+use harmonium_core::rows::Rows;
+
+use crate::Schema;
+use crate::error::{Outcome, refuse};
+use crate::schema::{Form, Layer, RatingsForm, Scale};
+use crate::source::RatingList;
+use crate::table::Table;
+use crate::tensor::cell_count;
+use crate::words::{self, Names, counted};
+
+const FIELDS: [&str; 3] = ["user", "item", "rating"];
+/// How the names of those columns usually begin.
+const STEMS: [&[&str]; 3] = [
+    &["user", "customer", "reviewer"],
+    &["item", "movie", "film", "product", "book", "song"],
+    &["rating", "score", "stars"],
+];
+/// An item's mean is pulled toward the overall mean as if by this many more ratings.
+const PRIOR_RATINGS: f64 = 5.0;
+
+/// The distinct values of a column in order of appearance, and which of them each line has.
+fn distinct(table: &Table, column: usize) -> Outcome<(Vec<String>, Vec<usize>)> {
+    if let Some(row) = table.column(column).position(|cell| cell.trim().is_empty()) {
+        refuse!("{}; every rating needs a user and an item", table.cite(row, column));
+    }
+    let (mut values, mut numbers) = (Vec::new(), HashMap::new());
+    let number = |cell| {
+        *numbers.entry(words::bare(cell)).or_insert_with(|| {
+            values.push(words::bare(cell).to_owned());
+            values.len() - 1
+        })
+    };
+    let of_line = table.column(column).map(number).collect();
+    Ok((values, of_line))
+}
+
+/// Finds the three columns by name, or else takes the first three.
+pub(super) fn list(table: Table, form: Option<&RatingsForm>, notes: &mut Vec<String>) -> Outcome<RatingList> {
+    if table.width() < 3 {
+        refuse!("it has {}, and a list of ratings needs user, item and rating", counted(table.width(), "column"));
+    }
+    let names = Names::new(&table.names);
+    let by_name = |field: usize| {
+        let begins = |name: &String| STEMS[field].iter().any(|stem| name.to_lowercase().starts_with(stem));
+        form.and_then(|form| names.find(&form.fields[field])).or_else(|| table.names.iter().position(begins))
+    };
+    let fields = match [0, 1, 2].map(by_name) {
+        [Some(user), Some(item), Some(rating)] => [user, item, rating],
+        _ => [0, 1, 2],
+    };
+    let [user, item, rating] = fields.map(|column| &table.names[column]);
+    notes.push(format!("Users are read from column `{user}`, items from `{item}` and ratings from `{rating}`."));
+    let (users, user_of) = distinct(&table, fields[0])?;
+    Ok(RatingList { table, fields, users, user_of })
+}
+
+pub(super) fn infer(list: &RatingList) -> Outcome<Schema> {
+    let (items, item_of) = distinct(&list.table, list.fields[1])?;
+    let ratings = list.table.numbers(list.fields[2])?;
+    // Most items have too few ratings for a spread of their own.
+    let overall = Scale { whole: false, ..Scale::fit(ratings.iter().copied()) };
+    if overall.range.is_none() {
+        refuse!("column `{}` holds no ratings; fill it in", list.table.names[list.fields[2]]);
+    }
+    let mut sums = vec![(PRIOR_RATINGS * overall.mean, PRIOR_RATINGS); items.len()];
+    for (item, rating) in item_of.into_iter().zip(ratings).filter(|(_, rating)| !rating.is_nan()) {
+        sums[item] = (sums[item].0 + rating, sums[item].1 + 1.0);
+    }
+    let scales = sums.into_iter().map(|(sum, count)| Scale { mean: sum / count, ..overall.clone() }).collect();
+    let name = |field: usize| match list.table.header {
+        Some(_) => list.table.names[list.fields[field]].clone(),
+        None => FIELDS[field].to_owned(),
+    };
+    let form = Form::Ratings(RatingsForm { fields: [0, 1, 2].map(name), items });
+    Ok(Schema { form, layers: vec![Layer::gaussian(scales)] })
+}
+
+pub(super) fn encode(list: &RatingList, schema: &Schema, form: &RatingsForm, notes: &mut Vec<String>) -> Outcome<Rows> {
+    let columns: HashMap<&str, usize> = form.items.iter().map(String::as_str).zip(0..).collect();
+    let mut cells = vec![f32::NAN; cell_count(&[list.users.len(), form.items.len()])?];
+    let (mut unknown, mut repeated) = (0, 0);
+    let lines = list.user_of.iter().zip(list.table.column(list.fields[1])).zip(list.table.numbers(list.fields[2])?);
+    for ((user, item), rating) in lines.filter(|(_, rating)| !rating.is_nan()) {
+        let Some(&column) = columns.get(words::bare(item)) else {
+            unknown += 1;
+            continue;
+        };
+        let cell = &mut cells[user * form.items.len() + column];
+        repeated += usize::from(!cell.is_nan());
+        *cell = schema.layers[0].scales[column].standardise(rating);
+    }
+    if unknown == list.user_of.len() {
+        refuse!("none of its items is known to the model, whose items are {}", words::listed(&form.items));
+    }
+    if unknown > 0 {
+        notes.push(format!("Left out {} of items that the model does not know.", counted(unknown, "rating")));
+    }
+    if repeated > 0 {
+        notes
+            .push(format!("Where a user rated an item again ({}), the last rating counts.", counted(repeated, "time")));
+    }
+    Ok(schema.dense_rows(vec![cells]))
+}

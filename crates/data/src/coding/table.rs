@@ -1,0 +1,269 @@
+//! Tables, whose columns each have their own units.
+
+use std::collections::HashMap;
+
+use harmonium_core::rows::Rows;
+use harmonium_core::units::Units;
+
+use super::columns::{self, Guess};
+use super::{Encoded, array, compact};
+use crate::error::{Outcome, refuse};
+use crate::number::Survey;
+use crate::options::ColumnKind;
+use crate::schema::{Column, Form, Labels, Layer, Role, Scale, Slot, TableForm};
+use crate::source::{ArrayFile, Container};
+use crate::table::Table;
+use crate::tensor::{Element, Tensor};
+use crate::words::{self, Names, counted, listed};
+use crate::{ReadOptions, Schema, VisibleUnits};
+
+/// A column's reading, or its other role.
+type Reading = Result<Guess, Role>;
+
+/// Reads each column as the user asked, or else as it looks. Also says which were guessed.
+pub(super) fn readings(table: &Table, options: &ReadOptions) -> Outcome<Vec<(Reading, bool)>> {
+    let find = |name: Option<&str>, flag| name.map(|name| table.find(name, flag)).transpose();
+    let (weights, group) = (find(options.weight_column(), "weights")?, find(options.group.as_deref(), "group")?);
+    let asked = options.column_kinds().map(|(name, kind)| Ok((table.find(name, "column")?, kind)));
+    let asked: HashMap<usize, ColumnKind> = asked.collect::<Outcome<_>>()?;
+    let for_all = match options.visible_units {
+        None | Some(VisibleUnits::Counts) => None,
+        Some(VisibleUnits::Binary) => Some(ColumnKind::Binary),
+        Some(VisibleUnits::Spin | VisibleUnits::Gaussian) => Some(ColumnKind::Numeric),
+        Some(VisibleUnits::Categorical) => Some(ColumnKind::Categorical),
+    };
+    let reading = |column| {
+        Ok(match (asked.get(&column), for_all) {
+            _ if weights == Some(column) => (Err(Role::Weight), false),
+            _ if group == Some(column) => (Err(Role::Group), false),
+            (Some(&kind), _) => (Ok(columns::force(table, column, kind)?), false),
+            (None, None) => (Ok(columns::guess(table, column)?), true),
+            (None, Some(kind)) => match columns::guess(table, column) {
+                Ok(Guess::Copied(reason)) => (Ok(Guess::Copied(reason)), true),
+                _ => (Ok(columns::force(table, column, kind)?), true),
+            },
+        })
+    };
+    (0..table.width()).map(reading).collect()
+}
+
+/// How the guessed columns of numbers are modelled, which depends on their company.
+struct Company {
+    units: Option<VisibleUnits>,
+    /// Whether the table is mostly counts, such as pixels, among which a rare 1 is a count too.
+    counts: bool,
+}
+
+impl Company {
+    fn of(readings: &[(Reading, bool)], options: &ReadOptions) -> Company {
+        let surveys = readings.iter().filter_map(|(reading, _)| match reading {
+            Ok(Guess::Numbers(values)) => Some(Some(Survey::of(values.iter().copied()))),
+            Ok(Guess::Binary(_) | Guess::Categories(_)) => Some(None),
+            _ => None,
+        });
+        let surveys: Vec<Option<Survey>> = surveys.collect();
+        let count = |test: fn(&Survey) -> bool| surveys.iter().flatten().filter(|survey| test(survey)).count();
+        let spins = count(|survey| survey.signs) == surveys.len() && count(|survey| survey.lowest < 0.0) > 0;
+        Company {
+            units: options.visible_units.or(spins.then_some(VisibleUnits::Spin)),
+            counts: 2 * count(|survey| survey.counts() && !survey.bits()) > surveys.len().max(16),
+        }
+    }
+
+    fn units(&self, values: &[f64]) -> (Units, Vec<String>) {
+        let survey = Survey::of(values.iter().copied());
+        let rare = 20 * values.iter().filter(|&&value| value == 1.0).count() < survey.observed;
+        match self.units {
+            Some(VisibleUnits::Spin) => (Units::Spin, Vec::new()),
+            None if survey.bits() && !(self.counts && rare) => (Units::Binary, vec!["0".into(), "1".into()]),
+            None if survey.signs && survey.lowest < survey.highest => (Units::Binary, vec!["-1".into(), "1".into()]),
+            _ => (Units::Gaussian, Vec::new()),
+        }
+    }
+}
+
+pub(super) fn infer(table: &Table, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
+    let readings = readings(table, options)?;
+    let company = Company::of(&readings, options);
+    let (mut layers, mut columns, mut left_out) = (Vec::<Layer>::new(), Vec::new(), Vec::new());
+    for (name, (reading, guessed)) in table.names.iter().zip(readings) {
+        let mut model = |units: Units, labels: Vec<String>, values: Vec<f64>| {
+            let layer = layers.iter().position(|layer| layer.units == units).unwrap_or_else(|| {
+                layers.push(Layer::new(units, 0));
+                layers.len() - 1
+            });
+            layers[layer].columns += 1;
+            layers[layer].scales.extend((units == Units::Gaussian).then(|| Scale::fit(values)));
+            Role::Modelled { layer, labels }
+        };
+        let role = match reading {
+            Ok(Guess::Numbers(values)) => {
+                let (units, labels) = if guessed { company.units(&values) } else { (Units::Gaussian, Vec::new()) };
+                model(units, labels, values)
+            }
+            Ok(Guess::Binary(labels)) => model(Units::Binary, labels, Vec::new()),
+            Ok(Guess::Categories(labels)) => model(Units::Categorical(labels.len() as u16 + 1), labels, Vec::new()),
+            Ok(Guess::Copied(reason)) => {
+                left_out.extend(guessed.then(|| format!("`{name}` ({reason})")));
+                Role::Copied { reason }
+            }
+            Err(role) => role,
+        };
+        columns.push(Column { name: name.clone(), role });
+    }
+    let more = if left_out.len() > 12 { format!(" and {} more", left_out.len() - 12) } else { String::new() };
+    let left_out = left_out[..left_out.len().min(12)].join(", ") + &more;
+    if layers.is_empty() {
+        refuse!(
+            "no column is left to model{}{left_out}; pass --column NAME=categorical for categories, --column NAME=text \
+             for documents, or --separator if the cells were not told apart",
+            if left_out.is_empty() { "" } else { ": " }
+        );
+    }
+    if !left_out.is_empty() {
+        notes.push(format!("Not modelled, only copied to outputs: {left_out}. --column NAME=KIND changes that."));
+    }
+    Ok(Schema { form: Form::Table(TableForm { named: table.header.is_some(), columns }), layers })
+}
+
+/// The table's column for each modelled one: by name if both sides have names, and otherwise by position.
+fn match_columns(table: &Table, schema: &Schema, form: &TableForm) -> Outcome<Vec<usize>> {
+    if form.named && table.header.is_some() {
+        let (names, wanted) = (Names::new(&table.names), schema.header());
+        let found: Vec<Option<usize>> = wanted.iter().map(|name| names.find(name)).collect();
+        let uses = words::tally(found.iter().flatten());
+        // Two names that differ only in case must not both settle for one column.
+        let lacks =
+            |(name, at): &(&String, &Option<usize>)| at.is_none_or(|at| uses[&at] > 1 && table.names[at] != **name);
+        let absent: Vec<&String> = wanted.iter().zip(&found).filter(lacks).map(|(name, _)| name).collect();
+        if !absent.is_empty() {
+            refuse!(
+                "it lacks the model's {} {}, and has {}; rename them, or add them with empty cells",
+                if absent.len() == 1 { "column" } else { "columns" },
+                listed(&absent),
+                listed(&table.names)
+            );
+        }
+        return Ok(found.into_iter().flatten().collect());
+    }
+    let modelled = (0..form.columns.len()).filter(|&at| matches!(form.columns[at].role, Role::Modelled { .. }));
+    match table.width() {
+        width if width == form.columns.len() => Ok(modelled.collect()),
+        width if width == schema.columns() => Ok((0..width).collect()),
+        width => refuse!(
+            "its shape is {} × {width}, and the model needs rows of {}; give the columns of the training file",
+            table.lines.len(),
+            form.columns.len()
+        ),
+    }
+}
+
+pub(super) fn encode(table: &mut Table, schema: &Schema, form: &TableForm, notes: &mut Vec<String>) -> Outcome<Rows> {
+    table.modelled = match_columns(table, schema, form)?;
+    let mut cells: Vec<Vec<f32>> =
+        schema.layers.iter().map(|layer| vec![0.0; layer.columns * table.lines.len()]).collect();
+    for (slot, &column) in schema.slots().iter().zip(&table.modelled) {
+        let encoded = match slot.labels {
+            [] => number_cells(table, column, slot)?,
+            _ => label_cells(table, column, slot, schema.unseen_colour(slot.part), notes)?,
+        };
+        let places = cells[slot.part].iter_mut().skip(slot.column).step_by(slot.layer.columns);
+        places.zip(encoded).for_each(|(place, cell)| *place = cell);
+    }
+    let mut rows = schema.dense_rows(cells);
+    rows.parts.iter_mut().for_each(compact);
+    Ok(rows)
+}
+
+fn number_cells(table: &Table, column: usize, slot: &Slot) -> Outcome<Vec<f32>> {
+    let values = table.numbers(column)?;
+    let cell = |(row, &value)| match slot.cell(value) {
+        Some(cell) => Ok(cell),
+        None => {
+            refuse!("{}; {}", table.cite(row, column), array::unsuitable(slot, &Survey::of(values.iter().copied())))
+        }
+    };
+    values.iter().enumerate().map(cell).collect()
+}
+
+fn label_cells(
+    table: &Table,
+    column: usize,
+    slot: &Slot,
+    spare: Option<u16>,
+    notes: &mut Vec<String>,
+) -> Outcome<Vec<f32>> {
+    let (labels, name) = (Labels::of(slot), &table.names[column]);
+    let (mut cells, mut unseen) = (Vec::new(), Vec::new());
+    for (row, text) in table.column(column).enumerate() {
+        cells.push(match (labels.find(text), spare) {
+            (Some(cell), _) => cell,
+            (None, _) if words::is_gap(text) || spare.is_none() && words::is_numeric_gap(text) => f32::NAN,
+            (None, Some(spare)) => {
+                unseen.push(text);
+                spare.into()
+            }
+            (None, None) => refuse!(
+                "{}, and the model takes {}; correct the cell, or train with --column '{name}=numeric' or '{name}=categorical'",
+                table.cite(row, column),
+                slot.expected()
+            ),
+        });
+    }
+    if !unseen.is_empty() {
+        let (cells, names) = (counted(unseen.len(), "cell"), words::tally(unseen).into_keys().collect::<Vec<_>>());
+        notes.push(format!("Column `{name}` has {cells} with categories not seen in training: {}.", listed(&names)));
+    }
+    Ok(cells)
+}
+
+/// Reads a table's numbers for a model that was trained on something else.
+pub(super) fn encode_as_array(table: &mut Table, schema: &Schema, notes: &mut Vec<String>) -> Outcome<Encoded> {
+    let names = Names::new(&table.names);
+    let by_name = schema.vocabulary().and_then(|words| words.iter().map(|word| names.find(word)).collect());
+    let is_numbers = |&column: &usize| matches!(columns::guess(table, column), Ok(Guess::Numbers(_)) | Err(_));
+    let modelled: Vec<usize> = match by_name {
+        Some(columns) => columns,
+        None if table.width() == schema.columns() => (0..table.width()).collect(),
+        None => (0..table.width()).filter(is_numbers).collect(),
+    };
+    table.modelled = modelled;
+    let columns = table.modelled.iter().map(|&column| table.numbers(column)).collect::<Outcome<Vec<_>>>()?;
+    let values = (0..table.lines.len()).flat_map(|row| columns.iter().map(move |column| column[row]));
+    let tensor = Tensor::new(vec![table.lines.len(), columns.len()], Element::F64, values);
+    array::encode(&mut ArrayFile::new(tensor, Container::Npy), schema, notes)
+}
+
+/// Takes weights and groups from the columns that the options name, or else those that the training file had.
+pub(super) fn weigh_and_group(table: &Table, schema: &Schema, options: &ReadOptions, rows: &mut Rows) -> Outcome<()> {
+    let column = |asked: Option<&str>, flag, role: Role| match (asked, &schema.form) {
+        (Some(name), _) => table.find(name, flag).map(Some),
+        (None, Form::Table(form)) => Ok(form.columns.iter().position(|column| column.role == role).and_then(|at| {
+            match form.named && table.header.is_some() {
+                true => Names::new(&table.names).find(&form.columns[at].name),
+                false => (table.width() == form.columns.len()).then_some(at),
+            }
+        })),
+        _ => Ok(None),
+    };
+    if let Some(column) = column(options.weight_column(), "weights", Role::Weight)?.filter(|_| !options.unweighted()) {
+        let weights = table.numbers(column)?;
+        if let Some(row) = weights.iter().position(|weight| weight.is_nan() || *weight < 0.0) {
+            refuse!("{}; every row needs a weight of 0 or more, or pass --weights none", table.cite(row, column));
+        }
+        if weights.iter().all(|&weight| weight as f32 == 0.0) {
+            refuse!("all weights in column `{}` are 0; correct them, or pass --weights none", table.names[column]);
+        }
+        rows.weights = Some(weights.into_iter().map(|weight| weight as f32).collect());
+    }
+    if let Some(column) = column(options.group.as_deref(), "group", Role::Group)? {
+        let mut numbers = HashMap::new();
+        let number = |(row, cell): (usize, &str)| {
+            // A row without a group is related to no other.
+            let (key, next) = (if words::is_gap(cell) { Err(row) } else { Ok(words::key(cell)) }, numbers.len() as u32);
+            *numbers.entry(key).or_insert(next)
+        };
+        rows.groups = Some(table.column(column).enumerate().map(number).collect());
+    }
+    Ok(())
+}

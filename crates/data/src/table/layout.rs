@@ -1,0 +1,265 @@
+//! Finding the table among the lines of a sheet: its header, and the titles, units and totals around it.
+
+use csv::StringRecord;
+
+use super::Table;
+use crate::error::{Outcome, refuse};
+use crate::number::{self, is_quantity};
+use crate::schema::Form;
+use crate::words::{self, Names, commonest, counted, excerpt, is_numeric_gap};
+use crate::{ReadOptions, Schema};
+
+/// How far down the header may be.
+const HEAD: usize = 30;
+/// How many lines are enough to tell what a column holds.
+const SAMPLE: usize = 500;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Line {
+    /// Counted from 1, as an editor or a spreadsheet shows it.
+    pub number: usize,
+    pub cells: StringRecord,
+}
+
+impl Line {
+    /// A cell without its spaces; empty if the line is shorter.
+    fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).unwrap_or("").trim()
+    }
+
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(str::trim).filter(|cell| !cell.is_empty())
+    }
+}
+
+/// What a model's training file says about a later one.
+#[derive(Default)]
+pub(crate) struct Expected {
+    names: Vec<String>,
+    headerless: bool,
+    widths: Vec<usize>,
+}
+
+impl Expected {
+    pub fn by(schema: Option<&Schema>) -> Expected {
+        let Some(schema) = schema else { return Expected::default() };
+        let (names, headerless, width) = match &schema.form {
+            Form::Table(table) if table.named => (schema.header(), false, table.columns.len()),
+            Form::Table(table) => (Vec::new(), true, table.columns.len()),
+            Form::Ratings(ratings) => (ratings.fields.to_vec(), false, 3),
+            _ => (Vec::new(), false, schema.columns()),
+        };
+        Expected { names, headerless, widths: vec![width, schema.columns()] }
+    }
+
+    fn header_among(&self, lines: &[Line]) -> Option<usize> {
+        let names = Names::new(&self.names);
+        let known = |line: &Line| line.filled().filter(|cell| names.find(cell).is_some()).count();
+        lines.iter().take(HEAD).position(|line| !self.names.is_empty() && 2 * known(line) > self.names.len())
+    }
+}
+
+fn is_word(cell: &str) -> bool {
+    !is_numeric_gap(cell) && number::parse_any(cell).is_none()
+}
+
+/// The first lines of a sheet, and the columns in which they mostly hold numbers.
+struct Sample<'a> {
+    lines: &'a [Line],
+    width: usize,
+    numeric: Vec<usize>,
+}
+
+impl<'a> Sample<'a> {
+    fn of(lines: &'a [Line]) -> Sample<'a> {
+        let lines = &lines[..lines.len().min(SAMPLE)];
+        let width = commonest(lines.iter().map(|line| line.cells.len())).map_or(0, |(width, _)| width);
+        let mostly_numbers = |&column: &usize| {
+            // The top of a short sheet would outvote its data.
+            let body = lines[lines.len().min(2 * HEAD) / 2..].iter().map(|line| line.cell(column));
+            let observed = body.filter(|cell| !is_numeric_gap(cell)).take(50);
+            commonest(observed.map(is_quantity)).is_some_and(|(numbers, _)| numbers)
+        };
+        Sample { lines, width, numeric: (0..width).filter(mostly_numbers).collect() }
+    }
+
+    fn mostly(&self, line: &Line, test: impl Fn(&str) -> bool) -> bool {
+        2 * self.numeric.iter().filter(|&&column| test(line.cell(column))).count() > self.numeric.len()
+    }
+
+    fn is_wide(&self, line: &Line) -> bool {
+        let filled = line.filled().count();
+        filled >= self.width.min(2) && 2 * filled > self.width
+    }
+
+    /// The line of names, which has words above the columns of numbers.
+    fn header_above_numbers(&self) -> Option<usize> {
+        let head = &self.lines[..self.lines.len().min(HEAD)];
+        let is_data = |line: &Line| self.is_wide(line) && self.mostly(line, is_quantity);
+        let data = head.iter().position(is_data).unwrap_or(head.len());
+        let mut worded: Vec<usize> = (0..data).filter(|&at| self.mostly(&head[at], is_word)).collect();
+        // Whatever an empty line parts from the last of them is a title.
+        let last = *worded.last()?;
+        worded.retain(|&at| head[last].number - head[at].number == last - at);
+        worded.into_iter().rev().max_by_key(|&at| head[at].filled().count())
+    }
+
+    /// Whether a line of numbers is a header all the same: pandas' 0, 1, 2, …, or years after a word.
+    fn counts_up(&self, line: &Line) -> bool {
+        let numbers: Vec<f64> = self.numeric.iter().filter_map(|&at| number::parse_any(line.cell(at))).collect();
+        let steady = numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
+        match numbers[..] {
+            [first, _, _, _, ..] if first == 0.0 || first == 1.0 => steady,
+            [first, _, ..] => steady && (1800.0..2200.0).contains(&first) && is_word(line.cell(0)),
+            _ => false,
+        }
+    }
+
+    /// Whether a line has words that the columns below it never repeat.
+    fn stands_apart(&self, at: usize) -> bool {
+        let (line, below) = (&self.lines[at], &self.lines[at + 1..]);
+        let repeats = |column| {
+            below.iter().any(|other| {
+                other.cell(column) == line.cell(column) && *other.cells.as_slice() != *line.cells.as_slice()
+            })
+        };
+        let distinct: std::collections::HashSet<&str> = line.filled().collect();
+        2 * distinct.len() > line.filled().count()
+            && (0..self.width).all(|column| line.cell(column).is_empty() || !repeats(column))
+    }
+
+    /// Where the header is, if there is one.
+    fn header(&self, wanted: Option<bool>, expected: &Expected) -> Option<usize> {
+        let first_wide = self.lines.iter().take(HEAD).position(|line| self.is_wide(line));
+        let by_looks = |&at: &usize| match self.numeric[..] {
+            _ if wanted == Some(true) => true,
+            [] => !expected.headerless && self.stands_apart(at),
+            _ => self.counts_up(&self.lines[at]) || self.names_and_numbers(at),
+        };
+        let found = expected.header_among(self.lines).or_else(|| self.header_above_numbers());
+        found.or(first_wide.filter(by_looks)).or(wanted.map(|_| 0)).filter(|_| wanted != Some(false))
+    }
+
+    /// Whether a line has two or more words above numbers, though most of its names are numbers themselves.
+    fn names_and_numbers(&self, at: usize) -> bool {
+        let worded =
+            |&&column: &&usize| is_word(self.lines[at].cell(column)) && !is_quantity(self.lines[at].cell(column));
+        self.numeric.iter().filter(worded).count() > 1
+    }
+
+    /// Whether a line above a table without a header is a title.
+    fn is_title(&self, line: &Line) -> bool {
+        let alone = self.width > 1 && line.filled().count() == 1 && is_word(line.cell(0));
+        alone && (line.cells.len() < self.width || self.numeric.contains(&0)) || line.cell(0).starts_with("# ")
+    }
+
+    /// Whether the line under the header gives units: words or nothing over numbers, and no data elsewhere.
+    fn is_units(&self, line: &Line) -> bool {
+        let plain = |cell: &str| is_numeric_gap(cell) || cell.starts_with(['(', '[']);
+        let worded = |&column: &usize| is_word(line.cell(column)) && !is_quantity(line.cell(column));
+        let words = self.numeric.iter().filter(|column| worded(column)).count();
+        let others = (0..self.width).filter(|column| self.numeric.binary_search(column).is_err());
+        words > 0
+            && self.numeric.iter().all(|column| worded(column) || plain(line.cell(*column)))
+            && (words > 1 || others.map(|column| line.cell(column)).all(plain))
+    }
+}
+
+/// Whether the last line sums up the others, and is not one more row that happens to begin with such a word.
+fn is_total(last: &Line, above: &[Line]) -> bool {
+    let labels = ["total", "totals", "grand total", "sum", "mean", "average"];
+    let mut worded = (0..last.cells.len()).filter(|&column| is_word(last.cell(column)));
+    let (Some(column), None) = (worded.next(), worded.next()) else { return false };
+    labels.contains(&words::key(last.cell(column)).trim_end_matches(':'))
+        && last.filled().count() > 1
+        && above.iter().all(|line| line.cell(column) != last.cell(column))
+}
+
+impl Table {
+    /// Finds the table among the lines of a file or sheet.
+    pub fn from_lines(
+        mut lines: Vec<Line>,
+        separator: Option<u8>,
+        expected: &Expected,
+        options: &ReadOptions,
+        notes: &mut Vec<String>,
+    ) -> Outcome<Table> {
+        let hollow = lines.iter().filter(|line| line.cells.len() > 1 && line.filled().next().is_none()).count();
+        lines.retain(|line| line.filled().next().is_some());
+        if lines.is_empty() {
+            refuse!("it has no cells; save or copy it again");
+        }
+        let sample = Sample::of(&lines);
+        let header_at = sample.header(options.header, expected);
+        let titles = header_at.unwrap_or_else(|| lines.iter().take_while(|line| sample.is_title(line)).count());
+        let has_units = header_at.and_then(|at| lines.get(at + 1)).is_some_and(|line| sample.is_units(line));
+        let usual_width = sample.width;
+
+        if let Some(first) = lines.drain(..titles).next() {
+            notes.push(format!(
+                "Skipped {} above the table, from {}.",
+                counted(titles, "line"),
+                excerpt(first.cells.as_slice())
+            ));
+        }
+        let header = header_at.map(|_| lines.remove(0));
+        if header.is_none() && options.header.is_none() && !expected.headerless {
+            notes.push("The first row is read as data; pass --header true if it names the columns.".into());
+        }
+        if has_units {
+            notes.push(format!("Skipped line {}, which seems to give units.", lines.remove(0).number));
+        }
+        let before = lines.len();
+        let is_comment = |line: &Line| usual_width > 1 && line.cells.len() == 1 && line.cell(0).starts_with('#');
+        let is_header =
+            |line: &Line| usual_width > 1 && header.as_ref().is_some_and(|header| header.cells == line.cells);
+        lines.retain(|line| !is_comment(line) && !is_header(line));
+        if let skipped @ 1.. = hollow + before - lines.len() {
+            notes.push(format!("Skipped {} with only separators, a comment or the header.", counted(skipped, "line")));
+        }
+        if lines.split_last().is_some_and(|(last, above)| is_total(last, above)) {
+            notes.extend(lines.pop().map(|last| format!("Skipped line {}, which sums up the others.", last.number)));
+        }
+
+        let header = square(header, &mut lines, usual_width, expected)?;
+        let mut table = Table::new(header, lines, separator)?;
+        table.decimal = options.decimal;
+        Ok(table)
+    }
+}
+
+/// Gives all lines the same columns, without those that have neither a name nor a value. Returns the header's cells.
+fn square(
+    header: Option<Line>,
+    lines: &mut [Line],
+    usual_width: usize,
+    expected: &Expected,
+) -> Outcome<Option<Vec<String>>> {
+    let mut names: Option<Vec<String>> = header.map(|line| line.cells.iter().map(str::to_owned).collect());
+    let used = |column: usize| lines.iter().any(|line| !line.cell(column).is_empty());
+    if let Some(names) = names.as_mut().filter(|names| names.len() + 1 == usual_width && used(names.len())) {
+        // R leaves the column of row names out of the header.
+        names.insert(0, String::new());
+    }
+    let kept: Vec<usize> = match &names {
+        Some(names) => (0..names.len()).filter(|&column| !names[column].trim().is_empty() || used(column)).collect(),
+        None if expected.widths.contains(&usual_width) || used(usual_width - 1) => (0..usual_width).collect(),
+        None => (0..usual_width - 1).collect(),
+    };
+    let width = kept.last().map_or(0, |last| last + 1);
+    for line in lines {
+        let length = line.cells.len();
+        if length < width || (width..length).any(|column| !line.cell(column).is_empty()) {
+            refuse!(
+                "line {} has {} where the table has {width}; complete or remove the line, quote cells that hold the \
+                 separator, or pass --separator",
+                line.number,
+                counted(length, "cell")
+            );
+        }
+        if length != kept.len() {
+            line.cells = kept.iter().map(|&column| &line.cells[column]).collect();
+        }
+    }
+    Ok(names.map(|names| kept.iter().map(|&column| names[column].clone()).collect()))
+}
