@@ -10,23 +10,27 @@ use crate::Error;
 
 /// The units that model the data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum VisibleUnits {
-    /// 0 or 1, or the probability of 1.
+    /// 0 or 1, or the probability of 1
     Binary,
-    /// −1 or +1.
+    /// -1 or 1
     Spin,
-    /// Real numbers.
+    /// Real numbers
     Gaussian,
-    /// Word counts.
+    /// Word counts
     Counts,
-    /// One of several colours in each column.
+    /// One of several categories in each column
     Categorical,
 }
 
 /// The character between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Decimal {
     /// 1,234.5
     Point,
@@ -36,13 +40,15 @@ pub enum Decimal {
 
 /// The letters of an alignment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Alphabet {
-    /// The gap and 20 amino acids.
+    /// The gap and 20 amino acids
     Protein,
-    /// The gap and ACGT.
+    /// The gap and ACGT
     Dna,
-    /// The gap and ACGU.
+    /// The gap and ACGU
     Rna,
 }
 
@@ -97,49 +103,72 @@ parse_by_name!(VisibleUnits, Decimal, Alphabet, ColumnKind);
 /// describe one file (`format`, `encoding`, `sheet`, `separator`, `header`, `decimal`, `patches`, `seed`) apply to
 /// any, as do `weights` and `group`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Reading data"))]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
 pub struct ReadOptions {
-    /// The units for every modelled column.
+    /// The units of every modelled column [default: from the data]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub visible_units: Option<VisibleUnits>,
-    /// `NAME=binary|numeric|categorical|text|ignore`. `text` reads that column as the table's documents.
+    /// Read a table's column as binary, numeric, categorical, text (its documents) or ignore
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME=KIND"))]
     pub column: Vec<String>,
-    /// The extension to read the file by, in place of its own.
+    /// Read the file as if it had this extension
+    #[cfg_attr(feature = "clap", arg(long, value_name = "EXT"))]
     pub format: Option<String>,
-    /// The encoding of text that is neither UTF-8 nor marked, such as `windows-1252`.
+    /// The encoding of text with no byte-order mark, such as windows-1252 [default: utf-8]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub encoding: Option<String>,
-    /// A workbook's sheet, by name or by number from 1.
+    /// A workbook's sheet, by name or by number from 1
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub sheet: Option<String>,
-    /// What separates a table's cells: the characters themselves, `tab` or `space`.
+    /// What separates a table's cells: the characters themselves, tab or space
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT"))]
     pub separator: Option<String>,
-    /// Whether a table has a row of column names.
+    /// Whether a table has a row of column names
+    #[cfg_attr(feature = "clap", arg(long, value_name = "BOOL"))]
     pub header: Option<bool>,
-    /// A table's decimal mark.
+    /// A table's decimal mark
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub decimal: Option<Decimal>,
-    /// The column of row weights, or `none` to count every row or sequence equally.
+    /// The column of row weights, or none to count every row or sequence once
+    #[cfg_attr(feature = "clap", arg(id = "row_weights", long = "weights", value_name = "COLUMN"))]
     pub weights: Option<String>,
-    /// The column whose equal values mark rows that stay on one side of a split.
+    /// The column whose equal values keep rows on one side of a split
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COLUMN"))]
     pub group: Option<String>,
-    /// The share of equal sites from which two sequences are relatives (0.8).
+    /// The share of equal sites from which two sequences are relatives [default: 0.8]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE"))]
     pub identity: Option<f64>,
-    /// An alignment's letters.
+    /// An alignment's letters
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub alphabet: Option<Alphabet>,
-    /// A file with one word a line, in column order.
+    /// A file with one word a line, in column order
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
     pub vocabulary: Option<PathBuf>,
-    /// How many of the commonest words of raw text to keep (2,000).
+    /// How many of the commonest words of raw text to keep [default: 2000]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub vocabulary_size: Option<usize>,
-    /// Replaces each count by round(ln(1 + count)).
+    /// Replace each word count by round(ln(1 + count))
+    #[cfg_attr(feature = "clap", arg(long))]
     pub log_counts: bool,
-    /// Reads a table as a list of (user, item, rating).
+    /// Read a list of (user, item, rating), in which what is absent is unknown
+    #[cfg_attr(feature = "clap", arg(long))]
     pub ratings: bool,
-    /// Cuts random square patches of this side from pictures.
+    /// Cut random square patches of this side from pictures
+    #[cfg_attr(feature = "clap", arg(long, value_name = "PIXELS"))]
     pub patch: Option<usize>,
-    /// How many patches to cut (50,000 for training, 5,000 from later files).
+    /// How many patches to cut [default: 50000 for training, 5000 from later files]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub patches: Option<usize>,
-    /// Whether to whiten an array for Gaussian units. Patches are whitened unless this is `false`.
+    /// Whether to whiten an array for Gaussian units [default: patches only]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "BOOL"))]
     pub whiten: Option<bool>,
-    /// Scales and crops picture files to a square of this side.
+    /// Scale and crop picture files to a square of this side
+    #[cfg_attr(feature = "clap", arg(long, value_name = "PIXELS"))]
     pub image_size: Option<usize>,
-    /// Decides where patches are cut.
+    /// Decides where patches are cut
+    #[cfg_attr(feature = "clap", arg(skip))]
     pub seed: u64,
 }
 
