@@ -12,7 +12,7 @@ pub struct Progress {
     pub stage: &'static str,
     pub done: u64,
     pub total: u64,
-    /// In training, the latest rough log-likelihood of the monitored rows, in nats per row.
+    /// In training, the latest rough log-likelihood of the held-out rows, in nats per row.
     pub monitor: Option<f64>,
 }
 

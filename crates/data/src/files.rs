@@ -45,6 +45,11 @@ pub(crate) fn read_bytes(path: &Path) -> Outcome<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The decompressed bytes of a file that [`write_atomically`] wrote.
+pub fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
+    read_bytes(path).map_err(|problem| problem.reading(path.display()))
+}
+
 pub(crate) fn read_text(path: &Path, options: &ReadOptions) -> Outcome<String> {
     let mut bytes = Vec::new();
     let mut decoder = DecodeReaderBytesBuilder::new();

@@ -25,9 +25,9 @@ mod write;
 
 pub use dataset::Dataset;
 pub use error::Error;
-pub use files::{check_writable, write_atomically};
+pub use files::{check_writable, read_file, write_atomically};
 pub use options::{Alphabet, Decimal, ReadOptions, VisibleUnits};
 pub use schema::{Kind, Schema};
 pub use source::input_paths;
 pub use summary::{ColumnSummary, Summary};
-pub use write::write_table;
+pub use write::{check_per_row_output, write_table};

@@ -1,1 +1,53 @@
-//! Part of harmonium.
+//! Boltzmann machines: fast training, and likelihoods estimated from both sides.
+//!
+//! ```
+//! use harmonium::{Data, EvaluateOptions, Method, SampleOptions, TrainOptions, Training};
+//!
+//! let [train, _, test] = Data::digits().split(0.0, 0.2, 1)?;
+//! let mut options = TrainOptions::default();
+//! options.hidden = Some(vec![12]);
+//! options.epochs = Some(50);
+//! let model = Training::new(&train, &options).run(&())?;
+//!
+//! // Twelve hidden units can be summed exactly, which shows how well the two estimates do.
+//! let mut options = EvaluateOptions::default();
+//! options.methods = vec![Method::Exact, Method::Ais, Method::Raise];
+//! options.steps = Some(500);
+//! let result = model.evaluate(&test, &options, &())?;
+//! let [exact, ais] = [Method::Exact, Method::Ais].map(|method| result.log_likelihood[&method]);
+//! assert!((ais.value - exact.value).abs() < 5.0 * ais.error);
+//! println!("{result}");
+//!
+//! let samples = model.sample(10, None, &[], &SampleOptions::default(), &())?;
+//! assert_eq!(samples.values().len(), 10 * 64);
+//! # Ok::<(), harmonium::Error>(())
+//! ```
+//!
+//! Log-likelihoods are in nats for each row, in the data's own units. Long calls take an [`Observer`], for progress and
+//! cancellation; `&()` ignores both. They run on the current [rayon](https://docs.rs/rayon) pool, which by default has
+//! every core, and a seed gives the same result on any number of threads.
+
+#![warn(missing_docs)]
+
+mod compare;
+mod data;
+mod error;
+mod info;
+mod model;
+mod outputs;
+mod training;
+mod weights;
+
+pub use compare::{Comparison, Difference, Ranked, compare};
+pub use data::Data;
+pub use error::{Error, ErrorKind, Result};
+pub use harmonium_core::evaluate::{Estimate, EvaluateOptions, Evaluation, Method, Start, Verdict};
+pub use harmonium_core::infer::{InferOptions, SampleOptions, Sampling};
+pub use harmonium_core::observer::{Observer, Progress};
+pub use harmonium_core::train::{Family, HiddenUnits, Objective, Optimizer, Sampler, Schedule, TrainOptions};
+pub use harmonium_data::{Alphabet, ColumnSummary, Decimal, Kind, ReadOptions, Summary, VisibleUnits};
+pub use info::ModelInfo;
+pub use model::Model;
+pub use outputs::{Completion, Features, Samples};
+pub use training::Training;
+pub use weights::ImportOptions;

@@ -73,6 +73,7 @@ impl Trainer<'_> {
     pub fn check_same_run(&self, record: &super::Record) -> Result<()> {
         let remedy = "give the original command, or leave out --resume to start afresh";
         require!(record.data == self.fingerprint, Unsuitable, "it was trained on other data; {remedy}");
+        require!(record.other_inputs == self.other_inputs, Unsuitable, "it had another --init or --valid; {remedy}");
         let [old, new] = [&record.settings, &self.settings].map(|settings| serde_json::json!(settings));
         for (name, value) in new.as_object().into_iter().flatten() {
             require!(

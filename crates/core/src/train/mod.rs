@@ -6,11 +6,13 @@ mod monitor;
 mod optimizer;
 mod options;
 mod phases;
+mod record;
 mod settings;
 mod step;
 
 pub use monitor::{Jacobian, Point};
 pub use options::{Family, HiddenUnits, Objective, Optimizer, Sampler, Schedule, TrainOptions};
+pub use record::Record;
 pub use settings::Settings;
 
 use crate::chains::Chains;
@@ -29,7 +31,6 @@ use monitor::{Monitor, POINTS};
 use optimizer::Rule;
 use phases::Phases;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 use step::Memory;
 
 /// What a model is trained on.
@@ -50,23 +51,11 @@ impl<'a> Material<'a> {
     }
 }
 
-/// How a model was made.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Record {
-    pub settings: Settings,
-    /// The training data's fingerprint.
-    pub data: String,
-    pub rows: usize,
-    pub held_out_rows: usize,
-    pub updates: u64,
-    pub finished: bool,
-    pub curve: Vec<Point>,
-}
-
 pub struct Trainer<'a> {
     settings: Settings,
     rows: &'a Rows,
     fingerprint: String,
+    other_inputs: String,
     /// The rows that are not held out, and this epoch's order of them.
     training: Vec<usize>,
     order: Vec<usize>,
@@ -129,6 +118,7 @@ impl<'a> Trainer<'a> {
             ceilings: ceilings(rows, material.resolutions),
             engine: Engine::new(machine, isa),
             fingerprint: fingerprint(rows),
+            other_inputs: record::other_inputs(material),
             held_out_rows: held_out.1.len(),
             order: Vec::new(),
             curve: Vec::new(),
@@ -184,7 +174,7 @@ impl<'a> Trainer<'a> {
     }
 
     pub fn progress(&self) -> Progress {
-        let monitor = self.curve.last().map(|point| point.held_out.unwrap_or(point.training));
+        let monitor = self.curve.last().and_then(|point| point.held_out);
         Progress::new("training", self.update, self.total, monitor)
     }
 
@@ -251,6 +241,7 @@ impl<'a> Trainer<'a> {
         Record {
             settings: self.settings.clone(),
             data: self.fingerprint.clone(),
+            other_inputs: self.other_inputs.clone(),
             rows: self.training.len(),
             held_out_rows: self.held_out_rows,
             updates: self.update,

@@ -14,6 +14,12 @@ macro_rules! choice {
         #[serde(rename_all = "kebab-case")]
         #[non_exhaustive]
         pub enum $name { $($variants)* }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                self.serialize(f)
+            }
+        }
     };
 }
 

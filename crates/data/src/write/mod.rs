@@ -8,15 +8,23 @@ mod subset;
 
 use std::path::Path;
 
-use crate::error::{Outcome, refuse};
+use crate::error::{Outcome, Problem, refuse};
 use crate::formats::{Format, idx, npy, npz};
 use crate::tensor::Tensor;
 use crate::words::defused;
 use crate::{Error, files, number};
 
+const NUMBER_FORMATS: &str = "numbers need a name that ends in .npy, .npz, .csv or .tsv";
+
 /// Writes a table as `.csv` or `.tsv`. A cell that a spreadsheet would run as a formula is written as text.
 pub fn write_table(path: &Path, header: &[String], rows: impl IntoIterator<Item = Vec<String>>) -> Result<(), Error> {
     write_cells(path, None, Some(header), rows).map_err(|problem| problem.writing(path))
+}
+
+/// Checks, before long work, that the name is of a format that holds numbers for each row.
+pub fn check_per_row_output(path: &Path) -> Result<(), Error> {
+    let holds = |format: Format| format.holds_cells() || matches!(format, Format::Npy | Format::Npz | Format::Idx);
+    if Format::of(path).is_some_and(holds) { Ok(()) } else { Err(Problem(NUMBER_FORMATS.into()).writing(path)) }
 }
 
 /// Writes cells. `own` is the separator of the input, which is kept where the extension allows it.
@@ -52,6 +60,6 @@ fn write_tensor(path: &Path, tensor: &Tensor, header: Option<&[String]>) -> Outc
         Some(format) if format.holds_cells() => {
             write_cells(path, None, header, (0..tensor.rows()).map(|row| tensor.row(row).map(number::text).collect()))
         }
-        _ => refuse!("numbers need a name that ends in .npy, .npz, .csv or .tsv"),
+        _ => refuse!("{NUMBER_FORMATS}"),
     }
 }

@@ -1,0 +1,41 @@
+use crate::Misuse;
+use crate::context::{Context, Outcome, check_output};
+use harmonium::{InferOptions, ReadOptions};
+use std::path::PathBuf;
+
+/// Write each row's features: the means of the hidden units
+#[derive(clap::Args)]
+pub struct Args {
+    model: PathBuf,
+    /// The rows; gaps are averaged over
+    data: String,
+    /// Where to write rows × hidden units (.npy, .npz, .csv or .tsv)
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The hidden layer, counted from 1 [default: the top one]
+    #[arg(long, value_name = "N")]
+    layer: Option<usize>,
+    #[command(flatten)]
+    options: InferOptions,
+    #[command(flatten)]
+    reading: ReadOptions,
+}
+
+impl Args {
+    pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
+        self.options.seed = context.seed;
+        check_output(&self.output, [self.model.as_path(), self.data.as_ref()])?;
+        harmonium_data::check_per_row_output(&self.output).map_err(harmonium::Error::from)?;
+        if let Some(layer) = self.layer.filter(|&layer| layer != 1) {
+            return Err(Misuse(format!("--layer is {layer}, but the model's only hidden layer is number 1")).into());
+        }
+        let model = context.load(&self.model)?;
+        let data = context.read(Some(&model), &self.data, &self.reading)?;
+        let features = model.encode(&data, &self.options, &context.terminal)?;
+        let names: Vec<String> = (0..features.columns).map(|unit| format!("hidden_{unit}")).collect();
+        data.write_per_row(&self.output, &names, &features.values.into_iter().map(f64::from).collect::<Vec<_>>())?;
+        let mut outcome = Outcome::wrote(data.rows(), &format!("rows of {} features", names.len()), &self.output);
+        outcome.json["columns"] = names.len().into();
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,36 @@
+use crate::context::{Context, Outcome, check_output};
+use harmonium::{EvaluateOptions, Method, ReadOptions};
+use std::path::PathBuf;
+
+/// State the log-likelihood of data, exactly or from both sides
+#[derive(clap::Args)]
+pub struct Args {
+    model: PathBuf,
+    /// Rows that the model was not trained on
+    data: String,
+    /// Write each row's score here; the lowest are the unusual rows
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    options: EvaluateOptions,
+    #[command(flatten)]
+    reading: ReadOptions,
+}
+
+impl Args {
+    pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
+        self.options.seed = context.seed;
+        if let Some(output) = &self.output {
+            check_output(output, [self.model.as_path(), self.data.as_ref()])?;
+            harmonium_data::check_per_row_output(output).map_err(harmonium::Error::from)?;
+        }
+        let model = context.load(&self.model)?;
+        let data = context.read(Some(&model), &self.data, &self.reading)?;
+        let result = model.evaluate(&data, &self.options, &context.terminal)?;
+        if let Some(output) = &self.output {
+            let name = if result.best().0 == Method::Pseudo { "log_pseudo_likelihood" } else { "log_likelihood" };
+            data.write_per_row(output, &[name.into()], &result.scores)?;
+        }
+        Ok(Outcome::of(&result))
+    }
+}

@@ -1,0 +1,21 @@
+use crate::context::{Context, Outcome, check_output};
+use serde_json::json;
+use std::path::PathBuf;
+
+/// Write a model's plain, uncentred weights for other programs
+#[derive(clap::Args)]
+pub struct Args {
+    model: PathBuf,
+    /// A .safetensors or .npz file
+    #[arg(short, long, value_name = "WEIGHTS")]
+    output: PathBuf,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> anyhow::Result<Outcome> {
+        check_output(&self.output, [self.model.as_path()])?;
+        context.load(&self.model)?.export(&self.output)?;
+        let text = format!("Wrote {}", self.output.display());
+        Ok(Outcome { text, json: json!({}), finished: true }.with_output(&self.output))
+    }
+}

@@ -1,0 +1,37 @@
+use crate::context::{Context, Outcome, check_output};
+use harmonium::{ReadOptions, SampleOptions};
+use std::path::{Path, PathBuf};
+
+/// Draw new rows, each from a chain of its own
+#[derive(clap::Args)]
+pub struct Args {
+    model: PathBuf,
+    /// How many
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 100)]
+    count: usize,
+    /// Where to write them; the extension picks the format (.npy, .csv, .png, .fasta, .txt, ...)
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Start the chains at these rows, which the samples will then resemble
+    #[arg(long, value_name = "DATA")]
+    from: Option<String>,
+    /// Hold a cell or residue in every sample, such as colour=red or 23=G; may be repeated
+    #[arg(long, value_name = "COLUMN=VALUE")]
+    fix: Vec<String>,
+    #[command(flatten)]
+    options: SampleOptions,
+    #[command(flatten)]
+    reading: ReadOptions,
+}
+
+impl Args {
+    pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
+        self.options.seed = context.seed;
+        check_output(&self.output, self.from.iter().map(Path::new).chain([self.model.as_path()]))?;
+        let model = context.load(&self.model)?;
+        model.check_output(&self.output)?;
+        let from = self.from.map(|name| context.read(Some(&model), &name, &self.reading)).transpose()?;
+        model.sample(self.count, from.as_ref(), &self.fix, &self.options, &context.terminal)?.write(&self.output)?;
+        Ok(Outcome::wrote(self.count, "samples", &self.output))
+    }
+}

@@ -1,0 +1,43 @@
+use crate::context::{Context, Outcome, check_output};
+use anyhow::Context as _;
+use harmonium::ReadOptions;
+use serde_json::json;
+use std::path::PathBuf;
+
+/// Write training, validation and test files; related rows stay together
+#[derive(clap::Args)]
+pub struct Args {
+    data: String,
+    /// The folder to write them in
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// The share of rows for validation
+    #[arg(long, value_name = "SHARE", default_value_t = 0.1)]
+    valid: f64,
+    /// The share of rows for testing
+    #[arg(long, value_name = "SHARE", default_value_t = 0.1)]
+    test: f64,
+    #[command(flatten)]
+    reading: ReadOptions,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> anyhow::Result<Outcome> {
+        let sets = context.read(None, &self.data, &self.reading)?.split(self.valid, self.test, context.seed)?;
+        std::fs::create_dir_all(&self.output).with_context(|| format!("cannot create {}", self.output.display()))?;
+        let named = ["train", "valid", "test"].into_iter().zip(&sets).filter(|(_, set)| set.rows() > 0);
+        let files: Vec<_> =
+            named.map(|(name, set)| (name, set, self.output.join(name).with_extension(set.extension()))).collect();
+        for (.., path) in files.iter().filter(|(_, set, _)| !set.extension().is_empty()) {
+            check_output(path, [self.data.as_ref()])?;
+        }
+        let (mut lines, mut json) = (Vec::new(), json!({}));
+        for (name, set, path) in files {
+            set.write(&path)?;
+            let outcome = Outcome::wrote(set.rows(), "rows", &path);
+            lines.push(outcome.text);
+            json[name] = outcome.json;
+        }
+        Ok(Outcome { text: lines.join("\n"), json, finished: true })
+    }
+}

@@ -1,0 +1,82 @@
+//! What every command has to hand: the seed, the terminal, and the care of its files.
+
+use crate::Misuse;
+use crate::terminal::Terminal;
+use anyhow::Result;
+use harmonium::{Data, Model, Observer, ReadOptions};
+use harmonium_data::{check_writable, input_paths};
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+pub struct Context {
+    pub seed: u64,
+    pub terminal: Terminal,
+}
+
+impl Context {
+    pub fn new(seed: u64, quiet: bool) -> Result<Context> {
+        Ok(Context { seed, terminal: Terminal::new(quiet)? })
+    }
+
+    pub fn reading(&self, options: &ReadOptions) -> ReadOptions {
+        let mut options = options.clone();
+        options.seed = self.seed;
+        options
+    }
+
+    /// Reads data, for a model if there is one, and passes on the reader's notes.
+    pub fn read(&self, model: Option<&Model>, name: &str, options: &ReadOptions) -> Result<Data> {
+        let options = self.reading(options);
+        let data = model.map_or_else(|| Data::read(name, &options), |model| model.read(name, &options))?;
+        data.notes().iter().for_each(|note| self.terminal.note(note));
+        Ok(data)
+    }
+
+    pub fn load(&self, path: &Path) -> Result<Model> {
+        let model = Model::load(path)?;
+        if !model.is_finished() {
+            self.terminal.note(&format!("The training of {} was stopped before its end.", path.display()));
+        }
+        Ok(model)
+    }
+}
+
+/// Refuses, before any work, an output that cannot be written or that is one of the inputs.
+pub fn check_output<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    let files = |input: &Path| input.to_str().map_or_else(|| vec![input.to_owned()], input_paths);
+    let target = output.canonicalize().ok();
+    let is_target = |file: &PathBuf| file == output || target.is_some() && file.canonicalize().ok() == target;
+    if inputs.into_iter().flat_map(files).any(|file| is_target(&file)) {
+        return Err(
+            Misuse(format!("{} is also an input, and would be lost; choose another name", output.display())).into()
+        );
+    }
+    Ok(check_writable(output).map_err(harmonium::Error::from)?)
+}
+
+/// A command's result, in both forms.
+pub struct Outcome {
+    pub text: String,
+    pub json: Value,
+    /// False if Ctrl-C cut the work short.
+    pub finished: bool,
+}
+
+impl Outcome {
+    pub fn of(result: &(impl Display + Serialize)) -> Outcome {
+        Outcome { text: result.to_string(), json: json!(result), finished: true }
+    }
+
+    /// For a command whose result is a file with this many rows.
+    pub fn wrote(rows: usize, what: &str, output: &Path) -> Outcome {
+        let text = format!("Wrote {rows} {what} to {}", output.display());
+        Outcome { text, json: json!({"rows": rows}), finished: true }.with_output(output)
+    }
+
+    pub fn with_output(mut self, output: &Path) -> Outcome {
+        self.json["output"] = output.to_string_lossy().into();
+        self
+    }
+}

@@ -1,0 +1,61 @@
+//! How a model was made, as its file keeps it.
+
+use super::{Family, Material, Objective, Point, Settings};
+use crate::split::fingerprint;
+use harmonium_kernels::Key;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub settings: Settings,
+    /// The training data's fingerprint.
+    pub data: String,
+    /// That of the validation rows and the starting model.
+    pub other_inputs: String,
+    pub rows: usize,
+    pub held_out_rows: usize,
+    pub updates: u64,
+    pub finished: bool,
+    pub curve: Vec<Point>,
+}
+
+pub fn other_inputs(material: Material) -> String {
+    let matrices = material.init.into_iter().flat_map(|machine| {
+        let weights = machine.couplings.iter().map(|coupling| &coupling.weights);
+        machine.layers.iter().map(|layer| &layer.parameters).chain(weights)
+    });
+    let key = Key::new(0).named(&material.valid.map(fingerprint).unwrap_or_default());
+    let key = matrices.flat_map(|matrix| matrix.cells()).fold(key, |key, value| key.with(value.to_bits().into()));
+    format!("{:016x}", key.below(usize::MAX))
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Settings { model, sampler, sweeps, chains, batch, epochs, seed, .. } = self.settings;
+        let Settings { optimizer, learning_rate, schedule, weight_decay, l1b, .. } = self.settings;
+        let stopped = if self.finished { String::new() } else { format!(", stopped at update {}", self.updates) };
+        write!(f, "{:<11} {} rows", "training", self.rows)?;
+        match (model, self.settings.objective) {
+            (Family::Independent, _) => write!(f, ", by their frequencies")?,
+            (Family::Mixture, _) => write!(f, ", {epochs} epochs of EM, seed {seed}{stopped}")?,
+            (_, objective) => {
+                writeln!(f, ", {epochs} epochs in batches of {batch}, seed {seed}{stopped}")?;
+                match objective {
+                    Objective::Pseudo => writeln!(f, "{:<11} pseudo-likelihood", "objective")?,
+                    _ => writeln!(f, "{:<11} {sampler}, {chains} chains, {sweeps} sweeps", "sampler")?,
+                }
+                write!(f, "{:<11} {optimizer}, learning rate {learning_rate:.2e} ({schedule})", "optimizer")?;
+                write!(f, ", weight decay {weight_decay:.1e}")?;
+                if l1b > 0.0 {
+                    write!(f, ", l1b {l1b}")?;
+                }
+            }
+        }
+        if let Some(Point { training, held_out: Some(held_out), .. }) = self.curve.last() {
+            write!(f, "\n{:<11} about {held_out:.2} nats per row on {} rows", "held out", self.held_out_rows)?;
+            write!(f, " (training rows {training:.2}); `evaluate` gives a figure to trust")?;
+        }
+        Ok(())
+    }
+}

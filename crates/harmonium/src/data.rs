@@ -1,0 +1,97 @@
+//! The user's rows.
+
+use crate::{Error, ErrorKind, ReadOptions, Result, Summary};
+use harmonium_core::Key;
+use harmonium_core::rows::Rows;
+use harmonium_core::split::split;
+use harmonium_data::{Dataset, Schema};
+use std::path::Path;
+
+/// Rows of data, with how they were read.
+///
+/// Read training data here, and data for a model that exists with [`Model::read`](crate::Model::read), which treats it
+/// exactly as the training data was treated.
+#[derive(Clone, Debug)]
+pub struct Data(pub(crate) Dataset);
+
+impl Data {
+    /// Reads a file, a folder or `file.npz:name`. The name tells the format.
+    pub fn read(name: &str, options: &ReadOptions) -> Result<Data> {
+        Ok(Data(Dataset::read(name, options)?))
+    }
+
+    /// Reads another file exactly as this one was read, as validation data must be.
+    pub fn read_like(&self, name: &str, options: &ReadOptions) -> Result<Data> {
+        Ok(Data(Dataset::read_as(name, &self.0.schema, options)?))
+    }
+
+    /// Takes an array in row-major order, whose first axis is the rows. NaN is a gap.
+    pub fn from_array<T: Copy + Into<f64>>(values: &[T], shape: &[usize], options: &ReadOptions) -> Result<Data> {
+        Ok(Data(Dataset::from_array(values, shape, None, options)?))
+    }
+
+    /// 1,797 handwritten digits of 8 × 8 grey pixels, by E. Alpaydin and C. Kaynak (CC BY 4.0).
+    pub fn digits() -> Data {
+        Data(Dataset::digits())
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.0.rows.len()
+    }
+
+    /// Sentences about what the reader guessed, changed or left out.
+    pub fn notes(&self) -> &[String] {
+        &self.0.notes
+    }
+
+    /// The size of the data, and how each column is read.
+    pub fn summary(&self) -> Summary {
+        self.0.summary()
+    }
+
+    /// Makes a gap of each cell that is not zero in a file of the data's shape, or of one row for all.
+    pub fn mask(&mut self, name: &str) -> Result<()> {
+        Ok(self.0.blank(name)?)
+    }
+
+    /// Random training, validation and test rows, the last two being at most the given shares. Relatives (a cluster of
+    /// sequences, or a group of rows) stay together.
+    pub fn split(&self, valid: f64, test: f64, seed: u64) -> Result<[Data; 3]> {
+        if !(valid >= 0.0 && test >= 0.0 && valid + test < 1.0) {
+            let message = format!("--valid {valid} and --test {test} must be shares, such as 0.1, with a sum below 1");
+            return Err(Error::new(ErrorKind::Options, message));
+        }
+        let sizes = [valid, test].map(|share| (share * self.rows() as f64).round().max(share.ceil()) as usize);
+        let sets = split(&self.0.rows, &sizes, Key::new(seed).named("split"));
+        if sets.iter().zip([valid, test, 1.0]).any(|(set, share)| set.is_empty() && share > 0.0) {
+            let message = format!(
+                "{} rows cannot be split in these shares with relatives kept together; use larger shares or more rows",
+                self.rows()
+            );
+            return Err(Error::new(ErrorKind::Input, message));
+        }
+        Ok([2, 0, 1].map(|set| Data(self.0.select(&sets[set]))))
+    }
+
+    /// The extension, without its dot, that [`Data::write`] needs. It is empty for a folder of files.
+    pub fn extension(&self) -> &'static str {
+        self.0.extension()
+    }
+
+    /// Writes the rows as their file had them, with their names, labels and unmodelled columns.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        Ok(self.0.write_subset(path.as_ref(), &(0..self.rows()).collect::<Vec<_>>())?)
+    }
+
+    /// Writes numbers for each row, given as rows × `names`. A table repeats each row's name or unmodelled columns.
+    pub fn write_per_row(&self, path: impl AsRef<Path>, names: &[String], values: &[f64]) -> Result<()> {
+        Ok(self.0.write_per_row(path.as_ref(), names, values)?)
+    }
+
+    /// The rows, if they were made by this schema.
+    pub(crate) fn rows_for(&self, schema: &Schema) -> Result<&Rows> {
+        let remedy = "the data was not read as the training data was; read it with `Model::read` or `Data::read_like`";
+        if self.0.schema == *schema { Ok(&self.0.rows) } else { Err(Error::new(ErrorKind::Input, remedy)) }
+    }
+}

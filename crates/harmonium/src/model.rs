@@ -1,0 +1,163 @@
+//! A model, its file, and what can be asked of it.
+
+use crate::{Completion, Data, Error, ErrorKind, Features, Observer, Result, Samples};
+use crate::{EvaluateOptions, Evaluation, InferOptions, ReadOptions, SampleOptions};
+use harmonium_core::archive::Archive;
+use harmonium_core::engine::isa;
+use harmonium_core::evaluate::{Offsets, evaluate};
+use harmonium_core::rows::{Part, Rows};
+use harmonium_core::train::Record;
+use harmonium_core::{Fitted, infer, plain, split};
+use harmonium_data::{Dataset, Schema, write_atomically};
+use std::path::Path;
+
+/// A Boltzmann machine, with how its data is read and how it was trained.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(crate) fitted: Fitted,
+    pub(crate) schema: Schema,
+    /// `None` for an imported model.
+    pub(crate) record: Option<Record>,
+}
+
+impl Model {
+    /// Opens a model or a checkpoint.
+    pub fn load(path: impl AsRef<Path>) -> Result<Model> {
+        Ok(Model::open(path.as_ref())?.0)
+    }
+
+    pub(crate) fn open(path: &Path) -> Result<(Model, Archive)> {
+        let bytes = harmonium_data::read_file(path)?;
+        let restore = || -> Result<(Model, Archive)> {
+            let archive = Archive::from_bytes(&bytes)?;
+            let (fitted, schema): (_, Schema) = (Fitted::restore(&archive)?, archive.field("schema")?);
+            schema.validate()?;
+            if !fitted.machine.visible_layers().iter().map(|layer| (layer.units, layer.columns)).eq(schema.layers()) {
+                return Err(Error::new(ErrorKind::Input, "its schema does not describe its visible layers"));
+            }
+            Ok((Model { fitted, schema, record: archive.field("training")? }, archive))
+        };
+        restore().map_err(|error| error.about(format!("{} is not a usable model", path.display())))
+    }
+
+    /// Writes the model as one safetensors file. An existing file is replaced atomically.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.save_with(path.as_ref(), |_| {})
+    }
+
+    pub(crate) fn save_with(&self, path: &Path, add: impl FnOnce(&mut Archive)) -> Result<()> {
+        let mut archive = Archive::default();
+        self.fitted.store(&mut archive);
+        archive.put_field("schema", &self.schema);
+        archive.put_field("training", &self.record);
+        add(&mut archive);
+        Ok(write_atomically(path, |out| out.write_all(&archive.to_bytes()))?)
+    }
+
+    /// False if training was stopped before its end.
+    pub fn is_finished(&self) -> bool {
+        self.record.as_ref().is_none_or(|record| record.finished)
+    }
+
+    /// Reads a file exactly as the training data was read: the same columns, scales, categories and words.
+    pub fn read(&self, name: &str, options: &ReadOptions) -> Result<Data> {
+        Ok(Data(Dataset::read_as(name, &self.schema, options)?))
+    }
+
+    /// The same for an array in row-major order. NaN is a gap.
+    pub fn read_array<T: Copy + Into<f64>>(&self, values: &[T], shape: &[usize]) -> Result<Data> {
+        Ok(Data(Dataset::from_array(values, shape, Some(&self.schema), &ReadOptions::default())?))
+    }
+
+    /// The data's rows, if they mean to this model what they meant to the reader.
+    pub(crate) fn rows_of<'a>(&self, data: &'a Data) -> Result<&'a Rows> {
+        data.rows_for(&self.schema)
+    }
+
+    /// The model with no chance of the category that stands for unseen ones, which has no name to be written under.
+    pub(crate) fn for_drawing(&self) -> Fitted {
+        let mut fitted = self.fitted.clone();
+        for part in 0..fitted.machine.visible {
+            self.schema.unseen_colour(part).into_iter().for_each(|colour| fitted.forbid_colour(part, colour.into()));
+        }
+        fitted
+    }
+
+    /// The log-likelihood of the rows: exact if that is cheap, and otherwise estimated from both sides.
+    ///
+    /// Gaps are summed out. Grey levels are scored as bits drawn from them with the options' seed.
+    pub fn evaluate(&self, data: &Data, options: &EvaluateOptions, observer: &dyn Observer) -> Result<Evaluation> {
+        let rows = self.rows_of(data)?;
+        if rows.parts.iter().any(Part::is_grey) {
+            observer.note(&format!(
+                "The data has grey levels, so the score is that of bits drawn from them with seed {}. It cannot be \
+                 compared with a score on thresholded pictures.",
+                options.seed
+            ));
+        }
+        if self.record.as_ref().is_some_and(|record| record.data == split::fingerprint(rows)) {
+            observer.note("This is the model's training data, which flatters it. Score rows that it has not seen.");
+        }
+        let offsets = Offsets {
+            rows: (0..rows.len()).map(|row| self.schema.log_jacobian(rows, row)).collect(),
+            log_z: plain::log_z_offset(&self.fitted.machine, &crate::weights::scalings(&self.schema)),
+        };
+        Ok(evaluate(&self.fitted, rows, &offsets, options, isa()?, observer)?)
+    }
+
+    /// Draws `count` rows, each from a chain of its own.
+    ///
+    /// Chains start at the rows of `from` if it is given. Each of `fixed` is `COLUMN=VALUE`, such as `colour=red` or
+    /// `23=G`, and holds that cell in every sample.
+    pub fn sample(
+        &self,
+        count: usize,
+        from: Option<&Data>,
+        fixed: &[String],
+        options: &SampleOptions,
+        observer: &dyn Observer,
+    ) -> Result<Samples> {
+        let fixed = (!fixed.is_empty()).then(|| self.schema.parse_fixed(fixed)).transpose()?;
+        let conditions =
+            infer::Conditions { from: from.map(|data| self.rows_of(data)).transpose()?, fixed: fixed.as_ref() };
+        let rows = infer::sample(&self.for_drawing(), count, conditions, options, isa()?, observer)?;
+        Ok(Samples { schema: self.schema.clone(), rows })
+    }
+
+    /// Checks, before long work, that this model's samples could be written at `path`.
+    pub fn check_output(&self, path: impl AsRef<Path>) -> Result<()> {
+        Ok(self.schema.check_output(path.as_ref())?)
+    }
+
+    /// Fills the gaps with best guesses or, if `draws` is not 0, with that many joint draws. Observed cells are kept.
+    pub fn complete<'a>(
+        &self,
+        data: &'a Data,
+        draws: usize,
+        options: &InferOptions,
+        observer: &dyn Observer,
+    ) -> Result<Completion<'a>> {
+        let rows = self.rows_of(data)?;
+        let result = infer::complete(&self.for_drawing(), rows, draws, options, isa()?, observer)?;
+        if rows.gaps() == 0 {
+            observer.note("The data has no gaps, so nothing was filled. Mark cells to fill as empty, or give a mask.");
+        }
+        let filled = if draws == 0 { vec![result.best] } else { result.draws };
+        Ok(Completion { data, filled, uncertainty: result.uncertainty })
+    }
+
+    /// The best guess at each row before it was made noisy.
+    ///
+    /// `noise` is the chance that a discrete cell was changed, and for a real cell the noise's standard deviation as a
+    /// share of its column's.
+    pub fn denoise(&self, data: &Data, noise: f64, options: &InferOptions, observer: &dyn Observer) -> Result<Samples> {
+        let rows = infer::denoise(&self.for_drawing(), self.rows_of(data)?, noise, options, isa()?, observer)?;
+        Ok(Samples { schema: self.schema.clone(), rows })
+    }
+
+    /// Each row's hidden means, averaged over any gaps.
+    pub fn encode(&self, data: &Data, options: &InferOptions, observer: &dyn Observer) -> Result<Features> {
+        let means = infer::encode(&self.fitted, self.rows_of(data)?, options, isa()?, observer)?;
+        Ok(Features { columns: means.columns(), values: means.cells().collect() })
+    }
+}
