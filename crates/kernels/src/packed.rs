@@ -100,7 +100,11 @@ impl Tile<'_> {
 /// The largest absolute value, or NaN if there is one. Floats without their signs order as their bits do.
 #[inline(always)]
 pub fn largest_magnitude(values: &[f32]) -> f32 {
-    f32::from_bits(values.iter().fold(0, |largest, value| largest.max(value.to_bits() & !(1 << 31))))
+    let mut largest = 0;
+    for value in values {
+        largest = largest.max(value.to_bits() & !(1 << 31));
+    }
+    f32::from_bits(largest)
 }
 
 impl Isa {
