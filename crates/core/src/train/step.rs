@@ -224,6 +224,11 @@ pub fn take(
         for tile in upper_shifts.all().chunks(stride).filter(|_| !lateral) {
             shifts[upper].iter_mut().zip(tile).for_each(|(shift, part)| *shift += part);
         }
+        if lateral {
+            // The optimiser's guard against subnormal numbers nudges even weights that have no gradient.
+            let (layer, weights) = (&engine.machine.layers[0], &mut engine.machine.couplings[0].weights);
+            (0..layer.size()).for_each(|i| layer.units_of(i % layer.columns).for_each(|j| weights.row_mut(i)[j] = 0.0));
+        }
         engine.refresh(index, largest);
         usable &= largest <= LARGEST_PARAMETER;
     }
