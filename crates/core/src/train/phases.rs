@@ -163,8 +163,10 @@ impl Phases {
     pub fn new(machine: &Machine, settings: &Settings, threads: usize) -> Phases {
         let rows = settings.batch + settings.chains;
         let upper = &machine.layers[machine.layers.len() - 1];
+        // Both phases share one step, on which the responses of far more chains than rows would round to nothing.
+        let alike = settings.chains <= 16 * settings.batch;
         let bounded =
-            machine.layers.iter().all(|layer| layer.units.choices().is_some()) && rows <= Packed::LONGEST_LIST;
+            machine.layers.iter().all(|layer| layer.units.choices().is_some()) && rows <= Packed::LONGEST_LIST && alike;
         Phases {
             positive: Phase::new(machine, settings.batch, threads),
             negative: Phase::new(machine, settings.chains, threads),
