@@ -13,6 +13,8 @@ use crate::statistics::log_sum_exp;
 pub const CHEAP: f64 = 2e9;
 /// Work that takes some minutes.
 const LIMIT: f64 = 1e12;
+/// States are summed in fixed groups of this many, so that rounding does not depend on how threads share them.
+const GROUP: usize = 64;
 
 /// The side with fewer states, and how many it has. Real units and counts have infinitely many.
 fn smaller_side(machine: &Machine) -> (Side, f64) {
@@ -72,12 +74,13 @@ pub fn log_z(engine: &Engine, lengths: &[f32], observer: &dyn Observer) -> Resul
     let machine = engine.machine();
     let (side, states) = smaller_side(machine);
     check(machine)?;
-    let block = |mut chains: Chains| -> Vec<f64> {
+    let sums = |log_f: &[f64]| log_f.chunks(GROUP).map(log_sum_exp).collect();
+    let block = |mut chains: Chains| -> Vec<Vec<f64>> {
         set_states(&mut chains, machine, side);
         let mut log_f = vec![0.0; chains.len()];
         chains.add_log_f(engine, machine.level(), side, 1.0, &mut log_f);
         if !machine.has_counts() {
-            return vec![log_sum_exp(&log_f)];
+            return vec![sums(&log_f)];
         }
         // A hidden state's log weight is linear in the length.
         let mut empty = vec![0.0; chains.len()];
@@ -86,11 +89,14 @@ pub fn log_z(engine: &Engine, lengths: &[f32], observer: &dyn Observer) -> Resul
         let at = |length: f64| -> Vec<f64> {
             empty.iter().zip(&log_f).map(|(zero, one)| zero + length * (one - zero)).collect()
         };
-        lengths.iter().map(|&length| log_sum_exp(&at(length.into()))).collect()
+        lengths.iter().map(|&length| sums(&at(length.into()))).collect()
     };
     let mut totals = vec![f64::NEG_INFINITY; lengths.len()];
-    let add =
-        |sums: Vec<f64>| totals.iter_mut().zip(sums).for_each(|(total, sum)| *total = log_sum_exp(&[*total, sum]));
-    map_blocks(machine, (states as usize, 1, 1), (observer, "exact sum"), block, add)?;
+    let add = |sums: Vec<Vec<f64>>| {
+        for (total, groups) in totals.iter_mut().zip(sums) {
+            groups.into_iter().for_each(|group| *total = log_sum_exp(&[*total, group]));
+        }
+    };
+    map_blocks(machine, (states as usize, GROUP, 1), (observer, "exact sum"), block, add)?;
     Ok(totals)
 }
