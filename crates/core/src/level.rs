@@ -57,6 +57,16 @@ impl Path {
         Level { beta: self.reach, layers: &self.target }
     }
 
+    /// The target as a machine of its own, given the one whose weights it scales.
+    pub(crate) fn last_machine(&self, machine: &Machine) -> Machine {
+        let mut last = Machine { layers: self.target.clone(), ..machine.clone() };
+        last.couplings
+            .iter_mut()
+            .flat_map(|coupling| coupling.weights.all_mut())
+            .for_each(|weight| *weight *= self.reach);
+        last
+    }
+
     /// The level at `beta`, written into `layers`, which began as a copy of the start.
     pub fn at<'a>(&self, isa: Isa, beta: f32, layers: &'a mut [Layer]) -> Level<'a> {
         for ((layer, start), target) in layers.iter_mut().zip(&self.start).zip(&self.target) {

@@ -84,9 +84,11 @@ pub fn sample(
     let anneal = options.sampler.map_or(conditions.from.is_none(), |sampler| sampler == Sampling::Anneal);
     let temperature = options.temperature.unwrap_or(1.0);
     let (engine, path) = (Engine::new(machine.clone(), isa), model.path().at_temperature(temperature as f32));
-    let collapsed = Collapsed::new(&engine).filter(|_| anneal);
-    // These need no chain.
-    let free = anneal && conditions.fixed.is_none() && options.clamp_hidden.is_empty();
+    // Summing the words out does not commute with a temperature, so that comes first.
+    let tempered = (anneal && machine.has_counts()).then(|| Engine::new(path.last_machine(machine), isa));
+    let collapsed = tempered.as_ref().and_then(|engine| Some((Collapsed::new(engine)?, engine)));
+    // These need no chain. A document's shares would depend on its length.
+    let free = anneal && !machine.has_counts() && conditions.fixed.is_none() && options.clamp_hidden.is_empty();
     let shares = (machine.is_mixture() && free).then(|| component_shares(&engine, &path));
     let sweeps = if shares.is_some() || machine.couplings.is_empty() { 1 } else { sweeps };
 
@@ -115,11 +117,10 @@ pub fn sample(
                 chains.states[machine.visible].bits_mut().set(row, component, true);
             }
             chains.sample(&engine, path.last(), Side::Visible, key);
-        } else if let Some(collapsed) = &collapsed {
-            let schedule =
-                |step: usize, length: f64| stretched(length / temperature, rising(sweeps - sweeps / 5)(step).into());
-            Lengthening { collapsed, engine: &engine, schedule: &schedule, key }.climb(&mut chains, 0..sweeps, None);
-            chains.sample(&engine, path.last(), Side::Visible, key.named("words"));
+        } else if let Some((collapsed, tempered)) = &collapsed {
+            let schedule = |step: usize, length: f64| stretched(length, rising(sweeps - sweeps / 5)(step).into());
+            Lengthening { collapsed, engine: tempered, schedule: &schedule, key }.climb(&mut chains, 0..sweeps, None);
+            chains.sample(tempered, tempered.machine().level(), Side::Visible, key.named("words"));
         } else if anneal {
             settle(&mut chains, &engine, &path, sweeps, key);
         } else {
