@@ -3,6 +3,7 @@
 use crate::chains::Chains;
 use crate::engine::Engine;
 use crate::level::Level;
+use crate::units::Units;
 use harmonium_kernels::Key;
 
 impl Chains {
@@ -10,7 +11,7 @@ impl Chains {
     /// own reverse, as RAISE requires.
     pub(crate) fn sweep_sites(&mut self, engine: &Engine, level: Level, key: Key) {
         let (layer, weights) = (&level.layers[0], &engine.machine.couplings[0].weights);
-        let (sites, categorical) = (layer.columns, layer.units.per_column() > 1);
+        let (sites, categorical) = (layer.columns, matches!(layer.units, Units::Categorical(_)));
         let bits = self.states[0].bits_mut();
         let mut odds = Vec::new();
         for row in 0..self.lengths.len() {
