@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::error::require;
+use crate::fitted::LONGEST_DOCUMENT;
 use crate::layer::Layer;
 use crate::rows::Rows;
 use crate::units::Units;
@@ -102,12 +103,15 @@ impl Machine {
         self.couplings.iter().map(|coupling| coupling.weights.rows() * coupling.weights.columns()).sum()
     }
 
-    /// Checks that the rows have this machine's columns.
+    /// Checks that the rows have this machine's columns, and can be averaged over.
     pub fn check_rows(&self, rows: &Rows) -> Result<()> {
         let describe = |layers: Vec<(Units, usize)>| -> String {
             layers
                 .iter()
-                .map(|(units, columns)| format!("{columns} {}", units.name()))
+                .map(|(units, columns)| match units {
+                    Units::Categorical(colours) => format!("{columns} categorical (of {colours} values)"),
+                    _ => format!("{columns} {}", units.name()),
+                })
                 .collect::<Vec<_>>()
                 .join(" and ")
         };
@@ -121,6 +125,22 @@ impl Machine {
             describe(theirs)
         );
         require!(!rows.is_empty(), Unsuitable, "the data has no rows");
+        let usable = |weights: &Vec<f32>| {
+            weights.iter().all(|weight| (0.0..f32::INFINITY).contains(weight))
+                && weights.iter().any(|&weight| weight > 0.0)
+        };
+        require!(
+            rows.weights.as_ref().is_none_or(usable),
+            Unsuitable,
+            "the rows' weights must be finite and not negative, and one at least must be above 0"
+        );
+        for (row, words) in (0..rows.len()).map(|row| (row + 1, rows.length(row))) {
+            require!(
+                words <= LONGEST_DOCUMENT,
+                Unsuitable,
+                "document {row} has {words} words, and the limit is {LONGEST_DOCUMENT}; split it, or scale its counts down"
+            );
+        }
         Ok(())
     }
 
