@@ -13,9 +13,10 @@ use crate::observer::Observer;
 use crate::population::{map_blocks, no_rows};
 use crate::rows::{Cells, Part, Rows};
 use crate::state::State;
-use crate::units::Units;
+use crate::units::{Given, Units};
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix, padded};
+use itertools::{iproduct, izip};
 
 /// How hard to work on each row. `None` takes the default.
 #[derive(Clone, Debug, Default)]
@@ -43,8 +44,39 @@ pub struct Completion {
     pub draws: Vec<Rows>,
 }
 
-/// One row's posterior: for each layer, the units' means and, as a second row, their mean squares.
-type Moments = Vec<Matrix>;
+/// One layer's posterior for one row. The sums are too long for `f32`.
+#[derive(Clone)]
+struct Moments {
+    means: Vec<f64>,
+    /// For Gaussian units only.
+    squares: Vec<f64>,
+}
+
+impl Moments {
+    fn zeros(layer: &Layer) -> Moments {
+        let squares = if layer.units == Units::Gaussian { layer.size() } else { 0 };
+        Moments { means: vec![0.0; layer.size()], squares: vec![0.0; squares] }
+    }
+
+    /// Adds a share of the conditional moments. `scratch` holds two padded rows.
+    fn add(&mut self, given: Given, share: f64, scratch: &mut [f32]) {
+        let width = padded(given.layer.size());
+        let (unit, (means, variances)) = (given.layer.units.unit(), scratch[..2 * width].split_at_mut(width));
+        unit.mean(given, means);
+        if !self.squares.is_empty() {
+            unit.variance(given, variances);
+        }
+        given.isa.vectorise(
+            #[inline(always)]
+            || {
+                izip!(&mut self.means, &*means).for_each(|(sum, &mean)| *sum += share * f64::from(mean));
+                for (sum, &mean, &variance) in izip!(&mut self.squares, &*means, &*variances) {
+                    *sum += share * (f64::from(mean).powi(2) + f64::from(variance));
+                }
+            },
+        );
+    }
+}
 
 /// Chains for a list of rows.
 struct Inference<'a> {
@@ -85,41 +117,32 @@ impl<'a> Inference<'a> {
         chosen: &[usize],
         side: Side,
         prepare: impl Fn(&mut Chains, &dyn Fn(usize) -> usize) + Sync,
-        mut visit: impl FnMut(usize, &Moments, &[State], usize),
+        mut visit: impl FnMut(usize, &[Moments], &[State], usize),
     ) -> Result<()> {
         let (engine, machine, level) = (&self.engine, self.engine.machine(), self.path.last());
         let averaged = self.sweeps / 2;
         let block = |mut chains: Chains| {
             prepare(&mut chains, &|chain| chosen[chain / self.chains]);
             settle(&mut chains, engine, &self.path, self.sweeps - averaged, self.key);
-            let zeros: Moments =
-                machine.side(side).map(|index| Matrix::zeros(2, machine.layers[index].size())).collect();
-            let (mut all, mut now) = (vec![zeros.clone(); chains.len() / self.chains], zeros);
-            let (share, mut buffer) = (1.0 / (averaged * self.chains) as f32, Vec::new());
+            let zeros: Vec<Moments> = machine.layers[machine.side(side)].iter().map(Moments::zeros).collect();
+            let mut all = vec![zeros; chains.len() / self.chains];
+            let (share, mut buffer) = (1.0 / (averaged * self.chains) as f64, Vec::new());
+            let mut scratch = vec![0.0; 2 * chains.scratch.len()];
             for sweep in 0..averaged {
                 chains.sweep(engine, level, self.key.named("average").with(sweep as u64));
                 chains.receive(engine, side);
                 // Conditional means vary less than the states drawn from them.
-                for (row, (k, index)) in itertools::iproduct!(0..chains.len(), machine.side(side).enumerate()) {
+                for (row, (k, index)) in iproduct!(0..chains.len(), machine.side(side).enumerate()) {
                     let mut given = chains.given(engine, level, index, row);
                     if let Some(evidence) = &chains.evidence[index] {
                         given = given.with_evidence(evidence.row(row), &mut buffer);
                     }
-                    let (means, variances) = now[k].all_mut().split_at_mut(padded(given.layer.size()));
-                    given.layer.units.unit().mean(given, means);
-                    if given.layer.units == Units::Gaussian {
-                        given.layer.units.unit().variance(given, variances);
-                    }
-                    let (sums, squares) = all[row / self.chains][k].all_mut().split_at_mut(means.len());
-                    for (sum, square, mean, variance) in itertools::izip!(sums, squares, &*means, &*variances) {
-                        *sum += share * mean;
-                        *square += share * (mean * mean + variance);
-                    }
+                    all[row / self.chains][k].add(given, share, &mut scratch);
                 }
             }
             (chains.first / self.chains, all, chains.states)
         };
-        let gather = |(first, all, states): (usize, Vec<Moments>, Vec<State>)| {
+        let gather = |(first, all, states): (usize, Vec<Vec<Moments>>, Vec<State>)| {
             all.iter().enumerate().for_each(|(k, moments)| visit(chosen[first + k], moments, &states, k * self.chains));
         };
         map_blocks(
@@ -138,17 +161,18 @@ impl<'a> Inference<'a> {
 }
 
 /// A column's best guess and its uncertainty.
-fn guess(layer: &Layer, moments: &Matrix, column: usize, grey: bool) -> (f32, f32) {
-    let mean = moments.row(0)[column];
-    match layer.units {
+fn guess(layer: &Layer, moments: &Moments, column: usize, grey: bool) -> (f32, f32) {
+    let mean = moments.means[column];
+    let (value, doubt) = match layer.units {
         Units::Categorical(_) => {
-            let colours = layer.units_of(column).map(|unit| moments.row(0)[unit]).enumerate();
+            let colours = layer.units_of(column).map(|unit| moments.means[unit]).enumerate();
             let (colour, p) = colours.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
-            (colour as f32, (1.0 - p).max(0.0))
+            (colour as f64, (1.0 - p).max(0.0))
         }
-        Units::Gaussian => (mean, (moments.row(1)[column] - mean * mean).max(0.0).sqrt()),
+        Units::Gaussian => (mean, (moments.squares[column] - mean * mean).max(0.0).sqrt()),
         _ => (if grey { mean.min(1.0) } else { mean.round() }, mean.min(1.0 - mean).max(0.0)),
-    }
+    };
+    (value as f32, doubt as f32)
 }
 
 /// The same rows, with every cell a float.
@@ -188,7 +212,7 @@ pub fn complete(
     inference.chains = inference.chains.max(draws);
     let (best, grey): (Rows, Vec<bool>) = (as_floats(rows, |x| x), rows.parts.iter().map(Part::is_grey).collect());
     let mut result = Completion { uncertainty: as_floats(rows, |_| 0.0), draws: vec![best.clone(); draws], best };
-    let fill = |row: usize, moments: &Moments, states: &[State], first_chain: usize| {
+    let fill = |row: usize, moments: &[Moments], states: &[State], first_chain: usize| {
         for (part, gaps) in gaps_of(rows, row).into_iter().enumerate() {
             let mut drawn = no_rows(&model.machine).parts.swap_remove(part);
             (first_chain..first_chain + draws).for_each(|chain| states[part].append_to(chain, &mut drawn));
@@ -254,7 +278,7 @@ pub fn denoise(
         }
     };
     let (mut clean, grey): (Rows, Vec<bool>) = (as_floats(rows, |x| x), rows.parts.iter().map(Part::is_grey).collect());
-    let fill = |row: usize, moments: &Moments, _: &[State], _: usize| {
+    let fill = |row: usize, moments: &[Moments], _: &[State], _: usize| {
         for (part, layer) in model.machine.visible_layers().iter().enumerate() {
             (0..layer.columns).for_each(|column| {
                 set_cell(&mut clean, part, row, column, guess(layer, &moments[part], column, grey[part]).0)
@@ -312,8 +336,9 @@ pub fn hidden_means(
     map_blocks(machine, (rows.len(), 1, 1), (observer, "encoding"), block, |(first, means)| {
         features.all_mut()[first * means.stride()..][..means.all().len()].copy_from_slice(means.all());
     })?;
-    let fill =
-        |row: usize, moments: &Moments, _: &[State], _: usize| features.row_mut(row).copy_from_slice(moments[0].row(0));
+    let fill = |row: usize, moments: &[Moments], _: &[State], _: usize| {
+        izip!(features.row_mut(row), &moments[0].means).for_each(|(feature, &mean)| *feature = mean as f32)
+    };
     inference.run(&inference.rows_with_gaps(), Side::Hidden, |chains, row| inference.clamp(chains, row), fill)?;
     Ok(features)
 }
