@@ -9,7 +9,8 @@ use crate::units::Units;
 /// `C = W' diag(1/precision) W` and γ depends on the sign of each h. Z is infinite if that is positive in some direction.
 /// Power iteration, kept to the signs that the units allow, climbs to such a direction; finding one is proof.
 pub fn check(machine: &Machine) -> Result<()> {
-    let Some(hidden) = machine.hidden().filter(|hidden| hidden.units.is_real()) else { return Ok(()) };
+    let gaussian = machine.visible_layers().iter().any(|layer| layer.units.is_real());
+    let Some(hidden) = machine.hidden().filter(|hidden| gaussian && hidden.units.is_real()) else { return Ok(()) };
     let size = hidden.size();
     let mut c = vec![0.0; size * size];
     for coupling in machine.couplings.iter().filter(|coupling| machine.layers[coupling.lower].units.is_real()) {

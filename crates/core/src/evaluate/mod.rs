@@ -254,32 +254,37 @@ impl Job<'_> {
         Collapsed::new(self.annealer.exact)
     }
 
-    /// AIS, or with a single step and many more chains, simple importance sampling.
-    fn forward(&mut self, method: Method) -> Result<()> {
+    /// For each length, each chain's log weight. Simple importance sampling is AIS with a single step.
+    fn log_weights(&self, method: Method, effort: Effort, observer: &dyn Observer) -> Result<Vec<Vec<f64>>> {
         let (machine, lengths) = (self.annealer.fast.machine(), &self.lengths.distinct);
-        let (steps, chains) = match method {
-            Method::Ais => (self.annealer.steps, self.chains),
-            _ => (1, self.chains.max((20_000_000 / machine.size() / lengths.len()).min(100 * self.chains))),
-        };
-        let annealer = Annealer { steps, key: self.annealer.key.named(&method.to_string()), ..self.annealer };
+        let annealer =
+            Annealer { steps: effort.steps, key: self.annealer.key.named(&method.to_string()), ..self.annealer };
         let at_length = |length: f32, observer: &dyn Observer| {
-            let mut blocks = blocks(machine, 0..chains);
+            let mut blocks = blocks(machine, 0..effort.chains);
             blocks.iter_mut().for_each(|chains| chains.set_lengths(|_| length));
             annealer.forward(blocks, observer)
         };
-        let log_weights = match self.collapsed().filter(|_| method == Method::Ais) {
-            Some(collapsed) => {
-                collapsed.forward(annealer.exact, lengths, Effort { steps, chains }, annealer.key, self.observer)?
-            }
-            None if lengths.len() == 1 => vec![at_length(lengths[0], self.observer)?],
+        match self.collapsed().filter(|_| method == Method::Ais) {
+            Some(collapsed) => collapsed.forward(annealer.exact, lengths, effort, annealer.key, observer),
+            None if lengths.len() == 1 => Ok(vec![at_length(lengths[0], observer)?]),
             None => {
                 let each = lengths.iter().enumerate().map(|(done, &length)| {
-                    self.observer.progress(Progress::new("AIS", done as u64, lengths.len() as u64, None));
-                    at_length(length, &Silent(self.observer))
+                    observer.progress(Progress::new("AIS", done as u64, lengths.len() as u64, None));
+                    at_length(length, &Silent(observer))
                 });
-                each.collect::<Result<_>>()?
+                each.collect()
             }
+        }
+    }
+
+    /// AIS, or simple importance sampling with many more chains.
+    fn forward(&mut self, method: Method) -> Result<()> {
+        let affordable = 20_000_000 / self.annealer.fast.machine().size() / self.lengths.distinct.len();
+        let effort = match method {
+            Method::Ais => Effort { steps: self.annealer.steps, chains: self.chains },
+            _ => Effort { steps: 1, chains: affordable.clamp(self.chains, 100 * self.chains) },
         };
+        let log_weights = self.log_weights(method, effort, self.observer)?;
         let index = self.lengths.index.clone();
         let error = |average: &Average| average.error_of_draws(&log_weights, |row| index[row]);
         let each =
@@ -293,6 +298,12 @@ impl Job<'_> {
     /// RAISE costs a run for each row, so it starts from a random few. It measures how far those fall below the scores
     /// already in hand, which varies little from row to row, and that difference is applied to all (a control variate).
     fn reverse(&mut self) -> Result<()> {
+        if self.result.log_z.is_empty() && self.lengths.distinct.len() > 1 {
+            // One difference cannot serve documents of all lengths until their scores are about right.
+            let effort = Effort { steps: self.annealer.steps, chains: self.chains.div_ceil(10) };
+            let log_weights = self.log_weights(Method::Ais, effort, self.observer)?;
+            self.log_z = self.lengths.spread(&log_weights.iter().map(|draws| log_mean_exp(draws)).collect::<Vec<_>>());
+        }
         let (fast, key) = (self.annealer.fast, self.annealer.key.named("RAISE"));
         let mut chosen = key.named("rows").permutation(self.rows.len());
         chosen.retain(|&row| self.averages[self.averages.len() - 1].weights[row] > 0.0);
