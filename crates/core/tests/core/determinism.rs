@@ -1,0 +1,153 @@
+//! A seed gives the same bytes on any number of threads, and across a checkpoint.
+
+use crate::check::assert_refused;
+use crate::models::*;
+use harmonium_core::Fitted;
+use harmonium_core::archive::Archive;
+use harmonium_core::evaluate::Method::{Ais, Csl, Exact, Importance, Pseudo, Raise};
+use harmonium_core::infer::{Conditions, InferOptions, SampleOptions, complete, denoise, encode, sample};
+use harmonium_core::machine::Machine;
+use harmonium_core::rows::Rows;
+use harmonium_core::train::{Objective, Optimizer, Sampler, Schedule, TrainOptions, Trainer};
+use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
+use itertools::{Itertools, iproduct};
+
+#[track_caller]
+fn assert_same_on_any_threads<T: PartialEq + Send>(what: &str, work: impl Fn() -> T + Sync) {
+    let on = |threads: usize| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(&work);
+    let first = on(1);
+    (2..=3).for_each(|threads| assert!(on(threads) == first, "{what} differs on {threads} threads"));
+}
+
+fn checkpoint(trainer: &mut Trainer) -> Vec<u8> {
+    let mut archive = Archive::default();
+    archive.put_field("record", &trainer.record());
+    trainer.model().store(&mut archive);
+    trainer.store(&mut archive);
+    archive.to_bytes()
+}
+
+fn run_to_the_end(mut trainer: Trainer) -> Vec<u8> {
+    finish(&mut trainer).unwrap();
+    checkpoint(&mut trainer)
+}
+
+fn draw(model: &Fitted, count: usize, seed: u64) -> Rows {
+    let options = with(|o: &mut SampleOptions| (o.sweeps, o.seed) = (Some(5), seed));
+    sample(model, count, Conditions::default(), &options, isa(), &()).unwrap()
+}
+
+/// The trainer shares an update among threads only if it is large, so these are.
+#[test]
+fn training_is_the_same_on_any_number_of_threads() {
+    let machines = [
+        rbm(&[(Binary, 70)], (Binary, 45)),
+        rbm(&[(Binary, 70)], (Binary, 7)),
+        rbm(&[(Binary, 40), (Gaussian, 37), (Categorical(3), 11)], (Binary, 33)),
+        rbm(&[(Categorical(5), 20)], (Drelu, 9)),
+        rbm(&[(Counts, 100)], (Binary, 20)),
+        rbm(&[(Binary, 100)], (Categorical(60), 1)),
+        fully_visible((Categorical(3), 33)),
+    ];
+    for (like, sampler) in iproduct!(&machines, [Sampler::Pcd, Sampler::Cd]) {
+        let mut rows = draw(&fitted(like), 900, 1);
+        if sampler == Sampler::Cd && !like.is_lateral() {
+            rows = to_rows(like, &with_gaps(like, from_rows(&rows)));
+        }
+        let mut o = training(like);
+        (o.sampler, o.batch, o.chains, o.sweeps, o.epochs) = (Some(sampler), Some(601), Some(457), Some(3), Some(2));
+        (o.optimizer, o.l1b, o.no_monitor) = (Some(Optimizer::Adam), Some(0.01), rows.gaps() > 0);
+        assert_same_on_any_threads(&name(like), || run_to_the_end(trainer(&rows, None, &o)));
+    }
+}
+
+#[test]
+fn samples_and_inferences_are_the_same_on_any_number_of_threads() {
+    let options = with(|o: &mut InferOptions| (o.sweeps, o.chains) = (Some(6), Some(3)));
+    for machine in &every_machine() {
+        let model = fitted(machine);
+        let whole = draw(&model, 301, 1);
+        assert!(whole != draw(&model, 301, 2), "{} ignores the seed", name(machine));
+        let gappy = to_rows(machine, &with_gaps(machine, from_rows(&whole)));
+        assert_same_on_any_threads(&name(machine), || {
+            (
+                draw(&model, 301, 1),
+                complete(&model, &gappy, 2, &options, isa(), &())
+                    .ok()
+                    .map(|all| (all.best, all.uncertainty, all.draws)),
+                denoise(&model, &whole, 0.2, &options, isa(), &()).ok(),
+                encode(&model, &gappy, &options, isa(), &()).ok(),
+            )
+        });
+    }
+}
+
+#[test]
+fn evaluations_are_the_same_on_any_number_of_threads() {
+    let larger = [rbm(&[(Binary, 12)], (Binary, 9)), rbm(&[(Counts, 40)], (Binary, 8)), fully_visible((Binary, 11))];
+    let (machines, with_csl) = ([every_machine(), larger.to_vec()].concat(), &larger[0]);
+    for machine in &machines {
+        let (model, mut methods) = (fitted(machine), vec![Ais, Raise, Importance]);
+        let mut rows = draw(&model, 23, 1);
+        methods.extend(is_summable(machine).then_some(Exact));
+        match machine == with_csl {
+            true => methods.extend([Csl, Pseudo]),
+            false => rows = to_rows(machine, &with_gaps(machine, from_rows(&rows))),
+        }
+        assert_same_on_any_threads(&name(machine), || {
+            format!("{:?}", try_evaluate(&model, &rows, &evaluation(&methods, 10, 7)).unwrap())
+        });
+    }
+}
+
+#[track_caller]
+fn assert_resumes(like: &Machine, init: Option<&Machine>, options: &TrainOptions) {
+    let rows = to_rows(like, &with_gaps(like, typical_rows(like, 23)));
+    let mut whole = trainer(&rows, init, options);
+    let mut checkpoints = vec![checkpoint(&mut whole)];
+    while !whole.is_finished() {
+        whole.step().unwrap();
+        checkpoints.push(checkpoint(&mut whole));
+    }
+    assert!(checkpoints.iter().all_unique());
+    for (update, bytes) in checkpoints.iter().enumerate() {
+        let (archive, mut resumed) = (Archive::from_bytes(bytes).unwrap(), trainer(&rows, init, options));
+        resumed.restore(archive.field("record").unwrap(), &archive).unwrap();
+        assert!(Some(&run_to_the_end(resumed)) == checkpoints.last(), "{} from update {update}", name(like));
+    }
+}
+
+#[test]
+fn a_run_restored_at_any_update_ends_with_the_same_bytes() {
+    let optimizers = [Optimizer::Adam, Optimizer::Momentum, Optimizer::Sgd].into_iter().cycle();
+    for ((like, sampler), optimizer) in iproduct!(&trainable_machines(), [Sampler::Pcd, Sampler::Cd]).zip(optimizers) {
+        let mut o = training(like);
+        (o.sampler, o.optimizer, o.schedule, o.epochs) =
+            (Some(sampler), Some(optimizer), Some(Schedule::Cosine), Some(2));
+        assert_resumes(like, None, &o);
+    }
+}
+
+#[test]
+fn a_run_resumes_exactly_with_a_monitor_a_first_model_or_no_chains() {
+    let (binary, relu, lateral) = (with_large_weights(1.0), rbm(MIXED, (Relu, 2)), fully_visible((Binary, 5)));
+    // These steps are large enough to take the weights from one fixed-point step to another.
+    let mut o = training(&binary);
+    (o.learning_rate, o.sparsity, o.sparsity_cost, o.no_monitor) = (Some(8.0), Some(0.1), Some(0.5), false);
+    assert_resumes(&binary, Some(&binary), &o);
+    assert_resumes(&relu, Some(&relu), &training(&relu));
+    let mut o = training(&lateral);
+    o.objective = Some(Objective::Pseudo);
+    assert_resumes(&lateral, None, &o);
+}
+
+#[test]
+fn a_checkpoint_of_other_data_or_settings_is_refused() {
+    let like = rbm(&[(Binary, 5)], (Binary, 3));
+    let (cells, mut options) = (typical_rows(&like, 21), training(&like));
+    let [rows, others] = [&cells[1..], &cells[..20]].map(|cells| to_rows(&like, cells));
+    let record = trainer(&rows, None, &options).record();
+    assert_refused(trainer(&others, None, &options).check_same_run(&record), "other data");
+    options.seed = 1;
+    assert_refused(trainer(&rows, None, &options).check_same_run(&record), "seed 0, not 1");
+}

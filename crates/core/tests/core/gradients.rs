@@ -1,0 +1,300 @@
+//! The trainer's update against the oracle's gradient.
+//!
+//! The model is put back after each update while the chains go on, so the updates are replicates at fixed parameters.
+
+use crate::check::{assert_near, assert_replicates, mean};
+use crate::models::*;
+use crate::oracle::{LENGTH, Oracle, Row, gradient, matrices};
+use harmonium_core::archive::Archive;
+use harmonium_core::layer::Layer;
+use harmonium_core::machine::Machine;
+use harmonium_core::rows::Rows;
+use harmonium_core::train::{Objective, Optimizer, Sampler, TrainOptions};
+use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
+use harmonium_core::{Key, Matrix};
+use itertools::{Itertools, iproduct, izip};
+
+const RATE: f64 = 0.125;
+const ROWS: usize = 12;
+/// Updates that let the gaps' chains forget their start, and then those that are measured.
+const WARM_UP: usize = 10;
+const REPLICATES: usize = 100;
+/// Weights and responses are rounded to one part in 8,000 of the largest.
+const SLACK: f64 = 5e-4;
+
+fn options(machine: &Machine, change: impl FnOnce(&mut TrainOptions)) -> TrainOptions {
+    let mut o = training(machine);
+    (o.batch, o.chains, o.sweeps, o.epochs) = (Some(ROWS), Some(60), Some(8), Some(1000));
+    (o.learning_rate, o.no_centring) = (Some(RATE), true);
+    change(&mut o);
+    o
+}
+
+/// Rows unlike the model's own, so that the gradient is large.
+fn unusual_rows(machine: &Machine) -> Vec<Row> {
+    Oracle::new(&Machine::independent(fitted(machine).base)).distribution().draw(ROWS, Key::new(1))
+}
+
+/// The parameters as training moves them: precisions by their logarithms.
+fn coordinates(machine: &Machine) -> Machine {
+    let mut machine = machine.clone();
+    for layer in &mut machine.layers {
+        for k in if layer.units == Drelu { 2 } else { 1 }..layer.parameters.rows() {
+            layer.parameters.row_mut(k).iter_mut().for_each(|gamma| *gamma = gamma.ln());
+        }
+    }
+    machine
+}
+
+fn values(mut machine: Machine) -> Vec<f64> {
+    matrices(&mut machine).iter().flat_map(|matrix| matrix.cells()).map(f64::from).collect()
+}
+
+/// Successive updates from the same parameters, each divided by the learning rate.
+fn updates(machine: &Machine, rows: &Rows, options: &TrainOptions, count: usize) -> Vec<Vec<f64>> {
+    let mut trainer = trainer(rows, Some(machine), options);
+    let (model, before) = (trainer.model(), values(coordinates(machine)));
+    let update = |_| {
+        trainer.step().unwrap();
+        let after = values(coordinates(&trainer.model().machine));
+        let mut archive = Archive::default();
+        model.store(&mut archive);
+        trainer.store(&mut archive);
+        trainer.restore(trainer.record(), &archive).unwrap();
+        izip!(after, &before).map(|(after, before)| (after - before) / RATE).collect()
+    };
+    (0..count).map(update).collect()
+}
+
+/// The gradient of the rows' weighted mean log-likelihood, which for documents is per word.
+fn likelihood_gradient(machine: &Machine, rows: &Rows) -> Machine {
+    let (cells, weights) = (from_rows(rows), (0..rows.len()).map(|row| f64::from(rows.weight(row))).collect_vec());
+    let total = weights.iter().sum::<f64>() * if machine.has_counts() { LENGTH as f64 } else { 1.0 };
+    gradient(machine, |oracle| izip!(oracle.log_likelihoods(&cells), &weights).map(|(x, w)| x * w / total).sum())
+}
+
+/// Half the gradient for the weights, each of which enters two conditionals.
+fn pseudo_gradient(machine: &Machine, rows: &[Row]) -> Machine {
+    let mut all =
+        gradient(machine, |oracle| mean(&rows.iter().map(|row| oracle.log_pseudo_likelihood(row)).collect_vec()));
+    all.couplings[0].weights.all_mut().iter_mut().for_each(|value| *value /= 2.0);
+    all
+}
+
+/// From the gradient by the parameters to the step in [`coordinates`]. A rectified unit's scale is held: a ReLU's γ, and
+/// the product of a dReLU's two.
+fn in_coordinates(machine: &Machine, mut gradient: Machine) -> Machine {
+    for (layer, step) in izip!(&machine.layers, &mut gradient.layers) {
+        let by_log = |k: usize, unit: usize| layer.parameters.row(k)[unit] * step.parameters.row(k)[unit];
+        step.parameters = Matrix::from_fn(layer.parameters.rows(), layer.size(), |k, unit| match (layer.units, k) {
+            (Gaussian, 1) => by_log(1, unit),
+            (Relu, 1) => 0.0,
+            (Drelu, 2 | 3) => by_log(k, unit) - by_log(5 - k, unit),
+            _ => step.parameters.row(k)[unit],
+        });
+    }
+    gradient
+}
+
+#[track_caller]
+fn assert_steps_along(machine: &Machine, rows: &Rows, options: &TrainOptions, gradient: Machine) {
+    let found = updates(machine, rows, options, WARM_UP + REPLICATES);
+    for (k, expected) in values(in_coordinates(machine, gradient)).into_iter().enumerate() {
+        let replicates = found[WARM_UP..].iter().map(|update| update[k]).collect_vec();
+        assert_replicates(&replicates, expected, SLACK, format_args!("{}, parameter {k}", name(machine)));
+    }
+}
+
+/// Replaces each weight's gradient by a function of its coupling, its two units and itself.
+fn change_weights(gradient: &mut Machine, change: impl Fn(usize, usize, usize, f32) -> f32) {
+    for (index, coupling) in gradient.couplings.iter_mut().enumerate() {
+        let old = &coupling.weights;
+        coupling.weights = Matrix::from_fn(old.rows(), old.columns(), |i, j| change(index, i, j, old.row(i)[j]));
+    }
+}
+
+/// Each hidden unit's mean over the rows.
+fn hidden_means(machine: &Machine, rows: &Rows) -> Vec<f32> {
+    let posteriors = from_rows(rows).iter().map(|row| Oracle::new(machine).hidden_posteriors(row)).collect_vec();
+    let of_unit = |j: usize| mean(&posteriors.iter().map(|row| row[j].moments(|h| h[0]).0).collect_vec()) as f32;
+    (0..posteriors[0].len()).map(of_unit).collect()
+}
+
+/// The step in the plain parameters that a gradient step in the centred ones comes to. `penalise` acts between the two.
+fn centred(machine: &Machine, rows: &Rows, plain: Machine, penalise: impl FnOnce(&mut Machine)) -> Machine {
+    let visible = (0..machine.visible).map(|part| Layer::base_rates(rows, part).means(isa()));
+    let offsets = visible.chain([hidden_means(machine, rows)]).collect_vec();
+    let (mut step, upper, lateral) = (plain.clone(), machine.couplings[0].upper, machine.is_lateral());
+    let sites = machine.layers[0].columns;
+    change_weights(&mut step, |lower, i, j, g| match lateral && i % sites == j % sites {
+        true => 0.0,
+        false => {
+            g - offsets[lower][i] * plain.layers[upper].bias()[j] - plain.layers[lower].bias()[i] * offsets[upper][j]
+        }
+    });
+    penalise(&mut step);
+    for (lower, coupling) in step.couplings.iter().enumerate() {
+        for (i, j) in iproduct!(0..coupling.weights.rows(), 0..coupling.weights.columns()) {
+            step.layers[lower].bias_mut()[i] -= coupling.weights.row(i)[j] * offsets[upper][j];
+            if !lateral {
+                step.layers[upper].bias_mut()[j] -= coupling.weights.row(i)[j] * offsets[lower][i];
+            }
+        }
+    }
+    step
+}
+
+fn sampled_machines() -> Vec<Machine> {
+    [rbms(), fully_visibles()].concat()
+}
+
+#[test]
+fn persistent_chains_give_the_gradient_of_weighted_rows_with_gaps() {
+    for machine in &sampled_machines() {
+        let mut rows = to_rows(machine, &with_gaps(machine, unusual_rows(machine)));
+        rows.weights = Some((0..ROWS).map(|row| (row % 4) as f32).collect());
+        assert_steps_along(machine, &rows, &options(machine, |_| ()), likelihood_gradient(machine, &rows));
+    }
+}
+
+#[test]
+fn centring_steps_along_the_gradient_of_the_centred_parameters() {
+    for machine in &sampled_machines() {
+        let rows = to_rows(machine, &unusual_rows(machine));
+        let expected = centred(machine, &rows, likelihood_gradient(machine, &rows), |_| ());
+        assert_steps_along(machine, &rows, &options(machine, |o| o.no_centring = false), expected);
+    }
+}
+
+#[test]
+fn long_contrastive_divergence_gives_the_gradient() {
+    let machines =
+        [rbm(MIXED, (Drelu, 2)), rbm(&[(Counts, 4)], (Binary, 3)), rbm(MIXED, (Binary, 3)), fully_visible((Binary, 5))];
+    for machine in &machines {
+        let mut rows = to_rows(machine, &unusual_rows(machine));
+        rows.weights = Some((0..ROWS).map(|row| 1.0 + (row % 2) as f32).collect());
+        let options = options(machine, |o| (o.sampler, o.sweeps) = (Some(Sampler::Cd), Some(30)));
+        assert_steps_along(machine, &rows, &options, likelihood_gradient(machine, &rows));
+    }
+}
+
+#[test]
+fn one_step_of_contrastive_divergence_contrasts_rows_with_their_reconstructions() {
+    let machine = rbm(&[(Binary, 5)], (Binary, 3));
+    let (oracle, rows) = (Oracle::new(&machine), unusual_rows(&machine));
+    let mut reconstructions: Vec<(Row, f64)> = Vec::new();
+    for h in (0..3).map(|_| [0.0, 1.0]).multi_cartesian_product() {
+        let given = Oracle { held: h.into_iter().enumerate().collect(), ..oracle.clone() };
+        let share = mean(&rows.iter().map(|row| (given.log_f(row) - oracle.log_f(row)).exp()).collect_vec());
+        reconstructions.extend(given.distribution().0.into_iter().map(|(row, p)| (row, share * p)));
+    }
+    let expected = gradient(&machine, |oracle| {
+        let model: f64 = reconstructions.iter().map(|(row, p)| p * oracle.log_f(row)).sum();
+        mean(&rows.iter().map(|row| oracle.log_f(row)).collect_vec()) - model
+    });
+    let many = to_rows(&machine, &rows).select(&(0..20 * ROWS).map(|k| k % ROWS).collect_vec());
+    let options =
+        options(&machine, |o| (o.sampler, o.sweeps, o.batch) = (Some(Sampler::Cd), Some(1), Some(many.len())));
+    assert_steps_along(&machine, &many, &options, expected);
+}
+
+#[test]
+fn thousands_of_chains_beside_a_batch_of_one_all_count() {
+    let machine = rbm(&[(Binary, 5)], (Binary, 3));
+    let rows = to_rows(&machine, &unusual_rows(&machine)[..1]);
+    let options = options(&machine, |o| (o.batch, o.chains, o.sweeps) = (Some(1), Some(5000), Some(4)));
+    assert_steps_along(&machine, &rows, &options, likelihood_gradient(&machine, &rows));
+}
+
+#[test]
+fn layers_that_end_within_a_vector_get_their_gradient() {
+    let machine = rbm(&[(Binary, 3)], (Binary, 35));
+    let rows = to_rows(&machine, &unusual_rows(&machine));
+    assert_steps_along(&machine, &rows, &options(&machine, |_| ()), likelihood_gradient(&machine, &rows));
+
+    // The oracle gets Z from the narrow side.
+    let machine = transposed(&machine);
+    let cells = (0..ROWS).map(|row| (0..35).map(|i| f64::from((row * i) % 5 < 2)).collect()).collect_vec();
+    let expected = gradient(&machine, |oracle| {
+        mean(&cells.iter().map(|row| oracle.log_f(row)).collect_vec())
+            - Oracle::new(&transposed(oracle.machine)).log_z()
+    });
+    assert_steps_along(&machine, &to_rows(&machine, &cells), &options(&machine, |_| ()), expected);
+}
+
+#[test]
+fn the_pseudo_likelihood_gets_its_gradient_with_no_sampling() {
+    for machine in &fully_visibles() {
+        let cells = unusual_rows(machine);
+        let options = options(machine, |o| o.objective = Some(Objective::Pseudo));
+        assert_steps_along(machine, &to_rows(machine, &cells), &options, pseudo_gradient(machine, &cells));
+    }
+}
+
+#[test]
+fn weight_decay_and_l1b_pull_on_the_weights_alone() {
+    let (decay, l1b) = (0.2, 0.3);
+    let machines =
+        [rbm(MIXED, (Binary, 3)), rbm(&[(Categorical(3), 3)], (Drelu, 2)), fully_visible((Categorical(3), 3))];
+    for (machine, centring) in iproduct!(&machines, [false, true]) {
+        let weights = machine.couplings.iter().map(|coupling| &coupling.weights).collect_vec();
+        let size = |j: usize| {
+            let column = weights.iter().flat_map(|w| (0..w.rows()).map(|i| f64::from(w.row(i)[j].abs())));
+            mean(&column.collect_vec()) as f32
+        };
+        let penalise = |gradient: &mut Machine| {
+            change_weights(gradient, |index, i, j, g| match weights[index].row(i)[j] {
+                0.0 => g,
+                w if machine.is_lateral() => g - decay * w - l1b * w.signum() * (size(i) + size(j)) / 2.0,
+                w => g - decay * w - l1b * w.signum() * size(j),
+            })
+        };
+        let rows = to_rows(machine, &unusual_rows(machine));
+        let mut expected = likelihood_gradient(machine, &rows);
+        match centring {
+            true => expected = centred(machine, &rows, expected, penalise),
+            false => penalise(&mut expected),
+        }
+        let options = options(machine, |o| {
+            (o.weight_decay, o.l1b, o.no_centring) = (Some(decay.into()), Some(l1b.into()), !centring);
+        });
+        assert_steps_along(machine, &rows, &options, expected);
+    }
+}
+
+#[test]
+fn sparsity_pulls_each_hidden_mean_towards_the_target() {
+    let (target, cost, machine) = (0.1, 0.8, rbm(&[(Binary, 5)], (Binary, 3)));
+    let rows = to_rows(&machine, &unusual_rows(&machine));
+    let pulls = hidden_means(&machine, &rows).into_iter().map(|mean| cost * (target - mean)).collect_vec();
+    let visible = Layer::base_rates(&rows, 0).means(isa());
+    let mut plain = likelihood_gradient(&machine, &rows);
+    izip!(plain.layers[1].bias_mut(), &pulls).for_each(|(g, pull)| *g += pull);
+    change_weights(&mut plain, |_, i, j, g| g + visible[i] * pulls[j]);
+    for (centring, expected) in [(true, centred(&machine, &rows, plain.clone(), |_| ())), (false, plain)] {
+        let options = options(&machine, |o| {
+            (o.sparsity, o.sparsity_cost, o.no_centring) = (Some(target.into()), Some(cost.into()), !centring);
+        });
+        assert_steps_along(&machine, &rows, &options, expected);
+    }
+}
+
+/// The pseudo-likelihood's gradient has no noise, so each update is known.
+#[test]
+fn momentum_sums_a_steady_gradient_and_adam_normalises_it() {
+    let machine = fully_visible((Binary, 5));
+    let cells = unusual_rows(&machine);
+    let (rows, steady) = (to_rows(&machine, &cells), values(pseudo_gradient(&machine, &cells)));
+    let run = |optimizer: Optimizer| {
+        let options = options(&machine, |o| {
+            (o.objective, o.optimizer, o.momentum) = (Some(Objective::Pseudo), Some(optimizer), Some(0.5));
+        });
+        updates(&machine, &rows, &options, 3)
+    };
+    for (with_momentum, by_adam, sum) in izip!(run(Optimizer::Momentum), run(Optimizer::Adam), [1.0, 1.5, 1.75]) {
+        for (with_momentum, by_adam, g) in izip!(with_momentum, by_adam, &steady) {
+            assert_near(with_momentum, sum * g, SLACK, "momentum");
+            assert!(g.abs() < 0.02 || (by_adam - g.signum()).abs() < 0.1, "Adam made {by_adam} of {g}");
+        }
+    }
+}

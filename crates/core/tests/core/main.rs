@@ -1,0 +1,17 @@
+//! The core against an independent reference. `oracle`, `models` and `check` serve the other modules, which are tests.
+
+mod check;
+mod models;
+mod oracle;
+
+mod archive;
+mod determinism;
+mod estimators;
+mod gradients;
+mod inference;
+mod known_values;
+mod plain;
+mod sampling;
+mod statistics;
+mod training;
+mod units;
