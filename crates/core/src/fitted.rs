@@ -37,17 +37,24 @@ struct LayerShape {
     columns: usize,
 }
 
+/// Persistent chains take these lengths, so they must be weighted as the rows are in the gradient.
+fn length_quantiles(rows: &Rows) -> Result<Vec<f32>> {
+    const QUANTILES: u32 = 100;
+    let all = (0..rows.len()).map(|row| (rows.length(row), f64::from(rows.weight(row))));
+    let mut documents: Vec<(f32, f64)> = all.filter(|&(length, weight)| length > 0.0 && weight > 0.0).collect();
+    require!(!documents.is_empty(), Unsuitable, "every document is empty");
+    documents.sort_by(|a, b| a.0.total_cmp(&b.0));
+    (1..documents.len()).for_each(|k| documents[k].1 += documents[k - 1].1);
+    let share = |k: u32| (f64::from(k) + 0.5) / f64::from(QUANTILES) * documents[documents.len() - 1].1;
+    Ok((0..QUANTILES).map(|k| documents[documents.partition_point(|document| document.1 <= share(k))].0).collect())
+}
+
 impl Fitted {
     /// With the base rates and lengths of the rows.
     pub fn with_data(machine: Machine, rows: &Rows) -> Result<Fitted> {
         machine.check_rows(rows)?;
         let base = (0..rows.parts.len()).map(|part| Layer::base_rates(rows, part)).collect();
-        let mut lengths: Vec<f32> =
-            (0..rows.len()).map(|row| rows.length(row)).filter(|&length| length > 0.0).collect();
-        require!(!lengths.is_empty(), Unsuitable, "every document is empty");
-        lengths.sort_by(f32::total_cmp);
-        let count = if machine.has_counts() { 100 } else { 1 };
-        let lengths = (0..count).map(|k| lengths[(2 * k + 1) * lengths.len() / (2 * count)]).collect();
+        let lengths = if machine.has_counts() { length_quantiles(rows)? } else { vec![1.0] };
         Ok(Fitted { machine, base, lengths })
     }
 

@@ -198,6 +198,20 @@ fn one_step_of_contrastive_divergence_contrasts_rows_with_their_reconstructions(
     assert_steps_along(&machine, &many, &options, expected);
 }
 
+/// The rows are every document of two lengths, each weighing its probability. Most rows have the greater length, but
+/// half of the weight has the lesser.
+#[test]
+fn documents_of_several_lengths_leave_their_own_model_where_it_is() {
+    let machine = rbm_of_strength(&[(Counts, 4)], (Binary, 3), 1.5);
+    let all = [1, 5].into_iter().flat_map(|length| Oracle { length, ..Oracle::new(&machine) }.distribution().0);
+    let (cells, weights): (Vec<Row>, Vec<f32>) = all.map(|(row, p)| (row, p as f32)).unzip();
+    let rows = Rows { weights: Some(weights), ..to_rows(&machine, &cells) };
+    for sampler in [Sampler::Pcd, Sampler::Cd] {
+        let options = options(&machine, |o| (o.sampler, o.batch) = (Some(sampler), Some(rows.len())));
+        assert_steps_along(&machine, &rows, &options, scaled(&machine, 0.0));
+    }
+}
+
 #[test]
 fn thousands_of_chains_beside_a_batch_of_one_all_count() {
     let machine = rbm(&[(Binary, 5)], (Binary, 3));
