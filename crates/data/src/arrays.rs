@@ -37,7 +37,7 @@ fn read_tensors(path: &Path) -> Outcome<Vec<(String, Tensor)>> {
             archive.names().into_iter().map(|name| archive.tensor(&name).map(|tensor| (name, tensor))).collect()
         }
         "safetensors" => {
-            let bytes = files::read_bytes(path)?;
+            let bytes = files::read_parameters(path)?;
             let file = SafeTensors::deserialize(&bytes).map_err(|cause| Problem::damaged("safetensors", cause))?;
             file.iter().map(|(name, view)| Ok((name.to_owned(), from_view(name, &view)?))).collect()
         }

@@ -11,6 +11,8 @@ use crate::error::{Outcome, Problem, refuse};
 use crate::{Error, ReadOptions};
 
 const COMPRESSIONS: [&str; 3] = ["gz", "zst", "xz"];
+/// The limit for files that are held whole: text, workbooks and pictures.
+const MOST_BYTES: u64 = 2 << 30;
 
 fn last_extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -21,7 +23,7 @@ pub(crate) fn extension(path: &Path) -> String {
     if is_compressed(path) { last_extension(&path.with_extension("")) } else { last_extension(path) }
 }
 
-pub(crate) fn is_compressed(path: &Path) -> bool {
+fn is_compressed(path: &Path) -> bool {
     COMPRESSIONS.contains(&last_extension(path).as_str())
 }
 
@@ -39,7 +41,31 @@ pub(crate) fn open(path: &Path) -> Outcome<Box<dyn Read>> {
     })
 }
 
+/// The decompressed file, for a reader that seeks.
+pub(crate) fn open_seekable(path: &Path) -> Outcome<File> {
+    if !is_compressed(path) {
+        return Ok(File::open(path)?);
+    }
+    let mut unpacked = tempfile::tempfile()?;
+    unpacked.write_all(&read_bytes(path)?)?;
+    Ok(unpacked)
+}
+
+/// All that `reader` makes of the file at `path`.
+fn read_whole(path: &Path, reader: impl Read) -> Outcome<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if path.metadata()?.len() > MOST_BYTES || reader.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
+        refuse!("it holds more than the limit of {} GiB; use a part of it, or save it as .npy", MOST_BYTES >> 30);
+    }
+    Ok(bytes)
+}
+
 pub(crate) fn read_bytes(path: &Path) -> Outcome<Vec<u8>> {
+    read_whole(path, open(path)?)
+}
+
+/// The decompressed bytes of a file of parameters, which may be of any size.
+pub(crate) fn read_parameters(path: &Path) -> Outcome<Vec<u8>> {
     let mut bytes = Vec::new();
     open(path)?.read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -47,20 +73,22 @@ pub(crate) fn read_bytes(path: &Path) -> Outcome<Vec<u8>> {
 
 /// The decompressed bytes of a file that [`write_atomically`] wrote.
 pub fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
-    read_bytes(path).map_err(|problem| problem.reading(path.display()))
+    read_parameters(path).map_err(|problem| problem.reading(path.display()))
 }
 
 pub(crate) fn read_text(path: &Path, options: &ReadOptions) -> Outcome<String> {
-    let mut bytes = Vec::new();
     let mut decoder = DecodeReaderBytesBuilder::new();
     decoder.encoding(options.text_encoding()).bom_override(true).utf8_passthru(true).strip_bom(true);
-    decoder.build(open(path)?).read_to_end(&mut bytes)?;
-    let fault = bytes.iter().position(|&byte| byte == 0).or(str::from_utf8(&bytes).err().map(|e| e.valid_up_to()));
-    if let Some(at) = fault {
-        let line = 1 + bytes[..at].iter().filter(|&&byte| byte == b'\n').count();
-        refuse!("line {line} is not UTF-8 text; save it as UTF-8, or name its encoding, as in --encoding windows-1252");
+    let fault = |before: &[u8], what: &str| {
+        let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+        Problem(format!("line {line} {what}; save it as UTF-8, or name its encoding, as in --encoding windows-1252"))
+    };
+    let text = String::from_utf8(read_whole(path, decoder.build(open(path)?))?)
+        .map_err(|cause| fault(&cause.as_bytes()[..cause.utf8_error().valid_up_to()], "is not UTF-8 text"))?;
+    match text.find('\0') {
+        Some(at) => Err(fault(&text.as_bytes()[..at], "holds a NUL byte, as binary files and UTF-16 do")),
+        None => Ok(text),
     }
-    String::from_utf8(bytes).map_err(|cause| Problem::damaged("text", cause))
 }
 
 /// The lines that are not blank, each with its number from 1, whichever way they end.

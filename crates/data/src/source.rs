@@ -180,11 +180,30 @@ fn open_text(
     notes: &mut Vec<String>,
 ) -> Outcome<Source> {
     let text = files::read_text(path, options)?;
-    let named_by_user = options.format.is_some();
-    let format = match format {
-        Format::Text | Format::Delimited if !named_by_user => format_of_plain_text(&text, format, schema, options),
+    let seen = match format {
+        Format::Text | Format::Delimited if options.format.is_none() => {
+            format_of_plain_text(&text, format, schema, options)
+        }
         _ => format,
     };
+    let source = parse_text(text, path, seen, schema, options, notes);
+    if format == Format::Text && seen != format && schema.is_none_or(|schema| schema.kind() == Kind::Documents) {
+        let hint = "If each line is a document, pass --format txt.";
+        let source = source.map_err(|Problem(problem)| Problem(format!("{problem}. {hint}")))?;
+        notes.push(format!("By its content the file is {}. {hint}", source.description()));
+        return Ok(source);
+    }
+    source
+}
+
+fn parse_text(
+    text: String,
+    path: &Path,
+    format: Format,
+    schema: Option<&Schema>,
+    options: &ReadOptions,
+    notes: &mut Vec<String>,
+) -> Outcome<Source> {
     Ok(match format {
         Format::Fasta | Format::A3m | Format::Stockholm => Source::Alignment(alignment::read(text, format, notes)?),
         Format::Svmlight => {

@@ -10,8 +10,9 @@ use crate::{Decimal, number};
 const FORMULA_SIGNS: [char; 4] = ['=', '+', '-', '@'];
 
 fn is_among(cell: &str, words: &[&str]) -> bool {
-    let cell = cell.trim();
-    words.iter().any(|word| cell.eq_ignore_ascii_case(word))
+    let cell = bare(cell);
+    // Most cells are numbers, and none of these words ends as they do.
+    !cell.ends_with(|c: char| c.is_ascii_digit()) && words.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 /// Whether a cell is a gap in a column of any kind.
@@ -40,7 +41,7 @@ pub(crate) fn bare(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_SIGNS)).unwrap_or(cell)
 }
 
-/// What the spellings of one category share: `New  York` and `new york`, or `2.0` and `2`.
+/// What the spellings of one category share: `New  York.` and `new york`, or `2.0` and `2`.
 pub(crate) fn key(cell: &str) -> String {
     let cell = bare(cell);
     // Long digit strings are codes, which a float would confuse.
@@ -48,7 +49,8 @@ pub(crate) fn key(cell: &str) -> String {
         return number::text(value);
     }
     let folded: String = cell.nfkc().flat_map(char::to_lowercase).map(|c| if c == '’' { '\'' } else { c }).collect();
-    folded.split_whitespace().collect::<Vec<_>>().join(" ")
+    let unstopped = folded.strip_suffix('.').filter(|word| word.ends_with(char::is_alphabetic)).unwrap_or(&folded);
+    unstopped.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Finds a name among others: as written, or else ignoring case, spaces and punctuation if that leaves no doubt.

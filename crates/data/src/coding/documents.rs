@@ -7,7 +7,7 @@ use super::columns::Guess;
 use super::{Encoded, array, sparse, table, vocabulary};
 use crate::error::{Outcome, refuse};
 use crate::formats::sparse::SparseFile;
-use crate::number::{self, Survey};
+use crate::number;
 use crate::options::ColumnKind;
 use crate::schema::{DocumentsForm, Form, Layer};
 use crate::source::Source;
@@ -16,7 +16,7 @@ use crate::words::{Names, counted};
 use crate::{ReadOptions, Schema, VisibleUnits};
 
 /// The column that holds a table's documents: the one named, or else the wordiest if it has sentences.
-fn text_column(table: &Table, stored: Option<&str>, options: &ReadOptions) -> Outcome<Option<usize>> {
+pub(super) fn text_column(table: &Table, stored: Option<&str>, options: &ReadOptions) -> Outcome<Option<usize>> {
     if let Some((name, _)) = options.column_kinds().find(|(_, kind)| *kind == ColumnKind::Text) {
         return table.find(name, "column").map(Some);
     }
@@ -38,8 +38,14 @@ fn texts<'a>(
     })
 }
 
+/// Whether a sparse matrix has what makes a dense one binary.
+fn is_sparse_bits(source: &Source) -> bool {
+    matches!(source, Source::Sparse(file) if file.survey().within(0.0, 1.0))
+}
+
 pub(super) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
     let units = match options.visible_units {
+        None if is_sparse_bits(source) && !options.log_counts => Units::Binary,
         None | Some(VisibleUnits::Counts) => Units::Counts,
         Some(VisibleUnits::Binary) => Units::Binary,
         Some(_) => refuse!("text is modelled by --visible-units counts, or binary for whether a word occurs"),
@@ -55,9 +61,12 @@ pub(super) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<Stri
                 form.text_column = Some(table.names[column].clone());
             }
             let size = options.vocabulary_size.unwrap_or(vocabulary::USUAL_SIZE);
-            given.map_or_else(|| vocabulary::build(&texts, size), Ok)?
+            given.map_or_else(|| vocabulary::build(&texts, size), |words| vocabulary::used(&texts, words))?
         }
         (Source::Sparse(file), _) => {
+            if options.visible_units.is_none() && units == Units::Binary {
+                notes.push("No entry exceeds 1, so the units are binary; --visible-units counts changes that.".into());
+            }
             (form.first_index, columns) = (file.first_index(), file.columns());
             given.unwrap_or_else(|| words_beside(file, options, notes))
         }
@@ -165,8 +174,7 @@ pub(super) fn encode_sparse(file: &SparseFile, schema: &Schema, first_index: usi
     };
     for (row, entries) in file.rows.iter().enumerate() {
         if let Some(&(_, value)) = entries.iter().find(|(_, value)| !suits(*value)) {
-            let survey = Survey::of(file.rows.iter().flatten().map(|&(_, value)| value.into()));
-            let (value, why) = (number::text(value.into()), array::unsuitable(&schema.slots()[0], &survey));
+            let (value, why) = (number::text(value.into()), array::unsuitable(&schema.slots()[0], &file.survey()));
             refuse!("{} holds {value}; {why}", file.place(row));
         }
     }

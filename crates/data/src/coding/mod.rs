@@ -13,11 +13,15 @@ use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::units::Units;
 
 use crate::error::{Outcome, refuse};
+use crate::formats::sparse::SparseFile;
 use crate::options::ColumnKind;
 use crate::schema::Form;
 use crate::source::{ArrayFile, Container, Source};
 use crate::table::Table;
 use crate::{Kind, ReadOptions, Schema, VisibleUnits};
+
+/// A larger sparse matrix is written out only if the user names units that need that.
+const MOST_UNASKED_CELLS: usize = 50_000_000;
 
 /// Rows, and how the file's numbers relate to them.
 pub(crate) struct Encoded {
@@ -40,12 +44,13 @@ pub(crate) fn convert(
     notes: &mut Vec<String>,
 ) -> Outcome<Source> {
     let form = schema.map(|schema| &schema.form);
-    let stays_sparse = match schema {
-        Some(schema) => schema.kind() != Kind::Table && matches!(schema.layers[0].units, Units::Binary | Units::Counts),
-        None => matches!(options.visible_units, None | Some(VisibleUnits::Binary | VisibleUnits::Counts)),
-    };
+    if let (Source::Sparse(file), Some(Form::Array(_) | Form::Table(_))) = (&source, form)
+        && file.width.is_none()
+    {
+        notes.push(format!("Index {} is taken as the model's first column.", file.first_index()));
+    }
     let dense = match source {
-        Source::Sparse(file) if !stays_sparse => {
+        Source::Sparse(file) if !stays_sparse(&file, schema, options) => {
             let tensor = file.dense(schema.map_or(file.columns(), Schema::columns))?;
             Source::Array(ArrayFile::new(tensor, Container::Npy))
         }
@@ -63,11 +68,27 @@ pub(crate) fn convert(
         (other, _) => return Ok(other),
     };
     Ok(match form {
-        None if options.ratings => Source::Ratings(ratings::list(table, None, notes)?),
+        None if options.ratings || ratings::is_evident(&table, options) => {
+            Source::Ratings(ratings::list(table, None, notes)?)
+        }
         Some(Form::Ratings(form)) => Source::Ratings(ratings::list(table, Some(form), notes)?),
         Some(Form::Sequences(_)) => sequences::from_table(table, notes)?,
         _ => Source::Table(table),
     })
+}
+
+/// Binary units and counts take sparse rows. Other units need the zeros written out.
+fn stays_sparse(file: &SparseFile, schema: Option<&Schema>, options: &ReadOptions) -> bool {
+    match (schema, options.visible_units) {
+        (Some(schema), _) => {
+            schema.kind() != Kind::Table && matches!(schema.layers[0].units, Units::Binary | Units::Counts)
+        }
+        (None, Some(units)) => matches!(units, VisibleUnits::Binary | VisibleUnits::Counts),
+        (None, None) => {
+            let survey = file.survey();
+            survey.counts() || survey.within(0.0, 1.0) || file.rows.len() * file.columns() > MOST_UNASKED_CELLS
+        }
+    }
 }
 
 pub(crate) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
@@ -77,8 +98,9 @@ pub(crate) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<Stri
         Source::Array(_) | Source::Table(_) if counts || text_column => documents::infer(source, options, notes),
         Source::Sparse(_) | Source::Texts(_) => documents::infer(source, options, notes),
         Source::Array(file) => array::infer(file, options, notes),
+        Source::Table(table) if table::is_only_text(table, options)? => documents::infer(source, options, notes),
         Source::Table(table) => table::infer(table, options, notes),
-        Source::Ratings(list) => ratings::infer(list),
+        Source::Ratings(list) => ratings::infer(list, notes),
         Source::Alignment(alignment) => Ok(sequences::infer(alignment, options)),
     }?;
     refuse_idle_options(source, &schema, options)?;

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use harmonium_core::rows::Rows;
 
-use crate::Schema;
 use crate::error::{Outcome, refuse};
 use crate::schema::{Form, Layer, RatingsForm, Scale};
 use crate::source::RatingList;
 use crate::table::Table;
 use crate::tensor::cell_count;
 use crate::words::{self, Names, counted};
+use crate::{ReadOptions, Schema};
 
 const FIELDS: [&str; 3] = ["user", "item", "rating"];
 /// How the names of those columns usually begin.
@@ -22,20 +22,48 @@ const STEMS: [&[&str]; 3] = [
 /// An item's mean is pulled toward the overall mean as if by this many more ratings.
 const PRIOR_RATINGS: f64 = 5.0;
 
-/// The distinct values of a column in order of appearance, and which of them each line has.
-fn distinct(table: &Table, column: usize) -> Outcome<(Vec<String>, Vec<usize>)> {
+/// Numbers some names in order of appearance, giving one number to all spellings of a name.
+#[derive(Default)]
+struct Register<'a> {
+    names: Vec<String>,
+    spellings: HashMap<&'a str, usize>,
+    keys: HashMap<String, usize>,
+}
+
+impl<'a> Register<'a> {
+    fn number(&mut self, cell: &'a str) -> usize {
+        let name = words::bare(cell);
+        *self.spellings.entry(name).or_insert_with(|| {
+            *self.keys.entry(words::key(name)).or_insert_with(|| {
+                self.names.push(name.to_owned());
+                self.names.len() - 1
+            })
+        })
+    }
+}
+
+/// The distinct values of a column, and which of them each line has.
+fn distinct(table: &Table, column: usize, notes: &mut Vec<String>) -> Outcome<(Vec<String>, Vec<usize>)> {
     if let Some(row) = table.column(column).position(|cell| cell.trim().is_empty()) {
         refuse!("{}; every rating needs a user and an item", table.cite(row, column));
     }
-    let (mut values, mut numbers) = (Vec::new(), HashMap::new());
-    let number = |cell| {
-        *numbers.entry(words::bare(cell)).or_insert_with(|| {
-            values.push(words::bare(cell).to_owned());
-            values.len() - 1
-        })
-    };
-    let of_line = table.column(column).map(number).collect();
-    Ok((values, of_line))
+    let mut register = Register::default();
+    let of_line = table.column(column).map(|cell| register.number(cell)).collect();
+    if let merged @ 1.. = register.spellings.len() - register.names.len() {
+        let (name, merged) = (&table.names[column], counted(merged, "name"));
+        notes.push(format!("Column `{name}` has {merged} taken for another's, up to case, spaces or leading zeros."));
+    }
+    Ok((register.names, of_line))
+}
+
+/// Whether a header such as `userId,movieId,rating,timestamp` leaves no doubt, and no option speaks against it.
+pub(super) fn is_evident(table: &Table, options: &ReadOptions) -> bool {
+    let names = Names::new(&table.names);
+    let named = |stem: &&str| names.find(stem).or_else(|| names.find(&format!("{stem} id"))).is_some();
+    let for_table = !options.column.is_empty()
+        || options.visible_units.is_some()
+        || options.weight_column().or(options.group.as_deref()).is_some();
+    !for_table && table.width() <= 4 && STEMS.iter().all(|stems| stems.iter().any(named))
 }
 
 /// Finds the three columns by name, or else takes the first three.
@@ -54,12 +82,12 @@ pub(super) fn list(table: Table, form: Option<&RatingsForm>, notes: &mut Vec<Str
     };
     let [user, item, rating] = fields.map(|column| &table.names[column]);
     notes.push(format!("Users are read from column `{user}`, items from `{item}` and ratings from `{rating}`."));
-    let (users, user_of) = distinct(&table, fields[0])?;
+    let (users, user_of) = distinct(&table, fields[0], notes)?;
     Ok(RatingList { table, fields, users, user_of })
 }
 
-pub(super) fn infer(list: &RatingList) -> Outcome<Schema> {
-    let (items, item_of) = distinct(&list.table, list.fields[1])?;
+pub(super) fn infer(list: &RatingList, notes: &mut Vec<String>) -> Outcome<Schema> {
+    let (items, item_of) = distinct(&list.table, list.fields[1], notes)?;
     let ratings = list.table.numbers(list.fields[2])?;
     // Most items have too few ratings for a spread of their own.
     let overall = Scale { whole: false, ..Scale::fit(ratings.iter().copied()) };
@@ -80,15 +108,20 @@ pub(super) fn infer(list: &RatingList) -> Outcome<Schema> {
 }
 
 pub(super) fn encode(list: &RatingList, schema: &Schema, form: &RatingsForm, notes: &mut Vec<String>) -> Outcome<Rows> {
-    let columns: HashMap<&str, usize> = form.items.iter().map(String::as_str).zip(0..).collect();
+    let mut items = Register::default();
+    for item in &form.items {
+        items.number(item);
+    }
+    let known = items.names.len();
     let mut cells = vec![f32::NAN; cell_count(&[list.users.len(), form.items.len()])?];
     let (mut unknown, mut repeated) = (0, 0);
     let lines = list.user_of.iter().zip(list.table.column(list.fields[1])).zip(list.table.numbers(list.fields[2])?);
     for ((user, item), rating) in lines.filter(|(_, rating)| !rating.is_nan()) {
-        let Some(&column) = columns.get(words::bare(item)) else {
+        let column = items.number(item);
+        if column >= known {
             unknown += 1;
             continue;
-        };
+        }
         let cell = &mut cells[user * form.items.len() + column];
         repeated += usize::from(!cell.is_nan());
         *cell = schema.layers[0].scales[column].standardise(rating);

@@ -53,10 +53,8 @@ fn reference(alignment: &Alignment) -> Reference {
     let start = range.and_then(|(start, end)| {
         start.parse::<u32>().ok().filter(|&start| end.parse().is_ok_and(|end: u32| start <= end))
     });
-    let residues_before = |at: usize| record.letters.bytes().take(at).filter(u8::is_ascii_alphabetic).count();
-    let number = |(at, letter): (usize, u8)| {
-        letter.is_ascii_alphabetic().then(|| start.unwrap_or(1) as usize + residues_before(at))
-    };
+    let residues: Vec<usize> = record.letters.match_indices(char::is_alphabetic).map(|(at, _)| at).collect();
+    let number = |(at, _)| residues.binary_search(&at).ok().map(|before| start.unwrap_or(1) as usize + before);
     Reference {
         name: record.name().to_owned(),
         letters: alignment.sites(record).map(|(_, letter)| char::from(letter.to_ascii_uppercase())).collect(),

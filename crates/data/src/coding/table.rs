@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use harmonium_core::rows::Rows;
 use harmonium_core::units::Units;
+use rayon::prelude::*;
 
 use super::columns::{self, Guess};
-use super::{Encoded, array, compact};
+use super::{Encoded, array, compact, documents};
 use crate::error::{Outcome, refuse};
 use crate::number::Survey;
 use crate::options::ColumnKind;
@@ -44,7 +45,17 @@ pub(super) fn readings(table: &Table, options: &ReadOptions) -> Outcome<Vec<(Rea
             },
         })
     };
-    (0..table.width()).map(reading).collect()
+    // Collecting twice reports the first bad column, whichever thread finished first.
+    (0..table.width()).into_par_iter().map(reading).collect::<Vec<_>>().into_iter().collect()
+}
+
+/// Whether a table has a column of sentences, and nothing else to model.
+pub(super) fn is_only_text(table: &Table, options: &ReadOptions) -> Outcome<bool> {
+    let is_left_out = |(reading, _): &(Reading, bool)| matches!(reading, Ok(Guess::Copied(_)) | Err(_));
+    Ok(options.visible_units.is_none()
+        && options.column.is_empty()
+        && documents::text_column(table, None, options)?.is_some()
+        && readings(table, options)?.iter().all(is_left_out))
 }
 
 /// How the guessed columns of numbers are modelled, which depends on their company.

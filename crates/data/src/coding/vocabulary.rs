@@ -1,13 +1,13 @@
 //! Text as counts of the words in a vocabulary.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use harmonium_core::rows::Cells;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{Outcome, refuse};
-use crate::words::tally;
+use crate::words::{listed, tally};
 use crate::{ReadOptions, files};
 
 pub(super) const USUAL_SIZE: usize = 2000;
@@ -63,6 +63,15 @@ pub(super) fn read(path: &Path, options: &ReadOptions) -> Outcome<Vec<String>> {
         Ok(words)
     };
     words().map_err(|problem| problem.within(format!("vocabulary {}", path.display())))
+}
+
+/// The user's vocabulary, unless it is of no use for these texts.
+pub(super) fn used(texts: &[&str], vocabulary: Vec<String>) -> Outcome<Vec<String>> {
+    let words: HashSet<String> = vocabulary.iter().map(|word| folded(word)).collect();
+    if !texts.iter().any(|text| tokens(&folded(text)).any(|token| words.contains(token))) {
+        refuse!("it has none of the words of --vocabulary ({}); list one word a line", listed(&vocabulary));
+    }
+    Ok(vocabulary)
 }
 
 pub(super) fn count(texts: &[&str], vocabulary: &[String]) -> Cells {

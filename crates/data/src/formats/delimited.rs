@@ -52,7 +52,8 @@ pub(crate) fn read(
 fn guess_separator(text: &str, format: Format) -> &'static str {
     let head = &text[..text.match_indices(['\n', '\r']).nth(2 * SAMPLE).map_or(text.len(), |(at, _)| at)];
     let agreement = |separator: &str| {
-        let lines = split(head, separator, SAMPLE).unwrap_or_default();
+        let mut lines = split(head, separator, SAMPLE).unwrap_or_default();
+        lines.retain(|line| line.cells.get(0) != Some("#") || separator != " ");
         let widths = lines.iter().map(|line| line.cells.len()).filter(|&width| width > 1);
         commonest(widths).map_or(0.0, |(_, count)| count as f64 / lines.len() as f64)
     };

@@ -27,17 +27,23 @@ pub(crate) fn header(reader: impl Read) -> Outcome<NpyHeader> {
     Problem::guard(what, || NpyHeader::from_reader(reader).map_err(|cause| Problem::damaged(what, cause)))
 }
 
-pub(crate) fn read(mut reader: impl Read) -> Outcome<Tensor> {
-    let header = header(&mut reader)?;
+/// The type of the cells, and whether they are big-endian.
+pub(crate) fn cell_type(header: &NpyHeader) -> Outcome<(Element, bool)> {
     let DType::Plain(cell) = header.dtype() else {
         refuse!("it is a structured array; save it as a table, or as a plain array of numbers");
     };
     let Some(&(_, element)) = TYPES.iter().find(|(code, _)| cell.to_string()[1..] == **code) else {
         let held = if cell.uses_pickled_array() { "pickled objects".into() } else { format!("cells of type {cell}") };
-        refuse!("it holds {held}, not real numbers; save it with .astype(float), or as a table");
+        refuse!("it holds {held}, which are not read; save it with .astype(float), or as a table");
     };
+    Ok((element, cell.endianness() == Endianness::Big))
+}
+
+pub(crate) fn read(mut reader: impl Read) -> Outcome<Tensor> {
+    let header = header(&mut reader)?;
+    let (element, big_endian) = cell_type(&header)?;
     let shape = header.shape().iter().map(|&side| side as usize).collect();
-    let tensor = Tensor::read(reader, shape, element, cell.endianness() == Endianness::Big)?;
+    let tensor = Tensor::read(reader, shape, element, big_endian)?;
     Ok(if header.order() == Order::Fortran { tensor.reordered() } else { tensor })
 }
 

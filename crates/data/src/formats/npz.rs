@@ -1,6 +1,7 @@
 //! NumPy's `.npz`: a zip archive of `.npy` files.
 
-use std::io::{self, Cursor, Read, Write};
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read, Write};
 use std::path::Path;
 
 use zip::write::SimpleFileOptions;
@@ -12,7 +13,7 @@ use crate::files;
 use crate::tensor::Tensor;
 use crate::words::listed;
 
-pub(crate) struct Archive(ZipArchive<Cursor<Vec<u8>>>);
+pub(crate) struct Archive(ZipArchive<BufReader<File>>);
 
 fn damaged(cause: zip::result::ZipError) -> Problem {
     Problem::damaged("a NumPy archive", cause)
@@ -20,7 +21,7 @@ fn damaged(cause: zip::result::ZipError) -> Problem {
 
 impl Archive {
     pub fn open(path: &Path) -> Outcome<Archive> {
-        ZipArchive::new(Cursor::new(files::read_bytes(path)?)).map(Archive).map_err(damaged)
+        ZipArchive::new(BufReader::new(files::open_seekable(path)?)).map(Archive).map_err(damaged)
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -41,6 +42,10 @@ impl Archive {
 
     pub fn shape(&mut self, name: &str) -> Outcome<Vec<usize>> {
         Ok(npy::header(self.entry(name)?)?.shape().iter().map(|&side| side as usize).collect())
+    }
+
+    pub fn holds_numbers(&mut self, name: &str) -> Outcome<bool> {
+        Ok(npy::cell_type(&npy::header(self.entry(name)?)?).is_ok())
     }
 
     /// An array that holds one short ASCII string.

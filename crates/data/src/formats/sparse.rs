@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use super::MOST_COLUMNS;
 use super::npz::Archive;
 use crate::error::{Outcome, refuse};
+use crate::number::Survey;
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::{excerpt, shape_text};
 use crate::{files, number};
 
 /// The most rows that a header may announce.
-const MOST_ROWS: usize = 100_000_000;
+const MOST_ROWS: usize = 10_000_000;
 
 #[derive(Debug)]
 pub(crate) struct SparseFile {
@@ -37,6 +38,11 @@ impl SparseFile {
     /// The number of columns that the entries need.
     pub fn columns(&self) -> usize {
         self.width.unwrap_or_else(|| self.indices().max().map_or(0, |last| last + 1 - self.first_index()))
+    }
+
+    /// The range and nature of the entries.
+    pub fn survey(&self) -> Survey {
+        Survey::of(self.rows.iter().flatten().map(|&(_, value)| value.into()))
     }
 
     pub fn place(&self, row: usize) -> String {

@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use calamine::{Data, Range, Reader, SheetVisible};
+use calamine::{Data, Range, Reader, SheetVisible, XlsxError};
 
 use crate::ReadOptions;
 use crate::error::{Outcome, Problem, refuse};
@@ -10,7 +10,12 @@ use crate::table::{Expected, Line, Table};
 use crate::words::{Names, listed};
 
 fn damaged(cause: calamine::Error) -> Problem {
-    Problem::damaged("a workbook without a password", cause)
+    match cause {
+        calamine::Error::Xlsx(XlsxError::CellLimitExceeded { requested, max }) => Problem(format!(
+            "a sheet spans {requested} cells, and the limit is {max}; delete the stray cells far from the table"
+        )),
+        _ => Problem::damaged("a workbook without a password", cause),
+    }
 }
 
 pub(crate) fn read(

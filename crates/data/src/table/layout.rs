@@ -105,14 +105,32 @@ impl<'a> Sample<'a> {
     }
 
     /// Whether a line of numbers is a header all the same: pandas' 0, 1, 2, …, or years after a word.
-    fn counts_up(&self, line: &Line) -> bool {
-        let numbers: Vec<f64> = self.numeric.iter().filter_map(|&at| number::parse_any(line.cell(at))).collect();
-        let steady = numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
+    fn counts_up(&self, at: usize) -> bool {
+        let (line, below) = (&self.lines[at], &self.lines[at + 1..]);
+        let named: Vec<usize> = self.numeric.iter().copied().filter(|&column| is_quantity(line.cell(column))).collect();
+        let numbers: Option<Vec<u32>> = named.iter().map(|&column| line.cell(column).parse().ok()).collect();
+        let Some(numbers) = numbers.filter(|all| all.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1])))
+        else {
+            return false;
+        };
+        let is_fraction = |cell: &str| cell.contains(['.', ',']) || is_numeric_gap(cell);
+        let above_fractions = below.iter().all(|other| named.iter().all(|&column| is_fraction(other.cell(column))));
+        let above_index =
+            line.cell(0).is_empty() && below.iter().zip(0..).all(|(other, row)| other.cell(0).parse() == Ok(row));
         match numbers[..] {
-            [first, _, _, _, ..] if first == 0.0 || first == 1.0 => steady,
-            [first, _, ..] => steady && (1800.0..2200.0).contains(&first) && is_word(line.cell(0)),
+            _ if below.is_empty() => false,
+            [0 | 1, _, ..] if above_fractions || above_index => true,
+            [0, ..] => numbers.len() >= 4,
+            // People type 1, 2, 3, 4 as data too.
+            [1, ..] => numbers.len() >= 20,
+            [1800..2200, _, ..] => is_word(line.cell(0)),
             _ => false,
         }
+    }
+
+    /// Whether a line is R's header, which has no cell above the row names.
+    fn lacks_row_names(&self, line: &Line) -> bool {
+        line.cells.len() + 1 == self.width && !self.numeric.contains(&0) && line.cells.iter().all(is_word)
     }
 
     /// Whether a line has words that the columns below it never repeat.
@@ -132,9 +150,9 @@ impl<'a> Sample<'a> {
     fn header(&self, wanted: Option<bool>, expected: &Expected) -> Option<usize> {
         let first_wide = self.lines.iter().take(HEAD).position(|line| self.is_wide(line));
         let by_looks = |&at: &usize| match self.numeric[..] {
-            _ if wanted == Some(true) => true,
+            _ if wanted == Some(true) || self.lacks_row_names(&self.lines[at]) => true,
             [] => !expected.headerless && self.stands_apart(at),
-            _ => self.counts_up(&self.lines[at]) || self.names_and_numbers(at),
+            _ => self.counts_up(at) || self.names_and_numbers(at),
         };
         let found = expected.header_among(self.lines).or_else(|| self.header_above_numbers());
         found.or(first_wide.filter(by_looks)).or(wanted.map(|_| 0)).filter(|_| wanted != Some(false))
@@ -159,7 +177,8 @@ impl<'a> Sample<'a> {
         let worded = |&column: &usize| is_word(line.cell(column)) && !is_quantity(line.cell(column));
         let words = self.numeric.iter().filter(|column| worded(column)).count();
         let others = (0..self.width).filter(|column| self.numeric.binary_search(column).is_err());
-        words > 0
+        let dashes = self.width > 1 && line.filled().eq(self.numeric.iter().map(|_| "-"));
+        (words > 0 || dashes)
             && self.numeric.iter().all(|column| worded(column) || plain(line.cell(*column)))
             && (words > 1 || others.map(|column| line.cell(column)).all(plain))
     }
@@ -184,7 +203,9 @@ impl Table {
         options: &ReadOptions,
         notes: &mut Vec<String>,
     ) -> Outcome<Table> {
-        let hollow = lines.iter().filter(|line| line.cells.len() > 1 && line.filled().next().is_none()).count();
+        let is_hollow =
+            |line: &Line| line.filled().next().is_none() && (line.cells.len() > 1 || line.cells.as_slice().is_empty());
+        let hollow = lines.iter().filter(|line| is_hollow(line)).count();
         lines.retain(|line| line.filled().next().is_some());
         if lines.is_empty() {
             refuse!("it has no cells; save or copy it again");
@@ -206,6 +227,10 @@ impl Table {
         if header.is_none() && options.header.is_none() && !expected.headerless {
             notes.push("The first row is read as data; pass --header true if it names the columns.".into());
         }
+        let numbers = |line: &&Line| options.header.is_none() && !line.filled().any(is_word);
+        if let Some(Line { number, .. }) = header.as_ref().filter(numbers) {
+            notes.push(format!("Line {number} is read as column numbers; pass --header false if it is data."));
+        }
         if has_units {
             notes.push(format!("Skipped line {}, which seems to give units.", lines.remove(0).number));
         }
@@ -215,7 +240,7 @@ impl Table {
             |line: &Line| usual_width > 1 && header.as_ref().is_some_and(|header| header.cells == line.cells);
         lines.retain(|line| !is_comment(line) && !is_header(line));
         if let skipped @ 1.. = hollow + before - lines.len() {
-            notes.push(format!("Skipped {} with only separators, a comment or the header.", counted(skipped, "line")));
+            notes.push(format!("Skipped {} with only empty cells, a comment or the header.", counted(skipped, "line")));
         }
         if lines.split_last().is_some_and(|(last, above)| is_total(last, above)) {
             notes.extend(lines.pop().map(|last| format!("Skipped line {}, which sums up the others.", last.number)));
@@ -236,6 +261,10 @@ fn square(
     expected: &Expected,
 ) -> Outcome<Option<Vec<String>>> {
     let mut names: Option<Vec<String>> = header.map(|line| line.cells.iter().map(str::to_owned).collect());
+    if let Some(names) = names.as_mut().filter(|names| names.len() == usual_width + 1 && names[0] == "#") {
+        // NumPy marks the header as a comment.
+        names.remove(0);
+    }
     let used = |column: usize| lines.iter().any(|line| !line.cell(column).is_empty());
     if let Some(names) = names.as_mut().filter(|names| names.len() + 1 == usual_width && used(names.len())) {
         // R leaves the column of row names out of the header.

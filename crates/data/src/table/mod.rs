@@ -45,6 +45,9 @@ impl Table {
 
     /// An array as a table without a header.
     pub fn from_tensor(tensor: &Tensor) -> Outcome<Table> {
+        if tensor.width() == 0 {
+            refuse!("it has no columns; save it as rows × columns");
+        }
         let cells = |row| tensor.row(row).map(|value| value.to_string()).collect::<StringRecord>();
         Table::new(None, (0..tensor.rows()).map(|row| Line { number: row + 1, cells: cells(row) }).collect(), None)
     }

@@ -23,7 +23,7 @@ pub fn write_table(path: &Path, header: &[String], rows: impl IntoIterator<Item 
 
 /// Checks, before long work, that the name is of a format that holds numbers for each row.
 pub fn check_per_row_output(path: &Path) -> Result<(), Error> {
-    let holds = |format: Format| format.holds_cells() || matches!(format, Format::Npy | Format::Npz | Format::Idx);
+    let holds = |format: Format| format.holds_cells() || format.holds_array();
     if Format::of(path).is_some_and(holds) { Ok(()) } else { Err(Problem(NUMBER_FORMATS.into()).writing(path)) }
 }
 

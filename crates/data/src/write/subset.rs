@@ -114,7 +114,7 @@ fn write_archive(path: &Path, archive: &Path, name: &str, rows: usize, picked: &
     let mut archive = npz::Archive::open(archive)?;
     let mut tensors = Vec::new();
     for other in archive.names() {
-        if archive.shape(&other)?.first() == Some(&rows) {
+        if archive.shape(&other)?.first() == Some(&rows) && archive.holds_numbers(&other)? {
             tensors.push((archive.tensor(&other)?.select(picked), other));
         } else if other == name {
             refuse!("the array `{name}` is not the {rows} rows that were read; save it as rows × columns");
