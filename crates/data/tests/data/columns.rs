@@ -1,0 +1,111 @@
+//! What a table's columns are taken to be, in training and later.
+
+use harmonium_core::units::Units;
+
+use crate::support::*;
+
+pub const PATIENTS: &str = "\
+patient_id,seen,age,change,smoker,city,remark
+17,2021-03-01,34,-0.5,yes,Oslo,first visit
+23,2021-03-09,51,1.25,no,Bergen,came back twice
+31,2021-04-11,,0.75,no,Oslo,moved away
+48,2021-05-02,29,-2,NA,Bergen,has a cold
+52,2021-05-30,46,0.5,yes,,nothing new
+";
+
+#[test]
+fn each_column_gets_its_own_units() {
+    let data = read("t.csv", PATIENTS);
+    let expected = ["unmodelled", "unmodelled", "numeric", "numeric", "binary", "categorical", "unmodelled"];
+    assert_eq!(readings(&data), expected);
+    assert_eq!(data.schema.layers(), [(Units::Gaussian, 2), (Units::Binary, 1), (Units::Categorical(3), 1)]);
+    assert_eq!(data.row_names(), ["17", "23", "31", "48", "52"]);
+    assert_noted(&data, "`patient_id` (ids), `seen` (dates), `remark` (ids or free text)");
+
+    let summary = data.summary();
+    assert_eq!((summary.rows, summary.columns, summary.missing), (5, 4, 3));
+    assert!(summary.to_string().contains("whole numbers, 29 to 51 (1 missing)"), "{summary}");
+}
+
+#[test]
+fn dates_are_recognised_in_any_order() {
+    for date in ["0N/02/2024", "N.2.24", "2024/02/0N", "Feb N 2024", "2024-02-0NT10:00:00Z", "10:0N"] {
+        let lines: String = [1, 2, 1, 2].map(|day| format!("{},{day}\n", date.replace('N', &day.to_string()))).concat();
+        assert_eq!(read("t.csv", format!("when,x\n{lines}")).summary().reading[0].detail, "dates", "{date}");
+    }
+}
+
+#[test]
+fn a_gap_is_never_zero() {
+    for gap in ["", " ", "NA", "n/a", "NaN", "null", "?", "#N/A", "-", "None"] {
+        let data = read("t.csv", format!("a,b\n1,0\n{gap},1\n0,1\n"));
+        assert_eq!(shown(&data), ["1|0", "|1", "0|1"], "{gap}");
+    }
+    assert_eq!(shown(&read("t.csv", "pain,x\nnone,1\nmild,0\nnone,1\n"))[0], "none|1");
+}
+
+#[test]
+fn codes_are_categories() {
+    let postcodes = read("t.csv", "zip,x\n01234,1\n90210,0\n01234,0\n90210,1\n");
+    assert_eq!(postcodes.schema.colour_names(0, 0), ["01234", "90210", "(other)"]);
+    let genotypes = read("t.csv", format!("gene\n{}", "AA\nAa\naa\n".repeat(3)));
+    assert_eq!(shown(&genotypes)[..3], ["AA", "Aa", "aa"]);
+}
+
+#[test]
+fn a_table_of_signs_has_spin_units() {
+    assert_eq!(read("t.txt", "-1 1 1 -1\n1 1 -1 -1\n").schema.layers(), [(Units::Spin, 4)]);
+}
+
+#[test]
+fn options_override_the_guesses() {
+    let asked = options!("column": ["Age=categorical", "city=ignore", "1=numeric"]);
+    let data = read_with("t.csv", PATIENTS, &asked).unwrap();
+    assert_eq!(readings(&data)[..6], ["numeric", "unmodelled", "categorical", "numeric", "binary", "unmodelled"]);
+
+    let refusal = |options| read_with("t.csv", PATIENTS, &options);
+    assert_refused(refusal(options!("column": ["weight=numeric"])), &["`weight`", "`age`"]);
+    assert_refused(refusal(options!("column": ["age=integer"])), &["NAME=numeric"]);
+    assert_refused(refusal(options!("visible-units": "binary")), &["`age`", "29 to 51", "binarise"]);
+    assert_refused(refusal(options!("identity": 0.9)), &["--identity", "does not apply"]);
+}
+
+#[test]
+fn later_files_are_matched_by_name() {
+    let training = read("t.csv", PATIENTS);
+    let later = read_as(&training, "u.csv", "CITY;Smoker;extra;change;age\noslo;TRUE;x;0,5;40\n").unwrap();
+    assert_eq!(shown(&later), ["40|0.5|yes|Oslo"]);
+    assert_refused(read_as(&training, "u.csv", "age,change,smoker\n40,0.5,no\n"), &["lacks", "`city`"]);
+    let maybe = read_as(&training, "u.csv", "age,change,smoker,city\n40,0.5,maybe,Oslo\n");
+    assert_refused(maybe, &["line 2", "`smoker`", "`maybe`"]);
+}
+
+#[test]
+fn files_without_a_header_are_matched_by_position() {
+    let training = read("t.csv", "1,0,1\n0,0,1\n");
+    assert_eq!(shown(&read_as(&training, "u.csv", "0,1,1\n").unwrap()), ["0|1|1"]);
+    assert_refused(read_as(&training, "u.csv", "0,1\n1,1\n"), &["2 × 2", "rows of 3"]);
+    let from_array = array(&[1.0, 0.0, 1.0], &[1, 3]);
+    assert_eq!(shown(&read_as(&from_array, "u.csv", "a,b,c\n0,,1\n").unwrap()), ["0||1"]);
+}
+
+#[test]
+fn an_unseen_category_takes_the_spare_colour() {
+    let later = read_as(&read("t.csv", PATIENTS), "u.csv", "age,change,smoker,city\n40,0.5,no,Lima\n").unwrap();
+    assert_eq!(later.schema.unseen_colour(2), Some(2));
+    assert_eq!(later.rows.parts[2].row(0), [2.0]);
+    assert_noted(&later, "`Lima`");
+}
+
+#[test]
+fn weights_and_groups_come_from_columns() {
+    let table = "x,w,family\n1,2,a\n0,0.5,b\n1,1,A\n0,1,\n1,1,\n";
+    let options = options!("weights": "w", "group": "family");
+    let data = read_with("t.csv", table, &options).unwrap();
+    assert_eq!(readings(&data), ["binary", "weights", "group"]);
+    assert_eq!(data.rows.weights, Some(vec![2.0, 0.5, 1.0, 1.0, 1.0]));
+    assert_eq!(data.rows.groups, Some(vec![0, 1, 0, 2, 3]));
+    assert_eq!(read_as(&data, "u.csv", table).unwrap().rows, data.rows);
+    assert_eq!(read_as(&data, "u.csv", "x\n1\n").unwrap().rows.weights, None);
+    assert_refused(read_with("t.csv", table.replace("0.5", "-1"), &options), &["line 3", "`w`", "0 or more"]);
+}

@@ -1,0 +1,22 @@
+//! The readers and writers, on files that each test makes for itself.
+
+mod alignments;
+mod arrays;
+mod columns;
+mod completion;
+mod damage;
+mod documents;
+mod files;
+mod fixtures;
+#[cfg(feature = "clap")]
+mod flags;
+mod layout;
+mod pictures;
+mod ratings;
+mod real_data;
+mod samples;
+mod schema;
+mod sparse;
+mod subsets;
+mod support;
+mod typed_tables;
