@@ -97,6 +97,14 @@ impl Dataset {
         }
     }
 
+    /// Each row's labels, if the input is svmlight and has any. Equal numbers are spelled alike.
+    pub fn labels(&self) -> Option<Vec<Vec<String>>> {
+        let Source::Sparse(file) = &*self.source else { return None };
+        let of_row = |&row: &usize| file.label(row).split_terminator(',').map(crate::words::key).collect();
+        Some(self.picked.iter().map(of_row).collect::<Vec<Vec<_>>>())
+            .filter(|all| all.iter().any(|row| !row.is_empty()))
+    }
+
     /// What to call each row: its id, user, record, file or line, or else its number from 1 in the input.
     pub fn row_names(&self) -> Vec<String> {
         let ids = match &*self.source {

@@ -20,6 +20,7 @@ mod source;
 mod summary;
 mod table;
 mod tensor;
+mod variants;
 mod words;
 mod write;
 
@@ -30,4 +31,5 @@ pub use options::{Alphabet, Decimal, ReadOptions, VisibleUnits};
 pub use schema::{Kind, Schema};
 pub use source::input_paths;
 pub use summary::{ColumnSummary, Summary};
+pub use variants::read_variants;
 pub use write::{check_per_row_output, write_table};

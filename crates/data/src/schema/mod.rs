@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use cells::{Labels, Slot};
 pub(crate) use scale::Scale;
+pub(crate) use sites::changes_in;
 pub(crate) use whitening::Whitening;
 
 use crate::Alphabet;

@@ -50,13 +50,8 @@ impl Schema {
         let alphabet = self.alphabet().ok_or_else(|| wrong("the model is not one of aligned sequences".into()))?;
         let (numbers, numbering) = (self.site_numbers(), self.numbering());
         let mut changes: Vec<(usize, u16)> = Vec::new();
-        if text.trim().eq_ignore_ascii_case("wt") {
-            return Ok(changes);
-        }
-        for change in text.split([':', ',', ';', '/', '+']).map(str::trim) {
-            let Some((old, number, new)) = split_change(change) else {
-                return Err(wrong("write each change as old letter, number, new letter, as in A23G:K40R".into()));
-            };
+        let form = || wrong("write each change as old letter, number, new letter, as in A23G:K40R".into());
+        for (old, number, new) in changes_in(text).ok_or_else(form)? {
             let Some(site) = numbers.iter().position(|&known| known == number) else {
                 let (first, last) = (numbers[0], numbers[numbers.len() - 1]);
                 return Err(wrong(format!("site {number} is not modelled; sites are {numbering}, {first} to {last}")));
@@ -78,10 +73,31 @@ impl Schema {
         }
         Ok(changes)
     }
+
+    /// Why a well-written variant lies beyond the model, if it does.
+    pub fn beyond_model(&self, variant: &str) -> Option<String> {
+        let numbers = self.site_numbers();
+        changes_in(variant)?.into_iter().find_map(|(_, number, new)| match new {
+            _ if !numbers.contains(&number) => Some(format!("site {number} is not modelled")),
+            b'*' => Some("a stop is not modelled".into()),
+            _ => None,
+        })
+    }
+}
+
+/// The old letter, the number and the new letter of each change, if the text is a variant.
+pub(crate) fn changes_in(text: &str) -> Option<Vec<(u8, usize, u8)>> {
+    if text.trim().eq_ignore_ascii_case("wt") {
+        return Some(Vec::new());
+    }
+    text.split([':', ',', ';', '/', '+']).map(|change| split_change(change.trim())).collect()
 }
 
 fn split_change(change: &str) -> Option<(u8, usize, u8)> {
     let [old, digits @ .., new] = change.as_bytes() else { return None };
     let number = str::from_utf8(digits).ok()?.parse().ok()?;
-    (!old.is_ascii_digit() && !new.is_ascii_digit()).then_some((*old, number, *new))
+    [old, new]
+        .iter()
+        .all(|letter| letter.is_ascii_alphabetic() || b"-*".contains(letter))
+        .then_some((*old, number, *new))
 }

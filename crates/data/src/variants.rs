@@ -1,0 +1,68 @@
+//! Lists of variants such as `A23G:K40R`: one a line, or a column of a table.
+
+use crate::error::{Outcome, Problem, refuse};
+use crate::options::ColumnKind;
+use crate::schema::changes_in;
+use crate::source::{self, Source};
+use crate::table::Table;
+use crate::words::{self, counted, excerpt, listed};
+use crate::{Error, ReadOptions};
+
+const FORM: &str = "write them as in A23G:K40R, one a line or in a table's column";
+
+/// The variants in a file, as they are written. `--column NAME=text` picks among a table's columns.
+pub fn read_variants(name: &str, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Vec<String>, Error> {
+    options.validate()?;
+    let mut read = || {
+        let mut layout_notes = Vec::new();
+        let cells = match source::open(name, None, options, &mut layout_notes)? {
+            Source::Texts(texts) if texts.folder.is_none() => texts.texts,
+            Source::Table(table) => {
+                notes.append(&mut layout_notes);
+                column_of(&table, options)?
+            }
+            other => refuse!("it holds {}, not variants; {FORM}", other.description()),
+        };
+        without_surroundings(&cells, notes)
+    };
+    read().map_err(|problem: Problem| problem.reading(name))
+}
+
+fn is_variant(cell: &str) -> bool {
+    changes_in(words::bare(cell)).is_some()
+}
+
+/// The cells of the column of variants. In a table of words alone, the first may have been taken for a header.
+fn column_of(table: &Table, options: &ReadOptions) -> Outcome<Vec<String>> {
+    let cells = |column: usize| {
+        let first = table.header.iter().map(move |header| header[column].as_str()).filter(|name| is_variant(name));
+        first.chain(table.observed(column))
+    };
+    let column = match options.column_kinds().find(|(_, kind)| *kind == ColumnKind::Text) {
+        Some((name, _)) => table.find(name, "column")?,
+        None => {
+            let changes = |cell: &&str| changes_in(words::bare(cell)).is_some_and(|changes| !changes.is_empty());
+            let suits = |&column: &usize| 2 * cells(column).filter(changes).count() >= cells(column).count().max(1);
+            match (0..table.width()).filter(suits).collect::<Vec<_>>()[..] {
+                _ if table.width() == 1 => 0,
+                [column] => column,
+                [] => refuse!("no column holds mostly variants; {FORM}, or name the column with --column NAME=text"),
+                ref several => {
+                    let names: Vec<&String> = several.iter().map(|&column| &table.names[column]).collect();
+                    refuse!("the columns {} all hold variants; pick one with --column NAME=text", listed(&names));
+                }
+            }
+        }
+    };
+    Ok(cells(column).map(str::to_owned).collect())
+}
+
+/// Drops comments, and any title or heading above the first variant.
+fn without_surroundings(cells: &[String], notes: &mut Vec<String>) -> Outcome<Vec<String>> {
+    let cells: Vec<&str> = cells.iter().map(|cell| words::bare(cell)).filter(|cell| !cell.starts_with('#')).collect();
+    let Some(first) = cells.iter().position(|cell| is_variant(cell)) else { refuse!("it has no variants; {FORM}") };
+    if first > 0 {
+        notes.push(format!("Skipped {} above the first variant, from {}.", counted(first, "line"), excerpt(cells[0])));
+    }
+    Ok(cells[first..].iter().map(|&cell| cell.to_owned()).collect())
+}
