@@ -19,6 +19,7 @@ mod error;
 pub mod evaluate;
 mod fitted;
 pub mod infer;
+pub mod inspect;
 mod lateral;
 pub mod layer;
 pub mod level;

@@ -120,7 +120,7 @@ pub fn evaluate(
     observer: &dyn Observer,
 ) -> Result<Evaluation> {
     let machine = &model.machine;
-    let (steps, chains) = (options.steps.unwrap_or(20_000), options.chains.unwrap_or(100));
+    let (steps, chains) = (options.step_count(), options.chains.unwrap_or(100));
     options.check()?;
     machine.check_rows(rows)?;
     check_memory((4 * chains * machine.size()) as f64, "the chains", "use fewer --chains")?;

@@ -63,6 +63,12 @@ pub struct EvaluateOptions {
 }
 
 impl EvaluateOptions {
+    /// The steps, with the default filled in.
+    #[doc(hidden)]
+    pub fn step_count(&self) -> usize {
+        self.steps.unwrap_or(20_000)
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         check_range("steps", self.steps, 1..=100_000_000)?;
         check_range("chains", self.chains, 2..=1_000_000)?;
