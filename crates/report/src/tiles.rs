@@ -1,0 +1,52 @@
+//! Small pictures in a grid.
+
+use base64::Engine;
+use harmonium_data::picture::grid_png;
+
+/// Height, width and channels (1 or 3).
+type Shape = (usize, usize, usize);
+
+#[derive(Clone, Debug)]
+pub struct Tiles {
+    /// A heading, which may be empty.
+    pub label: String,
+    pub shape: Shape,
+    pub pixels: Vec<Vec<u8>>,
+    /// For the first tiles, or for none.
+    pub captions: Vec<String>,
+    /// How many stand abreast, where that has a meaning. Otherwise it is 12, or 6 on a narrow screen.
+    pub columns: Option<usize>,
+}
+
+/// A picture as the address of itself.
+pub(crate) fn data_url(pixels: &[u8], shape: Shape, zoom: usize) -> String {
+    let png = grid_png(&[pixels.to_vec()], shape, 1, zoom);
+    format!("data:image/png;base64,{}", base64::prelude::BASE64_STANDARD.encode(png))
+}
+
+impl Tiles {
+    pub fn new(label: impl Into<String>, shape: Shape, pixels: Vec<Vec<u8>>) -> Tiles {
+        Tiles { label: label.into(), shape, pixels, captions: Vec::new(), columns: None }
+    }
+
+    /// Signed values as pixels: zero is middle grey, and the largest is black or white.
+    pub fn signed(values: &[f32]) -> Vec<u8> {
+        let largest = values.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
+        values.iter().map(|value| (127.5 + 127.5 * value / largest).round() as u8).collect()
+    }
+
+    /// All the tiles as one PNG file, about as high as wide.
+    pub fn png_file(&self) -> Vec<u8> {
+        let columns = (self.pixels.len() as f64).sqrt().ceil() as usize;
+        grid_png(&self.pixels, self.shape, columns, (1200 / (columns * self.shape.1).max(1)).clamp(1, 8))
+    }
+
+    pub(crate) fn description(&self) -> String {
+        format!("{} pictures. {}", self.pixels.len(), self.label)
+    }
+
+    pub(crate) fn captioned(&self) -> impl Iterator<Item = (String, &str)> {
+        let captions = self.captions.iter().map(String::as_str).chain(std::iter::repeat(""));
+        self.pixels.iter().map(|pixels| data_url(pixels, self.shape, 1)).zip(captions)
+    }
+}
