@@ -1,6 +1,6 @@
 //! Rows and numbers that a model made.
 
-use crate::{Data, Result};
+use crate::{Data, Error, ErrorKind, Result};
 use harmonium_core::rows::Rows;
 use harmonium_data::Schema;
 use std::path::Path;
@@ -67,4 +67,13 @@ pub struct Features {
     pub columns: usize,
     /// Rows × hidden units, in row-major order.
     pub values: Vec<f32>,
+}
+
+/// The one among these extensions that the path has, in either case.
+pub(crate) fn extension_among(path: &Path, known: &[&'static str]) -> Result<&'static str> {
+    let found = known.iter().find(|known| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(known)));
+    found.copied().ok_or_else(|| {
+        let message = format!("cannot write {}: its name must end in .{}", path.display(), known.join(" or ."));
+        Error::new(ErrorKind::Output, message)
+    })
 }

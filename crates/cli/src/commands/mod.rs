@@ -23,6 +23,7 @@ macro_rules! commands {
 }
 
 commands! {
+    Demo demo,
     Train train,
     Evaluate evaluate,
     Compare compare,
@@ -30,6 +31,9 @@ commands! {
     Complete complete,
     Denoise denoise,
     Encode encode,
+    Search search,
+    Inspect inspect,
+    Report report,
     Split split,
     Info info,
     Import import,

@@ -1,0 +1,46 @@
+use crate::context::{Context, Outcome, check_output};
+use anyhow::Context as _;
+use harmonium::{Data, EvaluateOptions, Method, Observer, SampleOptions, TrainOptions, Training};
+use std::path::PathBuf;
+
+const CREDIT: &str = "Trained on four fifths of 1,797 handwritten digits, and scored on the rest. The digits are from \
+                      \"Optical Recognition of Handwritten Digits\" by E. Alpaydin and C. Kaynak (UCI Machine Learning \
+                      Repository, doi:10.24432/C50P49), under the CC BY 4.0 licence.";
+
+/// Train, evaluate and sample on built-in digits, and write a report; it takes a few seconds
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder for report.html, model.safetensors and samples.png
+    #[arg(short, long, value_name = "DIR", default_value = "harmonium-demo")]
+    output: PathBuf,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> anyhow::Result<Outcome> {
+        let (terminal, seed) = (&context.terminal, context.seed);
+        std::fs::create_dir_all(&self.output).with_context(|| format!("cannot create {}", self.output.display()))?;
+        let files = ["model.safetensors", "samples.png", "report.html"].map(|name| self.output.join(name));
+        files.iter().try_for_each(|file| check_output(file, []))?;
+        let [model_file, samples_file, report_file] = &files;
+        let [train, _, test] = Data::digits().split(0.0, 0.2, seed)?;
+
+        // Few enough hidden units for an exact sum, which the two estimates can then be seen to find.
+        let mut training = TrainOptions::default();
+        (training.hidden, training.epochs, training.seed) = (Some(vec![20]), Some(400), seed);
+        let model = Training::new(&train, &training).run(terminal)?;
+
+        let mut scoring = EvaluateOptions::default();
+        (scoring.methods, scoring.steps, scoring.seed) = (vec![Method::Exact, Method::Ais, Method::Raise], Some(1024), seed);
+        let mut report = model.report(&test, &scoring, terminal)?;
+        report.caption = CREDIT.into();
+
+        let mut sampling = SampleOptions::default();
+        sampling.seed = seed;
+        model.sample(100, None, &[], &sampling, terminal)?.write(samples_file)?;
+        model.save(model_file)?;
+        let mut outcome = super::report::write(&report, report_file)?;
+        outcome.text += &format!(", with {} and {}", model_file.display(), samples_file.display());
+        terminal.note("Open the report in a browser. For your own data, run: harmonium train DATA -o MODEL");
+        Ok(outcome)
+    }
+}

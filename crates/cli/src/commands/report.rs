@@ -1,0 +1,41 @@
+use crate::context::{Context, Outcome, check_output};
+use harmonium::{EvaluateOptions, ReadOptions, Report};
+use std::path::{Path, PathBuf};
+
+/// Write one HTML page: the likelihood, what the model has learned, and samples beside the data
+#[derive(clap::Args)]
+pub struct Args {
+    model: PathBuf,
+    /// Rows that the model was not trained on
+    data: String,
+    /// The page to write
+    #[arg(short, long, value_name = "FILE.html")]
+    output: PathBuf,
+    #[command(flatten)]
+    options: EvaluateOptions,
+    #[command(flatten)]
+    reading: ReadOptions,
+}
+
+impl Args {
+    pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
+        self.options.seed = context.seed;
+        check_output(&self.output, [self.model.as_path(), self.data.as_ref()])?;
+        Report::check_output(&self.output)?;
+        let model = context.load(&self.model)?;
+        let data = context.read(Some(&model), &self.data, &self.reading)?;
+        let mut report = model.report(&data, &self.options, &context.terminal)?;
+        // The page may be passed on, so it names no folders.
+        let name = |path: &Path| path.file_name().unwrap_or(path.as_os_str()).display().to_string();
+        report.caption = format!("The model {} on the data {}.", name(&self.model), name(self.data.as_ref()));
+        write(&report, &self.output)
+    }
+}
+
+/// Writes the page, and gives its likelihood as the result.
+pub fn write(report: &Report, output: &Path) -> anyhow::Result<Outcome> {
+    report.write(output)?;
+    let mut outcome = Outcome::of(&report.evaluation).with_output(output);
+    outcome.text += &format!("\nWrote {}", output.display());
+    Ok(outcome)
+}

@@ -1,0 +1,81 @@
+//! Contacts, under the user's site numbers.
+
+use super::{Inspection, View};
+use crate::{Error, ErrorKind, Family, InferOptions, Model, Observer, Result};
+use harmonium_core::engine::isa;
+use harmonium_core::infer::complete;
+use harmonium_core::inspect::{SEPARATION, contact_map, hidden_variances};
+use harmonium_core::rows::Rows;
+use harmonium_report::{Block, HeatMap};
+use serde::Serialize;
+
+/// Two sites whose letters are coupled.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Contact {
+    /// Their numbers, the lower first.
+    pub sites: [usize; 2],
+    /// The Frobenius norm of their couplings, less the average product correction.
+    pub score: f64,
+}
+
+impl Model {
+    /// Why this model of sequences has no contacts, if it has none.
+    pub(crate) fn lacks_contacts(&self) -> Option<String> {
+        match self.fitted.machine.family() {
+            Family::Rbm | Family::Visible if self.schema.columns() > SEPARATION => None,
+            Family::Rbm | Family::Visible => {
+                Some(format!("contacts are at least {SEPARATION} sites apart, and no sites are; try --show weights"))
+            }
+            _ => Some("this model does not couple pairs of sites; train with --model rbm or --model visible".into()),
+        }
+    }
+
+    pub(crate) fn inspect_contacts(
+        &self,
+        rows: Option<&Rows>,
+        top: Option<usize>,
+        seed: u64,
+        observer: &dyn Observer,
+    ) -> Result<Inspection> {
+        if let Some(reason) = self.lacks_contacts() {
+            return Err(Error::new(ErrorKind::Input, reason));
+        }
+        let (machine, isa) = (&self.fitted.machine, isa()?);
+        let variances = match rows {
+            _ if machine.is_lateral() => Vec::new(),
+            Some(rows) => {
+                let mut options = InferOptions::default();
+                (options.sweeps, options.chains, options.seed) = (Some(20), Some(1), seed);
+                let filled = complete(&self.fitted, rows, 0, &options, isa, observer)?.best;
+                hidden_variances(machine, &Rows { weights: rows.weights.clone(), ..filled }, isa, observer)?
+            }
+            None => hidden_variances(machine, &self.quick_samples(500, seed, observer)?.0, isa, observer)?,
+        };
+        let mut map = contact_map(machine, &variances, isa, observer)?;
+        let (mut ranked, sites) = (map.ranked(), self.schema.site_numbers());
+        ranked.truncate(top.unwrap_or(map.sites));
+
+        // Neighbours score far higher than contacts, and would use up the scale of colours.
+        for (at, score) in map.scores.iter_mut().enumerate() {
+            if (at / map.sites).abs_diff(at % map.sites) < SEPARATION {
+                *score = f64::NAN;
+            }
+        }
+        let title = &format!("Scores, with dots on the best {}", ranked.len());
+        let dots = ranked.iter().map(|&([i, j], _)| [j, i]).collect();
+        let drawing = HeatMap { title, sites: &sites, letters: None, values: &map.scores, dots }.draw();
+        let explanation = format!(
+            "Pairs with a high score are coupled directly, and likely to touch in the fold. Sites are {}; pairs less \
+             than {SEPARATION} columns apart are left out.",
+            self.schema.numbering()
+        );
+        Ok(Inspection {
+            contacts: ranked
+                .into_iter()
+                .map(|(pair, score)| Contact { sites: pair.map(|at| sites[at]), score })
+                .collect(),
+            ..Inspection::new(View::Contacts, "Contacts", explanation, Some(Block::Drawings(vec![drawing])))
+        })
+    }
+}

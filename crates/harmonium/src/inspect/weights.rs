@@ -1,0 +1,159 @@
+//! Each unit's weights: as a topic, a filter, a logo or a list of columns.
+
+use super::{Inspection, View};
+use crate::{Family, Kind, Model};
+use harmonium_core::inspect::{Filters, visible_means};
+use harmonium_core::units::Units;
+use harmonium_core::{Isa, Matrix};
+use harmonium_report::{Block, Logo, Tiles};
+use serde::Serialize;
+
+/// The most logos and filters that are drawn. Lists have every unit.
+const MOST_LOGOS: usize = 200;
+const MOST_FILTERS: usize = 4096;
+
+/// A unit and its strongest weights, in the zero-sum gauge.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct UnitWeights {
+    /// `hidden_0` and so on; in a fully visible model a column or one of its values; in an independent one, `bias`.
+    pub unit: String,
+    /// The Euclidean length of all its weights.
+    pub norm: f64,
+    /// The largest in size; for words, the most positive.
+    pub weights: Vec<Weight>,
+}
+
+/// One weight of a unit.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Weight {
+    /// A word, a column, `COLUMN=VALUE` or `SITE=LETTER`.
+    pub name: String,
+    /// For a real column, per standard deviation.
+    pub weight: f32,
+}
+
+/// A model's filters, with what it takes to name their weights.
+pub(crate) struct NamedFilters<'a> {
+    model: &'a Model,
+    pub filters: Filters,
+    pub norms: Vec<f64>,
+    columns: Vec<Vec<String>>,
+}
+
+impl NamedFilters<'_> {
+    /// Whether a visible unit stands for a value that has a name.
+    fn is_real(&self, part: usize, unit: usize) -> bool {
+        self.model.schema.unseen_colour(part).is_none_or(|spare| unit / self.columns[part].len() != usize::from(spare))
+    }
+
+    fn visible_name(&self, part: usize, unit: usize) -> String {
+        let (schema, names) = (&self.model.schema, &self.columns[part]);
+        let (colour, column) = (unit / names.len(), unit % names.len());
+        let value = match self.model.fitted.machine.layers[part].units {
+            Units::Categorical(_) => colour,
+            Units::Binary | Units::Spin if schema.kind() == Kind::Table => 1,
+            _ => return names[column].clone(),
+        };
+        format!("{}={}", names[column], schema.colour_names(part, column)[value])
+    }
+
+    pub fn describe(&self, filter: usize, top: usize) -> UnitWeights {
+        let unit = match self.model.fitted.machine.family() {
+            Family::Independent => "bias".into(),
+            Family::Visible => self.visible_name(0, filter),
+            _ => format!("hidden_{filter}"),
+        };
+        let words = self.model.schema.kind() == Kind::Documents;
+        let mut all = Vec::new();
+        for (part, filters) in self.filters.parts.iter().enumerate() {
+            let named = (0..filters.columns()).filter(|&unit| self.is_real(part, unit));
+            all.extend(named.map(|unit| (part, unit, filters.row(filter)[unit])));
+        }
+        all.sort_by(|a, b| if words { b.2.total_cmp(&a.2) } else { b.2.abs().total_cmp(&a.2.abs()) });
+        let weights =
+            all.iter().take(top).map(|&(part, unit, weight)| Weight { name: self.visible_name(part, unit), weight });
+        UnitWeights { unit, norm: self.norms[filter], weights: weights.collect() }
+    }
+
+    /// A filter as pixels. A mixture's component is its mean picture, which says more than its weights.
+    pub fn picture(&self, filter: usize, isa: Isa) -> Vec<u8> {
+        let (machine, schema, filters) = (&self.model.fitted.machine, &self.model.schema, &self.filters.parts[0]);
+        if machine.is_mixture() {
+            let component = Matrix::from_fn(1, filters.rows(), |_, other| f32::from(other == filter));
+            return schema.to_pixels(&visible_means(machine, &component, isa), 0);
+        }
+        Tiles::signed(&schema.filter_to_picture(&filters.row(filter)[..filters.columns()]))
+    }
+}
+
+impl Model {
+    pub(crate) fn filters(&self) -> NamedFilters<'_> {
+        let filters = Filters::of(&self.fitted.machine, |part| self.schema.unseen_colour(part).is_some());
+        let columns = (0..filters.parts.len()).map(|part| self.schema.column_names(part)).collect();
+        NamedFilters { model: self, norms: filters.norms(), filters, columns }
+    }
+
+    /// The shape with which a unit's weights can be drawn: that of the rows, if each pixel has one weight.
+    pub(crate) fn filter_shape(&self) -> Option<(usize, usize, usize)> {
+        self.schema.picture_shape().filter(|_| self.fitted.machine.layers[0].units.per_column() == 1)
+    }
+
+    /// The `most` units with the longest weight vectors, each with its `top` weights.
+    pub(crate) fn inspect_weights(&self, most: usize, top: usize, isa: Isa) -> Inspection {
+        let (named, family) = (self.filters(), self.fitted.machine.family());
+        let mut order: Vec<usize> = (0..named.norms.len()).collect();
+        order.retain(|&filter| family != Family::Visible || named.is_real(0, filter));
+        order.sort_by(|&a, &b| named.norms[b].total_cmp(&named.norms[a]));
+        let all = order.len();
+        order.truncate(most);
+        let units: Vec<UnitWeights> = order.iter().map(|&filter| named.describe(filter, top)).collect();
+
+        let (subject, plural) = match family {
+            Family::Independent => ("the model, which has only biases,", ""),
+            Family::Visible => ("a visible unit", "visible units"),
+            Family::Mixture => ("a component", "components"),
+            _ => ("a hidden unit", "hidden units"),
+        };
+        let (title, mut explanation, drawn) = match (self.filter_shape(), self.schema.kind()) {
+            (Some(shape), _) => {
+                let pixels = order.iter().take(MOST_FILTERS).map(|&filter| named.picture(filter, isa)).collect();
+                let guide = match family {
+                    Family::Mixture => "Each filter is the mean picture of a component.".into(),
+                    _ => format!("A filter shows where {subject} favours light pixels (light) and dark ones (dark)."),
+                };
+                ("Filters", guide, Some(Block::Tiles(Tiles::new("", shape, pixels))))
+            }
+            (_, Kind::Sequences) => {
+                let (sites, letters) = (self.schema.site_numbers(), self.letters());
+                let logo = |(&filter, unit): (&usize, &UnitWeights)| {
+                    let title = &format!("{}, norm {:.2}", unit.unit, unit.norm);
+                    Logo { title, sites: &sites, letters: &letters, weights: named.filters.parts[0].row(filter) }.draw()
+                };
+                let guide = format!(
+                    "Positive weights, above a logo's line, mark the letters that {subject} favours together; a grey X \
+                     is the alignment gap, and sites are {}.",
+                    self.schema.numbering()
+                );
+                (
+                    "Weight logos",
+                    guide,
+                    Some(Block::Drawings(order.iter().zip(&units).take(MOST_LOGOS).map(logo).collect())),
+                )
+            }
+            (_, Kind::Documents) => ("Topics", format!("A topic is the words that {subject} favours most."), None),
+            _ => {
+                let guide = format!(
+                    "A line gives the values that {subject} favours (+) or avoids (-) most; a number counts in standard \
+                     deviations of its column."
+                );
+                ("Strongest columns", guide, None)
+            }
+        };
+        if units.len() < all {
+            explanation += &format!(" These are the {} strongest of {all} {plural}.", units.len());
+        }
+        Inspection { units, ..Inspection::new(View::Weights, title, explanation, drawn) }
+    }
+}

@@ -1,0 +1,77 @@
+//! A row as the sum of its strongest features.
+
+use super::Study;
+use crate::{Family, Kind, Result};
+use harmonium_core::Matrix;
+use harmonium_core::infer::hidden_means;
+use harmonium_core::inspect::{column_means, visible_means};
+use harmonium_report::{Block, Section, Table, Tiles};
+
+/// How many features are shown, and how many rows give their averages.
+const SHOWN: usize = 6;
+const AVERAGED: usize = 100;
+
+impl Study<'_> {
+    /// A feature is strong in a row by how far its mean is from its average over rows, times the length of its weights.
+    pub(super) fn row_as_features(&self) -> Result<Option<Section>> {
+        if !matches!(self.family, Family::Rbm | Family::Mixture) {
+            return Ok(None);
+        }
+        let (chosen, named) = (self.examples(AVERAGED), self.model.filters());
+        let means =
+            hidden_means(&self.model.fitted, &self.rows.select(chosen), &self.inferring(), self.isa, self.observer)?;
+        let (row, own) = (chosen[0], means.row(0));
+        // A lone row is its own average.
+        let average = if chosen.len() > 1 { column_means(&means) } else { vec![0.0; means.columns()] };
+        let mixture = self.family == Family::Mixture;
+        let amount = |unit: usize| if mixture { own[unit] } else { own[unit] - average[unit] };
+        let strength = |unit: usize| f64::from(amount(unit).abs()) * if mixture { 1.0 } else { named.norms[unit] };
+        let mut order: Vec<usize> = (0..average.len()).collect();
+        order.sort_by(|&a, &b| strength(b).total_cmp(&strength(a)));
+        let strongest = &order[..order.len().min(SHOWN)];
+
+        let Some(shape) = self.model.filter_shape() else {
+            let words = self.schema.kind() == Kind::Documents;
+            let lines = strongest.iter().map(|&unit| {
+                let weights = named.describe(unit, if words { 10 } else { 5 });
+                vec![format!("{:+.2}", amount(unit)), weights.unit.clone(), weights.line(words)]
+            });
+            let row = self.table(&["row"], [(vec![self.names[row].clone()], self.rows, row)].into_iter());
+            let features = Block::Table(Table::new(&["amount", "unit", "favours"], lines));
+            return Ok(Some(section(mixture, vec![row, features])));
+        };
+        let mut pixels = vec![self.schema.to_pixels(self.rows, row)];
+        pixels.extend(strongest.iter().take(SHOWN - 1).map(|&unit| named.picture(unit, self.isa)));
+        let captions =
+            ["the row".into()].into_iter().chain(strongest.iter().map(|&unit| format!("{:+.2}", amount(unit))));
+        let strip = |label, pixels, captions| {
+            Block::Tiles(Tiles { captions, columns: Some(SHOWN), ..Tiles::new(label, shape, pixels) })
+        };
+        let mut blocks = vec![strip("Its strongest features, and their amounts", pixels, captions.collect())];
+        if !mixture {
+            let mut counts =
+                [0, 1, 5, order.len() / 8, order.len() / 3, order.len()].map(|count| count.min(order.len())).to_vec();
+            counts.sort_unstable();
+            counts.dedup();
+            let mut hidden = Matrix::from_fn(counts.len(), order.len(), |_, unit| average[unit]);
+            for (step, &count) in counts.iter().enumerate() {
+                order[..count].iter().for_each(|&unit| hidden.row_mut(step)[unit] = own[unit]);
+            }
+            let sums = self.pixels(&visible_means(&self.model.fitted.machine, &hidden, self.isa));
+            let captions =
+                counts.iter().map(|&count| if count == 0 { "average".into() } else { format!("with {count}") });
+            blocks.push(strip("Adding features, the strongest first", sums, captions.collect()));
+        }
+        Ok(Some(section(mixture, blocks)))
+    }
+}
+
+fn section(mixture: bool, blocks: Vec<Block>) -> Section {
+    let guide = match mixture {
+        true => "A mixture explains a row by one component; each amount is the probability that it is that one.",
+        false => {
+            "A row is the average row plus its features, each in the amount by which it is more or less on than usual."
+        }
+    };
+    Section::new("A row and its features", guide, blocks)
+}

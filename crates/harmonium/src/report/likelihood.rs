@@ -1,0 +1,126 @@
+//! The likelihood, how its estimates converge, and how it rose in training.
+
+use super::Study;
+use crate::{Estimate, Evaluation, Family, Method, Result, Verdict};
+use harmonium_core::observer::Observer;
+use harmonium_report::{Block, Chart, Figure, Ink, Mark, Section, Series, Table};
+
+/// The most steps that are tried where the exact value is known, unless the options give a number.
+const STEPS_BESIDE_EXACT: usize = 2000;
+const SIDES: [Method; 2] = [Method::Ais, Method::Raise];
+
+/// Passes on progress and interruptions, for work whose notes have been heard already.
+struct Repeat<'a>(&'a dyn Observer);
+
+impl Observer for Repeat<'_> {
+    fn progress(&self, progress: crate::Progress) {
+        self.0.progress(progress);
+    }
+
+    fn interrupted(&self) -> bool {
+        self.0.interrupted()
+    }
+}
+
+fn sides(evaluation: &Evaluation) -> Option<[Estimate; 2]> {
+    let [ais, raise] = SIDES.map(|method| evaluation.log_likelihood.get(&method).copied());
+    Some([ais?, raise?])
+}
+
+impl Study<'_> {
+    pub(super) fn likelihood(&self, mut notes: Vec<String>) -> Section {
+        let Evaluation { rows, log_likelihood, log_z, perplexity, verdict, explanation, .. } = self.evaluation;
+        let mut figures = Vec::new();
+        for (method, estimate) in log_likelihood {
+            let kind = if *method == Method::Pseudo { "Log pseudo-likelihood" } else { "Log-likelihood" };
+            figures.push(Figure::new(format!("{kind}, {method}"), estimate));
+        }
+        let each = perplexity.iter();
+        figures.extend(
+            each.map(|(method, estimate)| {
+                Figure::new(format!("Perplexity, {method}"), format!("{:.1}", estimate.value))
+            }),
+        );
+        let good = (*verdict != Verdict::OneSided).then_some(*verdict != Verdict::Disagree);
+        figures.push(Figure { good, ..Figure::new("Verdict", verdict) });
+
+        for (method, estimate) in log_z {
+            let ess =
+                estimate.ess.map(|ess| format!(", from an effective sample of {ess:.1} runs")).unwrap_or_default();
+            notes.push(format!("Log Z ({method}) is {estimate}{ess}."));
+        }
+        let mut guide = format!(
+            "The mean log-likelihood of {rows} rows, in nats per row, with one standard error: higher is better"
+        );
+        guide += if perplexity.is_empty() {
+            "."
+        } else {
+            "; perplexity is per word, averaged over documents, and lower is better."
+        };
+        Section::new(
+            "Likelihood",
+            guide,
+            vec![Block::Figures(figures), Block::Text(explanation.clone()), Block::Notes(notes)],
+        )
+    }
+
+    /// AIS and RAISE at ever more steps. Each rung has a quarter of the next one's, so all cost a third more than the last.
+    pub(super) fn convergence(&self) -> Result<Option<Section>> {
+        let (own, exact) = (sides(self.evaluation), self.evaluation.log_likelihood.get(&Method::Exact));
+        if self.family == Family::Independent || own.is_none() && !self.options.methods.is_empty() {
+            return Ok(None);
+        }
+        let most =
+            if own.is_some() { self.options.step_count() } else { self.options.steps.unwrap_or(STEPS_BESIDE_EXACT) };
+        let mut rungs = Vec::new();
+        for steps in (0..5).rev().map(|rung| most >> (2 * rung)).filter(|&steps| steps > 0) {
+            let mut options = self.options.clone();
+            (options.methods, options.steps) = (SIDES.to_vec(), Some(steps));
+            let pair = match own.filter(|_| steps == most) {
+                None => sides(&self.model.evaluate(self.data, &options, &Repeat(self.observer))?),
+                known => known,
+            };
+            rungs.extend(pair.map(|pair| (steps, pair)));
+        }
+
+        let side = |index: usize, name: &'static str, ink: Ink| {
+            let points = rungs.iter().map(|(steps, pair)| [*steps as f64, pair[index].value, 2.0 * pair[index].error]);
+            Series { name, ink, mark: Mark::Estimates, points: points.collect() }
+        };
+        let level =
+            exact.into_iter().flat_map(|exact| [rungs[0].0, most].map(|steps| [steps as f64, exact.value, 0.0]));
+        let level = Series { name: "exact", ink: Ink::Plain, mark: Mark::Reference, points: level.collect() };
+        let series = vec![side(0, "AIS", Ink::Blue), side(1, "RAISE", Ink::Orange), level];
+        let chart =
+            Chart { title: "Nats per row", x_label: "annealing steps", log_x: true, series, ..Chart::default() };
+        let lines = rungs.iter().map(|(steps, [ais, raise])| {
+            vec![steps.to_string(), ais.to_string(), raise.to_string(), format!("{:.2}", ais.value - raise.value)]
+        });
+        let table = Table::new(&["steps", "AIS", "RAISE", "gap"], lines);
+        let guide = "AIS and RAISE anneal in opposite directions, so trust the figure on which they close in as the \
+                     steps grow; bars are two standard errors.";
+        Ok(Some(Section::new("From both sides", guide, vec![Block::Drawings(vec![chart.draw()]), Block::Table(table)])))
+    }
+
+    pub(super) fn learning_curve(&self) -> Option<Section> {
+        let curve = &self.model.record.as_ref()?.curve;
+        // The untrained model scores so low that it would flatten the rest.
+        let (start, points) = curve.split_at(usize::from(curve.len() > 3));
+        let line = |name, ink, points| Series { name, ink, mark: Mark::Line, points };
+        let series = vec![
+            line("training rows", Ink::Blue, points.iter().map(|point| [point.epoch, point.training, 0.0]).collect()),
+            line(
+                "held-out rows",
+                Ink::Orange,
+                points.iter().filter_map(|p| Some([p.epoch, p.held_out?, 0.0])).collect(),
+            ),
+        ];
+        let chart = Chart { title: "Nats per row", x_label: "epoch", series, ..Chart::default() };
+        let start =
+            start.iter().map(|point| format!("The training rows began at {:.2}, off the chart.", point.training));
+        let guide = "Rough estimates made during training, to be read as a trend: if held-out rows fall while training \
+                     rows rise, the model is overfitting.";
+        let blocks = vec![Block::Drawings(vec![chart.draw()]), Block::Notes(start.collect())];
+        (points.len() > 1).then(|| Section::new("Learning curve", guide, blocks))
+    }
+}

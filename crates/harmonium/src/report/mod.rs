@@ -1,0 +1,183 @@
+//! The report: what each part of the page shows. `harmonium_report` draws it.
+
+mod columns;
+mod documents;
+mod features;
+mod fills;
+mod likelihood;
+mod rows;
+mod samples;
+mod sequences;
+
+use crate::outputs::extension_among;
+use crate::{Data, EvaluateOptions, Evaluation, Family, InferOptions, Kind, Model, Observer, Progress, Result};
+use harmonium_core::rows::Rows;
+use harmonium_core::{Isa, Key};
+use harmonium_data::{Schema, write_atomically};
+use harmonium_report::{Block, Page, Section};
+use std::path::Path;
+use std::sync::Mutex;
+
+/// One self-contained HTML page about a model and some data.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// The heading of the page.
+    pub title: String,
+    /// The line under the heading.
+    pub caption: String,
+    /// The likelihood that the page states.
+    pub evaluation: Evaluation,
+    sections: Vec<Section>,
+}
+
+impl Report {
+    /// The page. It has no script, and asks nothing of the network.
+    pub fn html(&self) -> String {
+        Page { title: &self.title, caption: &self.caption, sections: &self.sections }.html()
+    }
+
+    /// Checks, before long work, that the name is that of a page.
+    pub fn check_output(path: impl AsRef<Path>) -> Result<()> {
+        extension_among(path.as_ref(), &["html", "htm"]).map(drop)
+    }
+
+    /// Writes the page.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        Ok(write_atomically(path.as_ref(), |out| out.write_all(self.html().as_bytes()))?)
+    }
+}
+
+/// Passes everything on, and keeps the notes for the page.
+struct Listener<'a>(&'a dyn Observer, Mutex<Vec<String>>);
+
+impl Observer for Listener<'_> {
+    fn progress(&self, progress: Progress) {
+        self.0.progress(progress);
+    }
+
+    fn note(&self, note: &str) {
+        self.1.lock().expect("no holder panics").push(note.into());
+        self.0.note(note);
+    }
+
+    fn interrupted(&self) -> bool {
+        self.0.interrupted()
+    }
+}
+
+/// What the parts of a report are made from. Each part is a method.
+struct Study<'a> {
+    model: &'a Model,
+    schema: &'a Schema,
+    family: Family,
+    data: &'a Data,
+    rows: &'a Rows,
+    names: Vec<String>,
+    /// The numbers of the rows, shuffled. Examples are taken from the front.
+    shuffled: Vec<usize>,
+    options: &'a EvaluateOptions,
+    evaluation: &'a Evaluation,
+    samples: Rows,
+    /// Those of each sample's chain.
+    sweeps: usize,
+    key: Key,
+    isa: Isa,
+    observer: &'a dyn Observer,
+}
+
+impl Study<'_> {
+    /// At most `count` random rows of the data.
+    fn examples(&self, count: usize) -> &[usize] {
+        &self.shuffled[..count.min(self.shuffled.len())]
+    }
+
+    fn inferring(&self) -> InferOptions {
+        let mut options = InferOptions::default();
+        (options.sweeps, options.chains, options.seed) = (Some(100), Some(4), self.options.seed);
+        options
+    }
+
+    /// The parts that suit the kind of data, after those on the likelihood.
+    fn parts(&self) -> Result<Vec<Option<Section>>> {
+        let weights = |most: usize, top: usize| Some(self.model.inspect_weights(most, top, self.isa).section());
+        let (samples, path, features) =
+            (Some(self.samples_beside_data()?), self.annealing_path(), self.row_as_features()?);
+        Ok(match self.schema.kind() {
+            _ if self.schema.picture_shape().is_some() => {
+                vec![weights(96, 6), features, samples, path, self.completed_pictures()?, self.unusual_rows()]
+            }
+            Kind::Documents => vec![weights(50, 12), features, samples, path, self.retrieval()?],
+            Kind::Sequences => {
+                let (contacts, scan, statistics) = (self.contacts()?, self.scan()?, self.sequence_statistics());
+                let fills = self.completed_sequences()?;
+                vec![statistics, weights(6, 6), contacts, scan, features, samples, path, fills, self.unusual_rows()]
+            }
+            Kind::Ratings => {
+                let (fills, best) = (self.filled_cells()?, self.recommendations()?);
+                vec![fills, best, self.distributions(), weights(12, 6), features, samples, path]
+            }
+            _ => {
+                let (columns, fills) = (self.distributions(), self.filled_cells()?);
+                vec![columns, self.unusual_rows(), fills, weights(12, 6), features, samples, path]
+            }
+        })
+    }
+
+    fn settings(&self) -> Section {
+        let blocks = vec![Block::Listing(self.model.info().to_string()), Block::Notes(self.data.notes().to_vec())];
+        let guide = format!("How the model was made and the data read; this page used seed {}.", self.options.seed);
+        Section::new("Settings", guide, blocks)
+    }
+}
+
+impl Model {
+    /// Scores the data as [`Model::evaluate`] does, and shows what the model has learned in ways that suit the data.
+    ///
+    /// The data should be rows that the model was not trained on. The options' seed serves the whole page.
+    pub fn report(&self, data: &Data, options: &EvaluateOptions, observer: &dyn Observer) -> Result<Report> {
+        let listener = Listener(observer, Mutex::default());
+        let evaluation = self.evaluate(data, options, &listener)?;
+        let mut notes = listener.1.into_inner().expect("no holder panics");
+        if !self.is_finished() {
+            notes.push("The model's training was stopped before its end.".into());
+        }
+
+        let wanted = match self.schema.kind() {
+            _ if self.schema.picture_shape().is_some() => samples::PICTURES,
+            Kind::Documents => samples::LINES,
+            Kind::Sequences => 5000,
+            _ => 2000,
+        };
+        let (samples, sweeps) = self.quick_samples(wanted, options.seed, observer)?;
+        let (key, family) = (Key::new(options.seed).named("report"), self.fitted.machine.family());
+        let study = Study {
+            model: self,
+            schema: &self.schema,
+            family,
+            data,
+            rows: self.rows_of(data)?,
+            names: data.0.row_names(),
+            shuffled: key.permutation(data.rows()),
+            options,
+            evaluation: &evaluation,
+            samples,
+            sweeps,
+            key,
+            isa: harmonium_core::engine::isa()?,
+            observer,
+        };
+        let mut sections = vec![study.likelihood(notes)];
+        sections.extend([study.convergence()?, study.learning_curve()].into_iter().chain(study.parts()?).flatten());
+        sections.push(study.settings());
+
+        let hidden = self.fitted.machine.hidden().map_or(0, |hidden| hidden.size());
+        let title = match family {
+            Family::Independent => "Independent model".into(),
+            Family::Visible => "Fully visible Boltzmann machine".into(),
+            Family::Mixture => format!("Mixture of {hidden} components"),
+            _ => format!("Restricted Boltzmann machine, {} × {hidden}", self.schema.columns()),
+        };
+        Ok(Report { title, caption: String::new(), evaluation, sections })
+    }
+}

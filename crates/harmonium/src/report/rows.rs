@@ -1,0 +1,73 @@
+//! Rows as the user knows them: as pictures, words, letters or the lines of a table.
+
+use super::Study;
+use crate::{Kind, Method};
+use harmonium_core::rows::Rows;
+use harmonium_report::{Block, Section, Table, Tiles};
+
+/// The most columns or words that are shown of a row.
+const MOST_CELLS: usize = 24;
+
+impl Study<'_> {
+    pub(super) fn pixels(&self, rows: &Rows) -> Vec<Vec<u8>> {
+        (0..rows.len()).map(|row| self.schema.to_pixels(rows, row)).collect()
+    }
+
+    /// A row's cells under [`Study::cell_names`].
+    fn cells(&self, rows: &Rows, row: usize) -> Vec<String> {
+        let mut cells = self.schema.display_row(rows, row);
+        let cut = (cells.len() > MOST_CELLS).then(|| "…".to_owned());
+        match self.schema.kind() {
+            Kind::Sequences => return vec![cells.concat()],
+            _ => cells.truncate(MOST_CELLS),
+        }
+        cells.extend(cut);
+        if self.schema.kind() == Kind::Documents { vec![cells.join(", ")] } else { cells }
+    }
+
+    fn cell_names(&self) -> Vec<String> {
+        match self.schema.kind() {
+            Kind::Sequences => vec!["sequence".into()],
+            Kind::Documents => vec!["commonest words".into()],
+            _ => {
+                let names = self.schema.header();
+                let cut = (names.len() > MOST_CELLS).then(|| format!("{} more", names.len() - MOST_CELLS));
+                names.into_iter().take(MOST_CELLS).chain(cut).collect()
+            }
+        }
+    }
+
+    /// A table with a line for each (leading cells, rows, row).
+    pub(super) fn table<'a>(
+        &self,
+        leading: &[&str],
+        lines: impl Iterator<Item = (Vec<String>, &'a Rows, usize)>,
+    ) -> Block {
+        let header: Vec<String> = leading.iter().map(|&name| name.into()).chain(self.cell_names()).collect();
+        let lines = lines.map(|(lead, rows, row)| [lead, self.cells(rows, row)].concat());
+        Block::Table(Table { aligned: self.schema.kind() == Kind::Sequences, ..Table::new(&header, lines) })
+    }
+
+    pub(super) fn unusual_rows(&self) -> Option<Section> {
+        let (scores, shape) = (&self.evaluation.scores, self.schema.picture_shape());
+        let mut order: Vec<usize> = (0..scores.len()).collect();
+        order.sort_by(|&a, &b| scores[a].total_cmp(&scores[b]));
+        let median = scores[order[order.len() / 2]];
+        order.truncate(if shape.is_some() { 12 } else { 8 });
+        let score = |row: usize| format!("{:.1}", scores[row]);
+        let block = match shape {
+            Some(shape) => Block::Tiles(Tiles {
+                captions: order.iter().map(|&row| score(row)).collect(),
+                ..Tiles::new("", shape, self.pixels(&self.rows.select(&order)))
+            }),
+            None => self.table(
+                &["row", "score"],
+                order.iter().map(|&row| (vec![self.names[row].clone(), score(row)], self.rows, row)),
+            ),
+        };
+        let kind = if self.evaluation.best().0 == Method::Pseudo { "pseudo-likelihood" } else { "likelihood" };
+        let guide =
+            format!("The rows with the lowest log {kind}, which are worth checking; the median is {median:.1} nats.");
+        (scores.len() > 1).then(|| Section::new("Unusual rows", guide, vec![block]))
+    }
+}

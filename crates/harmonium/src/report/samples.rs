@@ -1,0 +1,82 @@
+//! Samples beside data, and on their way from noise.
+
+use super::Study;
+use crate::{Family, Model, Observer, Result, SampleOptions};
+use harmonium_core::infer::{annealing_frames, hidden_means};
+use harmonium_core::inspect::visible_means;
+use harmonium_core::rows::Rows;
+use harmonium_report::{Block, Section, Tiles};
+
+/// How many rows are shown as pictures, and as lines of text.
+pub(super) const PICTURES: usize = 24;
+pub(super) const LINES: usize = 5;
+/// Weights visited in sampling for a page: some seconds' work.
+const WORK: f64 = 4e11;
+const BETAS: [f32; 8] = [0.0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1.0];
+
+impl Model {
+    /// At most `count` annealed samples and the sweeps that each had, both cut down for a large model.
+    pub(crate) fn quick_samples(&self, count: usize, seed: u64, observer: &dyn Observer) -> Result<(Rows, usize)> {
+        let machine = &self.fitted.machine;
+        let affordable = (WORK / (machine.weight_count() + 100 * machine.size()) as f64) as usize;
+        let count = count.min((affordable / 200).min(2_000_000 / self.schema.columns()).max(PICTURES));
+        let (mut options, sweeps) =
+            (SampleOptions::default(), (affordable / count).clamp(200, 5000).min(5_000_000 / count));
+        (options.sweeps, options.seed) = (Some(sweeps), seed);
+        Ok((self.sample(count, None, &[], &options, observer)?.rows, sweeps))
+    }
+}
+
+impl Study<'_> {
+    pub(super) fn samples_beside_data(&self) -> Result<Section> {
+        let origin = match self.family {
+            Family::Independent | Family::Mixture => "is an exact draw from the model".into(),
+            _ => format!(
+                "comes from its own chain, annealed from noise in {} sweeps and never set to the data",
+                self.sweeps
+            ),
+        };
+        let blocks = match self.schema.picture_shape() {
+            Some(shape) => {
+                let tiles = |label: &str, rows: &Rows| Block::Tiles(Tiles::new(label, shape, self.pixels(rows)));
+                let mut blocks =
+                    vec![tiles("Data", &self.rows.select(self.examples(PICTURES))), tiles("Samples", &self.samples)];
+                if self.family == Family::Rbm {
+                    let hidden =
+                        hidden_means(&self.model.fitted, &self.samples, &self.inferring(), self.isa, self.observer)?;
+                    let means = visible_means(&self.model.for_drawing().machine, &hidden, self.isa);
+                    blocks.push(tiles("The same samples, redrawn from their hidden means", &means));
+                }
+                blocks
+            }
+            None => {
+                let data = self.examples(LINES).iter().map(|&row| (vec!["data".into()], self.rows, row));
+                let samples = (0..LINES).map(|row| (vec!["sample".into()], &self.samples, row));
+                vec![self.table(&["source"], data.chain(samples))]
+            }
+        };
+        Ok(Section::new("Samples", format!("Samples should pass for data; each {origin}."), blocks))
+    }
+
+    pub(super) fn annealing_path(&self) -> Option<Section> {
+        if self.family == Family::Independent {
+            return None;
+        }
+        let shape = self.schema.picture_shape();
+        let chains = if shape.is_some() { 4 } else { 1 };
+        let frames = annealing_frames(&self.model.for_drawing(), chains, &BETAS, self.sweeps, self.isa, self.key);
+        let block = match shape {
+            Some(shape) => {
+                let pixels =
+                    (0..chains).flat_map(|chain| frames.iter().map(move |frame| self.schema.to_pixels(frame, chain)));
+                let mut captions = vec![String::new(); (chains - 1) * BETAS.len()];
+                captions.extend(BETAS.map(|beta| format!("β {beta}")));
+                Block::Tiles(Tiles { captions, columns: Some(BETAS.len()), ..Tiles::new("", shape, pixels.collect()) })
+            }
+            None => self
+                .table(&["β"], BETAS.iter().zip(&frames).map(|(beta, frame)| (vec![format!("{beta:.1}")], frame, 0))),
+        };
+        let guide = "A chain starts as independent noise (β = 0), and takes shape as the model is switched on (β = 1).";
+        Some(Section::new("Annealing path", guide, vec![block]))
+    }
+}

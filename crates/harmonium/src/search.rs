@@ -1,0 +1,111 @@
+//! The rows of a collection that are most like each query.
+
+use crate::outputs::extension_among;
+use crate::{Data, InferOptions, Model, Observer, Result};
+use harmonium_core::engine::isa;
+use harmonium_core::infer::encode;
+use harmonium_core::inspect::nearest;
+use harmonium_data::write_table;
+use harmonium_report::Table;
+use serde::Serialize;
+use std::fmt;
+use std::path::Path;
+
+/// What a search found, to display, serialise or [write](Search::write).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Search {
+    /// The number of matches for each query: as many as were asked for, if the collection has them.
+    pub top: usize,
+    /// If both files have labels: the share of matches that have a label of their query, over the labelled queries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub precision: Option<f64>,
+    /// The queries, in their order.
+    pub queries: Vec<Query>,
+}
+
+/// One query and its matches.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Query {
+    /// The row's id, user, record or file, or else its number from 1.
+    pub name: String,
+    /// Best first.
+    pub matches: Vec<Match>,
+}
+
+/// A row of the collection.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Match {
+    /// Its place, from 0.
+    pub row: usize,
+    /// Its name, given as a query's is.
+    pub name: String,
+    /// The cosine between its features and the query's, from −1 to 1.
+    pub cosine: f32,
+}
+
+impl Model {
+    /// For each query, the `top` rows of the collection with the largest cosine between hidden means, from which the
+    /// collection's average is first taken. If the queries are the collection itself, no row is matched with itself.
+    pub fn search(
+        &self,
+        collection: &Data,
+        queries: &Data,
+        top: usize,
+        options: &InferOptions,
+        observer: &dyn Observer,
+    ) -> Result<Search> {
+        let features = |data: &Data| Result::Ok(encode(&self.fitted, self.rows_of(data)?, options, isa()?, observer)?);
+        let (names, query_names) = (collection.0.row_names(), queries.0.row_names());
+        let fingerprint = |data: &Data| harmonium_core::split::fingerprint(&data.0.rows);
+        let own = names.len() > 1 && names == query_names && fingerprint(collection) == fingerprint(queries);
+        if own {
+            observer.note("The queries are the collection itself, so no row is matched with itself.");
+        }
+        let sought = (!own).then(|| features(queries)).transpose()?;
+        let found = nearest(&features(collection)?, sought.as_ref(), top, isa()?, observer)?;
+
+        let precision = collection.0.labels().zip(queries.0.labels()).map(|(labels, wanted)| {
+            let labelled = found.iter().zip(&wanted).filter(|(_, wanted)| !wanted.is_empty());
+            let pairs = labelled.flat_map(|(rows, wanted)| rows.iter().map(move |&(row, _)| (row, wanted)));
+            let hits = pairs.clone().filter(|(row, wanted)| labels[*row].iter().any(|label| wanted.contains(label)));
+            hits.count() as f64 / pairs.count() as f64
+        });
+        let top = found[0].len();
+        let named =
+            |(row, cosine): (usize, f32)| Match { row, name: names[row].clone(), cosine: cosine.clamp(-1.0, 1.0) };
+        let query = |(name, rows): (String, Vec<_>)| Query { name, matches: rows.into_iter().map(named).collect() };
+        Ok(Search { top, precision, queries: query_names.into_iter().zip(found).map(query).collect() })
+    }
+}
+
+impl Search {
+    fn table(&self) -> Table {
+        let lines = self.queries.iter().flat_map(|query| {
+            (1..).zip(&query.matches).map(|(rank, found): (usize, _)| {
+                vec![query.name.clone(), rank.to_string(), found.name.clone(), format!("{:.4}", found.cosine)]
+            })
+        });
+        Table::new(&["query", "rank", "match", "cosine"], lines)
+    }
+
+    /// Checks, before long work, that the name is that of a table.
+    pub fn check_output(path: impl AsRef<Path>) -> Result<()> {
+        extension_among(path.as_ref(), &["csv", "tsv"]).map(drop)
+    }
+
+    /// Writes a `.csv` or `.tsv` table with a line for each match.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        let Table { header, rows, .. } = self.table();
+        Ok(write_table(path.as_ref(), &header, rows)?)
+    }
+}
+
+/// The matches, without the precision.
+impl fmt::Display for Search {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.table().fmt(f)
+    }
+}
