@@ -91,13 +91,13 @@ fn visible_layers_that_end_within_a_vector_are_sampled_rightly() {
         let given = oracle.distribution().0.iter().map(|(h, p)| (oracle.hidden_posteriors(h), *p)).collect_vec();
         for isa in Isa::available() {
             let samples = from_rows(&draw(&machine, FREE, &options(Sampling::Gibbs, 20), isa));
-            for feature in Feature::all(&machine) {
+            for (feature, order) in iproduct!(Feature::all(&machine), [1, 2]) {
                 let power = |k: i32| -> f64 {
                     given.iter().map(|(v, p)| p * v[feature.column].moments(|x| feature.of(x[0]).powi(k)).0).sum()
                 };
-                let values = samples.iter().map(|row| feature.of(row[feature.column])).collect_vec();
-                let what = format!("{} on {}, {feature:?}", name(&machine), isa.name());
-                assert_draws(&values, (power(1), power(2) - power(1).powi(2)), what);
+                let values = samples.iter().map(|row| feature.of(row[feature.column]).powi(order)).collect_vec();
+                let what = format!("{} on {}, {feature:?} to the power {order}", name(&machine), isa.name());
+                assert_draws(&values, (power(order), power(2 * order) - power(order).powi(2)), what);
             }
         }
     }
