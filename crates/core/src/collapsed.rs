@@ -14,7 +14,7 @@ use crate::machine::Side;
 use crate::observer::{Observer, Progress, Silent};
 use crate::population::blocks;
 use crate::units::Units;
-use harmonium_kernels::{Field, Isa, Key, Matrix, dot, largest_magnitude};
+use harmonium_kernels::{Field, Isa, Key, Matrix, largest_magnitude};
 use std::ops::Range;
 
 /// For each hidden unit, what switching it on, and what switching it off, multiplies each word's odds by.
@@ -57,10 +57,7 @@ impl Collapsed {
         for unit in (0..hidden.size()).map(|k| if backwards { hidden.size() - 1 - k } else { k }) {
             let on = bits.get(row, unit);
             let factors = self.factors[usize::from(on)].row(unit);
-            let sum = isa.vectorise(
-                #[inline(always)]
-                || dot(odds, factors),
-            );
+            let sum = isa.dot(odds, factors) as f32;
             let change = f64::from(sum).ln() + f64::from(if on { -hidden.bias()[unit] } else { hidden.bias()[unit] });
             let free = clamp.as_ref().is_none_or(|clamp| !clamp.held.get(row, unit));
             if free && key.with(unit as u64).uniform() * (1.0 + (-length * change).exp()) < 1.0 {

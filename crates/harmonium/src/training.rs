@@ -54,11 +54,6 @@ impl<'a> Training<'a> {
 
     /// Trains. If the observer interrupts, the model so far is returned, and is not [finished](Model::is_finished).
     pub fn run(self, observer: &dyn Observer) -> Result<Model> {
-        // An update has several short parallel steps, which start far sooner from a thread of the pool.
-        rayon::scope(|_| self.run_here(observer))
-    }
-
-    fn run_here(self, observer: &dyn Observer) -> Result<Model> {
         self.output.map(check_writable).transpose()?;
         let schema = self.init.map_or(&self.data.0.schema, |model| &model.schema);
         let resolutions: Vec<Vec<f32>> = (0..schema.layers().len()).map(|part| schema.resolution(part)).collect();

@@ -28,6 +28,11 @@ impl<'a> Strided<'a> {
 }
 
 impl Isa {
+    /// Σ left * right, over padded rows.
+    pub fn dot(self, left: &[f32], right: &[f32]) -> f64 {
+        dispatch!(self, dot(left, right))
+    }
+
     /// Adds each list's sum of rows to one padded row of `out`.
     pub fn add_float_rows(self, matrix: &Matrix, lists: &Lists, out: &mut [f32]) {
         assert_eq!((lists.width(), out.len()), (matrix.rows(), lists.spans.len() * matrix.stride()));
@@ -60,11 +65,9 @@ fn float_pass<F: Floats, const N: usize>(matrix: &Matrix, lists: &Lists, column:
         let out = &mut out[column..][..N * F::LANES];
         let mut sums = [F::splat(0.0); N];
         for (range, sign) in [(span.start..span.middle, 1.0), (span.middle..span.end, -1.0)] {
-            for &index in &lists.indices[range] {
+            for index in lists.rows(range) {
                 // The filler has no row here.
-                let Some(row) = cells.get(index as usize * stride..index as usize * stride + N * F::LANES) else {
-                    break;
-                };
+                let Some(row) = cells.get(index * stride..index * stride + N * F::LANES) else { break };
                 for (v, sum) in sums.iter_mut().enumerate() {
                     *sum = F::load(&row[v * F::LANES..]).mul_add(F::splat(sign), *sum);
                 }
@@ -163,13 +166,13 @@ fn add_block<F: Floats, const M: usize, const N: usize>(
     M
 }
 
-/// Σ left * right over padded rows, in a fixed order. It is meant for [`Isa::vectorise`].
 #[inline(always)]
-pub fn dot(left: &[f32], right: &[f32]) -> f32 {
-    let mut sums = [0.0; TILE];
+fn dot<F: Floats>(left: &[f32], right: &[f32]) -> f64 {
+    let mut sums = [F::splat(0.0); 4];
     for (left, right) in left.as_chunks::<TILE>().0.iter().zip(right.as_chunks::<TILE>().0) {
-        (0..TILE).for_each(|lane| sums[lane] += left[lane] * right[lane]);
+        for (sum, lane) in sums.iter_mut().zip((0..TILE).step_by(F::LANES)) {
+            *sum = F::load(&left[lane..]).mul_add(F::load(&right[lane..]), *sum);
+        }
     }
-    let quarter: [f32; 8] = std::array::from_fn(|i| (sums[i] + sums[i + 8]) + (sums[i + 16] + sums[i + 24]));
-    quarter.iter().sum()
+    ((sums[0] + sums[1]) + (sums[2] + sums[3])).sum()
 }

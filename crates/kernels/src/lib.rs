@@ -7,6 +7,7 @@
 
 mod activation;
 mod bits;
+mod crew;
 mod dense;
 mod isa;
 mod lists;
@@ -19,9 +20,10 @@ mod simd;
 
 pub use activation::Field;
 pub use bits::{Bits, ones};
-pub use dense::{Strided, dot};
+pub use crew::Crew;
+pub use dense::Strided;
 pub use isa::{Isa, IsaError};
 pub use lists::Lists;
 pub use matrix::{Matrix, TILE, padded};
-pub use packed::{Packed, Tile, largest_magnitude};
+pub use packed::{Band, Packed, Tile, largest_magnitude};
 pub use random::Key;

@@ -1,14 +1,21 @@
 //! Lists of the matrix rows to add and to subtract: the sparse side of a product.
+//!
+//! Row sums read each list once for every tile of columns, so lists are kept small. An entry is 8 times its row, which an
+//! address can scale to cache lines at no cost. It takes one 16-bit slot, or two in a list for a matrix of many rows.
 
-use crate::bits::Bits;
-use crate::isa::{Isa, dispatch};
+use crate::bits::{Bits, ones};
+use crate::isa::{Isa, Level, dispatch};
 use crate::matrix::{TILE, padded};
-use crate::simd::{Floats, Ints, MOST_LANES};
+use crate::simd::{Floats, Ints};
 
-/// Each run of indices is filled up to a multiple of this with [`Lists::filler`].
+/// Each run of entries is filled up to a multiple of this with [`Lists::filler`].
 pub(crate) const GROUP: usize = 4;
+/// An entry divided by its row.
+pub(crate) const SCALE: usize = 8;
+/// Slots that a vector store may touch past the end of a run.
+const SPILL: usize = 64;
 
-/// One list: `start..middle` is added and `middle..end` subtracted.
+/// One list: the slots `start..middle` are added and `middle..end` subtracted.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Span {
     pub start: usize,
@@ -18,21 +25,45 @@ pub(crate) struct Span {
     pub replace: bool,
 }
 
-/// A list of indices for each row of an output. No index exceeds `filler()`; the row sums rely on that.
+/// A list of rows for each row of an output. No row exceeds `filler()`; the row sums rely on that.
 #[derive(Clone, Debug, Default)]
 pub struct Lists {
     width: usize,
-    /// Longer than its used part, so that whole vectors can be stored at the end.
-    pub(crate) indices: Vec<u32>,
+    /// Longer than its used part.
+    slots: Vec<u16>,
     used: usize,
     pub(crate) spans: Vec<Span>,
-    words: Vec<u32>,
+    words: [Vec<u32>; 2],
+}
+
+/// The entries of a group that has `GROUP` slots, or twice as many.
+#[inline(always)]
+pub(crate) fn entries<const SLOTS: usize>(group: &[u16; SLOTS]) -> [usize; GROUP] {
+    // Whole words are read, because the row sums are limited by their loads.
+    let pair = |k: usize| usize::from(group[k]) | usize::from(group[k + 1]) << 16;
+    if SLOTS > GROUP {
+        return [opaque(pair(0)), opaque(pair(2)), opaque(pair(4)), opaque(pair(6))];
+    }
+    let (low, high) = (opaque(pair(0)), opaque(pair(2)));
+    [opaque(low & 0xffff), opaque(low >> 16), opaque(high & 0xffff), opaque(high >> 16)]
+}
+
+/// The same number, hidden from the compiler, which would compute addresses in vectors and pay to take them out again.
+#[inline(always)]
+#[allow(unused_mut)]
+fn opaque(mut number: usize) -> usize {
+    // SAFETY: there is no instruction.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("/* {0} */", inout(reg) number, options(pure, nomem, nostack, preserves_flags));
+    }
+    number
 }
 
 impl Lists {
     /// Empties the lists, ready for a matrix of `width` rows.
     pub fn reset(&mut self, width: usize) {
-        assert!(width < 1 << 31);
+        assert!(padded(width) * SCALE <= u32::MAX as usize);
         (self.width, self.used) = (width, 0);
         self.spans.clear();
     }
@@ -41,96 +72,202 @@ impl Lists {
         self.width
     }
 
-    /// The index that stands for a row of zeros.
-    pub(crate) fn filler(&self) -> u32 {
-        padded(self.width) as u32
+    /// The row that stands for zeros.
+    pub(crate) fn filler(&self) -> usize {
+        padded(self.width)
     }
 
-    /// Appends a list of the given indices, repeats included.
-    pub fn push(&mut self, indices: &[u32], replace: bool) {
-        assert!(indices.iter().max().is_none_or(|&index| (index as usize) < self.width));
+    /// Whether an entry takes one slot.
+    pub(crate) fn is_narrow(&self) -> bool {
+        self.filler() * SCALE <= u16::MAX.into()
+    }
+
+    /// The slots of all the lists together.
+    pub(crate) fn used(&self) -> usize {
+        self.used
+    }
+
+    /// The groups that a span adds, and those that it subtracts.
+    #[inline(always)]
+    pub(crate) fn groups<const SLOTS: usize>(&self, span: &Span) -> [&[[u16; SLOTS]]; 2] {
+        // SAFETY: spans are made only here, of slots that were written, and the slots never shrink.
+        let (added, subtracted) = unsafe {
+            (self.slots.get_unchecked(span.start..span.middle), self.slots.get_unchecked(span.middle..span.end))
+        };
+        [added.as_chunks().0, subtracted.as_chunks().0]
+    }
+
+    /// The rows in some slots, fillers included.
+    #[inline(always)]
+    pub(crate) fn rows(&self, slots: std::ops::Range<usize>) -> impl Iterator<Item = usize> {
+        let entry = |slots: &[u16]| usize::from(slots[0]) | slots.get(1).map_or(0, |&high| usize::from(high) << 16);
+        self.slots[slots].chunks_exact(if self.is_narrow() { 1 } else { 2 }).map(move |slots| entry(slots) / SCALE)
+    }
+
+    /// Appends a list of the given rows, repeats included.
+    pub fn push(&mut self, rows: &[u32], replace: bool) {
+        assert!(rows.iter().max().is_none_or(|&row| (row as usize) < self.width));
         let start = self.used;
-        self.room(indices.len())[..indices.len()].copy_from_slice(indices);
-        let end = self.close(indices.len());
+        let end = self.run_of_rows(rows.iter().map(|&row| row as usize), rows.len());
         self.spans.push(Span { start, middle: end, end, replace });
     }
 
     /// Appends a list of the set bits.
     pub fn push_ones(&mut self, isa: Isa, bits: &[u32], replace: bool) {
         let start = self.used;
-        let end = self.run(isa, bits, bits, 0);
+        let end = self.run_of_bits(isa, bits, bits, 0);
         self.spans.push(Span { start, middle: end, end, replace });
     }
 
     /// Appends a list that turns the sum for the bits `old` into the sum for `new`.
     pub fn push_change(&mut self, isa: Isa, old: &[u32], new: &[u32]) {
         let start = self.used;
-        let middle = self.run(isa, new, old, u32::MAX);
-        let end = self.run(isa, old, new, u32::MAX);
+        let middle = self.run_of_bits(isa, new, old, u32::MAX);
+        let end = self.run_of_bits(isa, old, new, u32::MAX);
         self.spans.push(Span { start, middle, end, replace: false });
     }
 
     /// Starts again with a list for each column of one tile of `bits`, of the rows where that column is set.
     pub fn set_to_columns(&mut self, isa: Isa, bits: &Bits, tile: usize) {
         self.reset(bits.rows());
-        let mut words = std::mem::take(&mut self.words);
+        let [mut words, mut column] = std::mem::take(&mut self.words);
         words.clear();
-        words.extend((0..bits.rows()).map(|row| bits.row(row)[tile]));
-        words.resize(bits.rows().next_multiple_of(MOST_LANES), 0);
+        words.extend(bits.all().iter().skip(tile).step_by(bits.columns().div_ceil(TILE)));
+        words.resize(padded(bits.rows()), 0);
+        column.resize(words.len() / TILE, 0);
         for bit in 0..TILE.min(bits.columns() - tile * TILE) as u32 {
-            let start = self.used;
-            let out = self.room(words.len());
-            let count = dispatch!(isa, list_column(&words, bit, out));
-            let end = self.close(count);
-            self.spans.push(Span { start, middle: end, end, replace: true });
+            dispatch!(isa, gather_bit(&words, bit, &mut column));
+            self.push_ones(isa, &column, true);
         }
-        self.words = words;
+        self.words = [words, column];
     }
 
     /// Appends the positions of `bits & !(except & mask)`, and returns where they end.
-    fn run(&mut self, isa: Isa, bits: &[u32], except: &[u32], mask: u32) -> usize {
-        assert_eq!(bits.len() * TILE, padded(self.width));
-        let out = self.room(bits.len() * TILE);
-        let count = dispatch!(isa, list_ones(bits, except, mask, out));
-        self.close(count)
-    }
-
-    fn room(&mut self, count: usize) -> &mut [u32] {
-        let needed = self.used + count + MOST_LANES;
-        if self.indices.len() < needed {
-            self.indices.resize(needed, 0);
+    fn run_of_bits(&mut self, isa: Isa, bits: &[u32], except: &[u32], mask: u32) -> usize {
+        assert_eq!([bits.len(), except.len()], [self.width.div_ceil(TILE); 2]);
+        if !self.is_narrow() || isa.0 == Level::Scalar {
+            let rows = ones(bits).filter(|row| (except[row / TILE] & mask) >> (row % TILE) & 1 == 0);
+            return self.run_of_rows(rows, bits.iter().map(|word| word.count_ones() as usize).sum());
         }
-        &mut self.indices[self.used..]
-    }
-
-    fn close(&mut self, count: usize) -> usize {
-        let filler = self.filler();
-        self.indices[self.used + count..][..GROUP].fill(filler);
+        let out = self.room(bits.len() * TILE);
+        let count = match isa.0 {
+            // SAFETY: the level vouches for the other features.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 if is_x86_feature_detected!("avx512vbmi2") => unsafe { compress(bits, except, mask, out) },
+            _ => look_up(bits, except, mask, out),
+        };
+        let filler = (self.filler() * SCALE) as u16;
+        self.slots[self.used + count..][..GROUP].copy_from_slice(&[filler; GROUP]);
         self.used += count.next_multiple_of(GROUP);
         self.used
     }
+
+    /// Appends at most `most` rows, and returns where they end.
+    fn run_of_rows(&mut self, mut rows: impl Iterator<Item = usize>, most: usize) -> usize {
+        let (size, filler) = (if self.is_narrow() { 1 } else { 2 }, self.filler());
+        let (mut count, mut ended) = (0, false);
+        for slots in self.room(size * most).chunks_exact_mut(size) {
+            let row = rows.next();
+            ended |= row.is_none();
+            if ended && count % GROUP == 0 {
+                break;
+            }
+            let entry = row.unwrap_or(filler) * SCALE;
+            slots[size - 1] = (entry >> 16) as u16;
+            slots[0] = entry as u16;
+            count += 1;
+        }
+        self.used += size * count;
+        self.used
+    }
+
+    #[inline(always)]
+    fn room(&mut self, slots: usize) -> &mut [u16] {
+        let needed = self.used + slots + SPILL;
+        if self.slots.len() < needed {
+            self.slots.resize(needed, 0);
+        }
+        &mut self.slots[self.used..]
+    }
 }
 
-#[inline(always)]
-fn list_ones<F: Floats>(bits: &[u32], except: &[u32], mask: u32, out: &mut [u32]) -> usize {
-    let mut count = 0;
-    for (k, (word, except)) in bits.iter().zip(except).enumerate() {
-        for lane in (0..TILE).step_by(F::LANES) {
-            let set = (word & !(except & mask)) >> lane & ((1 << F::LANES) - 1);
-            F::Ints::store_positions(set, (k * TILE + lane) as u32, &mut out[count..]);
-            count += set.count_ones() as usize;
+/// For each byte, the entries of its set bits, and how many there are.
+static BYTES: ([[u16; 8]; 256], [u8; 256]) = {
+    let (mut entries, mut counts) = ([[0; 8]; 256], [0; 256]);
+    let mut byte = 0;
+    while byte < 256 {
+        let mut rest = byte as u8;
+        while rest != 0 {
+            entries[byte][counts[byte] as usize] = (rest.trailing_zeros() as usize * SCALE) as u16;
+            rest &= rest - 1;
+            counts[byte] += 1;
+        }
+        byte += 1;
+    }
+    (entries, counts)
+};
+
+/// Writes the narrow entries of `bits & !(except & mask)`, a byte at a time, and returns their number.
+fn look_up(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
+    assert!(out.len() >= bits.len() * TILE + 8);
+    let (mut count, mut first) = (0, [0u16; 8]);
+    for (word, except) in bits.iter().zip(except) {
+        for byte in (word & !(except & mask)).to_le_bytes() {
+            let byte = usize::from(byte);
+            let mut entries = BYTES.0[byte];
+            for k in 0..8 {
+                entries[k] = entries[k].wrapping_add(first[k]);
+                first[k] = first[k].wrapping_add(8 * SCALE as u16);
+            }
+            // SAFETY: `count` is at most the number of bits so far.
+            unsafe { out.get_unchecked_mut(count..count + 8) }.copy_from_slice(&entries);
+            count += usize::from(BYTES.1[byte]);
         }
     }
     count
 }
 
-#[inline(always)]
-fn list_column<F: Floats>(words: &[u32], bit: u32, out: &mut [u32]) -> usize {
-    let mut count = 0;
-    for (k, words) in words.chunks_exact(F::LANES).enumerate() {
-        let set = F::mask_bits(F::splat(0.0).less((F::Ints::load(words).shr(bit) & F::Ints::splat(1)).to_floats()));
-        F::Ints::store_positions(set, (k * F::LANES) as u32, &mut out[count..]);
-        count += set.count_ones() as usize;
+/// The same, 64 bits at a time.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "popcnt,bmi1,avx512f,avx512bw,avx512vbmi2")]
+fn compress(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
+    use std::arch::x86_64::*;
+    let positions: [u8; 64] = std::array::from_fn(|position| position as u8);
+    // SAFETY: the array is as long as the vector.
+    let positions = unsafe { _mm512_loadu_si512(positions.as_ptr().cast()) };
+    let (mut count, mut first) = (0, _mm512_setzero_si512());
+    let mut list = |set: u64| {
+        let (found, number) = (_mm512_mask_compress_epi8(positions, set, positions), set.count_ones() as usize);
+        let mut write = |at: usize, half: __m256i| {
+            let entries = _mm512_add_epi16(first, _mm512_slli_epi16::<{ SCALE.ilog2() }>(_mm512_cvtepu8_epi16(half)));
+            // SAFETY: so is the slice.
+            unsafe { _mm512_storeu_si512(out[at..at + 32].as_mut_ptr().cast(), entries) };
+        };
+        write(count, _mm512_castsi512_si256(found));
+        if number > 32 {
+            write(count + 32, _mm512_extracti64x4_epi64::<1>(found));
+        }
+        count += number;
+        first = _mm512_add_epi16(first, _mm512_set1_epi16(64 * SCALE as i16));
+    };
+    let ((pairs, last), (except_pairs, except_last)) = (bits.as_chunks::<2>(), except.as_chunks::<2>());
+    for (&pair, &except) in pairs.iter().zip(except_pairs) {
+        list(
+            bytemuck::cast::<_, u64>(pair) & !(bytemuck::cast::<_, u64>(except) & bytemuck::cast::<_, u64>([mask; 2])),
+        );
     }
+    last.iter().zip(except_last).for_each(|(word, except)| list((word & !(except & mask)).into()));
     count
+}
+
+/// Collects one bit of each word.
+#[inline(always)]
+fn gather_bit<F: Floats>(words: &[u32], bit: u32, out: &mut [u32]) {
+    for (out, words) in out.iter_mut().zip(words.as_chunks::<TILE>().0) {
+        *out = 0;
+        for lane in (0..TILE).step_by(F::LANES) {
+            let set = (F::Ints::load(&words[lane..]).shr(bit) & F::Ints::splat(1)).to_floats();
+            *out |= F::mask_bits(F::splat(0.0).less(set)) << lane;
+        }
+    }
 }

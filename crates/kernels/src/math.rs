@@ -22,7 +22,7 @@ pub fn exp2<F: Floats>(x: F) -> F {
     let rounded = x + F::splat(ROUNDER);
     let fraction = x - (rounded - F::splat(ROUNDER));
     // A Chebyshev fit on [−½, ½].
-    let power = polynomial(fraction, [0.001_338_130_2, 0.009_666_368, 0.055_503_81, 0.240_223_49, LN_2, 1.0]);
+    let power = polynomial(fraction, [0.001_338_130_2, 0.009_666_368, 0.055_503_81, 0.240_223_5, LN_2, 1.0]);
     (power.to_bits() + rounded.to_bits().shl(23)).as_floats()
 }
 

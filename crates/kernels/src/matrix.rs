@@ -13,7 +13,7 @@ pub fn padded(columns: usize) -> usize {
 /// One cache line.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C, align(64))]
-pub(crate) struct Line([u32; 16]);
+pub(crate) struct Line(pub [u32; 16]);
 
 // SAFETY: sixteen words fill the 64 bytes with no padding, and every bit pattern is valid.
 unsafe impl Zeroable for Line {}

@@ -4,26 +4,30 @@
 //! `65536 * cell[16 + l] + cell[l] + 8192`. Four words can then be added as they are without the halves meeting, so
 //! the sum is widened to 32 bits once in four rows. That costs no more than the cache takes to deliver the rows, and
 //! unlike 16-bit sums it cannot overflow, so the step depends on the largest cell alone.
+//!
+//! A tile of a row is one cache line, and the lines of one tile in all the rows form a panel. Sums go panel by panel, each
+//! for all the lists, so that rows come from the first-level cache: that is nearly twice as fast as reading whole rows
+//! from the second.
 
 use crate::isa::{Isa, dispatch};
-use crate::lists::{GROUP, Lists};
+use crate::lists::{GROUP, Lists, SCALE, entries};
 use crate::math::ROUNDER;
 use crate::matrix::{Line, TILE, padded};
-use crate::simd::{Floats, Ints, MOST_LANES};
-use bytemuck::Zeroable;
-use std::marker::PhantomData;
+use crate::simd::{Floats, Ints, MOST_LANES, prefetch};
 
 /// Words in a tile of columns.
 pub(crate) const HALF: usize = TILE / 2;
 /// The word for two zeros.
 pub(crate) const ZEROS: u32 = 8192;
+/// About as many lines as the first-level cache holds.
+const CACHE_LINES: usize = 800;
 
-/// A matrix in fixed point. Rows of zeros follow its own, up to and including [`Lists::filler`].
+/// A matrix in fixed point. In each panel, rows of zeros follow its own, up to and including [`Lists::filler`].
 #[derive(Clone, Debug)]
 pub struct Packed {
     rows: usize,
     columns: usize,
-    lines: Vec<Line>,
+    pub(crate) lines: Vec<Line>,
     /// What one unit of a cell stands for.
     pub step: f32,
 }
@@ -35,66 +39,53 @@ impl Packed {
     pub const LONGEST_LIST: usize = 1 << 18;
 
     pub fn zeros(rows: usize, columns: usize) -> Packed {
-        let lines = vec![Line::zeroed(); (padded(rows) + 1) * columns.div_ceil(TILE)];
-        let mut packed = Packed { rows, columns, lines, step: 1.0 };
-        bytemuck::cast_slice_mut(&mut packed.lines).fill(ZEROS);
-        packed
+        Packed {
+            rows,
+            columns,
+            lines: vec![Line([ZEROS; HALF]); (padded(rows) + 1) * columns.div_ceil(TILE)],
+            step: 1.0,
+        }
     }
 
-    pub fn rows(&self) -> usize {
-        self.rows
+    /// Lines in a panel.
+    pub(crate) fn height(&self) -> usize {
+        padded(self.rows) + 1
     }
 
-    /// Words in a row.
-    pub fn stride(&self) -> usize {
-        padded(self.columns) / 2
+    pub(crate) fn panels(&self) -> usize {
+        self.columns.div_ceil(TILE)
     }
 
-    pub(crate) fn words(&self) -> &[u32] {
-        bytemuck::cast_slice(&self.lines)
+    /// Splits the first rows into bands of the given sizes, which threads can fill apart from each other.
+    pub fn bands(&mut self, sizes: impl Iterator<Item = usize>) -> Vec<Band<'_>> {
+        let (height, rows, per_step) = (self.height(), self.rows, 1.0 / self.step);
+        let mut rest: Vec<&mut [Line]> = self.lines.chunks_mut(height).map(|panel| &mut panel[..rows]).collect();
+        let band = |size: usize| {
+            let take = |rest: &mut _| <[Line]>::split_off_mut(rest, ..size).expect("the bands lie within the matrix");
+            Band { panels: rest.iter_mut().map(take).collect(), per_step }
+        };
+        sizes.map(band).collect()
     }
 
-    /// The words of all rows, for [`Isa::pack_row`].
-    pub fn words_mut(&mut self) -> &mut [u32] {
-        let length = self.rows * self.stride();
-        &mut bytemuck::cast_slice_mut(&mut self.lines)[..length]
-    }
-
-    /// Splits a matrix and its transpose into tiles of 32 rows, which threads can fill apart from each other.
+    /// Splits a matrix and its transpose into tiles of 32 rows.
     pub fn tiles<'a>(&'a mut self, transpose: &'a mut Packed) -> Vec<Tile<'a>> {
         assert_eq!((self.rows, self.columns, self.step), (transpose.columns, transpose.rows, transpose.step));
-        let (stride, transpose_stride, per_step) = (self.stride(), transpose.stride(), 1.0 / self.step);
-        let strips: *mut u32 = transpose.lines.as_mut_ptr().cast();
-        let tile = |(k, rows): (usize, &'a mut [u32])| {
-            let strip = strips.wrapping_add(k * HALF);
-            Tile { rows, stride, strip, transpose_stride, per_step, transpose: PhantomData }
-        };
-        self.words_mut().chunks_mut(TILE * stride).enumerate().map(tile).collect()
+        let (rows, height) = (self.rows, transpose.height());
+        let bands = self.bands((0..rows).step_by(TILE).map(|first| TILE.min(rows - first)));
+        bands.into_iter().zip(transpose.lines.chunks_mut(height)).map(|(band, panel)| Tile { band, panel }).collect()
     }
 }
 
-/// Up to 32 rows of a matrix, and the same cells of its transpose: one cache line in each row of that.
-pub struct Tile<'a> {
-    pub(crate) rows: &'a mut [u32],
-    pub(crate) stride: usize,
-    strip: *mut u32,
-    transpose_stride: usize,
+/// Some rows of a matrix: their lines in each panel.
+pub struct Band<'a> {
+    pub(crate) panels: Vec<&'a mut [Line]>,
     pub(crate) per_step: f32,
-    transpose: PhantomData<&'a mut [u32]>,
 }
 
-// SAFETY: the pointer is used only to reach this tile's own lines, which no other tile shares.
-unsafe impl Send for Tile<'_> {}
-
-impl Tile<'_> {
-    /// This tile's words in one row of the transpose.
-    #[inline(always)]
-    pub(crate) fn column(&mut self, column: usize) -> &mut [u32] {
-        assert!(column < 2 * self.stride);
-        // SAFETY: `tiles` checked that the transpose has a row for each padded column and a line in it for each tile,
-        // and it stays borrowed for as long as the tile lives.
-        unsafe { std::slice::from_raw_parts_mut(self.strip.add(column * self.transpose_stride), HALF) }
-    }
+/// Up to 32 rows of a matrix, and the panel of its transpose that holds the same cells.
+pub struct Tile<'a> {
+    pub(crate) band: Band<'a>,
+    pub(crate) panel: &'a mut [Line],
 }
 
 /// The largest absolute value, or NaN if there is one. Floats without their signs order as their bits do.
@@ -108,22 +99,23 @@ pub fn largest_magnitude(values: &[f32]) -> f32 {
 }
 
 impl Isa {
-    /// Rounds `values * factor`, which must be within [`Packed::LIMIT`], into one row of words.
-    pub fn pack_row(self, values: &[f32], factor: f32, out: &mut [u32]) {
-        dispatch!(self, pack_row(values, factor, out))
+    /// Rounds a padded row, whose values are within [`Packed::LIMIT`] steps, into one row of a band.
+    pub fn pack_row(self, values: &[f32], band: &mut Band, row: usize) {
+        dispatch!(self, pack_row(values, band, row))
     }
 
     /// Rounds a tile's padded rows into it.
     pub fn pack_tile(self, rows: &[f32], tile: &mut Tile) {
-        assert_eq!(rows.len(), 2 * tile.rows.len());
-        self.pack_row(rows, tile.per_step, tile.rows);
-        dispatch!(self, pack_columns(rows, tile))
+        assert_eq!(rows.len(), TILE * tile.band.panels.iter().map(|lines| lines.len()).sum::<usize>());
+        dispatch!(self, pack_tile(rows, tile))
     }
 
     /// Adds each list's sum of rows to one padded row of `out`. With a step that is a power of two, nothing is rounded.
     pub fn add_packed_rows(self, matrix: &Packed, lists: &Lists, out: &mut [f32]) {
-        assert_eq!((lists.width(), out.len()), (matrix.rows, lists.spans.len() * 2 * matrix.stride()));
-        dispatch!(self, add_packed_rows(matrix, lists, out))
+        assert_eq!((lists.width(), out.len()), (matrix.rows, lists.spans.len() * padded(matrix.columns)));
+        if !out.is_empty() {
+            dispatch!(self, add_packed_rows(matrix, lists, out))
+        }
     }
 }
 
@@ -135,36 +127,46 @@ fn word<F: Floats>(low: F, high: F, factor: F) -> F::Ints {
 }
 
 #[inline(always)]
-fn pack_row<F: Floats>(values: &[f32], factor: f32, out: &mut [u32]) {
-    for (tile, words) in values.as_chunks::<TILE>().0.iter().zip(out.as_chunks_mut::<HALF>().0) {
-        for lane in (0..HALF).step_by(F::LANES) {
-            word(F::load(&tile[lane..]), F::load(&tile[HALF + lane..]), F::splat(factor)).store(&mut words[lane..]);
-        }
+fn pack_line<F: Floats>(values: &[f32], factor: F, line: &mut Line) {
+    for lane in (0..HALF).step_by(F::LANES) {
+        word(F::load(&values[lane..]), F::load(&values[HALF + lane..]), factor).store(&mut line.0[lane..]);
     }
 }
 
 #[inline(always)]
-fn pack_columns<F: Floats>(rows: &[f32], tile: &mut Tile) {
-    let (stride, factor) = (2 * tile.stride, F::splat(tile.per_step));
-    for column in (0..stride).step_by(F::LANES) {
-        for lane in (0..HALF).step_by(F::LANES) {
-            let mut block = [F::Ints::splat(0); MOST_LANES];
-            for (i, words) in block[..F::LANES].iter_mut().enumerate() {
-                let low = rows.get((lane + i) * stride + column..).unwrap_or_default();
-                let high = rows.get((HALF + lane + i) * stride + column..).unwrap_or_default();
-                let low = if low.len() < F::LANES { F::splat(0.0) } else { F::load(low) };
-                let high = if high.len() < F::LANES { F::splat(0.0) } else { F::load(high) };
-                *words = word(low, high, factor);
-            }
-            // Interleaving the two halves of the block log₂(LANES) times transposes it.
-            for _ in 0..F::LANES.ilog2() {
-                let old = block;
-                for i in 0..F::LANES / 2 {
-                    (block[2 * i], block[2 * i + 1]) = old[i].interleave(old[i + F::LANES / 2]);
+fn pack_row<F: Floats>(values: &[f32], band: &mut Band, row: usize) {
+    for (values, lines) in values.as_chunks::<TILE>().0.iter().zip(&mut band.panels) {
+        pack_line(values, F::splat(band.per_step), &mut lines[row]);
+    }
+}
+
+#[inline(always)]
+fn pack_tile<F: Floats>(rows: &[f32], tile: &mut Tile) {
+    let (stride, factor) = (TILE * tile.band.panels.len(), F::splat(tile.band.per_step));
+    let squares = tile.band.panels.iter_mut().zip(tile.panel.as_chunks_mut::<TILE>().0);
+    for (first, (lines, mirror)) in (0..).step_by(TILE).zip(squares) {
+        let mut square = [&[0.0; TILE]; TILE];
+        for ((values, row), line) in square.iter_mut().zip(rows.chunks_exact(stride)).zip(lines.iter_mut()) {
+            *values = row[first..].first_chunk().expect("rows are padded");
+            pack_line(*values, factor, line);
+        }
+        for column in (0..TILE).step_by(F::LANES) {
+            for lane in (0..HALF).step_by(F::LANES) {
+                let mut block = [F::Ints::splat(0); MOST_LANES];
+                for (i, words) in block[..F::LANES].iter_mut().enumerate() {
+                    *words =
+                        word(F::load(&square[lane + i][column..]), F::load(&square[HALF + lane + i][column..]), factor);
                 }
-            }
-            for (i, words) in block[..F::LANES].iter().enumerate() {
-                words.store(&mut tile.column(column + i)[lane..]);
+                // Interleaving the two halves of the block log₂(LANES) times transposes it.
+                for _ in 0..F::LANES.ilog2() {
+                    let old = block;
+                    for i in 0..F::LANES / 2 {
+                        (block[2 * i], block[2 * i + 1]) = old[i].interleave(old[i + F::LANES / 2]);
+                    }
+                }
+                for (i, words) in block[..F::LANES].iter().enumerate() {
+                    words.store(&mut mirror[column + i].0[lane..]);
+                }
             }
         }
     }
@@ -172,46 +174,73 @@ fn pack_columns<F: Floats>(rows: &[f32], tile: &mut Tile) {
 
 #[inline(always)]
 fn add_packed_rows<F: Floats>(matrix: &Packed, lists: &Lists, out: &mut [f32]) {
-    // A pass takes as many tiles as the registers hold sums for, and serves every list, so that its part of the
-    // matrix stays in cache even when the whole would not.
-    let most = ((F::REGISTERS - 4) * F::LANES / TILE).min(8);
-    let tiles = matrix.stride() / HALF;
-    let mut first = 0;
-    for passes_left in (1..=tiles.div_ceil(most)).rev() {
-        let count = (tiles - first).div_ceil(passes_left).min(most);
-        match count {
-            1 => pass::<F, 1>(matrix, lists, first, out),
-            2 => pass::<F, 2>(matrix, lists, first, out),
-            3 => pass::<F, 3>(matrix, lists, first, out),
-            4 => pass::<F, 4>(matrix, lists, first, out),
-            5 => pass::<F, 5>(matrix, lists, first, out),
-            6 => pass::<F, 6>(matrix, lists, first, out),
-            7 => pass::<F, 7>(matrix, lists, first, out),
-            _ => pass::<F, 8>(matrix, lists, first, out),
-        }
-        first += count;
+    // Several panels share a pass if they fit in the cache together, or if not even one does.
+    let cached = match CACHE_LINES / matrix.height() {
+        0 if matrix.height() > 2 * CACHE_LINES => 4,
+        count => count,
+    };
+    let (most, mut first) = (cached.min((F::REGISTERS - 4) * F::LANES / TILE), 0);
+    while first < matrix.panels() {
+        first += match (lists.is_narrow(), most.min(matrix.panels() - first)) {
+            (true, 4..) => pass::<F, 4, GROUP>(matrix, lists, first, out),
+            (true, 2..) => pass::<F, 2, GROUP>(matrix, lists, first, out),
+            (true, _) => pass::<F, 1, GROUP>(matrix, lists, first, out),
+            (false, 2..) => pass::<F, 2, { 2 * GROUP }>(matrix, lists, first, out),
+            (false, _) => pass::<F, 1, { 2 * GROUP }>(matrix, lists, first, out),
+        };
     }
 }
 
-/// Sums tiles `first..first + N` of the listed rows.
+/// The vector at an entry's row.
+///
+/// # Safety
+/// It must lie within the words.
 #[inline(always)]
-fn pass<F: Floats, const N: usize>(matrix: &Packed, lists: &Lists, first: usize, out: &mut [f32]) {
-    let (stride, vectors) = (matrix.stride(), HALF / F::LANES);
-    assert!((first + N) * HALF <= stride && lists.width() == matrix.rows);
-    let words = &matrix.words()[first * HALF..];
-    for (span, out) in lists.spans.iter().zip(out.chunks_exact_mut(2 * stride)) {
+unsafe fn load<F: Floats>(words: &[u32], entry: usize) -> F::Ints {
+    // SAFETY: the caller's promise.
+    F::Ints::load(unsafe { words.get_unchecked(entry * (HALF / SCALE)..).get_unchecked(..F::LANES) })
+}
+
+/// Sums the listed rows in `N` panels from `first` on, where a group of entries has `SLOTS` slots. Returns `N`.
+#[inline(always)]
+fn pass<F: Floats, const N: usize, const SLOTS: usize>(
+    matrix: &Packed,
+    lists: &Lists,
+    first: usize,
+    out: &mut [f32],
+) -> usize {
+    let (height, stride, vectors) = (matrix.height(), padded(matrix.columns), HALF / F::LANES);
+    assert!(lists.width() == matrix.rows && lists.is_narrow() == (SLOTS == GROUP));
+    let (lines, rest) = matrix.lines[first * height..].split_at(N * height);
+    let (words, step): (&[u32], _) = (bytemuck::cast_slice(lines), F::splat(matrix.step));
+    // Rows are read in no order that the CPU could foresee, so each list fetches its share of the next panels.
+    let share = if lists.used() < height { 0 } else { rest.len().min(N * height).div_ceil(2 * lists.spans.len()) };
+    let mut next = rest.as_ptr();
+    for (span, out) in lists.spans.iter().zip(out.chunks_exact_mut(stride)) {
+        let end = next.wrapping_add(2 * share);
+        while next < end {
+            prefetch::<2>(next);
+            prefetch::<2>(next.wrapping_add(1));
+            next = next.wrapping_add(2);
+        }
+        let out = &mut out[first * TILE..][..N * TILE];
+        for half in 0..2 * N {
+            prefetch::<1>(out.as_ptr().wrapping_add(4 * stride + half * HALF));
+        }
         let mut whole = [[F::Ints::splat(0); 2]; N];
         let mut high = whole;
         macro_rules! accumulate {
-            ($range:expr, $sign:tt) => {
-                for group in lists.indices[$range].as_chunks::<GROUP>().0 {
-                    // SAFETY: no index exceeds the filler, the matrix has that row, and the tiles lie within a row.
-                    let [a, b, c, d] = group.map(|i| unsafe { words.get_unchecked(i as usize * stride..).get_unchecked(..N * HALF) });
+            ($groups:expr, $sign:tt) => {
+                for group in $groups {
+                    let [a, b, c, d] = entries(group);
                     for tile in 0..N {
                         for v in 0..vectors {
-                            let at = tile * HALF + v * F::LANES;
-                            let sum = (F::Ints::load(&a[at..]) + F::Ints::load(&b[at..]))
-                                + (F::Ints::load(&c[at..]) + F::Ints::load(&d[at..]));
+                            let at = tile * height * HALF + v * F::LANES;
+                            // SAFETY: no row exceeds the filler, and each of the panels has a line for that.
+                            let sum = unsafe {
+                                let words = words.get_unchecked(at..);
+                                (load::<F>(words, a) + load::<F>(words, b)) + (load::<F>(words, c) + load::<F>(words, d))
+                            };
                             whole[tile][v] = whole[tile][v] $sign sum;
                             high[tile][v] = high[tile][v] $sign sum.sar(16);
                         }
@@ -219,21 +248,22 @@ fn pass<F: Floats, const N: usize>(matrix: &Packed, lists: &Lists, first: usize,
                 }
             };
         }
-        accumulate!(span.start..span.middle, +);
-        accumulate!(span.middle..span.end, -);
+        let [added, subtracted] = lists.groups::<SLOTS>(span);
+        accumulate!(added, +);
+        accumulate!(subtracted, -);
 
-        let net_rows = ((span.middle - span.start) as u32).wrapping_sub((span.end - span.middle) as u32);
-        let zeros = F::Ints::splat(net_rows.wrapping_mul(ZEROS));
-        let out = &mut out[first * TILE..][..N * TILE];
+        let zeros =
+            F::Ints::splat((added.len().wrapping_sub(subtracted.len()) as u32).wrapping_mul(GROUP as u32 * ZEROS));
         for tile in 0..N {
             for v in 0..vectors {
                 let low = whole[tile][v] - high[tile][v].shl(16) - zeros;
                 for (half, sum) in [(0, low), (HALF, high[tile][v])] {
                     let out = &mut out[tile * TILE + half + v * F::LANES..];
                     let old = if span.replace { F::splat(0.0) } else { F::load(out) };
-                    sum.to_floats().mul_add(F::splat(matrix.step), old).store(out);
+                    sum.to_floats().mul_add(step, old).store(out);
                 }
             }
         }
     }
+    N
 }

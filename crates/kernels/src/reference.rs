@@ -4,8 +4,8 @@ use crate::activation::Field;
 use crate::bits::ones;
 use crate::dense::Strided;
 use crate::lists::Lists;
-use crate::matrix::{Matrix, TILE};
-use crate::packed::{HALF, Packed, Tile, ZEROS};
+use crate::matrix::{Line, Matrix, TILE};
+use crate::packed::{Band, HALF, Packed, Tile, ZEROS};
 use crate::random::{Key, RANGE};
 
 fn uniform(key: Key, position: usize) -> f64 {
@@ -84,52 +84,47 @@ pub fn sample_sites(probabilities: &[f32], sites: usize, colours: usize, key: Ke
     }
 }
 
-fn write_list(indices: impl Iterator<Item = usize>, out: &mut [u32]) -> usize {
-    indices.zip(out).map(|(index, out)| *out = index as u32).count()
-}
-
-pub fn list_ones(bits: &[u32], except: &[u32], mask: u32, out: &mut [u32]) -> usize {
-    write_list(ones(bits).filter(|i| (except[i / TILE] & mask) >> (i % TILE) & 1 == 0), out)
-}
-
-pub fn list_column(words: &[u32], bit: u32, out: &mut [u32]) -> usize {
-    write_list((0..words.len()).filter(|&row| words[row] >> bit & 1 == 1), out)
+pub fn gather_bit(words: &[u32], bit: u32, out: &mut [u32]) {
+    set_bits(words.len(), out, |row| words[row] >> bit & 1 == 1);
 }
 
 fn word(low: f32, high: f32) -> u32 {
     ((high.round_ties_even() as i32) << 16).wrapping_add(low.round_ties_even() as i32).wrapping_add(ZEROS as i32) as u32
 }
 
-pub fn pack_row(values: &[f32], factor: f32, out: &mut [u32]) {
-    for (k, out) in out.iter_mut().enumerate() {
-        let column = k / HALF * TILE + k % HALF;
-        *out = word(values[column] * factor, values[column + HALF] * factor);
+fn line(cell: impl Fn(usize) -> f32) -> Line {
+    Line(std::array::from_fn(|l| word(cell(l), cell(HALF + l))))
+}
+
+pub fn pack_row(values: &[f32], band: &mut Band, row: usize) {
+    for (tile, lines) in band.panels.iter_mut().enumerate() {
+        lines[row] = line(|column| values[tile * TILE + column] * band.per_step);
     }
 }
 
-pub fn pack_columns(rows: &[f32], tile: &mut Tile) {
-    let (stride, factor) = (2 * tile.stride, tile.per_step);
+pub fn pack_tile(rows: &[f32], tile: &mut Tile) {
+    let (stride, factor) = (TILE * tile.band.panels.len(), tile.band.per_step);
+    rows.chunks(stride).enumerate().for_each(|(row, values)| pack_row(values, &mut tile.band, row));
     for column in 0..stride {
-        let cell = |row: usize| rows.get(row * stride + column).map_or(0.0, |value| value * factor);
-        (0..HALF).for_each(|l| tile.column(column)[l] = word(cell(l), cell(HALF + l)));
+        tile.panel[column] = line(|row| rows.get(row * stride + column).map_or(0.0, |value| value * factor));
     }
 }
 
 fn add_rows(lists: &Lists, stride: usize, out: &mut [f32], cell: impl Fn(usize, usize) -> f64) {
     for (span, out) in lists.spans.iter().zip(out.chunks_mut(stride)) {
         for (column, out) in out.iter_mut().enumerate() {
-            let sum = |rows: &[u32]| -> f64 {
-                rows.iter().filter(|&&row| row != lists.filler()).map(|&row| cell(row as usize, column)).sum()
+            let sum = |slots| -> f64 {
+                lists.rows(slots).filter(|&row| row != lists.filler()).map(|row| cell(row, column)).sum()
             };
-            let change = sum(&lists.indices[span.start..span.middle]) - sum(&lists.indices[span.middle..span.end]);
+            let change = sum(span.start..span.middle) - sum(span.middle..span.end);
             *out = change as f32 + if span.replace { 0.0 } else { *out };
         }
     }
 }
 
 pub fn add_packed_rows(matrix: &Packed, lists: &Lists, out: &mut [f32]) {
-    add_rows(lists, 2 * matrix.stride(), out, |row, column| {
-        let word = matrix.words()[row * matrix.stride() + column / TILE * HALF + column % HALF];
+    add_rows(lists, TILE * matrix.panels(), out, |row, column| {
+        let word = matrix.lines[column / TILE * matrix.height() + row].0[column % HALF];
         let steps = if column % TILE < HALF { (word & 0xffff) as i32 - ZEROS as i32 } else { word as i32 >> 16 };
         f64::from(steps) * f64::from(matrix.step)
     });
@@ -146,4 +141,8 @@ pub fn add_product(left: Strided, right: &Matrix, out: &mut [f32]) {
             out.iter_mut().zip(right.row(k)).for_each(|(out, value)| *out += factor * value);
         }
     }
+}
+
+pub fn dot(left: &[f32], right: &[f32]) -> f64 {
+    left.iter().zip(right).map(|(left, right)| f64::from(left * right)).sum()
 }

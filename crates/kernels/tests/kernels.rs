@@ -1,6 +1,8 @@
 //! Each vector back end against the scalar reference, and the reference against plain arithmetic.
 
-use harmonium_kernels::{Bits, Field, Isa, Key, Lists, Matrix, Packed, Strided, TILE, largest_magnitude, ones, padded};
+use harmonium_kernels::{
+    Bits, Crew, Field, Isa, Key, Lists, Matrix, Packed, Strided, TILE, largest_magnitude, ones, padded,
+};
 
 /// Lengths around the vector widths, the tile, and the blocks of the longer loops.
 const LENGTHS: [usize; 14] = [1, 7, 8, 9, 15, 16, 17, 31, 32, 33, 100, 257, 784, 1100];
@@ -148,7 +150,13 @@ fn product(bits: &Bits, matrix: &Matrix) -> Matrix {
 
 #[test]
 fn row_sums_are_exact_in_both_directions_and_when_carried() {
-    for (rows, columns) in LENGTHS.into_iter().zip(LENGTHS.into_iter().rev()).chain([(200, 130), (70, 190)]) {
+    for (rows, columns) in LENGTHS.into_iter().zip(LENGTHS.into_iter().rev()).chain([
+        (200, 130),
+        (70, 190),
+        (1700, 150),
+        (8160, 3),
+        (8200, 70),
+    ]) {
         // Whole numbers of steps, with many at the limit, so that the exact sums are known.
         let noise = random(rows, columns, 8000.0, 5);
         let steps = |i: usize, j: usize| noise.row(i)[j].round().clamp(-Packed::LIMIT, Packed::LIMIT);
@@ -214,6 +222,7 @@ fn dense_products_match_the_definition_however_rows_are_split() {
             (0..rows)
                 .for_each(|i| isa.add_product(Strided::columns_of(&left.transposed(), i), &right, single.row_mut(i)));
             assert_eq!(single, whole);
+            assert_close(&[isa.dot(left.row(0), right.transposed().row(0)) as f32], &expected.row(0)[..1], 1e-4, isa);
         }
     }
 }
@@ -222,4 +231,18 @@ fn dense_products_match_the_definition_however_rows_are_split() {
 fn the_largest_magnitude_sees_signs_and_nans() {
     assert_eq!(largest_magnitude(&[1.0, -3.0, 2.0]), 3.0);
     assert!(largest_magnitude(&[f32::INFINITY, f32::NAN, 2.0]).is_nan());
+}
+
+#[test]
+fn a_crew_shares_items_in_order_and_survives_a_panic() {
+    for size in 1..=3 {
+        let crew = Crew::new(size);
+        for count in [0, 1, 2, 7] {
+            let runs = crew.share((0..count).collect(), |run: Vec<usize>| run);
+            assert_eq!((runs.len(), runs.concat()), (size, (0..count).collect()));
+        }
+        let fail = || crew.share(vec![1], |run| assert!(run.is_empty(), "this panic is expected"));
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(fail)).is_err());
+        assert_eq!(crew.share(vec![2, 3], |run| run.iter().sum::<i32>()).iter().sum::<i32>(), 5);
+    }
 }

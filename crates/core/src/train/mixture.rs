@@ -60,8 +60,7 @@ pub fn maximise(engine: &mut Engine, memory: &mut Memory) {
     let (isa, mut machine) = (engine.isa, engine.machine().clone());
     let counts = memory.layers[machine.visible].row(0);
     let total: f32 = counts.iter().sum();
-    for component in 0..machine.layers[machine.visible].size() {
-        let count = counts[component];
+    for (component, &count) in counts[..machine.layers[machine.visible].size()].iter().enumerate() {
         let mut log_share = f64::from((count + 0.01) / total).ln();
         for (index, (layer, coupling)) in machine.layers.iter().zip(&mut machine.couplings).enumerate() {
             let mut input = vec![0.0; layer.bias().len()];

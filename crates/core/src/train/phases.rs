@@ -11,9 +11,8 @@ use crate::engine::Engine;
 use crate::machine::{Machine, Side};
 use crate::rows::Rows;
 use crate::state::State;
-use harmonium_kernels::{Isa, Key, Lists, Matrix, Packed, Strided, TILE};
+use harmonium_kernels::{Band, Crew, Isa, Key, Lists, Matrix, Packed, Strided, TILE};
 use itertools::izip;
-use rayon::prelude::*;
 
 /// Clamped sweeps that refresh a row's gaps at each use.
 const GAP_SWEEPS: u64 = 3;
@@ -25,6 +24,28 @@ enum Responses {
     /// Where the means are bounded and the visible states are bits.
     Packed(Packed),
     Floats(Matrix),
+}
+
+/// One block's rows of the responses.
+enum Share<'a> {
+    Packed(Band<'a>),
+    Floats(&'a mut [f32]),
+}
+
+impl Responses {
+    /// Splits the rows among blocks of the given sizes. No coefficient exceeds `largest`.
+    fn shares(&mut self, sizes: impl Iterator<Item = usize>, largest: f32) -> Vec<Share<'_>> {
+        match self {
+            Responses::Packed(packed) => {
+                packed.step = largest.max(1e-20) / (Packed::LIMIT - 1.0);
+                packed.bands(sizes).into_iter().map(Share::Packed).collect()
+            }
+            Responses::Floats(floats) => {
+                let (stride, mut rest) = (floats.stride(), floats.all_mut());
+                sizes.map(|size| Share::Floats(rest.split_off_mut(..size * stride).unwrap_or_default())).collect()
+            }
+        }
+    }
 }
 
 /// The chains of one phase. Rows are summed in fixed groups, and each block holds whole groups, so that sums do not
@@ -54,16 +75,16 @@ impl Phase {
     }
 
     /// Splits the phase's share of the coefficients and the responses among its blocks.
-    fn slots<'a>(&'a mut self, coefficients: &'a [f32], mut responses: &'a mut [u32], stride: usize) -> Vec<Slot<'a>> {
+    fn slots<'a>(&'a mut self, coefficients: &'a [f32], shares: impl Iterator<Item = Share<'a>>) -> Vec<Slot<'a>> {
         let (mut tallies, group) = (&mut self.tallies[..], self.group);
-        let slot = |chains: &'a mut Chains| Slot {
+        let slot = |(chains, responses): (&'a mut Chains, Share<'a>)| Slot {
             coefficients: &coefficients[chains.first..][..chains.len()],
-            responses: responses.split_off_mut(..chains.len() * stride).unwrap_or_default(),
+            responses,
             tallies: tallies.split_off_mut(..chains.len().div_ceil(group)).unwrap_or_default(),
             group,
             chains,
         };
-        self.blocks.iter_mut().map(slot).collect()
+        self.blocks.iter_mut().zip(shares).map(slot).collect()
     }
 
     /// The phase's statistics for one layer.
@@ -80,7 +101,7 @@ impl Phase {
 struct Slot<'a> {
     chains: &'a mut Chains,
     coefficients: &'a [f32],
-    responses: &'a mut [u32],
+    responses: Share<'a>,
     tallies: &'a mut [Vec<Matrix>],
     group: usize,
 }
@@ -92,8 +113,6 @@ struct Recorder<'a> {
     /// What is subtracted from the hidden means.
     offsets: &'a [f32],
     pseudo: bool,
-    /// For packed responses, steps to the unit.
-    per_step: Option<f32>,
 }
 
 impl Recorder<'_> {
@@ -103,10 +122,8 @@ impl Recorder<'_> {
         chains.receive(self.engine, if self.pseudo { Side::Visible } else { Side::Hidden });
         slot.tallies.iter_mut().flatten().for_each(|tally| tally.all_mut().fill(0.0));
         let mut means = Matrix::zeros(1, machine.layers[upper].size());
-        let (means, stride) = (means.all_mut(), slot.responses.len() / chains.len().max(1));
-        for (row, (&coefficient, response)) in
-            slot.coefficients.iter().zip(slot.responses.chunks_mut(stride.max(1))).enumerate()
-        {
+        let means = means.all_mut();
+        for (row, &coefficient) in slot.coefficients.iter().enumerate() {
             let tally = &mut slot.tallies[row / slot.group];
             if machine.is_lateral() {
                 // The layer responds with its own state or, for the pseudo-likelihood, with what was not foreseen of it.
@@ -138,9 +155,9 @@ impl Recorder<'_> {
                     }
                 },
             );
-            match self.per_step {
-                Some(per_step) => isa.pack_row(means, per_step, response),
-                None => response.copy_from_slice(bytemuck::cast_slice(means)),
+            match &mut slot.responses {
+                Share::Packed(band) => isa.pack_row(means, band, row),
+                Share::Floats(floats) => floats[row * means.len()..][..means.len()].copy_from_slice(means),
             }
         }
     }
@@ -148,6 +165,8 @@ impl Recorder<'_> {
 
 /// Both phases, and the two factors of the weights' gradient.
 pub struct Phases {
+    /// A member for each block of a phase.
+    pub crew: Crew,
     pub positive: Phase,
     pub negative: Phase,
     /// If the data has gaps, every row's visible states as last drawn.
@@ -168,6 +187,7 @@ impl Phases {
         let bounded =
             machine.layers.iter().all(|layer| layer.units.choices().is_some()) && rows <= Packed::LONGEST_LIST && alike;
         Phases {
+            crew: Crew::new(threads),
             positive: Phase::new(machine, settings.batch, threads),
             negative: Phase::new(machine, settings.chains, threads),
             fills: Vec::new(),
@@ -209,24 +229,17 @@ impl Phases {
     ) {
         let (machine, level) = (engine.machine(), engine.machine().level());
         let coefficients = self.coefficients(rows, batch, settings);
-        let (responses, per_step): (&mut [u32], _) = match &mut self.responses {
-            Responses::Packed(packed) => {
-                packed.step = harmonium_kernels::largest_magnitude(&coefficients).max(1e-20) / (Packed::LIMIT - 1.0);
-                let per_step = 1.0 / packed.step;
-                (packed.words_mut(), Some(per_step))
-            }
-            Responses::Floats(floats) => (bytemuck::cast_slice_mut(floats.all_mut()), None),
-        };
-        let recorder = Recorder { engine, offsets, pseudo: settings.objective == Objective::Pseudo, per_step };
-        let (stride, split) = (responses.len() / coefficients.len(), self.positive.rows);
-        let (of_data, of_chains) = responses.split_at_mut(split * stride);
-        let positive = self.positive.slots(&coefficients[..split], of_data, stride);
-        let negative = self.negative.slots(&coefficients[split..], of_chains, stride);
+        let sizes = self.positive.blocks.iter().chain(&self.negative.blocks).map(Chains::len);
+        let mut shares = self.responses.shares(sizes, harmonium_kernels::largest_magnitude(&coefficients)).into_iter();
+        let recorder = Recorder { engine, offsets, pseudo: settings.objective == Objective::Pseudo };
+        let (of_data, of_chains) = coefficients.split_at(self.positive.rows);
+        let positive = self.positive.slots(of_data, &mut shares);
+        let negative = self.negative.slots(of_chains, shares);
         let collapsed = Collapsed::new(engine).filter(|_| settings.sampler == Sampler::Pcd);
         let (fills, source) = (&self.fills, |row: usize| batch[row % batch.len()]);
         let [grey_key, gap_key, chain_key] = [0, 1, 2].map(|purpose| key.with(purpose));
 
-        positive.into_par_iter().zip(negative).with_max_len(1).for_each(|(mut data, mut model)| {
+        let run_block = |(mut data, mut model): (Slot, Slot)| {
             // Persistent chains go first, so that the data meets the upward weights while they are still in cache.
             let mut run_chains = |data: &Chains| {
                 if settings.sampler == Sampler::Cd {
@@ -257,7 +270,8 @@ impl Phases {
             if settings.chains > 0 && settings.sampler == Sampler::Cd {
                 run_chains(data.chains);
             }
-        });
+        };
+        self.crew.share(positive.into_iter().zip(negative).collect(), |blocks| blocks.into_iter().for_each(run_block));
 
         for (layer, state) in self.states.iter_mut().enumerate().take(machine.visible) {
             for (place, (chains, row)) in self.positive.places().chain(self.negative.places()).enumerate() {

@@ -9,9 +9,8 @@ use super::phases::Phases;
 use super::settings::Settings;
 use crate::engine::{Engine, Link};
 use crate::machine::{LARGEST_PARAMETER, Machine};
-use harmonium_kernels::{Isa, Lists, Matrix, TILE, Tile, dot, largest_magnitude};
+use harmonium_kernels::{Isa, Lists, Matrix, TILE, Tile, largest_magnitude};
 use itertools::izip;
-use rayon::prelude::*;
 
 /// The share of the running hidden means that each batch replaces.
 const TRACKING: f32 = 0.05;
@@ -34,6 +33,7 @@ impl Memory {
 
 /// The terms of the weights' gradient that are the same for every row.
 struct Terms<'a> {
+    isa: Isa,
     rule: Rule,
     decay: f32,
     /// Multiplies the row's visible mean.
@@ -64,22 +64,23 @@ impl Terms<'_> {
         for (row, (weights, step)) in
             rows.weights.chunks_exact_mut(stride).zip(products.chunks_exact_mut(stride)).enumerate()
         {
-            let mean = rows.means[row];
+            let (mean, decay, rule) = (rows.means[row], self.decay, self.rule);
             for (gradient, weight, by_mean) in izip!(&mut *step, &*weights, self.by_mean) {
-                *gradient += mean * by_mean - self.decay * weight;
+                *gradient += mean * by_mean - decay * weight;
             }
             if let Some(by_sign) = self.by_sign {
-                izip!(&mut *step, &*weights, by_sign)
-                    .for_each(|(gradient, weight, size)| *gradient -= size.copysign(*weight));
+                for (gradient, weight, size) in izip!(&mut *step, &*weights, by_sign) {
+                    *gradient -= size.copysign(*weight);
+                }
             }
-            self.rule.step(step, &mut rows.memory[row * memory_stride..][..memory_stride]);
+            rule.step(step, &mut rows.memory[row * memory_stride..][..memory_stride]);
             step[columns..].fill(0.0);
             let offset = if self.centring { mean } else { 0.0 };
             for (weight, shift, step) in izip!(weights, &mut *rows.upper_shifts, &*step) {
                 *weight += step;
                 *shift += offset * step;
             }
-            rows.lower_shifts[row] = dot(step, self.upper_offsets);
+            rows.lower_shifts[row] = self.isa.dot(step, self.upper_offsets) as f32;
         }
         largest_magnitude(rows.weights)
     }
@@ -89,8 +90,10 @@ impl Terms<'_> {
 pub fn whole_product(phases: &Phases, isa: Isa, machine: &Machine, index: usize) -> Matrix {
     let weights = &machine.couplings[index].weights;
     let mut product = Matrix::zeros(weights.rows(), weights.columns());
-    let tiles = product.all_mut().par_chunks_mut(TILE * weights.stride()).enumerate();
-    tiles.for_each_init(Lists::default, |lists, (tile, out)| phases.product(isa, index, tile, lists, out));
+    phases.crew.share(product.all_mut().chunks_mut(TILE * weights.stride()).enumerate().collect(), |tiles| {
+        let mut lists = Lists::default();
+        tiles.into_iter().for_each(|(tile, out)| phases.product(isa, index, tile, &mut lists, out));
+    });
     product
 }
 
@@ -168,8 +171,15 @@ pub fn take(
         }
     }
     let (decay, centring) = (settings.weight_decay as f32, settings.centring);
-    let terms =
-        Terms { rule, decay, by_mean: &by_mean, by_sign: by_sign.as_deref(), upper_offsets: &upper_offsets, centring };
+    let terms = Terms {
+        isa,
+        rule,
+        decay,
+        by_mean: &by_mean,
+        by_sign: by_sign.as_deref(),
+        upper_offsets: &upper_offsets,
+        centring,
+    };
 
     let mut shifts: Vec<Vec<f32>> = engine.machine.layers.iter().map(|layer| vec![0.0; layer.bias().len()]).collect();
     let mut usable = true;
@@ -198,17 +208,15 @@ pub fn take(
             packed: packed.next(),
         })
         .collect();
-        let share = tiles.len() / phases.positive.blocks.len();
-        let scratch = || (Lists::default(), Matrix::zeros(TILE, columns));
-        let largest = tiles.into_par_iter().enumerate().with_min_len(share.max(1)).map_init(
-            scratch,
-            |(lists, products), (tile, mut rows)| {
+        let largest = phases.crew.share(tiles.into_iter().enumerate().collect(), |tiles| {
+            let (mut lists, mut products) = (Lists::default(), Matrix::zeros(TILE, columns));
+            let update = |(tile, mut rows): (usize, Rows)| {
                 let products = &mut products.all_mut()[..rows.weights.len()];
                 match &given {
                     Some(gradient) => {
                         products.copy_from_slice(&gradient.all()[tile * TILE * stride..][..rows.weights.len()])
                     }
-                    None => phases.product(isa, index, tile, lists, products),
+                    None => phases.product(isa, index, tile, &mut lists, products),
                 }
                 let largest = isa.vectorise(
                     #[inline(always)]
@@ -218,9 +226,10 @@ pub fn take(
                     isa.pack_tile(rows.weights, tile);
                 }
                 largest
-            },
-        );
-        let largest = largest_magnitude(&largest.collect::<Vec<f32>>());
+            };
+            tiles.into_iter().map(update).collect::<Vec<f32>>()
+        });
+        let largest = largest_magnitude(&largest.concat());
         for tile in upper_shifts.all().chunks(stride).filter(|_| !lateral) {
             shifts[upper].iter_mut().zip(tile).for_each(|(shift, part)| *shift += part);
         }

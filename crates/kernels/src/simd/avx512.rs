@@ -1,6 +1,6 @@
 //! Sixteen lanes in one AVX-512 register.
 
-use super::{Floats, Ints, LANE_NUMBERS};
+use super::{Floats, Ints};
 use std::arch::x86_64::*;
 
 #[derive(Clone, Copy)]
@@ -52,10 +52,6 @@ impl Ints for I {
             let first = I::load(&[0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23]);
             let second = first + I::splat(8);
             (I(_mm512_permutex2var_epi32(self.0, first.0, other.0)), I(_mm512_permutex2var_epi32(self.0, second.0, other.0)))
-        }
-        fn store_positions(bits: u32, first: u32, out: &mut [u32]) {
-            // Compressing into a register is far faster than compressing to memory on AMD CPUs.
-            I(_mm512_maskz_compress_epi32(bits as __mmask16, (I::load(&LANE_NUMBERS) + I::splat(first)).0)).store(out)
         }
     }
 }

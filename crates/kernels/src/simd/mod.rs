@@ -129,29 +129,23 @@ pub trait Ints:
     fn as_floats(self) -> Self::Floats;
     /// `(a0 b0 a1 b1 ...)`, as its first and second halves.
     fn interleave(self, other: Self) -> (Self, Self);
-
-    /// Writes `first + i` for each set bit `i` among the low `LANES` bits, and anything in the remaining lanes.
-    #[inline(always)]
-    fn store_positions(bits: u32, first: u32, out: &mut [u32]) {
-        (Self::load_bytes(&POSITIONS[bits as usize & 255]) + Self::splat(first)).store(out);
-    }
 }
 
-/// The positions of the set bits of each byte.
-static POSITIONS: [[u8; 8]; 256] = {
-    let mut table = [[0; 8]; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        let (mut rest, mut count) = (byte as u8, 0);
-        while rest != 0 {
-            table[byte][count] = rest.trailing_zeros() as u8;
-            rest &= rest - 1;
-            count += 1;
+/// Asks for a line to be brought into the cache of the given level. The address need not be valid.
+#[inline(always)]
+#[allow(unused_variables)]
+pub fn prefetch<const LEVEL: u8>(address: *const impl Sized) {
+    // SAFETY: every x86-64 CPU has the instruction, and it never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        if LEVEL == 1 {
+            _mm_prefetch::<_MM_HINT_T0>(address.cast())
+        } else {
+            _mm_prefetch::<_MM_HINT_T1>(address.cast())
         }
-        byte += 1;
     }
-    table
-};
+}
 
 /// Each lane's own number.
 pub static LANE_NUMBERS: [u32; MOST_LANES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
