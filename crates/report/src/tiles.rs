@@ -41,6 +41,11 @@ impl Tiles {
         grid_png(&self.pixels, self.shape, columns, (1200 / (columns * self.shape.1).max(1)).clamp(1, 8))
     }
 
+    /// The most pixels of the page across a tile. Coarse pictures read better when they are small.
+    pub(crate) fn width(&self) -> usize {
+        (6 * self.shape.1).clamp(56, 80)
+    }
+
     pub(crate) fn description(&self) -> String {
         format!("{} pictures. {}", self.pixels.len(), self.label)
     }

@@ -58,10 +58,27 @@ impl Filters {
 
     /// Each filter's Euclidean length.
     pub fn norms(&self) -> Vec<f64> {
-        let weights = |filter: usize| self.parts.iter().flat_map(move |part| part.row(filter));
-        (0..self.parts[0].rows())
-            .map(|filter| weights(filter).map(|&w| f64::from(w).powi(2)).sum::<f64>().sqrt())
-            .collect()
+        self.lengths(|_, _| 1.0)
+    }
+
+    /// The same, with each weight counting by its unit's variance in these independent layers. Large weights on a pixel
+    /// that is never on then count for nothing.
+    pub fn reaches(&self, base: &[Layer], isa: Isa) -> Vec<f64> {
+        let of_layer = |layer: &Layer| {
+            let mut variances = vec![0.0; layer.parameters.stride()];
+            layer.units.unit().variance(layer.alone(isa, 1.0), &mut variances);
+            variances
+        };
+        let variances: Vec<Vec<f32>> = base.iter().map(of_layer).collect();
+        self.lengths(|part, unit| variances[part][unit])
+    }
+
+    fn lengths(&self, scale: impl Fn(usize, usize) -> f32) -> Vec<f64> {
+        let square = |filter: usize, (part, filters): (usize, &Matrix)| -> f64 {
+            (0..filters.columns()).map(|unit| f64::from(scale(part, unit) * filters.row(filter)[unit].powi(2))).sum()
+        };
+        let length = |filter: usize| self.parts.iter().enumerate().map(|part| square(filter, part)).sum::<f64>().sqrt();
+        (0..self.parts[0].rows()).map(length).collect()
     }
 }
 

@@ -38,7 +38,7 @@ pub struct Weight {
 pub(crate) struct NamedFilters<'a> {
     model: &'a Model,
     pub filters: Filters,
-    pub norms: Vec<f64>,
+    norms: Vec<f64>,
     columns: Vec<Vec<String>>,
 }
 
@@ -100,14 +100,16 @@ impl Model {
         self.schema.picture_shape().filter(|_| self.fitted.machine.layers[0].units.per_column() == 1)
     }
 
-    /// The `most` units with the longest weight vectors, each with its `top` weights.
+    /// At most `most` units, those with the longest weight vectors first, each with its `top` weights.
     pub(crate) fn inspect_weights(&self, most: usize, top: usize, isa: Isa) -> Inspection {
         let (named, family) = (self.filters(), self.fitted.machine.family());
         let mut order: Vec<usize> = (0..named.norms.len()).collect();
         order.retain(|&filter| family != Family::Visible || named.is_real(0, filter));
         order.sort_by(|&a, &b| named.norms[b].total_cmp(&named.norms[a]));
         let all = order.len();
-        order.truncate(most);
+        // The longest filters of pictures are often oddities at the border, so a few are taken from the whole range.
+        let spaced = self.filter_shape().is_some() && most < all;
+        order = (0..most.min(all)).map(|k| order[if spaced { k * all / most } else { k }]).collect();
         let units: Vec<UnitWeights> = order.iter().map(|&filter| named.describe(filter, top)).collect();
 
         let (subject, plural) = match family {
@@ -151,8 +153,11 @@ impl Model {
                 ("Strongest columns", guide, None)
             }
         };
-        if units.len() < all {
-            explanation += &format!(" These are the {} strongest of {all} {plural}.", units.len());
+        if spaced {
+            explanation +=
+                &format!(" These are {most} of the {all} {plural}, evenly spaced from the strongest to the weakest.");
+        } else if most < all {
+            explanation += &format!(" These are the {most} strongest of {all} {plural}.");
         }
         Inspection { units, ..Inspection::new(View::Weights, title, explanation, drawn) }
     }

@@ -12,7 +12,7 @@ const SHOWN: usize = 6;
 const AVERAGED: usize = 100;
 
 impl Study<'_> {
-    /// A feature is strong in a row by how far its mean is from its average over rows, times the length of its weights.
+    /// A feature is strong in a row by how far its mean is from its average over rows, times the reach of its weights.
     pub(super) fn row_as_features(&self) -> Result<Option<Section>> {
         if !matches!(self.family, Family::Rbm | Family::Mixture) {
             return Ok(None);
@@ -23,9 +23,10 @@ impl Study<'_> {
         let (row, own) = (chosen[0], means.row(0));
         // A lone row is its own average.
         let average = if chosen.len() > 1 { column_means(&means) } else { vec![0.0; means.columns()] };
+        let reaches = named.filters.reaches(&self.model.fitted.base, self.isa);
         let mixture = self.family == Family::Mixture;
         let amount = |unit: usize| if mixture { own[unit] } else { own[unit] - average[unit] };
-        let strength = |unit: usize| f64::from(amount(unit).abs()) * if mixture { 1.0 } else { named.norms[unit] };
+        let strength = |unit: usize| f64::from(amount(unit).abs()) * if mixture { 1.0 } else { reaches[unit] };
         let mut order: Vec<usize> = (0..average.len()).collect();
         order.sort_by(|&a, &b| strength(b).total_cmp(&strength(a)));
         let strongest = &order[..order.len().min(SHOWN)];
@@ -50,8 +51,7 @@ impl Study<'_> {
         let mut blocks = vec![strip("Its strongest features, and their amounts", pixels, captions.collect())];
         if !mixture {
             let mut counts =
-                [0, 1, 5, order.len() / 8, order.len() / 3, order.len()].map(|count| count.min(order.len())).to_vec();
-            counts.sort_unstable();
+                [0.0, 0.02, 0.08, 0.2, 0.5, 1.0].map(|share| (share * order.len() as f64).ceil() as usize).to_vec();
             counts.dedup();
             let mut hidden = Matrix::from_fn(counts.len(), order.len(), |_, unit| average[unit]);
             for (step, &count) in counts.iter().enumerate() {

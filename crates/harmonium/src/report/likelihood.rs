@@ -94,7 +94,12 @@ impl Study<'_> {
         let chart =
             Chart { title: "Nats per row", x_label: "annealing steps", log_x: true, series, ..Chart::default() };
         let lines = rungs.iter().map(|(steps, [ais, raise])| {
-            vec![steps.to_string(), ais.to_string(), raise.to_string(), format!("{:.2}", ais.value - raise.value)]
+            vec![
+                steps.to_string(),
+                ais.to_string(),
+                raise.to_string(),
+                format!("{:.2}", ais.value - raise.value).replace("-0.00", "0.00"),
+            ]
         });
         let table = Table::new(&["steps", "AIS", "RAISE", "gap"], lines);
         let guide = "AIS and RAISE anneal in opposite directions, so trust the figure on which they close in as the \

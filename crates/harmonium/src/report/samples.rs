@@ -39,8 +39,24 @@ impl Study<'_> {
         let blocks = match self.schema.picture_shape() {
             Some(shape) => {
                 let tiles = |label: &str, rows: &Rows| Block::Tiles(Tiles::new(label, shape, self.pixels(rows)));
-                let mut blocks =
-                    vec![tiles("Data", &self.rows.select(self.examples(PICTURES))), tiles("Samples", &self.samples)];
+                let data = self.rows.select(self.examples(PICTURES));
+                let mut blocks = vec![tiles("Data", &data)];
+                if data.parts[0].is_grey() {
+                    let mut bits = self.pixels(&data);
+                    for (at, grey) in bits.iter_mut().flatten().enumerate() {
+                        *grey = if self.key.named("bits").with(at as u64).below(255) < usize::from(*grey) {
+                            255
+                        } else {
+                            0
+                        };
+                    }
+                    blocks.push(Block::Tiles(Tiles::new(
+                        "The same data, as the bits that the model learns",
+                        shape,
+                        bits,
+                    )));
+                }
+                blocks.push(tiles("Samples", &self.samples));
                 if self.family == Family::Rbm {
                     let hidden =
                         hidden_means(&self.model.fitted, &self.samples, &self.inferring(), self.isa, self.observer)?;
@@ -76,7 +92,7 @@ impl Study<'_> {
             None => self
                 .table(&["β"], BETAS.iter().zip(&frames).map(|(beta, frame)| (vec![format!("{beta:.1}")], frame, 0))),
         };
-        let guide = "A chain starts as independent noise (β = 0), and takes shape as the model is switched on (β = 1).";
+        let guide = "A chain starts as independent noise, and takes shape as β, from 0 to 1, switches the model on.";
         Some(Section::new("Annealing path", guide, vec![block]))
     }
 }

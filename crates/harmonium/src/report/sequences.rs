@@ -3,7 +3,7 @@
 use super::Study;
 use crate::{InspectOptions, Result};
 use harmonium_core::inspect::{connected_correlations, frequencies, pearson};
-use harmonium_core::layer::effective_rows;
+
 use harmonium_report::{Block, Chart, Figure, Ink, Mark, Section, Series};
 
 /// The most pairs of sites whose correlations are compared.
@@ -52,10 +52,10 @@ impl Study<'_> {
             drawings.push(Chart { title, x_label: "in the data", series, ..Chart::default() }.draw());
         }
         let mut notes = vec![format!(
-            "There are {} samples, and the weighted data is worth {:.0} independent sequences. Chance alone keeps the \
+            "There are {} samples, and the weights of the data's sequences add up to {:.0}. Chance alone keeps the \
              figures below 1, the more so the fewer there are of either.",
             self.samples.len(),
-            effective_rows(self.rows)
+            (0..self.rows.len()).map(|row| f64::from(self.rows.weight(row))).sum::<f64>()
         )];
         if pairs.len() < all.len() {
             notes.push(format!("The correlations are those of {MOST_PAIRS} random pairs of sites, of {}.", all.len()));
