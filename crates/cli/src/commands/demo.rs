@@ -1,6 +1,6 @@
 use crate::context::{Context, Outcome, check_output};
 use anyhow::Context as _;
-use harmonium::{Data, EvaluateOptions, Method, Observer, SampleOptions, TrainOptions, Training};
+use harmonium::{Data, EvaluateOptions, Method, Observer, Optimizer, SampleOptions, TrainOptions, Training};
 use std::path::PathBuf;
 
 const CREDIT: &str = "Trained on four fifths of 1,797 handwritten digits, and scored on the rest. The digits are from \
@@ -26,7 +26,9 @@ impl Args {
 
         // Few enough hidden units for an exact sum, which the two estimates can then be seen to find.
         let mut training = TrainOptions::default();
-        (training.hidden, training.epochs, training.seed) = (Some(vec![20]), Some(400), seed);
+        (training.hidden, training.epochs, training.seed) = (Some(vec![20]), Some(800), seed);
+        (training.optimizer, training.learning_rate) = (Some(Optimizer::Adam), Some(0.02));
+        (training.weight_decay, training.sparsity) = (Some(1e-4), Some(0.15));
         let model = Training::new(&train, &training).run(terminal)?;
 
         let mut scoring = EvaluateOptions::default();

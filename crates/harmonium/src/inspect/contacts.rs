@@ -50,7 +50,7 @@ impl Model {
                 let filled = complete(&self.fitted, rows, 0, &options, isa, observer)?.best;
                 hidden_variances(machine, &Rows { weights: rows.weights.clone(), ..filled }, isa, observer)?
             }
-            None => hidden_variances(machine, &self.quick_samples(500, seed, observer)?.0, isa, observer)?,
+            None => hidden_variances(machine, &self.quick_samples(200, seed, observer)?.0, isa, observer)?,
         };
         let mut map = contact_map(machine, &variances, isa, observer)?;
         let (mut ranked, sites) = (map.ranked(), self.schema.site_numbers());

@@ -46,17 +46,25 @@ fn bars(name: &str, labels: Vec<String>, [data, samples]: [Vec<f64>; 2]) -> Draw
     paired_bars(name, &lines)
 }
 
+fn range<'a>(values: impl IntoIterator<Item = &'a (f64, f64)>) -> (f64, f64) {
+    values.into_iter().fold((f64::MAX, f64::MIN), |(low, high), (value, _)| (low.min(*value), high.max(*value)))
+}
+
 fn histogram(name: &str, sides: [&Values; 2]) -> Drawing {
-    let all = || sides.into_iter().flatten().map(|(value, _)| *value);
-    let (low, high) = (all().fold(f64::MAX, f64::min), all().fold(f64::MIN, f64::max));
-    // Bins of whole numbers must each hold equally many, or they would look jagged.
-    let whole = all().all(|value| value.fract() == 0.0);
-    let width = if whole { ((high - low + 1.0) / BINS).ceil() } else { ((high - low) / (BINS - 1.0)).max(1e-300) };
-    let (start, bins) =
-        (low - if whole { 0.5 } else { width / 2.0 }, ((high - low) / width + if whole { 1.0 } else { 1.5 }) as usize);
+    // Data in whole or half steps needs bins that each hold equally many of them, or it would look like a comb.
+    let (least, most) = range(sides[0]);
+    let fits = |step: f64| sides[0].iter().all(|(x, _)| (x - step * (x / step).round()).abs() <= 1e-5 * (most - least));
+    let step = [1.0, 0.5].into_iter().find(|&step| !sides[0].is_empty() && fits(step));
+    let (low, high) = range(sides.into_iter().flatten());
+    let (start, width) = match step {
+        Some(step) => (step * ((low / step).round() - 0.5), step * ((high - low) / step / BINS).ceil().max(1.0)),
+        None => (low, ((high - low) / (BINS - 0.01)).max(f64::MIN_POSITIVE)),
+    };
+    let bins = ((high - start) / width) as usize + 1;
     let [data, samples] = sides.map(|values| shares(values, bins, |value| [(((value - start) / width) as usize, 1.0)]));
-    if high == low || whole && width == 1.0 && bins <= MOST_BARS {
-        return bars(name, (0..bins).map(|bin| (low + bin as f64).to_string()).collect(), [data, samples]);
+    if high == low || step == Some(width) && bins <= MOST_BARS {
+        let labels = (0..bins).map(|bin| (start + width * (bin as f64 + 0.5)).to_string());
+        return bars(name, labels.collect(), [data, samples]);
     }
     let outline = |shares: Vec<f64>, ink: Ink| {
         let height = |bin: usize| shares.get(bin).copied().unwrap_or(0.0);

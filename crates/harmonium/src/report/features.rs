@@ -7,9 +7,10 @@ use harmonium_core::infer::hidden_means;
 use harmonium_core::inspect::{column_means, visible_means};
 use harmonium_report::{Block, Section, Table, Tiles};
 
-/// How many features are shown, and how many rows give their averages.
+/// How many features are shown, how many rows give their averages, and among how many the example is chosen.
 const SHOWN: usize = 6;
 const AVERAGED: usize = 100;
+const CANDIDATES: usize = 10;
 
 impl Study<'_> {
     /// A feature is strong in a row by how far its mean is from its average over rows, times the reach of its weights.
@@ -20,16 +21,21 @@ impl Study<'_> {
         let (chosen, named) = (self.examples(AVERAGED), self.model.filters());
         let means =
             hidden_means(&self.model.fitted, &self.rows.select(chosen), &self.inferring(), self.isa, self.observer)?;
-        let (row, own) = (chosen[0], means.row(0));
-        // A lone row is its own average.
-        let average = if chosen.len() > 1 { column_means(&means) } else { vec![0.0; means.columns()] };
-        let reaches = named.filters.reaches(&self.model.fitted.base, self.isa);
-        let mixture = self.family == Family::Mixture;
-        let amount = |unit: usize| if mixture { own[unit] } else { own[unit] - average[unit] };
-        let strength = |unit: usize| f64::from(amount(unit).abs()) * if mixture { 1.0 } else { reaches[unit] };
-        let mut order: Vec<usize> = (0..average.len()).collect();
-        order.sort_by(|&a, &b| strength(b).total_cmp(&strength(a)));
-        let strongest = &order[..order.len().min(SHOWN)];
+        let (mixture, units) = (self.family == Family::Mixture, means.columns());
+        // A component stands alone, and a lone row would be its own average.
+        let average = if mixture || chosen.len() == 1 { vec![0.0; units] } else { column_means(&means) };
+        let reaches = if mixture { vec![1.0; units] } else { named.filters.reaches(&self.model.fitted.base, self.isa) };
+        let strength =
+            |row: usize, unit: usize| f64::from((means.row(row)[unit] - average[unit]).abs()) * reaches[unit];
+        // Of a few rows, the one with the most to explain.
+        let total = |row: usize| (0..units).map(|unit| strength(row, unit)).sum::<f64>();
+        let best = (0..chosen.len().min(CANDIDATES)).max_by(|&a, &b| total(a).total_cmp(&total(b))).unwrap_or(0);
+        let (row, own) = (chosen[best], means.row(best));
+        let amount = |unit: usize| own[unit] - average[unit];
+        let mut order: Vec<usize> = (0..units).collect();
+        order.sort_by(|&a, &b| strength(best, b).total_cmp(&strength(best, a)));
+        let visible = order.iter().take(SHOWN).take_while(|&&unit| amount(unit).abs() >= 0.005).count();
+        let strongest = &order[..visible.max(1)];
 
         let Some(shape) = self.model.filter_shape() else {
             let words = self.schema.kind() == Kind::Documents;

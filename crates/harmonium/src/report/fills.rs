@@ -75,15 +75,16 @@ impl Study<'_> {
             let column = hidden[row];
             let text = |rows: &Rows| self.schema.display_row(rows, row).swap_remove(column.place);
             let doubt = f64::from(result.uncertainty.parts[column.part].row(row)[column.index]);
-            let doubt = match self.schema.scaling(column.part) {
-                Some((_, sds)) => format!(
-                    "± {:.1$}",
-                    doubt * sds[column.index],
-                    (1.0 - (doubt * sds[column.index]).log10().floor()).clamp(0.0, 12.0) as usize
-                ),
-                None => format!("{:.0}% sure", 100.0 * (1.0 - doubt)),
+            let [guess, doubt] = match self.schema.scaling(column.part) {
+                Some((_, sds)) => {
+                    let (guess, sd) =
+                        (self.schema.row_values(&result.best, row)[column.place], doubt * sds[column.index]);
+                    let digits = (1.0 - sd.log10().floor()).clamp(0.0, 12.0) as usize;
+                    [format!("{guess:.0$}", if guess.fract() == 0.0 { 0 } else { digits }), format!("± {sd:.digits$}")]
+                }
+                None => [text(&result.best), format!("{:.0}% sure", 100.0 * (1.0 - doubt))],
             };
-            vec![self.names[chosen[row]].clone(), column.name.clone(), text(&whole), text(&result.best), doubt]
+            vec![self.names[chosen[row]].clone(), column.name.clone(), text(&whole), guess, doubt]
         };
         let header = if ratings { ["user", "item"] } else { ["row", "column"] };
         let header = [&header[..], &["truth", "guess", "certainty"]].concat();

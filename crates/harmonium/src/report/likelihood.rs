@@ -122,7 +122,7 @@ impl Study<'_> {
         ];
         let chart = Chart { title: "Nats per row", x_label: "epoch", series, ..Chart::default() };
         let start =
-            start.iter().map(|point| format!("The training rows began at {:.2}, off the chart.", point.training));
+            start.iter().map(|point| format!("Before training, the training rows scored {:.2}.", point.training));
         let guide = "Rough estimates made during training, to be read as a trend: if held-out rows fall while training \
                      rows rise, the model is overfitting.";
         let blocks = vec![Block::Drawings(vec![chart.draw()]), Block::Notes(start.collect())];

@@ -20,8 +20,9 @@ impl Model {
         let machine = &self.fitted.machine;
         let affordable = (WORK / (machine.weight_count() + 100 * machine.size()) as f64) as usize;
         let count = count.min((affordable / 200).min(2_000_000 / self.schema.columns()).max(PICTURES));
-        let (mut options, sweeps) =
-            (SampleOptions::default(), (affordable / count).clamp(200, 5000).min(5_000_000 / count));
+        // A few samples are looked at one by one, and many are averaged.
+        let sweeps = (affordable / count).clamp(200, if count <= PICTURES { 5000 } else { 1000 });
+        let mut options = SampleOptions::default();
         (options.sweeps, options.seed) = (Some(sweeps), seed);
         Ok((self.sample(count, None, &[], &options, observer)?.rows, sweeps))
     }
