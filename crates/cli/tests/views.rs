@@ -100,7 +100,7 @@ fn pictures() -> Folder {
 fn table() -> Folder {
     let line = |row: usize| {
         let (weight, colour) = [(80.0, "red"), (50.0, "=cmd()"), (50.0, "blue")][row % 3];
-        let age = if row % 7 == 0 { String::new() } else { (20 + row * 13 % 50).to_string() };
+        let age = if row.is_multiple_of(7) { String::new() } else { (20 + row * 13 % 50).to_string() };
         format!("=id{row}(),{},{colour},{age},{}", weight + (row * 7 % 11) as f64 / 4.0, ["yes", "no"][row % 2])
     };
     Folder::with("data.csv", [format!("id,{HOSTILE},=colour(),age,smoker")].into_iter().chain((0..60).map(line)))

@@ -8,9 +8,8 @@ use rayon::prelude::*;
 fn by_site(rows: &Rows) -> (Vec<Vec<u16>>, usize) {
     let (part, colours) = (&rows.parts[0], rows.parts[0].units.per_column());
     let mut sites = vec![vec![0; rows.len()]; part.columns];
-    for row in 0..rows.len() {
-        part.for_each_nonzero(row, |site, x| sites[site][row] = if x.is_nan() { colours as u16 } else { x as u16 });
-    }
+    let colour = |x: f32| if x.is_nan() { colours as u16 } else { x as u16 };
+    (0..rows.len()).for_each(|row| part.for_each_nonzero(row, |site, x| sites[site][row] = colour(x)));
     (sites, colours)
 }
 

@@ -1,5 +1,6 @@
 //! An inspection as text, as a part of a page, and as a file.
 
+use super::weights::TOPICS;
 use super::{Inspection, UnitWeights, View};
 use crate::outputs::extension_among;
 use crate::{Error, ErrorKind, Result};
@@ -26,7 +27,7 @@ impl Inspection {
     fn table(&self) -> Table {
         match self.view {
             View::Weights => {
-                let words = self.title == "Topics";
+                let words = self.title == TOPICS;
                 let line = |unit: &UnitWeights| vec![unit.unit.clone(), format!("{:.2}", unit.norm), unit.line(words)];
                 Table::new(&["unit", "norm", if words { "words" } else { "weights" }], self.units.iter().map(line))
             }

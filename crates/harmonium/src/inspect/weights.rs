@@ -11,6 +11,8 @@ use serde::Serialize;
 /// The most logos and filters that are drawn. Lists have every unit.
 const MOST_LOGOS: usize = 200;
 const MOST_FILTERS: usize = 4096;
+/// The title of weights on words.
+pub(super) const TOPICS: &str = "Topics";
 
 /// A unit and its strongest weights, in the zero-sum gauge.
 #[derive(Clone, Debug, Serialize)]
@@ -144,7 +146,7 @@ impl Model {
                     Some(Block::Drawings(order.iter().zip(&units).take(MOST_LOGOS).map(logo).collect())),
                 )
             }
-            (_, Kind::Documents) => ("Topics", format!("A topic is the words that {subject} favours most."), None),
+            (_, Kind::Documents) => (TOPICS, format!("A topic is the words that {subject} favours most."), None),
             _ => {
                 let guide = format!(
                     "A line gives the values that {subject} favours (+) or avoids (-) most; a number counts in standard \

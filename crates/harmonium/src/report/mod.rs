@@ -111,7 +111,7 @@ impl Study<'_> {
             Kind::Sequences => {
                 let (contacts, scan, statistics) = (self.contacts()?, self.scan()?, self.sequence_statistics());
                 let fills = self.completed_sequences()?;
-                vec![statistics, weights(6, 6), contacts, scan, features, samples, path, fills, self.unusual_rows()]
+                vec![statistics, weights(8, 6), contacts, scan, features, samples, path, fills, self.unusual_rows()]
             }
             Kind::Ratings => {
                 let (fills, best) = (self.filled_cells()?, self.recommendations()?);
@@ -146,8 +146,9 @@ impl Model {
         let wanted = match self.schema.kind() {
             _ if self.schema.picture_shape().is_some() => samples::PICTURES,
             Kind::Documents => samples::LINES,
-            Kind::Sequences => 5000,
-            _ => 2000,
+            // Beyond some multiple of its size, the data is what limits a comparison.
+            Kind::Sequences => (5 * data.rows()).clamp(200, 5000),
+            _ => (5 * data.rows()).clamp(200, 2000),
         };
         let (samples, sweeps) = self.quick_samples(wanted, options.seed, observer)?;
         let (key, family) = (Key::new(options.seed).named("report"), self.fitted.machine.family());

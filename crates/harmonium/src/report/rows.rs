@@ -5,30 +5,46 @@ use crate::{Kind, Method};
 use harmonium_core::rows::Rows;
 use harmonium_report::{Block, Section, Table, Tiles};
 
-/// The most columns or words that are shown of a row.
+/// The most columns and words that are shown of a row.
 const MOST_CELLS: usize = 24;
+const MOST_WORDS: usize = 12;
 
 impl Study<'_> {
     pub(super) fn pixels(&self, rows: &Rows) -> Vec<Vec<u8>> {
         (0..rows.len()).map(|row| self.schema.to_pixels(rows, row)).collect()
     }
 
+    /// A document's words, led by those that it uses most beyond their base rates.
+    fn telling_words(&self, rows: &Rows, row: usize) -> Vec<String> {
+        let (rates, length, mut counts) = (self.model.fitted.base[0].means(self.isa), rows.length(row), Vec::new());
+        rows.parts[0].for_each_nonzero(row, |word, count| {
+            counts.push((count * (count / (length * rates[word])).ln(), word, count))
+        });
+        counts.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let words = self.schema.header();
+        let entry = |(_, word, count): (f32, usize, f32)| {
+            if count == 1.0 { words[word].clone() } else { format!("{}\u{a0}×{count}", words[word]) }
+        };
+        counts.into_iter().map(entry).collect()
+    }
+
     /// A row's cells under [`Study::cell_names`].
     fn cells(&self, rows: &Rows, row: usize) -> Vec<String> {
-        let mut cells = self.schema.display_row(rows, row);
-        let cut = (cells.len() > MOST_CELLS).then(|| "…".to_owned());
+        let cut = |all: Vec<String>, most: usize| -> Vec<String> {
+            let more = (all.len() > most).then(|| "…".to_owned());
+            all.into_iter().take(most).chain(more).collect()
+        };
         match self.schema.kind() {
-            Kind::Sequences => return vec![cells.concat()],
-            _ => cells.truncate(MOST_CELLS),
+            Kind::Sequences => vec![self.schema.display_row(rows, row).concat()],
+            Kind::Documents => vec![cut(self.telling_words(rows, row), MOST_WORDS).join(", ")],
+            _ => cut(self.schema.display_row(rows, row), MOST_CELLS),
         }
-        cells.extend(cut);
-        if self.schema.kind() == Kind::Documents { vec![cells.join(", ")] } else { cells }
     }
 
     fn cell_names(&self) -> Vec<String> {
         match self.schema.kind() {
             Kind::Sequences => vec!["sequence".into()],
-            Kind::Documents => vec!["commonest words".into()],
+            Kind::Documents => vec!["most telling words".into()],
             _ => {
                 let names = self.schema.header();
                 let cut = (names.len() > MOST_CELLS).then(|| format!("{} more", names.len() - MOST_CELLS));

@@ -18,7 +18,9 @@ impl Model {
     /// At most `count` annealed samples and the sweeps that each had, both cut down for a large model.
     pub(crate) fn quick_samples(&self, count: usize, seed: u64, observer: &dyn Observer) -> Result<(Rows, usize)> {
         let machine = &self.fitted.machine;
-        let affordable = (WORK / (machine.weight_count() + 100 * machine.size()) as f64) as usize;
+        // A draw of a rectified unit takes as long as a few thousand weights do.
+        let rectified = machine.hidden().filter(|hidden| hidden.units.is_real()).map_or(0, |hidden| hidden.size());
+        let affordable = (WORK / (machine.weight_count() + 100 * machine.size() + 2000 * rectified) as f64) as usize;
         let count = count.min((affordable / 200).min(2_000_000 / self.schema.columns()).max(PICTURES));
         // A few samples are looked at one by one, and many are averaged.
         let sweeps = (affordable / count).clamp(200, if count <= PICTURES { 5000 } else { 1000 });
