@@ -1,8 +1,8 @@
 //! Which sites of an alignment are coupled directly, and so likely to touch.
 //!
-//! The couplings of an RBM are `J_ij(a, b) = Σ_μ W_iaμ W_jbμ ⟨Var(h_μ | v)⟩`, its cumulant to second order in the weights
-//! (Tubiana, Cocco and Monasson, 2019). A pair's score is the Frobenius norm of `J_ij` in the zero-sum gauge, without the
-//! alignment gap, less the average product correction (Dunn, Wahl and Gloor, 2008).
+//! The couplings of an RBM are `J_ij(a, b) = Σ_μ W_iaμ W_jbμ ⟨Var(h_μ | v)⟩`, its cumulant to second order in the
+//! weights (Tubiana, Cocco and Monasson, 2019). A pair's score is the Frobenius norm of `J_ij` in the zero-sum gauge,
+//! without the alignment gap, less the average product correction (Dunn, Wahl and Gloor, 2008).
 
 use super::Filters;
 use crate::Result;
@@ -52,8 +52,8 @@ pub fn hidden_variances(machine: &Machine, rows: &Rows, isa: Isa, observer: &dyn
     Ok((0..hidden.size()).map(|unit| mean(unit) as f32).collect())
 }
 
-/// The scores of a Potts model, or of an RBM with these [`hidden_variances`]. Its one visible layer is categorical, with
-/// the alignment gap as colour 0.
+/// The scores of a Potts model, or of an RBM with these [`hidden_variances`]. Its one visible layer is categorical,
+/// with the alignment gap as colour 0.
 pub fn contact_map(machine: &Machine, variances: &[f32], isa: Isa, observer: &dyn Observer) -> Result<ContactMap> {
     let (filters, layer) = (Filters::of(machine, |_| false).parts.swap_remove(0), &machine.layers[0]);
     let (sites, letters) = (layer.columns, layer.units.per_column() - 1);

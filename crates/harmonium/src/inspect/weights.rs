@@ -149,8 +149,8 @@ impl Model {
             (_, Kind::Documents) => (TOPICS, format!("A topic is the words that {subject} favours most."), None),
             _ => {
                 let guide = format!(
-                    "A line gives the values that {subject} favours (+) or avoids (-) most; a number counts in standard \
-                     deviations of its column."
+                    "A line gives the values that {subject} favours (+) or avoids (-) most; a number counts in \
+                     standard deviations of its column."
                 );
                 ("Strongest columns", guide, None)
             }

@@ -64,7 +64,7 @@ impl Study<'_> {
         )
     }
 
-    /// AIS and RAISE at ever more steps. Each rung has a quarter of the next one's, so all cost a third more than the last.
+    /// AIS and RAISE at ever more steps. Each rung has a quarter of the next one's, so all but the last are cheap.
     pub(super) fn convergence(&self) -> Result<Option<Section>> {
         let (own, exact) = (sides(self.evaluation), self.evaluation.log_likelihood.get(&Method::Exact));
         if self.family == Family::Independent || own.is_none() && !self.options.methods.is_empty() {

@@ -18,7 +18,7 @@ impl Study<'_> {
         Ok(Some(self.model.inspect_contacts(Some(&rows), None, self.options.seed, self.observer)?.section()))
     }
 
-    /// An imported model may have no wild type of its own, and then takes the first sequence that has no unknown letter.
+    /// An imported model may have no wild type, and then takes the first sequence that has no unknown letter.
     pub(super) fn scan(&self) -> Result<Option<Section>> {
         let mut options = InspectOptions::default();
         if self.schema.reference().is_none() {
