@@ -158,19 +158,23 @@ impl Chains {
             }
         }
         // Fixed-point inputs are exact, so they can be carried: add and subtract the rows of the units that flipped,
-        // unless listing those that are on is shorter.
+        // unless it is shorter to list those that are on, or those that differ from most chains'.
         let bits = |source: usize| if let State::Bits(bits) = &self.states[source] { Some(bits) } else { None };
-        let packed = |index: usize| matches!(engine.links[index], Link::Packed { .. });
-        let carries = engine.feeds(side).all(|(index, source, _)| packed(index) && bits(source).is_some());
+        let packed = |&(index, ..): &(usize, usize, usize)| matches!(engine.links[index], Link::Packed { .. });
+        let sources: Vec<_> = engine
+            .feeds(side)
+            .filter(packed)
+            .filter_map(|(index, source, _)| {
+                bits(source).map(|bits| (index, source, bits, bits.majority(isa).unwrap_or_default()))
+            })
+            .collect();
+        let carries = sources.len() == engine.feeds(side).count();
         let carried = |row: usize| {
-            let saved = |(_, source, _): (usize, usize, usize)| {
-                let pairs = bits(source).map_or(&[][..], |bits| bits.row(row)).iter().zip(self.sent[source].row(row));
-                isa.vectorise(
-                    #[inline(always)]
-                    || pairs.map(|(new, old)| new.count_ones() as i32 - (new ^ old).count_ones() as i32).sum::<i32>(),
-                )
+            let saved = |(_, source, bits, anchor): &(usize, usize, &Bits, Vec<u32>)| {
+                let (new, old) = (bits.row(row), self.sent[*source].row(row));
+                isa.differences(new, anchor) as isize - isa.differences(new, old) as isize
             };
-            carries && receipt.version == engine.version && engine.feeds(side).map(saved).sum::<i32>() > 0
+            carries && receipt.version == engine.version && sources.iter().map(saved).sum::<isize>() > 0
         };
         let carried: Vec<bool> = (0..count).map(carried).collect();
 
@@ -178,6 +182,10 @@ impl Chains {
         for (index, source, target) in engine.feeds(side) {
             let replace = std::mem::replace(&mut last_target, target) != target;
             self.lists.reset(machine.layers[source].size());
+            let anchor = sources.iter().find(|each| each.0 == index && !each.3.is_empty());
+            if let Some((.., anchor)) = anchor.filter(|_| carried.contains(&false)) {
+                self.lists.anchor_at(isa, anchor);
+            }
             match &self.states[source] {
                 State::Bits(bits) => (0..count).for_each(|row| match carried[row] {
                     true => self.lists.push_change(isa, self.sent[source].row(row), bits.row(row)),

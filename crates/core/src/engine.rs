@@ -77,7 +77,7 @@ impl Engine {
         let mut down = Packed::zeros(weights.columns(), weights.rows());
         (up.step, down.step) = (step, step);
         for (mut tile, rows) in up.tiles(&mut down).into_iter().zip(weights.all().chunks(TILE * weights.stride())) {
-            self.isa.pack_tile(rows, &mut tile);
+            self.isa.pack_tile(rows, &mut tile, false);
         }
         Link::Packed { up, down }
     }

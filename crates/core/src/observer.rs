@@ -47,6 +47,24 @@ impl Observer for Silent<'_> {
     }
 }
 
+/// Reports a stage's progress as that of one part of a larger whole.
+pub(crate) struct Share<'a> {
+    pub observer: &'a dyn Observer,
+    pub part: Range<usize>,
+    pub whole: usize,
+}
+
+impl Observer for Share<'_> {
+    fn progress(&self, progress: Progress) {
+        let done = self.part.start as u64 * progress.total + self.part.len() as u64 * progress.done;
+        self.observer.progress(Progress { done, total: self.whole as u64 * progress.total, ..progress });
+    }
+
+    fn interrupted(&self) -> bool {
+        self.observer.interrupted()
+    }
+}
+
 /// Covers `0..total` in rounds of about a tenth of a second, reporting after each. The result of `work` must not depend
 /// on where the rounds begin.
 pub(crate) fn in_rounds(

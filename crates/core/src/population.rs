@@ -13,7 +13,7 @@ use std::ops::Range;
 
 /// The most chains in a block. A block makes one pass over the weights at each half sweep, so larger ones use the cache
 /// better, until their own inputs crowd it.
-fn largest_block(machine: &Machine) -> usize {
+pub(crate) fn largest_block(machine: &Machine) -> usize {
     ((1 << 22) / machine.size()).clamp(1, 256)
 }
 

@@ -25,7 +25,7 @@ impl Field<'_> {
 
     /// The fields from `unit` on, which need not be aligned. Lanes past the padding are zero.
     #[inline(always)]
-    fn starting_at<F: Floats>(&self, unit: usize) -> F {
+    pub(crate) fn starting_at<F: Floats>(&self, unit: usize) -> F {
         F::load_some(&self.input[unit..]).mul_add(F::splat(self.beta), F::load_some(&self.bias[unit..]))
     }
 

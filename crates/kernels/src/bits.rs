@@ -1,5 +1,6 @@
 //! Rows of bits.
 
+use crate::isa::Isa;
 use crate::matrix::TILE;
 
 /// A matrix of bits, 32 to a word. Writers leave the bits past the last column at zero.
@@ -62,6 +63,50 @@ impl Bits {
     pub fn set(&mut self, row: usize, column: usize, on: bool) {
         let word = &mut self.row_mut(row)[column / TILE];
         *word = *word & !(1 << (column % TILE)) | u32::from(on) << (column % TILE);
+    }
+
+    /// The bits that are set in most of the first 15 rows, if those rows lie clearly nearer to that than to all zeros.
+    pub fn majority(&self, isa: Isa) -> Option<Vec<u32>> {
+        let (stride, voters) = (self.columns.div_ceil(TILE), 15);
+        let rows = self.words.get(..voters * stride)?;
+        let ones = isa.differences(rows, &[]);
+        if 5 * ones < voters * self.columns {
+            return None;
+        }
+        // Each bit position has a counter of four bits, whose highest is set from 8 on.
+        let mut counters = vec![[0; 4]; stride];
+        for row in rows.chunks(stride) {
+            for (counter, &(mut carry)) in counters.iter_mut().zip(row) {
+                for digit in counter {
+                    (*digit, carry) = (*digit ^ carry, *digit & carry);
+                }
+            }
+        }
+        let majority: Vec<u32> = counters.iter().map(|counter| counter[3]).collect();
+        let apart: usize = rows.chunks(stride).map(|row| isa.differences(row, &majority)).sum();
+        (5 * apart < 4 * ones).then_some(majority)
+    }
+}
+
+impl Isa {
+    /// The number of bits in which two rows differ. An empty `other` stands for zeros.
+    #[inline]
+    pub fn differences(self, bits: &[u32], other: &[u32]) -> usize {
+        self.vectorise(
+            #[inline(always)]
+            || {
+                let mut count = 0;
+                if other.is_empty() {
+                    for word in bits {
+                        count += word.count_ones();
+                    }
+                }
+                for (word, other) in bits.iter().zip(other) {
+                    count += (word ^ other).count_ones();
+                }
+                count as usize
+            },
+        )
     }
 }
 

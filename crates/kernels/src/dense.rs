@@ -36,6 +36,7 @@ impl Isa {
     /// Adds each list's sum of rows to one padded row of `out`.
     pub fn add_float_rows(self, matrix: &Matrix, lists: &Lists, out: &mut [f32]) {
         assert_eq!((lists.width(), out.len()), (matrix.rows(), lists.spans.len() * matrix.stride()));
+        assert!(lists.anchor.start == lists.anchor.end);
         dispatch!(self, add_float_rows(matrix, lists, out))
     }
 

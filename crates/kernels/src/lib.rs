@@ -15,6 +15,7 @@ mod math;
 mod matrix;
 mod packed;
 mod random;
+mod rectified;
 mod reference;
 mod simd;
 
@@ -27,3 +28,4 @@ pub use lists::Lists;
 pub use matrix::{Matrix, TILE, padded};
 pub use packed::{Band, Packed, Tile, largest_magnitude};
 pub use random::Key;
+pub use rectified::{Moment, Rectified};

@@ -16,13 +16,15 @@ pub(crate) const SCALE: usize = 8;
 const SPILL: usize = 64;
 
 /// One list: the slots `start..middle` are added and `middle..end` subtracted.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Span {
     pub start: usize,
     pub middle: usize,
     pub end: usize,
     /// Whether the sum takes the place of what the output held.
     pub replace: bool,
+    /// Whether the sum is that of the list and the anchor together.
+    pub anchored: bool,
 }
 
 /// A list of rows for each row of an output. No row exceeds `filler()`; the row sums rely on that.
@@ -33,7 +35,10 @@ pub struct Lists {
     slots: Vec<u16>,
     used: usize,
     pub(crate) spans: Vec<Span>,
-    words: [Vec<u32>; 2],
+    /// The rows that most lists hold, which are summed once for all. Empty unless [`Lists::anchor_at`] was called.
+    pub(crate) anchor: Span,
+    anchor_bits: Vec<u32>,
+    columns: (Vec<u32>, Bits),
 }
 
 /// The entries of a group that has `GROUP` slots, or twice as many.
@@ -64,7 +69,8 @@ impl Lists {
     /// Empties the lists, ready for a matrix of `width` rows.
     pub fn reset(&mut self, width: usize) {
         assert!(padded(width) * SCALE <= u32::MAX as usize);
-        (self.width, self.used) = (width, 0);
+        (self.width, self.used, self.anchor) = (width, 0, Span::default());
+        self.anchor_bits.clear();
         self.spans.clear();
     }
 
@@ -109,37 +115,61 @@ impl Lists {
         assert!(rows.iter().max().is_none_or(|&row| (row as usize) < self.width));
         let start = self.used;
         let end = self.run_of_rows(rows.iter().map(|&row| row as usize), rows.len());
-        self.spans.push(Span { start, middle: end, end, replace });
+        self.spans.push(Span { start, middle: end, end, replace, anchored: false });
+    }
+
+    /// Lets later lists of ones name only their differences from these bits. That changes the order of a sum, so it is
+    /// for [packed](crate::Packed) matrices alone, where the order does not matter.
+    pub fn anchor_at(&mut self, isa: Isa, bits: &[u32]) {
+        let start = self.used;
+        let end = self.run_of_bits(isa, bits, bits, 0);
+        self.anchor = Span { start, middle: end, end, ..Span::default() };
+        self.anchor_bits.clear();
+        self.anchor_bits.extend(bits);
     }
 
     /// Appends a list of the set bits.
     pub fn push_ones(&mut self, isa: Isa, bits: &[u32], replace: bool) {
-        let start = self.used;
-        let end = self.run_of_bits(isa, bits, bits, 0);
-        self.spans.push(Span { start, middle: end, end, replace });
+        let (start, anchor) = (self.used, std::mem::take(&mut self.anchor_bits));
+        let span = if !anchor.is_empty() && isa.differences(bits, &anchor) < isa.differences(bits, &[]) {
+            Span { replace, anchored: true, ..self.change(isa, &anchor, bits) }
+        } else {
+            let end = self.run_of_bits(isa, bits, bits, 0);
+            Span { start, middle: end, end, replace, anchored: false }
+        };
+        self.spans.push(span);
+        self.anchor_bits = anchor;
     }
 
     /// Appends a list that turns the sum for the bits `old` into the sum for `new`.
     pub fn push_change(&mut self, isa: Isa, old: &[u32], new: &[u32]) {
+        let span = self.change(isa, old, new);
+        self.spans.push(span);
+    }
+
+    fn change(&mut self, isa: Isa, old: &[u32], new: &[u32]) -> Span {
         let start = self.used;
         let middle = self.run_of_bits(isa, new, old, u32::MAX);
-        let end = self.run_of_bits(isa, old, new, u32::MAX);
-        self.spans.push(Span { start, middle, end, replace: false });
+        Span { start, middle, end: self.run_of_bits(isa, old, new, u32::MAX), ..Span::default() }
     }
 
     /// Starts again with a list for each column of one tile of `bits`, of the rows where that column is set.
-    pub fn set_to_columns(&mut self, isa: Isa, bits: &Bits, tile: usize) {
+    pub fn set_to_columns(&mut self, isa: Isa, bits: &Bits, tile: usize, anchored: bool) {
         self.reset(bits.rows());
-        let [mut words, mut column] = std::mem::take(&mut self.words);
+        let ((mut words, mut columns), count) =
+            (std::mem::take(&mut self.columns), TILE.min(bits.columns() - tile * TILE));
         words.clear();
         words.extend(bits.all().iter().skip(tile).step_by(bits.columns().div_ceil(TILE)));
         words.resize(padded(bits.rows()), 0);
-        column.resize(words.len() / TILE, 0);
-        for bit in 0..TILE.min(bits.columns() - tile * TILE) as u32 {
-            dispatch!(isa, gather_bit(&words, bit, &mut column));
-            self.push_ones(isa, &column, true);
+        if (columns.rows(), columns.columns()) != (count, bits.rows()) {
+            columns = Bits::zeros(count, bits.rows());
         }
-        self.words = [words, column];
+        (0..count).for_each(|bit| dispatch!(isa, gather_bit(&words, bit as u32, columns.row_mut(bit))));
+        if let Some(anchor) = anchored.then(|| columns.majority(isa)).flatten() {
+            self.anchor_at(isa, &anchor);
+        }
+        (0..count).for_each(|bit| self.push_ones(isa, columns.row(bit), true));
+        self.columns = (words, columns);
     }
 
     /// Appends the positions of `bits & !(except & mask)`, and returns where they end.

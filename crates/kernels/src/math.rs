@@ -7,7 +7,7 @@ use std::f32::consts::{LN_2, LOG2_E};
 pub const ROUNDER: f32 = 12_582_912.0;
 
 #[inline(always)]
-fn polynomial<F: Floats, const N: usize>(x: F, highest_first: [f32; N]) -> F {
+pub fn polynomial<F: Floats, const N: usize>(x: F, highest_first: [f32; N]) -> F {
     let mut value = F::splat(highest_first[0]);
     for &coefficient in &highest_first[1..] {
         value = value.mul_add(x, F::splat(coefficient));

@@ -13,8 +13,9 @@ use crate::isa::{Isa, dispatch};
 use crate::lists::{GROUP, Lists, SCALE, entries};
 use crate::math::ROUNDER;
 use crate::matrix::{Line, TILE, padded};
-use crate::simd::{Floats, Ints, MOST_LANES, prefetch};
+use crate::simd::{Floats, Ints, MOST_LANES, finish_streaming, prefetch};
 
+static NONT: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| std::env::var_os("NONT").is_some());
 /// Words in a tile of columns.
 pub(crate) const HALF: usize = TILE / 2;
 /// The word for two zeros.
@@ -105,9 +106,12 @@ impl Isa {
     }
 
     /// Rounds a tile's padded rows into it.
-    pub fn pack_tile(self, rows: &[f32], tile: &mut Tile) {
+    ///
+    /// If it is `shared`, other cores hold the old cells. Claiming each line from a distant core takes several times as
+    /// long as writing it straight to memory, so the caches are passed by.
+    pub fn pack_tile(self, rows: &[f32], tile: &mut Tile, shared: bool) {
         assert_eq!(rows.len(), TILE * tile.band.panels.iter().map(|lines| lines.len()).sum::<usize>());
-        dispatch!(self, pack_tile(rows, tile))
+        dispatch!(self, pack_tile(rows, tile, shared))
     }
 
     /// Adds each list's sum of rows to one padded row of `out`. With a step that is a power of two, nothing is rounded.
@@ -127,28 +131,43 @@ fn word<F: Floats>(low: F, high: F, factor: F) -> F::Ints {
 }
 
 #[inline(always)]
-fn pack_line<F: Floats>(values: &[f32], factor: F, line: &mut Line) {
+fn put<F: Floats, const STREAM: bool>(words: F::Ints, line: &mut Line, lane: usize) {
+    if STREAM { words.stream(line, lane / F::LANES) } else { words.store(&mut line.0[lane..]) }
+}
+
+#[inline(always)]
+fn pack_line<F: Floats, const STREAM: bool>(values: &[f32], factor: F, line: &mut Line) {
     for lane in (0..HALF).step_by(F::LANES) {
-        word(F::load(&values[lane..]), F::load(&values[HALF + lane..]), factor).store(&mut line.0[lane..]);
+        put::<F, STREAM>(word(F::load(&values[lane..]), F::load(&values[HALF + lane..]), factor), line, lane);
     }
 }
 
 #[inline(always)]
 fn pack_row<F: Floats>(values: &[f32], band: &mut Band, row: usize) {
     for (values, lines) in values.as_chunks::<TILE>().0.iter().zip(&mut band.panels) {
-        pack_line(values, F::splat(band.per_step), &mut lines[row]);
+        pack_line::<F, false>(values, F::splat(band.per_step), &mut lines[row]);
     }
 }
 
 #[inline(always)]
-fn pack_tile<F: Floats>(rows: &[f32], tile: &mut Tile) {
+fn pack_tile<F: Floats>(rows: &[f32], tile: &mut Tile, shared: bool) {
+    if shared && !*NONT {
+        pack_squares::<F, true>(rows, tile);
+        finish_streaming();
+    } else {
+        pack_squares::<F, false>(rows, tile);
+    }
+}
+
+#[inline(always)]
+fn pack_squares<F: Floats, const STREAM: bool>(rows: &[f32], tile: &mut Tile) {
     let (stride, factor) = (TILE * tile.band.panels.len(), F::splat(tile.band.per_step));
     let squares = tile.band.panels.iter_mut().zip(tile.panel.as_chunks_mut::<TILE>().0);
     for (first, (lines, mirror)) in (0..).step_by(TILE).zip(squares) {
         let mut square = [&[0.0; TILE]; TILE];
         for ((values, row), line) in square.iter_mut().zip(rows.chunks_exact(stride)).zip(lines.iter_mut()) {
             *values = row[first..].first_chunk().expect("rows are padded");
-            pack_line(*values, factor, line);
+            pack_line::<F, STREAM>(*values, factor, line);
         }
         for column in (0..TILE).step_by(F::LANES) {
             for lane in (0..HALF).step_by(F::LANES) {
@@ -165,7 +184,7 @@ fn pack_tile<F: Floats>(rows: &[f32], tile: &mut Tile) {
                     }
                 }
                 for (i, words) in block[..F::LANES].iter().enumerate() {
-                    words.store(&mut mirror[column + i].0[lane..]);
+                    put::<F, STREAM>(*words, &mut mirror[column + i], lane);
                 }
             }
         }
@@ -209,10 +228,14 @@ fn pass<F: Floats, const N: usize, const SLOTS: usize>(
     first: usize,
     out: &mut [f32],
 ) -> usize {
-    let (height, stride, vectors) = (matrix.height(), padded(matrix.columns), HALF / F::LANES);
+    let (height, stride, step) = (matrix.height(), padded(matrix.columns), F::splat(matrix.step));
     assert!(lists.width() == matrix.rows && lists.is_narrow() == (SLOTS == GROUP));
     let (lines, rest) = matrix.lines[first * height..].split_at(N * height);
-    let (words, step): (&[u32], _) = (bytemuck::cast_slice(lines), F::splat(matrix.step));
+    let words: &[u32] = bytemuck::cast_slice(lines);
+    let nothing = Sums::<F, N> { whole: [[F::Ints::splat(0); 2]; N], high: [[F::Ints::splat(0); 2]; N], groups: 0 };
+    let mut anchor = nothing;
+    // SAFETY: no row of a list exceeds its filler, and by the assertion each of the panels has a line for that.
+    unsafe { anchor.add::<SLOTS, false>(words, height, lists.groups(&lists.anchor)[0]) };
     // Rows are read in no order that the CPU could foresee, so each list fetches its share of the next panels.
     let share = if lists.used() < height { 0 } else { rest.len().min(N * height).div_ceil(2 * lists.spans.len()) };
     let mut next = rest.as_ptr();
@@ -227,37 +250,17 @@ fn pass<F: Floats, const N: usize, const SLOTS: usize>(
         for half in 0..2 * N {
             prefetch::<1>(out.as_ptr().wrapping_add(4 * stride + half * HALF));
         }
-        let mut whole = [[F::Ints::splat(0); 2]; N];
-        let mut high = whole;
-        macro_rules! accumulate {
-            ($groups:expr, $sign:tt) => {
-                for group in $groups {
-                    let [a, b, c, d] = entries(group);
-                    for tile in 0..N {
-                        for v in 0..vectors {
-                            let at = tile * height * HALF + v * F::LANES;
-                            // SAFETY: no row exceeds the filler, and each of the panels has a line for that.
-                            let sum = unsafe {
-                                let words = words.get_unchecked(at..);
-                                (load::<F>(words, a) + load::<F>(words, b)) + (load::<F>(words, c) + load::<F>(words, d))
-                            };
-                            whole[tile][v] = whole[tile][v] $sign sum;
-                            high[tile][v] = high[tile][v] $sign sum.sar(16);
-                        }
-                    }
-                }
-            };
+        let ([added, subtracted], mut sums) = (lists.groups(span), if span.anchored { anchor } else { nothing });
+        // SAFETY: as above.
+        unsafe {
+            sums.add::<SLOTS, false>(words, height, added);
+            sums.add::<SLOTS, true>(words, height, subtracted);
         }
-        let [added, subtracted] = lists.groups::<SLOTS>(span);
-        accumulate!(added, +);
-        accumulate!(subtracted, -);
-
-        let zeros =
-            F::Ints::splat((added.len().wrapping_sub(subtracted.len()) as u32).wrapping_mul(GROUP as u32 * ZEROS));
+        let zeros = F::Ints::splat(sums.groups.wrapping_mul(GROUP as u32 * ZEROS));
         for tile in 0..N {
-            for v in 0..vectors {
-                let low = whole[tile][v] - high[tile][v].shl(16) - zeros;
-                for (half, sum) in [(0, low), (HALF, high[tile][v])] {
+            for v in 0..HALF / F::LANES {
+                let high = sums.high[tile][v];
+                for (half, sum) in [(0, sums.whole[tile][v] - high.shl(16) - zeros), (HALF, high)] {
                     let out = &mut out[tile * TILE + half + v * F::LANES..];
                     let old = if span.replace { F::splat(0.0) } else { F::load(out) };
                     sum.to_floats().mul_add(step, old).store(out);
@@ -266,4 +269,48 @@ fn pass<F: Floats, const N: usize, const SLOTS: usize>(
         }
     }
     N
+}
+
+/// For the one or two vectors of a line in each of `N` panels, the sums of whole words and of their high halves.
+#[derive(Clone, Copy)]
+struct Sums<F: Floats, const N: usize> {
+    whole: [[F::Ints; 2]; N],
+    high: [[F::Ints; 2]; N],
+    /// Those added less those subtracted.
+    groups: u32,
+}
+
+impl<F: Floats, const N: usize> Sums<F, N> {
+    /// Adds or subtracts the rows of some groups.
+    ///
+    /// # Safety
+    /// `words` must be `N` panels of `height` lines, and every row must be below that.
+    #[inline(always)]
+    unsafe fn add<const SLOTS: usize, const SUBTRACT: bool>(
+        &mut self,
+        words: &[u32],
+        height: usize,
+        groups: &[[u16; SLOTS]],
+    ) {
+        for group in groups {
+            let [a, b, c, d] = entries(group);
+            for tile in 0..N {
+                for v in 0..HALF / F::LANES {
+                    // SAFETY: the caller's promise.
+                    let sum = unsafe {
+                        let words = words.get_unchecked(tile * height * HALF + v * F::LANES..);
+                        (load::<F>(words, a) + load::<F>(words, b)) + (load::<F>(words, c) + load::<F>(words, d))
+                    };
+                    let (whole, high) = (&mut self.whole[tile][v], &mut self.high[tile][v]);
+                    (*whole, *high) = if SUBTRACT {
+                        (*whole - sum, *high - sum.sar(16))
+                    } else {
+                        (*whole + sum, *high + sum.sar(16))
+                    };
+                }
+            }
+        }
+        let count = groups.len() as u32;
+        self.groups = self.groups.wrapping_add(if SUBTRACT { count.wrapping_neg() } else { count });
+    }
 }

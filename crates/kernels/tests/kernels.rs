@@ -1,7 +1,8 @@
 //! Each vector back end against the scalar reference, and the reference against plain arithmetic.
 
 use harmonium_kernels::{
-    Bits, Crew, Field, Isa, Key, Lists, Matrix, Packed, Strided, TILE, largest_magnitude, ones, padded,
+    Bits, Crew, Field, Isa, Key, Lists, Matrix, Moment, Packed, Rectified, Strided, TILE, largest_magnitude, ones,
+    padded,
 };
 
 /// Lengths around the vector widths, the tile, and the blocks of the longer loops.
@@ -77,6 +78,30 @@ fn softmaxes_match_the_reference() {
             assert_eq!(ones(&found.0).count(), sites);
             assert_close(found.1.all(), expected.1.all(), 2e-6, isa);
             assert_close(&found.2, &expected.2, 2e-5, isa);
+        }
+    });
+}
+
+#[test]
+fn rectified_moments_match_the_reference() {
+    for_each_field(|reference, isa, field| {
+        let noise = random(3, field.units, 1.0, 15);
+        let shapes =
+            Matrix::from_fn(3, field.units, |k, j| if k == 1 { noise.row(k)[j] } else { noise.row(k)[j].exp() });
+        for negative in [None, Some([shapes.row(1), shapes.row(2)])] {
+            let units = Rectified { field, gamma: shapes.row(0), negative };
+            let run = |isa: Isa| {
+                let moments =
+                    [Moment::Mean, Moment::Variance, Moment::Magnitude, Moment::SquareAbove, Moment::SquareBelow];
+                let mut out = Matrix::zeros(6, field.units);
+                moments
+                    .iter()
+                    .enumerate()
+                    .for_each(|(k, &moment)| isa.add_rectified_moment(units, moment, 0.5, out.row_mut(k)));
+                out.row_mut(5)[0] = isa.rectified_cumulant(units) as f32;
+                out
+            };
+            assert_close(run(isa).all(), run(reference).all(), 5e-5, isa);
         }
     });
 }
@@ -165,7 +190,7 @@ fn row_sums_are_exact_in_both_directions_and_when_carried() {
             let (mut up, mut down) = (Packed::zeros(rows, columns), Packed::zeros(columns, rows));
             (up.step, down.step) = (1.0 / 1024.0, 1.0 / 1024.0);
             for (mut tile, rows) in up.tiles(&mut down).into_iter().zip(matrix.all().chunks(TILE * matrix.stride())) {
-                isa.pack_tile(rows, &mut tile);
+                isa.pack_tile(rows, &mut tile, columns % 2 == 0);
             }
             for (packed, matrix) in [(&up, &matrix), (&down, &matrix.transposed())] {
                 let (old, new) = (random_bits(3, matrix.rows(), 6), random_bits(3, matrix.rows(), 7));
@@ -189,6 +214,11 @@ fn row_sums_are_exact_in_both_directions_and_when_carried() {
                 lists.reset(matrix.rows());
                 (0..3).for_each(|_| lists.push(&[], true));
                 check(&lists, &Bits::zeros(3, matrix.rows()));
+                lists.reset(matrix.rows());
+                lists.anchor_at(isa, &old.row(0).iter().zip(new.row(0)).map(|(a, b)| a | b).collect::<Vec<_>>());
+                (0..3).for_each(|i| lists.push_ones(isa, new.row(i), true));
+                isa.add_packed_rows(packed, &lists, sums[0].all_mut());
+                assert_eq!(sums[0].all(), product(&new, matrix).all(), "{} with an anchor", isa.name());
             }
         }
     }
@@ -202,7 +232,7 @@ fn lists_of_columns_transpose_the_bits() {
         (0..8).for_each(|j| (0..rows).for_each(|i| transposed.set(j, i, bits.get(i, TILE + j))));
         for isa in isas() {
             let (mut lists, mut sums) = (Lists::default(), Matrix::zeros(8, 3));
-            lists.set_to_columns(isa, &bits, 1);
+            lists.set_to_columns(isa, &bits, 1, false);
             isa.add_float_rows(&matrix, &lists, sums.all_mut());
             assert_close(sums.all(), product(&transposed, &matrix).all(), 1e-4, isa);
         }
@@ -245,4 +275,14 @@ fn a_crew_shares_items_in_order_and_survives_a_panic() {
         assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(fail)).is_err());
         assert_eq!(crew.share(vec![2, 3], |run| run.iter().sum::<i32>()).iter().sum::<i32>(), 5);
     }
+}
+
+#[test]
+fn the_majority_is_found_only_where_it_saves_work() {
+    let (isa, sparse) = (*isas().last().unwrap(), random_bits(15, 70, 14));
+    let mut dense = Bits::zeros(15, 70);
+    (0..15).for_each(|i| (0..70).for_each(|j| dense.set(i, j, j % 2 == 0 || !sparse.get(i, j))));
+    let expected = (0..70).filter(|&j| (0..15).filter(|&i| dense.get(i, j)).count() >= 8);
+    assert!(ones(&dense.majority(isa).unwrap()).eq(expected));
+    assert_eq!(sparse.majority(isa), None);
 }

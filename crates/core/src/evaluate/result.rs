@@ -159,7 +159,7 @@ impl fmt::Display for Evaluation {
             writeln!(f)?;
         }
         if let Some(gap) = self.gap {
-            writeln!(f, "{:<11} {gap:.2} nats", "gap")?;
+            writeln!(f, "{:<11} {:.2} nats", "gap", (100.0 * gap).round() / 100.0 + 0.0)?;
         }
         write!(f, "{:<11} {}\n{:<11} {}\n{}", "rows", self.rows, "verdict", self.verdict, self.explanation)
     }

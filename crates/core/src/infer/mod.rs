@@ -13,8 +13,13 @@ use crate::level::Path;
 use crate::machine::Side;
 use harmonium_kernels::Key;
 
-/// Draws the free units from the path's start and anneals them, with the last fifth of the sweeps at the target.
+/// β at each of so many sweeps, the last fifth of which are at the target.
+fn settling(sweeps: usize) -> impl Fn(usize) -> f32 + Sync {
+    rising(sweeps - sweeps / 5)
+}
+
+/// Draws the free units from the path's start and anneals them.
 pub(crate) fn settle(chains: &mut Chains, engine: &Engine, path: &Path, sweeps: usize, key: Key) {
     chains.sample(engine, path.first(), Side::Visible, key.named("start"));
-    Tempering { engine, path, schedule: &rising(sweeps - sweeps / 5), key }.climb(chains, 0..sweeps, None);
+    Tempering { engine, path, schedule: &settling(sweeps), key }.climb(chains, 0..sweeps, None);
 }

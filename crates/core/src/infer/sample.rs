@@ -1,6 +1,6 @@
 //! Independent samples, each from a chain of its own.
 
-use super::settle;
+use super::settling;
 use crate::anneal::{Ladder, Tempering, rising};
 use crate::chains::{Chains, Clamp};
 use crate::collapsed::{Collapsed, Lengthening, stretched};
@@ -10,14 +10,15 @@ use crate::evaluate::bounded;
 use crate::fitted::LONGEST_DOCUMENT;
 use crate::level::Path;
 use crate::machine::{Machine, Side};
-use crate::observer::Observer;
-use crate::population::{append_visible, map_blocks, no_rows};
+use crate::observer::{Observer, Share, in_rounds};
+use crate::population::{append_visible, blocks, largest_block, no_rows};
 use crate::rows::Rows;
 use crate::state::State;
 use crate::statistics::log_sum_exp;
 use crate::units::Units;
 use crate::{Fitted, Result};
 use harmonium_kernels::{Bits, Isa, Key};
+use rayon::prelude::*;
 
 /// How a sample's chain is moved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,9 +91,9 @@ pub fn sample(
     // These need no chain. A document's shares would depend on its length.
     let free = anneal && !machine.has_counts() && conditions.fixed.is_none() && options.clamp_hidden.is_empty();
     let shares = (machine.is_mixture() && free).then(|| component_shares(&engine, &path));
-    let sweeps = if shares.is_some() || machine.couplings.is_empty() { 1 } else { sweeps };
+    let sweeps = if machine.couplings.is_empty() { 1 } else { sweeps };
 
-    let block = |mut chains: Chains| {
+    let start = |chains: &mut Chains| {
         let typical = |chain: usize| model.lengths[key.named("length").with(chain as u64).below(model.lengths.len())];
         chains.set_lengths(|chain| options.length.map_or(typical(chain), |length| length as f32));
         let load = |chains: &mut Chains, rows: &Rows| {
@@ -100,16 +101,16 @@ pub fn sample(
             chains.clamp_observed(machine, rows, |chain| chain % rows.len());
         };
         if let Some(from) = conditions.from {
-            load(&mut chains, from);
+            load(chains, from);
             chains.sample(&engine, path.first(), Side::Visible, key.named("gaps"));
             chains.release();
         }
         if let Some(fixed) = conditions.fixed {
             let start = chains.states.clone();
-            load(&mut chains, fixed);
+            load(chains, fixed);
             chains.start_free_units_at(start);
         }
-        clamp_hidden(&mut chains, machine, &options.clamp_hidden);
+        clamp_hidden(chains, machine, &options.clamp_hidden);
         if let Some(shares) = &shares {
             for row in 0..chains.len() {
                 let uniform = key.named("component").with((chains.first + row) as u64).uniform();
@@ -117,24 +118,32 @@ pub fn sample(
                 chains.states[machine.visible].bits_mut().set(row, component, true);
             }
             chains.sample(&engine, path.last(), Side::Visible, key);
-        } else if let Some((collapsed, tempered)) = &collapsed {
-            let schedule = |step: usize, length: f64| stretched(length, rising(sweeps - sweeps / 5)(step).into());
-            Lengthening { collapsed, engine: tempered, schedule: &schedule, key }.climb(&mut chains, 0..sweeps, None);
-            chains.sample(tempered, tempered.machine().level(), Side::Visible, key.named("words"));
-        } else if anneal {
-            settle(&mut chains, &engine, &path, sweeps, key);
-        } else {
-            if conditions.from.is_none() {
-                chains.sample(&engine, path.first(), Side::Visible, key.named("start"));
-            }
-            Tempering { engine: &engine, path: &path, schedule: &|_| 1.0, key }.climb(&mut chains, 0..sweeps, None);
+        } else if conditions.from.is_none() && collapsed.is_none() {
+            chains.sample(&engine, path.first(), Side::Visible, key.named("start"));
         }
-        chains.states
     };
-    let mut rows = no_rows(machine);
-    map_blocks(machine, (count, 1, sweeps), (observer, "sampling"), block, |states| {
-        append_visible(&states, &mut rows)
-    })?;
+    let beta = |step: usize| if anneal { settling(sweeps)(step) } else { 1.0 };
+    let length = |step: usize, own: f64| stretched(own, beta(step).into());
+    let ladder: &dyn Ladder = match &collapsed {
+        Some((collapsed, engine)) => &Lengthening { collapsed, engine, schedule: &length, key },
+        None => &Tempering { engine: &engine, path: &path, schedule: &beta, key },
+    };
+
+    let (mut rows, batch) = (no_rows(machine), largest_block(machine) * rayon::current_num_threads());
+    for first in (0..count).step_by(batch) {
+        let chains = first..count.min(first + batch);
+        let (mut blocks, observer) = (blocks(machine, chains.clone()), Share { observer, part: chains, whole: count });
+        blocks.par_iter_mut().for_each(start);
+        in_rounds(&observer, "sampling", if shares.is_some() { 0 } else { sweeps }, |steps| {
+            blocks.par_iter_mut().for_each(|chains| ladder.climb(chains, steps.clone(), None));
+        })?;
+        for mut chains in blocks {
+            if let Some((_, tempered)) = &collapsed {
+                chains.sample(tempered, tempered.machine().level(), Side::Visible, key.named("words"));
+            }
+            append_visible(&chains.states, &mut rows);
+        }
+    }
     Ok(rows)
 }
 
@@ -145,6 +154,11 @@ fn check(model: &Fitted, count: usize, conditions: Conditions, options: &SampleO
     check_range("temperature", options.temperature, 0.01..=100.0)?;
     check_range("length", options.length, 1..=LONGEST_DOCUMENT as usize)?;
     require!(options.length.is_none() || machine.has_counts(), Options, "--length is only for models of word counts");
+    require!(
+        options.length.is_none() || conditions.from.is_none(),
+        Options,
+        "chains keep the lengths of the documents in --from; leave out --length"
+    );
     let annealing_from = conditions.from.is_some() && options.sampler == Some(Sampling::Anneal);
     require!(
         !annealing_from,

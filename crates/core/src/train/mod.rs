@@ -1,6 +1,8 @@
 //! The one trainer: a positive phase, a negative phase and an optimiser.
 
 mod checkpoint;
+mod confine;
+mod defaults;
 mod mixture;
 mod monitor;
 mod optimizer;
@@ -208,6 +210,7 @@ impl<'a> Trainer<'a> {
             if !step::take(&mut self.engine, &self.phases, &mut self.memory, settings, rule, &self.ceilings) {
                 return Err(Error::Diverged { update: self.update + 1, learning_rate: settings.learning_rate });
             }
+            confine::confine(&mut self.engine, &offsets);
         }
         self.update += 1;
         let points = POINTS.min(if settings.model == Family::Mixture {

@@ -292,7 +292,9 @@ impl Phases {
     /// Writes one tile of rows of Σ visible state × response, for one visible layer.
     pub fn product(&self, isa: Isa, layer: usize, tile: usize, lists: &mut Lists, out: &mut [f32]) {
         match (&self.states[layer], &self.responses) {
-            (State::Bits(bits), _) => lists.set_to_columns(isa, bits, tile),
+            (State::Bits(bits), responses) => {
+                lists.set_to_columns(isa, bits, tile, matches!(responses, Responses::Packed(_)))
+            }
             (State::Words(documents), _) => {
                 lists.reset(documents.len());
                 self.postings[tile * TILE..].iter().take(TILE).for_each(|rows| lists.push(rows, true));

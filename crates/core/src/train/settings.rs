@@ -1,9 +1,10 @@
 //! The options with every default filled in, and the machine that they start from.
 
+use super::defaults::Task;
 use super::options::{Family, HiddenUnits, Objective, Optimizer, Sampler, Schedule, TrainOptions};
 use crate::Result;
 use crate::error::{check_memory, require};
-use crate::layer::{Layer, effective_rows};
+use crate::layer::Layer;
 use crate::machine::Machine;
 use crate::rows::Rows;
 use crate::units::Units;
@@ -72,20 +73,13 @@ impl Settings {
         let options = &init.map_or(Ok(options.clone()), |machine| with_architecture(options, machine))?;
         check_family(options, rows)?;
         let model = options.model.unwrap_or(Family::Rbm);
-        let has = |units: Units| rows.parts.iter().any(|part| part.units == units);
-        let columns: usize = rows.parts.iter().map(|part| part.columns).sum();
-        let units: usize = rows.parts.iter().map(|part| part.columns * part.units.per_column()).sum();
-        let worth = effective_rows(rows) * count as f64 / rows.len() as f64;
-
+        let hidden_units = options.hidden_units.unwrap_or(HiddenUnits::Binary);
+        let task = Task::new(model, hidden_units.into(), rows, count);
         let hidden = match (model, options.hidden.as_deref()) {
             (Family::Independent | Family::Visible, _) => 0,
             (_, Some(&[hidden])) => hidden,
-            (Family::Mixture, _) => (count / 100).clamp(1, 100),
-            _ if has(Units::Counts) => 50,
-            _ => (2 * columns).min((worth / 4.0) as usize).clamp(16, 500).min(20_000_000 / units).max(1),
+            _ => task.hidden(),
         };
-        let hidden_units = options.hidden_units.unwrap_or(HiddenUnits::Binary);
-        let real = has(Units::Gaussian) || Units::from(hidden_units).is_real();
         let batch = options.batch.unwrap_or(100).min(count).min(100_000);
         let sampler = options.sampler.unwrap_or(Sampler::Pcd);
         let objective = options.objective.unwrap_or(Objective::Likelihood);
@@ -94,7 +88,7 @@ impl Settings {
             Sampler::Cd => batch,
             Sampler::Pcd => options.chains.unwrap_or(100),
         };
-        let weights = units as f64 * if model == Family::Visible { units } else { hidden } as f64;
+        let (units, weights) = (task.units, task.weights(hidden));
         check_memory(6.0 * weights, "the weights and their optimiser", "use fewer --hidden units or columns")?;
         check_memory(
             3.0 * ((batch + chains) * (units + hidden)) as f64,
@@ -102,36 +96,27 @@ impl Settings {
             "use a smaller --batch or fewer --chains",
         )?;
 
-        let updates = (60.0 * worth.powf(2.0 / 3.0)).clamp(2000.0, 60_000.0).min(3e10 / weights).max(200.0);
         let epochs = match model {
             Family::Independent => 0,
             Family::Mixture => options.epochs.unwrap_or(30),
-            _ => options.epochs.unwrap_or((updates as usize).div_ceil(count.div_ceil(batch))),
+            _ => options.epochs.unwrap_or(task.updates(hidden).div_ceil(count.div_ceil(batch))),
         };
-        let optimizer =
-            options.optimizer.unwrap_or(if real || has(Units::Counts) { Optimizer::Adam } else { Optimizer::Sgd });
-        let rate = match optimizer {
-            Optimizer::Adam => 0.003,
-            Optimizer::Sgd if real => 0.005,
-            Optimizer::Momentum if real => 0.0005,
-            Optimizer::Sgd => 0.1,
-            Optimizer::Momentum => 0.01,
-        };
+        let optimizer = options.optimizer.unwrap_or(task.optimizer());
         Ok(Settings {
             model,
             hidden,
             hidden_units,
             sampler,
             objective,
-            sweeps: options.sweeps.unwrap_or(if model == Family::Visible { 1 } else { 10 }),
+            sweeps: options.sweeps.unwrap_or(task.sweeps(hidden)),
             chains,
             batch,
             epochs,
-            learning_rate: options.learning_rate.unwrap_or(rate),
+            learning_rate: options.learning_rate.unwrap_or(task.learning_rate(optimizer)),
             schedule: options.schedule.unwrap_or(Schedule::Linear),
             optimizer,
             momentum: options.momentum.unwrap_or(0.9),
-            weight_decay: options.weight_decay.unwrap_or(1.0 / worth),
+            weight_decay: options.weight_decay.unwrap_or(task.weight_decay()),
             l1b: options.l1b.unwrap_or(0.0),
             sparsity: options.sparsity,
             sparsity_cost: options.sparsity_cost.unwrap_or(0.1),

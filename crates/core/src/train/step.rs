@@ -223,7 +223,7 @@ pub fn take(
                     || terms.apply(&mut rows, products, columns),
                 );
                 if let Some(tile) = &mut rows.packed {
-                    isa.pack_tile(rows.weights, tile);
+                    isa.pack_tile(rows.weights, tile, phases.crew.size() > 1);
                 }
                 largest
             };

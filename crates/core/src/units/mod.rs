@@ -8,7 +8,7 @@ mod binary;
 mod categorical;
 mod counts;
 mod gaussian;
-pub(crate) mod rectified;
+mod rectified;
 
 use crate::layer::Layer;
 use crate::state::State;
@@ -42,8 +42,8 @@ impl Units {
             Units::Gaussian => &gaussian::Gaussian,
             Units::Counts => &counts::Counts,
             Units::Categorical(_) => &categorical::Categorical,
-            Units::Relu => &rectified::Relu,
-            Units::Drelu => &rectified::Drelu,
+            Units::Relu => &rectified::Halves { two_sided: false },
+            Units::Drelu => &rectified::Halves { two_sided: true },
         }
     }
 

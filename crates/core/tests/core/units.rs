@@ -52,11 +52,13 @@ const RECTIFIED: [(Units, &[f32], [f64; 3]); 5] = [
 
 #[test]
 fn rectified_units_have_their_known_moments() {
-    for (units, parameters, [expected, mean, variance]) in RECTIFIED {
+    for (isa, (units, parameters, [expected, mean, variance])) in iproduct!(Isa::available(), RECTIFIED) {
         let layer = Layer { units, columns: 1, parameters: Matrix::from_fn(parameters.len(), 1, |k, _| parameters[k]) };
-        let (isa, what) = (Isa::available()[0], format!("{} {parameters:?}", units.name()));
-        assert_near(cumulant(&layer, isa) / expected, 1.0, 1e-7, &what);
-        assert_near(f64::from(layer.means(isa)[0]) / mean, 1.0, 2e-7, &what);
+        let what = format!("{} {parameters:?} on {}", units.name(), isa.name());
+        // The vector kernels work in f32 throughout.
+        let rounding = if isa.name() == "scalar" { 2e-7 } else { 5e-6 };
+        assert_near(cumulant(&layer, isa) / expected, 1.0, rounding, &what);
+        assert_near(f64::from(layer.means(isa)[0]) / mean, 1.0, rounding, &what);
 
         let machine = Machine::rbm(vec![Layer::neutral(Binary, 1)], layer);
         let exact = Oracle::new(&machine).hidden_posteriors(&vec![0.0]).remove(0);

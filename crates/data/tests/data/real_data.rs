@@ -1,5 +1,6 @@
 //! Published data sets, from `shared/data` beside the workspace or under `HARMONIUM_SHARED`.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use harmonium_core::rows::Cells;
@@ -12,7 +13,8 @@ fn published(name: &str) -> Option<Dataset> {
     let beside = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../../shared");
     let path = std::env::var_os("HARMONIUM_SHARED").map_or_else(beside, PathBuf::from).join("data").join(name);
     if !path.exists() {
-        eprintln!("skipped: {} is absent", path.display());
+        // Past the test harness, which hides what a passing test prints.
+        writeln!(std::io::stderr(), "skipped: {} is absent", path.display()).unwrap();
         return None;
     }
     Some(Dataset::read(path.to_str().unwrap(), &options!()).unwrap())

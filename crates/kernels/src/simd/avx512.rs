@@ -1,6 +1,7 @@
 //! Sixteen lanes in one AVX-512 register.
 
 use super::{Floats, Ints};
+use crate::matrix::Line;
 use std::arch::x86_64::*;
 
 #[derive(Clone, Copy)]
@@ -43,6 +44,7 @@ impl Ints for I {
         fn load(values: &[u32]) -> I { I(_mm512_loadu_si512(values[..16].as_ptr().cast())) }
         fn load_bytes(values: &[u8]) -> I { I(_mm512_cvtepu8_epi32(_mm_loadu_si128(values[..16].as_ptr().cast()))) }
         fn store(self, values: &mut [u32]) { _mm512_storeu_si512(values[..16].as_mut_ptr().cast(), self.0) }
+        fn stream(self, line: &mut Line, _: usize) { _mm512_stream_si512(line.0.as_mut_ptr().cast(), self.0) }
         fn shl(self, bits: u32) -> I { I(_mm512_sllv_epi32(self.0, I::splat(bits).0)) }
         fn shr(self, bits: u32) -> I { I(_mm512_srlv_epi32(self.0, I::splat(bits).0)) }
         fn sar(self, bits: u32) -> I { I(_mm512_srav_epi32(self.0, I::splat(bits).0)) }

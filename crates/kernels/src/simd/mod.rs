@@ -3,6 +3,7 @@
 //! The x86 types are safe to use only on a CPU with their features. They are private to this crate, and the
 //! `dispatch!` macro, which has the proof in hand, is the only place that names them.
 
+use crate::matrix::Line;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
 
 /// Implements a binary operator with an intrinsic.
@@ -129,6 +130,23 @@ pub trait Ints:
     fn as_floats(self) -> Self::Floats;
     /// `(a0 b0 a1 b1 ...)`, as its first and second halves.
     fn interleave(self, other: Self) -> (Self, Self);
+
+    /// Stores one of a line's vectors, past the caches where the CPU can. [`finish_streaming`] must follow before any
+    /// other use of the line.
+    #[inline(always)]
+    fn stream(self, line: &mut Line, vector: usize) {
+        self.store(&mut line.0[8 * vector..]);
+    }
+}
+
+/// Waits for the stores of [`Ints::stream`].
+#[inline(always)]
+pub fn finish_streaming() {
+    // SAFETY: every x86-64 CPU has the instruction.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
 }
 
 /// Asks for a line to be brought into the cache of the given level. The address need not be valid.

@@ -1,55 +1,13 @@
-//! `report`, `demo`, `inspect` and `search`, through the real binary.
+//! `report`, `demo`, `inspect` and `search`.
 
+use crate::folder::Folder;
 use serde_json::Value;
-use std::process::{Command, Output};
 
 const HOSTILE: &str = "<script>alert(1)</script>";
 const TRAINING: &str = "--epochs 40 --batch 20 --optimizer adam --learning-rate 0.03";
 const SCORING: &str = "--steps 16 --chains 4";
 
-/// A temporary folder in which commands run.
-struct Folder(tempfile::TempDir);
-
 impl Folder {
-    fn with(name: &str, lines: impl IntoIterator<Item = String>) -> Folder {
-        let folder = Folder(tempfile::tempdir().unwrap());
-        folder.write(name, &lines.into_iter().map(|line| line + "\n").collect::<String>());
-        folder
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        std::fs::write(self.0.path().join(name), text).unwrap();
-    }
-
-    fn bytes(&self, name: &str) -> Vec<u8> {
-        std::fs::read(self.0.path().join(name)).unwrap()
-    }
-
-    fn read(&self, name: &str) -> String {
-        String::from_utf8(self.bytes(name)).unwrap()
-    }
-
-    fn output(&self, command: &str) -> Output {
-        let mut binary = Command::new(env!("CARGO_BIN_EXE_harmonium"));
-        binary.args(command.split_whitespace()).current_dir(self.0.path()).output().unwrap()
-    }
-
-    fn run(&self, command: &str) -> String {
-        let output = self.output(command);
-        assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
-    }
-
-    fn json(&self, command: &str) -> Value {
-        serde_json::from_str(&self.run(&format!("{command} --json"))).unwrap()
-    }
-
-    fn refuses(&self, command: &str, status: i32, cause: &str) {
-        let output = self.output(command);
-        let message = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(status) && message.contains(cause), "{command}: {message}");
-    }
-
     /// Trains the file `model`.
     fn train(&self, data: &str, family: &str) {
         let options = match family {

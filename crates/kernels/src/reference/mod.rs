@@ -1,5 +1,9 @@
 //! Every kernel as plain scalar code: the definition that the vector forms are tested against.
 
+mod rectified;
+
+pub use rectified::{add_rectified_moment, rectified_cumulant, sample_rectified};
+
 use crate::activation::Field;
 use crate::bits::ones;
 use crate::dense::Strided;
@@ -102,7 +106,7 @@ pub fn pack_row(values: &[f32], band: &mut Band, row: usize) {
     }
 }
 
-pub fn pack_tile(rows: &[f32], tile: &mut Tile) {
+pub fn pack_tile(rows: &[f32], tile: &mut Tile, _shared: bool) {
     let (stride, factor) = (TILE * tile.band.panels.len(), tile.band.per_step);
     rows.chunks(stride).enumerate().for_each(|(row, values)| pack_row(values, &mut tile.band, row));
     for column in 0..stride {
@@ -116,7 +120,8 @@ fn add_rows(lists: &Lists, stride: usize, out: &mut [f32], cell: impl Fn(usize, 
             let sum = |slots| -> f64 {
                 lists.rows(slots).filter(|&row| row != lists.filler()).map(|row| cell(row, column)).sum()
             };
-            let change = sum(span.start..span.middle) - sum(span.middle..span.end);
+            let anchor = if span.anchored { sum(lists.anchor.start..lists.anchor.end) } else { 0.0 };
+            let change = anchor + sum(span.start..span.middle) - sum(span.middle..span.end);
             *out = change as f32 + if span.replace { 0.0 } else { *out };
         }
     }

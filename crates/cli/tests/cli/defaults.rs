@@ -1,0 +1,47 @@
+//! Default settings learn something, and stay finite, for every kind of unit.
+
+use crate::folder::{Folder, uniform};
+
+/// Trains on rows whose cells depend on one hidden cause, and returns how far the model beats independent columns.
+fn gain(options: &str, units: &str, cell: impl Fn(bool, usize, f64) -> String) -> f64 {
+    let line = |row: usize| {
+        (0..8).map(|column| cell(row % 2 == 0, column, uniform(row, column))).collect::<Vec<_>>().join(",")
+    };
+    let file = |rows: std::ops::Range<usize>| ["a,b,c,d,e,f,g,h".into()].into_iter().chain(rows.map(line));
+    let folder = Folder::with("data.csv", file(0..180));
+    folder.write("test.csv", &file(180..380).collect::<Vec<_>>().join("\n"));
+    folder.run(&format!("train data.csv -o flat --model independent --visible-units {units}"));
+    folder.run(&format!("train data.csv -o model --visible-units {units} --threads 1 {options}"));
+    folder.score("model test.csv --steps 500", "raise") - folder.score("flat test.csv", "exact")
+}
+
+fn assert_learns(units: &str, cell: impl Fn(bool, usize, f64) -> String + Copy) {
+    for hidden in ["binary", "spin", "relu", "drelu"] {
+        // Knowing the cause is worth more than 2 nats in each of these tables, and learning it costs 0.7.
+        let gain = gain(&format!("--hidden 8 --hidden-units {hidden}"), units, cell);
+        assert!(gain > 1.0, "{units} with {hidden} hidden units gains {gain}");
+    }
+}
+
+#[test]
+fn bits_with_a_constant_column() {
+    assert_learns("binary", |cause, column, u| u8::from(column > 0 && cause != (u < 0.05)).to_string());
+}
+
+#[test]
+fn real_columns_of_very_different_sizes() {
+    let scale = |column: usize| [0.01, 5000.0][column % 2];
+    assert_learns("gaussian", |cause, column, u| format!("{:.6}", scale(column) * (f64::from(u8::from(cause)) + u)));
+}
+
+#[test]
+fn categories() {
+    assert_learns("categorical", |cause, _, u| {
+        ["p", "q", "r", "s"][2 * usize::from(cause) + usize::from(u < 0.5)].into()
+    });
+}
+
+#[test]
+fn counts() {
+    assert_learns("counts", |cause, column, u| (u8::from(cause == (column < 4)) * (1.0 + 3.0 * u) as u8).to_string());
+}

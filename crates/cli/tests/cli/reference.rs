@@ -1,0 +1,41 @@
+//! MNIST models with known answers, from `shared/reference` beside the workspace or under `HARMONIUM_SHARED`.
+
+#![cfg(unix)]
+
+use crate::folder::Folder;
+use serde_json::Value;
+use std::io::Write;
+use std::path::PathBuf;
+
+/// The evaluations of one model on the test rows.
+fn evaluations<const N: usize>(model: &str, options: [&str; N]) -> Option<[Value; N]> {
+    let beside = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../../shared");
+    let path = std::env::var_os("HARMONIUM_SHARED").map_or_else(beside, PathBuf::from).join("reference");
+    let Ok(path) = path.canonicalize() else {
+        // Past the test harness, which hides what a passing test prints.
+        writeln!(std::io::stderr(), "skipped {model}: {} is absent", path.display()).unwrap();
+        return None;
+    };
+    let folder = Folder::with("empty", []);
+    std::os::unix::fs::symlink(path, folder.path().join("known")).unwrap();
+    folder.run(&format!("import known/{model}.safetensors --data known/mnist-binary-train.npz -o model"));
+    Some(options.map(|options| folder.json(&format!("evaluate model known/mnist-binary-test.npz {options}"))))
+}
+
+fn log_z(result: &Value, method: &str) -> f64 {
+    result["log_z"][method]["value"].as_f64().unwrap()
+}
+
+#[test]
+fn twenty_hidden_units_give_the_enumerated_log_z() {
+    let Some([result]) = evaluations("mnist-pcd1-20", ["--method exact,ais"]) else { return };
+    assert!((log_z(&result, "exact") - 142.96245).abs() < 1e-3, "{result}");
+    assert!((log_z(&result, "ais") - 142.96245).abs() < 0.15, "{result}");
+}
+
+#[test]
+fn the_published_model_agrees_from_the_base_rates_and_not_from_the_uniform_start() {
+    let Some([good, uniform]) = evaluations("mnist-cd25-500", ["", "--start uniform"]) else { return };
+    assert!((log_z(&good, "ais") - 451.28).abs() < 0.4 && good["gap"].as_f64().unwrap().abs() < 1.5, "{good}");
+    assert_eq!(uniform["verdict"], "disagree");
+}

@@ -1,0 +1,101 @@
+//! The settings that suit some data. Each rule was chosen by the likelihood of validation rows.
+
+use super::options::{Family, Optimizer};
+use crate::layer::effective_rows;
+use crate::rows::Rows;
+use crate::units::Units;
+
+/// The work of a run, in weights times updates. For binary units it takes about two minutes on two cores.
+const BUDGET: f64 = 4e10;
+
+/// What the defaults depend on.
+pub struct Task {
+    model: Family,
+    real_hidden: bool,
+    gaussian: bool,
+    counts: bool,
+    categorical: bool,
+    columns: usize,
+    /// Visible units: a categorical column has one for each colour.
+    pub units: usize,
+    /// How many independent rows the training rows are worth.
+    rows: f64,
+}
+
+impl Task {
+    /// For `count` of the rows.
+    pub fn new(model: Family, hidden: Units, rows: &Rows, count: usize) -> Task {
+        let has = |units: Units| rows.parts.iter().any(|part| part.units.name() == units.name());
+        Task {
+            model,
+            real_hidden: hidden.is_real(),
+            gaussian: has(Units::Gaussian),
+            counts: has(Units::Counts),
+            categorical: has(Units::Categorical(0)),
+            columns: rows.parts.iter().map(|part| part.columns).sum(),
+            units: rows.parts.iter().map(|part| part.columns * part.units.per_column()).sum(),
+            rows: effective_rows(rows) * count as f64 / rows.len() as f64,
+        }
+    }
+
+    pub fn hidden(&self) -> usize {
+        let wanted = match self {
+            Task { model: Family::Mixture, .. } => (self.rows as usize / 100).clamp(2, 100),
+            Task { counts: true, .. } => 50,
+            Task { real_hidden: true, .. } => (2 * self.columns).clamp(16, 100),
+            // It takes many binary units to pin down one real number.
+            Task { gaussian: true, .. } => (4 * self.columns).clamp(128, 500),
+            _ => (2 * self.columns).max(self.units / 4).min(self.rows as usize / 3).clamp(32, 500),
+        };
+        wanted.min(20_000_000 / self.units).max(1)
+    }
+
+    pub fn weights(&self, hidden: usize) -> f64 {
+        self.units as f64 * if self.model == Family::Visible { self.units } else { hidden } as f64
+    }
+
+    pub fn sweeps(&self, hidden: usize) -> usize {
+        match self {
+            Task { model: Family::Visible, .. } => 2,
+            Task { counts: true, .. } => 5,
+            _ if (self.gaussian || self.real_hidden) && self.weights(hidden) > 5e4 => 3,
+            _ => 10,
+        }
+    }
+
+    pub fn updates(&self, hidden: usize) -> usize {
+        // What a weight costs, against one between binary units.
+        let cost = match self {
+            Task { counts: true, .. } => 12.0,
+            Task { model: Family::Visible, .. } => 4.0,
+            _ if self.gaussian || self.real_hidden => 4.0,
+            _ => 1.0,
+        };
+        let wanted = (60.0 * self.rows.powf(2.0 / 3.0)).clamp(2000.0, 100_000.0);
+        wanted.min(BUDGET / (cost * self.weights(hidden))).max(200.0) as usize
+    }
+
+    /// Adam, wherever the gradients of different weights have very different sizes.
+    pub fn optimizer(&self) -> Optimizer {
+        let even = !(self.gaussian || self.real_hidden || self.counts || self.categorical);
+        if even { Optimizer::Sgd } else { Optimizer::Adam }
+    }
+
+    pub fn learning_rate(&self, optimizer: Optimizer) -> f64 {
+        let sgd = if self.gaussian || self.real_hidden { 0.005 } else { 0.1 };
+        match optimizer {
+            Optimizer::Sgd => sgd,
+            Optimizer::Momentum => 0.1 * sgd,
+            Optimizer::Adam if self.counts => 0.01,
+            // Adam moves each weight by about its rate, and a hidden unit's input by that times the root of their number.
+            Optimizer::Adam => (0.08 / (self.units as f64).sqrt()).min(0.01),
+        }
+    }
+
+    /// A standard normal prior on each weight, made tighter as the columns come to outnumber the rows.
+    pub fn weight_decay(&self) -> f64 {
+        // A document's gradient is taken for each word, and each word is evidence.
+        let tightness = if self.counts { 0.1 } else { 1.0 + 10.0 * (self.units as f64 / self.rows).min(2.0) };
+        tightness / self.rows
+    }
+}
