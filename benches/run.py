@@ -6,10 +6,8 @@ warm-up that compiles it. Each figure is the best of three runs.
 """
 
 import argparse
-import gzip
 import multiprocessing
 import os
-import subprocess
 import tempfile
 import time
 import warnings
@@ -25,10 +23,11 @@ warnings.simplefilter("ignore")
 
 import binary_peers
 import numpy as np
+import unit_peers
+from common import harmonium, read_pictures, read_proteins
 from safetensors.numpy import load_file
 
-ROOT = Path(__file__).resolve().parent.parent
-HARMONIUM = ROOT / "target/release/harmonium"
+PEERS = {"binary": binary_peers} | dict.fromkeys(["gaussian", "counts", "potts"], unit_peers)
 
 
 @dataclass
@@ -38,11 +37,6 @@ class Workload:
     command: list[object]
     amount: int
     """The units of work in the command."""
-
-
-def harmonium(*arguments: object, isa: str = "") -> None:
-    command = [str(argument) for argument in (HARMONIUM, "--quiet", *arguments)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | {"HARMONIUM_ISA": isa})
 
 
 def best_seconds(job: Callable[[], object]) -> float:
@@ -56,16 +50,16 @@ def best_seconds(job: Callable[[], object]) -> float:
 
 def time_peer(family: str, peer: str, arrays: tuple[object, ...]) -> dict[str, float]:
     rates = {}
-    for name, job in binary_peers.PEERS[peer](*arrays).items():
+    for name, job in PEERS[family].PEERS[peer](*arrays).items():
         job()
-        rates[name] = binary_peers.WORK[name] / best_seconds(job)
+        rates[name] = PEERS[family].WORK[name] / best_seconds(job)
     return rates
 
 
-def race(family: str, peers: list[str], arrays: tuple[object, ...], workloads: list[Workload], isas: list[str]) -> None:
+def race(family: str, arrays: tuple[object, ...], workloads: list[Workload], isas: list[str]) -> None:
     """Prints a line for each workload: the fastest peer, and harmonium's ratios to it."""
     rates = {}
-    for peer in peers:
+    for peer in PEERS[family].PEERS:
         # A process of its own, so that no peer's idle threads spin beside another's.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             rates[peer] = pool.submit(time_peer, family, peer, arrays).result()
@@ -80,17 +74,6 @@ def race(family: str, peers: list[str], arrays: tuple[object, ...], workloads: l
         print(f"{family} {workload.name}: {ours / fastest:.1f}x{others}; {ours / rate('--threads', 1):.2f}x one thread")
         listed = ", ".join(f"{peer} {each:,.0f}" for each, peer in ranked)
         print(f"    {workload.unit}: harmonium {ours:,.0f}, {listed}", flush=True)
-
-
-def read_pictures(path: str) -> np.ndarray:
-    """Rows of grey levels from 0 to 255, from gzipped IDX or from FILE.npz:NAME."""
-    if ".npz:" in path:
-        file, name = path.rsplit(":", 1)
-        pictures = np.load(file)[name]
-        return pictures.reshape(len(pictures), -1)
-    with gzip.open(path) as idx:
-        content = idx.read()
-    return np.frombuffer(content, np.uint8, offset=16).reshape(int.from_bytes(content[4:8]), -1)
 
 
 def binary(pictures: str, weights: str | None, folder: Path, isas: list[str]) -> None:
@@ -116,19 +99,57 @@ def binary(pictures: str, weights: str | None, folder: Path, isas: list[str]) ->
     ]
     plain = load_file(weights)
     arrays = (plain["weights"], plain["visible_bias"], plain["hidden_bias"], bits.astype(np.float32))
-    race("binary", list(binary_peers.PEERS), arrays, workloads, isas)
+    race("binary", arrays, workloads, isas)
+
+
+def other_units(units: str, data: str, folder: Path, isas: list[str]) -> None:
+    """Goes on training a model of the default size, with the default number of sweeps where the peers can follow."""
+    model, plain, out = (folder / name for name in ("model.safetensors", "plain.safetensors", "out"))
+    reading = ["--visible-units", "gaussian"] if units == "gaussian" else []
+    record = harmonium("train", data, *reading, "--epochs", 20, "--no-monitor", "-o", model)["training"]
+    harmonium("export", model, "-o", plain)
+    arrays = load_file(plain)
+    w, b, c = arrays["weights"], arrays["visible_bias"], arrays["hidden_bias"]
+    parameters, sweeps = {"w": w, "b": b, "c": c}, record["settings"]["sweeps"]
+    if units == "gaussian":
+        rows, sigma = read_pictures(data).astype(np.float32), arrays["sigma"]
+        mean, sd = rows.mean(0), rows.std(0)
+        parameters = {"w": w * (sd / sigma)[:, None], "b": (b - mean) * sd / sigma**2, "c": c + mean / sigma @ w}
+        parameters["log_precision"], rows = 2 * np.log(sd / sigma), (rows - mean) / sd
+    elif units == "potts":
+        parameters |= {"w": w.transpose(1, 0, 2).reshape(-1, len(c)), "b": b.T.copy()}
+        rows = read_proteins(data).transpose(0, 2, 1).reshape(-1, b.size)
+    else:
+        from sklearn.datasets import load_svmlight_file
+
+        # Further sweeps would be of a kind that the peers lack, with the words summed out.
+        rows, sweeps = load_svmlight_file(data, dtype=np.float32)[0].toarray(), 1
+    lengths = np.quantile(rows.sum(1), (np.arange(unit_peers.BATCH) + 0.5) / unit_peers.BATCH).astype(int)
+    chosen = rows[np.random.default_rng(0).integers(len(rows), size=unit_peers.WORK["pcd"])]
+    epochs = 300_000 // len(rows)
+    command = ["train", data, "--init", model, "--sweeps", sweeps, "--epochs", epochs, "--no-monitor", "-o", out]
+    command += ["--optimizer", "adam", "--learning-rate", unit_peers.RATE, "--schedule", "constant"]
+    workload = Workload("pcd", f"rows/s, {b.size} x {len(c)}, {sweeps} sweeps", command, epochs * len(rows))
+    race(units, (unit_peers.Task(units, sweeps, parameters, chosen, lengths),), [workload], isas)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--binary", metavar="PICTURES", help="grey pictures, as gzipped IDX or FILE.npz:NAME")
+    parser.add_argument("--binary", metavar="PICTURES", help="grey pictures, as IDX or FILE.npz:NAME")
     parser.add_argument("--weights", help="plain weights for --binary [default: 500 hidden units are trained first]")
+    parser.add_argument("--gaussian", metavar="PICTURES", help="the same, for Gaussian units")
+    parser.add_argument("--counts", metavar="SVMLIGHT", help="word counts")
+    parser.add_argument("--potts", metavar="FASTA", help="a protein alignment")
     parser.add_argument("--isa", nargs="*", default=[], help="further instruction sets to time, such as avx2 portable")
     args = parser.parse_args()
-    subprocess.run(["cargo", "build", "--quiet", "--release", "--bin", "harmonium"], check=True, cwd=ROOT)
+    if not any(getattr(args, family) for family in PEERS):
+        parser.error("name the data of at least one workload")
     with tempfile.TemporaryDirectory() as folder:
         if args.binary:
             binary(args.binary, args.weights, Path(folder), args.isa)
+        for units in ("gaussian", "counts", "potts"):
+            if getattr(args, units):
+                other_units(units, getattr(args, units), Path(folder), args.isa)
 
 
 if __name__ == "__main__":

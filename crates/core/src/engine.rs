@@ -14,7 +14,8 @@ pub fn isa() -> Result<Isa> {
 /// A coupling's weights, ready for both directions.
 #[derive(Clone)]
 pub(crate) enum Link {
-    /// Both directions hold the same rounded weights, so chains sample the rounded model exactly.
+    /// Both directions hold the same rounded weights, so chains sample the rounded model exactly. Real values go up
+    /// through the machine's own weights, which are rounded to match.
     Packed { up: Packed, down: Packed },
     /// The machine's own weights serve upwards.
     Floats { down: Matrix },
@@ -30,8 +31,20 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// The fast form: weights between discrete layers are rounded to fixed point where that is fine enough.
+    /// The fast form: weights to discrete hidden units are rounded to fixed point where that is fine enough.
     pub fn new(machine: Machine, isa: Isa) -> Engine {
+        let mut engine = Engine::for_training(machine, isa);
+        for (coupling, link) in engine.machine.couplings.iter_mut().zip(&engine.links) {
+            if let (Link::Packed { up, .. }, true) = (link, engine.machine.layers[coupling.lower].units.is_real()) {
+                let round = |weight: &mut f32| *weight = (*weight / up.step).round_ties_even() * up.step;
+                coupling.weights.all_mut().iter_mut().for_each(round);
+            }
+        }
+        engine
+    }
+
+    /// The same, but the machine's own weights stay as they are, to take steps finer than the fixed point's.
+    pub(crate) fn for_training(machine: Machine, isa: Isa) -> Engine {
         let mut engine = Engine { isa, machine, links: Vec::new(), version: next_version() };
         let link = |coupling: &Coupling| {
             engine.link(coupling, engine.step(coupling, largest_magnitude(coupling.weights.all())))
@@ -62,7 +75,7 @@ impl Engine {
     /// state's log weight by about `step * sqrt(active pairs / 12)`; the limits hold that under 0.15.
     fn step(&self, coupling: &Coupling, largest: f32) -> Option<f32> {
         let [lower, upper] = [coupling.lower, coupling.upper].map(|index| &self.machine.layers[index]);
-        let suits = coupling.lower != coupling.upper && !lower.units.is_real() && !upper.units.is_real();
+        let suits = coupling.lower != coupling.upper && !upper.units.is_real();
         let pairs = (lower.columns * upper.columns) as f32;
         let coarsest = (2.5 / pairs.sqrt()).min(1.0 / 256.0);
         let mut steps = (8..=14).rev().map(|bits| 1.0 / (1 << bits) as f32);
@@ -83,7 +96,7 @@ impl Engine {
     }
 
     /// Finishes a change to one coupling, whose packed tiles the caller has already refilled at their old step. The link
-    /// ends up just as [`Engine::new`] would make it, which is what lets a resumed run go on exactly.
+    /// ends up just as [`Engine::for_training`] would make it, which is what lets a resumed run go on exactly.
     pub(crate) fn refresh(&mut self, index: usize, largest: f32) {
         let coupling = &self.machine.couplings[index];
         match (self.step(coupling, largest), &mut self.links[index]) {
@@ -105,6 +118,7 @@ impl Engine {
     /// Adds to `out` the input that `source` puts on `side` through a coupling. Discrete states come as `lists`.
     pub(crate) fn add_input(&self, index: usize, side: Side, source: &State, lists: &Lists, out: &mut Matrix) {
         let floats = match (&self.links[index], side) {
+            (_, Side::Hidden) if matches!(source, State::Reals(_)) => &self.machine.couplings[index].weights,
             (Link::Packed { up, .. }, Side::Hidden) => return self.isa.add_packed_rows(up, lists, out.all_mut()),
             (Link::Packed { down, .. }, Side::Visible) => return self.isa.add_packed_rows(down, lists, out.all_mut()),
             (Link::Floats { .. }, Side::Hidden) => &self.machine.couplings[index].weights,

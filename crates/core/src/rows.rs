@@ -138,9 +138,9 @@ impl Rows {
         if self.parts[0].units != Units::Counts {
             return 1.0;
         }
-        let mut words = 0.0;
-        self.parts[0].for_each_nonzero(row, |_, count| words += count);
-        words
+        let mut words = 0;
+        self.parts[0].for_each_nonzero(row, |_, count| words += u64::from(count as u32));
+        words as f32
     }
 
     /// The number of gaps.

@@ -109,12 +109,21 @@ impl State {
             (State::Words(rows), ..) => {
                 let words = &mut rows[row];
                 words.clear();
-                part.for_each_nonzero(source_row, |word, n| words.extend(std::iter::repeat_n(word as u32, n as usize)));
+                part.for_each_nonzero(source_row, |word, n| {
+                    // Writing four and cutting back spares a loop whose length the CPU cannot foresee.
+                    let end = words.len() + n as usize;
+                    words.extend([word as u32; 4]);
+                    words.resize(end, word as u32);
+                });
             }
             (State::Reals(reals), ..) => {
                 let out = reals.row_mut(row);
+                if let Cells::Floats(floats) = &part.cells {
+                    let cells = out.iter_mut().zip(&floats[source_row * part.columns..][..part.columns]);
+                    return cells.for_each(|(out, &x)| *out = if x.is_nan() { 0.0 } else { x });
+                }
                 out.fill(0.0);
-                part.for_each_nonzero(source_row, |unit, x| out[unit] = if x.is_nan() { 0.0 } else { x });
+                part.for_each_nonzero(source_row, |unit, x| out[unit] = x);
             }
         }
     }

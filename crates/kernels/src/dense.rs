@@ -40,6 +40,12 @@ impl Isa {
         dispatch!(self, add_float_rows(matrix, lists, out))
     }
 
+    /// Adds a padded row to each of the given rows of a matrix, repeats included.
+    pub fn add_to_rows(self, values: &[f32], rows: &[u32], matrix: &mut Matrix) {
+        assert_eq!(values.len(), matrix.stride());
+        dispatch!(self, add_to_rows(values, rows, matrix.all_mut()))
+    }
+
     /// `out += left × right`, for as many padded rows as `out` has.
     pub fn add_product(self, left: Strided, right: &Matrix, out: &mut [f32]) {
         if !out.is_empty() && right.rows() > 0 {
@@ -76,6 +82,18 @@ fn float_pass<F: Floats, const N: usize>(matrix: &Matrix, lists: &Lists, column:
         }
         for (sum, out) in sums.into_iter().zip(out.chunks_exact_mut(F::LANES)) {
             (if span.replace { sum } else { sum + F::load(out) }).store(out);
+        }
+    }
+}
+
+#[inline(always)]
+fn add_to_rows<F: Floats>(values: &[f32], rows: &[u32], cells: &mut [f32]) {
+    for &row in rows {
+        let out = &mut cells[row as usize * values.len()..][..values.len()];
+        for (out, values) in out.as_chunks_mut::<TILE>().0.iter_mut().zip(values.as_chunks::<TILE>().0) {
+            for lane in (0..TILE).step_by(F::LANES) {
+                (F::load(&out[lane..]) + F::load(&values[lane..])).store(&mut out[lane..]);
+            }
         }
     }
 }

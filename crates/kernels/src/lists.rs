@@ -112,7 +112,7 @@ impl Lists {
 
     /// Appends a list of the given rows, repeats included.
     pub fn push(&mut self, rows: &[u32], replace: bool) {
-        assert!(rows.iter().max().is_none_or(|&row| (row as usize) < self.width));
+        assert!(rows.iter().fold(0, |most, &row| most.max(row as usize + 1)) <= self.width);
         let start = self.used;
         let end = self.run_of_rows(rows.iter().map(|&row| row as usize), rows.len());
         self.spans.push(Span { start, middle: end, end, replace, anchored: false });
@@ -186,28 +186,26 @@ impl Lists {
             Level::Avx512 if is_x86_feature_detected!("avx512vbmi2") => unsafe { compress(bits, except, mask, out) },
             _ => look_up(bits, except, mask, out),
         };
-        let filler = (self.filler() * SCALE) as u16;
-        self.slots[self.used + count..][..GROUP].copy_from_slice(&[filler; GROUP]);
-        self.used += count.next_multiple_of(GROUP);
-        self.used
+        self.close(count)
     }
 
     /// Appends at most `most` rows, and returns where they end.
-    fn run_of_rows(&mut self, mut rows: impl Iterator<Item = usize>, most: usize) -> usize {
-        let (size, filler) = (if self.is_narrow() { 1 } else { 2 }, self.filler());
-        let (mut count, mut ended) = (0, false);
-        for slots in self.room(size * most).chunks_exact_mut(size) {
-            let row = rows.next();
-            ended |= row.is_none();
-            if ended && count % GROUP == 0 {
-                break;
-            }
-            let entry = row.unwrap_or(filler) * SCALE;
-            slots[size - 1] = (entry >> 16) as u16;
-            slots[0] = entry as u16;
-            count += 1;
-        }
-        self.used += size * count;
+    #[inline(always)]
+    fn run_of_rows(&mut self, rows: impl Iterator<Item = usize>, most: usize) -> usize {
+        let count = match self.is_narrow() {
+            true => rows.zip(self.room(most)).map(|(row, slot)| *slot = (row * SCALE) as u16).count(),
+            false => 2 * rows.zip(self.room(2 * most).as_chunks_mut().0).map(|(row, slots)| *slots = wide(row)).count(),
+        };
+        self.close(count)
+    }
+
+    /// Takes in the slots that were just written, fills up their last group, and returns where it ends.
+    #[inline(always)]
+    fn close(&mut self, slots: usize) -> usize {
+        let ([low, high], narrow) = (wide(self.filler()), self.is_narrow());
+        let fillers = [[low, if narrow { low } else { high }]; GROUP];
+        self.slots[self.used + slots..][..2 * GROUP].copy_from_slice(fillers.as_flattened());
+        self.used += if narrow { slots.next_multiple_of(GROUP) } else { slots.next_multiple_of(2 * GROUP) };
         self.used
     }
 
@@ -219,6 +217,12 @@ impl Lists {
         }
         &mut self.slots[self.used..]
     }
+}
+
+/// A row's entry as two slots.
+#[inline(always)]
+fn wide(row: usize) -> [u16; 2] {
+    [(row * SCALE) as u16, ((row * SCALE) >> 16) as u16]
 }
 
 /// For each byte, the entries of its set bits, and how many there are.

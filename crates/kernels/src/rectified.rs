@@ -78,7 +78,8 @@ struct Half<F> {
     cut: F,
     /// 1 / √γ.
     scale: F,
-    cumulant: F,
+    /// In two terms, as the first can be so large that the second would be lost in it.
+    cumulant: [F; 2],
     /// The mean and variance of |x|.
     mean: F,
     variance: F,
@@ -122,7 +123,7 @@ impl<F: Floats> Half<F> {
         Half {
             cut,
             scale,
-            cumulant: F::select(below, square, zero) + ln(weight * scale),
+            cumulant: [F::select(below, square, zero), ln(weight * scale)],
             mean: F::select(below, hazard + b, d) * scale,
             variance: F::select(below, one - hazard * (hazard + b), d * (c - d)) * scale * scale,
         }
@@ -133,7 +134,7 @@ impl<F: Floats> Half<F> {
 struct Vector<F: Floats> {
     halves: [Half<F>; 2],
     chances: [F; 2],
-    cumulant: F,
+    cumulant: [F; 2],
     own: F::Mask,
 }
 
@@ -151,10 +152,15 @@ impl<F: Floats> Vector<F> {
         let delta = F::load(&delta[first..]);
         let above = Half::new(delta + t, gamma);
         let below = Half::new(delta - t, F::select(own, F::load(&gamma_below[first..]), one));
-        let peak = above.cumulant.max(below.cumulant);
-        let (p, q) = (exp(above.cumulant - peak), exp(below.cumulant - peak));
-        let share = one / (p + q);
-        Vector { halves: [above, below], chances: [p * share, q * share], cumulant: peak + ln(p + q), own }
+        let lead = (above.cumulant[0] - below.cumulant[0]) + (above.cumulant[1] - below.cumulant[1]);
+        let (negative, odds) = (lead.less(zero), exp(lead.min(zero - lead)));
+        let (more, less) = (one / (one + odds), odds / (one + odds));
+        let cumulant = [
+            F::select(negative, below.cumulant[0], above.cumulant[0]),
+            F::select(negative, below.cumulant[1], above.cumulant[1]) + ln(one + odds),
+        ];
+        let chances = [F::select(negative, less, more), F::select(negative, more, less)];
+        Vector { halves: [above, below], chances, cumulant, own }
     }
 }
 
@@ -163,7 +169,9 @@ fn rectified_cumulant<F: Floats>(units: Rectified) -> f64 {
     let mut total = 0.0;
     for first in (0..units.field.units).step_by(F::LANES) {
         let vector = Vector::<F>::at(units, first);
-        total += F::select(vector.own, vector.cumulant, F::splat(0.0)).sum();
+        for term in vector.cumulant {
+            total += F::select(vector.own, term, F::splat(0.0)).sum();
+        }
     }
     total
 }

@@ -252,6 +252,9 @@ fn dense_products_match_the_definition_however_rows_are_split() {
             (0..rows)
                 .for_each(|i| isa.add_product(Strided::columns_of(&left.transposed(), i), &right, single.row_mut(i)));
             assert_eq!(single, whole);
+            let mut twice = Matrix::zeros(2, columns);
+            isa.add_to_rows(right.row(0), &[1, 1], &mut twice);
+            assert_eq!(twice.all(), Matrix::from_fn(2, columns, |i, j| 2.0 * i as f32 * right.row(0)[j]).all());
             assert_close(&[isa.dot(left.row(0), right.transposed().row(0)) as f32], &expected.row(0)[..1], 1e-4, isa);
         }
     }

@@ -4,7 +4,7 @@ use crate::folder::Folder;
 use serde_json::Value;
 
 const HOSTILE: &str = "<script>alert(1)</script>";
-const TRAINING: &str = "--epochs 40 --batch 20 --optimizer adam --learning-rate 0.03";
+const TRAINING: &str = "--epochs 40 --batch 20 --optimizer adam --learning-rate 0.03 --weight-decay 0.01";
 const SCORING: &str = "--steps 16 --chains 4";
 
 impl Folder {

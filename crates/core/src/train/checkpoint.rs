@@ -50,7 +50,7 @@ impl Trainer<'_> {
         };
         let fits = shapes(&machine) == shapes(self.engine.machine()) && machine.family() == self.settings.model;
         require!(fits && record.updates <= self.total, Damaged, "its model does not match its settings");
-        self.engine = Engine::new(machine, self.engine.isa);
+        self.engine = Engine::for_training(machine, self.engine.isa);
         self.matrices().try_for_each(|(name, matrix)| archive.fill_matrix(&name, matrix))?;
         let mut states = self.chain_states();
         for (group, states) in [("chains", &mut states), ("fills", &mut self.phases.fills)] {

@@ -20,6 +20,8 @@ pub struct Task {
     pub units: usize,
     /// How many independent rows the training rows are worth.
     rows: f64,
+    /// The mean number of words in a row.
+    length: f64,
 }
 
 impl Task {
@@ -34,6 +36,7 @@ impl Task {
             categorical: has(Units::Categorical(0)),
             columns: rows.parts.iter().map(|part| part.columns).sum(),
             units: rows.parts.iter().map(|part| part.columns * part.units.per_column()).sum(),
+            length: (0..rows.len()).map(|row| f64::from(rows.length(row))).sum::<f64>() / rows.len() as f64,
             rows: effective_rows(rows) * count as f64 / rows.len() as f64,
         }
     }
@@ -86,6 +89,8 @@ impl Task {
         match optimizer {
             Optimizer::Sgd => sgd,
             Optimizer::Momentum => 0.1 * sgd,
+            // An unbounded hidden unit grows with the document, and large weights let it lock onto one word.
+            Optimizer::Adam if self.counts && self.real_hidden => 0.003 / self.length.sqrt(),
             Optimizer::Adam if self.counts => 0.01,
             // Adam moves each weight by about its rate, and a hidden unit's input by that times the root of their number.
             Optimizer::Adam => (0.08 / (self.units as f64).sqrt()).min(0.01),
@@ -95,7 +100,7 @@ impl Task {
     /// A standard normal prior on each weight, made tighter as the columns come to outnumber the rows.
     pub fn weight_decay(&self) -> f64 {
         // A document's gradient is taken for each word, and each word is evidence.
-        let tightness = if self.counts { 0.1 } else { 1.0 + 10.0 * (self.units as f64 / self.rows).min(2.0) };
+        let tightness = if self.counts { 0.1 } else { (1.0 + 20.0 * self.units as f64 / self.rows).min(12.0) };
         tightness / self.rows
     }
 }

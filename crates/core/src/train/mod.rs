@@ -8,6 +8,7 @@ mod monitor;
 mod optimizer;
 mod options;
 mod phases;
+mod product;
 mod record;
 mod settings;
 mod step;
@@ -118,7 +119,7 @@ impl<'a> Trainer<'a> {
                     .collect(),
             },
             ceilings: ceilings(rows, material.resolutions),
-            engine: Engine::new(machine, isa),
+            engine: Engine::for_training(machine, isa),
             fingerprint: fingerprint(rows),
             other_inputs: record::other_inputs(material),
             held_out_rows: held_out.1.len(),

@@ -4,6 +4,7 @@
 //! weights' gradient is then one product: visible states, transposed, times the rows' responses.
 
 use super::options::{Objective, Sampler};
+use super::product::{Product, Responses, Share};
 use super::settings::Settings;
 use crate::chains::Chains;
 use crate::collapsed::Collapsed;
@@ -11,42 +12,14 @@ use crate::engine::Engine;
 use crate::machine::{Machine, Side};
 use crate::rows::Rows;
 use crate::state::State;
-use harmonium_kernels::{Band, Crew, Isa, Key, Lists, Matrix, Packed, Strided, TILE};
+use harmonium_kernels::{Crew, Isa, Key, Matrix, Packed};
 use itertools::izip;
+use std::ops::Range;
 
 /// Clamped sweeps that refresh a row's gaps at each use.
 const GAP_SWEEPS: u64 = 3;
 /// A document counts as one row, whatever its length; this keeps the shortest from counting too much for each word.
 const SHORT_DOCUMENT: f32 = 10.0;
-
-/// For each row, its coefficient times its centred hidden means.
-enum Responses {
-    /// Where the means are bounded and the visible states are bits.
-    Packed(Packed),
-    Floats(Matrix),
-}
-
-/// One block's rows of the responses.
-enum Share<'a> {
-    Packed(Band<'a>),
-    Floats(&'a mut [f32]),
-}
-
-impl Responses {
-    /// Splits the rows among blocks of the given sizes. No coefficient exceeds `largest`.
-    fn shares(&mut self, sizes: impl Iterator<Item = usize>, largest: f32) -> Vec<Share<'_>> {
-        match self {
-            Responses::Packed(packed) => {
-                packed.step = largest.max(1e-20) / (Packed::LIMIT - 1.0);
-                packed.bands(sizes).into_iter().map(Share::Packed).collect()
-            }
-            Responses::Floats(floats) => {
-                let (stride, mut rest) = (floats.stride(), floats.all_mut());
-                sizes.map(|size| Share::Floats(rest.split_off_mut(..size * stride).unwrap_or_default())).collect()
-            }
-        }
-    }
-}
 
 /// The chains of one phase. Rows are summed in fixed groups, and each block holds whole groups, so that sums do not
 /// depend on the number of blocks.
@@ -173,8 +146,6 @@ pub struct Phases {
     pub fills: Vec<State>,
     /// The visible states of both phases.
     states: Vec<State>,
-    /// For each word, the rows that hold it, with repeats.
-    postings: Vec<Vec<u32>>,
     responses: Responses,
 }
 
@@ -192,7 +163,6 @@ impl Phases {
             negative: Phase::new(machine, settings.chains, threads),
             fills: Vec::new(),
             states: machine.visible_layers().iter().map(|layer| State::zeros(layer, rows)).collect(),
-            postings: vec![Vec::new(); if machine.has_counts() { machine.layers[0].size() } else { 0 }],
             responses: match bounded {
                 true => Responses::Packed(Packed::zeros(rows, upper.size())),
                 false => Responses::Floats(Matrix::zeros(rows, upper.size())),
@@ -235,7 +205,8 @@ impl Phases {
         let (of_data, of_chains) = coefficients.split_at(self.positive.rows);
         let positive = self.positive.slots(of_data, &mut shares);
         let negative = self.negative.slots(of_chains, shares);
-        let collapsed = Collapsed::new(engine).filter(|_| settings.sampler == Sampler::Pcd);
+        let collapsed =
+            (settings.sampler == Sampler::Pcd && settings.sweeps > 1).then(|| Collapsed::new(engine)).flatten();
         let (fills, source) = (&self.fills, |row: usize| batch[row % batch.len()]);
         let [grey_key, gap_key, chain_key] = [0, 1, 2].map(|purpose| key.with(purpose));
 
@@ -280,35 +251,12 @@ impl Phases {
             if let Some(fills) = self.fills.get_mut(layer) {
                 batch.iter().enumerate().for_each(|(place, &row)| fills.copy_row(row, state, place));
             }
-            if let State::Words(documents) = state {
-                self.postings.iter_mut().for_each(Vec::clear);
-                for (place, words) in documents.iter().enumerate() {
-                    words.iter().for_each(|&word| self.postings[word as usize].push(place as u32));
-                }
-            }
         }
     }
 
-    /// Writes one tile of rows of Σ visible state × response, for one visible layer.
-    pub fn product(&self, isa: Isa, layer: usize, tile: usize, lists: &mut Lists, out: &mut [f32]) {
-        match (&self.states[layer], &self.responses) {
-            (State::Bits(bits), responses) => {
-                lists.set_to_columns(isa, bits, tile, matches!(responses, Responses::Packed(_)))
-            }
-            (State::Words(documents), _) => {
-                lists.reset(documents.len());
-                self.postings[tile * TILE..].iter().take(TILE).for_each(|rows| lists.push(rows, true));
-            }
-            (State::Reals(reals), Responses::Floats(responses)) => {
-                out.fill(0.0);
-                return isa.add_product(Strided::columns_of(reals, tile * TILE), responses, out);
-            }
-            (State::Reals(_), Responses::Packed(_)) => unreachable!("responses are packed only beside bits"),
-        }
-        match &self.responses {
-            Responses::Packed(responses) => isa.add_packed_rows(responses, lists, out),
-            Responses::Floats(responses) => isa.add_float_rows(responses, lists, out),
-        }
+    /// Prepares some tiles of one visible layer's product.
+    pub fn product(&self, isa: Isa, layer: usize, tiles: Range<usize>) -> Product<'_> {
+        Product::new(isa, &self.states[layer], &self.responses, tiles)
     }
 }
 

@@ -9,8 +9,9 @@ use super::phases::Phases;
 use super::settings::Settings;
 use crate::engine::{Engine, Link};
 use crate::machine::{LARGEST_PARAMETER, Machine};
-use harmonium_kernels::{Isa, Lists, Matrix, TILE, Tile, largest_magnitude};
+use harmonium_kernels::{Isa, Matrix, TILE, Tile, largest_magnitude};
 use itertools::izip;
+use std::ops::Range;
 
 /// The share of the running hidden means that each batch replaces.
 const TRACKING: f32 = 0.05;
@@ -86,13 +87,18 @@ impl Terms<'_> {
     }
 }
 
+/// The numbers of a run of tiles.
+fn numbers<T>(tiles: &[(usize, T)]) -> Range<usize> {
+    tiles.first().map_or(0..0, |&(first, _)| first..first + tiles.len())
+}
+
 /// The whole product of a coupling's factors.
 pub fn whole_product(phases: &Phases, isa: Isa, machine: &Machine, index: usize) -> Matrix {
     let weights = &machine.couplings[index].weights;
     let mut product = Matrix::zeros(weights.rows(), weights.columns());
     phases.crew.share(product.all_mut().chunks_mut(TILE * weights.stride()).enumerate().collect(), |tiles| {
-        let mut lists = Lists::default();
-        tiles.into_iter().for_each(|(tile, out)| phases.product(isa, index, tile, &mut lists, out));
+        let mut product = phases.product(isa, index, numbers(&tiles));
+        tiles.into_iter().for_each(|(tile, out)| product.write_tile(tile, out));
     });
     product
 }
@@ -209,14 +215,15 @@ pub fn take(
         })
         .collect();
         let largest = phases.crew.share(tiles.into_iter().enumerate().collect(), |tiles| {
-            let (mut lists, mut products) = (Lists::default(), Matrix::zeros(TILE, columns));
+            let (mut product, mut products) =
+                (phases.product(isa, index, numbers(&tiles)), Matrix::zeros(TILE, columns));
             let update = |(tile, mut rows): (usize, Rows)| {
                 let products = &mut products.all_mut()[..rows.weights.len()];
                 match &given {
                     Some(gradient) => {
                         products.copy_from_slice(&gradient.all()[tile * TILE * stride..][..rows.weights.len()])
                     }
-                    None => phases.product(isa, index, tile, &mut lists, products),
+                    None => product.write_tile(tile, products),
                 }
                 let largest = isa.vectorise(
                     #[inline(always)]

@@ -36,14 +36,43 @@ impl Unit for Counts {
         let mut running = totals;
         (1..TILE).for_each(|column| running[column] += running[column - 1]);
         // Below 1, so that a search never runs off the end.
-        let uniform = |position: usize| key.draw(position) as f32 * (0.999_999_9 / (1u32 << 31) as f32);
-        let words = state.words_mut(row);
+        let uniform = |position: usize| key.draw(position) as i32 as f32 * (0.999_999_9 / (1u32 << 31) as f32);
+        let (words, sums) = (state.words_mut(row), table.as_flattened());
         words.clear();
-        words.extend((0..given.length as usize).map(|k| {
-            let across = uniform(2 * k) * running[TILE - 1];
-            let column = running.partition_point(|&sum| sum < across) % TILE;
-            let down = uniform(2 * k + 1) * totals[column];
-            (table.partition_point(|line| line[column] < down) * TILE + column) as u32
-        }));
+        given.isa.vectorise(
+            #[inline(always)]
+            || {
+                for first in (0..given.length as usize).step_by(SIDE_BY_SIDE) {
+                    let (mut points, mut places) = ([0.0; SIDE_BY_SIDE], [0; SIDE_BY_SIDE]);
+                    for (k, point) in points.iter_mut().enumerate() {
+                        *point = uniform(2 * (first + k)) * running[TILE - 1];
+                    }
+                    search(&running, 1, &points, &mut places);
+                    for (k, point) in points.iter_mut().enumerate() {
+                        *point = uniform(2 * (first + k) + 1) * totals[places[k] as usize % TILE];
+                    }
+                    search(sums, TILE, &points, &mut places);
+                    words.extend(places);
+                }
+            },
+        );
+        words.truncate(given.length as usize);
+    }
+}
+
+/// Words that are drawn together, so that no search waits for its own last step.
+const SIDE_BY_SIDE: usize = 16;
+
+/// Moves each place on, in steps of `stride`, to the first of the ascending sums that reaches its point.
+#[inline(always)]
+fn search(sums: &[f32], stride: usize, points: &[f32; SIDE_BY_SIDE], places: &mut [u32; SIDE_BY_SIDE]) {
+    let mut candidates = sums.len() / stride;
+    while candidates > 1 {
+        let half = candidates / 2;
+        for (place, point) in places.iter_mut().zip(points) {
+            let short = sums[*place as usize + (half - 1) * stride] < *point;
+            *place += std::hint::select_unpredictable(short, (half * stride) as u32, 0);
+        }
+        candidates -= half;
     }
 }

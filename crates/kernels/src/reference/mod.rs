@@ -151,3 +151,9 @@ pub fn add_product(left: Strided, right: &Matrix, out: &mut [f32]) {
 pub fn dot(left: &[f32], right: &[f32]) -> f64 {
     left.iter().zip(right).map(|(left, right)| f64::from(left * right)).sum()
 }
+
+pub fn add_to_rows(values: &[f32], rows: &[u32], cells: &mut [f32]) {
+    for &row in rows {
+        cells[row as usize * values.len()..].iter_mut().zip(values).for_each(|(cell, value)| *cell += value);
+    }
+}

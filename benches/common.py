@@ -1,0 +1,50 @@
+"""Running the command, and reading data without it."""
+
+import functools
+import gzip
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+LETTERS = "-ACDEFGHIKLMNPQRSTVWY"
+
+
+@functools.cache
+def program() -> str:
+    """The command that HARMONIUM names, or else a fresh release build."""
+    if "HARMONIUM" in os.environ:
+        return os.environ["HARMONIUM"]
+    subprocess.run(["cargo", "build", "--quiet", "--release", "--bin", "harmonium"], check=True, cwd=ROOT)
+    return str(ROOT / "target/release/harmonium")
+
+
+def harmonium(*arguments: object, isa: str = "") -> Any:
+    command = [str(argument) for argument in (program(), "--quiet", "--json", *arguments)]
+    return json.loads(subprocess.check_output(command, env=os.environ | {"HARMONIUM_ISA": isa}))
+
+
+def read_bytes(path: str | Path) -> bytes:
+    content = Path(path).read_bytes()
+    return gzip.decompress(content) if Path(path).suffix == ".gz" else content
+
+
+def read_pictures(path: str) -> np.ndarray:
+    """Rows of grey levels from 0 to 255, from IDX or from FILE.npz:NAME."""
+    if ".npz:" in path:
+        file, name = path.rsplit(":", 1)
+        pictures = np.load(file)[name]
+        return pictures.reshape(len(pictures), -1)
+    content = read_bytes(path)
+    return np.frombuffer(content, np.uint8, offset=16).reshape(int.from_bytes(content[4:8]), -1)
+
+
+def read_proteins(path: str | Path) -> np.ndarray:
+    """Sequences by sites by letters, with a 1 for each sequence's letter, from aligned FASTA."""
+    records = ("\n" + read_bytes(path).decode()).split("\n>")[1:]
+    colours = [[LETTERS.index(letter) for letter in "".join(record.splitlines()[1:]).strip()] for record in records]
+    return np.eye(len(LETTERS), dtype=np.float32)[colours]
