@@ -15,7 +15,6 @@ use crate::math::ROUNDER;
 use crate::matrix::{Line, TILE, padded};
 use crate::simd::{Floats, Ints, MOST_LANES, finish_streaming, prefetch};
 
-static NONT: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| std::env::var_os("NONT").is_some());
 /// Words in a tile of columns.
 pub(crate) const HALF: usize = TILE / 2;
 /// The word for two zeros.
@@ -151,7 +150,7 @@ fn pack_row<F: Floats>(values: &[f32], band: &mut Band, row: usize) {
 
 #[inline(always)]
 fn pack_tile<F: Floats>(rows: &[f32], tile: &mut Tile, shared: bool) {
-    if shared && !*NONT {
+    if shared {
         pack_squares::<F, true>(rows, tile);
         finish_streaming();
     } else {
