@@ -2,27 +2,40 @@
 //!
 //! A training update takes a fraction of a millisecond. A work-stealing pool would spend as long again on waking its
 //! threads, and on moving weights between their caches. Here a member always gets the same share of the work, and waits
-//! for the next step by spinning.
+//! for the next step by spinning. On a busy machine, the caller does the share of any member that has yet to start.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-/// A member with nothing to do for this long goes to sleep.
-const PATIENCE: Duration = Duration::from_millis(1);
+/// A thread that has waited this long goes to sleep.
+const PATIENCE: Duration = Duration::from_micros(300);
 
-/// The work of one step, given a member's number. It does not unwind.
+/// One share of a step, given its member's number. It does not unwind.
 type Job<'a> = &'a (dyn Fn(usize) + Sync);
 
 #[derive(Default)]
 struct Shared {
-    /// `None` at a new step ends the members.
+    /// `None` when a share is on offer ends the members.
     job: Mutex<Option<Job<'static>>>,
-    step: AtomicUsize,
-    /// The members that have yet to finish this step, apart from the caller.
-    working: AtomicUsize,
+    /// For each member, whether its share has yet to be taken.
+    offers: Vec<AtomicBool>,
+    /// The shares that were offered and are not done.
+    unfinished: AtomicUsize,
+}
+
+impl Shared {
+    /// Does a share, unless another thread has taken it. Returns false if the crew is at its end.
+    fn take(&self, member: usize) -> bool {
+        if self.offers[member].swap(false, Ordering::Acquire) {
+            let Some(job) = *lock(&self.job) else { return false };
+            job(member);
+            self.unfinished.fetch_sub(1, Ordering::Release);
+        }
+        true
+    }
 }
 
 /// The calling thread, and others that serve it.
@@ -36,26 +49,23 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Spins, giving way to other programs, and calls `rest` in place of that once patience has run out.
+/// Spins, and calls `rest` in place of that once patience has run out.
 fn wait_until(ready: impl Fn() -> bool, rest: fn()) {
     let start = Instant::now();
-    while !(0..50).inspect(|_| std::hint::spin_loop()).any(|_| ready()) {
-        if start.elapsed() < PATIENCE { thread::yield_now() } else { rest() }
+    while !ready() {
+        if start.elapsed() < PATIENCE { std::hint::spin_loop() } else { rest() }
     }
 }
 
 impl Crew {
     /// It is smaller than `size` if the system refuses threads.
     pub fn new(size: usize) -> Crew {
-        let shared = Arc::<Shared>::default();
+        let shared = Arc::new(Shared { offers: (0..size.max(1)).map(|_| false.into()).collect(), ..Shared::default() });
         let spawn = |member: usize| {
             let shared = Arc::clone(&shared);
             let serve = move || {
-                for step in 1.. {
-                    wait_until(|| shared.step.load(Ordering::Acquire) == step, thread::park);
-                    let Some(job) = *lock(&shared.job) else { return };
-                    job(member);
-                    shared.working.fetch_sub(1, Ordering::Release);
+                while shared.take(member) {
+                    wait_until(|| shared.offers[member].load(Ordering::Relaxed), thread::park);
                 }
             };
             thread::Builder::new().spawn(serve).ok()
@@ -69,8 +79,8 @@ impl Crew {
 
     fn start(&self, job: Option<Job<'static>>) {
         *lock(&self.shared.job) = job;
-        self.shared.working.store(self.others.len(), Ordering::Relaxed);
-        self.shared.step.fetch_add(1, Ordering::Release);
+        self.shared.unfinished.store(self.size(), Ordering::Relaxed);
+        self.shared.offers[..self.size()].iter().for_each(|offer| offer.store(true, Ordering::Release));
         self.others.iter().for_each(|other| other.thread().unpark());
     }
 
@@ -85,12 +95,12 @@ impl Crew {
         };
         {
             let _step = lock(&self.one_step_at_a_time);
-            // SAFETY: members use the job only until they count themselves done, and nothing between here and the end of
-            // the wait for that can unwind.
+            // SAFETY: the job is used only for a share that is counted as unfinished, and nothing between here and the
+            // end of the wait for those can unwind.
             self.start(Some(unsafe { std::mem::transmute::<Job<'_>, Job<'static>>(&job) }));
-            job(0);
+            (0..size).for_each(|member| _ = self.shared.take(member));
             let nap = || thread::sleep(PATIENCE / 10);
-            wait_until(|| self.shared.working.load(Ordering::Acquire) == 0, nap);
+            wait_until(|| self.shared.unfinished.load(Ordering::Acquire) == 0, nap);
             *lock(&self.shared.job) = None;
         }
         let results = runs.iter().filter_map(|run| lock(run).1.take());
