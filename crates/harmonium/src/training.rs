@@ -3,7 +3,7 @@
 use crate::{Data, Error, InferOptions, Model, Observer, Result, TrainOptions};
 use harmonium_core::engine::isa;
 use harmonium_core::infer::hidden_means;
-use harmonium_core::train::{Family, Material, Trainer};
+use harmonium_core::train::{Family, Material, Trainer, for_whitened};
 use harmonium_data::check_writable;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -64,7 +64,8 @@ impl<'a> Training<'a> {
             resolutions: &resolutions,
             jacobian: &|rows, row| schema.log_jacobian(rows, row),
         };
-        let mut trainer = Trainer::new(material, self.options, isa()?)?;
+        let whitened = (schema.is_whitened() && self.init.is_none()).then(|| for_whitened(self.options));
+        let mut trainer = Trainer::new(material, whitened.as_ref().unwrap_or(self.options), isa()?)?;
         if let Some(finished) =
             self.output.map(|path| self.pick_up(path, &mut trainer, observer)).transpose()?.flatten()
         {

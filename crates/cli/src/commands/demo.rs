@@ -28,7 +28,7 @@ impl Args {
         let mut training = TrainOptions::default();
         (training.hidden, training.epochs, training.seed) = (Some(vec![20]), Some(800), seed);
         (training.optimizer, training.learning_rate) = (Some(Optimizer::Adam), Some(0.02));
-        (training.weight_decay, training.sparsity) = (Some(1e-4), Some(0.15));
+        (training.weight_decay, training.sparsity, training.sparsity_cost) = (Some(1e-4), Some(0.15), Some(0.1));
         let model = Training::new(&train, &training).run(terminal)?;
 
         let mut scoring = EvaluateOptions::default();

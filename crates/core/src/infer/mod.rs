@@ -13,9 +13,9 @@ use crate::level::Path;
 use crate::machine::Side;
 use harmonium_kernels::Key;
 
-/// β at each of so many sweeps, the last fifth of which are at the target.
+/// β at each of so many sweeps. The last half are at the target, where modes that appear only late can still fill.
 fn settling(sweeps: usize) -> impl Fn(usize) -> f32 + Sync {
-    rising(sweeps - sweeps / 5)
+    rising(sweeps - sweeps / 2)
 }
 
 /// Draws the free units from the path's start and anneals them.

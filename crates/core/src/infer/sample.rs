@@ -27,7 +27,7 @@ use rayon::prelude::*;
 pub enum Sampling {
     /// Block Gibbs sweeps of the model itself
     Gibbs,
-    /// Gibbs sweeps while the model is gradually switched on, which finds its modes more evenly
+    /// Gibbs sweeps, with the model gradually switched on over the first half, which finds its modes more evenly
     Anneal,
 }
 

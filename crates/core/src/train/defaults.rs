@@ -1,12 +1,28 @@
 //! The settings that suit some data. Each rule was chosen by the likelihood of validation rows.
 
-use super::options::{Family, Optimizer};
+use super::options::{Family, HiddenUnits, Optimizer, Sampler, TrainOptions};
 use crate::layer::effective_rows;
 use crate::rows::Rows;
 use crate::units::Units;
 
 /// The work of a run, in weights times updates. For binary units it takes about two minutes on two cores.
 const BUDGET: f64 = 4e10;
+
+/// The options for whitened rows, unless they choose the hidden units. Such rows have no correlations left, only heavy
+/// tails. Binary hidden units fit those with filters like noise; dReLUs find the edges.
+pub fn for_whitened(options: &TrainOptions) -> TrainOptions {
+    let mut options = options.clone();
+    if options.model.is_none_or(|model| model == Family::Rbm)
+        && options.hidden_units.is_none()
+        && options.sparsity.is_none()
+    {
+        options.hidden_units = Some(HiddenUnits::Drelu);
+        if *options.sampler.get_or_insert(Sampler::Cd) == Sampler::Cd {
+            options.sweeps.get_or_insert(1);
+        }
+    }
+    options
+}
 
 /// What the defaults depend on.
 pub struct Task {
@@ -48,7 +64,7 @@ impl Task {
             Task { real_hidden: true, .. } => (2 * self.columns).clamp(16, 100),
             // It takes many binary units to pin down one real number.
             Task { gaussian: true, .. } => (4 * self.columns).clamp(128, 500),
-            _ => (2 * self.columns).max(self.units / 4).min(self.rows as usize / 3).clamp(32, 500),
+            _ => (2 * self.columns).max(self.units / 8).min(self.rows as usize / 3).clamp(32, 500),
         };
         wanted.min(20_000_000 / self.units).max(1)
     }
@@ -67,10 +83,11 @@ impl Task {
     }
 
     pub fn updates(&self, hidden: usize) -> usize {
-        // What a weight costs, against one between binary units.
+        // What a weight costs, against one between binary units. Documents also overfit soon.
         let cost = match self {
-            Task { counts: true, .. } => 12.0,
+            Task { counts: true, .. } => 30.0,
             Task { model: Family::Visible, .. } => 4.0,
+            Task { gaussian: true, real_hidden: true, .. } => 60.0,
             _ if self.gaussian || self.real_hidden => 4.0,
             _ => 1.0,
         };
@@ -95,6 +112,11 @@ impl Task {
             // Adam moves each weight by about its rate, and a hidden unit's input by that times the root of their number.
             Optimizer::Adam => (0.08 / (self.units as f64).sqrt()).min(0.01),
         }
+    }
+
+    /// Topics can be read only if each document has few, which costs a little likelihood.
+    pub fn sparsity(&self, hidden: usize) -> Option<f64> {
+        (self.model == Family::Rbm && self.counts && !self.real_hidden && hidden >= 30).then_some(0.1)
     }
 
     /// A standard normal prior on each weight, made tighter as the columns come to outnumber the rows.

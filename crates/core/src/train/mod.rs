@@ -13,6 +13,7 @@ mod record;
 mod settings;
 mod step;
 
+pub use defaults::for_whitened;
 pub use monitor::{Jacobian, Point};
 pub use options::{Family, HiddenUnits, Objective, Optimizer, Sampler, Schedule, TrainOptions};
 pub use record::Record;
@@ -150,7 +151,7 @@ impl<'a> Trainer<'a> {
         let (engine, machine, lengths) = (&self.engine, self.engine.machine(), &self.base.lengths);
         let (path, count) = (crate::level::Path::new(base, machine), self.settings.chains);
         self.phases.negative.blocks.par_iter_mut().for_each(|chains| {
-            chains.set_lengths(|chain| lengths[(2 * chain + 1) * lengths.len() / (2 * count)]);
+            chains.set_lengths(|chain| length_of(lengths, chain, count, 0));
             settle(chains, engine, &path, if from_model { 200 } else { 1 }, key);
             chains.sample(engine, machine.level(), Side::Hidden, key.named("hidden"));
         });
@@ -194,6 +195,10 @@ impl<'a> Trainer<'a> {
         let mut offsets = self.memory.offsets(upper, settings);
         if settings.objective == Objective::Pseudo {
             offsets.fill(0.0);
+        }
+        if self.engine.machine().has_counts() && settings.sampler == Sampler::Pcd {
+            let length = |chain: usize| length_of(&self.base.lengths, chain, settings.chains, self.update);
+            self.phases.negative.blocks.iter_mut().for_each(|chains| chains.set_lengths(length));
         }
         self.phases.run(&self.engine, self.rows, batch, &offsets, settings, self.key.with(self.update));
         if settings.model == Family::Mixture {
@@ -262,6 +267,14 @@ impl Fitted {
         let means = |layer: &Layer| (layer.size(), layer.means(isa));
         start.iter().map(means).map(|(size, means)| Matrix::from_fn(1, size, |_, unit| means[unit])).collect()
     }
+}
+
+/// The words of one of `count` persistent chains. A long document's chain is frozen in its mode, so each chain goes
+/// slowly up and down through the lengths, melting and setting again, while together they always have the data's.
+fn length_of(quantiles: &[f32], chain: usize, count: usize, update: u64) -> f32 {
+    let period = 2 * quantiles.len();
+    let place = ((2 * chain + 1) * period / (2 * count) + (update % period as u64) as usize) % period;
+    quantiles[place.min(period - 1 - place)]
 }
 
 /// The base rates, with small random weights to tell the hidden units apart. The biases make up for the weights' mean

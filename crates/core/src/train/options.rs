@@ -160,10 +160,10 @@ pub struct TrainOptions {
     /// The L1b penalty, which makes every hidden unit's weights about equally sparse [default: 0]
     #[cfg_attr(feature = "clap", arg(long, value_name = "L"))]
     pub l1b: Option<f64>,
-    /// The share of rows for which each binary hidden unit should be on
+    /// The share of rows for which each binary hidden unit should be on [default: 0.1 for documents]
     #[cfg_attr(feature = "clap", arg(long, value_name = "P"))]
     pub sparsity: Option<f64>,
-    /// How hard --sparsity pulls [default: 0.1]
+    /// How hard --sparsity pulls; 0 turns it off [default: 0.4]
     #[cfg_attr(feature = "clap", arg(long, value_name = "C"))]
     pub sparsity_cost: Option<f64>,
     /// Take steps in the plain parameters, not the centred ones
