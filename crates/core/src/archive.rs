@@ -1,6 +1,9 @@
 //! The container of models and checkpoints: a safetensors file, with a JSON header under one metadata key.
 
+use crate::chains::Chains;
 use crate::error::require;
+use crate::machine::Machine;
+use crate::population::count;
 use crate::state::State;
 use crate::{Error, Result};
 use harmonium_kernels::Matrix;
@@ -82,6 +85,43 @@ impl Archive {
         Ok(())
     }
 
+    /// Stores a machine's parameters under names that begin with `prefix`.
+    pub(crate) fn put_machine(&mut self, prefix: &str, machine: &Machine) {
+        names(prefix, machine).zip(machine.matrices()).for_each(|(name, matrix)| self.put_matrix(&name, matrix));
+    }
+
+    /// Reads a machine that has the shape of `like`.
+    pub(crate) fn machine(&self, prefix: &str, like: &Machine) -> Result<Machine> {
+        let mut machine = like.clone();
+        names(prefix, like).zip(machine.matrices_mut()).try_for_each(|(name, cells)| self.fill_matrix(&name, cells))?;
+        machine.validate()?;
+        Ok(machine)
+    }
+
+    /// Stores each layer's states in all the blocks as one tensor, so that a file does not depend on the threads.
+    pub(crate) fn put_chains(&mut self, name: &str, machine: &Machine, blocks: &[Chains]) {
+        for (index, layer) in machine.layers.iter().enumerate().filter(|_| count(blocks) > 0) {
+            let mut state = State::zeros(layer, count(blocks));
+            for chains in blocks {
+                (0..chains.len()).for_each(|row| state.copy_row(chains.first + row, &chains.states[index], row));
+            }
+            self.put_state(&format!("{name}.{index}"), &state);
+        }
+    }
+
+    pub(crate) fn fill_chains(&self, name: &str, machine: &Machine, blocks: &mut [Chains]) -> Result<()> {
+        let count = count(blocks);
+        for (index, layer) in machine.layers.iter().enumerate().filter(|_| count > 0) {
+            let mut state = State::zeros(layer, count);
+            self.fill_state(&format!("{name}.{index}"), &mut state)?;
+            for chains in &mut *blocks {
+                (0..chains.len()).for_each(|row| chains.states[index].copy_row(row, &state, chains.first + row));
+                chains.moved();
+            }
+        }
+        Ok(())
+    }
+
     /// Words are left out: they are drawn afresh from the hidden units before each use.
     pub(crate) fn put_state(&mut self, name: &str, state: &State) {
         match state {
@@ -142,4 +182,10 @@ impl Archive {
         }
         Ok(archive)
     }
+}
+
+/// The tensors of a machine, in the order of [`Machine::matrices`].
+fn names<'a>(prefix: &'a str, machine: &Machine) -> impl Iterator<Item = String> + use<'a> {
+    let layers = (0..machine.layers.len()).map(move |index| format!("{prefix}layer.{index}"));
+    layers.chain((0..machine.couplings.len()).map(move |index| format!("{prefix}coupling.{index}")))
 }

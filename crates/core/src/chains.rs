@@ -1,7 +1,7 @@
 //! A block of Markov chains, moved by one thread: the one Gibbs sampler behind training, sampling and annealing.
 
 use crate::engine::{Engine, Link};
-use crate::level::Level;
+use crate::level::{Level, Levels};
 use crate::machine::{Machine, Side};
 use crate::rows::Rows;
 use crate::state::State;
@@ -16,7 +16,7 @@ pub(crate) struct Clamp {
 }
 
 /// What a side's inputs were computed from.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Receipt {
     version: u64,
     /// False once the states that they came from have moved.
@@ -137,6 +137,30 @@ impl Chains {
         self.receipts = other.receipts;
     }
 
+    /// Gives one chain the states of another, which has the same length and clamps.
+    pub(crate) fn copy_chain(&mut self, row: usize, source: &Chains, source_row: usize) {
+        self.states.iter_mut().zip(&source.states).for_each(|(own, theirs)| own.copy_row(row, theirs, source_row));
+        self.moved();
+    }
+
+    /// Exchanges the states in some rows with those in the same rows of another block. Where both blocks have their
+    /// inputs from the same weights, those go along, and need not be summed again.
+    pub(crate) fn swap_chains(&mut self, other: &mut Chains, rows: &[usize]) {
+        let shared = self.receipts == other.receipts;
+        for (layer, &row) in itertools::iproduct!(0..self.states.len(), rows) {
+            self.states[layer].swap_row(&mut other.states[layer], row);
+            if shared && self.inputs[layer].rows() > 0 {
+                self.inputs[layer].row_mut(row).swap_with_slice(other.inputs[layer].row_mut(row));
+            }
+            if shared && self.sent[layer].rows() > 0 && other.sent[layer].rows() > 0 {
+                self.sent[layer].row_mut(row).swap_with_slice(other.sent[layer].row_mut(row));
+            }
+        }
+        if !shared && !rows.is_empty() {
+            [self, other].into_iter().for_each(Chains::moved);
+        }
+    }
+
     pub fn states(&self) -> &[State] {
         &self.states
     }
@@ -220,22 +244,22 @@ impl Chains {
     }
 
     /// Draws the free units of one side, given the rest.
-    pub fn sample(&mut self, engine: &Engine, level: Level, side: Side, key: Key) {
+    pub fn sample<'a>(&mut self, engine: &Engine, levels: impl Levels<'a>, side: Side, key: Key) {
         if engine.machine.side(side).is_empty() {
             return;
         }
         self.receive(engine, side);
-        if engine.machine.is_lateral() && level.beta != 0.0 {
-            self.sweep_sites(engine, level, key);
+        if engine.machine.is_lateral() {
+            self.sweep_sites(engine, levels, key);
             return self.moved();
         }
         let mut with_evidence = Vec::new();
         for index in engine.machine.side(side) {
-            let (layer, key) = (&level.layers[index], key.with(index as u64));
+            let (layer, key) = (&engine.machine.layers[index], key.with(index as u64));
             let (unit, scratch) = (layer.units.unit(), &mut self.scratch[..padded(layer.size())]);
             for (row, &length) in self.lengths.iter().enumerate() {
-                let mut given =
-                    Given { isa: engine.isa, layer, beta: level.beta, input: self.inputs[index].row(row), length };
+                let (Level { beta, layers }, input) = (levels.of(row), self.inputs[index].row(row));
+                let mut given = Given { isa: engine.isa, layer: &layers[index], beta, input, length };
                 if let Some(evidence) = &self.evidence[index] {
                     given = given.with_evidence(evidence.row(row), &mut with_evidence);
                 }
@@ -246,21 +270,28 @@ impl Chains {
             }
         }
         self.receipts[side.other() as usize].current = false;
-        self.receipts[side as usize].current = !engine.machine.is_lateral();
     }
 
     /// One Gibbs sweep: hidden units, then visible ones. On the visible units alone it is its own reverse.
-    pub fn sweep(&mut self, engine: &Engine, level: Level, key: Key) {
-        self.sample(engine, level, Side::Hidden, key);
-        self.sample(engine, level, Side::Visible, key);
+    pub fn sweep<'a>(&mut self, engine: &Engine, levels: impl Levels<'a>, key: Key) {
+        self.sample(engine, levels, Side::Hidden, key);
+        self.sample(engine, levels, Side::Visible, key);
     }
 
     /// Adds to each chain's total `sign` times the log weight of its `kept` side, with the other side summed out.
-    pub fn add_log_f(&mut self, engine: &Engine, level: Level, kept: Side, sign: f64, totals: &mut [f64]) {
+    pub fn add_log_f<'a>(
+        &mut self,
+        engine: &Engine,
+        levels: impl Levels<'a>,
+        kept: Side,
+        sign: f64,
+        totals: &mut [f64],
+    ) {
         let (isa, machine) = (engine.isa, &engine.machine);
         self.receive(engine, if machine.is_lateral() { Side::Visible } else { kept.other() });
         let mut scratch = std::mem::take(&mut self.scratch);
         for (row, total) in totals.iter_mut().enumerate() {
+            let level = levels.of(row);
             let mut log_f: f64 = machine.side(kept).map(|i| level.layers[i].potential(isa, &self.states[i], row)).sum();
             for index in machine.side(kept.other()) {
                 let given = self.given(engine, level, index, row);

@@ -78,18 +78,18 @@ impl Collapsed {
         (before, g)
     }
 
-    /// One sweep of every chain, each at `length(its own length)`, with the log weights kept as [`Ladder`] describes.
+    /// One sweep of every chain, each at `length(its row, its own length)`, with the log weights kept as [`Ladder`] describes.
     pub fn sweep(
         &self,
         engine: &Engine,
         chains: &mut Chains,
-        length: impl Fn(f64) -> f64,
+        length: impl Fn(usize, f64) -> f64,
         key: Key,
         mut log_weights: Option<&mut [f64]>,
     ) {
         chains.receive(engine, Side::Visible);
         for row in 0..chains.len() {
-            let (length, key) = (length(chains.lengths[row].into()), key.with((chains.first + row) as u64));
+            let (length, key) = (length(row, chains.lengths[row].into()), key.with((chains.first + row) as u64));
             let (before, after) = self.sweep_row(engine.isa, engine, chains, row, length, key);
             if let Some(log_weights) = &mut log_weights {
                 log_weights[row] += length * (before - after);
@@ -175,7 +175,7 @@ pub struct Lengthening<'a> {
 impl Ladder for Lengthening<'_> {
     fn climb(&self, chains: &mut Chains, steps: Range<usize>, mut log_weights: Option<&mut [f64]>) {
         for step in steps {
-            let (length, key) = (|own: f64| (self.schedule)(step, own), self.key.with(step as u64));
+            let (length, key) = (|_, own: f64| (self.schedule)(step, own), self.key.with(step as u64));
             self.collapsed.sweep(self.engine, chains, length, key, log_weights.as_deref_mut());
         }
     }

@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 /// The most words in a document.
 pub const LONGEST_DOCUMENT: f32 = 250_000.0;
 
+/// The bias of a unit that is never on.
+pub(crate) const FORBIDDEN: f32 = -1e5;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fitted {
     pub machine: Machine,
@@ -20,6 +23,8 @@ pub struct Fitted {
     pub base: Vec<Layer>,
     /// Evenly spaced quantiles of the documents' lengths, or just 1 for other rows.
     pub lengths: Vec<f32>,
+    /// Machines that training passed through, from one with zero weights on. Empty unless they were kept.
+    pub trajectory: Vec<Machine>,
 }
 
 /// The part of a file's header that describes the tensors.
@@ -29,6 +34,7 @@ struct Shape {
     hidden: Vec<LayerShape>,
     couplings: Vec<[usize; 2]>,
     lengths: Vec<f32>,
+    trajectory: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,13 +61,13 @@ impl Fitted {
         machine.check_rows(rows)?;
         let base = (0..rows.parts.len()).map(|part| Layer::base_rates(rows, part)).collect();
         let lengths = if machine.has_counts() { length_quantiles(rows)? } else { vec![1.0] };
-        Ok(Fitted { machine, base, lengths })
+        Ok(Fitted { machine, base, lengths, trajectory: Vec::new() })
     }
 
     /// With the machine's own visible layers as its base rates.
     pub fn without_data(machine: Machine) -> Fitted {
         let lengths = vec![if machine.has_counts() { 100.0 } else { 1.0 }];
-        Fitted { base: machine.visible_layers().to_vec(), machine, lengths }
+        Fitted { base: machine.visible_layers().to_vec(), machine, lengths, trajectory: Vec::new() }
     }
 
     /// The path from the base rates.
@@ -69,12 +75,17 @@ impl Fitted {
         Path::new(&self.base, &self.machine)
     }
 
+    /// The machine, and those of its trajectory.
+    pub(crate) fn machines_mut(&mut self) -> impl Iterator<Item = &mut Machine> {
+        self.trajectory.iter_mut().chain([&mut self.machine])
+    }
+
     /// Makes one colour of a categorical layer impossible, except where it is clamped.
     pub fn forbid_colour(&mut self, layer: usize, colour: usize) {
-        for layer in [&mut self.machine.layers[layer], &mut self.base[layer]] {
-            let sites = layer.columns;
-            layer.bias_mut()[colour * sites..][..sites].fill(-1e5);
-        }
+        let sites = self.base[layer].columns;
+        let forbid = |layers: &mut [Layer]| layers[layer].bias_mut()[colour * sites..][..sites].fill(FORBIDDEN);
+        forbid(&mut self.base);
+        self.machines_mut().for_each(|machine| forbid(&mut machine.layers));
     }
 
     pub fn store(&self, archive: &mut Archive) {
@@ -87,17 +98,12 @@ impl Fitted {
             hidden: shapes(&machine.layers[machine.visible..]),
             couplings: machine.couplings.iter().map(|coupling| [coupling.lower, coupling.upper]).collect(),
             lengths: self.lengths.clone(),
+            trajectory: self.trajectory.len(),
         };
         archive.put_field("machine", &shape);
-        for (prefix, layers) in [("layer", &machine.layers), ("base", &self.base)] {
-            layers
-                .iter()
-                .enumerate()
-                .for_each(|(i, layer)| archive.put_matrix(&format!("{prefix}.{i}"), &layer.parameters));
-        }
-        for (k, coupling) in machine.couplings.iter().enumerate() {
-            archive.put_matrix(&format!("coupling.{k}"), &coupling.weights);
-        }
+        archive.put_machine("", machine);
+        self.base.iter().enumerate().for_each(|(i, layer)| archive.put_matrix(&format!("base.{i}"), &layer.parameters));
+        self.trajectory.iter().enumerate().for_each(|(k, knot)| archive.put_machine(&format!("trajectory.{k}."), knot));
     }
 
     pub fn restore(archive: &Archive) -> Result<Fitted> {
@@ -132,6 +138,8 @@ impl Fitted {
         let valid =
             !shape.lengths.is_empty() && shape.lengths.iter().all(|n| (1.0..=longest).contains(n) && n.fract() == 0.0);
         require!(valid, Damaged, "its document lengths are not whole numbers from 1 to {longest}");
-        Ok(Fitted { machine, base: base.layers, lengths: shape.lengths })
+        let knot = |k: usize| archive.machine(&format!("trajectory.{k}."), &machine);
+        let trajectory = (0..shape.trajectory).map(knot).collect::<Result<_>>()?;
+        Ok(Fitted { machine, base: base.layers, lengths: shape.lengths, trajectory })
     }
 }

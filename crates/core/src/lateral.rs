@@ -2,28 +2,28 @@
 
 use crate::chains::Chains;
 use crate::engine::Engine;
-use crate::level::Level;
+use crate::level::Levels;
 use crate::units::Units;
 use harmonium_kernels::Key;
 
 impl Chains {
     /// Draws each free site in turn, keeping the inputs in step. A coin picks the direction, which makes the sweep its
     /// own reverse, as RAISE requires.
-    pub(crate) fn sweep_sites(&mut self, engine: &Engine, level: Level, key: Key) {
-        let (layer, weights) = (&level.layers[0], &engine.machine.couplings[0].weights);
+    pub(crate) fn sweep_sites<'a>(&mut self, engine: &Engine, levels: impl Levels<'a>, key: Key) {
+        let (layer, weights) = (&engine.machine.layers[0], &engine.machine.couplings[0].weights);
         let (sites, categorical) = (layer.columns, matches!(layer.units, Units::Categorical(_)));
         let bits = self.states[0].bits_mut();
         let mut odds = Vec::new();
         for row in 0..self.lengths.len() {
-            let key = key.with((self.first + row) as u64);
+            let (level, key) = (levels.of(row), key.with((self.first + row) as u64));
+            let bias = level.layers[0].bias();
             let (input, evidence) = (self.inputs[0].row_mut(row), self.evidence[0].as_ref().map(|all| all.row(row)));
             let backwards = key.uniform() < 0.5;
             for site in (0..sites).map(|k| if backwards { sites - 1 - k } else { k }) {
                 if self.clamps[0].as_ref().is_some_and(|clamp| clamp.held.get(row, site)) {
                     continue;
                 }
-                let field =
-                    |unit: usize| layer.bias()[unit] + level.beta * input[unit] + evidence.map_or(0.0, |e| e[unit]);
+                let field = |unit: usize| bias[unit] + level.beta * input[unit] + evidence.map_or(0.0, |e| e[unit]);
                 let uniform = key.with(site as u64).uniform();
                 // The unit that is on at this site. A binary site may have none.
                 let new = if categorical {

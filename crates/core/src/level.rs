@@ -11,6 +11,25 @@ pub struct Level<'a> {
     pub layers: &'a [Layer],
 }
 
+/// A level for each chain of a block.
+pub trait Levels<'a>: Copy {
+    fn of(self, row: usize) -> Level<'a>;
+}
+
+impl<'a> Levels<'a> for Level<'a> {
+    #[inline]
+    fn of(self, _: usize) -> Level<'a> {
+        self
+    }
+}
+
+impl<'a> Levels<'a> for &[Level<'a>] {
+    #[inline]
+    fn of(self, row: usize) -> Level<'a> {
+        self[row]
+    }
+}
+
 impl Machine {
     /// The machine itself.
     pub fn level(&self) -> Level<'_> {
@@ -26,15 +45,13 @@ impl Machine {
 pub struct Path {
     pub start: Vec<Layer>,
     pub target: Vec<Layer>,
-    /// The target's own factor on the weights: 1, unless it is at another temperature.
-    pub reach: f32,
 }
 
 impl Path {
     /// From the given visible layers, and neutral hidden ones.
     pub fn new(visible: &[Layer], machine: &Machine) -> Path {
         let hidden = machine.hidden().map(|layer| Layer::neutral(layer.units, layer.columns));
-        Path { start: visible.iter().cloned().chain(hidden).collect(), target: machine.layers.clone(), reach: 1.0 }
+        Path { start: visible.iter().cloned().chain(hidden).collect(), target: machine.layers.clone() }
     }
 
     /// From neutral layers throughout.
@@ -43,28 +60,19 @@ impl Path {
         Path::new(&machine.visible_layers().iter().map(neutral).collect::<Vec<_>>(), machine)
     }
 
-    /// Divides the target's whole energy by a temperature.
-    pub fn at_temperature(mut self, temperature: f32) -> Path {
-        self.target.iter_mut().flat_map(|layer| layer.parameters.all_mut()).for_each(|value| *value /= temperature);
-        Path { reach: self.reach / temperature, ..self }
-    }
-
     pub fn first(&self) -> Level<'_> {
         Level { beta: 0.0, layers: &self.start }
     }
 
     pub fn last(&self) -> Level<'_> {
-        Level { beta: self.reach, layers: &self.target }
+        Level { beta: 1.0, layers: &self.target }
     }
 
-    /// The target as a machine of its own, given the one whose weights it scales.
-    pub(crate) fn last_machine(&self, machine: &Machine) -> Machine {
-        let mut last = Machine { layers: self.target.clone(), ..machine.clone() };
-        last.couplings
-            .iter_mut()
-            .flat_map(|coupling| coupling.weights.all_mut())
-            .for_each(|weight| *weight *= self.reach);
-        last
+    /// The start as a machine with the same shape as the target, and zero weights.
+    pub fn first_machine(&self, target: &Machine) -> Machine {
+        let mut first = Machine { layers: self.start.clone(), ..target.clone() };
+        first.couplings.iter_mut().for_each(|coupling| coupling.weights.all_mut().fill(0.0));
+        first
     }
 
     /// The level at `beta`, written into `layers`, which began as a copy of the start.
@@ -76,7 +84,7 @@ impl Path {
                 || cells.for_each(|((cell, start), target)| *cell = (1.0 - beta) * start + beta * target),
             );
         }
-        Level { beta: beta * self.reach, layers }
+        Level { beta, layers }
     }
 
     /// ln Z of the start, for rows of one length.

@@ -13,7 +13,9 @@
 pub mod anneal;
 pub mod archive;
 pub mod chains;
+mod choice;
 mod collapsed;
+pub mod diagnose;
 pub mod engine;
 mod error;
 pub mod evaluate;
@@ -28,9 +30,11 @@ pub mod observer;
 pub mod plain;
 pub mod population;
 pub mod rows;
+pub mod spacing;
 pub mod split;
 pub mod state;
 pub mod statistics;
+pub mod temper;
 pub mod train;
 pub mod units;
 

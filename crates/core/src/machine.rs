@@ -103,6 +103,33 @@ impl Machine {
         self.couplings.iter().map(|coupling| coupling.weights.rows() * coupling.weights.columns()).sum()
     }
 
+    /// Roughly what a sweep of one chain costs, in weights visited. A rectified unit's draw takes as long as thousands.
+    pub fn sweep_cost(&self) -> usize {
+        let rectified = self.hidden().filter(|hidden| hidden.units.is_real()).map_or(0, Layer::size);
+        self.weight_count() + 100 * self.size() + 2000 * rectified + 20_000
+    }
+
+    /// All parameters: those of the layers, then those of the couplings.
+    pub fn matrices(&self) -> impl Iterator<Item = &Matrix> {
+        let layers = self.layers.iter().map(|layer| &layer.parameters);
+        layers.chain(self.couplings.iter().map(|coupling| &coupling.weights))
+    }
+
+    pub fn matrices_mut(&mut self) -> impl Iterator<Item = &mut Matrix> {
+        let layers = self.layers.iter_mut().map(|layer| &mut layer.parameters);
+        layers.chain(self.couplings.iter_mut().map(|coupling| &mut coupling.weights))
+    }
+
+    /// The machine that lies a share of the way along the straight line to another of the same shape.
+    pub fn towards(&self, other: &Machine, share: f32) -> Machine {
+        let mut between = self.clone();
+        for (own, theirs) in between.matrices_mut().zip(other.matrices()) {
+            let cells = own.all_mut().iter_mut().zip(theirs.all());
+            cells.for_each(|(own, theirs)| *own = (1.0 - share) * *own + share * theirs);
+        }
+        between
+    }
+
     /// Checks that the rows have this machine's columns, and can be averaged over.
     pub fn check_rows(&self, rows: &Rows) -> Result<()> {
         let describe = |layers: Vec<(Units, usize)>| -> String {

@@ -7,6 +7,7 @@ use crate::machine::Machine;
 use crate::observer::{Observer, in_rounds};
 use crate::rows::{Part, Rows};
 use crate::state::State;
+use crate::statistics::log_mean_exp;
 use harmonium_kernels::Key;
 use rayon::prelude::*;
 use std::ops::Range;
@@ -23,6 +24,28 @@ pub fn blocks(machine: &Machine, chains: Range<usize>) -> Vec<Chains> {
     let count = chains.len().div_ceil(largest_block(machine)).next_multiple_of(threads).min(chains.len());
     let edge = |block: usize| chains.start + block * chains.len() / count;
     (0..count).map(|block| Chains::new(machine, edge(block), edge(block + 1) - edge(block))).collect()
+}
+
+/// The number of chains in some blocks.
+pub fn count(blocks: &[Chains]) -> usize {
+    blocks.iter().map(Chains::len).sum()
+}
+
+/// Draws the chains anew from among themselves, systematically and in proportion to their weights. They must all have the
+/// same length and clamps.
+pub(crate) fn resample(blocks: Vec<&mut Chains>, log_weights: &[f64], key: Key) {
+    let (mean, old) = (log_mean_exp(log_weights), Vec::from_iter(blocks.iter().map(|chains| (**chains).clone())));
+    let places = Vec::from_iter(old.iter().flat_map(|chains| (0..chains.len()).map(move |row| (chains, row))));
+    let mut sums: Vec<f64> = log_weights.iter().map(|log_weight| (log_weight - mean).exp()).collect();
+    (1..sums.len()).for_each(|chain| sums[chain] += sums[chain - 1]);
+    let mut point = key.uniform();
+    for chains in blocks {
+        for row in 0..chains.len() {
+            let (source, source_row) = places[sums.partition_point(|&sum| sum < point).min(sums.len() - 1)];
+            chains.copy_chain(row, source, source_row);
+            point += 1.0;
+        }
+    }
 }
 
 /// Runs `work` on blocks that cover `count` chains, a few at a time so that memory stays small, and hands the results

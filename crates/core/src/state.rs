@@ -53,6 +53,14 @@ impl State {
         }
     }
 
+    pub(crate) fn swap_row(&mut self, other: &mut State, row: usize) {
+        match other {
+            State::Bits(bits) => self.bits_mut().row_mut(row).swap_with_slice(bits.row_mut(row)),
+            State::Words(rows) => std::mem::swap(self.words_mut(row), &mut rows[row]),
+            State::Reals(reals) => self.reals_mut().row_mut(row).swap_with_slice(reals.row_mut(row)),
+        }
+    }
+
     /// Copies the units whose bits are set in `mask`.
     pub(crate) fn copy_masked(&mut self, row: usize, source: &State, source_row: usize, mask: &[u32]) {
         match source {

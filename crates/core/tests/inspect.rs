@@ -154,7 +154,7 @@ fn training_finds_planted_pairs_as_the_top_contacts() {
     let source = Fitted::without_data(potts(biased(POTTS, sites, Key::new(5)), coupling));
     let mut sampling = SampleOptions::default();
     sampling.sweeps = Some(30);
-    let rows = sample(&source, 2000, Conditions::default(), &sampling, isa().unwrap(), &()).unwrap();
+    let rows = sample(&source, 2000, Conditions::default(), &sampling, isa().unwrap(), &()).unwrap().rows;
 
     for family in [Family::Visible, Family::Rbm] {
         let mut options = TrainOptions::default();

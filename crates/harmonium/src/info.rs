@@ -20,6 +20,8 @@ pub struct ModelInfo {
     pub parameters: usize,
     visible: Vec<LayerInfo>,
     hidden: Vec<LayerInfo>,
+    /// The number of earlier models that the file holds.
+    trajectory: usize,
     training: Option<Record>,
 }
 
@@ -52,6 +54,7 @@ impl Model {
             parameters: weights + machine.layers.iter().map(|layer| layer.parameters.cells().count()).sum::<usize>(),
             visible: machine.visible_layers().iter().map(describe).collect(),
             hidden: machine.layers[machine.visible..].iter().map(describe).collect(),
+            trajectory: self.fitted.trajectory.len(),
             training: self.record.clone(),
         }
     }
@@ -67,6 +70,9 @@ impl fmt::Display for ModelInfo {
             }
         }
         writeln!(f, "{:<11} {}", "parameters", self.parameters)?;
+        if self.trajectory > 0 {
+            writeln!(f, "{:<11} {} earlier models", "trajectory", self.trajectory)?;
+        }
         match &self.training {
             Some(record) => write!(f, "{record}"),
             None => write!(f, "{:<11} imported from plain weights", "training"),

@@ -31,6 +31,7 @@
 
 mod compare;
 mod data;
+mod diagnostics;
 mod error;
 mod info;
 mod inspect;
@@ -43,10 +44,12 @@ mod weights;
 
 pub use compare::{Comparison, Difference, Ranked, compare};
 pub use data::Data;
+pub use diagnostics::Diagnostics;
 pub use error::{Error, ErrorKind, Result};
 pub use harmonium_core::evaluate::{Estimate, EvaluateOptions, Evaluation, Method, Start, Verdict};
-pub use harmonium_core::infer::{InferOptions, SampleOptions, Sampling};
+pub use harmonium_core::infer::{InferOptions, Mixing, SampleOptions, Sampling};
 pub use harmonium_core::observer::{Observer, Progress};
+pub use harmonium_core::temper::Ladder;
 pub use harmonium_core::train::{Family, HiddenUnits, Objective, Optimizer, Sampler, Schedule, TrainOptions};
 pub use harmonium_data::{Alphabet, ColumnSummary, Decimal, Kind, ReadOptions, Summary, VisibleUnits};
 pub use info::ModelInfo;

@@ -105,7 +105,7 @@ impl Model {
         Ok(evaluate(&self.fitted, rows, &offsets, options, isa()?, observer)?)
     }
 
-    /// Draws `count` rows, each from a chain of its own.
+    /// Draws `count` rows, each from a chain of its own. If they may not be in equilibrium, the observer is told.
     ///
     /// Chains start at the rows of `from` if it is given. Each of `fixed` is `COLUMN=VALUE`, such as `colour=red` or
     /// `23=G`, and holds that cell in every sample.
@@ -120,8 +120,9 @@ impl Model {
         let fixed = (!fixed.is_empty()).then(|| self.schema.parse_fixed(fixed)).transpose()?;
         let conditions =
             infer::Conditions { from: from.map(|data| self.rows_of(data)).transpose()?, fixed: fixed.as_ref() };
-        let rows = infer::sample(&self.for_drawing(), count, conditions, options, isa()?, observer)?;
-        Ok(Samples { schema: self.schema.clone(), rows })
+        let infer::Drawn { rows, mixing } =
+            infer::sample(&self.for_drawing(), count, conditions, options, isa()?, observer)?;
+        Ok(Samples { schema: self.schema.clone(), rows, mixing })
     }
 
     /// Checks, before long work, that this model's samples could be written at `path`.
@@ -152,7 +153,7 @@ impl Model {
     /// share of its column's.
     pub fn denoise(&self, data: &Data, noise: f64, options: &InferOptions, observer: &dyn Observer) -> Result<Samples> {
         let rows = infer::denoise(&self.for_drawing(), self.rows_of(data)?, noise, options, isa()?, observer)?;
-        Ok(Samples { schema: self.schema.clone(), rows })
+        Ok(Samples { schema: self.schema.clone(), rows, mixing: None })
     }
 
     /// Each row's hidden means, averaged over any gaps.

@@ -1,6 +1,6 @@
 //! Rows and numbers that a model made.
 
-use crate::{Data, Error, ErrorKind, Result};
+use crate::{Data, Error, ErrorKind, Mixing, Result};
 use harmonium_core::rows::Rows;
 use harmonium_data::Schema;
 use std::path::Path;
@@ -14,9 +14,15 @@ fn values(schema: &Schema, rows: &Rows) -> Vec<f64> {
 pub struct Samples {
     pub(crate) schema: Schema,
     pub(crate) rows: Rows,
+    pub(crate) mixing: Option<Mixing>,
 }
 
 impl Samples {
+    /// For a tempering sampler: its ladder, and whether the samples are in equilibrium.
+    pub fn mixing(&self) -> Option<&Mixing> {
+        self.mixing.as_ref()
+    }
+
     /// Rows × modelled columns, in row-major order. A letter is its place in the alphabet, and a category that is a
     /// word is NaN; [`Samples::text`] has both.
     pub fn values(&self) -> Vec<f64> {

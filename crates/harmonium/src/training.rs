@@ -3,7 +3,7 @@
 use crate::{Data, Error, InferOptions, Model, Observer, Result, TrainOptions};
 use harmonium_core::engine::isa;
 use harmonium_core::infer::hidden_means;
-use harmonium_core::train::{Family, Material, Trainer, for_whitened};
+use harmonium_core::train::{Family, Material, Trainer, for_patches};
 use harmonium_data::check_writable;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -30,7 +30,8 @@ impl<'a> Training<'a> {
         Training { data, options, valid: None, init: None, output: None, resume: false }
     }
 
-    /// Rows to watch the run by, from [`Data::read_like`] or [`Data::split`]. Without them a few rows are held out.
+    /// Rows that choose the run's best model, and end it early if it overfits. They come from [`Data::read_like`] or
+    /// [`Data::split`]. Without them a few rows are held out, only to watch the run by.
     pub fn valid(self, valid: &'a Data) -> Training<'a> {
         Training { valid: Some(valid), ..self }
     }
@@ -64,8 +65,9 @@ impl<'a> Training<'a> {
             resolutions: &resolutions,
             jacobian: &|rows, row| schema.log_jacobian(rows, row),
         };
-        let whitened = (schema.is_whitened() && self.init.is_none()).then(|| for_whitened(self.options));
-        let mut trainer = Trainer::new(material, whitened.as_ref().unwrap_or(self.options), isa()?)?;
+        let patches = (schema.is_whitened() && schema.picture_shape().is_some() && self.init.is_none())
+            .then(|| for_patches(self.options));
+        let mut trainer = Trainer::new(material, patches.as_ref().unwrap_or(self.options), isa()?)?;
         if let Some(finished) =
             self.output.map(|path| self.pick_up(path, &mut trainer, observer)).transpose()?.flatten()
         {
@@ -79,7 +81,7 @@ impl<'a> Training<'a> {
                 observer.progress(trainer.progress());
                 shown = Instant::now();
             }
-            if let Some(path) = self.output.filter(|_| saved.elapsed() >= wait) {
+            if let Some(path) = self.output.filter(|_| saved.elapsed() >= wait && !trainer.is_finished()) {
                 self.model(&trainer).save_with(&checkpoint_of(path), |archive| trainer.store(archive))?;
                 (saved, wait) = (Instant::now(), CHECKPOINT_WAITS[1].min(2 * wait));
             }
@@ -100,6 +102,13 @@ impl<'a> Training<'a> {
             observer.note(
                 "Every row has almost the same features, so the model has learned no structure. Try another \
                  --learning-rate or more --epochs, unless the columns really are independent.",
+            );
+        }
+        let ladder = model.record.as_ref().and_then(|record| record.ladder.as_ref());
+        if model.is_finished() && ladder.is_some_and(|ladder| ladder.swap_rates.iter().any(|&rate| rate < 0.02)) {
+            observer.note(
+                "The sampler's ladder has a gap that states hardly cross, so the modes' shares may be wrong. Try a lower \
+                 --learning-rate.",
             );
         }
         Ok(model)

@@ -33,7 +33,7 @@ impl Args {
 
         let mut scoring = EvaluateOptions::default();
         (scoring.methods, scoring.steps, scoring.seed) = (vec![Method::Exact, Method::Ais, Method::Raise], Some(1024), seed);
-        let mut report = model.report(&test, &scoring, terminal)?;
+        let mut report = model.report(&test, Some(&train), &scoring, terminal)?;
         report.caption = CREDIT.into();
 
         let mut sampling = SampleOptions::default();

@@ -31,7 +31,13 @@ impl Args {
         let model = context.load(&self.model)?;
         model.check_output(&self.output)?;
         let from = self.from.map(|name| context.read(Some(&model), &name, &self.reading)).transpose()?;
-        model.sample(self.count, from.as_ref(), &self.fix, &self.options, &context.terminal)?.write(&self.output)?;
-        Ok(Outcome::wrote(self.count, "samples", &self.output))
+        let samples = model.sample(self.count, from.as_ref(), &self.fix, &self.options, &context.terminal)?;
+        samples.write(&self.output)?;
+        let mut outcome = Outcome::wrote(self.count, "samples", &self.output);
+        if let Some(mixing) = samples.mixing() {
+            outcome.text = format!("{mixing}\n{}", outcome.text);
+            outcome.json["mixing"] = serde_json::json!(mixing);
+        }
+        Ok(outcome)
     }
 }

@@ -10,7 +10,7 @@ pub struct Args {
     /// The model file to write
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
-    /// Rows to watch the run by [default: a few training rows are held out]
+    /// Rows that choose the best model, and stop a run that overfits [default: a few are held out, only to watch]
     #[arg(long, value_name = "DATA")]
     valid: Option<String>,
     /// Start from this model, and take its architecture

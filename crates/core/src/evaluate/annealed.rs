@@ -4,12 +4,14 @@
 //! so rounding biases neither.
 
 use crate::Result;
-use crate::anneal::{Runs, Tempering};
+use crate::anneal::{Runs, Tempering, falling, rising};
 use crate::chains::Chains;
 use crate::engine::Engine;
 use crate::level::Path;
 use crate::machine::Side;
-use crate::observer::Observer;
+use crate::observer::{Observer, Share};
+use crate::spacing::Spacing;
+use crate::statistics::mean_and_error;
 use harmonium_kernels::Key;
 
 /// A model and the way to it.
@@ -18,11 +20,51 @@ pub struct Annealer<'a> {
     pub fast: &'a Engine,
     pub exact: &'a Engine,
     pub path: &'a Path,
+    /// Where the steps lie along the path.
+    pub spacing: &'a Spacing,
     pub steps: usize,
     pub key: Key,
 }
 
+/// What a set of runs found.
+pub struct Annealed {
+    pub log_weights: Vec<f64>,
+    /// For each of the spacing's gaps, the variance of what the log weights gained there.
+    pub variances: Vec<f64>,
+}
+
 impl Annealer<'_> {
+    /// Takes the runs through so many steps, whose shares of the way are given by `share`. Returns the variance of each
+    /// gap in the order that they were crossed.
+    fn climb(
+        &self,
+        runs: &mut Runs,
+        (steps, share): (usize, impl Fn(usize) -> f32 + Sync),
+        (observer, stage): (&dyn Observer, &'static str),
+    ) -> Result<Vec<f64>> {
+        let schedule = |step: usize| self.spacing.at(share(step).into()) as f32;
+        let ladder = Tempering { engine: self.fast, path: self.path, schedule: &schedule, key: self.key };
+        let (gaps, mut layers) = (self.spacing.gaps(), self.path.start.clone());
+        let mut so_far = |runs: &mut Runs, step: usize| -> Vec<f64> {
+            let (level, mut totals) = (self.path.at(self.fast.isa, schedule(step), &mut layers), runs.log_weights());
+            let mut rest = &mut totals[..];
+            for (chains, _) in &mut runs.0 {
+                let own = rest.split_off_mut(..chains.len()).unwrap_or_default();
+                chains.add_log_f(self.fast, level, Side::Visible, 1.0, own);
+            }
+            totals
+        };
+        let (mut before, mut variances) = (so_far(runs, 0), Vec::new());
+        for part in (0..gaps).map(|gap| gap * steps / gaps..(gap + 1) * steps / gaps) {
+            runs.climb(&ladder, part.clone(), (&Share { observer, part: part.clone(), whole: steps }, stage))?;
+            let after = so_far(runs, part.end);
+            let gains: Vec<f64> = after.iter().zip(&before).map(|(after, before)| after - before).collect();
+            variances.push(mean_and_error(&gains, None).1.powi(2) * gains.len() as f64);
+            before = after;
+        }
+        Ok(variances)
+    }
+
     /// Adds `sign` times ln p₀(v), under the start.
     fn add_start(&self, chains: &mut Chains, sign: f64, log_weights: &mut [f64]) {
         chains.add_log_f(self.fast, self.path.first(), Side::Visible, sign, log_weights);
@@ -32,41 +74,30 @@ impl Annealer<'_> {
     }
 
     /// Each chain's log weight, whose exponential has mean Z.
-    pub fn forward(&self, blocks: Vec<Chains>, observer: &dyn Observer) -> Result<Vec<f64>> {
+    pub fn forward(&self, blocks: Vec<Chains>, observer: &dyn Observer) -> Result<Annealed> {
         let mut runs = Runs::new(blocks);
         runs.each(|chains, log_weights| {
             chains.sample(self.fast, self.path.first(), Side::Visible, self.key.named("start"));
             self.add_start(chains, -1.0, log_weights);
         });
         // The last move would change no weight's expectation, and with one step this is simple importance sampling.
-        let ladder = Tempering {
-            engine: self.fast,
-            path: self.path,
-            schedule: &crate::anneal::rising(self.steps),
-            key: self.key,
-        };
-        runs.climb(&ladder, 0..self.steps - 1, (observer, "AIS"))?;
+        let variances = self.climb(&mut runs, (self.steps - 1, rising(self.steps)), (observer, "AIS"))?;
         runs.each(|chains, log_weights| {
             chains.add_log_f(self.exact, self.path.last(), Side::Visible, 1.0, log_weights)
         });
-        Ok(runs.log_weights())
+        Ok(Annealed { log_weights: runs.log_weights(), variances })
     }
 
     /// For chains that hold rows v: each one's log weight, whose exponential has mean p_ann(v) / f(v), p_ann being the
     /// distribution that forward annealing ends in. It stands for −ln Z.
-    pub fn reverse(&self, blocks: Vec<Chains>, observer: &dyn Observer) -> Result<Vec<f64>> {
+    pub fn reverse(&self, blocks: Vec<Chains>, observer: &dyn Observer) -> Result<Annealed> {
         let mut runs = Runs::new(blocks);
         runs.each(|chains, log_weights| {
             chains.add_log_f(self.exact, self.path.last(), Side::Visible, -1.0, log_weights)
         });
-        let ladder = Tempering {
-            engine: self.fast,
-            path: self.path,
-            schedule: &crate::anneal::falling(self.steps),
-            key: self.key,
-        };
-        runs.climb(&ladder, 0..self.steps, (observer, "RAISE"))?;
+        let mut variances = self.climb(&mut runs, (self.steps, falling(self.steps)), (observer, "RAISE"))?;
+        variances.reverse();
         runs.each(|chains, log_weights| self.add_start(chains, 1.0, log_weights));
-        Ok(runs.log_weights())
+        Ok(Annealed { log_weights: runs.log_weights(), variances })
     }
 }

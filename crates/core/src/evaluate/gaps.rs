@@ -15,6 +15,7 @@ use crate::machine::{Coupling, Machine, Side};
 use crate::observer::{Observer, Silent};
 use crate::population::map_blocks;
 use crate::rows::Rows;
+use crate::spacing::Spacing;
 use crate::statistics::{jackknife_error, leave_one_out, log_mean_exp};
 use harmonium_kernels::{Key, Matrix};
 
@@ -134,12 +135,13 @@ impl Scorer<'_> {
                 biases.for_each(|(bias, weight)| *bias += mean * weight);
             }
         }
-        let path = Path { start, target: small.layers.clone(), reach: 1.0 };
+        let path = Path { start, target: small.layers.clone() };
         let block = vec![Chains::new(&small, 0, effort.chains)];
         let (fast, exact) = (Engine::new(small.clone(), isa), Engine::exact(small, isa));
         let key = self.key.named("gaps").with((chains.first + row) as u64);
-        let log_weights =
-            Annealer { fast: &fast, exact: &exact, path: &path, steps: effort.steps, key }.forward(block, observer)?;
+        let (spacing, steps) = (&Spacing::even(1), effort.steps);
+        let annealer = Annealer { fast: &fast, exact: &exact, path: &path, spacing, steps, key };
+        let log_weights = annealer.forward(block, observer)?.log_weights;
         Ok((observed + log_mean_exp(&log_weights), jackknife_error(&leave_one_out(&log_weights))))
     }
 }

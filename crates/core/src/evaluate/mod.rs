@@ -8,6 +8,7 @@ pub mod gaps;
 mod options;
 pub mod pseudo;
 mod result;
+mod tolerance;
 
 pub use options::{Effort, EvaluateOptions, Method, Start};
 pub use result::{Estimate, Evaluation, Verdict};
@@ -21,9 +22,10 @@ use crate::level::Path;
 use crate::observer::{Observer, Progress, Silent};
 use crate::population::blocks;
 use crate::rows::Rows;
+use crate::spacing::Spacing;
 use crate::statistics::{effective_sample_size, jackknife_error, leave_one_out, log_mean_exp, mean_and_error};
 use crate::{Fitted, Result};
-use annealed::Annealer;
+use annealed::{Annealed, Annealer};
 use gaps::Scorer;
 use harmonium_kernels::{Isa, Key};
 use rayon::prelude::*;
@@ -109,6 +111,8 @@ struct Job<'a> {
     offsets: &'a Offsets,
     observer: &'a dyn Observer,
     result: Evaluation,
+    /// For each gap of the spacing, the variance that it adds to the log weights of AIS and RAISE together.
+    variances: Vec<f64>,
 }
 
 pub fn evaluate(
@@ -120,28 +124,51 @@ pub fn evaluate(
     observer: &dyn Observer,
 ) -> Result<Evaluation> {
     let machine = &model.machine;
-    let (steps, chains) = (options.step_count(), options.chains.unwrap_or(100));
+    let chains = options.chains.unwrap_or(100);
     options.check()?;
     machine.check_rows(rows)?;
     check_memory((4 * chains * machine.size()) as f64, "the chains", "use fewer --chains")?;
     bounded::check(machine)?;
     let methods = choose_methods(model, rows, &options.methods)?;
-
-    let (fast, exact) = (Engine::new(machine.clone(), isa), Engine::exact(machine.clone(), isa));
-    let start = options.start.unwrap_or_default();
-    let path = if start == Start::Uniform { Path::uniform(machine) } else { model.path() };
-    let key = Key::new(options.seed).named("evaluate");
-    let effort = (methods[0] != Method::Exact).then_some(Effort { steps: (steps / 100).max(20), chains: 8 });
-    let scorer = Scorer { engine: &exact, base: &model.base, effort, key };
-    let lengths = Lengths::of(rows);
     if methods[0] == Method::Exact {
         exact::check(machine)?;
     }
+    let (fast, exact) = (Engine::new(machine.clone(), isa), Engine::exact(machine.clone(), isa));
+    let path = if options.start == Some(Start::Uniform) { Path::uniform(machine) } else { model.path() };
+    let (key, spacing) = (Key::new(options.seed).named("evaluate"), &Spacing::even(1));
+    let annealer =
+        Annealer { fast: &fast, exact: &exact, path: &path, spacing, steps: options.steps.unwrap_or(20_000), key };
+    let attempt = |spacing: &Spacing, steps: usize, key: Key| {
+        let annealer = Annealer { spacing, steps, key, ..annealer };
+        attempt(model, (rows, offsets), (options, &methods), annealer, observer)
+    };
+    let two_sided = methods.starts_with(&[Method::Ais, Method::Raise]);
+    match options.tolerance.filter(|_| two_sided && options.steps.is_none()) {
+        Some(tolerance) => tolerance::reach(tolerance, options.time_limit, key, attempt, observer),
+        None => Ok(attempt(spacing, annealer.steps, key)?.0),
+    }
+}
+
+/// An evaluation with one annealing schedule, and where along it the variance arose.
+fn attempt(
+    model: &Fitted,
+    (rows, offsets): (&Rows, &Offsets),
+    (options, methods): (&EvaluateOptions, &[Method]),
+    annealer: Annealer,
+    observer: &dyn Observer,
+) -> Result<(Evaluation, Vec<f64>)> {
+    let Annealer { exact, path, spacing, steps, .. } = annealer;
+    // Grey levels become the same bits in every attempt.
+    let (machine, isa, key) = (&model.machine, exact.isa, Key::new(options.seed).named("evaluate"));
+    let effort = (methods[0] != Method::Exact).then_some(Effort { steps: (steps / 100).max(20), chains: 8 });
+    let scorer = Scorer { engine: exact, base: &model.base, effort, key };
+    let lengths = Lengths::of(rows);
     let (mut log_f, errors): (Vec<f64>, Vec<f64>) = scorer.log_f(rows, observer)?.into_iter().unzip();
     log_f.iter_mut().zip(&offsets.rows).for_each(|(log_f, offset)| *log_f += offset);
 
     let mut job = Job {
-        annealer: Annealer { fast: &fast, exact: &exact, path: &path, steps, key },
+        annealer,
+        variances: vec![0.0; spacing.gaps()],
         log_z: lengths
             .spread(&lengths.distinct.iter().map(|&length| path.log_z_start(isa, length)).collect::<Vec<_>>()),
         averages: averages(rows, machine.has_counts()),
@@ -152,6 +179,8 @@ pub fn evaluate(
             log_likelihood: BTreeMap::new(),
             perplexity: BTreeMap::new(),
             gap: None,
+            steps: methods.iter().any(|method| [Method::Ais, Method::Raise].contains(method)).then_some(steps),
+            sweeps: 0,
             verdict: Verdict::OneSided,
             explanation: String::new(),
             scores: Vec::new(),
@@ -159,24 +188,24 @@ pub fn evaluate(
         scorer,
         rows,
         lengths,
-        chains,
+        chains: options.chains.unwrap_or(100),
         offsets,
         observer,
     };
-    for method in methods {
+    for &method in methods {
         match method {
             Method::Exact => job.exact()?,
             Method::Ais | Method::Importance => job.forward(method)?,
             Method::Raise => job.reverse()?,
             Method::Csl => job.csl()?,
             Method::Pseudo => {
-                let scores = pseudo::log_pseudo_likelihood(&exact, rows, key.named("grey"), observer)?;
+                let scores = pseudo::log_pseudo_likelihood(exact, rows, key.named("grey"), observer)?;
                 job.record(method, scores, |_| (0.0, 0.0));
             }
         }
     }
-    job.result.judge(options.tolerance.unwrap_or(1.0), steps, start);
-    Ok(job.result)
+    job.result.judge(options.tolerance.unwrap_or(1.0), steps, options.start.unwrap_or_default());
+    Ok((job.result, job.variances))
 }
 
 /// The methods to run, best first.
@@ -254,8 +283,14 @@ impl Job<'_> {
         Collapsed::new(self.annealer.exact)
     }
 
+    fn keep_variances(&mut self, annealed: Annealed) -> Vec<f64> {
+        self.variances.iter_mut().zip(annealed.variances).for_each(|(sum, variance)| *sum += variance);
+        annealed.log_weights
+    }
+
     /// For each length, each chain's log weight. Simple importance sampling is AIS with a single step.
-    fn log_weights(&self, method: Method, effort: Effort, observer: &dyn Observer) -> Result<Vec<Vec<f64>>> {
+    fn log_weights(&mut self, method: Method, effort: Effort) -> Result<Vec<Vec<f64>>> {
+        let observer = self.observer;
         let (machine, lengths) = (self.annealer.fast.machine(), &self.lengths.distinct);
         let annealer =
             Annealer { steps: effort.steps, key: self.annealer.key.named(&method.to_string()), ..self.annealer };
@@ -264,13 +299,19 @@ impl Job<'_> {
             blocks.iter_mut().for_each(|chains| chains.set_lengths(|_| length));
             annealer.forward(blocks, observer)
         };
-        match self.collapsed().filter(|_| method == Method::Ais) {
+        let collapsed = self.collapsed().filter(|_| method == Method::Ais);
+        self.result.sweeps +=
+            (effort.steps * effort.chains * if collapsed.is_some() { 1 } else { lengths.len() }) as u64;
+        match collapsed {
             Some(collapsed) => collapsed.forward(annealer.exact, lengths, effort, annealer.key, observer),
-            None if lengths.len() == 1 => Ok(vec![at_length(lengths[0], observer)?]),
+            None if lengths.len() == 1 => {
+                let annealed = at_length(lengths[0], observer)?;
+                Ok(vec![self.keep_variances(annealed)])
+            }
             None => {
                 let each = lengths.iter().enumerate().map(|(done, &length)| {
                     observer.progress(Progress::new("AIS", done as u64, lengths.len() as u64, None));
-                    at_length(length, &Silent(observer))
+                    Ok(at_length(length, &Silent(observer))?.log_weights)
                 });
                 each.collect()
             }
@@ -284,7 +325,7 @@ impl Job<'_> {
             Method::Ais => Effort { steps: self.annealer.steps, chains: self.chains },
             _ => Effort { steps: 1, chains: affordable.clamp(self.chains, 100 * self.chains) },
         };
-        let log_weights = self.log_weights(method, effort, self.observer)?;
+        let log_weights = self.log_weights(method, effort)?;
         let index = self.lengths.index.clone();
         let error = |average: &Average| average.error_of_draws(&log_weights, |row| index[row]);
         let each =
@@ -301,7 +342,7 @@ impl Job<'_> {
         if self.result.log_z.is_empty() && self.lengths.distinct.len() > 1 {
             // One difference cannot serve documents of all lengths until their scores are about right.
             let effort = Effort { steps: self.annealer.steps, chains: self.chains.div_ceil(10) };
-            let log_weights = self.log_weights(Method::Ais, effort, self.observer)?;
+            let log_weights = self.log_weights(Method::Ais, effort)?;
             self.log_z = self.lengths.spread(&log_weights.iter().map(|draws| log_mean_exp(draws)).collect::<Vec<_>>());
         }
         let (fast, key) = (self.annealer.fast, self.annealer.key.named("RAISE"));
@@ -322,8 +363,10 @@ impl Job<'_> {
         let annealer = Annealer { key, ..self.annealer };
         let log_weights = match self.collapsed() {
             Some(collapsed) => collapsed.reverse(annealer.exact, blocks, annealer.steps, key, self.observer)?,
-            None => annealer.reverse(blocks, self.observer)?,
+            None if self.lengths.distinct.len() > 1 => annealer.reverse(blocks, self.observer)?.log_weights,
+            None => self.keep_variances(annealer.reverse(blocks, self.observer)?),
         };
+        self.result.sweeps += (annealer.steps * log_weights.len()) as u64;
         let draws: Vec<Vec<f64>> = log_weights.chunks(runs).map(<[f64]>::to_vec).collect();
         let shortfalls: Vec<f64> =
             draws.iter().zip(&chosen).map(|(draws, &row)| log_mean_exp(draws) + self.log_z[row]).collect();

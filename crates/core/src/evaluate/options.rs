@@ -54,24 +54,22 @@ pub struct EvaluateOptions {
     /// Where annealing starts [default: base-rate]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub start: Option<Start>,
-    /// The largest gap between AIS and RAISE that counts as agreement [default: 1]
+    /// Anneal until AIS and RAISE agree this closely. With --steps, only the gap that counts as agreement [default: 1]
     #[cfg_attr(feature = "clap", arg(long, value_name = "NATS"))]
     pub tolerance: Option<f64>,
+    /// When to give up on --tolerance [default: 600]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SECONDS", requires = "tolerance", conflicts_with = "steps"))]
+    pub time_limit: Option<f64>,
     /// Seed of all random numbers
     #[cfg_attr(feature = "clap", arg(skip))]
     pub seed: u64,
 }
 
 impl EvaluateOptions {
-    /// The steps, with the default filled in.
-    #[doc(hidden)]
-    pub fn step_count(&self) -> usize {
-        self.steps.unwrap_or(20_000)
-    }
-
     pub(crate) fn check(&self) -> Result<()> {
         check_range("steps", self.steps, 1..=100_000_000)?;
         check_range("chains", self.chains, 2..=1_000_000)?;
+        check_range("time-limit", self.time_limit, 0.0..=1e9)?;
         check_range("tolerance", self.tolerance, 1e-6..=1e6)
     }
 }

@@ -62,6 +62,11 @@ pub struct Evaluation {
     /// AIS minus RAISE.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gap: Option<f64>,
+    /// The temperatures in each annealing run behind these figures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<usize>,
+    /// The sweeps of all the annealing runs for Z together, including those that a tolerance found too short.
+    pub sweeps: u64,
     pub verdict: Verdict,
     /// The verdict in words, with what to try.
     pub explanation: String,
@@ -82,7 +87,10 @@ impl Evaluation {
         self.gap = pair.map(|(ais, raise)| ais.value - raise.value);
         let remedy = match start {
             Start::Uniform => "Try --start base-rate, or more --steps.".to_string(),
-            Start::BaseRate => format!("Try --steps {}.", steps.saturating_mul(5).max(20_000)),
+            Start::BaseRate => {
+                let more = steps.saturating_mul(5).max(20_000);
+                format!("Try --steps {more}, or --tolerance {tolerance} in place of --steps.")
+            }
         };
         (self.verdict, self.explanation) = match (self.best().0, pair) {
             (Method::Exact, _) => (Verdict::Exact, "The likelihood is exact: every state was summed.".into()),
@@ -160,6 +168,9 @@ impl fmt::Display for Evaluation {
         }
         if let Some(gap) = self.gap {
             writeln!(f, "{:<11} {:.2} nats", "gap", (100.0 * gap).round() / 100.0 + 0.0)?;
+        }
+        if let Some(steps) = self.steps {
+            writeln!(f, "{:<11} {steps} in each run, and {} sweeps in all", "steps", self.sweeps)?;
         }
         write!(f, "{:<11} {}\n{:<11} {}\n{}", "rows", self.rows, "verdict", self.verdict, self.explanation)
     }

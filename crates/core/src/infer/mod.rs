@@ -2,9 +2,12 @@
 
 mod posterior;
 mod sample;
+mod steer;
+mod tempered;
 
 pub use posterior::{Completion, InferOptions, complete, denoise, encode, hidden_means};
-pub use sample::{Conditions, SampleOptions, Sampling, annealing_frames, sample};
+pub use sample::{Conditions, Drawn, SampleOptions, Sampling, annealing_frames, sample};
+pub use tempered::Mixing;
 
 use crate::anneal::{Ladder, Tempering, rising};
 use crate::chains::Chains;

@@ -1,34 +1,48 @@
 //! Independent samples, each from a chain of its own.
 
 use super::settling;
+use super::steer::steered;
+use super::tempered::{Duration, Mixing, Tempered, broadest_path};
 use crate::anneal::{Ladder, Tempering, rising};
-use crate::chains::{Chains, Clamp};
+use crate::chains::Chains;
+use crate::choice::choice;
 use crate::collapsed::{Collapsed, Lengthening, stretched};
 use crate::engine::Engine;
 use crate::error::{check_memory, check_range, require};
 use crate::evaluate::bounded;
 use crate::fitted::LONGEST_DOCUMENT;
-use crate::level::Path;
-use crate::machine::{Machine, Side};
+use crate::machine::Side;
 use crate::observer::{Observer, Share, in_rounds};
 use crate::population::{append_visible, blocks, largest_block, no_rows};
 use crate::rows::Rows;
-use crate::state::State;
 use crate::statistics::log_sum_exp;
-use crate::units::Units;
+use crate::temper::Course;
 use crate::{Fitted, Result};
-use harmonium_kernels::{Bits, Isa, Key};
+use harmonium_kernels::{Isa, Key};
 use rayon::prelude::*;
 
-/// How a sample's chain is moved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
-#[non_exhaustive]
-pub enum Sampling {
-    /// Block Gibbs sweeps of the model itself
-    Gibbs,
-    /// Gibbs sweeps, with the model gradually switched on over the first half, which finds its modes more evenly
-    Anneal,
+/// Unless the sweeps are given, tempering may visit this many weights, which takes about half a minute on two cores.
+const WORK: usize = 10_000_000_000_000;
+const SWEEPS: usize = 5000;
+/// A ladder needs this many chains to tune itself by. Any beyond the samples are thrown away.
+const FEWEST_CHAINS: usize = 64;
+
+choice! {
+    /// How a sample's chain is moved.
+    Sampling {
+        /// Block Gibbs sweeps of the model itself, which stay in one mode
+        Gibbs,
+        /// Gibbs sweeps, with the model gradually switched on; quick, but the modes' shares may be wrong
+        Anneal,
+        /// A chain at each of many temperatures, swapping states
+        ParallelTempering,
+        /// A chain that wanders over the temperatures
+        SimulatedTempering,
+        /// Moves that heat a chain and cool it again
+        TemperedTransitions,
+        /// Parallel tempering over the models that training passed through
+        Trajectory,
+    }
 }
 
 /// Options of sampling. `None` takes the default.
@@ -36,10 +50,10 @@ pub enum Sampling {
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[non_exhaustive]
 pub struct SampleOptions {
-    /// How chains move [default: anneal, or gibbs with --from]
+    /// How chains move [default: trajectory if the model holds one, else simulated-tempering; with --from, gibbs]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub sampler: Option<Sampling>,
-    /// Sweeps of each chain [default: 5000]
+    /// Sweeps of each chain [default: 5000, or for tempering as many as equilibrium takes]
     #[cfg_attr(feature = "clap", arg(long, value_name = "K"))]
     pub sweeps: Option<usize>,
     /// Divides the energy; below 1 gives more typical, less varied samples [default: 1]
@@ -62,13 +76,19 @@ fn parse_held(text: &str) -> std::result::Result<(usize, f64), &'static str> {
     unit.trim().parse().ok().zip(value.trim().parse().ok()).ok_or("expected UNIT or UNIT=VALUE, such as 3 or 3=0")
 }
 
-/// Rows that steer the samples. Sample `i` uses row `i` of each, going round if there are too few.
+/// Rows that steer the samples.
 #[derive(Clone, Copy, Default)]
 pub struct Conditions<'a> {
-    /// Where the chains start.
+    /// Where the chains start: sample `i` at row `i`, going round if there are too few.
     pub from: Option<&'a Rows>,
-    /// Cells that every sample has; the others are gaps.
+    /// One row, with the cells that every sample has; the others are gaps.
     pub fixed: Option<&'a Rows>,
+}
+
+/// Samples, with how their chains fared if they were tempered.
+pub struct Drawn {
+    pub rows: Rows,
+    pub mixing: Option<Mixing>,
 }
 
 pub fn sample(
@@ -78,73 +98,144 @@ pub fn sample(
     options: &SampleOptions,
     isa: Isa,
     observer: &dyn Observer,
-) -> Result<Rows> {
-    let (machine, key) = (&model.machine, Key::new(options.seed).named("sample"));
+) -> Result<Drawn> {
     check(model, count, conditions, options)?;
-    let sweeps = options.sweeps.unwrap_or(5000);
-    let anneal = options.sampler.map_or(conditions.from.is_none(), |sampler| sampler == Sampling::Anneal);
-    let temperature = options.temperature.unwrap_or(1.0);
-    let (engine, path) = (Engine::new(machine.clone(), isa), model.path().at_temperature(temperature as f32));
-    // Summing the words out does not commute with a temperature, so that comes first.
-    let tempered = (anneal && machine.has_counts()).then(|| Engine::new(path.last_machine(machine), isa));
-    let collapsed = tempered.as_ref().and_then(|engine| Some((Collapsed::new(engine)?, engine)));
-    // These need no chain. A document's shares would depend on its length.
-    let free = anneal && !machine.has_counts() && conditions.fixed.is_none() && options.clamp_hidden.is_empty();
-    let shares = (machine.is_mixture() && free).then(|| component_shares(&engine, &path));
-    let sweeps = if machine.couplings.is_empty() { 1 } else { sweeps };
+    let model = &steered(model, options.temperature.unwrap_or(1.0), &options.clamp_hidden)?;
+    let (machine, key) = (&model.machine, Key::new(options.seed).named("sample"));
+    // A document's shares of the components would depend on its length.
+    let direct = machine.is_mixture() && !machine.has_counts() && conditions.fixed.is_none();
+    let sampler = options.sampler.unwrap_or(match () {
+        _ if conditions.from.is_some() => Sampling::Gibbs,
+        _ if direct || machine.couplings.is_empty() => Sampling::Anneal,
+        _ if model.trajectory.is_empty() => Sampling::SimulatedTempering,
+        _ => Sampling::Trajectory,
+    });
+    let job = Job { model, engine: &Engine::new(machine.clone(), isa), conditions, options, key, observer };
+    match sampler {
+        Sampling::Anneal if direct => job.of_mixture(count),
+        Sampling::Gibbs | Sampling::Anneal => job.plain(count, sampler == Sampling::Anneal),
+        _ => job.tempered(count, sampler),
+    }
+}
 
-    let start = |chains: &mut Chains| {
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    model: &'a Fitted,
+    engine: &'a Engine,
+    conditions: Conditions<'a>,
+    options: &'a SampleOptions,
+    key: Key,
+    observer: &'a dyn Observer,
+}
+
+impl Job<'_> {
+    /// Gives chains their lengths, their fixed cells and their first states.
+    fn start(&self, chains: &mut Chains) {
+        let (Job { model, engine, conditions, key, .. }, path) = (*self, self.model.path());
         let typical = |chain: usize| model.lengths[key.named("length").with(chain as u64).below(model.lengths.len())];
-        chains.set_lengths(|chain| options.length.map_or(typical(chain), |length| length as f32));
+        chains.set_lengths(|chain| self.options.length.map_or(typical(chain), |length| length as f32));
         let load = |chains: &mut Chains, rows: &Rows| {
-            chains.load(&engine, rows, |chain| (chain % rows.len(), key.named("grey").with(chain as u64)));
-            chains.clamp_observed(machine, rows, |chain| chain % rows.len());
+            chains.load(engine, rows, |chain| (chain % rows.len(), key.named("grey").with(chain as u64)));
+            chains.clamp_observed(&model.machine, rows, |chain| chain % rows.len());
         };
-        if let Some(from) = conditions.from {
-            load(chains, from);
-            chains.sample(&engine, path.first(), Side::Visible, key.named("gaps"));
-            chains.release();
-        }
+        conditions.from.into_iter().for_each(|from| load(chains, from));
+        chains.sample(engine, path.first(), Side::Visible, key.named("start"));
+        chains.release();
         if let Some(fixed) = conditions.fixed {
             let start = chains.states.clone();
             load(chains, fixed);
             chains.start_free_units_at(start);
         }
-        clamp_hidden(chains, machine, &options.clamp_hidden);
-        if let Some(shares) = &shares {
+        if model.machine.has_counts() {
+            chains.sample(engine, model.machine.level(), Side::Hidden, key.named("start"));
+        }
+    }
+
+    /// Starts so many chains at a time, has them moved, and takes their visible states.
+    fn in_batches(
+        &self,
+        (count, batch): (usize, usize),
+        mut work: impl FnMut(&mut [Chains], &dyn Observer) -> Result<()>,
+    ) -> Result<Rows> {
+        let (mut rows, batches) = (no_rows(&self.model.machine), count.div_ceil(batch));
+        for chains in (0..batches).map(|k| k * count / batches..(k + 1) * count / batches) {
+            let mut blocks = blocks(&self.model.machine, chains.clone());
+            blocks.par_iter_mut().for_each(|chains| self.start(chains));
+            work(&mut blocks, &Share { observer: self.observer, part: chains, whole: count })?;
+            blocks.iter().for_each(|chains| append_visible(&chains.states, &mut rows));
+        }
+        Ok(rows)
+    }
+
+    fn batch(&self) -> usize {
+        largest_block(&self.model.machine) * rayon::current_num_threads()
+    }
+
+    /// A mixture needs no chain.
+    fn of_mixture(&self, count: usize) -> Result<Drawn> {
+        let (machine, shares) = (&self.model.machine, component_shares(self.engine));
+        let draw = |chains: &mut Chains| {
             for row in 0..chains.len() {
-                let uniform = key.named("component").with((chains.first + row) as u64).uniform();
+                let uniform = self.key.named("component").with((chains.first + row) as u64).uniform();
                 let component = shares.partition_point(|&sum| sum < uniform).min(shares.len() - 1);
                 chains.states[machine.visible].bits_mut().set(row, component, true);
             }
-            chains.sample(&engine, path.last(), Side::Visible, key);
-        } else if conditions.from.is_none() && collapsed.is_none() {
-            chains.sample(&engine, path.first(), Side::Visible, key.named("start"));
-        }
-    };
-    let beta = |step: usize| if anneal { settling(sweeps)(step) } else { 1.0 };
-    let length = |step: usize, own: f64| stretched(own, beta(step).into());
-    let ladder: &dyn Ladder = match &collapsed {
-        Some((collapsed, engine)) => &Lengthening { collapsed, engine, schedule: &length, key },
-        None => &Tempering { engine: &engine, path: &path, schedule: &beta, key },
-    };
-
-    let (mut rows, batch) = (no_rows(machine), largest_block(machine) * rayon::current_num_threads());
-    for first in (0..count).step_by(batch) {
-        let chains = first..count.min(first + batch);
-        let (mut blocks, observer) = (blocks(machine, chains.clone()), Share { observer, part: chains, whole: count });
-        blocks.par_iter_mut().for_each(start);
-        in_rounds(&observer, "sampling", if shares.is_some() { 0 } else { sweeps }, |steps| {
-            blocks.par_iter_mut().for_each(|chains| ladder.climb(chains, steps.clone(), None));
+            chains.moved();
+            chains.sample(self.engine, machine.level(), Side::Visible, self.key);
+        };
+        let rows = self.in_batches((count, self.batch()), |blocks, _| {
+            blocks.par_iter_mut().for_each(draw);
+            Ok(())
         })?;
-        for mut chains in blocks {
-            if let Some((_, tempered)) = &collapsed {
-                chains.sample(tempered, tempered.machine().level(), Side::Visible, key.named("words"));
-            }
-            append_visible(&chains.states, &mut rows);
-        }
+        Ok(Drawn { rows, mixing: None })
     }
-    Ok(rows)
+
+    fn plain(&self, count: usize, anneal: bool) -> Result<Drawn> {
+        let (Job { model: Fitted { machine, .. }, engine, key, .. }, path) = (*self, &self.model.path());
+        let sweeps = if machine.couplings.is_empty() { 1 } else { self.options.sweeps.unwrap_or(SWEEPS) };
+        let collapsed = anneal.then(|| Collapsed::new(engine)).flatten();
+        let beta = |step: usize| if anneal { settling(sweeps)(step) } else { 1.0 };
+        let length = |step: usize, own: f64| stretched(own, beta(step).into());
+        let ladder: &dyn Ladder = match &collapsed {
+            Some(collapsed) => &Lengthening { collapsed, engine, schedule: &length, key },
+            None => &Tempering { engine, path, schedule: &beta, key },
+        };
+        let rows = self.in_batches((count, self.batch()), |blocks, observer| {
+            in_rounds(observer, "sampling", sweeps, |steps| {
+                blocks.par_iter_mut().for_each(|chains| ladder.climb(chains, steps.clone(), None));
+            })?;
+            for chains in blocks.iter_mut().filter(|_| collapsed.is_some()) {
+                chains.sample(engine, machine.level(), Side::Visible, key.named("words"));
+            }
+            Ok(())
+        })?;
+        Ok(Drawn { rows, mixing: None })
+    }
+
+    fn tempered(&self, count: usize, sampler: Sampling) -> Result<Drawn> {
+        let (Job { model, engine, key, .. }, chains) = (*self, count.max(FEWEST_CHAINS));
+        let affordable = (WORK / model.machine.sweep_cost() / chains).clamp(SWEEPS, 500_000);
+        let duration = self.options.sweeps.map_or(Duration::AtMost(affordable), Duration::Exactly);
+        let path = match sampler == Sampling::Trajectory || Collapsed::new(engine).is_some() {
+            true => model.path(),
+            false => broadest_path(model, engine, duration, key.named("path"), self.observer)?,
+        };
+        let course = match sampler {
+            Sampling::Trajectory => Course::Trajectory(engine, &model.trajectory),
+            _ => Course::Temperatures(engine, &path),
+        };
+        let tempered = Tempered { sampler, course, duration, keeps_starts: self.conditions.from.is_some() };
+        // The chains of a batch tune their ladder together, so its size must not depend on the threads.
+        let (batch, mut all) = (((1 << 19) / model.machine.size()).clamp(FEWEST_CHAINS, 2048), Vec::new());
+        let rows = self.in_batches((chains, batch), |blocks, observer| {
+            all.push(tempered.run(blocks, key.with(all.len() as u64), observer)?);
+            Ok(())
+        })?;
+        let mut mixing = all.remove(0);
+        (2..).zip(all).for_each(|(batches, other)| mixing.merge(other, batches));
+        mixing.warning().into_iter().for_each(|warning| self.observer.note(&warning));
+        Ok(Drawn { rows: rows.select(&Vec::from_iter(0..count)), mixing: Some(mixing) })
+    }
 }
 
 fn check(model: &Fitted, count: usize, conditions: Conditions, options: &SampleOptions) -> Result<()> {
@@ -173,50 +264,20 @@ fn check(model: &Fitted, count: usize, conditions: Conditions, options: &SampleO
     let columns: usize = machine.visible_layers().iter().map(|layer| layer.columns).sum();
     check_memory(count as f64 * columns as f64, "the samples", "ask for fewer")?;
     [conditions.from, conditions.fixed].into_iter().flatten().try_for_each(|rows| machine.check_rows(rows))?;
-    for &(unit, value) in &options.clamp_hidden {
-        let size = machine.hidden().map_or(0, |hidden| hidden.size());
-        require!(
-            unit < size,
-            Options,
-            "--clamp-hidden names unit {unit}, but the model has {size} hidden units, counted from 0"
-        );
-        let units = machine.layers[machine.visible].units;
-        let (valid, expected) = match units {
-            Units::Spin => (value.abs() == 1.0, "-1 or 1"),
-            Units::Categorical(_) => (value == 1.0 && options.clamp_hidden.len() == 1, "1, for one component"),
-            Units::Relu => ((0.0..1e6).contains(&value), "a number from 0 up"),
-            _ if units.is_real() => (value.abs() < 1e6, "a number"),
-            _ => (value == 0.0 || value == 1.0, "0 or 1"),
-        };
-        require!(
-            valid,
-            Options,
-            "--clamp-hidden gives unit {unit} the value {value}, but {} units take {expected}",
-            units.name()
-        );
-    }
+    require!(
+        options.sampler != Some(Sampling::Trajectory) || !model.trajectory.is_empty(),
+        Unsuitable,
+        "this model holds no trajectory; train it with --sampler trajectory, or use --sampler parallel-tempering"
+    );
     bounded::check(machine)
 }
 
-fn clamp_hidden(chains: &mut Chains, machine: &Machine, units: &[(usize, f64)]) {
-    let Some(layer) = machine.hidden().filter(|_| !units.is_empty()) else { return };
-    let (mut held, values) = (Bits::zeros(chains.len(), layer.size()), &mut chains.states[machine.visible]);
-    for (row, &(unit, value)) in itertools::iproduct!(0..held.rows(), units) {
-        layer.units_of(unit % layer.columns).for_each(|unit| held.set(row, unit, true));
-        match values {
-            State::Reals(reals) => reals.row_mut(row)[unit] = value as f32,
-            _ => values.bits_mut().set(row, unit, value > 0.0),
-        }
-    }
-    chains.clamps[machine.visible] = Some(Clamp { held, values: values.clone() });
-}
-
 /// The running sum of a mixture's component probabilities.
-fn component_shares(engine: &Engine, path: &Path) -> Vec<f64> {
+fn component_shares(engine: &Engine) -> Vec<f64> {
     let (machine, count) = (engine.machine(), engine.machine().layers[engine.machine().visible].size());
     let (mut chains, mut log_f) = (Chains::new(machine, 0, count), vec![0.0; count]);
     (0..count).for_each(|component| chains.states[machine.visible].bits_mut().set(component, component, true));
-    chains.add_log_f(engine, path.last(), Side::Hidden, 1.0, &mut log_f);
+    chains.add_log_f(engine, machine.level(), Side::Hidden, 1.0, &mut log_f);
     let log_z = log_sum_exp(&log_f);
     let add = |sum: &mut f64, log_f: &f64| {
         *sum += (log_f - log_z).exp();

@@ -5,7 +5,6 @@ use super::Trainer;
 use crate::archive::Archive;
 use crate::engine::Engine;
 use crate::error::require;
-use crate::state::State;
 use crate::{Fitted, Result};
 use harmonium_kernels::Matrix;
 
@@ -19,52 +18,39 @@ impl Trainer<'_> {
         named.filter(|(_, matrix)| matrix.rows() > 0)
     }
 
-    /// The persistent chains of each layer, in one piece.
-    fn chain_states(&self) -> Vec<State> {
-        let join = |(index, layer)| {
-            let mut state = State::zeros(layer, self.settings.chains);
-            let places = self.phases.negative.places().enumerate();
-            places.for_each(|(chain, (chains, row))| state.copy_row(chain, &chains.states[index], row));
-            state
-        };
-        self.engine.machine().layers.iter().enumerate().filter(|_| self.settings.chains > 0).map(join).collect()
-    }
-
     /// Adds the trainer's own state to an archive of [`Trainer::model`] and [`Trainer::record`].
     pub fn store(&mut self, archive: &mut Archive) {
         self.matrices().for_each(|(name, matrix)| archive.put_matrix(&name, matrix));
-        for (group, states) in [("chains", &self.chain_states()), ("fills", &self.phases.fills)] {
-            states
-                .iter()
-                .enumerate()
-                .for_each(|(index, state)| archive.put_state(&format!("trainer.{group}.{index}"), state));
-        }
+        let machine = self.engine.machine();
+        archive.put_chains("trainer.chains", machine, &self.phases.negative.blocks);
+        (0..)
+            .zip(&self.phases.fills)
+            .for_each(|(index, state)| archive.put_state(&format!("trainer.fills.{index}"), state));
+        self.stirring.iter().for_each(|stirring| stirring.store(archive, machine));
+        self.monitor.iter().for_each(|monitor| monitor.store(archive));
     }
 
     /// Goes on from a checkpoint of the same run.
     pub fn restore(&mut self, record: super::Record, archive: &Archive) -> Result<()> {
         self.check_same_run(&record)?;
-        let machine = Fitted::restore(archive)?.machine;
+        let model = Fitted::restore(archive)?;
+        let machine = &model.machine;
         let shapes = |machine: &crate::machine::Machine| {
             machine.layers.iter().map(|layer| (layer.units, layer.columns)).collect::<Vec<_>>()
         };
-        let fits = shapes(&machine) == shapes(self.engine.machine()) && machine.family() == self.settings.model;
+        let fits = shapes(machine) == shapes(self.engine.machine()) && machine.family() == self.settings.model;
         require!(fits && record.updates <= self.total, Damaged, "its model does not match its settings");
-        self.engine = Engine::for_training(machine, self.engine.isa);
+        self.engine = Engine::for_training(machine.clone(), self.engine.isa);
         self.matrices().try_for_each(|(name, matrix)| archive.fill_matrix(&name, matrix))?;
-        let mut states = self.chain_states();
-        for (group, states) in [("chains", &mut states), ("fills", &mut self.phases.fills)] {
-            states
-                .iter_mut()
-                .enumerate()
-                .try_for_each(|(index, state)| archive.fill_state(&format!("trainer.{group}.{index}"), state))?;
+        archive.fill_chains("trainer.chains", machine, &mut self.phases.negative.blocks)?;
+        for (index, state) in self.phases.fills.iter_mut().enumerate() {
+            archive.fill_state(&format!("trainer.fills.{index}"), state)?;
         }
-        for chains in &mut self.phases.negative.blocks {
-            for (own, all) in chains.states.iter_mut().zip(&states) {
-                (0..own.rows()).for_each(|row| own.copy_row(row, all, chains.first + row));
-            }
-            chains.moved();
+        if let Some(stirring) = &mut self.stirring {
+            stirring.restore(archive, &model, &self.engine, &self.phases.negative.blocks)?;
         }
+        let has_best = self.validates && super::monitor::best(&record.curve).is_some();
+        self.monitor.iter_mut().try_for_each(|monitor| monitor.restore(archive, &model, has_best))?;
         (self.update, self.curve, self.order) = (record.updates, record.curve, Vec::new());
         Ok(())
     }

@@ -8,17 +8,18 @@ use crate::units::Units;
 /// The work of a run, in weights times updates. For binary units it takes about two minutes on two cores.
 const BUDGET: f64 = 4e10;
 
-/// The options for whitened rows, unless they choose the hidden units. Such rows have no correlations left, only heavy
-/// tails. Binary hidden units fit those with filters like noise; dReLUs find the edges.
-pub fn for_whitened(options: &TrainOptions) -> TrainOptions {
+/// The options for whitened pictures, which are chosen for their filters and not by likelihood. With little visible
+/// noise, the hidden units would share out the variance among filters like noise. With much, only heavy tails are left to
+/// them, which lie along edges.
+pub fn for_patches(options: &TrainOptions) -> TrainOptions {
     let mut options = options.clone();
-    if options.model.is_none_or(|model| model == Family::Rbm)
-        && options.hidden_units.is_none()
-        && options.sparsity.is_none()
-    {
-        options.hidden_units = Some(HiddenUnits::Drelu);
-        if *options.sampler.get_or_insert(Sampler::Cd) == Sampler::Cd {
-            options.sweeps.get_or_insert(1);
+    if options.model.is_none_or(|model| model == Family::Rbm) {
+        options.least_sigma.get_or_insert(0.9);
+        if options.hidden_units.is_none() && options.sparsity.is_none() {
+            options.hidden_units = Some(HiddenUnits::Relu);
+            if *options.sampler.get_or_insert(Sampler::Cd) == Sampler::Cd {
+                options.sweeps.get_or_insert(1);
+            }
         }
     }
     options
@@ -101,8 +102,10 @@ impl Task {
         if even { Optimizer::Sgd } else { Optimizer::Adam }
     }
 
-    pub fn learning_rate(&self, optimizer: Optimizer) -> f64 {
-        let sgd = if self.gaussian || self.real_hidden { 0.005 } else { 0.1 };
+    pub fn learning_rate(&self, optimizer: Optimizer, sampler: Sampler) -> f64 {
+        // Larger steps swing the modes' weights faster than states can follow, which cuts a trajectory.
+        let for_bits = if sampler == Sampler::Trajectory { 0.01 } else { 0.1 };
+        let sgd = if self.gaussian || self.real_hidden { 0.005 } else { for_bits };
         match optimizer {
             Optimizer::Sgd => sgd,
             Optimizer::Momentum => 0.1 * sgd,
@@ -121,8 +124,8 @@ impl Task {
 
     /// A standard normal prior on each weight, made tighter as the columns come to outnumber the rows.
     pub fn weight_decay(&self) -> f64 {
-        // A document's gradient is taken for each word, and each word is evidence.
-        let tightness = if self.counts { 0.1 } else { (1.0 + 20.0 * self.units as f64 / self.rows).min(12.0) };
+        // A document's gradient is taken for each word. With less, long documents get modes that no chain visits.
+        let tightness = if self.counts { 0.6 } else { (1.0 + 20.0 * self.units as f64 / self.rows).min(12.0) };
         tightness / self.rows
     }
 }

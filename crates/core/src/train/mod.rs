@@ -3,6 +3,7 @@
 mod checkpoint;
 mod confine;
 mod defaults;
+mod follower;
 mod mixture;
 mod monitor;
 mod optimizer;
@@ -12,8 +13,9 @@ mod product;
 mod record;
 mod settings;
 mod step;
+mod stirring;
 
-pub use defaults::for_whitened;
+pub use defaults::for_patches;
 pub use monitor::{Jacobian, Point};
 pub use options::{Family, HiddenUnits, Objective, Optimizer, Sampler, Schedule, TrainOptions};
 pub use record::Record;
@@ -36,12 +38,13 @@ use optimizer::Rule;
 use phases::Phases;
 use rayon::prelude::*;
 use step::Memory;
+use stirring::Stirring;
 
 /// What a model is trained on.
 #[derive(Clone, Copy)]
 pub struct Material<'a> {
     pub rows: &'a Rows,
-    /// Without these, a few of the rows are held out for the monitor.
+    /// These choose the best model of the run. Without them, a few of the rows are held out for the monitor.
     pub valid: Option<&'a Rows>,
     pub init: Option<&'a Machine>,
     /// For each Gaussian part, the step between its columns' values, in standardised units.
@@ -71,7 +74,10 @@ pub struct Trainer<'a> {
     ceilings: Vec<Vec<f32>>,
     phases: Phases,
     memory: Memory,
+    stirring: Option<Stirring>,
     monitor: Option<Monitor>,
+    /// Whether the held-out rows choose the model, and may end the run early.
+    validates: bool,
     curve: Vec<Point>,
     update: u64,
     total: u64,
@@ -102,9 +108,15 @@ impl<'a> Trainer<'a> {
             (machine.weight_count() + 50 * machine.size()) * (settings.batch + settings.chains * settings.sweeps);
         let threads = rayon::current_num_threads().min(work / 2_000_000).clamp(1, 16);
         let mut trainer = Trainer {
-            monitor: settings
-                .monitor
-                .then(|| Monitor::new((rows, &training), (held_out.0, &held_out.1), material.jacobian, sweeps, key)),
+            monitor: settings.monitor.then(|| {
+                let (model, sets) = (
+                    Fitted { machine: machine.clone(), ..base.clone() },
+                    [(rows, &training[..]), (held_out.0, &held_out.1)],
+                );
+                Monitor::new(&model, sets, material.jacobian, sweeps, isa, key)
+            }),
+            validates: material.valid.is_some(),
+            stirring: None,
             phases: Phases::new(&machine, &settings, threads),
             memory: Memory {
                 means: base.path_means(&machine, isa),
@@ -119,7 +131,7 @@ impl<'a> Trainer<'a> {
                     .map(|coupling| Rule::memory(settings.optimizer, &coupling.weights))
                     .collect(),
             },
-            ceilings: ceilings(rows, material.resolutions),
+            ceilings: ceilings(rows, material.resolutions, settings.least_sigma as f32),
             engine: Engine::for_training(machine, isa),
             fingerprint: fingerprint(rows),
             other_inputs: record::other_inputs(material),
@@ -134,13 +146,13 @@ impl<'a> Trainer<'a> {
             total,
             key,
         };
-        trainer.start(material.init.is_some());
+        trainer.start(material.init.is_some())?;
         trainer.watch();
         Ok(trainer)
     }
 
     /// Gives the chains, the gaps and the hidden offsets their first values.
-    fn start(&mut self, from_model: bool) {
+    fn start(&mut self, from_model: bool) -> Result<()> {
         let (key, base) = (self.key.named("start"), &self.base.base);
         if self.settings.model == Family::Mixture {
             mixture::empty_sums(self.engine.machine(), &mut self.memory);
@@ -164,17 +176,19 @@ impl<'a> Trainer<'a> {
         if from_model && self.settings.model == Family::Rbm {
             let some = self.rows.select(&self.training[..self.training.len().min(200)]);
             let options = crate::infer::InferOptions { sweeps: Some(2), chains: Some(1), seed: 0 };
-            if let Ok(means) = crate::infer::hidden_means(&self.model(), &some, &options, engine.isa, &()) {
+            if let Ok(means) = crate::infer::hidden_means(&self.bare_model(), &some, &options, engine.isa, &()) {
                 let mean = |_, unit: usize| {
                     (0..means.rows()).map(|row| means.row(row)[unit]).sum::<f32>() / means.rows() as f32
                 };
                 self.memory.means[machine.visible] = Matrix::from_fn(1, means.columns(), mean);
             }
         }
+        self.stirring = Stirring::new(&self.settings, engine, path, &mut self.phases, key.named("ladder"))?;
+        Ok(())
     }
 
     pub fn is_finished(&self) -> bool {
-        self.update >= self.total
+        self.update >= self.total || self.validates && monitor::is_overfitting(&self.curve)
     }
 
     pub fn progress(&self) -> Progress {
@@ -200,6 +214,9 @@ impl<'a> Trainer<'a> {
             let length = |chain: usize| length_of(&self.base.lengths, chain, settings.chains, self.update);
             self.phases.negative.blocks.iter_mut().for_each(|chains| chains.set_lengths(length));
         }
+        if let Some(stirring) = &mut self.stirring {
+            stirring.stir(&self.engine, &mut self.phases, self.update, self.key.named("ladder"));
+        }
         self.phases.run(&self.engine, self.rows, batch, &offsets, settings, self.key.with(self.update));
         if settings.model == Family::Mixture {
             mixture::accumulate(
@@ -212,7 +229,7 @@ impl<'a> Trainer<'a> {
                 mixture::maximise(&mut self.engine, &mut self.memory);
             }
         } else {
-            let rule = Rule::new(settings, self.update, self.total);
+            let rule = Rule::new(settings, self.update, self.total, self.stirring.as_ref().map_or(1.0, Stirring::pace));
             if !step::take(&mut self.engine, &self.phases, &mut self.memory, settings, rule, &self.ceilings) {
                 return Err(Error::Diverged { update: self.update + 1, learning_rate: settings.learning_rate });
             }
@@ -233,17 +250,29 @@ impl<'a> Trainer<'a> {
     /// Adds a point to the learning curve.
     fn watch(&mut self) {
         let epoch = self.update as f64 / self.training.len().div_ceil(self.settings.batch) as f64;
-        let point = self.monitor.as_ref().and_then(|monitor| monitor.measure(&self.model(), epoch, self.engine.isa));
-        self.curve.extend(point);
+        let model = self.bare_model();
+        let Some(monitor) = &mut self.monitor else { return };
+        self.curve.extend(monitor.measure(&model, self.update, epoch, self.engine.isa));
+        if self.validates && monitor::best(&self.curve).is_some_and(|best| best.update == self.update) {
+            monitor.best = Some(model.machine);
+        }
     }
 
-    /// The model as it stands.
+    fn bare_model(&self) -> Fitted {
+        Fitted { machine: self.engine.machine().clone(), ..self.base.clone() }
+    }
+
+    /// At the end of a run with validation rows, the best machine and its update.
+    fn chosen(&self) -> Option<(&Machine, u64)> {
+        let machine = self.monitor.as_ref()?.best.as_ref().filter(|_| self.is_finished())?;
+        Some((machine, monitor::best(&self.curve)?.update))
+    }
+
+    /// The model as it stands, or the best one of a finished run.
     pub fn model(&self) -> Fitted {
-        Fitted {
-            machine: self.engine.machine().clone(),
-            base: self.base.base.clone(),
-            lengths: self.base.lengths.clone(),
-        }
+        let (machine, update) = self.chosen().unwrap_or((self.engine.machine(), self.update));
+        let trajectory = self.stirring.iter().flat_map(|stirring| stirring.trajectory(update)).collect();
+        Fitted { machine: machine.clone(), trajectory, ..self.base.clone() }
     }
 
     pub fn record(&self) -> Record {
@@ -255,6 +284,8 @@ impl<'a> Trainer<'a> {
             held_out_rows: self.held_out_rows,
             updates: self.update,
             finished: self.is_finished(),
+            kept: self.chosen().map_or(self.update, |chosen| chosen.1),
+            ladder: self.stirring.as_ref().map(Stirring::report),
             curve: self.curve.clone(),
         }
     }
@@ -303,11 +334,11 @@ fn initial_machine(settings: &Settings, base: &[Layer], isa: Isa, key: Key) -> M
 }
 
 /// A learned variance would collapse onto a constant or coarsely stepped column, so each has a floor.
-fn ceilings(rows: &Rows, resolutions: &[Vec<f32>]) -> Vec<Vec<f32>> {
+fn ceilings(rows: &Rows, resolutions: &[Vec<f32>], least: f32) -> Vec<Vec<f32>> {
     let of_part = |(index, part): (usize, &crate::rows::Part)| {
         let step = |column: usize| resolutions.get(index).and_then(|steps| steps.get(column)).copied().unwrap_or(0.0);
         let columns = if part.units == Units::Gaussian { part.columns } else { 0 };
-        (0..columns).map(|column| (0.4 * step(column)).clamp(0.05, 1.0).powi(-2)).collect()
+        (0..columns).map(|column| (0.4 * step(column)).clamp(least, least.max(1.0)).powi(-2)).collect()
     };
     rows.parts.iter().enumerate().map(of_part).collect()
 }

@@ -1,27 +1,9 @@
 //! What a user can ask of training.
 
 use crate::Result;
+use crate::choice::choice;
 use crate::error::check_range;
 use crate::units::Units;
-use serde::{Deserialize, Serialize};
-
-/// Declares an enum that flags, configuration files and model files all spell alike.
-macro_rules! choice {
-    ($(#[$doc:meta])* $name:ident { $($variants:tt)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-        #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
-        #[serde(rename_all = "kebab-case")]
-        #[non_exhaustive]
-        pub enum $name { $($variants)* }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                self.serialize(f)
-            }
-        }
-    };
-}
 
 choice! {
     /// A kind of model.
@@ -69,6 +51,14 @@ choice! {
         Cd,
         /// Persistent chains
         Pcd,
+        /// Persistent chains that swap states along a ladder of temperatures
+        ParallelTempering,
+        /// Persistent chains, each with a companion that wanders over the temperatures
+        SimulatedTempering,
+        /// Persistent chains that are heated and cooled now and then
+        TemperedTransitions,
+        /// Persistent chains that swap states with the run's earlier models, which the file keeps; best for clusters
+        Trajectory,
     }
 }
 
@@ -108,10 +98,9 @@ choice! {
     }
 }
 
-/// Options of training. `None` takes a default that suits the data. A configuration file has the flags' names as keys.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// Options of training. `None` takes a default that suits the data.
+#[derive(Clone, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct TrainOptions {
     /// The kind of model [default: rbm]
@@ -119,7 +108,6 @@ pub struct TrainOptions {
     pub model: Option<Family>,
     /// Hidden units, or a mixture's components
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_delimiter = ','))]
-    #[serde(deserialize_with = "one_or_several")]
     pub hidden: Option<Vec<usize>>,
     /// The hidden units' type
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
@@ -166,6 +154,9 @@ pub struct TrainOptions {
     /// How hard --sparsity pulls; 0 turns it off [default: 0.4]
     #[cfg_attr(feature = "clap", arg(long, value_name = "C"))]
     pub sparsity_cost: Option<f64>,
+    /// The least noise of a Gaussian unit, in standard deviations of its column [default: 0.05, or 0.9 for patches]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "S"))]
+    pub least_sigma: Option<f64>,
     /// Take steps in the plain parameters, not the centred ones
     #[cfg_attr(feature = "clap", arg(long))]
     pub no_centring: bool,
@@ -175,21 +166,6 @@ pub struct TrainOptions {
     /// Seed of all random numbers
     #[cfg_attr(feature = "clap", arg(skip))]
     pub seed: u64,
-}
-
-fn one_or_several<'de, D: serde::Deserializer<'de>>(
-    deserializer: D,
-) -> std::result::Result<Option<Vec<usize>>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a whole number, or a list of them")]
-    enum Sizes {
-        One(usize),
-        Several(Vec<usize>),
-    }
-    Ok(Option::deserialize(deserializer)?.map(|sizes| match sizes {
-        Sizes::One(size) => vec![size],
-        Sizes::Several(sizes) => sizes,
-    }))
 }
 
 impl TrainOptions {
@@ -205,6 +181,7 @@ impl TrainOptions {
         check_range("momentum", self.momentum, 0.0..=0.9999)?;
         check_range("weight-decay", self.weight_decay, 0.0..=1e6)?;
         check_range("l1b", self.l1b, 0.0..=1e6)?;
+        check_range("least-sigma", self.least_sigma, 0.001..=100.0)?;
         check_range("sparsity", self.sparsity, 0.0..=1.0)?;
         check_range("sparsity-cost", self.sparsity_cost, 0.0..=1e6)
     }

@@ -182,7 +182,7 @@ impl Phases {
         let chains = match settings.sampler {
             _ if data.iter().all(|(weight, length)| weight * length == 0.0) => vec![(0.0, 1.0); self.negative.rows],
             Sampler::Cd => data[..self.negative.rows].to_vec(),
-            Sampler::Pcd => self.negative.places().map(|(chains, row)| (1.0, chains.lengths[row])).collect(),
+            _ => self.negative.places().map(|(chains, row)| (1.0, chains.lengths[row])).collect(),
         };
         [average(data, 1.0), average(chains, -1.0)].concat()
     }
@@ -206,7 +206,7 @@ impl Phases {
         let positive = self.positive.slots(of_data, &mut shares);
         let negative = self.negative.slots(of_chains, shares);
         let collapsed =
-            (settings.sampler == Sampler::Pcd && settings.sweeps > 1).then(|| Collapsed::new(engine)).flatten();
+            (settings.sampler != Sampler::Cd && settings.sweeps > 1).then(|| Collapsed::new(engine)).flatten();
         let (fills, source) = (&self.fills, |row: usize| batch[row % batch.len()]);
         let [grey_key, gap_key, chain_key] = [0, 1, 2].map(|purpose| key.with(purpose));
 
@@ -220,7 +220,7 @@ impl Phases {
                 for key in (0..settings.sweeps).map(|sweep| (sweep, chain_key.with(sweep as u64))) {
                     match &collapsed {
                         Some(collapsed) if key.0 + 1 < settings.sweeps => {
-                            collapsed.sweep(engine, model.chains, |own| own, key.1, None)
+                            collapsed.sweep(engine, model.chains, |_, own| own, key.1, None)
                         }
                         _ => {
                             model.chains.sample(engine, level, Side::Visible, key.1);
@@ -230,7 +230,7 @@ impl Phases {
                 }
                 recorder.record(&mut model);
             };
-            if settings.chains > 0 && settings.sampler == Sampler::Pcd {
+            if settings.chains > 0 && settings.sampler != Sampler::Cd {
                 run_chains(data.chains);
             }
             data.chains.load(engine, rows, |row| (source(row), grey_key.with(row as u64)));

@@ -1,7 +1,9 @@
 //! How a model was made, as its file keeps it.
 
 use super::{Family, Material, Objective, Point, Settings};
+use crate::machine::Machine;
 use crate::split::fingerprint;
+use crate::temper::Ladder;
 use harmonium_kernels::Key;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -17,14 +19,14 @@ pub struct Record {
     pub held_out_rows: usize,
     pub updates: u64,
     pub finished: bool,
+    /// The update that the model is from: the last, unless validation rows chose an earlier one.
+    pub kept: u64,
+    pub ladder: Option<Ladder>,
     pub curve: Vec<Point>,
 }
 
 pub fn other_inputs(material: Material) -> String {
-    let matrices = material.init.into_iter().flat_map(|machine| {
-        let weights = machine.couplings.iter().map(|coupling| &coupling.weights);
-        machine.layers.iter().map(|layer| &layer.parameters).chain(weights)
-    });
+    let matrices = material.init.into_iter().flat_map(Machine::matrices);
     let key = Key::new(0).named(&material.valid.map(fingerprint).unwrap_or_default());
     let key = matrices.flat_map(|matrix| matrix.cells()).fold(key, |key, value| key.with(value.to_bits().into()));
     format!("{:016x}", key.below(usize::MAX))
@@ -52,7 +54,19 @@ impl fmt::Display for Record {
                 }
             }
         }
-        if let Some(Point { training, held_out: Some(held_out), .. }) = self.curve.last() {
+        if let Some(ladder) = &self.ladder {
+            write!(f, "\n{:<11} {ladder}", "ladder")?;
+        }
+        if self.kept < self.updates {
+            let (kept, updates) = (self.kept, self.updates);
+            write!(
+                f,
+                "\n{:<11} update {kept}, the best on the validation rows of the {updates} that were made",
+                "kept"
+            )?;
+        }
+        let point = self.curve.iter().rfind(|point| point.update <= self.kept);
+        if let Some(Point { training, held_out: Some(held_out), .. }) = point {
             write!(f, "\n{:<11} about {held_out:.2} nats per row on {} rows", "held out", self.held_out_rows)?;
             write!(f, " (training rows {training:.2}); `evaluate` gives a figure to trust")?;
         }

@@ -30,6 +30,7 @@ pub struct Settings {
     pub l1b: f64,
     pub sparsity: Option<f64>,
     pub sparsity_cost: f64,
+    pub least_sigma: f64,
     pub centring: bool,
     pub monitor: bool,
     pub seed: u64,
@@ -86,7 +87,7 @@ impl Settings {
         let chains = match sampler {
             _ if objective == Objective::Pseudo || matches!(model, Family::Mixture | Family::Independent) => 0,
             Sampler::Cd => batch,
-            Sampler::Pcd => options.chains.unwrap_or(100),
+            _ => options.chains.unwrap_or(100),
         };
         let (units, weights) = (task.units, task.weights(hidden));
         check_memory(6.0 * weights, "the weights and their optimiser", "use fewer --hidden units or columns")?;
@@ -112,7 +113,7 @@ impl Settings {
             chains,
             batch,
             epochs,
-            learning_rate: options.learning_rate.unwrap_or(task.learning_rate(optimizer)),
+            learning_rate: options.learning_rate.unwrap_or(task.learning_rate(optimizer, sampler)),
             schedule: options.schedule.unwrap_or(Schedule::Linear),
             optimizer,
             momentum: options.momentum.unwrap_or(0.9),
@@ -120,6 +121,7 @@ impl Settings {
             l1b: options.l1b.unwrap_or(0.0),
             sparsity: options.sparsity.or(task.sparsity(hidden)),
             sparsity_cost: options.sparsity_cost.unwrap_or(0.4),
+            least_sigma: options.least_sigma.unwrap_or(0.05),
             centring: !options.no_centring && model != Family::Mixture,
             monitor: !options.no_monitor,
             seed: options.seed,
@@ -169,6 +171,10 @@ fn check_family(options: &TrainOptions, rows: &Rows) -> Result<()> {
     let binary = model == Family::Rbm && !options.hidden_units.is_some_and(|units| Units::from(units).is_real());
     require!(options.sparsity.is_none() || binary, Options, "--sparsity needs binary or spin hidden units; try --l1b");
     let pseudo = options.objective == Some(Objective::Pseudo);
+    let tempered = options.sampler.is_some_and(|sampler| !matches!(sampler, Sampler::Cd | Sampler::Pcd));
+    let samples = !pseudo && matches!(model, Family::Rbm | Family::Visible);
+    require!(!tempered || samples, Options, "this kind of training draws no samples; leave out --sampler");
+    require!(!tempered || options.chains <= Some(20_000), Options, "a tempering sampler takes at most 20000 --chains");
     require!(!pseudo || model == Family::Visible, Options, "--objective pseudo is only for --model visible");
     require!(
         model != Family::Visible || discrete && rows.parts.len() == 1,

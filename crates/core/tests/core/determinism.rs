@@ -34,7 +34,7 @@ fn run_to_the_end(mut trainer: Trainer) -> Vec<u8> {
 
 fn draw(model: &Fitted, count: usize, seed: u64) -> Rows {
     let options = with(|o: &mut SampleOptions| (o.sweeps, o.seed) = (Some(5), seed));
-    sample(model, count, Conditions::default(), &options, isa(), &()).unwrap()
+    sample(model, count, Conditions::default(), &options, isa(), &()).unwrap().rows
 }
 
 /// The trainer shares an update among threads only if it is large, so these are.
@@ -125,6 +125,33 @@ fn a_run_restored_at_any_update_ends_with_the_same_bytes() {
         (o.sampler, o.optimizer, o.schedule, o.epochs) =
             (Some(sampler), Some(optimizer), Some(Schedule::Cosine), Some(2));
         assert_resumes(like, None, &o);
+    }
+}
+
+const TEMPERING: [Sampler; 4] =
+    [Sampler::ParallelTempering, Sampler::SimulatedTempering, Sampler::TemperedTransitions, Sampler::Trajectory];
+
+/// Long and steep enough for ladders to be tuned and models frozen, with a monitor that anneals.
+#[test]
+fn a_tempered_run_is_the_same_on_any_number_of_threads_and_across_a_checkpoint() {
+    let machines = [
+        rbm(&[(Binary, 70), (Gaussian, 3)], (Binary, 45)),
+        rbm(&[(Counts, 100)], (Relu, 9)),
+        rbm(&[(Counts, 60)], (Binary, 20)),
+    ];
+    for (like, sampler) in iproduct!(&machines, TEMPERING) {
+        let rows = draw(&Fitted { lengths: vec![2.0, 9.0], ..fitted(like) }, 400, 1);
+        let mut o = training(like);
+        (o.sampler, o.batch, o.chains, o.epochs) = (Some(sampler), Some(400), Some(45), Some(45));
+        (o.learning_rate, o.no_monitor) = (Some(0.2), like.has_counts());
+        assert_same_on_any_threads(&format!("{sampler} on {}", name(like)), || {
+            let mut run = trainer(&rows, Some(like), &o);
+            (0..rayon::current_num_threads() * 13).for_each(|_| run.step().unwrap());
+            let (archive, mut resumed) =
+                (Archive::from_bytes(&checkpoint(&mut run)).unwrap(), trainer(&rows, Some(like), &o));
+            resumed.restore(archive.field("record").unwrap(), &archive).unwrap();
+            run_to_the_end(resumed)
+        });
     }
 }
 

@@ -342,3 +342,20 @@ fn every_method_stops_when_interrupted() {
         assert!(matches!(found, Err(Error::Interrupted)), "{method}");
     }
 }
+
+#[test]
+fn a_tolerance_raises_the_effort_until_it_is_met_or_the_time_is_up() {
+    let machine = rbm_of_strength(&[(Binary, 10)], (Binary, 8), 4.0);
+    let (cells, mut options) = (typical_rows(&machine, 100), evaluation(&[Ais, Raise], 1, 100));
+    let (rows, exact) = (to_rows(&machine, &cells), mean(&Oracle::new(&machine).log_likelihoods(&cells)));
+    (options.steps, options.tolerance) = (None, Some(0.02));
+    let found = try_evaluate(&fitted(&machine), &rows, &options).unwrap();
+    let steps = found.steps.unwrap();
+    assert!(found.verdict == Verdict::Agree && found.gap.unwrap().abs() <= 0.02, "{found}");
+    assert!(steps > 500 && found.sweeps > 300 * steps as u64, "{found}");
+    found.log_likelihood.values().for_each(|estimate| assert_estimates(*estimate, exact, "with tuned temperatures"));
+
+    options.time_limit = Some(0.0);
+    let cut = try_evaluate(&fitted(&machine), &rows, &options).unwrap();
+    assert!(cut.verdict == Verdict::Disagree && cut.explanation.contains("time limit") && cut.steps == Some(500));
+}

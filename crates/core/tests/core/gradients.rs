@@ -11,7 +11,7 @@ use harmonium_core::machine::Machine;
 use harmonium_core::rows::Rows;
 use harmonium_core::train::{Objective, Optimizer, Sampler, TrainOptions};
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
-use harmonium_core::{Key, Matrix};
+use harmonium_core::{Fitted, Key, Matrix};
 use itertools::{Itertools, iproduct, izip};
 
 const RATE: f64 = 0.125;
@@ -53,12 +53,12 @@ fn values(mut machine: Machine) -> Vec<f64> {
 /// Successive updates from the same parameters, each divided by the learning rate.
 fn updates(machine: &Machine, rows: &Rows, options: &TrainOptions, count: usize) -> Vec<Vec<f64>> {
     let mut trainer = trainer(rows, Some(machine), options);
-    let (model, before) = (trainer.model(), values(coordinates(machine)));
+    let before = values(coordinates(machine));
     let update = |_| {
         trainer.step().unwrap();
         let after = values(coordinates(&trainer.model().machine));
         let mut archive = Archive::default();
-        model.store(&mut archive);
+        Fitted { machine: machine.clone(), ..trainer.model() }.store(&mut archive);
         trainer.store(&mut archive);
         trainer.restore(trainer.record(), &archive).unwrap();
         izip!(after, &before).map(|(after, before)| (after - before) / RATE).collect()
@@ -309,6 +309,38 @@ fn momentum_sums_a_steady_gradient_and_adam_normalises_it() {
         for (with_momentum, by_adam, g) in izip!(with_momentum, by_adam, &steady) {
             assert_near(with_momentum, sum * g, SLACK, "momentum");
             assert!(g.abs() < 0.02 || (by_adam - g.signum()).abs() < 0.1, "Adam made {by_adam} of {g}");
+        }
+    }
+}
+
+#[test]
+fn every_tempering_sampler_steps_along_the_exact_gradient() {
+    let machines = [
+        rbm(MIXED, (Drelu, 2)),
+        rbm(&[(Counts, 4)], (Binary, 3)),
+        rbm(&[(Counts, 4)], (Relu, 2)),
+        fully_visible((Categorical(3), 3)),
+    ];
+    let samplers =
+        [Sampler::ParallelTempering, Sampler::SimulatedTempering, Sampler::TemperedTransitions, Sampler::Trajectory];
+    for (machine, sampler) in iproduct!(&machines, samplers) {
+        let (rows, options) =
+            (to_rows(machine, &unusual_rows(machine)), options(machine, |o| o.sampler = Some(sampler)));
+        let mut found = updates(machine, &rows, &options, WARM_UP + REPLICATES).split_off(WARM_UP);
+        let expected = values(in_coordinates(machine, likelihood_gradient(machine, &rows)));
+        // A trajectory sets its own pace, so only the direction of its steps is known.
+        let along = |update: &Vec<f64>| izip!(update, &expected).map(|(a, b)| a * b).sum::<f64>();
+        let pace = mean(&found.iter().map(along).collect_vec()) / along(&expected);
+        found.iter_mut().flatten().filter(|_| sampler == Sampler::Trajectory).for_each(|step| *step /= pace);
+        assert!(pace > 0.1);
+        for (k, expected) in expected.iter().enumerate() {
+            let replicates = found.iter().map(|update| update[k]).collect_vec();
+            assert_replicates(
+                &replicates,
+                *expected,
+                SLACK,
+                format_args!("{sampler} on {}, parameter {k}", name(machine)),
+            );
         }
     }
 }

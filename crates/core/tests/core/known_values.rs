@@ -12,6 +12,7 @@ use harmonium_core::layer::Layer;
 use harmonium_core::level::Path;
 use harmonium_core::machine::Machine;
 use harmonium_core::plain::{Arrays, import, log_z_offset, to_machine_units};
+use harmonium_core::spacing::Spacing;
 use harmonium_core::units::Units;
 use itertools::{Itertools, iproduct};
 
@@ -46,7 +47,7 @@ fn two_layers([w, b, a]: [usize; 3], visible: usize, hidden: usize) -> Vec<(&'st
     ]
 }
 
-fn rbm() -> Machine {
+pub fn rbm() -> Machine {
     machine(two_layers([2, 2, 3], 4, 3), Units::Binary)
 }
 
@@ -144,14 +145,21 @@ fn annealing_in_four_steps_has_its_exact_expectations() {
         (Path::new(&[base], &machine), 4.2929164620, -4.8120026235),
     ];
     for (path, mean_log_weight, log_p_annealed) in starts {
-        let annealer = Annealer { fast: &fast, exact: &exact, path: &path, steps: 4, key: Key::new(1) };
+        let annealer = Annealer {
+            fast: &fast,
+            exact: &exact,
+            path: &path,
+            spacing: &Spacing::even(1),
+            steps: 4,
+            key: Key::new(1),
+        };
         let relative = |logs: &[f64], to: f64| logs.iter().map(|log| (log - to).exp()).collect_vec();
         let mut chains = Chains::new(&machine, 0, RUNS);
-        let forward = annealer.forward(vec![chains.clone()], &()).unwrap();
+        let forward = annealer.forward(vec![chains.clone()], &()).unwrap().log_weights;
         assert_replicates(&forward, mean_log_weight, 0.0, "the mean log weight of AIS");
         assert_replicates(&relative(&forward, RBM_LOG_Z), 1.0, 0.0, "the mean weight of AIS over Z");
         chains.load(&fast, &to_rows(&machine, &[ROW.into()]), |_| (0, Key::new(2)));
-        let reverse = annealer.reverse(vec![chains], &()).unwrap();
+        let reverse = annealer.reverse(vec![chains], &()).unwrap().log_weights;
         assert_replicates(&relative(&reverse, log_p_annealed + RBM_FREE_ENERGY), 1.0, 0.0, "the mean weight of RAISE");
     }
 }

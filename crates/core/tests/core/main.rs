@@ -6,6 +6,7 @@ mod oracle;
 
 mod archive;
 mod determinism;
+mod diagnostics;
 mod estimators;
 mod gradients;
 mod inference;
@@ -13,5 +14,7 @@ mod known_values;
 mod plain;
 mod sampling;
 mod statistics;
+mod tempering;
 mod training;
 mod units;
+mod watching;

@@ -140,7 +140,12 @@ pub fn name(machine: &Machine) -> String {
 /// With base rates unlike the machine's own, and broad enough for importance sampling.
 pub fn fitted(machine: &Machine) -> Fitted {
     let base = scaled(&Machine::independent(machine.visible_layers().to_vec()), 0.4).layers;
-    Fitted { machine: machine.clone(), base, lengths: vec![if machine.has_counts() { LENGTH as f32 } else { 1.0 }] }
+    Fitted {
+        machine: machine.clone(),
+        base,
+        lengths: vec![if machine.has_counts() { LENGTH as f32 } else { 1.0 }],
+        trajectory: Vec::new(),
+    }
 }
 
 /// Rows in the core's form, with the machine's columns.

@@ -20,7 +20,7 @@ fn options(sampler: Sampling, sweeps: usize) -> SampleOptions {
 }
 
 fn draw(machine: &Machine, conditions: Conditions, options: &SampleOptions, isa: Isa) -> Rows {
-    sample(&fitted(machine), SAMPLES, conditions, options, isa, &()).unwrap()
+    sample(&fitted(machine), SAMPLES, conditions, options, isa, &()).unwrap().rows
 }
 
 #[track_caller]
@@ -197,7 +197,7 @@ fn a_forbidden_colour_is_never_drawn() {
         for colour in 0..3 {
             let mut model = fitted(&machine);
             model.forbid_colour(0, colour);
-            let samples = sample(&model, SAMPLES, FREE, &options(Sampling::Anneal, 3), isa(), &()).unwrap();
+            let samples = sample(&model, SAMPLES, FREE, &options(Sampling::Anneal, 3), isa(), &()).unwrap().rows;
             assert!(from_rows(&samples).concat().iter().all(|&cell| cell != colour as f64));
         }
     }

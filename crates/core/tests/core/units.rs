@@ -16,7 +16,7 @@ use harmonium_core::{Isa, Key, Matrix};
 use itertools::{Itertools, iproduct};
 
 fn cumulant(layer: &Layer, isa: Isa) -> f64 {
-    Path { start: vec![layer.clone()], target: Vec::new(), reach: 1.0 }.log_z_start(isa, 1.0)
+    Path { start: vec![layer.clone()], target: Vec::new() }.log_z_start(isa, 1.0)
 }
 
 #[test]

@@ -5,6 +5,7 @@ use crate::{Error, ErrorKind, Family, InferOptions, Model, Observer, Result};
 use harmonium_core::engine::isa;
 use harmonium_core::infer::complete;
 use harmonium_core::inspect::{SEPARATION, contact_map, hidden_variances};
+use harmonium_core::observer::Silent;
 use harmonium_core::rows::Rows;
 use harmonium_report::{Block, HeatMap};
 use serde::Serialize;
@@ -50,7 +51,9 @@ impl Model {
                 let filled = complete(&self.fitted, rows, 0, &options, isa, observer)?.best;
                 hidden_variances(machine, &Rows { weights: rows.weights.clone(), ..filled }, isa, observer)?
             }
-            None => hidden_variances(machine, &self.quick_samples(200, seed, observer)?.0, isa, observer)?,
+            None => {
+                hidden_variances(machine, &self.quick_samples(200, seed, &Silent(observer))?.0.rows, isa, observer)?
+            }
         };
         let mut map = contact_map(machine, &variances, isa, observer)?;
         let (mut ranked, sites) = (map.ranked(), self.schema.site_numbers());

@@ -70,8 +70,7 @@ impl Study<'_> {
         if self.family == Family::Independent || own.is_none() && !self.options.methods.is_empty() {
             return Ok(None);
         }
-        let most =
-            if own.is_some() { self.options.step_count() } else { self.options.steps.unwrap_or(STEPS_BESIDE_EXACT) };
+        let most = self.evaluation.steps.or(self.options.steps).unwrap_or(STEPS_BESIDE_EXACT);
         let mut rungs = Vec::new();
         for steps in (0..5).rev().map(|rung| most >> (2 * rung)).filter(|&steps| steps > 0) {
             let mut options = self.options.clone();
@@ -108,7 +107,8 @@ impl Study<'_> {
     }
 
     pub(super) fn learning_curve(&self) -> Option<Section> {
-        let curve = &self.model.record.as_ref()?.curve;
+        let record = self.model.record.as_ref()?;
+        let curve = &record.curve;
         // The untrained model scores so low that it would flatten the rest.
         let (start, points) = curve.split_at(usize::from(curve.len() > 3));
         let line = |name, ink, points| Series { name, ink, mark: Mark::Line, points };
@@ -123,9 +123,12 @@ impl Study<'_> {
         let chart = Chart { title: "Nats per row", x_label: "epoch", series, ..Chart::default() };
         let start =
             start.iter().map(|point| format!("Before training, the training rows scored {:.2}.", point.training));
+        let kept = curve.iter().filter(|point| point.update == record.kept && record.kept < record.updates);
+        let kept =
+            kept.map(|point| format!("The model is that of epoch {:.1}, the best on the held-out rows.", point.epoch));
         let guide = "Rough estimates made during training, to be read as a trend: if held-out rows fall while training \
                      rows rise, the model is overfitting.";
-        let blocks = vec![Block::Drawings(vec![chart.draw()]), Block::Notes(start.collect())];
+        let blocks = vec![Block::Drawings(vec![chart.draw()]), Block::Notes(start.chain(kept).collect())];
         (points.len() > 1).then(|| Section::new("Learning curve", guide, blocks))
     }
 }

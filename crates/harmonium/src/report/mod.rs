@@ -1,5 +1,6 @@
 //! The report: what each part of the page shows. `harmonium_report` draws it.
 
+mod checks;
 mod columns;
 mod documents;
 mod features;
@@ -10,7 +11,10 @@ mod samples;
 mod sequences;
 
 use crate::outputs::extension_among;
-use crate::{Data, EvaluateOptions, Evaluation, Family, InferOptions, Kind, Model, Observer, Progress, Result};
+use crate::{
+    Data, Diagnostics, EvaluateOptions, Evaluation, Family, InferOptions, Kind, Mixing, Model, Observer, Progress,
+    Result, Samples,
+};
 use harmonium_core::rows::Rows;
 use harmonium_core::{Isa, Key};
 use harmonium_data::{Schema, write_atomically};
@@ -28,6 +32,8 @@ pub struct Report {
     pub caption: String,
     /// The likelihood that the page states.
     pub evaluation: Evaluation,
+    /// How the model's samples compare with the data.
+    pub diagnostics: Diagnostics,
     sections: Vec<Section>,
 }
 
@@ -79,8 +85,9 @@ struct Study<'a> {
     options: &'a EvaluateOptions,
     evaluation: &'a Evaluation,
     samples: Rows,
-    /// Those of each sample's chain.
+    /// Those of each sample's chain, and how the chains fared if they were tempered.
     sweeps: usize,
+    mixing: Option<Mixing>,
     key: Key,
     isa: Isa,
     observer: &'a dyn Observer,
@@ -134,8 +141,16 @@ impl Study<'_> {
 impl Model {
     /// Scores the data as [`Model::evaluate`] does, and shows what the model has learned in ways that suit the data.
     ///
-    /// The data should be rows that the model was not trained on. The options' seed serves the whole page.
-    pub fn report(&self, data: &Data, options: &EvaluateOptions, observer: &dyn Observer) -> Result<Report> {
+    /// The data should be rows that the model was not trained on. With the `training` rows as well, the
+    /// page tests whether the samples copy them. The options' seed serves the whole page.
+    pub fn report(
+        &self,
+        data: &Data,
+        training: Option<&Data>,
+        options: &EvaluateOptions,
+        observer: &dyn Observer,
+    ) -> Result<Report> {
+        let (rows, training) = (self.rows_of(data)?, training.map(|data| self.rows_of(data)).transpose()?);
         let listener = Listener(observer, Mutex::default());
         let evaluation = self.evaluate(data, options, &listener)?;
         let mut notes = listener.1.into_inner().expect("no holder panics");
@@ -144,32 +159,38 @@ impl Model {
         }
 
         let wanted = match self.schema.kind() {
-            _ if self.schema.picture_shape().is_some() => samples::PICTURES,
-            Kind::Documents => samples::LINES,
+            kind if kind == Kind::Documents || self.schema.picture_shape().is_some() => {
+                (data.rows() / 2).clamp(samples::PICTURES, crate::diagnostics::MOST)
+            }
             // Beyond some multiple of its size, the data is what limits a comparison.
             Kind::Sequences => (5 * data.rows()).clamp(200, 5000),
             _ => (5 * data.rows()).clamp(200, 2000),
         };
-        let (samples, sweeps) = self.quick_samples(wanted, options.seed, observer)?;
+        let listener = Listener(observer, Mutex::default());
+        let (Samples { rows: samples, mixing, .. }, sweeps) = self.quick_samples(wanted, options.seed, &listener)?;
+        let diagnostics = self.diagnose([&samples, rows], training, options.seed, observer)?;
+        let doubts = listener.1.into_inner().expect("no holder panics");
         let (key, family) = (Key::new(options.seed).named("report"), self.fitted.machine.family());
         let study = Study {
             model: self,
             schema: &self.schema,
             family,
             data,
-            rows: self.rows_of(data)?,
+            rows,
             names: data.0.row_names(),
             shuffled: key.permutation(data.rows()),
             options,
             evaluation: &evaluation,
             samples,
             sweeps,
+            mixing,
             key,
             isa: harmonium_core::engine::isa()?,
             observer,
         };
         let mut sections = vec![study.likelihood(notes)];
         sections.extend([study.convergence()?, study.learning_curve()].into_iter().chain(study.parts()?).flatten());
+        sections.extend(checks::section(&diagnostics, doubts));
         sections.push(study.settings());
 
         let hidden = self.fitted.machine.hidden().map_or(0, |hidden| hidden.size());
@@ -179,6 +200,6 @@ impl Model {
             Family::Mixture => format!("Mixture of {hidden} components"),
             _ => format!("Restricted Boltzmann machine, {} × {hidden}", self.schema.columns()),
         };
-        Ok(Report { title, caption: String::new(), evaluation, sections })
+        Ok(Report { title, caption: String::new(), evaluation, diagnostics, sections })
     }
 }

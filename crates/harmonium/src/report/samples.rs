@@ -1,7 +1,7 @@
 //! Samples beside data, and on their way from noise.
 
 use super::Study;
-use crate::{Family, Model, Observer, Result, SampleOptions};
+use crate::{Family, Model, Observer, Result, SampleOptions, Samples};
 use harmonium_core::infer::{annealing_frames, hidden_means};
 use harmonium_core::inspect::visible_means;
 use harmonium_core::rows::Rows;
@@ -9,34 +9,31 @@ use harmonium_report::{Block, Section, Tiles};
 
 /// How many rows are shown as pictures, and as lines of text.
 pub(super) const PICTURES: usize = 24;
-pub(super) const LINES: usize = 5;
+const LINES: usize = 5;
 /// Weights visited in sampling for a page: some seconds' work.
-const WORK: f64 = 4e11;
+const WORK: usize = 1_000_000_000_000;
 const BETAS: [f32; 8] = [0.0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1.0];
 
 impl Model {
-    /// At most `count` annealed samples and the sweeps that each had, both cut down for a large model.
-    pub(crate) fn quick_samples(&self, count: usize, seed: u64, observer: &dyn Observer) -> Result<(Rows, usize)> {
-        let machine = &self.fitted.machine;
-        // A draw of a rectified unit takes as long as a few thousand weights do.
-        let rectified = machine.hidden().filter(|hidden| hidden.units.is_real()).map_or(0, |hidden| hidden.size());
-        let affordable = (WORK / (machine.weight_count() + 100 * machine.size() + 2000 * rectified) as f64) as usize;
-        let count = count.min((affordable / 200).min(2_000_000 / self.schema.columns()).max(PICTURES));
-        // A few samples are looked at one by one, and many are averaged.
-        let sweeps = (affordable / count).clamp(200, if count <= PICTURES { 5000 } else { 1000 });
-        let mut options = SampleOptions::default();
-        (options.sweeps, options.seed) = (Some(sweeps), seed);
-        Ok((self.sample(count, None, &[], &options, observer)?.rows, sweeps))
+    /// At most `count` samples and the sweeps that each had, both cut down for a large model.
+    pub(crate) fn quick_samples(&self, count: usize, seed: u64, observer: &dyn Observer) -> Result<(Samples, usize)> {
+        let affordable = WORK / self.fitted.machine.sweep_cost();
+        let count = count.min((affordable / 2000).min(2_000_000 / self.schema.columns()).max(PICTURES));
+        let (mut options, sweeps) = (SampleOptions::default(), (affordable / count).clamp(200, 2000));
+        // A trajectory has chains on every rung.
+        (options.sweeps, options.seed) =
+            (Some((sweeps / self.fitted.trajectory.len().div_ceil(4).max(1)).max(200)), seed);
+        Ok((self.sample(count, None, &[], &options, observer)?, sweeps))
     }
 }
 
 impl Study<'_> {
     pub(super) fn samples_beside_data(&self) -> Result<Section> {
-        let origin = match self.family {
-            Family::Independent | Family::Mixture => "is an exact draw from the model".into(),
-            _ => format!(
-                "comes from its own chain, annealed from noise in {} sweeps and never set to the data",
-                self.sweeps
+        let origin = match &self.mixing {
+            None => "is an exact draw from the model".into(),
+            Some(mixing) => format!(
+                "comes from its own chain, which began as noise and was never set to the data ({}: {})",
+                mixing.sampler, mixing.ladder
             ),
         };
         let blocks = match self.schema.picture_shape() {
@@ -59,10 +56,11 @@ impl Study<'_> {
                         bits,
                     )));
                 }
-                blocks.push(tiles("Samples", &self.samples));
+                let samples = self.samples.select(&Vec::from_iter(0..PICTURES));
+                blocks.push(tiles("Samples", &samples));
                 if self.family == Family::Rbm {
                     let hidden =
-                        hidden_means(&self.model.fitted, &self.samples, &self.inferring(), self.isa, self.observer)?;
+                        hidden_means(&self.model.fitted, &samples, &self.inferring(), self.isa, self.observer)?;
                     let means = visible_means(&self.model.for_drawing().machine, &hidden, self.isa);
                     blocks.push(tiles("The same samples, redrawn from their hidden means", &means));
                 }

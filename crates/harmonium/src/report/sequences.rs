@@ -1,10 +1,10 @@
 //! The parts for alignments.
 
 use super::Study;
+use super::checks::against_data;
 use crate::{InspectOptions, Result};
 use harmonium_core::inspect::{connected_correlations, frequencies, pearson};
-
-use harmonium_report::{Block, Chart, Figure, Ink, Mark, Section, Series};
+use harmonium_report::{Block, Figure, Section};
 
 /// The most pairs of sites whose correlations are compared.
 const MOST_PAIRS: usize = 5000;
@@ -39,17 +39,10 @@ impl Study<'_> {
             ("Connected pair correlations", sides.map(|rows| connected_correlations(rows, &pairs))),
         ];
         let (mut figures, mut drawings) = (Vec::new(), Vec::new());
-        for (name, [data, samples]) in statistics {
-            let Some(correlation) = pearson(&data, &samples) else { continue };
+        for (name, values) in statistics {
+            let Some(correlation) = pearson(&values[0], &values[1]) else { continue };
             figures.push(Figure::new(format!("Pearson, {}", name.to_lowercase()), format!("{correlation:.3}")));
-            let ends = [f64::min, f64::max].map(|pick| data.iter().copied().fold(0.0, pick));
-            let points = data.iter().zip(&samples).map(|(&x, &y)| [x, y, 0.0]).collect();
-            let series = vec![
-                Series { name: "", ink: Ink::Blue, mark: Mark::Cloud, points },
-                Series { name: "", ink: Ink::Plain, mark: Mark::Reference, points: ends.map(|x| [x, x, 0.0]).to_vec() },
-            ];
-            let title = &format!("{name} in the samples");
-            drawings.push(Chart { title, x_label: "in the data", series, ..Chart::default() }.draw());
+            drawings.push(against_data(name, &values));
         }
         let mut notes = vec![format!(
             "There are {} samples, and the weights of the data's sequences add up to {:.0}. Chance alone keeps the \

@@ -1,0 +1,195 @@
+//! Tempering for as long as it takes to reach equilibrium, and the evidence that it did.
+
+use super::Sampling;
+use crate::chains::Chains;
+use crate::engine::Engine;
+use crate::evaluate::annealed::Annealer;
+use crate::fitted::FORBIDDEN;
+use crate::level::Path;
+use crate::observer::{Observer, Share, Silent, in_rounds};
+use crate::population::blocks;
+use crate::spacing::Spacing;
+use crate::statistics::{jackknife_error, leave_one_out, log_mean_exp, mean_and_error};
+use crate::temper::{Course, Ladder, Method, Mixer, Rungs};
+use crate::{Fitted, Result};
+use harmonium_kernels::{Crew, Key};
+use serde::Serialize;
+use std::fmt;
+
+/// The share of the samples that must have come from fresh draws during the last half of a run.
+const RENEWAL: f64 = 0.95;
+/// The most sweeps that place the rungs, and that settle the samples; the fewest in a stage that ends a run early.
+const PLACING: usize = 4000;
+const SETTLING: usize = 2000;
+const LONG_STAGE: usize = 1000;
+
+/// How the chains of a tempering sampler fared.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Mixing {
+    /// The sampler that ran.
+    pub sampler: Sampling,
+    /// The sweeps of each chain, after the rungs were placed.
+    pub sweeps: usize,
+    /// Where many samples needed several ladders, the first one, with the round trips of all.
+    #[serde(flatten)]
+    pub ladder: Ladder,
+    /// The share of the samples that were drawn afresh, at the foot of the ladder, during the last half of the run.
+    pub renewed: f64,
+    /// Whether nearly all were, and their mean energy had stopped drifting. That is evidence, not proof.
+    pub equilibrium: bool,
+}
+
+impl Mixing {
+    /// Takes in the last of so many equal batches.
+    pub(super) fn merge(&mut self, other: Mixing, batches: usize) {
+        self.ladder.round_trips += other.ladder.round_trips;
+        self.renewed += (other.renewed - self.renewed) / batches as f64;
+        self.sweeps = self.sweeps.max(other.sweeps);
+        self.equilibrium &= other.equilibrium;
+    }
+
+    pub(super) fn warning(&self) -> Option<String> {
+        let cause = match self.renewed < RENEWAL {
+            true => {
+                format!("only {:.0}% of them were renewed in the last half of the run", (100.0 * self.renewed).floor())
+            }
+            false => "their energy was still drifting, or some were not renewed".into(),
+        };
+        let other = match self.sampler {
+            Sampling::Trajectory => "",
+            _ => ", or train with --sampler trajectory, whose ladder is often easier to cross",
+        };
+        let text = format!(
+            "The samples may not be in equilibrium, so the modes' shares may be wrong: {cause}. Try --sweeps {}{other}.",
+            self.sweeps.max(250).saturating_mul(4)
+        );
+        (!self.equilibrium).then_some(text)
+    }
+}
+
+impl fmt::Display for Mixing {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let verdict = if self.equilibrium { "in equilibrium" } else { "not shown to be in equilibrium" };
+        writeln!(f, "{:<11} {}, {} sweeps", "sampler", self.sampler, self.sweeps)?;
+        write!(f, "{:<11} {}\n{:<11} {verdict}, {:.0}% renewed", "ladder", self.ladder, "samples", 100.0 * self.renewed)
+    }
+}
+
+/// How long the chains run.
+#[derive(Clone, Copy)]
+pub enum Duration {
+    /// So many sweeps on each rung.
+    Exactly(usize),
+    /// Until equilibrium, or so many sweeps for each sample on all rungs together.
+    AtMost(usize),
+}
+
+impl Duration {
+    fn sweeps(self) -> usize {
+        let (Duration::Exactly(sweeps) | Duration::AtMost(sweeps)) = self;
+        sweeps
+    }
+}
+
+/// The path from the base rates or from neutral units, whichever finds more of Z. A ladder that starts in one mode can
+/// make round trips for ever without a sign of the others.
+pub fn broadest_path(
+    model: &Fitted,
+    engine: &Engine,
+    duration: Duration,
+    key: Key,
+    observer: &dyn Observer,
+) -> Result<Path> {
+    let (base, mut neutral) = (model.path(), Path::uniform(&model.machine));
+    for (layer, base) in neutral.start.iter_mut().zip(&model.base) {
+        let biases = layer.bias_mut().iter_mut().zip(base.bias());
+        biases.filter(|(_, base)| **base == FORBIDDEN).for_each(|(bias, base)| *bias = *base);
+    }
+    let found = |path: &Path| -> Result<f64> {
+        let mut chains = blocks(&model.machine, 0..128);
+        chains.iter_mut().for_each(|chains| chains.set_lengths(|_| model.lengths[model.lengths.len() / 2]));
+        let (steps, spacing) = (duration.sweeps().clamp(50, 1000), &Spacing::even(1));
+        let annealer = Annealer { fast: engine, exact: engine, path, spacing, steps, key };
+        let log_weights = annealer.forward(chains, &Silent(observer))?.log_weights;
+        Ok(log_mean_exp(&log_weights) - jackknife_error(&leave_one_out(&log_weights)))
+    };
+    Ok(if found(&neutral)? > found(&base)? { neutral } else { base })
+}
+
+/// One batch of chains on one ladder.
+pub struct Tempered<'a> {
+    pub sampler: Sampling,
+    pub course: Course<'a>,
+    pub duration: Duration,
+    /// Whether the chains go on from their present states, and not from annealed ones.
+    pub keeps_starts: bool,
+}
+
+impl Tempered<'_> {
+    /// Runs in stages, each as long as all before it. The ladder is tuned between them and fixed within them.
+    pub fn run(&self, top: &mut [Chains], key: Key, observer: &dyn Observer) -> Result<Mixing> {
+        let (crew, budget) = (Crew::new(rayon::current_num_threads()), self.duration.sweeps());
+        let mut annealed = self.keeps_starts.then(|| top.to_vec());
+        // A sweep of parallel tempering is one on every rung, so far more can be spared.
+        let spare = matches!((self.method().0, self.duration), (Method::Parallel, Duration::Exactly(_)));
+        let (placed, sweeps) = (
+            annealed.as_deref_mut().unwrap_or(top),
+            PLACING.min(if spare { budget.saturating_mul(4) } else { budget / 2 }),
+        );
+        let mut mixer = Mixer::new(self.method(), self.course, placed, sweeps, (&crew, observer), key.named("rungs"))?;
+        let total = match self.duration {
+            Duration::Exactly(sweeps) => sweeps,
+            Duration::AtMost(sweeps) => (sweeps / mixer.sweeps_per_step()).max(128),
+        };
+        let ends = (0..).map(|halvings| total >> halvings).take_while(|&end| end == total || end >= 32);
+        let mut done = 0;
+        for end in Vec::from_iter(ends).into_iter().rev() {
+            let (rungs, key) = (self.course.rungs(mixer.spacing()), key.with(end as u64));
+            let (before, observer) = (log_f(&rungs, top), &Share { observer, part: done..end, whole: total });
+            in_rounds(observer, "tempering", end - done, |steps| mixer.run(&rungs, top, steps, &crew, key))?;
+            let changes: Vec<f64> =
+                log_f(&rungs, top).iter().zip(before).map(|(after, before)| after - before).collect();
+            let ((drift, error), renewed) = (mean_and_error(&changes, None), mixer.take_renewal());
+            let equilibrium = renewed >= RENEWAL && drift.abs() <= 4.0 * error + 1e-6;
+            let long = (end - done) * mixer.sweeps_per_step() >= LONG_STAGE;
+            if end == total || equilibrium && long && matches!(self.duration, Duration::AtMost(_)) {
+                // States that have seen little of the top rung can at least settle within their modes.
+                let settling = if equilibrium { 0 } else { SETTLING.min(budget / 2) };
+                in_rounds(&Silent(observer), "settling", settling, |sweeps| {
+                    crew.share(top.iter_mut().collect(), |blocks| {
+                        for chains in blocks {
+                            let keys = sweeps.clone().map(|sweep| key.named("settling").with(sweep as u64));
+                            keys.for_each(|key| rungs.sweep(chains, |_| rungs.top(), key));
+                        }
+                    });
+                })?;
+                if self.course.engine().machine().has_counts() {
+                    top.iter_mut().for_each(|chains| rungs.complete(chains, key.named("words")));
+                }
+                return Ok(Mixing { sampler: self.sampler, sweeps: end, ladder: mixer.report(), renewed, equilibrium });
+            }
+            mixer.tune(top);
+            done = end;
+        }
+        unreachable!("the last stage returns")
+    }
+
+    /// The method, and the most gaps that time and about a gigabyte allow.
+    fn method(&self) -> (Method, usize) {
+        let machine = self.course.engine().machine();
+        let (method, most) = match self.sampler {
+            Sampling::SimulatedTempering => (Method::Simulated, 100_000_000 / machine.size()),
+            Sampling::TemperedTransitions => {
+                (Method::Transitions, (100_000_000 / machine.size()).min(self.duration.sweeps() / 32).min(4096))
+            }
+            Sampling::Trajectory => (Method::Parallel, 100_000_000 / (machine.weight_count() + 64 * machine.size())),
+            _ => (Method::Parallel, 2_000_000 / machine.size()),
+        };
+        (method, most.max(8))
+    }
+}
+
+fn log_f(rungs: &Rungs, top: &mut [Chains]) -> Vec<f64> {
+    top.iter_mut().flat_map(|chains| rungs.log_f(chains, |_| rungs.top())).collect()
+}

@@ -1,0 +1,170 @@
+//! Tempering under the persistent chains: before each update, their states take a turn on a ladder.
+
+use super::options::Sampler;
+use super::phases::Phases;
+use super::settings::Settings;
+use crate::archive::Archive;
+use crate::chains::Chains;
+use crate::engine::Engine;
+use crate::error::require;
+use crate::level::Path;
+use crate::machine::Machine;
+use crate::spacing::Spacing;
+use crate::temper::{Course, Ladder, Method, Mixer, Rungs};
+use crate::{Fitted, Result};
+use harmonium_kernels::Key;
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+
+/// Updates between two tunings of the temperatures, and between two looks at a trajectory's last gap.
+const TUNING: u64 = 20;
+const LOOKING: u64 = 6;
+/// The variances of a gap at which swaps succeed about 30% and 25% of the time.
+const FREEZE_AT: f64 = 2.0;
+const JOIN_BELOW: f64 = 2.5;
+/// A model that leaves its last frozen copy behind in fewer updates is moving too fast for its chains.
+const HASTY: u64 = 50;
+/// Modes first part within a few updates at the full rate, and that is the stretch that the ladder needs most.
+const FIRST_BRAKE: f64 = 2.0;
+
+/// The state of parallel trajectory tempering (Béreux, Decelle, Furtlehner and Seoane), whose lower rungs are frozen
+/// copies of the model. They do not change with it, so the chains feel at once when a mode's weight shifts.
+#[derive(Default, Serialize, Deserialize)]
+struct Trail {
+    #[serde(skip)]
+    engines: Vec<Engine>,
+    /// The update at which each was frozen.
+    updates: Vec<u64>,
+    /// The learning rate is divided by the exponential of this.
+    brake: f64,
+}
+
+pub struct Stirring {
+    mixer: Mixer,
+    path: Path,
+    /// Steps of the ladder for each update.
+    steps: usize,
+    trail: Option<Trail>,
+}
+
+/// The most rungs below the top. A trajectory's are whole models, which the file keeps.
+fn most_gaps(sampler: Sampler, machine: &Machine, chains: usize) -> usize {
+    match sampler {
+        Sampler::Trajectory => (25_000_000 / (machine.weight_count() + chains * machine.size())).clamp(4, 64),
+        _ => (50_000_000 / (chains * machine.size())).clamp(8, 256),
+    }
+}
+
+impl Stirring {
+    /// `None` if the sampler has no ladder.
+    pub fn new(
+        settings: &Settings,
+        engine: &Engine,
+        path: Path,
+        phases: &mut Phases,
+        key: Key,
+    ) -> Result<Option<Stirring>> {
+        let (method, steps) = match settings.sampler {
+            Sampler::Cd | Sampler::Pcd => return Ok(None),
+            Sampler::ParallelTempering | Sampler::Trajectory => (Method::Parallel, 1),
+            Sampler::SimulatedTempering => (Method::Simulated, settings.sweeps),
+            Sampler::TemperedTransitions => (Method::Transitions, settings.sweeps),
+        };
+        let first = (settings.sampler == Sampler::Trajectory).then(|| [path.first_machine(engine.machine())]);
+        let course =
+            first.as_ref().map_or(Course::Temperatures(engine, &path), |first| Course::Trajectory(engine, first));
+        let most = most_gaps(settings.sampler, engine.machine(), settings.chains);
+        let mixer = Mixer::new((method, most), course, &mut phases.negative.blocks, 400, (&phases.crew, &()), key)?;
+        let trail = first.as_ref().map(|[first]| {
+            let lower = &mixer.spacing().0[..mixer.spacing().gaps()];
+            let frozen = |&share: &f64| Engine::for_training(first.towards(engine.machine(), share as f32), engine.isa);
+            Trail { engines: lower.iter().map(frozen).collect(), updates: vec![0; lower.len()], brake: FIRST_BRAKE }
+        });
+        Ok(Some(Stirring { mixer, path, steps, trail }))
+    }
+
+    /// What multiplies the learning rate.
+    pub fn pace(&self) -> f64 {
+        self.trail.as_ref().map_or(1.0, |trail| (-trail.brake).exp())
+    }
+
+    pub fn report(&self) -> Ladder {
+        self.mixer.report()
+    }
+
+    /// The machines that were frozen up to an update.
+    pub fn trajectory(&self, update: u64) -> Vec<Machine> {
+        let frozen = self.trail.iter().flat_map(|trail| trail.engines.iter().zip(&trail.updates));
+        frozen.filter(|(_, at)| **at <= update).map(|(engine, _)| engine.machine().clone()).collect()
+    }
+
+    pub fn stir(&mut self, engine: &Engine, phases: &mut Phases, update: u64, key: Key) {
+        self.path.target.clone_from(&engine.machine().layers);
+        let rungs = match &self.trail {
+            Some(trail) => trail.rungs(engine),
+            None => Course::Temperatures(engine, &self.path).rungs(self.mixer.spacing()),
+        };
+        let (top, first) = (&mut phases.negative.blocks, update as usize * self.steps);
+        self.mixer.run(&rungs, top, first..first + self.steps, &phases.crew, key);
+        phases.crew.share(top.iter_mut().collect(), |blocks| {
+            blocks.into_iter().for_each(|chains| rungs.complete(chains, key.with(update).named("complete")));
+        });
+        match &mut self.trail {
+            Some(trail) if (update + 1).is_multiple_of(LOOKING) => trail.follow(&mut self.mixer, engine, top, update),
+            None if (update + 1).is_multiple_of(TUNING) => self.mixer.tune(top),
+            _ => {}
+        }
+    }
+
+    pub fn store(&self, archive: &mut Archive, machine: &Machine) {
+        self.mixer.store(archive, machine);
+        archive.put_field("trail", &self.trail);
+    }
+
+    pub fn restore(&mut self, archive: &Archive, model: &Fitted, engine: &Engine, top: &[Chains]) -> Result<()> {
+        self.mixer.restore(archive, &model.machine, top)?;
+        if let Some(trail) = &mut self.trail {
+            *trail = archive.field("trail")?;
+            trail.engines =
+                model.trajectory.iter().map(|knot| Engine::for_training(knot.clone(), engine.isa)).collect();
+            let whole = [trail.engines.len(), trail.updates.len()] == [self.mixer.spacing().gaps(); 2];
+            require!(whole, Damaged, "its trajectory does not match its ladder");
+        }
+        Ok(())
+    }
+}
+
+impl Trail {
+    fn rungs<'a>(&'a self, engine: &'a Engine) -> Rungs<'a> {
+        Rungs::Separate(self.engines.iter().chain([engine]).map(Cow::Borrowed).collect())
+    }
+
+    /// Freezes a copy of the model if swaps with the last one have grown rare, and drops copies that are not needed.
+    fn follow(&mut self, mixer: &mut Mixer, engine: &Engine, top: &mut [Chains], update: u64) {
+        self.brake = (self.brake - 0.002 * LOOKING as f64).max(0.0);
+        let variance = mixer.take_last_variance();
+        if variance <= FREEZE_AT {
+            return;
+        }
+        // The noise of large steps alone can part the model from its last copy, and no number of copies mends that.
+        if update.saturating_sub(self.updates[self.updates.len() - 1]) < HASTY || variance > 2.0 * FREEZE_AT {
+            self.brake = (self.brake + 0.3).min(5.0);
+        }
+        self.engines.push(engine.clone());
+        self.updates.push(update);
+        let keep = |rungs: Vec<usize>, mixer: &mut Mixer, top: &[Chains]| {
+            mixer.rebuild(&rungs, top, Spacing::even(rungs.len()))
+        };
+        keep((0..self.engines.len()).collect(), mixer, top);
+        let most = most_gaps(Sampler::Trajectory, engine.machine(), crate::population::count(top));
+        while self.engines.len() > 2 {
+            let (rungs, count) = (self.rungs(engine), self.engines.len());
+            let without = (1..count - 1).map(|rung| (mixer.variance_between(&rungs, [rung - 1, rung + 1], top), rung));
+            let spare = without.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 < JOIN_BELOW || count > most);
+            let Some((_, spare)) = spare else { break };
+            self.engines.remove(spare);
+            self.updates.remove(spare);
+            keep((0..count).filter(|&rung| rung != spare).collect(), mixer, top);
+        }
+    }
+}

@@ -1,0 +1,299 @@
+//! Checks of a model's samples against data, each with what it means and what to try.
+
+use crate::{Family, InferOptions, Model, Observer, Result};
+use harmonium_core::Key;
+use harmonium_core::diagnose::{self, Accuracy, Axes, Fit, Space, adversarial_accuracy, draw_rows, largest_share_gap};
+use harmonium_core::engine::isa;
+use harmonium_core::infer::hidden_means;
+use harmonium_core::rows::Rows;
+use harmonium_core::split::fingerprint;
+use serde::Serialize;
+use std::fmt;
+
+/// The fewest and the most rows in each set that is compared.
+const FEWEST: usize = 10;
+pub(crate) const MOST: usize = 1000;
+/// Weights visited in finding the mixing time: some seconds' work.
+const WORK: usize = 1_000_000_000_000;
+
+/// What a report found out about a model, to display or to serialise. A check that does not apply is left out.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Diagnostics {
+    /// The rows in each set that was compared: two halves of the data, and the samples.
+    pub rows: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) mixing_time: Option<Check<MixingTime>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) means: Option<Check<Moments>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) covariances: Option<Check<Moments>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pca: Option<Check<Overlay>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) neighbours: Option<Check<Beside<Accuracy>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) privacy: Option<Check<Privacy>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) dead_units: Option<Check<Dead>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Check<T> {
+    #[serde(flatten)]
+    pub figures: T,
+    pub ok: bool,
+    pub explanation: String,
+}
+
+/// A measure between data and samples, beside the same between the two halves of the data.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Beside<T> {
+    #[serde(flatten)]
+    pub samples: T,
+    pub data: T,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct MixingTime {
+    /// `None` if it is beyond the curve.
+    pub sweeps: Option<usize>,
+    /// Sweeps, and the correlation that is left after them.
+    pub curve: Vec<(usize, f64)>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Moments {
+    #[serde(flatten)]
+    pub fit: Beside<Fit>,
+    /// In the data, and in the samples.
+    #[serde(skip)]
+    pub values: [Vec<f64>; 2],
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Overlay {
+    pub share_gap: f64,
+    pub share_gap_in_data: f64,
+    /// For the data and the samples, each axis's places.
+    #[serde(skip)]
+    pub places: [Vec<Vec<f64>>; 2],
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Privacy {
+    pub loss: f64,
+    pub training_aats: f64,
+    pub copies: f64,
+    pub copies_in_data: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Dead {
+    pub units: Vec<usize>,
+}
+
+impl Model {
+    /// Compares samples with data, and with the training rows if they are given as well.
+    pub(crate) fn diagnose(
+        &self,
+        [samples, data]: [&Rows; 2],
+        training: Option<&Rows>,
+        seed: u64,
+        observer: &dyn Observer,
+    ) -> Result<Diagnostics> {
+        let (isa, key, fitted) = (isa()?, Key::new(seed).named("diagnose"), &self.for_drawing());
+        let drawn = draw_rows(data, 2 * MOST, key);
+        let trained = training.map(|rows| draw_rows(rows, MOST, key.named("training")));
+        let size = (drawn.len() / 2).min(samples.len()).min(trained.as_ref().map_or(MOST, Rows::len));
+        if size < FEWEST {
+            return Ok(Diagnostics::default());
+        }
+        let some = |rows: &Rows, first: usize| rows.select(&Vec::from_iter(first..first + size));
+        let (space, first, second) = (Space::new(fitted, isa), some(&drawn, 0), some(&drawn, size));
+        // Samples get the other half's gaps, so that they stand exactly where that half does.
+        let sets = [(&first, &first), (&some(samples, 0), &second), (&second, &second)];
+        let [real, made, other] = [0, 1, 2].map(|set| space.points(sets[set].0, sets[set].1, key.with(set as u64)));
+
+        let moments = [&real, &made, &other].map(|points| diagnose::moments(points, &space.columns(), isa));
+        let moments = |order: usize| [0, 1, 2].map(|set| moments[set][order].clone());
+        // Axes that were fitted to one of the sets would stretch it.
+        let axes = Axes::of(&space.points(&drawn, &drawn, key.named("axes")), isa, key);
+        let accuracy =
+            Beside { samples: adversarial_accuracy(&real, &made, isa), data: adversarial_accuracy(&real, &other, isa) };
+        let privacy = training.zip(trained).map(|(all, trained)| {
+            let trained = space.points(&some(&trained, 0), &trained, key.named("training"));
+            let training_aats = adversarial_accuracy(&trained, &made, isa).aats;
+            let [copies, copies_in_data] = [samples, &drawn].map(|rows| diagnose::copies(rows, all));
+            privacy(
+                Privacy { loss: accuracy.samples.aats - training_aats, training_aats, copies, copies_in_data },
+                size,
+            )
+        });
+        let mut found = Diagnostics {
+            rows: size,
+            means: moments_check("means", moments(0), size),
+            covariances: moments_check("covariances", moments(1), size),
+            pca: overlay([&real, &made, &other].map(|points| axes.project(points)), size),
+            neighbours: Some(neighbours(
+                accuracy,
+                size,
+                training.is_some() || self.record.as_ref().is_some_and(|record| record.data == fingerprint(data)),
+            )),
+            privacy,
+            ..Diagnostics::default()
+        };
+        let machine = &fitted.machine;
+        if matches!(machine.family(), Family::Rbm | Family::Visible) {
+            let most = (WORK / (256 * machine.sweep_cost())).clamp(64, 8192);
+            found.mixing_time =
+                Some(mixing_time(diagnose::memory(fitted, samples, (&space, &axes), most, (isa, key), observer)?));
+        }
+        if let Some(hidden) = machine.hidden().filter(|_| machine.family() == Family::Rbm) {
+            let mut options = InferOptions::default();
+            (options.sweeps, options.chains, options.seed) = (Some(20), Some(1), seed);
+            let units = diagnose::dead_units(&hidden_means(&self.fitted, &drawn, &options, isa, observer)?);
+            found.dead_units = Some(dead(units, hidden.size()));
+        }
+        Ok(found)
+    }
+}
+
+fn mixing_time(curve: Vec<(usize, f64)>) -> Check<MixingTime> {
+    let (last, left) = curve[curve.len() - 1];
+    let sweeps = (left < (-1.0_f64).exp()).then_some(last);
+    let remedy = "so training's chains may get the modes' shares wrong. If the shares below are off, train with \
+                  --sampler trajectory; never judge the model by a short Gibbs run.";
+    let explanation = match sweeps {
+        Some(..=1024) => format!(
+            "A plain Gibbs chain forgets its start in about {last} sweeps, so any sampler will do, given several times as many."
+        ),
+        Some(_) => format!("A plain Gibbs chain takes about {last} sweeps to forget its start, {remedy}"),
+        None => format!("A plain Gibbs chain still remembers its start after {last} sweeps, {remedy}"),
+    };
+    Check { ok: sweeps.is_some_and(|sweeps| sweeps <= 1024), explanation, figures: MixingTime { sweeps, curve } }
+}
+
+fn moments_check(name: &str, [real, made, other]: [Vec<f64>; 3], size: usize) -> Option<Check<Moments>> {
+    let (data, values) = (Fit::of(&[real.clone(), other])?, [real, made]);
+    let samples = Fit::of(&values)?;
+    // The error of a few figures is itself uncertain, and so is that of figures which vary together.
+    let ok = samples.rms_error <= data.rms_error * (2.0 + 6.0 / (values[0].len().min(size) as f64).sqrt());
+    let verdict = match ok {
+        true => "so they match about as well as so many rows can show.",
+        false if samples.slope < 0.8 * data.slope => {
+            "so the samples' are too weak: try more --epochs or less --weight-decay."
+        }
+        false => "so the samples are off: try more --epochs, or --sampler trajectory if the data has clusters.",
+    };
+    let explanation = format!(
+        "The samples' {name} follow the data's with Pearson {:.3} and an error of {:.2e}, where two halves of the data have \
+         {:.3} and {:.2e}, {verdict}",
+        samples.pearson, samples.rms_error, data.pearson, data.rms_error
+    );
+    Some(Check { ok, explanation, figures: Moments { fit: Beside { samples, data }, values } })
+}
+
+fn overlay([real, made, other]: [Vec<Vec<f64>>; 3], size: usize) -> Option<Check<Overlay>> {
+    let (share_gap, share_gap_in_data) = (largest_share_gap(&real, &made), largest_share_gap(&real, &other));
+    // Chance passes this on one of four axes once in a hundred times.
+    let chance = 1.83 * (2.0 / size as f64).sqrt();
+    let verdict = match share_gap <= chance {
+        true => "so no cluster is seen to be missing or to have the wrong share.",
+        false => "so some region has the wrong share: try --sampler trajectory, or more --hidden units.",
+    };
+    let explanation = format!(
+        "Across the leading principal components, the shares of samples and of data on one side of a cut differ by up to \
+         {:.1} points, where chance allows {:.1}, {verdict}",
+        100.0 * share_gap,
+        100.0 * chance
+    );
+    let has_axes = !real.is_empty();
+    let figures = Overlay { share_gap, share_gap_in_data, places: [real, made] };
+    has_axes.then_some(Check { ok: share_gap <= chance, explanation, figures })
+}
+
+/// How far from its ideal an accuracy may be: 0.05, and two and a half standard errors.
+fn allowance(size: usize) -> f64 {
+    0.05 + 1.25 / (size as f64).sqrt()
+}
+
+fn neighbours(figures: Beside<Accuracy>, size: usize, sees_training: bool) -> Check<Beside<Accuracy>> {
+    let Accuracy { aats, truth, synthetic } = figures.samples;
+    let (ok, verdict) = match aats - 0.5 {
+        off if off < -allowance(size) => (
+            false,
+            "samples lie too close to these rows, as copies would. Try more --weight-decay, fewer --hidden units, or --valid",
+        ),
+        off if off > allowance(size) => (false, "samples can be told from data. Try more --hidden units or --epochs"),
+        _ if (truth - synthetic).abs() > 4.0 * allowance(size) => {
+            (false, "the two parts cancel, as one set is more spread out than the other. Try more --epochs")
+        }
+        _ => (true, "nearest neighbours cannot tell samples from data"),
+    };
+    let copying =
+        if sees_training { "" } else { " Copying shows only against the training rows, which --train gives." };
+    let explanation = format!(
+        "A row's nearest neighbour is of its own kind {aats:.2} of the time (AATS; {truth:.2} for data and {synthetic:.2} for \
+         samples), and 0.5 is ideal: {verdict}.{copying}"
+    );
+    Check { figures, ok, explanation }
+}
+
+fn privacy(figures: Privacy, size: usize) -> Check<Privacy> {
+    let Privacy { loss, copies, copies_in_data, .. } = figures;
+    let ok = loss <= allowance(size) && copies <= copies_in_data + allowance(size);
+    let verdict = match ok {
+        true => "That is no sign of copying, though no guarantee of privacy either.",
+        false => "The samples give training rows away: try more --weight-decay, fewer --hidden units, or --valid.",
+    };
+    let explanation = format!(
+        "The privacy loss is {loss:.2}, where 0 is ideal and copying gives about 0.5. {:.1}% of the samples are training rows, \
+         as are {:.1}% of the data's. {verdict}",
+        100.0 * copies,
+        100.0 * copies_in_data
+    );
+    Check { figures, ok, explanation }
+}
+
+fn dead(units: Vec<usize>, all: usize) -> Check<Dead> {
+    let ok = 10 * units.len() <= all;
+    let explanation = match units.len() {
+        0 => format!("All {all} hidden units respond to the data."),
+        count if ok => format!("{count} of the {all} hidden units hardly differ from row to row, too few to matter."),
+        count => format!(
+            "{count} of the {all} hidden units hardly differ from row to row, and so do nothing: fewer --hidden units would \
+             do as well, and less --weight-decay or more --epochs may put them to use."
+        ),
+    };
+    Check { figures: Dead { units }, ok, explanation }
+}
+
+impl Diagnostics {
+    /// Each check's name, whether it passed, and its explanation.
+    pub(crate) fn lines(&self) -> Vec<(&'static str, bool, &str)> {
+        fn line<'a, T>(name: &'static str, check: &'a Option<Check<T>>) -> Option<(&'static str, bool, &'a str)> {
+            check.as_ref().map(|check| (name, check.ok, check.explanation.as_str()))
+        }
+        let lines = [
+            line("mixing time", &self.mixing_time),
+            line("means", &self.means),
+            line("covariances", &self.covariances),
+            line("clusters", &self.pca),
+            line("neighbours", &self.neighbours),
+            line("privacy", &self.privacy),
+            line("dead units", &self.dead_units),
+        ];
+        lines.into_iter().flatten().collect()
+    }
+}
+
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let lines = self.lines().into_iter().map(|(name, _, explanation)| format!("{name:<11} {explanation}"));
+        match self.rows {
+            0 => write!(f, "Samples are not compared with fewer than {} rows of data.", 2 * FEWEST),
+            _ => f.write_str(&lines.collect::<Vec<_>>().join("\n")),
+        }
+    }
+}
