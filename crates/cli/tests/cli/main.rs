@@ -3,6 +3,8 @@
 mod folder;
 
 mod defaults;
+mod modes;
+mod recipes;
 mod reference;
 mod scoring;
 mod tables;

@@ -29,7 +29,7 @@ fn evaluate_gives_the_methods_that_ran_and_each_rows_score() {
     assert!((mean - exact["log_likelihood"]["exact"]["value"].as_f64().unwrap()).abs() < 1e-4);
 
     let both = folder.json("evaluate model test.csv --method ais,raise --steps 500");
-    assert_eq!(keys(&both), ["rows", "log_z", "log_likelihood", "gap", "verdict", "explanation"]);
+    assert_eq!(keys(&both), ["rows", "log_z", "log_likelihood", "gap", "steps", "sweeps", "verdict", "explanation"]);
     assert_eq!((keys(&both["log_z"]["ais"]), &both["verdict"]), (vec!["value", "error", "ess"], &"agree".into()));
     assert_eq!(folder.json("evaluate model test.csv --method ais --steps 50")["verdict"], "one-sided");
     assert!(folder.notes("evaluate model data.csv").contains("training data"));
