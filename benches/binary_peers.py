@@ -148,7 +148,7 @@ def rbms_jobs(w: Array, b: Array, c: Array, x: Array) -> Jobs:
 PEERS: dict[str, Callable[..., Jobs]] = {
     "scikit-learn": sklearn_jobs,
     "torch": torch_jobs,
-    "torch-bf16": lambda *arrays: torch_jobs(*arrays, dtype="bfloat16"),
+    "torch-bf16": lambda w, b, c, x: torch_jobs(w, b, c, x, "bfloat16"),
     "jax": jax_jobs,
     "rbms": rbms_jobs,
 }

@@ -1,4 +1,4 @@
-//! `train --config FILE.toml`: each key stands for the flag of that name, unless the flag itself is given.
+//! `--config FILE.toml`: each key stands for the flag of that name, unless the flag itself is given.
 
 use crate::{Cli, Misuse};
 use anyhow::Context;
@@ -12,21 +12,22 @@ use toml::{Table, Value};
 pub fn parse(mut arguments: Vec<OsString>) -> anyhow::Result<Cli> {
     let mut command = Cli::command();
     let matches = command.try_get_matches_from_mut(&arguments)?;
-    let given = matches.subcommand_matches("train");
-    let (Some(given), Some(path)) = (given, given.and_then(|given| given.get_one::<PathBuf>("config"))) else {
+    let given = matches.subcommand().filter(|(name, _)| ["train", "finetune"].contains(name));
+    let (Some((verb, given)), Some(path)) = (given, given.and_then(|given| given.1.get_one::<PathBuf>("config")))
+    else {
         return Ok(Cli::try_parse_from(arguments)?);
     };
     let name = path.display();
     let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {name}"))?;
     let table: Table = text.parse().map_err(|error| Misuse(format!("{name} is not TOML: {error}")))?;
 
-    let train = command.find_subcommand("train").expect("it was just matched");
+    let subcommand = command.find_subcommand(verb).expect("it was just matched");
     let mut flags = Vec::new();
     for (key, value) in &table {
         let long = key.to_lowercase().replace('_', "-");
-        let known = train.get_arguments().find(|flag| flag.get_long() == Some(&long));
+        let known = subcommand.get_arguments().find(|flag| flag.get_long() == Some(&long));
         let Some(flag) = known.filter(|_| !["config", "help"].contains(&long.as_str())) else {
-            let remedy = "keys are the flags of `harmonium train --help`, in no section";
+            let remedy = format!("keys are the flags of `harmonium {verb} --help`, in no section");
             return Err(Misuse(format!("{name}: `{key}` is not an option; {remedy}")).into());
         };
         if given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine) {

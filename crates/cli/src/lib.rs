@@ -3,6 +3,7 @@
 mod commands;
 mod config;
 mod context;
+mod run;
 mod terminal;
 
 use clap::{Args, Parser, ValueEnum};

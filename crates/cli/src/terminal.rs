@@ -70,7 +70,9 @@ impl Observer for Terminal {
             let left = Duration::try_from_secs_f64(stage.start.0.elapsed().as_secs_f64() * share);
             parts.extend(left.map(|left| format!("{} left", HumanDuration(left))));
         }
-        parts.extend(progress.monitor.map(|value| format!("held-out log-likelihood about {value:.2}")));
+        parts.extend((progress.part.1 > 1).then(|| format!("stage {} of {}", progress.part.0, progress.part.1)));
+        let digits = if progress.monitor.is_some_and(|value| value.abs() < 1.0) { 4 } else { 2 };
+        parts.extend(progress.monitor.map(|value| format!("held-out {} about {value:.digits$}", progress.measure)));
         let message = parts.join(", ");
         if stage.bar.is_hidden() && stage.logged.elapsed() >= LOG_WAIT {
             writeln!(io::stderr(), "{} {}%: {message}", stage.name, 100 * progress.done / progress.total.max(1)).ok();

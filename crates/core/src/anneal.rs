@@ -23,6 +23,8 @@ pub struct Tempering<'a> {
     pub path: &'a Path,
     /// β at each step.
     pub schedule: &'a (dyn Fn(usize) -> f32 + Sync),
+    /// The side that is weighed, with the other summed out.
+    pub kept: Side,
     pub key: Key,
 }
 
@@ -32,11 +34,13 @@ impl Ladder for Tempering<'_> {
         for step in steps {
             let level = self.path.at(self.engine.isa, (self.schedule)(step), &mut layers);
             if let Some(log_weights) = &mut log_weights {
-                chains.add_log_f(self.engine, level, Side::Visible, 1.0, log_weights);
+                chains.add_log_f(self.engine, level, self.kept, 1.0, log_weights);
             }
-            chains.sweep(self.engine, level, self.key.with(step as u64));
+            for side in [self.kept.other(), self.kept] {
+                chains.sample(self.engine, level, side, self.key.with(step as u64));
+            }
             if let Some(log_weights) = &mut log_weights {
-                chains.add_log_f(self.engine, level, Side::Visible, -1.0, log_weights);
+                chains.add_log_f(self.engine, level, self.kept, -1.0, log_weights);
             }
         }
     }

@@ -94,7 +94,7 @@ impl Archive {
     pub(crate) fn machine(&self, prefix: &str, like: &Machine) -> Result<Machine> {
         let mut machine = like.clone();
         names(prefix, like).zip(machine.matrices_mut()).try_for_each(|(name, cells)| self.fill_matrix(&name, cells))?;
-        machine.validate()?;
+        machine.check_parameters()?;
         Ok(machine)
     }
 

@@ -161,6 +161,22 @@ impl Chains {
         }
     }
 
+    /// Sets some layers, from `first` on, to dense values, of which chain `c` takes row `source(c)`.
+    pub(crate) fn put(&mut self, first: usize, values: &[Matrix], source: impl Fn(usize) -> usize) {
+        for (state, values) in self.states[first..].iter_mut().zip(values) {
+            (0..state.rows()).for_each(|row| state.set_row(row, values.row(source(self.first + row))));
+        }
+        self.moved();
+    }
+
+    /// Takes the hidden layers' inputs from mean field in the same way. They stand until the next [`Chains::receive`].
+    pub(crate) fn put_inputs(&mut self, machine: &Machine, inputs: &[Matrix], source: impl Fn(usize) -> usize) {
+        for (own, inputs) in self.inputs.iter_mut().zip(inputs).skip(machine.visible) {
+            *own = inputs.select((0..self.lengths.len()).map(|row| source(self.first + row)));
+        }
+        self.receipts = Default::default();
+    }
+
     pub fn states(&self) -> &[State] {
         &self.states
     }
@@ -219,8 +235,8 @@ impl Chains {
                 State::Reals(_) if replace => self.inputs[target].all_mut().fill(0.0),
                 State::Reals(_) => {}
             }
-            engine.add_input(index, side, &self.states[source], &self.lists, &mut self.inputs[target]);
-            if side == Side::Hidden && machine.has_counts() {
+            engine.add_input(index, target, &self.states[source], &self.lists, &mut self.inputs[target]);
+            if source == 0 && machine.has_counts() {
                 // The hidden bias counts once for each word. The units add it once themselves.
                 for (row, length) in self.lengths.iter().enumerate() {
                     let cells = self.inputs[target].row_mut(row).iter_mut().zip(machine.layers[target].bias());
@@ -245,7 +261,7 @@ impl Chains {
 
     /// Draws the free units of one side, given the rest.
     pub fn sample<'a>(&mut self, engine: &Engine, levels: impl Levels<'a>, side: Side, key: Key) {
-        if engine.machine.side(side).is_empty() {
+        if engine.machine.side(side).next().is_none() {
             return;
         }
         self.receive(engine, side);
@@ -300,7 +316,7 @@ impl Chains {
             if machine.is_lateral() {
                 log_f += 0.5 * f64::from(level.beta) * self.states[0].dot(isa, row, self.inputs[0].row(row));
             }
-            for index in machine.side(Side::Hidden).filter(|_| kept == Side::Hidden && machine.has_counts()) {
+            for index in machine.side(Side::Hidden).take(1).filter(|_| kept == Side::Hidden && machine.has_counts()) {
                 let once = self.states[index].dot(isa, row, machine.layers[index].bias());
                 log_f += f64::from(level.beta * (self.lengths[row] - 1.0)) * once;
             }

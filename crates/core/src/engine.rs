@@ -109,20 +109,21 @@ impl Engine {
 
     /// The couplings that feed one side, each with its source and target layer.
     pub(crate) fn feeds(&self, side: Side) -> impl Iterator<Item = (usize, usize, usize)> + Clone {
-        self.machine.couplings.iter().enumerate().filter_map(move |(index, coupling)| match side {
-            Side::Visible => Some((index, coupling.upper, coupling.lower)),
-            Side::Hidden => (coupling.lower != coupling.upper).then_some((index, coupling.lower, coupling.upper)),
+        self.machine.couplings.iter().enumerate().filter_map(move |(index, &Coupling { lower, upper, .. })| {
+            let mut ways = [(index, upper, lower), (index, lower, upper)].into_iter();
+            ways.find(|&(.., target)| self.machine.side_of(target) == side)
         })
     }
 
-    /// Adds to `out` the input that `source` puts on `side` through a coupling. Discrete states come as `lists`.
-    pub(crate) fn add_input(&self, index: usize, side: Side, source: &State, lists: &Lists, out: &mut Matrix) {
-        let floats = match (&self.links[index], side) {
-            (_, Side::Hidden) if matches!(source, State::Reals(_)) => &self.machine.couplings[index].weights,
-            (Link::Packed { up, .. }, Side::Hidden) => return self.isa.add_packed_rows(up, lists, out.all_mut()),
-            (Link::Packed { down, .. }, Side::Visible) => return self.isa.add_packed_rows(down, lists, out.all_mut()),
-            (Link::Floats { .. }, Side::Hidden) => &self.machine.couplings[index].weights,
-            (Link::Floats { down }, Side::Visible) => down,
+    /// Adds to `out` the input that `source` puts on the layer `target` through a coupling. Discrete states come as `lists`.
+    pub(crate) fn add_input(&self, index: usize, target: usize, source: &State, lists: &Lists, out: &mut Matrix) {
+        let Coupling { lower, weights, .. } = &self.machine.couplings[index];
+        let floats = match (&self.links[index], target != *lower) {
+            (_, true) if matches!(source, State::Reals(_)) => weights,
+            (Link::Packed { up, .. }, true) => return self.isa.add_packed_rows(up, lists, out.all_mut()),
+            (Link::Packed { down, .. }, false) => return self.isa.add_packed_rows(down, lists, out.all_mut()),
+            (Link::Floats { .. }, true) => weights,
+            (Link::Floats { down }, false) => down,
         };
         match source {
             State::Reals(reals) => self.isa.add_product(Strided::rows_of(reals), floats, out.all_mut()),

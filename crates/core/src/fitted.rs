@@ -1,14 +1,13 @@
 //! A machine with what it remembers of its training data.
 
 use crate::Result;
-use crate::archive::Archive;
+use crate::deep::Stack;
+use crate::dense::Network;
 use crate::error::require;
 use crate::layer::Layer;
 use crate::level::Path;
-use crate::machine::{Coupling, Machine};
+use crate::machine::Machine;
 use crate::rows::Rows;
-use crate::units::Units;
-use serde::{Deserialize, Serialize};
 
 /// The most words in a document.
 pub const LONGEST_DOCUMENT: f32 = 250_000.0;
@@ -18,6 +17,7 @@ pub(crate) const FORBIDDEN: f32 = -1e5;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fitted {
+    /// Beside a `stack`, just the base rates.
     pub machine: Machine,
     /// Independent visible layers that resemble the data. Annealing starts from them.
     pub base: Vec<Layer>,
@@ -25,22 +25,11 @@ pub struct Fitted {
     pub lengths: Vec<f32>,
     /// Machines that training passed through, from one with zero weights on. Empty unless they were kept.
     pub trajectory: Vec<Machine>,
-}
-
-/// The part of a file's header that describes the tensors.
-#[derive(Serialize, Deserialize)]
-struct Shape {
-    visible: Vec<LayerShape>,
-    hidden: Vec<LayerShape>,
-    couplings: Vec<[usize; 2]>,
-    lengths: Vec<f32>,
-    trajectory: usize,
-}
-
-#[derive(Serialize, Deserialize)]
-struct LayerShape {
-    units: Units,
-    columns: usize,
+    /// A deep machine's learned guess at its mean field.
+    pub recognition: Option<Network>,
+    /// The layers of a directed model.
+    pub stack: Option<Stack>,
+    pub classifier: Option<Network>,
 }
 
 /// Persistent chains take these lengths, so they must be weighted as the rows are in the gradient.
@@ -56,18 +45,28 @@ fn length_quantiles(rows: &Rows) -> Result<Vec<f32>> {
 }
 
 impl Fitted {
+    pub fn new(machine: Machine, base: Vec<Layer>, lengths: Vec<f32>) -> Fitted {
+        Fitted { machine, base, lengths, trajectory: Vec::new(), recognition: None, stack: None, classifier: None }
+    }
+
     /// With the base rates and lengths of the rows.
     pub fn with_data(machine: Machine, rows: &Rows) -> Result<Fitted> {
         machine.check_rows(rows)?;
         let base = (0..rows.parts.len()).map(|part| Layer::base_rates(rows, part)).collect();
         let lengths = if machine.has_counts() { length_quantiles(rows)? } else { vec![1.0] };
-        Ok(Fitted { machine, base, lengths, trajectory: Vec::new() })
+        Ok(Fitted::new(machine, base, lengths))
     }
 
     /// With the machine's own visible layers as its base rates.
     pub fn without_data(machine: Machine) -> Fitted {
         let lengths = vec![if machine.has_counts() { 100.0 } else { 1.0 }];
-        Fitted { base: machine.visible_layers().to_vec(), machine, lengths, trajectory: Vec::new() }
+        let base = machine.visible_layers().to_vec();
+        Fitted::new(machine, base, lengths)
+    }
+
+    /// A model of the same data that is this machine and nothing else.
+    pub fn with_machine(&self, machine: Machine) -> Fitted {
+        Fitted::new(machine, self.base.clone(), self.lengths.clone())
     }
 
     /// The path from the base rates.
@@ -86,60 +85,16 @@ impl Fitted {
         let forbid = |layers: &mut [Layer]| layers[layer].bias_mut()[colour * sites..][..sites].fill(FORBIDDEN);
         forbid(&mut self.base);
         self.machines_mut().for_each(|machine| forbid(&mut machine.layers));
+        if let Some(stack) = &mut self.stack {
+            let outputs = stack.outputs();
+            forbid(&mut stack.down.layers[outputs]);
+        }
     }
 
-    pub fn store(&self, archive: &mut Archive) {
-        let machine = &self.machine;
-        let shapes = |layers: &[Layer]| {
-            layers.iter().map(|layer| LayerShape { units: layer.units, columns: layer.columns }).collect()
-        };
-        let shape = Shape {
-            visible: shapes(machine.visible_layers()),
-            hidden: shapes(&machine.layers[machine.visible..]),
-            couplings: machine.couplings.iter().map(|coupling| [coupling.lower, coupling.upper]).collect(),
-            lengths: self.lengths.clone(),
-            trajectory: self.trajectory.len(),
-        };
-        archive.put_field("machine", &shape);
-        archive.put_machine("", machine);
-        self.base.iter().enumerate().for_each(|(i, layer)| archive.put_matrix(&format!("base.{i}"), &layer.parameters));
-        self.trajectory.iter().enumerate().for_each(|(k, knot)| archive.put_machine(&format!("trajectory.{k}."), knot));
-    }
-
-    pub fn restore(archive: &Archive) -> Result<Fitted> {
-        let shape: Shape = archive.field("machine")?;
-        let layer = |prefix: &str, (i, shape): (usize, &LayerShape)| {
-            Ok(Layer {
-                units: shape.units,
-                columns: shape.columns,
-                parameters: archive.matrix(&format!("{prefix}.{i}"))?,
-            })
-        };
-        let coupling = |(k, &[lower, upper]): (usize, &[usize; 2])| {
-            Ok(Coupling { lower, upper, weights: archive.matrix(&format!("coupling.{k}"))? })
-        };
-        let machine = Machine {
-            layers: shape
-                .visible
-                .iter()
-                .chain(&shape.hidden)
-                .enumerate()
-                .map(|each| layer("layer", each))
-                .collect::<Result<_>>()?,
-            visible: shape.visible.len(),
-            couplings: shape.couplings.iter().enumerate().map(coupling).collect::<Result<_>>()?,
-        };
-        let base = Machine::independent(
-            shape.visible.iter().enumerate().map(|each| layer("base", each)).collect::<Result<_>>()?,
-        );
-        machine.validate()?;
-        base.validate()?;
-        let longest = if machine.has_counts() { LONGEST_DOCUMENT } else { 1.0 };
-        let valid =
-            !shape.lengths.is_empty() && shape.lengths.iter().all(|n| (1.0..=longest).contains(n) && n.fract() == 0.0);
-        require!(valid, Damaged, "its document lengths are not whole numbers from 1 to {longest}");
-        let knot = |k: usize| archive.machine(&format!("trajectory.{k}."), &machine);
-        let trajectory = (0..shape.trajectory).map(knot).collect::<Result<_>>()?;
-        Ok(Fitted { machine, base: base.layers, lengths: shape.lengths, trajectory })
+    /// The machine and the networks, in a fixed order.
+    pub fn graphs(&self) -> impl Iterator<Item = &Machine> {
+        let directed = self.stack.iter().flat_map(|stack| [&stack.up, &stack.down]);
+        let networks = self.recognition.iter().chain(directed).chain(&self.classifier);
+        [&self.undirected().machine].into_iter().chain(networks.map(|network| &network.0))
     }
 }

@@ -113,6 +113,19 @@ impl Layer {
         largest_magnitude(self.parameters.all()) <= LARGEST_PARAMETER && precisions.into_iter().all(positive)
     }
 
+    /// The units of some columns, in the order of a layer that has only those.
+    pub(crate) fn units_of_all(&self, columns: &[usize]) -> Vec<usize> {
+        let colours = 0..self.units.per_column();
+        colours.flat_map(|colour| columns.iter().map(move |column| colour * self.columns + column)).collect()
+    }
+
+    /// The layer with only these columns.
+    pub(crate) fn restricted(&self, columns: &[usize]) -> Layer {
+        let units = self.units_of_all(columns);
+        let parameters = Matrix::from_fn(self.parameters.rows(), units.len(), |k, i| self.parameters.row(k)[units[i]]);
+        Layer { units: self.units, columns: columns.len(), parameters }
+    }
+
     /// The units that make up one column.
     pub fn units_of(&self, column: usize) -> impl Iterator<Item = usize> + Clone + use<> {
         (column..self.size()).step_by(self.columns)

@@ -50,7 +50,7 @@ pub struct Path {
 impl Path {
     /// From the given visible layers, and neutral hidden ones.
     pub fn new(visible: &[Layer], machine: &Machine) -> Path {
-        let hidden = machine.hidden().map(|layer| Layer::neutral(layer.units, layer.columns));
+        let hidden = machine.hidden_layers().iter().map(|layer| Layer::neutral(layer.units, layer.columns));
         Path { start: visible.iter().cloned().chain(hidden).collect(), target: machine.layers.clone() }
     }
 

@@ -7,7 +7,6 @@ use crate::layer::Layer;
 use crate::rows::Rows;
 use crate::units::Units;
 use harmonium_kernels::{Matrix, largest_magnitude};
-use std::ops::Range;
 
 /// Parameters past this size are taken for a failure: `f32` fields no longer resolve the probabilities.
 pub const LARGEST_PARAMETER: f32 = 1e7;
@@ -23,6 +22,7 @@ pub struct Coupling {
 }
 
 /// The two groups of layers. Given one, the units of the other are independent, unless a layer is coupled to itself.
+/// In a deep machine, every second hidden layer is on the visible side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
     Visible,
@@ -35,8 +35,9 @@ impl Side {
     }
 }
 
-/// One of three shapes: visible layers alone; each of them coupled, in order, to one hidden layer; or one visible layer
-/// coupled to itself. A mixture is the second, with a single categorical hidden unit.
+/// One of three shapes: visible layers alone; each of them coupled, in order, to the first of a chain of hidden layers; or
+/// one visible layer coupled to itself. A single categorical hidden unit makes a mixture, or at the top of a longer chain
+/// holds a label.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Machine {
     /// The visible layers come first.
@@ -68,14 +69,58 @@ impl Machine {
         Machine { layers: vec![layer], visible: 1, couplings: vec![coupling] }
     }
 
-    pub fn side(&self, side: Side) -> Range<usize> {
-        if side == Side::Visible { 0..self.visible } else { self.visible..self.layers.len() }
+    /// With one more hidden layer on top, whose weights are zero.
+    pub fn stacked(mut self, layer: Layer) -> Machine {
+        if self.hidden().is_none() {
+            return Machine::rbm(self.layers, layer);
+        }
+        let upper = self.layers.len();
+        let weights = Matrix::zeros(self.layers[upper - 1].size(), layer.size());
+        self.couplings.push(Coupling { lower: upper - 1, upper, weights });
+        self.layers.push(layer);
+        self
+    }
+
+    /// Without the hidden layers above the first `depth`, of which there is one at least.
+    pub fn truncated(mut self, depth: usize) -> Machine {
+        self.layers.truncate(self.visible + depth);
+        self.couplings.truncate(self.visible + depth - 1);
+        self
+    }
+
+    #[inline]
+    pub fn side_of(&self, layer: usize) -> Side {
+        if layer >= self.visible && (layer - self.visible).is_multiple_of(2) { Side::Hidden } else { Side::Visible }
+    }
+
+    #[inline]
+    pub fn side(&self, side: Side) -> impl Iterator<Item = usize> + Clone {
+        (0..self.layers.len()).filter(move |&layer| self.side_of(layer) == side)
+    }
+
+    pub fn hidden_layers(&self) -> &[Layer] {
+        &self.layers[self.visible..]
+    }
+
+    pub fn is_deep(&self) -> bool {
+        self.hidden_layers().len() > 1
+    }
+
+    /// The label unit at the top of a deep machine.
+    pub fn label(&self) -> Option<&Layer> {
+        self.layers.last().filter(|top| self.is_deep() && matches!(top.units, Units::Categorical(_)))
+    }
+
+    /// The number of hidden layers, without a label's.
+    pub fn depth(&self) -> usize {
+        self.hidden_layers().len() - usize::from(self.label().is_some())
     }
 
     pub fn visible_layers(&self) -> &[Layer] {
         &self.layers[..self.visible]
     }
 
+    /// The first hidden layer.
     pub fn hidden(&self) -> Option<&Layer> {
         self.layers.get(self.visible)
     }
@@ -88,7 +133,7 @@ impl Machine {
         self.hidden().is_some_and(|hidden| matches!(hidden.units, Units::Categorical(_)))
     }
 
-    /// Whether rows are documents. Each length then has its own Z, and multiplies the hidden bias.
+    /// Whether rows are documents. Each length then has its own Z, and multiplies the first hidden bias.
     pub fn has_counts(&self) -> bool {
         self.layers[0].units == Units::Counts
     }
@@ -178,19 +223,26 @@ impl Machine {
         let known = match hidden {
             0 if pairs == [(0, 0)] => self.visible == 1 && self.layers[0].units.choices().is_some(),
             0 => pairs.is_empty(),
-            1 => pairs.into_iter().eq((0..self.visible).map(|lower| (lower, self.visible))),
-            _ => false,
+            _ => pairs.into_iter().eq((1..self.layers.len()).map(|next| (next - 1, next.max(self.visible)))),
         };
         require!(known && self.visible > 0, Damaged, "its layers and couplings form no model that this version knows");
         for (index, layer) in self.layers.iter().enumerate() {
             let allowed = match layer.units {
                 Units::Counts => index == 0 && self.visible == 1,
-                Units::Relu | Units::Drelu => index >= self.visible,
-                Units::Gaussian => index < self.visible,
-                Units::Categorical(_) => index < self.visible || layer.columns == 1,
-                Units::Binary | Units::Spin => true,
+                Units::Relu | Units::Drelu => index == self.visible && hidden == 1,
+                Units::Gaussian => index < self.visible || index + 1 == self.layers.len(),
+                Units::Categorical(_) => index < self.visible || index + 1 == self.layers.len() && layer.columns == 1,
+                Units::Spin => index < self.visible || hidden == 1,
+                Units::Binary => true,
             };
             require!(allowed, Damaged, "layer {index} cannot have {} units", layer.units.name());
+        }
+        self.check_parameters()
+    }
+
+    /// Checks that the parameters have the shapes of their layers, and usable values.
+    pub(crate) fn check_parameters(&self) -> Result<()> {
+        for (index, layer) in self.layers.iter().enumerate() {
             let shape = (layer.units.unit().neutral().len(), layer.columns.saturating_mul(layer.units.per_column()));
             let found = (layer.parameters.rows(), layer.size());
             require!(

@@ -12,14 +12,18 @@ pub struct Progress {
     pub stage: &'static str,
     pub done: u64,
     pub total: u64,
-    /// In training, the latest rough log-likelihood of the held-out rows, in nats per row.
+    /// In training, the latest rough measure of the held-out rows.
     pub monitor: Option<f64>,
+    /// Its name: "log-likelihood" (in nats per row), "squared error" or "Brier score".
+    pub measure: &'static str,
+    /// In training, the stage of the run, counted from 1, and the number of stages.
+    pub part: (usize, usize),
 }
 
 impl Progress {
     #[doc(hidden)]
     pub fn new(stage: &'static str, done: u64, total: u64, monitor: Option<f64>) -> Progress {
-        Progress { stage, done, total, monitor }
+        Progress { stage, done, total, monitor, measure: "log-likelihood", part: (1, 1) }
     }
 }
 

@@ -107,6 +107,11 @@ fn prefix(index: usize) -> String {
     if index == 0 { String::new() } else { format!("part_{}.", index + 1) }
 }
 
+/// Those of the second and later hidden layers carry a suffix.
+fn suffix(level: usize) -> String {
+    if level == 0 { String::new() } else { format!("_{}", level + 1) }
+}
+
 /// A layer's array shape, and its units in the order of that array: sites, then colours.
 fn layout(layer: &Layer) -> (Vec<usize>, Vec<usize>) {
     let shape = if let Units::Categorical(colours) = layer.units {
@@ -122,19 +127,23 @@ pub fn export(machine: &Machine, scalings: &Scalings) -> Arrays {
     for (index, layer) in machine.layers.iter().enumerate() {
         let (side, prefix) =
             if index < machine.visible { ("visible", prefix(index)) } else { ("hidden", String::new()) };
-        let mut put =
-            |name: &str, shape: Vec<usize>, values: Vec<f32>| arrays.insert(format!("{prefix}{name}"), (shape, values));
+        let mut put = |name: &str, shape: Vec<usize>, values: Vec<f32>| {
+            let level = if name == "weights" {
+                (index + 1).saturating_sub(machine.visible)
+            } else {
+                index.saturating_sub(machine.visible)
+            };
+            arrays.insert(format!("{prefix}{name}{}", suffix(level)), (shape, values))
+        };
         let (shape, order) = layout(layer);
         let row = |k: usize| -> Vec<f32> { order.iter().map(|&unit| layer.parameters.row(k)[unit]).collect() };
         if matches!(layer.units, Units::Spin | Units::Counts) {
             put(&format!("{side}_{}", layer.units.name()), vec![1], vec![1.0]);
         }
+        let mut sigmas = vec![1.0; layer.size()];
         if index >= machine.visible {
             hidden_names(layer.units).iter().enumerate().for_each(|(k, name)| drop(put(name, shape.clone(), row(k))));
-            continue;
-        }
-        let mut sigmas = vec![1.0; layer.size()];
-        if layer.units == Units::Gaussian {
+        } else if layer.units == Units::Gaussian {
             sigmas = row(1).iter().map(|precision| 1.0 / precision.sqrt()).collect();
             put(
                 "visible_bias",
@@ -173,10 +182,16 @@ impl Reader {
     }
 
     /// A layer with its bias, of the units that the file shows, or else those asked for.
-    fn layer(&mut self, side: &str, prefix: &str, shown: Option<Units>, asked: Option<Units>) -> Result<Layer> {
+    fn layer(
+        &mut self,
+        side: &str,
+        [prefix, suffix]: [&str; 2],
+        shown: Option<Units>,
+        asked: Option<Units>,
+    ) -> Result<Layer> {
         let mut marked = [Units::Spin, Units::Counts].into_iter();
         let marked = marked.find(|units| self.0.remove(&format!("{prefix}{side}_{}", units.name())).is_some());
-        let name = format!("{prefix}{side}_bias");
+        let name = format!("{prefix}{side}_bias{suffix}");
         let (columns, shown) = match *self.shape(&name)? {
             [columns @ (1..)] => (columns, shown.or(marked)),
             [columns @ (1..), colours @ 1..=65535] => (columns, Some(Units::Categorical(colours as u16))),
@@ -221,17 +236,12 @@ impl Reader {
 /// The machine that the arrays describe, over the user's own variables: pass it to [`to_machine_units`] before use.
 /// The units asked for settle what the arrays cannot show.
 pub fn import(arrays: Arrays, visible_units: Option<Units>, hidden_units: Option<Units>) -> Result<Machine> {
-    require!(
-        !arrays.contains_key("weights_2"),
-        Unsuitable,
-        "'weights_2' makes it a deep Boltzmann machine, which this version lacks"
-    );
     let mut reader = Reader(arrays);
     let mut hidden = None;
     if reader.0.contains_key("weights") || reader.0.contains_key("hidden_bias") {
         let shown =
             [Units::Relu, Units::Drelu].into_iter().find(|&units| reader.0.contains_key(hidden_names(units)[1]));
-        let layer = hidden.insert(reader.layer("hidden", "", shown, hidden_units)?);
+        let layer = hidden.insert(reader.layer("hidden", ["", ""], shown, hidden_units)?);
         hidden_names(layer.units).iter().enumerate().skip(1).try_for_each(|(k, name)| reader.fill(name, layer, k))?;
     }
     let (mut layers, mut couplings) = (Vec::new(), Vec::new());
@@ -241,7 +251,7 @@ pub fn import(arrays: Arrays, visible_units: Option<Units>, hidden_units: Option
             break;
         }
         let shown = has(&reader, "sigma").then_some(Units::Gaussian);
-        let mut layer = reader.layer("visible", &prefix, shown, visible_units.filter(|_| index == 0))?;
+        let mut layer = reader.layer("visible", [&prefix, ""], shown, visible_units.filter(|_| index == 0))?;
         let mut weights = match &hidden {
             Some(hidden) => Some(reader.weights(&format!("{prefix}weights"), &layer, hidden)?),
             None if has(&reader, "visible_weights") => Some(reader.weights("visible_weights", &layer, &layer)?),
@@ -258,12 +268,26 @@ pub fn import(arrays: Arrays, visible_units: Option<Units>, hidden_units: Option
         couplings.extend(weights.map(|weights| Coupling { lower: index, upper: index, weights }));
         layers.push(layer);
     }
-    let unused = reader.0.into_keys().collect::<Vec<_>>().join(", ");
-    require!(unused.is_empty(), Damaged, "it has arrays that would be ignored: {unused}");
     let visible = layers.len();
     couplings.iter_mut().filter(|_| hidden.is_some()).for_each(|coupling| coupling.upper = visible);
     layers.extend(hidden);
-    Ok(Machine { layers, visible, couplings })
+    for suffix in (1..).map(suffix) {
+        let (name, upper) = (format!("weights{suffix}"), layers.len());
+        if upper == visible || !reader.0.contains_key(&name) {
+            break;
+        }
+        layers.push(reader.layer("hidden", ["", &suffix], None, None)?);
+        couplings.push(Coupling {
+            lower: upper - 1,
+            upper,
+            weights: reader.weights(&name, &layers[upper - 1], &layers[upper])?,
+        });
+    }
+    let unused = reader.0.into_keys().collect::<Vec<_>>().join(", ");
+    require!(unused.is_empty(), Damaged, "it has arrays that would be ignored: {unused}");
+    let machine = Machine { layers, visible, couplings };
+    require!(!machine.is_deep() || machine.depth() > 1, Damaged, "a label unit needs two hidden layers under it");
+    Ok(machine)
 }
 
 /// Takes an imported machine to 0/1 spins and standardised columns, and checks it.

@@ -97,6 +97,28 @@ impl State {
         }
     }
 
+    /// Takes a padded row with a value for each unit.
+    pub(crate) fn set_row(&mut self, row: usize, values: &[f32]) {
+        match self {
+            State::Bits(bits) => {
+                for (word, values) in bits.row_mut(row).iter_mut().zip(values.chunks(32)) {
+                    *word = values.iter().enumerate().map(|(bit, &x)| u32::from(x > 0.5) << bit).sum();
+                }
+            }
+            State::Words(rows) => {
+                rows[row] = (0..).zip(values).flat_map(|(word, &n)| std::iter::repeat_n(word, n as usize)).collect();
+            }
+            State::Reals(reals) => reals.row_mut(row).copy_from_slice(values),
+        }
+    }
+
+    /// The same values for all rows.
+    pub(crate) fn dense(&self, isa: Isa, layer: &Layer) -> Matrix {
+        let mut values = Matrix::zeros(self.rows(), layer.size());
+        (0..self.rows()).for_each(|row| self.add_to(isa, row, 1.0, values.row_mut(row)));
+        values
+    }
+
     /// Takes a row of data. Probabilities are drawn as bits, and gaps leave their units at zero.
     pub(crate) fn load(&mut self, isa: Isa, row: usize, part: &Part, source_row: usize, key: Key) {
         match (self, &part.cells, part.units) {

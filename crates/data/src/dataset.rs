@@ -26,6 +26,8 @@ pub struct Dataset {
     pub(crate) picked: Vec<usize>,
     /// The source's number for a binary unit that is on.
     pub(crate) white: f64,
+    /// If labels were asked for, that of each of the source's rows.
+    pub(crate) given: Option<Arc<Vec<Option<String>>>>,
 }
 
 impl Dataset {
@@ -79,10 +81,25 @@ impl Dataset {
             let mut notes = Vec::new();
             let mut source = coding::convert(open(&mut notes)?, schema, options, &mut notes)?;
             let schema = schema.cloned().map_or_else(|| coding::infer(&source, options, &mut notes), Ok)?;
-            let Encoded { rows, white } = coding::encode(&mut source, &schema, options, &mut notes)?;
-            Ok(Dataset { picked: (0..rows.len()).collect(), rows, schema, notes, source: Arc::new(source), white })
+            let Encoded { mut rows, white } = coding::encode(&mut source, &schema, options, &mut notes)?;
+            source.frames().into_iter().for_each(|all| rows.groups = Some(all.iter().map(|at| at.0 as u32).collect()));
+            Ok(Dataset {
+                picked: (0..rows.len()).collect(),
+                rows,
+                schema,
+                notes,
+                source: Arc::new(source),
+                white,
+                given: None,
+            })
         };
-        read().map_err(|problem: Problem| problem.reading(name))
+        let mut dataset = read().map_err(|problem: Problem| problem.reading(name))?;
+        if let Some(spec) = &options.labels {
+            let given =
+                dataset.read_labels(spec, options).map_err(|problem| problem.reading(format!("the labels {spec}")))?;
+            dataset.given = Some(Arc::new(given));
+        }
+        Ok(dataset)
     }
 
     /// The given rows, in the given order.
@@ -94,11 +111,20 @@ impl Dataset {
             source: Arc::clone(&self.source),
             picked: rows.iter().map(|&row| self.picked[row]).collect(),
             white: self.white,
+            given: self.given.clone(),
         }
     }
 
-    /// Each row's labels, if the input is svmlight and has any. Equal numbers are spelled alike.
+    /// Each row's labels, if they were given or the input is svmlight and has any. Equal ones are spelled alike.
     pub fn labels(&self) -> Option<Vec<Vec<String>>> {
+        if let Some(given) = &self.given {
+            return Some(
+                self.picked
+                    .iter()
+                    .map(|&row| given[row].iter().map(|label| crate::words::key(label)).collect())
+                    .collect(),
+            );
+        }
         let Source::Sparse(file) = &*self.source else { return None };
         let of_row = |&row: &usize| file.label(row).split_terminator(',').map(crate::words::key).collect();
         Some(self.picked.iter().map(of_row).collect::<Vec<Vec<_>>>())
@@ -114,6 +140,9 @@ impl Dataset {
         let name = |&row: &usize| match (&*self.source, ids) {
             (Source::Table(table), Some(column)) => table.lines[row].cells[column].trim().to_owned(),
             (Source::Array(ArrayFile { container: Container::Folder(folder), .. }), _) => folder.name(row),
+            (Source::Array(ArrayFile { container: Container::Recordings { folder, frames }, .. }), _) => {
+                format!("{} #{}", folder.name(frames[row].0), frames[row].1 + 1)
+            }
             (Source::Ratings(list), _) => list.users[row].clone(),
             (Source::Texts(texts), _) => texts.names[row].clone(),
             (Source::Alignment(alignment), _) if !alignment.records[row].name().is_empty() => {

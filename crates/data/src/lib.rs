@@ -11,6 +11,7 @@ mod dataset;
 mod error;
 mod files;
 mod formats;
+mod labels;
 mod mask;
 mod number;
 mod options;

@@ -101,7 +101,7 @@ parse_by_name!(VisibleUnits, Decimal, Alphabet, ColumnKind);
 ///
 /// Options that decide what the rows mean are stored in the schema, and have no effect on later files. Those that
 /// describe one file (`format`, `encoding`, `sheet`, `separator`, `header`, `decimal`, `patches`, `seed`) apply to
-/// any, as do `weights` and `group`.
+/// any, as do `weights`, `group` and `labels`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Reading data"))]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -167,6 +167,12 @@ pub struct ReadOptions {
     /// Scale and crop picture files to a square of this side
     #[cfg_attr(feature = "clap", arg(long, value_name = "PIXELS"))]
     pub image_size: Option<usize>,
+    /// Frames on either side that each frame of a recording comes with [default: 5]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub context: Option<usize>,
+    /// The rows' classes: a file, a column of the table, `folder` for each file's folder, or `label` for svmlight's own
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub labels: Option<String>,
     /// Decides where patches are cut
     #[cfg_attr(feature = "clap", arg(skip))]
     pub seed: u64,
@@ -183,6 +189,9 @@ impl ReadOptions {
         ];
         if let Some((flag, _)) = sizes.iter().find(|(_, size)| *size == Some(0)) {
             return Err(Error::Argument(format!("--{flag} must be at least 1")));
+        }
+        if self.context > Some(100) {
+            return Err(Error::Argument("--context must be at most 100".into()));
         }
         if let Some(identity) = self.identity.filter(|identity| !(*identity > 0.0 && *identity <= 1.0)) {
             return Err(Error::Argument(format!("--identity {identity} is not a share; write 80% as 0.8")));

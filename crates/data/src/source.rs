@@ -7,14 +7,14 @@ use crate::formats::alignment::{self, Alignment};
 use crate::formats::folder::{self, Folder};
 use crate::formats::patches::Patches;
 use crate::formats::sparse::{self, SparseFile};
-use crate::formats::{Format, delimited, idx, npy, npz, parquet, pictures, workbook};
+use crate::formats::{Format, delimited, idx, npy, npz, parquet, pictures, recordings, workbook};
 use crate::schema::Framing;
 use crate::table::{Expected, Table};
 use crate::tensor::Tensor;
 use crate::words::counted;
 use crate::{Kind, ReadOptions, Schema, files};
 
-const FORMATS: &str = "csv, tsv, xlsx, ods, parquet, npy, npz, idx, svm, txt, fasta, a2m, a3m, sto, png or jpg";
+const FORMATS: &str = "csv, tsv, xlsx, ods, parquet, npy, npz, idx, svm, txt, fasta, a2m, a3m, sto, png, jpg or wav";
 
 /// What an input holds, before any model has a say.
 #[derive(Debug)]
@@ -41,8 +41,16 @@ pub(crate) struct ArrayFile {
 pub(crate) enum Container {
     Npy,
     Idx,
-    Npz { path: PathBuf, name: String },
+    Npz {
+        path: PathBuf,
+        name: String,
+    },
     Folder(Folder),
+    /// With each row's file, and its number among that file's frames.
+    Recordings {
+        folder: Folder,
+        frames: Vec<(usize, usize)>,
+    },
 }
 
 /// A table with a line for each rating. The rows are its users.
@@ -86,10 +94,31 @@ impl Source {
         }))
     }
 
+    /// For recordings, each row's file and its number there.
+    pub fn frames(&self) -> Option<&[(usize, usize)]> {
+        let Source::Array(ArrayFile { container: Container::Recordings { frames, .. }, .. }) = self else {
+            return None;
+        };
+        Some(frames)
+    }
+
+    /// The folder whose files the rows come from.
+    pub fn folder(&self) -> Option<&Folder> {
+        match self {
+            Source::Array(ArrayFile {
+                container: Container::Folder(folder) | Container::Recordings { folder, .. },
+                ..
+            })
+            | Source::Texts(Texts { folder: Some(folder), .. }) => Some(folder),
+            _ => None,
+        }
+    }
+
     /// What the source is, for messages.
     pub fn description(&self) -> &'static str {
         match self {
             Source::Array(ArrayFile { framing: Some(_), .. }) => "pictures",
+            Source::Array(ArrayFile { container: Container::Recordings { .. }, .. }) => "recordings",
             Source::Array(_) => "an array",
             Source::Table(_) => "a table",
             Source::Ratings(_) => "ratings",
@@ -101,7 +130,7 @@ impl Source {
 }
 
 /// Parts `file.npz:name` into the file and the array's name.
-fn split_spec(spec: &str) -> (&Path, Option<&str>) {
+pub(crate) fn split_spec(spec: &str) -> (&Path, Option<&str>) {
     let mut named = spec.match_indices(':').map(|(at, _)| (Path::new(&spec[..at]), &spec[at + 1..]));
     match named.find(|(path, _)| Format::of(path) == Some(Format::Npz)) {
         Some((path, name)) if !Path::new(spec).exists() => (path, Some(name)),
@@ -118,7 +147,10 @@ pub fn input_paths(spec: &str) -> Vec<PathBuf> {
     let (path, _) = split_spec(spec);
     let mut paths = vec![path.to_owned()];
     if let Ok(folder) = Folder::list(path) {
-        let read = folder.files.iter().filter(|file| folder::is_picture(file) || folder::is_text(file));
+        let read = folder
+            .files
+            .iter()
+            .filter(|file| folder::is_picture(file) || folder::is_text(file) || folder::is_recording(file));
         paths.extend(read.map(|file| path.join(file)));
     } else if Format::of(path) == Some(Format::Svmlight) {
         paths.extend(vocabulary_beside(path));
@@ -168,6 +200,7 @@ pub(crate) fn open(
         Format::Png | Format::OtherPicture => {
             pictures::read(Folder::of_one(path), schema, options, notes).map(Source::Array)
         }
+        Format::Wav => recordings::read(Folder::of_one(path), schema, options, notes).map(Source::Array),
         _ => open_text(path, format, schema, options, notes),
     }
 }
@@ -239,7 +272,7 @@ fn format_of_plain_text(text: &str, named: Format, schema: Option<&Schema>, opti
     }
 }
 
-/// Reads the pictures or the texts of a folder: those of the model's kind, or else whichever are more.
+/// Reads the pictures, the texts or the recordings of a folder: those of the model's kind, or else whichever are more.
 fn open_folder(
     mut folder: Folder,
     schema: Option<&Schema>,
@@ -247,21 +280,29 @@ fn open_folder(
     notes: &mut Vec<String>,
 ) -> Outcome<Source> {
     let all = folder.files.len();
-    let [pictures, texts] =
-        [folder::is_picture, folder::is_text].map(|is| folder.files.iter().filter(|file| is(file)).count());
+    let [pictures, texts, sounds] = [folder::is_picture, folder::is_text, folder::is_recording]
+        .map(|is| folder.files.iter().filter(|file| is(file)).count());
     let wants_pictures = match schema {
         Some(schema) => schema.kind() != Kind::Documents,
         None => pictures >= texts || options.patch.or(options.image_size).is_some(),
     };
-    let (is_wanted, kind): (fn(&Path) -> bool, _) =
-        if wants_pictures { (folder::is_picture, "pictures") } else { (folder::is_text, "texts") };
+    // Recordings often come with a transcript each.
+    let wants_sounds = sounds > pictures && schema.map_or(2 * sounds > texts, |_| wants_pictures);
+    let (is_wanted, kind): (fn(&Path) -> bool, _) = match () {
+        _ if wants_sounds => (folder::is_recording, "recordings"),
+        _ if wants_pictures => (folder::is_picture, "pictures"),
+        _ => (folder::is_text, "texts"),
+    };
     folder.files.retain(|file| is_wanted(file));
     if folder.files.is_empty() {
-        let kind = if schema.is_some() || texts > 0 { kind } else { "pictures or texts" };
+        let kind = if schema.is_some() || texts > 0 { kind } else { "pictures, texts or recordings" };
         refuse!("the folder has no {kind} among its {}; name the file to read", counted(all, "file"));
     }
     if let others @ 1.. = all - folder.files.len() {
         notes.push(format!("Read the folder's {kind}, and skipped {}.", counted(others, "other file")));
+    }
+    if wants_sounds {
+        return recordings::read(folder, schema, options, notes).map(Source::Array);
     }
     if wants_pictures {
         return pictures::read(folder, schema, options, notes).map(Source::Array);

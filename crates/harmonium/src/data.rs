@@ -35,6 +35,18 @@ impl Data {
         Data(Dataset::digits())
     }
 
+    /// With a label for each row, as [`ReadOptions::labels`] gives them to a file's. An empty one is unknown.
+    pub fn with_labels(mut self, labels: &[impl AsRef<str>]) -> Result<Data> {
+        if labels.len() != self.rows() {
+            return Err(Error::new(
+                ErrorKind::Input,
+                format!("there are {} labels for {} rows", labels.len(), self.rows()),
+            ));
+        }
+        self.0.set_labels(labels);
+        Ok(self)
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.0.rows.len()

@@ -144,12 +144,12 @@ impl Model {
             ..Diagnostics::default()
         };
         let machine = &fitted.machine;
-        if matches!(machine.family(), Family::Rbm | Family::Visible) {
+        if matches!(fitted.family(), Family::Rbm | Family::Visible) {
             let most = (WORK / (256 * machine.sweep_cost())).clamp(64, 8192);
             found.mixing_time =
                 Some(mixing_time(diagnose::memory(fitted, samples, (&space, &axes), most, (isa, key), observer)?));
         }
-        if let Some(hidden) = machine.hidden().filter(|_| machine.family() == Family::Rbm) {
+        if let Some(hidden) = fitted.hidden_layers().last().filter(|_| fitted.family() != Family::Mixture) {
             let mut options = InferOptions::default();
             (options.sweeps, options.chains, options.seed) = (Some(20), Some(1), seed);
             let units = diagnose::dead_units(&hidden_means(&self.fitted, &drawn, &options, isa, observer)?);

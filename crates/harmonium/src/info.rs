@@ -2,6 +2,7 @@
 
 use crate::{Family, Kind, Model};
 use harmonium_core::layer::Layer;
+use harmonium_core::machine::Machine;
 use harmonium_core::train::Record;
 use serde::Serialize;
 use std::fmt;
@@ -23,6 +24,10 @@ pub struct ModelInfo {
     /// The number of earlier models that the file holds.
     trajectory: usize,
     training: Option<Record>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    classes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    finetuning: Option<Record>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -43,19 +48,33 @@ impl Model {
             colours: Some(layer.units.per_column()).filter(|&colours| colours > 1),
         };
         let first = &machine.layers[0];
-        let weights = match machine.is_lateral() {
-            true => first.size() * (first.size() - first.units.per_column()) / 2,
-            false => machine.weight_count(),
+        // The inputs of a network have no parameters of their own.
+        let own = |(index, graph): (usize, &Machine)| {
+            let unused = if index > 0 {
+                graph.visible
+            } else if self.fitted.stack.is_some() && graph.hidden().is_none() {
+                graph.layers.len()
+            } else {
+                0
+            };
+            graph.weight_count()
+                + graph.layers[unused..].iter().map(|layer| layer.parameters.cells().count()).sum::<usize>()
+        };
+        let parameters = match machine.is_lateral() {
+            true => first.size() * (first.size() - first.units.per_column()) / 2 + first.size(),
+            false => self.fitted.graphs().enumerate().map(own).sum(),
         };
         ModelInfo {
-            model: machine.family(),
+            model: self.fitted.family(),
             kind: self.schema.kind(),
             columns: self.schema.columns(),
-            parameters: weights + machine.layers.iter().map(|layer| layer.parameters.cells().count()).sum::<usize>(),
+            parameters,
             visible: machine.visible_layers().iter().map(describe).collect(),
-            hidden: machine.layers[machine.visible..].iter().map(describe).collect(),
-            trajectory: self.fitted.trajectory.len(),
+            hidden: self.fitted.hidden_layers().into_iter().map(describe).collect(),
+            trajectory: self.fitted.undirected().trajectory.len(),
             training: self.record.clone(),
+            classes: self.classes.clone(),
+            finetuning: self.finetuning.clone(),
         }
     }
 }
@@ -73,9 +92,18 @@ impl fmt::Display for ModelInfo {
         if self.trajectory > 0 {
             writeln!(f, "{:<11} {} earlier models", "trajectory", self.trajectory)?;
         }
+        if let Some(last) = self.classes.last() {
+            let shown = if self.classes.len() > 12 {
+                format!("{}, …, {last}", self.classes[..8].join(", "))
+            } else {
+                self.classes.join(", ")
+            };
+            writeln!(f, "{:<11} {shown}", "classes")?;
+        }
         match &self.training {
             Some(record) => write!(f, "{record}"),
             None => write!(f, "{:<11} imported from plain weights", "training"),
-        }
+        }?;
+        self.finetuning.iter().try_for_each(|record| write!(f, "\n{record}"))
     }
 }

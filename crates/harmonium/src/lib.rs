@@ -37,6 +37,8 @@ mod info;
 mod inspect;
 mod model;
 mod outputs;
+mod predict;
+mod reconstruction;
 mod report;
 mod search;
 mod training;
@@ -50,12 +52,16 @@ pub use harmonium_core::evaluate::{Estimate, EvaluateOptions, Evaluation, Method
 pub use harmonium_core::infer::{InferOptions, Mixing, SampleOptions, Sampling};
 pub use harmonium_core::observer::{Observer, Progress};
 pub use harmonium_core::temper::Ladder;
-pub use harmonium_core::train::{Family, HiddenUnits, Objective, Optimizer, Sampler, Schedule, TrainOptions};
+pub use harmonium_core::train::{
+    Code, Family, FinetuneOptions, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions,
+};
 pub use harmonium_data::{Alphabet, ColumnSummary, Decimal, Kind, ReadOptions, Summary, VisibleUnits};
 pub use info::ModelInfo;
 pub use inspect::{Contact, InspectOptions, Inspection, UnitWeights, VariantScore, View, Weight};
 pub use model::Model;
 pub use outputs::{Completion, Features, Samples};
+pub use predict::Prediction;
+pub use reconstruction::ReconstructionError;
 pub use report::Report;
 pub use search::{Match, Query, Search};
 pub use training::Training;

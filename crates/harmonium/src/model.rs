@@ -18,9 +18,19 @@ pub struct Model {
     pub(crate) schema: Schema,
     /// `None` for an imported model.
     pub(crate) record: Option<Record>,
+    /// That of the classifier.
+    pub(crate) finetuning: Option<Record>,
+    /// The names of the classes of its classifier and its label unit, which are the same if it has both.
+    pub(crate) classes: Vec<String>,
 }
 
 impl Model {
+    /// The classes of a label unit are numbered.
+    pub(crate) fn imported(fitted: Fitted, schema: Schema) -> Model {
+        let classes = (0..fitted.label_units().unwrap_or(0)).map(|class| class.to_string()).collect();
+        Model { fitted, schema, record: None, finetuning: None, classes }
+    }
+
     /// Opens a model or a checkpoint.
     pub fn load(path: impl AsRef<Path>) -> Result<Model> {
         Ok(Model::open(path.as_ref())?.0)
@@ -35,7 +45,14 @@ impl Model {
             if !fitted.machine.visible_layers().iter().map(|layer| (layer.units, layer.columns)).eq(schema.layers()) {
                 return Err(Error::new(ErrorKind::Input, "its schema does not describe its visible layers"));
             }
-            Ok((Model { fitted, schema, record: archive.field("training")? }, archive))
+            let classes = archive.field::<Option<Vec<String>>>("classes")?.unwrap_or_default();
+            let softmax =
+                fitted.classifier.as_ref().and_then(|network| network.layers.last()).map(|layer| layer.size());
+            if softmax.into_iter().chain(fitted.label_units()).any(|size| size != classes.len()) {
+                return Err(Error::new(ErrorKind::Input, "its classes do not have one name each"));
+            }
+            let (record, finetuning) = (archive.field("training")?, archive.field("finetuning")?);
+            Ok((Model { fitted, schema, record, finetuning, classes }, archive))
         };
         restore().map_err(|error| error.about(format!("{} is not a usable model", path.display())))
     }
@@ -50,13 +67,22 @@ impl Model {
         self.fitted.store(&mut archive);
         archive.put_field("schema", &self.schema);
         archive.put_field("training", &self.record);
+        self.finetuning.iter().for_each(|record| archive.put_field("finetuning", record));
+        if !self.classes.is_empty() {
+            archive.put_field("classes", &self.classes);
+        }
         add(&mut archive);
         Ok(write_atomically(path, |out| out.write_all(&archive.to_bytes()))?)
     }
 
     /// False if training was stopped before its end.
     pub fn is_finished(&self) -> bool {
-        self.record.as_ref().is_none_or(|record| record.finished)
+        self.last_record().is_none_or(|record| record.finished)
+    }
+
+    /// That of the run which wrote the model.
+    pub(crate) fn last_record(&self) -> Option<&Record> {
+        self.finetuning.as_ref().or(self.record.as_ref())
     }
 
     /// Reads a file exactly as the training data was read: the same columns, scales, categories and words.
@@ -100,7 +126,10 @@ impl Model {
         }
         let offsets = Offsets {
             rows: (0..rows.len()).map(|row| self.schema.log_jacobian(rows, row)).collect(),
-            log_z: plain::log_z_offset(&self.fitted.machine, &crate::weights::scalings(&self.schema)),
+            log_z: match self.fitted.stack {
+                Some(_) => 0.0,
+                None => plain::log_z_offset(&self.fitted.machine, &crate::weights::scalings(&self.schema)),
+            },
         };
         Ok(evaluate(&self.fitted, rows, &offsets, options, isa()?, observer)?)
     }
@@ -108,7 +137,7 @@ impl Model {
     /// Draws `count` rows, each from a chain of its own. If they may not be in equilibrium, the observer is told.
     ///
     /// Chains start at the rows of `from` if it is given. Each of `fixed` is `COLUMN=VALUE`, such as `colour=red` or
-    /// `23=G`, and holds that cell in every sample.
+    /// `23=G`, and holds that cell in every sample. `label=NAME` holds a label unit at a class.
     pub fn sample(
         &self,
         count: usize,
@@ -117,12 +146,33 @@ impl Model {
         options: &SampleOptions,
         observer: &dyn Observer,
     ) -> Result<Samples> {
-        let fixed = (!fixed.is_empty()).then(|| self.schema.parse_fixed(fixed)).transpose()?;
-        let conditions =
-            infer::Conditions { from: from.map(|data| self.rows_of(data)).transpose()?, fixed: fixed.as_ref() };
+        let (label, fixed) = self.held_label(fixed)?;
+        let fixed = (!fixed.is_empty()).then(|| self.schema.parse_fixed(&fixed)).transpose()?;
+        let from = from.map(|data| self.rows_of(data)).transpose()?;
+        let conditions = infer::Conditions { from, fixed: fixed.as_ref(), label };
         let infer::Drawn { rows, mixing } =
             infer::sample(&self.for_drawing(), count, conditions, options, isa()?, observer)?;
         Ok(Samples { schema: self.schema.clone(), rows, mixing })
+    }
+
+    /// Parts the class that a label unit is to be held at from the cells that are.
+    fn held_label(&self, fixed: &[String]) -> Result<(Option<u16>, Vec<String>)> {
+        let (mut label, mut cells) = (None, Vec::new());
+        for text in fixed {
+            match text
+                .split_once('=')
+                .filter(|(name, _)| name.trim().eq_ignore_ascii_case("label") && self.fitted.label_units().is_some())
+            {
+                Some((_, name)) => {
+                    let class =
+                        self.classes.iter().position(|class| class.to_lowercase() == name.trim().to_lowercase());
+                    let message = || format!("--fix {text}: the classes are {}", self.classes.join(", "));
+                    label = Some(class.ok_or_else(|| Error::new(ErrorKind::Options, message()))? as u16);
+                }
+                None => cells.push(text.clone()),
+            }
+        }
+        Ok((label, cells))
     }
 
     /// Checks, before long work, that this model's samples could be written at `path`.
@@ -150,15 +200,21 @@ impl Model {
     /// The best guess at each row before it was made noisy.
     ///
     /// `noise` is the chance that a discrete cell was changed, and for a real cell the noise's standard deviation as a
-    /// share of its column's.
+    /// share of its column's. An autoencoder knows no noise, and gives its reconstructions.
     pub fn denoise(&self, data: &Data, noise: f64, options: &InferOptions, observer: &dyn Observer) -> Result<Samples> {
         let rows = infer::denoise(&self.for_drawing(), self.rows_of(data)?, noise, options, isa()?, observer)?;
         Ok(Samples { schema: self.schema.clone(), rows, mixing: None })
     }
 
-    /// Each row's hidden means, averaged over any gaps.
-    pub fn encode(&self, data: &Data, options: &InferOptions, observer: &dyn Observer) -> Result<Features> {
-        let means = infer::encode(&self.fitted, self.rows_of(data)?, options, isa()?, observer)?;
+    /// Each row's means in a hidden layer, counted from 1, or else in the top one. A binary code is rounded to its bits.
+    pub fn encode(
+        &self,
+        data: &Data,
+        layer: Option<usize>,
+        options: &InferOptions,
+        observer: &dyn Observer,
+    ) -> Result<Features> {
+        let means = infer::encode(&self.fitted, self.rows_of(data)?, layer, options, isa()?, observer)?;
         Ok(Features { columns: means.columns(), values: means.cells().collect() })
     }
 }

@@ -1,7 +1,7 @@
 //! The rows of a collection that are most like each query.
 
 use crate::outputs::extension_among;
-use crate::{Data, InferOptions, Model, Observer, Result};
+use crate::{Code, Data, InferOptions, Model, Observer, Result};
 use harmonium_core::engine::isa;
 use harmonium_core::infer::encode;
 use harmonium_core::inspect::nearest;
@@ -48,7 +48,8 @@ pub struct Match {
 
 impl Model {
     /// For each query, the `top` rows of the collection with the largest cosine between hidden means, from which the
-    /// collection's average is first taken. If the queries are the collection itself, no row is matched with itself.
+    /// collection's average is first taken. Binary codes count as ±1, and so rank by Hamming distance.
+    /// If the queries are the collection itself, no row is matched with itself.
     pub fn search(
         &self,
         collection: &Data,
@@ -57,7 +58,8 @@ impl Model {
         options: &InferOptions,
         observer: &dyn Observer,
     ) -> Result<Search> {
-        let features = |data: &Data| Result::Ok(encode(&self.fitted, self.rows_of(data)?, options, isa()?, observer)?);
+        let features =
+            |data: &Data| Result::Ok(encode(&self.fitted, self.rows_of(data)?, None, options, isa()?, observer)?);
         let (names, query_names) = (collection.0.row_names(), queries.0.row_names());
         let fingerprint = |data: &Data| harmonium_core::split::fingerprint(&data.0.rows);
         let own = names.len() > 1 && names == query_names && fingerprint(collection) == fingerprint(queries);
@@ -65,7 +67,13 @@ impl Model {
             observer.note("The queries are the collection itself, so no row is matched with itself.");
         }
         let sought = (!own).then(|| features(queries)).transpose()?;
-        let found = nearest(&features(collection)?, sought.as_ref(), top, isa()?, observer)?;
+        let found = nearest(
+            &features(collection)?,
+            sought.as_ref(),
+            (top, self.fitted.code() == Some(Code::Binary)),
+            isa()?,
+            observer,
+        )?;
 
         let precision = collection.0.labels().zip(queries.0.labels()).map(|(labels, wanted)| {
             let labelled = found.iter().zip(&wanted).filter(|(_, wanted)| !wanted.is_empty());

@@ -1,9 +1,9 @@
 //! A training run, with its checkpoints.
 
-use crate::{Data, Error, InferOptions, Model, Observer, Result, TrainOptions};
+use crate::{Data, Error, ErrorKind, FinetuneOptions, InferOptions, Model, Observer, Result, TrainOptions};
 use harmonium_core::engine::isa;
 use harmonium_core::infer::hidden_means;
-use harmonium_core::train::{Family, Material, Trainer, for_patches};
+use harmonium_core::train::{Family, Labelling, Material, Trainer, for_patches};
 use harmonium_data::check_writable;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -12,12 +12,18 @@ use std::time::{Duration, Instant};
 const CHECKPOINT_WAITS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(8)];
 const PROGRESS_WAIT: Duration = Duration::from_millis(100);
 
+#[derive(Clone, Copy, Debug)]
+enum Options<'a> {
+    Training(&'a TrainOptions),
+    Finetuning(&'a FinetuneOptions),
+}
+
 /// A training run, set up step by step and then [run](Training::run).
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Training<'a> {
     data: &'a Data,
-    options: &'a TrainOptions,
+    options: Options<'a>,
     valid: Option<&'a Data>,
     init: Option<&'a Model>,
     output: Option<&'a Path>,
@@ -25,9 +31,22 @@ pub struct Training<'a> {
 }
 
 impl<'a> Training<'a> {
-    /// Default options give a good model of most data.
+    /// Default options give a good model of most data. If the data has labels, a DBM or a DBN gets a label unit.
     pub fn new(data: &'a Data, options: &'a TrainOptions) -> Training<'a> {
-        Training { data, options, valid: None, init: None, output: None, resume: false }
+        Training { data, options: Options::Training(options), valid: None, init: None, output: None, resume: false }
+    }
+
+    /// Back-propagation through a model's layers. If the data has labels, the result is the same model with a classifier
+    /// beside it, and otherwise an autoencoder. The data must come from the model's [`Model::read`].
+    pub fn finetune(model: &'a Model, data: &'a Data, options: &'a FinetuneOptions) -> Training<'a> {
+        Training {
+            data,
+            options: Options::Finetuning(options),
+            valid: None,
+            init: Some(model),
+            output: None,
+            resume: false,
+        }
     }
 
     /// Rows that choose the run's best model, and end it early if it overfits. They come from [`Data::read_like`] or
@@ -58,16 +77,37 @@ impl<'a> Training<'a> {
         self.output.map(check_writable).transpose()?;
         let schema = self.init.map_or(&self.data.0.schema, |model| &model.schema);
         let resolutions: Vec<Vec<f32>> = (0..schema.layers().len()).map(|part| schema.resolution(part)).collect();
+        let classes = self.classes()?;
+        let numbers = |data: &Data| -> Option<Vec<Option<u16>>> {
+            let known = |class: Option<usize>| class.filter(|&class| class < classes.len()).map(|class| class as u16);
+            Some(data.0.class_numbers(&classes)?.into_iter().map(known).collect())
+        };
+        let (of_rows, of_valid) = (numbers(self.data), self.valid.and_then(numbers));
+        if matches!(self.options, Options::Finetuning(_))
+            && of_rows.is_some()
+            && self.valid.is_some()
+            && of_valid.is_none()
+        {
+            return Err(Error::new(
+                ErrorKind::Options,
+                "the validation rows need labels too; give them with --valid-labels",
+            ));
+        }
+        let of_valid = of_valid.as_deref().unwrap_or_default();
         let material = Material {
+            labels: of_rows.as_deref().map(|of_rows| Labelling { classes: classes.len(), of_rows, of_valid }),
             rows: self.data.rows_for(schema)?,
             valid: self.valid.map(|valid| valid.rows_for(schema)).transpose()?,
-            init: self.init.map(|model| &model.fitted.machine),
+            init: self.init.map(|model| &model.fitted),
             resolutions: &resolutions,
             jacobian: &|rows, row| schema.log_jacobian(rows, row),
         };
-        let patches = (schema.is_whitened() && schema.picture_shape().is_some() && self.init.is_none())
-            .then(|| for_patches(self.options));
-        let mut trainer = Trainer::new(material, patches.as_ref().unwrap_or(self.options), isa()?)?;
+        let patches = schema.is_whitened() && schema.picture_shape().is_some() && self.init.is_none();
+        let mut trainer = match self.options {
+            Options::Training(options) if patches => Trainer::new(material, &for_patches(options), isa()?)?,
+            Options::Training(options) => Trainer::new(material, options, isa()?)?,
+            Options::Finetuning(options) => Trainer::finetune(material, options, isa()?, observer)?,
+        };
         if let Some(finished) =
             self.output.map(|path| self.pick_up(path, &mut trainer, observer)).transpose()?.flatten()
         {
@@ -82,13 +122,13 @@ impl<'a> Training<'a> {
                 shown = Instant::now();
             }
             if let Some(path) = self.output.filter(|_| saved.elapsed() >= wait && !trainer.is_finished()) {
-                self.model(&trainer).save_with(&checkpoint_of(path), |archive| trainer.store(archive))?;
+                self.model(&trainer, &classes).save_with(&checkpoint_of(path), |archive| trainer.store(archive))?;
                 (saved, wait) = (Instant::now(), CHECKPOINT_WAITS[1].min(2 * wait));
             }
         }
         observer.progress(trainer.progress());
 
-        let model = self.model(&trainer);
+        let model = self.model(&trainer, &classes);
         match self.output {
             Some(path) if model.is_finished() => {
                 model.save(path)?;
@@ -104,7 +144,7 @@ impl<'a> Training<'a> {
                  --learning-rate or more --epochs, unless the columns really are independent.",
             );
         }
-        let ladder = model.record.as_ref().and_then(|record| record.ladder.as_ref());
+        let ladder = model.last_record().and_then(|record| record.ladder.as_ref());
         if model.is_finished() && ladder.is_some_and(|ladder| ladder.swap_rates.iter().any(|&rate| rate < 0.02)) {
             observer.note(
                 "The sampler's ladder has a gap that states hardly cross, so the modes' shares may be wrong. Try a lower \
@@ -114,8 +154,30 @@ impl<'a> Training<'a> {
         Ok(model)
     }
 
-    fn model(&self, trainer: &Trainer) -> Model {
-        Model { fitted: trainer.model(), schema: self.data.0.schema.clone(), record: Some(trainer.record()) }
+    /// Those of the starting model's label unit, or else those of the data.
+    fn classes(&self) -> Result<Vec<String>> {
+        let Some(init) = self.init.filter(|init| init.fitted.label_units().is_some()) else {
+            return Ok(self.data.0.classes()?.unwrap_or_default());
+        };
+        if self.data.0.class_numbers(&init.classes).is_some_and(|numbers| numbers.contains(&Some(init.classes.len()))) {
+            let message = format!(
+                "the model's label unit knows only the classes {}; give those, or train it without --labels",
+                init.classes.join(", ")
+            );
+            return Err(Error::new(ErrorKind::Input, message));
+        }
+        Ok(init.classes.clone())
+    }
+
+    fn model(&self, trainer: &Trainer, classes: &[String]) -> Model {
+        let (fitted, own) = (trainer.model(), Some(trainer.record()));
+        let (record, finetuning) = match self.init {
+            Some(init) if fitted.classifier.is_some() => (init.record.clone(), own),
+            _ => (own, None),
+        };
+        let classes =
+            if finetuning.is_some() || fitted.label_units().is_some() { classes.to_vec() } else { Vec::new() };
+        Model { fitted, schema: self.data.0.schema.clone(), record, finetuning, classes }
     }
 
     /// Takes up what an earlier run left at `path`. Returns its model if it had finished.
@@ -124,18 +186,15 @@ impl<'a> Training<'a> {
         let name = checkpoint.display();
         match (self.resume, checkpoint.exists()) {
             (true, true) => {
-                let (_, archive) = Model::open(&checkpoint)?;
-                let restored = archive.field("training").and_then(|record| trainer.restore(record, &archive));
-                restored.map_err(|error| Error::from(error).about(format!("cannot resume from {name}")))?;
-                let progress = trainer.progress();
-                observer.note(&format!("Resuming from update {} of {}, in {name}.", progress.done, progress.total));
+                let (model, archive) = Model::open(&checkpoint)?;
+                let record = model.last_record().ok_or_else(|| Error::new(ErrorKind::Input, "it is no checkpoint"));
+                let restored = record.and_then(|record| Ok(trainer.restore(record.clone(), &archive)?));
+                restored.map_err(|error| error.about(format!("cannot resume from {name}")))?;
+                observer.note(&format!("Resuming from {}, in {name}.", trainer.place()));
             }
             (true, false) => {
                 let is_this_run = |model: &Model| {
-                    model
-                        .record
-                        .as_ref()
-                        .is_some_and(|record| record.finished && trainer.check_same_run(record).is_ok())
+                    model.last_record().is_some_and(|record| record.finished && trainer.check_same_run(record).is_ok())
                 };
                 if let Some(model) = Model::load(path).ok().filter(is_this_run) {
                     observer.note(&format!("This run had already finished; {} is its model.", path.display()));
@@ -150,6 +209,9 @@ impl<'a> Training<'a> {
     }
 
     fn features_are_constant(&self, model: &Model) -> bool {
+        if model.fitted.family() != Family::Rbm || model.finetuning.is_some() {
+            return false;
+        }
         let rows = &self.data.0.rows;
         let some = rows.select(&(0..rows.len()).step_by(rows.len().div_ceil(100)).collect::<Vec<_>>());
         let mut options = InferOptions::default();
@@ -159,7 +221,7 @@ impl<'a> Training<'a> {
             let like_first = |row: usize| means.row(row).iter().zip(means.row(0)).all(|(a, b)| (a - b).abs() < 0.01);
             means.rows() > 1 && (1..means.rows()).all(like_first)
         };
-        model.fitted.machine.family() == Family::Rbm && means.is_ok_and(constant)
+        means.is_ok_and(constant)
     }
 }
 
@@ -175,10 +237,8 @@ fn keep_unfinished(model: &Model, trainer: &mut Trainer, path: &Path, observer: 
     if free {
         model.save(path)?;
     }
-    let (progress, usable) = (trainer.progress(), if free { path } else { &checkpoint }.display());
-    observer.note(&format!(
-        "Stopped at update {} of {}. The model so far is {usable}; add --resume to the same command to go on.",
-        progress.done, progress.total
-    ));
+    let (place, usable) = (trainer.place(), if free { path } else { &checkpoint }.display());
+    observer
+        .note(&format!("Stopped at {place}. The model so far is {usable}; add --resume to the same command to go on."));
     Ok(())
 }

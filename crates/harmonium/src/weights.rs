@@ -50,7 +50,7 @@ impl Model {
             }
             let schema = Schema::plain(first.units, first.columns);
             let machine = plain::to_machine_units(machine, &scalings(&schema)).map_err(blame)?;
-            return Ok(Model { fitted: Fitted::without_data(machine), schema, record: None });
+            return Ok(Model::imported(Fitted::without_data(machine), schema));
         };
         let mut reading = options.reading.clone();
         if machine.visible == 1 {
@@ -60,11 +60,17 @@ impl Model {
         notes.iter().for_each(|note| observer.note(note));
         machine.check_rows(&rows).map_err(|error| Error::from(error).about(name))?;
         let machine = plain::to_machine_units(machine, &scalings(&schema)).map_err(blame)?;
-        Ok(Model { fitted: Fitted::with_data(machine, &rows)?, schema, record: None })
+        Ok(Model::imported(Fitted::with_data(machine, &rows)?, schema))
     }
 
     /// Writes plain, uncentred weights over the user's own units, as `.safetensors` or `.npz`.
     pub fn export(&self, path: impl AsRef<Path>) -> Result<()> {
+        let is_code = self.fitted.machine.hidden().is_some_and(|hidden| hidden.units == Units::Gaussian);
+        if self.fitted.stack.is_some() || is_code {
+            let message = "plain weights describe a Boltzmann machine, and this model has directed layers; its own file is \
+                           safetensors, which other programs can read";
+            return Err(Error::new(ErrorKind::Input, message));
+        }
         let arrays = plain::export(&self.fitted.machine, &scalings(&self.schema));
         let arrays = arrays.into_iter().map(|(name, (shape, values))| (name, Array { shape, values })).collect();
         Ok(write_named(path.as_ref(), &arrays)?)

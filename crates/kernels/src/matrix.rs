@@ -83,6 +83,33 @@ impl Matrix {
         (0..self.rows).flat_map(|row| &self.row(row)[..self.columns]).copied()
     }
 
+    /// The given rows, in the given order.
+    pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Matrix {
+        let (width, mut chosen) = (self.stride() / 16, Matrix::zeros(0, self.columns));
+        for row in rows {
+            chosen.lines.extend_from_slice(&self.lines[row * width..][..width]);
+            chosen.rows += 1;
+        }
+        chosen
+    }
+
+    /// Adds the rows of another matrix of the same width. A matrix with no rows takes any width.
+    pub fn append(&mut self, other: &Matrix) {
+        assert!(self.rows == 0 || self.columns == other.columns);
+        (self.rows, self.columns) = (self.rows + other.rows, other.columns);
+        self.lines.extend_from_slice(&other.lines);
+    }
+
+    pub fn scale(&mut self, factor: f32) {
+        self.all_mut().iter_mut().for_each(|cell| *cell *= factor);
+    }
+
+    /// `self += factor * other`.
+    pub fn add(&mut self, factor: f32, other: &Matrix) {
+        assert_eq!((self.rows, self.columns), (other.rows, other.columns));
+        self.all_mut().iter_mut().zip(other.all()).for_each(|(cell, other)| *cell += factor * other);
+    }
+
     pub fn transposed(&self) -> Matrix {
         let mut transposed = Matrix::zeros(self.columns, self.rows);
         self.transpose_into(&mut transposed);

@@ -17,9 +17,9 @@ pub enum Mark {
 }
 
 #[derive(Clone, Debug)]
-pub struct Series {
+pub struct Series<'a> {
     /// For the legend, which leaves out a series without a name.
-    pub name: &'static str,
+    pub name: &'a str,
     pub ink: Ink,
     pub mark: Mark,
     /// Each is x, y and half the length of the error bar.
@@ -34,7 +34,7 @@ pub struct Chart<'a> {
     pub log_x: bool,
     /// One of many, without a legend or a vertical axis.
     pub small: bool,
-    pub series: Vec<Series>,
+    pub series: Vec<Series<'a>>,
 }
 
 impl Chart<'_> {
@@ -66,7 +66,7 @@ impl Chart<'_> {
     }
 }
 
-impl Series {
+impl Series<'_> {
     fn shapes(&self, x: &Axis, y: &Axis, size: [f64; 2]) -> Vec<Shape> {
         let points = self.points.iter().filter(|point| point.iter().all(|value| value.is_finite()));
         let places = points.clone().map(|point| [x.place(point[0]), y.place(point[1])]);

@@ -1,4 +1,3 @@
-use crate::Misuse;
 use crate::context::{Context, Outcome, check_output};
 use harmonium::{InferOptions, ReadOptions};
 use std::path::PathBuf;
@@ -26,12 +25,9 @@ impl Args {
         self.options.seed = context.seed;
         check_output(&self.output, [self.model.as_path(), self.data.as_ref()])?;
         harmonium_data::check_per_row_output(&self.output).map_err(harmonium::Error::from)?;
-        if let Some(layer) = self.layer.filter(|&layer| layer != 1) {
-            return Err(Misuse(format!("--layer is {layer}, but the model's only hidden layer is number 1")).into());
-        }
         let model = context.load(&self.model)?;
         let data = context.read(Some(&model), &self.data, &self.reading)?;
-        let features = model.encode(&data, &self.options, &context.terminal)?;
+        let features = model.encode(&data, self.layer, &self.options, &context.terminal)?;
         let names: Vec<String> = (0..features.columns).map(|unit| format!("hidden_{unit}")).collect();
         data.write_per_row(&self.output, &names, &features.values.into_iter().map(f64::from).collect::<Vec<_>>())?;
         let mut outcome = Outcome::wrote(data.rows(), &format!("rows of {} features", names.len()), &self.output);

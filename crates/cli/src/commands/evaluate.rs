@@ -1,8 +1,8 @@
 use crate::context::{Context, Outcome, check_output};
-use harmonium::{EvaluateOptions, Method, ReadOptions};
+use harmonium::{EvaluateOptions, Family, Method, ReadOptions};
 use std::path::PathBuf;
 
-/// State the log-likelihood of data, exactly or from both sides
+/// State the log-likelihood of data, exactly or from both sides; for an autoencoder, its squared error
 #[derive(clap::Args)]
 pub struct Args {
     model: PathBuf,
@@ -26,6 +26,11 @@ impl Args {
         }
         let model = context.load(&self.model)?;
         let data = context.read(Some(&model), &self.data, &self.reading)?;
+        if model.info().model == Family::Autoencoder && self.options.methods.is_empty() {
+            let result = model.reconstruction_error(&data, &context.terminal)?;
+            self.output.iter().try_for_each(|output| data.write_per_row(output, &["squared_error".into()], &result.scores))?;
+            return Ok(Outcome::of(&result));
+        }
         let result = model.evaluate(&data, &self.options, &context.terminal)?;
         if let Some(output) = &self.output {
             let name = if result.best().0 == Method::Pseudo { "log_pseudo_likelihood" } else { "log_likelihood" };

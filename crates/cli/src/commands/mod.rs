@@ -31,6 +31,8 @@ commands! {
     Complete complete,
     Denoise denoise,
     Encode encode,
+    Finetune finetune,
+    Predict predict,
     Search search,
     Inspect inspect,
     Report report,

@@ -15,7 +15,7 @@ pub struct Args {
     /// Start the chains at these rows, which the samples will then resemble
     #[arg(long, value_name = "DATA")]
     from: Option<String>,
-    /// Hold a cell or residue in every sample, such as colour=red or 23=G; may be repeated
+    /// Hold a cell or residue in every sample, such as colour=red or 23=G, or a label unit with label=NAME; may be repeated
     #[arg(long, value_name = "COLUMN=VALUE")]
     fix: Vec<String>,
     #[command(flatten)]

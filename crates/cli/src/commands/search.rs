@@ -12,6 +12,9 @@ pub struct Args {
     /// The rows to find matches for
     #[arg(long, value_name = "DATA")]
     query: String,
+    /// Where both have their classes, to measure the precision: a table's column, or `folder`
+    #[arg(long, value_name = "L")]
+    labels: Option<String>,
     /// Matches for each query
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     top: u32,
@@ -32,6 +35,7 @@ impl Args {
             Search::check_output(output)?;
         }
         let model = context.load(&self.model)?;
+        self.reading.labels = self.labels;
         let read = |name: &str| context.read(Some(&model), name, &self.reading);
         let (collection, queries) = (read(&self.collection)?, read(&self.query)?);
         let search = model.search(&collection, &queries, self.top as usize, &self.options, &context.terminal)?;

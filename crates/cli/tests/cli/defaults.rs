@@ -5,7 +5,7 @@ use crate::folder::{Folder, uniform};
 /// Trains on rows whose cells depend on one hidden cause, and returns how far the model beats independent columns.
 fn gain(options: &str, units: &str, cell: impl Fn(bool, usize, f64) -> String) -> f64 {
     let line = |row: usize| {
-        (0..8).map(|column| cell(row % 2 == 0, column, uniform(row, column))).collect::<Vec<_>>().join(",")
+        (0..8).map(|column| cell(row.is_multiple_of(2), column, uniform(row, column))).collect::<Vec<_>>().join(",")
     };
     let file = |rows: std::ops::Range<usize>| ["a,b,c,d,e,f,g,h".into()].into_iter().chain(rows.map(line));
     let folder = Folder::with("data.csv", file(0..180));

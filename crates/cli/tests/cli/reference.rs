@@ -13,7 +13,7 @@ fn evaluations<const N: usize>(model: &str, options: [&str; N]) -> Option<[Value
     let path = std::env::var_os("HARMONIUM_SHARED").map_or_else(beside, PathBuf::from).join("reference");
     let Ok(path) = path.canonicalize() else {
         // Past the test harness, which hides what a passing test prints.
-        writeln!(std::io::stderr(), "skipped {model}: {} is absent", path.display()).unwrap();
+        writeln!(std::io::stderr(), "skipped {model}: {} is absent", path.display()).ok();
         return None;
     };
     let folder = Folder::with("empty", []);

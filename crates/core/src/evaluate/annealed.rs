@@ -40,17 +40,18 @@ impl Annealer<'_> {
         &self,
         runs: &mut Runs,
         (steps, share): (usize, impl Fn(usize) -> f32 + Sync),
+        kept: Side,
         (observer, stage): (&dyn Observer, &'static str),
     ) -> Result<Vec<f64>> {
         let schedule = |step: usize| self.spacing.at(share(step).into()) as f32;
-        let ladder = Tempering { engine: self.fast, path: self.path, schedule: &schedule, key: self.key };
+        let ladder = Tempering { engine: self.fast, path: self.path, schedule: &schedule, kept, key: self.key };
         let (gaps, mut layers) = (self.spacing.gaps(), self.path.start.clone());
         let mut so_far = |runs: &mut Runs, step: usize| -> Vec<f64> {
             let (level, mut totals) = (self.path.at(self.fast.isa, schedule(step), &mut layers), runs.log_weights());
             let mut rest = &mut totals[..];
             for (chains, _) in &mut runs.0 {
                 let own = rest.split_off_mut(..chains.len()).unwrap_or_default();
-                chains.add_log_f(self.fast, level, Side::Visible, 1.0, own);
+                chains.add_log_f(self.fast, level, kept, 1.0, own);
             }
             totals
         };
@@ -65,9 +66,9 @@ impl Annealer<'_> {
         Ok(variances)
     }
 
-    /// Adds `sign` times ln p₀(v), under the start.
-    fn add_start(&self, chains: &mut Chains, sign: f64, log_weights: &mut [f64]) {
-        chains.add_log_f(self.fast, self.path.first(), Side::Visible, sign, log_weights);
+    /// Adds `sign` times the log probability of the kept side, under the start.
+    fn add_start(&self, chains: &mut Chains, kept: Side, sign: f64, log_weights: &mut [f64]) {
+        chains.add_log_f(self.fast, self.path.first(), kept, sign, log_weights);
         for (log_weight, &length) in log_weights.iter_mut().zip(&chains.lengths) {
             *log_weight -= sign * self.path.log_z_start(self.fast.isa, length);
         }
@@ -75,29 +76,30 @@ impl Annealer<'_> {
 
     /// Each chain's log weight, whose exponential has mean Z.
     pub fn forward(&self, blocks: Vec<Chains>, observer: &dyn Observer) -> Result<Annealed> {
+        // Summing out the larger side of a deep machine leaves less variance.
+        let kept = if self.fast.machine().is_deep() { Side::Hidden } else { Side::Visible };
         let mut runs = Runs::new(blocks);
         runs.each(|chains, log_weights| {
-            chains.sample(self.fast, self.path.first(), Side::Visible, self.key.named("start"));
-            self.add_start(chains, -1.0, log_weights);
+            chains.sample(self.fast, self.path.first(), kept, self.key.named("start"));
+            self.add_start(chains, kept, -1.0, log_weights);
         });
         // The last move would change no weight's expectation, and with one step this is simple importance sampling.
-        let variances = self.climb(&mut runs, (self.steps - 1, rising(self.steps)), (observer, "AIS"))?;
-        runs.each(|chains, log_weights| {
-            chains.add_log_f(self.exact, self.path.last(), Side::Visible, 1.0, log_weights)
-        });
+        let variances = self.climb(&mut runs, (self.steps - 1, rising(self.steps)), kept, (observer, "AIS"))?;
+        runs.each(|chains, log_weights| chains.add_log_f(self.exact, self.path.last(), kept, 1.0, log_weights));
         Ok(Annealed { log_weights: runs.log_weights(), variances })
     }
 
     /// For chains that hold rows v: each one's log weight, whose exponential has mean p_ann(v) / f(v), p_ann being the
-    /// distribution that forward annealing ends in. It stands for −ln Z.
+    /// distribution that forward annealing ends in. It stands for −ln Z. In a deep machine v is the whole visible side.
     pub fn reverse(&self, blocks: Vec<Chains>, observer: &dyn Observer) -> Result<Annealed> {
         let mut runs = Runs::new(blocks);
         runs.each(|chains, log_weights| {
             chains.add_log_f(self.exact, self.path.last(), Side::Visible, -1.0, log_weights)
         });
-        let mut variances = self.climb(&mut runs, (self.steps, falling(self.steps)), (observer, "RAISE"))?;
+        let mut variances =
+            self.climb(&mut runs, (self.steps, falling(self.steps)), Side::Visible, (observer, "RAISE"))?;
         variances.reverse();
-        runs.each(|chains, log_weights| self.add_start(chains, 1.0, log_weights));
+        runs.each(|chains, log_weights| self.add_start(chains, Side::Visible, 1.0, log_weights));
         Ok(Annealed { log_weights: runs.log_weights(), variances })
     }
 }

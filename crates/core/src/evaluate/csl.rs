@@ -26,8 +26,8 @@ const WARM_UP: usize = 1000;
 const THINNING: usize = 50;
 
 pub fn check(machine: &Machine) -> Result<()> {
-    let suits = machine.hidden().is_some() && !machine.has_counts();
-    require!(suits, Options, "CSL needs a model with hidden units, and rows that are not word counts");
+    let suits = machine.hidden_layers().len() == 1 && !machine.has_counts();
+    require!(suits, Options, "CSL needs a model with one hidden layer, and rows that are not word counts");
     Ok(())
 }
 
@@ -56,7 +56,7 @@ fn sampled_mixture(fast: &Engine, path: &Path, scorer: &Scorer, set: usize) -> M
     let samples = CHAINS * SAMPLES_PER_CHAIN;
     let mut mixture =
         Machine::rbm(machine.visible_layers().to_vec(), Layer::neutral(Units::Categorical(samples as u16), 1));
-    let ladder = Tempering { engine: fast, path, schedule: &rising(WARM_UP / 2), key };
+    let ladder = Tempering { engine: fast, path, schedule: &rising(WARM_UP / 2), kept: Side::Visible, key };
     let mut blocks = blocks(machine, set * CHAINS..(set + 1) * CHAINS);
     for draw in 0..SAMPLES_PER_CHAIN {
         let end = WARM_UP + draw * THINNING;

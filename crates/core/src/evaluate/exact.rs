@@ -12,16 +12,16 @@ use crate::statistics::log_sum_exp;
 /// Work, in units visited, that takes a second or two.
 pub const CHEAP: f64 = 2e9;
 /// Work that takes some minutes.
-const LIMIT: f64 = 1e12;
+pub const LIMIT: f64 = 1e12;
 /// States are summed in fixed groups of this many, so that rounding does not depend on how threads share them.
 const GROUP: usize = 64;
 
 /// The side with fewer states, and how many it has. Real units and counts have infinitely many.
 fn smaller_side(machine: &Machine) -> (Side, f64) {
     let states = |side: Side| -> f64 {
-        let layers = &machine.layers[machine.side(side)];
-        layers
-            .iter()
+        machine
+            .side(side)
+            .map(|index| &machine.layers[index])
             .map(|layer| layer.units.choices().map_or(f64::INFINITY, |n| (n as f64).powf(layer.columns as f64)))
             .product()
     };

@@ -11,7 +11,7 @@ use crate::chains::Chains;
 use crate::engine::Engine;
 use crate::layer::Layer;
 use crate::level::Path;
-use crate::machine::{Coupling, Machine, Side};
+use crate::machine::{Coupling, Machine};
 use crate::observer::{Observer, Silent};
 use crate::population::map_blocks;
 use crate::rows::Rows;
@@ -31,44 +31,47 @@ pub fn gaps_of(rows: &Rows, row: usize) -> Vec<Vec<usize>> {
     rows.parts.iter().map(of_part).collect()
 }
 
-/// The units of some columns, in the order of a layer that has only those.
-fn units_of(layer: &Layer, columns: &[usize]) -> Vec<usize> {
-    (0..layer.units.per_column())
-        .flat_map(|colour| columns.iter().map(move |column| colour * layer.columns + column))
-        .collect()
-}
-
-fn restrict(layer: &Layer, columns: &[usize]) -> Layer {
-    let units = units_of(layer, columns);
-    let parameters = Matrix::from_fn(layer.parameters.rows(), units.len(), |k, i| layer.parameters.row(k)[units[i]]);
-    Layer { units: layer.units, columns: columns.len(), parameters }
-}
-
 /// The machine over a row's gaps, before the observed cells have raised its biases.
 fn remainder(machine: &Machine, gaps: &[Vec<usize>]) -> Machine {
     let kept: Vec<usize> = (0..gaps.len()).filter(|&index| !gaps[index].is_empty()).collect();
-    let restricted = kept.iter().map(|&index| restrict(&machine.layers[index], &gaps[index]));
-    let layers: Vec<Layer> = restricted.chain(machine.hidden().cloned()).collect();
+    let restricted = kept.iter().map(|&index| machine.layers[index].restricted(&gaps[index]));
+    let layers: Vec<Layer> = restricted.chain(machine.hidden_layers().iter().cloned()).collect();
     let couple = |(lower, &index): (usize, &usize)| {
-        let (old, units) = (machine.couplings.get(index)?, units_of(&machine.layers[index], &gaps[index]));
+        let (old, units) = (machine.couplings.get(index)?, machine.layers[index].units_of_all(&gaps[index]));
         let lateral = old.lower == old.upper;
         let (upper, columns) = if lateral { (0, units.len()) } else { (kept.len(), old.weights.columns()) };
         let weight = |i: usize, j: usize| old.weights.row(units[i])[if lateral { units[j] } else { j }];
         Some(Coupling { lower, upper, weights: Matrix::from_fn(units.len(), columns, weight) })
     };
-    Machine { couplings: kept.iter().enumerate().filter_map(couple).collect(), visible: kept.len(), layers }
+    let above = machine.couplings.iter().skip(machine.visible).zip(kept.len()..);
+    let above = above.map(|(old, lower)| Coupling { lower, upper: lower + 1, weights: old.weights.clone() });
+    Machine {
+        couplings: kept.iter().enumerate().filter_map(couple).chain(above).collect(),
+        visible: kept.len(),
+        layers,
+    }
+}
+
+/// Whether a row's weight needs no sum.
+fn is_closed(machine: &Machine, gaps: &[Vec<usize>]) -> bool {
+    !machine.is_deep() && gaps.iter().all(Vec::is_empty)
 }
 
 /// The work of summing out every row's gaps exactly, or some figure past `enough`.
 pub fn exact_cost(machine: &Machine, rows: &Rows, enough: f64) -> f64 {
     let mut total = 0.0;
-    for gaps in (0..rows.len()).map(|row| gaps_of(rows, row)).filter(|gaps| gaps.iter().any(|gaps| !gaps.is_empty())) {
+    for gaps in (0..rows.len()).map(|row| gaps_of(rows, row)).filter(|gaps| !is_closed(machine, gaps)) {
         total += exact::cost(&remainder(machine, &gaps));
         if total > enough {
             break;
         }
     }
     total
+}
+
+/// The key that a row's grey levels are drawn with, so that every model is scored on the same bits.
+pub fn grey_key(key: Key, row: usize) -> Key {
+    key.named("grey").with(row as u64)
 }
 
 /// Scores rows under a machine with unrounded weights.
@@ -81,23 +84,18 @@ pub struct Scorer<'a> {
 }
 
 impl Scorer<'_> {
-    /// The key that a row's grey levels are drawn with.
-    pub fn key_of(&self, row: usize) -> Key {
-        self.key.named("grey").with(row as u64)
-    }
-
     /// Each row's ln f, with its standard error.
     pub fn log_f(&self, rows: &Rows, observer: &dyn Observer) -> Result<Vec<(f64, f64)>> {
         let block = |mut chains: Chains| -> Vec<Result<(f64, f64)>> {
-            chains.load(self.engine, rows, |row| (row, self.key_of(row)));
+            chains.load(self.engine, rows, |row| (row, grey_key(self.key, row)));
             let log_f = chains.log_f(self.engine);
             let score = |(row, whole): (usize, f64)| match gaps_of(rows, chains.first + row) {
-                gaps if gaps.iter().all(Vec::is_empty) => Ok((whole, 0.0)),
+                gaps if is_closed(self.engine.machine(), &gaps) => Ok((whole, 0.0)),
                 gaps => self.sum_out(&chains, row, &gaps, &Silent(observer)),
             };
             log_f.into_iter().enumerate().map(score).collect()
         };
-        let sweeps = if rows.gaps() > 0 { 20_000 } else { 1 };
+        let sweeps = if rows.gaps() > 0 || self.engine.machine().is_deep() { 20_000 } else { 1 };
         let mut scores = Vec::with_capacity(rows.len());
         map_blocks(self.engine.machine(), (rows.len(), 1, sweeps), (observer, "scoring"), block, |some| {
             scores.extend(some)
@@ -109,12 +107,12 @@ impl Scorer<'_> {
     fn sum_out(&self, chains: &Chains, row: usize, gaps: &[Vec<usize>], observer: &dyn Observer) -> Result<(f64, f64)> {
         let (isa, machine) = (self.engine.isa, self.engine.machine());
         let mut observed: f64 =
-            machine.side(Side::Visible).map(|i| machine.layers[i].potential(isa, &chains.states[i], row)).sum();
+            (0..machine.visible).map(|i| machine.layers[i].potential(isa, &chains.states[i], row)).sum();
         let mut small = remainder(machine, gaps);
         if machine.is_lateral() {
             let input = chains.inputs[0].row(row);
             observed += 0.5 * chains.states[0].dot(isa, row, input);
-            let units = units_of(&machine.layers[0], &gaps[0]);
+            let units = machine.layers[0].units_of_all(&gaps[0]);
             small.layers[0].bias_mut().iter_mut().zip(units).for_each(|(bias, unit)| *bias += input[unit]);
         } else if machine.hidden().is_some() {
             let input = chains.inputs[machine.visible].row(row);
@@ -127,8 +125,8 @@ impl Scorer<'_> {
 
         // The hidden units start with the input that gaps at their base rates would give them, which is most of the way.
         let bases =
-            self.base.iter().zip(gaps).filter(|(_, gaps)| !gaps.is_empty()).map(|(base, gaps)| restrict(base, gaps));
-        let mut start: Vec<Layer> = bases.chain(small.hidden().cloned()).collect();
+            self.base.iter().zip(gaps).filter(|(_, gaps)| !gaps.is_empty()).map(|(base, gaps)| base.restricted(gaps));
+        let mut start: Vec<Layer> = bases.chain(small.hidden_layers().iter().cloned()).collect();
         for coupling in small.couplings.iter().filter(|coupling| coupling.lower != coupling.upper) {
             for (unit, mean) in start[coupling.lower].means(isa).into_iter().take(coupling.weights.rows()).enumerate() {
                 let biases = start[coupling.upper].bias_mut().iter_mut().zip(coupling.weights.row(unit));

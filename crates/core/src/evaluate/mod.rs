@@ -1,10 +1,13 @@
 //! The likelihood of rows under a machine, by every method, with errors.
 
 pub mod annealed;
+mod averages;
 pub mod bounded;
 mod csl;
 pub mod exact;
 pub mod gaps;
+pub mod latent;
+mod methods;
 mod options;
 pub mod pseudo;
 mod result;
@@ -16,18 +19,21 @@ pub use result::{Estimate, Evaluation, Verdict};
 use crate::chains::Chains;
 use crate::collapsed::Collapsed;
 use crate::engine::Engine;
-use crate::error::check_memory;
+use crate::error::{check_memory, require};
 use crate::infer::settle;
 use crate::level::Path;
 use crate::observer::{Observer, Progress, Silent};
 use crate::population::blocks;
 use crate::rows::Rows;
 use crate::spacing::Spacing;
-use crate::statistics::{effective_sample_size, jackknife_error, leave_one_out, log_mean_exp, mean_and_error};
+use crate::statistics::{effective_sample_size, log_mean_exp, mean_and_error};
+use crate::train::Family;
 use crate::{Fitted, Result};
 use annealed::{Annealed, Annealer};
-use gaps::Scorer;
+use averages::{Average, Lengths, averages};
+use gaps::{Scorer, grey_key};
 use harmonium_kernels::{Isa, Key};
+use latent::{Latent, Weighed};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 
@@ -40,58 +46,38 @@ pub struct Offsets {
     pub log_z: f64,
 }
 
-/// The rows' lengths. Rows of one length share a Z.
-struct Lengths {
-    distinct: Vec<f32>,
-    /// Each row's place in `distinct`.
-    index: Vec<usize>,
-}
-
-impl Lengths {
-    fn of(rows: &Rows) -> Lengths {
-        let all: Vec<f32> = (0..rows.len()).map(|row| rows.length(row)).collect();
-        let mut distinct = all.clone();
-        distinct.sort_by(f32::total_cmp);
-        distinct.dedup();
-        Lengths { index: all.iter().map(|length| distinct.partition_point(|other| other < length)).collect(), distinct }
-    }
-
-    /// One value for each length, as one for each row.
-    fn spread(&self, values: &[f64]) -> Vec<f64> {
-        self.index.iter().map(|&index| values[index]).collect()
+impl Offsets {
+    /// The rows' figures in the user's units, and their errors.
+    fn added_to(&self, figures: Vec<(f64, f64)>) -> (Vec<f64>, Vec<f64>) {
+        let offsets = self.rows.iter().chain(std::iter::repeat(&0.0));
+        figures.into_iter().zip(offsets).map(|((value, error), offset)| (value + offset, error)).unzip()
     }
 }
 
-/// A weighted mean over rows of a score times a factor: the log-likelihood per row, or per word.
-struct Average {
-    weights: Vec<f32>,
-    factors: Vec<f64>,
+/// A deep model's draws, which serve every attempt.
+struct Deep<'a> {
+    latent: Latent<'a>,
+    weighed: Vec<Weighed>,
 }
 
-impl Average {
-    fn of(&self, scores: &[f64]) -> f64 {
-        let scaled: Vec<f64> = scores.iter().zip(&self.factors).map(|(score, factor)| score * factor).collect();
-        mean_and_error(&scaled, Some(&self.weights)).0
+impl<'a> Deep<'a> {
+    fn of(
+        (model, rows): (&'a Fitted, &Rows),
+        (options, methods): (&EvaluateOptions, &[Method]),
+        (isa, key): (Isa, Key),
+        observer: &dyn Observer,
+    ) -> Result<Option<Deep<'a>>> {
+        let samples = options.samples.unwrap_or(if model.family() == Family::Helmholtz { 1000 } else { 100 });
+        let Some(latent) = Latent::new(model, samples, isa, key) else {
+            require!(options.samples.is_none(), Options, "--samples is only for deep models");
+            return Ok(None);
+        };
+        let weighed = if methods == [Method::Exact] { Vec::new() } else { latent.weigh(rows, observer)? };
+        Ok(Some(Deep { latent, weighed }))
     }
 
-    /// The error that independent errors in the rows give the average.
-    fn error(&self, errors: &[f64]) -> f64 {
-        let squares =
-            itertools::izip!(errors, &self.factors, &self.weights).map(|(e, f, &w)| (e * f * f64::from(w)).powi(2));
-        squares.sum::<f64>().sqrt() / self.weights.iter().map(|&w| f64::from(w)).sum::<f64>()
-    }
-
-    /// The jackknife's error, where row `r`'s score is ln mean exp of `draws[index(r)]`.
-    fn error_of_draws(&self, draws: &[Vec<f64>], index: impl Fn(usize) -> usize) -> f64 {
-        let total: f64 = self.weights.iter().map(|&w| f64::from(w)).sum();
-        let mut shares = vec![0.0; draws.len()];
-        (0..self.weights.len())
-            .for_each(|row| shares[index(row)] += f64::from(self.weights[row]) * self.factors[row] / total);
-        let mut left_out = vec![0.0; draws[0].len()];
-        for (draws, share) in draws.iter().zip(shares) {
-            left_out.iter_mut().zip(leave_one_out(draws)).for_each(|(sum, value)| *sum += share * value);
-        }
-        jackknife_error(&left_out)
+    fn log_f(&self) -> Vec<(f64, f64)> {
+        self.weighed.iter().map(|row| row.log_f).collect()
     }
 }
 
@@ -99,6 +85,7 @@ impl Average {
 struct Job<'a> {
     annealer: Annealer<'a>,
     scorer: Scorer<'a>,
+    deep: Option<&'a Deep<'a>>,
     rows: &'a Rows,
     lengths: Lengths,
     chains: usize,
@@ -123,24 +110,22 @@ pub fn evaluate(
     isa: Isa,
     observer: &dyn Observer,
 ) -> Result<Evaluation> {
-    let machine = &model.machine;
+    let machine = &model.undirected().machine;
     let chains = options.chains.unwrap_or(100);
     options.check()?;
-    machine.check_rows(rows)?;
+    model.machine.check_rows(rows)?;
     check_memory((4 * chains * machine.size()) as f64, "the chains", "use fewer --chains")?;
     bounded::check(machine)?;
-    let methods = choose_methods(model, rows, &options.methods)?;
-    if methods[0] == Method::Exact {
-        exact::check(machine)?;
-    }
+    let methods = methods::choose(model, rows, &options.methods)?;
     let (fast, exact) = (Engine::new(machine.clone(), isa), Engine::exact(machine.clone(), isa));
-    let path = if options.start == Some(Start::Uniform) { Path::uniform(machine) } else { model.path() };
+    let path = if options.start == Some(Start::Uniform) { Path::uniform(machine) } else { model.undirected().path() };
     let (key, spacing) = (Key::new(options.seed).named("evaluate"), &Spacing::even(1));
     let annealer =
         Annealer { fast: &fast, exact: &exact, path: &path, spacing, steps: options.steps.unwrap_or(20_000), key };
+    let deep = Deep::of((model, rows), (options, &methods), (isa, key), observer)?;
     let attempt = |spacing: &Spacing, steps: usize, key: Key| {
         let annealer = Annealer { spacing, steps, key, ..annealer };
-        attempt(model, (rows, offsets), (options, &methods), annealer, observer)
+        attempt((model, deep.as_ref()), (rows, offsets), (options, &methods), annealer, observer)
     };
     let two_sided = methods.starts_with(&[Method::Ais, Method::Raise]);
     match options.tolerance.filter(|_| two_sided && options.steps.is_none()) {
@@ -151,7 +136,7 @@ pub fn evaluate(
 
 /// An evaluation with one annealing schedule, and where along it the variance arose.
 fn attempt(
-    model: &Fitted,
+    (model, deep): (&Fitted, Option<&Deep>),
     (rows, offsets): (&Rows, &Offsets),
     (options, methods): (&EvaluateOptions, &[Method]),
     annealer: Annealer,
@@ -162,9 +147,12 @@ fn attempt(
     let (machine, isa, key) = (&model.machine, exact.isa, Key::new(options.seed).named("evaluate"));
     let effort = (methods[0] != Method::Exact).then_some(Effort { steps: (steps / 100).max(20), chains: 8 });
     let scorer = Scorer { engine: exact, base: &model.base, effort, key };
-    let lengths = Lengths::of(rows);
-    let (mut log_f, errors): (Vec<f64>, Vec<f64>) = scorer.log_f(rows, observer)?.into_iter().unzip();
-    log_f.iter_mut().zip(&offsets.rows).for_each(|(log_f, offset)| *log_f += offset);
+    let lengths = Lengths::of(rows, exact.machine().has_counts() && model.stack.is_none());
+    let log_f = match (deep, &model.stack) {
+        (Some(deep), _) if methods[0] != Method::Exact => deep.log_f(),
+        (Some(deep), Some(stack)) => deep.latent.sum(stack, rows, observer)?.into_iter().map(|x| (x, 0.0)).collect(),
+        _ => scorer.log_f(rows, observer)?,
+    };
 
     let mut job = Job {
         annealer,
@@ -172,7 +160,7 @@ fn attempt(
         log_z: lengths
             .spread(&lengths.distinct.iter().map(|&length| path.log_z_start(isa, length)).collect::<Vec<_>>()),
         averages: averages(rows, machine.has_counts()),
-        log_f: (log_f, errors),
+        log_f: offsets.added_to(log_f),
         result: Evaluation {
             rows: rows.len(),
             log_z: BTreeMap::new(),
@@ -186,14 +174,24 @@ fn attempt(
             scores: Vec::new(),
         },
         scorer,
+        deep,
         rows,
         lengths,
         chains: options.chains.unwrap_or(100),
         offsets,
         observer,
     };
+    let normalised = model.family() == Family::Helmholtz;
+    if normalised {
+        job.log_z.fill(0.0);
+    }
     for &method in methods {
+        if let Some(deep) = deep.filter(|_| method != Method::Exact) {
+            job.log_f = offsets.added_to(deep.log_f());
+        }
         match method {
+            Method::Exact | Method::Importance if normalised => job.record(method, job.log_f.0.clone(), |_| (0.0, 0.0)),
+            Method::Bound => job.bound(),
             Method::Exact => job.exact()?,
             Method::Ais | Method::Importance => job.forward(method)?,
             Method::Raise => job.reverse()?,
@@ -206,39 +204,6 @@ fn attempt(
     }
     job.result.judge(options.tolerance.unwrap_or(1.0), steps, options.start.unwrap_or_default());
     Ok((job.result, job.variances))
-}
-
-/// The methods to run, best first.
-fn choose_methods(model: &Fitted, rows: &Rows, asked: &[Method]) -> Result<Vec<Method>> {
-    let mut methods = asked.to_vec();
-    if methods.is_empty() {
-        let machine = &model.machine;
-        let cheap = exact::cost(machine) + gaps::exact_cost(machine, rows, exact::CHEAP) <= exact::CHEAP;
-        // Annealing would cost these more than their sum, however many rows have gaps.
-        let simple = machine.couplings.is_empty() || machine.is_mixture();
-        methods = if cheap || simple { vec![Method::Exact] } else { vec![Method::Ais, Method::Raise] };
-    }
-    methods.sort();
-    methods.dedup();
-    if methods.contains(&Method::Pseudo) {
-        pseudo::check(rows)?;
-    }
-    if methods.contains(&Method::Csl) {
-        csl::check(&model.machine)?;
-    }
-    Ok(methods)
-}
-
-fn averages(rows: &Rows, counts: bool) -> Vec<Average> {
-    let each = || 0..rows.len();
-    let mut averages =
-        vec![Average { weights: each().map(|row| rows.weight(row)).collect(), factors: vec![1.0; rows.len()] }];
-    if counts && each().any(|row| rows.length(row) > 0.0) {
-        let weights = each().map(|row| rows.weight(row) * rows.length(row).min(1.0)).collect();
-        averages
-            .push(Average { weights, factors: each().map(|row| 1.0 / f64::from(rows.length(row).max(1.0))).collect() });
-    }
-    averages
 }
 
 impl Job<'_> {
@@ -276,6 +241,17 @@ impl Job<'_> {
         let scores = self.normalise(Method::Exact, &log_z, 0.0, None);
         self.record(Method::Exact, scores, |_| (0.0, 0.0));
         Ok(())
+    }
+
+    /// The bound is tight unless the model is deep.
+    fn bound(&mut self) {
+        let own = self.deep.map(|deep| self.offsets.added_to(deep.weighed.iter().map(|row| row.bound).collect()));
+        let (bounds, errors) = own.unwrap_or_else(|| self.log_f.clone());
+        let scores = bounds.iter().zip(&self.log_z).map(|(bound, log_z)| bound - log_z).collect();
+        let of_z = self.result.log_z.values().next().map_or(0.0, |log_z| log_z.error);
+        self.record(Method::Bound, scores, |average| {
+            (0.0, average.error(&errors).hypot(of_z * average.of(&vec![1.0; errors.len()])))
+        });
     }
 
     /// The ladder of lengths, where it can serve.
@@ -351,21 +327,32 @@ impl Job<'_> {
         chosen.truncate(self.chains);
         let runs = (2 * self.chains).div_ceil(chosen.len());
         let mut blocks = blocks(fast.machine(), 0..chosen.len() * runs);
-        blocks.par_iter_mut().for_each(|chains: &mut Chains| {
-            let row = |chain: usize| chosen[chain / runs];
-            chains.load(fast, self.rows, |chain| (row(chain), self.scorer.key_of(row(chain))));
+        let row = |chain: usize| chosen[chain / runs];
+        // For a deep model, how far each chain's own estimate of ln f lies above its row's.
+        let start = |chains: &mut Chains| -> Vec<f64> {
+            if let Some(deep) = self.deep {
+                let own = deep.latent.start(chains, self.rows, row, key.named("proposals")).into_iter();
+                return own
+                    .zip(chains.first..)
+                    .map(|(log_f, chain)| log_f - deep.weighed[row(chain)].log_f.0)
+                    .collect();
+            }
+            chains.load(fast, self.rows, |chain| (row(chain), grey_key(self.scorer.key, row(chain))));
             if self.rows.gaps() > 0 {
                 chains.clamp_observed(fast.machine(), self.rows, row);
                 settle(chains, fast, self.annealer.path, (self.annealer.steps / 20).max(100), key.named("gaps"));
                 chains.release();
             }
-        });
+            Vec::new()
+        };
+        let excesses: Vec<f64> = blocks.par_iter_mut().flat_map_iter(start).collect();
         let annealer = Annealer { key, ..self.annealer };
-        let log_weights = match self.collapsed() {
+        let mut log_weights = match self.collapsed() {
             Some(collapsed) => collapsed.reverse(annealer.exact, blocks, annealer.steps, key, self.observer)?,
             None if self.lengths.distinct.len() > 1 => annealer.reverse(blocks, self.observer)?.log_weights,
             None => self.keep_variances(annealer.reverse(blocks, self.observer)?),
         };
+        log_weights.iter_mut().zip(excesses).for_each(|(log_weight, excess)| *log_weight += excess);
         self.result.sweeps += (annealer.steps * log_weights.len()) as u64;
         let draws: Vec<Vec<f64>> = log_weights.chunks(runs).map(<[f64]>::to_vec).collect();
         let shortfalls: Vec<f64> =

@@ -16,8 +16,10 @@ pub enum Method {
     Ais,
     /// Reverse annealing from the data, which tends to understate it
     Raise,
-    /// Simple importance sampling, which is useless beyond a few dozen units
+    /// Simple importance sampling: of a Helmholtz machine's hidden units, or else of Z, if there are few units
     Importance,
+    /// A deep model's variational lower bound, with Z from AIS
+    Bound,
     /// The conservative sampling-based likelihood, often low by tens of nats
     Csl,
     /// The log pseudo-likelihood of each row, which is not comparable with a likelihood
@@ -42,7 +44,7 @@ pub enum Start {
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[non_exhaustive]
 pub struct EvaluateOptions {
-    /// Methods, separated by commas [default: exact if that is cheap, else ais,raise]
+    /// Methods, separated by commas [default: exact if that is cheap, else ais,raise, and for a deep model bound]
     #[cfg_attr(feature = "clap", arg(long = "method", value_name = "LIST", value_delimiter = ',', ignore_case = true))]
     pub methods: Vec<Method>,
     /// Temperatures in each annealing run [default: 20000]
@@ -51,6 +53,9 @@ pub struct EvaluateOptions {
     /// AIS runs; RAISE makes two runs from each of as many rows [default: 100]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub chains: Option<usize>,
+    /// Draws of a deep model's hidden units for each row [default: 100, or 1000 for a Helmholtz machine]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "S"))]
+    pub samples: Option<usize>,
     /// Where annealing starts [default: base-rate]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub start: Option<Start>,
@@ -69,6 +74,7 @@ impl EvaluateOptions {
     pub(crate) fn check(&self) -> Result<()> {
         check_range("steps", self.steps, 1..=100_000_000)?;
         check_range("chains", self.chains, 2..=1_000_000)?;
+        check_range("samples", self.samples, 2..=100_000)?;
         check_range("time-limit", self.time_limit, 0.0..=1e9)?;
         check_range("tolerance", self.tolerance, 1e-6..=1e6)
     }

@@ -118,11 +118,18 @@ impl Evaluation {
             }
             (method, None) => {
                 let text = match method {
+                    Method::Importance if self.log_z.is_empty() => {
+                        "A directed model has no Z, so this estimate only tends to understate the likelihood."
+                    }
                     Method::Ais | Method::Importance => "Estimates from this side tend to overstate the likelihood.",
                     Method::Pseudo => "The pseudo-likelihood is not a likelihood, and cannot be compared with one.",
                     _ => "Estimates from this side tend to understate the likelihood.",
                 };
-                (Verdict::OneSided, format!("{text} Use --method ais,raise to see both sides."))
+                let remedy = match method == Method::Importance && self.log_z.is_empty() {
+                    true => "It rises towards the truth with more --samples.",
+                    false => "Use --method ais,raise to see both sides.",
+                };
+                (Verdict::OneSided, format!("{text} {remedy}"))
             }
         };
     }
@@ -146,6 +153,7 @@ impl fmt::Display for Method {
             Method::Ais => "AIS",
             Method::Raise => "RAISE",
             Method::Importance => "importance",
+            Method::Bound => "bound",
             Method::Csl => "CSL",
             Method::Pseudo => "pseudo",
         })

@@ -1,11 +1,14 @@
 //! Using a model: samples, completions and features. All are the same sampler under different clamps.
 
+mod directed;
+mod features;
 mod posterior;
 mod sample;
 mod steer;
 mod tempered;
 
-pub use posterior::{Completion, InferOptions, complete, denoise, encode, hidden_means};
+pub use features::{encode, hidden_means, reconstruct, squared_errors};
+pub use posterior::{Completion, InferOptions, complete, denoise};
 pub use sample::{Conditions, Drawn, SampleOptions, Sampling, annealing_frames, sample};
 pub use tempered::Mixing;
 
@@ -24,5 +27,5 @@ fn settling(sweeps: usize) -> impl Fn(usize) -> f32 + Sync {
 /// Draws the free units from the path's start and anneals them.
 pub(crate) fn settle(chains: &mut Chains, engine: &Engine, path: &Path, sweeps: usize, key: Key) {
     chains.sample(engine, path.first(), Side::Visible, key.named("start"));
-    Tempering { engine, path, schedule: &settling(sweeps), key }.climb(chains, 0..sweeps, None);
+    Tempering { engine, path, schedule: &settling(sweeps), kept: Side::Visible, key }.climb(chains, 0..sweeps, None);
 }

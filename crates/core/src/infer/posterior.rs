@@ -1,5 +1,6 @@
 //! What a model believes about a row, given some of it or a noisy copy.
 
+use super::directed::Walker;
 use super::settle;
 use crate::chains::Chains;
 use crate::engine::Engine;
@@ -13,6 +14,7 @@ use crate::observer::Observer;
 use crate::population::{map_blocks, no_rows};
 use crate::rows::{Cells, Part, Rows};
 use crate::state::State;
+use crate::train::Family;
 use crate::units::{Given, Units};
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix, padded};
@@ -46,10 +48,10 @@ pub struct Completion {
 
 /// One layer's posterior for one row. The sums are too long for `f32`.
 #[derive(Clone)]
-struct Moments {
-    means: Vec<f64>,
+pub(super) struct Moments {
+    pub means: Vec<f64>,
     /// For Gaussian units only.
-    squares: Vec<f64>,
+    pub squares: Vec<f64>,
 }
 
 impl Moments {
@@ -79,19 +81,21 @@ impl Moments {
 }
 
 /// Chains for a list of rows.
-struct Inference<'a> {
+pub(super) struct Inference<'a> {
+    model: &'a Fitted,
+    /// For a directed model, its bottom layers.
     engine: Engine,
     path: Path,
     rows: &'a Rows,
     sweeps: usize,
     chains: usize,
-    key: Key,
+    pub key: Key,
     observer: &'a dyn Observer,
 }
 
 impl<'a> Inference<'a> {
-    fn new(
-        model: &Fitted,
+    pub fn new(
+        model: &'a Fitted,
         rows: &'a Rows,
         options: &InferOptions,
         isa: Isa,
@@ -101,18 +105,22 @@ impl<'a> Inference<'a> {
         check_range("chains", options.chains, 1..=10_000)?;
         model.machine.check_rows(rows)?;
         bounded::check(&model.machine)?;
-        let (engine, key) = (Engine::new(model.machine.clone(), isa), Key::new(options.seed).named("posterior"));
+        let remedy = "use `denoise` for its reconstructions, or train with --model dbn";
+        require!(model.family() != Family::Autoencoder, Unsuitable, "an autoencoder cannot fill gaps; {remedy}");
+        let machine = if model.stack.is_some() { model.bottom().into_owned() } else { model.machine.clone() };
+        let (path, engine, key) =
+            (Path::new(&model.base, &machine), Engine::new(machine, isa), Key::new(options.seed).named("posterior"));
         let (sweeps, chains) = (options.sweeps.unwrap_or(200), options.chains.unwrap_or(8));
-        Ok(Inference { engine, path: model.path(), rows, sweeps, chains, key, observer })
+        Ok(Inference { model, engine, path, rows, sweeps, chains, key, observer })
     }
 
-    fn rows_with_gaps(&self) -> Vec<usize> {
+    pub fn rows_with_gaps(&self) -> Vec<usize> {
         (0..self.rows.len()).filter(|&row| gaps_of(self.rows, row).iter().any(|gaps| !gaps.is_empty())).collect()
     }
 
     /// Runs the chosen rows' chains, which `prepare` ties to their rows, and hands each row's moments on one side to
     /// `visit`, with the states and the place where its chains begin.
-    fn run(
+    pub fn run(
         &self,
         chosen: &[usize],
         side: Side,
@@ -121,18 +129,27 @@ impl<'a> Inference<'a> {
     ) -> Result<()> {
         let (engine, machine, level) = (&self.engine, self.engine.machine(), self.path.last());
         let averaged = self.sweeps / 2;
+        let wanted = if side == Side::Visible { 0..machine.visible } else { machine.visible..machine.visible + 1 };
         let block = |mut chains: Chains| {
             prepare(&mut chains, &|chain| chosen[chain / self.chains]);
-            settle(&mut chains, engine, &self.path, self.sweeps - averaged, self.key);
-            let zeros: Vec<Moments> = machine.layers[machine.side(side)].iter().map(Moments::zeros).collect();
+            let mut walker = self.model.stack.as_ref().map(|stack| Walker::new(stack, engine, &self.path));
+            match &mut walker {
+                Some(walker) => walker.settle(&mut chains, self.sweeps - averaged, self.key),
+                None => settle(&mut chains, engine, &self.path, self.sweeps - averaged, self.key),
+            }
+            let zeros: Vec<Moments> = machine.layers[wanted.clone()].iter().map(Moments::zeros).collect();
             let mut all = vec![zeros; chains.len() / self.chains];
             let (share, mut buffer) = (1.0 / (averaged * self.chains) as f64, Vec::new());
             let mut scratch = vec![0.0; 2 * chains.scratch.len()];
             for sweep in 0..averaged {
-                chains.sweep(engine, level, self.key.named("average").with(sweep as u64));
+                let key = self.key.named("average").with(sweep as u64);
+                match &mut walker {
+                    Some(walker) => walker.step(&mut chains, key),
+                    None => chains.sweep(engine, level, key),
+                }
                 chains.receive(engine, side);
                 // Conditional means vary less than the states drawn from them.
-                for (row, (k, index)) in iproduct!(0..chains.len(), machine.side(side).enumerate()) {
+                for (row, (k, index)) in iproduct!(0..chains.len(), wanted.clone().enumerate()) {
                     let mut given = chains.given(engine, level, index, row);
                     if let Some(evidence) = &chains.evidence[index] {
                         given = given.with_evidence(evidence.row(row), &mut buffer);
@@ -154,14 +171,14 @@ impl<'a> Inference<'a> {
         )
     }
 
-    fn clamp(&self, chains: &mut Chains, row: &dyn Fn(usize) -> usize) {
+    pub fn clamp(&self, chains: &mut Chains, row: &dyn Fn(usize) -> usize) {
         chains.load(&self.engine, self.rows, |chain| (row(chain), self.key.named("grey").with(chain as u64)));
         chains.clamp_observed(self.engine.machine(), self.rows, row);
     }
 }
 
 /// A column's best guess and its uncertainty.
-fn guess(layer: &Layer, moments: &Moments, column: usize, grey: bool) -> (f32, f32) {
+pub(super) fn guess(layer: &Layer, moments: &Moments, column: usize, grey: bool) -> (f32, f32) {
     let mean = moments.means[column];
     let (value, doubt) = match layer.units {
         Units::Categorical(_) => {
@@ -234,7 +251,7 @@ pub fn complete(
 /// The best guess at each clean row, by its exact posterior under a known noise.
 ///
 /// `noise` is the chance that a discrete cell was changed, and for a real one the noise's standard deviation as a share
-/// of its column's.
+/// of its column's. An autoencoder knows no noise, and gives its reconstruction.
 pub fn denoise(
     model: &Fitted,
     rows: &Rows,
@@ -243,6 +260,9 @@ pub fn denoise(
     isa: Isa,
     observer: &dyn Observer,
 ) -> Result<Rows> {
+    if model.family() == Family::Autoencoder {
+        return super::reconstruct(model, rows, isa, observer);
+    }
     let discrete = rows.parts.iter().any(|part| !part.units.is_real());
     check_range("noise", Some(noise), 0.001..=if discrete { 0.499 } else { 100.0 })?;
     require!(!model.machine.has_counts(), Unsuitable, "word counts cannot be denoised");
@@ -287,58 +307,4 @@ pub fn denoise(
     };
     inference.run(&(0..rows.len()).collect::<Vec<_>>(), Side::Visible, observe, fill)?;
     Ok(clean)
-}
-
-/// Each row's features: its hidden means, from −1 to 1 for spins.
-pub fn encode(
-    model: &Fitted,
-    rows: &Rows,
-    options: &InferOptions,
-    isa: Isa,
-    observer: &dyn Observer,
-) -> Result<Matrix> {
-    let mut means = hidden_means(model, rows, options, isa, observer)?;
-    if let Some(spins) = model.machine.hidden().filter(|hidden| hidden.units == Units::Spin) {
-        (0..rows.len()).for_each(|row| means.row_mut(row)[..spins.size()].iter_mut().for_each(|p| *p = 2.0 * *p - 1.0));
-    }
-    Ok(means)
-}
-
-/// Each row's hidden means. Grey levels enter as they are, and gaps are averaged over.
-pub fn hidden_means(
-    model: &Fitted,
-    rows: &Rows,
-    options: &InferOptions,
-    isa: Isa,
-    observer: &dyn Observer,
-) -> Result<Matrix> {
-    let machine = &model.machine;
-    let Some(hidden) = machine.hidden() else {
-        return Err(crate::Error::Unsuitable("this model has no hidden units, so it gives no features".into()));
-    };
-    check_memory(rows.len() as f64 * hidden.size() as f64, "the features", "use fewer rows")?;
-    let inference = Inference::new(model, rows, options, isa, observer)?;
-    let (exact, grey): (Engine, Vec<bool>) =
-        (Engine::exact(machine.clone(), isa), rows.parts.iter().map(Part::is_grey).collect());
-    let block = |mut chains: Chains| {
-        for index in (0..grey.len()).filter(|&index| grey[index]) {
-            chains.states[index] = State::Reals(Matrix::zeros(chains.len(), rows.parts[index].columns));
-        }
-        chains.load(&exact, rows, |row| (row, inference.key));
-        chains.receive(&exact, Side::Hidden);
-        let mut means = Matrix::zeros(chains.len(), hidden.size());
-        for row in 0..chains.len() {
-            hidden.units.unit().mean(chains.given(&exact, machine.level(), machine.visible, row), means.row_mut(row));
-        }
-        (chains.first, means)
-    };
-    let mut features = Matrix::zeros(rows.len(), hidden.size());
-    map_blocks(machine, (rows.len(), 1, 1), (observer, "encoding"), block, |(first, means)| {
-        features.all_mut()[first * means.stride()..][..means.all().len()].copy_from_slice(means.all());
-    })?;
-    let fill = |row: usize, moments: &[Moments], _: &[State], _: usize| {
-        izip!(features.row_mut(row), &moments[0].means).for_each(|(feature, &mean)| *feature = mean as f32)
-    };
-    inference.run(&inference.rows_with_gaps(), Side::Hidden, |chains, row| inference.clamp(chains, row), fill)?;
-    Ok(features)
 }

@@ -1,5 +1,6 @@
 //! Independent samples, each from a chain of its own.
 
+use super::directed::{pass_down, sample_down};
 use super::settling;
 use super::steer::steered;
 use super::tempered::{Duration, Mixing, Tempered, broadest_path};
@@ -59,7 +60,7 @@ pub struct SampleOptions {
     /// Divides the energy; below 1 gives more typical, less varied samples [default: 1]
     #[cfg_attr(feature = "clap", arg(long, value_name = "T"))]
     pub temperature: Option<f64>,
-    /// Holds hidden units, counted from 0, at a value: UNIT (for 1) or UNIT=VALUE, separated by commas
+    /// Holds hidden units (a DBM's first, a DBN's top ones), counted from 0, at a value: UNIT (for 1) or UNIT=VALUE, separated by commas
     #[cfg_attr(feature = "clap", arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_held))]
     pub clamp_hidden: Vec<(usize, f64)>,
     /// Words in each document [default: lengths like the training data's]
@@ -83,6 +84,8 @@ pub struct Conditions<'a> {
     pub from: Option<&'a Rows>,
     /// One row, with the cells that every sample has; the others are gaps.
     pub fixed: Option<&'a Rows>,
+    /// The class that the model's label unit is held at.
+    pub label: Option<u16>,
 }
 
 /// Samples, with how their chains fared if they were tempered.
@@ -100,7 +103,10 @@ pub fn sample(
     observer: &dyn Observer,
 ) -> Result<Drawn> {
     check(model, count, conditions, options)?;
-    let model = &steered(model, options.temperature.unwrap_or(1.0), &options.clamp_hidden)?;
+    if let Some(stack) = &model.stack {
+        return sample_down((model, stack), count, conditions, options, isa, observer);
+    }
+    let model = &steered(model, options.temperature.unwrap_or(1.0), &options.clamp_hidden, conditions.label)?;
     let (machine, key) = (&model.machine, Key::new(options.seed).named("sample"));
     // A document's shares of the components would depend on its length.
     let direct = machine.is_mixture() && !machine.has_counts() && conditions.fixed.is_none();
@@ -198,7 +204,7 @@ impl Job<'_> {
         let length = |step: usize, own: f64| stretched(own, beta(step).into());
         let ladder: &dyn Ladder = match &collapsed {
             Some(collapsed) => &Lengthening { collapsed, engine, schedule: &length, key },
-            None => &Tempering { engine, path, schedule: &beta, key },
+            None => &Tempering { engine, path, schedule: &beta, kept: Side::Visible, key },
         };
         let rows = self.in_batches((count, self.batch()), |blocks, observer| {
             in_rounds(observer, "sampling", sweeps, |steps| {
@@ -265,9 +271,14 @@ fn check(model: &Fitted, count: usize, conditions: Conditions, options: &SampleO
     check_memory(count as f64 * columns as f64, "the samples", "ask for fewer")?;
     [conditions.from, conditions.fixed].into_iter().flatten().try_for_each(|rows| machine.check_rows(rows))?;
     require!(
-        options.sampler != Some(Sampling::Trajectory) || !model.trajectory.is_empty(),
+        options.sampler != Some(Sampling::Trajectory) || !model.undirected().trajectory.is_empty(),
         Unsuitable,
         "this model holds no trajectory; train it with --sampler trajectory, or use --sampler parallel-tempering"
+    );
+    require!(
+        conditions.label.is_none_or(|label| model.label_units() > Some(label.into())),
+        Unsuitable,
+        "this model has no label unit; train it with --model dbn or dbm, and --labels"
     );
     bounded::check(machine)
 }
@@ -288,6 +299,10 @@ fn component_shares(engine: &Engine) -> Vec<f64> {
 
 /// `count` chains along one annealing run, as they stand at each of the given values of β, which ascend.
 pub fn annealing_frames(model: &Fitted, count: usize, betas: &[f32], sweeps: usize, isa: Isa, key: Key) -> Vec<Rows> {
+    if let Some(top) = model.stack.as_ref().and_then(|stack| stack.top_model()) {
+        let down = |top: &Rows| pass_down(model, Some(top), (count, None), (isa, key), &()).ok();
+        return annealing_frames(top, count, betas, sweeps, isa, key).iter().filter_map(down).collect();
+    }
     let (engine, path) = (Engine::new(model.machine.clone(), isa), model.path());
     let mut chains = Chains::new(&model.machine, 0, count);
     chains.set_lengths(|_| model.lengths[model.lengths.len() / 2]);
@@ -296,7 +311,11 @@ pub fn annealing_frames(model: &Fitted, count: usize, betas: &[f32], sweeps: usi
     let frame = |beta: &f32| {
         let end = (beta * sweeps as f32) as usize;
         let steps = std::mem::replace(&mut done, end)..end;
-        Tempering { engine: &engine, path: &path, schedule: &rising(sweeps), key }.climb(&mut chains, steps, None);
+        Tempering { engine: &engine, path: &path, schedule: &rising(sweeps), kept: Side::Visible, key }.climb(
+            &mut chains,
+            steps,
+            None,
+        );
         let mut rows = no_rows(&model.machine);
         append_visible(&chains.states, &mut rows);
         rows

@@ -1,17 +1,19 @@
 //! A temperature and held hidden units, folded into the model, so that no sampler has to know of them.
 
 use crate::error::require;
-use crate::machine::Machine;
+use crate::machine::{Coupling, Machine};
 use crate::units::Units;
 use crate::{Fitted, Result};
 
-/// The model whose visible units behave as this one's do with its energy divided and these hidden units held.
-pub fn steered(model: &Fitted, temperature: f64, held: &[(usize, f64)]) -> Result<Fitted> {
+/// The model whose visible units behave as this one's do with its energy divided and these hidden units and this
+/// label held.
+pub fn steered(model: &Fitted, temperature: f64, held: &[(usize, f64)], label: Option<u16>) -> Result<Fitted> {
     check(&model.machine, held)?;
     let mut model = model.clone();
     for machine in model.machines_mut() {
         // Of several values for a unit, the last counts: the others find its weights at zero.
-        held.iter().rev().for_each(|&(unit, value)| hold(machine, unit, value as f32));
+        held.iter().rev().for_each(|&(unit, value)| hold(machine, machine.visible, unit, value as f32));
+        label.into_iter().for_each(|label| hold(machine, machine.layers.len() - 1, label.into(), 1.0));
     }
     // A trajectory's first machine has no weights, and stays as broad as it was.
     let cooled = model.trajectory.iter_mut().skip(1).chain([&mut model.machine]);
@@ -20,15 +22,20 @@ pub fn steered(model: &Fitted, temperature: f64, held: &[(usize, f64)]) -> Resul
     Ok(model)
 }
 
-/// The unit's input joins the visible biases, and its column of the hidden layer is cut loose.
-fn hold(machine: &mut Machine, unit: usize, value: f32) {
-    let hidden = &machine.layers[machine.visible];
+/// The unit's input joins its neighbours' biases, and its column of the layer is cut loose.
+fn hold(machine: &mut Machine, layer: usize, unit: usize, value: f32) {
+    let hidden = &machine.layers[layer];
     let (column, value) =
         (hidden.units_of(unit % hidden.columns), if hidden.units.is_real() { value } else { value.max(0.0) });
-    for (layer, coupling) in machine.layers.iter_mut().zip(&mut machine.couplings) {
-        for row in 0..layer.size() {
-            layer.bias_mut()[row] += value * coupling.weights.row(row)[unit];
-            column.clone().for_each(|unit| coupling.weights.row_mut(row)[unit] = 0.0);
+    for Coupling { lower, upper, weights } in &mut machine.couplings {
+        if *upper == layer {
+            for row in 0..weights.rows() {
+                machine.layers[*lower].bias_mut()[row] += value * weights.row(row)[unit];
+                column.clone().for_each(|unit| weights.row_mut(row)[unit] = 0.0);
+            }
+        } else if *lower == layer {
+            let cells = machine.layers[*upper].bias_mut().iter_mut().zip(weights.row_mut(unit));
+            cells.for_each(|(bias, weight)| *bias += value * std::mem::take(weight));
         }
     }
 }

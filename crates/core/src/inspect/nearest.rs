@@ -22,18 +22,18 @@ fn directions(features: &Matrix, rows: std::ops::Range<usize>, origin: &[f32]) -
 }
 
 /// For each query, the `top` rows of the collection with the largest cosine, best first; of equals, the earlier. Angles
-/// are measured about the collection's mean. Without queries, each row of the collection is sought among the others.
+/// are measured about the collection's mean or, for `bits`, about ½, which ranks them by Hamming distance. Without queries, each row of the collection is sought among the others.
 pub fn nearest(
     collection: &Matrix,
     queries: Option<&Matrix>,
-    top: usize,
+    (top, bits): (usize, bool),
     isa: Isa,
     observer: &dyn Observer,
 ) -> Result<Vec<Vec<(usize, f32)>>> {
     require!(top > 0, Options, "--top must be at least 1");
     let (own, queries, top) = (queries.is_none(), queries.unwrap_or(collection), top.min(collection.rows()));
     check_memory(20.0 * top as f64 * queries.rows() as f64, "the matches", "use a smaller --top or fewer queries")?;
-    let origin = column_means(collection);
+    let origin = if bits { vec![0.5; collection.columns()] } else { column_means(collection) };
     let columns = directions(collection, 0..collection.rows(), &origin).transposed();
     let block = |block: usize| {
         let rows = block * BLOCK..queries.rows().min((block + 1) * BLOCK);

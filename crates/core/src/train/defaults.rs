@@ -1,6 +1,7 @@
 //! The settings that suit some data. Each rule was chosen by the likelihood of validation rows.
 
-use super::options::{Family, HiddenUnits, Optimizer, Sampler, TrainOptions};
+use super::options::{Code, Family, HiddenUnits, Optimizer, Pretraining, Sampler, TrainOptions};
+use super::settings::{Settings, Stage};
 use crate::layer::effective_rows;
 use crate::rows::Rows;
 use crate::units::Units;
@@ -25,9 +26,17 @@ pub fn for_patches(options: &TrainOptions) -> TrainOptions {
     options
 }
 
-/// What the defaults depend on.
+pub fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(format!("K_{name}")).map_or(default, |text| text.parse().unwrap())
+}
+
+/// What a stage's defaults depend on.
+#[derive(Clone)]
 pub struct Task {
-    model: Family,
+    pub model: Family,
+    pub stage: Stage,
+    pub hidden: Vec<usize>,
+    pub code: Option<Code>,
     real_hidden: bool,
     gaussian: bool,
     counts: bool,
@@ -42,11 +51,14 @@ pub struct Task {
 }
 
 impl Task {
-    /// For `count` of the rows.
-    pub fn new(model: Family, hidden: Units, rows: &Rows, count: usize) -> Task {
+    /// For `count` of the rows, with no hidden layers yet.
+    pub fn new((model, stage): (Family, Stage), hidden: Units, rows: &Rows, count: usize) -> Task {
         let has = |units: Units| rows.parts.iter().any(|part| part.units.name() == units.name());
         Task {
             model,
+            stage,
+            hidden: Vec::new(),
+            code: None,
             real_hidden: hidden.is_real(),
             gaussian: has(Units::Gaussian),
             counts: has(Units::Counts),
@@ -58,47 +70,118 @@ impl Task {
         }
     }
 
-    pub fn hidden(&self) -> usize {
+    /// That of pretraining one of the hidden layers, counted from 0.
+    pub fn of_layer(&self, layer: usize, scales: [f32; 2]) -> Task {
+        let (hidden, code) = (self.hidden[..=layer].to_vec(), self.code.filter(|_| layer + 1 == self.hidden.len()));
+        let task = Task {
+            stage: Stage::Pretraining { scales },
+            real_hidden: code == Some(Code::Real),
+            hidden,
+            code,
+            ..self.clone()
+        };
+        let Some(&units) = self.hidden[..layer].last() else { return task };
+        Task { gaussian: false, counts: false, categorical: false, columns: units, units, ..task }
+    }
+
+    pub fn usual_sizes(&self) -> Vec<usize> {
         let wanted = match self {
             Task { model: Family::Mixture, .. } => (self.rows as usize / 100).clamp(2, 100),
+            Task { counts: true, model: Family::Autoencoder, .. } => 250,
             Task { counts: true, .. } => 50,
             Task { real_hidden: true, .. } => (2 * self.columns).clamp(16, 100),
             // It takes many binary units to pin down one real number.
             Task { gaussian: true, .. } => (4 * self.columns).clamp(128, 500),
             _ => (2 * self.columns).max(self.units / 8).min(self.rows as usize / 3).clamp(32, 500),
         };
-        wanted.min(20_000_000 / self.units).max(1)
+        let first = wanted.min(20_000_000 / self.units).max(1);
+        match self.model {
+            Family::Independent | Family::Visible => Vec::new(),
+            Family::Rbm | Family::Mixture => vec![first],
+            Family::Dbm | Family::Dbn => vec![first, first],
+            Family::Helmholtz => vec![first.min(200); 2],
+            Family::Autoencoder => vec![first, first.div_ceil(2), (self.columns / 8).clamp(2, 30)],
+        }
     }
 
-    pub fn weights(&self, hidden: usize) -> f64 {
-        self.units as f64 * if self.model == Family::Visible { self.units } else { hidden } as f64
+    /// Those that the stage trains, in one direction.
+    pub fn weights(&self) -> f64 {
+        let sizes = Vec::from_iter([&self.units].into_iter().chain(&self.hidden).map(|&size| size as f64));
+        match self.stage {
+            _ if self.model == Family::Visible => sizes[0] * sizes[0],
+            Stage::Pretraining { .. } => sizes[0] * sizes[sizes.len() - 1],
+            _ => sizes.windows(2).map(|pair| pair[0] * pair[1]).sum(),
+        }
     }
 
-    pub fn sweeps(&self, hidden: usize) -> usize {
+    fn is_network(&self) -> bool {
+        matches!(self.stage, Stage::WakeSleep { .. } | Stage::Reconstruction | Stage::Classification { .. })
+    }
+
+    pub fn has_chains(&self) -> bool {
+        match self.stage {
+            Stage::WakeSleep { .. } => self.model == Family::Dbn,
+            _ => !self.is_network() && !matches!(self.model, Family::Mixture | Family::Independent),
+        }
+    }
+
+    /// Dense products are quickest on whole vectors of rows.
+    pub fn batch(&self) -> usize {
+        match self.stage {
+            Stage::Flat | Stage::Pretraining { .. } => 100,
+            Stage::Classification { .. } => (self.rows as usize / 4).clamp(8, 128),
+            _ => 128,
+        }
+    }
+
+    /// Whether a layer is pretrained only for its features, which contrastive divergence learns soonest.
+    fn is_for_features(&self) -> bool {
+        matches!(self.stage, Stage::Pretraining { .. }) && self.model != Family::Dbn
+    }
+
+    pub fn sampler(&self) -> Sampler {
+        if self.is_for_features() && knob("PCD", 0.0) == 0.0 { Sampler::Cd } else { Sampler::Pcd }
+    }
+
+    pub fn sweeps(&self) -> usize {
         match self {
+            _ if self.is_for_features() => knob("PSW", 1.0) as usize,
             Task { model: Family::Visible, .. } => 2,
             Task { counts: true, .. } => 5,
-            _ if (self.gaussian || self.real_hidden) && self.weights(hidden) > 5e4 => 3,
+            _ if (self.gaussian || self.real_hidden) && self.weights() > 5e4 => 3,
+            Task { stage: Stage::Joint { .. } | Stage::WakeSleep { .. }, .. } => 5,
             _ => 10,
         }
     }
 
-    pub fn updates(&self, hidden: usize) -> usize {
+    pub fn updates(&self) -> usize {
         // What a weight costs, against one between binary units. Documents also overfit soon.
         let cost = match self {
+            Task { stage: Stage::WakeSleep { samples }, .. } if self.model == Family::Helmholtz => {
+                1.0 + *samples as f64
+            }
+            Task { stage: Stage::Reconstruction, .. } => 3.0,
+            _ if self.is_network() => 2.0,
             Task { counts: true, .. } => 30.0,
             Task { model: Family::Visible, .. } => 4.0,
             Task { gaussian: true, real_hidden: true, .. } => 60.0,
             _ if self.gaussian || self.real_hidden => 4.0,
+            Task { stage: Stage::Joint { .. }, .. } => 2.0,
             _ => 1.0,
         };
         let wanted = (60.0 * self.rows.powf(2.0 / 3.0)).clamp(2000.0, 100_000.0);
-        wanted.min(BUDGET / (cost * self.weights(hidden))).max(200.0) as usize
+        let share = match self.stage {
+            _ if self.is_for_features() => 0.25,
+            Stage::WakeSleep { .. } if self.model == Family::Dbn => 0.25,
+            Stage::Pretraining { .. } | Stage::Classification { .. } => 0.5,
+            _ => 1.0,
+        };
+        (share * wanted).min(BUDGET / (cost * self.weights())).max(200.0) as usize
     }
 
     /// Adam, wherever the gradients of different weights have very different sizes.
     pub fn optimizer(&self) -> Optimizer {
-        let even = !(self.gaussian || self.real_hidden || self.counts || self.categorical);
+        let even = !(self.gaussian || self.real_hidden || self.counts || self.categorical || self.is_network());
         if even { Optimizer::Sgd } else { Optimizer::Adam }
     }
 
@@ -106,26 +189,57 @@ impl Task {
         // Larger steps swing the modes' weights faster than states can follow, which cuts a trajectory.
         let for_bits = if sampler == Sampler::Trajectory { 0.01 } else { 0.1 };
         let sgd = if self.gaussian || self.real_hidden { 0.005 } else { for_bits };
-        match optimizer {
+        let widest = self.hidden.iter().copied().fold(self.units, usize::max) as f64;
+        let rate = match optimizer {
             Optimizer::Sgd => sgd,
             Optimizer::Momentum => 0.1 * sgd,
+            Optimizer::Adam if self.is_network() => (0.08 / widest.sqrt()).min(0.01),
             // An unbounded hidden unit grows with the document, and large weights let it lock onto one word.
             Optimizer::Adam if self.counts && self.real_hidden => 0.003 / self.length.sqrt(),
             Optimizer::Adam if self.counts => 0.01,
             // Adam moves each weight by about its rate, and a hidden unit's input by that times the root of their number.
             Optimizer::Adam => (0.08 / (self.units as f64).sqrt()).min(0.01),
+        };
+        // Large steps would undo the pretraining.
+        rate * match self.stage {
+            Stage::Joint { pretraining: Pretraining::Doubled | Pretraining::Tripled, .. } => 0.2,
+            Stage::WakeSleep { .. } if self.model == Family::Dbn => 0.2,
+            Stage::Pretraining { .. } if self.is_for_features() => knob("PLR", 1.0),
+            _ => 1.0,
         }
     }
 
     /// Topics can be read only if each document has few, which costs a little likelihood.
-    pub fn sparsity(&self, hidden: usize) -> Option<f64> {
-        (self.model == Family::Rbm && self.counts && !self.real_hidden && hidden >= 30).then_some(0.1)
+    pub fn sparsity(&self) -> Option<f64> {
+        let topics = self.stage == Stage::Flat && self.model == Family::Rbm && self.counts && !self.real_hidden;
+        (topics && self.hidden[0] >= 30).then_some(0.1)
     }
 
     /// A standard normal prior on each weight, made tighter as the columns come to outnumber the rows.
     pub fn weight_decay(&self) -> f64 {
-        // A document's gradient is taken for each word. With less, long documents get modes that no chain visits.
-        let tightness = if self.counts { 0.6 } else { (1.0 + 20.0 * self.units as f64 / self.rows).min(12.0) };
-        tightness / self.rows
+        let tightness = match self {
+            Task { stage: Stage::Reconstruction | Stage::Classification { .. }, .. } => 0.0,
+            // A document's gradient is taken for each word. With less, long documents get modes that no chain visits.
+            Task { counts: true, real_hidden: false, .. } => 0.6,
+            Task { counts: true, .. } => 0.1,
+            _ => (1.0 + 20.0 * self.units as f64 / self.rows).min(12.0),
+        };
+        (tightness / self.rows).max(if self.is_for_features() { knob("PWD", 2e-4) } else { 0.0 })
     }
+}
+
+/// Roughly how long an update of a deep model with so many visible units takes, in microseconds.
+pub fn cost(settings: &Settings, units: usize) -> u64 {
+    let sizes = Vec::from_iter([&units].into_iter().chain(&settings.hidden));
+    let weights = Vec::from_iter(sizes.windows(2).map(|pair| pair[0] * pair[1]));
+    let (all, top) = (weights.iter().sum::<usize>(), weights[weights.len() - 1]);
+    // The weights that rows go through in dense products, and those that chains do.
+    let (dense, sampled) = match settings.stage {
+        Stage::Joint { mean_field, .. } => (3 * all + 2 * mean_field * top, all),
+        Stage::WakeSleep { samples } => (4 * (1 + samples) * (all - top), top),
+        Stage::Reconstruction => (6 * all, 0),
+        _ => (all - top, top),
+    };
+    let sweeps = 4 * settings.batch + settings.chains * settings.sweeps;
+    (dense * settings.batch / 100_000 + sampled * sweeps / 500_000) as u64 + 50
 }

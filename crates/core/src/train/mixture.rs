@@ -16,12 +16,12 @@ use harmonium_kernels::{Key, Matrix};
 const PRIOR_ROWS: f32 = 1.0;
 
 pub fn empty_sums(machine: &Machine, memory: &mut Memory) {
-    memory.couplings = machine
+    memory.history.couplings = machine
         .couplings
         .iter()
         .map(|coupling| Matrix::zeros(coupling.weights.rows(), coupling.weights.columns()))
         .collect();
-    memory.layers[machine.visible] = Matrix::zeros(1, machine.layers[machine.visible].size());
+    memory.history.layers[machine.visible] = Matrix::zeros(1, machine.layers[machine.visible].size());
 }
 
 /// Starts each component at a different row, softened.
@@ -36,12 +36,12 @@ pub fn initialise(engine: &mut Engine, rows: &Rows, training: &[usize], base: &[
         crate::machine::Side::Visible,
         key.named("gaps"),
     );
-    for (sums, state) in memory.couplings.iter_mut().zip(chains.states()) {
+    for (sums, state) in memory.history.couplings.iter_mut().zip(chains.states()) {
         let mut rows = Matrix::zeros(sums.columns(), sums.rows());
         (0..chains.len()).for_each(|component| state.add_to(engine.isa, component, 0.5, rows.row_mut(component)));
         *sums = rows.transposed();
     }
-    memory.layers[machine.visible].row_mut(0)[..chains.len()].fill(0.5);
+    memory.history.layers[machine.visible].row_mut(0)[..chains.len()].fill(0.5);
     maximise(engine, memory);
 }
 
@@ -49,7 +49,7 @@ pub fn initialise(engine: &mut Engine, rows: &Rows, training: &[usize], base: &[
 pub fn accumulate(engine: &Engine, phases: &Phases, memory: &mut Memory, weight: f32) {
     let machine = engine.machine();
     let products = (0..machine.visible).map(|index| whole_product(phases, engine.isa, machine, index));
-    let sums = memory.couplings.iter_mut().chain([&mut memory.layers[machine.visible]]);
+    let sums = memory.history.couplings.iter_mut().chain([&mut memory.history.layers[machine.visible]]);
     for (sums, batch) in sums.zip(products.chain(phases.positive.total(machine.visible))) {
         sums.all_mut().iter_mut().zip(batch.all()).for_each(|(sum, batch)| *sum += weight * batch);
     }
@@ -58,14 +58,14 @@ pub fn accumulate(engine: &Engine, phases: &Phases, memory: &mut Memory, weight:
 /// Sets each component to the smoothed frequencies of its rows, and empties the sums.
 pub fn maximise(engine: &mut Engine, memory: &mut Memory) {
     let (isa, mut machine) = (engine.isa, engine.machine().clone());
-    let counts = memory.layers[machine.visible].row(0);
+    let counts = memory.history.layers[machine.visible].row(0);
     let total: f32 = counts.iter().sum();
     for (component, &count) in counts[..machine.layers[machine.visible].size()].iter().enumerate() {
         let mut log_share = f64::from((count + 0.01) / total).ln();
         for (index, (layer, coupling)) in machine.layers.iter().zip(&mut machine.couplings).enumerate() {
             let mut input = vec![0.0; layer.bias().len()];
             for (unit, base) in memory.means[index].all()[..layer.size()].iter().enumerate() {
-                let on = memory.couplings[index].row(unit)[component].min(count);
+                let on = memory.history.couplings[index].row(unit)[component].min(count);
                 let off = if layer.units.choices() == Some(layer.units.per_column()) {
                     count + PRIOR_ROWS
                 } else {

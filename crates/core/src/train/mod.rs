@@ -1,344 +1,335 @@
-//! The one trainer: a positive phase, a negative phase and an optimiser.
+//! The one trainer: a series of stages, each a loop over batches that is watched, and can be stopped and resumed.
 
+mod backward;
+mod begin;
 mod checkpoint;
 mod confine;
 mod defaults;
+mod descent;
 mod follower;
+mod inputs;
+mod joint;
+mod learner;
 mod mixture;
 mod monitor;
 mod optimizer;
 mod options;
 mod phases;
+mod plan;
 mod product;
 mod record;
+mod recorder;
 mod settings;
 mod step;
 mod stirring;
+mod wake_sleep;
+mod work;
 
 pub use defaults::for_patches;
+pub use inputs::{Labelling, Material};
 pub use monitor::{Jacobian, Point};
-pub use options::{Family, HiddenUnits, Objective, Optimizer, Sampler, Schedule, TrainOptions};
+pub use options::{
+    Code, Family, FinetuneOptions, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions,
+};
 pub use record::Record;
-pub use settings::Settings;
+pub use settings::{Settings, Stage};
 
-use crate::chains::Chains;
-use crate::engine::Engine;
+use crate::deep::with_mean_field;
 use crate::error::require;
-use crate::infer::settle;
 use crate::layer::Layer;
-use crate::machine::{Machine, Side};
-use crate::observer::Progress;
-use crate::rows::Rows;
+use crate::machine::Machine;
+use crate::observer::{Observer, Progress};
 use crate::split::{fingerprint, split};
-use crate::units::Units;
 use crate::{Error, Fitted, Result};
-use harmonium_kernels::{Isa, Key, Matrix};
+use harmonium_kernels::{Isa, Key};
+use inputs::Inputs;
 use monitor::{Monitor, POINTS};
 use optimizer::Rule;
-use phases::Phases;
-use rayon::prelude::*;
-use step::Memory;
+use std::borrow::Cow;
 use stirring::Stirring;
+use work::Work;
 
-/// What a model is trained on.
+/// Where a stage stands.
 #[derive(Clone, Copy)]
-pub struct Material<'a> {
-    pub rows: &'a Rows,
-    /// These choose the best model of the run. Without them, a few of the rows are held out for the monitor.
-    pub valid: Option<&'a Rows>,
-    pub init: Option<&'a Machine>,
-    /// For each Gaussian part, the step between its columns' values, in standardised units.
-    pub resolutions: &'a [Vec<f32>],
-    pub jacobian: Jacobian<'a>,
-}
-
-impl<'a> Material<'a> {
-    pub fn new(rows: &'a Rows) -> Material<'a> {
-        Material { rows, valid: None, init: None, resolutions: &[], jacobian: &|_, _| 0.0 }
-    }
-}
-
-pub struct Trainer<'a> {
-    settings: Settings,
-    rows: &'a Rows,
-    fingerprint: String,
-    other_inputs: String,
-    /// The rows that are not held out, and this epoch's order of them.
-    training: Vec<usize>,
-    order: Vec<usize>,
-    held_out_rows: usize,
-    engine: Engine,
-    /// The base rates and lengths, around an independent machine.
-    base: Fitted,
-    /// The largest precision of each Gaussian unit.
-    ceilings: Vec<Vec<f32>>,
-    phases: Phases,
-    memory: Memory,
-    stirring: Option<Stirring>,
-    monitor: Option<Monitor>,
-    /// Whether the held-out rows choose the model, and may end the run early.
-    validates: bool,
-    curve: Vec<Point>,
+struct Clock<'a> {
+    settings: &'a Settings,
     update: u64,
     total: u64,
     key: Key,
 }
 
+impl Clock<'_> {
+    /// This update's key for a purpose.
+    fn now(self, purpose: &str) -> Key {
+        self.key.with(self.update).named(purpose)
+    }
+
+    fn rule(self) -> Rule {
+        Rule::new(self.settings, self.update, self.total, 1.0)
+    }
+}
+
+pub struct Trainer<'a> {
+    inputs: Inputs<'a>,
+    fingerprint: String,
+    other_inputs: String,
+    /// Whether the held-out rows choose a stage's model, and may end it early.
+    validates: bool,
+    stages: Vec<Settings>,
+    /// The present stage, and the updates made in it.
+    stage: usize,
+    update: u64,
+    work: Work,
+    monitor: Option<Monitor>,
+    /// This epoch's order of the training rows.
+    order: Vec<usize>,
+    curve: Vec<Point>,
+}
+
 impl<'a> Trainer<'a> {
     pub fn new(material: Material<'a>, options: &TrainOptions, isa: Isa) -> Result<Trainer<'a>> {
-        let (rows, key) = (material.rows, Key::new(options.seed).named("train"));
+        let holds_out = !options.no_monitor && options.model != Some(Family::Independent);
+        let mut inputs = Trainer::inputs(material, holds_out.then_some(1000), false, options.seed, isa)?;
+        if let Some(init) = material.init {
+            let same = inputs.classes.is_none_or(|classes| init.label_units() == Some(classes));
+            require!(same, Unsuitable, "the model of --init has no label unit for these classes; leave out --labels");
+            inputs.classes = init.label_units();
+        }
+        let stages =
+            plan::training(options, material.init, (material.rows, inputs.training.len()), material.labels.is_some())?;
+        Trainer::start(material, inputs, stages, material.valid.is_some())
+    }
+
+    /// Makes a classifier of the material's `init` or, without labels, an autoencoder.
+    pub fn finetune(
+        material: Material<'a>,
+        options: &FinetuneOptions,
+        isa: Isa,
+        observer: &dyn Observer,
+    ) -> Result<Trainer<'a>> {
+        let (model, labelled) = (material.init.expect("there is a model to fine-tune"), material.labels.is_some());
+        let most = if labelled { 5000 } else { 1000 };
+        let mut inputs = Trainer::inputs(material, (!options.no_monitor).then_some(most), labelled, options.seed, isa)?;
+        let stages = plan::finetuning(options, model, (material.rows, inputs.training.len()), labelled)?;
+        inputs.base = model.with_machine(Machine::independent(model.base.clone()));
+        if labelled {
+            inputs.rows = with_mean_field(model, material.rows, isa, observer)?;
+            inputs.valid = material.valid.map(|valid| with_mean_field(model, valid, isa, observer)).transpose()?;
+        }
+        Trainer::start(material, inputs, stages, true)
+    }
+
+    /// Without validation rows, holds out a tenth of the rows, and at most `spared`.
+    fn inputs(
+        material: Material<'a>,
+        spared: Option<usize>,
+        only_labelled: bool,
+        seed: u64,
+        isa: Isa,
+    ) -> Result<Inputs<'a>> {
+        let Material { rows, valid, labels, .. } = material;
         require!(!rows.is_empty(), Unsuitable, "the data has no rows");
         let neutral = rows.parts.iter().map(|part| Layer::neutral(part.units, part.columns)).collect();
         let base = Fitted::with_data(Machine::independent(neutral), rows)?;
-        material.valid.iter().try_for_each(|valid| base.machine.check_rows(valid))?;
-        material.init.iter().try_for_each(|machine| machine.check_rows(rows))?;
+        valid.iter().try_for_each(|valid| base.machine.check_rows(valid))?;
+        material.init.iter().try_for_each(|model| model.machine.check_rows(rows))?;
 
-        let holds_out = material.valid.is_none() && !options.no_monitor && options.model != Some(Family::Independent);
-        let spare = if holds_out && rows.len() >= 200 { (rows.len() / 10).min(1000) } else { 0 };
-        let [spared, training] =
-            <[_; 2]>::try_from(split(rows, &[spare], key.named("held out"))).expect("one set, and the rest");
-        let held_out = material.valid.map_or((rows, spared), |valid| (valid, (0..valid.len()).collect()));
-        let settings = Settings::new(options, material.init, rows, training.len())?;
-        let total = settings.epochs as u64 * training.len().div_ceil(settings.batch) as u64;
-        let sweeps = total.saturating_mul((settings.batch + settings.chains * settings.sweeps) as u64);
-
-        let machine = material.init.cloned().unwrap_or_else(|| initial_machine(&settings, &base.base, isa, key));
-        // Threads cost more than they save on an update of a few microseconds.
-        let work =
-            (machine.weight_count() + 50 * machine.size()) * (settings.batch + settings.chains * settings.sweeps);
-        let threads = rayon::current_num_threads().min(work / 2_000_000).clamp(1, 16);
-        let mut trainer = Trainer {
-            monitor: settings.monitor.then(|| {
-                let (model, sets) = (
-                    Fitted { machine: machine.clone(), ..base.clone() },
-                    [(rows, &training[..]), (held_out.0, &held_out.1)],
-                );
-                Monitor::new(&model, sets, material.jacobian, sweeps, isa, key)
-            }),
-            validates: material.valid.is_some(),
-            stirring: None,
-            phases: Phases::new(&machine, &settings, threads),
-            memory: Memory {
-                means: base.path_means(&machine, isa),
-                layers: machine
-                    .layers
-                    .iter()
-                    .map(|layer| Rule::memory(settings.optimizer, &layer.parameters))
-                    .collect(),
-                couplings: machine
-                    .couplings
-                    .iter()
-                    .map(|coupling| Rule::memory(settings.optimizer, &coupling.weights))
-                    .collect(),
-            },
-            ceilings: ceilings(rows, material.resolutions, settings.least_sigma as f32),
-            engine: Engine::for_training(machine, isa),
-            fingerprint: fingerprint(rows),
-            other_inputs: record::other_inputs(material),
-            held_out_rows: held_out.1.len(),
-            order: Vec::new(),
-            curve: Vec::new(),
-            update: 0,
-            settings,
-            rows,
-            training,
-            base,
-            total,
-            key,
+        let needed = labels.filter(|_| only_labelled);
+        let usable = |count: usize, labels: Option<&crate::deep::Labels>| {
+            Vec::from_iter((0..count).filter(|&row| labels.is_none_or(|labels| labels[row].is_some())))
         };
-        trainer.start(material.init.is_some())?;
+        let all = usable(rows.len(), needed.map(|labels| labels.of_rows));
+        let spare = spared.filter(|_| valid.is_none() && all.len() >= 200).map_or(0, |most| most.min(all.len() / 10));
+        let some = if all.len() < rows.len() { Cow::Owned(rows.select(&all)) } else { Cow::Borrowed(rows) };
+        let sets = split(&some, &[spare], Key::new(seed).named("train").named("held out"));
+        let [spared, training] = [0, 1].map(|set| Vec::from_iter(sets[set].iter().map(|&k| all[k])));
+        let held_out = valid.map_or(spared, |valid| usable(valid.len(), needed.map(|labels| labels.of_valid)));
+        require!(!training.is_empty(), Unsuitable, "no row has a label");
+        Ok(Inputs {
+            rows: Cow::Borrowed(rows),
+            valid: valid.map(Cow::Borrowed),
+            classes: labels.map(|labels| labels.classes),
+            jacobian: material.jacobian,
+            depth: 0,
+            ceilings: Vec::new(),
+            labels,
+            training,
+            held_out,
+            base,
+            isa,
+        })
+    }
+
+    fn start(
+        material: Material<'a>,
+        mut inputs: Inputs<'a>,
+        stages: Vec<Settings>,
+        validates: bool,
+    ) -> Result<Trainer<'a>> {
+        inputs.depth = stages[stages.len() - 1].hidden.len();
+        inputs.ceilings = inputs::ceilings(material.rows, material.resolutions, stages[0].least_sigma as f32);
+        let (work, monitor) = enter(&stages, 0, material.init, &inputs)?;
+        let (fingerprint, other_inputs) = (fingerprint(material.rows), record::other_inputs(material));
+        let (order, curve) = Default::default();
+        let mut trainer = Trainer {
+            inputs,
+            fingerprint,
+            other_inputs,
+            validates,
+            stages,
+            stage: 0,
+            update: 0,
+            work,
+            monitor,
+            order,
+            curve,
+        };
         trainer.watch();
+        trainer.advance()?;
         Ok(trainer)
     }
 
-    /// Gives the chains, the gaps and the hidden offsets their first values.
-    fn start(&mut self, from_model: bool) -> Result<()> {
-        let (key, base) = (self.key.named("start"), &self.base.base);
-        if self.settings.model == Family::Mixture {
-            mixture::empty_sums(self.engine.machine(), &mut self.memory);
-            if !from_model {
-                mixture::initialise(&mut self.engine, self.rows, &self.training, base, &mut self.memory, key);
-            }
-        }
-        let (engine, machine, lengths) = (&self.engine, self.engine.machine(), &self.base.lengths);
-        let (path, count) = (crate::level::Path::new(base, machine), self.settings.chains);
-        self.phases.negative.blocks.par_iter_mut().for_each(|chains| {
-            chains.set_lengths(|chain| length_of(lengths, chain, count, 0));
-            settle(chains, engine, &path, if from_model { 200 } else { 1 }, key);
-            chains.sample(engine, machine.level(), Side::Hidden, key.named("hidden"));
-        });
-        if self.rows.gaps() > 0 {
-            let independent = Engine::new(Machine::independent(base.clone()), engine.isa);
-            let mut chains = Chains::new(independent.machine(), 0, self.rows.len());
-            chains.sample(&independent, path.first(), Side::Visible, key.named("gaps"));
-            self.phases.fills = chains.states;
-        }
-        if from_model && self.settings.model == Family::Rbm {
-            let some = self.rows.select(&self.training[..self.training.len().min(200)]);
-            let options = crate::infer::InferOptions { sweeps: Some(2), chains: Some(1), seed: 0 };
-            if let Ok(means) = crate::infer::hidden_means(&self.bare_model(), &some, &options, engine.isa, &()) {
-                let mean = |_, unit: usize| {
-                    (0..means.rows()).map(|row| means.row(row)[unit]).sum::<f32>() / means.rows() as f32
-                };
-                self.memory.means[machine.visible] = Matrix::from_fn(1, means.columns(), mean);
-            }
-        }
-        self.stirring = Stirring::new(&self.settings, engine, path, &mut self.phases, key.named("ladder"))?;
-        Ok(())
+    fn total(&self) -> u64 {
+        self.stages[self.stage].updates(self.inputs.training.len())
+    }
+
+    /// The present stage's part of the curve.
+    fn points(&self) -> &[Point] {
+        &self.curve[self.curve.partition_point(|point| point.stage < self.stage)..]
+    }
+
+    fn stage_is_over(&self) -> bool {
+        self.update >= self.total()
+            || self.validates && monitor::is_overfitting(self.points(), self.stages[self.stage].stage)
     }
 
     pub fn is_finished(&self) -> bool {
-        self.update >= self.total || self.validates && monitor::is_overfitting(&self.curve)
+        self.stage + 1 == self.stages.len() && self.stage_is_over()
     }
 
-    pub fn progress(&self) -> Progress {
-        let monitor = self.curve.last().and_then(|point| point.held_out);
-        Progress::new("training", self.update, self.total, monitor)
-    }
-
-    /// Makes one update. After an error the trainer is of no more use.
-    pub fn step(&mut self) -> Result<()> {
-        let (settings, per_epoch) = (&self.settings, self.training.len().div_ceil(self.settings.batch) as u64);
-        let (epoch, place) = (self.update / per_epoch, (self.update % per_epoch) as usize);
-        if place == 0 || self.order.is_empty() {
-            let order = self.key.named("order").with(epoch).permutation(self.training.len());
-            self.order = order.into_iter().map(|k| self.training[k]).collect();
-        }
-        let batch = &self.order[place * settings.batch..self.order.len().min((place + 1) * settings.batch)];
-        let upper = self.engine.machine().couplings[0].upper;
-        let mut offsets = self.memory.offsets(upper, settings);
-        if settings.objective == Objective::Pseudo {
-            offsets.fill(0.0);
-        }
-        if self.engine.machine().has_counts() && settings.sampler == Sampler::Pcd {
-            let length = |chain: usize| length_of(&self.base.lengths, chain, settings.chains, self.update);
-            self.phases.negative.blocks.iter_mut().for_each(|chains| chains.set_lengths(length));
-        }
-        if let Some(stirring) = &mut self.stirring {
-            stirring.stir(&self.engine, &mut self.phases, self.update, self.key.named("ladder"));
-        }
-        self.phases.run(&self.engine, self.rows, batch, &offsets, settings, self.key.with(self.update));
-        if settings.model == Family::Mixture {
-            mixture::accumulate(
-                &self.engine,
-                &self.phases,
-                &mut self.memory,
-                batch.iter().map(|&row| self.rows.weight(row)).sum(),
-            );
-            if place as u64 + 1 == per_epoch {
-                mixture::maximise(&mut self.engine, &mut self.memory);
-            }
-        } else {
-            let rule = Rule::new(settings, self.update, self.total, self.stirring.as_ref().map_or(1.0, Stirring::pace));
-            if !step::take(&mut self.engine, &self.phases, &mut self.memory, settings, rule, &self.ceilings) {
-                return Err(Error::Diverged { update: self.update + 1, learning_rate: settings.learning_rate });
-            }
-            confine::confine(&mut self.engine, &offsets);
-        }
-        self.update += 1;
-        let points = POINTS.min(if settings.model == Family::Mixture {
-            settings.epochs as u64
-        } else {
-            self.total.div_ceil(50)
-        });
-        if self.update * points / self.total > (self.update - 1) * points / self.total {
+    /// Goes on to the next stage, if this one is over.
+    fn advance(&mut self) -> Result<()> {
+        while self.stage + 1 < self.stages.len() && self.stage_is_over() {
+            (self.work, self.monitor) = enter(&self.stages, self.stage + 1, Some(&self.model()), &self.inputs)?;
+            (self.stage, self.update) = (self.stage + 1, 0);
             self.watch();
         }
         Ok(())
     }
 
+    /// How far the run is, in words.
+    pub fn place(&self) -> String {
+        let stage = format!(" in stage {} of {}", self.stage + 1, self.stages.len());
+        format!("update {} of {}{}", self.update, self.total(), if self.stages.len() > 1 { &stage } else { "" })
+    }
+
+    /// The same as a share of all stages' work.
+    pub fn progress(&self) -> Progress {
+        let (units, rows) = (self.inputs.base.machine.size(), self.inputs.training.len());
+        let cost = |settings: &Settings| if self.stages.len() > 1 { defaults::cost(settings, units) } else { 1 };
+        let whole = |stages: &[Settings]| {
+            stages.iter().fold(0, |sum: u64, each| sum.saturating_add(cost(each).saturating_mul(each.updates(rows))))
+        };
+        let done = whole(&self.stages[..self.stage]).saturating_add(self.update * cost(&self.stages[self.stage]));
+        let monitor = self.points().last().and_then(|point| point.held_out);
+        let (measure, part) = (self.stages[self.stage].stage.measure(), (self.stage + 1, self.stages.len()));
+        Progress { measure, part, ..Progress::new("training", done, whole(&self.stages), monitor) }
+    }
+
+    /// Makes one update. After an error the trainer is of no more use.
+    pub fn step(&mut self) -> Result<()> {
+        let (settings, training, total) = (&self.stages[self.stage], &self.inputs.training, self.total());
+        let (per_epoch, key) = (training.len().div_ceil(settings.batch) as u64, key_of(&self.stages, self.stage));
+        let (epoch, place) = (self.update / per_epoch, (self.update % per_epoch) as usize);
+        if place == 0 || self.order.is_empty() {
+            self.order =
+                key.named("order").with(epoch).permutation(training.len()).into_iter().map(|k| training[k]).collect();
+        }
+        let chosen = &self.order[place * settings.batch..self.order.len().min((place + 1) * settings.batch)];
+        if !self.work.update(&self.inputs, chosen, Clock { settings, update: self.update, total, key }) {
+            return Err(Error::Diverged { update: self.update + 1, learning_rate: settings.learning_rate });
+        }
+        self.update += 1;
+        let points =
+            POINTS.min(if settings.model == Family::Mixture { settings.epochs as u64 } else { total.div_ceil(50) });
+        if self.update * points / total > (self.update - 1) * points / total {
+            self.watch();
+        }
+        self.advance()
+    }
+
     /// Adds a point to the learning curve.
     fn watch(&mut self) {
-        let epoch = self.update as f64 / self.training.len().div_ceil(self.settings.batch) as f64;
-        let model = self.bare_model();
         let Some(monitor) = &mut self.monitor else { return };
-        self.curve.extend(monitor.measure(&model, self.update, epoch, self.engine.isa));
-        if self.validates && monitor::best(&self.curve).is_some_and(|best| best.update == self.update) {
-            monitor.best = Some(model.machine);
+        let (model, update) = (self.work.model(), self.update);
+        let epoch = update as f64 / self.inputs.training.len().div_ceil(self.stages[self.stage].batch) as f64;
+        let point = |(training, held_out)| Point { stage: self.stage, update, epoch, training, held_out };
+        self.curve.extend(monitor.measure(&model, update, self.inputs.isa).map(point));
+        if self.best().is_some_and(|best| best.update == update) {
+            self.monitor.iter_mut().for_each(|monitor| monitor.best = Some(model.clone()));
+        } else if self.stage_is_over() {
+            self.monitor.iter_mut().for_each(|monitor| monitor.confirm_best(&model, self.inputs.isa));
         }
     }
 
-    fn bare_model(&self) -> Fitted {
-        Fitted { machine: self.engine.machine().clone(), ..self.base.clone() }
+    /// The stage's best point so far, if held-out rows choose its model.
+    fn best(&self) -> Option<&Point> {
+        monitor::best(self.points(), self.stages[self.stage].stage).filter(|_| self.validates)
     }
 
-    /// At the end of a run with validation rows, the best machine and its update.
-    fn chosen(&self) -> Option<(&Machine, u64)> {
-        let machine = self.monitor.as_ref()?.best.as_ref().filter(|_| self.is_finished())?;
-        Some((machine, monitor::best(&self.curve)?.update))
+    /// At the end of such a stage, its best model and the update.
+    fn chosen(&self) -> Option<(&Fitted, u64)> {
+        Some((self.monitor.as_ref()?.best.as_ref().filter(|_| self.stage_is_over())?, self.best()?.update))
     }
 
-    /// The model as it stands, or the best one of a finished run.
+    fn stirring(&self) -> Option<&Stirring> {
+        self.work.learner.as_ref()?.stirring.as_ref()
+    }
+
+    /// The model as it stands, or the best one of a finished run. While its upper layers are pretrained, any deep model is a
+    /// belief net.
     pub fn model(&self) -> Fitted {
-        let (machine, update) = self.chosen().unwrap_or((self.engine.machine(), self.update));
-        let trajectory = self.stirring.iter().flat_map(|stirring| stirring.trajectory(update)).collect();
-        Fitted { machine: machine.clone(), trajectory, ..self.base.clone() }
+        let (mut model, update) =
+            self.chosen().map_or_else(|| (self.work.model(), self.update), |(model, update)| (model.clone(), update));
+        self.stirring()
+            .into_iter()
+            .for_each(|stirring| model.undirected_mut().trajectory = stirring.trajectory(update));
+        model
     }
 
     pub fn record(&self) -> Record {
+        let (settings, earlier) = self.stages.split_last().expect("a run has a stage");
         Record {
-            settings: self.settings.clone(),
+            settings: settings.clone(),
+            pretraining: earlier.to_vec(),
             data: self.fingerprint.clone(),
             other_inputs: self.other_inputs.clone(),
-            rows: self.training.len(),
-            held_out_rows: self.held_out_rows,
+            rows: self.inputs.training.len(),
+            held_out_rows: self.inputs.held_out.len(),
+            stage: self.stage,
             updates: self.update,
             finished: self.is_finished(),
             kept: self.chosen().map_or(self.update, |chosen| chosen.1),
-            ladder: self.stirring.as_ref().map(Stirring::report),
+            ladder: self.stirring().map(Stirring::report),
             curve: self.curve.clone(),
         }
     }
 }
 
-impl Fitted {
-    /// The mean of each layer of a machine at the start of its path.
-    fn path_means(&self, machine: &Machine, isa: Isa) -> Vec<Matrix> {
-        let start = crate::level::Path::new(&self.base, machine).start;
-        let means = |layer: &Layer| (layer.size(), layer.means(isa));
-        start.iter().map(means).map(|(size, means)| Matrix::from_fn(1, size, |_, unit| means[unit])).collect()
-    }
+fn key_of(stages: &[Settings], stage: usize) -> Key {
+    (0..stage).fold(Key::new(stages[0].seed).named("train"), |key, _| key.named("next stage"))
 }
 
-/// The words of one of `count` persistent chains. A long document's chain is frozen in its mode, so each chain goes
-/// slowly up and down through the lengths, melting and setting again, while together they always have the data's.
-fn length_of(quantiles: &[f32], chain: usize, count: usize, update: u64) -> f32 {
-    let period = 2 * quantiles.len();
-    let place = ((2 * chain + 1) * period / (2 * count) + (update % period as u64) as usize) % period;
-    quantiles[place.min(period - 1 - place)]
-}
-
-/// The base rates, with small random weights to tell the hidden units apart. The biases make up for the weights' mean
-/// input, so that the untrained model keeps the data's frequencies.
-fn initial_machine(settings: &Settings, base: &[Layer], isa: Isa, key: Key) -> Machine {
-    let mut machine = settings.machine(base.to_vec());
-    if settings.model != Family::Rbm {
-        return machine;
-    }
-    let (visible, hidden) = machine.layers.split_at_mut(machine.visible);
-    let hidden_means = hidden[0].means(isa);
-    let spread = 0.01_f32.min(0.3 / (base.iter().map(|layer| layer.columns).sum::<usize>() as f32).sqrt());
-    for (index, (layer, coupling)) in visible.iter_mut().zip(&mut machine.couplings).enumerate() {
-        for (unit, mean) in layer.means(isa).into_iter().enumerate().take(layer.size()) {
-            let row = coupling.weights.row_mut(unit);
-            isa.normals(key.named("weights").with(index as u64).with(unit as u64), row);
-            row[settings.hidden..].fill(0.0);
-            for (weight, bias, hidden_mean) in itertools::izip!(row, hidden[0].bias_mut(), &hidden_means) {
-                *weight *= spread;
-                *bias -= mean * *weight;
-                layer.bias_mut()[unit] -= *weight * hidden_mean;
-            }
-        }
-    }
-    machine
-}
-
-/// A learned variance would collapse onto a constant or coarsely stepped column, so each has a floor.
-fn ceilings(rows: &Rows, resolutions: &[Vec<f32>], least: f32) -> Vec<Vec<f32>> {
-    let of_part = |(index, part): (usize, &crate::rows::Part)| {
-        let step = |column: usize| resolutions.get(index).and_then(|steps| steps.get(column)).copied().unwrap_or(0.0);
-        let columns = if part.units == Units::Gaussian { part.columns } else { 0 };
-        (0..columns).map(|column| (0.4 * step(column)).clamp(least, least.max(1.0)).powi(-2)).collect()
-    };
-    rows.parts.iter().enumerate().map(of_part).collect()
+/// Begins a stage, from the model so far.
+fn enter(
+    stages: &[Settings],
+    stage: usize,
+    before: Option<&Fitted>,
+    inputs: &Inputs,
+) -> Result<(Work, Option<Monitor>)> {
+    let (settings, key, last) = (&stages[stage], key_of(stages, stage), stages[..stage].last());
+    let model = begin::begin(settings, before.map(|model| (model, last)), inputs, key)?;
+    let monitor = settings.monitor.then(|| Monitor::new(&model, settings, inputs, key));
+    let trained = before.is_some() && !matches!(settings.stage, Stage::Pretraining { .. });
+    Ok((Work::new(model, trained, settings, inputs, key)?, monitor))
 }

@@ -1,13 +1,23 @@
-//! A rough likelihood of held-out and training rows, now and then during a run.
+//! A rough measure of held-out and training rows, now and then during a stage.
 
+use super::Inputs;
 use super::follower::{CHAINS, Follower};
+use super::options::Family;
+use super::settings::{Settings, Stage};
 use crate::archive::Archive;
+use crate::deep::classify;
 use crate::engine::Engine;
+use crate::error::require;
+use crate::evaluate::annealed::Annealer;
 use crate::evaluate::gaps::Scorer;
+use crate::evaluate::latent::Latent;
 use crate::evaluate::{Effort, EvaluateOptions, Method, Offsets, bounded, evaluate, exact};
+use crate::infer::squared_errors;
 use crate::machine::Machine;
+use crate::population::blocks;
 use crate::rows::Rows;
-use crate::statistics::mean_and_error;
+use crate::spacing::Spacing;
+use crate::statistics::{log_mean_exp, mean_and_error};
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key};
 use serde::{Deserialize, Serialize};
@@ -17,9 +27,10 @@ pub const POINTS: u64 = 30;
 /// A run has stopped improving when this many measurements in a row show it overfitting.
 const PATIENCE: usize = 8;
 
-/// One point of a learning curve, in nats per row. It is estimated from one side, which flatters.
+/// One point of a learning curve, in its stage's measure. A likelihood is estimated from one side, which flatters.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Point {
+    pub stage: usize,
     pub update: u64,
     pub epoch: f64,
     pub training: f64,
@@ -30,99 +41,167 @@ pub struct Point {
 pub type Jacobian<'a> = &'a (dyn Fn(&Rows, usize) -> f64 + Sync);
 
 /// The best point by the held-out rows.
-pub fn best(curve: &[Point]) -> Option<&Point> {
-    let scored = curve.iter().filter_map(|point| Some((point, point.held_out?)));
+pub fn best(curve: &[Point], stage: Stage) -> Option<&Point> {
+    let scored = curve.iter().filter_map(|point| Some((point, stage.merit(point.held_out?))));
     scored.max_by(|a, b| a.1.total_cmp(&b.1)).map(|best| best.0)
 }
 
 /// Whether the held-out rows have long been below their best while the training rows were above what they scored then.
 /// A dip of both is the noise of large steps, which passes as the learning rate falls.
-pub fn is_overfitting(curve: &[Point]) -> bool {
-    let Some((best, latest)) = best(curve).zip(curve.last_chunk::<PATIENCE>()) else { return false };
-    latest.iter().all(|point| point.update > best.update && point.training > best.training)
+pub fn is_overfitting(curve: &[Point], stage: Stage) -> bool {
+    let Some((best, latest)) = best(curve, stage).zip(curve.last_chunk::<PATIENCE>()) else { return false };
+    latest.iter().all(|point| point.update > best.update && stage.merit(point.training) > stage.merit(best.training))
+}
+
+/// Some rows, with what takes their likelihood to the user's units, and their labels.
+struct Set {
+    rows: Rows,
+    offsets: Offsets,
+    labels: Vec<Option<u16>>,
 }
 
 pub struct Monitor {
+    stage: Stage,
     /// Training rows, and any that are held out.
-    sets: Vec<(Rows, Offsets)>,
+    sets: Vec<Set>,
     /// For each chain and measurement.
     sweeps: usize,
-    /// `None` if ln Z is summed, or if documents need one for each length.
+    /// `None` if no Z is needed, if it is summed, or if documents need one for each length.
     follower: Option<Follower>,
-    /// With validation rows, the machine of the best point so far.
-    pub best: Option<Machine>,
+    /// If held-out rows choose the model, that of the best point so far.
+    pub best: Option<Fitted>,
     key: Key,
 }
 
 impl Monitor {
-    /// Watches a sample of the training rows and of the held-out ones. `sweeps` is the whole run's number of chain
-    /// sweeps, of which the monitor spends a fifteenth or so.
-    pub fn new(
-        model: &Fitted,
-        sets: [(&Rows, &[usize]); 2],
-        jacobian: Jacobian,
-        sweeps: u64,
-        isa: Isa,
-        key: Key,
-    ) -> Monitor {
-        let most = if sets.iter().any(|(rows, _)| rows.gaps() > 0) { [100, 100] } else { [1000, 5000] };
-        let sample = |((rows, chosen), most): ((&Rows, &[usize]), usize)| {
-            let rows = rows
-                .select(&key.permutation(chosen.len()).into_iter().take(most).map(|k| chosen[k]).collect::<Vec<_>>());
-            let offsets = Offsets { rows: (0..rows.len()).map(|row| jacobian(&rows, row)).collect(), log_z: 0.0 };
-            (rows, offsets)
+    /// Watches a sample of the training rows and of the held-out ones, for a fifteenth or so of the stage's work.
+    pub fn new(model: &Fitted, settings: &Settings, inputs: &Inputs, key: Key) -> Monitor {
+        let (labels, valid) = (inputs.labels, inputs.valid.as_deref());
+        let of_held_out = labels.map(|labels| if valid.is_some() { labels.of_valid } else { labels.of_rows });
+        let sets = [
+            (&*inputs.rows, &inputs.training, labels.map(|labels| labels.of_rows)),
+            (valid.unwrap_or(&inputs.rows), &inputs.held_out, of_held_out),
+        ];
+        let likelihood = settings.stage.measure() == Stage::Flat.measure();
+        let most = match likelihood {
+            true if model.family().is_deep() => [250, 1000],
+            true if sets.iter().any(|(rows, ..)| rows.gaps() > 0) => [100, 100],
+            _ => [1000, 5000],
         };
-        let (machine, sweeps) = (&model.machine, (sweeps / (30 * POINTS * CHAINS as u64)).clamp(32, 20_000) as usize);
-        let follows = !is_cheap(machine, sweeps) && !machine.has_counts();
+        let sample = |((rows, among, labels), most): ((&Rows, &Vec<usize>, Option<&[Option<u16>]>), usize)| {
+            let chosen = Vec::from_iter(key.permutation(among.len()).into_iter().take(most).map(|k| among[k]));
+            let (rows, labels) = (rows.select(&chosen), chosen.iter().map(|&row| labels?.get(row).copied()?).collect());
+            let offsets =
+                Offsets { rows: (0..rows.len()).map(|row| (inputs.jacobian)(&rows, row)).collect(), log_z: 0.0 };
+            Set { rows, offsets, labels }
+        };
+        let all = settings
+            .updates(inputs.training.len())
+            .saturating_mul((settings.batch + settings.chains * settings.sweeps) as u64);
+        let (own, sweeps) = (model.undirected(), (all / (30 * POINTS * CHAINS as u64)).clamp(32, 20_000) as usize);
+        let follows = likelihood && !is_cheap(&own.machine, sweeps) && !own.machine.has_counts();
         Monitor {
             sets: sets.into_iter().zip(most).filter(|(set, _)| !set.1.is_empty()).map(sample).collect(),
-            follower: follows.then(|| Follower::new(&model.path(), machine, isa, key.named("follower"))),
+            follower: follows.then(|| Follower::new(&own.path(), &own.machine, inputs.isa, key.named("follower"))),
+            stage: settings.stage,
             best: None,
             sweeps,
             key,
         }
     }
 
-    /// `None` if the model has no likelihood just now.
-    pub fn measure(&mut self, model: &Fitted, update: u64, epoch: f64, isa: Isa) -> Option<Point> {
-        bounded::check(&model.machine).ok()?;
-        let scores: Vec<Option<f64>> = match &mut self.follower {
-            Some(follower) => {
-                let (exact, key) = (Engine::exact(model.machine.clone(), isa), self.key.named("follower").with(update));
-                let log_z = follower.follow(&exact, &model.path(), self.sweeps, key);
-                let effort = Some(Effort { steps: 20, chains: 8 });
-                let scorer = Scorer { engine: &exact, base: &model.base, effort, key: self.key };
-                let score = |(rows, offsets): &(Rows, Offsets)| {
-                    let log_f = scorer.log_f(rows, &()).ok()?.into_iter().zip(&offsets.rows);
-                    let log_f: Vec<f64> = log_f.map(|((log_f, _), offset)| log_f + offset).collect();
-                    Some(mean_and_error(&log_f, rows.weights.as_deref()).0 - log_z)
+    /// The training rows' figure and the held-out ones'. `None` if the model has none just now.
+    pub fn measure(&mut self, model: &Fitted, update: u64, isa: Isa) -> Option<(f64, Option<f64>)> {
+        let own = model.undirected();
+        bounded::check(&own.machine).ok()?;
+        let (exact, key) = (Engine::exact(own.machine.clone(), isa), self.key.named("follower").with(update));
+        let log_z = self.follower.as_mut().map(|follower| follower.follow(&exact, &own.path(), self.sweeps, key));
+        let score = |set: &Set| {
+            let each = match self.stage {
+                Stage::Reconstruction => squared_errors(model, &set.rows, isa, &()).ok()?,
+                Stage::Classification { .. } => brier_scores(model, set, isa)?,
+                _ => self.log_likelihoods((model, &exact), log_z, set)?,
+            };
+            Some(mean_and_error(&each, set.rows.weights.as_deref()).0).filter(|score| score.is_finite())
+        };
+        Some((score(&self.sets[0])?, self.sets.get(1).and_then(score)))
+    }
+
+    /// Gives up the best model unless it also beats the last one after far longer annealing. The best of many rough figures
+    /// is often just the one that missed most of Z.
+    pub fn confirm_best(&mut self, last: &Fitted, isa: Isa) {
+        let (Some(best), Some(_), Some(set)) = (&self.best, &self.follower, self.sets.get(1)) else { return };
+        let score = |model: &Fitted| {
+            let (exact, path) = (Engine::exact(model.undirected().machine.clone(), isa), model.undirected().path());
+            let (fast, steps) = (Engine::new(exact.machine().clone(), isa), (50 * self.sweeps).clamp(2000, 20_000));
+            let annealer =
+                Annealer { fast: &fast, exact: &exact, path: &path, spacing: &Spacing::even(1), steps, key: self.key };
+            let log_z = log_mean_exp(&annealer.forward(blocks(exact.machine(), 0..CHAINS), &()).ok()?.log_weights);
+            Some(
+                mean_and_error(&self.log_likelihoods((model, &exact), Some(log_z), set)?, set.rows.weights.as_deref())
+                    .0,
+            )
+        };
+        if bounded::check(&last.undirected().machine).is_ok() && score(last) >= score(best) {
+            self.best = None;
+        }
+    }
+
+    /// `log_z` is the follower's.
+    fn log_likelihoods(
+        &self,
+        (model, exact): (&Fitted, &Engine),
+        log_z: Option<f64>,
+        Set { rows, offsets, .. }: &Set,
+    ) -> Option<Vec<f64>> {
+        let (isa, key) = (exact.isa, self.key);
+        let (log_f, log_z): (Vec<f64>, f64) = match (Latent::new(model, 10, isa, key), log_z) {
+            (Some(latent), _) => {
+                let log_z = match model.family() {
+                    Family::Helmholtz => 0.0,
+                    // Annealing for each length would take longer than the training.
+                    _ if exact.machine().has_counts() => return None,
+                    _ => log_z.or_else(|| Some(exact::log_z(exact, &[1.0], &()).ok()?[0]))?,
                 };
-                self.sets.iter().map(score).collect()
+                (latent.weigh(rows, &()).ok()?.iter().map(|row| row.log_f.0).collect(), log_z)
             }
-            None => {
-                let whole = self.sets.iter().all(|(rows, _)| rows.gaps() == 0) || model.machine.is_mixture();
+            (None, Some(log_z)) => {
+                let scorer =
+                    Scorer { engine: exact, base: &model.base, effort: Some(Effort { steps: 20, chains: 8 }), key };
+                (scorer.log_f(rows, &()).ok()?.iter().map(|row| row.0).collect(), log_z)
+            }
+            (None, None) => {
+                let whole = self.sets.iter().all(|set| set.rows.gaps() == 0) || model.machine.is_mixture();
                 let methods =
                     vec![if whole && is_cheap(&model.machine, self.sweeps) { Method::Exact } else { Method::Ais }];
                 // One seed throughout, so that both sets of rows share an estimate of Z.
                 let steps = Some((2 * self.sweeps).clamp(100, 3000));
                 let options = EvaluateOptions { methods, steps, chains: Some(16), ..Default::default() };
-                let score = |(rows, offsets): &(Rows, Offsets)| evaluate(model, rows, offsets, &options, isa, &()).ok();
-                self.sets.iter().map(|set| Some(score(set)?.best().1.value)).collect()
+                return Some(evaluate(model, rows, offsets, &options, isa, &()).ok()?.scores);
             }
         };
-        let score = |set: usize| scores.get(set).copied().flatten().filter(|score| score.is_finite());
-        Some(Point { update, epoch, training: score(0)?, held_out: score(1) })
+        Some(log_f.iter().zip(&offsets.rows).map(|(log_f, offset)| log_f + offset - log_z).collect())
     }
 
     pub fn store(&self, archive: &mut Archive) {
         self.follower.iter().for_each(|follower| follower.store(archive));
-        self.best.iter().for_each(|best| archive.put_machine("trainer.best.", best));
+        self.best.iter().for_each(|best| best.store_as("trainer.best.", archive));
     }
 
     pub fn restore(&mut self, archive: &Archive, model: &Fitted, has_best: bool) -> Result<()> {
-        self.best = has_best.then(|| archive.machine("trainer.best.", &model.machine)).transpose()?;
-        self.follower.iter_mut().try_for_each(|follower| follower.restore(archive, model))
+        self.best = has_best.then(|| Fitted::restore_as("trainer.best.", archive)).transpose()?;
+        require!(self.best.iter().all(|best| best.has_shape_of(model)), Damaged, "its best model is of another shape");
+        self.follower.iter_mut().try_for_each(|follower| follower.restore(archive, model.undirected()))
     }
+}
+
+/// Each row's squared distance from certainty of its label. It follows the error rate, with less noise.
+fn brier_scores(model: &Fitted, set: &Set, isa: Isa) -> Option<Vec<f64>> {
+    let chances = classify(model.classifier.as_ref()?, &model.base, &set.rows, isa, &()).ok()?;
+    let miss = |row: usize, class: usize| {
+        f64::from(chances.row(row)[class] - f32::from(set.labels[row] == Some(class as u16)))
+    };
+    Some((0..chances.rows()).map(|row| (0..chances.columns()).map(|class| miss(row, class).powi(2)).sum()).collect())
 }
 
 /// Whether summing Z costs no more than so many sweeps of the follower's chains.

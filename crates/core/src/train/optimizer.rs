@@ -2,6 +2,8 @@
 
 use super::options::Optimizer;
 use super::settings::Settings;
+use crate::layer::Layer;
+use crate::machine::Machine;
 use harmonium_kernels::Matrix;
 use itertools::izip;
 
@@ -20,6 +22,29 @@ pub struct Rule {
     momentum: f32,
     /// Undoes the bias of Adam's mean square towards its start at zero.
     square_scale: f32,
+    small: f32,
+}
+
+/// What the optimiser remembers about each layer and each coupling.
+pub struct History {
+    pub layers: Vec<Matrix>,
+    pub couplings: Vec<Matrix>,
+}
+
+impl History {
+    pub fn new(kind: Optimizer, graph: &Machine) -> History {
+        let mut layers: Vec<Matrix> = graph.matrices().map(|matrix| Rule::memory(kind, matrix)).collect();
+        History { couplings: layers.split_off(graph.layers.len()), layers }
+    }
+
+    /// Each matrix that holds anything, under its name in a checkpoint.
+    pub fn named(&mut self, prefix: String) -> impl Iterator<Item = (String, &mut Matrix)> {
+        let groups = [("layer", &mut self.layers), ("coupling", &mut self.couplings)].into_iter();
+        let all = groups
+            .flat_map(|(group, all)| (0..).zip(all).map(move |(index, matrix): (usize, _)| (group, index, matrix)));
+        all.filter(|each| each.2.rows() > 0)
+            .map(move |(group, index, matrix)| (format!("{prefix}{group}.{index}"), matrix))
+    }
 }
 
 impl Rule {
@@ -31,12 +56,34 @@ impl Rule {
             kind: settings.optimizer,
             rate: (pace * settings.rate(update as f64 / total as f64) / correction) as f32,
             momentum: settings.momentum as f32,
+            small: SMALL_GRADIENT,
             square_scale: (1.0 / warmed(SQUARES_KEPT)) as f32,
         }
     }
 
+    /// For a network, whose gradients have no noise from chains and are far smaller.
+    pub fn for_network(self) -> Rule {
+        Rule { small: super::defaults::knob("EPS", 1e-6) as f32, ..self }
+    }
+
+    /// Takes a step in a layer's parameters, with the biases lowered by `shifts` and the precisions held under `ceilings`.
+    pub fn move_layer(self, layer: &mut Layer, mut step: Matrix, memory: &mut Matrix, [shifts, ceilings]: [&[f32]; 2]) {
+        let (unit, size) = (layer.units.unit(), layer.size());
+        unit.to_coordinates(&layer.parameters, &mut step);
+        let width = memory.all().len() / step.rows();
+        for k in 0..step.rows() {
+            self.step(&mut step.row_mut(k)[..size], &mut memory.all_mut()[k * width..][..width]);
+        }
+        let shifts = shifts.iter().chain(std::iter::repeat(&0.0));
+        izip!(layer.bias_mut(), step.row(0), shifts).for_each(|(bias, step, shift)| *bias += step - shift);
+        unit.move_shapes(&mut layer.parameters, &step);
+        for (unit, ceiling) in ceilings.iter().enumerate() {
+            layer.parameters.row_mut(1)[unit] = layer.parameters.row(1)[unit].min(*ceiling);
+        }
+    }
+
     /// What the optimiser remembers about a matrix: for each of its rows, none, one or two rows.
-    pub fn memory(kind: Optimizer, of: &Matrix) -> Matrix {
+    fn memory(kind: Optimizer, of: &Matrix) -> Matrix {
         let copies = match kind {
             Optimizer::Sgd => 0,
             Optimizer::Momentum => 1,
@@ -62,7 +109,7 @@ impl Rule {
                     let size = g.abs() + TINY;
                     *mean = self.momentum * *mean + (1.0 - self.momentum) * *g + TINY;
                     *square += (1.0 - SQUARES_KEPT) as f32 * (size * size - *square);
-                    *g = self.rate * *mean / ((self.square_scale * *square).sqrt() + SMALL_GRADIENT);
+                    *g = self.rate * *mean / ((self.square_scale * *square).sqrt() + self.small);
                 }
             }
         }

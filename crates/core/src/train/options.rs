@@ -16,6 +16,42 @@ choice! {
         Visible,
         /// A mixture of independent components, fitted by EM
         Mixture,
+        /// A deep Boltzmann machine
+        Dbm,
+        /// A deep belief network: directed layers under an RBM
+        Dbn,
+        /// A deep autoencoder, which gives codes and has no likelihood
+        Autoencoder,
+        /// A Helmholtz machine: directed layers, trained by wake-sleep
+        Helmholtz,
+    }
+}
+
+impl Family {
+    pub(crate) fn is_deep(self) -> bool {
+        matches!(self, Family::Dbm | Family::Dbn | Family::Autoencoder | Family::Helmholtz)
+    }
+}
+
+choice! {
+    /// How a deep Boltzmann machine's layers are first trained, each as an RBM.
+    Pretraining {
+        /// With doubled inputs, where a layer lacks a neighbour (Salakhutdinov and Hinton, 2009)
+        Doubled,
+        /// With tripled ones, which leaves more to the upper layers (Salakhutdinov and Hinton, 2012)
+        Tripled,
+        /// Not at all
+        None,
+    }
+}
+
+choice! {
+    /// The values of an autoencoder's code.
+    Code {
+        /// Real numbers
+        Real,
+        /// Bits, for search by Hamming distance
+        Binary,
     }
 }
 
@@ -106,7 +142,7 @@ pub struct TrainOptions {
     /// The kind of model [default: rbm]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub model: Option<Family>,
-    /// Hidden units, or a mixture's components
+    /// Hidden units, or a mixture's components; for a deep model, each layer's from the bottom up, such as 500,1000
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_delimiter = ','))]
     pub hidden: Option<Vec<usize>>,
     /// The hidden units' type
@@ -124,10 +160,10 @@ pub struct TrainOptions {
     /// Persistent chains
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub chains: Option<usize>,
-    /// Rows for each update [default: 100]
+    /// Rows for each update [default: 100, or 128 for a deep model]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub batch: Option<usize>,
-    /// Passes over the data
+    /// Passes over the data; for a deep model, in its last stage
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub epochs: Option<usize>,
     /// The learning rate at the start
@@ -157,6 +193,21 @@ pub struct TrainOptions {
     /// The least noise of a Gaussian unit, in standard deviations of its column [default: 0.05, or 0.9 for patches]
     #[cfg_attr(feature = "clap", arg(long, value_name = "S"))]
     pub least_sigma: Option<f64>,
+    /// Passes over the data for each layer of a deep model, before they are trained together
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub pretraining_epochs: Option<usize>,
+    /// How a DBM's layers are first trained [default: doubled]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
+    pub pretraining: Option<Pretraining>,
+    /// A DBM's mean-field sweeps for each update, from its recognition net's guess [default: 3]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "K"))]
+    pub mean_field: Option<usize>,
+    /// Draws for each row in wake-sleep; more than 1 makes it reweighted [default: 5, or 1 for a DBN]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "S"))]
+    pub samples: Option<usize>,
+    /// An autoencoder's code [default: real]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
+    pub code: Option<Code>,
     /// Take steps in the plain parameters, not the centred ones
     #[cfg_attr(feature = "clap", arg(long))]
     pub no_centring: bool,
@@ -173,6 +224,9 @@ impl TrainOptions {
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         self.hidden.iter().flatten().try_for_each(|&size| check_range("hidden", Some(size), 1..=1_000_000))?;
+        check_range("pretraining-epochs", self.pretraining_epochs, 0..=1_000_000_000)?;
+        check_range("mean-field", self.mean_field, 1..=10_000)?;
+        check_range("samples", self.samples, 1..=10_000)?;
         check_range("sweeps", self.sweeps, 1..=1_000_000)?;
         check_range("chains", self.chains, 1..=100_000)?;
         check_range("batch", self.batch, 1..=1_000_000_000)?;
@@ -184,5 +238,61 @@ impl TrainOptions {
         check_range("least-sigma", self.least_sigma, 0.001..=100.0)?;
         check_range("sparsity", self.sparsity, 0.0..=1.0)?;
         check_range("sparsity-cost", self.sparsity_cost, 0.0..=1e6)
+    }
+}
+
+/// Options of fine-tuning. `None` takes a default that suits the data.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[non_exhaustive]
+pub struct FinetuneOptions {
+    /// Passes over the rows; with labels, over those that have one
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub epochs: Option<usize>,
+    /// Rows for each update [default: 128]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub batch: Option<usize>,
+    /// The learning rate at the start; it falls to zero
+    #[cfg_attr(feature = "clap", arg(long, value_name = "R"))]
+    pub learning_rate: Option<f64>,
+    /// The optimiser [default: adam]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
+    pub optimizer: Option<Optimizer>,
+    /// The L2 penalty on the weights
+    #[cfg_attr(feature = "clap", arg(long, value_name = "D"))]
+    pub weight_decay: Option<f64>,
+    /// The share of a classifier's hidden units that each row goes without [default: 0.3]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "P"))]
+    pub dropout: Option<f64>,
+    /// The same for its inputs [default: 0.2, or 0 with fewer than 50 columns]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "P"))]
+    pub input_dropout: Option<f64>,
+    /// Start a classifier of the same shape from random weights, to see what the model's own are worth
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub random_start: bool,
+    /// An autoencoder's code [default: the model's own, or real]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
+    pub code: Option<Code>,
+    /// Hold no rows out, and never stop early
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub no_monitor: bool,
+    /// Seed of all random numbers
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub seed: u64,
+}
+
+impl FinetuneOptions {
+    /// What it shares with training.
+    pub(crate) fn shared(&self) -> TrainOptions {
+        let FinetuneOptions { epochs, batch, learning_rate, optimizer, weight_decay, no_monitor, seed, .. } = *self;
+        TrainOptions { epochs, batch, learning_rate, optimizer, weight_decay, no_monitor, seed, ..Default::default() }
+    }
+
+    /// Checks each option on its own, which needs no data.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
+        check_range("dropout", self.dropout, 0.0..=0.95)?;
+        check_range("input-dropout", self.input_dropout, 0.0..=0.95)?;
+        self.shared().check()
     }
 }

@@ -1,25 +1,44 @@
 //! The statistics of one update: the data's (the positive phase) and the model's (the negative phase).
 //!
 //! Rows of both phases stand in one list, with coefficients that are positive for data and negative for chains. The
-//! weights' gradient is then one product: visible states, transposed, times the rows' responses.
+//! gradient of a coupling is then one product: its lower layer's states, transposed, times its upper layer's responses.
 
 use super::options::{Objective, Sampler};
 use super::product::{Product, Responses, Share};
+use super::recorder::{Recorder, Slot, uppers};
 use super::settings::Settings;
 use crate::chains::Chains;
 use crate::collapsed::Collapsed;
 use crate::engine::Engine;
+use crate::level::Level;
 use crate::machine::{Machine, Side};
 use crate::rows::Rows;
 use crate::state::State;
 use harmonium_kernels::{Crew, Isa, Key, Matrix, Packed};
-use itertools::izip;
 use std::ops::Range;
 
 /// Clamped sweeps that refresh a row's gaps at each use.
 const GAP_SWEEPS: u64 = 3;
 /// A document counts as one row, whatever its length; this keeps the shortest from counting too much for each word.
 const SHORT_DOCUMENT: f32 = 10.0;
+
+/// The data of one update.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    pub rows: &'a Rows,
+    pub chosen: &'a [usize],
+    /// Values that stand for those rows in the machine's first layers, in place of their own cells.
+    pub drawn: &'a [Matrix],
+    /// In a deep machine, the mean-field inputs that they were drawn from.
+    pub fields: &'a [Matrix],
+}
+
+/// The coefficients of an average over rows, or over their words, from each row's weight and length.
+pub fn average(rows: &[(f32, f32)], sign: f32) -> Vec<f32> {
+    let per_word = |&(weight, length): &(f32, f32)| weight / (length + SHORT_DOCUMENT);
+    let total: f32 = rows.iter().map(|row| per_word(row) * row.1).sum();
+    rows.iter().map(|row| if total > 0.0 { sign * per_word(row) / total } else { 0.0 }).collect()
+}
 
 /// The chains of one phase. Rows are summed in fixed groups, and each block holds whole groups, so that sums do not
 /// depend on the number of blocks.
@@ -48,16 +67,20 @@ impl Phase {
     }
 
     /// Splits the phase's share of the coefficients and the responses among its blocks.
-    fn slots<'a>(&'a mut self, coefficients: &'a [f32], shares: impl Iterator<Item = Share<'a>>) -> Vec<Slot<'a>> {
+    fn slots<'a>(
+        &'a mut self,
+        coefficients: &'a [f32],
+        shares: &mut [impl Iterator<Item = Share<'a>>],
+    ) -> Vec<Slot<'a>> {
         let (mut tallies, group) = (&mut self.tallies[..], self.group);
-        let slot = |(chains, responses): (&'a mut Chains, Share<'a>)| Slot {
+        let slot = |chains: &'a mut Chains| Slot {
             coefficients: &coefficients[chains.first..][..chains.len()],
-            responses,
+            responses: shares.iter_mut().filter_map(Iterator::next).collect(),
             tallies: tallies.split_off_mut(..chains.len().div_ceil(group)).unwrap_or_default(),
             group,
             chains,
         };
-        self.blocks.iter_mut().zip(shares).map(slot).collect()
+        self.blocks.iter_mut().map(slot).collect()
     }
 
     /// The phase's statistics for one layer.
@@ -70,72 +93,6 @@ impl Phase {
     }
 }
 
-/// One block, with the places that its results go.
-struct Slot<'a> {
-    chains: &'a mut Chains,
-    coefficients: &'a [f32],
-    responses: Share<'a>,
-    tallies: &'a mut [Vec<Matrix>],
-    group: usize,
-}
-
-/// What all slots share.
-#[derive(Clone, Copy)]
-struct Recorder<'a> {
-    engine: &'a Engine,
-    /// What is subtracted from the hidden means.
-    offsets: &'a [f32],
-    pseudo: bool,
-}
-
-impl Recorder<'_> {
-    fn record(self, slot: &mut Slot) {
-        let (isa, machine, chains) = (self.engine.isa, self.engine.machine(), &mut *slot.chains);
-        let upper = machine.couplings[0].upper;
-        chains.receive(self.engine, if self.pseudo { Side::Visible } else { Side::Hidden });
-        slot.tallies.iter_mut().flatten().for_each(|tally| tally.all_mut().fill(0.0));
-        let mut means = Matrix::zeros(1, machine.layers[upper].size());
-        let means = means.all_mut();
-        for (row, &coefficient) in slot.coefficients.iter().enumerate() {
-            let tally = &mut slot.tallies[row / slot.group];
-            if machine.is_lateral() {
-                // The layer responds with its own state or, for the pseudo-likelihood, with what was not foreseen of it.
-                means.fill(0.0);
-                if self.pseudo {
-                    machine.layers[0].units.unit().mean(chains.given(self.engine, machine.level(), 0, row), means);
-                    means.iter_mut().for_each(|mean| *mean = -*mean);
-                }
-                chains.states[0].add_to(isa, row, 1.0, means);
-            } else {
-                for (layer, state, tally) in izip!(machine.visible_layers(), &chains.states, &mut *tally) {
-                    state.add_to(isa, row, coefficient, tally.row_mut(0));
-                    if let State::Reals(reals) = state {
-                        layer.units.unit().add_shape_statistics(reals.row(row), coefficient, tally);
-                    }
-                }
-                let given = chains.given(self.engine, machine.level(), upper, row);
-                given.layer.units.unit().mean(given, means);
-                given.layer.units.unit().add_expected_shape_statistics(given, coefficient, &mut tally[upper]);
-            }
-            let (cells, per_word) =
-                (izip!(&mut *means, tally[upper].row_mut(0), self.offsets), coefficient * chains.lengths[row]);
-            isa.vectorise(
-                #[inline(always)]
-                || {
-                    for (mean, tally, offset) in cells {
-                        *tally += per_word * *mean;
-                        *mean = coefficient * (*mean - offset);
-                    }
-                },
-            );
-            match &mut slot.responses {
-                Share::Packed(band) => isa.pack_row(means, band, row),
-                Share::Floats(floats) => floats[row * means.len()..][..means.len()].copy_from_slice(means),
-            }
-        }
-    }
-}
-
 /// Both phases, and the two factors of the weights' gradient.
 pub struct Phases {
     /// A member for each block of a phase.
@@ -144,15 +101,14 @@ pub struct Phases {
     pub negative: Phase,
     /// If the data has gaps, every row's visible states as last drawn.
     pub fills: Vec<State>,
-    /// The visible states of both phases.
-    states: Vec<State>,
-    responses: Responses,
+    /// For each coupling, its lower layer's states in both phases, and the number of its upper layer's responses.
+    states: Vec<(State, usize)>,
+    responses: Vec<Responses>,
 }
 
 impl Phases {
     pub fn new(machine: &Machine, settings: &Settings, threads: usize) -> Phases {
         let rows = settings.batch + settings.chains;
-        let upper = &machine.layers[machine.layers.len() - 1];
         // Both phases share one step, on which the responses of far more chains than rows would round to nothing.
         let alike = settings.chains <= 16 * settings.batch;
         let bounded =
@@ -162,51 +118,51 @@ impl Phases {
             positive: Phase::new(machine, settings.batch, threads),
             negative: Phase::new(machine, settings.chains, threads),
             fills: Vec::new(),
-            states: machine.visible_layers().iter().map(|layer| State::zeros(layer, rows)).collect(),
-            responses: match bounded {
-                true => Responses::Packed(Packed::zeros(rows, upper.size())),
-                false => Responses::Floats(Matrix::zeros(rows, upper.size())),
-            },
+            states: machine
+                .couplings
+                .iter()
+                .map(|c| (State::zeros(&machine.layers[c.lower], rows), c.upper - uppers(machine).start))
+                .collect(),
+            responses: machine.layers[uppers(machine)]
+                .iter()
+                .map(|upper| match bounded {
+                    true => Responses::Packed(Packed::zeros(rows, upper.size())),
+                    false => Responses::Floats(Matrix::zeros(rows, upper.size())),
+                })
+                .collect(),
         }
     }
 
     /// Each phase is an average over its own rows, or words. A short batch is filled up with rows that count nothing.
-    fn coefficients(&self, rows: &Rows, batch: &[usize], settings: &Settings) -> Vec<f32> {
-        let average = |weights: Vec<(f32, f32)>, sign: f32| -> Vec<f32> {
-            let per_word = |&(weight, length): &(f32, f32)| weight / (length + SHORT_DOCUMENT);
-            let total: f32 = weights.iter().map(|row| per_word(row) * row.1).sum();
-            weights.iter().map(|row| if total > 0.0 { sign * per_word(row) / total } else { 0.0 }).collect()
-        };
-        let mut data: Vec<(f32, f32)> = batch.iter().map(|&row| (rows.weight(row), rows.length(row))).collect();
+    fn coefficients(&self, machine: &Machine, Batch { rows, chosen, .. }: Batch, settings: &Settings) -> Vec<f32> {
+        let length = |row: usize| if machine.has_counts() { rows.length(row) } else { 1.0 };
+        let mut data: Vec<(f32, f32)> = chosen.iter().map(|&row| (rows.weight(row), length(row))).collect();
         data.resize(self.positive.rows, (0.0, 1.0));
         let chains = match settings.sampler {
             _ if data.iter().all(|(weight, length)| weight * length == 0.0) => vec![(0.0, 1.0); self.negative.rows],
             Sampler::Cd => data[..self.negative.rows].to_vec(),
             _ => self.negative.places().map(|(chains, row)| (1.0, chains.lengths[row])).collect(),
         };
-        [average(data, 1.0), average(chains, -1.0)].concat()
+        [average(&data, 1.0), average(&chains, -1.0)].concat()
     }
 
     /// Runs both phases on one batch.
-    pub fn run(
-        &mut self,
-        engine: &Engine,
-        rows: &Rows,
-        batch: &[usize],
-        offsets: &[f32],
-        settings: &Settings,
-        key: Key,
-    ) {
-        let (machine, level) = (engine.machine(), engine.machine().level());
-        let coefficients = self.coefficients(rows, batch, settings);
-        let sizes = self.positive.blocks.iter().chain(&self.negative.blocks).map(Chains::len);
-        let mut shares = self.responses.shares(sizes, harmonium_kernels::largest_magnitude(&coefficients)).into_iter();
-        let recorder = Recorder { engine, offsets, pseudo: settings.objective == Objective::Pseudo };
+    pub fn run(&mut self, engine: &Engine, data: Batch, offsets: &[Vec<f32>], settings: &Settings, key: Key) {
+        let (machine, Batch { rows, chosen: batch, drawn, fields }) = (engine.machine(), data);
+        let [up, down] = settings.scales().map(|beta| Level { beta, layers: &machine.layers });
+        let coefficients = self.coefficients(machine, data, settings);
+        let sizes = Vec::from_iter(self.positive.blocks.iter().chain(&self.negative.blocks).map(Chains::len));
+        let largest = harmonium_kernels::largest_magnitude(&coefficients);
+        let mut shares = Vec::from_iter(
+            self.responses.iter_mut().map(|each| each.shares(sizes.iter().copied(), largest).into_iter()),
+        );
+        let recorder = Recorder { engine, level: up, offsets, pseudo: settings.objective == Objective::Pseudo };
         let (of_data, of_chains) = coefficients.split_at(self.positive.rows);
         let positive = self.positive.slots(of_data, &mut shares);
-        let negative = self.negative.slots(of_chains, shares);
-        let collapsed =
-            (settings.sampler != Sampler::Cd && settings.sweeps > 1).then(|| Collapsed::new(engine)).flatten();
+        let negative = self.negative.slots(of_chains, &mut shares);
+        let collapsed = (settings.sampler != Sampler::Cd && settings.sweeps > 1 && up.beta == 1.0)
+            .then(|| Collapsed::new(engine))
+            .flatten();
         let (fills, source) = (&self.fills, |row: usize| batch[row % batch.len()]);
         let [grey_key, gap_key, chain_key] = [0, 1, 2].map(|purpose| key.with(purpose));
 
@@ -215,7 +171,7 @@ impl Phases {
             let mut run_chains = |data: &Chains| {
                 if settings.sampler == Sampler::Cd {
                     model.chains.restart_from(data);
-                    model.chains.sample(engine, level, Side::Hidden, key);
+                    model.chains.sample(engine, up, Side::Hidden, key);
                 }
                 for key in (0..settings.sweeps).map(|sweep| (sweep, chain_key.with(sweep as u64))) {
                     match &collapsed {
@@ -223,19 +179,29 @@ impl Phases {
                             collapsed.sweep(engine, model.chains, |_, own| own, key.1, None)
                         }
                         _ => {
-                            model.chains.sample(engine, level, Side::Visible, key.1);
-                            model.chains.sample(engine, level, Side::Hidden, key.1);
+                            model.chains.sample(engine, down, Side::Visible, key.1);
+                            model.chains.sample(engine, up, Side::Hidden, key.1);
                         }
                     }
                 }
+                recorder.receive(model.chains);
                 recorder.record(&mut model);
             };
             if settings.chains > 0 && settings.sampler != Sampler::Cd {
                 run_chains(data.chains);
             }
-            data.chains.load(engine, rows, |row| (source(row), grey_key.with(row as u64)));
+            if drawn.is_empty() {
+                data.chains.load(engine, rows, |row| (source(row), grey_key.with(row as u64)));
+            } else {
+                data.chains.set_lengths(|row| if machine.has_counts() { rows.length(source(row)) } else { 1.0 });
+                data.chains.put(0, drawn, |row| row % batch.len());
+            }
             if !fills.is_empty() {
-                refresh_gaps(data.chains, engine, rows, fills, &source, gap_key);
+                refresh_gaps(data.chains, (engine, [up, down]), rows, fills, &source, gap_key);
+            }
+            match fields {
+                [] => recorder.receive(data.chains),
+                _ => data.chains.put_inputs(machine, fields, |row| row % batch.len()),
             }
             recorder.record(&mut data);
             if settings.chains > 0 && settings.sampler == Sampler::Cd {
@@ -244,7 +210,7 @@ impl Phases {
         };
         self.crew.share(positive.into_iter().zip(negative).collect(), |blocks| blocks.into_iter().for_each(run_block));
 
-        for (layer, state) in self.states.iter_mut().enumerate().take(machine.visible) {
+        for (layer, (state, _)) in self.states.iter_mut().enumerate() {
             for (place, (chains, row)) in self.positive.places().chain(self.negative.places()).enumerate() {
                 state.copy_row(place, &chains.states[layer], row);
             }
@@ -254,16 +220,17 @@ impl Phases {
         }
     }
 
-    /// Prepares some tiles of one visible layer's product.
-    pub fn product(&self, isa: Isa, layer: usize, tiles: Range<usize>) -> Product<'_> {
-        Product::new(isa, &self.states[layer], &self.responses, tiles)
+    /// Prepares some tiles of one coupling's product.
+    pub fn product(&self, isa: Isa, coupling: usize, tiles: Range<usize>) -> Product<'_> {
+        let (states, responses) = &self.states[coupling];
+        Product::new(isa, states, &self.responses[*responses], tiles)
     }
 }
 
 /// Each row's gaps are a persistent chain of their own, moved with the observed cells clamped.
 fn refresh_gaps(
     chains: &mut Chains,
-    engine: &Engine,
+    (engine, [up, down]): (&Engine, [Level; 2]),
     rows: &Rows,
     fills: &[State],
     source: &dyn Fn(usize) -> usize,
@@ -275,5 +242,8 @@ fn refresh_gaps(
         (0..chains.len()).for_each(|row| state.copy_row(row, fills, source(chains.first + row)));
     }
     chains.start_free_units_at(last);
-    (0..GAP_SWEEPS).for_each(|sweep| chains.sweep(engine, engine.machine().level(), key.with(sweep)));
+    for key in (0..GAP_SWEEPS).map(|sweep| key.with(sweep)) {
+        chains.sample(engine, up, Side::Hidden, key);
+        chains.sample(engine, down, Side::Visible, key);
+    }
 }

@@ -1,6 +1,7 @@
 //! How a model was made, as its file keeps it.
 
-use super::{Family, Material, Objective, Point, Settings};
+use super::{Family, Material, Objective, Point, Settings, Stage};
+use crate::Fitted;
 use crate::machine::Machine;
 use crate::split::fingerprint;
 use crate::temper::Ladder;
@@ -10,13 +11,19 @@ use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
+    /// Those of the last stage.
     pub settings: Settings,
+    /// Those of any stages before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pretraining: Vec<Settings>,
     /// The training data's fingerprint.
     pub data: String,
-    /// That of the validation rows and the starting model.
+    /// That of the validation rows, the labels and the starting model.
     pub other_inputs: String,
     pub rows: usize,
     pub held_out_rows: usize,
+    /// The stage that the run has reached, counted from 0, and the updates made in it.
+    pub stage: usize,
     pub updates: u64,
     pub finished: bool,
     /// The update that the model is from: the last, unless validation rows chose an earlier one.
@@ -26,18 +33,44 @@ pub struct Record {
 }
 
 pub fn other_inputs(material: Material) -> String {
-    let matrices = material.init.into_iter().flat_map(Machine::matrices);
+    let matrices = material.init.into_iter().flat_map(Fitted::graphs).flat_map(Machine::matrices);
     let key = Key::new(0).named(&material.valid.map(fingerprint).unwrap_or_default());
     let key = matrices.flat_map(|matrix| matrix.cells()).fold(key, |key, value| key.with(value.to_bits().into()));
+    let labels = material.labels.iter().flat_map(|labels| labels.of_rows.iter().chain(labels.of_valid));
+    let key = labels.fold(key, |key, label| key.with(label.map_or(u64::MAX, u64::from)));
     format!("{:016x}", key.below(usize::MAX))
+}
+
+impl Record {
+    pub fn stages(&self) -> impl DoubleEndedIterator<Item = &Settings> {
+        self.pretraining.iter().chain([&self.settings])
+    }
 }
 
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Settings { model, sampler, sweeps, chains, batch, epochs, seed, .. } = self.settings;
         let Settings { optimizer, learning_rate, schedule, weight_decay, l1b, .. } = self.settings;
-        let stopped = if self.finished { String::new() } else { format!(", stopped at update {}", self.updates) };
-        write!(f, "{:<11} {} rows", "training", self.rows)?;
+        let stopped = match self.stage < self.pretraining.len() {
+            _ if self.finished => String::new(),
+            true => format!(", not begun: stopped at update {} of layer {}", self.updates, self.stage + 1),
+            false => format!(", stopped at update {}", self.updates),
+        };
+        for Settings { hidden, epochs, sampler, sweeps, .. } in &self.pretraining {
+            writeln!(
+                f,
+                "{:<11} layer {}, {epochs} epochs of {sampler} with {sweeps} sweeps",
+                "pretraining",
+                hidden.len()
+            )?;
+        }
+        let stage = self.settings.stage;
+        write!(
+            f,
+            "{:<11} {} rows",
+            if matches!(stage, Stage::Classification { .. }) { "fine-tuning" } else { "training" },
+            self.rows
+        )?;
         match (model, self.settings.objective) {
             (Family::Independent, _) => write!(f, ", by their frequencies")?,
             (Family::Mixture, _) => write!(f, ", {epochs} epochs of EM, seed {seed}{stopped}")?,
@@ -45,6 +78,7 @@ impl fmt::Display for Record {
                 writeln!(f, ", {epochs} epochs in batches of {batch}, seed {seed}{stopped}")?;
                 match objective {
                     Objective::Pseudo => writeln!(f, "{:<11} pseudo-likelihood", "objective")?,
+                    _ if chains == 0 => {}
                     _ => writeln!(f, "{:<11} {sampler}, {chains} chains, {sweeps} sweeps", "sampler")?,
                 }
                 write!(f, "{:<11} {optimizer}, learning rate {learning_rate:.2e} ({schedule})", "optimizer")?;
@@ -65,10 +99,18 @@ impl fmt::Display for Record {
                 "kept"
             )?;
         }
-        let point = self.curve.iter().rfind(|point| point.update <= self.kept);
+        let point = self.curve.iter().rfind(|point| point.stage == self.pretraining.len() && point.update <= self.kept);
         if let Some(Point { training, held_out: Some(held_out), .. }) = point {
-            write!(f, "\n{:<11} about {held_out:.2} nats per row on {} rows", "held out", self.held_out_rows)?;
-            write!(f, " (training rows {training:.2}); `evaluate` gives a figure to trust")?;
+            write!(f, "\n{:<11} ", "held out")?;
+            match stage.measure() {
+                "log-likelihood" => {
+                    write!(f, "about {held_out:.2} nats per row on {} rows", self.held_out_rows)?;
+                    write!(f, " (training rows {training:.2}); `evaluate` gives a figure to trust")?;
+                }
+                measure => {
+                    write!(f, "{measure} {held_out:.4} on {} rows (training rows {training:.4})", self.held_out_rows)?
+                }
+            }
         }
         Ok(())
     }

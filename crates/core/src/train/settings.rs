@@ -1,20 +1,76 @@
-//! The options with every default filled in, and the machine that they start from.
+//! The settings of one stage of a run, with every default filled in.
 
 use super::defaults::Task;
-use super::options::{Family, HiddenUnits, Objective, Optimizer, Sampler, Schedule, TrainOptions};
+use super::options::{Code, Family, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions};
 use crate::Result;
-use crate::error::{check_memory, require};
-use crate::layer::Layer;
-use crate::machine::Machine;
-use crate::rows::Rows;
-use crate::units::Units;
+use crate::error::check_memory;
 use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// What a stage does.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    /// Trains a model that has at most one hidden layer.
+    Flat,
+    /// Trains an RBM on the layers below it, with its inputs multiplied by these on the way up and down.
+    Pretraining {
+        scales: [f32; 2],
+    },
+    /// Trains a whole deep machine, and its recognition net.
+    Joint {
+        pretraining: Pretraining,
+        mean_field: usize,
+    },
+    /// Trains directed layers, and any RBM above them.
+    WakeSleep {
+        samples: usize,
+    },
+    Reconstruction,
+    Classification {
+        dropout: f32,
+        input_dropout: f32,
+        random_start: bool,
+    },
+}
+
+impl Stage {
+    /// The name of what its learning curve measures.
+    pub fn measure(self) -> &'static str {
+        match self {
+            Stage::Reconstruction => "squared error",
+            Stage::Classification { .. } => "Brier score",
+            _ => "log-likelihood",
+        }
+    }
+
+    /// A figure of its curve, turned so that higher is better.
+    pub fn merit(self, figure: f64) -> f64 {
+        if matches!(self, Stage::Reconstruction | Stage::Classification { .. }) { -figure } else { figure }
+    }
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Stage::Flat => "training",
+            Stage::Pretraining { .. } => "pretraining",
+            Stage::Joint { .. } => "joint training",
+            Stage::WakeSleep { .. } => "wake-sleep",
+            Stage::Reconstruction | Stage::Classification { .. } => "fine-tuning",
+        })
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub model: Family,
-    /// 0 for a model without hidden units.
-    pub hidden: usize,
+    pub stage: Stage,
+    /// The size of each hidden layer that the stage's model has.
+    pub hidden: Vec<usize>,
+    /// Set if the top one of them is an autoencoder's code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<Code>,
     pub hidden_units: HiddenUnits,
     pub sampler: Sampler,
     pub objective: Objective,
@@ -36,63 +92,22 @@ pub struct Settings {
     pub seed: u64,
 }
 
-impl Machine {
-    pub fn family(&self) -> Family {
-        match self.hidden() {
-            Some(_) if self.is_mixture() => Family::Mixture,
-            Some(_) => Family::Rbm,
-            None if self.is_lateral() => Family::Visible,
-            None => Family::Independent,
-        }
-    }
-}
-
-/// The options, with the architecture of the model that training starts from.
-fn with_architecture(options: &TrainOptions, machine: &Machine) -> Result<TrainOptions> {
-    let all = [HiddenUnits::Binary, HiddenUnits::Spin, HiddenUnits::Relu, HiddenUnits::Drelu];
-    let found = TrainOptions {
-        model: Some(machine.family()),
-        hidden: machine.hidden().map(|layer| vec![layer.size()]),
-        hidden_units: machine.hidden().and_then(|layer| all.into_iter().find(|&units| layer.units == units.into())),
-        ..options.clone()
-    };
-    let agrees = (options.model.is_none() || options.model == found.model)
-        && (options.hidden.is_none() || options.hidden == found.hidden)
-        && (options.hidden_units.is_none() || options.hidden_units == found.hidden_units);
-    require!(
-        agrees,
-        Options,
-        "--init takes the architecture from its model; leave out --model, --hidden and --hidden-units"
-    );
-    Ok(found)
-}
-
 impl Settings {
-    /// Fills in the defaults for `count` of the rows.
-    pub fn new(options: &TrainOptions, init: Option<&Machine>, rows: &Rows, count: usize) -> Result<Settings> {
-        options.check()?;
-        let options = &init.map_or(Ok(options.clone()), |machine| with_architecture(options, machine))?;
-        check_family(options, rows)?;
-        let model = options.model.unwrap_or(Family::Rbm);
-        let hidden_units = options.hidden_units.unwrap_or(HiddenUnits::Binary);
-        let task = Task::new(model, hidden_units.into(), rows, count);
-        let hidden = match (model, options.hidden.as_deref()) {
-            (Family::Independent | Family::Visible, _) => 0,
-            (_, Some(&[hidden])) => hidden,
-            _ => task.hidden(),
-        };
-        let batch = options.batch.unwrap_or(100).min(count).min(100_000);
-        let sampler = options.sampler.unwrap_or(Sampler::Pcd);
+    /// Fills in the defaults of a stage that trains on `count` rows.
+    pub fn new(options: &TrainOptions, task: &Task, count: usize) -> Result<Settings> {
+        let (model, stage) = (task.model, task.stage);
+        let batch = options.batch.unwrap_or(task.batch()).min(count).min(100_000);
+        let sampler = options.sampler.unwrap_or(task.sampler());
         let objective = options.objective.unwrap_or(Objective::Likelihood);
         let chains = match sampler {
-            _ if objective == Objective::Pseudo || matches!(model, Family::Mixture | Family::Independent) => 0,
+            _ if objective == Objective::Pseudo || !task.has_chains() => 0,
             Sampler::Cd => batch,
             _ => options.chains.unwrap_or(100),
         };
-        let (units, weights) = (task.units, task.weights(hidden));
-        check_memory(6.0 * weights, "the weights and their optimiser", "use fewer --hidden units or columns")?;
+        check_memory(6.0 * task.weights(), "the weights and their optimiser", "use fewer --hidden units or columns")?;
+        let copies = if let Stage::WakeSleep { samples } = stage { 2 * samples } else { 1 };
         check_memory(
-            3.0 * ((batch + chains) * (units + hidden)) as f64,
+            3.0 * ((copies * batch + chains) * (task.units + task.hidden.iter().sum::<usize>())) as f64,
             "the chains",
             "use a smaller --batch or fewer --chains",
         )?;
@@ -100,16 +115,18 @@ impl Settings {
         let epochs = match model {
             Family::Independent => 0,
             Family::Mixture => options.epochs.unwrap_or(30),
-            _ => options.epochs.unwrap_or(task.updates(hidden).div_ceil(count.div_ceil(batch))),
+            _ => options.epochs.unwrap_or(task.updates().div_ceil(count.div_ceil(batch))),
         };
         let optimizer = options.optimizer.unwrap_or(task.optimizer());
         Ok(Settings {
             model,
-            hidden,
-            hidden_units,
+            stage,
+            hidden: task.hidden.clone(),
+            code: task.code,
+            hidden_units: options.hidden_units.unwrap_or(HiddenUnits::Binary),
             sampler,
             objective,
-            sweeps: options.sweeps.unwrap_or(task.sweeps(hidden)),
+            sweeps: options.sweeps.unwrap_or(task.sweeps()),
             chains,
             batch,
             epochs,
@@ -119,7 +136,7 @@ impl Settings {
             momentum: options.momentum.unwrap_or(0.9),
             weight_decay: options.weight_decay.unwrap_or(task.weight_decay()),
             l1b: options.l1b.unwrap_or(0.0),
-            sparsity: options.sparsity.or(task.sparsity(hidden)),
+            sparsity: options.sparsity.or(task.sparsity()),
             sparsity_cost: options.sparsity_cost.unwrap_or(0.4),
             least_sigma: options.least_sigma.unwrap_or(0.05),
             centring: !options.no_centring && model != Family::Mixture,
@@ -128,14 +145,14 @@ impl Settings {
         })
     }
 
-    /// The machine with zero weights over these visible layers.
-    pub fn machine(&self, mut visible: Vec<Layer>) -> Machine {
-        match self.model {
-            Family::Rbm => Machine::rbm(visible, Layer::neutral(self.hidden_units.into(), self.hidden)),
-            Family::Mixture => Machine::rbm(visible, Layer::neutral(Units::Categorical(self.hidden as u16), 1)),
-            Family::Independent => Machine::independent(visible),
-            Family::Visible => Machine::fully_visible(visible.swap_remove(0)),
-        }
+    /// What multiplies a layer's input on the way up, and on the way down.
+    pub fn scales(&self) -> [f32; 2] {
+        if let Stage::Pretraining { scales } = self.stage { scales } else { [1.0; 2] }
+    }
+
+    /// The updates of the stage, on so many rows.
+    pub fn updates(&self, rows: usize) -> u64 {
+        self.epochs as u64 * rows.div_ceil(self.batch) as u64
     }
 
     /// The learning rate when a share of the run is done.
@@ -148,43 +165,4 @@ impl Settings {
                 Schedule::Inverse => 1.0 / (1.0 + 99.0 * share),
             }
     }
-}
-
-/// Refuses options that the family or the data cannot honour.
-fn check_family(options: &TrainOptions, rows: &Rows) -> Result<()> {
-    let model = options.model.unwrap_or(Family::Rbm);
-    let discrete = rows.parts.iter().all(|part| part.units.choices().is_some());
-    if let Some(sizes) = &options.hidden {
-        require!(
-            matches!(model, Family::Rbm | Family::Mixture),
-            Options,
-            "this kind of model has no hidden units; leave out --hidden"
-        );
-        require!(sizes.len() == 1, Options, "this kind of model has one hidden layer, so --hidden takes one number");
-        require!(
-            model != Family::Mixture || sizes[0] <= 65_535,
-            Options,
-            "a mixture can have at most 65535 components"
-        );
-    }
-    require!(options.hidden_units.is_none() || model == Family::Rbm, Options, "--hidden-units is only for --model rbm");
-    let binary = model == Family::Rbm && !options.hidden_units.is_some_and(|units| Units::from(units).is_real());
-    require!(options.sparsity.is_none() || binary, Options, "--sparsity needs binary or spin hidden units; try --l1b");
-    let pseudo = options.objective == Some(Objective::Pseudo);
-    let tempered = options.sampler.is_some_and(|sampler| !matches!(sampler, Sampler::Cd | Sampler::Pcd));
-    let samples = !pseudo && matches!(model, Family::Rbm | Family::Visible);
-    require!(!tempered || samples, Options, "this kind of training draws no samples; leave out --sampler");
-    require!(!tempered || options.chains <= Some(20_000), Options, "a tempering sampler takes at most 20000 --chains");
-    require!(!pseudo || model == Family::Visible, Options, "--objective pseudo is only for --model visible");
-    require!(
-        model != Family::Visible || discrete && rows.parts.len() == 1,
-        Unsuitable,
-        "a fully visible model needs columns that are all binary, or all categorical with equally many values; use --model rbm"
-    );
-    require!(
-        model != Family::Mixture || discrete,
-        Unsuitable,
-        "a mixture needs binary or categorical columns; use --model rbm"
-    );
-    Ok(())
 }

@@ -4,11 +4,12 @@
 //! energy couples `v − o` with `h − λ`. Only plain parameters are stored, so a step ΔW also moves the visible biases by
 //! `−ΔW λ` and the hidden ones by `−ΔW' o`.
 
-use super::optimizer::Rule;
+use super::optimizer::{History, Rule};
 use super::phases::Phases;
 use super::settings::Settings;
 use crate::engine::{Engine, Link};
 use crate::machine::{LARGEST_PARAMETER, Machine};
+use crate::units::Units;
 use harmonium_kernels::{Isa, Matrix, TILE, Tile, largest_magnitude};
 use itertools::izip;
 use std::ops::Range;
@@ -18,17 +19,20 @@ const TRACKING: f32 = 0.05;
 
 /// What training remembers between updates, apart from the chains.
 pub struct Memory {
-    /// Each layer's mean over the data: fixed for visible layers, and running for the hidden one.
+    /// Each layer's mean over the data: fixed for visible layers, and running for hidden ones.
     pub means: Vec<Matrix>,
-    /// The optimiser's, for each layer and each coupling.
-    pub layers: Vec<Matrix>,
-    pub couplings: Vec<Matrix>,
+    pub history: History,
 }
 
 impl Memory {
-    /// The offsets that a layer is centred on.
-    pub fn offsets(&self, layer: usize, settings: &Settings) -> Vec<f32> {
-        self.means[layer].all().iter().map(|mean| if settings.centring { *mean } else { 0.0 }).collect()
+    /// The offsets that each layer is centred on as the upper one of a coupling. Above a bias that counts for each word there
+    /// are none, since that bias could not make up for them.
+    pub fn offsets(&self, machine: &Machine, settings: &Settings) -> Vec<Vec<f32>> {
+        let of_layer = |(layer, means): (usize, &Matrix)| {
+            let centred = settings.centring && !(machine.has_counts() && layer > 1);
+            means.all().iter().map(|mean| if centred { *mean } else { 0.0 }).collect()
+        };
+        self.means.iter().enumerate().map(of_layer).collect()
     }
 }
 
@@ -132,40 +136,33 @@ pub fn take(
     rule: Rule,
     ceilings: &[Vec<f32>],
 ) -> bool {
-    let (isa, lateral, upper) = (engine.isa, engine.machine.is_lateral(), engine.machine.couplings[0].upper);
-    let upper_offsets = memory.offsets(upper, settings);
+    let (isa, lateral, machine) = (engine.isa, engine.machine.is_lateral(), &engine.machine);
+    let offsets = memory.offsets(machine, settings);
     let mut gradients: Vec<Matrix> =
-        (0..engine.machine.layers.len()).filter_map(|layer| phases.positive.total(layer)).collect();
-    if !lateral {
-        let data_means = gradients[upper].row(0);
-        memory.means[upper]
-            .all_mut()
-            .iter_mut()
-            .zip(data_means)
-            .for_each(|(mean, now)| *mean += TRACKING * (now - *mean));
+        (0..machine.layers.len()).filter_map(|layer| phases.positive.total(layer)).collect();
+    for (means, data) in memory.means.iter_mut().zip(&gradients).skip(machine.visible) {
+        means.all_mut().iter_mut().zip(data.row(0)).for_each(|(mean, now)| *mean += TRACKING * (now - *mean));
     }
-    for (gradient, negative) in
-        gradients.iter_mut().zip((0..).map_while(|layer| (layer <= upper).then(|| phases.negative.total(layer))?))
-    {
-        gradient.all_mut().iter_mut().zip(negative.all()).for_each(|(gradient, negative)| *gradient += negative);
+    for (layer, gradient) in gradients.iter_mut().enumerate() {
+        phases.negative.total(layer).into_iter().for_each(|negative| gradient.add(1.0, &negative));
     }
 
     // Centring subtracts o times the hidden gradient. Sparsity adds its pull times v − o, whose mean is then zero.
-    let mut by_mean: Vec<f32> =
-        gradients[upper].row(0).iter().map(|g| if settings.centring { -g } else { 0.0 }).collect();
-    if let Some(target) = settings.sparsity {
-        for (gradient, by_mean, mean) in
-            izip!(&mut gradients[upper].row_mut(0)[..settings.hidden], &mut by_mean, memory.means[upper].all())
-        {
+    let centring_term =
+        |gradient: &Matrix| Vec::from_iter(gradient.row(0).iter().map(|g| if settings.centring { -g } else { 0.0 }));
+    let mut by_means: Vec<Vec<f32>> = gradients.iter().map(centring_term).collect();
+    for (target, layer) in itertools::iproduct!(settings.sparsity, machine.visible..machine.visible + machine.depth()) {
+        let gradients = &mut gradients[layer].row_mut(0)[..machine.layers[layer].size()];
+        for (gradient, by_mean, mean) in izip!(gradients, &mut by_means[layer], memory.means[layer].all()) {
             let pull = settings.sparsity_cost as f32 * (target as f32 - mean);
             *gradient += pull;
             *by_mean += if settings.centring { 0.0 } else { pull };
         }
     }
-    let mut given = lateral.then(|| lateral_gradient(phases, engine, memory.means[0].all(), &by_mean));
+    let mut given = lateral.then(|| lateral_gradient(phases, engine, memory.means[0].all(), &by_means[0]));
     let mut by_sign = (settings.l1b > 0.0).then(|| l1b_sizes(&engine.machine, settings.l1b));
     if let Some(gradient) = &mut given {
-        by_mean.fill(0.0);
+        by_means[0].fill(0.0);
         // Each pair has one weight, so its penalty must be the same from both ends.
         if let Some(sizes) = by_sign.take() {
             let weights = &engine.machine.couplings[0].weights;
@@ -177,23 +174,18 @@ pub fn take(
         }
     }
     let (decay, centring) = (settings.weight_decay as f32, settings.centring);
-    let terms = Terms {
-        isa,
-        rule,
-        decay,
-        by_mean: &by_mean,
-        by_sign: by_sign.as_deref(),
-        upper_offsets: &upper_offsets,
-        centring,
-    };
-
     let mut shifts: Vec<Vec<f32>> = engine.machine.layers.iter().map(|layer| vec![0.0; layer.bias().len()]).collect();
     let mut usable = true;
+    let [up, down] = settings.scales();
     for index in 0..engine.machine.couplings.len() {
+        let (upper, by_sign) = (engine.machine.couplings[index].upper, by_sign.as_deref());
+        let terms =
+            Terms { isa, rule, decay, by_mean: &by_means[upper], by_sign, upper_offsets: &offsets[upper], centring };
+        let mut lower_shifts = vec![0.0; shifts[index].len()];
         let weights = &mut engine.machine.couplings[index].weights;
         let (stride, columns, tiles) = (weights.stride(), weights.columns(), weights.rows().div_ceil(TILE));
-        let copies = memory.couplings[index].rows() / weights.rows();
-        let mut memories = memory.couplings[index].all_mut().chunks_mut((copies * TILE * stride).max(1));
+        let copies = memory.history.couplings[index].rows() / weights.rows();
+        let mut memories = memory.history.couplings[index].all_mut().chunks_mut((copies * TILE * stride).max(1));
         let mut packed = match &mut engine.links[index] {
             Link::Packed { up, down } => up.tiles(down).into_iter(),
             Link::Floats { .. } => Vec::new().into_iter(),
@@ -202,7 +194,7 @@ pub fn take(
         let tiles: Vec<Rows> = izip!(
             weights.all_mut().chunks_mut(TILE * stride),
             memory.means[index].all().chunks(TILE),
-            shifts[index].chunks_mut(TILE),
+            lower_shifts.chunks_mut(TILE),
             upper_shifts.all_mut().chunks_mut(stride)
         )
         .map(|(weights, means, lower_shifts, upper_shifts)| Rows {
@@ -238,8 +230,9 @@ pub fn take(
         });
         let largest = largest_magnitude(&largest.concat());
         for tile in upper_shifts.all().chunks(stride).filter(|_| !lateral) {
-            shifts[upper].iter_mut().zip(tile).for_each(|(shift, part)| *shift += part);
+            shifts[upper].iter_mut().zip(tile).for_each(|(shift, part)| *shift += up * part);
         }
+        shifts[index].iter_mut().zip(lower_shifts).for_each(|(shift, part)| *shift += down * part);
         if lateral {
             // The optimiser's guard against subnormal numbers nudges even weights that have no gradient.
             let (layer, weights) = (&engine.machine.layers[0], &mut engine.machine.couplings[0].weights);
@@ -249,23 +242,14 @@ pub fn take(
         usable &= largest <= LARGEST_PARAMETER;
     }
 
+    let visible = engine.machine.visible;
     for (index, (layer, mut step, shifts)) in izip!(&mut engine.machine.layers, gradients, shifts).enumerate() {
-        let (unit, size) = (layer.units.unit(), layer.size());
-        unit.to_coordinates(&layer.parameters, &mut step);
-        let width = memory.layers[index].all().len() / step.rows();
-        for k in 0..step.rows() {
-            rule.step(&mut step.row_mut(k)[..size], &mut memory.layers[index].all_mut()[k * width..][..width]);
+        if index >= visible && layer.units == Units::Gaussian {
+            // A code's scale is that of its weights.
+            step.row_mut(1).fill(0.0);
         }
-        izip!(layer.bias_mut(), step.row(0), shifts).for_each(|(bias, step, shift)| *bias += step - shift);
-        unit.move_shapes(&mut layer.parameters, &step);
-        if let Some(ceilings) = ceilings.get(index).filter(|ceilings| !ceilings.is_empty()) {
-            layer
-                .parameters
-                .row_mut(1)
-                .iter_mut()
-                .zip(ceilings)
-                .for_each(|(precision, ceiling)| *precision = precision.min(*ceiling));
-        }
+        let ceilings = ceilings.get(index).map_or(&[][..], Vec::as_slice);
+        rule.move_layer(layer, step, &mut memory.history.layers[index], [&shifts, ceilings]);
         usable &= layer.is_usable();
     }
     usable

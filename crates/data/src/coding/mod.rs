@@ -128,6 +128,7 @@ fn refuse_idle_options(source: &Source, schema: &Schema, options: &ReadOptions) 
         ("--log-counts", options.log_counts, kind == Kind::Documents),
         ("--whiten", options.whiten == Some(true), schema.is_whitened()),
         ("--patch", options.patch.is_some(), kind == Kind::Pictures),
+        ("--context", options.context.is_some(), source.frames().is_some()),
         ("--patches without --patch", options.patches.is_some(), options.patch.is_some()),
         (
             "--image-size",

@@ -64,6 +64,10 @@ pub(crate) fn is_picture(file: &Path) -> bool {
     Format::of(file).is_some_and(Format::holds_picture)
 }
 
+pub(crate) fn is_recording(file: &Path) -> bool {
+    Format::of(file) == Some(Format::Wav)
+}
+
 /// Collections of messages often have numbers for names, and no extension.
 pub(crate) fn is_text(file: &Path) -> bool {
     let extension = files::extension(file);

@@ -9,6 +9,7 @@ pub(crate) mod npz;
 pub(crate) mod parquet;
 pub(crate) mod patches;
 pub(crate) mod pictures;
+pub(crate) mod recordings;
 pub(crate) mod sparse;
 pub(crate) mod workbook;
 
@@ -39,6 +40,7 @@ pub(crate) enum Format {
     Stockholm,
     Png,
     OtherPicture,
+    Wav,
 }
 
 impl Format {
@@ -56,6 +58,7 @@ impl Format {
             "fasta" | "fa" | "fas" | "faa" | "fna" | "afa" | "mfa" => Format::Fasta,
             "a2m" | "a3m" => Format::A3m,
             "sto" | "stk" | "sth" | "stockholm" => Format::Stockholm,
+            "wav" | "wave" => Format::Wav,
             "png" => Format::Png,
             "jpg" | "jpeg" | "bmp" | "gif" | "tif" | "tiff" | "pgm" | "ppm" | "pbm" | "pnm" => Format::OtherPicture,
             _ if extension.starts_with("idx") => Format::Idx,

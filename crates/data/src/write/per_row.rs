@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{write_cells, write_tensor};
-use crate::error::{Outcome, refuse};
+use crate::error::{Outcome, Problem, refuse};
 use crate::formats::Format;
 use crate::source::{ArrayFile, Container, Source};
 use crate::tensor::{Element, Tensor};
@@ -30,6 +30,20 @@ impl Dataset {
         write_cells(path, None, Some(&[&header, names].concat()), lines)
     }
 
+    /// Writes each row's class in the same way, as a column `predicted`. An array needs classes that are numbers.
+    pub fn write_classes(&self, path: &Path, classes: &[&str]) -> Result<(), Error> {
+        let name = ["predicted".to_owned()];
+        if !Format::of(path).is_some_and(Format::holds_cells) {
+            let numbers: Result<Vec<f64>, _> = classes.iter().map(|class| class.parse()).collect();
+            let words =
+                |_| Problem("classes that are words need a name that ends in .csv or .tsv".into()).writing(path);
+            return self.write_per_row(path, &name, &numbers.map_err(words)?);
+        }
+        let (header, leads) = self.leading_columns();
+        let lines = leads.into_iter().zip(classes).map(|(lead, class)| [lead, vec![class.to_string()]].concat());
+        write_cells(path, None, Some(&[&header, &name[..]].concat()), lines).map_err(|problem| problem.writing(path))
+    }
+
     /// The names of the columns that tell the rows apart, and each row's cells in them.
     fn leading_columns(&self) -> (Vec<String>, Vec<Vec<String>>) {
         let named =
@@ -47,6 +61,13 @@ impl Dataset {
             Source::Alignment(_) => named("name"),
             Source::Texts(texts) => named(if texts.folder.is_some() { "file" } else { "line" }),
             Source::Array(ArrayFile { container: Container::Folder(_), .. }) => named("file"),
+            Source::Array(ArrayFile { container: Container::Recordings { folder, frames }, .. }) => {
+                // With one row for each file, the rows stand for whole recordings.
+                let width = if self.recordings().is_some_and(|files| files.len() == self.picked.len()) { 1 } else { 2 };
+                let cells =
+                    |&row: &usize| [folder.name(frames[row].0), (frames[row].1 + 1).to_string()][..width].to_vec();
+                (["file".into(), "frame".into()][..width].to_vec(), self.picked.iter().map(cells).collect())
+            }
             Source::Array(_) | Source::Sparse(_) => (Vec::new(), vec![Vec::new(); self.rows.len()]),
         }
     }

@@ -37,7 +37,7 @@ impl Schema {
             Format::Svmlight => matches!(self.form, Form::Documents(_)),
             Format::Fasta | Format::A3m => self.alphabet().is_some(),
             Format::Png => self.picture_shape().is_some(),
-            Format::Workbook | Format::Parquet | Format::Stockholm | Format::OtherPicture => false,
+            Format::Workbook | Format::Parquet | Format::Stockholm | Format::OtherPicture | Format::Wav => false,
         }
     }
 

@@ -24,7 +24,7 @@ impl Dataset {
                 Container::Npy => "npy",
                 Container::Idx => "idx",
                 Container::Npz { .. } => "npz",
-                Container::Folder(_) => "",
+                Container::Folder(_) | Container::Recordings { .. } => "",
             },
             Source::Table(table) | Source::Ratings(RatingList { table, .. }) => match table.separator {
                 None | Some(b',' | b';' | b'|') => "csv",
@@ -52,9 +52,12 @@ impl Dataset {
     fn subset(&self, path: &Path, rows: &[usize]) -> Outcome<()> {
         let picked: Vec<usize> = rows.iter().map(|&row| self.picked[row]).collect();
         let each = picked.iter().copied();
+        if let Some(folder) = self.source.folder() {
+            let mut files = Vec::from_iter(each.map(|row| self.source.frames().map_or(row, |frames| frames[row].0)));
+            files.dedup();
+            return copy_files(path, folder, &files);
+        }
         match &*self.source {
-            Source::Array(ArrayFile { container: Container::Folder(folder), .. })
-            | Source::Texts(Texts { folder: Some(folder), .. }) => copy_files(path, folder, &picked),
             _ if Format::of(path) != Format::named(self.extension()) => {
                 refuse!("these rows need a name that ends in .{}", self.extension())
             }

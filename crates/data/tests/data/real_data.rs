@@ -14,7 +14,7 @@ fn published(name: &str) -> Option<Dataset> {
     let path = std::env::var_os("HARMONIUM_SHARED").map_or_else(beside, PathBuf::from).join("data").join(name);
     if !path.exists() {
         // Past the test harness, which hides what a passing test prints.
-        writeln!(std::io::stderr(), "skipped: {} is absent", path.display()).unwrap();
+        writeln!(std::io::stderr(), "skipped: {} is absent", path.display()).ok();
         return None;
     }
     Some(Dataset::read(path.to_str().unwrap(), &options!()).unwrap())

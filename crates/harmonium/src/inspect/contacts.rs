@@ -23,7 +23,7 @@ pub struct Contact {
 impl Model {
     /// Why this model of sequences has no contacts, if it has none.
     pub(crate) fn lacks_contacts(&self) -> Option<String> {
-        match self.fitted.machine.family() {
+        match self.fitted.family() {
             Family::Rbm | Family::Visible if self.schema.columns() > SEPARATION => None,
             Family::Rbm | Family::Visible => {
                 Some(format!("contacts are at least {SEPARATION} sites apart, and no sites are; try --show weights"))

@@ -104,7 +104,7 @@ impl Model {
     ) -> Result<Inspection> {
         let mutating = !options.variants.is_empty() || options.wild_type.is_some();
         let sequences = self.schema.kind() == Kind::Sequences;
-        let view = options.show.unwrap_or(match self.fitted.machine.family() {
+        let view = options.show.unwrap_or(match self.fitted.family() {
             _ if mutating => View::Mutations,
             Family::Visible if sequences => View::Contacts,
             _ if sequences && data.is_some() => View::Contacts,
@@ -115,6 +115,14 @@ impl Model {
             _ if options.top == Some(0) => refuse(ErrorKind::Options, "--top must be at least 1"),
             View::Contacts | View::Mutations if !sequences => {
                 refuse(ErrorKind::Input, "contacts and mutations need a model of aligned sequences; try --show weights")
+            }
+            View::Contacts | View::Mutations
+                if self.fitted.hidden_layers().len() > 1 || self.fitted.stack.is_some() =>
+            {
+                refuse(
+                    ErrorKind::Input,
+                    "contacts and mutations need a model whose hidden units can be summed out, such as an RBM",
+                )
             }
             View::Weights | View::Contacts if mutating => {
                 refuse(ErrorKind::Options, "variants and --wild-type are only for --show mutations")

@@ -62,7 +62,7 @@ impl NamedFilters<'_> {
     }
 
     pub fn describe(&self, filter: usize, top: usize) -> UnitWeights {
-        let unit = match self.model.fitted.machine.family() {
+        let unit = match self.model.fitted.family() {
             Family::Independent => "bias".into(),
             Family::Visible => self.visible_name(0, filter),
             _ => format!("hidden_{filter}"),
@@ -92,7 +92,7 @@ impl NamedFilters<'_> {
 
 impl Model {
     pub(crate) fn filters(&self) -> NamedFilters<'_> {
-        let filters = Filters::of(&self.fitted.machine, |part| self.schema.unseen_colour(part).is_some());
+        let filters = Filters::of(&self.fitted.bottom(), |part| self.schema.unseen_colour(part).is_some());
         let columns = (0..filters.parts.len()).map(|part| self.schema.column_names(part)).collect();
         NamedFilters { model: self, norms: filters.norms(), filters, columns }
     }
@@ -104,7 +104,7 @@ impl Model {
 
     /// At most `most` units, those with the longest weight vectors first, each with its `top` weights.
     pub(crate) fn inspect_weights(&self, most: usize, top: usize, isa: Isa) -> Inspection {
-        let (named, family) = (self.filters(), self.fitted.machine.family());
+        let (named, family) = (self.filters(), self.fitted.family());
         let mut order: Vec<usize> = (0..named.norms.len()).collect();
         order.retain(|&filter| family != Family::Visible || named.is_real(0, filter));
         order.sort_by(|&a, &b| named.norms[b].total_cmp(&named.norms[a]));
@@ -118,7 +118,8 @@ impl Model {
             Family::Independent => ("the model, which has only biases,", ""),
             Family::Visible => ("a visible unit", "visible units"),
             Family::Mixture => ("a component", "components"),
-            _ => ("a hidden unit", "hidden units"),
+            Family::Rbm => ("a hidden unit", "hidden units"),
+            _ => ("a unit of the first hidden layer", "units"),
         };
         let (title, mut explanation, drawn) = match (self.filter_shape(), self.schema.kind()) {
             (Some(shape), _) => {

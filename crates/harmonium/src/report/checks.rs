@@ -18,7 +18,7 @@ pub(super) fn against_data(name: &str, [data, samples]: &[Vec<f64>; 2]) -> Drawi
     Chart { title: &format!("{name} in the samples"), x_label: "in the data", series, ..Chart::default() }.draw()
 }
 
-fn series(mark: Mark, points: impl Fn(usize) -> Vec<[f64; 3]>) -> Vec<Series> {
+fn series(mark: Mark, points: impl Fn(usize) -> Vec<[f64; 3]>) -> Vec<Series<'static>> {
     SETS.iter().enumerate().map(|(set, &(name, ink))| Series { name, ink, mark, points: points(set) }).collect()
 }
 

@@ -1,7 +1,7 @@
 //! Documents and those most like them.
 
 use super::Study;
-use crate::{Data, Family, Result};
+use crate::{Data, Kind, Result};
 use harmonium_core::observer::Silent;
 use harmonium_report::{Block, Figure, Section};
 
@@ -12,7 +12,7 @@ impl Study<'_> {
     pub(super) fn retrieval(&self) -> Result<Option<Section>> {
         let mut chosen = self.examples(MOST_DOCUMENTS).to_vec();
         chosen.retain(|&row| self.rows.length(row) > 0.0);
-        if chosen.len() < 2 || !matches!(self.family, Family::Rbm | Family::Mixture) {
+        if chosen.len() < 2 || self.schema.kind() != Kind::Documents || self.model.fitted.hidden_layers().is_empty() {
             return Ok(None);
         }
         let some = Data(self.data.0.select(&chosen));

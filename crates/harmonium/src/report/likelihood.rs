@@ -3,6 +3,7 @@
 use super::Study;
 use crate::{Estimate, Evaluation, Family, Method, Result, Verdict};
 use harmonium_core::observer::Observer;
+use harmonium_core::train::Stage;
 use harmonium_report::{Block, Chart, Figure, Ink, Mark, Section, Series, Table};
 
 /// The most steps that are tried where the exact value is known, unless the options give a number.
@@ -28,8 +29,8 @@ fn sides(evaluation: &Evaluation) -> Option<[Estimate; 2]> {
 }
 
 impl Study<'_> {
-    pub(super) fn likelihood(&self, mut notes: Vec<String>) -> Section {
-        let Evaluation { rows, log_likelihood, log_z, perplexity, verdict, explanation, .. } = self.evaluation;
+    pub(super) fn likelihood(&self, mut notes: Vec<String>) -> Option<Section> {
+        let Evaluation { rows, log_likelihood, log_z, perplexity, verdict, explanation, .. } = self.evaluation?;
         let mut figures = Vec::new();
         for (method, estimate) in log_likelihood {
             let kind = if *method == Method::Pseudo { "Log pseudo-likelihood" } else { "Log-likelihood" };
@@ -57,24 +58,26 @@ impl Study<'_> {
         } else {
             "; perplexity is per word, averaged over documents, and lower is better."
         };
-        Section::new(
-            "Likelihood",
-            guide,
-            vec![Block::Figures(figures), Block::Text(explanation.clone()), Block::Notes(notes)],
-        )
+        let blocks = vec![Block::Figures(figures), Block::Text(explanation.clone()), Block::Notes(notes)];
+        Some(Section::new("Likelihood", guide, blocks))
     }
 
     /// AIS and RAISE at ever more steps. Each rung has a quarter of the next one's, so all but the last are cheap.
     pub(super) fn convergence(&self) -> Result<Option<Section>> {
-        let (own, exact) = (sides(self.evaluation), self.evaluation.log_likelihood.get(&Method::Exact));
-        if self.family == Family::Independent || own.is_none() && !self.options.methods.is_empty() {
+        let Some(evaluation) = self.evaluation else { return Ok(None) };
+        let (own, exact) = (sides(evaluation), evaluation.log_likelihood.get(&Method::Exact));
+        if matches!(self.family, Family::Independent | Family::Helmholtz)
+            || own.is_none() && !self.options.methods.is_empty()
+        {
             return Ok(None);
         }
-        let most = self.evaluation.steps.or(self.options.steps).unwrap_or(STEPS_BESIDE_EXACT);
+        let most = evaluation.steps.or(self.options.steps).unwrap_or(STEPS_BESIDE_EXACT);
         let mut rungs = Vec::new();
         for steps in (0..5).rev().map(|rung| most >> (2 * rung)).filter(|&steps| steps > 0) {
             let mut options = self.options.clone();
             (options.methods, options.steps) = (SIDES.to_vec(), Some(steps));
+            // Each run would draw a deep model's hidden units for every row again.
+            options.samples = matches!(self.family, Family::Dbm | Family::Dbn).then_some(20);
             let pair = match own.filter(|_| steps == most) {
                 None => sides(&self.model.evaluate(self.data, &options, &Repeat(self.observer))?),
                 known => known,
@@ -106,29 +109,47 @@ impl Study<'_> {
         Ok(Some(Section::new("From both sides", guide, vec![Block::Drawings(vec![chart.draw()]), Block::Table(table)])))
     }
 
-    pub(super) fn learning_curve(&self) -> Option<Section> {
-        let record = self.model.record.as_ref()?;
-        let curve = &record.curve;
-        // The untrained model scores so low that it would flatten the rest.
-        let (start, points) = curve.split_at(usize::from(curve.len() > 3));
-        let line = |name, ink, points| Series { name, ink, mark: Mark::Line, points };
-        let series = vec![
-            line("training rows", Ink::Blue, points.iter().map(|point| [point.epoch, point.training, 0.0]).collect()),
-            line(
-                "held-out rows",
-                Ink::Orange,
-                points.iter().filter_map(|p| Some([p.epoch, p.held_out?, 0.0])).collect(),
-            ),
-        ];
-        let chart = Chart { title: "Nats per row", x_label: "epoch", series, ..Chart::default() };
-        let start =
-            start.iter().map(|point| format!("Before training, the training rows scored {:.2}.", point.training));
-        let kept = curve.iter().filter(|point| point.update == record.kept && record.kept < record.updates);
-        let kept =
-            kept.map(|point| format!("The model is that of epoch {:.1}, the best on the held-out rows.", point.epoch));
-        let guide = "Rough estimates made during training, to be read as a trend: if held-out rows fall while training \
-                     rows rise, the model is overfitting.";
-        let blocks = vec![Block::Drawings(vec![chart.draw()]), Block::Notes(start.chain(kept).collect())];
-        (points.len() > 1).then(|| Section::new("Learning curve", guide, blocks))
+    pub(super) fn learning_curves(&self) -> Option<Section> {
+        let (mut drawings, mut notes) = (Vec::new(), Vec::new());
+        for record in self.model.record.iter().chain(&self.model.finetuning) {
+            for (number, settings) in record.stages().enumerate() {
+                let curve = Vec::from_iter(record.curve.iter().filter(|point| point.stage == number));
+                // The untrained model scores so badly that it would flatten the rest.
+                let (start, points) = curve.split_at(usize::from(curve.len() > 3));
+                let line = |name, ink, points| Series { name, ink, mark: Mark::Line, points };
+                let held_out = points.iter().filter_map(|point| Some([point.epoch, point.held_out?, 0.0]));
+                let series = vec![
+                    line(
+                        "training rows",
+                        Ink::Blue,
+                        points.iter().map(|point| [point.epoch, point.training, 0.0]).collect(),
+                    ),
+                    line("held-out rows", Ink::Orange, held_out.collect()),
+                ];
+                let name = match settings.stage {
+                    Stage::Pretraining { .. } => format!("pretraining of layer {}", settings.hidden.len()),
+                    stage => stage.to_string(),
+                };
+                let (title, x_label) = (&capitalised(settings.stage.measure()), &format!("epoch of {name}"));
+                drawings
+                    .extend((points.len() > 1).then(|| Chart { title, x_label, series, ..Chart::default() }.draw()));
+                notes.extend(
+                    start.iter().map(|point| format!("Before {name}, the training rows scored {:.2}.", point.training)),
+                );
+                let stopped = number == record.stage && record.kept < record.updates;
+                let kept = curve.iter().filter(|point| stopped && point.update == record.kept);
+                notes.extend(kept.map(|point| {
+                    format!("The model is that of epoch {:.1}, the best on the held-out rows.", point.epoch)
+                }));
+            }
+        }
+        let guide = "Rough estimates for each row, made during training, to be read as a trend: if held-out rows get worse \
+                     while training rows get better, the model is overfitting.";
+        (!drawings.is_empty())
+            .then(|| Section::new("Learning curve", guide, vec![Block::Drawings(drawings), Block::Notes(notes)]))
     }
+}
+
+fn capitalised(words: &str) -> String {
+    words[..1].to_uppercase() + &words[1..]
 }

@@ -1,6 +1,8 @@
 //! The report: what each part of the page shows. `harmonium_report` draws it.
 
 mod checks;
+mod classes;
+mod codes;
 mod columns;
 mod documents;
 mod features;
@@ -30,8 +32,8 @@ pub struct Report {
     pub title: String,
     /// The line under the heading.
     pub caption: String,
-    /// The likelihood that the page states.
-    pub evaluation: Evaluation,
+    /// The likelihood that the page states. An autoencoder has none.
+    pub evaluation: Option<Evaluation>,
     /// How the model's samples compare with the data.
     pub diagnostics: Diagnostics,
     sections: Vec<Section>,
@@ -83,7 +85,8 @@ struct Study<'a> {
     /// The numbers of the rows, shuffled. Examples are taken from the front.
     shuffled: Vec<usize>,
     options: &'a EvaluateOptions,
-    evaluation: &'a Evaluation,
+    evaluation: Option<&'a Evaluation>,
+    /// An autoencoder has none.
     samples: Rows,
     /// Those of each sample's chain, and how the chains fared if they were tempered.
     sweeps: usize,
@@ -108,6 +111,10 @@ impl Study<'_> {
     /// The parts that suit the kind of data, after those on the likelihood.
     fn parts(&self) -> Result<Vec<Option<Section>>> {
         let weights = |most: usize, top: usize| Some(self.model.inspect_weights(most, top, self.isa).section());
+        if self.family == Family::Autoencoder {
+            let shown = if self.schema.picture_shape().is_some() { 96 } else { 24 };
+            return Ok(vec![Some(self.reconstructions()?), self.map()?, self.retrieval()?, weights(shown, 10)]);
+        }
         let (samples, path, features) =
             (Some(self.samples_beside_data()?), self.annealing_path(), self.row_as_features()?);
         Ok(match self.schema.kind() {
@@ -116,7 +123,9 @@ impl Study<'_> {
             }
             Kind::Documents => vec![weights(50, 12), features, samples, path, self.retrieval()?],
             Kind::Sequences => {
-                let (contacts, scan, statistics) = (self.contacts()?, self.scan()?, self.sequence_statistics());
+                let flat = self.model.fitted.stack.is_none() && self.family != Family::Dbm;
+                let (contacts, scan) = if flat { (self.contacts()?, self.scan()?) } else { (None, None) };
+                let statistics = self.sequence_statistics();
                 let fills = self.completed_sequences()?;
                 vec![statistics, weights(8, 6), contacts, scan, features, samples, path, fills, self.unusual_rows()]
             }
@@ -152,7 +161,9 @@ impl Model {
     ) -> Result<Report> {
         let (rows, training) = (self.rows_of(data)?, training.map(|data| self.rows_of(data)).transpose()?);
         let listener = Listener(observer, Mutex::default());
-        let evaluation = self.evaluate(data, options, &listener)?;
+        let family = self.fitted.family();
+        let evaluation =
+            (family != Family::Autoencoder).then(|| self.evaluate(data, options, &listener)).transpose()?;
         let mut notes = listener.1.into_inner().expect("no holder panics");
         if !self.is_finished() {
             notes.push("The model's training was stopped before its end.".into());
@@ -167,10 +178,14 @@ impl Model {
             _ => (5 * data.rows()).clamp(200, 2000),
         };
         let listener = Listener(observer, Mutex::default());
-        let (Samples { rows: samples, mixing, .. }, sweeps) = self.quick_samples(wanted, options.seed, &listener)?;
-        let diagnostics = self.diagnose([&samples, rows], training, options.seed, observer)?;
+        let drawn = evaluation.as_ref().map(|_| self.quick_samples(wanted, options.seed, &listener)).transpose()?;
+        let diagnose =
+            |(samples, _): &(Samples, usize)| self.diagnose([&samples.rows, rows], training, options.seed, observer);
+        let diagnostics = drawn.as_ref().map(diagnose).transpose()?.unwrap_or_default();
+        let (samples, mixing, sweeps) =
+            drawn.map_or((rows.select(&[]), None, 0), |(drawn, sweeps)| (drawn.rows, drawn.mixing, sweeps));
         let doubts = listener.1.into_inner().expect("no holder panics");
-        let (key, family) = (Key::new(options.seed).named("report"), self.fitted.machine.family());
+        let key = Key::new(options.seed).named("report");
         let study = Study {
             model: self,
             schema: &self.schema,
@@ -180,7 +195,7 @@ impl Model {
             names: data.0.row_names(),
             shuffled: key.permutation(data.rows()),
             options,
-            evaluation: &evaluation,
+            evaluation: evaluation.as_ref(),
             samples,
             sweeps,
             mixing,
@@ -188,17 +203,22 @@ impl Model {
             isa: harmonium_core::engine::isa()?,
             observer,
         };
-        let mut sections = vec![study.likelihood(notes)];
-        sections.extend([study.convergence()?, study.learning_curve()].into_iter().chain(study.parts()?).flatten());
+        let first = [study.classes()?, study.likelihood(notes), study.convergence()?, study.learning_curves()];
+        let mut sections = Vec::from_iter(first.into_iter().chain(study.parts()?).flatten());
         sections.extend(checks::section(&diagnostics, doubts));
         sections.push(study.settings());
 
-        let hidden = self.fitted.machine.hidden().map_or(0, |hidden| hidden.size());
+        let sizes = self.fitted.hidden_sizes();
+        let shape = sizes.iter().fold(self.schema.columns().to_string(), |shape, size| format!("{shape} × {size}"));
         let title = match family {
             Family::Independent => "Independent model".into(),
             Family::Visible => "Fully visible Boltzmann machine".into(),
-            Family::Mixture => format!("Mixture of {hidden} components"),
-            _ => format!("Restricted Boltzmann machine, {} × {hidden}", self.schema.columns()),
+            Family::Mixture => format!("Mixture of {} components", sizes[0]),
+            Family::Dbm => format!("Deep Boltzmann machine, {shape}"),
+            Family::Dbn => format!("Deep belief network, {shape}"),
+            Family::Autoencoder => format!("Autoencoder, {shape}"),
+            Family::Helmholtz => format!("Helmholtz machine, {shape}"),
+            _ => format!("Restricted Boltzmann machine, {shape}"),
         };
         Ok(Report { title, caption: String::new(), evaluation, diagnostics, sections })
     }

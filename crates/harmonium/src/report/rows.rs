@@ -65,7 +65,7 @@ impl Study<'_> {
     }
 
     pub(super) fn unusual_rows(&self) -> Option<Section> {
-        let (scores, shape) = (&self.evaluation.scores, self.schema.picture_shape());
+        let (scores, shape) = (&self.evaluation?.scores, self.schema.picture_shape());
         let mut order: Vec<usize> = (0..scores.len()).collect();
         order.sort_by(|&a, &b| scores[a].total_cmp(&scores[b]));
         let median = scores[order[order.len() / 2]];
@@ -81,7 +81,7 @@ impl Study<'_> {
                 order.iter().map(|&row| (vec![self.names[row].clone(), score(row)], self.rows, row)),
             ),
         };
-        let kind = if self.evaluation.best().0 == Method::Pseudo { "pseudo-likelihood" } else { "likelihood" };
+        let kind = if self.evaluation?.best().0 == Method::Pseudo { "pseudo-likelihood" } else { "likelihood" };
         let guide =
             format!("The rows with the lowest log {kind}, which are worth checking; the median is {median:.1} nats.");
         (scores.len() > 1).then(|| Section::new("Unusual rows", guide, vec![block]))

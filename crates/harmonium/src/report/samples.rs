@@ -2,9 +2,10 @@
 
 use super::Study;
 use crate::{Family, Model, Observer, Result, SampleOptions, Samples};
-use harmonium_core::infer::{annealing_frames, hidden_means};
+use harmonium_core::infer::{annealing_frames, encode};
 use harmonium_core::inspect::visible_means;
 use harmonium_core::rows::Rows;
+use harmonium_core::units::Units;
 use harmonium_report::{Block, Section, Tiles};
 
 /// How many rows are shown as pictures, and as lines of text.
@@ -17,12 +18,12 @@ const BETAS: [f32; 8] = [0.0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1.0];
 impl Model {
     /// At most `count` samples and the sweeps that each had, both cut down for a large model.
     pub(crate) fn quick_samples(&self, count: usize, seed: u64, observer: &dyn Observer) -> Result<(Samples, usize)> {
-        let affordable = WORK / self.fitted.machine.sweep_cost();
+        let affordable = WORK / self.fitted.undirected().machine.sweep_cost();
         let count = count.min((affordable / 2000).min(2_000_000 / self.schema.columns()).max(PICTURES));
         let (mut options, sweeps) = (SampleOptions::default(), (affordable / count).clamp(200, 2000));
         // A trajectory has chains on every rung.
-        (options.sweeps, options.seed) =
-            (Some((sweeps / self.fitted.trajectory.len().div_ceil(4).max(1)).max(200)), seed);
+        let each = (sweeps / self.fitted.undirected().trajectory.len().div_ceil(4).max(1)).max(200);
+        (options.sweeps, options.seed) = ((self.fitted.family() != Family::Helmholtz).then_some(each), seed);
         Ok((self.sample(count, None, &[], &options, observer)?, sweeps))
     }
 }
@@ -58,10 +59,13 @@ impl Study<'_> {
                 }
                 let samples = self.samples.select(&Vec::from_iter(0..PICTURES));
                 blocks.push(tiles("Samples", &samples));
-                if self.family == Family::Rbm {
-                    let hidden =
-                        hidden_means(&self.model.fitted, &samples, &self.inferring(), self.isa, self.observer)?;
-                    let means = visible_means(&self.model.for_drawing().machine, &hidden, self.isa);
+                if !matches!(self.family, Family::Independent | Family::Visible | Family::Mixture) {
+                    let mut hidden =
+                        encode(&self.model.fitted, &samples, Some(1), &self.inferring(), self.isa, self.observer)?;
+                    if self.model.fitted.hidden_layers()[0].units == Units::Spin {
+                        hidden.all_mut().iter_mut().for_each(|spin| *spin = 0.5 * (*spin + 1.0));
+                    }
+                    let means = visible_means(&self.model.for_drawing().bottom(), &hidden, self.isa);
                     blocks.push(tiles("The same samples, redrawn from their hidden means", &means));
                 }
                 blocks
@@ -76,7 +80,7 @@ impl Study<'_> {
     }
 
     pub(super) fn annealing_path(&self) -> Option<Section> {
-        if self.family == Family::Independent {
+        if matches!(self.family, Family::Independent | Family::Helmholtz) {
             return None;
         }
         let shape = self.schema.picture_shape();

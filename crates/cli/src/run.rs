@@ -1,0 +1,73 @@
+//! What `train` and `finetune` share: their files, and a run that can be stopped and resumed.
+
+use crate::context::{Context, Outcome, check_output};
+use harmonium::{Data, Model, Observer, ReadOptions, Training};
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// A file or folder, its format told by its name; FILE.npz:NAME picks an array
+    data: String,
+    /// The model file to write
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// The rows' classes: a file, a table's column, `folder` for each file's folder, or `label` for svmlight's own
+    #[arg(long, value_name = "L")]
+    pub labels: Option<String>,
+    /// Rows that choose the best model, and stop a run that overfits [default: a few are held out]
+    #[arg(long, value_name = "DATA")]
+    valid: Option<String>,
+    /// Their labels, if --labels is a file
+    #[arg(long, value_name = "L", requires_all = ["valid", "labels"])]
+    valid_labels: Option<String>,
+    /// Go on from the checkpoint of the same command, if there is one
+    #[arg(long)]
+    resume: bool,
+    /// A TOML file whose keys are these flags; flags that are given win
+    #[arg(long, value_name = "FILE.toml")]
+    config: Option<PathBuf>,
+}
+
+impl Run {
+    pub fn check_output(&self, model: Option<&Path>, reading: &ReadOptions) -> anyhow::Result<()> {
+        let named = [Some(&self.data), self.valid.as_ref(), self.labels.as_ref(), self.valid_labels.as_ref()];
+        let others = [model, self.config.as_deref(), reading.vocabulary.as_deref()];
+        let inputs = named.into_iter().flatten().map(Path::new).chain(others.into_iter().flatten());
+        check_output(&self.output, inputs.clone())?;
+        check_output(&self.output.with_added_extension("checkpoint"), inputs)
+    }
+
+    /// The training rows and any validation rows.
+    pub fn read(
+        &self,
+        context: &Context,
+        model: Option<&Model>,
+        reading: &ReadOptions,
+    ) -> anyhow::Result<(Data, Option<Data>)> {
+        let mut reading = context.reading(reading);
+        reading.labels.clone_from(&self.labels);
+        let data = context.read(model, &self.data, &reading)?;
+        // A column serves both files, but a file of labels belongs to one.
+        let is_column = |labels: &String| !harmonium_data::input_paths(labels)[0].is_file();
+        reading.labels = self.valid_labels.clone().or(reading.labels.filter(is_column));
+        let valid = self.valid.as_ref().map(|name| data.read_like(name, &reading)).transpose()?;
+        valid.iter().flat_map(|valid| valid.notes()).for_each(|note| context.terminal.note(note));
+        Ok((data, valid))
+    }
+
+    pub fn finish<'a>(
+        &'a self,
+        context: &Context,
+        training: Training<'a>,
+        valid: Option<&'a Data>,
+    ) -> anyhow::Result<Outcome> {
+        let training = valid.into_iter().fold(training.save_to(&self.output), Training::valid);
+        let model = if self.resume { training.resume() } else { training }.run(&context.terminal)?;
+        let mut outcome = Outcome::of(&model.info()).with_output(&self.output);
+        outcome.finished = model.is_finished();
+        if outcome.finished {
+            outcome.text += &format!("\nWrote {}", self.output.display());
+        }
+        Ok(outcome)
+    }
+}

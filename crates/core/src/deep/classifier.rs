@@ -1,0 +1,96 @@
+//! From a model's features to the probabilities of classes.
+
+use super::{MeanField, label_log_f};
+use crate::dense::{Network, Observed, Pass, map_ranges};
+use crate::error::require;
+use crate::layer::Layer;
+use crate::observer::Observer;
+use crate::rows::{Cells, Part, Rows};
+use crate::statistics::log_sum_exp;
+use crate::units::Units;
+use crate::{Fitted, Result};
+use harmonium_kernels::{Isa, Matrix};
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// Sweeps of the mean field that a classifier reads.
+const SWEEPS: usize = 10;
+
+/// The model's upward pass under a softmax with zero weights. In a deep machine the first hidden layer also hears from the
+/// second one's mean field, which is a further input (Salakhutdinov and Hinton, 2009).
+pub fn classifier_for(model: &Fitted, classes: usize) -> Network {
+    let (mut chain, softmax) = (model.upward_chain(), Layer::neutral(Units::Categorical(classes as u16), 1));
+    if !model.machine.is_deep() {
+        return Network(chain.stacked(softmax));
+    }
+    let first = chain.visible;
+    let (second, weights) = (chain.layers[first + 1].clone(), chain.couplings[first].weights.transposed());
+    let doubled = Network::bottom_up(&chain);
+    chain.couplings[first..].clone_from_slice(&doubled.couplings[first..]);
+    Network(chain.stacked(softmax)).with_input(second, weights)
+}
+
+/// The rows as the model's classifier takes them. A deep machine's mean field is kept in bytes, to be computed only once.
+pub fn with_mean_field<'a>(model: &Fitted, rows: &'a Rows, isa: Isa, observer: &dyn Observer) -> Result<Cow<'a, Rows>> {
+    if !model.machine.is_deep() {
+        return Ok(Cow::Borrowed(rows));
+    }
+    let (guess, second, mut bytes) = (model.first_guess(), model.machine.visible + 1, Vec::new());
+    let block = |range: Range<usize>| -> Vec<u8> {
+        let observed = Observed::of(rows, &Vec::from_iter(range), None, isa);
+        let field = MeanField::from_network((&model.machine, &guess), (&observed, &model.base), SWEEPS, isa);
+        field.pass.values[second].cells().map(|mean| (255.0 * mean + 0.5) as u8).collect()
+    };
+    map_ranges(rows.len(), (observer, "mean field"), block, |some| bytes.extend(some))?;
+    let mut rows = rows.clone();
+    rows.parts.push(Part {
+        units: Units::Binary,
+        columns: model.machine.layers[second].size(),
+        cells: Cells::Bytes(bytes),
+    });
+    Ok(Cow::Owned(rows))
+}
+
+fn gather(
+    rows: &Rows,
+    (isa, observer): (Isa, &dyn Observer),
+    probabilities: impl Fn(&Observed) -> Matrix + Sync,
+) -> Result<Matrix> {
+    let (mut all, block) =
+        (Matrix::default(), |range| probabilities(&Observed::of(rows, &Vec::from_iter(range), None, isa)));
+    map_ranges(rows.len(), (observer, "classifying"), block, |some| all.append(&some))?;
+    Ok(all)
+}
+
+/// Rows × classes, for rows from [`with_mean_field`].
+pub fn classify(network: &Network, base: &[Layer], rows: &Rows, isa: Isa, observer: &dyn Observer) -> Result<Matrix> {
+    gather(rows, (isa, observer), |observed| {
+        Pass::of(network, observed, base, isa).forward(None).values.pop().unwrap_or_default()
+    })
+}
+
+/// Rows × classes: by the model's classifier, or else by its label unit.
+pub fn class_probabilities(model: &Fitted, rows: &Rows, isa: Isa, observer: &dyn Observer) -> Result<Matrix> {
+    model.machine.check_rows(rows)?;
+    if let Some(network) = &model.classifier {
+        return classify(network, &model.base, &*with_mean_field(model, rows, isa, observer)?, isa, observer);
+    }
+    require!(
+        model.label_units().is_some(),
+        Unsuitable,
+        "this model knows no labels; teach it some with `finetune --labels`"
+    );
+    let Some(stack) = &model.stack else {
+        let networks = (&model.machine, &*model.first_guess());
+        return gather(rows, (isa, observer), |observed| {
+            let mut field = MeanField::from_network(networks, (observed, &model.base), MeanField::SWEEPS, isa);
+            field.pass.values.pop().unwrap_or_default()
+        });
+    };
+    gather(rows, (isa, observer), |observed| {
+        let highest = Pass::of(&stack.up, observed, &model.base, isa).forward(None).values.pop().unwrap_or_default();
+        let log_f = label_log_f(&model.undirected().machine, &highest, isa);
+        let totals: Vec<f64> = log_f.iter().map(|each| log_sum_exp(each)).collect();
+        Matrix::from_fn(log_f.len(), log_f[0].len(), |row, class| (log_f[row][class] - totals[row]).exp() as f32)
+    })
+}

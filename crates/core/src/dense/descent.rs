@@ -1,0 +1,115 @@
+//! The gradient of a network's log probabilities, by the delta rule and by back-propagation.
+
+use super::Pass;
+use super::pass::add_downwards;
+use crate::units::Units;
+use harmonium_kernels::{Key, Matrix};
+use itertools::izip;
+
+/// A coupling's gradient is its lower layer's values, transposed, times its upper layer's deltas.
+pub struct Gradient {
+    pub values: Vec<Matrix>,
+    /// By each layer's input; empty where there is none.
+    pub deltas: Vec<Matrix>,
+    /// By each layer's parameters.
+    pub layers: Vec<Matrix>,
+}
+
+impl Pass<'_> {
+    /// The derivative of Σ coefficient × ln p(target) by a layer's input. Gaps count nothing.
+    pub fn errors(&self, layer: usize, targets: &Matrix, coefficients: &[f32]) -> Matrix {
+        self.map(layer, |row, given, out| {
+            given.layer.units.unit().mean(given, out);
+            let cells = out.iter_mut().zip(targets.row(row));
+            cells.for_each(|(out, x)| *out = if x.is_nan() { 0.0 } else { coefficients[row] * (x - *out) });
+        })
+    }
+
+    /// Sets a share of a layer's values to zero, and raises the others to keep their mean.
+    pub fn drop_out(&mut self, layer: usize, share: f32, key: Key) {
+        let (limit, scale) = ((f64::from(share) * f64::from(1u32 << 31)) as u32, 1.0 / (1.0 - share));
+        for row in (0..self.rows()).filter(|_| share > 0.0) {
+            let (key, cells) = (key.with(layer as u64).with(row as u64), self.values[layer].row_mut(row));
+            self.isa.vectorise(
+                #[inline(always)]
+                || {
+                    for (unit, cell) in cells.iter_mut().enumerate() {
+                        *cell *= if key.draw(unit) < limit { 0.0 } else { scale };
+                    }
+                },
+            );
+        }
+    }
+
+    /// The derivative by a layer's values, through the deltas of the layers that it feeds.
+    pub fn pull(&self, layer: usize, deltas: &[Matrix]) -> Matrix {
+        let mut pull = Matrix::zeros(self.rows(), self.graph.layers[layer].size());
+        for coupling in self.graph.couplings.iter().filter(|c| c.lower == layer && deltas[c.upper].rows() > 0) {
+            add_downwards(self.isa, &coupling.weights, &deltas[coupling.upper], &mut pull);
+        }
+        pull
+    }
+
+    /// From a derivative by a layer's means, of which the share `dropped` were dropped out, to one by its input.
+    pub fn through(&self, layer: usize, pull: &Matrix, dropped: f32) -> Matrix {
+        self.map(layer, |row, given, out| {
+            given.layer.units.unit().variance(given, out);
+            for (out, pull, &value) in izip!(out, pull.row(row), self.values[layer].row(row)) {
+                *out *= if dropped > 0.0 && value == 0.0 { 0.0 } else { pull / (1.0 - dropped) };
+            }
+        })
+    }
+
+    /// Adds to the deltas of each inner layer what it contributes to later ones.
+    pub fn propagate(&self, deltas: &mut [Matrix], dropped: f32) {
+        let feeds = |layer: &usize| self.graph.couplings.iter().any(|coupling| coupling.lower == *layer);
+        for layer in (self.graph.visible..self.graph.layers.len()).rev().filter(feeds) {
+            let back = self.through(layer, &self.pull(layer, deltas), dropped);
+            match deltas[layer].rows() {
+                0 => deltas[layer] = back,
+                _ => deltas[layer].add(1.0, &back),
+            }
+        }
+    }
+
+    pub fn no_deltas(&self) -> Vec<Matrix> {
+        vec![Matrix::default(); self.values.len()]
+    }
+
+    pub fn gradient(self, deltas: Vec<Matrix>) -> Gradient {
+        let of_layer = |(index, deltas): (usize, &Matrix)| {
+            let (layer, per_word) = (&self.graph.layers[index], self.is_above_words(index));
+            let mut gradient = Matrix::zeros(layer.parameters.rows(), layer.size());
+            for row in 0..deltas.rows() {
+                let repeats = if per_word { self.lengths[row] } else { 1.0 };
+                gradient.row_mut(0).iter_mut().zip(deltas.row(row)).for_each(|(sum, delta)| *sum += repeats * delta);
+            }
+            gradient
+        };
+        Gradient { layers: deltas.iter().enumerate().map(of_layer).collect(), values: self.values, deltas }
+    }
+
+    /// The delta rule: the gradient of Σ coefficient × ln p(each layer's own values | the layers before it).
+    pub fn local_gradient(self, coefficients: &[f32]) -> Gradient {
+        let (mut deltas, mut precisions) = (self.no_deltas(), Vec::new());
+        for index in self.graph.visible..self.graph.layers.len() {
+            deltas[index] = self.errors(index, &self.values[index], coefficients);
+            let layer = &self.graph.layers[index];
+            if layer.units == Units::Gaussian {
+                let (means, mut sums) = (self.means(index), vec![0.0; layer.size()]);
+                for (row, coefficient) in coefficients.iter().enumerate() {
+                    let cells = izip!(&mut sums, self.values[index].row(row), means.row(row), layer.parameters.row(1));
+                    for (sum, x, mean, precision) in cells.filter(|cell| !cell.1.is_nan()) {
+                        *sum += 0.5 * coefficient * (mean * mean + 1.0 / precision - x * x);
+                    }
+                }
+                precisions.push((index, sums));
+            }
+        }
+        let mut gradient = self.gradient(deltas);
+        precisions
+            .iter()
+            .for_each(|(index, sums)| gradient.layers[*index].row_mut(1)[..sums.len()].copy_from_slice(sums));
+        gradient
+    }
+}

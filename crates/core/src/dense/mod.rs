@@ -1,0 +1,14 @@
+//! Layers as dense matrices, a row for each row of data: for mean field, and for networks.
+
+mod bands;
+mod descent;
+mod network;
+mod observed;
+mod pass;
+
+pub(crate) use bands::map_ranges;
+pub use descent::Gradient;
+pub use network::Network;
+pub use observed::Observed;
+pub(crate) use observed::to_rows;
+pub use pass::Pass;

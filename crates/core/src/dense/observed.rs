@@ -1,0 +1,87 @@
+//! Rows of data as dense matrices, and back.
+
+use crate::chains::Chains;
+use crate::layer::Layer;
+use crate::population::append_visible;
+use crate::rows::{Cells, Part, Rows};
+use crate::state::State;
+use crate::units::Units;
+use harmonium_kernels::{Bits, Isa, Key, Matrix};
+
+/// Some rows, with a column for each unit of each visible layer. The units of a gap are NaN.
+#[derive(Clone)]
+pub struct Observed {
+    /// Row `r` draws from random stream `first + r`.
+    pub first: usize,
+    pub lengths: Vec<f32>,
+    pub cells: Vec<Matrix>,
+    pub has_gaps: bool,
+}
+
+impl Observed {
+    /// With `grey`, grey levels are drawn as bits, each row's with the key for its number.
+    pub fn of(rows: &Rows, chosen: &[usize], grey: Option<&dyn Fn(usize) -> Key>, isa: Isa) -> Observed {
+        let mut has_gaps = false;
+        let of_part = |(index, part): (usize, &Part)| {
+            let mut cells = Matrix::zeros(chosen.len(), part.columns * part.units.per_column());
+            let mut bits = State::Bits(Bits::zeros(1, cells.columns()));
+            for (place, &row) in chosen.iter().enumerate() {
+                let (size, out) = (cells.columns(), cells.row_mut(place));
+                match (&part.cells, part.units, grey) {
+                    (_, Units::Categorical(_), _) | (_, Units::Binary | Units::Spin, Some(_)) => {
+                        bits.load(isa, 0, part, row, grey.map_or(Key::new(0), |key| key(row)).with(index as u64));
+                        bits.add_to(isa, 0, 1.0, out);
+                    }
+                    (Cells::Bytes(bytes), ..) => {
+                        let bytes = &bytes[row * size..][..size];
+                        out.iter_mut().zip(bytes).for_each(|(out, &byte)| *out = f32::from(byte) / 255.0);
+                    }
+                    (Cells::Floats(floats), ..) => out[..size].copy_from_slice(&floats[row * size..][..size]),
+                    (Cells::Sparse { .. }, ..) => part.for_each_nonzero(row, |unit, x| out[unit] = x),
+                }
+                if let Cells::Floats(floats) = &part.cells {
+                    for column in (0..part.columns).filter(|column| floats[row * part.columns + column].is_nan()) {
+                        (column..size).step_by(part.columns).for_each(|unit| out[unit] = f32::NAN);
+                        has_gaps = true;
+                    }
+                }
+            }
+            cells
+        };
+        let cells = rows.parts.iter().enumerate().map(of_part).collect();
+        Observed { first: 0, lengths: chosen.iter().map(|&row| rows.length(row)).collect(), cells, has_gaps }
+    }
+
+    /// The states of the chains' first layers.
+    pub(crate) fn of_chains(chains: &Chains, layers: &[Layer], isa: Isa) -> Observed {
+        let cells = chains.states.iter().zip(layers).map(|(state, layer)| state.dense(isa, layer)).collect();
+        Observed { first: chains.first, lengths: chains.lengths.clone(), cells, has_gaps: false }
+    }
+
+    /// The cells, with each gap at its mean under the base rates.
+    pub fn filled(&self, base: &[Layer], isa: Isa) -> Vec<Matrix> {
+        let mut filled = self.cells.clone();
+        for (cells, layer) in filled.iter_mut().zip(base).filter(|_| self.has_gaps) {
+            let means = layer.means(isa);
+            let gaps = cells.all_mut().iter_mut().zip(means.iter().cycle()).filter(|(cell, _)| cell.is_nan());
+            gaps.for_each(|(cell, mean)| *cell = *mean);
+        }
+        filled
+    }
+
+    /// Sets a part's values to its cells wherever those were observed.
+    pub fn impose(&self, part: usize, values: &mut Matrix) {
+        let cells = values.all_mut().iter_mut().zip(self.cells[part].all());
+        cells.for_each(|(value, &cell)| *value = if cell.is_nan() { *value } else { cell });
+    }
+}
+
+/// Appends drawn values of the visible layers to rows.
+pub fn to_rows(layers: &[Layer], values: &[Matrix], rows: &mut Rows) {
+    let state = |(layer, values): (&Layer, &Matrix)| {
+        let mut state = State::zeros(layer, values.rows());
+        (0..values.rows()).for_each(|row| state.set_row(row, values.row(row)));
+        state
+    };
+    append_visible(&Vec::from_iter(layers.iter().zip(values).map(state)), rows);
+}

@@ -1,0 +1,159 @@
+//! The values of a graph's layers for some rows, and the inputs that they put on each other.
+
+use super::Observed;
+use super::bands::in_bands;
+use crate::layer::Layer;
+use crate::machine::Machine;
+use crate::state::State;
+use crate::units::{Given, Units};
+use harmonium_kernels::{Isa, Key, Matrix, Strided};
+
+/// What a unit's mean or draw costs, in multiplications of a product.
+const UNIT_COST: usize = 40;
+
+#[derive(Clone)]
+pub struct Pass<'a> {
+    pub isa: Isa,
+    pub graph: &'a Machine,
+    /// Row `r` draws from random stream `first + r`.
+    pub first: usize,
+    pub lengths: Vec<f32>,
+    /// For each layer, empty until it is reached.
+    pub values: Vec<Matrix>,
+    pub inputs: Vec<Matrix>,
+}
+
+/// Adds `upper × weights'` to `out`. Transposing the rows costs far less than transposing the weights.
+pub(super) fn add_downwards(isa: Isa, weights: &Matrix, upper: &Matrix, out: &mut Matrix) {
+    let stride = out.stride();
+    in_bands(out, weights.all().len(), |rows, out| {
+        let mut columns = Matrix::zeros(weights.rows(), rows.len());
+        isa.add_product(Strided::rows_of(weights), &upper.select(rows).transposed(), columns.all_mut());
+        out.iter_mut().zip(columns.transposed().all()).for_each(|(out, input)| *out += input);
+        debug_assert_eq!(out.len(), columns.columns() * stride);
+    });
+}
+
+impl<'a> Pass<'a> {
+    /// With the values of the first layers.
+    pub fn new(graph: &'a Machine, (first, lengths): (usize, &[f32]), mut values: Vec<Matrix>, isa: Isa) -> Pass<'a> {
+        values.resize(graph.layers.len(), Matrix::default());
+        Pass { isa, graph, first, lengths: lengths.to_vec(), inputs: vec![Matrix::default(); values.len()], values }
+    }
+
+    /// With rows of data in the first layers, and their gaps at the base rates.
+    pub fn of(graph: &'a Machine, observed: &Observed, base: &[Layer], isa: Isa) -> Pass<'a> {
+        Pass::new(graph, (observed.first, &observed.lengths), observed.filled(base, isa), isa)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.lengths.len()
+    }
+
+    /// Whether a layer's bias counts once for each word.
+    pub(super) fn is_above_words(&self, layer: usize) -> bool {
+        self.graph.has_counts() && self.graph.couplings.iter().any(|c| c.lower == 0 && c.upper == layer)
+    }
+
+    /// The input to a layer from those before it.
+    pub fn input_from_below(&self, layer: usize) -> Matrix {
+        let mut input = Matrix::zeros(self.rows(), self.graph.layers[layer].size());
+        let couplings = self.graph.couplings.iter().filter(|coupling| coupling.upper == layer);
+        in_bands(&mut input, couplings.clone().map(|coupling| coupling.weights.all().len()).sum(), |rows, out| {
+            for coupling in couplings.clone() {
+                let lower = &self.values[coupling.lower];
+                let band = Strided { values: &lower.all()[rows.start * lower.stride()..], ..Strided::rows_of(lower) };
+                self.isa.add_product(band, &coupling.weights, out);
+            }
+        });
+        for (row, length) in self.lengths.iter().enumerate().filter(|_| self.is_above_words(layer)) {
+            // The units add the bias once themselves.
+            let cells = input.row_mut(row).iter_mut().zip(self.graph.layers[layer].bias());
+            cells.for_each(|(input, bias)| *input += (length - 1.0) * bias);
+        }
+        input
+    }
+
+    /// Sets a layer's input as a network has it, from the layers before.
+    pub fn receive(&mut self, layer: usize) {
+        self.inputs[layer] = self.input_from_below(layer);
+    }
+
+    /// Adds the input from the layers after it, as a machine has it.
+    pub fn receive_from_above(&mut self, layer: usize) {
+        for coupling in self.graph.couplings.iter().filter(|coupling| coupling.lower == layer) {
+            add_downwards(self.isa, &coupling.weights, &self.values[coupling.upper], &mut self.inputs[layer]);
+        }
+    }
+
+    pub(crate) fn given(&self, layer: usize, row: usize) -> Given<'_> {
+        let (input, length) = (self.inputs[layer].row(row), self.lengths[row]);
+        Given { isa: self.isa, layer: &self.graph.layers[layer], beta: 1.0, input, length }
+    }
+
+    /// A matrix of the layer's shape, made by `fill(row, its units, its cells)`.
+    pub(super) fn map(&self, layer: usize, fill: impl Fn(usize, Given, &mut [f32]) + Sync) -> Matrix {
+        let mut all = Matrix::zeros(self.rows(), self.graph.layers[layer].size());
+        let stride = all.stride();
+        in_bands(&mut all, UNIT_COST * stride, |rows, out| {
+            rows.zip(out.chunks_mut(stride)).for_each(|(row, out)| fill(row, self.given(layer, row), out));
+        });
+        all
+    }
+
+    pub fn means(&self, layer: usize) -> Matrix {
+        self.map(layer, |_, given, out| given.layer.units.unit().mean(given, out))
+    }
+
+    pub fn draws(&self, layer: usize, key: Key) -> Matrix {
+        self.map(layer, |row, given, out| {
+            let (mut state, key) =
+                (State::zeros(given.layer, 1), key.with(layer as u64).with((self.first + row) as u64));
+            given.layer.units.unit().sample(given, key, &mut state, 0, out);
+            out.fill(0.0);
+            state.add_to(self.isa, 0, 1.0, out);
+        })
+    }
+
+    /// Goes through all the layers of a network, setting each to its means or, with a key, to draws.
+    pub fn forward(mut self, key: Option<Key>) -> Pass<'a> {
+        for layer in self.graph.visible..self.graph.layers.len() {
+            self.receive(layer);
+            self.values[layer] = key.map_or_else(|| self.means(layer), |key| self.draws(layer, key));
+        }
+        self
+    }
+
+    /// Adds to each row's total `sign` times the logarithm of the layer's weight, summed over its states.
+    pub fn add_cumulants(&self, layer: usize, sign: f64, totals: &mut [f64]) {
+        let (unit, mut scratch) = (self.graph.layers[layer].units.unit(), vec![0.0; self.inputs[layer].stride()]);
+        (0..).zip(totals).for_each(|(row, total)| *total += sign * unit.cumulant(self.given(layer, row), &mut scratch));
+    }
+
+    /// The same for the product of a layer's values with some input.
+    pub fn add_overlaps(&self, layer: usize, input: &Matrix, sign: f64, totals: &mut [f64]) {
+        let overlap = |row: usize| self.isa.dot(self.values[layer].row(row), input.row(row));
+        (0..).zip(totals).for_each(|(row, total)| *total += sign * overlap(row));
+    }
+
+    /// The same for the log probability of some values, given the layer's input. Gaps are summed out.
+    pub fn add_log_p(&self, layer: usize, values: &Matrix, sign: f64, totals: &mut [f64]) {
+        let mut scratch = vec![0.0; values.stride()];
+        for (row, total) in totals.iter_mut().enumerate() {
+            let (given, x) = (self.given(layer, row), values.row(row));
+            let (own, unit) = (given.layer, given.layer.units.unit());
+            let log_weight =
+                |x: &[f32]| self.isa.dot(x, own.bias()) + self.isa.dot(x, given.input) + unit.shape_potential(own, x);
+            let mut log_f = log_weight(x);
+            if log_f.is_nan() && own.units != Units::Counts {
+                let gaps = Vec::from_iter((0..own.columns).filter(|&column| x[column].is_nan()));
+                let (rest, units) = (own.restricted(&gaps), own.units_of_all(&gaps));
+                let input = Matrix::from_fn(1, units.len(), |_, unit| given.input[units[unit]]);
+                log_f = log_weight(&Vec::from_iter(x.iter().map(|&x| if x.is_nan() { 0.0 } else { x })))
+                    + unit
+                        .cumulant(Given { layer: &rest, input: input.all(), ..given }, &mut scratch[..input.stride()]);
+            }
+            *total += sign * (log_f - unit.cumulant(given, &mut scratch));
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! A model's place in an archive.
+
+use crate::archive::Archive;
+use crate::deep::{Stack, Top, classifier_for};
+use crate::dense::Network;
+use crate::error::require;
+use crate::fitted::LONGEST_DOCUMENT;
+use crate::layer::Layer;
+use crate::machine::{Coupling, Machine};
+use crate::train::{Code, Family};
+use crate::units::Units;
+use crate::{Fitted, Result};
+use serde::{Deserialize, Serialize};
+
+/// The part of a file's header that describes the tensors.
+#[derive(Serialize, Deserialize)]
+struct Shape {
+    #[serde(flatten)]
+    graph: GraphShape,
+    lengths: Vec<f32>,
+    trajectory: usize,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    recognition: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    stack: Option<StackShape>,
+    /// The number of classes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    classifier: Option<u16>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct GraphShape {
+    visible: Vec<LayerShape>,
+    hidden: Vec<LayerShape>,
+    couplings: Vec<[usize; 2]>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct LayerShape {
+    units: Units,
+    columns: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StackShape {
+    up: GraphShape,
+    top: TopKind,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum TopKind {
+    Machine,
+    Independent,
+    Code(Code),
+}
+
+impl GraphShape {
+    fn of(machine: &Machine) -> GraphShape {
+        let shapes = |layers: &[Layer]| {
+            layers.iter().map(|layer| LayerShape { units: layer.units, columns: layer.columns }).collect()
+        };
+        GraphShape {
+            visible: shapes(machine.visible_layers()),
+            hidden: shapes(machine.hidden_layers()),
+            couplings: machine.couplings.iter().map(|coupling| [coupling.lower, coupling.upper]).collect(),
+        }
+    }
+
+    fn read(&self, archive: &Archive, prefix: &str) -> Result<Machine> {
+        let coupling = |(k, &[lower, upper]): (usize, &[usize; 2])| {
+            Ok(Coupling { lower, upper, weights: archive.matrix(&format!("{prefix}coupling.{k}"))? })
+        };
+        let machine = Machine {
+            layers: read_layers(archive, &format!("{prefix}layer"), self.visible.iter().chain(&self.hidden))?,
+            visible: self.visible.len(),
+            couplings: self.couplings.iter().enumerate().map(coupling).collect::<Result<_>>()?,
+        };
+        machine.validate()?;
+        Ok(machine)
+    }
+}
+
+fn read_layers<'a>(archive: &Archive, name: &str, shapes: impl Iterator<Item = &'a LayerShape>) -> Result<Vec<Layer>> {
+    let layer = |(i, &LayerShape { units, columns }): (usize, &LayerShape)| {
+        Ok(Layer { units, columns, parameters: archive.matrix(&format!("{name}.{i}"))? })
+    };
+    shapes.enumerate().map(layer).collect()
+}
+
+impl Fitted {
+    pub fn store(&self, archive: &mut Archive) {
+        self.store_as("", archive);
+    }
+
+    pub fn restore(archive: &Archive) -> Result<Fitted> {
+        Fitted::restore_as("", archive)
+    }
+
+    /// Under names that begin with `prefix`.
+    pub(crate) fn store_as(&self, prefix: &str, archive: &mut Archive) {
+        let stack = self.stack.as_ref().map(|stack| StackShape {
+            up: GraphShape::of(&stack.up),
+            top: match stack.top {
+                Top::Machine(_) => TopKind::Machine,
+                Top::Independent => TopKind::Independent,
+                Top::Code(code) => TopKind::Code(code),
+            },
+        });
+        let shape = Shape {
+            graph: GraphShape::of(&self.machine),
+            lengths: self.lengths.clone(),
+            trajectory: self.trajectory.len(),
+            recognition: self.recognition.is_some(),
+            classifier: self.classifier.as_ref().and_then(|network| Some(network.layers.last()?.size() as u16)),
+            stack,
+        };
+        archive.put_field(&format!("{prefix}machine"), &shape);
+        archive.put_machine(prefix, &self.machine);
+        (0..)
+            .zip(&self.base)
+            .for_each(|(i, layer)| archive.put_matrix(&format!("{prefix}base.{i}"), &layer.parameters));
+        (0..)
+            .zip(&self.trajectory)
+            .for_each(|(k, knot)| archive.put_machine(&format!("{prefix}trajectory.{k}."), knot));
+        let stack = self.stack.as_ref();
+        for (name, network) in [
+            ("recognition", self.recognition.as_ref()),
+            ("up", stack.map(|stack| &stack.up)),
+            ("down", stack.map(|stack| &stack.down)),
+            ("classifier", self.classifier.as_ref()),
+        ] {
+            network.into_iter().for_each(|network| archive.put_machine(&format!("{prefix}{name}."), network));
+        }
+        stack.and_then(Stack::top_model).into_iter().for_each(|top| top.store_as(&format!("{prefix}top."), archive));
+    }
+
+    pub(crate) fn restore_as(prefix: &str, archive: &Archive) -> Result<Fitted> {
+        let shape: Shape = archive.field(&format!("{prefix}machine"))?;
+        let machine = shape.graph.read(archive, prefix)?;
+        let base = Machine::independent(read_layers(archive, &format!("{prefix}base"), shape.graph.visible.iter())?);
+        base.validate()?;
+        let longest = if machine.has_counts() { LONGEST_DOCUMENT } else { 1.0 };
+        let valid =
+            !shape.lengths.is_empty() && shape.lengths.iter().all(|n| (1.0..=longest).contains(n) && n.fract() == 0.0);
+        require!(valid, Damaged, "its document lengths are not whole numbers from 1 to {longest}");
+        let discrete = machine.hidden_layers().iter().all(|layer| layer.units.choices().is_some());
+        let whole = if machine.is_deep() { discrete && machine.depth() > 1 } else { !shape.recognition };
+        let alone = shape.stack.is_none() || machine.couplings.is_empty() && !prefix.ends_with("top.");
+        require!(whole && alone, Damaged, "its layers and networks form no model that this version knows");
+
+        let read = |name: &str, like: &Machine| archive.machine(&format!("{prefix}{name}."), like);
+        let mut model = Fitted::new(machine.clone(), base.layers, shape.lengths);
+        model.trajectory =
+            (0..shape.trajectory).map(|k| read(&format!("trajectory.{k}"), &machine)).collect::<Result<_>>()?;
+        model.recognition = shape.recognition.then(|| read("recognition", &machine).map(Network)).transpose()?;
+        if let Some(StackShape { up, top }) = shape.stack {
+            let top = match top {
+                TopKind::Machine => Top::Machine(Box::new(Fitted::restore_as(&format!("{prefix}top."), archive)?)),
+                TopKind::Independent => Top::Independent,
+                TopKind::Code(code) => Top::Code(code),
+            };
+            let up = up.read(archive, &format!("{prefix}up."))?;
+            require!(up.hidden().is_some(), Damaged, "its networks have no hidden layer");
+            let mut stack = Stack::tied(&up, top);
+            stack.down.0 = read("down", &stack.down)?;
+            stack.validate(&model.base)?;
+            model.stack = Some(stack);
+        }
+        if let Some(classes) = shape.classifier {
+            let name = format!(
+                "{prefix}classifier.layer.{}",
+                machine.visible + usize::from(machine.is_deep()) + model.hidden_layers().len()
+            );
+            let suits = !matches!(model.family(), Family::Independent | Family::Visible | Family::Mixture);
+            require!(
+                suits && archive.matrix(&name)?.columns() == usize::from(classes),
+                Damaged,
+                "its classifier does not fit it"
+            );
+            model.classifier = Some(Network(read("classifier", &classifier_for(&model, classes.into()))?));
+        }
+        Ok(model)
+    }
+}

@@ -1,0 +1,64 @@
+//! One update of a network's parameters.
+
+use super::optimizer::{History, Rule};
+use crate::dense::{Gradient, Network};
+use crate::machine::LARGEST_PARAMETER;
+use harmonium_kernels::{Isa, Matrix, Strided, largest_magnitude};
+use rayon::prelude::*;
+
+/// Rows of weights whose gradient is summed and used while it is in cache.
+const BAND: usize = 48;
+/// Fewer weights than this are not worth a second thread.
+const FEW_WEIGHTS: usize = 20_000;
+
+/// Moves the network along the sum of some gradients. `ceilings` belong to its last layers. Returns false if a parameter
+/// is no longer usable.
+pub fn descend(
+    (network, history): (&mut Network, &mut History),
+    gradients: &[Gradient],
+    (rule, decay): (Rule, f32),
+    ceilings: &[Vec<f32>],
+    isa: Isa,
+) -> bool {
+    let (rule, mut usable) = (rule.for_network(), true);
+    for (coupling, memory) in network.couplings.iter_mut().zip(&mut history.couplings) {
+        let (lower, upper, weights) = (coupling.lower, coupling.upper, &mut coupling.weights);
+        let (stride, columns, copies) = (weights.stride(), weights.columns(), memory.rows() / weights.rows());
+        let mut memories = memory.all_mut().chunks_mut((copies * BAND * stride).max(1));
+        let bands = Vec::from_iter(
+            weights.all_mut().chunks_mut(BAND * stride).map(|band| (band, memories.next().unwrap_or_default())),
+        );
+        let update = |steps: &mut Matrix, (band, (weights, memory)): (usize, (&mut [f32], &mut [f32]))| {
+            let steps = &mut steps.all_mut()[..weights.len()];
+            isa.vectorise(
+                #[inline(always)]
+                || steps.iter_mut().zip(&*weights).for_each(|(step, weight)| *step = -decay * weight),
+            );
+            for Gradient { values, deltas, .. } in gradients {
+                isa.add_product(Strided::columns_of(&values[lower], band * BAND), &deltas[upper], steps);
+            }
+            isa.vectorise(
+                #[inline(always)]
+                || {
+                    for (row, (weights, step)) in weights.chunks_mut(stride).zip(steps.chunks_mut(stride)).enumerate() {
+                        rule.step(step, &mut memory[row * copies * stride..][..copies * stride]);
+                        weights[..columns].iter_mut().zip(step).for_each(|(weight, step)| *weight += *step);
+                    }
+                    largest_magnitude(weights) <= LARGEST_PARAMETER
+                },
+            )
+        };
+        let least = FEW_WEIGHTS.div_ceil(BAND * stride).max(bands.len() / (4 * rayon::current_num_threads()));
+        let bands = bands.into_par_iter().enumerate().with_min_len(least);
+        usable &= bands.map_init(|| Matrix::zeros(BAND, columns), update).reduce(|| true, |a, b| a && b);
+    }
+    let (inputs, outputs) = (network.visible, network.layers.len() - ceilings.len());
+    for (index, (layer, memory)) in network.layers.iter_mut().zip(&mut history.layers).enumerate().skip(inputs) {
+        let mut step = gradients[0].layers[index].clone();
+        gradients[1..].iter().for_each(|gradient| step.add(1.0, &gradient.layers[index]));
+        let ceilings = index.checked_sub(outputs).map_or(&[][..], |part| &ceilings[part]);
+        rule.move_layer(layer, step, memory, [&[], ceilings]);
+        usable &= layer.is_usable();
+    }
+    usable
+}

@@ -1,0 +1,85 @@
+//! What a run is given, and what all its stages make of that.
+
+use super::monitor::Jacobian;
+use super::phases::average;
+use crate::Fitted;
+use crate::deep::Labels;
+use crate::dense::Observed;
+use crate::rows::Rows;
+use crate::units::Units;
+use harmonium_kernels::{Isa, Key};
+use std::borrow::Cow;
+
+/// What a model is trained on.
+#[derive(Clone, Copy)]
+pub struct Material<'a> {
+    pub rows: &'a Rows,
+    /// These choose the best model of the run. Without them, a few of the rows are held out for the monitor.
+    pub valid: Option<&'a Rows>,
+    pub labels: Option<Labelling<'a>>,
+    pub init: Option<&'a Fitted>,
+    /// For each Gaussian part, the step between its columns' values, in standardised units.
+    pub resolutions: &'a [Vec<f32>],
+    pub jacobian: Jacobian<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Labelling<'a> {
+    pub classes: usize,
+    pub of_rows: &'a Labels,
+    pub of_valid: &'a Labels,
+}
+
+impl<'a> Material<'a> {
+    pub fn new(rows: &'a Rows) -> Material<'a> {
+        Material { rows, valid: None, labels: None, init: None, resolutions: &[], jacobian: &|_, _| 0.0 }
+    }
+}
+
+pub struct Inputs<'a> {
+    /// For a deep machine's classifier, with their mean field.
+    pub rows: Cow<'a, Rows>,
+    pub valid: Option<Cow<'a, Rows>>,
+    pub labels: Option<Labelling<'a>>,
+    pub classes: Option<usize>,
+    /// The rows to train on.
+    pub training: Vec<usize>,
+    /// The validation rows to watch or, without any, those of `rows` that are held out.
+    pub held_out: Vec<usize>,
+    /// The base rates and lengths, around an independent machine.
+    pub base: Fitted,
+    /// The hidden layers that the run's last model has.
+    pub depth: usize,
+    /// The largest precision of each Gaussian unit.
+    pub ceilings: Vec<Vec<f32>>,
+    pub jacobian: Jacobian<'a>,
+    pub isa: Isa,
+}
+
+impl Inputs<'_> {
+    /// With a key, grey levels are drawn as bits.
+    pub fn observe(&self, chosen: &[usize], grey: Option<Key>) -> Observed {
+        let key = grey.map(|key| move |row: usize| key.with(row as u64));
+        Observed::of(&self.rows, chosen, key.as_ref().map(|key| key as &dyn Fn(usize) -> Key), self.isa)
+    }
+
+    pub fn labels_of(&self, chosen: &[usize]) -> Option<Vec<Option<u16>>> {
+        self.labels.map(|labels| chosen.iter().map(|&row| labels.of_rows[row]).collect())
+    }
+
+    /// Those of the rows' weighted average, which for documents may be taken for each word.
+    pub fn coefficients(&self, chosen: &[usize], per_word: bool) -> Vec<f32> {
+        let of_row = |&row: &usize| (self.rows.weight(row), if per_word { self.rows.length(row) } else { 1.0 });
+        average(&Vec::from_iter(chosen.iter().map(of_row)), 1.0)
+    }
+}
+
+/// A learned variance would collapse onto a constant or coarsely stepped column, so each has a floor.
+pub fn ceilings(rows: &Rows, resolutions: &[Vec<f32>], least: f32) -> Vec<Vec<f32>> {
+    let of_part = |(index, part): (usize, &crate::rows::Part)| {
+        let step = |column: usize| resolutions.get(index).and_then(|steps| steps.get(column)).copied().unwrap_or(0.0);
+        let columns = if part.units == Units::Gaussian { part.columns } else { 0 };
+        (0..columns).map(|column| (0.4 * step(column)).clamp(least, least.max(1.0)).powi(-2)).collect()
+    };
+    rows.parts.iter().enumerate().map(of_part).collect()
+}

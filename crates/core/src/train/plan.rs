@@ -1,0 +1,255 @@
+//! From options to the stages of a run.
+
+use super::defaults::Task;
+use super::options::{Code, Family, FinetuneOptions, HiddenUnits, Objective, Pretraining, Sampler, TrainOptions};
+use super::settings::{Settings, Stage};
+use crate::deep::Top;
+use crate::error::require;
+use crate::machine::Machine;
+use crate::rows::Rows;
+use crate::units::Units;
+use crate::{Fitted, Result};
+
+const MOST_LAYERS: usize = 16;
+
+impl Machine {
+    pub fn family(&self) -> Family {
+        match self.hidden() {
+            Some(_) if self.is_deep() => Family::Dbm,
+            Some(_) if self.is_mixture() => Family::Mixture,
+            Some(_) => Family::Rbm,
+            None if self.is_lateral() => Family::Visible,
+            None => Family::Independent,
+        }
+    }
+}
+
+impl Fitted {
+    pub fn family(&self) -> Family {
+        self.stack.as_ref().map_or(self.machine.family(), |stack| match stack.top {
+            Top::Machine(_) => Family::Dbn,
+            Top::Independent => Family::Helmholtz,
+            Top::Code(_) => Family::Autoencoder,
+        })
+    }
+
+    pub fn hidden_sizes(&self) -> Vec<usize> {
+        self.hidden_layers().iter().map(|layer| layer.size()).collect()
+    }
+}
+
+/// For each layer of a deep machine, its RBM's multipliers up and down, and that of its weights in the machine. The shares
+/// of a layer's input that the RBMs below and above it give, `weights / up` and `weights / down`, then add up to 1.
+pub fn multipliers(scheme: Pretraining, layer: usize, depth: usize) -> [f32; 3] {
+    let top = layer + 1 == depth;
+    match (scheme, layer) {
+        (Pretraining::None, _) => [1.0; 3],
+        (Pretraining::Doubled, _) => [if top { 1.0 } else { 2.0 }, if layer == 0 { 1.0 } else { 2.0 }, 1.0],
+        (Pretraining::Tripled, 0) => [3.0, 1.0, 1.0],
+        (Pretraining::Tripled, _) => [if top { 2.0 } else { 4.0 }, if layer == 1 { 3.0 } else { 4.0 }, 2.0],
+    }
+}
+
+/// The options, with the architecture of the model that training starts from.
+fn with_architecture(options: &TrainOptions, model: &Fitted) -> Result<TrainOptions> {
+    let (all, family) =
+        ([HiddenUnits::Binary, HiddenUnits::Spin, HiddenUnits::Relu, HiddenUnits::Drelu], model.family());
+    let own = model.machine.hidden().filter(|_| family == Family::Rbm);
+    let found = TrainOptions {
+        model: Some(family),
+        hidden: Some(model.hidden_sizes()).filter(|sizes| !sizes.is_empty()),
+        hidden_units: own.and_then(|layer| all.into_iter().find(|&units| layer.units == units.into())),
+        code: model.code(),
+        ..options.clone()
+    };
+    let agrees = (options.model.is_none() || options.model == found.model)
+        && (options.hidden.is_none() || options.hidden == found.hidden)
+        && (options.hidden_units.is_none() || options.hidden_units == found.hidden_units)
+        && (options.code.is_none() || options.code == found.code)
+        && options.pretraining.is_none()
+        && options.pretraining_epochs.is_none();
+    require!(
+        agrees,
+        Options,
+        "--init takes the architecture from its model; leave out --model, --hidden, --hidden-units, --code and any pretraining"
+    );
+    Ok(found)
+}
+
+/// The stages that train a model on `count` of the rows. From `init`, only the last one runs.
+pub fn training(
+    options: &TrainOptions,
+    init: Option<&Fitted>,
+    (rows, count): (&Rows, usize),
+    labelled: bool,
+) -> Result<Vec<Settings>> {
+    options.check()?;
+    let options = &init.map_or(Ok(options.clone()), |model| with_architecture(options, model))?;
+    check_family(options, rows, labelled)?;
+    let model = options.model.unwrap_or(Family::Rbm);
+    let pretraining =
+        if init.is_some() { Pretraining::None } else { options.pretraining.unwrap_or(Pretraining::Doubled) };
+    let stage = match model {
+        Family::Dbm => Stage::Joint { pretraining, mean_field: options.mean_field.unwrap_or(3) },
+        Family::Dbn => Stage::WakeSleep { samples: options.samples.unwrap_or(1) },
+        Family::Helmholtz => Stage::WakeSleep { samples: options.samples.unwrap_or(5) },
+        Family::Autoencoder => Stage::Reconstruction,
+        _ => Stage::Flat,
+    };
+    let mut task = Task::new((model, stage), options.hidden_units.map_or(Units::Binary, Units::from), rows, count);
+    task.hidden = options.hidden.clone().unwrap_or_else(|| task.usual_sizes());
+    task.code = (model == Family::Autoencoder).then(|| options.code.unwrap_or(Code::Real));
+
+    let (depth, stacked) = (task.hidden.len(), matches!(model, Family::Dbm | Family::Dbn | Family::Autoencoder));
+    let TrainOptions { batch, sparsity, sparsity_cost, least_sigma, no_centring, no_monitor, seed, .. } = *options;
+    let pretrain = |layer: usize| {
+        let [up, down, _] =
+            multipliers(if model == Family::Dbm { pretraining } else { Pretraining::None }, layer, depth);
+        let task = task.of_layer(layer, [up, down]);
+        let (epochs, sparsity) = (options.pretraining_epochs, sparsity.filter(|_| task.code.is_none()));
+        // Only a belief net's layers have a likelihood to watch.
+        let no_monitor = no_monitor || model != Family::Dbn;
+        let options = TrainOptions {
+            epochs,
+            batch,
+            sparsity,
+            sparsity_cost,
+            least_sigma,
+            no_centring,
+            no_monitor,
+            seed,
+            ..Default::default()
+        };
+        Settings::new(&options, &task, count)
+    };
+    let layers = (0..depth).filter(|_| stacked && pretraining != Pretraining::None);
+    layers.map(pretrain).chain([Settings::new(options, &task, count)]).collect()
+}
+
+/// The one stage that makes a classifier of a model or, without labels, an autoencoder.
+pub fn finetuning(
+    options: &FinetuneOptions,
+    model: &Fitted,
+    (rows, count): (&Rows, usize),
+    labelled: bool,
+) -> Result<Vec<Settings>> {
+    options.check()?;
+    require!(
+        model.family() == Family::Rbm || model.family().is_deep(),
+        Unsuitable,
+        "this model has no hidden features to fine-tune; train an rbm, dbm, dbn, autoencoder or helmholtz model"
+    );
+    require!(
+        labelled || options.dropout.or(options.input_dropout).is_none() && !options.random_start,
+        Options,
+        "--dropout, --input-dropout and --random-start are for a classifier, which needs --labels"
+    );
+    let columns: usize = rows.parts.iter().map(|part| part.columns).sum();
+    let classification = Stage::Classification {
+        dropout: options.dropout.unwrap_or(0.3) as f32,
+        input_dropout: options.input_dropout.unwrap_or(if columns < 50 { 0.0 } else { 0.2 }) as f32,
+        random_start: options.random_start,
+    };
+    let kind = if labelled { (model.family(), classification) } else { (Family::Autoencoder, Stage::Reconstruction) };
+    let mut task = Task::new(kind, Units::Binary, rows, count);
+    task.hidden = model.hidden_sizes();
+    let binary = model.hidden_layers()[task.hidden.len() - 1].units == Units::Binary;
+    task.code = (!labelled).then_some(options.code.or(model.code()).unwrap_or(Code::Real));
+    require!(!labelled || options.code.is_none(), Options, "--code is for an autoencoder; leave out --labels");
+    require!(
+        binary || task.code != Some(Code::Binary),
+        Options,
+        "a binary code needs a model whose top units are binary"
+    );
+    Ok(vec![Settings::new(&options.shared(), &task, count)?])
+}
+
+/// Refuses options that the family or the data cannot honour.
+fn check_family(options: &TrainOptions, rows: &Rows, labelled: bool) -> Result<()> {
+    let model = options.model.unwrap_or(Family::Rbm);
+    let discrete = rows.parts.iter().all(|part| part.units.choices().is_some());
+    if let Some(sizes) = &options.hidden {
+        require!(
+            !matches!(model, Family::Independent | Family::Visible),
+            Options,
+            "this kind of model has no hidden units; leave out --hidden"
+        );
+        match model {
+            Family::Dbm | Family::Dbn => {
+                require!(
+                    sizes.len() > 1,
+                    Options,
+                    "a {model} has two hidden layers or more, such as --hidden 500,1000"
+                );
+            }
+            Family::Autoencoder | Family::Helmholtz => {}
+            _ => {
+                require!(
+                    sizes.len() == 1,
+                    Options,
+                    "this kind of model has one hidden layer, so --hidden takes one number; for more, use --model dbm or dbn"
+                );
+            }
+        }
+        require!((1..=MOST_LAYERS).contains(&sizes.len()), Options, "--hidden takes from 1 to {MOST_LAYERS} layers");
+        require!(
+            model != Family::Mixture || sizes[0] <= 65_535,
+            Options,
+            "a mixture can have at most 65535 components"
+        );
+    }
+    require!(options.hidden_units.is_none() || model == Family::Rbm, Options, "--hidden-units is only for --model rbm");
+    let stacked = matches!(model, Family::Dbm | Family::Dbn | Family::Autoencoder);
+    for (flag, given, suits, whose) in [
+        (
+            "pretraining-epochs",
+            options.pretraining_epochs.is_some(),
+            stacked && options.pretraining != Some(Pretraining::None),
+            "a pretrained dbm, dbn or autoencoder",
+        ),
+        ("pretraining", options.pretraining.is_some(), model == Family::Dbm, "--model dbm"),
+        ("mean-field", options.mean_field.is_some(), model == Family::Dbm, "--model dbm"),
+        (
+            "samples",
+            options.samples.is_some(),
+            matches!(model, Family::Dbn | Family::Helmholtz),
+            "--model dbn and helmholtz",
+        ),
+        ("code", options.code.is_some(), model == Family::Autoencoder, "--model autoencoder"),
+        ("l1b", options.l1b.is_some_and(|l1b| l1b > 0.0), !model.is_deep(), "models with at most one hidden layer"),
+        (
+            "labels",
+            labelled,
+            matches!(model, Family::Dbm | Family::Dbn),
+            "the label unit of a dbm or dbn. For a classifier, train without it (--column NAME=ignore leaves a column out) and use `finetune --labels`",
+        ),
+    ] {
+        require!(suits || !given, Options, "--{flag} is only for {whose}");
+    }
+    let chained = options.sampler.is_some() || options.sweeps.is_some() || options.chains.is_some();
+    require!(
+        !chained || !matches!(model, Family::Autoencoder | Family::Helmholtz),
+        Options,
+        "this kind of model has no chains to set; leave out --sampler, --sweeps and --chains"
+    );
+    let binary =
+        (model == Family::Rbm || stacked) && !options.hidden_units.is_some_and(|units| Units::from(units).is_real());
+    require!(options.sparsity.is_none() || binary, Options, "--sparsity needs binary or spin hidden units; try --l1b");
+    let pseudo = options.objective == Some(Objective::Pseudo);
+    let tempered = options.sampler.is_some_and(|sampler| !matches!(sampler, Sampler::Cd | Sampler::Pcd));
+    let samples = !pseudo && matches!(model, Family::Rbm | Family::Visible | Family::Dbm | Family::Dbn);
+    require!(!tempered || samples, Options, "this kind of training draws no samples; leave out --sampler");
+    require!(!tempered || options.chains <= Some(20_000), Options, "a tempering sampler takes at most 20000 --chains");
+    require!(!pseudo || model == Family::Visible, Options, "--objective pseudo is only for --model visible");
+    require!(
+        model != Family::Visible || discrete && rows.parts.len() == 1,
+        Unsuitable,
+        "a fully visible model needs columns that are all binary, or all categorical with equally many values; use --model rbm"
+    );
+    require!(
+        model != Family::Mixture || discrete,
+        Unsuitable,
+        "a mixture needs binary or categorical columns; use --model rbm"
+    );
+    Ok(())
+}

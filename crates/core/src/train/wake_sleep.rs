@@ -1,0 +1,100 @@
+//! Updates of directed models. Under an RBM, wake-sleep is the up-down algorithm (Hinton, Osindero and Teh, 2006), and with
+//! several draws for each row it is reweighted (Bornschein and Bengio, 2015).
+
+use super::descent::descend;
+use super::learner::Learner;
+use super::options::Family;
+use super::phases::{Batch, average};
+use super::work::Work;
+use super::{Clock, Inputs};
+use crate::deep::{Stack, Wake, label_log_f, pick};
+use crate::dense::{Gradient, Pass};
+use crate::statistics::log_sum_exp;
+use harmonium_kernels::Matrix;
+
+/// Trains the top RBM on these values of its first layer. A row without a label draws one.
+fn update_top(learner: &mut Learner, values: Matrix, (inputs, chosen): (&Inputs, &[usize]), clock: Clock) -> bool {
+    let (top, mut drawn) = (learner.engine.machine(), vec![values]);
+    if let Some(unit) = top.visible_layers().get(1) {
+        let mut labels = inputs.labels_of(chosen).unwrap_or_else(|| vec![None; chosen.len()]);
+        let unknown = Vec::from_iter((0..chosen.len()).filter(|&row| labels[row].is_none()));
+        for (&row, each) in unknown.iter().zip(label_log_f(top, &drawn[0].select(unknown.iter().copied()), inputs.isa))
+        {
+            labels[row] = Some(pick(&each, clock.now("label").with(row as u64)) as u16);
+        }
+        drawn.push(Matrix::from_fn(chosen.len(), unit.size(), |row, class| {
+            f32::from(labels[row] == Some(class as u16))
+        }));
+    }
+    learner.update(Batch { rows: &inputs.rows, chosen, drawn: &drawn, fields: &[] }, clock, &[])
+}
+
+/// An update of the top RBM alone. An autoencoder's layers pass their means up, as they will when it is unrolled.
+pub fn pretrain(work: &mut Work, inputs: &Inputs, chosen: &[usize], clock: Clock) -> bool {
+    let (Some(learner), Some(stack)) = (&mut work.learner, &work.model.stack) else {
+        unreachable!("the stage began with both")
+    };
+    let (noisy, highest) = (clock.settings.model != Family::Autoencoder, stack.up.layers.len() - 1);
+    let observed = inputs.observe(chosen, noisy.then(|| clock.now("grey")));
+    let mut up = Pass::of(&stack.up, &observed, &inputs.base.base, inputs.isa).forward(noisy.then(|| clock.now("up")));
+    let values = if noisy { up.values.swap_remove(highest) } else { up.draws(highest, clock.now("up")) };
+    update_top(learner, values, (inputs, chosen), clock)
+}
+
+pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], samples: usize, clock: Clock) -> bool {
+    let (Some(stack), [up_history, down_history]) = (&mut work.model.stack, &mut work.histories[..]) else {
+        unreachable!("the stage began with both")
+    };
+    let (observed, coefficients) = (inputs.observe(chosen, Some(clock.now("grey"))), inputs.coefficients(chosen, true));
+    let start = stack.start(&observed, &inputs.base.base, inputs.isa);
+    let wake = |draw: usize| stack.wake(stack.draw_up(&start, clock.now("up").with(draw as u64)), &observed);
+    let wakes: Vec<Wake> = (0..samples).map(wake).collect();
+
+    let (top, labels) = (work.learner.as_ref().map(|learner| learner.engine.machine()), inputs.labels_of(chosen));
+    let weigh =
+        |wake: &Wake| if samples > 1 { wake.log_weights(top, labels.as_deref()) } else { vec![0.0; chosen.len()] };
+    let by_draw: Vec<Vec<f64>> = wakes.iter().map(weigh).collect();
+    let by_row = Vec::from_iter((0..chosen.len()).map(|row| Vec::from_iter(by_draw.iter().map(|draw| draw[row]))));
+    let mut usable = true;
+    if let Some(learner) = &mut work.learner {
+        let mut values = wakes[0].down.values[0].clone();
+        for (row, log_weights) in by_row.iter().enumerate() {
+            let kept = &wakes[pick(log_weights, clock.now("kept").with(row as u64))];
+            values.row_mut(row).copy_from_slice(kept.down.values[0].row(row));
+        }
+        usable = update_top(learner, values, (inputs, chosen), clock);
+    }
+
+    let (mut ups, mut downs) =
+        (vec![sleep(stack, work.learner.as_ref(), &observed.lengths, inputs, clock)], Vec::new());
+    let totals: Vec<f64> = by_row.iter().map(|log_weights| log_sum_exp(log_weights)).collect();
+    for (Wake { up, down }, log_weights) in wakes.into_iter().zip(by_draw) {
+        // A share that is next to nothing would make subnormal numbers, which are slow.
+        let share = |row: usize| Some((log_weights[row] - totals[row]).exp() as f32).filter(|&share| share > 1e-6);
+        let shares = Vec::from_iter((0..chosen.len()).map(|row| coefficients[row] * share(row).unwrap_or(0.0)));
+        downs.push(down.local_gradient(&shares));
+        // With one draw this would have mean zero.
+        ups.extend((samples > 1).then(|| up.local_gradient(&shares)));
+    }
+    let (rule, decay) = (clock.rule(), clock.settings.weight_decay as f32);
+    usable
+        && descend((&mut stack.up, up_history), &ups, (rule, 0.0), &[], inputs.isa)
+        && descend((&mut stack.down, down_history), &downs, (rule, decay), &inputs.ceilings, inputs.isa)
+}
+
+/// The recognition net's gradient on the model's own rows, which come down from the top machine's chains if it has one.
+fn sleep(stack: &Stack, learner: Option<&Learner>, lengths: &[f32], inputs: &Inputs, clock: Clock) -> Gradient {
+    let top = learner.map(|learner| {
+        let mut all = Matrix::default();
+        let blocks = learner.phases.negative.blocks.iter().filter(|chains| !chains.is_empty());
+        blocks.for_each(|chains| all.append(&chains.states()[0].dense(inputs.isa, &stack.down.layers[0])));
+        all
+    });
+    let lengths =
+        Vec::from_iter(lengths.iter().copied().cycle().take(top.as_ref().map_or(lengths.len(), Matrix::rows)));
+    let mut hidden = stack.dream(top, (0, &lengths), inputs.isa, clock.now("sleep")).values;
+    let values = hidden.split_off(stack.depth()).into_iter().chain(hidden.into_iter().rev()).collect();
+    let mut up = Pass::new(&stack.up, (0, &lengths), values, inputs.isa);
+    (stack.up.visible..stack.up.layers.len()).for_each(|layer| up.receive(layer));
+    up.local_gradient(&average(&Vec::from_iter(lengths.iter().map(|&length| (1.0, length))), 1.0))
+}

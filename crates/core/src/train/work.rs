@@ -1,0 +1,81 @@
+//! A stage under way: the model, and what each of its parts remembers between updates.
+
+use super::learner::Learner;
+use super::optimizer::History;
+use super::options::{Family, Optimizer};
+use super::phases::Batch;
+use super::settings::{Settings, Stage};
+use super::{Clock, Inputs, backward, joint, wake_sleep};
+use crate::archive::Archive;
+use crate::{Fitted, Result};
+use harmonium_kernels::{Key, Matrix};
+
+pub struct Work {
+    /// Its undirected machine is out of date while a learner has it.
+    pub model: Fitted,
+    pub learner: Option<Learner>,
+    /// For each network that the stage trains.
+    pub histories: Vec<History>,
+}
+
+impl Work {
+    pub fn new(model: Fitted, trained: bool, settings: &Settings, inputs: &Inputs, key: Key) -> Result<Work> {
+        let history = |graph| History::new(settings.optimizer, graph);
+        let (has_machine, histories) = match settings.stage {
+            Stage::Flat | Stage::Pretraining { .. } => (true, Vec::new()),
+            Stage::Joint { .. } => (true, vec![History::new(Optimizer::Adam, &model.first_guess())]),
+            Stage::Classification { .. } => {
+                (false, model.classifier.iter().map(|network| history(&network.0)).collect())
+            }
+            _ => (
+                model.family() == Family::Dbn,
+                model.stack.iter().flat_map(|stack| [history(&stack.up.0), history(&stack.down.0)]).collect(),
+            ),
+        };
+        let own = (model.stack.is_none() && !model.machine.is_deep()).then_some((&*inputs.rows, &inputs.training[..]));
+        let learner = has_machine.then(|| Learner::new(model.undirected(), trained, settings, own, inputs.isa, key));
+        Ok(Work { learner: learner.transpose()?, histories, model })
+    }
+
+    /// Makes one update on some of the rows. Returns false if it diverged.
+    pub fn update(&mut self, inputs: &Inputs, chosen: &[usize], clock: Clock) -> bool {
+        match (clock.settings.stage, &mut self.learner) {
+            (Stage::Joint { mean_field, .. }, _) => joint::update(self, inputs, chosen, mean_field, clock),
+            (Stage::Reconstruction, _) => backward::reconstruct(self, inputs, chosen, clock),
+            (Stage::Classification { dropout, input_dropout, .. }, _) => {
+                backward::classify(self, inputs, chosen, [input_dropout, dropout], clock)
+            }
+            (_, Some(learner)) if self.model.stack.is_none() => {
+                learner.update(Batch { rows: &inputs.rows, chosen, drawn: &[], fields: &[] }, clock, &inputs.ceilings)
+            }
+            (Stage::WakeSleep { samples }, _) => wake_sleep::update(self, inputs, chosen, samples, clock),
+            _ => wake_sleep::pretrain(self, inputs, chosen, clock),
+        }
+    }
+
+    /// The model as it stands, without its trajectory.
+    pub fn model(&self) -> Fitted {
+        let mut model = self.model.clone();
+        if let Some(learner) = &self.learner {
+            let own = model.undirected_mut();
+            (own.machine, own.trajectory) = (learner.engine.machine().clone(), Vec::new());
+        }
+        model
+    }
+
+    fn matrices(&mut self) -> impl Iterator<Item = (String, &mut Matrix)> {
+        self.histories.iter_mut().enumerate().flat_map(|(k, history)| history.named(format!("trainer.network.{k}.")))
+    }
+
+    pub fn store(&mut self, archive: &mut Archive) {
+        self.learner.iter_mut().for_each(|learner| learner.store(archive));
+        self.matrices().for_each(|(name, matrix)| archive.put_matrix(&name, matrix));
+    }
+
+    /// Takes up a checkpoint, whose model has the shape of its own.
+    pub fn restore(&mut self, archive: &Archive, model: Fitted) -> Result<()> {
+        self.learner.iter_mut().try_for_each(|learner| learner.restore(archive, model.undirected()))?;
+        self.model = model;
+        self.matrices().try_for_each(|(name, matrix)| archive.fill_matrix(&name, matrix))
+    }
+}

@@ -1,0 +1,265 @@
+//! The classes of rows: from a column, the rows' folders, svmlight's own labels, or a file.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::error::{Outcome, refuse};
+use crate::formats::{Format, delimited};
+use crate::schema::{Form, Role};
+use crate::source::{self, Source};
+use crate::table::{Expected, Table};
+use crate::tensor::Tensor;
+use crate::words::{self, Names, counted, excerpt, listed, shape_text};
+use crate::{Dataset, Error, ReadOptions, Schema, files, number};
+
+/// Why a column of labels is not modelled.
+pub(crate) const ROLE: &str = "the labels";
+const MOST_CLASSES: usize = 1000;
+/// The names that a column of labels goes by.
+const TITLES: [&str; 8] = ["label", "labels", "class", "classes", "target", "category", "truth", "y"];
+
+type Labels = Vec<Option<String>>;
+
+fn label(cell: &str) -> Option<String> {
+    (!words::is_gap(cell)).then(|| words::bare(cell).to_owned())
+}
+
+/// The column that `--labels` names, unless it names a file.
+pub(crate) fn column_named(table: &Table, spec: &str) -> Option<usize> {
+    table.find(spec, "labels").ok().filter(|&column| table.names[column] == spec || !is_file(spec))
+}
+
+fn is_file(spec: &str) -> bool {
+    source::split_spec(spec).0.is_file()
+}
+
+/// One number for each row, or a row with at most one 1 among zeros.
+fn of_array(tensor: &Tensor) -> Outcome<Labels> {
+    let text = |value: f64| (!value.is_nan()).then(|| number::text(value));
+    if tensor.shape.iter().filter(|&&side| side > 1).count() <= 1 {
+        return Ok(tensor.values().map(text).collect());
+    }
+    let one_hot = |row: usize| tensor.row(row).all(|x| x == 0.0 || x == 1.0) && tensor.row(row).sum::<f64>() <= 1.0;
+    if !(0..tensor.rows()).all(one_hot) {
+        refuse!("its shape is {}; give one label for each row", shape_text(&tensor.shape));
+    }
+    Ok((0..tensor.rows()).map(|row| tensor.row(row).position(|x| x == 1.0).map(|class| class.to_string())).collect())
+}
+
+/// One column of a file with so many `lines`. An empty line is a row without a label, if that is what makes up the `count`.
+fn of_lines(table: &Table, lines: usize, count: usize) -> Labels {
+    let cells = Vec::from_iter(table.column(0));
+    let is_word = |cell: &str| !words::is_gap(cell) && number::parse_any(cell).is_none();
+    let is_title = |cell: &&&str| {
+        TITLES.contains(&words::key(cell).as_str()) && cells.iter().filter(|other| other == cell).count() == 1
+    };
+    // Lines above the labels: up to a usual name, or words above numbers, or one too many that never comes again.
+    let above = match cells.iter().take(5).position(|cell| is_title(&cell)) {
+        Some(title) => title + 1,
+        None if cells.len() > 5 && !cells[5..].iter().any(|cell| is_word(cell)) => {
+            cells.iter().take_while(|cell| is_word(cell)).count()
+        }
+        None => usize::from(
+            (cells.len() == count + 1 || lines == count + 1) && cells.len() != count && !cells[1..].contains(&cells[0]),
+        ),
+    };
+    let (skipped, body) = (above.checked_sub(1).map_or(0, |last| table.lines[last].number), &table.lines[above..]);
+    if body.len() >= count || lines != skipped + count {
+        return body.iter().map(|line| label(&line.cells[0])).collect();
+    }
+    let mut labels = vec![None; count];
+    body.iter().for_each(|line| labels[(line.number - skipped - 1).min(count - 1)] = label(&line.cells[0]));
+    labels
+}
+
+/// A table with a column of labels. They are matched by name if another column has the rows' names, and else by position.
+fn of_table(table: &Table, names: &[String], notes: &mut Vec<String>) -> Outcome<Labels> {
+    let titled = TITLES.iter().find_map(|title| Names::new(&table.names).find(title));
+    let mut rows = HashMap::new();
+    for (row, name) in names.iter().enumerate() {
+        let forms = [Some(name.as_ref()), Path::new(name).file_name(), Path::new(name).file_stem()];
+        for form in forms.into_iter().flatten().map(|form| words::key(&form.to_string_lossy())) {
+            rows.entry(form)
+                .and_modify(|found: &mut Option<usize>| *found = found.filter(|&old| old == row))
+                .or_insert(Some(row));
+        }
+    }
+    let row_of =
+        |cell: &str| rows.get(&words::key(cell.replace('\\', "/").trim_start_matches("./"))).copied().flatten();
+    let matches = |column: usize| words::tally(table.column(column).filter_map(row_of)).len();
+    // Rows that are only numbered could be counted from 0 or from 1.
+    let has_names = names != words::numbered(names.len());
+    let naming = (0..table.width())
+        .find(|&column| has_names && Some(column) != titled && 2 * matches(column) > table.lines.len());
+    let Some(column) = titled.or((table.width() <= 2).then(|| if naming == Some(1) { 0 } else { table.width() - 1 }))
+    else {
+        refuse!("it has the columns {}; name that of the labels `label`", listed(&table.names));
+    };
+    let Some(naming) = naming.filter(|&naming| naming != column) else {
+        return Ok(table.column(column).map(label).collect());
+    };
+    let (mut labels, mut unmatched): (Labels, Vec<&str>) = (vec![None; names.len()], Vec::new());
+    for (name, cell) in table.column(naming).zip(table.column(column)) {
+        match row_of(name).map(|row| (labels[row].as_deref().map(words::key), row)) {
+            Some((Some(old), _)) if old != words::key(cell) => refuse!("{} has two labels; keep one", excerpt(name)),
+            Some((_, row)) => labels[row] = label(cell),
+            None => unmatched.push(name),
+        }
+    }
+    if !unmatched.is_empty() {
+        notes.push(format!(
+            "The labels have {} that no row has: {}.",
+            counted(unmatched.len(), "name"),
+            listed(&unmatched)
+        ));
+    }
+    Ok(labels)
+}
+
+fn of_file(spec: &str, names: &[String], options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Labels> {
+    let (path, plain) =
+        (source::split_spec(spec).0, ReadOptions { encoding: options.encoding.clone(), ..ReadOptions::default() });
+    if let Some(format) = Format::of(path).filter(|format| format.holds_cells()) {
+        let text = files::read_text(path, &plain)?;
+        let read = |header| {
+            delimited::read(
+                &text,
+                format,
+                &Expected::default(),
+                &ReadOptions { header, ..plain.clone() },
+                &mut Vec::new(),
+            )
+        };
+        return match read(Some(false)) {
+            Ok(table) if table.width() == 1 => Ok(of_lines(&table, text.lines().count(), names.len())),
+            _ => of_table(&read(None)?, names, notes),
+        };
+    }
+    match source::open(spec, None, &plain, &mut Vec::new())? {
+        Source::Array(file) => of_array(&file.tensor),
+        Source::Table(table) => of_table(&table, names, notes),
+        other => refuse!("it holds {}, and labels are an array, a table or a list", other.description()),
+    }
+}
+
+impl Dataset {
+    /// The label of each row, while the rows are still the source's.
+    pub(crate) fn read_labels(&mut self, spec: &str, options: &ReadOptions) -> Outcome<Labels> {
+        let (source, word) = (Arc::clone(&self.source), spec.to_lowercase());
+        let table = if let Source::Table(table) = &*source { Some(table) } else { None };
+        let files = source.folder().map(|folder| Vec::from_iter((0..folder.files.len()).map(|file| folder.name(file))));
+        let names = files.clone().unwrap_or_else(|| self.row_names());
+        let labels: Labels = match (&*source, table.and_then(|table| Some((table, column_named(table, spec)?)))) {
+            (_, Some((table, column))) if table.modelled.contains(&column) => {
+                refuse!(
+                    "that column is one of the model's inputs, and so cannot be its label too; use `finetune` with it first"
+                );
+            }
+            (_, Some((table, column))) => table.column(column).map(label).collect(),
+            _ if is_file(spec) => of_file(spec, &names, options, &mut self.notes)?,
+            _ if word == "folder" && files.is_some() => names
+                .iter()
+                .map(|name| Path::new(name).parent().and_then(|folder| label(&folder.to_string_lossy())))
+                .collect(),
+            (Source::Sparse(file), _) if word == "label" && !file.lines.is_empty() => {
+                if let Some(row) = (0..names.len()).find(|&row| file.label(row).trim_end_matches(',').contains(',')) {
+                    refuse!(
+                        "row {} has the labels {}, and a classifier takes one; give them in a file",
+                        row + 1,
+                        excerpt(file.label(row))
+                    );
+                }
+                (0..names.len()).map(|row| label(file.label(row).trim_end_matches(','))).collect()
+            }
+            (Source::Table(table), _) => {
+                refuse!("there is no such file or column; the columns are {}", listed(&table.names))
+            }
+            _ => refuse!("there is no such file; a folder's files also take `folder`, and svmlight `label`"),
+        };
+        if labels.len() != names.len() {
+            let rows = counted(names.len(), if files.is_some() { "file" } else { "row" });
+            refuse!(
+                "it has {} for {rows}; give one for each, with NA where it is unknown",
+                counted(labels.len(), "label")
+            );
+        }
+        match labels.iter().filter(|label| label.is_none()).count() {
+            0 => {}
+            none if none == labels.len() => refuse!("every one of them is empty"),
+            none => self.notes.push(format!("Of {} labels, {none} are unknown.", labels.len())),
+        }
+        Ok(source.frames().map_or(labels.clone(), |frames| frames.iter().map(|at| labels[at.0].clone()).collect()))
+    }
+
+    /// Gives each row a label; an empty one is unknown. There must be one for each row.
+    pub fn set_labels(&mut self, labels: &[impl AsRef<str>]) {
+        let mut given = vec![None; self.picked.iter().max().map_or(0, |last| last + 1)];
+        self.picked.iter().zip(labels).for_each(|(&row, text)| given[row] = label(text.as_ref()));
+        self.given = Some(Arc::new(given));
+    }
+
+    /// The different labels, numbers in their order and then words in theirs, each in its commonest spelling.
+    pub fn classes(&self) -> Result<Option<Vec<String>>, Error> {
+        let Some(given) = &self.given else { return Ok(None) };
+        let mut spellings: BTreeMap<String, Vec<&String>> = BTreeMap::new();
+        self.picked
+            .iter()
+            .flat_map(|&row| &given[row])
+            .for_each(|label| spellings.entry(words::key(label)).or_default().push(label));
+        let mut classes =
+            Vec::from_iter(spellings.into_values().filter_map(words::commonest).map(|(name, _)| name.clone()));
+        let value = |name: &String| name.parse::<f64>().unwrap_or(f64::INFINITY);
+        classes.sort_by(|a, b| value(a).total_cmp(&value(b)));
+        let measured = classes.len() > 20 && classes.iter().map(value).any(|x| x.is_finite() && x.fract() != 0.0);
+        if !(2..=MOST_CLASSES).contains(&classes.len()) || measured {
+            let found = format!("the labels take {}: {}", counted(classes.len(), "value"), listed(&classes));
+            return Err(Error::Argument(format!(
+                "{found}; they must be from 2 to {MOST_CLASSES} classes, and no measurement"
+            )));
+        }
+        Ok(Some(classes))
+    }
+
+    /// Each row's place among some classes, if it has a label. Any other label comes after them all.
+    pub fn class_numbers(&self, classes: &[String]) -> Option<Vec<Option<usize>>> {
+        let places: HashMap<String, usize> = classes.iter().map(|name| words::key(name)).zip(0..).collect();
+        let place = |label: &String| places.get(&words::key(label)).copied().unwrap_or(classes.len());
+        self.given.as_ref().map(|given| self.picked.iter().map(|&row| given[row].as_ref().map(place)).collect())
+    }
+
+    /// For recordings, the rows of each one.
+    pub fn recordings(&self) -> Option<Vec<Vec<usize>>> {
+        let (frames, mut files) = (self.source.frames()?, BTreeMap::<usize, Vec<usize>>::new());
+        self.picked.iter().enumerate().for_each(|(row, &at)| files.entry(frames[at].0).or_default().push(row));
+        Some(files.into_values().collect())
+    }
+}
+
+impl Schema {
+    /// If `--labels` names a modelled column of the training table, and it is not the only one: the schema that leaves the
+    /// column out, with the column's part and its place there.
+    pub fn without_labels(&self, spec: &str) -> Option<(Schema, (usize, usize))> {
+        let mut schema = self.clone();
+        let Form::Table(form) = &mut schema.form else { return None };
+        let names = Vec::from_iter(form.columns.iter().map(|column| column.name.clone()));
+        let by_number = || spec.trim().parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < names.len());
+        let at = Names::new(&names).find(spec).or_else(by_number).filter(|&at| names[at] == spec || !is_file(spec))?;
+        let old = std::mem::replace(&mut form.columns[at].role, Role::Copied { reason: ROLE.into() });
+        let (Role::Modelled { layer: part, .. }, 2..) = (old, self.columns()) else { return None };
+        let in_part =
+            |column: &&crate::schema::Column| matches!(column.role, Role::Modelled { layer, .. } if layer == part);
+        let (place, layer) = (form.columns[..at].iter().filter(in_part).count(), &mut schema.layers[part]);
+        layer.columns -= 1;
+        layer.is_real().then(|| layer.scales.remove(place));
+        if layer.columns == 0 {
+            schema.layers.remove(part);
+            for column in &mut form.columns {
+                if let Role::Modelled { layer, .. } = &mut column.role {
+                    *layer -= usize::from(*layer > part);
+                }
+            }
+        }
+        Some((schema, (part, place)))
+    }
+}

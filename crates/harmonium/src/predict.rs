@@ -1,0 +1,133 @@
+//! The classes of rows.
+
+use crate::{Data, Family, Model, Observer, Result};
+use harmonium_core::deep::class_probabilities;
+use harmonium_core::engine::isa;
+use harmonium_core::statistics::log_sum_exp;
+use harmonium_data::Dataset;
+use serde::Serialize;
+use std::borrow::Cow;
+use std::fmt;
+use std::path::Path;
+
+/// What a classifier made of some rows. Recordings are classified whole, by their frames' mean log probabilities.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Prediction<'a> {
+    /// The number of rows, or of recordings.
+    pub rows: usize,
+    /// The model's names for its classes.
+    pub classes: Vec<String>,
+    /// If the data has labels, the share of the labelled rows that got another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_rate: Option<f64>,
+    /// The same for the single frames of recordings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frame_error_rate: Option<f64>,
+    /// For each true class, how many of its rows got each class. Labels that the model does not know add a last line.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub confusion: Vec<Vec<usize>>,
+    /// Each row's likeliest class, as its place in `classes`.
+    #[serde(skip)]
+    pub predicted: Vec<usize>,
+    /// Rows × classes, in row-major order.
+    #[serde(skip)]
+    pub probabilities: Vec<f64>,
+    #[serde(skip)]
+    data: Cow<'a, Dataset>,
+}
+
+impl<'a> Prediction<'a> {
+    fn of(data: Cow<'a, Dataset>, classes: &[String], probabilities: Vec<f64>) -> Prediction<'a> {
+        let likeliest = |row: &[f64]| (0..row.len()).rev().max_by(|&a, &b| row[a].total_cmp(&row[b])).unwrap_or(0);
+        let predicted: Vec<usize> = probabilities.chunks(classes.len()).map(likeliest).collect();
+        let mut confusion = Vec::new();
+        for (truth, &guess) in data.class_numbers(classes).into_iter().flatten().zip(&predicted) {
+            let Some(truth) = truth else { continue };
+            confusion.resize(confusion.len().max(classes.len()).max(truth + 1), vec![0; classes.len()]);
+            confusion[truth][guess] += 1;
+        }
+        let labelled: usize = confusion.iter().flatten().sum();
+        let right: usize = confusion.iter().enumerate().filter_map(|(class, line)| line.get(class)).sum();
+        let error_rate = (labelled > 0).then(|| (labelled - right) as f64 / labelled as f64);
+        Prediction {
+            rows: predicted.len(),
+            classes: classes.to_vec(),
+            error_rate,
+            frame_error_rate: None,
+            confusion,
+            predicted,
+            probabilities,
+            data,
+        }
+    }
+
+    /// Writes each row's class. A table repeats the row's name or unmodelled columns; an array needs classes that are numbers.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        let names = Vec::from_iter(self.predicted.iter().map(|&class| self.classes[class].as_str()));
+        Ok(self.data.write_classes(path.as_ref(), &names)?)
+    }
+
+    /// Writes the probabilities in the same way, with a column for each class.
+    pub fn write_probabilities(&self, path: impl AsRef<Path>) -> Result<()> {
+        Ok(self.data.write_per_row(path.as_ref(), &self.classes, &self.probabilities)?)
+    }
+}
+
+impl Model {
+    /// The names of the classes that the model can predict; none unless it was fine-tuned with labels or has a label unit.
+    pub fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    /// If `labels` names a table column that the model was trained on: the model without that column, for fine-tuning. A
+    /// classifier must not read its own label.
+    pub fn without_label_column(&self, labels: &str) -> Result<Option<Model>> {
+        let suits = !matches!(self.fitted.family(), Family::Independent | Family::Visible | Family::Mixture);
+        let Some((schema, place)) = self.schema.without_labels(labels).filter(|_| suits) else { return Ok(None) };
+        let fitted = self.fitted.without_column(place, isa()?);
+        let classes = if fitted.label_units().is_some() { self.classes.clone() } else { Vec::new() };
+        Ok(Some(Model { fitted, schema, record: self.record.clone(), finetuning: None, classes }))
+    }
+
+    /// Classifies rows, and counts the errors if they have labels.
+    pub fn predict<'a>(&self, data: &'a Data, observer: &dyn Observer) -> Result<Prediction<'a>> {
+        let chances = class_probabilities(&self.fitted, self.rows_of(data)?, isa()?, observer)?;
+        let mut found = Prediction::of(Cow::Borrowed(&data.0), &self.classes, chances.cells().map(f64::from).collect());
+        if let Some(recordings) = data.0.recordings() {
+            let pooled = recordings.iter().flat_map(|frames| {
+                let log_p = |class: usize| {
+                    frames.iter().map(|&row| f64::from(chances.row(row)[class]).max(1e-30).ln()).sum::<f64>()
+                        / frames.len() as f64
+                };
+                let logs = Vec::from_iter((0..chances.columns()).map(log_p));
+                let total = log_sum_exp(&logs);
+                logs.into_iter().map(move |log| (log - total).exp())
+            });
+            let firsts = data.0.select(&Vec::from_iter(recordings.iter().map(|frames| frames[0])));
+            found = Prediction {
+                frame_error_rate: found.error_rate,
+                ..Prediction::of(Cow::Owned(firsts), &self.classes, pooled.collect())
+            };
+        }
+        if let Some(others) = found.confusion.get(self.classes.len()) {
+            let count: usize = others.iter().sum();
+            observer.note(&format!(
+                "The label of {count} of the rows is none of the model's classes, so they count as errors."
+            ));
+        }
+        Ok(found)
+    }
+}
+
+impl fmt::Display for Prediction<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(rate) = self.error_rate {
+            let labelled = self.confusion.iter().flatten().sum::<usize>() as f64;
+            let error = (rate * (1.0 - rate) / labelled).sqrt();
+            writeln!(f, "{:<11} {:.2}% ± {:.2} of {labelled} with a label", "error rate", 100.0 * rate, 100.0 * error)?;
+        }
+        self.frame_error_rate.iter().try_for_each(|rate| writeln!(f, "{:<11} {:.2}% wrong", "frames", 100.0 * rate))?;
+        write!(f, "{:<11} {}\n{:<11} {}", "classes", self.classes.len(), "rows", self.rows)
+    }
+}

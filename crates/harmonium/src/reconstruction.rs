@@ -1,0 +1,47 @@
+//! How closely an autoencoder gives rows back.
+
+use crate::{Data, Model, Observer, Result};
+use harmonium_core::engine::isa;
+use harmonium_core::infer::squared_errors;
+use harmonium_core::statistics::mean_and_error;
+use serde::Serialize;
+use std::fmt;
+
+/// An autoencoder's squared error, summed over each row's observed cells.
+///
+/// Grey levels run from 0 to 1, real columns count in their standard deviations, and words as shares of their document.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ReconstructionError {
+    /// The number of rows.
+    pub rows: usize,
+    /// The mean over them.
+    pub squared_error: f64,
+    /// Each row's own.
+    #[serde(skip)]
+    pub scores: Vec<f64>,
+}
+
+impl Model {
+    /// What an autoencoder has in place of [`Model::evaluate`]. Any other model is refused.
+    pub fn reconstruction_error(&self, data: &Data, observer: &dyn Observer) -> Result<ReconstructionError> {
+        let rows = self.rows_of(data)?;
+        let scores = squared_errors(&self.fitted, rows, isa()?, observer)?;
+        Ok(ReconstructionError {
+            rows: rows.len(),
+            squared_error: mean_and_error(&scores, rows.weights.as_deref()).0,
+            scores,
+        })
+    }
+}
+
+impl fmt::Display for ReconstructionError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(
+            f,
+            "{:<11} {:.4} squared, summed over a row\n{:<11} {}",
+            "error", self.squared_error, "rows", self.rows
+        )?;
+        write!(f, "An autoencoder has no likelihood. This says how much its code keeps, not how probable the rows are.")
+    }
+}
