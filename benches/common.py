@@ -33,11 +33,15 @@ def read_bytes(path: str | Path) -> bytes:
     return gzip.decompress(content) if Path(path).suffix == ".gz" else content
 
 
+def read_array(path: str) -> np.ndarray:
+    file, _, name = path.partition(".npz:")
+    return np.load(f"{file}.npz")[name] if name else np.load(path)
+
+
 def read_pictures(path: str) -> np.ndarray:
     """Rows of grey levels from 0 to 255, from IDX or from FILE.npz:NAME."""
     if ".npz:" in path:
-        file, name = path.rsplit(":", 1)
-        pictures = np.load(file)[name]
+        pictures = read_array(path)
         return pictures.reshape(len(pictures), -1)
     content = read_bytes(path)
     return np.frombuffer(content, np.uint8, offset=16).reshape(int.from_bytes(content[4:8]), -1)

@@ -22,12 +22,13 @@ os.environ.pop("OPENBLAS_L2_SIZE", None)
 warnings.simplefilter("ignore")
 
 import binary_peers
+import deep_peers
 import numpy as np
 import unit_peers
 from common import harmonium, read_pictures, read_proteins
 from safetensors.numpy import load_file
 
-PEERS = {"binary": binary_peers} | dict.fromkeys(["gaussian", "counts", "potts"], unit_peers)
+PEERS = {"binary": binary_peers, "deep": deep_peers} | dict.fromkeys(["gaussian", "counts", "potts"], unit_peers)
 
 
 @dataclass
@@ -76,15 +77,19 @@ def race(family: str, arrays: tuple[object, ...], workloads: list[Workload], isa
         print(f"    {workload.unit}: harmonium {ours:,.0f}, {listed}", flush=True)
 
 
+def draw_bits(pictures: str, count: int) -> np.ndarray:
+    grey = read_pictures(pictures)
+    grey = np.resize(grey, (count, grey.shape[1]))
+    return (np.random.default_rng(0).uniform(0, 255, grey.shape) < grey).astype(np.uint8)
+
+
 def binary(pictures: str, weights: str | None, folder: Path, isas: list[str]) -> None:
     model, rows, few, out = (folder / name for name in ("model.safetensors", "rows.npy", "few.npy", "out"))
     if weights is None:
         weights = str(folder / "plain.safetensors")
         harmonium("train", pictures, "--hidden", 500, "--visible-units", "binary", "-o", model)
         harmonium("export", model, "-o", weights)
-    grey = read_pictures(pictures)
-    grey = np.resize(grey, (binary_peers.BATCH * binary_peers.UPDATES, grey.shape[1]))
-    bits = (np.random.default_rng(0).uniform(0, 255, grey.shape) < grey).astype(np.uint8)
+    bits = draw_bits(pictures, binary_peers.BATCH * binary_peers.UPDATES)
     np.save(rows, bits)
     np.save(few, bits[:100])
     harmonium("import", weights, "--data", rows, "-o", model)
@@ -100,6 +105,29 @@ def binary(pictures: str, weights: str | None, folder: Path, isas: list[str]) ->
     plain = load_file(weights)
     arrays = (plain["weights"], plain["visible_bias"], plain["hidden_bias"], bits.astype(np.float32))
     race("binary", arrays, workloads, isas)
+
+
+def deep(pictures: str, model: str, folder: Path, isas: list[str]) -> None:
+    rows, few, labels, plain, out = (folder / name for name in ("x.npy", "few.npy", "y.npy", "w.safetensors", "out"))
+    bits = draw_bits(pictures, deep_peers.BATCH * deep_peers.UPDATES)
+    np.save(rows, bits)
+    np.save(few, bits[:2])
+    np.save(labels, np.random.default_rng(0).integers(deep_peers.CLASSES, size=len(bits)))
+    harmonium("export", model, "-o", plain)
+    gibbs = ["sample", model, "--from", rows, "-n", 1000, "--sampler", "gibbs", "--sweeps", 1500, "-o", f"{out}.npy"]
+    ais = ["evaluate", model, few, "--method", "ais", "--chains", 100, "--steps", 10_000]
+    common = ["--batch", deep_peers.BATCH, "--learning-rate", deep_peers.RATE, "--no-monitor", "-o", out]
+    train = ["train", rows, "--init", model, "--sweeps", deep_peers.STEPS, "--mean-field", deep_peers.MEAN_FIELD]
+    finetune = ["finetune", model, rows, "--labels", labels, "--epochs", 30, *common]
+    workloads = [
+        Workload("gibbs", "chain sweeps/s", gibbs, 1000 * 1500),
+        Workload("ais", "chain temperatures/s", ais, 100 * 10_000),
+        Workload("train", "rows/s", [*train, "--epochs", 10, *common], 10 * len(bits)),
+        Workload("finetune", "rows/s", finetune, 30 * len(bits)),
+    ]
+    arrays = load_file(plain)
+    parameters = [arrays[name] for name in ("weights", "weights_2", "visible_bias", "hidden_bias", "hidden_bias_2")]
+    race("deep", (parameters, bits.astype(np.float32)), workloads, isas)
 
 
 def other_units(units: str, data: str, folder: Path, isas: list[str]) -> None:
@@ -137,6 +165,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--binary", metavar="PICTURES", help="grey pictures, as IDX or FILE.npz:NAME")
     parser.add_argument("--weights", help="plain weights for --binary [default: 500 hidden units are trained first]")
+    parser.add_argument(
+        "--deep", nargs=2, metavar=("PICTURES", "MODEL"), help="grey pictures, and a two-layer DBM of them"
+    )
     parser.add_argument("--gaussian", metavar="PICTURES", help="the same, for Gaussian units")
     parser.add_argument("--counts", metavar="SVMLIGHT", help="word counts")
     parser.add_argument("--potts", metavar="FASTA", help="a protein alignment")
@@ -147,6 +178,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         if args.binary:
             binary(args.binary, args.weights, Path(folder), args.isa)
+        if args.deep:
+            deep(args.deep[0], args.deep[1], Path(folder), args.isa)
         for units in ("gaussian", "counts", "potts"):
             if getattr(args, units):
                 other_units(units, getattr(args, units), Path(folder), args.isa)

@@ -226,7 +226,7 @@ fn nearest_rows_are_those_of_a_full_sort() {
     let dot =
         |x: &[f32], y: &[f32]| (0..5).map(|k| (f64::from(x[k]) - mean(k)) * (f64::from(y[k]) - mean(k))).sum::<f64>();
     for (sought, top) in iproduct!([Some(&queries), None], [1, 7, 1000]) {
-        let found = nearest(&collection, sought, top, isa().unwrap(), &()).unwrap();
+        let found = nearest(&collection, sought, (top, false), isa().unwrap(), &()).unwrap();
         assert_eq!(found.len(), sought.unwrap_or(&collection).rows());
         for (query, matches) in found.iter().enumerate() {
             let x = sought.unwrap_or(&collection).row(query);

@@ -34,6 +34,11 @@ fn is_file(spec: &str) -> bool {
     source::split_spec(spec).0.is_file()
 }
 
+/// Whether the first cell is unlike all the others.
+fn is_unique<'a>(mut cells: impl Iterator<Item = &'a str>) -> bool {
+    cells.next().is_some_and(|first| cells.all(|cell| cell != first))
+}
+
 /// One number for each row, or a row with at most one 1 among zeros.
 fn of_array(tensor: &Tensor) -> Outcome<Labels> {
     let text = |value: f64| (!value.is_nan()).then(|| number::text(value));
@@ -61,7 +66,7 @@ fn of_lines(table: &Table, lines: usize, count: usize) -> Labels {
             cells.iter().take_while(|cell| is_word(cell)).count()
         }
         None => usize::from(
-            (cells.len() == count + 1 || lines == count + 1) && cells.len() != count && !cells[1..].contains(&cells[0]),
+            (cells.len() == count + 1 || lines == count + 1) && cells.len() != count && is_unique(table.column(0)),
         ),
     };
     let (skipped, body) = (above.checked_sub(1).map_or(0, |last| table.lines[last].number), &table.lines[above..]);
@@ -133,6 +138,10 @@ fn of_file(spec: &str, names: &[String], options: &ReadOptions, notes: &mut Vec<
         };
         return match read(Some(false)) {
             Ok(table) if table.width() == 1 => Ok(of_lines(&table, text.lines().count(), names.len())),
+            // A line too many, whose last cell never comes again, is a header however it looks.
+            Ok(table) if table.lines.len() == names.len() + 1 && is_unique(table.column(table.width() - 1)) => {
+                of_table(&read(Some(true))?, names, notes)
+            }
             _ => of_table(&read(None)?, names, notes),
         };
     }

@@ -2,7 +2,9 @@
 
 mod folder;
 
+mod deep;
 mod defaults;
+mod labels;
 mod modes;
 mod recipes;
 mod reference;

@@ -10,7 +10,8 @@ fn every_recipe_trains() {
     for recipe in recipes {
         let text = std::fs::read_to_string(recipe.unwrap().path()).unwrap();
         folder.write("recipe.toml", &text);
-        let info = folder.json("train data.csv -o model --config recipe.toml --epochs 1");
+        let pretraining = if text.contains("\npretraining-epochs") { "--pretraining-epochs 1" } else { "" };
+        let info = folder.json(&format!("train data.csv -o model --config recipe.toml --epochs 1 {pretraining}"));
         assert!(info["training"]["finished"] == true && text.contains("\n#> "), "{text}");
     }
 }

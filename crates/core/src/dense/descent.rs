@@ -6,6 +6,9 @@ use crate::units::Units;
 use harmonium_kernels::{Key, Matrix};
 use itertools::izip;
 
+/// A layer with fewer units has none to spare for dropout.
+const NARROW: usize = 50;
+
 /// A coupling's gradient is its lower layer's values, transposed, times its upper layer's deltas.
 pub struct Gradient {
     pub values: Vec<Matrix>,
@@ -25,8 +28,13 @@ impl Pass<'_> {
         })
     }
 
+    fn droppable(&self, layer: usize, share: f32) -> f32 {
+        if self.graph.layers[layer].size() < NARROW { 0.0 } else { share }
+    }
+
     /// Sets a share of a layer's values to zero, and raises the others to keep their mean.
     pub fn drop_out(&mut self, layer: usize, share: f32, key: Key) {
+        let share = self.droppable(layer, share);
         let (limit, scale) = ((f64::from(share) * f64::from(1u32 << 31)) as u32, 1.0 / (1.0 - share));
         for row in (0..self.rows()).filter(|_| share > 0.0) {
             let (key, cells) = (key.with(layer as u64).with(row as u64), self.values[layer].row_mut(row));
@@ -52,6 +60,7 @@ impl Pass<'_> {
 
     /// From a derivative by a layer's means, of which the share `dropped` were dropped out, to one by its input.
     pub fn through(&self, layer: usize, pull: &Matrix, dropped: f32) -> Matrix {
+        let dropped = self.droppable(layer, dropped);
         self.map(layer, |row, given, out| {
             given.layer.units.unit().variance(given, out);
             for (out, pull, &value) in izip!(out, pull.row(row), self.values[layer].row(row)) {

@@ -13,7 +13,7 @@ impl Trainer<'_> {
         self.monitor.iter().for_each(|monitor| monitor.store(archive));
     }
 
-    /// Goes on from a checkpoint of the same run, in a trainer that has made no update.
+    /// Goes on from a checkpoint of the same run, in a trainer that has not passed its stage.
     pub fn restore(&mut self, record: Record, archive: &Archive) -> Result<()> {
         self.check_same_run(&record)?;
         let (model, damaged) = (Fitted::restore(archive)?, "its model does not match its settings");

@@ -140,7 +140,12 @@ impl Task {
     }
 
     pub fn sampler(&self) -> Sampler {
-        if self.is_for_features() && knob("PCD", 0.0) == 0.0 { Sampler::Cd } else { Sampler::Pcd }
+        match self {
+            _ if self.is_for_features() && knob("PCD", 0.0) == 0.0 => Sampler::Cd,
+            // Such chains never leave their mode, so the modes' weights would drift apart unseen.
+            Task { counts: true, real_hidden: true, .. } => Sampler::ParallelTempering,
+            _ => Sampler::Pcd,
+        }
     }
 
     pub fn sweeps(&self) -> usize {
@@ -169,14 +174,14 @@ impl Task {
             Task { stage: Stage::Joint { .. }, .. } => 2.0,
             _ => 1.0,
         };
-        let wanted = (60.0 * self.rows.powf(2.0 / 3.0)).clamp(2000.0, 100_000.0);
+        let wanted = (60.0 * self.rows.powf(2.0 / 3.0)).min(100_000.0);
         let share = match self.stage {
             _ if self.is_for_features() => 0.25,
             Stage::WakeSleep { .. } if self.model == Family::Dbn => 0.25,
             Stage::Pretraining { .. } | Stage::Classification { .. } => 0.5,
             _ => 1.0,
         };
-        (share * wanted).min(BUDGET / (cost * self.weights())).max(200.0) as usize
+        (share * wanted).max(2000.0).min(BUDGET / (cost * self.weights())).max(200.0) as usize
     }
 
     /// Adam, wherever the gradients of different weights have very different sizes.

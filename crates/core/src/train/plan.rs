@@ -144,10 +144,9 @@ pub fn finetuning(
         Options,
         "--dropout, --input-dropout and --random-start are for a classifier, which needs --labels"
     );
-    let columns: usize = rows.parts.iter().map(|part| part.columns).sum();
     let classification = Stage::Classification {
         dropout: options.dropout.unwrap_or(0.3) as f32,
-        input_dropout: options.input_dropout.unwrap_or(if columns < 50 { 0.0 } else { 0.2 }) as f32,
+        input_dropout: options.input_dropout.unwrap_or(0.2) as f32,
         random_start: options.random_start,
     };
     let kind = if labelled { (model.family(), classification) } else { (Family::Autoencoder, Stage::Reconstruction) };

@@ -76,7 +76,7 @@ fn samples_and_inferences_are_the_same_on_any_number_of_threads() {
                     .ok()
                     .map(|all| (all.best, all.uncertainty, all.draws)),
                 denoise(&model, &whole, 0.2, &options, isa(), &()).ok(),
-                encode(&model, &gappy, &options, isa(), &()).ok(),
+                encode(&model, &gappy, None, &options, isa(), &()).ok(),
             )
         });
     }

@@ -192,7 +192,7 @@ fn features_are_the_hidden_means_with_gaps_averaged_over() {
         let whole = typical_rows(machine, 1).remove(0);
         let given = if machine.has_counts() { vec![whole] } else { vec![whole, mostly_gaps(machine)] };
         let rows = to_rows(machine, &given).select(&(0..COPIES * given.len()).map(|k| k % given.len()).collect_vec());
-        let found = encode(&fitted(machine), &rows, &options(), isa(), &()).unwrap();
+        let found = encode(&fitted(machine), &rows, None, &options(), isa(), &()).unwrap();
         for ((k, row), unit) in iproduct!(given.iter().enumerate(), 0..hidden.size()) {
             let value = |h: &Row| match hidden.units {
                 Units::Categorical(_) => f64::from(h[0] == unit as f64),
@@ -212,8 +212,11 @@ fn grey_levels_enter_features_as_they_are() {
     let posteriors = Oracle::new(&machine).hidden_posteriors(&vec![0.2, 1.0, 0.6]);
     for cells in [Cells::Bytes(vec![51, 255, 153]), Cells::Floats(vec![0.2, 1.0, 0.6])] {
         let rows = Rows::new(vec![Part { units: Binary, columns: 3, cells }]);
-        let found =
-            encode(&fitted(&machine), &rows, &options(), isa(), &()).unwrap().cells().map(f64::from).collect_vec();
+        let found = encode(&fitted(&machine), &rows, None, &options(), isa(), &())
+            .unwrap()
+            .cells()
+            .map(f64::from)
+            .collect_vec();
         assert_all_near(&found, &posteriors.iter().map(|h| h.moments(|h| h[0]).0).collect_vec(), 1e-6, "grey");
     }
 }
@@ -238,6 +241,6 @@ fn what_cannot_be_inferred_is_refused() {
     assert_refused(denoise(&words, &documents, 0.1, &options(), isa(), &()), "cannot be denoised");
     assert_refused(denoise(&lateral, &bits, 0.5, &options(), isa(), &()), "--noise");
     assert_refused(denoise(&lateral, &gappy, 0.1, &options(), isa(), &()), "`complete`");
-    assert_refused(encode(&lateral, &bits, &options(), isa(), &()), "no hidden units");
+    assert_refused(encode(&lateral, &bits, None, &options(), isa(), &()), "no hidden units");
     assert_refused(complete(&lateral, &documents, 0, &options(), isa(), &()), "the data has 4 counts");
 }

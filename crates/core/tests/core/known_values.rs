@@ -18,7 +18,7 @@ use itertools::{Itertools, iproduct};
 
 type Array = (Vec<usize>, Vec<f32>);
 
-const ROW: [f64; 4] = [1.0, 0.0, 1.0, 1.0];
+pub const ROW: [f64; 4] = [1.0, 0.0, 1.0, 1.0];
 const RBM_LOG_Z: f64 = 4.5324680801;
 const RBM_FREE_ENERGY: f64 = 0.3959352784;
 
@@ -26,20 +26,20 @@ fn cell(seed: usize, i: usize, j: usize) -> f32 {
     (((seed + 3 * i + 5 * j + 2 * i * j) % 11) as f32 - 5.0) / 4.0
 }
 
-fn matrix(seed: usize, rows: usize, columns: usize) -> Array {
+pub fn matrix(seed: usize, rows: usize, columns: usize) -> Array {
     (vec![rows, columns], iproduct!(0..rows, 0..columns).map(|(i, j)| cell(seed, i, j)).collect())
 }
 
-fn vector(seed: usize, size: usize) -> Array {
+pub fn vector(seed: usize, size: usize) -> Array {
     (vec![size], (0..size).map(|i| (((seed + 4 * i) % 7) as f32 - 3.0) / 4.0).collect())
 }
 
-fn machine(arrays: Vec<(&str, Array)>, visible: Units) -> Machine {
+pub fn machine(arrays: Vec<(&str, Array)>, visible: Units) -> Machine {
     let arrays: Arrays = arrays.into_iter().map(|(name, array)| (name.into(), array)).collect();
     to_machine_units(import(arrays, Some(visible), None).unwrap(), &[]).unwrap()
 }
 
-fn two_layers([w, b, a]: [usize; 3], visible: usize, hidden: usize) -> Vec<(&'static str, Array)> {
+pub fn two_layers([w, b, a]: [usize; 3], visible: usize, hidden: usize) -> Vec<(&'static str, Array)> {
     vec![
         ("weights", matrix(w, visible, hidden)),
         ("visible_bias", vector(b, visible)),

@@ -1,10 +1,14 @@
-//! The core against an independent reference. `oracle`, `models` and `check` serve the other modules, which are tests.
+//! The core against an independent reference. The first four modules serve the others, which are tests.
 
 mod check;
+mod deep_oracle;
 mod models;
 mod oracle;
 
 mod archive;
+mod deep_estimators;
+mod deep_training;
+mod deep_values;
 mod determinism;
 mod diagnostics;
 mod estimators;

@@ -82,6 +82,24 @@ pub fn rbm_of_strength(visible: &[Shape], hidden: Shape, strength: f32) -> Machi
     machine
 }
 
+/// A chain of binary hidden layers, under a label unit if the last shape is categorical.
+pub fn deep(visible: &[Shape], hidden: &[Shape]) -> Machine {
+    let (mut machine, key) = (rbm_of_strength(visible, hidden[0], 0.8), Key::new(6));
+    for (&shape, level) in hidden[1..].iter().zip(0..) {
+        machine = machine.stacked(random_layer(shape, key.with(level)));
+        let weights = &mut machine.couplings.last_mut().unwrap().weights;
+        *weights = Matrix::from_fn(weights.rows(), weights.columns(), |i, j| random_weight(key.with(level), i, j, 1.5));
+    }
+    machine
+}
+
+/// Every visible type under two hidden layers, then three layers, and a label.
+pub fn dbms() -> Vec<Machine> {
+    let others = [[(Binary, 3), (Binary, 2), (Binary, 2)], [(Binary, 3), (Binary, 2), (Categorical(3), 1)]];
+    let two = VISIBLE.map(|visible| deep(visible, &[(Binary, 3), (Binary, 2)]));
+    two.into_iter().chain(others.map(|hidden| deep(&[(Binary, 4)], &hidden))).collect()
+}
+
 pub fn fully_visible(shape: Shape) -> Machine {
     let (key, sites) = (Key::new(2), shape.1);
     let mut machine = Machine::fully_visible(random_layer(shape, key.named("biases")));
@@ -140,12 +158,7 @@ pub fn name(machine: &Machine) -> String {
 /// With base rates unlike the machine's own, and broad enough for importance sampling.
 pub fn fitted(machine: &Machine) -> Fitted {
     let base = scaled(&Machine::independent(machine.visible_layers().to_vec()), 0.4).layers;
-    Fitted {
-        machine: machine.clone(),
-        base,
-        lengths: vec![if machine.has_counts() { LENGTH as f32 } else { 1.0 }],
-        trajectory: Vec::new(),
-    }
+    Fitted::new(machine.clone(), base, vec![if machine.has_counts() { LENGTH as f32 } else { 1.0 }])
 }
 
 /// Rows in the core's form, with the machine's columns.
@@ -215,7 +228,8 @@ pub fn trainable_machines() -> Vec<Machine> {
     every_machine().into_iter().filter(|machine| machine.family() != Family::Independent).collect()
 }
 
-pub fn trainer<'a>(rows: &'a Rows, init: Option<&'a Machine>, options: &TrainOptions) -> Trainer<'a> {
+pub fn trainer<'a>(rows: &'a Rows, init: Option<&Machine>, options: &TrainOptions) -> Trainer<'a> {
+    let init = init.map(|machine| &*Box::leak(Box::new(fitted(machine))));
     Trainer::new(Material { init, ..Material::new(rows) }, options, isa()).unwrap()
 }
 

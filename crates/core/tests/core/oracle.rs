@@ -119,6 +119,19 @@ fn documents(words: usize, length: usize) -> Vec<(Row, f64)> {
     ways.into_iter().map(|(counts, ways)| (counts.into_iter().map(f64::from).collect(), ways.ln())).collect()
 }
 
+/// The values of every unit, in each state of a binary layer or a single categorical unit.
+pub fn states(layer: &Layer) -> Vec<Vec<f64>> {
+    let all = (0..layer.size()).map(|_| [0.0, 1.0]).multi_cartesian_product();
+    all.filter(|state| layer.units.per_column() == 1 || state.iter().sum::<f64>() == 1.0).collect()
+}
+
+/// `values' weights`.
+pub fn inputs(weights: &Matrix, values: &[f64]) -> Vec<f64> {
+    (0..weights.columns())
+        .map(|j| (0..weights.rows()).map(|i| values[i] * f64::from(weights.row(i)[j])).sum())
+        .collect()
+}
+
 /// Each visible column's layer and its place there.
 pub fn columns(machine: &Machine) -> impl Iterator<Item = (usize, usize)> + '_ {
     (0..machine.visible).flat_map(|index| (0..machine.layers[index].columns).map(move |column| (index, column)))
@@ -142,7 +155,7 @@ impl<'a> Oracle<'a> {
     }
 
     /// The layer, unit and value that each cell of a row sets.
-    fn units(&self, row: &Row) -> Vec<(usize, usize, f64)> {
+    pub fn units(&self, row: &Row) -> Vec<(usize, usize, f64)> {
         let set = |((index, column), &cell): ((usize, usize), &f64)| {
             let (unit, x) = unit_of(&self.machine.layers[index], column, cell);
             (index, unit, x)
@@ -151,7 +164,7 @@ impl<'a> Oracle<'a> {
     }
 
     /// For each hidden column, its cells with their log weights beside a whole row.
-    fn hidden_weights(&self, row: &Row) -> Vec<Vec<(f64, f64)>> {
+    pub fn hidden_weights(&self, row: &Row) -> Vec<Vec<(f64, f64)>> {
         let (Some(hidden), visible) = (self.machine.hidden(), self.units(row)) else { return Vec::new() };
         let repeats = if self.machine.has_counts() { row.iter().sum::<f64>() - 1.0 } else { 0.0 };
         let weight = |index: usize, i: usize, j: usize| f64::from(self.machine.couplings[index].weights.row(i)[j]);
@@ -176,12 +189,31 @@ impl<'a> Oracle<'a> {
         self.hidden_weights(row).into_iter().map(as_rows).map(Distribution::from_log_weights).collect()
     }
 
+    /// Every state of a chain of discrete hidden layers, with its log weight beside a whole row.
+    pub fn deep_states(&self, row: &Row) -> Vec<(Vec<Vec<f64>>, f64)> {
+        let (machine, first) = (self.machine, self.hidden_weights(row));
+        let weigh = |state: Vec<Vec<f64>>| {
+            let of_cell =
+                |(cells, x): (&Vec<(f64, f64)>, &f64)| cells.iter().find(|cell| cell.0 == *x).map(|cell| cell.1);
+            let mut log_f: f64 = first.iter().zip(&state[0]).map(of_cell).sum::<Option<f64>>()?;
+            for (level, layer) in machine.hidden_layers().iter().enumerate().skip(1) {
+                let input = inputs(&machine.couplings[machine.visible + level - 1].weights, &state[level - 1]);
+                log_f += (0..layer.size()).map(|j| state[level][j] * (parameter(layer, 0, j) + input[j])).sum::<f64>();
+            }
+            Some((state, log_f))
+        };
+        machine.hidden_layers().iter().map(states).multi_cartesian_product().filter_map(weigh).collect()
+    }
+
     fn log_f_of_whole(&self, row: &Row) -> f64 {
         let units = self.units(row);
         let mut log_f: f64 = units.iter().map(|&(l, unit, x)| potential(&self.machine.layers[l], unit, x)).sum();
         if self.machine.is_lateral() {
             let pairs = iproduct!(&units, &units).filter(|(a, b)| a.1 < b.1);
             log_f += pairs.map(|(a, b)| f64::from(self.machine.couplings[0].weights.row(a.1)[b.1])).sum::<f64>();
+        }
+        if self.machine.is_deep() {
+            return log_f + log_sum(self.deep_states(row).into_iter().map(|state| state.1));
         }
         log_f + self.hidden_weights(row).iter().map(|cells| log_sum(cells.iter().map(|cell| cell.1))).sum::<f64>()
     }

@@ -13,7 +13,7 @@ use harmonium_core::{Isa, Key};
 use itertools::{Itertools, iproduct};
 
 const SAMPLES: usize = 6000;
-const FREE: Conditions = Conditions { from: None, fixed: None };
+const FREE: Conditions = Conditions { from: None, fixed: None, label: None };
 
 fn options(sampler: Sampling, sweeps: usize) -> SampleOptions {
     with(|o: &mut SampleOptions| (o.sampler, o.sweeps) = (Some(sampler), Some(sweeps)))
@@ -149,7 +149,8 @@ fn fixed_cells_never_move_and_the_rest_follow_them() {
         [0, 2].into_iter().for_each(|column| given[column] = typical[0][column]);
         let fixed = to_rows(machine, std::slice::from_ref(&given));
         for (sampler, from) in [(Sampling::Anneal, None), (Sampling::Gibbs, None), (Sampling::Gibbs, Some(&start))] {
-            let samples = draw(machine, Conditions { from, fixed: Some(&fixed) }, &options(sampler, 30), isa());
+            let samples =
+                draw(machine, Conditions { from, fixed: Some(&fixed), label: None }, &options(sampler, 30), isa());
             from_rows(&samples).iter().for_each(|row| assert_keeps(&given, row));
             assert_follows(machine, &samples, &oracle.posterior(&given), format_args!("{sampler:?} with fixed cells"));
         }

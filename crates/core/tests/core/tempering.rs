@@ -42,7 +42,7 @@ fn tempering_leaves_the_exact_distribution_unchanged_and_reaches_it_from_a_cold_
         for (start, sweeps) in
             [(exact.draw(SAMPLES, Key::new(1)), Some(12)), (vec![exact.0[0].0.clone()], enough(sampler))]
         {
-            let from = Conditions { from: Some(&to_rows(machine, &start)), fixed: None };
+            let from = Conditions { from: Some(&to_rows(machine, &start)), fixed: None, label: None };
             let drawn = draw(&with_trajectory(machine), from, |o| (o.sampler, o.sweeps) = (Some(sampler), sweeps));
             assert_follows(machine, &drawn.rows, &exact, format_args!("{sampler} from {} rows", start.len()));
         }
@@ -55,7 +55,7 @@ fn tempering_keeps_fixed_cells_held_units_and_a_temperature_together() {
     let cooled = scaled(&machine, 1.25);
     let oracle = Oracle { held: vec![(1, -1.5)], ..Oracle::new(&cooled) };
     let given: Row = [vec![1.0], oracle.blank()[1..].to_vec()].concat();
-    let fixed = Conditions { from: None, fixed: Some(&to_rows(&machine, std::slice::from_ref(&given))) };
+    let fixed = Conditions { from: None, fixed: Some(&to_rows(&machine, std::slice::from_ref(&given))), label: None };
     for sampler in TEMPERING {
         let drawn = draw(&with_trajectory(&machine), fixed, |o| {
             (o.sampler, o.sweeps, o.temperature, o.clamp_hidden) =
@@ -105,7 +105,7 @@ fn assert_true_shares(rows: &[Row], what: impl std::fmt::Display) {
 #[test]
 fn from_the_lighter_mode_tempering_finds_the_true_shares_and_gibbs_does_not() {
     let machine = two_modes();
-    let light = Conditions { from: Some(&to_rows(&machine, &[vec![0.0; WIDTH]])), fixed: None };
+    let light = Conditions { from: Some(&to_rows(&machine, &[vec![0.0; WIDTH]])), fixed: None, label: None };
     let stuck = draw(&fitted(&machine), light, |o| o.sweeps = Some(1000));
     assert!(stuck.mixing.is_none() && from_rows(&stuck.rows).iter().all(|row| is_heavy(row) == 0.0));
 

@@ -1,0 +1,202 @@
+//! The deep models' likelihoods, samples and posteriors against enumeration.
+
+use crate::check::*;
+use crate::deep_oracle::*;
+use crate::models::*;
+use crate::oracle::{Distribution, Oracle, Row, log_sum};
+use harmonium_core::deep::class_probabilities;
+use harmonium_core::evaluate::Method::{Ais, Bound, Csl, Exact, Importance, Raise};
+use harmonium_core::infer::{Conditions, InferOptions, SampleOptions, Sampling, complete, denoise, encode, sample};
+use harmonium_core::train::Family;
+use harmonium_core::units::Units::{Binary, Categorical, Counts};
+use harmonium_core::{Fitted, Key};
+use itertools::{Itertools, iproduct};
+
+const DISCRETE: &[Shape] = &[(Binary, 3), (Categorical(3), 1)];
+
+fn every_model() -> Vec<Fitted> {
+    let directed = [DISCRETE, MIXED, &[(Counts, 4)]].into_iter().flat_map(directed_models);
+    dbms().iter().map(fitted).chain(directed).collect()
+}
+
+fn label(model: &Fitted) -> String {
+    format!("{:?}, {}", model.family(), name(&model.upward_chain()))
+}
+
+fn some_rows(model: &Fitted, count: usize) -> Vec<Row> {
+    typical_rows(&model.machine, count)
+}
+
+#[test]
+fn every_method_finds_the_likelihood_with_and_without_gaps() {
+    for (model, gaps) in iproduct!(&every_model(), [false, true]) {
+        let cells = if gaps { with_gaps(&model.machine, some_rows(model, 12)) } else { some_rows(model, 12) };
+        let (rows, exact) = (to_rows(&model.machine, &cells), cells.iter().map(|row| log_p(model, row)).collect_vec());
+        let summed = try_evaluate(model, &rows, &Default::default()).unwrap();
+        assert_all_near(&summed.scores, &exact, 5.0 * ROUNDING, label(model));
+        assert_eq!(summed.best().0, Exact);
+
+        let estimators = if model.family() == Family::Helmholtz { vec![Importance] } else { vec![Ais, Raise] };
+        let mut options = evaluation(&[&estimators[..], &[Bound]].concat(), 300, 200);
+        options.samples = Some(1000);
+        let found = try_evaluate(model, &rows, &options).unwrap().log_likelihood;
+        estimators
+            .iter()
+            .for_each(|method| assert_estimates(found[method], mean(&exact), format!("{method}, {}", label(model))));
+        if gaps {
+            assert!(found[&Bound].value < mean(&exact) + LIMIT * found[&Bound].error, "{}", label(model));
+        } else {
+            let bounds = cells.iter().map(|row| bound(model, row, None)).collect_vec();
+            assert_estimates(found[&Bound], mean(&bounds), format!("the bound, {}", label(model)));
+        }
+    }
+}
+
+#[test]
+fn methods_that_do_not_suit_are_refused() {
+    let [dbn, _, helmholtz] = directed_models(DISCRETE);
+    let rows = to_rows(&dbn.machine, &some_rows(&dbn, 3));
+    assert_refused(try_evaluate(&helmholtz, &rows, &evaluation(&[Ais], 5, 5)), "no Z to anneal");
+    assert_refused(try_evaluate(&dbn, &rows, &evaluation(&[Csl], 5, 5)), "not for deep models");
+    let autoencoder = dbn.with_stack(dbn.unrolled(harmonium_core::train::Code::Real));
+    assert_refused(try_evaluate(&autoencoder, &rows, &Default::default()), "has no likelihood");
+    assert_refused(sample(&autoencoder, 1, Conditions::default(), &Default::default(), isa(), &()), "no distribution");
+}
+
+#[test]
+fn every_sampler_reaches_a_deep_machines_distribution() {
+    use Sampling::*;
+    for (machine, sampler) in
+        iproduct!(&dbms(), [Gibbs, Anneal, ParallelTempering, SimulatedTempering, TemperedTransitions])
+    {
+        let options = with(|o: &mut SampleOptions| (o.sampler, o.sweeps) = (Some(sampler), Some(60)));
+        let drawn = sample(&fitted(machine), 2000, Conditions::default(), &options, isa(), &()).unwrap();
+        assert_follows(machine, &drawn.rows, &Oracle::new(machine).distribution(), sampler);
+    }
+}
+
+#[test]
+fn directed_models_give_their_own_distribution() {
+    for model in &directed_models(DISCRETE) {
+        let options = with(|o: &mut SampleOptions| o.sweeps = model.stack.as_ref().unwrap().top_model().map(|_| 60));
+        let drawn = sample(model, 4000, Conditions::default(), &options, isa(), &()).unwrap();
+        assert_follows(
+            &model.machine,
+            &drawn.rows,
+            &posterior(model, &Oracle::new(&model.machine).blank()),
+            label(model),
+        );
+    }
+}
+
+#[test]
+fn samples_follow_a_held_label_or_hidden_unit() {
+    let (dbm, dbn) = (fitted(dbms().last().unwrap()), directed_models(DISCRETE)[1].clone());
+    let (mut options, held) =
+        (with(|o: &mut SampleOptions| o.sweeps = Some(60)), Conditions { label: Some(1), ..Default::default() });
+    // A large bias makes a class certain.
+    let (mut certain_dbm, mut certain_dbn) = (dbm.clone(), dbn.clone());
+    certain_dbm.machine.layers[3].bias_mut()[1] += 40.0;
+    parameters(&mut certain_dbn)[1].row_mut(0)[1] += 40.0;
+    for (model, certain) in [(&dbm, &certain_dbm), (&dbn, &certain_dbn)] {
+        let exact = posterior(certain, &Oracle::new(&model.machine).blank());
+        assert_follows(
+            &model.machine,
+            &sample(model, 6000, held, &options, isa(), &()).unwrap().rows,
+            &exact,
+            label(model),
+        );
+    }
+    options.clamp_hidden = vec![(1, 1.0)];
+    let exact = Oracle { held: vec![(1, 1.0)], ..Oracle::new(&dbm.machine) }.distribution();
+    assert_follows(
+        &dbm.machine,
+        &sample(&dbm, 6000, Conditions::default(), &options, isa(), &()).unwrap().rows,
+        &exact,
+        "held",
+    );
+}
+
+#[test]
+fn completions_and_denoising_follow_the_posterior() {
+    let dbm = fitted(&deep(DISCRETE, &[(Binary, 3), (Binary, 2)]));
+    for model in directed_models(DISCRETE).iter().chain([&dbm]) {
+        let (row, options) = (
+            vec![1.0, f64::NAN, f64::NAN, f64::NAN],
+            with(|o: &mut InferOptions| (o.sweeps, o.chains) = (Some(80), Some(1))),
+        );
+        let draws =
+            complete(model, &to_rows(&model.machine, &vec![row.clone(); 3000]), 1, &options, isa(), &()).unwrap().draws;
+        assert_follows(&model.machine, &draws[0], &posterior(model, &row), label(model));
+
+        // Grey levels come back as means.
+        let noisy = vec![0.9, 0.2, 1.0, 2.0];
+        let seen = |(column, x): (usize, &f64)| match column {
+            3 => {
+                if *x == noisy[3] {
+                    0.75
+                } else {
+                    0.125
+                }
+            }
+            _ => 0.25 + 0.5 * (x * noisy[column] + (1.0 - x) * (1.0 - noisy[column])),
+        };
+        let prior = posterior(model, &Oracle::new(&model.machine).blank()).0.into_iter();
+        let exact = Distribution::from_log_weights(
+            prior.map(|(row, p)| (row.clone(), (p * row.iter().enumerate().map(seen).product::<f64>()).ln())).collect(),
+        );
+        let clean = from_rows(
+            &denoise(model, &to_rows(&model.machine, &vec![noisy.clone(); 300]), 0.25, &options, isa(), &()).unwrap(),
+        );
+        for column in 0..3 {
+            assert_replicates(
+                &clean.iter().map(|row| row[column]).collect_vec(),
+                exact.moments(|row| row[column]).0,
+                0.0,
+                label(model),
+            );
+        }
+    }
+}
+
+#[test]
+fn features_are_the_mean_field_or_the_upward_pass_at_any_layer() {
+    for model in &every_model() {
+        let (cells, chain) = (some_rows(model, 5), model.upward_chain());
+        for (layer, (place, row)) in iproduct!(1..=model.hidden_layers().len(), cells.iter().enumerate()) {
+            let found =
+                encode(model, &to_rows(&model.machine, &cells), Some(layer), &Default::default(), isa(), &()).unwrap();
+            let expected = match model.stack {
+                None => mean_field(model, row, None).swap_remove(layer - 1),
+                Some(_) => forward(&chain, unit_values(model, row), chain.visible + layer - 1).pop().unwrap(),
+            };
+            assert_all_near(&found.select([place]).cells().map(f64::from).collect_vec(), &expected, 1e-4, label(model));
+        }
+    }
+}
+
+#[test]
+fn label_units_give_class_probabilities() {
+    let (dbm, dbn) = (fitted(dbms().last().unwrap()), directed_models(&[(Binary, 4)])[1].clone());
+    let row = vec![1.0, 0.0, 0.0, 1.0];
+    let (top, highest) =
+        (&dbn.undirected().machine, forward(&dbn.stack.as_ref().unwrap().up, vec![row.clone()], 2).remove(2));
+    let log_f = [0.0, 1.0, 2.0].map(|class| Oracle::new(top).log_f(&[&highest[..], &[class]].concat()));
+    let by_energy = log_f.map(|own| (own - log_sum(log_f.into_iter())).exp()).to_vec();
+    for (model, expected) in [(&dbm, mean_field(&dbm, &row, None).remove(2)), (&dbn, by_energy)] {
+        let found =
+            class_probabilities(model, &to_rows(&model.machine, std::slice::from_ref(&row)), isa(), &()).unwrap();
+        assert_all_near(&found.cells().map(f64::from).collect_vec(), &expected, 1e-4, label(model));
+    }
+}
+
+#[test]
+fn a_directed_model_without_a_column_has_it_summed_out() {
+    for (model, (place, column)) in iproduct!(&directed_models(MIXED), [((0, 1), 1), ((1, 0), 2), ((2, 0), 3)]) {
+        let mut row = Oracle::new(&model.machine).distribution().draw(1, Key::new(column as u64)).remove(0);
+        row[column] = f64::NAN;
+        let expected = log_p(model, &row);
+        row.remove(column);
+        assert_near(log_p(&model.without_column(place, isa()), &row), expected, 1e-5, label(model));
+    }
+}

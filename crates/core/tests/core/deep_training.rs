@@ -1,0 +1,332 @@
+//! The deep models' updates against finite differences, and their runs of several stages.
+
+use crate::check::*;
+use crate::deep_oracle::*;
+use crate::models::*;
+use crate::oracle::{Oracle, Row};
+use harmonium_core::archive::Archive;
+use harmonium_core::deep::{Stack, Top, class_probabilities};
+use harmonium_core::evaluate::Method;
+use harmonium_core::rows::Rows;
+use harmonium_core::train::{Code, Family, FinetuneOptions, Labelling, Material, Optimizer, Pretraining, Sampler};
+use harmonium_core::train::{TrainOptions, Trainer};
+use harmonium_core::units::Units::{Binary, Counts, Gaussian};
+use harmonium_core::{Fitted, Key, Matrix};
+use itertools::{Itertools, iproduct, izip};
+
+const RATE: f64 = 0.125;
+const BITS: &[Shape] = &[(Binary, 4)];
+const TWO: &[Shape] = &[(Binary, 3), (Binary, 2)];
+
+/// The first update of each of many runs, divided by the learning rate.
+fn first_updates(model: &Fitted, material: Material, change: impl Fn(&mut TrainOptions)) -> Vec<Vec<f64>> {
+    let update = |seed: u64| {
+        let mut o = with(|o: &mut TrainOptions| {
+            (o.optimizer, o.learning_rate, o.weight_decay) = (Some(Optimizer::Sgd), Some(RATE), Some(0.0))
+        });
+        (o.no_centring, o.no_monitor, o.seed) = (true, true, seed);
+        change(&mut o);
+        let mut trainer = Trainer::new(Material { init: Some(model), ..material }, &o, isa()).unwrap();
+        trainer.step().unwrap();
+        moves(model, &trainer.model())
+    };
+    (0..100).map(update).collect()
+}
+
+/// A precision moves by its logarithm; this gives the derivative by the precision itself.
+fn moves(before: &Fitted, after: &Fitted) -> Vec<f64> {
+    let mut marked = before.clone();
+    let layers = match &mut marked.stack {
+        Some(stack) => &mut stack.down.layers,
+        None => &mut marked.machine.layers,
+    };
+    layers
+        .iter_mut()
+        .filter(|layer| layer.units == Gaussian)
+        .for_each(|layer| layer.parameters.row_mut(1).fill(f32::NAN));
+    let change =
+        |(old, new, mark): (f64, f64, f64)| if mark.is_nan() { (new / old).ln() / old } else { new - old } / RATE;
+    izip!(coordinates(before), coordinates(after), coordinates(&marked)).map(change).collect()
+}
+
+#[track_caller]
+fn assert_gradient(updates: &[Vec<f64>], exact: &[f64], slack: f64, what: &str) {
+    assert!(exact.iter().any(|slope| slope.abs() > 0.05), "{what} has no gradient to test");
+    for (k, slope) in exact.iter().enumerate() {
+        assert_replicates(
+            &updates.iter().map(|update| update[k]).collect_vec(),
+            *slope,
+            slack,
+            format!("{what}, parameter {k}"),
+        );
+    }
+}
+
+/// Three rows, each many times.
+fn batch(model: &Fitted) -> (Vec<Row>, Rows) {
+    let cells = Oracle::new(&harmonium_core::machine::Machine::independent(model.base.clone()))
+        .distribution()
+        .draw(3, Key::new(1));
+    (cells.clone(), to_rows(&model.machine, &cells.into_iter().cycle().take(30).collect_vec()))
+}
+
+/// Documents count for each word.
+fn mean_over(cells: &[Row], model: &Fitted, score: impl Fn(usize, &Row) -> f64) -> f64 {
+    let words = if model.machine.has_counts() { cells[0].iter().sum() } else { 1.0 };
+    mean(&cells.iter().enumerate().map(|(k, row)| score(k, row)).collect_vec()) / words
+}
+
+#[test]
+fn a_deep_machine_climbs_its_bound() {
+    for model in dbms().iter().map(fitted) {
+        let ((cells, rows), labels) = (batch(&model), [Some(2), None, Some(0)].repeat(10));
+        let labels = model.label_units().map(|classes| Labelling { classes, of_rows: &labels, of_valid: &[] });
+        let label = |k: usize| labels.and_then(|labels| labels.of_rows[k]).map(usize::from);
+        let exact = differences(&model, |model| mean_over(&cells, model, |k, row| bound(model, row, label(k))));
+        let updates = first_updates(&model, Material { labels, ..Material::new(&rows) }, |o| o.mean_field = Some(30));
+        assert_gradient(&updates, &exact, 5e-4, &name(&model.machine));
+    }
+}
+
+/// The recognition net learns the model's own rows and states, and with several draws the data's posterior as well.
+#[test]
+fn wake_sleep_climbs_the_bound_and_reweighted_wake_sleep_the_likelihood() {
+    for (model, samples) in iproduct!(&directed_models(&[(Binary, 3)]), [1, 300]) {
+        let (cells, rows) = batch(model);
+        let cross_entropy = |moved: &Fitted, row: &Row, total: f64| -> f64 {
+            joints(model, row).iter().map(|(state, log_p)| (log_p - total).exp() * log_q(moved, row, state)).sum()
+        };
+        let every_row = Oracle::new(&model.machine).distribution().0;
+        let exact = differences(model, |moved| {
+            let mut generative = moved.clone();
+            generative.stack.as_mut().unwrap().up = model.stack.clone().unwrap().up;
+            let wake = |_, row: &Row| match samples {
+                1 => bound(&generative, row, None),
+                _ => log_p(&generative, row) + cross_entropy(moved, row, log_p(model, row)),
+            };
+            mean_over(&cells, model, wake)
+                + every_row.iter().map(|(row, _)| cross_entropy(moved, row, 0.0)).sum::<f64>()
+        });
+        // Normalised weights have a bias of the order of 1 / samples.
+        let updates = first_updates(model, Material::new(&rows), |o| o.samples = Some(samples));
+        assert_gradient(&updates, &exact, 4e-3, &format!("{:?} with {samples} draws", model.family()));
+    }
+}
+
+#[test]
+fn the_generative_gradient_is_right_for_every_kind_of_column_and_for_gaps() {
+    for visible in [MIXED, &[(Counts, 4)]] {
+        let model = directed(visible, TWO, None);
+        let cells = with_gaps(&model.machine, batch(&model).0);
+        let rows = to_rows(&model.machine, &cells.iter().cloned().cycle().take(30).collect_vec());
+        let exact = differences(&model, |model| mean_over(&cells, model, |_, row| log_p(model, row)));
+        let (first, updates) = (
+            model.stack.as_ref().unwrap().up.matrices().flat_map(Matrix::cells).count(),
+            first_updates(&model, Material::new(&rows), |o| o.samples = Some(300)),
+        );
+        assert_gradient(
+            &updates.iter().map(|update| update[first..].to_vec()).collect_vec(),
+            &exact[first..],
+            4e-3,
+            &name(&model.machine),
+        );
+    }
+}
+
+fn plain_finetuning(labelled: bool) -> FinetuneOptions {
+    with(|o: &mut FinetuneOptions| {
+        (o.optimizer, o.learning_rate, o.batch, o.epochs) = (Some(Optimizer::Sgd), Some(RATE), Some(30), Some(1 << 28));
+        (o.dropout, o.input_dropout, o.no_monitor) = (labelled.then_some(0.0), labelled.then_some(0.0), true);
+    })
+}
+
+fn models_to_finetune() -> Vec<Fitted> {
+    let machines = [rbm(MIXED, (Binary, 3)), deep(BITS, TWO), deep(&[(Counts, 4)], TWO), dbms().remove(6)];
+    machines.iter().map(fitted).chain(directed_models(MIXED)).collect()
+}
+
+#[test]
+fn a_classifier_back_propagates_its_log_probability() {
+    for model in &models_to_finetune() {
+        let ((cells, rows), labels) = (batch(model), [Some(2), Some(1), Some(0)].repeat(10));
+        let labels = Some(Labelling { classes: 3, of_rows: &labels, of_valid: &[] });
+        let mut trainer = Trainer::finetune(
+            Material { init: Some(model), labels, ..Material::new(&rows) },
+            &plain_finetuning(true),
+            isa(),
+            &(),
+        )
+        .unwrap();
+        // The softmax starts at zero, and passes nothing back until it has grown.
+        (0..400).for_each(|_| trainer.step().unwrap());
+        let before = trainer.model();
+        trainer.step().unwrap();
+        let as_bytes = |means: Vec<f64>| means.iter().map(|mean| (255.0 * mean).round() / 255.0).collect_vec();
+        let chances = |network: &harmonium_core::dense::Network, row: &Row| {
+            let above = model.machine.is_deep().then(|| as_bytes(mean_field(model, row, None).remove(1)));
+            forward(network, unit_values(model, row).into_iter().chain(above).collect(), network.layers.len() - 1)
+                .pop()
+                .unwrap()
+        };
+        let exact = differences(&before, |moved| {
+            mean(&(0..3).map(|k| chances(moved.classifier.as_ref().unwrap(), &cells[k])[2 - k].ln()).collect_vec())
+        });
+        assert!(exact[..exact.len() - 9].iter().any(|slope| slope.abs() > 0.004));
+        let found = izip!(coordinates(&before), coordinates(&trainer.model()))
+            .map(|(old, new)| (new - old) / RATE)
+            .collect_vec();
+        assert_all_near(&found, &exact, 2e-4, name(&model.upward_chain()));
+        let predicted =
+            class_probabilities(&before, &rows, isa(), &()).unwrap().select([0]).cells().map(f64::from).collect_vec();
+        assert_all_near(
+            &predicted,
+            &chances(before.classifier.as_ref().unwrap(), &cells[0]),
+            1e-3,
+            "the probabilities",
+        );
+    }
+}
+
+#[test]
+fn an_autoencoder_back_propagates_its_reconstruction() {
+    let linear = fitted(&deep(MIXED, &[(Binary, 3), (Binary, 2)]));
+    let mut chain = linear.machine.clone();
+    chain.layers[4] = harmonium_core::layer::Layer::neutral(Gaussian, 2);
+    let linear = linear.with_stack(Stack::tied(&chain, Top::Code(Code::Real)));
+    for model in models_to_finetune().iter().chain([&linear]) {
+        let (cells, rows) = batch(model);
+        let mut trainer = Trainer::finetune(
+            Material { init: Some(model), ..Material::new(&rows) },
+            &plain_finetuning(false),
+            isa(),
+            &(),
+        )
+        .unwrap();
+        let before = trainer.model();
+        trainer.step().unwrap();
+        let score = |moved: &Fitted, row: &Row| {
+            let mut stack = moved.stack.clone().unwrap();
+            // The precisions stay at 1.
+            let real = stack.down.layers.iter_mut().filter(|layer| layer.units == Gaussian);
+            real.for_each(|layer| layer.parameters.row_mut(1).fill(1.0));
+            let code = forward(&stack.up, unit_values(model, row), stack.up.layers.len() - 1).pop().unwrap();
+            let visible = outputs(&stack, &forward(&stack.down, vec![code], stack.depth() - 1));
+            Oracle::new(&visible).log_likelihoods(std::slice::from_ref(row))[0]
+        };
+        let exact = differences(&before, |moved| mean_over(&cells, moved, |_, row| score(moved, row)));
+        assert_all_near(&moves(&before, &trainer.model()), &exact, 3e-4, name(&model.upward_chain()));
+    }
+}
+
+/// Rows from three noisy patterns, with the pattern of each.
+fn patterns(count: usize, columns: usize) -> (Rows, Vec<Option<u16>>) {
+    let bit = |row: usize, column: usize| {
+        f64::from((column % 3 == row % 3) != (Key::new(row as u64).with(column as u64).uniform() < 0.05))
+    };
+    let cells = (0..count).map(|row| (0..columns).map(|column| bit(row, column)).collect()).collect_vec();
+    (
+        to_rows(&rbm(&[(Binary, columns)], (Binary, 1)), &cells),
+        (0..count).map(|row| (row % 4 > 0).then_some((row % 3) as u16)).collect(),
+    )
+}
+
+fn options(model: Family, hidden: &[usize], change: impl FnOnce(&mut TrainOptions)) -> TrainOptions {
+    let mut o = with(|o: &mut TrainOptions| (o.model, o.hidden) = (Some(model), Some(hidden.to_vec())));
+    change(&mut o);
+    o
+}
+
+/// The patterns' entropy is 3.5 nats, and independent columns score 7.8.
+#[test]
+fn every_family_learns_with_its_defaults() {
+    let (rows, labels) = patterns(300, 12);
+    let labels = Labelling { classes: 3, of_rows: &labels, of_valid: &[] };
+    let schemes = [Pretraining::Doubled, Pretraining::Tripled, Pretraining::None];
+    let dbms = schemes.map(|scheme| options(Family::Dbm, &[6, 4, 3], |o| o.pretraining = Some(scheme)));
+    let tempered = options(Family::Dbm, &[6, 8], |o| o.sampler = Some(Sampler::ParallelTempering));
+    let others = [Family::Dbn, Family::Helmholtz].map(|family| options(family, &[6, 4], |_| {}));
+    for (o, labelled) in iproduct!(dbms.iter().chain(&others).chain([&tempered]), [false, true]) {
+        if labelled && (o.model == Some(Family::Helmholtz) || o.pretraining.is_some()) {
+            continue;
+        }
+        let material = Material { labels: labelled.then_some(labels), ..Material::new(&rows) };
+        let model = finish(&mut Trainer::new(material, o, isa()).unwrap()).unwrap();
+        let score = try_evaluate(&model, &rows, &evaluation(&[Method::Exact], 1, 2)).unwrap().best().1.value;
+        assert!(score > -4.5, "{score} with {o:?}");
+        if labelled {
+            let chances = class_probabilities(&model, &rows, isa(), &()).unwrap();
+            assert!((0..300).filter(|&row| chances.row(row)[row % 3] < 0.5).count() < 10, "{o:?}");
+        }
+    }
+}
+
+#[test]
+fn the_recognition_net_learns_to_foresee_the_mean_field() {
+    let model = fitted(&deep(BITS, TWO));
+    let (cells, rows) = batch(&model);
+    let frozen = with(|o: &mut TrainOptions| (o.learning_rate, o.epochs, o.no_monitor) = (Some(0.0), Some(4000), true));
+    let trained =
+        finish(&mut Trainer::new(Material { init: Some(&model), ..Material::new(&rows) }, &frozen, isa()).unwrap())
+            .unwrap();
+    let miss = |guessing: &Fitted| {
+        let of_row = |row: &Row| {
+            izip!(
+                forward(&guessing.first_guess(), vec![row.clone()], 2)[1..].concat(),
+                mean_field(&model, row, None).concat()
+            )
+            .map(|(a, b)| (a - b).abs())
+            .sum()
+        };
+        mean(&cells.iter().map(of_row).collect_vec())
+    };
+    assert!(miss(&trained) < 0.1 * miss(&model), "{} against {}", miss(&trained), miss(&model));
+}
+
+fn checkpoint(trainer: &mut Trainer) -> Archive {
+    let mut archive = Archive::default();
+    archive.put_field("record", &trainer.record());
+    trainer.model().store(&mut archive);
+    trainer.store(&mut archive);
+    Archive::from_bytes(&archive.to_bytes()).unwrap()
+}
+
+/// A new trainer takes over after every few updates, on another number of threads.
+fn assert_resumes<'a>(start: impl Fn() -> Trainer<'a> + Sync) {
+    let on = |threads: usize| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    let whole = on(1).install(|| finish(&mut start()).unwrap());
+    let (mut archive, mut stages) = (checkpoint(&mut start()), Vec::new());
+    for threads in (1..=3).cycle() {
+        let ended = on(threads).install(|| {
+            let mut trainer = start();
+            trainer.restore(archive.field("record").unwrap(), &archive).unwrap();
+            stages.push(trainer.record().stage);
+            (0..3).for_each(|_| (!trainer.is_finished()).then(|| trainer.step().unwrap()).unwrap_or(()));
+            archive = checkpoint(&mut trainer);
+            trainer.is_finished().then(|| (trainer.model(), trainer.record()))
+        });
+        if let Some((model, record)) = ended {
+            assert!(model == whole && Fitted::restore(&archive).unwrap() == whole, "{record}");
+            return assert_eq!(stages.into_iter().dedup().count(), record.stages().count());
+        }
+    }
+}
+
+#[test]
+fn a_run_resumes_in_any_stage_to_the_same_model_on_any_threads() {
+    let ((rows, labels), (valid, of_valid)) = (patterns(300, 200), patterns(30, 200));
+    let labels = Some(Labelling { classes: 3, of_rows: &labels, of_valid: &of_valid });
+    let material = Material { valid: Some(&valid), ..Material::new(&rows) };
+    for (family, labels) in
+        [(Family::Dbm, labels), (Family::Dbn, labels), (Family::Autoencoder, None), (Family::Helmholtz, None)]
+    {
+        let o = options(family, &[150, 70, 40], |o| {
+            (o.epochs, o.pretraining_epochs) = (Some(2), (family != Family::Helmholtz).then_some(2))
+        });
+        assert_resumes(|| Trainer::new(Material { labels, ..material }, &o, isa()).unwrap());
+    }
+    let (model, o) = (
+        fitted(&deep(&[(Binary, 200)], &[(Binary, 150), (Binary, 70)])),
+        with(|o: &mut FinetuneOptions| o.epochs = Some(2)),
+    );
+    assert_resumes(|| Trainer::finetune(Material { labels, init: Some(&model), ..material }, &o, isa(), &()).unwrap());
+}
