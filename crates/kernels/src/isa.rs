@@ -14,7 +14,10 @@ pub(crate) enum Level {
 
 /// An instruction set that this CPU can run. Detection is the only way to get one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Isa(pub(crate) Level);
+pub struct Isa {
+    pub(crate) level: Level,
+    pub(crate) rough: bool,
+}
 
 /// `HARMONIUM_ISA` names no instruction set that this CPU has.
 #[derive(Debug)]
@@ -49,7 +52,7 @@ impl Isa {
                 }
             }
         }
-        levels.into_iter().map(Isa).collect()
+        levels.into_iter().map(|level| Isa { level, rough: false }).collect()
     }
 
     /// The one that `HARMONIUM_ISA` names, or else the fastest.
@@ -59,8 +62,20 @@ impl Isa {
         Isa::available().into_iter().rfind(|isa| name.is_empty() || isa.name() == name).ok_or(IsaError(wanted))
     }
 
+    /// The same, except that a matrix product may round its factors to bfloat16, which is enough for a gradient.
+    pub fn rough(self) -> Isa {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::is_x86_feature_detected as has;
+            // Only AMD's processors, which alone have SSE4a, run that instruction as fast as one on floats.
+            Isa { rough: self.level == Level::Avx512 && has!("avx512bf16") && has!("sse4a"), ..self }
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        self
+    }
+
     pub fn name(self) -> &'static str {
-        match self.0 {
+        match self.level {
             Level::Scalar => "scalar",
             Level::Portable => "portable",
             #[cfg(target_arch = "x86_64")]
@@ -74,7 +89,7 @@ impl Isa {
     /// `#[inline(always)]`. Rust neither fuses nor reorders float operations, so the result is the same on all.
     #[inline(always)]
     pub fn vectorise<T>(self, work: impl FnOnce() -> T) -> T {
-        match self.0 {
+        match self.level {
             Level::Scalar | Level::Portable => work(),
             // SAFETY: an `Isa` of this level exists only if `available` detected its features.
             #[cfg(target_arch = "x86_64")]
@@ -101,7 +116,7 @@ pub(crate) fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
 /// Calls `reference::kernel`, or the generic `kernel` in scope with the vector type of the instruction set.
 macro_rules! dispatch {
     ($isa:expr, $kernel:ident($($argument:expr),*)) => {
-        match $isa.0 {
+        match $isa.level {
             $crate::isa::Level::Scalar => $crate::reference::$kernel($($argument),*),
             $crate::isa::Level::Portable => $kernel::<$crate::simd::portable::F>($($argument),*),
             #[cfg(target_arch = "x86_64")]

@@ -175,12 +175,12 @@ impl Lists {
     /// Appends the positions of `bits & !(except & mask)`, and returns where they end.
     fn run_of_bits(&mut self, isa: Isa, bits: &[u32], except: &[u32], mask: u32) -> usize {
         assert_eq!([bits.len(), except.len()], [self.width.div_ceil(TILE); 2]);
-        if !self.is_narrow() || isa.0 == Level::Scalar {
+        if !self.is_narrow() || isa.level == Level::Scalar {
             let rows = ones(bits).filter(|row| (except[row / TILE] & mask) >> (row % TILE) & 1 == 0);
             return self.run_of_rows(rows, bits.iter().map(|word| word.count_ones() as usize).sum());
         }
         let out = self.room(bits.len() * TILE);
-        let count = match isa.0 {
+        let count = match isa.level {
             // SAFETY: the level vouches for the other features.
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 if is_x86_feature_detected!("avx512vbmi2") => unsafe { compress(bits, except, mask, out) },

@@ -261,6 +261,27 @@ fn dense_products_match_the_definition_however_rows_are_split() {
 }
 
 #[test]
+fn rough_products_lose_only_the_low_bits_of_their_factors() {
+    for (rows, depth, columns) in [(1, 1, 1), (9, 97, 33), (15, 385, 100), (7, 400, 64)] {
+        let (left, right) = (random(rows, depth, 1.0, 12), random(depth, columns, 1.0, 13));
+        let short = |all: &Matrix| Matrix::from_fn(all.rows(), all.columns(), |i, j| (32.0 * all.row(i)[j]).round());
+        let rounding = (depth as f32).sqrt() / 128.0;
+        for (left, right, tolerance) in [(short(&left), short(&right), 0.0), (left, right, rounding)] {
+            for isa in isas() {
+                let [mut exact, mut whole, mut single] = [(); 3].map(|()| Matrix::zeros(rows, columns));
+                isa.add_product(Strided::rows_of(&left), &right, exact.all_mut());
+                isa.rough().add_product(Strided::rows_of(&left), &right, whole.all_mut());
+                assert!(whole.all().iter().zip(exact.all()).all(|(a, b)| (a - b).abs() <= tolerance), "{isa:?}");
+                for i in 0..rows {
+                    isa.rough().add_product(Strided::columns_of(&left.transposed(), i), &right, single.row_mut(i));
+                }
+                assert_eq!(single, whole);
+            }
+        }
+    }
+}
+
+#[test]
 fn the_largest_magnitude_sees_signs_and_nans() {
     assert_eq!(largest_magnitude(&[1.0, -3.0, 2.0]), 3.0);
     assert!(largest_magnitude(&[f32::INFINITY, f32::NAN, 2.0]).is_nan());

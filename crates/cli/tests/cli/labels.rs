@@ -47,7 +47,12 @@ fn a_file_of_labels_gives_the_same_result_however_it_was_saved() {
 fn a_label_column_is_never_an_input() {
     // The labels are pure noise, so only a classifier that read them could get new rows right.
     let row = |row: usize| {
-        format!("{:.3},{},{:.3}", uniform(row, 0), NAMES[(3.0 * uniform(row * row + 1000, 1)) as usize], uniform(row, 2))
+        format!(
+            "{:.3},{},{:.3}",
+            uniform(row, 0),
+            NAMES[(3.0 * uniform(row * row + 1000, 1)) as usize],
+            uniform(row, 2)
+        )
     };
     let folder = Folder::with("data.csv", ["x,Tree,y".into()].into_iter().chain((0..150).map(row)));
     folder.write("test.csv", &format!("x,tree,y\n{}", (150..450).map(|k| row(k) + "\n").collect::<String>()));

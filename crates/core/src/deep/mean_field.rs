@@ -25,7 +25,7 @@ impl Fitted {
 }
 
 impl<'a> MeanField<'a> {
-    /// The sweeps where the answer matters. From a recognition net's guess, ten bring the bound within 0.01 nats.
+    /// The sweeps where the answer matters.
     pub const SWEEPS: usize = 25;
 
     /// Starts with one pass through `guess`.

@@ -61,10 +61,11 @@ impl Pass<'_> {
     /// From a derivative by a layer's means, of which the share `dropped` were dropped out, to one by its input.
     pub fn through(&self, layer: usize, pull: &Matrix, dropped: f32) -> Matrix {
         let dropped = self.droppable(layer, dropped);
+        let (scale, all_kept) = (1.0 / (1.0 - dropped), dropped == 0.0);
         self.map(layer, |row, given, out| {
             given.layer.units.unit().variance(given, out);
             for (out, pull, &value) in izip!(out, pull.row(row), self.values[layer].row(row)) {
-                *out *= if dropped > 0.0 && value == 0.0 { 0.0 } else { pull / (1.0 - dropped) };
+                *out *= pull * scale * f32::from(all_kept | (value != 0.0));
             }
         })
     }

@@ -16,7 +16,7 @@ pub fn classify(work: &mut Work, inputs: &Inputs, chosen: &[usize], dropped: [f3
         unreachable!("the stage began with both")
     };
     let (last, key) = (network.layers.len() - 1, clock.now("dropout"));
-    let mut pass = Pass::of(network, &inputs.observe(chosen, None), &inputs.base.base, inputs.isa);
+    let mut pass = Pass::of(network, &inputs.observe(chosen, None), &inputs.base.base, clock.isa);
     (0..network.visible).for_each(|layer| pass.drop_out(layer, dropped[0], key));
     for layer in network.visible..last {
         pass.receive(layer);
@@ -31,7 +31,7 @@ pub fn classify(work: &mut Work, inputs: &Inputs, chosen: &[usize], dropped: [f3
     deltas[last] = pass.errors(last, &targets, &inputs.coefficients(chosen, false));
     pass.propagate(&mut deltas, dropped[1]);
     let (gradient, decay) = (pass.gradient(deltas), clock.settings.weight_decay as f32);
-    descend((network, &mut work.histories[0]), &[gradient], (clock.rule(), decay), &[], inputs.isa)
+    descend((network, &mut work.histories[0]), &[gradient], (clock.rule(), decay), &[], clock.isa)
 }
 
 /// Raises each row's probability under the means that its code gives: the cross-entropy of discrete and grey cells, and the
@@ -41,12 +41,12 @@ pub fn reconstruct(work: &mut Work, inputs: &Inputs, chosen: &[usize], clock: Cl
     let (Some(stack), [up_history, down_history]) = (&mut work.model.stack, &mut work.histories[..]) else {
         unreachable!("the stage began with both")
     };
-    let (observed, code, isa) = (inputs.observe(chosen, None), stack.up.layers.len() - 1, inputs.isa);
+    let (observed, code, isa) = (inputs.observe(chosen, None), stack.up.layers.len() - 1, clock.isa);
     let mut up = Pass::of(&stack.up, &observed, &inputs.base.base, isa).forward(None);
     if noisy {
         let mut noise = Matrix::zeros(chosen.len(), stack.up.layers[code].size());
         (0..chosen.len()).for_each(|row| isa.normals(clock.now("noise").with(row as u64), noise.row_mut(row)));
-        up.inputs[code].add(super::defaults::knob("NOISE", CODE_NOISE.into()) as f32, &noise);
+        up.inputs[code].add(CODE_NOISE, &noise);
         up.values[code] = up.means(code);
     }
     let (down, coefficients) = (stack.decode(&up), inputs.coefficients(chosen, true));

@@ -26,10 +26,6 @@ pub fn for_patches(options: &TrainOptions) -> TrainOptions {
     options
 }
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(format!("K_{name}")).map_or(default, |text| text.parse().unwrap())
-}
-
 /// What a stage's defaults depend on.
 #[derive(Clone)]
 pub struct Task {
@@ -141,7 +137,7 @@ impl Task {
 
     pub fn sampler(&self) -> Sampler {
         match self {
-            _ if self.is_for_features() && knob("PCD", 0.0) == 0.0 => Sampler::Cd,
+            _ if self.is_for_features() => Sampler::Cd,
             // Such chains never leave their mode, so the modes' weights would drift apart unseen.
             Task { counts: true, real_hidden: true, .. } => Sampler::ParallelTempering,
             _ => Sampler::Pcd,
@@ -150,7 +146,7 @@ impl Task {
 
     pub fn sweeps(&self) -> usize {
         match self {
-            _ if self.is_for_features() => knob("PSW", 1.0) as usize,
+            _ if self.is_for_features() => 1,
             Task { model: Family::Visible, .. } => 2,
             Task { counts: true, .. } => 5,
             _ if (self.gaussian || self.real_hidden) && self.weights() > 5e4 => 3,
@@ -209,7 +205,6 @@ impl Task {
         rate * match self.stage {
             Stage::Joint { pretraining: Pretraining::Doubled | Pretraining::Tripled, .. } => 0.2,
             Stage::WakeSleep { .. } if self.model == Family::Dbn => 0.2,
-            Stage::Pretraining { .. } if self.is_for_features() => knob("PLR", 1.0),
             _ => 1.0,
         }
     }
@@ -229,7 +224,7 @@ impl Task {
             Task { counts: true, .. } => 0.1,
             _ => (1.0 + 20.0 * self.units as f64 / self.rows).min(12.0),
         };
-        (tightness / self.rows).max(if self.is_for_features() { knob("PWD", 2e-4) } else { 0.0 })
+        (tightness / self.rows).max(if self.is_for_features() { 2e-4 } else { 0.0 })
     }
 }
 

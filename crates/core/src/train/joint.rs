@@ -18,7 +18,7 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], sweeps: usize,
         unreachable!("the stage began with both")
     };
     let (observed, labels) = (inputs.observe(chosen, Some(clock.now("grey"))), inputs.labels_of(chosen));
-    let guess = Pass::of(network, &observed, &inputs.base.base, inputs.isa).forward(None);
+    let guess = Pass::of(network, &observed, &inputs.base.base, clock.isa).forward(None);
     let field = MeanField::new(learner.engine.machine(), &observed, &guess, labels.as_deref(), sweeps);
 
     let (mut deltas, coefficients) = (guess.no_deltas(), inputs.coefficients(chosen, true));
@@ -35,6 +35,6 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], sweeps: usize,
         ..clock.settings.clone()
     };
     let rule = Rule::new(&own, clock.update, clock.total, 1.0);
-    descend((network, &mut work.histories[0]), &[gradient], (rule, 0.0), &[], inputs.isa)
+    descend((network, &mut work.histories[0]), &[gradient], (rule, 0.0), &[], clock.isa)
         && learner.update(Batch { rows: &inputs.rows, chosen, drawn: &drawn, fields: &fields }, clock, &inputs.ceilings)
 }

@@ -56,6 +56,8 @@ struct Clock<'a> {
     update: u64,
     total: u64,
     key: Key,
+    /// For mean field and networks.
+    isa: Isa,
 }
 
 impl Clock<'_> {
@@ -113,6 +115,7 @@ impl<'a> Trainer<'a> {
         let stages = plan::finetuning(options, model, (material.rows, inputs.training.len()), labelled)?;
         inputs.base = model.with_machine(Machine::independent(model.base.clone()));
         if labelled {
+            let isa = stages[0].precision(isa);
             inputs.rows = with_mean_field(model, material.rows, isa, observer)?;
             inputs.valid = material.valid.map(|valid| with_mean_field(model, valid, isa, observer)).transpose()?;
         }
@@ -130,7 +133,8 @@ impl<'a> Trainer<'a> {
         let Material { rows, valid, labels, .. } = material;
         require!(!rows.is_empty(), Unsuitable, "the data has no rows");
         let neutral = rows.parts.iter().map(|part| Layer::neutral(part.units, part.columns)).collect();
-        let base = Fitted::with_data(Machine::independent(neutral), rows)?;
+        let rates = Fitted::with_data(Machine::independent(neutral), rows)?;
+        let base = rates.with_machine(Machine::independent(rates.base.clone()));
         valid.iter().try_for_each(|valid| base.machine.check_rows(valid))?;
         material.init.iter().try_for_each(|model| model.machine.check_rows(rows))?;
 
@@ -246,7 +250,8 @@ impl<'a> Trainer<'a> {
                 key.named("order").with(epoch).permutation(training.len()).into_iter().map(|k| training[k]).collect();
         }
         let chosen = &self.order[place * settings.batch..self.order.len().min((place + 1) * settings.batch)];
-        if !self.work.update(&self.inputs, chosen, Clock { settings, update: self.update, total, key }) {
+        let isa = settings.precision(self.inputs.isa);
+        if !self.work.update(&self.inputs, chosen, Clock { settings, update: self.update, total, key, isa }) {
             return Err(Error::Diverged { update: self.update + 1, learning_rate: settings.learning_rate });
         }
         self.update += 1;

@@ -63,7 +63,7 @@ impl Rule {
 
     /// For a network, whose gradients have no noise from chains and are far smaller.
     pub fn for_network(self) -> Rule {
-        Rule { small: super::defaults::knob("EPS", 1e-6) as f32, ..self }
+        Rule { small: 1e-6, ..self }
     }
 
     /// Takes a step in a layer's parameters, with the biases lowered by `shifts` and the precisions held under `ceilings`.

@@ -4,6 +4,7 @@ use super::defaults::Task;
 use super::options::{Code, Family, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions};
 use crate::Result;
 use crate::error::check_memory;
+use harmonium_kernels::Isa;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -148,6 +149,11 @@ impl Settings {
     /// What multiplies a layer's input on the way up, and on the way down.
     pub fn scales(&self) -> [f32; 2] {
         if let Stage::Pretraining { scales } = self.stage { scales } else { [1.0; 2] }
+    }
+
+    /// Wide layers learn sooner by rough products.
+    pub(super) fn precision(&self, isa: Isa) -> Isa {
+        if self.hidden.iter().any(|&size| size >= 100) { isa.rough() } else { isa }
     }
 
     /// The updates of the stage, on so many rows.

@@ -18,8 +18,7 @@ fn update_top(learner: &mut Learner, values: Matrix, (inputs, chosen): (&Inputs,
     if let Some(unit) = top.visible_layers().get(1) {
         let mut labels = inputs.labels_of(chosen).unwrap_or_else(|| vec![None; chosen.len()]);
         let unknown = Vec::from_iter((0..chosen.len()).filter(|&row| labels[row].is_none()));
-        for (&row, each) in unknown.iter().zip(label_log_f(top, &drawn[0].select(unknown.iter().copied()), inputs.isa))
-        {
+        for (&row, each) in unknown.iter().zip(label_log_f(top, &drawn[0].select(unknown.iter().copied()), clock.isa)) {
             labels[row] = Some(pick(&each, clock.now("label").with(row as u64)) as u16);
         }
         drawn.push(Matrix::from_fn(chosen.len(), unit.size(), |row, class| {
@@ -36,7 +35,7 @@ pub fn pretrain(work: &mut Work, inputs: &Inputs, chosen: &[usize], clock: Clock
     };
     let (noisy, highest) = (clock.settings.model != Family::Autoencoder, stack.up.layers.len() - 1);
     let observed = inputs.observe(chosen, noisy.then(|| clock.now("grey")));
-    let mut up = Pass::of(&stack.up, &observed, &inputs.base.base, inputs.isa).forward(noisy.then(|| clock.now("up")));
+    let mut up = Pass::of(&stack.up, &observed, &inputs.base.base, clock.isa).forward(noisy.then(|| clock.now("up")));
     let values = if noisy { up.values.swap_remove(highest) } else { up.draws(highest, clock.now("up")) };
     update_top(learner, values, (inputs, chosen), clock)
 }
@@ -46,7 +45,7 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], samples: usize
         unreachable!("the stage began with both")
     };
     let (observed, coefficients) = (inputs.observe(chosen, Some(clock.now("grey"))), inputs.coefficients(chosen, true));
-    let start = stack.start(&observed, &inputs.base.base, inputs.isa);
+    let start = stack.start(&observed, &inputs.base.base, clock.isa);
     let wake = |draw: usize| stack.wake(stack.draw_up(&start, clock.now("up").with(draw as u64)), &observed);
     let wakes: Vec<Wake> = (0..samples).map(wake).collect();
 
@@ -65,8 +64,7 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], samples: usize
         usable = update_top(learner, values, (inputs, chosen), clock);
     }
 
-    let (mut ups, mut downs) =
-        (vec![sleep(stack, work.learner.as_ref(), &observed.lengths, inputs, clock)], Vec::new());
+    let (mut ups, mut downs) = (vec![sleep(stack, work.learner.as_ref(), &observed.lengths, clock)], Vec::new());
     let totals: Vec<f64> = by_row.iter().map(|log_weights| log_sum_exp(log_weights)).collect();
     for (Wake { up, down }, log_weights) in wakes.into_iter().zip(by_draw) {
         // A share that is next to nothing would make subnormal numbers, which are slow.
@@ -78,23 +76,23 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], samples: usize
     }
     let (rule, decay) = (clock.rule(), clock.settings.weight_decay as f32);
     usable
-        && descend((&mut stack.up, up_history), &ups, (rule, 0.0), &[], inputs.isa)
-        && descend((&mut stack.down, down_history), &downs, (rule, decay), &inputs.ceilings, inputs.isa)
+        && descend((&mut stack.up, up_history), &ups, (rule, 0.0), &[], clock.isa)
+        && descend((&mut stack.down, down_history), &downs, (rule, decay), &inputs.ceilings, clock.isa)
 }
 
 /// The recognition net's gradient on the model's own rows, which come down from the top machine's chains if it has one.
-fn sleep(stack: &Stack, learner: Option<&Learner>, lengths: &[f32], inputs: &Inputs, clock: Clock) -> Gradient {
+fn sleep(stack: &Stack, learner: Option<&Learner>, lengths: &[f32], clock: Clock) -> Gradient {
     let top = learner.map(|learner| {
         let mut all = Matrix::default();
         let blocks = learner.phases.negative.blocks.iter().filter(|chains| !chains.is_empty());
-        blocks.for_each(|chains| all.append(&chains.states()[0].dense(inputs.isa, &stack.down.layers[0])));
+        blocks.for_each(|chains| all.append(&chains.states()[0].dense(clock.isa, &stack.down.layers[0])));
         all
     });
     let lengths =
         Vec::from_iter(lengths.iter().copied().cycle().take(top.as_ref().map_or(lengths.len(), Matrix::rows)));
-    let mut hidden = stack.dream(top, (0, &lengths), inputs.isa, clock.now("sleep")).values;
+    let mut hidden = stack.dream(top, (0, &lengths), clock.isa, clock.now("sleep")).values;
     let values = hidden.split_off(stack.depth()).into_iter().chain(hidden.into_iter().rev()).collect();
-    let mut up = Pass::new(&stack.up, (0, &lengths), values, inputs.isa);
+    let mut up = Pass::new(&stack.up, (0, &lengths), values, clock.isa);
     (stack.up.visible..stack.up.layers.len()).for_each(|layer| up.receive(layer));
     up.local_gradient(&average(&Vec::from_iter(lengths.iter().map(|&length| (1.0, length))), 1.0))
 }

@@ -104,6 +104,13 @@ impl<'a> Sample<'a> {
         worded.into_iter().rev().max_by_key(|&at| head[at].filled().count())
     }
 
+    /// Whether a line has no name for a column that numbers the rows from `first`, as pandas and R write it.
+    fn is_above_index(&self, at: usize, first: usize) -> bool {
+        let (line, below) = (&self.lines[at], &self.lines[at + 1..]);
+        let mut numbers = below.iter().zip(first..);
+        line.cell(0).is_empty() && !below.is_empty() && numbers.all(|(other, row)| other.cell(0).parse() == Ok(row))
+    }
+
     /// Whether a line of numbers is a header all the same: pandas' 0, 1, 2, …, or years after a word.
     fn counts_up(&self, at: usize) -> bool {
         let (line, below) = (&self.lines[at], &self.lines[at + 1..]);
@@ -115,11 +122,9 @@ impl<'a> Sample<'a> {
         };
         let is_fraction = |cell: &str| cell.contains(['.', ',']) || is_numeric_gap(cell);
         let above_fractions = below.iter().all(|other| named.iter().all(|&column| is_fraction(other.cell(column))));
-        let above_index =
-            line.cell(0).is_empty() && below.iter().zip(0..).all(|(other, row)| other.cell(0).parse() == Ok(row));
         match numbers[..] {
             _ if below.is_empty() => false,
-            [0 | 1, _, ..] if above_fractions || above_index => true,
+            [0 | 1, _, ..] if above_fractions || self.is_above_index(at, 0) => true,
             [0, ..] => numbers.len() >= 4,
             // People type 1, 2, 3, 4 as data too.
             [1, ..] => numbers.len() >= 20,
@@ -155,6 +160,9 @@ impl<'a> Sample<'a> {
             _ => self.counts_up(at) || self.names_and_numbers(at),
         };
         let found = expected.header_among(self.lines).or_else(|| self.header_above_numbers());
+        // A lone name is not wide, and looks like a title.
+        let lone = |&at: &usize| self.width == 2 && (self.is_above_index(at, 0) || self.is_above_index(at, 1));
+        let found = found.or_else(|| (0..self.lines.len().min(HEAD)).find(lone));
         found.or(first_wide.filter(by_looks)).or(wanted.map(|_| 0)).filter(|_| wanted != Some(false))
     }
 

@@ -55,6 +55,14 @@ fn separators_and_quotes() {
 }
 
 #[test]
+fn a_single_column_beside_an_unnamed_index_keeps_its_name() {
+    for table in [",x\n0,1.5\n1,2.5\n2,0.5\n", "\"\",\"x\"\n\"1\",ash\n\"2\",elm\n\"3\",ash\n"] {
+        let data = read("t.csv", table);
+        assert_eq!((data.rows.len(), data.schema.header()[1].as_str()), (3, "x"), "{table}");
+    }
+}
+
+#[test]
 fn spellings_of_numbers_and_words() {
     assert_like_clean("t.csv", CLEAN.replace(',', ";").replace('.', ",").replace("1700", "1.700"));
     assert_like_clean("t.csv", CLEAN.replace("1700.5", "\"1,700.5\"").replace("-1.8", "(1.8)"));

@@ -6,10 +6,10 @@ pub use rectified::{add_rectified_moment, rectified_cumulant, sample_rectified};
 
 use crate::activation::Field;
 use crate::bits::ones;
-use crate::dense::Strided;
 use crate::lists::Lists;
 use crate::matrix::{Line, Matrix, TILE};
 use crate::packed::{Band, HALF, Packed, Tile, ZEROS};
+use crate::product::Strided;
 use crate::random::{Key, RANGE};
 
 fn uniform(key: Key, position: usize) -> f64 {

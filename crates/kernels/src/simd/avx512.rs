@@ -36,6 +36,17 @@ impl Floats for F {
     }
 }
 
+impl F {
+    /// Adds to each lane of `sum` the two products of bfloat16 numbers that the same lane of the others holds.
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512bf16")]
+    pub fn dot_pairs(self, other: F, sum: F) -> F {
+        // SAFETY: both types are 64 bytes of any value.
+        let pairs = |words: F| unsafe { std::mem::transmute::<__m512, __m512bh>(words.0) };
+        F(_mm512_dpbf16_ps(sum.0, pairs(self), pairs(other)))
+    }
+}
+
 impl Ints for I {
     type Floats = F;
 

@@ -1,0 +1,207 @@
+//! Products of matrices of floats.
+//!
+//! Each output cell is one chain of additions in a fixed order. It therefore does not depend on how rows are shared
+//! among threads, which a general matrix-product library does not promise.
+
+use crate::isa::{Isa, dispatch};
+use crate::matrix::{Matrix, TILE};
+use crate::simd::Floats;
+
+/// A matrix whose cell `(i, k)` is `values[i * row_stride + k * column_stride]`.
+#[derive(Clone, Copy)]
+pub struct Strided<'a> {
+    pub values: &'a [f32],
+    pub row_stride: usize,
+    pub column_stride: usize,
+}
+
+impl<'a> Strided<'a> {
+    pub fn rows_of(matrix: &'a Matrix) -> Strided<'a> {
+        Strided { values: matrix.all(), row_stride: matrix.stride(), column_stride: 1 }
+    }
+
+    /// The transpose of the matrix, from one of its columns on.
+    pub fn columns_of(matrix: &'a Matrix, first: usize) -> Strided<'a> {
+        Strided { values: &matrix.all()[first..], row_stride: 1, column_stride: matrix.stride() }
+    }
+}
+
+impl Isa {
+    /// `out += left × right`, for as many padded rows as `out` has.
+    pub fn add_product(self, left: Strided, right: &Matrix, out: &mut [f32]) {
+        if out.is_empty() || right.rows() == 0 {
+            return;
+        }
+        let rows = out.len() / right.stride();
+        assert!((rows - 1) * left.row_stride + (right.rows() - 1) * left.column_stride < left.values.len());
+        #[cfg(target_arch = "x86_64")]
+        if self.rough && (left.row_stride == 1 || left.column_stride == 1) {
+            // SAFETY: `Isa::rough` sets the flag only if it detected these features.
+            return unsafe { add_rough_product(left, right, out) };
+        }
+        dispatch!(self, add_product(left, right, out))
+    }
+}
+
+/// Rows of one panel of the right-hand matrix, which stays in the first-level cache.
+const DEPTH: usize = 96;
+
+#[repr(align(64))]
+struct Panel([f32; DEPTH * 2 * TILE]);
+
+trait MulAdd<F>: Fn(F, F, F) -> F + Copy {}
+impl<F, T: Fn(F, F, F) -> F + Copy> MulAdd<F> for T {}
+
+#[inline(always)]
+fn add_product<F: Floats>(left: Strided, right: &Matrix, out: &mut [f32]) {
+    let mut panel = Panel([0.0; DEPTH * 2 * TILE]);
+    for first in (0..right.rows()).step_by(DEPTH) {
+        add_slice::<F>(
+            Strided { values: &left.values[first * left.column_stride..], ..left },
+            (DEPTH.min(right.rows() - first), right.stride(), &mut panel),
+            out,
+            #[inline(always)]
+            |k, column, words| words.copy_from_slice(&right.row(first + k)[column..][..words.len()]),
+            #[inline(always)]
+            |a: F, b, sum| a.mul_add(b, sum),
+        );
+    }
+}
+
+/// Rounds two rows to bfloat16, and puts a cell of each in a word. An odd last row goes with zeros.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn pair_rows(first: &[f32], second: Option<&[f32]>, words: &mut [f32]) {
+    match second {
+        Some(second) => words.iter_mut().zip(first).zip(second).for_each(|((word, &a), &b)| *word = pair(a, b)),
+        None => words.iter_mut().zip(first).for_each(|(word, &a)| *word = pair(a, 0.0)),
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn pair(low: f32, high: f32) -> f32 {
+    f32::from_bits(low.to_bits().wrapping_add(0x8000) >> 16 | high.to_bits().wrapping_add(0x8000) & 0xffff_0000)
+}
+
+/// The same product over words that each hold two factors in bfloat16.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,avx512f,avx512dq,avx512bw,avx512vl,avx512bf16")]
+fn add_rough_product(left: Strided, right: &Matrix, out: &mut [f32]) {
+    use crate::simd::avx512::F;
+    let (rows, mut panel) = (out.len() / right.stride(), Panel([0.0; DEPTH * 2 * TILE]));
+    let mut pairs = vec![0.0; rows * DEPTH];
+    for first in (0..right.rows()).step_by(2 * DEPTH) {
+        let (terms, values) = ((2 * DEPTH).min(right.rows() - first), &left.values[first * left.column_stride..]);
+        let (row_stride, column_stride) = if left.column_stride == 1 {
+            for (row, words) in pairs.chunks_exact_mut(DEPTH).enumerate() {
+                let (both, last) = values[row * left.row_stride..][..terms].as_chunks();
+                words.iter_mut().zip(both).for_each(|(word, &[a, b])| *word = pair(a, b));
+                pair_rows(last, None, &mut words[both.len()..]);
+            }
+            (DEPTH, 1)
+        } else {
+            let column = |k: usize| (k < terms).then(|| &values[k * left.column_stride..]);
+            for (k, words) in (0..terms).step_by(2).zip(pairs.chunks_exact_mut(rows)) {
+                pair_rows(&values[k * left.column_stride..], column(k + 1), words);
+            }
+            (1, rows)
+        };
+        add_slice::<F>(
+            Strided { values: &pairs, row_stride, column_stride },
+            (terms.div_ceil(2), right.stride(), &mut panel),
+            out,
+            #[inline(always)]
+            |k, column, words| {
+                let second = (2 * k + 1 < terms).then(|| &right.row(first + 2 * k + 1)[column..]);
+                pair_rows(&right.row(first + 2 * k)[column..], second, words);
+            },
+            #[inline(always)]
+            |a: F, b, sum| a.dot_pairs(b, sum),
+        );
+    }
+}
+
+/// Multiplies by `depth` rows of words, a panel at a time. `fill(row, column, words)` gives a panel's row.
+#[inline(always)]
+fn add_slice<F: Floats>(
+    left: Strided,
+    (depth, stride, panel): (usize, usize, &mut Panel),
+    out: &mut [f32],
+    fill: impl Fn(usize, usize, &mut [f32]) + Copy,
+    mul_add: impl MulAdd<F>,
+) {
+    let mut column = 0;
+    while column < stride {
+        let place = (depth, stride, column);
+        column += if F::REGISTERS >= 32 && column + 4 * F::LANES <= stride {
+            add_panel::<F, 4>(left, place, panel, out, fill, mul_add)
+        } else if F::REGISTERS >= 16 {
+            add_panel::<F, 2>(left, place, panel, out, fill, mul_add)
+        } else {
+            add_panel::<F, 1>(left, place, panel, out, fill, mul_add)
+        };
+    }
+}
+
+/// Multiplies by the panel of `N` vectors that starts at `column`. Returns its width.
+#[inline(always)]
+fn add_panel<F: Floats, const N: usize>(
+    left: Strided,
+    (depth, stride, column): (usize, usize, usize),
+    panel: &mut Panel,
+    out: &mut [f32],
+    fill: impl Fn(usize, usize, &mut [f32]),
+    mul_add: impl MulAdd<F>,
+) -> usize {
+    let width = N * F::LANES;
+    let panel = &mut panel.0[..depth * width];
+    for (k, row) in panel.chunks_exact_mut(width).enumerate() {
+        fill(k, column, row);
+    }
+    let (rows, mut row) = (out.len() / stride, 0);
+    while row < rows {
+        let left = Strided { values: &left.values[row * left.row_stride..], ..left };
+        let out = &mut out[row * stride + column..];
+        row += match rows - row {
+            6.. => add_block::<F, 6, N>(left, panel, out, stride, mul_add),
+            2.. => add_block::<F, 2, N>(left, panel, out, stride, mul_add),
+            _ => add_block::<F, 1, N>(left, panel, out, stride, mul_add),
+        };
+    }
+    width
+}
+
+/// `M` rows by `N` vectors of the output, held in registers. Returns `M`.
+#[inline(always)]
+fn add_block<F: Floats, const M: usize, const N: usize>(
+    left: Strided,
+    panel: &[f32],
+    out: &mut [f32],
+    stride: usize,
+    mul_add: impl MulAdd<F>,
+) -> usize {
+    let width = N * F::LANES;
+    assert!((M - 1) * left.row_stride + (panel.len() / width - 1) * left.column_stride < left.values.len());
+    let mut sums = [[F::splat(0.0); N]; M];
+    for (i, row) in sums.iter_mut().enumerate() {
+        for (v, sum) in row.iter_mut().enumerate() {
+            *sum = F::load(&out[i * stride + v * F::LANES..]);
+        }
+    }
+    for (k, right) in panel.chunks_exact(width).enumerate() {
+        for (i, row) in sums.iter_mut().enumerate() {
+            // SAFETY: the assertion above covers the largest `i` and `k`.
+            let factor = F::splat(unsafe { *left.values.get_unchecked(i * left.row_stride + k * left.column_stride) });
+            for (v, sum) in row.iter_mut().enumerate() {
+                *sum = mul_add(F::load(&right[v * F::LANES..]), factor, *sum);
+            }
+        }
+    }
+    for (i, row) in sums.iter().enumerate() {
+        for (v, sum) in row.iter().enumerate() {
+            sum.store(&mut out[i * stride + v * F::LANES..]);
+        }
+    }
+    M
+}
