@@ -2,6 +2,7 @@
 
 import argparse
 import tarfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -43,8 +44,16 @@ def speech(source: Path, out: Path) -> None:
         np.save(out / f"{name}-recordings", np.cumsum([a != b for a, b in zip(files, [""] + files, strict=False)]))
 
 
+def topics(source: Path, out: Path) -> None:
+    """Labels for the stories that have a single topic, if it is one of the eight commonest."""
+    names = source.with_name("topics.txt").read_text().split()
+    labels = [line.split()[0] for line in read_bytes(source).decode().splitlines()]
+    common = dict(Counter(label for label in labels if "," not in label).most_common(8))
+    (out / "topics.txt").write_text("".join(f"{names[int(label)] if label in common else 'NA'}\n" for label in labels))
+
+
 def main() -> None:
-    jobs = {job.__name__: job for job in (ocr, few_labels, speech)}
+    jobs = {job.__name__: job for job in (ocr, few_labels, speech, topics)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("source", type=Path)

@@ -38,10 +38,14 @@ pub fn begin(
             _ => base.machine.clone(),
         }),
         (Stage::Flat | Stage::Pretraining { .. }, None) => new_rbm(base, settings, isa, key),
-        (Stage::Pretraining { .. }, Some((model, last))) => {
+        (Stage::Pretraining { mirrored, .. }, Some((model, last))) => {
             let mut stack = model.frozen(last.map_or([1.0; 2], Settings::scales));
             let label = label.filter(|_| settings.model == Family::Dbn && settings.hidden.len() == inputs.depth);
-            stack.top = Top::Machine(Box::new(new_rbm(&top_rates(&stack, label, inputs, key)?, settings, isa, key)));
+            let mut top = new_rbm(&top_rates(&stack, label, inputs, key)?, settings, isa, key);
+            if mirrored {
+                mirror(&model.undirected().machine, &mut top.machine);
+            }
+            stack.top = Top::Machine(Box::new(top));
             base.with_stack(stack)
         }
         (Stage::Joint { pretraining, .. }, None | Some((_, Some(_)))) => {
@@ -93,6 +97,25 @@ fn new_rbm(base: &Fitted, settings: &Settings, isa: Isa, key: Key) -> Fitted {
     let units = if settings.code == Some(Code::Real) { Units::Gaussian } else { settings.hidden_units.into() };
     let hidden = Layer::neutral(units, settings.hidden[settings.hidden.len() - 1]);
     base.with_machine(with_small_weights(Machine::rbm(base.base.clone(), hidden), isa, key))
+}
+
+/// Gives a new RBM's first hidden units the part that the visible ones have in the RBM below. Both then have the same
+/// distribution of the layer between them, so the belief net starts as good as that RBM (Hinton, Osindero and Teh, 2006).
+fn mirror(below: &Machine, above: &mut Machine) {
+    let (top, mut first) = (above.visible, 0);
+    for coupling in &below.couplings {
+        let (layer, weights) = (&below.layers[coupling.lower], coupling.weights.transposed());
+        let size = layer.size();
+        above.layers[top].bias_mut()[first..][..size].copy_from_slice(&layer.bias()[..size]);
+        for unit in 0..weights.rows() {
+            above.couplings[0].weights.row_mut(unit)[first..][..size].copy_from_slice(&weights.row(unit)[..size]);
+        }
+        first += size;
+    }
+    for (unit, bias) in below.layers[below.visible].bias().iter().enumerate().take(above.layers[0].size()) {
+        let from_the_rest = 0.5 * above.couplings[0].weights.row(unit)[first..].iter().sum::<f32>();
+        above.layers[0].bias_mut()[unit] = bias - from_the_rest;
+    }
 }
 
 /// With small random weights to tell the hidden units apart. The biases make up for the weights' mean input, so that the

@@ -69,8 +69,15 @@ impl Task {
     /// That of pretraining one of the hidden layers, counted from 0.
     pub fn of_layer(&self, layer: usize, scales: [f32; 2]) -> Task {
         let (hidden, code) = (self.hidden[..=layer].to_vec(), self.code.filter(|_| layer + 1 == self.hidden.len()));
+        let bits = !(self.gaussian || self.counts || self.categorical);
+        let two_below = match layer {
+            0 => None,
+            1 => bits.then_some(self.units),
+            _ => Some(self.hidden[layer - 2]),
+        };
+        let mirrored = self.model == Family::Dbn && two_below.is_some_and(|size| size <= self.hidden[layer]);
         let task = Task {
-            stage: Stage::Pretraining { scales },
+            stage: Stage::Pretraining { scales, mirrored },
             real_hidden: code == Some(Code::Real),
             hidden,
             code,
@@ -175,6 +182,8 @@ impl Task {
             _ if self.is_for_features() => 0.25,
             Stage::WakeSleep { .. } if self.model == Family::Dbn => 0.25,
             Stage::Pretraining { .. } | Stage::Classification { .. } => 0.5,
+            // A decoder soon learns the training documents' rare words by heart.
+            Stage::Reconstruction if self.counts => 0.05,
             _ => 1.0,
         };
         (share * wanted).max(2000.0).min(BUDGET / (cost * self.weights())).max(200.0) as usize
@@ -205,6 +214,7 @@ impl Task {
         rate * match self.stage {
             Stage::Joint { pretraining: Pretraining::Doubled | Pretraining::Tripled, .. } => 0.2,
             Stage::WakeSleep { .. } if self.model == Family::Dbn => 0.2,
+            Stage::Pretraining { mirrored: true, .. } => 0.2,
             _ => 1.0,
         }
     }

@@ -335,6 +335,6 @@ fn enter(
     let (settings, key, last) = (&stages[stage], key_of(stages, stage), stages[..stage].last());
     let model = begin::begin(settings, before.map(|model| (model, last)), inputs, key)?;
     let monitor = settings.monitor.then(|| Monitor::new(&model, settings, inputs, key));
-    let trained = before.is_some() && !matches!(settings.stage, Stage::Pretraining { .. });
+    let trained = before.is_some() && !matches!(settings.stage, Stage::Pretraining { mirrored: false, .. });
     Ok((Work::new(model, trained, settings, inputs, key)?, monitor))
 }

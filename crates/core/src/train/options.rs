@@ -193,9 +193,9 @@ pub struct TrainOptions {
     /// The least noise of a Gaussian unit, in standard deviations of its column [default: 0.05, or 0.9 for patches]
     #[cfg_attr(feature = "clap", arg(long, value_name = "S"))]
     pub least_sigma: Option<f64>,
-    /// Passes over the data for each layer of a deep model, before they are trained together
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
-    pub pretraining_epochs: Option<usize>,
+    /// Passes over the data for a deep model's layers, before they are trained together: one number, or one for each
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_delimiter = ','))]
+    pub pretraining_epochs: Option<Vec<usize>>,
     /// How a DBM's layers are first trained [default: doubled]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub pretraining: Option<Pretraining>,
@@ -224,7 +224,9 @@ impl TrainOptions {
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         self.hidden.iter().flatten().try_for_each(|&size| check_range("hidden", Some(size), 1..=1_000_000))?;
-        check_range("pretraining-epochs", self.pretraining_epochs, 0..=1_000_000_000)?;
+        for &epochs in self.pretraining_epochs.iter().flatten() {
+            check_range("pretraining-epochs", Some(epochs), 0..=1_000_000_000)?;
+        }
         check_range("mean-field", self.mean_field, 1..=10_000)?;
         check_range("samples", self.samples, 1..=10_000)?;
         check_range("sweeps", self.sweeps, 1..=1_000_000)?;

@@ -101,12 +101,18 @@ pub fn training(
     task.code = (model == Family::Autoencoder).then(|| options.code.unwrap_or(Code::Real));
 
     let (depth, stacked) = (task.hidden.len(), matches!(model, Family::Dbm | Family::Dbn | Family::Autoencoder));
+    require!(
+        options.pretraining_epochs.as_ref().is_none_or(|each| [1, depth].contains(&each.len())),
+        Options,
+        "--pretraining-epochs takes one number, or one for each of the {depth} hidden layers"
+    );
     let TrainOptions { batch, sparsity, sparsity_cost, least_sigma, no_centring, no_monitor, seed, .. } = *options;
     let pretrain = |layer: usize| {
         let [up, down, _] =
             multipliers(if model == Family::Dbm { pretraining } else { Pretraining::None }, layer, depth);
         let task = task.of_layer(layer, [up, down]);
-        let (epochs, sparsity) = (options.pretraining_epochs, sparsity.filter(|_| task.code.is_none()));
+        let epochs = options.pretraining_epochs.as_ref().map(|each| each[layer % each.len()]);
+        let sparsity = sparsity.filter(|_| task.code.is_none());
         // Only a belief net's layers have a likelihood to watch.
         let no_monitor = no_monitor || model != Family::Dbn;
         let options = TrainOptions {
@@ -122,8 +128,10 @@ pub fn training(
         };
         Settings::new(&options, &task, count)
     };
-    let layers = (0..depth).filter(|_| stacked && pretraining != Pretraining::None);
-    layers.map(pretrain).chain([Settings::new(options, &task, count)]).collect()
+    let layers = if stacked && pretraining != Pretraining::None { depth } else { 0 };
+    // A lasting pull on the biases makes the weights between hidden layers grow against it, until the layers lock together.
+    let last = TrainOptions { sparsity: sparsity.filter(|_| layers == 0), ..options.clone() };
+    (0..layers).map(pretrain).chain([Settings::new(&last, &task, count)]).collect()
 }
 
 /// The one stage that makes a classifier of a model or, without labels, an autoencoder.

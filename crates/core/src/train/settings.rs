@@ -14,9 +14,12 @@ use std::fmt;
 pub enum Stage {
     /// Trains a model that has at most one hidden layer.
     Flat,
-    /// Trains an RBM on the layers below it, with its inputs multiplied by these on the way up and down.
+    /// Trains an RBM on the layers below it.
     Pretraining {
+        /// What multiplies its inputs on the way up and down.
         scales: [f32; 2],
+        /// Whether it starts as the RBM below it, upside down.
+        mirrored: bool,
     },
     /// Trains a whole deep machine, and its recognition net.
     Joint {
@@ -148,7 +151,7 @@ impl Settings {
 
     /// What multiplies a layer's input on the way up, and on the way down.
     pub fn scales(&self) -> [f32; 2] {
-        if let Stage::Pretraining { scales } = self.stage { scales } else { [1.0; 2] }
+        if let Stage::Pretraining { scales, .. } = self.stage { scales } else { [1.0; 2] }
     }
 
     /// Wide layers learn sooner by rough products.

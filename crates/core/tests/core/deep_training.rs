@@ -320,7 +320,7 @@ fn a_run_resumes_in_any_stage_to_the_same_model_on_any_threads() {
         [(Family::Dbm, labels), (Family::Dbn, labels), (Family::Autoencoder, None), (Family::Helmholtz, None)]
     {
         let o = options(family, &[150, 70, 40], |o| {
-            (o.epochs, o.pretraining_epochs) = (Some(2), (family != Family::Helmholtz).then_some(2))
+            (o.epochs, o.pretraining_epochs) = (Some(2), (family != Family::Helmholtz).then(|| vec![2]))
         });
         assert_resumes(|| Trainer::new(Material { labels, ..material }, &o, isa()).unwrap());
     }
