@@ -1,31 +1,43 @@
-"""Prints the precision at 10 of a model of documents, and that of scikit-learn's LDA with as many topics."""
+"""Prints the precision at 10 of a model of documents, and that of scikit-learn's LDA or LSA with as many numbers.
+
+A match counts if it shares a label with its query.
+"""
 
 import argparse
 
 import numpy as np
 from common import harmonium
 from sklearn.datasets import load_svmlight_files
-from sklearn.decomposition import LatentDirichletAllocation
+from sklearn.decomposition import LatentDirichletAllocation, TruncatedSVD
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import NearestNeighbors
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", choices=["lda", "lsa"])
     parser.add_argument("model")
-    parser.add_argument("collection", help="its training documents, as svmlight with one label each")
+    parser.add_argument("collection", help="its training documents, as svmlight with labels")
     parser.add_argument("queries")
     args = parser.parse_args()
     found = harmonium("search", args.model, "--collection", args.collection, "--query", args.queries, "--top", 10)
-    print(f"harmonium {found['precision']:.3f}", flush=True)
+    size = harmonium("info", args.model)["hidden"][-1]["columns"]
+    print(f"harmonium, {size} numbers: {found['precision']:.3f}", flush=True)
 
-    collection, labels, queries, answers = load_svmlight_files([args.collection, args.queries])
-    topics = harmonium("info", args.model)["hidden"][0]["columns"]
-    lda = LatentDirichletAllocation(topics, max_iter=50, random_state=0).fit(collection)
-    stored, asked = lda.transform(collection), lda.transform(queries)
-    for name, centre in [("LDA", 0.0), ("LDA, centred as harmonium's features are", stored.mean(0))]:
-        index = NearestNeighbors(n_neighbors=10, metric="cosine").fit(stored - centre)
-        nearest = index.kneighbors(asked - centre, return_distance=False)
-        print(f"{name} {np.mean(labels[nearest] == answers[:, None]):.3f}")
+    counts, labels, queries, wanted = load_svmlight_files([args.collection, args.queries], multilabel=True)
+    peers = {"LDA": LatentDirichletAllocation(size, max_iter=50, random_state=0)}
+    if args.peer == "lsa":
+        weights = {"log counts": FunctionTransformer(np.log1p), "tf-idf": TfidfTransformer()}
+        peers = {f"LSA of {k}": make_pipeline(step, TruncatedSVD(size, random_state=0)) for k, step in weights.items()}
+    for name, peer in peers.items():
+        stored, asked = peer.fit(counts).transform(counts), peer.transform(queries)
+        for how, centre in ("", 0.0), (", centred", stored.mean(0)):
+            index = NearestNeighbors(n_neighbors=10, metric="cosine").fit(stored - centre)
+            pairs = zip(wanted, index.kneighbors(asked - centre, return_distance=False), strict=True)
+            hits = [not set(own).isdisjoint(labels[row]) for own, rows in pairs for row in rows]
+            print(f"{name}{how}: {np.mean(hits):.3f}")
 
 
 if __name__ == "__main__":

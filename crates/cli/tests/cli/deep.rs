@@ -15,6 +15,7 @@ fn folder() -> Folder {
 fn generative_models_score_sample_complete_encode_and_report() {
     let folder = folder();
     folder.write("gaps.csv", "1,0,0,1,0,0,1,0,0,1,0,0,NA,NA,NA,NA\n");
+    folder.refuses("train data.csv -o model --model dbn --hidden 6,4 --pretraining-epochs 1,2,3", 2, "each of the 2");
     for (family, estimator) in [("dbm", "ais"), ("dbn", "ais"), ("helmholtz", "importance")] {
         let info = folder.json(&format!("train data.csv -o model --model {family} --hidden 6,4"));
         assert_eq!((&info["model"], &info["hidden"][1]["columns"]), (&family.into(), &4.into()));

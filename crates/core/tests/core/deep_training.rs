@@ -261,6 +261,21 @@ fn every_family_learns_with_its_defaults() {
 }
 
 #[test]
+fn a_wide_layer_of_a_belief_net_starts_as_good_as_the_rbm_below_it() {
+    let rows = patterns(300, 9).0;
+    let score = |o: TrainOptions| {
+        let model = finish(&mut trainer(&rows, None, &o)).unwrap();
+        try_evaluate(&model, &rows, &evaluation(&[Method::Exact], 1, 2)).unwrap().best().1.value
+    };
+    let rbm = score(options(Family::Rbm, &[4], |o| o.epochs = Some(300)));
+    let [narrow, wide] = [8, 11].map(|top| {
+        score(options(Family::Dbn, &[4, top], |o| (o.pretraining_epochs, o.epochs) = (Some(vec![300, 0]), Some(0))))
+    });
+    assert_near(wide, rbm, 0.01, "the mirrored net");
+    assert!(narrow < rbm - 0.3, "{narrow} against {rbm}");
+}
+
+#[test]
 fn the_recognition_net_learns_to_foresee_the_mean_field() {
     let model = fitted(&deep(BITS, TWO));
     let (cells, rows) = batch(&model);
