@@ -44,6 +44,22 @@ def speech(source: Path, out: Path) -> None:
         np.save(out / f"{name}-recordings", np.cumsum([a != b for a, b in zip(files, [""] + files, strict=False)]))
 
 
+def norb(source: Path, out: Path) -> None:
+    """Each picture gets mean 0 and variance 1, since the lighting varies.
+
+    Held-out training pictures show the same toys, and are always classified rightly. So a random third of the published
+    test pictures validate, and the others test.
+    """
+    arrays = np.load(source)
+    order = np.random.default_rng(0).permutation(len(arrays["test"]))
+    valid, test = np.split(order, [len(order) // 3])
+    for name, part, rows in ("train", "train", order), ("valid", "test", valid), ("test", "test", test):
+        pairs = arrays[part][rows].astype(np.float32)
+        pairs = (pairs - pairs.mean((2, 3), keepdims=True)) / pairs.std((2, 3), keepdims=True)
+        np.save(out / name, pairs.reshape(len(pairs), -1, pairs.shape[-1]))
+        np.save(out / f"{name}-labels", arrays[f"{part}_labels"][rows])
+
+
 def topics(source: Path, out: Path) -> None:
     """Labels for the stories that have a single topic, if it is one of the eight commonest."""
     names = source.with_name("topics.txt").read_text().split()
@@ -53,7 +69,7 @@ def topics(source: Path, out: Path) -> None:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (ocr, few_labels, speech, topics)}
+    jobs = {job.__name__: job for job in (ocr, few_labels, speech, norb, topics)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("source", type=Path)

@@ -102,9 +102,8 @@ impl Pass<'_> {
     /// The delta rule: the gradient of Σ coefficient × ln p(each layer's own values | the layers before it).
     pub fn local_gradient(self, coefficients: &[f32]) -> Gradient {
         let (mut deltas, mut precisions) = (self.no_deltas(), Vec::new());
-        for index in self.graph.visible..self.graph.layers.len() {
+        for (index, layer) in self.graph.layers.iter().enumerate().skip(self.graph.visible) {
             deltas[index] = self.errors(index, &self.values[index], coefficients);
-            let layer = &self.graph.layers[index];
             if layer.units == Units::Gaussian {
                 let (means, mut sums) = (self.means(index), vec![0.0; layer.size()]);
                 for (row, coefficient) in coefficients.iter().enumerate() {

@@ -88,7 +88,7 @@ impl Monitor {
             true if sets.iter().any(|(rows, ..)| rows.gaps() > 0) => [100, 100],
             _ => [1000, 5000],
         };
-        let sample = |((rows, among, labels), most): ((&Rows, &Vec<usize>, Option<&[Option<u16>]>), usize)| {
+        let sample = |((rows, among, labels), most): ((&Rows, &Vec<usize>, Option<&crate::deep::Labels>), usize)| {
             let chosen = Vec::from_iter(key.permutation(among.len()).into_iter().take(most).map(|k| among[k]));
             let (rows, labels) = (rows.select(&chosen), chosen.iter().map(|&row| labels?.get(row).copied()?).collect());
             let offsets =
