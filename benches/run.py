@@ -49,21 +49,23 @@ def best_seconds(job: Callable[[], object]) -> float:
     return min(seconds() for _ in range(3))
 
 
-def time_peer(family: str, peer: str, arrays: tuple[object, ...]) -> dict[str, float]:
+def time_peer(family: str, peer: str, arrays: tuple[object, ...], names: list[str]) -> dict[str, float]:
     rates = {}
     for name, job in PEERS[family].PEERS[peer](*arrays).items():
-        job()
-        rates[name] = PEERS[family].WORK[name] / best_seconds(job)
+        if name in names:
+            job()
+            rates[name] = PEERS[family].WORK[name] / best_seconds(job)
     return rates
 
 
-def race(family: str, arrays: tuple[object, ...], workloads: list[Workload], isas: list[str]) -> None:
+def race(family: str, arrays: tuple[object, ...], workloads: list[Workload], choice: argparse.Namespace) -> None:
     """Prints a line for each workload: the fastest peer, and harmonium's ratios to it."""
+    workloads = [each for each in workloads if not choice.only or each.name in choice.only]
     rates = {}
     for peer in PEERS[family].PEERS:
         # A process of its own, so that no peer's idle threads spin beside another's.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            rates[peer] = pool.submit(time_peer, family, peer, arrays).result()
+            rates[peer] = pool.submit(time_peer, family, peer, arrays, [each.name for each in workloads]).result()
     for workload in workloads:
 
         def rate(*more: object, isa: str = "", workload: Workload = workload) -> float:
@@ -71,7 +73,7 @@ def race(family: str, arrays: tuple[object, ...], workloads: list[Workload], isa
 
         ranked = sorted(((each[workload.name], peer) for peer, each in rates.items() if workload.name in each))[::-1]
         ours, fastest = rate(), ranked[0][0]
-        others = "".join(f", {isa} {rate(isa=isa) / fastest:.1f}x" for isa in isas)
+        others = "".join(f", {isa} {rate(isa=isa) / fastest:.1f}x" for isa in choice.isa)
         print(f"{family} {workload.name}: {ours / fastest:.1f}x{others}; {ours / rate('--threads', 1):.2f}x one thread")
         listed = ", ".join(f"{peer} {each:,.0f}" for each, peer in ranked)
         print(f"    {workload.unit}: harmonium {ours:,.0f}, {listed}", flush=True)
@@ -83,7 +85,7 @@ def draw_bits(pictures: str, count: int) -> np.ndarray:
     return (np.random.default_rng(0).uniform(0, 255, grey.shape) < grey).astype(np.uint8)
 
 
-def binary(pictures: str, weights: str | None, folder: Path, isas: list[str]) -> None:
+def binary(pictures: str, weights: str | None, folder: Path, choice: argparse.Namespace) -> None:
     model, rows, few, out = (folder / name for name in ("model.safetensors", "rows.npy", "few.npy", "out"))
     if weights is None:
         weights = str(folder / "plain.safetensors")
@@ -104,10 +106,10 @@ def binary(pictures: str, weights: str | None, folder: Path, isas: list[str]) ->
     ]
     plain = load_file(weights)
     arrays = (plain["weights"], plain["visible_bias"], plain["hidden_bias"], bits.astype(np.float32))
-    race("binary", arrays, workloads, isas)
+    race("binary", arrays, workloads, choice)
 
 
-def deep(pictures: str, model: str, folder: Path, isas: list[str]) -> None:
+def deep(pictures: str, model: str, folder: Path, choice: argparse.Namespace) -> None:
     rows, few, labels, plain, out = (folder / name for name in ("x.npy", "few.npy", "y.npy", "w.safetensors", "out"))
     bits = draw_bits(pictures, deep_peers.BATCH * deep_peers.UPDATES)
     np.save(rows, bits)
@@ -118,19 +120,19 @@ def deep(pictures: str, model: str, folder: Path, isas: list[str]) -> None:
     ais = ["evaluate", model, few, "--method", "ais", "--chains", 100, "--steps", 10_000]
     common = ["--batch", deep_peers.BATCH, "--learning-rate", deep_peers.RATE, "--no-monitor", "-o", out]
     train = ["train", rows, "--init", model, "--sweeps", deep_peers.STEPS, "--mean-field", deep_peers.MEAN_FIELD]
-    finetune = ["finetune", model, rows, "--labels", labels, "--epochs", 30, *common]
+    finetune = ["finetune", model, rows, "--labels", labels, "--epochs", 20, *common]
     workloads = [
         Workload("gibbs", "chain sweeps/s", gibbs, 1000 * 1500),
         Workload("ais", "chain temperatures/s", ais, 100 * 10_000),
-        Workload("train", "rows/s", [*train, "--epochs", 10, *common], 10 * len(bits)),
-        Workload("finetune", "rows/s", finetune, 30 * len(bits)),
+        Workload("train", "rows/s", [*train, "--epochs", 8, *common], 8 * len(bits)),
+        Workload("finetune", "rows/s", finetune, 20 * len(bits)),
     ]
     arrays = load_file(plain)
     parameters = [arrays[name] for name in ("weights", "weights_2", "visible_bias", "hidden_bias", "hidden_bias_2")]
-    race("deep", (parameters, bits.astype(np.float32)), workloads, isas)
+    race("deep", (parameters, bits.astype(np.float32)), workloads, choice)
 
 
-def other_units(units: str, data: str, folder: Path, isas: list[str]) -> None:
+def other_units(units: str, data: str, folder: Path, choice: argparse.Namespace) -> None:
     """Goes on training a model of the default size, with the default number of sweeps where the peers can follow."""
     model, plain, out = (folder / name for name in ("model.safetensors", "plain.safetensors", "out"))
     reading = ["--visible-units", "gaussian"] if units == "gaussian" else []
@@ -158,7 +160,7 @@ def other_units(units: str, data: str, folder: Path, isas: list[str]) -> None:
     command = ["train", data, "--init", model, "--sweeps", sweeps, "--epochs", epochs, "--no-monitor", "-o", out]
     command += ["--optimizer", "adam", "--learning-rate", unit_peers.RATE, "--schedule", "constant"]
     workload = Workload("pcd", f"rows/s, {b.size} x {len(c)}, {sweeps} sweeps", command, epochs * len(rows))
-    race(units, (unit_peers.Task(units, sweeps, parameters, chosen, lengths),), [workload], isas)
+    race(units, (unit_peers.Task(units, sweeps, parameters, chosen, lengths),), [workload], choice)
 
 
 def main() -> None:
@@ -172,17 +174,18 @@ def main() -> None:
     parser.add_argument("--counts", metavar="SVMLIGHT", help="word counts")
     parser.add_argument("--potts", metavar="FASTA", help="a protein alignment")
     parser.add_argument("--isa", nargs="*", default=[], help="further instruction sets to time, such as avx2 portable")
+    parser.add_argument("--only", nargs="*", help="the workloads to time, such as gibbs ais [default: all]")
     args = parser.parse_args()
     if not any(getattr(args, family) for family in PEERS):
         parser.error("name the data of at least one workload")
     with tempfile.TemporaryDirectory() as folder:
         if args.binary:
-            binary(args.binary, args.weights, Path(folder), args.isa)
+            binary(args.binary, args.weights, Path(folder), args)
         if args.deep:
-            deep(args.deep[0], args.deep[1], Path(folder), args.isa)
+            deep(args.deep[0], args.deep[1], Path(folder), args)
         for units in ("gaussian", "counts", "potts"):
             if getattr(args, units):
-                other_units(units, getattr(args, units), Path(folder), args.isa)
+                other_units(units, getattr(args, units), Path(folder), args)
 
 
 if __name__ == "__main__":

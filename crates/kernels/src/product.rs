@@ -6,6 +6,7 @@
 use crate::isa::{Isa, dispatch};
 use crate::matrix::{Matrix, TILE};
 use crate::simd::Floats;
+use std::ops::Range;
 
 /// A matrix whose cell `(i, k)` is `values[i * row_stride + k * column_stride]`.
 #[derive(Clone, Copy)]
@@ -17,7 +18,11 @@ pub struct Strided<'a> {
 
 impl<'a> Strided<'a> {
     pub fn rows_of(matrix: &'a Matrix) -> Strided<'a> {
-        Strided { values: matrix.all(), row_stride: matrix.stride(), column_stride: 1 }
+        Strided::rows_from(matrix, 0)
+    }
+
+    pub fn rows_from(matrix: &'a Matrix, first: usize) -> Strided<'a> {
+        Strided { values: &matrix.all()[first * matrix.stride()..], row_stride: matrix.stride(), column_stride: 1 }
     }
 
     /// The transpose of the matrix, from one of its columns on.
@@ -29,17 +34,22 @@ impl<'a> Strided<'a> {
 impl Isa {
     /// `out += left × right`, for as many padded rows as `out` has.
     pub fn add_product(self, left: Strided, right: &Matrix, out: &mut [f32]) {
-        if out.is_empty() || right.rows() == 0 {
+        self.add_terms(left, right, 0..right.rows(), out);
+    }
+
+    /// The same with only some of the rows of `right`, and those columns of `left`.
+    pub fn add_terms(self, left: Strided, right: &Matrix, terms: Range<usize>, out: &mut [f32]) {
+        if out.is_empty() || terms.is_empty() {
             return;
         }
         let rows = out.len() / right.stride();
-        assert!((rows - 1) * left.row_stride + (right.rows() - 1) * left.column_stride < left.values.len());
+        assert!((rows - 1) * left.row_stride + (terms.end - 1) * left.column_stride < left.values.len());
         #[cfg(target_arch = "x86_64")]
         if self.rough && (left.row_stride == 1 || left.column_stride == 1) {
             // SAFETY: `Isa::rough` sets the flag only if it detected these features.
-            return unsafe { add_rough_product(left, right, out) };
+            return unsafe { add_rough_product(left, right, terms, out) };
         }
-        dispatch!(self, add_product(left, right, out))
+        dispatch!(self, add_product(left, right, terms, out))
     }
 }
 
@@ -53,12 +63,12 @@ trait MulAdd<F>: Fn(F, F, F) -> F + Copy {}
 impl<F, T: Fn(F, F, F) -> F + Copy> MulAdd<F> for T {}
 
 #[inline(always)]
-fn add_product<F: Floats>(left: Strided, right: &Matrix, out: &mut [f32]) {
+fn add_product<F: Floats>(left: Strided, right: &Matrix, all: Range<usize>, out: &mut [f32]) {
     let mut panel = Panel([0.0; DEPTH * 2 * TILE]);
-    for first in (0..right.rows()).step_by(DEPTH) {
+    for first in all.clone().step_by(DEPTH) {
         add_slice::<F>(
             Strided { values: &left.values[first * left.column_stride..], ..left },
-            (DEPTH.min(right.rows() - first), right.stride(), &mut panel),
+            (DEPTH.min(all.end - first), right.stride(), &mut panel),
             out,
             #[inline(always)]
             |k, column, words| words.copy_from_slice(&right.row(first + k)[column..][..words.len()]),
@@ -87,12 +97,12 @@ fn pair(low: f32, high: f32) -> f32 {
 /// The same product over words that each hold two factors in bfloat16.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,avx512f,avx512dq,avx512bw,avx512vl,avx512bf16")]
-fn add_rough_product(left: Strided, right: &Matrix, out: &mut [f32]) {
+fn add_rough_product(left: Strided, right: &Matrix, all: Range<usize>, out: &mut [f32]) {
     use crate::simd::avx512::F;
     let (rows, mut panel) = (out.len() / right.stride(), Panel([0.0; DEPTH * 2 * TILE]));
     let mut pairs = vec![0.0; rows * DEPTH];
-    for first in (0..right.rows()).step_by(2 * DEPTH) {
-        let (terms, values) = ((2 * DEPTH).min(right.rows() - first), &left.values[first * left.column_stride..]);
+    for first in all.clone().step_by(2 * DEPTH) {
+        let (terms, values) = ((2 * DEPTH).min(all.end - first), &left.values[first * left.column_stride..]);
         let (row_stride, column_stride) = if left.column_stride == 1 {
             for (row, words) in pairs.chunks_exact_mut(DEPTH).enumerate() {
                 let (both, last) = values[row * left.row_stride..][..terms].as_chunks();

@@ -2,24 +2,49 @@
 
 use crate::Result;
 use crate::observer::{Observer, in_rounds};
-use harmonium_kernels::{Matrix, TILE};
+use harmonium_kernels::{Crew, Matrix};
 use rayon::prelude::*;
+use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// Multiplications that are worth waking a thread for.
 const WORTH_A_THREAD: usize = 1 << 20;
 const BLOCK: usize = 128;
 
+/// How many threads to give so many multiplications.
+pub fn threads_for(cost: usize) -> usize {
+    rayon::current_num_threads().min(cost / WORTH_A_THREAD).max(1)
+}
+
+thread_local! {
+    static CREW: RefCell<Option<Arc<Crew>>> = const { RefCell::new(None) };
+}
+
+/// Lends a crew to the passes that `work` makes. Its members always get the same rows of a matrix of weights, which then
+/// stay in one core's cache; moving them takes longer than multiplying by them.
+pub fn with_crew<T>(crew: Arc<Crew>, work: impl FnOnce() -> T) -> T {
+    let before = CREW.replace(Some(crew));
+    let result = work();
+    CREW.set(before);
+    result
+}
+
+pub fn in_shares<T: Send>(items: Vec<T>, threads: usize, work: impl Fn(T) + Sync + Send) {
+    match CREW.with_borrow(Clone::clone) {
+        _ if threads == 1 => items.into_iter().for_each(work),
+        Some(crew) => drop(crew.share(items, |share| share.into_iter().for_each(&work))),
+        None => items.into_par_iter().for_each(work),
+    }
+}
+
 /// Calls `work` on bands of the matrix, with their rows' numbers. A row costs about `cost` multiplications.
 pub fn in_bands(matrix: &mut Matrix, cost: usize, work: impl Fn(Range<usize>, &mut [f32]) + Sync) {
     let (rows, stride) = (matrix.rows(), matrix.stride());
-    let threads = rayon::current_num_threads().min(rows * cost / WORTH_A_THREAD).max(1);
-    let size = rows.div_ceil(threads).next_multiple_of(TILE).max(TILE);
-    let band = |(k, cells): (usize, &mut [f32])| work(k * size..rows.min((k + 1) * size), cells);
-    match threads {
-        1 => matrix.all_mut().chunks_mut(size * stride).enumerate().for_each(band),
-        _ => matrix.all_mut().par_chunks_mut(size * stride).enumerate().for_each(band),
-    }
+    let threads = threads_for(rows * cost);
+    let size = rows.div_ceil(threads).max(1);
+    let bands = Vec::from_iter(matrix.all_mut().chunks_mut(size * stride).enumerate());
+    in_shares(bands, threads, |(k, cells)| work(k * size..rows.min((k + 1) * size), cells));
 }
 
 /// Runs `work` on fixed ranges that cover `count` rows, and hands the results to `gather` in order.

@@ -1,15 +1,17 @@
 //! The values of a graph's layers for some rows, and the inputs that they put on each other.
 
 use super::Observed;
-use super::bands::in_bands;
+use super::bands::{in_bands, in_shares, threads_for};
 use crate::layer::Layer;
-use crate::machine::Machine;
+use crate::machine::{Coupling, Machine};
 use crate::state::State;
 use crate::units::{Given, Units};
 use harmonium_kernels::{Isa, Key, Matrix, Strided};
 
 /// What a unit's mean or draw costs, in multiplications of a product.
 const UNIT_COST: usize = 40;
+/// So many weights are worth keeping in the caches of two cores, half in each.
+const MANY_WEIGHTS: usize = 50_000;
 
 #[derive(Clone)]
 pub struct Pass<'a> {
@@ -25,13 +27,11 @@ pub struct Pass<'a> {
 
 /// Adds `upper × weights'` to `out`. Transposing the rows costs far less than transposing the weights.
 pub(super) fn add_downwards(isa: Isa, weights: &Matrix, upper: &Matrix, out: &mut Matrix) {
-    let stride = out.stride();
-    in_bands(out, weights.all().len(), |rows, out| {
-        let mut columns = Matrix::zeros(weights.rows(), rows.len());
-        isa.add_product(Strided::rows_of(weights), &upper.select(rows).transposed(), columns.all_mut());
-        out.iter_mut().zip(columns.transposed().all()).for_each(|(out, input)| *out += input);
-        debug_assert_eq!(out.len(), columns.columns() * stride);
+    let (right, mut columns) = (upper.transposed(), Matrix::zeros(weights.rows(), upper.rows()));
+    in_bands(&mut columns, right.all().len(), |units, out| {
+        isa.add_product(Strided::rows_from(weights, units.start), &right, out);
     });
+    out.add(1.0, &columns.transposed());
 }
 
 impl<'a> Pass<'a> {
@@ -57,15 +57,23 @@ impl<'a> Pass<'a> {
 
     /// The input to a layer from those before it.
     pub fn input_from_below(&self, layer: usize) -> Matrix {
-        let mut input = Matrix::zeros(self.rows(), self.graph.layers[layer].size());
         let couplings = self.graph.couplings.iter().filter(|coupling| coupling.upper == layer);
-        in_bands(&mut input, couplings.clone().map(|coupling| coupling.weights.all().len()).sum(), |rows, out| {
-            for coupling in couplings.clone() {
-                let lower = &self.values[coupling.lower];
-                let band = Strided { values: &lower.all()[rows.start * lower.stride()..], ..Strided::rows_of(lower) };
-                self.isa.add_product(band, &coupling.weights, out);
+        let weights: usize = couplings.clone().map(|coupling| coupling.weights.all().len()).sum();
+        // The halves do not depend on the threads, and so neither does the sum.
+        let (parts, threads) = (if weights >= MANY_WEIGHTS { 2 } else { 1 }, threads_for(self.rows() * weights));
+        let mut sums = Vec::from_iter((0..parts).map(|_| Matrix::zeros(self.rows(), self.graph.layers[layer].size())));
+        let (size, stride) = (self.rows().div_ceil(threads.div_ceil(parts)).max(1), sums[0].stride());
+        let bands = sums.iter_mut().enumerate().flat_map(|(part, sum)| {
+            sum.all_mut().chunks_mut(size * stride).enumerate().map(move |(band, out)| (part, band * size, out))
+        });
+        in_shares(bands.collect(), threads, |(part, first, out)| {
+            for Coupling { lower, weights, .. } in couplings.clone() {
+                let terms = part * weights.rows() / parts..(part + 1) * weights.rows() / parts;
+                self.isa.add_terms(Strided::rows_from(&self.values[*lower], first), weights, terms, out);
             }
         });
+        let mut input = sums.remove(0);
+        sums.iter().for_each(|sum| input.add(1.0, sum));
         for (row, length) in self.lengths.iter().enumerate().filter(|_| self.is_above_words(layer)) {
             // The units add the bias once themselves.
             let cells = input.row_mut(row).iter_mut().zip(self.graph.layers[layer].bias());

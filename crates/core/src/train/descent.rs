@@ -1,15 +1,13 @@
 //! One update of a network's parameters.
 
 use super::optimizer::{History, Rule};
-use crate::dense::{Gradient, Network};
+use crate::dense::{Gradient, Network, in_shares, threads_for};
 use crate::machine::LARGEST_PARAMETER;
 use harmonium_kernels::{Isa, Matrix, Strided, largest_magnitude};
-use rayon::prelude::*;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-/// Rows of weights whose gradient is summed and used while it is in cache.
-const BAND: usize = 48;
-/// Fewer weights than this are not worth a second thread.
-const FEW_WEIGHTS: usize = 20_000;
+/// The most rows of weights whose gradient is summed and used while it is in cache.
+const BAND: usize = 96;
 
 /// Moves the network along the sum of some gradients. `ceilings` belong to its last layers. Returns false if a parameter
 /// is no longer usable.
@@ -24,18 +22,21 @@ pub fn descend(
     for (coupling, memory) in network.couplings.iter_mut().zip(&mut history.couplings) {
         let (lower, upper, weights) = (coupling.lower, coupling.upper, &mut coupling.weights);
         let (stride, columns, copies) = (weights.stride(), weights.columns(), memory.rows() / weights.rows());
-        let mut memories = memory.all_mut().chunks_mut((copies * BAND * stride).max(1));
+        let threads = threads_for(weights.all().len() * gradients[0].deltas[upper].rows());
+        let size = weights.rows().div_ceil(weights.rows().div_ceil(BAND).next_multiple_of(threads));
+        let mut memories = memory.all_mut().chunks_mut((copies * size * stride).max(1));
         let bands = Vec::from_iter(
-            weights.all_mut().chunks_mut(BAND * stride).map(|band| (band, memories.next().unwrap_or_default())),
+            weights.all_mut().chunks_mut(size * stride).map(|band| (band, memories.next().unwrap_or_default())),
         );
-        let update = |steps: &mut Matrix, (band, (weights, memory)): (usize, (&mut [f32], &mut [f32]))| {
-            let steps = &mut steps.all_mut()[..weights.len()];
+        let update = |band: usize, weights: &mut [f32], memory: &mut [f32]| {
+            let mut steps = Matrix::zeros(weights.len() / stride, columns);
+            let steps = steps.all_mut();
             isa.vectorise(
                 #[inline(always)]
                 || steps.iter_mut().zip(&*weights).for_each(|(step, weight)| *step = -decay * weight),
             );
             for Gradient { values, deltas, .. } in gradients {
-                isa.add_product(Strided::columns_of(&values[lower], band * BAND), &deltas[upper], steps);
+                isa.add_product(Strided::columns_of(&values[lower], band * size), &deltas[upper], steps);
             }
             isa.vectorise(
                 #[inline(always)]
@@ -48,9 +49,11 @@ pub fn descend(
                 },
             )
         };
-        let least = FEW_WEIGHTS.div_ceil(BAND * stride).max(bands.len() / (4 * rayon::current_num_threads()));
-        let bands = bands.into_par_iter().enumerate().with_min_len(least);
-        usable &= bands.map_init(|| Matrix::zeros(BAND, columns), update).reduce(|| true, |a, b| a && b);
+        let all_usable = AtomicBool::new(true);
+        in_shares(bands.into_iter().enumerate().collect(), threads, |(band, (weights, memory))| {
+            all_usable.fetch_and(update(band, weights, memory), Ordering::Relaxed);
+        });
+        usable &= all_usable.into_inner();
     }
     let (inputs, outputs) = (network.visible, network.layers.len() - ceilings.len());
     for (index, (layer, memory)) in network.layers.iter_mut().zip(&mut history.layers).enumerate().skip(inputs) {

@@ -16,6 +16,7 @@ use crate::rows::Rows;
 use crate::state::State;
 use harmonium_kernels::{Crew, Isa, Key, Matrix, Packed};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// Clamped sweeps that refresh a row's gaps at each use.
 const GAP_SWEEPS: u64 = 3;
@@ -96,7 +97,7 @@ impl Phase {
 /// Both phases, and the two factors of the weights' gradient.
 pub struct Phases {
     /// A member for each block of a phase.
-    pub crew: Crew,
+    pub crew: Arc<Crew>,
     pub positive: Phase,
     pub negative: Phase,
     /// If the data has gaps, every row's visible states as last drawn.
@@ -114,7 +115,7 @@ impl Phases {
         let bounded =
             machine.layers.iter().all(|layer| layer.units.choices().is_some()) && rows <= Packed::LONGEST_LIST && alike;
         Phases {
-            crew: Crew::new(threads),
+            crew: Arc::new(Crew::new(threads)),
             positive: Phase::new(machine, settings.batch, threads),
             negative: Phase::new(machine, settings.chains, threads),
             fills: Vec::new(),

@@ -7,8 +7,10 @@ use super::phases::Batch;
 use super::settings::{Settings, Stage};
 use super::{Clock, Inputs, backward, joint, wake_sleep};
 use crate::archive::Archive;
+use crate::dense::with_crew;
 use crate::{Fitted, Result};
-use harmonium_kernels::{Key, Matrix};
+use harmonium_kernels::{Crew, Key, Matrix};
+use std::sync::Arc;
 
 pub struct Work {
     /// Its undirected machine is out of date while a learner has it.
@@ -16,6 +18,8 @@ pub struct Work {
     pub learner: Option<Learner>,
     /// For each network that the stage trains.
     pub histories: Vec<History>,
+    /// The learner's, if there is one.
+    crew: Arc<Crew>,
 }
 
 impl Work {
@@ -34,12 +38,17 @@ impl Work {
         };
         let own = (model.stack.is_none() && !model.machine.is_deep()).then_some((&*inputs.rows, &inputs.training[..]));
         let learner = has_machine.then(|| Learner::new(model.undirected(), trained, settings, own, inputs.isa, key));
-        Ok(Work { learner: learner.transpose()?, histories, model })
+        let learner = learner.transpose()?;
+        let crew = learner.as_ref().map_or_else(
+            || Arc::new(Crew::new(rayon::current_num_threads().min(16))),
+            |learner| Arc::clone(&learner.phases.crew),
+        );
+        Ok(Work { learner, histories, model, crew })
     }
 
     /// Makes one update on some of the rows. Returns false if it diverged.
     pub fn update(&mut self, inputs: &Inputs, chosen: &[usize], clock: Clock) -> bool {
-        match (clock.settings.stage, &mut self.learner) {
+        with_crew(Arc::clone(&self.crew), || match (clock.settings.stage, &mut self.learner) {
             (Stage::Joint { mean_field, .. }, _) => joint::update(self, inputs, chosen, mean_field, clock),
             (Stage::Reconstruction, _) => backward::reconstruct(self, inputs, chosen, clock),
             (Stage::Classification { dropout, input_dropout, .. }, _) => {
@@ -50,7 +59,7 @@ impl Work {
             }
             (Stage::WakeSleep { samples }, _) => wake_sleep::update(self, inputs, chosen, samples, clock),
             _ => wake_sleep::pretrain(self, inputs, chosen, clock),
-        }
+        })
     }
 
     /// The model as it stands, without its trajectory.

@@ -315,7 +315,11 @@ fn assert_resumes<'a>(start: impl Fn() -> Trainer<'a> + Sync) {
             let mut trainer = start();
             trainer.restore(archive.field("record").unwrap(), &archive).unwrap();
             stages.push(trainer.record().stage);
-            (0..3).for_each(|_| (!trainer.is_finished()).then(|| trainer.step().unwrap()).unwrap_or(()));
+            for _ in 0..3 {
+                if !trainer.is_finished() {
+                    trainer.step().unwrap();
+                }
+            }
             archive = checkpoint(&mut trainer);
             trainer.is_finished().then(|| (trainer.model(), trainer.record()))
         });

@@ -139,9 +139,9 @@ pub fn add_float_rows(matrix: &Matrix, lists: &Lists, out: &mut [f32]) {
     add_rows(lists, matrix.stride(), out, |row, column| matrix.row(row)[column].into());
 }
 
-pub fn add_product(left: Strided, right: &Matrix, out: &mut [f32]) {
+pub fn add_product(left: Strided, right: &Matrix, terms: std::ops::Range<usize>, out: &mut [f32]) {
     for (i, out) in out.chunks_mut(right.stride()).enumerate() {
-        for k in 0..right.rows() {
+        for k in terms.clone() {
             let factor = left.values[i * left.row_stride + k * left.column_stride];
             out.iter_mut().zip(right.row(k)).for_each(|(out, value)| *out += factor * value);
         }
