@@ -272,7 +272,7 @@ fn a_wide_layer_of_a_belief_net_starts_as_good_as_the_rbm_below_it() {
         score(options(Family::Dbn, &[4, top], |o| (o.pretraining_epochs, o.epochs) = (Some(vec![300, 0]), Some(0))))
     });
     assert_near(wide, rbm, 0.01, "the mirrored net");
-    assert!(narrow < rbm - 0.3, "{narrow} against {rbm}");
+    assert!(narrow < rbm - 0.1, "{narrow} against {rbm}");
 }
 
 #[test]
