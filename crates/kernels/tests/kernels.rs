@@ -265,7 +265,8 @@ fn rough_products_lose_only_the_low_bits_of_their_factors() {
     for (rows, depth, columns) in [(1, 1, 1), (9, 97, 33), (15, 385, 100), (7, 400, 64)] {
         let (left, right) = (random(rows, depth, 1.0, 12), random(depth, columns, 1.0, 13));
         let short = |all: &Matrix| Matrix::from_fn(all.rows(), all.columns(), |i, j| (32.0 * all.row(i)[j]).round());
-        let rounding = (depth as f32).sqrt() / 128.0;
+        // Rounding gives a product of two standard normal numbers an error of 0.0024; this is six standard errors.
+        let rounding = 6.0 * 0.0024 * (depth as f32).sqrt();
         for (left, right, tolerance) in [(short(&left), short(&right), 0.0), (left, right, rounding)] {
             for isa in isas() {
                 let [mut exact, mut whole, mut single] = [(); 3].map(|()| Matrix::zeros(rows, columns));

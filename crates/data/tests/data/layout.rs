@@ -58,7 +58,7 @@ fn separators_and_quotes() {
 fn a_single_column_beside_an_unnamed_index_keeps_its_name() {
     for table in [",x\n0,1.5\n1,2.5\n2,0.5\n", "\"\",\"x\"\n\"1\",ash\n\"2\",elm\n\"3\",ash\n"] {
         let data = read("t.csv", table);
-        assert_eq!((data.rows.len(), data.schema.header()[1].as_str()), (3, "x"), "{table}");
+        assert_eq!((data.rows.len(), data.schema.header()), (3, vec!["x".to_owned()]), "{table}");
     }
 }
 
