@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 from common import harmonium, read_bytes
+from PIL import Image
+from scipy import ndimage
 
 
 def ocr(source: Path, out: Path) -> None:
@@ -68,8 +70,85 @@ def topics(source: Path, out: Path) -> None:
     (out / "topics.txt").write_text("".join(f"{names[int(label)] if label in common else 'NA'}\n" for label in labels))
 
 
+def split_arrays(out: Path, arrays: dict[str, np.ndarray], sets: dict[str, np.ndarray]) -> None:
+    for name, rows in sets.items():
+        np.savez(out / name, **{key: array[rows] for key, array in arrays.items()})  # type: ignore[arg-type]
+
+
+def mirflickr(source: Path, out: Path) -> None:
+    """The three sets, each also as a folder of thumbnails, and one table of tags for all.
+
+    `wider` adds the tags of the training pictures that have no features.
+    """
+    arrays, tags = dict(np.load(source / "multimodal.npz")), (source / "tags.txt").read_text().split()
+    arrays["images"] = np.load(source / "thumbnails.npz")["images"]
+    sets = {name: np.flatnonzero(arrays["split"] == k) for k, name in enumerate(["train", "valid", "test"])}
+    split_arrays(out, arrays, sets)
+    everything = np.load(source / "tags_labels_25k.npz")
+    others = (everything["split"] == 0) & (everything["has_tags"] == 1)
+    others[arrays["image_id"] - 1] = False
+    gaps = np.full((others.sum(), arrays["features"].shape[1]), np.nan, np.float32)
+    features, words = arrays["features"][sets["train"]], arrays["tags"][sets["train"]]
+    np.savez(out / "wider", features=np.vstack([features, gaps]), tags=np.vstack([words, everything["tags"][others]]))
+    lines = ["file,tags"]
+    for name, rows in sets.items():
+        (out / name).mkdir(exist_ok=True)
+        for row in rows:
+            file = f"im{arrays['image_id'][row]}.png"
+            Image.fromarray(arrays["images"][row]).save(out / name / file)
+            lines.append(f"{file},{' '.join(tags[k] for k in np.flatnonzero(arrays['tags'][row]))}")
+    (out / "tags.csv").write_text("\n".join(lines) + "\n")
+
+
+def corel(source: Path, out: Path) -> None:
+    """A random ninth of the training pictures validate."""
+    arrays = dict(np.load(source))
+    valid, train = np.split(np.random.default_rng(0).permutation(len(arrays["tags"])), [500])
+    split_arrays(out, arrays, {"train": train, "valid": valid})
+
+
+def shuffled(source: Path, out: Path) -> None:
+    """Each row gets the picture of another."""
+    np.save(out / "shuffled", np.roll(np.load(source)["features"], 500, axis=0))
+
+
+def shifts(_: Path, out: Path) -> None:
+    """Pairs of 13 x 13 random dots, of which a tenth are on, shifted around the edges by up to 3 pixels each way.
+
+    `new` are further dots, and `wanted` the same under the shifts of the test pairs.
+    """
+    random = np.random.default_rng(0)
+    for name, count in ("train", 40_000), ("test", 1000):
+        x, new = random.random((2, count, 13, 13)) < 0.1
+        moves = random.integers(-3, 4, (count, 2))
+        y, wanted = ([np.roll(*each, (0, 1)) for each in zip(dots, moves, strict=True)] for dots in (x, new))
+        np.savez(out / name, x=x, y=y, new=new, wanted=wanted)
+
+
+def rotations(source: Path, out: Path) -> None:
+    """Pairs of random dots in a disc, turned by any angle. The `new` pictures are faces, which training never sees."""
+    random, side = np.random.default_rng(0), 20
+    disc = np.hypot(*(np.indices((side, side)) - (side - 1) / 2)) < side / 2
+
+    def standard(picture: np.ndarray) -> np.ndarray:
+        return (disc * (picture - picture[disc].mean()) / picture[disc].std()).astype(np.float32)
+
+    def turned(pictures: list[np.ndarray], angles: np.ndarray) -> list[np.ndarray]:
+        pairs = zip(pictures, angles, strict=True)
+        return [standard(ndimage.rotate(each, angle, reshape=False, mode="nearest")) for each, angle in pairs]
+
+    faces = [np.array(Image.fromarray(face[14:106]).resize((side, side)), float) for face in np.load(source)["images"]]
+    for name, count in ("train", 40_000), ("test", len(faces)):
+        dots = [ndimage.gaussian_filter(random.normal(size=(side, side)), 0.8) for _ in range(count)]
+        angles = random.uniform(-180, 180, count)
+        arrays = {"x": list(map(standard, dots)), "y": turned(dots, angles)}
+        if name == "test":
+            arrays |= {"new": list(map(standard, faces)), "wanted": turned(faces, angles)}
+        np.savez(out / name, **arrays)  # type: ignore[arg-type]
+
+
 def main() -> None:
-    jobs = {job.__name__: job for job in (ocr, few_labels, speech, norb, topics)}
+    jobs = {job.__name__: job for job in (ocr, few_labels, speech, norb, topics, mirflickr, corel, shuffled, shifts, rotations)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("source", type=Path)

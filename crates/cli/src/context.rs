@@ -1,6 +1,7 @@
 //! What every command has to hand: the seed, the terminal, and the care of its files.
 
 use crate::Misuse;
+use crate::inputs::Inputs;
 use crate::terminal::Terminal;
 use anyhow::Result;
 use harmonium::{Data, Model, Observer, ReadOptions};
@@ -27,11 +28,24 @@ impl Context {
     }
 
     /// Reads data, for a model if there is one, and passes on the reader's notes.
-    pub fn read(&self, model: Option<&Model>, name: &str, options: &ReadOptions) -> Result<Data> {
-        let options = self.reading(options);
-        let data = model.map_or_else(|| Data::read(name, &options), |model| model.read(name, &options))?;
+    pub fn read(&self, model: Option<&Model>, arguments: &[String], options: &ReadOptions) -> Result<Data> {
+        let options = &self.reading(options);
+        Ok(self.heard(match (Inputs::of(arguments)?, model) {
+            (Inputs::One(name), None) => Data::read(name, options),
+            (Inputs::One(name), Some(model)) => model.read(name, options),
+            (Inputs::Named(all), None) => Data::read_inputs(&all, options),
+            (Inputs::Named(all), Some(model)) => model.read_inputs(&all, options),
+        }?))
+    }
+
+    /// The same for an option that may not have been given.
+    pub fn read_any(&self, model: &Model, arguments: &[String], options: &ReadOptions) -> Result<Option<Data>> {
+        (!arguments.is_empty()).then(|| self.read(Some(model), arguments, options)).transpose()
+    }
+
+    pub fn heard(&self, data: Data) -> Data {
         data.notes().iter().for_each(|note| self.terminal.note(note));
-        Ok(data)
+        data
     }
 
     pub fn load(&self, path: &Path) -> Result<Model> {

@@ -1,22 +1,24 @@
 //! What `train` and `finetune` share: their files, and a run that can be stopped and resumed.
 
 use crate::context::{Context, Outcome, check_output};
-use harmonium::{Data, Model, Observer, ReadOptions, Training};
+use crate::inputs::{Inputs, paths};
+use harmonium::{Data, Model, ReadOptions, Training};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// A file or folder, its format told by its name; FILE.npz:NAME picks an array
-    data: String,
+    /// A file or folder, its format told by its name; FILE.npz:NAME picks an array. For several inputs, NAME=DATA each
+    #[arg(required = true)]
+    data: Vec<String>,
     /// The model file to write
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
     /// The rows' classes: a file, a table's column, `folder` for each file's folder, or `label` for svmlight's own
     #[arg(long, value_name = "L")]
     pub labels: Option<String>,
-    /// Rows that choose the best model, and stop a run that overfits [default: a few are held out]
+    /// Rows that choose the best model, and stop a run that overfits; for several inputs, a --valid each [default: a few are held out]
     #[arg(long, value_name = "DATA")]
-    valid: Option<String>,
+    valid: Vec<String>,
     /// Their labels, if --labels is a file
     #[arg(long, value_name = "L", requires_all = ["valid", "labels"])]
     valid_labels: Option<String>,
@@ -30,9 +32,9 @@ pub struct Run {
 
 impl Run {
     pub fn check_output(&self, model: Option<&Path>, reading: &ReadOptions) -> anyhow::Result<()> {
-        let named = [Some(&self.data), self.valid.as_ref(), self.labels.as_ref(), self.valid_labels.as_ref()];
+        let labels = self.labels.iter().chain(&self.valid_labels).map(Path::new);
         let others = [model, self.config.as_deref(), reading.vocabulary.as_deref()];
-        let inputs = named.into_iter().flatten().map(Path::new).chain(others.into_iter().flatten());
+        let inputs = paths(&self.data).chain(paths(&self.valid)).chain(labels).chain(others.into_iter().flatten());
         check_output(&self.output, inputs.clone())?;
         check_output(&self.output.with_added_extension("checkpoint"), inputs)
     }
@@ -50,9 +52,12 @@ impl Run {
         // A column serves both files, but a file of labels belongs to one.
         let is_column = |labels: &String| !harmonium_data::input_paths(labels)[0].is_file();
         reading.labels = self.valid_labels.clone().or(reading.labels.filter(is_column));
-        let valid = self.valid.as_ref().map(|name| data.read_like(name, &reading)).transpose()?;
-        valid.iter().flat_map(|valid| valid.notes()).for_each(|note| context.terminal.note(note));
-        Ok((data, valid))
+        let valid = match Inputs::of(&self.valid)? {
+            Inputs::One(name) => data.read_like(name, &reading),
+            Inputs::Named(all) if all.is_empty() => return Ok((data, None)),
+            Inputs::Named(all) => data.read_inputs_like(&all, &reading),
+        }?;
+        Ok((data, Some(context.heard(valid))))
     }
 
     pub fn finish<'a>(

@@ -63,6 +63,11 @@ impl Archive {
         found.ok_or_else(|| Error::Damaged(format!("it has no {dtype:?} matrix named '{name}'")))
     }
 
+    /// How many numbers it holds.
+    pub(crate) fn cells(&self) -> usize {
+        self.tensors.values().map(|tensor| tensor.bytes.len() / 4).sum()
+    }
+
     pub fn put_matrix(&mut self, name: &str, matrix: &Matrix) {
         self.put(name, Dtype::F32, [matrix.rows(), matrix.columns()], matrix.cells().map(f32::to_bits));
     }

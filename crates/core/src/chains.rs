@@ -88,7 +88,8 @@ impl Chains {
                 let (source_row, key) = source(self.first + row);
                 state.load(engine.isa, row, part, source_row, key.with(layer as u64));
                 if let State::Words(words) = state {
-                    self.lengths[row] = words[row].len() as f32;
+                    self.lengths[row] =
+                        if words[row].is_empty() { rows.usual_words } else { words[row].len() as u32 } as f32;
                 }
             }
         }
@@ -105,7 +106,9 @@ impl Chains {
                 if let Some(last) = held.row_mut(row).last_mut() {
                     *last >>= padded(layer.size()) - layer.size();
                 }
-                if part.can_have_gaps() {
+                if index == 0 && rows.lacks_words(source(self.first + row)) {
+                    held.row_mut(row).fill(0);
+                } else if part.can_have_gaps() {
                     part.for_each_nonzero(source(self.first + row), |column, x| {
                         if x.is_nan() {
                             layer.units_of(column).for_each(|unit| held.set(row, unit, false));
@@ -218,9 +221,8 @@ impl Chains {
         };
         let carried: Vec<bool> = (0..count).map(carried).collect();
 
-        let mut last_target = usize::MAX;
         for (index, source, target) in engine.feeds(side) {
-            let replace = std::mem::replace(&mut last_target, target) != target;
+            let replace = !engine.feeds(side).take(index).any(|earlier| earlier.2 == target);
             self.lists.reset(machine.layers[source].size());
             let anchor = sources.iter().find(|each| each.0 == index && !each.3.is_empty());
             if let Some((.., anchor)) = anchor.filter(|_| carried.contains(&false)) {

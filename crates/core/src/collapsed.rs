@@ -23,12 +23,12 @@ pub struct Collapsed {
 }
 
 impl Collapsed {
-    /// `None` unless the machine has counts, one layer of binary hidden units, and weights whose exponentials are safe in `f32`.
+    /// `None` unless the machine has counts alone, one layer of binary hidden units, and weights whose exponentials are safe in `f32`.
     pub fn new(engine: &Engine) -> Option<Collapsed> {
         let machine = engine.machine();
         let binary = matches!(machine.hidden()?.units, Units::Binary | Units::Spin) && !machine.is_deep();
         let weights = &machine.couplings[0].weights;
-        (machine.has_counts() && binary && largest_magnitude(weights.all()) < 15.0).then(|| {
+        (machine.has_counts() && machine.visible == 1 && binary && largest_magnitude(weights.all()) < 15.0).then(|| {
             let mut on = weights.transposed();
             engine.isa.exp(on.all_mut());
             let mut off = on.clone();

@@ -8,6 +8,7 @@ use crate::layer::Layer;
 use crate::level::Path;
 use crate::machine::Machine;
 use crate::rows::Rows;
+use crate::third::Third;
 
 /// The most words in a document.
 pub const LONGEST_DOCUMENT: f32 = 250_000.0;
@@ -17,7 +18,7 @@ pub(crate) const FORBIDDEN: f32 = -1e5;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fitted {
-    /// Beside a `stack`, just the base rates.
+    /// Beside a `stack` or a `third`, just the base rates.
     pub machine: Machine,
     /// Independent visible layers that resemble the data. Annealing starts from them.
     pub base: Vec<Layer>,
@@ -30,6 +31,7 @@ pub struct Fitted {
     /// The layers of a directed model.
     pub stack: Option<Stack>,
     pub classifier: Option<Network>,
+    pub third: Option<Third>,
 }
 
 /// Persistent chains take these lengths, so they must be weighted as the rows are in the gradient.
@@ -46,7 +48,16 @@ fn length_quantiles(rows: &Rows) -> Result<Vec<f32>> {
 
 impl Fitted {
     pub fn new(machine: Machine, base: Vec<Layer>, lengths: Vec<f32>) -> Fitted {
-        Fitted { machine, base, lengths, trajectory: Vec::new(), recognition: None, stack: None, classifier: None }
+        Fitted {
+            machine,
+            base,
+            lengths,
+            trajectory: Vec::new(),
+            recognition: None,
+            stack: None,
+            classifier: None,
+            third: None,
+        }
     }
 
     /// With the base rates and lengths of the rows.
@@ -95,6 +106,7 @@ impl Fitted {
     pub fn graphs(&self) -> impl Iterator<Item = &Machine> {
         let directed = self.stack.iter().flat_map(|stack| [&stack.up, &stack.down]);
         let networks = self.recognition.iter().chain(directed).chain(&self.classifier);
-        [&self.undirected().machine].into_iter().chain(networks.map(|network| &network.0))
+        let third = self.third.iter().map(|third| &third.graph);
+        [&self.undirected().machine].into_iter().chain(networks.map(|network| &network.0)).chain(third)
     }
 }

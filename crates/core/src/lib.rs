@@ -38,6 +38,7 @@ pub mod state;
 pub mod statistics;
 mod storage;
 pub mod temper;
+pub mod third;
 pub mod train;
 pub mod units;
 

@@ -6,7 +6,9 @@ use crate::fitted::LONGEST_DOCUMENT;
 use crate::layer::Layer;
 use crate::rows::Rows;
 use crate::units::Units;
-use harmonium_kernels::{Matrix, largest_magnitude};
+use harmonium_kernels::{Isa, Key, Matrix, largest_magnitude};
+use itertools::Itertools;
+use std::ops::Range;
 
 /// Parameters past this size are taken for a failure: `f32` fields no longer resolve the probabilities.
 pub const LARGEST_PARAMETER: f32 = 1e7;
@@ -21,8 +23,20 @@ pub struct Coupling {
     pub weights: Matrix,
 }
 
+impl Coupling {
+    /// Draws every weight anew, with this standard deviation.
+    pub fn randomise(&mut self, spread: f32, isa: Isa, key: Key) {
+        let columns = self.weights.columns();
+        for unit in 0..self.weights.rows() {
+            isa.normals(key.with(unit as u64), self.weights.row_mut(unit));
+            self.weights.row_mut(unit)[columns..].fill(0.0);
+        }
+        self.weights.scale(spread);
+    }
+}
+
 /// The two groups of layers. Given one, the units of the other are independent, unless a layer is coupled to itself.
-/// In a deep machine, every second hidden layer is on the visible side.
+/// In a deep machine, every second tier of hidden layers is on the visible side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
     Visible,
@@ -35,12 +49,12 @@ impl Side {
     }
 }
 
-/// One of three shapes: visible layers alone; each of them coupled, in order, to the first of a chain of hidden layers; or
-/// one visible layer coupled to itself. A single categorical hidden unit makes a mixture, or at the top of a longer chain
-/// holds a label.
+/// One of three shapes: visible layers alone; one visible layer coupled to itself; or tiers of layers, in which coupling `k`
+/// joins layer `k` to one in the next tier. A tier has several hidden layers where each input has a pathway of its own. A
+/// single categorical hidden unit makes a mixture, or at the top of a deep machine holds a label.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Machine {
-    /// The visible layers come first.
+    /// Tier after tier, from the visible layers up.
     pub layers: Vec<Layer>,
     pub visible: usize,
     pub couplings: Vec<Coupling>,
@@ -69,28 +83,82 @@ impl Machine {
         Machine { layers: vec![layer], visible: 1, couplings: vec![coupling] }
     }
 
-    /// With one more hidden layer on top, whose weights are zero.
+    /// With one more hidden layer, above all of the top tier. Its weights are zero.
     pub fn stacked(mut self, layer: Layer) -> Machine {
-        if self.hidden().is_none() {
-            return Machine::rbm(self.layers, layer);
-        }
         let upper = self.layers.len();
-        let weights = Matrix::zeros(self.layers[upper - 1].size(), layer.size());
-        self.couplings.push(Coupling { lower: upper - 1, upper, weights });
+        for lower in self.roots() {
+            let weights = Matrix::zeros(self.layers[lower].size(), layer.size());
+            self.couplings.push(Coupling { lower, upper, weights });
+        }
         self.layers.push(layer);
         self
     }
 
-    /// Without the hidden layers above the first `depth`, of which there is one at least.
+    /// Pathways of one depth, side by side.
+    pub fn abreast(pathways: &[Machine]) -> Machine {
+        let all = (0..pathways.len()).flat_map(|path| (0..pathways[path].layers.len()).map(move |layer| (path, layer)));
+        let order = Vec::from_iter(all.sorted_by_key(|&(path, layer)| pathways[path].tier_of(layer)));
+        let couple = |(lower, &(path, layer)): (usize, &(usize, usize))| {
+            let old = pathways[path].couplings.get(layer)?;
+            Some(Coupling { lower, upper: order.iter().position(|&each| each == (path, old.upper))?, ..old.clone() })
+        };
+        Machine {
+            layers: order.iter().map(|&(path, layer)| pathways[path].layers[layer].clone()).collect(),
+            visible: pathways.iter().map(|pathway| pathway.visible).sum(),
+            couplings: order.iter().enumerate().filter_map(couple).collect(),
+        }
+    }
+
+    /// The RBM that some visible layers form with the hidden one above them.
+    pub fn pathway(&self, parts: Range<usize>) -> Machine {
+        let hidden = self.layers[self.couplings[parts.start].upper].clone();
+        let mut rbm = Machine::rbm(self.layers[parts.clone()].to_vec(), hidden);
+        rbm.couplings
+            .iter_mut()
+            .zip(&self.couplings[parts])
+            .for_each(|(new, old)| new.weights.clone_from(&old.weights));
+        rbm
+    }
+
+    /// Without the tiers of hidden layers above the first `depth`, of which there is one at least.
     pub fn truncated(mut self, depth: usize) -> Machine {
-        self.layers.truncate(self.visible + depth);
-        self.couplings.truncate(self.visible + depth - 1);
+        let kept = self.tier(depth).end;
+        self.layers.truncate(kept);
+        self.couplings.retain(|coupling| coupling.upper < kept);
         self
+    }
+
+    /// How far a layer lies above the visible ones.
+    #[inline]
+    pub fn tier_of(&self, mut layer: usize) -> usize {
+        let mut tier = 0;
+        while layer >= self.visible {
+            tier += 1;
+            let Some(below) = self.couplings.iter().find(|coupling| coupling.upper == layer) else { break };
+            layer = below.lower;
+        }
+        tier
+    }
+
+    /// The layers of a tier.
+    pub fn tier(&self, tier: usize) -> Range<usize> {
+        let below = |tier: usize| (0..self.layers.len()).filter(|&layer| self.tier_of(layer) < tier).count();
+        below(tier)..below(tier + 1)
+    }
+
+    /// The layers of the top tier.
+    pub fn roots(&self) -> Range<usize> {
+        self.couplings.len()..self.layers.len()
+    }
+
+    /// Whether its inputs have pathways of their own.
+    pub fn is_forked(&self) -> bool {
+        self.tier(1).len() > 1
     }
 
     #[inline]
     pub fn side_of(&self, layer: usize) -> Side {
-        if layer >= self.visible && (layer - self.visible).is_multiple_of(2) { Side::Hidden } else { Side::Visible }
+        if self.tier_of(layer).is_multiple_of(2) { Side::Visible } else { Side::Hidden }
     }
 
     #[inline]
@@ -111,9 +179,14 @@ impl Machine {
         self.layers.last().filter(|top| self.is_deep() && matches!(top.units, Units::Categorical(_)))
     }
 
-    /// The number of hidden layers, without a label's.
+    /// The hidden layers, without a label's.
+    pub fn features(&self) -> Range<usize> {
+        self.visible..self.layers.len() - usize::from(self.label().is_some())
+    }
+
+    /// The number of their tiers.
     pub fn depth(&self) -> usize {
-        self.hidden_layers().len() - usize::from(self.label().is_some())
+        self.features().last().map_or(0, |top| self.tier_of(top))
     }
 
     pub fn visible_layers(&self) -> &[Layer] {
@@ -133,7 +206,7 @@ impl Machine {
         self.hidden().is_some_and(|hidden| matches!(hidden.units, Units::Categorical(_)))
     }
 
-    /// Whether rows are documents. Each length then has its own Z, and multiplies the first hidden bias.
+    /// Whether the first part of a row is a document. Each length then has its own Z, and multiplies the first hidden bias.
     pub fn has_counts(&self) -> bool {
         self.layers[0].units == Units::Counts
     }
@@ -223,12 +296,12 @@ impl Machine {
         let known = match hidden {
             0 if pairs == [(0, 0)] => self.visible == 1 && self.layers[0].units.choices().is_some(),
             0 => pairs.is_empty(),
-            _ => pairs.into_iter().eq((1..self.layers.len()).map(|next| (next - 1, next.max(self.visible)))),
+            _ => self.is_in_tiers(),
         };
         require!(known && self.visible > 0, Damaged, "its layers and couplings form no model that this version knows");
         for (index, layer) in self.layers.iter().enumerate() {
             let allowed = match layer.units {
-                Units::Counts => index == 0 && self.visible == 1,
+                Units::Counts => index == 0,
                 Units::Relu | Units::Drelu => index == self.visible && hidden == 1,
                 Units::Gaussian => index < self.visible || index + 1 == self.layers.len(),
                 Units::Categorical(_) => index < self.visible || index + 1 == self.layers.len() && layer.columns == 1,
@@ -238,6 +311,15 @@ impl Machine {
             require!(allowed, Damaged, "layer {index} cannot have {} units", layer.units.name());
         }
         self.check_parameters()
+    }
+
+    fn is_in_tiers(&self) -> bool {
+        let (couplings, hidden) = (&self.couplings, self.visible..self.layers.len());
+        let rises = |(k, each): (usize, &Coupling)| each.lower == k && each.upper > k;
+        couplings.iter().enumerate().all(rises)
+            && couplings.iter().map(|coupling| coupling.upper).dedup().eq(hidden)
+            && couplings.iter().all(|each| self.tier_of(each.upper) == self.tier_of(each.lower) + 1)
+            && self.roots().map(|root| self.tier_of(root)).all_equal()
     }
 
     /// Checks that the parameters have the shapes of their layers, and usable values.

@@ -1,6 +1,7 @@
 //! Rows in the form that a machine reads and writes: one [`Part`] for each visible layer.
 
 use crate::units::Units;
+use std::ops::Range;
 
 /// The cells of one part, row after row.
 ///
@@ -13,7 +14,8 @@ pub enum Cells {
     Bytes(Vec<u8>),
     /// Any numbers. NaN is a gap. Counts have no gaps.
     Floats(Vec<f32>),
-    /// Compressed sparse rows with ascending columns, for binary units and counts. An absent cell is zero.
+    /// Compressed sparse rows with ascending columns, for binary units and counts. An absent cell is zero. A sentence has
+    /// its tokens in their order instead, each with the count 1.
     Sparse { starts: Vec<usize>, columns: Vec<u32>, values: Vec<f32> },
 }
 
@@ -26,6 +28,15 @@ pub struct Part {
 }
 
 impl Part {
+    /// So many rows of gaps, or of empty documents.
+    pub fn absent(units: Units, columns: usize, rows: usize) -> Part {
+        let cells = match units {
+            Units::Counts => Cells::Sparse { starts: vec![0; rows + 1], columns: Vec::new(), values: Vec::new() },
+            _ => Cells::Floats(vec![f32::NAN; rows * columns]),
+        };
+        Part { units, columns, cells }
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         match &self.cells {
@@ -113,12 +124,21 @@ pub struct Rows {
     pub weights: Option<Vec<f32>>,
     /// Rows with the same number are relatives, and stay on one side of a split.
     pub groups: Option<Vec<u32>>,
+    /// Beside other inputs an empty document is an absent one, which is imagined with so many words. Otherwise 0.
+    pub usual_words: u32,
+}
+
+/// One of several named inputs, and the parts that hold it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Modality {
+    pub name: String,
+    pub parts: Range<usize>,
 }
 
 impl Rows {
     /// Unweighted, unrelated rows.
     pub fn new(parts: Vec<Part>) -> Rows {
-        Rows { parts, weights: None, groups: None }
+        Rows { parts, weights: None, groups: None, usual_words: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -138,14 +158,39 @@ impl Rows {
         if self.parts[0].units != Units::Counts {
             return 1.0;
         }
-        let mut words = 0;
-        self.parts[0].for_each_nonzero(row, |_, count| words += u64::from(count as u32));
-        words as f32
+        let mut words = 0.0;
+        self.parts[0].for_each_nonzero(row, |_, count| words += f64::from(count));
+        if words == 0.0 { self.usual_words as f32 } else { words.round() as f32 }
+    }
+
+    /// Whether the whole of a part is absent from a row.
+    pub fn lacks(&self, part: usize, row: usize) -> bool {
+        let (Part { units, columns, cells }, mut empty) = (&self.parts[part], true);
+        if *units == Units::Counts && self.usual_words > 0 {
+            self.parts[part].for_each_nonzero(row, |_, _| empty = false);
+            return empty;
+        }
+        matches!(cells, Cells::Floats(floats) if floats[row * columns..][..*columns].iter().all(|x| x.is_nan()))
+    }
+
+    pub fn has(&self, modality: &Modality, row: usize) -> bool {
+        !modality.parts.clone().all(|part| self.lacks(part, row))
+    }
+
+    /// Whether a row's document is absent.
+    pub(crate) fn lacks_words(&self, row: usize) -> bool {
+        self.usual_words > 0 && self.parts[0].units == Units::Counts && self.lacks(0, row)
+    }
+
+    /// Some of the parts.
+    pub fn only(&self, parts: Range<usize>) -> Rows {
+        Rows { weights: self.weights.clone(), groups: self.groups.clone(), ..Rows::new(self.parts[parts].to_vec()) }
     }
 
     /// The number of gaps.
     pub fn gaps(&self) -> usize {
-        self.parts.iter().map(Part::gaps).sum()
+        let absent = (0..self.len()).filter(|&row| self.lacks_words(row)).count();
+        self.parts.iter().map(Part::gaps).sum::<usize>() + absent * self.parts[0].columns
     }
 
     /// The given rows, in the given order.
@@ -154,6 +199,7 @@ impl Rows {
             parts: self.parts.iter().map(|part| part.select(rows)).collect(),
             weights: self.weights.as_ref().map(|weights| rows.iter().map(|&row| weights[row]).collect()),
             groups: self.groups.as_ref().map(|groups| rows.iter().map(|&row| groups[row]).collect()),
+            usual_words: self.usual_words,
         }
     }
 }

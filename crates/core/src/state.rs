@@ -61,7 +61,7 @@ impl State {
         }
     }
 
-    /// Copies the units whose bits are set in `mask`.
+    /// Copies the units whose bits are set in `mask`. Words go all together, or not at all.
     pub(crate) fn copy_masked(&mut self, row: usize, source: &State, source_row: usize, mask: &[u32]) {
         match source {
             State::Bits(bits) => {
@@ -71,6 +71,7 @@ impl State {
                     *word = *word & !mask | source & mask;
                 }
             }
+            State::Words(_) if mask[0] == 0 => {}
             State::Words(_) => self.copy_row(row, source, source_row),
             State::Reals(reals) => {
                 let (out, source) = (self.reals_mut().row_mut(row), reals.row(source_row));

@@ -42,3 +42,13 @@ pub fn mean_and_error(values: &[f64], weights: Option<&[f32]>) -> (f64, f64) {
     let count = values.len() as f64;
     (mean, (squares * count / (count - 1.0).max(1.0)).sqrt())
 }
+
+/// Of scored items, some of which are wanted: the average precision, and the precision among the `top` best. `None` if none is
+/// wanted. Of equals, the earlier is the better.
+pub fn ranking_precision(mut items: Vec<(f64, bool)>, top: usize) -> Option<[f64; 2]> {
+    items.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let ranks = Vec::from_iter((1..=items.len()).filter(|rank| items[rank - 1].1));
+    let sum: f64 = ranks.iter().zip(1..).map(|(&rank, found)| f64::from(found) / rank as f64).sum();
+    let early = ranks.partition_point(|&rank| rank <= top) as f64 / top.min(items.len()) as f64;
+    (!ranks.is_empty()).then_some([sum / ranks.len() as f64, early])
+}

@@ -7,6 +7,7 @@ use crate::error::require;
 use crate::fitted::LONGEST_DOCUMENT;
 use crate::layer::Layer;
 use crate::machine::{Coupling, Machine};
+use crate::third::{Design, Third};
 use crate::train::{Code, Family};
 use crate::units::Units;
 use crate::{Fitted, Result};
@@ -26,6 +27,19 @@ struct Shape {
     /// The number of classes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     classifier: Option<u16>,
+    /// Whether a row can have several of them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    several_labels: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    third: Option<ThirdShape>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ThirdShape {
+    #[serde(flatten)]
+    design: Design,
+    step: f32,
+    above: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -113,6 +127,12 @@ impl Fitted {
             trajectory: self.trajectory.len(),
             recognition: self.recognition.is_some(),
             classifier: self.classifier.as_ref().and_then(|network| Some(network.layers.last()?.size() as u16)),
+            several_labels: self.has_several_labels(),
+            third: self.third.as_ref().map(|third| ThirdShape {
+                design: third.design,
+                step: third.step,
+                above: third.above.is_some(),
+            }),
             stack,
         };
         archive.put_field(&format!("{prefix}machine"), &shape);
@@ -132,6 +152,10 @@ impl Fitted {
         ] {
             network.into_iter().for_each(|network| archive.put_machine(&format!("{prefix}{name}."), network));
         }
+        if let Some(third) = &self.third {
+            archive.put_machine(&format!("{prefix}third."), &third.graph);
+            third.above.iter().for_each(|above| above.store_as(&format!("{prefix}above."), archive));
+        }
         stack.and_then(Stack::top_model).into_iter().for_each(|top| top.store_as(&format!("{prefix}top."), archive));
     }
 
@@ -145,9 +169,18 @@ impl Fitted {
             !shape.lengths.is_empty() && shape.lengths.iter().all(|n| (1.0..=longest).contains(n) && n.fract() == 0.0);
         require!(valid, Damaged, "its document lengths are not whole numbers from 1 to {longest}");
         let discrete = machine.hidden_layers().iter().all(|layer| layer.units.choices().is_some());
-        let whole = if machine.is_deep() { discrete && machine.depth() > 1 } else { !shape.recognition };
+        let whole = if machine.is_deep() {
+            discrete && machine.depth() > 1 && machine.roots().len() == 1
+        } else {
+            !shape.recognition
+        };
         let alone = shape.stack.is_none() || machine.couplings.is_empty() && !prefix.ends_with("top.");
-        require!(whole && alone, Damaged, "its layers and networks form no model that this version knows");
+        let first = shape.third.is_none()
+            || machine.couplings.is_empty()
+                && shape.stack.is_none()
+                && !prefix.ends_with("top.")
+                && !prefix.ends_with("above.");
+        require!(whole && alone && first, Damaged, "its layers and networks form no model that this version knows");
 
         let read = |name: &str, like: &Machine| archive.machine(&format!("{prefix}{name}."), like);
         let mut model = Fitted::new(machine.clone(), base.layers, shape.lengths);
@@ -167,19 +200,36 @@ impl Fitted {
             stack.validate(&model.base)?;
             model.stack = Some(stack);
         }
-        if let Some(classes) = shape.classifier {
-            let name = format!(
-                "{prefix}classifier.layer.{}",
-                machine.visible + usize::from(machine.is_deep()) + model.hidden_layers().len()
-            );
-            let suits = !matches!(model.family(), Family::Independent | Family::Visible | Family::Mixture);
-            require!(
-                suits && archive.matrix(&name)?.columns() == usize::from(classes),
-                Damaged,
-                "its classifier does not fit it"
-            );
-            model.classifier = Some(Network(read("classifier", &classifier_for(&model, classes.into()))?));
+        model.third = shape.third.map(|shape| shape.read(archive, prefix, &model.base)).transpose()?;
+        if let Some(classes) = shape.classifier.map(usize::from) {
+            let suits = model.family() == Family::Rbm || model.family().is_deep();
+            require!(suits && classes > 0, Damaged, "its classifier does not fit it");
+            let last = classifier_for(&model, 1, true).layers.len() - 1;
+            let found = archive.matrix(&format!("{prefix}classifier.layer.{last}"))?.columns();
+            require!(found == classes, Damaged, "its classifier does not fit it");
+            model.classifier =
+                Some(Network(read("classifier", &classifier_for(&model, classes, shape.several_labels))?));
         }
         Ok(model)
+    }
+}
+
+impl ThirdShape {
+    fn read(self, archive: &Archive, prefix: &str, base: &[Layer]) -> Result<Third> {
+        let sizes = self.design.sizes(base).ok().filter(|(weights, units)| weights + units <= archive.cells() as f64);
+        require!(sizes.is_some() && self.step > 0.0, Damaged, "its third-order model does not fit its layers");
+        let blank = Third::blank(self.design, base)?;
+        let above = self.above.then(|| Fitted::restore_as(&format!("{prefix}above."), archive)).transpose()?;
+        let fits = |above: &Fitted| {
+            self.design.family() == Family::Covariance
+                && above
+                    .base
+                    .iter()
+                    .map(|layer| (layer.units, layer.columns))
+                    .eq([(Units::Binary, blank.feature_count())])
+        };
+        require!(above.iter().all(fits), Damaged, "its upper layers do not fit its first");
+        let graph = archive.machine(&format!("{prefix}third."), &blank.graph)?;
+        Ok(Third { graph, step: self.step, above: above.map(Box::new), ..blank })
     }
 }

@@ -4,13 +4,17 @@ use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
 use harmonium_core::rows::Rows;
+use harmonium_core::train::Family;
 
 use crate::coding::{self, Encoded};
 use crate::error::{Outcome, Problem, refuse};
-use crate::source::{self, ArrayFile, Container, Source};
+use crate::join::{self, Origin};
+use crate::labels;
+use crate::schema::Reading;
+use crate::source::{self, ArrayFile, Container, Source, Texts};
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::{counted, shape_text};
-use crate::{Error, ReadOptions, Schema};
+use crate::{Error, Kind, ReadOptions, Schema};
 
 /// An input, ready for a model.
 #[derive(Clone, Debug)]
@@ -28,6 +32,9 @@ pub struct Dataset {
     pub(crate) white: f64,
     /// If labels were asked for, that of each of the source's rows.
     pub(crate) given: Option<Arc<Vec<Option<String>>>>,
+    /// For each of several inputs, its own origin if that has every row. The source above is then the one that names the rows.
+    pub(crate) origins: Vec<Option<Origin>>,
+    pub(crate) pictures: Option<Arc<Tensor>>,
 }
 
 impl Dataset {
@@ -59,6 +66,19 @@ impl Dataset {
         })
     }
 
+    /// Takes a row for each text, as the words, tags or captions of a model.
+    pub fn from_texts(texts: &[String], schema: &Schema) -> Result<Dataset, Error> {
+        let worded = schema.inputs().into_iter().find(|(_, own)| own.kind() == Kind::Documents);
+        let own = worded.as_ref().map_or(schema, |(_, own)| own);
+        let (texts, names) = (texts.to_vec(), texts.to_vec());
+        let source = Source::Texts(Texts { texts, names, folder: None, reading: Reading::Words });
+        let data = Dataset::build("the words", Some(own), &ReadOptions::default(), |_| Ok(source))?;
+        match worded {
+            Some((input, _)) => data.beside_nothing(&input.name, schema),
+            None => Ok(data),
+        }
+    }
+
     /// The built-in 1,797 handwritten digits of 8 × 8 grey pixels, by E. Alpaydin and C. Kaynak (CC BY 4.0).
     pub fn digits() -> Dataset {
         let packed: &[u8] = include_bytes!("../assets/digits.csv.gz");
@@ -77,29 +97,71 @@ impl Dataset {
     ) -> Result<Dataset, Error> {
         options.validate()?;
         schema.map_or(Ok(()), Schema::validate)?;
+        if let Some(inputs) = schema.map(Schema::inputs).filter(|inputs| !inputs.is_empty()) {
+            let named = Vec::from_iter(inputs.iter().map(|(input, _)| format!("{}=DATA", input.name))).join(" ");
+            return Err(Error::Argument(format!("the model has several inputs; name each one that you give: {named}")));
+        } else if let Some(family @ (Family::Gated | Family::Caption)) = options.model.filter(|_| schema.is_none()) {
+            return Err(Error::Argument(join::needs(family)));
+        } else if let Some(text) = options.for_input.first() {
+            return Err(Error::Argument(format!("--for {text} is for one of several inputs; give the flag itself")));
+        }
         let read = || {
             let mut notes = Vec::new();
-            let mut source = coding::convert(open(&mut notes)?, schema, options, &mut notes)?;
-            let schema = schema.cloned().map_or_else(|| coding::infer(&source, options, &mut notes), Ok)?;
-            let Encoded { mut rows, white } = coding::encode(&mut source, &schema, options, &mut notes)?;
-            source.frames().into_iter().for_each(|all| rows.groups = Some(all.iter().map(|at| at.0 as u32).collect()));
-            Ok(Dataset {
-                picked: (0..rows.len()).collect(),
-                rows,
-                schema,
-                notes,
-                source: Arc::new(source),
-                white,
-                given: None,
-            })
+            let dataset = Dataset::of(open(&mut notes)?, schema, options, notes)?;
+            match coding::idle_options(&dataset.source, &dataset.schema, options).first().filter(|_| schema.is_none()) {
+                Some(flag) => {
+                    refuse!("{flag} does not apply to {} read in this way; leave it out", dataset.source.description())
+                }
+                None => Ok(dataset),
+            }
         };
-        let mut dataset = read().map_err(|problem: Problem| problem.reading(name))?;
-        if let Some(spec) = &options.labels {
+        read().map_err(|problem: Problem| problem.reading(name))?.labelled(options.labels.as_deref(), options)
+    }
+
+    /// The rows of a source, by a schema or else by the one that suits it.
+    pub(crate) fn of(
+        source: Source,
+        schema: Option<&Schema>,
+        options: &ReadOptions,
+        mut notes: Vec<String>,
+    ) -> Outcome<Dataset> {
+        let mut source = coding::convert(source, schema, options, &mut notes)?;
+        let schema = schema.cloned().map_or_else(|| coding::infer(&source, options, &mut notes), Ok)?;
+        let Encoded { mut rows, white } = coding::encode(&mut source, &schema, options, &mut notes)?;
+        source.frames().into_iter().for_each(|all| rows.groups = Some(all.iter().map(|at| at.0 as u32).collect()));
+        let (picked, source) = ((0..rows.len()).collect(), Arc::new(source));
+        Ok(Dataset { picked, rows, schema, notes, source, white, given: None, origins: Vec::new(), pictures: None })
+    }
+
+    pub(crate) fn labelled(mut self, spec: Option<&str>, options: &ReadOptions) -> Result<Dataset, Error> {
+        if let Some(spec) = spec {
             let given =
-                dataset.read_labels(spec, options).map_err(|problem| problem.reading(format!("the labels {spec}")))?;
-            dataset.given = Some(Arc::new(given));
+                self.read_labels(spec, options).map_err(|problem| problem.reading(format!("the labels {spec}")))?;
+            self.given = Some(Arc::new(given));
         }
-        Ok(dataset)
+        Ok(self)
+    }
+
+    /// Takes the pictures of a file or folder as those of the source's first rows, only to be shown.
+    pub fn show(&mut self, spec: &str) -> Result<(), Error> {
+        let options = ReadOptions { features: Some(true), ..ReadOptions::default() };
+        match source::open(spec, None, &options, &mut Vec::new()).map_err(|problem| problem.reading(spec))? {
+            Source::Array(file) if file.tensor.picture_shape().is_some() => self.pictures = Some(Arc::new(file.tensor)),
+            _ => {
+                return Err(Problem(
+                    "it holds no pictures in bytes; give a folder, or pictures × height × width".into(),
+                )
+                .reading(spec));
+            }
+        }
+        Ok(())
+    }
+
+    /// The picture that a row stands for, with its height, width and channels.
+    pub fn thumbnail(&self, row: usize) -> Option<(Vec<u8>, (usize, usize, usize))> {
+        let own = if let Source::Array(file) = &*self.source { file.pictures.as_ref() } else { None };
+        let all = self.pictures.as_deref().or(own).filter(|all| self.picked[row] < all.rows())?;
+        Some((all.select(&[self.picked[row]]).bytes, all.picture_shape()?))
     }
 
     /// The given rows, in the given order.
@@ -112,18 +174,18 @@ impl Dataset {
             picked: rows.iter().map(|&row| self.picked[row]).collect(),
             white: self.white,
             given: self.given.clone(),
+            pictures: self.pictures.clone(),
+            origins: self.origins.iter().map(|origin| Some(origin.as_ref()?.select(rows))).collect(),
         }
     }
 
     /// Each row's labels, if they were given or the input is svmlight and has any. Equal ones are spelled alike.
     pub fn labels(&self) -> Option<Vec<Vec<String>>> {
         if let Some(given) = &self.given {
-            return Some(
-                self.picked
-                    .iter()
-                    .map(|&row| given[row].iter().map(|label| crate::words::key(label)).collect())
-                    .collect(),
-            );
+            let several = self.has_several_labels();
+            let of_row =
+                |&row: &usize| given[row].iter().flat_map(|cell| labels::parted(cell, several)).map(crate::words::key);
+            return Some(self.picked.iter().map(|row| of_row(row).collect()).collect());
         }
         let Source::Sparse(file) = &*self.source else { return None };
         let of_row = |&row: &usize| file.label(row).split_terminator(',').map(crate::words::key).collect();

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use crate::error::{Outcome, refuse};
 use crate::formats::{Format, delimited};
+use crate::join::RowNames;
 use crate::schema::{Form, Role};
 use crate::source::{self, Source};
-use crate::table::{Expected, Table};
+use crate::table::{Expected, Line, Table};
 use crate::tensor::Tensor;
-use crate::words::{self, Names, counted, excerpt, listed, shape_text};
+use crate::words::{self, Names, counted, listed, shape_text};
 use crate::{Dataset, Error, ReadOptions, Schema, files, number};
 
 /// Why a column of labels is not modelled.
@@ -18,6 +19,9 @@ pub(crate) const ROLE: &str = "the labels";
 const MOST_CLASSES: usize = 1000;
 /// The names that a column of labels goes by.
 const TITLES: [&str; 8] = ["label", "labels", "class", "classes", "target", "category", "truth", "y"];
+
+/// What parts a row's labels, where it has several.
+const JOINT: &str = "; ";
 
 type Labels = Vec<Option<String>>;
 
@@ -39,17 +43,27 @@ fn is_unique<'a>(mut cells: impl Iterator<Item = &'a str>) -> bool {
     cells.next().is_some_and(|first| cells.all(|cell| cell != first))
 }
 
-/// One number for each row, or a row with at most one 1 among zeros.
+/// The labels in a cell, which is a list if rows can have `several`.
+pub(crate) fn parted(cell: &str, several: bool) -> impl Iterator<Item = &str> {
+    cell.split(move |c: char| several && ",;|".contains(c)).map(str::trim).filter(|label| !label.is_empty())
+}
+
+/// One number for each row, or a row with a 1 for each of its classes.
 fn of_array(tensor: &Tensor) -> Outcome<Labels> {
     let text = |value: f64| (!value.is_nan()).then(|| number::text(value));
     if tensor.shape.iter().filter(|&&side| side > 1).count() <= 1 {
         return Ok(tensor.values().map(text).collect());
     }
-    let one_hot = |row: usize| tensor.row(row).all(|x| x == 0.0 || x == 1.0) && tensor.row(row).sum::<f64>() <= 1.0;
-    if !(0..tensor.rows()).all(one_hot) {
-        refuse!("its shape is {}; give one label for each row", shape_text(&tensor.shape));
+    if !tensor.values().all(|x| x == 0.0 || x == 1.0 || x.is_nan()) {
+        refuse!("its shape is {}; give one label for each row, or a 0 or 1 for each class", shape_text(&tensor.shape));
     }
-    Ok((0..tensor.rows()).map(|row| tensor.row(row).position(|x| x == 1.0).map(|class| class.to_string())).collect())
+    let several = (0..tensor.rows()).any(|row| tensor.row(row).sum::<f64>() > 1.0);
+    let of_row = |row: usize| {
+        let held =
+            Vec::from_iter(tensor.row(row).enumerate().filter(|(_, x)| *x == 1.0).map(|(class, _)| class.to_string()));
+        (!held.is_empty() || several && !tensor.row(row).any(f64::is_nan)).then(|| held.join(JOINT))
+    };
+    Ok((0..tensor.rows()).map(of_row).collect())
 }
 
 /// One column of a file with so many `lines`. An empty line is a row without a label, if that is what makes up the `count`.
@@ -81,35 +95,38 @@ fn of_lines(table: &Table, lines: usize, count: usize) -> Labels {
 /// A table with a column of labels. They are matched by name if another column has the rows' names, and else by position.
 fn of_table(table: &Table, names: &[String], notes: &mut Vec<String>) -> Outcome<Labels> {
     let titled = TITLES.iter().find_map(|title| Names::new(&table.names).find(title));
-    let mut rows = HashMap::new();
-    for (row, name) in names.iter().enumerate() {
-        let forms = [Some(name.as_ref()), Path::new(name).file_name(), Path::new(name).file_stem()];
-        for form in forms.into_iter().flatten().map(|form| words::key(&form.to_string_lossy())) {
-            rows.entry(form)
-                .and_modify(|found: &mut Option<usize>| *found = found.filter(|&old| old == row))
-                .or_insert(Some(row));
-        }
-    }
-    let row_of =
-        |cell: &str| rows.get(&words::key(cell.replace('\\', "/").trim_start_matches("./"))).copied().flatten();
-    let matches = |column: usize| words::tally(table.column(column).filter_map(row_of)).len();
+    let known = RowNames::new(names);
+    let matches = |column: usize| known.matches(table.column(column));
     // Rows that are only numbered could be counted from 0 or from 1.
     let has_names = names != words::numbered(names.len());
     let naming = (0..table.width())
         .find(|&column| has_names && Some(column) != titled && 2 * matches(column) > table.lines.len());
-    let Some(column) = titled.or((table.width() <= 2).then(|| if naming == Some(1) { 0 } else { table.width() - 1 }))
-    else {
-        refuse!("it has the columns {}; name that of the labels `label`", listed(&table.names));
-    };
-    let Some(naming) = naming.filter(|&naming| naming != column) else {
-        return Ok(table.column(column).map(label).collect());
-    };
+    let flags = Vec::from_iter((0..table.width()).filter(|&column| Some(column) != naming));
+    let is_flags =
+        flags.len() > 1 && flags.iter().all(|&at| table.observed(at).all(|cell| words::truth(cell).is_some()));
+    let cells: Labels =
+        match titled.or((table.width() <= 2).then(|| if naming == Some(1) { 0 } else { table.width() - 1 })) {
+            _ if is_flags && titled.is_none() => {
+                let set = |line: &Line| {
+                    let held = flags.iter().filter(|&&at| words::truth(&line.cells[at]) == Some(true));
+                    let known = flags.iter().any(|&at| !words::is_gap(&line.cells[at]));
+                    known.then(|| Vec::from_iter(held.map(|&at| table.names[at].as_str())).join(JOINT))
+                };
+                table.lines.iter().map(set).collect()
+            }
+            Some(column) if naming != Some(column) => table.column(column).map(label).collect(),
+            Some(column) => return Ok(table.column(column).map(label).collect()),
+            None => refuse!("it has the columns {}; name that of the labels `label`", listed(&table.names)),
+        };
+    let Some(naming) = naming else { return Ok(cells) };
     let (mut labels, mut unmatched): (Labels, Vec<&str>) = (vec![None; names.len()], Vec::new());
-    for (name, cell) in table.column(naming).zip(table.column(column)) {
-        match row_of(name).map(|row| (labels[row].as_deref().map(words::key), row)) {
-            Some((Some(old), _)) if old != words::key(cell) => refuse!("{} has two labels; keep one", excerpt(name)),
-            Some((_, row)) => labels[row] = label(cell),
-            None => unmatched.push(name),
+    for (name, cell) in table.column(naming).zip(cells) {
+        match (known.find(name).map(|row| &mut labels[row]), cell) {
+            (Some(Some(old)), Some(new)) if !parted(old, true).any(|old| words::key(old) == words::key(&new)) => {
+                *old = [old.as_str(), &new].join(JOINT);
+            }
+            (Some(old), new) => *old = old.take().or(new),
+            (None, _) => unmatched.push(name),
         }
     }
     if !unmatched.is_empty() {
@@ -172,13 +189,6 @@ impl Dataset {
                 .map(|name| Path::new(name).parent().and_then(|folder| label(&folder.to_string_lossy())))
                 .collect(),
             (Source::Sparse(file), _) if word == "label" && !file.lines.is_empty() => {
-                if let Some(row) = (0..names.len()).find(|&row| file.label(row).trim_end_matches(',').contains(',')) {
-                    refuse!(
-                        "row {} has the labels {}, and a classifier takes one; give them in a file",
-                        row + 1,
-                        excerpt(file.label(row))
-                    );
-                }
                 (0..names.len()).map(|row| label(file.label(row).trim_end_matches(','))).collect()
             }
             (Source::Table(table), _) => {
@@ -208,16 +218,39 @@ impl Dataset {
         self.given = Some(Arc::new(given));
     }
 
+    /// Whether the labels are lists. A comma parts them only if the parts recur in other company, unlike `Smith, Ann`.
+    pub fn has_several_labels(&self) -> bool {
+        let cells =
+            words::tally(self.given.iter().flat_map(|given| given.iter().flatten()).map(|cell| words::key(cell)));
+        let parts = words::tally(cells.keys().flat_map(|cell| parted(cell, true)));
+        let is_list = |cell: &String| {
+            cell.contains(JOINT)
+                || parted(cell, true).nth(1).is_some() && parted(cell, true).all(|part| parts[part] > 1)
+        };
+        cells.keys().any(|cell| cell.is_empty() || is_list(cell))
+    }
+
+    /// For each row whose labels are known, a 0 or 1 for each of some classes.
+    pub fn label_sets(&self, classes: &[String]) -> Option<Vec<Option<Vec<bool>>>> {
+        let keys = Vec::from_iter(classes.iter().map(|name| words::key(name)));
+        let set = |cell: &String| {
+            let own = Vec::from_iter(parted(cell, true).map(words::key));
+            keys.iter().map(|class| own.contains(class)).collect()
+        };
+        self.given.as_ref().map(|given| self.picked.iter().map(|&row| given[row].as_ref().map(set)).collect())
+    }
+
     /// The different labels, numbers in their order and then words in theirs, each in its commonest spelling.
     pub fn classes(&self) -> Result<Option<Vec<String>>, Error> {
         let Some(given) = &self.given else { return Ok(None) };
-        let mut spellings: BTreeMap<String, Vec<&String>> = BTreeMap::new();
+        let (mut spellings, several) = (BTreeMap::<String, Vec<&str>>::new(), self.has_several_labels());
         self.picked
             .iter()
             .flat_map(|&row| &given[row])
+            .flat_map(|cell| parted(cell, several))
             .for_each(|label| spellings.entry(words::key(label)).or_default().push(label));
         let mut classes =
-            Vec::from_iter(spellings.into_values().filter_map(words::commonest).map(|(name, _)| name.clone()));
+            Vec::from_iter(spellings.into_values().filter_map(words::commonest).map(|(name, _)| name.to_owned()));
         let value = |name: &String| name.parse::<f64>().unwrap_or(f64::INFINITY);
         classes.sort_by(|a, b| value(a).total_cmp(&value(b)));
         let measured = classes.len() > 20 && classes.iter().map(value).any(|x| x.is_finite() && x.fract() != 0.0);

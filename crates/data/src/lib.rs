@@ -11,6 +11,7 @@ mod dataset;
 mod error;
 mod files;
 mod formats;
+mod join;
 mod labels;
 mod mask;
 mod number;

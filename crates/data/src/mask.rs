@@ -20,7 +20,9 @@ impl Dataset {
     }
 
     fn apply_mask(&mut self, spec: &str) -> Outcome<()> {
-        if self.schema.is_whitened() {
+        if !self.origins.is_empty() {
+            refuse!("a mask is for one input; leave the cells empty instead, or leave a whole input out");
+        } else if self.schema.is_whitened() {
             refuse!("a whitened model takes no gaps; train with --whiten false to use a mask");
         }
         if self.schema.layers.iter().any(|layer| layer.units == Units::Counts) {

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use harmonium_core::train::Family;
 use serde::de::value::{Error as NameError, StrDeserializer};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::Error;
 
@@ -170,6 +172,16 @@ pub struct ReadOptions {
     /// Frames on either side that each frame of a recording comes with [default: 5]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub context: Option<usize>,
+    /// Whether colours and oriented gradients stand for pictures [default: beside other inputs, unless they are a grey array]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "BOOL"))]
+    pub features: Option<bool>,
+    /// One of these options for just one of several inputs, such as tags:visible-units=counts
+    #[cfg_attr(feature = "clap", arg(long = "for", value_name = "NAME:FLAG=VALUE"))]
+    #[serde(rename = "for")]
+    pub for_input: Vec<String>,
+    /// The model that several inputs are read for. A gated model and a caption model each have their own
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub model: Option<Family>,
     /// The rows' classes: a file, a column of the table, `folder` for each file's folder, or `label` for svmlight's own
     #[cfg_attr(feature = "clap", arg(skip))]
     pub labels: Option<String>,
@@ -210,6 +222,30 @@ impl ReadOptions {
         }
     }
 
+    /// Those of one of several inputs.
+    pub(crate) fn of_input(&self, name: &str) -> Result<ReadOptions, Error> {
+        let mut own = ReadOptions { for_input: Vec::new(), labels: None, ..self.clone() };
+        for text in self.for_input.iter().filter(|text| input_named(text) == name) {
+            let setting = text.split_once(':').map_or("", |(_, setting)| setting);
+            let (flag, value) = setting.split_once('=').unwrap_or((setting, "true"));
+            let with = |value: Value| {
+                let (mut all, flag) =
+                    (json!(own), flag.trim().trim_start_matches('-').to_lowercase().replace('_', "-"));
+                match &mut all[flag] {
+                    Value::Array(list) => list.push(value),
+                    other => *other = value,
+                }
+                serde_json::from_value(all).ok()
+            };
+            let choice = value.trim().to_lowercase();
+            let read = with(value.into()).or_else(|| with(choice.parse().unwrap_or(choice.into())));
+            let remedy = "write NAME:FLAG=VALUE with a flag for reading data, such as tags:visible-units=counts";
+            own = read.ok_or_else(|| Error::Argument(format!("--for {text}: {remedy}")))?;
+        }
+        own.validate()?;
+        Ok(own)
+    }
+
     pub(crate) fn text_encoding(&self) -> Option<&'static encoding_rs::Encoding> {
         encoding_rs::Encoding::for_label(self.encoding.as_ref()?.as_bytes())
     }
@@ -225,6 +261,11 @@ impl ReadOptions {
     pub(crate) fn weight_column(&self) -> Option<&str> {
         self.weights.as_deref().filter(|_| !self.unweighted())
     }
+}
+
+/// The input that a value of `--for` is for.
+pub(crate) fn input_named(text: &str) -> String {
+    text.split(':').next().unwrap_or_default().trim().to_lowercase()
 }
 
 fn column_kind(text: &str) -> Option<(&str, ColumnKind)> {

@@ -8,7 +8,7 @@ use crate::formats::folder::{self, Folder};
 use crate::formats::patches::Patches;
 use crate::formats::sparse::{self, SparseFile};
 use crate::formats::{Format, delimited, idx, npy, npz, parquet, pictures, recordings, workbook};
-use crate::schema::Framing;
+use crate::schema::{Framing, Reading};
 use crate::table::{Expected, Table};
 use crate::tensor::Tensor;
 use crate::words::counted;
@@ -34,6 +34,8 @@ pub(crate) struct ArrayFile {
     /// Set if the values are pixels of pictures.
     pub framing: Option<Framing>,
     pub container: Container,
+    /// Those whose features the values are.
+    pub pictures: Option<Tensor>,
 }
 
 /// What an array came in.
@@ -71,11 +73,13 @@ pub(crate) struct Texts {
     pub texts: Vec<String>,
     pub names: Vec<String>,
     pub folder: Option<Folder>,
+    /// How they must be read, if their origin says so.
+    pub reading: Reading,
 }
 
 impl ArrayFile {
     pub fn new(tensor: Tensor, container: Container) -> ArrayFile {
-        ArrayFile { tensor, framing: None, container }
+        ArrayFile { tensor, framing: None, container, pictures: None }
     }
 }
 
@@ -252,7 +256,7 @@ fn parse_text(
                 "Each line is a document: {}. If it is a table, pass --format csv.",
                 counted(texts.len(), "line")
             ));
-            Source::Texts(Texts { texts, names, folder: None })
+            Source::Texts(Texts { texts, names, folder: None, reading: Reading::Words })
         }
         _ => Source::Table(delimited::read(&text, format, &Expected::by(schema), options, notes)?),
     })
@@ -310,5 +314,6 @@ fn open_folder(
     let files = 0..folder.files.len();
     let texts =
         files.clone().map(|file| folder.read(file, |path| files::read_text(path, options))).collect::<Outcome<_>>()?;
-    Ok(Source::Texts(Texts { texts, names: files.map(|file| folder.name(file)).collect(), folder: Some(folder) }))
+    let names = files.map(|file| folder.name(file)).collect();
+    Ok(Source::Texts(Texts { texts, names, folder: Some(folder), reading: Reading::Words }))
 }

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
+use harmonium_core::rows::Modality;
 use harmonium_core::units::Units;
 use serde::Serialize;
 
 use crate::schema::{Form, Role, Slot};
 use crate::words::{counted, listed, shape_text};
-use crate::{Dataset, Kind, number};
+use crate::{Dataset, Kind, Schema, number};
 
 /// The size of a data set and the reading of its columns.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -98,6 +99,17 @@ impl Dataset {
                 });
                 return entries.collect();
             }
+            Form::Several(_) => {
+                let of_input = |(input, schema): (Modality, Schema)| {
+                    let own = Dataset { rows: self.rows.only(input.parts), schema, ..self.select(&[]) }.reading();
+                    let name = move |column: &str| {
+                        if column == "all" { input.name.clone() } else { format!("{}.{column}", input.name) }
+                    };
+                    own.into_iter().map(move |column| ColumnSummary { name: name(&column.name), ..column })
+                };
+                return self.schema.inputs().into_iter().flat_map(of_input).collect();
+            }
+            Form::Array(_) if self.schema.is_described() => format!("{columns} colours and gradients"),
             Form::Array(array) => {
                 format!("{} {}", shape_text(&array.shape), if array.grey { "levels" } else { "values" })
             }

@@ -1,6 +1,6 @@
 //! Which of several models is better on the same rows, by how much, and how surely.
 
-use crate::{Data, Error, ErrorKind, EvaluateOptions, Evaluation, Method, Model, Observer, Result, Verdict};
+use crate::{Data, Error, ErrorKind, EvaluateOptions, Evaluation, Family, Method, Model, Observer, Result, Verdict};
 use harmonium_core::rows::Rows;
 use harmonium_core::statistics::mean_and_error;
 use serde::Serialize;
@@ -78,9 +78,11 @@ fn check_comparable(a: &(&str, &Model, &Data), b: &(&str, &Model, &Data)) -> Res
         let lengths: Vec<f32> = (0..rows.len()).map(|row| rows.length(row)).collect();
         let mut words = schema.vocabulary().unwrap_or_default().to_vec();
         words.sort();
-        (schema.columns(), real, lengths, words)
+        let conditional = matches!(model.fitted.family(), Family::Gated | Family::Caption);
+        (schema.columns(), real, lengths, words, conditional)
     });
     let cause = match () {
+        _ if ours.4 != theirs.4 => "one scores an input given the other, and one both together".into(),
         _ if ours.0 != theirs.0 => format!("one models {} columns and the other {}", ours.0, theirs.0),
         _ if ours.1 != theirs.1 => format!("one treats {} columns as real numbers and the other {}", ours.1, theirs.1),
         _ if ours.2 != theirs.2 || ours.3 != theirs.3 && !ours.3.is_empty() && !theirs.3.is_empty() => {

@@ -20,6 +20,17 @@ impl Data {
         Ok(Data(Dataset::read(name, options)?))
     }
 
+    /// Reads several inputs, each given as (name, file). Their rows are matched by file name, by a table's column `row`, or
+    /// else by position. For a gated or a caption model, set [`ReadOptions::model`].
+    pub fn read_inputs(inputs: &[(&str, &str)], options: &ReadOptions) -> Result<Data> {
+        Ok(Data(Dataset::read_inputs(inputs, None, options)?))
+    }
+
+    /// Reads other inputs exactly as these were read.
+    pub fn read_inputs_like(&self, inputs: &[(&str, &str)], options: &ReadOptions) -> Result<Data> {
+        Ok(Data(Dataset::read_inputs(inputs, Some(&self.0.schema), options)?))
+    }
+
     /// Reads another file exactly as this one was read, as validation data must be.
     pub fn read_like(&self, name: &str, options: &ReadOptions) -> Result<Data> {
         Ok(Data(Dataset::read_as(name, &self.0.schema, options)?))
@@ -44,6 +55,12 @@ impl Data {
             ));
         }
         self.0.set_labels(labels);
+        Ok(self)
+    }
+
+    /// With pictures for a report to show beside the first so many rows, such as those that the rows' features came from.
+    pub fn with_pictures(mut self, name: &str) -> Result<Data> {
+        self.0.show(name)?;
         Ok(self)
     }
 

@@ -3,6 +3,7 @@
 use crate::{Family, Kind, Model};
 use harmonium_core::layer::Layer;
 use harmonium_core::machine::Machine;
+use harmonium_core::third::{Design, Third};
 use harmonium_core::train::Record;
 use serde::Serialize;
 use std::fmt;
@@ -19,6 +20,11 @@ pub struct ModelInfo {
     pub columns: usize,
     /// The number of learned values.
     pub parameters: usize,
+    /// The names of its inputs, if it has several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    design: Option<Design>,
     visible: Vec<LayerInfo>,
     hidden: Vec<LayerInfo>,
     /// The number of earlier models that the file holds.
@@ -41,7 +47,7 @@ struct LayerInfo {
 impl Model {
     /// Describes the model.
     pub fn info(&self) -> ModelInfo {
-        let machine = &self.fitted.machine;
+        let (machine, inputs, upper) = (&self.fitted.machine, self.schema.inputs(), self.fitted.upper());
         let describe = |layer: &Layer| LayerInfo {
             units: layer.units.name(),
             columns: layer.columns,
@@ -52,7 +58,7 @@ impl Model {
         let own = |(index, graph): (usize, &Machine)| {
             let unused = if index > 0 {
                 graph.visible
-            } else if self.fitted.stack.is_some() && graph.hidden().is_none() {
+            } else if upper.stack.is_some() && graph.hidden().is_none() {
                 graph.layers.len()
             } else {
                 0
@@ -62,16 +68,28 @@ impl Model {
         };
         let parameters = match machine.is_lateral() {
             true => first.size() * (first.size() - first.units.per_column()) / 2 + first.size(),
-            false => self.fitted.graphs().enumerate().map(own).sum(),
+            false if self.fitted.third.is_some() && !self.fitted.has_first_layer() => 0,
+            false => upper.graphs().enumerate().map(own).sum(),
         };
+        let third = self.fitted.third.iter();
+        let of_third = |third: &Third| {
+            third.graph.weight_count() + third.hidden_layers().iter().map(|each| each.size()).sum::<usize>()
+        };
+        let parameters = parameters + third.clone().map(of_third).sum::<usize>();
         ModelInfo {
-            model: self.fitted.family(),
+            model: match self.fitted.family() {
+                Family::Dbm | Family::Rbm if !inputs.is_empty() => Family::Multimodal,
+                Family::Covariance if self.fitted.has_first_layer() => Family::Dbn,
+                family => family,
+            },
+            inputs: inputs.into_iter().map(|(input, _)| input.name).collect(),
+            design: self.fitted.design(),
             kind: self.schema.kind(),
             columns: self.schema.columns(),
             parameters,
             visible: machine.visible_layers().iter().map(describe).collect(),
-            hidden: self.fitted.hidden_layers().into_iter().map(describe).collect(),
-            trajectory: self.fitted.undirected().trajectory.len(),
+            hidden: third.flat_map(Third::hidden_layers).chain(upper.hidden_layers()).map(describe).collect(),
+            trajectory: upper.undirected().trajectory.len(),
             training: self.record.clone(),
             classes: self.classes.clone(),
             finetuning: self.finetuning.clone(),
@@ -82,6 +100,19 @@ impl Model {
 impl fmt::Display for ModelInfo {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "{:<11} {}", "model", self.model)?;
+        if !self.inputs.is_empty() {
+            writeln!(f, "{:<11} {}", "inputs", self.inputs.join(", "))?;
+        }
+        match self.design {
+            Some(Design::Gated { factors: None, .. }) | None => {}
+            Some(
+                Design::Gated { factors: Some(factors), .. }
+                | Design::Covariance { factors, .. }
+                | Design::Caption { factors, .. },
+            ) => {
+                writeln!(f, "{:<11} {factors}", "factors")?;
+            }
+        }
         for (side, layers) in [("visible", &self.visible), ("hidden", &self.hidden)] {
             for LayerInfo { units, columns, colours } in layers {
                 let colours = colours.map(|colours| format!(", {colours} colours")).unwrap_or_default();

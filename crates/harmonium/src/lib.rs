@@ -29,6 +29,8 @@
 
 #![warn(missing_docs)]
 
+mod analogy;
+mod captions;
 mod compare;
 mod data;
 mod diagnostics;
@@ -44,6 +46,7 @@ mod search;
 mod training;
 mod weights;
 
+pub use captions::{Caption, Captioning, Captions};
 pub use compare::{Comparison, Difference, Ranked, compare};
 pub use data::Data;
 pub use diagnostics::Diagnostics;

@@ -1,6 +1,6 @@
 //! A model, its file, and what can be asked of it.
 
-use crate::{Completion, Data, Error, ErrorKind, Features, Observer, Result, Samples};
+use crate::{Completion, Data, Error, ErrorKind, Family, Features, Kind, Observer, Result, Samples};
 use crate::{EvaluateOptions, Evaluation, InferOptions, ReadOptions, SampleOptions};
 use harmonium_core::archive::Archive;
 use harmonium_core::engine::isa;
@@ -10,6 +10,11 @@ use harmonium_core::train::Record;
 use harmonium_core::{Fitted, infer, plain, split};
 use harmonium_data::{Dataset, Schema, write_atomically};
 use std::path::Path;
+
+/// What takes a row's log-likelihood to the user's units. That of a gated model is of its y alone.
+pub(crate) fn log_jacobian(schema: &Schema, family: Family, rows: &Rows, row: usize) -> f64 {
+    schema.log_jacobian(rows, row, usize::from(family == Family::Gated))
+}
 
 /// A Boltzmann machine, with how its data is read and how it was trained.
 #[derive(Clone, Debug)]
@@ -47,8 +52,8 @@ impl Model {
             }
             let classes = archive.field::<Option<Vec<String>>>("classes")?.unwrap_or_default();
             let softmax =
-                fitted.classifier.as_ref().and_then(|network| network.layers.last()).map(|layer| layer.size());
-            if softmax.into_iter().chain(fitted.label_units()).any(|size| size != classes.len()) {
+                fitted.upper().classifier.as_ref().and_then(|network| network.layers.last()).map(|layer| layer.size());
+            if softmax.into_iter().chain(fitted.upper().label_units()).any(|size| size != classes.len()) {
                 return Err(Error::new(ErrorKind::Input, "its classes do not have one name each"));
             }
             let (record, finetuning) = (archive.field("training")?, archive.field("finetuning")?);
@@ -90,6 +95,16 @@ impl Model {
         Ok(Data(Dataset::read_as(name, &self.schema, options)?))
     }
 
+    /// The same for a model of several inputs, each given as (name, file). One that is left out is absent from every row.
+    pub fn read_inputs(&self, inputs: &[(&str, &str)], options: &ReadOptions) -> Result<Data> {
+        Ok(Data(Dataset::read_inputs(inputs, Some(&self.schema), options)?))
+    }
+
+    /// The same for texts, as the words, tags or captions that the model knows.
+    pub fn read_texts(&self, texts: &[String]) -> Result<Data> {
+        Ok(Data(Dataset::from_texts(texts, &self.schema)?))
+    }
+
     /// The same for an array in row-major order. NaN is a gap.
     pub fn read_array<T: Copy + Into<f64>>(&self, values: &[T], shape: &[usize]) -> Result<Data> {
         Ok(Data(Dataset::from_array(values, shape, Some(&self.schema), &ReadOptions::default())?))
@@ -125,10 +140,10 @@ impl Model {
             observer.note("This is the model's training data, which flatters it. Score rows that it has not seen.");
         }
         let offsets = Offsets {
-            rows: (0..rows.len()).map(|row| self.schema.log_jacobian(rows, row)).collect(),
-            log_z: match self.fitted.stack {
-                Some(_) => 0.0,
-                None => plain::log_z_offset(&self.fitted.machine, &crate::weights::scalings(&self.schema)),
+            rows: (0..rows.len()).map(|row| log_jacobian(&self.schema, self.fitted.family(), rows, row)).collect(),
+            log_z: match (&self.fitted.stack, &self.fitted.third) {
+                (None, None) => plain::log_z_offset(&self.fitted.machine, &crate::weights::scalings(&self.schema)),
+                _ => 0.0,
             },
         };
         Ok(evaluate(&self.fitted, rows, &offsets, options, isa()?, observer)?)
@@ -159,10 +174,9 @@ impl Model {
     fn held_label(&self, fixed: &[String]) -> Result<(Option<u16>, Vec<String>)> {
         let (mut label, mut cells) = (None, Vec::new());
         for text in fixed {
-            match text
-                .split_once('=')
-                .filter(|(name, _)| name.trim().eq_ignore_ascii_case("label") && self.fitted.label_units().is_some())
-            {
+            match text.split_once('=').filter(|(name, _)| {
+                name.trim().eq_ignore_ascii_case("label") && self.fitted.upper().label_units().is_some()
+            }) {
                 Some((_, name)) => {
                     let class =
                         self.classes.iter().position(|class| class.to_lowercase() == name.trim().to_lowercase());
@@ -175,12 +189,16 @@ impl Model {
         Ok((label, cells))
     }
 
-    /// Checks, before long work, that this model's samples could be written at `path`.
-    pub fn check_output(&self, path: impl AsRef<Path>) -> Result<()> {
-        Ok(self.schema.check_output(path.as_ref())?)
+    /// Checks, before long work, that this model's samples, or those of one of its inputs, could be written at `path`.
+    pub fn check_output(&self, path: impl AsRef<Path>, input: Option<&str>) -> Result<()> {
+        let own = input.map(|name| self.schema.input(name)).transpose()?;
+        Ok(own.as_ref().map_or(&self.schema, |(.., own)| own).check_output(path.as_ref())?)
     }
 
     /// Fills the gaps with best guesses or, if `draws` is not 0, with that many joint draws. Observed cells are kept.
+    ///
+    /// Of several inputs, a whole one may be missing, and the guess at a binary cell is then its probability. The guesses come
+    /// from mean field unless the options give a number of chains.
     pub fn complete<'a>(
         &self,
         data: &'a Data,
@@ -189,12 +207,16 @@ impl Model {
         observer: &dyn Observer,
     ) -> Result<Completion<'a>> {
         let rows = self.rows_of(data)?;
+        if self.schema.kind() == Kind::Several {
+            let (filled, uncertainty) = infer::generate(&self.for_drawing(), rows, draws, options, isa()?, observer)?;
+            return Ok(Completion { data, filled, uncertainty, input: None, top: (draws == 0).then_some(5) });
+        }
         let result = infer::complete(&self.for_drawing(), rows, draws, options, isa()?, observer)?;
         if rows.gaps() == 0 {
             observer.note("The data has no gaps, so nothing was filled. Mark cells to fill as empty, or give a mask.");
         }
         let filled = if draws == 0 { vec![result.best] } else { result.draws };
-        Ok(Completion { data, filled, uncertainty: result.uncertainty })
+        Ok(Completion { data, filled, uncertainty: Some(result.uncertainty), input: None, top: None })
     }
 
     /// The best guess at each row before it was made noisy.

@@ -1,6 +1,6 @@
 //! Rows and numbers that a model made.
 
-use crate::{Data, Error, ErrorKind, Mixing, Result};
+use crate::{Data, Error, ErrorKind, Kind, Mixing, Result};
 use harmonium_core::rows::Rows;
 use harmonium_data::Schema;
 use std::path::Path;
@@ -21,6 +21,17 @@ impl Samples {
     /// For a tempering sampler: its ladder, and whether the samples are in equilibrium.
     pub fn mixing(&self) -> Option<&Mixing> {
         self.mixing.as_ref()
+    }
+
+    /// One of several inputs alone.
+    pub fn input(&self, name: &str) -> Result<Samples> {
+        let (_, input, schema) = self.schema.input(name)?;
+        Ok(Samples { schema, rows: self.rows.only(input.parts), mixing: self.mixing.clone() })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows.len()
     }
 
     /// Rows × modelled columns, in row-major order. A letter is its place in the alphabet, and a category that is a
@@ -45,23 +56,58 @@ impl Samples {
 pub struct Completion<'a> {
     pub(crate) data: &'a Data,
     pub(crate) filled: Vec<Rows>,
-    pub(crate) uncertainty: Rows,
+    /// Mean field gives none.
+    pub(crate) uncertainty: Option<Rows>,
+    pub(crate) input: Option<String>,
+    pub(crate) top: Option<usize>,
 }
 
 impl Completion<'_> {
+    /// Chooses one of several inputs. Otherwise it is the one that was left out, or the only one with gaps.
+    #[must_use]
+    pub fn input(self, name: &str) -> Self {
+        Completion { input: Some(name.into()), ..self }
+    }
+
+    /// How many of the likeliest words or tags a table lists for a row that had none. Otherwise it is 5.
+    #[must_use]
+    pub fn top(self, count: usize) -> Self {
+        Completion { top: Some(count), ..self }
+    }
+
+    /// The name of the input that is written, if there are several.
+    fn wanted(&self) -> Result<Option<String>> {
+        let several = self.data.0.schema.kind() == Kind::Several || self.input.is_some();
+        Ok(several.then(|| self.data.0.wanted_input(self.input.as_deref())).transpose()?)
+    }
+
     /// Rows × modelled columns, as [`Samples::values`] gives them. Several draws follow one another.
-    pub fn values(&self) -> Vec<f64> {
-        self.filled.iter().flat_map(|rows| values(&self.data.0.schema, rows)).collect()
+    pub fn values(&self) -> Result<Vec<f64>> {
+        let schema = &self.data.0.schema;
+        let Some(name) = self.wanted()? else {
+            return Ok(self.filled.iter().flat_map(|rows| values(schema, rows)).collect());
+        };
+        let (_, input, own) = schema.input(&name)?;
+        Ok(self.filled.iter().flat_map(|rows| values(&own, &rows.only(input.parts.clone()))).collect())
     }
 
     /// Writes the data as it came, with its gaps filled. Ratings are written as each user's unrated items, best first.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        Ok(self.data.0.write_completed(path.as_ref(), &self.filled)?)
+        Ok(match self.wanted()? {
+            Some(name) => self.data.0.write_input(path.as_ref(), &name, &self.filled, self.top),
+            None => self.data.0.write_completed(path.as_ref(), &self.filled),
+        }?)
     }
 
     /// Writes each real gap's standard deviation, and for each discrete one the chance that its best guess is wrong.
     pub fn write_uncertainty(&self, path: impl AsRef<Path>) -> Result<()> {
-        Ok(self.data.0.write_uncertainty(path.as_ref(), &self.uncertainty)?)
+        let none =
+            || Error::new(ErrorKind::Options, "mean field tells nothing of uncertainty; give a number of chains");
+        let spread = self.uncertainty.as_ref().ok_or_else(none)?;
+        Ok(match self.wanted()? {
+            Some(name) => self.data.0.write_input_uncertainty(path.as_ref(), &name, spread),
+            None => self.data.0.write_uncertainty(path.as_ref(), spread),
+        }?)
     }
 }
 

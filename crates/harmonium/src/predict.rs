@@ -1,9 +1,9 @@
 //! The classes of rows.
 
-use crate::{Data, Family, Model, Observer, Result};
+use crate::{Data, Error, ErrorKind, Family, Model, Observer, Result};
 use harmonium_core::deep::class_probabilities;
 use harmonium_core::engine::isa;
-use harmonium_core::statistics::log_sum_exp;
+use harmonium_core::statistics::{log_sum_exp, ranking_precision};
 use harmonium_data::Dataset;
 use serde::Serialize;
 use std::borrow::Cow;
@@ -24,6 +24,12 @@ pub struct Prediction<'a> {
     /// The same for the single frames of recordings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frame_error_rate: Option<f64>,
+    /// If rows have several labels and these are given: over the classes, the mean average precision of the rows' ranking.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mean_average_precision: Option<f64>,
+    /// The same for the share of a class's 50 likeliest rows that have it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub precision_at_50: Option<f64>,
     /// For each true class, how many of its rows got each class. Labels that the model does not know add a last line.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub confusion: Vec<Vec<usize>>,
@@ -35,14 +41,19 @@ pub struct Prediction<'a> {
     pub probabilities: Vec<f64>,
     #[serde(skip)]
     data: Cow<'a, Dataset>,
+    #[serde(skip)]
+    several: bool,
+    /// Each class's own two precisions.
+    #[serde(skip)]
+    pub(crate) precisions: Vec<Option<[f64; 2]>>,
 }
 
 impl<'a> Prediction<'a> {
-    fn of(data: Cow<'a, Dataset>, classes: &[String], probabilities: Vec<f64>) -> Prediction<'a> {
+    fn of(data: Cow<'a, Dataset>, (classes, several): (&[String], bool), probabilities: Vec<f64>) -> Prediction<'a> {
         let likeliest = |row: &[f64]| (0..row.len()).rev().max_by(|&a, &b| row[a].total_cmp(&row[b])).unwrap_or(0);
         let predicted: Vec<usize> = probabilities.chunks(classes.len()).map(likeliest).collect();
         let mut confusion = Vec::new();
-        for (truth, &guess) in data.class_numbers(classes).into_iter().flatten().zip(&predicted) {
+        for (truth, &guess) in data.class_numbers(classes).filter(|_| !several).into_iter().flatten().zip(&predicted) {
             let Some(truth) = truth else { continue };
             confusion.resize(confusion.len().max(classes.len()).max(truth + 1), vec![0; classes.len()]);
             confusion[truth][guess] += 1;
@@ -50,7 +61,20 @@ impl<'a> Prediction<'a> {
         let labelled: usize = confusion.iter().flatten().sum();
         let right: usize = confusion.iter().enumerate().filter_map(|(class, line)| line.get(class)).sum();
         let error_rate = (labelled > 0).then(|| (labelled - right) as f64 / labelled as f64);
+        let sets = data.label_sets(classes).filter(|_| several).unwrap_or_default();
+        let of_class = |class: usize| {
+            let rows = probabilities.chunks(classes.len()).zip(&sets);
+            ranking_precision(rows.filter_map(|(row, set)| Some((row[class], set.as_ref()?[class]))).collect(), 50)
+        };
+        let precisions = Vec::from_iter((0..classes.len()).map(of_class));
+        let found = precisions.iter().flatten().count();
+        let mean =
+            |k: usize| (found > 0).then(|| precisions.iter().flatten().map(|each| each[k]).sum::<f64>() / found as f64);
         Prediction {
+            mean_average_precision: mean(0),
+            precision_at_50: mean(1),
+            several,
+            precisions,
             rows: predicted.len(),
             classes: classes.to_vec(),
             error_rate,
@@ -63,7 +87,12 @@ impl<'a> Prediction<'a> {
     }
 
     /// Writes each row's class. A table repeats the row's name or unmodelled columns; an array needs classes that are numbers.
+    /// Where a row can have several, there is a column for each class, with a 1 if it is more likely than not.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        if self.several {
+            let flags = Vec::from_iter(self.probabilities.iter().map(|chance| chance.round()));
+            return Ok(self.data.write_per_row(path.as_ref(), &self.classes, &flags)?);
+        }
         let names = Vec::from_iter(self.predicted.iter().map(|&class| self.classes[class].as_str()));
         Ok(self.data.write_classes(path.as_ref(), &names)?)
     }
@@ -83,7 +112,10 @@ impl Model {
     /// If `labels` names a table column that the model was trained on: the model without that column, for fine-tuning. A
     /// classifier must not read its own label.
     pub fn without_label_column(&self, labels: &str) -> Result<Option<Model>> {
-        let suits = !matches!(self.fitted.family(), Family::Independent | Family::Visible | Family::Mixture);
+        let suits = !matches!(
+            self.fitted.family(),
+            Family::Independent | Family::Visible | Family::Mixture | Family::Covariance
+        );
         let Some((schema, place)) = self.schema.without_labels(labels).filter(|_| suits) else { return Ok(None) };
         let fitted = self.fitted.without_column(place, isa()?);
         let classes = if fitted.label_units().is_some() { self.classes.clone() } else { Vec::new() };
@@ -93,8 +125,15 @@ impl Model {
     /// Classifies rows, and counts the errors if they have labels.
     pub fn predict<'a>(&self, data: &'a Data, observer: &dyn Observer) -> Result<Prediction<'a>> {
         let chances = class_probabilities(&self.fitted, self.rows_of(data)?, isa()?, observer)?;
-        let mut found = Prediction::of(Cow::Borrowed(&data.0), &self.classes, chances.cells().map(f64::from).collect());
-        if let Some(recordings) = data.0.recordings() {
+        let several = self.fitted.upper().has_several_labels();
+        if !several && data.0.has_several_labels() {
+            let message =
+                "these rows have several labels each, but the model was taught one a row; fine-tune it with such lists";
+            return Err(Error::new(ErrorKind::Input, message));
+        }
+        let mut found =
+            Prediction::of(Cow::Borrowed(&data.0), (&self.classes, several), chances.cells().map(f64::from).collect());
+        if let Some(recordings) = data.0.recordings().filter(|_| !several) {
             let pooled = recordings.iter().flat_map(|frames| {
                 let log_p = |class: usize| {
                     frames.iter().map(|&row| f64::from(chances.row(row)[class]).max(1e-30).ln()).sum::<f64>()
@@ -107,7 +146,7 @@ impl Model {
             let firsts = data.0.select(&Vec::from_iter(recordings.iter().map(|frames| frames[0])));
             found = Prediction {
                 frame_error_rate: found.error_rate,
-                ..Prediction::of(Cow::Owned(firsts), &self.classes, pooled.collect())
+                ..Prediction::of(Cow::Owned(firsts), (&self.classes, false), pooled.collect())
             };
         }
         if let Some(others) = found.confusion.get(self.classes.len()) {
@@ -126,6 +165,9 @@ impl fmt::Display for Prediction<'_> {
             let labelled = self.confusion.iter().flatten().sum::<usize>() as f64;
             let error = (rate * (1.0 - rate) / labelled).sqrt();
             writeln!(f, "{:<11} {:.2}% ± {:.2} of {labelled} with a label", "error rate", 100.0 * rate, 100.0 * error)?;
+        }
+        if let Some((mean, early)) = self.mean_average_precision.zip(self.precision_at_50) {
+            writeln!(f, "{:<11} {mean:.4}, and precision at 50 is {early:.4}", "MAP")?;
         }
         self.frame_error_rate.iter().try_for_each(|rate| writeln!(f, "{:<11} {:.2}% wrong", "frames", 100.0 * rate))?;
         write!(f, "{:<11} {}\n{:<11} {}", "classes", self.classes.len(), "rows", self.rows)

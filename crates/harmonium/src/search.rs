@@ -1,10 +1,11 @@
 //! The rows of a collection that are most like each query.
 
 use crate::outputs::extension_among;
-use crate::{Code, Data, InferOptions, Model, Observer, Result};
+use crate::{Code, Data, Error, ErrorKind, Family, InferOptions, Model, Observer, Result};
 use harmonium_core::engine::isa;
 use harmonium_core::infer::encode;
 use harmonium_core::inspect::nearest;
+use harmonium_core::third::pictures_for;
 use harmonium_data::write_table;
 use harmonium_report::Table;
 use serde::Serialize;
@@ -42,14 +43,21 @@ pub struct Match {
     pub row: usize,
     /// Its name, given as a query's is.
     pub name: String,
-    /// The cosine between its features and the query's, from −1 to 1.
-    pub cosine: f32,
+    /// The cosine between its features and the query's, from −1 to 1. For a caption model, the log-likelihood of the query's
+    /// sentence given this picture.
+    pub score: f32,
 }
+
+/// For each query, rows of the collection and their scores.
+type Found = Vec<Vec<(usize, f32)>>;
 
 impl Model {
     /// For each query, the `top` rows of the collection with the largest cosine between hidden means, from which the
     /// collection's average is first taken. Binary codes count as ±1, and so rank by Hamming distance.
     /// If the queries are the collection itself, no row is matched with itself.
+    ///
+    /// Of several inputs, those that a row lacks are inferred first, so words find pictures and pictures words. A caption
+    /// model finds the pictures that make each query's sentence likeliest.
     pub fn search(
         &self,
         collection: &Data,
@@ -58,23 +66,15 @@ impl Model {
         options: &InferOptions,
         observer: &dyn Observer,
     ) -> Result<Search> {
-        let features =
-            |data: &Data| Result::Ok(encode(&self.fitted, self.rows_of(data)?, None, options, isa()?, observer)?);
-        let (names, query_names) = (collection.0.row_names(), queries.0.row_names());
-        let fingerprint = |data: &Data| harmonium_core::split::fingerprint(&data.0.rows);
-        let own = names.len() > 1 && names == query_names && fingerprint(collection) == fingerprint(queries);
-        if own {
-            observer.note("The queries are the collection itself, so no row is matched with itself.");
-        }
-        let sought = (!own).then(|| features(queries)).transpose()?;
-        let found = nearest(
-            &features(collection)?,
-            sought.as_ref(),
-            (top, self.fitted.code() == Some(Code::Binary)),
-            isa()?,
-            observer,
-        )?;
-
+        let (names, mut query_names) = (collection.0.row_names(), queries.0.row_names());
+        let found = match self.fitted.family() {
+            Family::Caption => {
+                query_names =
+                    (0..queries.rows()).map(|row| queries.0.caption(row).unwrap_or_default().into()).collect();
+                self.pictures_for(collection, queries, top, observer)?
+            }
+            _ => self.like(collection, queries, top, options, observer)?,
+        };
         let precision = collection.0.labels().zip(queries.0.labels()).map(|(labels, wanted)| {
             let labelled = found.iter().zip(&wanted).filter(|(_, wanted)| !wanted.is_empty());
             let pairs = labelled.flat_map(|(rows, wanted)| rows.iter().map(move |&(row, _)| (row, wanted)));
@@ -82,10 +82,42 @@ impl Model {
             hits.count() as f64 / pairs.count() as f64
         });
         let top = found[0].len();
-        let named =
-            |(row, cosine): (usize, f32)| Match { row, name: names[row].clone(), cosine: cosine.clamp(-1.0, 1.0) };
+        let named = |(row, score): (usize, f32)| Match { row, name: names[row].clone(), score };
         let query = |(name, rows): (String, Vec<_>)| Query { name, matches: rows.into_iter().map(named).collect() };
         Ok(Search { top, precision, queries: query_names.into_iter().zip(found).map(query).collect() })
+    }
+
+    fn like(
+        &self,
+        collection: &Data,
+        queries: &Data,
+        top: usize,
+        options: &InferOptions,
+        observer: &dyn Observer,
+    ) -> Result<Found> {
+        let features =
+            |data: &Data| Result::Ok(encode(&self.fitted, self.rows_of(data)?, None, options, isa()?, observer)?);
+        let identity = |data: &Data| (data.0.row_names(), harmonium_core::split::fingerprint(&data.0.rows));
+        let own = collection.rows() > 1 && identity(collection) == identity(queries);
+        if own {
+            observer.note("The queries are the collection itself, so no row is matched with itself.");
+        }
+        let (sought, bits) = ((!own).then(|| features(queries)).transpose()?, self.fitted.code() == Some(Code::Binary));
+        let mut found = nearest(&features(collection)?, sought.as_ref(), (top, bits), isa()?, observer)?;
+        found.iter_mut().flatten().for_each(|(_, cosine)| *cosine = cosine.clamp(-1.0, 1.0));
+        Ok(found)
+    }
+
+    fn pictures_for(&self, collection: &Data, queries: &Data, top: usize, observer: &dyn Observer) -> Result<Found> {
+        let (chosen, sentences) = (collection.0.distinct_rows(), self.rows_of(queries)?);
+        if self.rows_of(collection)?.lacks(1, 0) || (0..queries.rows()).any(|row| sentences.length(row) == 0.0) {
+            let message = "a caption model searches a collection image=DATA, and every query needs a sentence";
+            return Err(Error::new(ErrorKind::Input, message));
+        }
+        let mut found =
+            pictures_for(&self.fitted, [&collection.0.rows.select(&chosen), sentences], top, isa()?, observer)?;
+        found.iter_mut().flatten().for_each(|(row, _)| *row = chosen[*row]);
+        Ok(found)
     }
 }
 
@@ -93,10 +125,10 @@ impl Search {
     fn table(&self) -> Table {
         let lines = self.queries.iter().flat_map(|query| {
             (1..).zip(&query.matches).map(|(rank, found): (usize, _)| {
-                vec![query.name.clone(), rank.to_string(), found.name.clone(), format!("{:.4}", found.cosine)]
+                vec![query.name.clone(), rank.to_string(), found.name.clone(), format!("{:.4}", found.score)]
             })
         });
-        Table::new(&["query", "rank", "match", "cosine"], lines)
+        Table::new(&["query", "rank", "match", "score"], lines)
     }
 
     /// Checks, before long work, that the name is that of a table.

@@ -1,10 +1,14 @@
 //! A training run, with its checkpoints.
 
+use crate::model::log_jacobian;
 use crate::{Data, Error, ErrorKind, FinetuneOptions, InferOptions, Model, Observer, Result, TrainOptions};
+use harmonium_core::Matrix;
 use harmonium_core::engine::isa;
-use harmonium_core::infer::hidden_means;
+use harmonium_core::infer::{first_features, hidden_means};
+use harmonium_core::rows::Rows;
 use harmonium_core::train::{Family, Labelling, Material, Trainer, for_patches};
 use harmonium_data::check_writable;
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -26,6 +30,7 @@ pub struct Training<'a> {
     options: Options<'a>,
     valid: Option<&'a Data>,
     init: Option<&'a Model>,
+    first_layer: Option<&'a Model>,
     output: Option<&'a Path>,
     resume: bool,
 }
@@ -33,7 +38,8 @@ pub struct Training<'a> {
 impl<'a> Training<'a> {
     /// Default options give a good model of most data. If the data has labels, a DBM or a DBN gets a label unit.
     pub fn new(data: &'a Data, options: &'a TrainOptions) -> Training<'a> {
-        Training { data, options: Options::Training(options), valid: None, init: None, output: None, resume: false }
+        let (valid, init, first_layer, output) = Default::default();
+        Training { data, options: Options::Training(options), valid, init, first_layer, output, resume: false }
     }
 
     /// Back-propagation through a model's layers. If the data has labels, the result is the same model with a classifier
@@ -44,6 +50,7 @@ impl<'a> Training<'a> {
             options: Options::Finetuning(options),
             valid: None,
             init: Some(model),
+            first_layer: None,
             output: None,
             resume: false,
         }
@@ -58,6 +65,12 @@ impl<'a> Training<'a> {
     /// Starts from a model, and takes its architecture. The data must come from its [`Model::read`].
     pub fn init(self, init: &'a Model) -> Training<'a> {
         Training { init: Some(init), ..self }
+    }
+
+    /// Trains a belief net on the features of a covariance model, which stays as it is and becomes the net's first layer. The
+    /// data must come from its [`Model::read`].
+    pub fn first_layer(self, model: &'a Model) -> Training<'a> {
+        Training { first_layer: Some(model), ..self }
     }
 
     /// Saves the model at `path`. Until then, a checkpoint that is never more than about eight seconds old stands
@@ -75,34 +88,53 @@ impl<'a> Training<'a> {
     /// Trains. If the observer interrupts, the model so far is returned, and is not [finished](Model::is_finished).
     pub fn run(self, observer: &dyn Observer) -> Result<Model> {
         self.output.map(check_writable).transpose()?;
-        let schema = self.init.map_or(&self.data.0.schema, |model| &model.schema);
-        let resolutions: Vec<Vec<f32>> = (0..schema.layers().len()).map(|part| schema.resolution(part)).collect();
-        let classes = self.classes()?;
-        let numbers = |data: &Data| -> Option<Vec<Option<u16>>> {
-            let known = |class: Option<usize>| class.filter(|&class| class < classes.len()).map(|class| class as u16);
-            Some(data.0.class_numbers(&classes)?.into_iter().map(known).collect())
+        if self.init.is_some() && self.first_layer.is_some() {
+            return Err(Error::new(ErrorKind::Options, "--init brings its own first layer; leave out --first-layer"));
+        }
+        let schema = self.init.or(self.first_layer).map_or(&self.data.0.schema, |model| &model.schema);
+        let first_layer =
+            self.first_layer.or(self.init.filter(|init| init.fitted.has_first_layer())).map(|model| &model.fitted);
+        let rows_of = |data: &'a Data| -> Result<Cow<Rows>> {
+            let rows = data.rows_for(schema)?;
+            Ok(first_layer.map_or(Ok(Cow::Borrowed(rows)), |first| {
+                first_features(first, rows, isa()?, observer).map(Cow::Owned)
+            })?)
         };
-        let (of_rows, of_valid) = (numbers(self.data), self.valid.and_then(numbers));
+        let (rows, valid, classes) = (rows_of(self.data)?, self.valid.map(rows_of).transpose()?, self.classes()?);
+        let several = self.data.0.has_several_labels();
+        let [of_rows, of_valid] = [Some(self.data), self.valid].map(|data| targets(data?, &classes, several));
         if matches!(self.options, Options::Finetuning(_))
             && of_rows.is_some()
             && self.valid.is_some()
             && of_valid.is_none()
         {
-            return Err(Error::new(
-                ErrorKind::Options,
-                "the validation rows need labels too; give them with --valid-labels",
-            ));
+            let message = "the validation rows need labels too; give them with --valid-labels";
+            return Err(Error::new(ErrorKind::Options, message));
         }
-        let of_valid = of_valid.as_deref().unwrap_or_default();
-        let material = Material {
-            labels: of_rows.as_deref().map(|of_rows| Labelling { classes: classes.len(), of_rows, of_valid }),
-            rows: self.data.rows_for(schema)?,
-            valid: self.valid.map(|valid| valid.rows_for(schema)).transpose()?,
-            init: self.init.map(|model| &model.fitted),
-            resolutions: &resolutions,
-            jacobian: &|rows, row| schema.log_jacobian(rows, row),
+        let of_valid = of_valid.unwrap_or_default();
+        let family = match self.options {
+            Options::Training(options) => self.init.map(|init| init.fitted.family()).or(options.model),
+            Options::Finetuning(_) => None,
         };
-        let patches = schema.is_whitened() && schema.picture_shape().is_some() && self.init.is_none();
+        let family = family.unwrap_or(Family::Rbm);
+        let inputs = schema.inputs().into_iter().filter(|_| !family.is_third_order());
+        let material = Material {
+            labels: of_rows.as_ref().map(|of_rows| Labelling {
+                classes: classes.len(),
+                of_rows: &of_rows.0,
+                of_valid: &of_valid.0,
+                several: several.then_some([&of_rows.1, &of_valid.1]),
+            }),
+            rows: &rows,
+            valid: valid.as_deref(),
+            init: self.init.map(|model| model.fitted.upper()),
+            modalities: &Vec::from_iter(inputs.map(|(input, _)| input)),
+            first_layer,
+            resolutions: &Vec::from_iter((0..schema.layers().len()).map(|part| schema.resolution(part))),
+            jacobian: &|rows, row| if first_layer.is_some() { 0.0 } else { log_jacobian(schema, family, rows, row) },
+        };
+        let patches =
+            schema.is_whitened() && schema.picture_shape().is_some() && self.init.or(self.first_layer).is_none();
         let mut trainer = match self.options {
             Options::Training(options) if patches => Trainer::new(material, &for_patches(options), isa()?)?,
             Options::Training(options) => Trainer::new(material, options, isa()?)?,
@@ -156,7 +188,7 @@ impl<'a> Training<'a> {
 
     /// Those of the starting model's label unit, or else those of the data.
     fn classes(&self) -> Result<Vec<String>> {
-        let Some(init) = self.init.filter(|init| init.fitted.label_units().is_some()) else {
+        let Some(init) = self.init.filter(|init| init.fitted.upper().label_units().is_some()) else {
             return Ok(self.data.0.classes()?.unwrap_or_default());
         };
         if self.data.0.class_numbers(&init.classes).is_some_and(|numbers| numbers.contains(&Some(init.classes.len()))) {
@@ -172,11 +204,11 @@ impl<'a> Training<'a> {
     fn model(&self, trainer: &Trainer, classes: &[String]) -> Model {
         let (fitted, own) = (trainer.model(), Some(trainer.record()));
         let (record, finetuning) = match self.init {
-            Some(init) if fitted.classifier.is_some() => (init.record.clone(), own),
+            Some(init) if fitted.upper().classifier.is_some() => (init.record.clone(), own),
             _ => (own, None),
         };
         let classes =
-            if finetuning.is_some() || fitted.label_units().is_some() { classes.to_vec() } else { Vec::new() };
+            if finetuning.is_some() || fitted.upper().label_units().is_some() { classes.to_vec() } else { Vec::new() };
         Model { fitted, schema: self.data.0.schema.clone(), record, finetuning, classes }
     }
 
@@ -217,12 +249,27 @@ impl<'a> Training<'a> {
         let mut options = InferOptions::default();
         (options.sweeps, options.chains) = (Some(4), Some(1));
         let means = isa().and_then(|isa| hidden_means(&model.fitted, &some, &options, isa, &()));
-        let constant = |means: harmonium_core::Matrix| {
+        let constant = |means: Matrix| {
             let like_first = |row: usize| means.row(row).iter().zip(means.row(0)).all(|(a, b)| (a - b).abs() < 0.01);
             means.rows() > 1 && (1..means.rows()).all(like_first)
         };
         means.is_ok_and(constant)
     }
+}
+
+/// Each row's class, if the data has labels. Where rows have `several`, that only says whether they are known, and a matrix
+/// has a 0 or 1 for each class.
+fn targets(data: &Data, classes: &[String], several: bool) -> Option<(Vec<Option<u16>>, Matrix)> {
+    if several {
+        let sets = data.0.label_sets(classes)?;
+        let flag = |row: usize, class: usize| f32::from(sets[row].as_ref().is_some_and(|set| set[class]));
+        return Some((
+            sets.iter().map(|set| set.as_ref().map(|_| 0)).collect(),
+            Matrix::from_fn(sets.len(), classes.len(), flag),
+        ));
+    }
+    let known = |class: Option<usize>| class.filter(|&class| class < classes.len()).map(|class| class as u16);
+    Some((data.0.class_numbers(classes)?.into_iter().map(known).collect(), Matrix::default()))
 }
 
 fn checkpoint_of(model: &Path) -> PathBuf {

@@ -71,6 +71,11 @@ impl Model {
                            safetensors, which other programs can read";
             return Err(Error::new(ErrorKind::Input, message));
         }
+        if self.fitted.is_forked() || self.fitted.third.is_some() {
+            let message = "plain weights have no pathways or factors; the model's own file is safetensors, which other \
+                           programs can read";
+            return Err(Error::new(ErrorKind::Input, message));
+        }
         let arrays = plain::export(&self.fitted.machine, &scalings(&self.schema));
         let arrays = arrays.into_iter().map(|(name, (shape, values))| (name, Array { shape, values })).collect();
         Ok(write_named(path.as_ref(), &arrays)?)

@@ -10,8 +10,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-/// A thread that has waited this long goes to sleep.
-const PATIENCE: Duration = Duration::from_micros(300);
+/// A thread that has waited this long lets others run, and after the second it goes to sleep. Waking it takes so long that
+/// the caller would do its share.
+const PATIENCE: [Duration; 2] = [Duration::from_micros(100), Duration::from_millis(4)];
 
 /// One share of a step, given its member's number. It does not unwind.
 type Job<'a> = &'a (dyn Fn(usize) + Sync);
@@ -53,7 +54,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn wait_until(ready: impl Fn() -> bool, rest: fn()) {
     let start = Instant::now();
     while !ready() {
-        if start.elapsed() < PATIENCE { std::hint::spin_loop() } else { rest() }
+        match start.elapsed() {
+            waited if waited < PATIENCE[0] => std::hint::spin_loop(),
+            waited if waited < PATIENCE[1] => thread::yield_now(),
+            _ => rest(),
+        }
     }
 }
 
@@ -99,7 +104,7 @@ impl Crew {
             // end of the wait for those can unwind.
             self.start(Some(unsafe { std::mem::transmute::<Job<'_>, Job<'static>>(&job) }));
             (0..size).for_each(|member| _ = self.shared.take(member));
-            let nap = || thread::sleep(PATIENCE / 10);
+            let nap = || thread::sleep(PATIENCE[0]);
             wait_until(|| self.shared.unfinished.load(Ordering::Acquire) == 0, nap);
             *lock(&self.shared.job) = None;
         }

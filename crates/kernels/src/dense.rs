@@ -1,9 +1,9 @@
-//! Sums of rows of floats.
+//! Sums of rows of floats, and transposes.
 
 use crate::isa::{Isa, dispatch};
 use crate::lists::Lists;
 use crate::matrix::{Matrix, TILE};
-use crate::simd::Floats;
+use crate::simd::{Floats, Ints, MOST_LANES};
 
 impl Isa {
     /// Σ left * right, over padded rows.
@@ -22,6 +22,11 @@ impl Isa {
     pub fn add_to_rows(self, values: &[f32], rows: &[u32], matrix: &mut Matrix) {
         assert_eq!(values.len(), matrix.stride());
         dispatch!(self, add_to_rows(values, rows, matrix.all_mut()))
+    }
+
+    /// Writes the columns of a matrix, from `first` on, as the padded rows of `out`.
+    pub fn write_columns(self, matrix: &Matrix, first: usize, out: &mut [f32]) {
+        dispatch!(self, write_columns(matrix, first, out))
     }
 }
 
@@ -78,4 +83,28 @@ fn dot<F: Floats>(left: &[f32], right: &[f32]) -> f64 {
         }
     }
     ((sums[0] + sums[1]) + (sums[2] + sums[3])).sum()
+}
+
+#[inline(always)]
+fn write_columns<F: Floats>(matrix: &Matrix, first: usize, out: &mut [f32]) {
+    let (stride, half) = (crate::padded(matrix.rows()).max(1), F::LANES / 2);
+    for (column, out) in (first..).step_by(F::LANES).zip(out.chunks_mut(F::LANES * stride)) {
+        for row in (0..matrix.rows()).step_by(F::LANES) {
+            let mut square = [F::splat(0.0).to_bits(); MOST_LANES];
+            for (k, line) in square[..F::LANES].iter_mut().enumerate() {
+                if row + k < matrix.rows() {
+                    *line = F::load_some(&matrix.row(row + k)[column..]).to_bits();
+                }
+            }
+            for _ in 0..F::LANES.ilog2() {
+                let old = square;
+                for k in 0..half {
+                    (square[2 * k], square[2 * k + 1]) = old[k].interleave(old[k + half]);
+                }
+            }
+            for (line, out) in square[..F::LANES].iter().zip(out.chunks_exact_mut(stride)) {
+                line.as_floats().store(&mut out[row..]);
+            }
+        }
+    }
 }

@@ -100,6 +100,18 @@ impl Matrix {
         self.lines.extend_from_slice(&other.lines);
     }
 
+    /// Matrices with the same rows, side by side.
+    pub fn abreast(parts: &[Matrix]) -> Matrix {
+        let (mut all, mut first) = (Matrix::zeros(parts[0].rows(), parts.iter().map(Matrix::columns).sum()), 0);
+        for part in parts {
+            let columns = part.columns();
+            (0..part.rows())
+                .for_each(|row| all.row_mut(row)[first..][..columns].copy_from_slice(&part.row(row)[..columns]));
+            first += columns;
+        }
+        all
+    }
+
     pub fn scale(&mut self, factor: f32) {
         self.all_mut().iter_mut().for_each(|cell| *cell *= factor);
     }

@@ -9,11 +9,14 @@ pub struct Table {
     pub rows: Vec<Vec<String>>,
     /// Whether the last column holds aligned letters.
     pub aligned: bool,
+    /// On a page, the address of a picture before each row; or none.
+    pub pictures: Vec<String>,
 }
 
 impl Table {
     pub fn new(header: &[impl ToString], rows: impl IntoIterator<Item = Vec<String>>) -> Table {
-        Table { header: header.iter().map(ToString::to_string).collect(), rows: Vec::from_iter(rows), aligned: false }
+        let header = header.iter().map(ToString::to_string).collect();
+        Table { header, rows: Vec::from_iter(rows), aligned: false, pictures: Vec::new() }
     }
 
     /// The CSS class of each column.

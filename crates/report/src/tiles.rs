@@ -29,15 +29,20 @@ impl Tiles {
         Tiles { label: label.into(), shape, pixels, captions: Vec::new(), columns: None }
     }
 
+    /// One picture, for [`Table::pictures`](crate::Table::pictures).
+    pub fn source(pixels: &[u8], shape: Shape) -> String {
+        data_url(pixels, shape, 1)
+    }
+
     /// Signed values as pixels: zero is middle grey, and the largest is black or white.
     pub fn signed(values: &[f32]) -> Vec<u8> {
         let largest = values.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
         values.iter().map(|value| (127.5 + 127.5 * value / largest).round() as u8).collect()
     }
 
-    /// All the tiles as one PNG file, about as high as wide.
+    /// All the tiles as one PNG file, about as high as wide. Pairs stay together.
     pub fn png_file(&self) -> Vec<u8> {
-        let columns = (self.pixels.len() as f64).sqrt().ceil() as usize;
+        let columns = ((self.pixels.len() as f64).sqrt().ceil() as usize).next_multiple_of(2);
         grid_png(&self.pixels, self.shape, columns, (1200 / (columns * self.shape.1).max(1)).clamp(1, 8))
     }
 

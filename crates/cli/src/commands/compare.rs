@@ -8,9 +8,9 @@ use std::path::Path;
 pub struct Args {
     #[arg(value_name = "MODEL", num_args = 2.., required = true)]
     models: Vec<String>,
-    /// Rows that no model was trained on
-    #[arg(long)]
-    data: String,
+    /// Rows that no model was trained on; for several inputs, give NAME=DATA with a --data each
+    #[arg(long, required = true)]
+    data: Vec<String>,
     #[command(flatten)]
     options: EvaluateOptions,
     #[command(flatten)]

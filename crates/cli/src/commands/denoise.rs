@@ -1,4 +1,5 @@
 use crate::context::{Context, Outcome, check_output};
+use crate::inputs::paths;
 use harmonium::{InferOptions, ReadOptions};
 use std::path::PathBuf;
 
@@ -7,7 +8,8 @@ use std::path::PathBuf;
 pub struct Args {
     model: PathBuf,
     /// The noisy rows
-    data: String,
+    #[arg(required = true)]
+    data: Vec<String>,
     /// Where to write the clean rows
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -23,9 +25,9 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         self.options.seed = context.seed;
-        check_output(&self.output, [self.model.as_path(), self.data.as_ref()])?;
+        check_output(&self.output, paths(&self.data).chain([self.model.as_path()]))?;
         let model = context.load(&self.model)?;
-        model.check_output(&self.output)?;
+        model.check_output(&self.output, None)?;
         let data = context.read(Some(&model), &self.data, &self.reading)?;
         model.denoise(&data, self.noise, &self.options, &context.terminal)?.write(&self.output)?;
         Ok(Outcome::wrote(data.rows(), "rows", &self.output))

@@ -1,4 +1,5 @@
 use crate::context::{Context, Outcome, check_output};
+use crate::inputs::paths;
 use harmonium::{InferOptions, ReadOptions};
 use std::path::PathBuf;
 
@@ -7,7 +8,8 @@ use std::path::PathBuf;
 pub struct Args {
     model: PathBuf,
     /// The rows; gaps are averaged over
-    data: String,
+    #[arg(required = true)]
+    data: Vec<String>,
     /// Where to write rows × hidden units (.npy, .npz, .csv or .tsv)
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -23,7 +25,7 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         self.options.seed = context.seed;
-        check_output(&self.output, [self.model.as_path(), self.data.as_ref()])?;
+        check_output(&self.output, paths(&self.data).chain([self.model.as_path()]))?;
         harmonium_data::check_per_row_output(&self.output).map_err(harmonium::Error::from)?;
         let model = context.load(&self.model)?;
         let data = context.read(Some(&model), &self.data, &self.reading)?;

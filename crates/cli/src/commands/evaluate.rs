@@ -1,4 +1,5 @@
 use crate::context::{Context, Outcome, check_output};
+use crate::inputs::paths;
 use harmonium::{EvaluateOptions, Family, Method, ReadOptions};
 use std::path::PathBuf;
 
@@ -7,7 +8,8 @@ use std::path::PathBuf;
 pub struct Args {
     model: PathBuf,
     /// Rows that the model was not trained on
-    data: String,
+    #[arg(required = true)]
+    data: Vec<String>,
     /// Write each row's score here; the lowest are the unusual rows
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -21,7 +23,7 @@ impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         self.options.seed = context.seed;
         if let Some(output) = &self.output {
-            check_output(output, [self.model.as_path(), self.data.as_ref()])?;
+            check_output(output, paths(&self.data).chain([self.model.as_path()]))?;
             harmonium_data::check_per_row_output(output).map_err(harmonium::Error::from)?;
         }
         let model = context.load(&self.model)?;

@@ -33,7 +33,7 @@ impl Args {
         if let Some(name) = &self.variants_file {
             self.options.read_variants(name, &self.reading, &context.terminal)?;
         }
-        let data = self.data.map(|name| context.read(Some(&model), &name, &self.reading)).transpose()?;
+        let data = self.data.map(|name| context.read(Some(&model), &[name], &self.reading)).transpose()?;
         let inspection = model.inspect(data.as_ref(), &self.options, &context.terminal)?;
         let outcome = Outcome::of(&inspection);
         let Some(output) = &self.output else { return Ok(outcome) };

@@ -1,5 +1,6 @@
 use crate::Misuse;
 use crate::context::{Context, Outcome, check_output};
+use crate::inputs::paths;
 use harmonium::ReadOptions;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +9,8 @@ use std::path::{Path, PathBuf};
 pub struct Args {
     /// A model from `finetune --labels`, or one with a label unit
     model: PathBuf,
-    data: String,
+    #[arg(required = true)]
+    data: Vec<String>,
     /// The true classes: a file, a table's column, `folder` for each file's folder, or `label` for svmlight's own
     #[arg(long, value_name = "L")]
     labels: Option<String>,
@@ -25,7 +27,7 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         for output in self.output.iter().chain(&self.probabilities) {
-            check_output(output, self.labels.iter().chain([&self.data]).map(Path::new).chain([self.model.as_path()]))?;
+            check_output(output, self.labels.iter().map(Path::new).chain(paths(&self.data)).chain([self.model.as_path()]))?;
             harmonium_data::check_per_row_output(output).map_err(harmonium::Error::from)?;
         }
         if self.output.is_some() && self.output == self.probabilities {

@@ -1,6 +1,7 @@
 use crate::context::{Context, Outcome, check_output};
+use crate::inputs::paths;
 use harmonium::{ReadOptions, SampleOptions};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// Draw new rows, each from a chain of its own
 #[derive(clap::Args)]
@@ -13,8 +14,11 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// Start the chains at these rows, which the samples will then resemble
-    #[arg(long, value_name = "DATA")]
-    from: Option<String>,
+    #[arg(long, value_name = "DATA", num_args = 1..)]
+    from: Vec<String>,
+    /// Of several inputs, write only this one
+    #[arg(long, value_name = "NAME")]
+    input: Option<String>,
     /// Hold a cell or residue in every sample, such as colour=red or 23=G, or a label unit with label=NAME; may be repeated
     #[arg(long, value_name = "COLUMN=VALUE")]
     fix: Vec<String>,
@@ -27,11 +31,12 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         self.options.seed = context.seed;
-        check_output(&self.output, self.from.iter().map(Path::new).chain([self.model.as_path()]))?;
+        check_output(&self.output, paths(&self.from).chain([self.model.as_path()]))?;
         let model = context.load(&self.model)?;
-        model.check_output(&self.output)?;
-        let from = self.from.map(|name| context.read(Some(&model), &name, &self.reading)).transpose()?;
+        model.check_output(&self.output, self.input.as_deref())?;
+        let from = context.read_any(&model, &self.from, &self.reading)?;
         let samples = model.sample(self.count, from.as_ref(), &self.fix, &self.options, &context.terminal)?;
+        let samples = self.input.iter().try_fold(samples, |all, name| all.input(name))?;
         samples.write(&self.output)?;
         let mut outcome = Outcome::wrote(self.count, "samples", &self.output);
         if let Some(mixing) = samples.mixing() {

@@ -1,4 +1,5 @@
 use crate::context::{Context, Outcome, check_output};
+use crate::inputs::paths;
 use harmonium::{InferOptions, ReadOptions, Search};
 use std::path::PathBuf;
 
@@ -6,12 +7,15 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 pub struct Args {
     model: PathBuf,
-    /// The rows to search among
-    #[arg(long, value_name = "DATA")]
-    collection: String,
+    /// The rows to search among; for several inputs, NAME=DATA for those that they have
+    #[arg(long, value_name = "DATA", required = true, num_args = 1..)]
+    collection: Vec<String>,
     /// The rows to find matches for
-    #[arg(long, value_name = "DATA")]
-    query: String,
+    #[arg(long, value_name = "DATA", num_args = 1.., required_unless_present = "words")]
+    query: Vec<String>,
+    /// Words, tags or a sentence to find matches for, in place of --query; may be repeated
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["query", "labels"])]
+    words: Vec<String>,
     /// Where both have their classes, to measure the precision: a table's column, or `folder`
     #[arg(long, value_name = "L")]
     labels: Option<String>,
@@ -31,13 +35,16 @@ impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         self.options.seed = context.seed;
         if let Some(output) = &self.output {
-            check_output(output, [self.model.as_path(), self.collection.as_ref(), self.query.as_ref()])?;
+            check_output(output, paths(&self.collection).chain(paths(&self.query)).chain([self.model.as_path()]))?;
             Search::check_output(output)?;
         }
         let model = context.load(&self.model)?;
         self.reading.labels = self.labels;
-        let read = |name: &str| context.read(Some(&model), name, &self.reading);
-        let (collection, queries) = (read(&self.collection)?, read(&self.query)?);
+        let collection = context.read(Some(&model), &self.collection, &self.reading)?;
+        let queries = match context.read_any(&model, &self.query, &self.reading)? {
+            Some(queries) => queries,
+            None => context.heard(model.read_texts(&self.words)?),
+        };
         let search = model.search(&collection, &queries, self.top as usize, &self.options, &context.terminal)?;
         let mut outcome = match &self.output {
             Some(output) => {

@@ -1,4 +1,6 @@
 use crate::context::{Context, Outcome, check_output};
+use crate::Misuse;
+use crate::inputs::Inputs;
 use anyhow::Context as _;
 use harmonium::ReadOptions;
 use serde_json::json;
@@ -23,7 +25,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> anyhow::Result<Outcome> {
-        let sets = context.read(None, &self.data, &self.reading)?.split(self.valid, self.test, context.seed)?;
+        if let Inputs::Named(_) = Inputs::of(std::slice::from_ref(&self.data))? {
+            return Err(Misuse("split one input alone, without its name; a table of tags or captions then serves every part".into()).into());
+        }
+        let sets = context.read(None, std::slice::from_ref(&self.data), &self.reading)?.split(self.valid, self.test, context.seed)?;
         std::fs::create_dir_all(&self.output).with_context(|| format!("cannot create {}", self.output.display()))?;
         let named = ["train", "valid", "test"].into_iter().zip(&sets).filter(|(_, set)| set.rows() > 0);
         let files: Vec<_> =

@@ -11,6 +11,9 @@ pub struct Args {
     /// Start from this model, and take its architecture
     #[arg(long, value_name = "MODEL")]
     init: Option<PathBuf>,
+    /// A covariance model, to be the first layer of a belief net
+    #[arg(long, value_name = "MODEL", conflicts_with = "init")]
+    first_layer: Option<PathBuf>,
     #[command(flatten)]
     options: TrainOptions,
     #[command(flatten)]
@@ -21,10 +24,13 @@ impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         self.options.seed = context.seed;
         self.options.check().map_err(harmonium::Error::from)?;
-        self.run.check_output(self.init.as_deref(), &self.reading)?;
-        let init = self.init.as_ref().map(|path| context.load(path)).transpose()?;
-        let (data, valid) = self.run.read(context, init.as_ref(), &self.reading)?;
-        let training = init.iter().fold(Training::new(&data, &self.options), Training::init);
+        self.reading.model = self.options.model;
+        let given = self.init.as_deref().or(self.first_layer.as_deref());
+        self.run.check_output(given, &self.reading)?;
+        let model = given.map(|path| context.load(path)).transpose()?;
+        let (data, valid) = self.run.read(context, model.as_ref(), &self.reading)?;
+        let with = if self.init.is_some() { Training::init } else { Training::first_layer };
+        let training = model.iter().fold(Training::new(&data, &self.options), with);
         self.run.finish(context, training, valid.as_ref())
     }
 }

@@ -1,8 +1,9 @@
 //! From a model's features to the probabilities of classes.
 
-use super::{MeanField, label_log_f};
+use super::{MeanField, imagined, label_log_f};
 use crate::dense::{Network, Observed, Pass, map_ranges};
 use crate::error::require;
+use crate::infer::first_features;
 use crate::layer::Layer;
 use crate::observer::Observer;
 use crate::rows::{Cells, Part, Rows};
@@ -16,12 +17,16 @@ use std::ops::Range;
 /// Sweeps of the mean field that a classifier reads.
 const SWEEPS: usize = 10;
 
-/// The model's upward pass under a softmax with zero weights. In a deep machine the first hidden layer also hears from the
-/// second one's mean field, which is a further input (Salakhutdinov and Hinton, 2009).
-pub fn classifier_for(model: &Fitted, classes: usize) -> Network {
-    let (mut chain, softmax) = (model.upward_chain(), Layer::neutral(Units::Categorical(classes as u16), 1));
+/// The model's upward pass under a last layer with zero weights: a softmax, or binary units where a row has several labels.
+/// In a deep machine the first hidden layer also hears from the second one's mean field, which is a further input
+/// (Salakhutdinov and Hinton, 2009). One with pathways has its recognition net instead.
+pub fn classifier_for(model: &Fitted, classes: usize, several: bool) -> Network {
+    let (units, columns) = if several { (Units::Binary, classes) } else { (Units::Categorical(classes as u16), 1) };
+    let (mut chain, softmax) = (model.upward_chain(), Layer::neutral(units, columns));
     if !model.machine.is_deep() {
         return Network(chain.stacked(softmax));
+    } else if model.is_forked() {
+        return Network(model.first_guess().0.clone().stacked(softmax));
     }
     let first = chain.visible;
     let (second, weights) = (chain.layers[first + 1].clone(), chain.couplings[first].weights.transposed());
@@ -31,8 +36,11 @@ pub fn classifier_for(model: &Fitted, classes: usize) -> Network {
 }
 
 /// The rows as the model's classifier takes them. A deep machine's mean field is kept in bytes, to be computed only once.
+/// Where there are pathways, gaps are filled instead.
 pub fn with_mean_field<'a>(model: &Fitted, rows: &'a Rows, isa: Isa, observer: &dyn Observer) -> Result<Cow<'a, Rows>> {
-    if !model.machine.is_deep() {
+    if model.is_forked() && rows.gaps() > 0 {
+        return Ok(Cow::Owned(imagined(model, rows, None, isa, observer)?));
+    } else if !model.machine.is_deep() || model.is_forked() {
         return Ok(Cow::Borrowed(rows));
     }
     let (guess, second, mut bytes) = (model.first_guess(), model.machine.visible + 1, Vec::new());
@@ -49,6 +57,13 @@ pub fn with_mean_field<'a>(model: &Fitted, rows: &'a Rows, isa: Isa, observer: &
         cells: Cells::Bytes(bytes),
     });
     Ok(Cow::Owned(rows))
+}
+
+impl Fitted {
+    /// Whether its classifier gives a row several labels.
+    pub fn has_several_labels(&self) -> bool {
+        self.classifier.iter().filter_map(|network| network.layers.last()).any(|last| last.units == Units::Binary)
+    }
 }
 
 fn gather(
@@ -72,6 +87,9 @@ pub fn classify(network: &Network, base: &[Layer], rows: &Rows, isa: Isa, observ
 /// Rows × classes: by the model's classifier, or else by its label unit.
 pub fn class_probabilities(model: &Fitted, rows: &Rows, isa: Isa, observer: &dyn Observer) -> Result<Matrix> {
     model.machine.check_rows(rows)?;
+    if let Some(above) = model.third.as_ref().and_then(|third| third.above.as_ref()) {
+        return class_probabilities(above, &first_features(model, rows, isa, observer)?, isa, observer);
+    }
     if let Some(network) = &model.classifier {
         return classify(network, &model.base, &*with_mean_field(model, rows, isa, observer)?, isa, observer);
     }
@@ -88,7 +106,7 @@ pub fn class_probabilities(model: &Fitted, rows: &Rows, isa: Isa, observer: &dyn
         });
     };
     gather(rows, (isa, observer), |observed| {
-        let highest = Pass::of(&stack.up, observed, &model.base, isa).forward(None).values.pop().unwrap_or_default();
+        let highest = stack.highest(Pass::of(&stack.up, observed, &model.base, isa).forward(None).values);
         let log_f = label_log_f(&model.undirected().machine, &highest, isa);
         let totals: Vec<f64> = log_f.iter().map(|each| log_sum_exp(each)).collect();
         Matrix::from_fn(log_f.len(), log_f[0].len(), |row, class| (log_f[row][class] - totals[row]).exp() as f32)

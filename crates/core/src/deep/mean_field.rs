@@ -59,20 +59,26 @@ impl<'a> MeanField<'a> {
             pass.receive(last);
             hold(&mut pass);
         }
-        let mut from_data = None;
+        let has_gaps = |part: &usize| observed.has_gaps && observed.cells[*part].all().iter().any(|cell| cell.is_nan());
+        let (open, lowest) = (Vec::from_iter((0..first).filter(has_gaps)), machine.tier(1));
+        let mut from_data = vec![None; lowest.end];
         for _ in 0..sweeps {
-            for part in (0..first).filter(|_| observed.has_gaps) {
+            for &part in &open {
                 pass.receive(part);
                 pass.receive_from_above(part);
                 pass.values[part] = pass.means(part);
                 observed.impose(part, &mut pass.values[part]);
-                from_data = None;
+                from_data[machine.couplings[part].upper] = None;
             }
-            pass.inputs[first] = from_data.get_or_insert_with(|| pass.input_from_below(first)).clone();
-            for layer in first..last {
-                pass.receive_from_above(layer);
-                pass.values[layer] = pass.means(layer);
-                pass.receive(layer + 1);
+            for layer in first..=last {
+                pass.inputs[layer] = match from_data.get_mut(layer) {
+                    Some(kept) => kept.get_or_insert_with(|| pass.input_from_below(layer)).clone(),
+                    None => pass.input_from_below(layer),
+                };
+                if layer < last {
+                    pass.receive_from_above(layer);
+                    pass.values[layer] = pass.means(layer);
+                }
             }
             hold(&mut pass);
         }
@@ -126,7 +132,8 @@ impl<'a> MeanField<'a> {
             pass.add_overlaps(layer, &own.inputs[layer], -1.0, &mut totals);
         }
         for (row, length) in own.lengths.iter().enumerate().filter(|_| machine.has_counts()) {
-            totals[row] += f64::from(length - 1.0) * own.isa.dot(pass.values[1].row(row), machine.layers[1].bias());
+            let (values, bias) = (pass.values[machine.visible].row(row), machine.layers[machine.visible].bias());
+            totals[row] += f64::from(length - 1.0) * own.isa.dot(values, bias);
         }
         for layer in machine.side(Side::Visible) {
             pass.receive(layer);

@@ -1,10 +1,12 @@
 //! What the deep families add to a machine: mean field, directed layers, and classifiers.
 
+mod beliefs;
 mod classifier;
 mod mean_field;
 mod pruning;
 mod stack;
 
+pub use beliefs::{Beliefs, imagined};
 pub use classifier::{class_probabilities, classifier_for, classify, with_mean_field};
 pub use mean_field::MeanField;
 pub use stack::{Stack, Top, Wake, label_log_f};

@@ -13,10 +13,10 @@ use harmonium_kernels::{Isa, Key, Matrix};
 use std::borrow::Cow;
 use std::ops::Range;
 
-/// Where the values of the highest directed layer come from.
+/// Where the values of the highest directed layers come from.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Top {
-    /// An RBM whose first visible layer it is. A second one holds a label.
+    /// An RBM whose first visible layers they are, in the order of `down`. A further one holds a label.
     Machine(Box<Fitted>),
     /// Its own biases.
     Independent,
@@ -26,7 +26,7 @@ pub enum Top {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stack {
-    /// From the visible layers up a chain of hidden ones.
+    /// From the visible layers up through tiers of hidden ones.
     pub up: Network,
     /// The same layers the other way round, with parameters of their own.
     pub down: Network,
@@ -43,7 +43,7 @@ impl Stack {
     /// Both directions with the weights of one chain of layers.
     pub fn tied(chain: &Machine, top: Top) -> Stack {
         let mut down = Network::mirror(chain);
-        down.visible = usize::from(top != Top::Independent);
+        down.visible *= usize::from(top != Top::Independent);
         Stack { up: Network(chain.clone()), down, top }
     }
 
@@ -60,14 +60,27 @@ impl Stack {
         if let Top::Machine(top) = &self.top { Some(top) } else { None }
     }
 
+    /// The stacks of several pathways, side by side.
+    pub(crate) fn abreast(pathways: &[Stack]) -> Stack {
+        let up = Machine::abreast(&Vec::from_iter(pathways.iter().map(|each| each.up.0.clone())));
+        let down = Machine::abreast(&Vec::from_iter(pathways.iter().map(Stack::generative_chain)));
+        Stack { up: Network(up), ..Stack::tied(&down, Top::Code(Code::Real)) }
+    }
+
+    /// Those of a pass through `up` that the top machine sees, in its order.
+    pub fn highest(&self, mut values: Vec<Matrix>) -> Vec<Matrix> {
+        values.drain(self.up.roots()).rev().collect()
+    }
+
     /// The generative weights and biases, in the order of `up`.
     pub fn generative_chain(&self) -> Machine {
         let (mut chain, depth) = (self.up.0.clone(), self.depth());
         let (hidden, visible) = self.down.layers.split_at(depth);
         chain.layers = visible.iter().chain(hidden.iter().rev()).cloned().collect();
-        let (hidden, visible) = self.down.couplings.split_at(depth - 1);
-        let turned = visible.iter().chain(hidden.iter().rev()).map(|coupling| coupling.weights.transposed());
-        chain.couplings.iter_mut().zip(turned).for_each(|(coupling, weights)| coupling.weights = weights);
+        for coupling in &mut chain.couplings {
+            let place = Network::mirrored(&self.up, coupling.lower) - self.up.roots().len();
+            coupling.weights = self.down.couplings[place].weights.transposed();
+        }
         chain
     }
 
@@ -96,9 +109,9 @@ impl Stack {
         Wake { up, down }
     }
 
-    /// Draws all the layers downwards, from these values of the highest unless it has its own biases.
-    pub fn dream(&self, top: Option<Matrix>, rows: (usize, &[f32]), isa: Isa, key: Key) -> Pass<'_> {
-        Pass::new(&self.down, rows, Vec::from_iter(top), isa).forward(Some(key))
+    /// Draws all the layers downwards, from these values of the highest unless they have their own biases.
+    pub fn dream(&self, top: Vec<Matrix>, rows: (usize, &[f32]), isa: Isa, key: Key) -> Pass<'_> {
+        Pass::new(&self.down, rows, top, isa).forward(Some(key))
     }
 
     /// An autoencoder's means of the visible layers, given its codes.
@@ -110,19 +123,20 @@ impl Stack {
     /// Checks one that came from a file, whose `up` is a valid chain and whose `down` mirrors it.
     pub(crate) fn validate(&self, base: &[Layer]) -> Result<()> {
         let shape = |layer: &Layer| (layer.units, layer.columns);
-        let (hidden, highest) = (self.up.hidden_layers(), &self.down.layers[0]);
+        let (hidden, highest) = (self.up.hidden_layers(), &self.down.layers[..self.up.roots().len()]);
         let fits = self.up.visible_layers().iter().map(shape).eq(base.iter().map(shape))
             && match &self.top {
-                Top::Code(Code::Real) => !matches!(highest.units, Units::Categorical(_)),
+                Top::Code(_) | Top::Independent if highest.len() > 1 => false,
+                Top::Code(Code::Real) => !matches!(highest[0].units, Units::Categorical(_)),
                 _ => hidden.iter().all(|layer| layer.units == Units::Binary),
             }
             && self.top_model().is_none_or(|top| {
                 let label = |layer: &Layer| matches!(shape(layer), (Units::Categorical(_), 1));
                 let visible = top.machine.visible_layers();
                 top.family() == Family::Rbm
-                    && shape(&visible[0]) == shape(highest)
-                    && visible.len() <= 2
-                    && visible[1..].iter().all(label)
+                    && visible.iter().take(highest.len()).map(shape).eq(highest.iter().map(shape))
+                    && visible.len() <= highest.len().max(2)
+                    && visible[highest.len()..].iter().all(label)
             });
         require!(fits, Damaged, "its networks do not fit its layers");
         Ok(())
@@ -134,7 +148,7 @@ impl Wake<'_> {
     pub fn log_p(&self, top: Option<&Machine>, labels: Option<&Labels>) -> Vec<f64> {
         let down = &self.down;
         let mut totals = top.map_or(vec![0.0; down.rows()], |top| {
-            let all = label_log_f(top, &down.values[0], down.isa).into_iter().enumerate();
+            let all = label_log_f(top, &down.values[..down.graph.visible], down.isa).into_iter().enumerate();
             let label = |row: usize| labels.and_then(|labels| labels[row]).map(usize::from);
             all.map(|(row, each)| label(row).map_or_else(|| log_sum_exp(&each), |label| each[label])).collect()
         });
@@ -151,23 +165,25 @@ impl Wake<'_> {
     }
 }
 
-/// For each row of values of a top machine's first layer, its ln f beside each label, or alone if it has no labels.
-pub fn label_log_f(top: &Machine, values: &Matrix, isa: Isa) -> Vec<Vec<f64>> {
-    let labels = top.visible_layers().iter().skip(1).map(|label| Matrix::zeros(values.rows(), label.size()));
-    let mut pass =
-        Pass::new(top, (0, &vec![1.0; values.rows()]), [values.clone()].into_iter().chain(labels).collect(), isa);
+/// For each row of values of a top machine's first layers, its ln f beside each label, or alone if it has no labels.
+pub fn label_log_f(top: &Machine, values: &[Matrix], isa: Isa) -> Vec<Vec<f64>> {
+    let (rows, label) = (values[0].rows(), values.len());
+    let labels = top.visible_layers().iter().skip(label).map(|label| Matrix::zeros(rows, label.size()));
+    let mut pass = Pass::new(top, (0, &vec![1.0; rows]), values.iter().cloned().chain(labels).collect(), isa);
     pass.receive(top.visible);
     let (mut scratch, mut buffer) = (vec![0.0; pass.inputs[top.visible].stride()], Vec::new());
     let of_row = |row: usize| {
-        let (given, own) = (pass.given(top.visible, row), isa.dot(values.row(row), top.layers[0].bias()));
+        let own: f64 =
+            values.iter().zip(&top.layers).map(|(values, layer)| isa.dot(values.row(row), layer.bias())).sum();
+        let given = pass.given(top.visible, row);
         let mut log_f = |given: Given| own + given.layer.units.unit().cumulant(given, &mut scratch);
-        let Some(Coupling { weights, .. }) = top.couplings.get(1) else { return vec![log_f(given)] };
-        let beside = |(label, bias): (usize, &f32)| {
-            f64::from(*bias) + log_f(given.with_evidence(weights.row(label), &mut buffer))
+        let Some(Coupling { weights, .. }) = top.couplings.get(label) else { return vec![log_f(given)] };
+        let beside = |(class, bias): (usize, &f32)| {
+            f64::from(*bias) + log_f(given.with_evidence(weights.row(class), &mut buffer))
         };
-        top.layers[1].bias()[..weights.rows()].iter().enumerate().map(beside).collect()
+        top.layers[label].bias()[..weights.rows()].iter().enumerate().map(beside).collect()
     };
-    (0..values.rows()).map(of_row).collect()
+    (0..rows).map(of_row).collect()
 }
 
 impl Fitted {
@@ -193,29 +209,46 @@ impl Fitted {
         }
     }
 
-    /// All the hidden layers in one chain, without a label, and with the weights that lead upwards.
+    /// All the hidden layers in one machine, without a label, and with the weights that lead upwards.
     pub fn upward_chain(&self) -> Machine {
         let Some(stack) = &self.stack else { return self.machine.clone().truncated(self.machine.depth().max(1)) };
         let Some(Fitted { machine: top, .. }) = stack.top_model() else { return stack.up.0.clone() };
         let mut chain = stack.up.0.clone().stacked(top.layers[top.visible].clone());
-        chain.couplings.last_mut().into_iter().for_each(|last| last.weights.clone_from(&top.couplings[0].weights));
+        let last = chain.couplings.iter_mut().rev().take(stack.up.roots().len());
+        last.zip(&top.couplings).for_each(|(own, theirs)| own.weights.clone_from(&theirs.weights));
         chain
     }
 
     /// The hidden layers from the bottom up, without a label.
     pub fn hidden_layers(&self) -> Vec<&Layer> {
         let own = &self.undirected().machine;
-        self.stack
-            .iter()
-            .flat_map(|stack| stack.up.hidden_layers())
-            .chain(&own.hidden_layers()[..own.depth()])
-            .collect()
+        self.stack.iter().flat_map(|stack| stack.up.hidden_layers()).chain(&own.layers[own.features()]).collect()
+    }
+
+    /// The number of features in each tier of hidden layers.
+    pub fn hidden_sizes(&self) -> Vec<usize> {
+        if let Some(third) = &self.third {
+            return [third.feature_count()]
+                .into_iter()
+                .chain(third.above.iter().flat_map(|m| m.hidden_sizes()))
+                .collect();
+        }
+        let graphs = self.stack.iter().map(|stack| &stack.up.0).chain([&self.undirected().machine]);
+        let sizes = |graph: &Machine| {
+            Vec::from_iter((1..=graph.depth()).map(|tier| graph.layers[graph.tier(tier)].iter().map(Layer::size).sum()))
+        };
+        graphs.flat_map(sizes).collect()
+    }
+
+    /// Whether its inputs have pathways of their own.
+    pub fn is_forked(&self) -> bool {
+        self.stack.as_ref().map_or(&self.machine, |stack| &stack.up.0).is_forked()
     }
 
     /// The number of classes of its label unit, if it has one.
     pub fn label_units(&self) -> Option<usize> {
         match self.stack.as_ref().and_then(Stack::top_model) {
-            Some(top) => top.machine.visible_layers().get(1).map(Layer::size),
+            Some(top) => top.machine.visible_layers().get(1).filter(|_| !self.is_forked()).map(Layer::size),
             None => self.machine.label().map(Layer::size),
         }
     }
@@ -223,14 +256,17 @@ impl Fitted {
     /// The stack in which the RBM that stood on top is directed too. It was trained with its weights multiplied by `up` on
     /// the way up and by `down` on the way down.
     pub(crate) fn frozen(&self, [up, down]: [f32; 2]) -> Stack {
+        if let Some(stack) = self.stack.as_ref().filter(|stack| stack.top_model().is_none()) {
+            return stack.clone();
+        }
         let (rbm, mut recognition) = (&self.undirected().machine, self.upward_chain());
         let mut generative = recognition.clone();
-        let (below, highest) = (recognition.layers.len() - 2, recognition.layers.len() - 1);
+        let highest = recognition.layers.len() - 1;
         if let Some(stack) = &self.stack {
             let old = stack.generative_chain();
-            generative.layers[..=below].clone_from_slice(&old.layers);
-            generative.couplings[..below].clone_from_slice(&old.couplings);
-            generative.layers[below].clone_from(&rbm.layers[0]);
+            generative.layers[..highest].clone_from_slice(&old.layers);
+            generative.couplings[..old.couplings.len()].clone_from_slice(&old.couplings);
+            old.roots().rev().zip(&rbm.layers).for_each(|(root, layer)| generative.layers[root].clone_from(layer));
         }
         for (chain, factor) in [(&mut recognition, up), (&mut generative, down)] {
             chain.couplings.iter_mut().filter(|each| each.upper == highest).for_each(|each| each.weights.scale(factor));

@@ -1,9 +1,11 @@
 //! The gradient of a network's log probabilities, by the delta rule and by back-propagation.
 
 use super::Pass;
-use super::pass::add_downwards;
+use super::bands::in_bands;
+use super::pass::{UNIT_COST, downwards};
+use crate::machine::Machine;
 use crate::units::Units;
-use harmonium_kernels::{Key, Matrix};
+use harmonium_kernels::{Isa, Key, Matrix, Strided, padded};
 use itertools::izip;
 
 /// A layer with fewer units has none to spare for dropout.
@@ -16,6 +18,39 @@ pub struct Gradient {
     pub deltas: Vec<Matrix>,
     /// By each layer's parameters.
     pub layers: Vec<Matrix>,
+    /// Further terms of one coupling: the numbers of some of its rows, and a matrix that holds them side by side.
+    pub rows: Option<(usize, Vec<u32>, Matrix)>,
+}
+
+impl Gradient {
+    pub fn none(graph: &Machine) -> Gradient {
+        let empty = vec![Matrix::default(); graph.layers.len()];
+        let layers = graph.layers.iter().map(|layer| Matrix::zeros(layer.parameters.rows(), layer.size())).collect();
+        Gradient { values: empty.clone(), deltas: empty, layers, rows: None }
+    }
+
+    /// Adds the gradient of a coupling's rows, from `first` on, to the padded rows of `out`.
+    pub fn add_to(
+        &self,
+        isa: Isa,
+        (index, [lower, upper], columns): (usize, [usize; 2], usize),
+        first: usize,
+        out: &mut [f32],
+    ) {
+        if self.deltas[upper].rows() > 0 {
+            isa.add_product(Strided::columns_of(&self.values[lower], first), &self.deltas[upper], out);
+        }
+        let Some((_, numbers, terms)) = self.rows.as_ref().filter(|rows| rows.0 == index) else { return };
+        let (stride, span) = (padded(columns), terms.columns() / columns);
+        for (place, &number) in numbers.iter().enumerate() {
+            if let Some(out) =
+                (number as usize).checked_sub(first).and_then(|row| out.get_mut(row * stride..(row + 1) * stride))
+            {
+                let terms = &terms.row(place / span)[place % span * columns..][..columns];
+                out.iter_mut().zip(terms).for_each(|(out, term)| *out += term);
+            }
+        }
+    }
 }
 
 impl Pass<'_> {
@@ -36,25 +71,28 @@ impl Pass<'_> {
     pub fn drop_out(&mut self, layer: usize, share: f32, key: Key) {
         let share = self.droppable(layer, share);
         let (limit, scale) = ((f64::from(share) * f64::from(1u32 << 31)) as u32, 1.0 / (1.0 - share));
-        for row in (0..self.rows()).filter(|_| share > 0.0) {
-            let (key, cells) = (key.with(layer as u64).with(row as u64), self.values[layer].row_mut(row));
-            self.isa.vectorise(
-                #[inline(always)]
-                || {
-                    for (unit, cell) in cells.iter_mut().enumerate() {
-                        *cell *= if key.draw(unit) < limit { 0.0 } else { scale };
-                    }
-                },
-            );
-        }
+        let (isa, stride) = (self.isa, self.values[layer].stride());
+        in_bands(&mut self.values[layer], UNIT_COST * stride, |rows, cells| {
+            for (row, cells) in rows.zip(cells.chunks_mut(stride)).filter(|_| share > 0.0) {
+                let key = key.with(layer as u64).with(row as u64);
+                isa.vectorise(
+                    #[inline(always)]
+                    || {
+                        for (unit, cell) in cells.iter_mut().enumerate() {
+                            *cell *= if key.draw(unit) < limit { 0.0 } else { scale };
+                        }
+                    },
+                );
+            }
+        });
     }
 
     /// The derivative by a layer's values, through the deltas of the layers that it feeds.
     pub fn pull(&self, layer: usize, deltas: &[Matrix]) -> Matrix {
-        let mut pull = Matrix::zeros(self.rows(), self.graph.layers[layer].size());
-        for coupling in self.graph.couplings.iter().filter(|c| c.lower == layer && deltas[c.upper].rows() > 0) {
-            add_downwards(self.isa, &coupling.weights, &deltas[coupling.upper], &mut pull);
-        }
+        let fed = self.graph.couplings.iter().filter(|c| c.lower == layer && deltas[c.upper].rows() > 0);
+        let mut pulls = fed.map(|coupling| downwards(self.isa, &coupling.weights, &deltas[coupling.upper]));
+        let mut pull = pulls.next().unwrap_or_else(|| Matrix::zeros(self.rows(), self.graph.layers[layer].size()));
+        pulls.for_each(|other| pull.add(1.0, &other));
         pull
     }
 
@@ -96,7 +134,7 @@ impl Pass<'_> {
             }
             gradient
         };
-        Gradient { layers: deltas.iter().enumerate().map(of_layer).collect(), values: self.values, deltas }
+        Gradient { layers: deltas.iter().enumerate().map(of_layer).collect(), values: self.values, deltas, rows: None }
     }
 
     /// The delta rule: the gradient of Σ coefficient × ln p(each layer's own values | the layers before it).

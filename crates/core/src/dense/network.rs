@@ -28,15 +28,19 @@ impl Network {
     /// A guess at a deep machine's posterior. Doubled weights stand in for the input from above (Salakhutdinov and
     /// Hinton, 2009).
     pub fn bottom_up(machine: &Machine) -> Network {
-        let (mut network, top) = (Network(machine.clone()), machine.visible + machine.depth() - 1);
+        let (mut network, top) = (Network(machine.clone()), machine.features().end - 1);
         network.couplings.iter_mut().filter(|coupling| coupling.upper < top).for_each(|each| each.weights.scale(2.0));
         network
     }
 
-    /// A chain of layers the other way round: from its top layer, which is the input, down to its visible ones.
+    /// Where one of a machine's layers lies in its mirror.
+    pub(crate) fn mirrored(chain: &Machine, layer: usize) -> usize {
+        if layer < chain.visible { chain.hidden_layers().len() + layer } else { chain.layers.len() - 1 - layer }
+    }
+
+    /// A machine the other way round: from its top tier, which is the input, down to its visible layers.
     pub fn mirror(chain: &Machine) -> Network {
-        let hidden = chain.hidden_layers().len();
-        let place = |layer: usize| if layer < chain.visible { hidden + layer } else { chain.layers.len() - 1 - layer };
+        let place = |layer: usize| Network::mirrored(chain, layer);
         let turn = |old: &Coupling| Coupling {
             lower: place(old.upper),
             upper: place(old.lower),
@@ -45,7 +49,7 @@ impl Network {
         let mut couplings: Vec<Coupling> = chain.couplings.iter().map(turn).collect();
         couplings.sort_by_key(|coupling| coupling.upper);
         let layers = chain.hidden_layers().iter().rev().chain(chain.visible_layers()).cloned().collect();
-        Network(Machine { layers, visible: 1, couplings })
+        Network(Machine { layers, visible: chain.roots().len(), couplings })
     }
 
     /// With a further input, after the others, that feeds the first inner layer through these weights.
@@ -62,13 +66,9 @@ impl Network {
 
     /// Draws every weight anew, with the variance `gain² × 2 / (fan-in + fan-out)` (Glorot and Bengio, 2010).
     pub fn randomise(&mut self, gain: f32, isa: Isa, key: Key) {
-        for (Coupling { weights, .. }, index) in self.couplings.iter_mut().zip(0..) {
-            let columns = weights.columns();
-            for unit in 0..weights.rows() {
-                isa.normals(key.with(index).with(unit as u64), weights.row_mut(unit));
-                weights.row_mut(unit)[columns..].fill(0.0);
-            }
-            weights.scale(gain * (2.0 / (weights.rows() + columns) as f32).sqrt());
+        for (coupling, index) in self.couplings.iter_mut().zip(0..) {
+            let fans = coupling.weights.rows() + coupling.weights.columns();
+            coupling.randomise(gain * (2.0 / fans as f32).sqrt(), isa, key.with(index));
         }
     }
 }

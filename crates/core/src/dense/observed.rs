@@ -34,12 +34,18 @@ impl Observed {
                     }
                     (Cells::Bytes(bytes), ..) => {
                         let bytes = &bytes[row * size..][..size];
-                        out.iter_mut().zip(bytes).for_each(|(out, &byte)| *out = f32::from(byte) / 255.0);
+                        isa.vectorise(
+                            #[inline(always)]
+                            || out.iter_mut().zip(bytes).for_each(|(out, &byte)| *out = f32::from(byte) / 255.0),
+                        );
                     }
                     (Cells::Floats(floats), ..) => out[..size].copy_from_slice(&floats[row * size..][..size]),
                     (Cells::Sparse { .. }, ..) => part.for_each_nonzero(row, |unit, x| out[unit] = x),
                 }
-                if let Cells::Floats(floats) = &part.cells {
+                if index == 0 && rows.lacks_words(row) {
+                    out[..size].fill(f32::NAN);
+                    has_gaps = true;
+                } else if let Cells::Floats(floats) = &part.cells {
                     for column in (0..part.columns).filter(|column| floats[row * part.columns + column].is_nan()) {
                         (column..size).step_by(part.columns).for_each(|unit| out[unit] = f32::NAN);
                         has_gaps = true;
@@ -63,10 +69,18 @@ impl Observed {
         let mut filled = self.cells.clone();
         for (cells, layer) in filled.iter_mut().zip(base).filter(|_| self.has_gaps) {
             let means = layer.means(isa);
-            let gaps = cells.all_mut().iter_mut().zip(means.iter().cycle()).filter(|(cell, _)| cell.is_nan());
-            gaps.for_each(|(cell, mean)| *cell = *mean);
+            for (row, &length) in self.lengths.iter().enumerate() {
+                let scale = if layer.units == Units::Counts { length } else { 1.0 };
+                let cells = cells.row_mut(row).iter_mut().zip(&means);
+                cells.for_each(|(cell, mean)| *cell = if cell.is_nan() { scale * mean } else { *cell });
+            }
         }
         filled
+    }
+
+    /// Whether some layers are all gaps in a row.
+    pub fn lacks(&self, mut parts: impl Iterator<Item = usize>, row: usize) -> bool {
+        parts.all(|part| self.cells[part].row(row)[..self.cells[part].columns()].iter().all(|cell| cell.is_nan()))
     }
 
     /// Sets a part's values to its cells wherever those were observed.

@@ -9,7 +9,7 @@ use crate::units::{Given, Units};
 use harmonium_kernels::{Isa, Key, Matrix, Strided};
 
 /// What a unit's mean or draw costs, in multiplications of a product.
-const UNIT_COST: usize = 40;
+pub(super) const UNIT_COST: usize = 40;
 /// So many weights are worth keeping in the caches of two cores, half in each.
 const MANY_WEIGHTS: usize = 50_000;
 
@@ -25,13 +25,26 @@ pub struct Pass<'a> {
     pub inputs: Vec<Matrix>,
 }
 
-/// Adds `upper × weights'` to `out`. Transposing the rows costs far less than transposing the weights.
-pub(super) fn add_downwards(isa: Isa, weights: &Matrix, upper: &Matrix, out: &mut Matrix) {
-    let (right, mut columns) = (upper.transposed(), Matrix::zeros(weights.rows(), upper.rows()));
-    in_bands(&mut columns, right.all().len(), |units, out| {
-        isa.add_product(Strided::rows_from(weights, units.start), &right, out);
+fn transposed(isa: Isa, matrix: &Matrix) -> Matrix {
+    let mut out = Matrix::zeros(matrix.columns(), matrix.rows());
+    in_bands(&mut out, UNIT_COST * matrix.rows(), |columns, out| isa.write_columns(matrix, columns.start, out));
+    out
+}
+
+fn product(isa: Isa, left: &Matrix, right: &Matrix) -> Matrix {
+    let mut out = Matrix::zeros(left.rows(), right.columns());
+    in_bands(&mut out, right.all().len(), |rows, out| {
+        isa.add_product(Strided::rows_from(left, rows.start), right, out)
     });
-    out.add(1.0, &columns.transposed());
+    out
+}
+
+/// `upper × weights'`. The rows are transposed, there and back, unless the weights are fewer; the sums are the same.
+pub(super) fn downwards(isa: Isa, weights: &Matrix, upper: &Matrix) -> Matrix {
+    if weights.all().len() < upper.rows() * (weights.rows() + weights.columns()) {
+        return product(isa, upper, &transposed(isa, weights));
+    }
+    transposed(isa, &product(isa, weights, &transposed(isa, upper)))
 }
 
 impl<'a> Pass<'a> {
@@ -60,7 +73,10 @@ impl<'a> Pass<'a> {
         let couplings = self.graph.couplings.iter().filter(|coupling| coupling.upper == layer);
         let weights: usize = couplings.clone().map(|coupling| coupling.weights.all().len()).sum();
         // The halves do not depend on the threads, and so neither does the sum.
-        let (parts, threads) = (if weights >= MANY_WEIGHTS { 2 } else { 1 }, threads_for(self.rows() * weights));
+        let (parts, threads) = (
+            if weights >= MANY_WEIGHTS && std::env::var("ROWS").is_err() { 2 } else { 1 },
+            threads_for(self.rows() * weights),
+        );
         let mut sums = Vec::from_iter((0..parts).map(|_| Matrix::zeros(self.rows(), self.graph.layers[layer].size())));
         let (size, stride) = (self.rows().div_ceil(threads.div_ceil(parts)).max(1), sums[0].stride());
         let bands = sums.iter_mut().enumerate().flat_map(|(part, sum)| {
@@ -90,7 +106,7 @@ impl<'a> Pass<'a> {
     /// Adds the input from the layers after it, as a machine has it.
     pub fn receive_from_above(&mut self, layer: usize) {
         for coupling in self.graph.couplings.iter().filter(|coupling| coupling.lower == layer) {
-            add_downwards(self.isa, &coupling.weights, &self.values[coupling.upper], &mut self.inputs[layer]);
+            self.inputs[layer].add(1.0, &downwards(self.isa, &coupling.weights, &self.values[coupling.upper]));
         }
     }
 
@@ -153,7 +169,9 @@ impl<'a> Pass<'a> {
             let log_weight =
                 |x: &[f32]| self.isa.dot(x, own.bias()) + self.isa.dot(x, given.input) + unit.shape_potential(own, x);
             let mut log_f = log_weight(x);
-            if log_f.is_nan() && own.units != Units::Counts {
+            if x[0].is_nan() && own.units == Units::Counts {
+                continue;
+            } else if log_f.is_nan() && own.units != Units::Counts {
                 let gaps = Vec::from_iter((0..own.columns).filter(|&column| x[column].is_nan()));
                 let (rest, units) = (own.restricted(&gaps), own.units_of_all(&gaps));
                 let input = Matrix::from_fn(1, units.len(), |_, unit| given.input[units[unit]]);

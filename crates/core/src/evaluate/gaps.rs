@@ -28,7 +28,9 @@ pub fn gaps_of(rows: &Rows, row: usize) -> Vec<Vec<usize>> {
         }
         columns
     };
-    rows.parts.iter().map(of_part).collect()
+    let mut gaps: Vec<Vec<usize>> = rows.parts.iter().map(of_part).collect();
+    gaps[0].extend((0..rows.parts[0].columns).take(if rows.lacks_words(row) { usize::MAX } else { 0 }));
+    gaps
 }
 
 /// The machine over a row's gaps, before the observed cells have raised its biases.
@@ -36,15 +38,16 @@ fn remainder(machine: &Machine, gaps: &[Vec<usize>]) -> Machine {
     let kept: Vec<usize> = (0..gaps.len()).filter(|&index| !gaps[index].is_empty()).collect();
     let restricted = kept.iter().map(|&index| machine.layers[index].restricted(&gaps[index]));
     let layers: Vec<Layer> = restricted.chain(machine.hidden_layers().iter().cloned()).collect();
+    let moved = |hidden: usize| hidden - machine.visible + kept.len();
     let couple = |(lower, &index): (usize, &usize)| {
         let (old, units) = (machine.couplings.get(index)?, machine.layers[index].units_of_all(&gaps[index]));
         let lateral = old.lower == old.upper;
-        let (upper, columns) = if lateral { (0, units.len()) } else { (kept.len(), old.weights.columns()) };
+        let (upper, columns) = if lateral { (0, units.len()) } else { (moved(old.upper), old.weights.columns()) };
         let weight = |i: usize, j: usize| old.weights.row(units[i])[if lateral { units[j] } else { j }];
         Some(Coupling { lower, upper, weights: Matrix::from_fn(units.len(), columns, weight) })
     };
-    let above = machine.couplings.iter().skip(machine.visible).zip(kept.len()..);
-    let above = above.map(|(old, lower)| Coupling { lower, upper: lower + 1, weights: old.weights.clone() });
+    let above = machine.couplings.iter().skip(machine.visible);
+    let above = above.map(|old| Coupling { lower: moved(old.lower), upper: moved(old.upper), ..old.clone() });
     Machine {
         couplings: kept.iter().enumerate().filter_map(couple).chain(above).collect(),
         visible: kept.len(),
@@ -114,13 +117,20 @@ impl Scorer<'_> {
             observed += 0.5 * chains.states[0].dot(isa, row, input);
             let units = machine.layers[0].units_of_all(&gaps[0]);
             small.layers[0].bias_mut().iter_mut().zip(units).for_each(|(bias, unit)| *bias += input[unit]);
-        } else if machine.hidden().is_some() {
-            let input = chains.inputs[machine.visible].row(row);
-            small.layers[small.visible].bias_mut().iter_mut().zip(input).for_each(|(bias, input)| *bias += input);
+        } else {
+            // The hidden layers further up hold zeros, so these inputs are those of the observed cells alone.
+            for (layer, input) in small.layers[small.visible..].iter_mut().zip(&chains.inputs[machine.tier(1)]) {
+                layer.bias_mut().iter_mut().zip(input.row(row)).for_each(|(bias, input)| *bias += input);
+            }
+        }
+        let length = if small.has_counts() { chains.lengths[row] } else { 1.0 };
+        if small.has_counts() && small.hidden().is_some() {
+            // The smaller machine counts this bias for each word again.
+            small.layers[small.visible].parameters.scale(length.recip());
         }
         let affordable = |effort: &Effort| (4 * effort.steps * effort.chains * (small.size() + 100)) as f64;
         let Some(effort) = self.effort.filter(|effort| exact::cost(&small) > affordable(effort)) else {
-            return Ok((observed + exact::log_z(&Engine::exact(small, isa), &[1.0], observer)?[0], 0.0));
+            return Ok((observed + exact::log_z(&Engine::exact(small, isa), &[length], observer)?[0], 0.0));
         };
 
         // The hidden units start with the input that gaps at their base rates would give them, which is most of the way.
@@ -134,7 +144,8 @@ impl Scorer<'_> {
             }
         }
         let path = Path { start, target: small.layers.clone() };
-        let block = vec![Chains::new(&small, 0, effort.chains)];
+        let mut block = vec![Chains::new(&small, 0, effort.chains)];
+        block[0].set_lengths(|_| length);
         let (fast, exact) = (Engine::new(small.clone(), isa), Engine::exact(small, isa));
         let key = self.key.named("gaps").with((chains.first + row) as u64);
         let (spacing, steps) = (&Spacing::even(1), effort.steps);

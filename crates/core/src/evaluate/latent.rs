@@ -46,7 +46,8 @@ impl Proposal<'_> {
             Proposal::Field(field) => field.propose(whole, key),
             Proposal::Network(stack, start, observed) => {
                 let (mut wake, top) = (stack.wake(stack.draw_up(start, key), observed), stack.top_model());
-                (wake.log_weights(top.map(|top| &top.machine), None), vec![wake.down.values.swap_remove(0)])
+                let log_weights = wake.log_weights(top.map(|top| &top.machine), None);
+                (log_weights, wake.down.values.drain(..stack.up.roots().len()).collect())
             }
         }
     }
@@ -118,7 +119,7 @@ impl<'a> Latent<'a> {
         }
         let machine = &self.model.undirected().machine;
         if let Some(classes) = self.model.label_units().filter(|_| self.model.stack.is_some()) {
-            let each = label_log_f(machine, &kept[0], self.isa);
+            let each = label_log_f(machine, &kept, self.isa);
             let label = |row: usize| pick(&each[row], key.named("label").with((first + row) as u64));
             kept.push(Matrix::from_fn(count, classes, |row, class| f32::from(class == label(row))));
         }

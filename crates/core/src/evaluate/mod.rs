@@ -11,10 +11,12 @@ mod methods;
 mod options;
 pub mod pseudo;
 mod result;
+mod third;
 mod tolerance;
 
 pub use options::{Effort, EvaluateOptions, Method, Start};
 pub use result::{Estimate, Evaluation, Verdict};
+pub(crate) use third::sentence_scores;
 
 use crate::chains::Chains;
 use crate::collapsed::Collapsed;
@@ -35,7 +37,6 @@ use gaps::{Scorer, grey_key};
 use harmonium_kernels::{Isa, Key};
 use latent::{Latent, Weighed};
 use rayon::prelude::*;
-use std::collections::BTreeMap;
 
 /// What takes figures from the machine's units to the user's.
 #[derive(Default)]
@@ -114,6 +115,9 @@ pub fn evaluate(
     let chains = options.chains.unwrap_or(100);
     options.check()?;
     model.machine.check_rows(rows)?;
+    if let Some(third) = &model.third {
+        return third::evaluate((model, third), (rows, offsets), options, isa, observer);
+    }
     check_memory((4 * chains * machine.size()) as f64, "the chains", "use fewer --chains")?;
     bounded::check(machine)?;
     let methods = methods::choose(model, rows, &options.methods)?;
@@ -159,20 +163,9 @@ fn attempt(
         variances: vec![0.0; spacing.gaps()],
         log_z: lengths
             .spread(&lengths.distinct.iter().map(|&length| path.log_z_start(isa, length)).collect::<Vec<_>>()),
-        averages: averages(rows, machine.has_counts()),
+        averages: averages(rows, machine.has_counts() && machine.visible == 1),
         log_f: offsets.added_to(log_f),
-        result: Evaluation {
-            rows: rows.len(),
-            log_z: BTreeMap::new(),
-            log_likelihood: BTreeMap::new(),
-            perplexity: BTreeMap::new(),
-            gap: None,
-            steps: methods.iter().any(|method| [Method::Ais, Method::Raise].contains(method)).then_some(steps),
-            sweeps: 0,
-            verdict: Verdict::OneSided,
-            explanation: String::new(),
-            scores: Vec::new(),
-        },
+        result: Evaluation::empty(rows.len(), methods, steps),
         scorer,
         deep,
         rows,

@@ -56,9 +56,13 @@ pub struct Evaluation {
     pub log_z: BTreeMap<Method, Estimate>,
     /// Under [`Method::Pseudo`], the log pseudo-likelihood.
     pub log_likelihood: BTreeMap<Method, Estimate>,
-    /// For documents: the exponential of minus the log-likelihood per word, averaged over the non-empty ones.
+    /// For documents: the exponential of minus the log-likelihood per word, averaged over the non-empty ones. For
+    /// captions, over all their tokens together.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub perplexity: BTreeMap<Method, Estimate>,
+    /// For a caption model, BLEU-1 to BLEU-4 of its best sentences, from 0 to 100.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bleu: Option<[f64; 4]>,
     /// AIS minus RAISE.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gap: Option<f64>,
@@ -76,6 +80,23 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
+    /// Before any of the methods has run.
+    pub(super) fn empty(rows: usize, methods: &[Method], steps: usize) -> Evaluation {
+        Evaluation {
+            rows,
+            log_z: BTreeMap::new(),
+            log_likelihood: BTreeMap::new(),
+            perplexity: BTreeMap::new(),
+            bleu: None,
+            gap: None,
+            steps: methods.iter().any(|method| [Method::Ais, Method::Raise].contains(method)).then_some(steps),
+            sweeps: 0,
+            verdict: Verdict::OneSided,
+            explanation: String::new(),
+            scores: Vec::new(),
+        }
+    }
+
     /// The most trustworthy method that ran, and its figure.
     pub fn best(&self) -> (Method, Estimate) {
         self.log_likelihood.iter().map(|(method, estimate)| (*method, *estimate)).next().expect("a method always runs")
@@ -173,6 +194,9 @@ impl fmt::Display for Evaluation {
                 write!(f, " (log Z {log_z}{ess})")?;
             }
             writeln!(f)?;
+        }
+        if let Some([one, two, three, four]) = self.bleu {
+            writeln!(f, "{:<11} {one:.1}, {two:.1}, {three:.1}, {four:.1}", "BLEU-1 to 4")?;
         }
         if let Some(gap) = self.gap {
             writeln!(f, "{:<11} {:.2} nats", "gap", (100.0 * gap).round() / 100.0 + 0.0)?;

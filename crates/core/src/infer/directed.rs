@@ -83,7 +83,8 @@ pub fn pass_down(
     let block = |range: Range<usize>| {
         let typical = |row: usize| model.lengths[key.named("length").with(row as u64).below(model.lengths.len())];
         let lengths = Vec::from_iter(range.clone().map(|row| length.map_or(typical(row), |length| length as f32)));
-        let top = top.map(|top| Observed::of(top, &Vec::from_iter(range.clone()), None, isa).cells.swap_remove(0));
+        let top = top.map(|top| Observed::of(top, &Vec::from_iter(range.clone()), None, isa).cells);
+        let top = top.into_iter().flatten().take(stack.down.visible).collect();
         stack.dream(top, (range.start, &lengths), isa, key.named("down")).values.split_off(stack.depth())
     };
     map_ranges(count, (observer, "sampling"), block, |values| to_rows(&model.base, &values, &mut rows))?;
@@ -134,7 +135,7 @@ impl<'a> Walker<'a> {
                     .for_each(|(new, old)| new.row_mut(row).copy_from_slice(old.row(row)));
             }
         }
-        chains.put(first, &hidden[..1], |chain| chain - observed.first);
+        chains.put(first, &hidden[..stack.up.tier(1).len()], |chain| chain - observed.first);
         chains.sample(self.engine, self.path.last(), Side::Visible, key);
         self.hidden = hidden;
     }

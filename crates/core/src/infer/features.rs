@@ -2,7 +2,7 @@
 
 use super::posterior::{InferOptions, Inference, Moments, guess};
 use crate::chains::Chains;
-use crate::deep::{MeanField, Stack};
+use crate::deep::{Beliefs, Stack};
 use crate::dense::{Observed, Pass, map_ranges};
 use crate::engine::Engine;
 use crate::error::{check_memory, check_range, require};
@@ -28,13 +28,19 @@ pub fn encode(
     isa: Isa,
     observer: &dyn Observer,
 ) -> Result<Matrix> {
-    let depth = model.hidden_layers().len();
+    let depth = model.hidden_sizes().len();
     check_range("layer", layer, 1..=depth.max(1))?;
-    if let Some(layer) = layer.filter(|&layer| layer < depth) {
+    if let Some(third) = &model.third {
+        let Some(above) = third.above.as_ref().filter(|_| layer != Some(1)) else {
+            return super::third::features((model, third), rows, isa, observer);
+        };
+        let rows = super::first_features(model, rows, isa, observer)?;
+        return encode(above, &rows, layer.map(|layer| layer - 1), options, isa, observer);
+    } else if let Some(layer) = layer.filter(|&layer| layer < depth) {
         return deep_means(model, rows, layer, options, isa, observer);
     }
     let mut means = hidden_means(model, rows, options, isa, observer)?;
-    let feature: fn(f32) -> f32 = match model.hidden_layers()[depth - 1].units {
+    let feature: fn(f32) -> f32 = match model.hidden_layers().last().map_or(Units::Binary, |top| top.units) {
         Units::Spin => |p| 2.0 * p - 1.0,
         _ if model.code() == Some(Code::Binary) => f32::round,
         _ => return Ok(means),
@@ -44,7 +50,7 @@ pub fn encode(
     Ok(means)
 }
 
-/// By mean field in a deep machine, and otherwise by one pass upwards with any gaps at their base rates.
+/// Those of a tier's layers, side by side.
 fn deep_means(
     model: &Fitted,
     rows: &Rows,
@@ -55,18 +61,11 @@ fn deep_means(
 ) -> Result<Matrix> {
     model.machine.check_rows(rows)?;
     check_range("sweeps", options.sweeps, 1..=100_000_000)?;
-    check_memory(rows.len() as f64 * model.hidden_layers()[layer - 1].size() as f64, "the features", "use fewer rows")?;
-    let (guess, chain) = (model.machine.is_deep().then(|| model.first_guess()), model.upward_chain().truncated(layer));
+    check_memory(rows.len() as f64 * model.hidden_sizes()[layer - 1] as f64, "the features", "use fewer rows")?;
+    let beliefs = Beliefs::new(model, options.sweeps, isa);
     let block = |range: Range<usize>| {
-        let (observed, sweeps) = (Observed::of(rows, &Vec::from_iter(range), None, isa), options.sweeps);
-        let mut pass = match &guess {
-            Some(guess) => {
-                let sweeps = sweeps.unwrap_or(MeanField::SWEEPS);
-                MeanField::from_network((&model.machine, guess), (&observed, &model.base), sweeps, isa).pass
-            }
-            None => Pass::of(&chain, &observed, &model.base, isa).forward(None),
-        };
-        pass.values.swap_remove(chain.layers.len() - 1)
+        let values = beliefs.of(&Observed::of(rows, &Vec::from_iter(range), None, isa));
+        Matrix::abreast(&values[beliefs.layers().tier(layer)])
     };
     let mut features = Matrix::default();
     map_ranges(rows.len(), (observer, "encoding"), block, |some| features.append(&some))?;
@@ -82,8 +81,10 @@ pub fn hidden_means(
     observer: &dyn Observer,
 ) -> Result<Matrix> {
     let machine = &model.machine;
-    if model.stack.is_some() || machine.is_deep() {
-        return deep_means(model, rows, model.hidden_layers().len(), options, isa, observer);
+    if model.third.is_some() {
+        return encode(model, rows, None, options, isa, observer);
+    } else if model.stack.is_some() || machine.is_deep() {
+        return deep_means(model, rows, model.hidden_sizes().len(), options, isa, observer);
     }
     let Some(hidden) = machine.hidden() else {
         return Err(Error::Unsuitable("this model has no hidden units, so it gives no features".into()));

@@ -6,11 +6,13 @@ mod posterior;
 mod sample;
 mod steer;
 mod tempered;
+mod third;
 
 pub use features::{encode, hidden_means, reconstruct, squared_errors};
-pub use posterior::{Completion, InferOptions, complete, denoise};
+pub use posterior::{Completion, InferOptions, complete, denoise, generate};
 pub use sample::{Conditions, Drawn, SampleOptions, Sampling, annealing_frames, sample};
 pub use tempered::Mixing;
+pub use third::{first_features, transform};
 
 use crate::anneal::{Ladder, Tempering, rising};
 use crate::chains::Chains;

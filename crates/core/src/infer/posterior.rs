@@ -3,6 +3,7 @@
 use super::directed::Walker;
 use super::settle;
 use crate::chains::Chains;
+use crate::deep::imagined;
 use crate::engine::Engine;
 use crate::error::{check_memory, check_range, require};
 use crate::evaluate::bounded;
@@ -103,6 +104,7 @@ impl<'a> Inference<'a> {
     ) -> Result<Self> {
         check_range("sweeps", options.sweeps, 2..=100_000_000)?;
         check_range("chains", options.chains, 1..=10_000)?;
+        model.check_pairwise("fill gaps or denoise")?;
         model.machine.check_rows(rows)?;
         bounded::check(&model.machine)?;
         let remedy = "use `denoise` for its reconstructions, or train with --model dbn";
@@ -187,6 +189,7 @@ pub(super) fn guess(layer: &Layer, moments: &Moments, column: usize, grey: bool)
             (colour as f64, (1.0 - p).max(0.0))
         }
         Units::Gaussian => (mean, (moments.squares[column] - mean * mean).max(0.0).sqrt()),
+        Units::Counts => (mean, mean.sqrt()),
         _ => (if grey { mean.min(1.0) } else { mean.round() }, mean.min(1.0 - mean).max(0.0)),
     };
     (value as f32, doubt as f32)
@@ -217,9 +220,41 @@ pub fn complete(
     isa: Isa,
     observer: &dyn Observer,
 ) -> Result<Completion> {
+    fill(model, rows, (draws, &Vec::from_iter(rows.parts.iter().map(Part::is_grey))), options, isa, observer)
+}
+
+/// The same for rows of several inputs, where the guess at a binary unit is its probability. Unless draws or chains are asked
+/// for, the guesses come from mean field, which tells nothing of their uncertainty.
+pub fn generate(
+    model: &Fitted,
+    rows: &Rows,
+    draws: usize,
+    options: &InferOptions,
+    isa: Isa,
+    observer: &dyn Observer,
+) -> Result<(Vec<Rows>, Option<Rows>)> {
+    let in_layers = model.family() == Family::Rbm || model.is_forked() || model.machine.is_deep();
+    if draws > 0 || options.chains.is_some() || !in_layers {
+        let found = fill(model, rows, (draws, &vec![true; rows.parts.len()]), options, isa, observer)?;
+        return Ok((if draws == 0 { vec![found.best] } else { found.draws }, Some(found.uncertainty)));
+    }
+    model.machine.check_rows(rows)?;
+    check_range("sweeps", options.sweeps, 1..=100_000_000)?;
+    Ok((vec![imagined(model, rows, options.sweeps, isa, observer)?], None))
+}
+
+/// `grey` says of each part whether a binary unit's guess is its mean.
+fn fill(
+    model: &Fitted,
+    rows: &Rows,
+    (draws, grey): (usize, &[bool]),
+    options: &InferOptions,
+    isa: Isa,
+    observer: &dyn Observer,
+) -> Result<Completion> {
     check_range("draws", Some(draws), 0..=10_000)?;
     require!(
-        !model.machine.has_counts(),
+        !model.machine.has_counts() || rows.usual_words > 0,
         Unsuitable,
         "word counts have no gaps to fill: an absent word is a count of zero"
     );
@@ -227,7 +262,7 @@ pub fn complete(
     check_memory(((draws + 2) * columns) as f64 * rows.len() as f64, "the completions", "use fewer rows or --draws")?;
     let mut inference = Inference::new(model, rows, options, isa, observer)?;
     inference.chains = inference.chains.max(draws);
-    let (best, grey): (Rows, Vec<bool>) = (as_floats(rows, |x| x), rows.parts.iter().map(Part::is_grey).collect());
+    let best = as_floats(rows, |x| x);
     let mut result = Completion { uncertainty: as_floats(rows, |_| 0.0), draws: vec![best.clone(); draws], best };
     let fill = |row: usize, moments: &[Moments], states: &[State], first_chain: usize| {
         for (part, gaps) in gaps_of(rows, row).into_iter().enumerate() {

@@ -103,7 +103,9 @@ pub fn sample(
     observer: &dyn Observer,
 ) -> Result<Drawn> {
     check(model, count, conditions, options)?;
-    if let Some(stack) = &model.stack {
+    if let Some(third) = &model.third {
+        return super::third::sample_rows((model, third), (count, conditions), options, isa, observer);
+    } else if let Some(stack) = &model.stack {
         return sample_down((model, stack), count, conditions, options, isa, observer);
     }
     let model = &steered(model, options.temperature.unwrap_or(1.0), &options.clamp_hidden, conditions.label)?;
@@ -263,7 +265,7 @@ fn check(model: &Fitted, count: usize, conditions: Conditions, options: &SampleO
         "annealing starts from the base rates, so it cannot take --from; use --sampler gibbs"
     );
     require!(
-        conditions.fixed.is_none() || !machine.has_counts(),
+        conditions.fixed.is_none() || !machine.has_counts() || machine.visible > 1,
         Options,
         "word counts cannot be fixed; use --clamp-hidden"
     );
@@ -271,12 +273,12 @@ fn check(model: &Fitted, count: usize, conditions: Conditions, options: &SampleO
     check_memory(count as f64 * columns as f64, "the samples", "ask for fewer")?;
     [conditions.from, conditions.fixed].into_iter().flatten().try_for_each(|rows| machine.check_rows(rows))?;
     require!(
-        options.sampler != Some(Sampling::Trajectory) || !model.undirected().trajectory.is_empty(),
+        options.sampler != Some(Sampling::Trajectory) || !model.upper().undirected().trajectory.is_empty(),
         Unsuitable,
         "this model holds no trajectory; train it with --sampler trajectory, or use --sampler parallel-tempering"
     );
     require!(
-        conditions.label.is_none_or(|label| model.label_units() > Some(label.into())),
+        conditions.label.is_none_or(|label| model.upper().label_units() > Some(label.into())),
         Unsuitable,
         "this model has no label unit; train it with --model dbn or dbm, and --labels"
     );

@@ -4,15 +4,16 @@ use super::descent::descend;
 use super::options::Code;
 use super::work::Work;
 use super::{Clock, Inputs};
-use crate::dense::Pass;
-use harmonium_kernels::Matrix;
+use crate::dense::{Observed, Pass};
+use crate::rows::Modality;
+use harmonium_kernels::{Key, Matrix};
 
 /// The noise in a binary code's input, which can be beaten only by being firmly on or off (Salakhutdinov and Hinton, 2009).
 const CODE_NOISE: f32 = 4.0;
 
 /// `dropped` are the shares of the inputs and of the hidden units that are dropped out.
 pub fn classify(work: &mut Work, inputs: &Inputs, chosen: &[usize], dropped: [f32; 2], clock: Clock) -> bool {
-    let (Some(network), Some(labels)) = (&mut work.model.classifier, inputs.labels_of(chosen)) else {
+    let (Some(network), Some(labels)) = (&mut work.model.classifier, inputs.labels) else {
         unreachable!("the stage began with both")
     };
     let (last, key) = (network.layers.len() - 1, clock.now("dropout"));
@@ -24,9 +25,7 @@ pub fn classify(work: &mut Work, inputs: &Inputs, chosen: &[usize], dropped: [f3
         pass.drop_out(layer, dropped[1], key);
     }
     pass.receive(last);
-    let targets = Matrix::from_fn(chosen.len(), network.layers[last].size(), |row, class| {
-        f32::from(labels[row] == Some(class as u16))
-    });
+    let targets = labels.targets(false, chosen);
     let mut deltas = pass.no_deltas();
     deltas[last] = pass.errors(last, &targets, &inputs.coefficients(chosen, false));
     pass.propagate(&mut deltas, dropped[1]);
@@ -42,7 +41,8 @@ pub fn reconstruct(work: &mut Work, inputs: &Inputs, chosen: &[usize], clock: Cl
         unreachable!("the stage began with both")
     };
     let (observed, code, isa) = (inputs.observe(chosen, None), stack.up.layers.len() - 1, clock.isa);
-    let mut up = Pass::of(&stack.up, &observed, &inputs.base.base, isa).forward(None);
+    let shown = (!inputs.modalities.is_empty()).then(|| withheld(&observed, inputs.modalities, clock.now("withheld")));
+    let mut up = Pass::of(&stack.up, shown.as_ref().unwrap_or(&observed), &inputs.base.base, isa).forward(None);
     if noisy {
         let mut noise = Matrix::zeros(chosen.len(), stack.up.layers[code].size());
         (0..chosen.len()).for_each(|row| isa.normals(clock.now("noise").with(row as u64), noise.row_mut(row)));
@@ -62,4 +62,21 @@ pub fn reconstruct(work: &mut Work, inputs: &Inputs, chosen: &[usize], clock: Cl
         ([up.gradient(up_deltas), down.gradient(down_deltas)], (clock.rule(), clock.settings.weight_decay as f32));
     descend((&mut stack.up, up_history), &gradients[..1], how, &[], isa)
         && descend((&mut stack.down, down_history), &gradients[1..], how, &[], isa)
+}
+
+/// The rows, most of which go without one of their inputs, so that the others learn to stand in for it (Ngiam and others,
+/// 2011).
+fn withheld(observed: &Observed, modalities: &[Modality], key: Key) -> Observed {
+    let mut shown = Observed { has_gaps: true, ..observed.clone() };
+    for row in 0..observed.lengths.len() {
+        let held = Vec::from_iter(modalities.iter().filter(|each| !observed.lacks(each.parts.clone(), row)));
+        let Some(chosen) = held.get(key.with(row as u64).below(held.len() + 1)).filter(|_| held.len() > 1) else {
+            continue;
+        };
+        for cells in &mut shown.cells[chosen.parts.clone()] {
+            let columns = cells.columns();
+            cells.row_mut(row)[..columns].fill(f32::NAN);
+        }
+    }
+    shown
 }

@@ -1,14 +1,16 @@
 //! The model that a stage begins with.
 
-use super::Inputs;
 use super::options::{Code, Family, Pretraining};
 use super::plan::multipliers;
 use super::settings::{Settings, Stage};
+use super::{Inputs, third};
 use crate::deep::{Stack, Top, classifier_for};
 use crate::dense::{Network, Observed, to_rows};
+use crate::inspect::column_means;
 use crate::layer::Layer;
 use crate::machine::Machine;
 use crate::population::no_rows;
+use crate::rows::Modality;
 use crate::units::Units;
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key};
@@ -26,10 +28,19 @@ pub fn begin(
     let (base, isa) = (&inputs.base, inputs.isa);
     let label = inputs.classes.map(|classes| Layer::neutral(Units::Categorical(classes as u16), 1));
     let chain = || {
-        let layers = settings.hidden.iter().map(|&size| Layer::neutral(Units::Binary, size));
-        layers.fold(base.machine.clone(), Machine::stacked)
+        let on = |below: Machine, sizes: &[usize]| {
+            sizes.iter().map(|&size| Layer::neutral(Units::Binary, size)).fold(below, Machine::stacked)
+        };
+        let pathway = |(input, sizes): (&Modality, &Vec<usize>)| {
+            on(Machine::independent(base.base[input.parts.clone()].to_vec()), sizes)
+        };
+        match &Vec::from_iter(inputs.modalities.iter().zip(&settings.pathways).map(pathway))[..] {
+            [] => on(base.machine.clone(), &settings.hidden),
+            pathways => on(Machine::abreast(pathways), &settings.hidden[settings.hidden.len() - 1..]),
+        }
     };
     Ok(match (settings.stage, before) {
+        (Stage::Third(design), _) => third::begin(design, before.map(|(model, _)| model), inputs, key)?,
         (Stage::Flat, None) if settings.model != Family::Rbm => base.with_machine(match settings.model {
             Family::Mixture => {
                 base.machine.clone().stacked(Layer::neutral(Units::Categorical(settings.hidden[0] as u16), 1))
@@ -71,12 +82,20 @@ pub fn begin(
             base.with_stack(model.unrolled(settings.code.unwrap_or(Code::Real)))
         }
         (Stage::Classification { random_start, .. }, Some((model, _))) => {
-            let mut network = classifier_for(model, inputs.classes.unwrap_or(1));
+            let several = inputs.labels.is_some_and(|labels| labels.several.is_some());
+            let mut network = classifier_for(model, inputs.classes.unwrap_or(1), several);
             if random_start {
                 // Sigmoids need four times the usual spread to pass a signal on.
                 network.randomise(4.0, isa, key.named("random"));
                 network.layers.iter_mut().for_each(|layer| *layer = Layer::neutral(layer.units, layer.columns));
                 network.couplings.last_mut().into_iter().for_each(|softmax| softmax.weights.scale(0.0));
+            }
+            if let Some((labels, last)) = inputs.labels.filter(|_| several).zip(network.layers.last_mut()) {
+                // Most labels are rare, which would take the biases long to learn.
+                let (shares, rows) =
+                    (column_means(&labels.targets(false, &inputs.training)), inputs.training.len() as f32);
+                let odds = shares.iter().map(|share| (share * rows + 1.0) / ((1.0 - share) * rows + 1.0));
+                last.bias_mut().iter_mut().zip(odds).for_each(|(bias, odds)| *bias = odds.ln());
             }
             Fitted { classifier: Some(network), ..model.clone() }
         }
@@ -140,17 +159,17 @@ fn with_small_weights(mut machine: Machine, isa: Isa, key: Key) -> Machine {
     machine
 }
 
-/// Independent units like the stack's highest layer on the training rows, beside any label unit.
+/// Independent units like the stack's highest layers on the training rows, beside any label unit.
 fn top_rates(stack: &Stack, label: Option<Layer>, inputs: &Inputs, key: Key) -> Result<Fitted> {
     let (key, training) = (key.named("base rates"), &inputs.training);
     let some = Vec::from_iter(key.permutation(training.len()).into_iter().take(FOR_BASE_RATES).map(|k| training[k]));
-    let machine = Machine::independent(vec![stack.down.layers[0].clone()]);
+    let machine = Machine::independent(stack.down.visible_layers().to_vec());
     let mut rows = no_rows(&machine);
     for chosen in some.chunks(256) {
         let (key, isa) = (key.with(chosen[0] as u64), inputs.isa);
         let observed = Observed::of(&inputs.rows, chosen, Some(&|row| key.with(row as u64)), isa);
         let drawn = stack.draw_up(&stack.start(&observed, &inputs.base.base, isa), key.named("up")).values;
-        to_rows(&machine.layers, &drawn[drawn.len() - 1..], &mut rows);
+        to_rows(&machine.layers, &stack.highest(drawn), &mut rows);
     }
     let base = Vec::from_iter(Fitted::with_data(machine, &rows)?.base.into_iter().chain(label));
     Ok(Fitted::without_data(Machine::independent(base)))
@@ -158,8 +177,8 @@ fn top_rates(stack: &Stack, label: Option<Layer>, inputs: &Inputs, key: Key) -> 
 
 /// The deep machine of some pretrained RBMs, in which each gives a layer its share of the input, and their upward pass.
 fn assembled(stack: &Stack, scheme: Pretraining) -> (Machine, Machine) {
-    let (mut machine, first, depth) = (stack.generative_chain(), stack.up.visible, stack.depth());
-    for (layer, index) in (first..).take(depth).enumerate() {
+    let (mut machine, depth) = (stack.generative_chain(), stack.up.depth());
+    for (layer, index) in stack.up.features().map(|index| (stack.up.tier_of(index) - 1, index)) {
         let [up, _, weight] = multipliers(scheme, layer, depth);
         let above = if layer + 1 < depth { 1.0 - weight / up } else { 0.0 };
         machine.layers[index].parameters.scale(above);

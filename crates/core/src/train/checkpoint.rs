@@ -1,7 +1,7 @@
 //! Everything beyond the model that a run needs to go on exactly. Random streams are keyed by the update, so they need
 //! no saving.
 
-use super::{Record, Trainer, enter};
+use super::{Reads, Record, Trainer};
 use crate::archive::Archive;
 use crate::error::require;
 use crate::{Fitted, Result};
@@ -10,18 +10,31 @@ impl Trainer<'_> {
     /// Adds the trainer's own state to an archive of [`Trainer::model`] and [`Trainer::record`].
     pub fn store(&mut self, archive: &mut Archive) {
         self.work.store(archive);
+        let own = matches!(self.stages[self.stage].reads, Reads::Input(_)).then(|| self.own_model());
+        for (k, pathway) in self.pathways.iter().chain(&own).enumerate() {
+            pathway.store_as(&format!("trainer.pathway.{k}."), archive);
+        }
         self.monitor.iter().for_each(|monitor| monitor.store(archive));
     }
 
     /// Goes on from a checkpoint of the same run, in a trainer that has not passed its stage.
     pub fn restore(&mut self, record: Record, archive: &Archive) -> Result<()> {
         self.check_same_run(&record)?;
-        let (model, damaged) = (Fitted::restore(archive)?, "its model does not match its settings");
+        let damaged = "its model does not match its settings";
         require!((self.stage..self.stages.len()).contains(&record.stage), Damaged, "{damaged}");
         while self.stage < record.stage {
-            self.stage += 1;
-            (self.work, self.monitor) = enter(&self.stages, self.stage, Some(&self.work.model()), &self.inputs)?;
+            self.next_stage(self.work.model())?;
         }
+        let pathway = |k: usize| Fitted::restore_as(&format!("trainer.pathway.{k}."), archive);
+        for (k, own) in self.pathways.iter_mut().enumerate() {
+            let stored = pathway(k)?;
+            require!(stored.has_shape_of(own), Damaged, "{damaged}");
+            *own = stored;
+        }
+        let model = match self.stages[self.stage].reads {
+            Reads::Input(_) => pathway(self.pathways.len())?,
+            _ => Fitted::restore(archive)?.upper().clone(),
+        };
         let fits = model.has_shape_of(&self.work.model) && record.updates <= self.total();
         require!(fits && record.curve.is_sorted_by_key(|point| point.stage), Damaged, "{damaged}");
         (self.update, self.curve, self.order) = (record.updates, record.curve, Vec::new());

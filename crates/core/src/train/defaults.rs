@@ -1,7 +1,7 @@
 //! The settings that suit some data. Each rule was chosen by the likelihood of validation rows.
 
 use super::options::{Code, Family, HiddenUnits, Optimizer, Pretraining, Sampler, TrainOptions};
-use super::settings::{Settings, Stage};
+use super::settings::{Reads, Settings, Stage};
 use crate::layer::effective_rows;
 use crate::rows::Rows;
 use crate::units::Units;
@@ -32,6 +32,8 @@ pub struct Task {
     pub model: Family,
     pub stage: Stage,
     pub hidden: Vec<usize>,
+    pub pathways: Vec<Vec<usize>>,
+    pub reads: Reads,
     pub code: Option<Code>,
     real_hidden: bool,
     gaussian: bool,
@@ -54,6 +56,8 @@ impl Task {
             model,
             stage,
             hidden: Vec::new(),
+            pathways: Vec::new(),
+            reads: Reads::All,
             code: None,
             real_hidden: hidden.is_real(),
             gaussian: has(Units::Gaussian),
@@ -66,6 +70,11 @@ impl Task {
         }
     }
 
+    /// The same on a share of the rows.
+    pub fn on(&self, reads: Reads, share: f64) -> Task {
+        Task { reads, rows: self.rows * share, ..self.clone() }
+    }
+
     /// That of pretraining one of the hidden layers, counted from 0.
     pub fn of_layer(&self, layer: usize, scales: [f32; 2]) -> Task {
         let (hidden, code) = (self.hidden[..=layer].to_vec(), self.code.filter(|_| layer + 1 == self.hidden.len()));
@@ -75,7 +84,9 @@ impl Task {
             1 => bits.then_some(self.units),
             _ => Some(self.hidden[layer - 2]),
         };
-        let mirrored = self.model == Family::Dbn && two_below.is_some_and(|size| size <= self.hidden[layer]);
+        let mirrored = self.model == Family::Dbn
+            && self.reads == Reads::All
+            && two_below.is_some_and(|size| size <= self.hidden[layer]);
         let task = Task {
             stage: Stage::Pretraining { scales, mirrored },
             real_hidden: code == Some(Code::Real),
@@ -85,6 +96,11 @@ impl Task {
         };
         let Some(&units) = self.hidden[..layer].last() else { return task };
         Task { gaussian: false, counts: false, categorical: false, columns: units, units, ..task }
+    }
+
+    /// That of each layer, in a model with pathways.
+    pub fn usual_width(&self) -> usize {
+        (self.units / 2).min(self.rows as usize / 3).clamp(32, 512)
     }
 
     pub fn usual_sizes(&self) -> Vec<usize> {
@@ -99,9 +115,9 @@ impl Task {
         };
         let first = wanted.min(20_000_000 / self.units).max(1);
         match self.model {
-            Family::Independent | Family::Visible => Vec::new(),
+            Family::Independent | Family::Visible | Family::Gated | Family::Covariance | Family::Caption => Vec::new(),
             Family::Rbm | Family::Mixture => vec![first],
-            Family::Dbm | Family::Dbn => vec![first, first],
+            Family::Dbm | Family::Dbn | Family::Multimodal => vec![first, first],
             Family::Helmholtz => vec![first.min(200); 2],
             Family::Autoencoder => vec![first, first.div_ceil(2), (self.columns / 8).clamp(2, 30)],
         }
@@ -113,7 +129,7 @@ impl Task {
         match self.stage {
             _ if self.model == Family::Visible => sizes[0] * sizes[0],
             Stage::Pretraining { .. } => sizes[0] * sizes[sizes.len() - 1],
-            _ => sizes.windows(2).map(|pair| pair[0] * pair[1]).sum(),
+            _ => sizes.windows(2).map(|pair| pair[0] * pair[1]).sum::<f64>() / self.pathways.len().max(1) as f64,
         }
     }
 
@@ -124,7 +140,7 @@ impl Task {
     pub fn has_chains(&self) -> bool {
         match self.stage {
             Stage::WakeSleep { .. } => self.model == Family::Dbn,
-            _ => !self.is_network() && !matches!(self.model, Family::Mixture | Family::Independent),
+            _ => !self.is_network() && !matches!(self.model, Family::Mixture | Family::Independent | Family::Caption),
         }
     }
 

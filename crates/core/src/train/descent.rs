@@ -1,44 +1,51 @@
 //! One update of a network's parameters.
 
 use super::optimizer::{History, Rule};
-use crate::dense::{Gradient, Network, in_shares, threads_for};
-use crate::machine::LARGEST_PARAMETER;
-use harmonium_kernels::{Isa, Matrix, Strided, largest_magnitude};
+use crate::dense::{Gradient, in_shares, threads_for};
+use crate::machine::{LARGEST_PARAMETER, Machine};
+use harmonium_kernels::{Isa, Matrix, largest_magnitude};
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The most rows of weights whose gradient is summed and used while it is in cache.
 const BAND: usize = 96;
 
+thread_local! {
+    static STEPS: Cell<Matrix> = Cell::default();
+}
+
 /// Moves the network along the sum of some gradients. `ceilings` belong to its last layers. Returns false if a parameter
 /// is no longer usable.
 pub fn descend(
-    (network, history): (&mut Network, &mut History),
+    (network, history): (&mut Machine, &mut History),
     gradients: &[Gradient],
     (rule, decay): (Rule, f32),
     ceilings: &[Vec<f32>],
     isa: Isa,
 ) -> bool {
     let (rule, mut usable) = (rule.for_network(), true);
-    for (coupling, memory) in network.couplings.iter_mut().zip(&mut history.couplings) {
+    for (index, (coupling, memory)) in network.couplings.iter_mut().zip(&mut history.couplings).enumerate() {
         let (lower, upper, weights) = (coupling.lower, coupling.upper, &mut coupling.weights);
         let (stride, columns, copies) = (weights.stride(), weights.columns(), memory.rows() / weights.rows());
-        let threads = threads_for(weights.all().len() * gradients[0].deltas[upper].rows());
+        let threads =
+            threads_for(weights.all().len() * gradients.iter().map(|each| each.deltas[upper].rows()).sum::<usize>());
         let size = weights.rows().div_ceil(weights.rows().div_ceil(BAND).next_multiple_of(threads));
         let mut memories = memory.all_mut().chunks_mut((copies * size * stride).max(1));
         let bands = Vec::from_iter(
             weights.all_mut().chunks_mut(size * stride).map(|band| (band, memories.next().unwrap_or_default())),
         );
         let update = |band: usize, weights: &mut [f32], memory: &mut [f32]| {
-            let mut steps = Matrix::zeros(weights.len() / stride, columns);
-            let steps = steps.all_mut();
+            let mut buffer = STEPS.take();
+            if buffer.all().len() < weights.len() {
+                buffer = Matrix::zeros(BAND, columns);
+            }
+            let steps = &mut buffer.all_mut()[..weights.len()];
             isa.vectorise(
                 #[inline(always)]
                 || steps.iter_mut().zip(&*weights).for_each(|(step, weight)| *step = -decay * weight),
             );
-            for Gradient { values, deltas, .. } in gradients {
-                isa.add_product(Strided::columns_of(&values[lower], band * size), &deltas[upper], steps);
-            }
-            isa.vectorise(
+            gradients.iter().for_each(|each| each.add_to(isa, (index, [lower, upper], columns), band * size, steps));
+            let usable = isa.vectorise(
                 #[inline(always)]
                 || {
                     for (row, (weights, step)) in weights.chunks_mut(stride).zip(steps.chunks_mut(stride)).enumerate() {
@@ -47,7 +54,9 @@ pub fn descend(
                     }
                     largest_magnitude(weights) <= LARGEST_PARAMETER
                 },
-            )
+            );
+            STEPS.set(buffer);
+            usable
         };
         let all_usable = AtomicBool::new(true);
         in_shares(bands.into_iter().enumerate().collect(), threads, |(band, (weights, memory))| {

@@ -2,12 +2,16 @@
 
 use super::monitor::Jacobian;
 use super::phases::average;
-use crate::Fitted;
+use super::settings::Reads;
 use crate::deep::Labels;
 use crate::dense::Observed;
-use crate::rows::Rows;
+use crate::error::require;
+use crate::layer::Layer;
+use crate::machine::Machine;
+use crate::rows::{Modality, Rows};
 use crate::units::Units;
-use harmonium_kernels::{Isa, Key};
+use crate::{Fitted, Result};
+use harmonium_kernels::{Isa, Key, Matrix};
 use std::borrow::Cow;
 
 /// What a model is trained on.
@@ -18,6 +22,10 @@ pub struct Material<'a> {
     pub valid: Option<&'a Rows>,
     pub labels: Option<Labelling<'a>>,
     pub init: Option<&'a Fitted>,
+    /// The named inputs, if there are several.
+    pub modalities: &'a [Modality],
+    /// The covariance model whose features the rows are.
+    pub first_layer: Option<&'a Fitted>,
     /// For each Gaussian part, the step between its columns' values, in standardised units.
     pub resolutions: &'a [Vec<f32>],
     pub jacobian: Jacobian<'a>,
@@ -28,15 +36,42 @@ pub struct Labelling<'a> {
     pub classes: usize,
     pub of_rows: &'a Labels,
     pub of_valid: &'a Labels,
+    /// Where a row can have several labels, each one's 0 or 1 for every class, and the same for the validation rows. The
+    /// lists above then only say whether a row's labels are known.
+    pub several: Option<[&'a Matrix; 2]>,
+}
+
+impl Labelling<'_> {
+    /// What a classifier should say of some training or validation rows.
+    pub(super) fn targets(&self, valid: bool, chosen: &[usize]) -> Matrix {
+        let labels = if valid { self.of_valid } else { self.of_rows };
+        let one = |row: usize, class: usize| f32::from(labels[chosen[row]] == Some(class as u16));
+        match self.several {
+            Some(sets) => sets[usize::from(valid)].select(chosen.iter().copied()),
+            None => Matrix::from_fn(chosen.len(), self.classes, one),
+        }
+    }
 }
 
 impl<'a> Material<'a> {
     pub fn new(rows: &'a Rows) -> Material<'a> {
-        Material { rows, valid: None, labels: None, init: None, resolutions: &[], jacobian: &|_, _| 0.0 }
+        Material {
+            rows,
+            valid: None,
+            labels: None,
+            init: None,
+            modalities: &[],
+            first_layer: None,
+            resolutions: &[],
+            jacobian: &|_, _| 0.0,
+        }
     }
 }
 
+#[derive(Clone)]
 pub struct Inputs<'a> {
+    pub reads: Reads,
+    pub modalities: &'a [Modality],
     /// For a deep machine's classifier, with their mean field.
     pub rows: Cow<'a, Rows>,
     pub valid: Option<Cow<'a, Rows>>,
@@ -56,7 +91,43 @@ pub struct Inputs<'a> {
     pub isa: Isa,
 }
 
-impl Inputs<'_> {
+/// The base rates and lengths of some rows, around an independent machine.
+pub fn base_of(rows: &Rows) -> Result<Fitted> {
+    let neutral = rows.parts.iter().map(|part| Layer::neutral(part.units, part.columns)).collect();
+    let rates = Fitted::with_data(Machine::independent(neutral), rows)?;
+    Ok(rates.with_machine(Machine::independent(rates.base.clone())))
+}
+
+impl<'a> Inputs<'a> {
+    /// These inputs, followed by those of the stages that read fewer rows.
+    pub fn with_views(self) -> Result<Vec<Inputs<'a>>> {
+        let having = |rows: &Rows, among: &[usize], needed: &[Modality]| {
+            Vec::from_iter(among.iter().copied().filter(|&row| needed.iter().all(|each| rows.has(each, row))))
+        };
+        let mut views = Vec::new();
+        for modality in self.modalities {
+            let own = having(&self.rows, &self.training, std::slice::from_ref(modality));
+            require!(!own.is_empty(), Unsuitable, "no training row has the input {}", modality.name);
+            let rows = self.rows.only(modality.parts.clone()).select(&own);
+            views.push(Inputs {
+                reads: Reads::Input(modality.name.clone()),
+                base: base_of(&rows)?,
+                rows: Cow::Owned(rows),
+                training: (0..own.len()).collect(),
+                held_out: Vec::new(),
+                valid: None,
+                ..self.clone()
+            });
+        }
+        if !self.modalities.is_empty() {
+            let training = having(&self.rows, &self.training, self.modalities);
+            require!(!training.is_empty(), Unsuitable, "no training row has all of the inputs, so nothing links them");
+            views.push(Inputs { reads: Reads::Complete, training, ..self.clone() });
+        }
+        views.insert(0, self);
+        Ok(views)
+    }
+
     /// With a key, grey levels are drawn as bits.
     pub fn observe(&self, chosen: &[usize], grey: Option<Key>) -> Observed {
         let key = grey.map(|key| move |row: usize| key.with(row as u64));

@@ -14,6 +14,7 @@ mod mixture;
 mod monitor;
 mod optimizer;
 mod options;
+mod pathways;
 mod phases;
 mod plan;
 mod product;
@@ -22,6 +23,7 @@ mod recorder;
 mod settings;
 mod step;
 mod stirring;
+mod third;
 mod wake_sleep;
 mod work;
 
@@ -32,11 +34,10 @@ pub use options::{
     Code, Family, FinetuneOptions, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions,
 };
 pub use record::Record;
-pub use settings::{Settings, Stage};
+pub use settings::{Reads, Settings, Stage};
 
-use crate::deep::with_mean_field;
+use crate::deep::{Stack, with_mean_field};
 use crate::error::require;
-use crate::layer::Layer;
 use crate::machine::Machine;
 use crate::observer::{Observer, Progress};
 use crate::split::{fingerprint, split};
@@ -72,7 +73,11 @@ impl Clock<'_> {
 }
 
 pub struct Trainer<'a> {
-    inputs: Inputs<'a>,
+    /// All the rows, and then those that some stages are confined to.
+    views: Vec<Inputs<'a>>,
+    first_layer: Option<&'a Fitted>,
+    /// The pathways that are pretrained, each as its last stage left it, until they are joined.
+    pathways: Vec<Fitted>,
     fingerprint: String,
     other_inputs: String,
     /// Whether the held-out rows choose a stage's model, and may end it early.
@@ -97,9 +102,10 @@ impl<'a> Trainer<'a> {
             require!(same, Unsuitable, "the model of --init has no label unit for these classes; leave out --labels");
             inputs.classes = init.label_units();
         }
-        let stages =
-            plan::training(options, material.init, (material.rows, inputs.training.len()), material.labels.is_some())?;
-        Trainer::start(material, inputs, stages, material.valid.is_some())
+        let mut views = inputs.with_views()?;
+        let stages = plan::training(options, material, &views)?;
+        views.retain(|view| view.reads == Reads::All || stages.iter().any(|stage| stage.reads == view.reads));
+        Trainer::start(material, views, stages, material.valid.is_some())
     }
 
     /// Makes a classifier of the material's `init` or, without labels, an autoencoder.
@@ -119,7 +125,7 @@ impl<'a> Trainer<'a> {
             inputs.rows = with_mean_field(model, material.rows, isa, observer)?;
             inputs.valid = material.valid.map(|valid| with_mean_field(model, valid, isa, observer)).transpose()?;
         }
-        Trainer::start(material, inputs, stages, true)
+        Trainer::start(material, vec![inputs], stages, true)
     }
 
     /// Without validation rows, holds out a tenth of the rows, and at most `spared`.
@@ -132,9 +138,7 @@ impl<'a> Trainer<'a> {
     ) -> Result<Inputs<'a>> {
         let Material { rows, valid, labels, .. } = material;
         require!(!rows.is_empty(), Unsuitable, "the data has no rows");
-        let neutral = rows.parts.iter().map(|part| Layer::neutral(part.units, part.columns)).collect();
-        let rates = Fitted::with_data(Machine::independent(neutral), rows)?;
-        let base = rates.with_machine(Machine::independent(rates.base.clone()));
+        let base = inputs::base_of(rows)?;
         valid.iter().try_for_each(|valid| base.machine.check_rows(valid))?;
         material.init.iter().try_for_each(|model| model.machine.check_rows(rows))?;
 
@@ -150,6 +154,8 @@ impl<'a> Trainer<'a> {
         let held_out = valid.map_or(spared, |valid| usable(valid.len(), needed.map(|labels| labels.of_valid)));
         require!(!training.is_empty(), Unsuitable, "no row has a label");
         Ok(Inputs {
+            reads: Reads::All,
+            modalities: material.modalities,
             rows: Cow::Borrowed(rows),
             valid: valid.map(Cow::Borrowed),
             classes: labels.map(|labels| labels.classes),
@@ -166,17 +172,24 @@ impl<'a> Trainer<'a> {
 
     fn start(
         material: Material<'a>,
-        mut inputs: Inputs<'a>,
+        mut views: Vec<Inputs<'a>>,
         stages: Vec<Settings>,
         validates: bool,
     ) -> Result<Trainer<'a>> {
-        inputs.depth = stages[stages.len() - 1].hidden.len();
-        inputs.ceilings = inputs::ceilings(material.rows, material.resolutions, stages[0].least_sigma as f32);
-        let (work, monitor) = enter(&stages, 0, material.init, &inputs)?;
+        let last = &stages[stages.len() - 1];
+        let ceilings = inputs::ceilings(material.rows, material.resolutions, last.least_sigma as f32);
+        for view in &mut views {
+            let own = material.modalities.iter().find(|each| view.reads == Reads::Input(each.name.clone()));
+            view.ceilings = ceilings[own.map_or(0..ceilings.len(), |own| own.parts.clone())].to_vec();
+            view.depth = last.hidden.len();
+        }
+        let (work, monitor) = enter(&stages, 0, material.init, &views)?;
         let (fingerprint, other_inputs) = (fingerprint(material.rows), record::other_inputs(material));
-        let (order, curve) = Default::default();
+        let (order, curve, pathways) = Default::default();
         let mut trainer = Trainer {
-            inputs,
+            views,
+            first_layer: material.first_layer,
+            pathways,
             fingerprint,
             other_inputs,
             validates,
@@ -193,8 +206,12 @@ impl<'a> Trainer<'a> {
         Ok(trainer)
     }
 
+    fn updates_of(&self, settings: &Settings) -> u64 {
+        settings.updates(view(&self.views, settings).training.len())
+    }
+
     fn total(&self) -> u64 {
-        self.stages[self.stage].updates(self.inputs.training.len())
+        self.updates_of(&self.stages[self.stage])
     }
 
     /// The present stage's part of the curve.
@@ -214,10 +231,24 @@ impl<'a> Trainer<'a> {
     /// Goes on to the next stage, if this one is over.
     fn advance(&mut self) -> Result<()> {
         while self.stage + 1 < self.stages.len() && self.stage_is_over() {
-            (self.work, self.monitor) = enter(&self.stages, self.stage + 1, Some(&self.model()), &self.inputs)?;
-            (self.stage, self.update) = (self.stage + 1, 0);
+            self.next_stage(self.own_model())?;
             self.watch();
         }
+        Ok(())
+    }
+
+    /// Enters the next stage, with the model that this one has made.
+    fn next_stage(&mut self, model: Fitted) -> Result<()> {
+        let ([last, next], mut before) = ([0, 1].map(|ahead| &self.stages[self.stage + ahead]), Some(model));
+        if matches!(last.reads, Reads::Input(_)) && next.reads != last.reads {
+            self.pathways.extend(before.take().map(|model| model.with_stack(model.frozen(last.scales()))));
+        }
+        if before.is_none() && !matches!(next.reads, Reads::Input(_)) {
+            let stacks = Vec::from_iter(self.pathways.drain(..).filter_map(|pathway| pathway.stack));
+            before = Some(self.views[0].base.with_stack(Stack::abreast(&stacks)));
+        }
+        (self.work, self.monitor) = enter(&self.stages, self.stage + 1, before.as_ref(), &self.views)?;
+        (self.stage, self.update) = (self.stage + 1, 0);
         Ok(())
     }
 
@@ -229,10 +260,10 @@ impl<'a> Trainer<'a> {
 
     /// The same as a share of all stages' work.
     pub fn progress(&self) -> Progress {
-        let (units, rows) = (self.inputs.base.machine.size(), self.inputs.training.len());
-        let cost = |settings: &Settings| if self.stages.len() > 1 { defaults::cost(settings, units) } else { 1 };
+        let units = |settings: &Settings| view(&self.views, settings).base.machine.size();
+        let cost = |each: &Settings| if self.stages.len() > 1 { defaults::cost(each, units(each)) } else { 1 };
         let whole = |stages: &[Settings]| {
-            stages.iter().fold(0, |sum: u64, each| sum.saturating_add(cost(each).saturating_mul(each.updates(rows))))
+            stages.iter().fold(0, |sum: u64, each| sum.saturating_add(cost(each).saturating_mul(self.updates_of(each))))
         };
         let done = whole(&self.stages[..self.stage]).saturating_add(self.update * cost(&self.stages[self.stage]));
         let monitor = self.points().last().and_then(|point| point.held_out);
@@ -242,7 +273,8 @@ impl<'a> Trainer<'a> {
 
     /// Makes one update. After an error the trainer is of no more use.
     pub fn step(&mut self) -> Result<()> {
-        let (settings, training, total) = (&self.stages[self.stage], &self.inputs.training, self.total());
+        let (settings, total) = (&self.stages[self.stage], self.total());
+        let inputs @ Inputs { training, .. } = view(&self.views, settings);
         let (per_epoch, key) = (training.len().div_ceil(settings.batch) as u64, key_of(&self.stages, self.stage));
         let (epoch, place) = (self.update / per_epoch, (self.update % per_epoch) as usize);
         if place == 0 || self.order.is_empty() {
@@ -250,8 +282,8 @@ impl<'a> Trainer<'a> {
                 key.named("order").with(epoch).permutation(training.len()).into_iter().map(|k| training[k]).collect();
         }
         let chosen = &self.order[place * settings.batch..self.order.len().min((place + 1) * settings.batch)];
-        let isa = settings.precision(self.inputs.isa);
-        if !self.work.update(&self.inputs, chosen, Clock { settings, update: self.update, total, key, isa }) {
+        let isa = settings.precision(inputs.isa);
+        if !self.work.update(inputs, chosen, Clock { settings, update: self.update, total, key, isa }) {
             return Err(Error::Diverged { update: self.update + 1, learning_rate: settings.learning_rate });
         }
         self.update += 1;
@@ -266,14 +298,14 @@ impl<'a> Trainer<'a> {
     /// Adds a point to the learning curve.
     fn watch(&mut self) {
         let Some(monitor) = &mut self.monitor else { return };
-        let (model, update) = (self.work.model(), self.update);
-        let epoch = update as f64 / self.inputs.training.len().div_ceil(self.stages[self.stage].batch) as f64;
+        let (model, update, inputs) = (self.work.model(), self.update, view(&self.views, &self.stages[self.stage]));
+        let epoch = update as f64 / inputs.training.len().div_ceil(self.stages[self.stage].batch) as f64;
         let point = |(training, held_out)| Point { stage: self.stage, update, epoch, training, held_out };
-        self.curve.extend(monitor.measure(&model, update, self.inputs.isa).map(point));
+        self.curve.extend(monitor.measure(&model, update, inputs.isa).map(point));
         if self.best().is_some_and(|best| best.update == update) {
             self.monitor.iter_mut().for_each(|monitor| monitor.best = Some(model.clone()));
         } else if self.stage_is_over() {
-            self.monitor.iter_mut().for_each(|monitor| monitor.confirm_best(&model, self.inputs.isa));
+            self.monitor.iter_mut().for_each(|monitor| monitor.confirm_best(&model, inputs.isa));
         }
     }
 
@@ -292,8 +324,17 @@ impl<'a> Trainer<'a> {
     }
 
     /// The model as it stands, or the best one of a finished run. While its upper layers are pretrained, any deep model is a
-    /// belief net.
+    /// belief net, and while its pathways are, just the base rates.
     pub fn model(&self) -> Fitted {
+        match (&self.stages[self.stage].reads, self.first_layer) {
+            (Reads::Input(_), _) => self.views[0].base.clone(),
+            (_, Some(first)) => first.under(self.own_model()),
+            (_, None) => self.own_model(),
+        }
+    }
+
+    /// That of the rows which the stage reads.
+    fn own_model(&self) -> Fitted {
         let (mut model, update) =
             self.chosen().map_or_else(|| (self.work.model(), self.update), |(model, update)| (model.clone(), update));
         self.stirring()
@@ -309,8 +350,8 @@ impl<'a> Trainer<'a> {
             pretraining: earlier.to_vec(),
             data: self.fingerprint.clone(),
             other_inputs: self.other_inputs.clone(),
-            rows: self.inputs.training.len(),
-            held_out_rows: self.inputs.held_out.len(),
+            rows: self.views[0].training.len(),
+            held_out_rows: self.views[0].held_out.len(),
             stage: self.stage,
             updates: self.update,
             finished: self.is_finished(),
@@ -325,13 +366,18 @@ fn key_of(stages: &[Settings], stage: usize) -> Key {
     (0..stage).fold(Key::new(stages[0].seed).named("train"), |key, _| key.named("next stage"))
 }
 
+fn view<'v, 'a>(views: &'v [Inputs<'a>], settings: &Settings) -> &'v Inputs<'a> {
+    views.iter().find(|view| view.reads == settings.reads).expect("every stage has its view")
+}
+
 /// Begins a stage, from the model so far.
 fn enter(
     stages: &[Settings],
     stage: usize,
     before: Option<&Fitted>,
-    inputs: &Inputs,
+    views: &[Inputs],
 ) -> Result<(Work, Option<Monitor>)> {
+    let inputs = view(views, &stages[stage]);
     let (settings, key, last) = (&stages[stage], key_of(stages, stage), stages[..stage].last());
     let model = begin::begin(settings, before.map(|model| (model, last)), inputs, key)?;
     let monitor = settings.monitor.then(|| Monitor::new(&model, settings, inputs, key));

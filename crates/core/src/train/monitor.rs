@@ -1,9 +1,9 @@
 //! A rough measure of held-out and training rows, now and then during a stage.
 
-use super::Inputs;
 use super::follower::{CHAINS, Follower};
 use super::options::Family;
 use super::settings::{Settings, Stage};
+use super::{Inputs, third};
 use crate::archive::Archive;
 use crate::deep::classify;
 use crate::engine::Engine;
@@ -19,7 +19,7 @@ use crate::rows::Rows;
 use crate::spacing::Spacing;
 use crate::statistics::{log_mean_exp, mean_and_error};
 use crate::{Fitted, Result};
-use harmonium_kernels::{Isa, Key};
+use harmonium_kernels::{Isa, Key, Matrix};
 use serde::{Deserialize, Serialize};
 
 /// Measurements in a run, after the one at its start.
@@ -57,7 +57,7 @@ pub fn is_overfitting(curve: &[Point], stage: Stage) -> bool {
 struct Set {
     rows: Rows,
     offsets: Offsets,
-    labels: Vec<Option<u16>>,
+    targets: Matrix,
 }
 
 pub struct Monitor {
@@ -77,10 +77,9 @@ impl Monitor {
     /// Watches a sample of the training rows and of the held-out ones, for a fifteenth or so of the stage's work.
     pub fn new(model: &Fitted, settings: &Settings, inputs: &Inputs, key: Key) -> Monitor {
         let (labels, valid) = (inputs.labels, inputs.valid.as_deref());
-        let of_held_out = labels.map(|labels| if valid.is_some() { labels.of_valid } else { labels.of_rows });
         let sets = [
-            (&*inputs.rows, &inputs.training, labels.map(|labels| labels.of_rows)),
-            (valid.unwrap_or(&inputs.rows), &inputs.held_out, of_held_out),
+            (&*inputs.rows, &inputs.training, false),
+            (valid.unwrap_or(&inputs.rows), &inputs.held_out, valid.is_some()),
         ];
         let likelihood = settings.stage.measure() == Stage::Flat.measure();
         let most = match likelihood {
@@ -88,12 +87,12 @@ impl Monitor {
             true if sets.iter().any(|(rows, ..)| rows.gaps() > 0) => [100, 100],
             _ => [1000, 5000],
         };
-        let sample = |((rows, among, labels), most): ((&Rows, &Vec<usize>, Option<&crate::deep::Labels>), usize)| {
+        let sample = |((rows, among, valid), most): ((&Rows, &Vec<usize>, bool), usize)| {
             let chosen = Vec::from_iter(key.permutation(among.len()).into_iter().take(most).map(|k| among[k]));
-            let (rows, labels) = (rows.select(&chosen), chosen.iter().map(|&row| labels?.get(row).copied()?).collect());
+            let (rows, targets) = (rows.select(&chosen), labels.map(|labels| labels.targets(valid, &chosen)));
             let offsets =
                 Offsets { rows: (0..rows.len()).map(|row| (inputs.jacobian)(&rows, row)).collect(), log_z: 0.0 };
-            Set { rows, offsets, labels }
+            Set { rows, offsets, targets: targets.unwrap_or_default() }
         };
         let all = settings
             .updates(inputs.training.len())
@@ -119,6 +118,7 @@ impl Monitor {
         let score = |set: &Set| {
             let each = match self.stage {
                 Stage::Reconstruction => squared_errors(model, &set.rows, isa, &()).ok()?,
+                Stage::Third(_) => third::measure(model, (&set.rows, &set.offsets), isa).ok()?,
                 Stage::Classification { .. } => brier_scores(model, set, isa)?,
                 _ => self.log_likelihoods((model, &exact), log_z, set)?,
             };
@@ -198,9 +198,7 @@ impl Monitor {
 /// Each row's squared distance from certainty of its label. It follows the error rate, with less noise.
 fn brier_scores(model: &Fitted, set: &Set, isa: Isa) -> Option<Vec<f64>> {
     let chances = classify(model.classifier.as_ref()?, &model.base, &set.rows, isa, &()).ok()?;
-    let miss = |row: usize, class: usize| {
-        f64::from(chances.row(row)[class] - f32::from(set.labels[row] == Some(class as u16)))
-    };
+    let miss = |row: usize, class: usize| f64::from(chances.row(row)[class] - set.targets.row(row)[class]);
     Some((0..chances.rows()).map(|row| (0..chances.columns()).map(|class| miss(row, class).powi(2)).sum()).collect())
 }
 

@@ -24,12 +24,24 @@ choice! {
         Autoencoder,
         /// A Helmholtz machine: directed layers, trained by wake-sleep
         Helmholtz,
+        /// A deep Boltzmann machine with a pathway for each input, NAME=DATA, under one joint layer
+        Multimodal,
+        /// A gated RBM of the changes from x=DATA to y=DATA
+        Gated,
+        /// A covariance RBM or mcRBM of real rows, such as patches
+        Covariance,
+        /// A language model of text=TABLE, gated by image=DATA
+        Caption,
     }
 }
 
 impl Family {
     pub(crate) fn is_deep(self) -> bool {
         matches!(self, Family::Dbm | Family::Dbn | Family::Autoencoder | Family::Helmholtz)
+    }
+
+    pub fn is_third_order(self) -> bool {
+        matches!(self, Family::Gated | Family::Covariance | Family::Caption)
     }
 }
 
@@ -139,12 +151,25 @@ choice! {
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[non_exhaustive]
 pub struct TrainOptions {
-    /// The kind of model [default: rbm]
+    /// The kind of model [default: rbm, or multimodal for several inputs]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub model: Option<Family>,
-    /// Hidden units, or a mixture's components; for a deep model, each layer's from the bottom up, such as 500,1000
+    /// Hidden units, or a mixture's components; for a deep model, each layer's from the bottom up, such as 500,1000.
+    /// For a covariance model, its covariance units and then any mean units
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_delimiter = ','))]
     pub hidden: Option<Vec<usize>>,
+    /// The sizes of one input's hidden layers, in place of those that --hidden gives below the joint layer
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME=N,..", value_parser = parse_pathway))]
+    pub pathway: Vec<(String, Vec<usize>)>,
+    /// The factors of a gated, covariance or caption model. With 0, a gated model has a weight for every triple of units
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub factors: Option<usize>,
+    /// Makes a gated model one of x and y together, and not of y given x
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub joint: bool,
+    /// How many words a caption model looks back [default: 5]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub lookback: Option<usize>,
     /// The hidden units' type
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub hidden_units: Option<HiddenUnits>,
@@ -154,7 +179,7 @@ pub struct TrainOptions {
     /// What to maximise [default: likelihood]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub objective: Option<Objective>,
-    /// Gibbs sweeps for each update
+    /// Gibbs sweeps for each update, or a covariance model's Hamiltonian moves
     #[cfg_attr(feature = "clap", arg(long, value_name = "K"))]
     pub sweeps: Option<usize>,
     /// Persistent chains
@@ -219,11 +244,23 @@ pub struct TrainOptions {
     pub seed: u64,
 }
 
+#[cfg(feature = "clap")]
+fn parse_pathway(text: &str) -> std::result::Result<(String, Vec<usize>), &'static str> {
+    let sizes = |list: &str| list.split(',').map(|size| size.trim().parse().ok()).collect::<Option<_>>();
+    let parsed = text.split_once('=').and_then(|(name, list)| Some((name.trim().to_lowercase(), sizes(list)?)));
+    parsed.ok_or("expected NAME=SIZES, such as tags=256,128")
+}
+
 impl TrainOptions {
     /// Checks each option on its own, which needs no data.
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         self.hidden.iter().flatten().try_for_each(|&size| check_range("hidden", Some(size), 1..=1_000_000))?;
+        for &size in self.pathway.iter().flat_map(|(_, sizes)| sizes) {
+            check_range("pathway", Some(size), 1..=1_000_000)?;
+        }
+        check_range("factors", self.factors, 0..=1_000_000)?;
+        check_range("lookback", self.lookback, 1..=100)?;
         for &epochs in self.pretraining_epochs.iter().flatten() {
             check_range("pretraining-epochs", Some(epochs), 0..=1_000_000_000)?;
         }

@@ -239,7 +239,8 @@ fn refresh_gaps(
 ) {
     chains.clamp_observed(engine.machine(), rows, source);
     let mut last = chains.states[..fills.len()].to_vec();
-    for (state, fills) in last.iter_mut().zip(fills) {
+    // A checkpoint keeps no words, so an absent document starts afresh.
+    for (state, fills) in last.iter_mut().zip(fills).filter(|pair| !matches!(pair.1, State::Words(_))) {
         (0..chains.len()).for_each(|row| state.copy_row(row, fills, source(chains.first + row)));
     }
     chains.start_free_units_at(last);

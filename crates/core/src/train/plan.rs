@@ -2,11 +2,13 @@
 
 use super::defaults::Task;
 use super::options::{Code, Family, FinetuneOptions, HiddenUnits, Objective, Pretraining, Sampler, TrainOptions};
-use super::settings::{Settings, Stage};
+use super::settings::{Reads, Settings, Stage};
+use super::{Inputs, Material, pathways, third};
 use crate::deep::Top;
 use crate::error::require;
 use crate::machine::Machine;
 use crate::rows::Rows;
+use crate::third::Design;
 use crate::units::Units;
 use crate::{Fitted, Result};
 
@@ -26,15 +28,12 @@ impl Machine {
 
 impl Fitted {
     pub fn family(&self) -> Family {
-        self.stack.as_ref().map_or(self.machine.family(), |stack| match stack.top {
+        let own = self.design().map_or(self.machine.family(), Design::family);
+        self.stack.as_ref().map_or(own, |stack| match stack.top {
             Top::Machine(_) => Family::Dbn,
             Top::Independent => Family::Helmholtz,
             Top::Code(_) => Family::Autoencoder,
         })
-    }
-
-    pub fn hidden_sizes(&self) -> Vec<usize> {
-        self.hidden_layers().iter().map(|layer| layer.size()).collect()
     }
 }
 
@@ -62,8 +61,13 @@ fn with_architecture(options: &TrainOptions, model: &Fitted) -> Result<TrainOpti
         code: model.code(),
         ..options.clone()
     };
-    let agrees = (options.model.is_none() || options.model == found.model)
+    let asked =
+        options.model.filter(|&asked| asked != Family::Multimodal || !matches!(family, Family::Rbm | Family::Dbm));
+    let agrees = (asked.is_none() || asked == found.model)
         && (options.hidden.is_none() || options.hidden == found.hidden)
+        && options.pathway.is_empty()
+        && options.factors.or(options.lookback).is_none()
+        && !options.joint
         && (options.hidden_units.is_none() || options.hidden_units == found.hidden_units)
         && (options.code.is_none() || options.code == found.code)
         && options.pretraining.is_none()
@@ -71,22 +75,51 @@ fn with_architecture(options: &TrainOptions, model: &Fitted) -> Result<TrainOpti
     require!(
         agrees,
         Options,
-        "--init takes the architecture from its model; leave out --model, --hidden, --hidden-units, --code and any pretraining"
+        "--init takes the architecture from its model; leave out --model, --hidden, --code, any pretraining and the like"
     );
     Ok(found)
 }
 
-/// The stages that train a model on `count` of the rows. From `init`, only the last one runs.
-pub fn training(
-    options: &TrainOptions,
-    init: Option<&Fitted>,
-    (rows, count): (&Rows, usize),
-    labelled: bool,
-) -> Result<Vec<Settings>> {
+/// The options, with the family that they amount to.
+fn with_family(options: &TrainOptions, material: Material) -> Result<TrainOptions> {
+    let (several, flat) =
+        (!material.modalities.is_empty(), options.hidden.as_ref().is_some_and(|sizes| sizes.len() == 1));
+    let model = match options.model {
+        Some(Family::Multimodal) | None if several && flat => Family::Rbm,
+        Some(Family::Multimodal) | None if several => Family::Dbm,
+        Some(Family::Dbn) | None if material.first_layer.is_some() => {
+            if flat {
+                Family::Rbm
+            } else {
+                Family::Dbn
+            }
+        }
+        model => model.unwrap_or(Family::Rbm),
+    };
+    let example = "such as image=photos tags=tags.csv";
+    require!(
+        model != Family::Multimodal,
+        Options,
+        "a multimodal model takes NAME=DATA for each of its inputs, {example}"
+    );
+    require!(
+        material.first_layer.is_none() || options.model.is_none_or(|model| model == Family::Dbn),
+        Options,
+        "--first-layer is only for --model dbn"
+    );
+    Ok(TrainOptions { model: Some(model), ..options.clone() })
+}
+
+/// The stages that train a model. From `init`, only the last one runs.
+pub fn training(options: &TrainOptions, material: Material, views: &[Inputs]) -> Result<Vec<Settings>> {
     options.check()?;
-    let options = &init.map_or(Ok(options.clone()), |model| with_architecture(options, model))?;
-    check_family(options, rows, labelled)?;
+    let (Material { rows, init, .. }, count) = (material, views[0].training.len());
+    let options = &init.map_or_else(|| with_family(options, material), |model| with_architecture(options, model))?;
+    check_family(options, material)?;
     let model = options.model.unwrap_or(Family::Rbm);
+    if model.is_third_order() {
+        return Ok(vec![third::settings(model, options, init, &views[0])?]);
+    }
     let pretraining =
         if init.is_some() { Pretraining::None } else { options.pretraining.unwrap_or(Pretraining::Doubled) };
     let stage = match model {
@@ -98,23 +131,29 @@ pub fn training(
     };
     let mut task = Task::new((model, stage), options.hidden_units.map_or(Units::Binary, Units::from), rows, count);
     task.hidden = options.hidden.clone().unwrap_or_else(|| task.usual_sizes());
+    let stacked = matches!(model, Family::Dbm | Family::Dbn | Family::Autoencoder);
+    if stacked && views.len() > 1 && init.is_none() && task.hidden.len() > 1 {
+        (task.pathways, task.hidden) = pathways::sizes(options, &task, &views[0])?;
+    }
+    let forked = !task.pathways.is_empty() || init.is_some_and(Fitted::is_forked);
+    require!(options.pathway.is_empty() || forked, Options, "--pathway is only for deep models of several inputs");
     task.code = (model == Family::Autoencoder).then(|| options.code.unwrap_or(Code::Real));
 
-    let (depth, stacked) = (task.hidden.len(), matches!(model, Family::Dbm | Family::Dbn | Family::Autoencoder));
+    let depth = task.hidden.len();
     require!(
         options.pretraining_epochs.as_ref().is_none_or(|each| [1, depth].contains(&each.len())),
         Options,
         "--pretraining-epochs takes one number, or one for each of the {depth} hidden layers"
     );
     let TrainOptions { batch, sparsity, sparsity_cost, least_sigma, no_centring, no_monitor, seed, .. } = *options;
-    let pretrain = |layer: usize| {
+    let pretrain = |(task, layer, count): (Task, usize, usize)| {
         let [up, down, _] =
             multipliers(if model == Family::Dbm { pretraining } else { Pretraining::None }, layer, depth);
         let task = task.of_layer(layer, [up, down]);
         let epochs = options.pretraining_epochs.as_ref().map(|each| each[layer % each.len()]);
         let sparsity = sparsity.filter(|_| task.code.is_none());
         // Only a belief net's layers have a likelihood to watch.
-        let no_monitor = no_monitor || model != Family::Dbn;
+        let no_monitor = no_monitor || model != Family::Dbn || matches!(task.reads, Reads::Input(_));
         let options = TrainOptions {
             epochs,
             batch,
@@ -128,10 +167,17 @@ pub fn training(
         };
         Settings::new(&options, &task, count)
     };
-    let layers = if stacked && pretraining != Pretraining::None { depth } else { 0 };
+    let layers = match stacked && pretraining != Pretraining::None {
+        true if forked => pathways::layers(&task, views),
+        true => (0..depth).map(|layer| (task.clone(), layer, count)).collect(),
+        false => Vec::new(),
+    };
+    // A directed pathway cannot infer its input in one pass, as mean field does.
+    let own = if forked && model == Family::Dbn { &views[views.len() - 1] } else { &views[0] };
+    let task = task.on(own.reads.clone(), own.training.len() as f64 / count as f64);
     // A lasting pull on the biases makes the weights between hidden layers grow against it, until the layers lock together.
-    let last = TrainOptions { sparsity: sparsity.filter(|_| layers == 0), ..options.clone() };
-    (0..layers).map(pretrain).chain([Settings::new(&last, &task, count)]).collect()
+    let last = TrainOptions { sparsity: sparsity.filter(|_| layers.is_empty()), ..options.clone() };
+    layers.into_iter().map(pretrain).chain([Settings::new(&last, &task, own.training.len())]).collect()
 }
 
 /// The one stage that makes a classifier of a model or, without labels, an autoencoder.
@@ -145,7 +191,7 @@ pub fn finetuning(
     require!(
         model.family() == Family::Rbm || model.family().is_deep(),
         Unsuitable,
-        "this model has no hidden features to fine-tune; train an rbm, dbm, dbn, autoencoder or helmholtz model"
+        "this model has no hidden features to fine-tune; train an rbm or a deep model, on a covariance one with --first-layer"
     );
     require!(
         labelled || options.dropout.or(options.input_dropout).is_none() && !options.random_start,
@@ -160,7 +206,7 @@ pub fn finetuning(
     let kind = if labelled { (model.family(), classification) } else { (Family::Autoencoder, Stage::Reconstruction) };
     let mut task = Task::new(kind, Units::Binary, rows, count);
     task.hidden = model.hidden_sizes();
-    let binary = model.hidden_layers()[task.hidden.len() - 1].units == Units::Binary;
+    let binary = model.hidden_layers().last().is_some_and(|top| top.units == Units::Binary);
     task.code = (!labelled).then_some(options.code.or(model.code()).unwrap_or(Code::Real));
     require!(!labelled || options.code.is_none(), Options, "--code is for an autoencoder; leave out --labels");
     require!(
@@ -172,8 +218,13 @@ pub fn finetuning(
 }
 
 /// Refuses options that the family or the data cannot honour.
-fn check_family(options: &TrainOptions, rows: &Rows, labelled: bool) -> Result<()> {
-    let model = options.model.unwrap_or(Family::Rbm);
+fn check_family(options: &TrainOptions, Material { rows, labels, modalities, .. }: Material) -> Result<()> {
+    let (model, labelled) = (options.model.unwrap_or(Family::Rbm), labels.is_some());
+    require!(
+        labels.is_none_or(|labels| labels.several.is_none() && modalities.is_empty()),
+        Options,
+        "a label unit takes one input and one label a row; train without --labels, and use `finetune --labels`"
+    );
     let discrete = rows.parts.iter().all(|part| part.units.choices().is_some());
     if let Some(sizes) = &options.hidden {
         require!(
@@ -190,6 +241,7 @@ fn check_family(options: &TrainOptions, rows: &Rows, labelled: bool) -> Result<(
                 );
             }
             Family::Autoencoder | Family::Helmholtz => {}
+            _ if model.is_third_order() => {}
             _ => {
                 require!(
                     sizes.len() == 1,
@@ -222,8 +274,17 @@ fn check_family(options: &TrainOptions, rows: &Rows, labelled: bool) -> Result<(
             matches!(model, Family::Dbn | Family::Helmholtz),
             "--model dbn and helmholtz",
         ),
+        ("factors", options.factors.is_some(), model.is_third_order(), "--model gated, covariance and caption"),
+        ("joint", options.joint, model == Family::Gated, "--model gated"),
+        ("lookback", options.lookback.is_some(), model == Family::Caption, "--model caption"),
+        ("pathway", !options.pathway.is_empty(), stacked, "deep models of several inputs"),
         ("code", options.code.is_some(), model == Family::Autoencoder, "--model autoencoder"),
-        ("l1b", options.l1b.is_some_and(|l1b| l1b > 0.0), !model.is_deep(), "models with at most one hidden layer"),
+        (
+            "l1b",
+            options.l1b.is_some_and(|l1b| l1b > 0.0),
+            !model.is_deep() && !model.is_third_order(),
+            "pairwise models with at most one hidden layer",
+        ),
         (
             "labels",
             labelled,
@@ -245,7 +306,11 @@ fn check_family(options: &TrainOptions, rows: &Rows, labelled: bool) -> Result<(
     let pseudo = options.objective == Some(Objective::Pseudo);
     let tempered = options.sampler.is_some_and(|sampler| !matches!(sampler, Sampler::Cd | Sampler::Pcd));
     let samples = !pseudo && matches!(model, Family::Rbm | Family::Visible | Family::Dbm | Family::Dbn);
-    require!(!tempered || samples, Options, "this kind of training draws no samples; leave out --sampler");
+    require!(
+        !tempered || samples || model.is_third_order(),
+        Options,
+        "this kind of training draws no samples; leave out --sampler"
+    );
     require!(!tempered || options.chains <= Some(20_000), Options, "a tempering sampler takes at most 20000 --chains");
     require!(!pseudo || model == Family::Visible, Options, "--objective pseudo is only for --model visible");
     require!(

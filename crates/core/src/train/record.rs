@@ -1,6 +1,6 @@
 //! How a model was made, as its file keeps it.
 
-use super::{Family, Material, Objective, Point, Settings, Stage};
+use super::{Family, Material, Objective, Point, Reads, Settings, Stage};
 use crate::Fitted;
 use crate::machine::Machine;
 use crate::split::fingerprint;
@@ -33,11 +33,14 @@ pub struct Record {
 }
 
 pub fn other_inputs(material: Material) -> String {
-    let matrices = material.init.into_iter().flat_map(Fitted::graphs).flat_map(Machine::matrices);
+    let matrices =
+        material.init.into_iter().chain(material.first_layer).flat_map(Fitted::graphs).flat_map(Machine::matrices);
     let key = Key::new(0).named(&material.valid.map(fingerprint).unwrap_or_default());
     let key = matrices.flat_map(|matrix| matrix.cells()).fold(key, |key, value| key.with(value.to_bits().into()));
     let labels = material.labels.iter().flat_map(|labels| labels.of_rows.iter().chain(labels.of_valid));
     let key = labels.fold(key, |key, label| key.with(label.map_or(u64::MAX, u64::from)));
+    let sets = material.labels.iter().flat_map(|labels| labels.several).flatten().flat_map(|sets| sets.cells());
+    let key = sets.fold(key, |key, cell| key.with(cell as u64));
     format!("{:016x}", key.below(usize::MAX))
 }
 
@@ -53,13 +56,14 @@ impl fmt::Display for Record {
         let Settings { optimizer, learning_rate, schedule, weight_decay, l1b, .. } = self.settings;
         let stopped = match self.stage < self.pretraining.len() {
             _ if self.finished => String::new(),
-            true => format!(", not begun: stopped at update {} of layer {}", self.updates, self.stage + 1),
+            true => format!(", not begun: stopped at update {} of stage {}", self.updates, self.stage + 1),
             false => format!(", stopped at update {}", self.updates),
         };
-        for Settings { hidden, epochs, sampler, sweeps, .. } in &self.pretraining {
+        for Settings { hidden, epochs, sampler, sweeps, reads, .. } in &self.pretraining {
+            let whose = if let Reads::Input(name) = reads { format!(" of {name}") } else { String::new() };
             writeln!(
                 f,
-                "{:<11} layer {}, {epochs} epochs of {sampler} with {sweeps} sweeps",
+                "{:<11} layer {}{whose}, {epochs} epochs of {sampler} with {sweeps} sweeps",
                 "pretraining",
                 hidden.len()
             )?;

@@ -4,6 +4,7 @@ use super::defaults::Task;
 use super::options::{Code, Family, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions};
 use crate::Result;
 use crate::error::check_memory;
+use crate::third::Design;
 use harmonium_kernels::Isa;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -36,13 +37,33 @@ pub enum Stage {
         input_dropout: f32,
         random_start: bool,
     },
+    /// Trains a third-order model.
+    Third(Design),
+}
+
+/// The rows that a stage learns from, where there are several inputs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reads {
+    #[default]
+    All,
+    /// Those that have every input.
+    Complete,
+    /// This input alone, from the rows that have it.
+    Input(String),
+}
+
+impl Reads {
+    fn is_all(&self) -> bool {
+        *self == Reads::All
+    }
 }
 
 impl Stage {
     /// The name of what its learning curve measures.
     pub fn measure(self) -> &'static str {
         match self {
-            Stage::Reconstruction => "squared error",
+            Stage::Reconstruction | Stage::Third(Design::Gated { .. }) => "squared error",
             Stage::Classification { .. } => "Brier score",
             _ => "log-likelihood",
         }
@@ -50,14 +71,14 @@ impl Stage {
 
     /// A figure of its curve, turned so that higher is better.
     pub fn merit(self, figure: f64) -> f64 {
-        if matches!(self, Stage::Reconstruction | Stage::Classification { .. }) { -figure } else { figure }
+        if self.measure() == Stage::Flat.measure() { figure } else { -figure }
     }
 }
 
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(match self {
-            Stage::Flat => "training",
+            Stage::Flat | Stage::Third(_) => "training",
             Stage::Pretraining { .. } => "pretraining",
             Stage::Joint { .. } => "joint training",
             Stage::WakeSleep { .. } => "wake-sleep",
@@ -70,8 +91,13 @@ impl fmt::Display for Stage {
 pub struct Settings {
     pub model: Family,
     pub stage: Stage,
-    /// The size of each hidden layer that the stage's model has.
+    /// The size of each tier of hidden layers that the stage's model has.
     pub hidden: Vec<usize>,
+    /// For each input, the sizes of its own layers in those tiers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pathways: Vec<Vec<usize>>,
+    #[serde(default, skip_serializing_if = "Reads::is_all")]
+    pub reads: Reads,
     /// Set if the top one of them is an autoencoder's code.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<Code>,
@@ -126,6 +152,8 @@ impl Settings {
             model,
             stage,
             hidden: task.hidden.clone(),
+            pathways: task.pathways.clone(),
+            reads: task.reads.clone(),
             code: task.code,
             hidden_units: options.hidden_units.unwrap_or(HiddenUnits::Binary),
             sampler,

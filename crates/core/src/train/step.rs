@@ -29,7 +29,7 @@ impl Memory {
     /// are none, since that bias could not make up for them.
     pub fn offsets(&self, machine: &Machine, settings: &Settings) -> Vec<Vec<f32>> {
         let of_layer = |(layer, means): (usize, &Matrix)| {
-            let centred = settings.centring && !(machine.has_counts() && layer > 1);
+            let centred = settings.centring && !(machine.has_counts() && machine.tier_of(layer) > 1);
             means.all().iter().map(|mean| if centred { *mean } else { 0.0 }).collect()
         };
         self.means.iter().enumerate().map(of_layer).collect()
@@ -151,7 +151,7 @@ pub fn take(
     let centring_term =
         |gradient: &Matrix| Vec::from_iter(gradient.row(0).iter().map(|g| if settings.centring { -g } else { 0.0 }));
     let mut by_means: Vec<Vec<f32>> = gradients.iter().map(centring_term).collect();
-    for (target, layer) in itertools::iproduct!(settings.sparsity, machine.visible..machine.visible + machine.depth()) {
+    for (target, layer) in itertools::iproduct!(settings.sparsity, machine.features()) {
         let gradients = &mut gradients[layer].row_mut(0)[..machine.layers[layer].size()];
         for (gradient, by_mean, mean) in izip!(gradients, &mut by_means[layer], memory.means[layer].all()) {
             let pull = settings.sparsity_cost as f32 * (target as f32 - mean);

@@ -12,13 +12,19 @@ use crate::dense::{Gradient, Pass};
 use crate::statistics::log_sum_exp;
 use harmonium_kernels::Matrix;
 
-/// Trains the top RBM on these values of its first layer. A row without a label draws one.
-fn update_top(learner: &mut Learner, values: Matrix, (inputs, chosen): (&Inputs, &[usize]), clock: Clock) -> bool {
-    let (top, mut drawn) = (learner.engine.machine(), vec![values]);
-    if let Some(unit) = top.visible_layers().get(1) {
+/// Trains the top RBM on these values of its first layers. A row without a label draws one.
+fn update_top(
+    learner: &mut Learner,
+    mut drawn: Vec<Matrix>,
+    (inputs, chosen): (&Inputs, &[usize]),
+    clock: Clock,
+) -> bool {
+    let top = learner.engine.machine();
+    if let Some(unit) = top.visible_layers().get(drawn.len()) {
         let mut labels = inputs.labels_of(chosen).unwrap_or_else(|| vec![None; chosen.len()]);
         let unknown = Vec::from_iter((0..chosen.len()).filter(|&row| labels[row].is_none()));
-        for (&row, each) in unknown.iter().zip(label_log_f(top, &drawn[0].select(unknown.iter().copied()), clock.isa)) {
+        for (&row, each) in unknown.iter().zip(label_log_f(top, &[drawn[0].select(unknown.iter().copied())], clock.isa))
+        {
             labels[row] = Some(pick(&each, clock.now("label").with(row as u64)) as u16);
         }
         drawn.push(Matrix::from_fn(chosen.len(), unit.size(), |row, class| {
@@ -33,11 +39,11 @@ pub fn pretrain(work: &mut Work, inputs: &Inputs, chosen: &[usize], clock: Clock
     let (Some(learner), Some(stack)) = (&mut work.learner, &work.model.stack) else {
         unreachable!("the stage began with both")
     };
-    let (noisy, highest) = (clock.settings.model != Family::Autoencoder, stack.up.layers.len() - 1);
+    let noisy = clock.settings.model != Family::Autoencoder;
     let observed = inputs.observe(chosen, noisy.then(|| clock.now("grey")));
     let mut up = Pass::of(&stack.up, &observed, &inputs.base.base, clock.isa).forward(noisy.then(|| clock.now("up")));
-    let values = if noisy { up.values.swap_remove(highest) } else { up.draws(highest, clock.now("up")) };
-    update_top(learner, values, (inputs, chosen), clock)
+    stack.up.roots().filter(|_| !noisy).for_each(|root| up.values[root] = up.draws(root, clock.now("up")));
+    update_top(learner, stack.highest(up.values), (inputs, chosen), clock)
 }
 
 pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], samples: usize, clock: Clock) -> bool {
@@ -56,10 +62,13 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], samples: usize
     let by_row = Vec::from_iter((0..chosen.len()).map(|row| Vec::from_iter(by_draw.iter().map(|draw| draw[row]))));
     let mut usable = true;
     if let Some(learner) = &mut work.learner {
-        let mut values = wakes[0].down.values[0].clone();
+        let mut values = wakes[0].down.values[..stack.down.visible].to_vec();
         for (row, log_weights) in by_row.iter().enumerate() {
             let kept = &wakes[pick(log_weights, clock.now("kept").with(row as u64))];
-            values.row_mut(row).copy_from_slice(kept.down.values[0].row(row));
+            values
+                .iter_mut()
+                .zip(&kept.down.values)
+                .for_each(|(own, kept)| own.row_mut(row).copy_from_slice(kept.row(row)));
         }
         usable = update_top(learner, values, (inputs, chosen), clock);
     }
@@ -82,14 +91,14 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], samples: usize
 
 /// The recognition net's gradient on the model's own rows, which come down from the top machine's chains if it has one.
 fn sleep(stack: &Stack, learner: Option<&Learner>, lengths: &[f32], clock: Clock) -> Gradient {
-    let top = learner.map(|learner| {
-        let mut all = Matrix::default();
-        let blocks = learner.phases.negative.blocks.iter().filter(|chains| !chains.is_empty());
-        blocks.for_each(|chains| all.append(&chains.states()[0].dense(clock.isa, &stack.down.layers[0])));
-        all
-    });
-    let lengths =
-        Vec::from_iter(lengths.iter().copied().cycle().take(top.as_ref().map_or(lengths.len(), Matrix::rows)));
+    let mut top = vec![Matrix::default(); stack.down.visible];
+    for chains in learner.iter().flat_map(|learner| &learner.phases.negative.blocks).filter(|chains| !chains.is_empty())
+    {
+        for (all, state, layer) in itertools::izip!(&mut top, chains.states(), &stack.down.layers) {
+            all.append(&state.dense(clock.isa, layer));
+        }
+    }
+    let lengths = Vec::from_iter(lengths.iter().copied().cycle().take(top.first().map_or(lengths.len(), Matrix::rows)));
     let mut hidden = stack.dream(top, (0, &lengths), clock.isa, clock.now("sleep")).values;
     let values = hidden.split_off(stack.depth()).into_iter().chain(hidden.into_iter().rev()).collect();
     let mut up = Pass::new(&stack.up, (0, &lengths), values, clock.isa);

@@ -5,7 +5,7 @@ use super::optimizer::History;
 use super::options::{Family, Optimizer};
 use super::phases::Batch;
 use super::settings::{Settings, Stage};
-use super::{Clock, Inputs, backward, joint, wake_sleep};
+use super::{Clock, Inputs, backward, joint, third, wake_sleep};
 use crate::archive::Archive;
 use crate::dense::with_crew;
 use crate::{Fitted, Result};
@@ -18,6 +18,8 @@ pub struct Work {
     pub learner: Option<Learner>,
     /// For each network that the stage trains.
     pub histories: Vec<History>,
+    /// A covariance model's persistent chains.
+    pub particles: Matrix,
     /// The learner's, if there is one.
     crew: Arc<Crew>,
 }
@@ -28,6 +30,7 @@ impl Work {
         let (has_machine, histories) = match settings.stage {
             Stage::Flat | Stage::Pretraining { .. } => (true, Vec::new()),
             Stage::Joint { .. } => (true, vec![History::new(Optimizer::Adam, &model.first_guess())]),
+            Stage::Third(_) => (false, model.third.iter().map(|third| history(&third.graph)).collect()),
             Stage::Classification { .. } => {
                 (false, model.classifier.iter().map(|network| history(&network.0)).collect())
             }
@@ -43,13 +46,14 @@ impl Work {
             || Arc::new(Crew::new(rayon::current_num_threads().min(16))),
             |learner| Arc::clone(&learner.phases.crew),
         );
-        Ok(Work { learner, histories, model, crew })
+        Ok(Work { particles: third::particles(settings, inputs, key), learner, histories, model, crew })
     }
 
     /// Makes one update on some of the rows. Returns false if it diverged.
     pub fn update(&mut self, inputs: &Inputs, chosen: &[usize], clock: Clock) -> bool {
         with_crew(Arc::clone(&self.crew), || match (clock.settings.stage, &mut self.learner) {
             (Stage::Joint { mean_field, .. }, _) => joint::update(self, inputs, chosen, mean_field, clock),
+            (Stage::Third(_), _) => third::update(self, inputs, chosen, clock),
             (Stage::Reconstruction, _) => backward::reconstruct(self, inputs, chosen, clock),
             (Stage::Classification { dropout, input_dropout, .. }, _) => {
                 backward::classify(self, inputs, chosen, [input_dropout, dropout], clock)
@@ -73,7 +77,9 @@ impl Work {
     }
 
     fn matrices(&mut self) -> impl Iterator<Item = (String, &mut Matrix)> {
-        self.histories.iter_mut().enumerate().flat_map(|(k, history)| history.named(format!("trainer.network.{k}.")))
+        let particles = (self.particles.rows() > 0).then_some(("trainer.particles".into(), &mut self.particles));
+        let histories = self.histories.iter_mut().enumerate();
+        histories.flat_map(|(k, history)| history.named(format!("trainer.network.{k}."))).chain(particles)
     }
 
     pub fn store(&mut self, archive: &mut Archive) {

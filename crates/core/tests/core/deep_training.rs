@@ -80,7 +80,8 @@ fn mean_over(cells: &[Row], model: &Fitted, score: impl Fn(usize, &Row) -> f64) 
 fn a_deep_machine_climbs_its_bound() {
     for model in dbms().iter().map(fitted) {
         let ((cells, rows), labels) = (batch(&model), [Some(2), None, Some(0)].repeat(10));
-        let labels = model.label_units().map(|classes| Labelling { classes, of_rows: &labels, of_valid: &[] });
+        let labels =
+            model.label_units().map(|classes| Labelling { classes, of_rows: &labels, of_valid: &[], several: None });
         let label = |k: usize| labels.and_then(|labels| labels.of_rows[k]).map(usize::from);
         let exact = differences(&model, |model| mean_over(&cells, model, |k, row| bound(model, row, label(k))));
         let updates = first_updates(&model, Material { labels, ..Material::new(&rows) }, |o| o.mean_field = Some(30));
@@ -149,7 +150,7 @@ fn models_to_finetune() -> Vec<Fitted> {
 fn a_classifier_back_propagates_its_log_probability() {
     for model in &models_to_finetune() {
         let ((cells, rows), labels) = (batch(model), [Some(2), Some(1), Some(0)].repeat(10));
-        let labels = Some(Labelling { classes: 3, of_rows: &labels, of_valid: &[] });
+        let labels = Some(Labelling { classes: 3, of_rows: &labels, of_valid: &[], several: None });
         let mut trainer = Trainer::finetune(
             Material { init: Some(model), labels, ..Material::new(&rows) },
             &plain_finetuning(true),
@@ -240,7 +241,7 @@ fn options(model: Family, hidden: &[usize], change: impl FnOnce(&mut TrainOption
 #[test]
 fn every_family_learns_with_its_defaults() {
     let (rows, labels) = patterns(300, 12);
-    let labels = Labelling { classes: 3, of_rows: &labels, of_valid: &[] };
+    let labels = Labelling { classes: 3, of_rows: &labels, of_valid: &[], several: None };
     let schemes = [Pretraining::Doubled, Pretraining::Tripled, Pretraining::None];
     let dbms = schemes.map(|scheme| options(Family::Dbm, &[6, 4, 3], |o| o.pretraining = Some(scheme)));
     let tempered = options(Family::Dbm, &[6, 8], |o| o.sampler = Some(Sampler::ParallelTempering));
@@ -333,7 +334,7 @@ fn assert_resumes<'a>(start: impl Fn() -> Trainer<'a> + Sync) {
 #[test]
 fn a_run_resumes_in_any_stage_to_the_same_model_on_any_threads() {
     let ((rows, labels), (valid, of_valid)) = (patterns(300, 200), patterns(30, 200));
-    let labels = Some(Labelling { classes: 3, of_rows: &labels, of_valid: &of_valid });
+    let labels = Some(Labelling { classes: 3, of_rows: &labels, of_valid: &of_valid, several: None });
     let material = Material { valid: Some(&valid), ..Material::new(&rows) };
     for (family, labels) in
         [(Family::Dbm, labels), (Family::Dbn, labels), (Family::Autoencoder, None), (Family::Helmholtz, None)]

@@ -7,16 +7,16 @@ use super::columns::Guess;
 use super::{Encoded, array, sparse, table, vocabulary};
 use crate::error::{Outcome, refuse};
 use crate::formats::sparse::SparseFile;
-use crate::number;
+use crate::number::{self, Survey};
 use crate::options::ColumnKind;
-use crate::schema::{DocumentsForm, Form, Layer};
+use crate::schema::{DocumentsForm, Form, Layer, Reading};
 use crate::source::Source;
 use crate::table::Table;
 use crate::words::{Names, counted};
 use crate::{ReadOptions, Schema, VisibleUnits};
 
 /// The column that holds a table's documents: the one named, or else the wordiest if it has sentences.
-pub(super) fn text_column(table: &Table, stored: Option<&str>, options: &ReadOptions) -> Outcome<Option<usize>> {
+pub(crate) fn text_column(table: &Table, stored: Option<&str>, options: &ReadOptions) -> Outcome<Option<usize>> {
     if let Some((name, _)) = options.column_kinds().find(|(_, kind)| *kind == ColumnKind::Text) {
         return table.find(name, "column").map(Some);
     }
@@ -38,21 +38,27 @@ fn texts<'a>(
     })
 }
 
-/// Whether a sparse matrix has what makes a dense one binary.
-fn is_sparse_bits(source: &Source) -> bool {
-    matches!(source, Source::Sparse(file) if file.survey().within(0.0, 1.0))
+/// Whether the source only says which words occur.
+fn is_bits(source: &Source) -> bool {
+    match source {
+        Source::Sparse(file) => file.survey().within(0.0, 1.0),
+        Source::Array(file) => Survey::of(file.tensor.values()).bits(),
+        Source::Texts(texts) => texts.reading == Reading::Tags,
+        _ => false,
+    }
 }
 
 pub(super) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
     let units = match options.visible_units {
-        None if is_sparse_bits(source) && !options.log_counts => Units::Binary,
+        None if is_bits(source) && !options.log_counts => Units::Binary,
         None | Some(VisibleUnits::Counts) => Units::Counts,
         Some(VisibleUnits::Binary) => Units::Binary,
         Some(_) => refuse!("text is modelled by --visible-units counts, or binary for whether a word occurs"),
     };
     let given = options.vocabulary.as_deref().map(|path| vocabulary::read(path, options)).transpose()?;
-    let mut form =
-        DocumentsForm { vocabulary: Vec::new(), first_index: 1, log_counts: options.log_counts, text_column: None };
+    let reading = if let Source::Texts(texts) = source { texts.reading } else { Reading::Words };
+    let log_counts = options.log_counts;
+    let mut form = DocumentsForm { vocabulary: Vec::new(), first_index: 1, log_counts, text_column: None, reading };
     let mut columns = 0;
     form.vocabulary = match (source, texts(source, None, options)?) {
         (_, Some((texts, column))) => {
@@ -61,7 +67,10 @@ pub(super) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<Stri
                 form.text_column = Some(table.names[column].clone());
             }
             let size = options.vocabulary_size.unwrap_or(vocabulary::USUAL_SIZE);
-            given.map_or_else(|| vocabulary::build(&texts, size), |words| vocabulary::used(&texts, words))?
+            given.map_or_else(
+                || vocabulary::build(&texts, reading, size),
+                |words| vocabulary::used(&texts, reading, words),
+            )?
         }
         (Source::Sparse(file), _) => {
             if options.visible_units.is_none() && units == Units::Binary {
@@ -130,7 +139,14 @@ pub(super) fn encode(
                 "it is raw text, and the model knows its words only by number; train with --vocabulary, or give counts"
             )
         }
-        Some((texts, column)) => Some((vocabulary::count(&texts, &form.vocabulary), column)),
+        Some((texts, column)) => {
+            let reading = if matches!(&*source, Source::Texts(own) if own.reading == Reading::Tags) {
+                Reading::Tags
+            } else {
+                form.reading
+            };
+            Some((vocabulary::count(&texts, reading, &form.vocabulary), column))
+        }
         None => None,
     };
     let mut rows = match (source, counted_words) {

@@ -5,17 +5,21 @@ mod columns;
 mod documents;
 mod ratings;
 mod relatives;
+mod sentences;
 mod sequences;
 mod table;
 mod vocabulary;
+
+pub(crate) use documents::text_column;
 
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::units::Units;
 
 use crate::error::{Outcome, refuse};
 use crate::formats::sparse::SparseFile;
+use crate::number::Survey;
 use crate::options::ColumnKind;
-use crate::schema::Form;
+use crate::schema::{Form, Reading};
 use crate::source::{ArrayFile, Container, Source};
 use crate::table::Table;
 use crate::{Kind, ReadOptions, Schema, VisibleUnits};
@@ -54,6 +58,7 @@ pub(crate) fn convert(
             let tensor = file.dense(schema.map_or(file.columns(), Schema::columns))?;
             Source::Array(ArrayFile::new(tensor, Container::Npy))
         }
+        Source::Array(file) if is_described(&file, schema, options) => Source::Array(file.described()?),
         other => other,
     };
     let table = match (dense, form) {
@@ -77,6 +82,16 @@ pub(crate) fn convert(
     })
 }
 
+/// Whether an array holds pictures whose features are wanted.
+fn is_described(file: &ArrayFile, schema: Option<&Schema>, options: &ReadOptions) -> bool {
+    file.tensor.shape.len() > 2 && schema.map_or(options.features == Some(true), Schema::is_described)
+}
+
+/// Whether an array could hold the counts of the words in a vocabulary.
+fn could_be_words(file: &ArrayFile) -> bool {
+    file.tensor.shape.len() == 2 && Survey::of(file.tensor.values()).counts()
+}
+
 /// Binary units and counts take sparse rows. Other units need the zeros written out.
 fn stays_sparse(file: &SparseFile, schema: Option<&Schema>, options: &ReadOptions) -> bool {
     match (schema, options.visible_units) {
@@ -94,21 +109,23 @@ fn stays_sparse(file: &SparseFile, schema: Option<&Schema>, options: &ReadOption
 pub(crate) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
     let counts = options.visible_units.map_or(options.log_counts, |units| units == VisibleUnits::Counts);
     let text_column = options.column_kinds().any(|(_, kind)| kind == ColumnKind::Text);
-    let schema = match source {
+    match source {
+        Source::Array(file) if options.vocabulary.is_some() && could_be_words(file) => {
+            documents::infer(source, options, notes)
+        }
         Source::Array(_) | Source::Table(_) if counts || text_column => documents::infer(source, options, notes),
+        Source::Texts(texts) if texts.reading == Reading::Sentence => sentences::infer(texts, options),
         Source::Sparse(_) | Source::Texts(_) => documents::infer(source, options, notes),
         Source::Array(file) => array::infer(file, options, notes),
         Source::Table(table) if table::is_only_text(table, options)? => documents::infer(source, options, notes),
         Source::Table(table) => table::infer(table, options, notes),
         Source::Ratings(list) => ratings::infer(list, notes),
         Source::Alignment(alignment) => Ok(sequences::infer(alignment, options)),
-    }?;
-    refuse_idle_options(source, &schema, options)?;
-    Ok(schema)
+    }
 }
 
-/// An option that had no effect shows that the user expected something else of the file.
-fn refuse_idle_options(source: &Source, schema: &Schema, options: &ReadOptions) -> Outcome<()> {
+/// The options that had no effect, and so show that the user expected something else of the file.
+pub(crate) fn idle_options(source: &Source, schema: &Schema, options: &ReadOptions) -> Vec<&'static str> {
     let (kind, is_table) = (schema.kind(), matches!(source, Source::Table(_)));
     let units_fit = match kind {
         Kind::Ratings => options.visible_units.is_none_or(|units| units == VisibleUnits::Gaussian),
@@ -128,6 +145,7 @@ fn refuse_idle_options(source: &Source, schema: &Schema, options: &ReadOptions) 
         ("--log-counts", options.log_counts, kind == Kind::Documents),
         ("--whiten", options.whiten == Some(true), schema.is_whitened()),
         ("--patch", options.patch.is_some(), kind == Kind::Pictures),
+        ("--features", options.features == Some(true), schema.is_described()),
         ("--context", options.context.is_some(), source.frames().is_some()),
         ("--patches without --patch", options.patches.is_some(), options.patch.is_some()),
         (
@@ -136,10 +154,7 @@ fn refuse_idle_options(source: &Source, schema: &Schema, options: &ReadOptions) 
             matches!(source, Source::Array(ArrayFile { container: Container::Folder(_), .. })),
         ),
     ];
-    match checks.iter().find(|(_, given, applies)| *given && !applies) {
-        Some((flag, ..)) => refuse!("{flag} does not apply to {} read in this way; leave it out", source.description()),
-        None => Ok(()),
-    }
+    checks.into_iter().filter(|(_, given, applies)| *given && !applies).map(|(flag, ..)| flag).collect()
 }
 
 pub(crate) fn encode(
@@ -154,10 +169,18 @@ pub(crate) fn encode(
         (Source::Alignment(alignment), Form::Sequences(form)) => {
             sequences::encode(alignment, schema, form, notes)?.into()
         }
-        (Source::Array(_) | Source::Table(_) | Source::Sparse(_) | Source::Texts(_), Form::Documents(form)) => {
+        (Source::Texts(texts), Form::Documents(form)) if form.reading == Reading::Sentence => {
+            sentences::encode(texts, form)?.into()
+        }
+        (Source::Array(_) | Source::Table(_) | Source::Sparse(_) | Source::Texts(_), Form::Documents(form))
+            if form.reading != Reading::Sentence =>
+        {
             documents::encode(source, schema, form, options, notes)?
         }
         (Source::Sparse(file), Form::Array(_)) => documents::encode_sparse(file, schema, file.first_index())?.into(),
+        (_, Form::Documents(form)) if form.reading == Reading::Sentence => {
+            refuse!("captions are a table or a text file")
+        }
         (Source::Array(file), _) => array::encode(file, schema, notes)?,
         (Source::Table(table), _) => table::encode_as_array(table, schema, notes)?,
         (source, _) => {

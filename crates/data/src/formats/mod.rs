@@ -2,6 +2,7 @@
 
 pub(crate) mod alignment;
 pub(crate) mod delimited;
+pub(crate) mod features;
 pub(crate) mod folder;
 pub(crate) mod idx;
 pub(crate) mod npy;

@@ -74,6 +74,6 @@ impl Patches {
         let pictures = tensor.bytes.chunks((height * width * pixel).max(1)).enumerate();
         let cuts = pictures.map(|(index, bytes)| self.cut(bytes, [height, width, pixel], index, rows));
         let tensor = self.interleave(&cuts.collect::<Outcome<Vec<_>>>()?, channels, tensor.element);
-        Ok(ArrayFile { tensor, framing: Some(Framing::Patches), container: Container::Npy })
+        Ok(ArrayFile { framing: Some(Framing::Patches), ..ArrayFile::new(tensor, Container::Npy) })
     }
 }

@@ -7,6 +7,7 @@ use image::imageops::FilterType;
 use image::{DynamicImage, ImageDecoder, ImageReader, RgbImage};
 use rayon::prelude::*;
 
+use super::features;
 use super::folder::Folder;
 use super::patches::Patches;
 use crate::error::{Outcome, Problem, refuse};
@@ -71,6 +72,10 @@ pub(crate) fn read(
     options: &ReadOptions,
     notes: &mut Vec<String>,
 ) -> Outcome<ArrayFile> {
+    if schema.map_or(options.features == Some(true), Schema::is_described) {
+        let scaled = ReadOptions { image_size: Some(features::SIDE), ..ReadOptions::default() };
+        return read(folder, None, &scaled, notes);
+    }
     let shape = schema.and_then(Schema::picture_shape);
     let (mut tensor, framing, container) = match Patches::wanted(schema, options) {
         Some(patches) => (cut(&folder, &patches, notes)?, Framing::Patches, Container::Npy),
@@ -94,7 +99,7 @@ pub(crate) fn read(
         tensor.bytes = tensor.bytes.chunks_exact(3).map(|pixel| ((luma(pixel) + 128) >> 8) as u8).collect();
         tensor.shape.pop();
     }
-    Ok(ArrayFile { tensor, framing: Some(framing), container })
+    Ok(ArrayFile { framing: Some(framing), ..ArrayFile::new(tensor, container) })
 }
 
 /// The pictures, all of one size.

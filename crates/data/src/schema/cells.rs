@@ -120,21 +120,23 @@ impl<'a> Labels<'a> {
 impl Schema {
     /// The modelled columns in the user's order.
     pub(crate) fn slots(&self) -> Vec<Slot<'_>> {
-        let mut taken = vec![0; self.layers.len()];
-        let alphabet = self.alphabet();
-        let ceiling = if matches!(&self.form, Form::Array(array) if array.grey) { 255.0 } else { f64::INFINITY };
-        let mut next = |part: usize, labels| {
-            taken[part] += 1;
-            Slot { part, column: taken[part] - 1, layer: &self.layers[part], labels, alphabet, ceiling }
-        };
-        let Form::Table(table) = &self.form else {
-            return (0..self.columns()).map(|_| next(0, &[])).collect();
-        };
-        let slots = table.columns.iter().filter_map(|column| match &column.role {
-            Role::Modelled { layer, labels } => Some(next(*layer, labels)),
-            _ => None,
-        });
-        slots.collect()
+        let (mut taken, mut slots) = (vec![0; self.layers.len()], Vec::new());
+        for (form, parts) in self.forms() {
+            let alphabet = if let Form::Sequences(sequences) = form { Some(sequences.alphabet) } else { None };
+            let ceiling = if matches!(form, Form::Array(array) if array.grey) { 255.0 } else { f64::INFINITY };
+            let mut next = |part: usize, labels| {
+                taken[part] += 1;
+                Slot { part, column: taken[part] - 1, layer: &self.layers[part], labels, alphabet, ceiling }
+            };
+            match form {
+                Form::Table(table) => slots.extend(table.columns.iter().filter_map(|column| match &column.role {
+                    Role::Modelled { layer, labels } => Some(next(parts.start + layer, labels)),
+                    _ => None,
+                })),
+                _ => slots.extend((0..self.layers[parts.start].columns).map(|_| next(parts.start, &[]))),
+            }
+        }
+        slots
     }
 
     /// Converts each cell of a row, unwhitened and in the user's order.
@@ -211,7 +213,9 @@ impl Schema {
                 return Err(wrong(format!("`{name}` is already fixed to another value")));
             }
         }
-        Ok(self.dense_rows(cells))
+        let usual_words = if let Form::Several(several) = &self.form { several.usual_words } else { 0 };
+        cells.iter_mut().take(usual_words.min(1) as usize).for_each(|absent| absent.fill(0.0));
+        Ok(Rows { usual_words, ..self.dense_rows(cells) })
     }
 
     /// Rows from the cells of each layer.

@@ -1,17 +1,19 @@
 //! What a model remembers of its training file.
 
 mod cells;
+mod inputs;
 mod pixels;
 mod scale;
 mod sites;
 mod validate;
 mod whitening;
 
-use harmonium_core::rows::Rows;
+use harmonium_core::rows::{Modality, Rows};
 use harmonium_core::units::Units;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use cells::{Labels, Slot};
+pub(crate) use inputs::{InputForm, SeveralForm};
 pub(crate) use scale::Scale;
 pub(crate) use sites::changes_in;
 pub(crate) use whitening::Whitening;
@@ -34,6 +36,7 @@ pub struct Schema {
 /// The sort of data that a schema describes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Kind {
     /// Rows with a height and a width.
     Pictures,
@@ -47,6 +50,8 @@ pub enum Kind {
     Documents,
     /// Aligned sequences.
     Sequences,
+    /// Named inputs, each of one of the other sorts.
+    Several,
 }
 
 /// One visible layer, and so one part of the rows.
@@ -80,7 +85,7 @@ impl Layer {
     }
 }
 
-/// What the columns mean to the user. Only a table has more than one layer.
+/// What the columns mean to the user. Only a table, or several inputs, have more than one layer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Form {
@@ -89,6 +94,7 @@ pub(crate) enum Form {
     Ratings(RatingsForm),
     Documents(DocumentsForm),
     Sequences(SequencesForm),
+    Several(SeveralForm),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,6 +114,8 @@ pub(crate) enum Framing {
     Whole,
     Scaled,
     Patches,
+    /// Their colours and gradients stand for them.
+    Features,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -158,6 +166,26 @@ pub(crate) struct DocumentsForm {
     /// The column of the training table that held the documents.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text_column: Option<String>,
+    #[serde(default, skip_serializing_if = "Reading::is_words")]
+    pub reading: Reading,
+}
+
+/// What a text is taken as.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Reading {
+    #[default]
+    Words,
+    /// A list, whose entries may have digits and spaces.
+    Tags,
+    /// Words in their order.
+    Sentence,
+}
+
+impl Reading {
+    fn is_words(&self) -> bool {
+        *self == Reading::Words
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -193,6 +221,7 @@ impl Schema {
                 first_index: 1,
                 log_counts: false,
                 text_column: None,
+                reading: Reading::Words,
             }),
             Units::Categorical(21) => Form::Sequences(SequencesForm {
                 alphabet: Alphabet::Protein,
@@ -224,6 +253,7 @@ impl Schema {
             Form::Ratings(_) => Kind::Ratings,
             Form::Documents(_) => Kind::Documents,
             Form::Sequences(_) => Kind::Sequences,
+            Form::Several(_) => Kind::Several,
         }
     }
 
@@ -247,6 +277,12 @@ impl Schema {
             }
             Form::Sequences(_) => self.site_numbers().iter().map(usize::to_string).collect(),
             Form::Array(_) => numbered(self.columns()),
+            Form::Several(_) => {
+                let named = |(input, own): (Modality, Schema)| {
+                    own.header().into_iter().map(move |column| format!("{}.{column}", input.name))
+                };
+                self.inputs().into_iter().flat_map(named).collect()
+            }
         }
     }
 
@@ -260,7 +296,8 @@ impl Schema {
 
     /// The colour of a part that stands for categories not seen in training. Samples and fills must avoid it.
     pub fn unseen_colour(&self, part: usize) -> Option<u16> {
-        match (&self.form, self.layers[part].units) {
+        let own = self.forms().into_iter().find(|(_, parts)| parts.contains(&part))?.0;
+        match (own, self.layers[part].units) {
             (Form::Table(_), Units::Categorical(colours)) => Some(colours - 1),
             _ => None,
         }
@@ -277,6 +314,11 @@ impl Schema {
         self.layers.iter().any(|layer| layer.whitening.is_some())
     }
 
+    /// Whether pictures are read as their features.
+    pub(crate) fn is_described(&self) -> bool {
+        matches!(self.form, Form::Array(ArrayForm { framing: Framing::Features, .. }))
+    }
+
     /// The spacing of the values that each column of a part can take, in standardised units; 0 where there is none.
     pub fn resolution(&self, part: usize) -> Vec<f32> {
         let layer = &self.layers[part];
@@ -290,13 +332,14 @@ impl Schema {
         }
     }
 
-    /// What to add to the log-likelihood of a row's observed cells to have it in the data's own units, in nats.
-    pub fn log_jacobian(&self, rows: &Rows, row: usize) -> f64 {
+    /// What to add to the log-likelihood of a row's observed cells to have it in the data's own units, in nats. The parts before
+    /// `first` are taken as given.
+    pub fn log_jacobian(&self, rows: &Rows, row: usize, first: usize) -> f64 {
         let of_part = |(layer, part): (&Layer, &harmonium_core::rows::Part)| {
             let observed = layer.scales.iter().zip(part.row(row)).filter(|(_, cell)| !cell.is_nan());
             let scaling: f64 = observed.map(|(scale, _)| scale.sd.ln()).sum();
             layer.whitening.as_ref().map_or(0.0, Whitening::log_determinant) - scaling
         };
-        self.layers.iter().zip(&rows.parts).filter(|(layer, _)| layer.is_real()).map(of_part).sum()
+        self.layers.iter().zip(&rows.parts).skip(first).filter(|(layer, _)| layer.is_real()).map(of_part).sum()
     }
 }

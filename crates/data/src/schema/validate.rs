@@ -2,9 +2,9 @@
 
 use harmonium_core::units::Units;
 
-use super::{Form, Framing, Layer, Role, Scale, Schema, TableForm};
+use super::{Form, Framing, Layer, Reading, Role, Scale, Schema, SeveralForm, TableForm};
 use crate::Error;
-use crate::formats::MOST_COLUMNS;
+use crate::formats::{MOST_COLUMNS, features};
 
 fn require(holds: bool, fault: &str) -> Result<(), Error> {
     if holds { Ok(()) } else { Err(Error::Schema(fault.into())) }
@@ -16,6 +16,7 @@ impl Schema {
         self.layers.iter().try_for_each(check_layer)?;
         let layer = match (&self.form, &self.layers[..]) {
             (Form::Table(table), [_, ..]) => return check_table(table, &self.layers),
+            (Form::Several(several), _) => return self.check_inputs(several),
             (_, [layer]) => layer,
             _ => return require(false, "it has the wrong number of layers"),
         };
@@ -24,12 +25,17 @@ impl Schema {
                 let cells = array.shape.iter().try_fold(1usize, |cells, &side| cells.checked_mul(side));
                 cells == Some(layer.columns)
                     && !array.shape.is_empty()
-                    && (array.framing == Framing::Whole || matches!(array.shape[..], [_, _] | [_, _, 3]))
+                    && match array.framing {
+                        Framing::Whole => true,
+                        Framing::Features => array.shape == [features::COUNT],
+                        _ => matches!(array.shape[..], [_, _] | [_, _, 3]),
+                    }
             }
             Form::Ratings(ratings) => layer.is_real() && ratings.items.len() == layer.columns,
             Form::Documents(documents) => {
                 matches!(layer.units, Units::Counts | Units::Binary)
                     && documents.first_index <= 1
+                    && (documents.reading != Reading::Sentence || documents.vocabulary.len() > 2)
                     && [0, layer.columns].contains(&documents.vocabulary.len())
             }
             Form::Sequences(sequences) => {
@@ -39,9 +45,17 @@ impl Schema {
                         first.letters.len() == layer.columns && [0, layer.columns].contains(&first.numbers.len())
                     })
             }
-            Form::Table(_) => true,
+            Form::Table(_) | Form::Several(_) => true,
         };
         require(fits, "its columns do not match its layer")
+    }
+
+    fn check_inputs(&self, SeveralForm { inputs, usual_words }: &SeveralForm) -> Result<(), Error> {
+        let layers = inputs.iter().try_fold(0usize, |sum, input| sum.checked_add(input.layers));
+        let flat = !inputs.iter().any(|input| matches!(input.form, Form::Several(_)));
+        require(inputs.len() > 1 && flat && layers == Some(self.layers.len()), "its inputs do not match its layers")?;
+        self.inputs().iter().try_for_each(|(_, own)| own.validate())?;
+        require(*usual_words == 0 || self.layers[0].units == Units::Counts, "it counts words where it has none")
     }
 }
 

@@ -1,6 +1,7 @@
 //! Rows and results as files. The extension picks the format, and every file is replaced atomically.
 
 mod completed;
+mod inputs;
 mod per_row;
 mod ranked;
 mod samples;

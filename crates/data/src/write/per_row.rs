@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{write_cells, write_tensor};
 use crate::error::{Outcome, Problem, refuse};
 use crate::formats::Format;
+use crate::schema::Reading;
 use crate::source::{ArrayFile, Container, Source};
 use crate::tensor::{Element, Tensor};
 use crate::{Dataset, Error, number};
@@ -45,7 +46,7 @@ impl Dataset {
     }
 
     /// The names of the columns that tell the rows apart, and each row's cells in them.
-    fn leading_columns(&self) -> (Vec<String>, Vec<Vec<String>>) {
+    pub(super) fn leading_columns(&self) -> (Vec<String>, Vec<Vec<String>>) {
         let named =
             |title: &str| (vec![title.to_owned()], self.row_names().into_iter().map(|name| vec![name]).collect());
         match &*self.source {
@@ -59,7 +60,11 @@ impl Dataset {
             }
             Source::Ratings(_) => named("user"),
             Source::Alignment(_) => named("name"),
-            Source::Texts(texts) => named(if texts.folder.is_some() { "file" } else { "line" }),
+            Source::Texts(texts) => named(match (&texts.folder, texts.reading) {
+                (Some(_), _) => "file",
+                (None, Reading::Words) => "line",
+                (None, _) => "name",
+            }),
             Source::Array(ArrayFile { container: Container::Folder(_), .. }) => named("file"),
             Source::Array(ArrayFile { container: Container::Recordings { folder, frames }, .. }) => {
                 // With one row for each file, the rows stand for whole recordings.

@@ -56,7 +56,7 @@ impl Schema {
             Form::Array(_) => false,
             Form::Table(table) => table.named,
             Form::Documents(_) => self.vocabulary().is_some(),
-            Form::Ratings(_) | Form::Sequences(_) => true,
+            Form::Ratings(_) | Form::Sequences(_) | Form::Several(_) => true,
         };
         named.then(|| self.header())
     }
@@ -84,7 +84,7 @@ impl Schema {
                 Some(&["name".into(), "sequence".into()]),
                 all.map(|row| vec![name(row), letters(row)]),
             ),
-            (format, Form::Table(_) | Form::Ratings(_), _) if format.holds_cells() => {
+            (format, Form::Table(_) | Form::Ratings(_) | Form::Several(_), _) if format.holds_cells() => {
                 write_cells(path, None, self.written_header().as_deref(), all.map(|row| self.display_row(rows, row)))
             }
             _ => {
@@ -99,7 +99,7 @@ impl Schema {
     /// The type for an array of drawn states. Bytes above 1 would be read back as grey levels.
     fn element(&self) -> Element {
         match (&self.form, self.layers[0].units) {
-            (Form::Table(_), _) if self.layers.len() > 1 => Element::F64,
+            _ if self.layers.len() > 1 => Element::F64,
             (Form::Array(array), _) if array.grey && self.layers[0].is_real() => Element::U8,
             (_, Units::Binary) => Element::U8,
             (_, Units::Spin) => Element::I8,

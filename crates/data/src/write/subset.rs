@@ -50,6 +50,11 @@ impl Dataset {
     }
 
     fn subset(&self, path: &Path, rows: &[usize]) -> Outcome<()> {
+        if !self.origins.is_empty() {
+            refuse!(
+                "several inputs are not written together; split the folder or array alone, and keep one table for all"
+            );
+        }
         let picked: Vec<usize> = rows.iter().map(|&row| self.picked[row]).collect();
         let each = picked.iter().copied();
         if let Some(folder) = self.source.folder() {

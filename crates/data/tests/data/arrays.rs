@@ -88,7 +88,7 @@ fn columns_on_any_scale_are_standardised() {
         assert_close(cell.into(), expected, 1e-6);
     }
     // The constant column has the spread of rounding, 1 / √12.
-    assert_close(data.schema.log_jacobian(&data.rows, 0), -(0.001 * 1000.0 / 12f64.sqrt()).ln(), 1e-9);
+    assert_close(data.schema.log_jacobian(&data.rows, 0, 0), -(0.001 * 1000.0 / 12f64.sqrt()).ln(), 1e-9);
     let differing = Dataset::from_array(&[0.01, 5000.0, 4.0], &[3], Some(&data.schema), &options!()).unwrap();
     assert_close(cells(&differing)[2].into(), 12f64.sqrt(), 1e-6);
 }

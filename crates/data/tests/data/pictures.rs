@@ -75,7 +75,7 @@ fn whitening_removes_correlation_and_is_undone_on_output() {
     for (cell, expected) in cells(&data).into_iter().zip([along, along, -along, -along, across, -across]) {
         assert_close(cell.into(), expected, 1e-5);
     }
-    assert_close(data.schema.log_jacobian(&data.rows, 0), -0.5 * (1.61f64 * 0.41).ln(), 1e-5);
+    assert_close(data.schema.log_jacobian(&data.rows, 0, 0), -0.5 * (1.61f64 * 0.41).ln(), 1e-5);
     assert_close(data.schema.row_values(&data.rows, 2)[1], -b, 1e-5);
     let gap = Dataset::from_array(&[1.0, f64::NAN], &[1, 2], Some(&data.schema), &options!());
     assert_refused(gap, &["--whiten false"]);

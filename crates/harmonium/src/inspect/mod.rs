@@ -1,6 +1,7 @@
 //! What a model has learned, as lists and as drawings.
 
 mod contacts;
+mod inputs;
 mod mutations;
 mod output;
 mod weights;
@@ -40,6 +41,9 @@ pub struct InspectOptions {
     /// How many weights to list for each unit, or how many contacts [default: 10, or as many as there are sites]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub top: Option<usize>,
+    /// Of several inputs, the one whose weights are shown [default: the first with words or pictures]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
+    pub input: Option<String>,
     /// Score a variant such as A23G:K40R; may be repeated
     #[cfg_attr(feature = "clap", arg(long = "variant", value_name = "VARIANT"))]
     pub variants: Vec<String>,
@@ -133,7 +137,7 @@ impl Model {
             View::Mutations if options.top.is_some() => {
                 refuse(ErrorKind::Options, "--top is only for weights and contacts; every variant is listed")
             }
-            View::Weights => Ok(self.inspect_weights(usize::MAX, options.top.unwrap_or(10), isa()?)),
+            View::Weights => self.weights_on(options.input.as_deref(), (usize::MAX, options.top.unwrap_or(10)), isa()?),
             View::Contacts => {
                 let rows = data.map(|data| self.rows_of(data)).transpose()?;
                 self.inspect_contacts(rows, options.top, options.seed, observer)

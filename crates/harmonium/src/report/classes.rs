@@ -14,6 +14,20 @@ impl Study<'_> {
         }
         let found = self.model.predict(self.data, self.observer)?;
         let Prediction { classes, confusion, predicted, .. } = &found;
+        if let Some((mean, early)) = found.mean_average_precision.zip(found.precision_at_50) {
+            let figures = [("Mean average precision", mean), ("Precision at 50", early)];
+            let line = |(name, own): (&String, &Option<[f64; 2]>)| {
+                own.map(|own| vec![name.clone(), format!("{:.3}", own[0]), format!("{:.2}", own[1])])
+            };
+            let table = Table::new(
+                &["class", "average precision", "at 50"],
+                classes.iter().zip(&found.precisions).filter_map(line),
+            );
+            let figures = figures.map(|(label, value)| Figure::new(label, format!("{value:.3}"))).to_vec();
+            let guide =
+                "For each class, the rows are ranked by its probability; the precision is the share that have it.";
+            return Ok(Some(Section::new("Classes", guide, vec![Block::Figures(figures), Block::Table(table)])));
+        }
         let Some(rate) = found.error_rate else {
             let count = |class: usize| {
                 vec![classes[class].clone(), predicted.iter().filter(|&&own| own == class).count().to_string()]

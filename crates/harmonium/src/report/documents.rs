@@ -28,7 +28,7 @@ impl Study<'_> {
         let precision = search.precision.map(|share| Figure::new(label, format!("{:.1}%", 100.0 * share)));
         let mut blocks = Vec::from_iter(precision.map(|figure| Block::Figures(vec![figure])));
         for (row, query) in search.queries.iter().enumerate().take(3) {
-            let matches = query.matches.iter().take(3).map(|found| line(format!("{:.3}", found.cosine), found.row));
+            let matches = query.matches.iter().take(3).map(|found| line(format!("{:.3}", found.score), found.row));
             blocks.push(self.table(header, [line("query".into(), row)].into_iter().chain(matches)));
         }
         let guide =

@@ -30,7 +30,7 @@ fn sides(evaluation: &Evaluation) -> Option<[Estimate; 2]> {
 
 impl Study<'_> {
     pub(super) fn likelihood(&self, mut notes: Vec<String>) -> Option<Section> {
-        let Evaluation { rows, log_likelihood, log_z, perplexity, verdict, explanation, .. } = self.evaluation?;
+        let Evaluation { rows, log_likelihood, log_z, perplexity, bleu, verdict, explanation, .. } = self.evaluation?;
         let mut figures = Vec::new();
         for (method, estimate) in log_likelihood {
             let kind = if *method == Method::Pseudo { "Log pseudo-likelihood" } else { "Log-likelihood" };
@@ -42,6 +42,7 @@ impl Study<'_> {
                 Figure::new(format!("Perplexity, {method}"), format!("{:.1}", estimate.value))
             }),
         );
+        figures.extend(bleu.map(|bleu| Figure::new("BLEU-4", format!("{:.1}", bleu[3]))));
         let good = (*verdict != Verdict::OneSided).then_some(*verdict != Verdict::Disagree);
         figures.push(Figure { good, ..Figure::new("Verdict", verdict) });
 
@@ -53,10 +54,13 @@ impl Study<'_> {
         let mut guide = format!(
             "The mean log-likelihood of {rows} rows, in nats per row, with one standard error: higher is better"
         );
-        guide += if perplexity.is_empty() {
-            "."
-        } else {
-            "; perplexity is per word, averaged over documents, and lower is better."
+        guide += match self.family {
+            Family::Gated => ". It is that of y given x.",
+            Family::Caption => {
+                ". It is that of a sentence given its picture; perplexity is per word, and lower is better."
+            }
+            _ if perplexity.is_empty() => ".",
+            _ => "; perplexity is per word, averaged over documents, and lower is better.",
         };
         let blocks = vec![Block::Figures(figures), Block::Text(explanation.clone()), Block::Notes(notes)];
         Some(Section::new("Likelihood", guide, blocks))
@@ -66,7 +70,7 @@ impl Study<'_> {
     pub(super) fn convergence(&self) -> Result<Option<Section>> {
         let Some(evaluation) = self.evaluation else { return Ok(None) };
         let (own, exact) = (sides(evaluation), evaluation.log_likelihood.get(&Method::Exact));
-        if matches!(self.family, Family::Independent | Family::Helmholtz)
+        if matches!(self.family, Family::Independent | Family::Helmholtz | Family::Caption)
             || own.is_none() && !self.options.methods.is_empty()
         {
             return Ok(None);

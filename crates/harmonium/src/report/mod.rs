@@ -7,6 +7,7 @@ mod columns;
 mod documents;
 mod features;
 mod fills;
+mod inputs;
 mod likelihood;
 mod rows;
 mod samples;
@@ -32,7 +33,7 @@ pub struct Report {
     pub title: String,
     /// The line under the heading.
     pub caption: String,
-    /// The likelihood that the page states. An autoencoder has none.
+    /// The likelihood that the page states. An autoencoder has none, nor a belief net on a covariance model.
     pub evaluation: Option<Evaluation>,
     /// How the model's samples compare with the data.
     pub diagnostics: Diagnostics,
@@ -80,6 +81,7 @@ struct Study<'a> {
     schema: &'a Schema,
     family: Family,
     data: &'a Data,
+    training: Option<&'a Data>,
     rows: &'a Rows,
     names: Vec<String>,
     /// The numbers of the rows, shuffled. Examples are taken from the front.
@@ -111,7 +113,12 @@ impl Study<'_> {
     /// The parts that suit the kind of data, after those on the likelihood.
     fn parts(&self) -> Result<Vec<Option<Section>>> {
         let weights = |most: usize, top: usize| Some(self.model.inspect_weights(most, top, self.isa).section());
-        if self.family == Family::Autoencoder {
+        if self.schema.kind() == Kind::Several {
+            return self.of_several_inputs();
+        } else if self.family == Family::Covariance {
+            let (filters, samples) = (self.model.weights_on(None, (96, 6), self.isa)?, self.samples_beside_data()?);
+            return Ok(vec![Some(filters.section()), Some(samples), self.unusual_rows()]);
+        } else if self.family == Family::Autoencoder {
             let shown = if self.schema.picture_shape().is_some() { 96 } else { 24 };
             return Ok(vec![Some(self.reconstructions()?), self.map()?, self.retrieval()?, weights(shown, 10)]);
         }
@@ -159,11 +166,11 @@ impl Model {
         options: &EvaluateOptions,
         observer: &dyn Observer,
     ) -> Result<Report> {
-        let (rows, training) = (self.rows_of(data)?, training.map(|data| self.rows_of(data)).transpose()?);
+        let (rows, trained) = (self.rows_of(data)?, training.map(|data| self.rows_of(data)).transpose()?);
         let listener = Listener(observer, Mutex::default());
         let family = self.fitted.family();
-        let evaluation =
-            (family != Family::Autoencoder).then(|| self.evaluate(data, options, &listener)).transpose()?;
+        let scored = family != Family::Autoencoder && !self.fitted.has_first_layer();
+        let evaluation = scored.then(|| self.evaluate(data, options, &listener)).transpose()?;
         let mut notes = listener.1.into_inner().expect("no holder panics");
         if !self.is_finished() {
             notes.push("The model's training was stopped before its end.".into());
@@ -178,9 +185,10 @@ impl Model {
             _ => (5 * data.rows()).clamp(200, 2000),
         };
         let listener = Listener(observer, Mutex::default());
-        let drawn = evaluation.as_ref().map(|_| self.quick_samples(wanted, options.seed, &listener)).transpose()?;
+        let sampled = family != Family::Autoencoder && self.schema.kind() != Kind::Several;
+        let drawn = sampled.then(|| self.quick_samples(wanted, options.seed, &listener)).transpose()?;
         let diagnose =
-            |(samples, _): &(Samples, usize)| self.diagnose([&samples.rows, rows], training, options.seed, observer);
+            |(samples, _): &(Samples, usize)| self.diagnose([&samples.rows, rows], trained, options.seed, observer);
         let diagnostics = drawn.as_ref().map(diagnose).transpose()?.unwrap_or_default();
         let (samples, mixing, sweeps) =
             drawn.map_or((rows.select(&[]), None, 0), |(drawn, sweeps)| (drawn.rows, drawn.mixing, sweeps));
@@ -191,6 +199,7 @@ impl Model {
             schema: &self.schema,
             family,
             data,
+            training,
             rows,
             names: data.0.row_names(),
             shuffled: key.permutation(data.rows()),
@@ -214,6 +223,11 @@ impl Model {
             Family::Independent => "Independent model".into(),
             Family::Visible => "Fully visible Boltzmann machine".into(),
             Family::Mixture => format!("Mixture of {} components", sizes[0]),
+            Family::Gated => format!("Gated RBM, with {} hidden units", sizes[0]),
+            Family::Caption => "Caption model".into(),
+            Family::Covariance if sizes.len() == 1 => format!("Covariance RBM, {shape}"),
+            Family::Covariance => format!("Deep belief network on a covariance RBM, {shape}"),
+            Family::Dbm if self.fitted.is_forked() => format!("Multimodal deep Boltzmann machine, {shape}"),
             Family::Dbm => format!("Deep Boltzmann machine, {shape}"),
             Family::Dbn => format!("Deep belief network, {shape}"),
             Family::Autoencoder => format!("Autoencoder, {shape}"),

@@ -18,6 +18,12 @@ const BETAS: [f32; 8] = [0.0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1.0];
 impl Model {
     /// At most `count` samples and the sweeps that each had, both cut down for a large model.
     pub(crate) fn quick_samples(&self, count: usize, seed: u64, observer: &dyn Observer) -> Result<(Samples, usize)> {
+        if let Some(third) = &self.fitted.third {
+            let (mut options, count) =
+                (SampleOptions::default(), count.min((WORK / 20_000 / third.graph.weight_count()).max(PICTURES)));
+            (options.sweeps, options.seed) = (Some(200), seed);
+            return Ok((self.sample(count, None, &[], &options, observer)?, 200));
+        }
         let affordable = WORK / self.fitted.undirected().machine.sweep_cost();
         let count = count.min((affordable / 2000).min(2_000_000 / self.schema.columns()).max(PICTURES));
         let (mut options, sweeps) = (SampleOptions::default(), (affordable / count).clamp(200, 2000));
@@ -31,6 +37,7 @@ impl Model {
 impl Study<'_> {
     pub(super) fn samples_beside_data(&self) -> Result<Section> {
         let origin = match &self.mixing {
+            None if self.family == Family::Covariance => "was annealed from noise by Hamiltonian moves".into(),
             None => "is an exact draw from the model".into(),
             Some(mixing) => format!(
                 "comes from its own chain, which began as noise and was never set to the data ({}: {})",
@@ -59,7 +66,8 @@ impl Study<'_> {
                 }
                 let samples = self.samples.select(&Vec::from_iter(0..PICTURES));
                 blocks.push(tiles("Samples", &samples));
-                if !matches!(self.family, Family::Independent | Family::Visible | Family::Mixture) {
+                if !matches!(self.family, Family::Independent | Family::Visible | Family::Mixture | Family::Covariance)
+                {
                     let mut hidden =
                         encode(&self.model.fitted, &samples, Some(1), &self.inferring(), self.isa, self.observer)?;
                     if self.model.fitted.hidden_layers()[0].units == Units::Spin {

@@ -157,3 +157,9 @@ pub fn add_to_rows(values: &[f32], rows: &[u32], cells: &mut [f32]) {
         cells[row as usize * values.len()..].iter_mut().zip(values).for_each(|(cell, value)| *cell += value);
     }
 }
+
+pub fn write_columns(matrix: &Matrix, first: usize, out: &mut [f32]) {
+    for (column, out) in (first..).zip(out.chunks_mut(crate::padded(matrix.rows()).max(1))) {
+        (0..matrix.rows()).for_each(|row| out[row] = matrix.row(row)[column]);
+    }
+}

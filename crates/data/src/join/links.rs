@@ -1,0 +1,108 @@
+//! Which row of the leading input each row of another one belongs to.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::error::{Outcome, refuse};
+use crate::source::Source;
+use crate::table::{Line, Table};
+use crate::words::{self, Names, excerpt, listed};
+use crate::{Dataset, number};
+
+/// Finds a row by its name or, if that is a file's, by the name without its folder or its extension.
+pub(crate) struct RowNames(HashMap<String, Option<usize>>);
+
+impl RowNames {
+    pub fn new(names: &[String]) -> RowNames {
+        let mut rows = HashMap::new();
+        for (row, name) in names.iter().enumerate() {
+            let forms = [Some(name.as_ref()), Path::new(name).file_name(), Path::new(name).file_stem()];
+            for form in forms.into_iter().flatten().map(|form| words::key(&form.to_string_lossy())) {
+                let alone = |found: &mut Option<usize>| *found = found.filter(|&old| old == row);
+                rows.entry(form).and_modify(alone).or_insert(Some(row));
+            }
+        }
+        RowNames(rows)
+    }
+
+    /// The name may begin with more folders, and end in `#` and the number of a caption.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let name = name.replace('\\', "/");
+        let tails = [0].into_iter().chain(name.match_indices('/').map(|(at, _)| at + 1)).map(|at| &name[at..]);
+        let forms = tails.flat_map(|tail| [Some(tail), tail.rsplit_once('#').map(|(file, _)| file)]).flatten();
+        forms.into_iter().find_map(|form| self.0.get(&words::key(form))).copied().flatten()
+    }
+
+    /// How many different rows some names find.
+    pub fn matches<'a>(&self, names: impl Iterator<Item = &'a str>) -> usize {
+        words::tally(names.filter_map(|name| self.find(name))).len()
+    }
+}
+
+/// For each row of a source, its name and the leading row that has it.
+pub(super) struct Links {
+    /// A table's column of those names.
+    pub column: Option<usize>,
+    pub rows: Vec<(String, Option<usize>)>,
+}
+
+impl Links {
+    fn of<'a>(column: Option<usize>, names: impl Iterator<Item = &'a str>, known: &RowNames) -> Links {
+        Links { column, rows: names.map(|name| (name.trim().to_owned(), known.find(name))).collect() }
+    }
+}
+
+/// `None` if the rows go by position.
+pub(super) fn link(source: &mut Source, lead: &Dataset) -> Outcome<Option<Links>> {
+    let names = lead.row_names();
+    let known = RowNames::new(&names);
+    if let Some(folder) = source.folder().filter(|_| source.frames().is_none() && lead.source.folder().is_some()) {
+        let own =
+            Vec::from_iter(folder.files.iter().map(|file| file.with_extension("").to_string_lossy().into_owned()));
+        let stems =
+            Vec::from_iter(names.iter().map(|name| Path::new(name).with_extension("").to_string_lossy().into_owned()));
+        let links = Links::of(None, own.iter().map(String::as_str), &RowNames::new(&stems));
+        return Ok(links.rows.iter().any(|row| row.1.is_some()).then_some(links));
+    }
+    let Source::Table(table) = source else { return Ok(None) };
+    let titled = |title: &str| Names::new(&table.names).find(title).filter(|_| table.header.is_some());
+    let by_content = || {
+        let best = (0..table.width()).rev().max_by_key(|&column| known.matches(table.column(column)))?;
+        // A few small numbers could be the names of files by chance.
+        let is_numbers = table.observed(best).all(|cell| number::parse_any(cell).is_some());
+        let least = if is_numbers { table.lines.len().min(names.len()) / 2 } else { 0 };
+        (known.matches(table.column(best)) > least).then_some(best)
+    };
+    let naming = match &*lead.source {
+        Source::Table(first) => first.id_column().and_then(|id| titled(&first.names[id]).or_else(by_content)),
+        source if source.folder().is_some() || matches!(source, Source::Alignment(_)) => by_content(),
+        _ => None,
+    };
+    if let Some(column) = naming {
+        if let Some(first) = table.header.take_if(|header| known.find(&header[column]).is_some()) {
+            table.lines.insert(0, Line { number: table.lines[0].number.saturating_sub(1), cells: first.into() });
+            table.names = words::numbered(table.width());
+        }
+        return Ok(Some(Links::of(Some(column), table.column(column), &known)));
+    }
+    match (titled("row"), lead.source.folder()) {
+        (Some(column), _) => by_number(table, column, names.len()).map(Some),
+        (None, Some(_)) => refuse!(
+            "none of its columns ({}) names the files of the folder, such as {}; add one that does",
+            listed(&table.names),
+            excerpt(&names[0])
+        ),
+        (None, None) => Ok(None),
+    }
+}
+
+fn by_number(table: &Table, column: usize, count: usize) -> Outcome<Links> {
+    let of_line = |(line, number): (usize, f64)| match number {
+        _ if (0.0..count as f64).contains(&number) && number.fract() == 0.0 => {
+            Ok((number.to_string(), Some(number as usize)))
+        }
+        _ => refuse!("{}, but the other input's rows count from 0 to {}", table.cite(line, column), count - 1),
+    };
+    let rows = table.numbers(column)?.into_iter().enumerate().map(of_line).collect::<Outcome<_>>()?;
+    Ok(Links { column: Some(column), rows })
+}

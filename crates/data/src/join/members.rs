@@ -1,0 +1,241 @@
+//! Reading each of several inputs, and finding its rows' places.
+
+use harmonium_core::train::Family;
+
+use super::links::{Links, link};
+use super::lists;
+use crate::coding::idle_options;
+use crate::error::{Outcome, Problem, refuse};
+use crate::formats::{Format, folder};
+use crate::options::input_named;
+use crate::schema::Reading;
+use crate::source::{self, Source};
+use crate::words::{self, counted, excerpt, listed};
+use crate::{Dataset, Error, Kind, ReadOptions, Schema, labels};
+
+/// The input whose consecutive rows are a gated model's pairs.
+const FRAMES: &str = "frames";
+
+#[derive(Clone)]
+pub(super) struct Member {
+    pub name: String,
+    pub data: Dataset,
+    /// Its row for each of the joined ones.
+    pub places: Vec<Option<usize>>,
+}
+
+struct Opened<'a> {
+    name: String,
+    spec: &'a str,
+    schema: Option<Schema>,
+    options: ReadOptions,
+    source: Source,
+    notes: Vec<String>,
+}
+
+fn misuse<T>(message: String) -> Result<T, Error> {
+    Err(Error::Argument(message))
+}
+
+/// What a gated or a caption model must be given.
+pub(crate) fn needs(family: Family) -> String {
+    let inputs = if family == Family::Gated { "x=DATA y=DATA, or frames=DATA" } else { "image=DATA text=TABLE" };
+    format!("a {family} model takes {inputs}")
+}
+
+fn check_names(names: &[String], schema: Option<&Schema>, options: &ReadOptions) -> Result<(), Error> {
+    let counts = words::tally(names.iter().map(String::as_str));
+    let sorted = Vec::from_iter(counts.keys().copied());
+    if let Some((name, _)) = counts.iter().find(|(_, count)| **count > 1) {
+        return misuse(format!("the input {name} is given twice"));
+    } else if let Some(text) = options.for_input.iter().find(|text| !names.contains(&input_named(text))) {
+        return misuse(format!("--for {text} names none of the inputs, which are {}", listed(names)));
+    }
+    match (options.model.filter(|_| schema.is_none()), &sorted[..]) {
+        (Some(Family::Gated), ["x", "y"] | [FRAMES]) | (Some(Family::Caption), ["image", "text"]) => Ok(()),
+        (Some(family @ (Family::Gated | Family::Caption)), _) => misuse(needs(family)),
+        _ if names.len() > usize::from(schema.is_none()) => Ok(()),
+        _ => misuse("give NAME=DATA for each of two or more inputs, or else one file without a name".into()),
+    }
+}
+
+fn open<'a>(name: &str, spec: &'a str, whole: Option<&Schema>, options: &ReadOptions) -> Result<Opened<'a>, Error> {
+    let stands_for = if name == FRAMES && whole.is_some_and(|whole| whole.input(FRAMES).is_err()) { "x" } else { name };
+    let schema = whole.map(|whole| whole.input(stands_for)).transpose()?.map(|(.., own)| own);
+    let (mut options, mut notes) = (options.of_input(name)?, Vec::new());
+    let free = options.features.is_none()
+        && options.patch.or(options.image_size).is_none()
+        && options.model != Some(Family::Gated);
+    let path = source::split_spec(spec).0;
+    let pictured = folder::Folder::list(path).is_ok_and(|all| all.files.iter().any(|file| folder::is_picture(file)));
+    if free && (pictured || Format::of(path).is_some_and(Format::holds_picture)) {
+        options.features = Some(true);
+    }
+    let source = source::open(spec, schema.as_ref(), &options, &mut notes).map_err(|problem| problem.reading(spec))?;
+    if free {
+        let is_colour =
+            |file: &source::ArrayFile| file.framing.is_some() || matches!(file.tensor.picture_shape(), Some((.., 3)));
+        options.features = matches!(&source, Source::Array(file) if is_colour(file)).then_some(true);
+    }
+    Ok(Opened { name: name.into(), spec, schema, options, source, notes })
+}
+
+impl Opened<'_> {
+    /// Its rows, with the leading row of each unless they go by position.
+    fn read(mut self, lead: Option<&Dataset>, sentences: bool) -> Outcome<(Dataset, Option<Links>)> {
+        let mut links = lead.map(|lead| link(&mut self.source, lead)).transpose()?.flatten();
+        let naming = links.as_ref().and_then(|links| links.column);
+        let is_worded = self.schema.as_ref().is_none_or(|schema| schema.kind() == Kind::Documents);
+        match &mut self.source {
+            Source::Table(table) if sentences => {
+                self.source = Source::Texts(lists::captions(table, naming, &self.options)?)
+            }
+            Source::Table(table) => match &lists::tag_columns(table, &self.name, naming)[..] {
+                columns @ [_, ..] if is_worded && self.options.column.is_empty() => {
+                    let (texts, of_texts) = lists::tags(table, columns, links, self.schema.is_some());
+                    (self.source, links) = (Source::Texts(texts), of_texts);
+                }
+                _ => self.options.column.extend(naming.map(|column| format!("{}=ignore", table.names[column]))),
+            },
+            Source::Texts(texts) if sentences => texts.reading = Reading::Sentence,
+            source if sentences => {
+                refuse!("it holds {}, and captions are a table or a text file", source.description())
+            }
+            _ => {}
+        }
+        Ok((Dataset::of(self.source, self.schema.as_ref(), &self.options, self.notes)?, links))
+    }
+}
+
+/// For each leading row, the rows of a member that belong to it.
+fn rows_by_lead(
+    data: &mut Dataset,
+    links: Option<Links>,
+    (lead, count): (&str, usize),
+    many: bool,
+) -> Outcome<Vec<Vec<usize>>> {
+    let Some(Links { rows, .. }) = links else {
+        if data.rows.len() != count {
+            let rows = counted(data.rows.len(), "row");
+            refuse!(
+                "it has {rows} and {lead} has {count}; give as many, or a table with a column `row` or of file names"
+            );
+        }
+        return Ok((0..count).map(|row| vec![row]).collect());
+    };
+    let (mut all, mut unmatched) = (vec![Vec::new(); count], Vec::new());
+    for (row, (name, place)) in rows.iter().enumerate() {
+        match place {
+            Some(place) if !many && !all[*place].is_empty() => {
+                refuse!("it has two rows for {}; keep one", excerpt(name))
+            }
+            Some(place) => all[*place].push(row),
+            None => unmatched.push(name),
+        }
+    }
+    unmatched.dedup();
+    if !unmatched.is_empty() {
+        data.notes.push(format!(
+            "Left out {} that {lead} lacks: {}.",
+            counted(unmatched.len(), "name"),
+            listed(&unmatched)
+        ));
+    }
+    Ok(all)
+}
+
+/// The members, of which the first leads, and its row for each of the joined ones.
+pub(super) fn read(
+    named: &[(&str, &str)],
+    schema: Option<&Schema>,
+    options: &ReadOptions,
+    captions: bool,
+) -> Result<(Vec<Member>, Vec<usize>), Error> {
+    let names = Vec::from_iter(named.iter().map(|(name, _)| name.trim().to_lowercase()));
+    check_names(&names, schema, options)?;
+    let opened = names.iter().zip(named).map(|(name, (_, spec))| open(name, spec, schema, options));
+    let mut opened = opened.collect::<Result<Vec<_>, _>>()?;
+    let is_sentences = |name: &str| captions && name == "text";
+    opened.sort_by_key(|each| {
+        let is_list =
+            matches!(&each.source, Source::Table(table) if !lists::tag_columns(table, &each.name, None).is_empty());
+        let is_table = matches!(each.source, Source::Table(_));
+        (is_sentences(&each.name), each.source.folder().is_none(), is_table, is_list, each.name.clone())
+    });
+    let has_labels = |each: &Opened| matches!((&each.source, &options.labels), (Source::Table(table), Some(spec)) if labels::column_named(table, spec).is_some());
+    let labelled = opened.iter().position(has_labels).unwrap_or(0);
+    opened[labelled].options.labels.clone_from(&options.labels);
+
+    let (mut members, mut lists, mut idle) = (Vec::<Member>::new(), Vec::new(), Vec::new());
+    for mut each in opened {
+        let (name, spec, own) = (each.name.clone(), each.spec, each.options.clone());
+        if options.model == Some(Family::Gated)
+            && let Some(first) = members.first().filter(|first| are_alike(&first.data, &each.source))
+        {
+            each.schema.get_or_insert(first.data.schema.clone());
+        }
+        let (data, links) = each
+            .read(members.first().map(|lead| &lead.data), is_sentences(&name))
+            .map_err(|problem| problem.reading(spec))?;
+        let mut data = data.labelled(own.labels.as_deref(), &own)?;
+        let lead = members.first().map_or((&name[..], data.rows.len()), |lead| (&lead.name, lead.data.rows.len()));
+        let rows = rows_by_lead(&mut data, links, lead, is_sentences(&name))
+            .map_err(|problem: Problem| problem.reading(spec))?;
+        if let Some(first) = members.first().filter(|_| rows.iter().any(Vec::is_empty)) {
+            let alone = first.data.row_names().into_iter().zip(&rows).filter(|(_, own)| own.is_empty());
+            data.notes.push(format!("It has nothing for {}.", listed(&Vec::from_iter(alone.map(|(name, _)| name)))));
+        }
+        idle.push(idle_options(&data.source, &data.schema, &own));
+        lists.push(rows);
+        members.push(Member { name, data, places: Vec::new() });
+    }
+    if let Some(flag) = idle[0].iter().find(|flag| schema.is_none() && idle.iter().all(|own| own.contains(flag))) {
+        return misuse(format!("{flag} applies to none of these inputs; leave it out"));
+    }
+    let last = &lists[lists.len() - 1];
+    let leading = Vec::from_iter((0..last.len()).flat_map(|row| vec![row; if captions { last[row].len() } else { 1 }]));
+    for (member, rows) in members.iter_mut().zip(&lists) {
+        member.places = match is_sentences(&member.name) {
+            true => rows.concat().into_iter().map(Some).collect(),
+            false => leading.iter().map(|&row| rows[row].first().copied()).collect(),
+        };
+    }
+    let is_frames = names == [FRAMES] && schema.is_none_or(|schema| schema.input(FRAMES).is_err());
+    if is_frames {
+        in_pairs(members.remove(0), schema).map_err(|problem| problem.reading(named[0].1))
+    } else {
+        Ok((members, leading))
+    }
+}
+
+/// Whether a source has rows of the same shape as some data, so that one schema can serve both.
+fn are_alike(data: &Dataset, source: &Source) -> bool {
+    match (&*data.source, source) {
+        (Source::Array(one), Source::Array(other)) => {
+            (one.tensor.shape.get(1..), one.tensor.element) == (other.tensor.shape.get(1..), other.tensor.element)
+        }
+        (Source::Table(one), Source::Table(other)) => one.names == other.names,
+        _ => false,
+    }
+}
+
+/// Each frame as an x, with the next one of its group as the y.
+fn in_pairs(frames: Member, schema: Option<&Schema>) -> Outcome<(Vec<Member>, Vec<usize>)> {
+    if schema.is_some_and(|schema| schema.input("y").ok().is_none_or(|(.., y)| y != frames.data.schema)) {
+        refuse!("the model's x and y are of different kinds, so they cannot be frames of one sequence");
+    }
+    let groups = frames.data.rows.groups.as_ref();
+    let follows = |&row: &usize| groups.is_none_or(|groups| groups[row] == groups[row + 1]);
+    let firsts = Vec::from_iter((0..frames.data.rows.len() - 1).filter(follows));
+    if firsts.is_empty() {
+        refuse!("no frame has one after it; give two or more");
+    }
+    let member = |name: &str, ahead: usize| {
+        let (places, notes) = (
+            firsts.iter().map(|row| Some(row + ahead)).collect(),
+            frames.data.notes[..(1 - ahead) * frames.data.notes.len()].to_vec(),
+        );
+        Member { name: name.into(), places, data: Dataset { notes, ..frames.data.clone() } }
+    };
+    Ok((vec![member("x", 0), member("y", 1)], firsts))
+}
