@@ -151,6 +151,17 @@ def torch_jobs(p: Arrays, x: Array, narrow: bool = False) -> Jobs:
     return {"gibbs": gibbs, "train": train, "finetune": finetune} | ({} if narrow else {"ais": ais})
 
 
+def jax_adam(state: list[Arrays], slopes: Arrays, count: Array) -> list[Arrays]:
+    """The state is the parameters and their two moments."""
+    import jax.numpy as jnp
+
+    means = [0.9 * mean + 0.1 * slope for mean, slope in zip(state[1], slopes, strict=True)]
+    squares = [0.999 * square + 0.001 * slope**2 for square, slope in zip(state[2], slopes, strict=True)]
+    rate = RATE * (1 - 0.999 ** (count + 1)) ** 0.5 / (1 - 0.9 ** (count + 1))
+    moved = [a + rate * m / (jnp.sqrt(s) + 1e-8) for a, m, s in zip(state[0], means, squares, strict=True)]
+    return [moved, means, squares]
+
+
 def jax_jobs(p: Arrays, x: Array) -> Jobs:
     import jax
     import jax.numpy as jnp
@@ -164,13 +175,6 @@ def jax_jobs(p: Arrays, x: Array) -> Jobs:
             lambda chances: jax.random.bernoulli(next(keys), chances).astype(jnp.float32),
             lambda values, share: jax.random.bernoulli(next(keys), 1 - share, values.shape) * values / (1 - share),
         )
-
-    def adam(state: list[Arrays], slopes: Arrays, count: Array) -> list[Arrays]:
-        means = [0.9 * mean + 0.1 * slope for mean, slope in zip(state[1], slopes, strict=True)]
-        squares = [0.999 * square + 0.001 * slope**2 for square, slope in zip(state[2], slopes, strict=True)]
-        rate = RATE * jnp.sqrt(1 - 0.999 ** (count + 1)) / (1 - 0.9 ** (count + 1))
-        moved = [a + rate * m / (jnp.sqrt(s) + 1e-8) for a, m, s in zip(state[0], means, squares, strict=True)]
-        return [moved, means, squares]
 
     def fresh(arrays: Arrays) -> list[Arrays]:
         return [arrays, *([jnp.zeros_like(a) for a in arrays] for _ in range(2))]
@@ -191,13 +195,13 @@ def jax_jobs(p: Arrays, x: Array) -> Jobs:
     def train(p: Arrays, net: Arrays, _classifier: Arrays, data: Arrays) -> Any:
         def step(lib: Library, k: Array, state: list[Any]) -> list[Any]:
             slopes, of_net, h = joint(lib, state[0], state[1][0], data[2][k], state[2])
-            return [[a + RATE * slope for a, slope in zip(state[0], slopes, strict=True)], adam(state[1], of_net, k), h]
+            return [[a + RATE * slope for a, slope in zip(state[0], slopes, strict=True)], jax_adam(state[1], of_net, k), h]
 
         return loop(UPDATES, step, [p, fresh(net), data[1][:PERSISTENT]])
 
     def finetune(_p: Arrays, _net: Arrays, classifier: Arrays, data: Arrays) -> Any:
         def step(lib: Library, k: Array, state: list[Arrays]) -> list[Arrays]:
-            return adam(state, backward(lib, state[0], data[3][k], data[4][k]), k)
+            return jax_adam(state, backward(lib, state[0], data[3][k], data[4][k]), k)
 
         return loop(UPDATES, step, fresh(classifier))
 

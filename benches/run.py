@@ -23,12 +23,14 @@ warnings.simplefilter("ignore")
 
 import binary_peers
 import deep_peers
+import input_peers
 import numpy as np
 import unit_peers
 from common import harmonium, read_pictures, read_proteins
 from safetensors.numpy import load_file
 
 PEERS = {"binary": binary_peers, "deep": deep_peers} | dict.fromkeys(["gaussian", "counts", "potts"], unit_peers)
+PEERS["inputs"] = input_peers
 
 
 @dataclass
@@ -163,6 +165,17 @@ def other_units(units: str, data: str, folder: Path, choice: argparse.Namespace)
     race(units, (unit_peers.Task(units, sweeps, parameters, chosen, lengths),), [workload], choice)
 
 
+def several_inputs(model: str, data: list[str], folder: Path, choice: argparse.Namespace) -> None:
+    """Goes on training a recipe's model, for some seconds."""
+    info = harmonium("info", model)
+    name, batch = info["model"], input_peers.SENTENCES if info["model"] == "caption" else deep_peers.BATCH
+    command = ["train", *data, "--init", model, "--batch", batch, "--no-monitor", "-o", folder / "out"]
+    command += ["--sweeps", input_peers.SWEEPS] if name == "multimodal" else []
+    rows = harmonium(*command, "--epochs", 0)["training"]["rows"]
+    epochs = -(-(400_000 if name == "gated" else 60_000) // rows)
+    race("inputs", (name, info), [Workload(name, "rows/s", [*command, "--epochs", epochs], epochs * rows)], choice)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--binary", metavar="PICTURES", help="grey pictures, as IDX or FILE.npz:NAME")
@@ -173,6 +186,8 @@ def main() -> None:
     parser.add_argument("--gaussian", metavar="PICTURES", help="the same, for Gaussian units")
     parser.add_argument("--counts", metavar="SVMLIGHT", help="word counts")
     parser.add_argument("--potts", metavar="FASTA", help="a protein alignment")
+    several = "a multimodal, gated, covariance or caption model, and its data"
+    parser.add_argument("--inputs", nargs="+", metavar=("MODEL", "DATA"), help=several)
     parser.add_argument("--isa", nargs="*", default=[], help="further instruction sets to time, such as avx2 portable")
     parser.add_argument("--only", nargs="*", help="the workloads to time, such as gibbs ais [default: all]")
     args = parser.parse_args()
@@ -183,6 +198,8 @@ def main() -> None:
             binary(args.binary, args.weights, Path(folder), args)
         if args.deep:
             deep(args.deep[0], args.deep[1], Path(folder), args)
+        if args.inputs:
+            several_inputs(args.inputs[0], args.inputs[1:], Path(folder), args)
         for units in ("gaussian", "counts", "potts"):
             if getattr(args, units):
                 other_units(units, getattr(args, units), Path(folder), args)

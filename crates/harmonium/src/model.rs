@@ -197,8 +197,7 @@ impl Model {
 
     /// Fills the gaps with best guesses or, if `draws` is not 0, with that many joint draws. Observed cells are kept.
     ///
-    /// Of several inputs, a whole one may be missing, and the guess at a binary cell is then its probability. The guesses come
-    /// from mean field unless the options give a number of chains.
+    /// Of several inputs, a whole one may be missing, and the guess at a binary cell is then its probability.
     pub fn complete<'a>(
         &self,
         data: &'a Data,

@@ -56,7 +56,7 @@ impl Samples {
 pub struct Completion<'a> {
     pub(crate) data: &'a Data,
     pub(crate) filled: Vec<Rows>,
-    /// Mean field gives none.
+    /// Directed pathways give none.
     pub(crate) uncertainty: Option<Rows>,
     pub(crate) input: Option<String>,
     pub(crate) top: Option<usize>,
@@ -102,7 +102,7 @@ impl Completion<'_> {
     /// Writes each real gap's standard deviation, and for each discrete one the chance that its best guess is wrong.
     pub fn write_uncertainty(&self, path: impl AsRef<Path>) -> Result<()> {
         let none =
-            || Error::new(ErrorKind::Options, "mean field tells nothing of uncertainty; give a number of chains");
+            || Error::new(ErrorKind::Options, "directed pathways give no uncertainty; train with --model multimodal");
         let spread = self.uncertainty.as_ref().ok_or_else(none)?;
         Ok(match self.wanted()? {
             Some(name) => self.data.0.write_input_uncertainty(path.as_ref(), &name, spread),

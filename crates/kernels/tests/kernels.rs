@@ -311,3 +311,15 @@ fn the_majority_is_found_only_where_it_saves_work() {
     assert!(ones(&dense.majority(isa).unwrap()).eq(expected));
     assert_eq!(sparse.majority(isa), None);
 }
+
+#[test]
+fn columns_are_written_as_rows() {
+    for (rows, columns) in LENGTHS[..12].iter().flat_map(|&rows| [1, 17, 100].map(|columns| (rows, columns))) {
+        let (matrix, first) = (random(rows, columns, 1.0, 3), columns / 3);
+        for isa in isas() {
+            let mut out = Matrix::zeros(columns - first, rows);
+            isa.write_columns(&matrix, first, out.all_mut());
+            assert_eq!(out, Matrix::from_fn(columns - first, rows, |i, j| matrix.row(j)[first + i]), "{}", isa.name());
+        }
+    }
+}

@@ -52,7 +52,6 @@ impl Args {
         check_output(&self.output, inputs.clone())?;
         if let Some(uncertainty) = &self.uncertainty {
             check_output(uncertainty, inputs.chain([self.output.as_path()]))?;
-            self.options.chains.get_or_insert(8);
         }
         let model = context.load(&self.model)?;
         let (family, several) = (model.info().model, model.info().kind == Kind::Several);

@@ -4,6 +4,7 @@ mod folder;
 
 mod deep;
 mod defaults;
+mod inputs;
 mod labels;
 mod modes;
 mod recipes;

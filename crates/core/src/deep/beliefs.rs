@@ -64,10 +64,10 @@ impl<'a> Beliefs<'a> {
 }
 
 /// The rows with each gap at its mean, or at its likeliest colour.
-pub fn imagined(model: &Fitted, rows: &Rows, sweeps: Option<usize>, isa: Isa, observer: &dyn Observer) -> Result<Rows> {
+pub fn imagined(model: &Fitted, rows: &Rows, isa: Isa, observer: &dyn Observer) -> Result<Rows> {
     let columns: usize = rows.parts.iter().map(|part| part.columns).sum();
     check_memory(columns as f64 * rows.len() as f64, "the completions", "use fewer rows")?;
-    let (beliefs, mut all) = (Beliefs::new(model, sweeps, isa), vec![Vec::new(); rows.parts.len()]);
+    let (beliefs, mut all) = (Beliefs::new(model, None, isa), vec![Vec::new(); rows.parts.len()]);
     let block = |range: Range<usize>| beliefs.of(&Observed::of(rows, &Vec::from_iter(range), None, isa));
     map_ranges(rows.len(), (observer, "inferring"), block, |values| {
         for (cells, means, layer) in itertools::izip!(&mut all, values, &model.base) {

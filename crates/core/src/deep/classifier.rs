@@ -39,7 +39,7 @@ pub fn classifier_for(model: &Fitted, classes: usize, several: bool) -> Network 
 /// Where there are pathways, gaps are filled instead.
 pub fn with_mean_field<'a>(model: &Fitted, rows: &'a Rows, isa: Isa, observer: &dyn Observer) -> Result<Cow<'a, Rows>> {
     if model.is_forked() && rows.gaps() > 0 {
-        return Ok(Cow::Owned(imagined(model, rows, None, isa, observer)?));
+        return Ok(Cow::Owned(imagined(model, rows, isa, observer)?));
     } else if !model.machine.is_deep() || model.is_forked() {
         return Ok(Cow::Borrowed(rows));
     }

@@ -223,8 +223,8 @@ pub fn complete(
     fill(model, rows, (draws, &Vec::from_iter(rows.parts.iter().map(Part::is_grey))), options, isa, observer)
 }
 
-/// The same for rows of several inputs, where the guess at a binary unit is its probability. Unless draws or chains are asked
-/// for, the guesses come from mean field, which tells nothing of their uncertainty.
+/// The same for rows of several inputs, where the guess at a binary unit is its probability. Directed pathways give the means
+/// of one pass down, which have no uncertainty: a chain would hardly ever carry word from one of them to another.
 pub fn generate(
     model: &Fitted,
     rows: &Rows,
@@ -233,14 +233,17 @@ pub fn generate(
     isa: Isa,
     observer: &dyn Observer,
 ) -> Result<(Vec<Rows>, Option<Rows>)> {
-    let in_layers = model.family() == Family::Rbm || model.is_forked() || model.machine.is_deep();
-    if draws > 0 || options.chains.is_some() || !in_layers {
-        let found = fill(model, rows, (draws, &vec![true; rows.parts.len()]), options, isa, observer)?;
-        return Ok((if draws == 0 { vec![found.best] } else { found.draws }, Some(found.uncertainty)));
+    if model.stack.is_some() && model.is_forked() {
+        require!(
+            draws == 0,
+            Options,
+            "directed pathways give only best guesses; for --draws, train with --model multimodal"
+        );
+        model.machine.check_rows(rows)?;
+        return Ok((vec![imagined(model, rows, isa, observer)?], None));
     }
-    model.machine.check_rows(rows)?;
-    check_range("sweeps", options.sweeps, 1..=100_000_000)?;
-    Ok((vec![imagined(model, rows, options.sweeps, isa, observer)?], None))
+    let found = fill(model, rows, (draws, &vec![true; rows.parts.len()]), options, isa, observer)?;
+    Ok((if draws == 0 { vec![found.best] } else { found.draws }, Some(found.uncertainty)))
 }
 
 /// `grey` says of each part whether a binary unit's guess is its mean.

@@ -1,5 +1,8 @@
 //! The gated RBM: `−E = Σ w_ijk x_i y_j h_k`, and each layer's own potential.
 //!
+//! In that sum x and y are centred on their means in the data. Otherwise a hidden unit could reach y through the mean of x,
+//! and would learn pictures in place of changes.
+//!
 //! The full model is the factored one with a factor for each pair `(i, j)`, so that only the hidden units have weights.
 
 use super::threefold::{Projection, draws, means, product, times, weighted};
@@ -11,17 +14,19 @@ use crate::units::Units;
 use harmonium_kernels::{Isa, Key, Matrix};
 use itertools::iproduct;
 
-/// The layers of the three groups. Each one's factors are the layer three before it, and its weights that coupling.
-pub const H: usize = 3;
-pub const X: usize = 4;
-pub const Y: usize = 5;
+/// The layers of the three groups. Each one's factors are the layer three before it, and the couplings have the same order.
+/// The biases of the first two layers are the centres of x and y.
+pub const H: usize = 5;
+pub const X: usize = 6;
+pub const Y: usize = 7;
 
 pub(super) fn plan(visible: &[(Units, usize)], hidden: usize, factors: Option<usize>) -> Option<Plan> {
     let &[x, y] = visible else { return None };
     let suits = |units: Units| matches!(units, Units::Binary | Units::Spin | Units::Gaussian);
     let sums = (SUMS, factors.unwrap_or(x.1.saturating_mul(y.1)));
-    let couplings = (H..=if factors.is_some() { Y } else { H }).map(|group| (group, group - H)).collect();
-    (suits(x.0) && suits(y.0)).then(|| (vec![sums, sums, sums, (Units::Binary, hidden), x, y], couplings))
+    let couplings = (H..=if factors.is_some() { Y } else { H }).map(|group| (group, group - 3)).collect();
+    (suits(x.0) && suits(y.0))
+        .then(|| (vec![(SUMS, x.1), (SUMS, y.1), sums, sums, sums, (Units::Binary, hidden), x, y], couplings))
 }
 
 pub struct Gated<'a> {
@@ -35,11 +40,25 @@ impl<'a> Gated<'a> {
         Gated { isa, graph, weights: graph.couplings.iter().map(|each| Projection::new(&each.weights, isa)).collect() }
     }
 
-    /// Small random weights, since factors at zero have no gradient, and the base rates.
+    /// Random weights, since factors at zero have no gradient, and the base rates.
     pub fn initialise(graph: &mut Machine, base: &[Layer], isa: Isa, key: Key) {
-        let spread = if graph.couplings.len() == 1 { 0.001 } else { 0.03 };
-        (0..).zip(&mut graph.couplings).for_each(|(k, each)| each.randomise(spread, isa, key.with(k)));
+        // Each filter's output starts with a deviation of 0.4, whatever the data's.
+        let of_filters = |layer: &Layer| {
+            let mut variances = vec![0.0; layer.parameters.stride()];
+            layer.units.unit().variance(layer.alone(isa, 1.0), &mut variances);
+            0.4 / variances[..layer.size()].iter().sum::<f32>().max(1.0).sqrt()
+        };
+        let of_hidden =
+            if graph.couplings.len() == 1 { 0.001 } else { 5.0 / (graph.layers[H].size().max(25) as f32).sqrt() };
+        for ((k, each), spread) in
+            (0..).zip(&mut graph.couplings).zip([of_hidden, of_filters(&base[0]), of_filters(&base[1])])
+        {
+            each.randomise(spread, isa, key.with(k));
+        }
         graph.layers[X..].clone_from_slice(base);
+        for (centre, layer) in graph.layers.iter_mut().zip(base) {
+            centre.bias_mut()[..layer.size()].copy_from_slice(&layer.means(isa)[..layer.size()]);
+        }
     }
 
     /// In the full model, each factor with the unit of `group` that it belongs to.
@@ -48,11 +67,21 @@ impl<'a> Gated<'a> {
         iproduct!(x, y).map(move |(i, j)| if group == X { i } else { j }).enumerate()
     }
 
+    fn centred(&self, group: usize, values: &Matrix) -> Matrix {
+        let mut values = values.clone();
+        if let Some(centre) = group.checked_sub(X).map(|layer| self.graph.layers[layer].bias()) {
+            let rows = Vec::from_iter(0..values.rows() as u32);
+            self.isa.add_to_rows(&Vec::from_iter(centre.iter().map(|mean| -mean)), &rows, &mut values);
+        }
+        values
+    }
+
     fn project(&self, group: usize, values: &Matrix) -> Matrix {
+        let values = &self.centred(group, values);
         if let Some(weights) = self.weights.get(group - H) {
             return weights.project(values);
         }
-        let mut factors = Matrix::zeros(values.rows(), self.graph.layers[0].size());
+        let mut factors = Matrix::zeros(values.rows(), self.graph.layers[H - 1].size());
         for row in 0..values.rows() {
             let (from, to) = (values.row(row), factors.row_mut(row));
             self.pairs(group).for_each(|(factor, unit)| to[factor] = from[unit]);
@@ -88,6 +117,8 @@ impl<'a> Gated<'a> {
         let (of_hidden, of_x) = (self.weights[0].weights, self.project(X, x));
         let each = of_x.select(vec![0; of_hidden.rows()]);
         rbm.couplings[0].weights = self.input(Y, &each, of_hidden).transposed();
+        let shifts = product(self.isa, &self.graph.layers[Y - X].parameters, &rbm.couplings[0].weights);
+        rbm.layers[1].parameters.add(-1.0, &shifts);
         rbm
     }
 
@@ -97,8 +128,9 @@ impl<'a> Gated<'a> {
         for (k, (values, _)) in groups.into_iter().enumerate() {
             gradient.tally(self.isa, (H + k, &self.graph.layers[H + k]), values, coefficients);
             if k < self.weights.len() {
-                gradient.values[H + k] = values.clone();
-                gradient.deltas[k] = weighted(self.isa, groups[(k + 1) % 3].1, groups[(k + 2) % 3].1, coefficients);
+                gradient.values[H + k] = self.centred(H + k, values);
+                gradient.deltas[H + k - 3] =
+                    weighted(self.isa, groups[(k + 1) % 3].1, groups[(k + 2) % 3].1, coefficients);
             }
         }
         gradient
@@ -136,7 +168,7 @@ impl<'a> Gated<'a> {
         let mut model = record((drawn_x.as_ref().unwrap_or(x), &of_x), (&drawn_y, &of_y), &to_hidden, &negative);
         if !joint {
             // Both phases have the same x, so one product serves them.
-            data.deltas[X - H].add(1.0, &std::mem::take(&mut model.deltas[X - H]));
+            data.deltas[X - 3].add(1.0, &std::mem::take(&mut model.deltas[X - 3]));
             [&mut data, &mut model].into_iter().for_each(|phase| phase.layers[X].scale(0.0));
         }
         [data, model]

@@ -33,6 +33,7 @@ pub struct Task {
     pub stage: Stage,
     pub hidden: Vec<usize>,
     pub pathways: Vec<Vec<usize>>,
+    pub forked: bool,
     pub reads: Reads,
     pub code: Option<Code>,
     real_hidden: bool,
@@ -46,6 +47,16 @@ pub struct Task {
     rows: f64,
     /// The mean number of words in a row.
     length: f64,
+    /// The mean of a row's cells, summed: for binary units, how many are on.
+    active: f64,
+}
+
+fn active_units(rows: &Rows) -> f64 {
+    let (mut sum, some) = (0.0, (0..rows.len()).step_by(rows.len().div_ceil(1000)));
+    for (row, part) in itertools::iproduct!(some.clone(), &rows.parts) {
+        part.for_each_nonzero(row, |_, cell| sum += f64::from(cell.abs().min(1.0)));
+    }
+    sum / some.len() as f64
 }
 
 impl Task {
@@ -57,6 +68,7 @@ impl Task {
             stage,
             hidden: Vec::new(),
             pathways: Vec::new(),
+            forked: false,
             reads: Reads::All,
             code: None,
             real_hidden: hidden.is_real(),
@@ -66,6 +78,7 @@ impl Task {
             columns: rows.parts.iter().map(|part| part.columns).sum(),
             units: rows.parts.iter().map(|part| part.columns * part.units.per_column()).sum(),
             length: (0..rows.len()).map(|row| f64::from(rows.length(row))).sum::<f64>() / rows.len() as f64,
+            active: active_units(rows),
             rows: effective_rows(rows) * count as f64 / rows.len() as f64,
         }
     }
@@ -100,7 +113,7 @@ impl Task {
 
     /// That of each layer, in a model with pathways.
     pub fn usual_width(&self) -> usize {
-        (self.units / 2).min(self.rows as usize / 3).clamp(32, 512)
+        (self.units / 2).min(self.rows as usize / 3).clamp(32, 256)
     }
 
     pub fn usual_sizes(&self) -> Vec<usize> {
@@ -133,6 +146,17 @@ impl Task {
         }
     }
 
+    /// Whether it trains the first layer of a pathway, and whether the layer that joins the pathways.
+    fn place(&self) -> [bool; 2] {
+        let pretraining = matches!(self.stage, Stage::Pretraining { .. });
+        [matches!(self.reads, Reads::Input(_)) && self.hidden.len() == 1, pretraining && self.reads == Reads::Complete]
+    }
+
+    /// Whether it trains a whole machine with pathways.
+    fn is_multimodal(&self) -> bool {
+        matches!(self.stage, Stage::Joint { .. }) && self.forked
+    }
+
     fn is_network(&self) -> bool {
         matches!(self.stage, Stage::WakeSleep { .. } | Stage::Reconstruction | Stage::Classification { .. })
     }
@@ -155,7 +179,9 @@ impl Task {
 
     /// Whether a layer is pretrained only for its features, which contrastive divergence learns soonest.
     fn is_for_features(&self) -> bool {
-        matches!(self.stage, Stage::Pretraining { .. }) && self.model != Family::Dbn
+        matches!(self.stage, Stage::Pretraining { .. })
+            && (self.model != Family::Dbn || self.place()[0])
+            && (!self.place()[1] || self.real_hidden)
     }
 
     pub fn sampler(&self) -> Sampler {
@@ -170,6 +196,7 @@ impl Task {
     pub fn sweeps(&self) -> usize {
         match self {
             _ if self.is_for_features() => 1,
+            _ if self.place()[1] => 3,
             Task { model: Family::Visible, .. } => 2,
             Task { counts: true, .. } => 5,
             _ if (self.gaussian || self.real_hidden) && self.weights() > 5e4 => 3,
@@ -194,7 +221,11 @@ impl Task {
             _ => 1.0,
         };
         let wanted = (60.0 * self.rows.powf(2.0 / 3.0)).min(100_000.0);
+        if self.forked && !matches!(self.stage, Stage::Pretraining { .. }) {
+            return 1000;
+        }
         let share = match self.stage {
+            _ if self.place()[1] => 0.1,
             _ if self.is_for_features() => 0.25,
             Stage::WakeSleep { .. } if self.model == Family::Dbn => 0.25,
             Stage::Pretraining { .. } | Stage::Classification { .. } => 0.5,
@@ -208,7 +239,7 @@ impl Task {
     /// Adam, wherever the gradients of different weights have very different sizes.
     pub fn optimizer(&self) -> Optimizer {
         let even = !(self.gaussian || self.real_hidden || self.counts || self.categorical || self.is_network());
-        if even { Optimizer::Sgd } else { Optimizer::Adam }
+        if even && !self.forked && self.reads == Reads::All { Optimizer::Sgd } else { Optimizer::Adam }
     }
 
     pub fn learning_rate(&self, optimizer: Optimizer, sampler: Sampler) -> f64 {
@@ -220,6 +251,10 @@ impl Task {
             Optimizer::Sgd => sgd,
             Optimizer::Momentum => 0.1 * sgd,
             Optimizer::Adam if self.is_network() => (0.08 / widest.sqrt()).min(0.01),
+            Optimizer::Adam if self.place()[1] && !self.real_hidden => 0.003,
+            Optimizer::Adam if self.place()[0] && !self.gaussian && !self.counts => {
+                (0.07 / self.active.sqrt()).min(0.03)
+            }
             // An unbounded hidden unit grows with the document, and large weights let it lock onto one word.
             Optimizer::Adam if self.counts && self.real_hidden => 0.003 / self.length.sqrt(),
             Optimizer::Adam if self.counts => 0.01,
@@ -228,6 +263,7 @@ impl Task {
         };
         // Large steps would undo the pretraining.
         rate * match self.stage {
+            _ if self.is_multimodal() => 0.8,
             Stage::Joint { pretraining: Pretraining::Doubled | Pretraining::Tripled, .. } => 0.2,
             Stage::WakeSleep { .. } if self.model == Family::Dbn => 0.2,
             Stage::Pretraining { mirrored: true, .. } => 0.2,
@@ -235,14 +271,22 @@ impl Task {
         }
     }
 
-    /// Topics can be read only if each document has few, which costs a little likelihood.
+    /// Topics can be read only if each document has few, which costs a little likelihood. A dense code of real
+    /// features would drown the other pathways.
     pub fn sparsity(&self) -> Option<f64> {
         let topics = self.stage == Stage::Flat && self.model == Family::Rbm && self.counts && !self.real_hidden;
-        (topics && self.hidden[0] >= 30).then_some(0.1)
+        ((topics || self.place()[0] && self.gaussian) && self.hidden[0] >= 30).then_some(0.1)
     }
 
     /// A standard normal prior on each weight, made tighter as the columns come to outnumber the rows.
     pub fn weight_decay(&self) -> f64 {
+        match self.place() {
+            // Rare tags must not be forgotten.
+            [true, _] if !self.gaussian && !self.counts => return 0.04 / self.rows,
+            [_, true] => return 1.5 / self.rows,
+            _ if self.is_multimodal() => return 0.2 / self.rows,
+            _ => {}
+        }
         let tightness = match self {
             Task { stage: Stage::Reconstruction | Stage::Classification { .. }, .. } => 0.0,
             // A document's gradient is taken for each word. With less, long documents get modes that no chain visits.

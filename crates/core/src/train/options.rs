@@ -167,7 +167,7 @@ pub struct TrainOptions {
     /// Makes a gated model one of x and y together, and not of y given x
     #[cfg_attr(feature = "clap", arg(long))]
     pub joint: bool,
-    /// How many words a caption model looks back [default: 5]
+    /// How many words a caption model looks back [default: 8]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub lookback: Option<usize>,
     /// The hidden units' type
@@ -215,7 +215,7 @@ pub struct TrainOptions {
     /// How hard --sparsity pulls; 0 turns it off [default: 0.4]
     #[cfg_attr(feature = "clap", arg(long, value_name = "C"))]
     pub sparsity_cost: Option<f64>,
-    /// The least noise of a Gaussian unit, in standard deviations of its column [default: 0.05, or 0.9 for patches]
+    /// The least noise of a Gaussian unit, in standard deviations of its column [default: 0.05; more for patches and several inputs]
     #[cfg_attr(feature = "clap", arg(long, value_name = "S"))]
     pub least_sigma: Option<f64>,
     /// Passes over the data for a deep model's layers, before they are trained together: one number, or one for each

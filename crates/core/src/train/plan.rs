@@ -7,7 +7,7 @@ use super::{Inputs, Material, pathways, third};
 use crate::deep::Top;
 use crate::error::require;
 use crate::machine::Machine;
-use crate::rows::Rows;
+use crate::rows::{Part, Rows};
 use crate::third::Design;
 use crate::units::Units;
 use crate::{Fitted, Result};
@@ -116,6 +116,10 @@ pub fn training(options: &TrainOptions, material: Material, views: &[Inputs]) ->
     let (Material { rows, init, .. }, count) = (material, views[0].training.len());
     let options = &init.map_or_else(|| with_family(options, material), |model| with_architecture(options, model))?;
     check_family(options, material)?;
+    // Many sharp real features would leave no hidden unit free to heed the other inputs.
+    let is_wide = |part: &Part| part.units.is_real() && part.columns >= 100;
+    let least_sigma = options.least_sigma.or((views.len() > 1 && rows.parts.iter().any(is_wide)).then_some(0.7));
+    let options = &TrainOptions { least_sigma, ..options.clone() };
     let model = options.model.unwrap_or(Family::Rbm);
     if model.is_third_order() {
         return Ok(vec![third::settings(model, options, init, &views[0])?]);
@@ -136,6 +140,7 @@ pub fn training(options: &TrainOptions, material: Material, views: &[Inputs]) ->
         (task.pathways, task.hidden) = pathways::sizes(options, &task, &views[0])?;
     }
     let forked = !task.pathways.is_empty() || init.is_some_and(Fitted::is_forked);
+    task.forked = forked;
     require!(options.pathway.is_empty() || forked, Options, "--pathway is only for deep models of several inputs");
     task.code = (model == Family::Autoencoder).then(|| options.code.unwrap_or(Code::Real));
 

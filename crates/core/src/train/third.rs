@@ -33,8 +33,8 @@ fn design(family: Family, options: &TrainOptions, rows: &Rows) -> Result<Design>
     let (hidden, factors) = (sizes.first().copied(), options.factors);
     Ok(match family {
         Family::Gated => {
-            let factors = factors.unwrap_or((columns + columns / 4).clamp(32, 1000));
-            let hidden = hidden.unwrap_or((columns / 2).clamp(16, 100));
+            let factors = factors.unwrap_or((5 * columns / 2).clamp(32, 1000));
+            let hidden = hidden.unwrap_or(columns.clamp(16, 100));
             Design::Gated { hidden, factors: (factors > 0).then_some(factors), joint: options.joint }
         }
         Family::Covariance => {
@@ -44,8 +44,8 @@ fn design(family: Family, options: &TrainOptions, rows: &Rows) -> Result<Design>
         }
         _ => Design::Caption {
             hidden: hidden.unwrap_or(128),
-            factors: factors.unwrap_or(128),
-            context: options.lookback.unwrap_or(5),
+            factors: factors.unwrap_or(96),
+            context: options.lookback.unwrap_or(8),
         },
     })
 }
@@ -56,10 +56,11 @@ pub fn settings(family: Family, options: &TrainOptions, init: Option<&Fitted>, i
     [rows].into_iter().chain(inputs.valid.as_deref()).try_for_each(check_whole)?;
     let design = init.and_then(Fitted::design).map_or_else(|| design(family, options, rows), Ok)?;
     let (weights, values) = design.sizes(&inputs.base.base)?;
+    let real = rows.parts.iter().any(|part| part.units.is_real());
     let (batch, updates, rate, decay, samplers): (_, _, _, _, &[Sampler]) = match family {
-        Family::Gated => (128, 1e9 / weights, 0.003, 1e-4, &[Sampler::Cd]),
+        Family::Gated => (128, 2.5e9 / weights, if real { 0.003 } else { 0.01 }, 1e-5, &[Sampler::Cd]),
         Family::Covariance => (128, 6e8 / weights, 0.05, 1e-3, &[Sampler::Pcd, Sampler::Cd]),
-        _ => (24, 0.33 * count as f64, 0.003, 0.1, &[]),
+        _ => (24, 0.25 * count as f64, 0.003, 0.3, &[]),
     };
     let chained = options.sampler.is_some() || options.sweeps.is_some() || options.chains.is_some();
     require!(!chained || !samplers.is_empty(), Options, "a caption model has no --sampler, --sweeps or --chains");
@@ -87,6 +88,7 @@ pub fn settings(family: Family, options: &TrainOptions, init: Option<&Fitted>, i
         sampler: options.sampler.or(samplers.first().copied()),
         sweeps: options.sweeps.or(Some(1)),
         chains: options.chains.or(Some(batch)),
+        least_sigma: options.least_sigma.or((family == Family::Gated).then_some(0.5)),
         ..options.clone()
     };
     let mut task = Task::new((family, Stage::Third(design)), Units::Binary, rows, count);

@@ -19,7 +19,7 @@ const BITS: &[Shape] = &[(Binary, 4)];
 const TWO: &[Shape] = &[(Binary, 3), (Binary, 2)];
 
 /// The first update of each of many runs, divided by the learning rate.
-fn first_updates(model: &Fitted, material: Material, change: impl Fn(&mut TrainOptions)) -> Vec<Vec<f64>> {
+pub fn first_updates(model: &Fitted, material: Material, change: impl Fn(&mut TrainOptions)) -> Vec<Vec<f64>> {
     let update = |seed: u64| {
         let mut o = with(|o: &mut TrainOptions| {
             (o.optimizer, o.learning_rate, o.weight_decay) = (Some(Optimizer::Sgd), Some(RATE), Some(0.0))
@@ -50,7 +50,7 @@ fn moves(before: &Fitted, after: &Fitted) -> Vec<f64> {
 }
 
 #[track_caller]
-fn assert_gradient(updates: &[Vec<f64>], exact: &[f64], slack: f64, what: &str) {
+pub fn assert_gradient(updates: &[Vec<f64>], exact: &[f64], slack: f64, what: &str) {
     assert!(exact.iter().any(|slope| slope.abs() > 0.05), "{what} has no gradient to test");
     for (k, slope) in exact.iter().enumerate() {
         assert_replicates(
@@ -307,7 +307,7 @@ fn checkpoint(trainer: &mut Trainer) -> Archive {
 }
 
 /// A new trainer takes over after every few updates, on another number of threads.
-fn assert_resumes<'a>(start: impl Fn() -> Trainer<'a> + Sync) {
+pub fn assert_resumes<'a>(start: impl Fn() -> Trainer<'a> + Sync) {
     let on = |threads: usize| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
     let whole = on(1).install(|| finish(&mut start()).unwrap());
     let (mut archive, mut stages) = (checkpoint(&mut start()), Vec::new());

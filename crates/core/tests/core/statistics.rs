@@ -73,3 +73,11 @@ fn a_fingerprint_sees_values_order_gaps_and_weights() {
     let weighted = Rows { weights: Some(vec![1.0, 2.0]), ..one_column(cells[0].into()) };
     assert!(cells.map(|cells| one_column(cells.into())).iter().chain([&weighted]).map(fingerprint).all_unique());
 }
+
+#[test]
+fn average_precision_is_the_mean_over_the_wanted_ranks() {
+    let items = vec![(0.1, true), (0.9, true), (0.5, false), (0.4, true), (0.2, false)];
+    let found = harmonium_core::statistics::ranking_precision(items, 2).unwrap();
+    crate::check::assert_all_near(&found, &[(1.0 + 2.0 / 3.0 + 3.0 / 5.0) / 3.0, 0.5], 1e-12, "precisions");
+    assert_eq!(harmonium_core::statistics::ranking_precision(vec![(1.0, false)], 2), None);
+}

@@ -57,7 +57,7 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
     let (grey, framing) = (is_grey(file, &survey), file.framing.unwrap_or(Framing::Whole));
     let units = options.visible_units.unwrap_or(match framing {
         _ if options.whiten == Some(true) => VisibleUnits::Gaussian,
-        Framing::Patches => VisibleUnits::Gaussian,
+        Framing::Patches | Framing::Features => VisibleUnits::Gaussian,
         _ if grey || survey.within(0.0, 1.0) => VisibleUnits::Binary,
         _ if survey.signs => VisibleUnits::Spin,
         _ => VisibleUnits::Gaussian,
@@ -82,6 +82,10 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
         let standardised = tensor.values().zip(layer.scales.iter().cycle()).map(|(x, scale)| scale.standardise(x));
         layer.whitening = Some(Whitening::fit(&standardised.collect::<Vec<_>>(), columns));
         notes.push("Rows are whitened (ZCA). Likelihoods and samples are still in the original units.".into());
+    } else if framing == Framing::Features {
+        notes.push(format!(
+            "Each picture is read as {columns} colours and gradients; --features false takes its pixels."
+        ));
     } else if layer.is_real() && options.visible_units.is_none() {
         notes.push(format!("Values run from {}, and are read as real numbers for Gaussian units.", survey.range()));
     }

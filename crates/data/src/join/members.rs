@@ -11,7 +11,7 @@ use crate::options::input_named;
 use crate::schema::Reading;
 use crate::source::{self, Source};
 use crate::words::{self, counted, excerpt, listed};
-use crate::{Dataset, Error, Kind, ReadOptions, Schema, labels};
+use crate::{Dataset, Error, Kind, ReadOptions, Schema, VisibleUnits, labels};
 
 /// The input whose consecutive rows are a gated model's pairs.
 const FRAMES: &str = "frames";
@@ -76,6 +76,15 @@ fn open<'a>(name: &str, spec: &'a str, whole: Option<&Schema>, options: &ReadOpt
         let is_colour =
             |file: &source::ArrayFile| file.framing.is_some() || matches!(file.tensor.picture_shape(), Some((.., 3)));
         options.features = matches!(&source, Source::Array(file) if is_colour(file)).then_some(true);
+    }
+    if let Source::Array(file) = &source
+        && options.model != Some(Family::Gated)
+        && options.visible_units.is_none()
+        && file.tensor.shape.len() == 2
+        && file.tensor.values().any(|value| value.fract() > 0.0)
+    {
+        // Histograms and the like lie within 0 to 1 too, but vary far too little to pass as probabilities.
+        options.visible_units = Some(VisibleUnits::Gaussian);
     }
     Ok(Opened { name: name.into(), spec, schema, options, source, notes })
 }

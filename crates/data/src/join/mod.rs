@@ -132,7 +132,7 @@ fn assemble(members: &[Member], leading: &[usize], schema: Schema) -> Outcome<Da
         }
     }
     parts.iter_mut().for_each(compact);
-    if leading.len() > members[0].data.rows.len() && whole.rows.groups.is_none() {
+    if leading.windows(2).any(|pair| pair[0] == pair[1]) && whole.rows.groups.is_none() {
         whole.rows.groups = Some(leading.iter().map(|&row| row as u32).collect());
     }
     whole.rows.parts = parts;

@@ -10,6 +10,7 @@ mod files;
 mod fixtures;
 #[cfg(feature = "clap")]
 mod flags;
+mod inputs;
 mod layout;
 mod pictures;
 mod ratings;

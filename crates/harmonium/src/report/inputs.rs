@@ -80,8 +80,7 @@ impl Study<'_> {
             return Ok(None);
         }
         let whole = self.rows.select(&chosen);
-        let (rows, mut options) = (without(&whole, |part| input.parts.contains(&part)), self.inferring());
-        (options.chains, options.sweeps) = (None, None);
+        let (rows, options) = (without(&whole, |part| input.parts.contains(&part)), self.inferring());
         let made = generate(&self.model.for_drawing(), &rows, 0, &options, self.isa, self.observer)?.0.remove(0);
         let [truth, made] = [whole, made].map(|rows| rows.only(input.parts.clone()));
         let (title, shown) = (format!("Generated {name}"), &chosen[..chosen.len().min(SHOWN)]);

@@ -1,0 +1,166 @@
+//! Every command on models of several inputs, and on the covariance model.
+
+use crate::folder::{Folder, uniform};
+use harmonium_data::picture::grid_png;
+
+const COLOURS: [&str; 3] = ["red", "green", "blue"];
+
+/// Pictures of three colours, with tags that one in ten lacks, captions, and lists of labels.
+fn photos() -> Folder {
+    let folder = Folder::with(
+        "tags.csv",
+        ["file,tags".into()]
+            .into_iter()
+            .chain((0..90).filter(|k| k % 10 != 9).map(|k| format!("{k}.png,{} =bright", COLOURS[k % 3]))),
+    );
+    std::fs::create_dir(folder.path().join("photos")).unwrap();
+    let (mut captions, mut labels) = ("file,caption\n".to_owned(), "file,labels\n".to_owned());
+    for k in 0..90 {
+        let pixels =
+            (0..192).map(|at| (100.0 * uniform(k, at)) as u8 + if at % 3 == k % 3 { 150 } else { 0 }).collect();
+        std::fs::write(folder.path().join(format!("photos/{k}.png")), grid_png(&[pixels], (8, 8, 3), 1, 1)).unwrap();
+        captions += &format!("{k}.png,A {0} square.\n{k}.png,A {0} square <b>\n", COLOURS[k % 3]);
+        labels += &format!("{k}.png,{}\n", ["warm;loud", "cool", "cool|loud"][k % 3]);
+    }
+    folder.write("captions.csv", &captions);
+    folder.write("labels.csv", &labels);
+    folder
+}
+
+fn assert_finds_blue(folder: &Folder, words: &str) {
+    let found = folder.json(&format!("search model --collection image=photos --words {words}"));
+    let matches = found["queries"][0]["matches"].as_array().unwrap();
+    assert!(matches.len() == 10 && matches.iter().all(|each| each["row"].as_u64().unwrap() % 3 == 2), "{found}");
+}
+
+#[test]
+fn tags_are_generated_searched_and_classified() {
+    let folder = photos();
+    let flags = [
+        "--hidden 16,16 --epochs 300",
+        "--hidden 16",
+        "--model dbn --hidden 16,16 --epochs 50",
+        "--model autoencoder --hidden 16,4",
+    ];
+    for flags in flags {
+        folder.run(&format!("train image=photos tags=tags.csv -o model {flags}"));
+        folder.run("complete model image=photos --top 2 -o made.csv");
+        let right = folder
+            .read("made.csv")
+            .lines()
+            .skip(1)
+            .enumerate()
+            .filter(|(k, line)| line.contains(COLOURS[k % 3]))
+            .count();
+        assert!(
+            right == 90
+                && folder.read("made.csv").starts_with("file,tags\n0.png,\"")
+                && !folder.read("made.csv").contains("\"="),
+            "{flags}: {right}"
+        );
+        assert_finds_blue(&folder, "Blue");
+        folder.run("finetune model image=photos tags=tags.csv --labels labels.csv --epochs 40 -o classifier");
+        let found = folder.json("predict classifier image=photos --labels labels.csv -o classes.csv");
+        assert!(
+            found["mean_average_precision"].as_f64() > Some(0.99) && found["precision_at_50"].is_f64(),
+            "{flags}: {found}"
+        );
+        folder.run("report classifier image=photos tags=tags.csv --labels labels.csv --steps 20 -o page.html");
+        assert!(
+            ["Generated tags", "Search by tags", "Precision at 50", "<td><img"]
+                .iter()
+                .all(|part| folder.read("page.html").contains(part))
+        );
+    }
+    folder.run("train image=photos tags=tags.csv -o model --hidden 8,6 --pathway tags=4 --for tags:visible-units=counts --epochs 9");
+    assert_eq!(folder.json("encode model tags=tags.csv --layer 1 -o codes.csv")["columns"], 12);
+    folder.run("complete model image=photos tags=tags.csv --draws 2 --uncertainty doubt.csv -o made.csv");
+    folder.run("complete model tags=tags.csv -o features.npy");
+    folder.run("sample model -n 3 --input tags --sweeps 50 -o drawn.txt");
+    assert!(folder.run("inspect model").contains("above the input tags"));
+    folder.refuses("encode model photos -o codes.npy", 2, "tags=DATA image=DATA");
+    folder.refuses("encode model sound=photos -o codes.npy", 2, "no input `sound`");
+    folder.refuses("complete model image=photos tags=tags.csv -o tags.csv", 2, "also an input");
+    folder.refuses("train photos tags.csv -o model", 2, "name each");
+    folder.refuses("export model -o weights.npz", 1, "no pathways");
+}
+
+#[test]
+fn pictures_get_captions_and_sentences_pictures() {
+    let folder = photos();
+    folder.run("train image=photos text=captions.csv --model caption --factors 8 --hidden 16 --epochs 40 --learning-rate 0.02 -o model");
+    let found = folder.json("evaluate model image=photos text=captions.csv");
+    assert!(
+        found["perplexity"]["exact"]["value"].as_f64() < Some(1.3) && found["bleu"][2].as_f64() > Some(99.0),
+        "{found}"
+    );
+    for (flags, each) in [("", 1), ("--draws 2", 2), ("--nearest photos captions.csv", 1)] {
+        folder.run(&format!("complete model image=photos {flags} -o made.csv"));
+        let right = folder
+            .cells("made.csv")
+            .iter()
+            .enumerate()
+            .filter(|(k, line)| line[1].contains(COLOURS[k / each % 3]))
+            .count();
+        assert!(right > 85 * each, "{flags}: {right}");
+    }
+    folder.run("evaluate model image=photos text=made.csv");
+    assert_finds_blue(&folder, "a-blue-square");
+    folder.run("report model image=photos text=captions.csv --train image=photos text=captions.csv -o page.html");
+    assert!(folder.read("page.html").contains("nearest in training") && !folder.read("page.html").contains("<b>"));
+    folder.refuses("sample model -o drawn.csv", 1, "--draws");
+    folder.refuses("train photos --model caption -o model", 2, "image=DATA text=TABLE");
+}
+
+#[test]
+fn a_gated_model_learns_shifts_and_goes_on_with_them() {
+    let dots = |row: usize, by: usize| {
+        (0..9).map(|at| if uniform(row, (at + by) % 9) < 0.4 { "1" } else { "0" }).collect::<Vec<_>>().join(",")
+    };
+    let shift = |row: usize| [1, 8][row % 2];
+    let folder = Folder::with("x.csv", (0..1000).map(|row| dots(row, 0)));
+    let put = |name: &str, line: &dyn Fn(usize) -> String| {
+        folder.write(name, &(0..1000).map(|row| line(row) + "\n").collect::<String>())
+    };
+    put("y.csv", &|row| dots(row, shift(row)));
+    put("new.csv", &|row| dots(row + 1000, 0));
+    let right = |wanted: &dyn Fn(usize) -> String| {
+        folder.read("made.csv").lines().enumerate().filter(|(row, line)| *line == wanted(*row)).count()
+    };
+    for flags in ["", "--factors 0", "--joint"] {
+        folder.run(&format!("train x=x.csv y=y.csv --model gated --hidden 8 --epochs 150 -o model {flags}"));
+        folder.run("complete model x=new.csv --like x.csv y.csv -o made.csv");
+        assert!(right(&|row| dots(row + 1000, shift(row))) > 900, "{flags}");
+        folder.run("complete model x=x.csv y=y.csv -o made.csv");
+        assert!(right(&|row| dots(row, 2 * shift(row))) > 900, "{flags}");
+        assert!(folder.score("model x=x.csv y=y.csv", "exact") > -2.0, "{flags}");
+    }
+    folder.run("complete model y=y.csv --like x.csv y.csv -o made.csv");
+    assert!(right(&|row| dots(row, 0)) > 900);
+    assert_eq!(folder.json("complete model frames=x.csv -o made.csv")["rows"], 999);
+    folder.run("report model x=x.csv y=y.csv --steps 4 -o page.html");
+    assert!(["Analogies", "Filter pairs"].iter().all(|part| folder.read("page.html").contains(part)));
+    folder.refuses("complete model x=new.csv -o made.csv", 2, "--like X Y");
+}
+
+#[test]
+fn a_covariance_model_is_the_first_layer_of_a_classifier() {
+    // The classes differ only in the sign of a correlation.
+    let line = |row: usize| {
+        let (first, noise) = ((uniform(row, 0) + 0.3) * [1.0, -1.0][row / 2 % 2], 0.2 * uniform(row, 1));
+        format!("{first:.3},{:.3},{:.3}", noise + first * [1.0, -1.0][row % 2], uniform(row, 2))
+    };
+    let folder = Folder::with("data.csv", (0..400).map(line));
+    folder.write("labels.txt", &"with\nagainst\n".repeat(200));
+    folder.run("train data.csv --model covariance --hidden 8,4 --epochs 30 --no-monitor -o first");
+    assert_eq!(folder.json("evaluate first data.csv --steps 100")["verdict"], "agree");
+    assert_eq!(folder.json("train data.csv --model dbn --first-layer first --hidden 10 -o model")["model"], "dbn");
+    folder.run("finetune model data.csv --labels labels.txt --epochs 60 -o classifier");
+    assert!(folder.json("predict classifier data.csv --labels labels.txt")["error_rate"].as_f64() < Some(0.05));
+    for model in ["first", "classifier"] {
+        folder.run(&format!("sample {model} -n 4 -o samples.csv"));
+        assert_eq!(folder.json(&format!("encode {model} data.csv --layer 1 -o codes.npy"))["columns"], 12);
+        folder.run(&format!("report {model} data.csv --steps 16 -o page.html"));
+    }
+    folder.refuses("finetune first data.csv --labels labels.txt -o classifier", 1, "--first-layer");
+}

@@ -1,0 +1,203 @@
+//! A tiny machine with two pathways against enumeration, with and without an absent input.
+
+use crate::check::*;
+use crate::deep_oracle::{differences, sigmoid};
+use crate::deep_training::{assert_gradient, assert_resumes, first_updates};
+use crate::models::*;
+use crate::oracle::{Distribution, Oracle, Row, inputs, log_sum, states};
+use harmonium_core::evaluate::Method::{Ais, Exact, Raise};
+use harmonium_core::infer::{Conditions, InferOptions, SampleOptions, encode, generate, sample};
+use harmonium_core::machine::Machine;
+use harmonium_core::rows::{Cells, Modality, Part, Rows};
+use harmonium_core::train::{Family, Material, TrainOptions, Trainer};
+use harmonium_core::units::Units::{Binary, Counts};
+use harmonium_core::{Fitted, Key, Matrix};
+use itertools::{Itertools, iproduct};
+
+const WORDS: usize = 2;
+const NAN: f64 = f64::NAN;
+
+/// Three words or tags, and two bits.
+fn machine(counts: bool) -> Machine {
+    let pathways = [rbm(&[(if counts { Counts } else { Binary }, 3)], (Binary, 2)), rbm(&[(Binary, 2)], (Binary, 3))];
+    let mut machine = Machine::abreast(&pathways).stacked(random_layer((Binary, 2), Key::new(7)));
+    for (k, coupling) in (0..).zip(&mut machine.couplings).skip(2) {
+        coupling.randomise(1.3, isa(), Key::new(k));
+    }
+    machine
+}
+
+fn model(machine: &Machine) -> Fitted {
+    Fitted { lengths: vec![if machine.has_counts() { WORDS as f32 } else { 1.0 }], ..fitted(machine) }
+}
+
+/// The log weight of one sequence of words, or of some bits, and values of every other unit.
+fn log_weight(machine: &Machine, values: &[Vec<f64>]) -> f64 {
+    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    let own = machine.layers.iter().zip(values).enumerate().map(|(index, (layer, values))| {
+        let repeats = if machine.has_counts() && index == 2 { WORDS as f64 } else { 1.0 };
+        repeats * dot(values, &layer.bias().iter().map(|&bias| bias.into()).collect_vec())
+    });
+    let pairs =
+        machine.couplings.iter().map(|each| dot(&inputs(&each.weights, &values[each.lower]), &values[each.upper]));
+    own.sum::<f64>() + pairs.sum::<f64>()
+}
+
+/// Every whole row that agrees with this one, once for each sequence of words, with its log weight.
+fn completions(machine: &Machine, row: &Row) -> Vec<(Row, f64)> {
+    let counted =
+        |words: Vec<usize>| (0..3).map(|word| words.iter().filter(|&&own| own == word).count() as f64).collect_vec();
+    let first = match machine.has_counts() {
+        true => (0..WORDS).map(|_| 0..3).multi_cartesian_product().map(counted).collect(),
+        false => states(&machine.layers[0]),
+    };
+    let weigh = |(first, second): (Vec<f64>, Vec<f64>)| {
+        let hidden = machine.hidden_layers().iter().map(states).multi_cartesian_product();
+        let all = hidden.map(|hidden| log_weight(machine, &[vec![first.clone(), second.clone()], hidden].concat()));
+        let log_f = log_sum(all.collect_vec().into_iter());
+        ([first, second].concat(), log_f)
+    };
+    let mut all = iproduct!(first, states(&machine.layers[1])).map(weigh).collect_vec();
+    all.retain(|(whole, _)| whole.iter().zip(row).all(|(own, given)| given.is_nan() || own == given));
+    all
+}
+
+/// A document's figure is that of its words in one order.
+fn log_p(machine: &Machine, row: &Row) -> f64 {
+    let total = |row: &Row| log_sum(completions(machine, row).into_iter().map(|each| each.1));
+    let orders = if machine.has_counts() && row[..3].contains(&1.0) { 2.0_f64 } else { 1.0 };
+    total(row) - total(&vec![NAN; 5]) - orders.ln()
+}
+
+fn cells() -> Vec<Row> {
+    vec![vec![1.0, 0.0, 1.0, 0.0, 1.0], vec![NAN, NAN, NAN, 1.0, 0.0], vec![0.0, 1.0, 1.0, NAN, NAN]]
+}
+
+fn rows(machine: &Machine, cells: &[Row]) -> Rows {
+    let emptied = |row: &Row| {
+        row.iter()
+            .enumerate()
+            .map(|(k, &x)| if machine.has_counts() && k < 3 && x.is_nan() { 0.0 } else { x })
+            .collect()
+    };
+    Rows {
+        usual_words: if machine.has_counts() { WORDS as u32 } else { 0 },
+        ..to_rows(machine, &cells.iter().map(emptied).collect_vec())
+    }
+}
+
+#[test]
+fn the_likelihood_sums_out_an_absent_input() {
+    for machine in [false, true].map(machine) {
+        let exact = cells().iter().map(|row| log_p(&machine, row)).collect_vec();
+        let (model, rows) = (model(&machine), rows(&machine, &cells()));
+        let summed = try_evaluate(&model, &rows, &evaluation(&[Exact], 1, 2)).unwrap();
+        assert_all_near(&summed.scores, &exact, 5.0 * ROUNDING, name(&machine));
+        let mut options = evaluation(&[Ais, Raise], 300, 200);
+        options.samples = Some(4000);
+        for (method, estimate) in
+            try_evaluate(&model, &rows.select(&[0, 1, 2].repeat(10)), &options).unwrap().log_likelihood
+        {
+            assert_estimates(estimate, mean(&exact), format!("{method}, {}", name(&machine)));
+        }
+    }
+}
+
+#[test]
+fn samples_and_generated_inputs_follow_the_machine() {
+    for machine in [false, true].map(machine) {
+        let options = with(|o: &mut SampleOptions| o.sweeps = Some(100));
+        let drawn =
+            from_rows(&sample(&model(&machine), 3000, Conditions::default(), &options, isa(), &()).unwrap().rows);
+        let options = with(|o: &mut InferOptions| o.sweeps = Some(100));
+        let given = rows(&machine, &cells());
+        let [guesses, draws] =
+            [0, 2000].map(|draws| generate(&model(&machine), &given, draws, &options, isa(), &()).unwrap().0);
+        let mut cases = vec![(vec![NAN; 5], drawn)];
+        cases.extend((1..3).map(|k| (cells().remove(k), draws.iter().map(|draw| from_rows(draw).remove(k)).collect())));
+        for ((k, (row, found)), column) in iproduct!(cases.iter().enumerate(), 0..5) {
+            let exact = Distribution::from_log_weights(completions(&machine, row)).moments(|whole| whole[column]);
+            let what = format!("{}, case {k}, column {column}", name(&machine));
+            assert_draws(&found.iter().map(|each| each[column]).collect_vec(), exact, &what);
+            if k > 0 {
+                // Eight chains average fifty conditional means each, which are worth a hundred draws at least.
+                assert_near(
+                    from_rows(&guesses[0])[k][column],
+                    exact.0,
+                    LIMIT * (exact.1 / 100.0).sqrt() + ROUNDING,
+                    what,
+                );
+            }
+        }
+    }
+}
+
+/// Each layer's mean field, with the gaps as further unknowns.
+fn mean_field(machine: &Machine, row: &Row) -> Vec<Vec<f64>> {
+    let mut values = machine.layers.iter().map(|layer| vec![0.5; layer.size()]).collect_vec();
+    for (layer, unit) in
+        (0..300).flat_map(|_| (0..5).flat_map(|layer| (0..machine.layers[layer].size()).map(move |unit| (layer, unit))))
+    {
+        let [off, on] = [0.0, 1.0].map(|x| {
+            values[layer][unit] = x;
+            log_weight(machine, &values)
+        });
+        let given = row.get(3 * layer + unit).copied().filter(|cell| layer < 2 && !cell.is_nan());
+        values[layer][unit] = given.unwrap_or(sigmoid(on - off));
+    }
+    values
+}
+
+#[test]
+fn the_fused_code_and_the_gradient_infer_an_absent_input() {
+    let (machine, options) = (machine(false), with(|o: &mut InferOptions| o.sweeps = Some(100)));
+    let (model, fields) = (model(&machine), cells().iter().map(|row| mean_field(&machine, row)).collect_vec());
+    let codes = encode(&model, &rows(&machine, &cells()), None, &options, isa(), &()).unwrap();
+    let expected = fields.iter().flat_map(|values| values[4].clone()).collect_vec();
+    assert_all_near(&codes.cells().map(f64::from).collect_vec(), &expected, 1e-4, "the code");
+
+    let exact = differences(&model, |moved| {
+        let log_z = log_sum(completions(&moved.machine, &vec![NAN; 5]).into_iter().map(|each| each.1));
+        mean(&fields.iter().map(|values| log_weight(&moved.machine, values)).collect_vec()) - log_z
+    });
+    let rows = rows(&machine, &cells()).select(&[0, 1, 2].repeat(10));
+    assert_gradient(
+        &first_updates(&model, Material::new(&rows), |o| o.mean_field = Some(60)),
+        &exact,
+        5e-4,
+        "the bound",
+    );
+}
+
+#[test]
+fn one_joint_layer_is_an_rbm_of_both_inputs() {
+    let machine = rbm(&[(Binary, 3), (Binary, 2)], (Binary, 3));
+    assert_all_near(
+        &score(&machine, &cells(), Exact).scores,
+        &Oracle::new(&machine).log_likelihoods(&cells()),
+        ROUNDING,
+        "flat",
+    );
+}
+
+#[test]
+fn a_run_with_pathways_resumes_in_any_stage() {
+    let bit =
+        |row: usize, column: usize| if row % 5 == column / 30 { f32::NAN } else { f32::from(row % 3 == column % 3) };
+    let part = |first: usize| Part {
+        units: Binary,
+        columns: 30,
+        cells: Cells::Floats(Matrix::from_fn(300, 30, |row, column| bit(row, first + column)).cells().collect()),
+    };
+    let rows = Rows::new(vec![part(0), part(30)]);
+    let modalities = [("a", 0..1), ("b", 1..2)].map(|(name, parts)| Modality { name: name.into(), parts });
+    for family in [Family::Multimodal, Family::Dbn, Family::Autoencoder] {
+        let options = with(|o: &mut TrainOptions| {
+            (o.model, o.hidden, o.epochs, o.pretraining_epochs) =
+                (Some(family), Some(vec![8, 6, 4]), Some(2), Some(vec![2]));
+        });
+        assert_resumes(|| {
+            Trainer::new(Material { modalities: &modalities, ..Material::new(&rows) }, &options, isa()).unwrap()
+        });
+    }
+}
