@@ -124,7 +124,8 @@ def prepare(name: str, info: dict[str, Any]) -> list[Arrays]:
     """The parameters, the state and the batches, in the sizes of the model that `harmonium info` describes."""
     random = np.random.default_rng(0)
     visible, hidden = ([layer["columns"] for layer in info[side]] for side in ("visible", "hidden"))
-    factors = info.get("design", {}).get(name, {}).get("factors", 0)
+    design = info.get("design", {}).get(name, {})
+    factors, visible = design.get("factors", 0), [design["components"]] if name == "covariance" else visible
 
     def normal(*shapes: Any, spread: float = 0.03) -> Arrays:
         return [random.normal(0, spread, shape).astype(np.float32) for shape in shapes]

@@ -13,8 +13,11 @@ from sklearn.metrics import average_precision_score
 
 
 def codes(*files: str) -> None:
-    """TRAIN VALID TEST, then their labels: a logistic regression for each class, with its penalty chosen on VALID."""
-    rows, labels = list(map(read_array, files[:3])), list(map(read_array, files[3:]))
+    """The labels of TRAIN VALID TEST, then their codes, and any other codes of TEST.
+
+    There is a logistic regression for each class, with its penalty chosen on VALID.
+    """
+    labels, rows = list(map(read_array, files[:3])), list(map(read_array, files[3:]))
     rows = [(each - rows[0].mean(0)) / rows[0].std(0).mean() for each in rows]
 
     def scores(penalty: float) -> list[np.ndarray]:
@@ -22,10 +25,10 @@ def codes(*files: str) -> None:
         return [np.transpose([model.decision_function(each) for model in models]) for each in rows[1:]]
 
     found = [scores(penalty) for penalty in (30, 100, 300, 1000)]
-    valid, test = max(found, key=lambda pair: average_precision_score(labels[1], pair[0]))
-    early = np.take_along_axis(labels[2], np.argsort(-test, axis=0)[:50], 0).mean()
-    print(f"MAP {average_precision_score(labels[2], test):.3f}, precision at 50 {early:.3f}", end="; ")
-    print(f"validation MAP {average_precision_score(labels[1], valid):.3f}")
+    best = max(found, key=lambda each: average_precision_score(labels[1], each[0]))
+    for name, truth, own in zip(files[4:], [labels[1]] + [labels[2]] * len(best), best, strict=False):
+        early = np.take_along_axis(truth, np.argsort(-own, axis=0)[:50], 0).mean()
+        print(f"{Path(name).stem}: MAP {average_precision_score(truth, own):.3f}, precision at 50 {early:.3f}")
 
 
 def tags(guesses: str, truth: str, training: str) -> None:

@@ -82,6 +82,7 @@ def mirflickr(source: Path, out: Path) -> None:
     """
     arrays, tags = dict(np.load(source / "multimodal.npz")), (source / "tags.txt").read_text().split()
     arrays["images"] = np.load(source / "thumbnails.npz")["images"]
+    arrays["zeros"] = np.zeros_like(arrays["tags"])
     sets = {name: np.flatnonzero(arrays["split"] == k) for k, name in enumerate(["train", "valid", "test"])}
     split_arrays(out, arrays, sets)
     everything = np.load(source / "tags_labels_25k.npz")

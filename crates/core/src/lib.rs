@@ -31,6 +31,7 @@ pub mod machine;
 pub mod observer;
 pub mod plain;
 pub mod population;
+pub mod principal;
 pub mod rows;
 pub mod spacing;
 pub mod split;

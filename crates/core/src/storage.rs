@@ -154,6 +154,9 @@ impl Fitted {
         }
         if let Some(third) = &self.third {
             archive.put_machine(&format!("{prefix}third."), &third.graph);
+            if third.axes.rows() > 0 {
+                archive.put_matrix(&format!("{prefix}third.axes"), &third.axes);
+            }
             third.above.iter().for_each(|above| above.store_as(&format!("{prefix}above."), archive));
         }
         stack.and_then(Stack::top_model).into_iter().for_each(|top| top.store_as(&format!("{prefix}top."), archive));
@@ -230,6 +233,10 @@ impl ThirdShape {
         };
         require!(above.iter().all(fits), Damaged, "its upper layers do not fit its first");
         let graph = archive.machine(&format!("{prefix}third."), &blank.graph)?;
-        Ok(Third { graph, step: self.step, above: above.map(Box::new), ..blank })
+        let size = blank.axes.rows();
+        let axes = if size > 0 { archive.matrix(&format!("{prefix}third.axes"))? } else { blank.axes.clone() };
+        let whole = (axes.rows(), axes.columns()) == (size, size) && (0..size).all(|k| axes.row(k).iter().any(|&x| x != 0.0));
+        require!(whole, Damaged, "its components do not fit its columns");
+        Ok(Third { graph, axes, step: self.step, above: above.map(Box::new), ..blank })
     }
 }

@@ -179,7 +179,7 @@ pub struct ReadOptions {
     #[cfg_attr(feature = "clap", arg(long = "for", value_name = "NAME:FLAG=VALUE"))]
     #[serde(rename = "for")]
     pub for_input: Vec<String>,
-    /// The model that several inputs are read for. A gated model and a caption model each have their own
+    /// The model that the data is read for. A gated, a covariance and a caption model each have their own way
     #[cfg_attr(feature = "clap", arg(skip))]
     pub model: Option<Family>,
     /// The rows' classes: a file, a column of the table, `folder` for each file's folder, or `label` for svmlight's own

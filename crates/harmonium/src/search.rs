@@ -1,8 +1,11 @@
 //! The rows of a collection that are most like each query.
 
 use crate::outputs::extension_among;
-use crate::{Code, Data, Error, ErrorKind, Family, InferOptions, Model, Observer, Result};
+use crate::{Code, Data, Error, ErrorKind, Family, InferOptions, Kind, Model, Observer, Result};
+use harmonium_core::deep::imagined;
+use harmonium_core::dense::Observed;
 use harmonium_core::engine::isa;
+use harmonium_core::rows::Rows;
 use harmonium_core::infer::encode;
 use harmonium_core::inspect::nearest;
 use harmonium_core::third::pictures_for;
@@ -56,8 +59,8 @@ impl Model {
     /// collection's average is first taken. Binary codes count as ±1, and so rank by Hamming distance.
     /// If the queries are the collection itself, no row is matched with itself.
     ///
-    /// Of several inputs, those that a row lacks are inferred first, so words find pictures and pictures words. A caption
-    /// model finds the pictures that make each query's sentence likeliest.
+    /// Of several inputs, those that a row lacks are inferred first. If one side has only words, rows are compared by their
+    /// words, given or inferred. A caption model finds the pictures that make each query's sentence likeliest.
     pub fn search(
         &self,
         collection: &Data,
@@ -95,14 +98,26 @@ impl Model {
         options: &InferOptions,
         observer: &dyn Observer,
     ) -> Result<Found> {
-        let features =
-            |data: &Data| Result::Ok(encode(&self.fitted, self.rows_of(data)?, None, options, isa()?, observer)?);
+        // A few words leave a picture so uncertain that the code of the two would be that of one arbitrary guess.
+        let inputs = self.schema.inputs().into_iter();
+        let (worded, others): (Vec<_>, Vec<_>) = inputs.partition(|(_, own)| own.kind() == Kind::Documents);
+        let only_words = |rows: &Rows| (0..rows.len()).all(|row| others.iter().all(|(input, _)| !rows.has(input, row)));
+        let by_words = !others.is_empty() && (only_words(self.rows_of(queries)?) || only_words(self.rows_of(collection)?));
+        let features = |data: &Data| {
+            Result::Ok(match worded.first().filter(|_| by_words) {
+                Some((input, _)) => {
+                    let words = imagined(&self.fitted, self.rows_of(data)?, isa()?, observer)?.only(input.parts.clone());
+                    Observed::of(&words, &Vec::from_iter(0..words.len()), None, isa()?).cells.remove(0)
+                }
+                None => encode(&self.fitted, self.rows_of(data)?, None, options, isa()?, observer)?,
+            })
+        };
         let identity = |data: &Data| (data.0.row_names(), harmonium_core::split::fingerprint(&data.0.rows));
         let own = collection.rows() > 1 && identity(collection) == identity(queries);
         if own {
             observer.note("The queries are the collection itself, so no row is matched with itself.");
         }
-        let (sought, bits) = ((!own).then(|| features(queries)).transpose()?, self.fitted.code() == Some(Code::Binary));
+        let (sought, bits) = ((!own).then(|| features(queries)).transpose()?, !by_words && self.fitted.code() == Some(Code::Binary));
         let mut found = nearest(&features(collection)?, sought.as_ref(), (top, bits), isa()?, observer)?;
         found.iter_mut().flatten().for_each(|(_, cosine)| *cosine = cosine.clamp(-1.0, 1.0));
         Ok(found)

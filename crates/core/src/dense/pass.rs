@@ -74,7 +74,7 @@ impl<'a> Pass<'a> {
         let weights: usize = couplings.clone().map(|coupling| coupling.weights.all().len()).sum();
         // The halves do not depend on the threads, and so neither does the sum.
         let (parts, threads) = (
-            if weights >= MANY_WEIGHTS && std::env::var("ROWS").is_err() { 2 } else { 1 },
+            if weights >= MANY_WEIGHTS { 2 } else { 1 },
             threads_for(self.rows() * weights),
         );
         let mut sums = Vec::from_iter((0..parts).map(|_| Matrix::zeros(self.rows(), self.graph.layers[layer].size())));

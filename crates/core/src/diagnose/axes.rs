@@ -2,6 +2,7 @@
 
 use super::points::centred;
 use crate::inspect::column_means;
+use crate::principal::dot;
 use harmonium_kernels::{Isa, Key, Matrix, Strided};
 
 const AXES: usize = 4;
@@ -44,7 +45,6 @@ impl Axes {
 
 /// Gram and Schmidt's process on the columns. Those that add next to nothing are dropped.
 fn orthonormal(matrix: &Matrix) -> Matrix {
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let (mut basis, mut longest) = (Vec::<Vec<f64>>::new(), 0.0_f64);
     for k in 0..matrix.columns() {
         let mut column: Vec<f64> = (0..matrix.rows()).map(|i| matrix.row(i)[k].into()).collect();

@@ -12,7 +12,7 @@ use crate::population::blocks;
 use crate::rows::Rows;
 use crate::statistics::{effective_sample_size, log_mean_exp, mean_and_error};
 use crate::third::{Captioner, Covariance, Design, END, Gated, Hamiltonian, Third, Wording, bleu, check_whole};
-use crate::third::{compose, tokens_of};
+use crate::third::{compose, product, tokens_of};
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix};
 use itertools::Itertools;
@@ -123,9 +123,13 @@ impl Job<'_> {
         let (methods, chains) = (self.methods(&[Method::Ais, Method::Raise])?, self.options.chains.unwrap_or(100));
         require!(self.options.start != Some(Start::Uniform), Options, "real rows have no uniform --start");
         check_memory(20.0 * (chains * self.third.graph.size()) as f64, "the chains", "use fewer --chains")?;
-        let (model, columns, steps) =
-            (&Covariance::new(&self.third.graph, self.isa), self.rows.parts[0].columns, self.steps);
-        let cells = |chosen: &[usize]| Observed::of(self.rows, chosen, None, self.isa).cells.remove(0);
+        let (model, components) = (&Covariance::new(&self.third.graph, self.isa), self.third.components(self.isa));
+        let (columns, steps) = (components.leading, self.steps);
+        let [leading, all] = [columns, components.axes.rows()].map(|count| components.reader(count));
+        let read = |chosen: &[usize], reader: &Matrix| {
+            product(self.isa, &Observed::of(self.rows, chosen, None, self.isa).cells[0], reader)
+        };
+        let cells = |chosen: &[usize]| read(chosen, &leading);
         let add_gains = |rows: &Matrix, sign: f64, totals: &mut [f64]| {
             totals
                 .iter_mut()
@@ -133,12 +137,13 @@ impl Job<'_> {
                 .for_each(|(sum, gain)| *sum += sign * gain);
         };
         // Each row's ln f, less the start's ln Z.
-        let (mut log_f, start) = (Vec::new(), 0.5 * columns as f64 * std::f64::consts::TAU.ln());
+        let (mut log_f, start) = (Vec::new(), components.log_volume());
         let block = |range: Range<usize>| {
-            let rows = cells(&Vec::from_iter(range));
+            let chosen = Vec::from_iter(range);
+            let rows = read(&chosen, &all);
             let mut totals =
                 Vec::from_iter((0..rows.rows()).map(|k| -0.5 * self.isa.dot(rows.row(k), rows.row(k)) - start));
-            add_gains(&rows, 1.0, &mut totals);
+            add_gains(&cells(&chosen), 1.0, &mut totals);
             totals
         };
         map_ranges(self.rows.len(), (self.observer, "scoring"), block, |some| log_f.extend(some))?;

@@ -3,6 +3,7 @@
 use super::sample::{Conditions, Drawn, SampleOptions, sample};
 use super::settling;
 use crate::anneal::Runs;
+use crate::chains::Chains;
 use crate::dense::{Observed, map_ranges};
 use crate::error::{check_memory, require};
 use crate::layer::Layer;
@@ -10,6 +11,7 @@ use crate::observer::Observer;
 use crate::population::{append_visible, blocks, no_rows};
 use crate::rows::{Cells, Part, Rows};
 use crate::third::{Captioner, Covariance, Design, Gated, H, Hamiltonian, LEAPS, Third, X, Y, as_rows, check_whole};
+use crate::third::product;
 use crate::{Error, Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix};
 use std::ops::Range;
@@ -49,8 +51,11 @@ pub(super) fn features(
             })
         }
         Design::Covariance { .. } => {
-            let model = Covariance::new(&third.graph, isa);
-            gathered(rows.len(), observer, |chosen| Matrix::abreast(&model.hidden(&model.see(&cells(chosen)[0]))))
+            let (model, components) = (Covariance::new(&third.graph, isa), third.components(isa));
+            let reader = components.reader(components.leading);
+            gathered(rows.len(), observer, |chosen| {
+                Matrix::abreast(&model.hidden(&model.see(&product(isa, &cells(chosen)[0], &reader))))
+            })
         }
         Design::Caption { .. } => {
             let model = Captioner::new(&third.graph, isa);
@@ -132,11 +137,15 @@ pub(super) fn sample_rows(
     let ladder =
         Hamiltonian { model: covariance, step: third.step, leaps: LEAPS, schedule, held: held.as_deref(), key };
     let (mut runs, mut rows) = (Runs::new(blocks(&model.machine, 0..count)), no_rows(&model.machine));
+    let (components, own) = (third.components(isa), |chains: &Chains| chains.first..chains.first + chains.len());
     runs.each(|chains, _| {
-        let own = chains.first..chains.first + chains.len();
-        *chains.states[0].reals_mut() = ladder.noise(own, model.base[0].columns, key.named("start"));
+        *chains.states[0].reals_mut() = ladder.noise(own(chains), components.leading, key.named("start"));
     });
     runs.climb(&ladder, 0..moves, (observer, "sampling"))?;
+    runs.each(|chains, _| {
+        let noise = ladder.noise(own(chains), model.base[0].columns, key.named("others"));
+        *chains.states[0].reals_mut() = components.rows(chains.states[0].reals_mut(), noise);
+    });
     runs.0.iter().for_each(|(chains, _)| append_visible(chains.states(), &mut rows));
     Ok(Drawn { rows, mixing: above.and_then(|drawn| drawn.mixing) })
 }

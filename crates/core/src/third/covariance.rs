@@ -4,12 +4,14 @@
 //! u = v / sqrt(|v|² / D + ½)      e = d − P'(R'u)² / 2      −E = −|v|² / 2 + b·v + g·e + h·(a + W'v)
 //! ```
 //!
-//! The covariance units g pool squared filters. The mean units h may be absent.
+//! The covariance units g pool squared filters. The mean units h may be absent. Here v is the leading
+//! [components](super::Components) of the user's row.
 
 use super::threefold::{Projection, cellwise, given, means, times, weighted};
 use super::{Plan, SUMS};
 use crate::dense::Gradient;
 use crate::machine::Machine;
+use crate::principal::MOST_COLUMNS;
 use crate::units::Units;
 use harmonium_kernels::{Isa, Key, Matrix};
 use itertools::izip;
@@ -21,9 +23,10 @@ const FILTERS: usize = 2;
 pub(super) const POOLS: usize = 3;
 const MEANS: usize = 4;
 
-pub(super) fn plan(visible: &[(Units, usize)], hidden: usize, factors: usize, means: usize) -> Option<Plan> {
+pub(super) fn plan(visible: &[(Units, usize)], components: usize, hidden: usize, factors: usize, means: usize) -> Option<Plan> {
     let &[(Units::Gaussian, columns)] = visible else { return None };
-    let mut layers = vec![(SUMS, columns), (SUMS, columns), (SUMS, factors), (Units::Binary, hidden)];
+    (columns <= MOST_COLUMNS && (1..=columns).contains(&components)).then_some(())?;
+    let mut layers = vec![(SUMS, components), (SUMS, components), (SUMS, factors), (Units::Binary, hidden)];
     let mut couplings = vec![(SCALED, FILTERS), (FILTERS, POOLS)];
     if means > 0 {
         layers.push((Units::Binary, means));

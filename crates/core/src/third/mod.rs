@@ -5,6 +5,7 @@
 
 mod bleu;
 mod caption;
+mod components;
 mod covariance;
 mod gated;
 mod hamiltonian;
@@ -13,11 +14,12 @@ mod threefold;
 
 pub use bleu::bleu;
 pub use caption::{Captioner, END, UNKNOWN, tokens_of};
+pub use components::Components;
 pub use covariance::Covariance;
 pub use gated::{Gated, H, X, Y};
 pub use hamiltonian::{Hamiltonian, LEAPS};
 pub use sentences::{Sentence, Wording, compose, nearest_sentences, pictures_for};
-pub(crate) use threefold::in_blocks;
+pub(crate) use threefold::{in_blocks, product};
 
 use crate::error::require;
 use crate::layer::Layer;
@@ -26,7 +28,7 @@ use crate::rows::{Cells, Part, Rows};
 use crate::train::Family;
 use crate::units::Units;
 use crate::{Fitted, Result};
-use harmonium_kernels::Matrix;
+use harmonium_kernels::{Isa, Matrix};
 use serde::{Deserialize, Serialize};
 
 /// Which model it is, with its sizes.
@@ -43,6 +45,7 @@ pub enum Design {
         hidden: usize,
         factors: usize,
         means: usize,
+        components: usize,
     },
     Caption {
         hidden: usize,
@@ -55,6 +58,8 @@ pub enum Design {
 pub struct Third {
     pub design: Design,
     pub graph: Machine,
+    /// The axes of a covariance model's [`Components`].
+    pub axes: Matrix,
     /// A covariance model's leapfrog step, as training tuned it.
     pub step: f32,
     /// A model of a covariance model's features, with which it forms a belief net.
@@ -81,12 +86,12 @@ impl Design {
         let shapes = Vec::from_iter(base.iter().map(|layer| (layer.units, layer.columns)));
         let plan = match self {
             Design::Gated { hidden, factors, .. } => gated::plan(&shapes, hidden, factors),
-            Design::Covariance { hidden, factors, means } => covariance::plan(&shapes, hidden, factors, means),
+            Design::Covariance { hidden, factors, means, components } => covariance::plan(&shapes, components, hidden, factors, means),
             Design::Caption { hidden, factors, context } => caption::plan(&shapes, hidden, factors, context),
         };
         let needs = match self {
             Design::Gated { .. } => "x= and y=, each with columns that are all binary or all real",
-            Design::Covariance { .. } => "columns that are all real; for pictures, add --visible-units gaussian",
+            Design::Covariance { .. } => "at most 1,024 columns, all real, and no more --components than those; for pictures, add --visible-units gaussian",
             Design::Caption { .. } => "image=, with columns that are all real or all binary, and text=",
         };
         plan.ok_or_else(|| crate::Error::Unsuitable(format!("a {} model needs {needs}", self.family())))
@@ -114,7 +119,13 @@ impl Third {
             layers: layers.iter().map(|&(units, columns)| Layer::neutral(units, columns)).collect(),
             visible: 0,
         };
-        Ok(Third { design, graph, step: 0.1, above: None })
+        let columns = if design.family() == Family::Covariance { base[0].columns } else { 0 };
+        let axes = Matrix::from_fn(columns, columns, |k, i| f32::from(k == i));
+        Ok(Third { design, graph, axes, step: 0.1, above: None })
+    }
+
+    pub fn components(&self, isa: Isa) -> Components<'_> {
+        Components { axes: &self.axes, leading: self.graph.layers[0].size(), isa }
     }
 
     /// The units whose means are a row's features.

@@ -164,6 +164,9 @@ pub struct TrainOptions {
     /// The factors of a gated, covariance or caption model. With 0, a gated model has a weight for every triple of units
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub factors: Option<usize>,
+    /// The principal components that a covariance model's units see [default: those with a variance from 0.03]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub components: Option<usize>,
     /// Makes a gated model one of x and y together, and not of y given x
     #[cfg_attr(feature = "clap", arg(long))]
     pub joint: bool,

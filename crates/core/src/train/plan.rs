@@ -66,7 +66,7 @@ fn with_architecture(options: &TrainOptions, model: &Fitted) -> Result<TrainOpti
     let agrees = (asked.is_none() || asked == found.model)
         && (options.hidden.is_none() || options.hidden == found.hidden)
         && options.pathway.is_empty()
-        && options.factors.or(options.lookback).is_none()
+        && options.factors.or(options.lookback).or(options.components).is_none()
         && !options.joint
         && (options.hidden_units.is_none() || options.hidden_units == found.hidden_units)
         && (options.code.is_none() || options.code == found.code)
@@ -280,6 +280,7 @@ fn check_family(options: &TrainOptions, Material { rows, labels, modalities, .. 
             "--model dbn and helmholtz",
         ),
         ("factors", options.factors.is_some(), model.is_third_order(), "--model gated, covariance and caption"),
+        ("components", options.components.is_some(), model == Family::Covariance, "--model covariance"),
         ("joint", options.joint, model == Family::Gated, "--model gated"),
         ("lookback", options.lookback.is_some(), model == Family::Caption, "--model caption"),
         ("pathway", !options.pathway.is_empty(), stacked, "deep models of several inputs"),

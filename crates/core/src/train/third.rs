@@ -11,7 +11,7 @@ use crate::error::{check_memory, require};
 use crate::evaluate::{EvaluateOptions, Method, Offsets, evaluate, sentence_scores};
 use crate::rows::Rows;
 use crate::third::{Captioner, Covariance, Design, Gated, H, Hamiltonian, LEAPS, Third, Y};
-use crate::third::{check_whole, in_blocks, tokens_of};
+use crate::third::{Components, check_whole, in_blocks, product, tokens_of};
 use crate::units::Units;
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix};
@@ -25,7 +25,20 @@ const PACES: [f32; 4] = [2.0, 0.02, 0.2, 0.02];
 /// The share of Hamiltonian moves that the leapfrog step is tuned to have refused.
 const REFUSED: f32 = 0.1;
 
-fn design(family: Family, options: &TrainOptions, rows: &Rows) -> Result<Design> {
+/// A covariance model's axes and how many lead, from at most 20,000 rows.
+fn principal(inputs: &Inputs) -> (Matrix, usize) {
+    let some = inputs.training.iter().copied().step_by(inputs.training.len().div_ceil(20_000));
+    Components::fit(&inputs.observe(&Vec::from_iter(some), None).cells[0])
+}
+
+/// The leading components of some rows.
+fn leading(third: &Third, inputs: &Inputs, chosen: &[usize]) -> Matrix {
+    let components = third.components(inputs.isa);
+    product(inputs.isa, &inputs.observe(chosen, None).cells[0], &components.reader(components.leading))
+}
+
+fn design(family: Family, options: &TrainOptions, inputs: &Inputs) -> Result<Design> {
+    let rows = &inputs.rows;
     let (sizes, columns) = (options.hidden.as_deref().unwrap_or_default(), rows.parts[rows.parts.len() - 1].columns);
     let most = if family == Family::Covariance { 2 } else { 1 };
     require!(sizes.len() <= most, Options, "--hidden takes at most {most} numbers for a {family} model");
@@ -38,9 +51,11 @@ fn design(family: Family, options: &TrainOptions, rows: &Rows) -> Result<Design>
             Design::Gated { hidden, factors: (factors > 0).then_some(factors), joint: options.joint }
         }
         Family::Covariance => {
-            let usual = factors.unwrap_or((2 * columns).clamp(32, 256));
-            let means = if sizes.is_empty() { columns.clamp(16, 100) } else { sizes.get(1).copied().unwrap_or(0) };
-            Design::Covariance { hidden: hidden.unwrap_or(usual), factors: factors.or(hidden).unwrap_or(usual), means }
+            Design::Covariance { hidden: 1, factors: 1, means: 0, components: 1 }.sizes(&inputs.base.base)?;
+            let components = options.components.unwrap_or_else(|| principal(inputs).1);
+            let usual = factors.unwrap_or((2 * components).clamp(32, 256));
+            let means = if sizes.is_empty() { components.clamp(16, 100) } else { sizes.get(1).copied().unwrap_or(0) };
+            Design::Covariance { hidden: hidden.unwrap_or(usual), factors: factors.or(hidden).unwrap_or(usual), means, components }
         }
         _ => Design::Caption {
             hidden: hidden.unwrap_or(128),
@@ -54,12 +69,12 @@ fn design(family: Family, options: &TrainOptions, rows: &Rows) -> Result<Design>
 pub fn settings(family: Family, options: &TrainOptions, init: Option<&Fitted>, inputs: &Inputs) -> Result<Settings> {
     let (rows, count) = (&*inputs.rows, inputs.training.len());
     [rows].into_iter().chain(inputs.valid.as_deref()).try_for_each(check_whole)?;
-    let design = init.and_then(Fitted::design).map_or_else(|| design(family, options, rows), Ok)?;
+    let design = init.and_then(Fitted::design).map_or_else(|| design(family, options, inputs), Ok)?;
     let (weights, values) = design.sizes(&inputs.base.base)?;
     let real = rows.parts.iter().any(|part| part.units.is_real());
     let (batch, updates, rate, decay, samplers): (_, _, _, _, &[Sampler]) = match family {
         Family::Gated => (128, 2.5e9 / weights, if real { 0.003 } else { 0.01 }, 1e-5, &[Sampler::Cd]),
-        Family::Covariance => (128, 6e8 / weights, 0.05, 1e-3, &[Sampler::Pcd, Sampler::Cd]),
+        Family::Covariance => (128, 1.5e8 / weights, 0.3, 1e-3, &[Sampler::Pcd, Sampler::Cd]),
         _ => (24, 0.25 * count as f64, 0.003, 0.3, &[]),
     };
     let chained = options.sampler.is_some() || options.sweeps.is_some() || options.chains.is_some();
@@ -102,19 +117,21 @@ pub fn begin(design: Design, init: Option<&Fitted>, inputs: &Inputs, key: Key) -
     match (init.and_then(|model| model.third.as_ref()), design) {
         (Some(old), _) => third = Third { above: None, ..old.clone() },
         (_, Design::Gated { .. }) => Gated::initialise(&mut third.graph, base, isa, key),
-        (_, Design::Covariance { .. }) => Covariance::initialise(&mut third.graph, isa, key),
+        (_, Design::Covariance { .. }) => {
+            third.axes = principal(inputs).0;
+            Covariance::initialise(&mut third.graph, isa, key);
+        }
         (_, Design::Caption { .. }) => Captioner::initialise(&mut third.graph, base, isa, key),
     }
     Ok(Fitted { third: Some(third), ..inputs.base.clone() })
 }
 
 /// A covariance model's persistent chains start at rows of the data.
-pub fn particles(settings: &Settings, inputs: &Inputs, key: Key) -> Matrix {
-    if settings.model != Family::Covariance || settings.sampler == Sampler::Cd {
-        return Matrix::default();
-    }
+pub fn particles(model: &Fitted, settings: &Settings, inputs: &Inputs, key: Key) -> Matrix {
+    let persistent = settings.model == Family::Covariance && settings.sampler != Sampler::Cd;
+    let Some(third) = model.third.as_ref().filter(|_| persistent) else { return Matrix::default() };
     let row = |chain: usize| inputs.training[key.named("particles").with(chain as u64).below(inputs.training.len())];
-    inputs.observe(&Vec::from_iter((0..settings.chains).map(row)), None).cells.remove(0)
+    leading(third, inputs, &Vec::from_iter((0..settings.chains).map(row)))
 }
 
 pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], clock: Clock) -> bool {
@@ -178,7 +195,7 @@ fn contrast_rows(
     clock: Clock,
 ) -> Vec<Gradient> {
     let (model, cost) = (&Covariance::new(&third.graph, clock.isa), third.graph.weight_count());
-    let (rows, coefficients) = (inputs.observe(chosen, None).cells.remove(0), inputs.coefficients(chosen, false));
+    let (rows, coefficients) = (leading(third, inputs, chosen), inputs.coefficients(chosen, false));
     let (persistent, mut paces) = (particles.rows() > 0, PACES);
     // The pools wait until the filters mean something.
     paces[1] *= f32::from(10 * clock.update >= clock.total);

@@ -46,7 +46,7 @@ impl Work {
             || Arc::new(Crew::new(rayon::current_num_threads().min(16))),
             |learner| Arc::clone(&learner.phases.crew),
         );
-        Ok(Work { particles: third::particles(settings, inputs, key), learner, histories, model, crew })
+        Ok(Work { particles: third::particles(&model, settings, inputs, key), learner, histories, model, crew })
     }
 
     /// Makes one update on some of the rows. Returns false if it diverged.

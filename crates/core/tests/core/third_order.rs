@@ -177,7 +177,7 @@ fn an_analogy_takes_the_pairs_hidden_means() {
 }
 
 fn covariance(columns: usize) -> Fitted {
-    let mut model = blank(Design::Covariance { hidden: 2, factors: 2, means: 2 }, &[(Gaussian, columns)]);
+    let mut model = blank(Design::Covariance { hidden: 2, factors: 2, means: 2, components: columns }, &[(Gaussian, columns)]);
     let graph = graph_mut(&mut model);
     let weights = [matrix(1, columns, 2), (vec![2, 2], vec![0.75, 0.25, 0.25, 0.75]), matrix(3, columns, 2)];
     graph.couplings.iter_mut().zip(weights).for_each(|(coupling, weights)| coupling.weights = of(weights));
@@ -337,4 +337,26 @@ fn a_run_resumes_to_the_same_model_on_any_threads() {
         let options = with(|o: &mut TrainOptions| (o.model, o.epochs, o.no_monitor) = (Some(*family), Some(2), true));
         assert_resumes(|| Trainer::new(Material::new(rows), &options, isa()).unwrap());
     }
+}
+
+#[test]
+fn components_that_the_units_do_not_see_are_normal() {
+    let mut model = blank(Design::Covariance { hidden: 2, factors: 2, means: 2, components: 1 }, &[(Gaussian, 2)]);
+    *graph_mut(&mut model) = graph(&covariance(1)).clone();
+    // Deviations of 1.5 and 0.5, along (0.6, 0.8) and (-0.8, 0.6).
+    model.third.as_mut().unwrap().axes = of((vec![2, 2], vec![0.9, 1.2, -0.4, 0.3]));
+    let log_f = |v: &[f64]| {
+        row_log_f(graph(&model), &[(0.6 * v[0] + 0.8 * v[1]) / 1.5]) - 0.5 * ((0.6 * v[1] - 0.8 * v[0]) / 0.5).powi(2)
+    };
+    let grid = iproduct!(-100..=100, -100..=100).map(|(i, j)| vec![0.1 * f64::from(i), 0.1 * f64::from(j)]);
+    let weighed = grid.map(|v| (v.clone(), log_f(&v))).collect_vec();
+    let log_z = log_sum(weighed.iter().map(|each| each.1)) + 0.01_f64.ln();
+    let exact = crate::oracle::Distribution::from_log_weights(weighed);
+    let cells = exact.draw(200, Key::new(1));
+    let expected = mean(&cells.iter().map(|v| log_f(v) - log_z).collect_vec());
+    let found = try_evaluate(&model, &to_rows(&model.machine, &cells), &evaluation(&[], 200, 200)).unwrap();
+    [Ais, Raise].iter().for_each(|method| assert_estimates(found.log_likelihood[method], expected, method));
+    let options = with(|o: &mut SampleOptions| o.sweeps = Some(40));
+    let drawn = sample(&model, 4000, Conditions::default(), &options, isa(), &()).unwrap();
+    assert_follows(&model.machine, &drawn.rows, &exact, "components");
 }

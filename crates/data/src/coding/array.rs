@@ -74,9 +74,11 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
             Layer::gaussian((0..columns).map(column).map(Scale::fit).collect())
         }
     };
-    if options.whiten.unwrap_or(framing == Framing::Patches && layer.is_real()) {
-        if !layer.is_real() || survey.gaps > 0 || columns > Whitening::MOST_COLUMNS {
-            let most = Whitening::MOST_COLUMNS;
+    // A covariance model whitens its rows itself.
+    let usual = framing == Framing::Patches && options.model != Some(harmonium_core::train::Family::Covariance);
+    if options.whiten.unwrap_or(usual && layer.is_real()) {
+        if !layer.is_real() || survey.gaps > 0 || columns > harmonium_core::principal::MOST_COLUMNS {
+            let most = harmonium_core::principal::MOST_COLUMNS;
             refuse!("whitening needs Gaussian units, no gaps and at most {most} columns; pass --whiten false");
         }
         let standardised = tensor.values().zip(layer.scales.iter().cycle()).map(|(x, scale)| scale.standardise(x));

@@ -2,6 +2,7 @@
 //!
 //! Of all maps that whiten, this one moves the data least, so whitened patches and their filters remain pictures.
 
+use harmonium_core::principal::principal_axes;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -21,31 +22,13 @@ fn add_scaled(sum: &mut [f32], factor: f32, terms: &[f32]) {
 }
 
 impl Whitening {
-    pub const MOST_COLUMNS: usize = 1024;
-
     /// Fits rows of `columns` standardised cells.
     pub fn fit(cells: &[f32], columns: usize) -> Whitening {
-        let rows = (cells.len() / columns) as f64;
-        let covariances = |i: usize| {
-            let mut total = vec![0.0; columns];
-            // Single precision is enough for the sum over a block.
-            for block in cells.chunks(256 * columns) {
-                let mut sum = vec![0.0; columns];
-                block.chunks_exact(columns).for_each(|row| add_scaled(&mut sum, row[i], row));
-                total.iter_mut().zip(sum).for_each(|(total, sum)| *total += f64::from(sum) / rows);
-            }
-            total[i] += FLOOR;
-            total
-        };
-        let mut matrix: Vec<Vec<f64>> = (0..columns).into_par_iter().map(covariances).collect();
-        orthogonalise(&mut matrix);
-        let mut whitening = Whitening { axes: Vec::new(), gains: Vec::new() };
-        for row in matrix {
-            let eigenvalue = dot(&row, &row).sqrt();
-            whitening.axes.extend(row.iter().map(|x| (x / eigenvalue) as f32));
-            whitening.gains.push(eigenvalue.powf(-0.5) as f32);
+        let found = principal_axes(cells, columns, FLOOR);
+        Whitening {
+            axes: found.iter().flat_map(|(_, axis)| axis.iter().map(|&x| x as f32)).collect(),
+            gains: found.iter().map(|(eigenvalue, _)| eigenvalue.powf(-0.5) as f32).collect(),
         }
-        whitening
     }
 
     /// Stretches a row along each axis by its gain to the given power: 1 whitens and −1 undoes that.
@@ -83,39 +66,5 @@ impl Whitening {
 
     pub fn log_determinant(&self) -> f64 {
         self.gains.iter().map(|&gain| f64::from(gain).ln()).sum()
-    }
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
-/// Rotates pairs of rows until all are orthogonal (one-sided Jacobi). Each row of a symmetric positive definite
-/// matrix then is an eigenvector times its eigenvalue.
-fn orthogonalise(rows: &mut [Vec<f64>]) {
-    for _sweep in 0..60 {
-        let mut squares: Vec<f64> = rows.iter().map(|row| dot(row, row)).collect();
-        let mut settled = true;
-        for j in 1..rows.len() {
-            let (before, after) = rows.split_at_mut(j);
-            for (i, row) in before.iter_mut().enumerate() {
-                let overlap = dot(row, &after[0]);
-                if overlap * overlap <= 1e-16 * squares[i] * squares[j] {
-                    continue;
-                }
-                settled = false;
-                let zeta = (squares[j] - squares[i]) / (2.0 * overlap);
-                let tan = zeta.signum() / (zeta.abs() + zeta.hypot(1.0));
-                let cos = 1.0 / tan.hypot(1.0);
-                for (a, b) in row.iter_mut().zip(&mut after[0]) {
-                    (*a, *b) = (cos * (*a - tan * *b), cos * (*b + tan * *a));
-                }
-                squares[i] -= tan * overlap;
-                squares[j] += tan * overlap;
-            }
-        }
-        if settled {
-            return;
-        }
     }
 }
