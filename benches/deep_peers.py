@@ -195,7 +195,11 @@ def jax_jobs(p: Arrays, x: Array) -> Jobs:
     def train(p: Arrays, net: Arrays, _classifier: Arrays, data: Arrays) -> Any:
         def step(lib: Library, k: Array, state: list[Any]) -> list[Any]:
             slopes, of_net, h = joint(lib, state[0], state[1][0], data[2][k], state[2])
-            return [[a + RATE * slope for a, slope in zip(state[0], slopes, strict=True)], jax_adam(state[1], of_net, k), h]
+            return [
+                [a + RATE * slope for a, slope in zip(state[0], slopes, strict=True)],
+                jax_adam(state[1], of_net, k),
+                h,
+            ]
 
         return loop(UPDATES, step, [p, fresh(net), data[1][:PERSISTENT]])
 

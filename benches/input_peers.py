@@ -68,7 +68,14 @@ def covariance(lib: Library, p: Arrays, state: Arrays, rows: Array) -> tuple[Arr
     def statistics(v: Array) -> Arrays:
         _, u, outputs, e, m = see(v)
         g, h = lib.nn.sigmoid(e), lib.nn.sigmoid(m)
-        return [-u.T @ (outputs * (g @ pools.T)), -0.5 * (outputs * outputs).T @ g, v.T @ h, v.sum(0), g.sum(0), h.sum(0)]
+        return [
+            -u.T @ (outputs * (g @ pools.T)),
+            -0.5 * (outputs * outputs).T @ g,
+            v.T @ h,
+            v.sum(0),
+            g.sum(0),
+            h.sum(0),
+        ]
 
     old, momentum = state[0], lib.normal(state[0])
     new, last = lib.repeat(LEAPS - 1, leap, [old, momentum - 0.5 * STEP * slope(old)])
@@ -138,12 +145,20 @@ def prepare(name: str, info: dict[str, Any]) -> list[Arrays]:
         return [[abs(each) for each in normal(*weights, *visible, *hidden)], [rows[0][0]], rows]
     if name == "multimodal":
         pairs = [*zip(visible, hidden, strict=False), (hidden[0], hidden[2]), (hidden[1], hidden[2])]
-        return [normal(*pairs, *visible, *hidden, *pairs, *hidden), normal(*((PERSISTENT, n) for n in hidden[:2])), rows]
+        return [
+            normal(*pairs, *visible, *hidden, *pairs, *hidden),
+            normal(*((PERSISTENT, n) for n in hidden[:2])),
+            rows,
+        ]
     (words, columns), units = visible, hidden[0]
     shapes = (columns, units), (units, factors), (units, factors), (LOOKBACK * factors, factors), (words, factors)
     numbers = [(SENTENCES, TOKENS), (words, (TOKENS, LOOKBACK)), (words, TOKENS)]
     tokens = [np.array([random.integers(limit, size=shape) for _ in range(UPDATES)]) for limit, shape in numbers]
-    return [normal(*shapes, units, factors, factors, words), normal((SENTENCES, units)), [rows[1][:, :SENTENCES], *tokens]]
+    return [
+        normal(*shapes, units, factors, factors, words),
+        normal((SENTENCES, units)),
+        [rows[1][:, :SENTENCES], *tokens],
+    ]
 
 
 def torch_jobs(name: str, info: dict[str, Any], narrow: bool = False) -> Jobs:

@@ -12,6 +12,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
 
+def mean_precision(truth: np.ndarray, scores: np.ndarray) -> float:
+    """Over the classes that some row has."""
+    return average_precision_score(truth[:, truth.any(0)], scores[:, truth.any(0)])
+
+
 def codes(*files: str) -> None:
     """The labels of TRAIN VALID TEST, then their codes, and any other codes of TEST.
 
@@ -25,10 +30,10 @@ def codes(*files: str) -> None:
         return [np.transpose([model.decision_function(each) for model in models]) for each in rows[1:]]
 
     found = [scores(penalty) for penalty in (30, 100, 300, 1000)]
-    best = max(found, key=lambda each: average_precision_score(labels[1], each[0]))
+    best = max(found, key=lambda each: mean_precision(labels[1], each[0]))
     for name, truth, own in zip(files[4:], [labels[1]] + [labels[2]] * len(best), best, strict=False):
         early = np.take_along_axis(truth, np.argsort(-own, axis=0)[:50], 0).mean()
-        print(f"{Path(name).stem}: MAP {average_precision_score(truth, own):.3f}, precision at 50 {early:.3f}")
+        print(f"{Path(name).stem}: MAP {mean_precision(truth, own):.3f}, precision at 50 {early:.3f}")
 
 
 def tags(guesses: str, truth: str, training: str) -> None:
@@ -41,10 +46,14 @@ def tags(guesses: str, truth: str, training: str) -> None:
 
 def tag_tables(guesses: str, truth: str, training: str) -> None:
     """The same for tables of files and tags, with the folder of training pictures. Pictures with no tags are left out."""
-    made, true = ({row[0]: set(row[1].replace(",", " ").split()) for row in read_lines(each)} for each in (guesses, truth))
+    made, true = (
+        {row[0]: set(row[1].replace(",", " ").split()) for row in read_lines(each)} for each in (guesses, truth)
+    )
     counts = Counter(tag for file in sorted(Path(training).iterdir()) for tag in sorted(true[file.name]))
     common, files = {tag for tag, _ in counts.most_common(5)}, [file for file in made if true[file]]
-    own, usual = (sum(len(true[file] & (each or made[file])) for file in files) / 5 / len(files) for each in (None, common))
+    own, usual = (
+        sum(len(true[file] & (each or made[file])) for file in files) / 5 / len(files) for each in (None, common)
+    )
     print(f"right: {own:.1%}; the commonest: {usual:.1%}; {own / usual:.2f} times")
 
 

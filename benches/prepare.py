@@ -78,11 +78,12 @@ def split_arrays(out: Path, arrays: dict[str, np.ndarray], sets: dict[str, np.nd
 def mirflickr(source: Path, out: Path) -> None:
     """The three sets, each also as a folder of thumbnails, and one table of tags for all.
 
-    `wider` adds the tags of the training pictures that have no features.
+    A picture with no tags has gaps there. `wider` adds the tags of the training pictures that have no features.
     """
     arrays, tags = dict(np.load(source / "multimodal.npz")), (source / "tags.txt").read_text().split()
     arrays["images"] = np.load(source / "thumbnails.npz")["images"]
     arrays["zeros"] = np.zeros_like(arrays["tags"])
+    arrays["tags"] = np.where(arrays["tags"].any(1, keepdims=True), arrays["tags"], np.float32("nan"))
     sets = {name: np.flatnonzero(arrays["split"] == k) for k, name in enumerate(["train", "valid", "test"])}
     split_arrays(out, arrays, sets)
     everything = np.load(source / "tags_labels_25k.npz")
@@ -97,7 +98,7 @@ def mirflickr(source: Path, out: Path) -> None:
         for row in rows:
             file = f"im{arrays['image_id'][row]}.png"
             Image.fromarray(arrays["images"][row]).save(out / name / file)
-            lines.append(f"{file},{' '.join(tags[k] for k in np.flatnonzero(arrays['tags'][row]))}")
+            lines.append(f"{file},{' '.join(tags[k] for k in np.flatnonzero(arrays['tags'][row] == 1))}")
     (out / "tags.csv").write_text("\n".join(lines) + "\n")
 
 
@@ -149,7 +150,10 @@ def rotations(source: Path, out: Path) -> None:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (ocr, few_labels, speech, norb, topics, mirflickr, corel, shuffled, shifts, rotations)}
+    jobs = {
+        job.__name__: job
+        for job in (ocr, few_labels, speech, norb, topics, mirflickr, corel, shuffled, shifts, rotations)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("source", type=Path)

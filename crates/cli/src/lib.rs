@@ -3,6 +3,7 @@
 mod commands;
 mod config;
 mod context;
+mod download;
 mod inputs;
 mod run;
 mod terminal;

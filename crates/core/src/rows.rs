@@ -70,6 +70,14 @@ impl Part {
         cells
     }
 
+    pub fn cell(&self, row: usize, column: usize) -> f32 {
+        match &self.cells {
+            Cells::Bytes(bytes) => f32::from(bytes[row * self.columns + column]) / 255.0,
+            Cells::Floats(floats) => floats[row * self.columns + column],
+            Cells::Sparse { .. } => self.row(row)[column],
+        }
+    }
+
     pub(crate) fn can_have_gaps(&self) -> bool {
         matches!(self.cells, Cells::Floats(_))
     }

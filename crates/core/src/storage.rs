@@ -235,7 +235,8 @@ impl ThirdShape {
         let graph = archive.machine(&format!("{prefix}third."), &blank.graph)?;
         let size = blank.axes.rows();
         let axes = if size > 0 { archive.matrix(&format!("{prefix}third.axes"))? } else { blank.axes.clone() };
-        let whole = (axes.rows(), axes.columns()) == (size, size) && (0..size).all(|k| axes.row(k).iter().any(|&x| x != 0.0));
+        let whole =
+            (axes.rows(), axes.columns()) == (size, size) && (0..size).all(|k| axes.row(k).iter().any(|&x| x != 0.0));
         require!(whole, Damaged, "its components do not fit its columns");
         Ok(Third { graph, axes, step: self.step, above: above.map(Box::new), ..blank })
     }

@@ -14,7 +14,7 @@ use crate::schema::Reading;
 use crate::source::{self, ArrayFile, Container, Source, Texts};
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::{counted, shape_text};
-use crate::{Error, Kind, ReadOptions, Schema};
+use crate::{Error, Input, Kind, ReadOptions, Schema};
 
 /// An input, ready for a model.
 #[derive(Clone, Debug)]
@@ -40,12 +40,17 @@ pub struct Dataset {
 impl Dataset {
     /// Reads a file, a folder or `file.npz:name`, and infers its schema.
     pub fn read(spec: &str, options: &ReadOptions) -> Result<Dataset, Error> {
-        Dataset::build(spec, None, options, |notes| source::open(spec, None, options, notes))
+        Dataset::take(Input::Named(spec), None, options)
     }
 
     /// Reads an input exactly as the training file of `schema` was read.
     pub fn read_as(spec: &str, schema: &Schema, options: &ReadOptions) -> Result<Dataset, Error> {
-        Dataset::build(spec, Some(schema), options, |notes| source::open(spec, Some(schema), options, notes))
+        Dataset::take(Input::Named(spec), Some(schema), options)
+    }
+
+    /// Either of those, from a file or from memory.
+    pub fn take(input: Input, schema: Option<&Schema>, options: &ReadOptions) -> Result<Dataset, Error> {
+        Dataset::build(&input.to_string(), schema, options, |notes| input.open(schema, options, notes))
     }
 
     /// Takes values in C order as an array of floats in a file would be taken. NaN is a gap.

@@ -29,6 +29,12 @@ fn label(cell: &str) -> Option<String> {
     (!words::is_gap(cell)).then(|| words::bare(cell).to_owned())
 }
 
+/// Whether these names of classes would be read as so many single labels.
+pub fn are_plain_labels(names: &[String]) -> bool {
+    let is_plain = |name: &String| label(name).as_ref() == Some(name) && parted(name, true).eq([name.as_str()]);
+    names.iter().all(is_plain) && words::tally(names.iter().map(|name| words::key(name))).len() == names.len()
+}
+
 /// The column that `--labels` names, unless it names a file.
 pub(crate) fn column_named(table: &Table, spec: &str) -> Option<usize> {
     table.find(spec, "labels").ok().filter(|&column| table.names[column] == spec || !is_file(spec))

@@ -58,6 +58,22 @@ impl Data {
         Ok(self)
     }
 
+    /// With a weight for each row, which then counts so many times in every average.
+    pub fn with_weights(mut self, weights: &[f32]) -> Result<Data> {
+        let problem = match weights.iter().position(|weight| !weight.is_finite() || *weight < 0.0) {
+            _ if weights.len() != self.rows() => {
+                format!("there are {} weights for {} rows", weights.len(), self.rows())
+            }
+            Some(row) => format!("the weight of row {} is {}; each must be 0 or more", row + 1, weights[row]),
+            None if weights.iter().all(|&weight| weight == 0.0) => "all weights are zero".into(),
+            None => {
+                self.0.rows.weights = Some(weights.to_vec());
+                return Ok(self);
+            }
+        };
+        Err(Error::new(ErrorKind::Input, problem))
+    }
+
     /// With pictures for a report to show beside the first so many rows, such as those that the rows' features came from.
     pub fn with_pictures(mut self, name: &str) -> Result<Data> {
         self.0.show(name)?;

@@ -34,6 +34,11 @@ impl Error {
         Error { kind, message: message.to_string() }
     }
 
+    #[doc(hidden)]
+    pub fn interrupted() -> Error {
+        harmonium_core::Error::Interrupted.into()
+    }
+
     /// Puts what the message is about in front of it.
     pub(crate) fn about(self, subject: impl Display) -> Error {
         Error::new(self.kind, format!("{subject}: {self}"))

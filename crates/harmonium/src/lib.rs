@@ -30,6 +30,8 @@
 #![warn(missing_docs)]
 
 mod analogy;
+#[doc(hidden)]
+pub mod bindings;
 mod captions;
 mod compare;
 mod data;

@@ -42,9 +42,12 @@ impl Model {
     }
 
     pub(crate) fn open(path: &Path) -> Result<(Model, Archive)> {
-        let bytes = harmonium_data::read_file(path)?;
+        Model::unpack(&harmonium_data::read_file(path)?, path.display())
+    }
+
+    pub(crate) fn unpack(bytes: &[u8], name: impl std::fmt::Display) -> Result<(Model, Archive)> {
         let restore = || -> Result<(Model, Archive)> {
-            let archive = Archive::from_bytes(&bytes)?;
+            let archive = Archive::from_bytes(bytes)?;
             let (fitted, schema): (_, Schema) = (Fitted::restore(&archive)?, archive.field("schema")?);
             schema.validate()?;
             if !fitted.machine.visible_layers().iter().map(|layer| (layer.units, layer.columns)).eq(schema.layers()) {
@@ -59,7 +62,7 @@ impl Model {
             let (record, finetuning) = (archive.field("training")?, archive.field("finetuning")?);
             Ok((Model { fitted, schema, record, finetuning, classes }, archive))
         };
-        restore().map_err(|error| error.about(format!("{} is not a usable model", path.display())))
+        restore().map_err(|error| error.about(format!("{name} is not a usable model")))
     }
 
     /// Writes the model as one safetensors file. An existing file is replaced atomically.
@@ -68,6 +71,12 @@ impl Model {
     }
 
     pub(crate) fn save_with(&self, path: &Path, add: impl FnOnce(&mut Archive)) -> Result<()> {
+        let mut archive = self.archive();
+        add(&mut archive);
+        Ok(write_atomically(path, |out| out.write_all(&archive.to_bytes()))?)
+    }
+
+    pub(crate) fn archive(&self) -> Archive {
         let mut archive = Archive::default();
         self.fitted.store(&mut archive);
         archive.put_field("schema", &self.schema);
@@ -76,8 +85,7 @@ impl Model {
         if !self.classes.is_empty() {
             archive.put_field("classes", &self.classes);
         }
-        add(&mut archive);
-        Ok(write_atomically(path, |out| out.write_all(&archive.to_bytes()))?)
+        archive
     }
 
     /// False if training was stopped before its end.

@@ -2,7 +2,7 @@
 
 use crate::{Data, Error, ErrorKind, Kind, Mixing, Result};
 use harmonium_core::rows::Rows;
-use harmonium_data::Schema;
+use harmonium_data::{Dataset, Grid, Schema};
 use std::path::Path;
 
 fn values(schema: &Schema, rows: &Rows) -> Vec<f64> {
@@ -38,6 +38,11 @@ impl Samples {
     /// word is NaN; [`Samples::text`] has both.
     pub fn values(&self) -> Vec<f64> {
         values(&self.schema, &self.rows)
+    }
+
+    #[doc(hidden)]
+    pub fn grid(&self) -> Result<Grid> {
+        Ok(self.schema.grid(&self.rows)?)
     }
 
     /// Each row's cells as text; for a document, its words.
@@ -101,13 +106,36 @@ impl Completion<'_> {
 
     /// Writes each real gap's standard deviation, and for each discrete one the chance that its best guess is wrong.
     pub fn write_uncertainty(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (data, spread) = self.spread()?;
+        Ok(data.write_uncertainty(path.as_ref(), &spread)?)
+    }
+
+    fn spread(&self) -> Result<(Dataset, Rows)> {
         let none =
             || Error::new(ErrorKind::Options, "directed pathways give no uncertainty; train with --model multimodal");
         let spread = self.uncertainty.as_ref().ok_or_else(none)?;
-        Ok(match self.wanted()? {
-            Some(name) => self.data.0.write_input_uncertainty(path.as_ref(), &name, spread),
-            None => self.data.0.write_uncertainty(path.as_ref(), spread),
-        }?)
+        let own = self.wanted()?.map(|name| self.data.0.part_for(&name)).transpose()?;
+        Ok(own.map_or_else(|| (self.data.0.clone(), spread.clone()), |(own, parts)| (own, spread.only(parts))))
+    }
+
+    /// The name of the completed input, if there are several, and each draw.
+    #[doc(hidden)]
+    pub fn grids(&self) -> Result<(Option<String>, Vec<Grid>)> {
+        let (data, name) = (&self.data.0, self.wanted()?);
+        let grid = |rows: &Rows| {
+            let Some(name) = &name else { return data.completed_grid(rows) };
+            let (_, input, schema) = data.schema.input(name)?;
+            let rows = rows.only(input.parts);
+            data.own_input(name)?.map_or_else(|| schema.grid(&rows), |own| own.completed_grid(&rows))
+        };
+        let grids = self.filled.iter().map(grid).collect::<std::result::Result<_, _>>()?;
+        Ok((name, grids))
+    }
+
+    #[doc(hidden)]
+    pub fn uncertainty_grid(&self) -> Result<Grid> {
+        let (data, spread) = self.spread()?;
+        Ok(data.uncertainty_grid(&spread)?)
     }
 }
 

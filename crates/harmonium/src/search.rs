@@ -5,9 +5,9 @@ use crate::{Code, Data, Error, ErrorKind, Family, InferOptions, Kind, Model, Obs
 use harmonium_core::deep::imagined;
 use harmonium_core::dense::Observed;
 use harmonium_core::engine::isa;
-use harmonium_core::rows::Rows;
 use harmonium_core::infer::encode;
 use harmonium_core::inspect::nearest;
+use harmonium_core::rows::Rows;
 use harmonium_core::third::pictures_for;
 use harmonium_data::write_table;
 use harmonium_report::Table;
@@ -102,11 +102,13 @@ impl Model {
         let inputs = self.schema.inputs().into_iter();
         let (worded, others): (Vec<_>, Vec<_>) = inputs.partition(|(_, own)| own.kind() == Kind::Documents);
         let only_words = |rows: &Rows| (0..rows.len()).all(|row| others.iter().all(|(input, _)| !rows.has(input, row)));
-        let by_words = !others.is_empty() && (only_words(self.rows_of(queries)?) || only_words(self.rows_of(collection)?));
+        let by_words =
+            !others.is_empty() && (only_words(self.rows_of(queries)?) || only_words(self.rows_of(collection)?));
         let features = |data: &Data| {
             Result::Ok(match worded.first().filter(|_| by_words) {
                 Some((input, _)) => {
-                    let words = imagined(&self.fitted, self.rows_of(data)?, isa()?, observer)?.only(input.parts.clone());
+                    let words =
+                        imagined(&self.fitted, self.rows_of(data)?, isa()?, observer)?.only(input.parts.clone());
                     Observed::of(&words, &Vec::from_iter(0..words.len()), None, isa()?).cells.remove(0)
                 }
                 None => encode(&self.fitted, self.rows_of(data)?, None, options, isa()?, observer)?,
@@ -117,7 +119,8 @@ impl Model {
         if own {
             observer.note("The queries are the collection itself, so no row is matched with itself.");
         }
-        let (sought, bits) = ((!own).then(|| features(queries)).transpose()?, !by_words && self.fitted.code() == Some(Code::Binary));
+        let (sought, bits) =
+            ((!own).then(|| features(queries)).transpose()?, !by_words && self.fitted.code() == Some(Code::Binary));
         let mut found = nearest(&features(collection)?, sought.as_ref(), (top, bits), isa()?, observer)?;
         found.iter_mut().flatten().for_each(|(_, cosine)| *cosine = cosine.clamp(-1.0, 1.0));
         Ok(found)

@@ -2,11 +2,11 @@
 
 use crate::model::log_jacobian;
 use crate::{Data, Error, ErrorKind, FinetuneOptions, InferOptions, Model, Observer, Result, TrainOptions};
-use harmonium_core::Matrix;
 use harmonium_core::engine::isa;
 use harmonium_core::infer::{first_features, hidden_means};
 use harmonium_core::rows::Rows;
-use harmonium_core::train::{Family, Labelling, Material, Trainer, for_patches};
+use harmonium_core::train::{Family, Labelling, Material, Record, Trainer, for_patches};
+use harmonium_core::{Fitted, Matrix};
 use harmonium_data::check_writable;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ const CHECKPOINT_WAITS: [Duration; 2] = [Duration::from_secs(1), Duration::from_
 const PROGRESS_WAIT: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug)]
-enum Options<'a> {
+pub(crate) enum Options<'a> {
     Training(&'a TrainOptions),
     Finetuning(&'a FinetuneOptions),
 }
@@ -26,20 +26,30 @@ enum Options<'a> {
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Training<'a> {
-    data: &'a Data,
-    options: Options<'a>,
+    pub(crate) data: &'a Data,
+    pub(crate) options: Options<'a>,
     valid: Option<&'a Data>,
-    init: Option<&'a Model>,
+    pub(crate) init: Option<&'a Model>,
     first_layer: Option<&'a Model>,
     output: Option<&'a Path>,
     resume: bool,
+    pub(crate) classes: Option<&'a [String]>,
 }
 
 impl<'a> Training<'a> {
     /// Default options give a good model of most data. If the data has labels, a DBM or a DBN gets a label unit.
     pub fn new(data: &'a Data, options: &'a TrainOptions) -> Training<'a> {
         let (valid, init, first_layer, output) = Default::default();
-        Training { data, options: Options::Training(options), valid, init, first_layer, output, resume: false }
+        Training {
+            data,
+            options: Options::Training(options),
+            valid,
+            init,
+            first_layer,
+            output,
+            resume: false,
+            classes: None,
+        }
     }
 
     /// Back-propagation through a model's layers. If the data has labels, the result is the same model with a classifier
@@ -53,6 +63,7 @@ impl<'a> Training<'a> {
             first_layer: None,
             output: None,
             resume: false,
+            classes: None,
         }
     }
 
@@ -88,6 +99,19 @@ impl<'a> Training<'a> {
     /// Trains. If the observer interrupts, the model so far is returned, and is not [finished](Model::is_finished).
     pub fn run(self, observer: &dyn Observer) -> Result<Model> {
         self.output.map(check_writable).transpose()?;
+        let classes = self.classes()?;
+        self.with_material(&classes, observer, |material| {
+            self.finish(self.trainer(material, observer)?, &classes, observer)
+        })
+    }
+
+    /// Calls `work` with the rows and labels as a trainer takes them.
+    pub(crate) fn with_material<T>(
+        &self,
+        classes: &[String],
+        observer: &dyn Observer,
+        work: impl FnOnce(Material) -> Result<T>,
+    ) -> Result<T> {
         if self.init.is_some() && self.first_layer.is_some() {
             return Err(Error::new(ErrorKind::Options, "--init brings its own first layer; leave out --first-layer"));
         }
@@ -100,9 +124,9 @@ impl<'a> Training<'a> {
                 first_features(first, rows, isa()?, observer).map(Cow::Owned)
             })?)
         };
-        let (rows, valid, classes) = (rows_of(self.data)?, self.valid.map(rows_of).transpose()?, self.classes()?);
+        let (rows, valid) = (rows_of(self.data)?, self.valid.map(rows_of).transpose()?);
         let several = self.data.0.has_several_labels();
-        let [of_rows, of_valid] = [Some(self.data), self.valid].map(|data| targets(data?, &classes, several));
+        let [of_rows, of_valid] = [Some(self.data), self.valid].map(|data| targets(data?, classes, several));
         if matches!(self.options, Options::Finetuning(_))
             && of_rows.is_some()
             && self.valid.is_some()
@@ -130,16 +154,25 @@ impl<'a> Training<'a> {
             init: self.init.map(|model| model.fitted.upper()),
             modalities: &Vec::from_iter(inputs.map(|(input, _)| input)),
             first_layer,
+            keeps_base: false,
             resolutions: &Vec::from_iter((0..schema.layers().len()).map(|part| schema.resolution(part))),
             jacobian: &|rows, row| if first_layer.is_some() { 0.0 } else { log_jacobian(schema, family, rows, row) },
         };
+        work(material)
+    }
+
+    pub(crate) fn trainer<'m>(&self, material: Material<'m>, observer: &dyn Observer) -> Result<Trainer<'m>> {
+        let schema = &self.data.0.schema;
         let patches =
             schema.is_whitened() && schema.picture_shape().is_some() && self.init.or(self.first_layer).is_none();
-        let mut trainer = match self.options {
+        Ok(match self.options {
             Options::Training(options) if patches => Trainer::new(material, &for_patches(options), isa()?)?,
             Options::Training(options) => Trainer::new(material, options, isa()?)?,
             Options::Finetuning(options) => Trainer::finetune(material, options, isa()?, observer)?,
-        };
+        })
+    }
+
+    fn finish(&self, mut trainer: Trainer, classes: &[String], observer: &dyn Observer) -> Result<Model> {
         if let Some(finished) =
             self.output.map(|path| self.pick_up(path, &mut trainer, observer)).transpose()?.flatten()
         {
@@ -154,13 +187,14 @@ impl<'a> Training<'a> {
                 shown = Instant::now();
             }
             if let Some(path) = self.output.filter(|_| saved.elapsed() >= wait && !trainer.is_finished()) {
-                self.model(&trainer, &classes).save_with(&checkpoint_of(path), |archive| trainer.store(archive))?;
+                self.model(trainer.model(), trainer.record(), classes)
+                    .save_with(&checkpoint_of(path), |archive| trainer.store(archive))?;
                 (saved, wait) = (Instant::now(), CHECKPOINT_WAITS[1].min(2 * wait));
             }
         }
         observer.progress(trainer.progress());
 
-        let model = self.model(&trainer, &classes);
+        let model = self.model(trainer.model(), trainer.record(), classes);
         match self.output {
             Some(path) if model.is_finished() => {
                 model.save(path)?;
@@ -187,7 +221,10 @@ impl<'a> Training<'a> {
     }
 
     /// Those of the starting model's label unit, or else those of the data.
-    fn classes(&self) -> Result<Vec<String>> {
+    pub(crate) fn classes(&self) -> Result<Vec<String>> {
+        if let Some(classes) = self.classes {
+            return Ok(classes.to_vec());
+        }
         let Some(init) = self.init.filter(|init| init.fitted.upper().label_units().is_some()) else {
             return Ok(self.data.0.classes()?.unwrap_or_default());
         };
@@ -201,8 +238,8 @@ impl<'a> Training<'a> {
         Ok(init.classes.clone())
     }
 
-    fn model(&self, trainer: &Trainer, classes: &[String]) -> Model {
-        let (fitted, own) = (trainer.model(), Some(trainer.record()));
+    pub(crate) fn model(&self, fitted: Fitted, own: Record, classes: &[String]) -> Model {
+        let own = Some(own);
         let (record, finetuning) = match self.init {
             Some(init) if fitted.upper().classifier.is_some() => (init.record.clone(), own),
             _ => (own, None),

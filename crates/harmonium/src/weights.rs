@@ -65,6 +65,12 @@ impl Model {
 
     /// Writes plain, uncentred weights over the user's own units, as `.safetensors` or `.npz`.
     pub fn export(&self, path: impl AsRef<Path>) -> Result<()> {
+        let arrays = self.plain()?.into_iter().map(|(name, (shape, values))| (name, Array { shape, values })).collect();
+        Ok(write_named(path.as_ref(), &arrays)?)
+    }
+
+    #[doc(hidden)]
+    pub fn plain(&self) -> Result<plain::Arrays> {
         let is_code = self.fitted.machine.hidden().is_some_and(|hidden| hidden.units == Units::Gaussian);
         if self.fitted.stack.is_some() || is_code {
             let message = "plain weights describe a Boltzmann machine, and this model has directed layers; its own file is \
@@ -76,8 +82,6 @@ impl Model {
                            programs can read";
             return Err(Error::new(ErrorKind::Input, message));
         }
-        let arrays = plain::export(&self.fitted.machine, &scalings(&self.schema));
-        let arrays = arrays.into_iter().map(|(name, (shape, values))| (name, Array { shape, values })).collect();
-        Ok(write_named(path.as_ref(), &arrays)?)
+        Ok(plain::export(&self.fitted.machine, &scalings(&self.schema)))
     }
 }

@@ -32,17 +32,11 @@ impl Isa {
 
 #[inline(always)]
 fn add_float_rows<F: Floats>(matrix: &Matrix, lists: &Lists, out: &mut [f32]) {
-    let wide = matrix.stride() / (8 * F::LANES) * (8 * F::LANES);
-    for column in (0..wide).step_by(8 * F::LANES) {
-        float_pass::<F, 8>(matrix, lists, column, out);
-    }
-    for column in (wide..matrix.stride()).step_by(2 * F::LANES) {
-        float_pass::<F, 2>(matrix, lists, column, out);
-    }
+    crate::few::in_bands!(matrix.stride(), float_pass(matrix, lists, out));
 }
 
 #[inline(always)]
-fn float_pass<F: Floats, const N: usize>(matrix: &Matrix, lists: &Lists, column: usize, out: &mut [f32]) {
+fn float_pass<F: Floats, const N: usize>(column: usize, matrix: &Matrix, lists: &Lists, out: &mut [f32]) {
     let (stride, cells) = (matrix.stride(), &matrix.all()[column..]);
     for (span, out) in lists.spans.iter().zip(out.chunks_exact_mut(stride)) {
         let out = &mut out[column..][..N * F::LANES];

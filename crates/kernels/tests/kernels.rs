@@ -323,3 +323,27 @@ fn columns_are_written_as_rows() {
         }
     }
 }
+
+#[test]
+fn products_with_a_few_rows_match_the_definition() {
+    for (rows, depth, columns) in [(1, 1, 1), (7, 33, 97), (10, 50, 170)] {
+        let (left, right, few) =
+            (random(rows, depth, 1.0, 1), random(depth, columns, 1.0, 2), random(rows, columns, 1.0, 3));
+        let entries = |i: usize| Vec::from_iter((0..).zip(left.row(i)[..depth].iter().copied()));
+        let times = |a: &Matrix, b: &Matrix| {
+            Matrix::from_fn(a.rows(), b.columns(), |i, j| (0..b.rows()).map(|k| a.row(i)[k] * b.row(k)[j]).sum())
+        };
+        for isa in isas() {
+            let [mut gathered, mut scattered, mut dots] =
+                [(rows, columns), (depth, columns), (rows, depth)].map(|(rows, columns)| Matrix::zeros(rows, columns));
+            for i in 0..rows {
+                isa.gather_rows(&right, &entries(i), gathered.row_mut(i));
+                isa.scatter_row(few.row(i), &entries(i), &mut scattered);
+            }
+            isa.dots(&few, &right, &mut dots);
+            assert_close(gathered.all(), times(&left, &right).all(), 1e-4, isa);
+            assert_close(scattered.all(), times(&left.transposed(), &few).all(), 1e-4, isa);
+            assert_close(dots.all(), times(&few, &right.transposed()).all(), 1e-4, isa);
+        }
+    }
+}

@@ -40,4 +40,6 @@ commands! {
     Info info,
     Import import,
     Export export,
+    Fetch fetch,
+    Completions completions,
 }

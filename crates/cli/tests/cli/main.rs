@@ -4,6 +4,7 @@ mod folder;
 
 mod deep;
 mod defaults;
+mod fetch;
 mod inputs;
 mod labels;
 mod modes;

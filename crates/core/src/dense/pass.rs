@@ -73,10 +73,7 @@ impl<'a> Pass<'a> {
         let couplings = self.graph.couplings.iter().filter(|coupling| coupling.upper == layer);
         let weights: usize = couplings.clone().map(|coupling| coupling.weights.all().len()).sum();
         // The halves do not depend on the threads, and so neither does the sum.
-        let (parts, threads) = (
-            if weights >= MANY_WEIGHTS { 2 } else { 1 },
-            threads_for(self.rows() * weights),
-        );
+        let (parts, threads) = (if weights >= MANY_WEIGHTS { 2 } else { 1 }, threads_for(self.rows() * weights));
         let mut sums = Vec::from_iter((0..parts).map(|_| Matrix::zeros(self.rows(), self.graph.layers[layer].size())));
         let (size, stride) = (self.rows().div_ceil(threads.div_ceil(parts)).max(1), sums[0].stride());
         let bands = sums.iter_mut().enumerate().flat_map(|(part, sum)| {

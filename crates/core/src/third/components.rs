@@ -44,7 +44,8 @@ impl Components<'_> {
 
     /// The rows that have these leading components, with the others taken from `noise`.
     pub fn rows(&self, leading: &Matrix, mut noise: Matrix) -> Matrix {
-        (0..leading.rows()).for_each(|k| noise.row_mut(k)[..self.leading].copy_from_slice(&leading.row(k)[..self.leading]));
+        (0..leading.rows())
+            .for_each(|k| noise.row_mut(k)[..self.leading].copy_from_slice(&leading.row(k)[..self.leading]));
         product(self.isa, &noise, self.axes)
     }
 

@@ -23,7 +23,13 @@ const FILTERS: usize = 2;
 pub(super) const POOLS: usize = 3;
 const MEANS: usize = 4;
 
-pub(super) fn plan(visible: &[(Units, usize)], components: usize, hidden: usize, factors: usize, means: usize) -> Option<Plan> {
+pub(super) fn plan(
+    visible: &[(Units, usize)],
+    components: usize,
+    hidden: usize,
+    factors: usize,
+    means: usize,
+) -> Option<Plan> {
     let &[(Units::Gaussian, columns)] = visible else { return None };
     (columns <= MOST_COLUMNS && (1..=columns).contains(&components)).then_some(())?;
     let mut layers = vec![(SUMS, components), (SUMS, components), (SUMS, factors), (Units::Binary, hidden)];

@@ -86,12 +86,16 @@ impl Design {
         let shapes = Vec::from_iter(base.iter().map(|layer| (layer.units, layer.columns)));
         let plan = match self {
             Design::Gated { hidden, factors, .. } => gated::plan(&shapes, hidden, factors),
-            Design::Covariance { hidden, factors, means, components } => covariance::plan(&shapes, components, hidden, factors, means),
+            Design::Covariance { hidden, factors, means, components } => {
+                covariance::plan(&shapes, components, hidden, factors, means)
+            }
             Design::Caption { hidden, factors, context } => caption::plan(&shapes, hidden, factors, context),
         };
         let needs = match self {
             Design::Gated { .. } => "x= and y=, each with columns that are all binary or all real",
-            Design::Covariance { .. } => "at most 1,024 columns, all real, and no more --components than those; for pictures, add --visible-units gaussian",
+            Design::Covariance { .. } => {
+                "at most 1,024 columns, all real, and no more --components than those; for pictures, add --visible-units gaussian"
+            }
             Design::Caption { .. } => "image=, with columns that are all real or all binary, and text=",
         };
         plan.ok_or_else(|| crate::Error::Unsuitable(format!("a {} model needs {needs}", self.family())))

@@ -22,6 +22,8 @@ pub struct Material<'a> {
     pub valid: Option<&'a Rows>,
     pub labels: Option<Labelling<'a>>,
     pub init: Option<&'a Fitted>,
+    /// Whether the base rates are those of `init`, since the rows are only a chunk.
+    pub keeps_base: bool,
     /// The named inputs, if there are several.
     pub modalities: &'a [Modality],
     /// The covariance model whose features the rows are.
@@ -60,6 +62,7 @@ impl<'a> Material<'a> {
             valid: None,
             labels: None,
             init: None,
+            keeps_base: false,
             modalities: &[],
             first_layer: None,
             resolutions: &[],

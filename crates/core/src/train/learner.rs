@@ -29,7 +29,7 @@ pub struct Learner {
 }
 
 impl Learner {
-    /// Gives the chains, the gaps and the hidden offsets their first values. `own` are the rows and the numbers of those to
+    /// Gives the chains and the hidden offsets their first values. `own` are the rows and the numbers of those to
     /// train on, if the machine reads them itself. A `trained` machine's chains are annealed to it.
     pub fn new(
         model: &Fitted,
@@ -61,12 +61,6 @@ impl Learner {
             settle(chains, &engine, &path, if trained { 200 } else { 1 }, start);
             chains.sample(&engine, engine.machine().level(), Side::Hidden, start.named("hidden"));
         });
-        if let Some((rows, _)) = own.filter(|(rows, _)| rows.gaps() > 0) {
-            let independent = Engine::new(Machine::independent(base.clone()), isa);
-            let mut chains = Chains::new(independent.machine(), 0, rows.len());
-            chains.sample(&independent, path.first(), Side::Visible, start.named("gaps"));
-            phases.fills = chains.states;
-        }
         if let Some((rows, training)) = own.filter(|_| trained && settings.model == Family::Rbm) {
             let options = InferOptions { sweeps: Some(2), chains: Some(1), seed: 0 };
             if let Ok(means) =
@@ -77,6 +71,18 @@ impl Learner {
         }
         let stirring = Stirring::new(settings, &engine, path, &mut phases, start.named("ladder"))?;
         Ok(Learner { engine, phases, stirring, memory, lengths: model.lengths.clone() })
+    }
+
+    /// Draws the first values of some rows' gaps from the base rates.
+    pub fn start_gaps(&mut self, rows: &Rows, base: &[Layer], key: Key) {
+        self.phases.fills.clear();
+        if rows.gaps() > 0 {
+            let path = crate::level::Path::new(base, self.engine.machine());
+            let independent = Engine::new(Machine::independent(base.to_vec()), self.engine.isa);
+            let mut chains = Chains::new(independent.machine(), 0, rows.len());
+            chains.sample(&independent, path.first(), Side::Visible, key.named("start").named("gaps"));
+            self.phases.fills = chains.states;
+        }
     }
 
     /// Makes one update, with each Gaussian unit's precision held under its ceiling. Returns false if it diverged.

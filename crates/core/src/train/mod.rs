@@ -23,6 +23,8 @@ mod recorder;
 mod settings;
 mod step;
 mod stirring;
+mod stream;
+mod textbook;
 mod third;
 mod wake_sleep;
 mod work;
@@ -35,6 +37,8 @@ pub use options::{
 };
 pub use record::Record;
 pub use settings::{Reads, Settings, Stage};
+pub use stream::Stream;
+pub use textbook::{Listed, Textbook};
 
 use crate::deep::{Stack, with_mean_field};
 use crate::error::require;
@@ -138,7 +142,10 @@ impl<'a> Trainer<'a> {
     ) -> Result<Inputs<'a>> {
         let Material { rows, valid, labels, .. } = material;
         require!(!rows.is_empty(), Unsuitable, "the data has no rows");
-        let base = inputs::base_of(rows)?;
+        let base = match material.init.filter(|_| material.keeps_base || only_labelled) {
+            Some(model) => model.with_machine(Machine::independent(model.base.clone())),
+            None => inputs::base_of(rows)?,
+        };
         valid.iter().try_for_each(|valid| base.machine.check_rows(valid))?;
         material.init.iter().try_for_each(|model| model.machine.check_rows(rows))?;
 

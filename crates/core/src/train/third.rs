@@ -55,7 +55,12 @@ fn design(family: Family, options: &TrainOptions, inputs: &Inputs) -> Result<Des
             let components = options.components.unwrap_or_else(|| principal(inputs).1);
             let usual = factors.unwrap_or((2 * components).clamp(32, 256));
             let means = if sizes.is_empty() { components.clamp(16, 100) } else { sizes.get(1).copied().unwrap_or(0) };
-            Design::Covariance { hidden: hidden.unwrap_or(usual), factors: factors.or(hidden).unwrap_or(usual), means, components }
+            Design::Covariance {
+                hidden: hidden.unwrap_or(usual),
+                factors: factors.or(hidden).unwrap_or(usual),
+                means,
+                components,
+            }
         }
         _ => Design::Caption {
             hidden: hidden.unwrap_or(128),

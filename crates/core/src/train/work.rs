@@ -24,6 +24,11 @@ pub struct Work {
     crew: Arc<Crew>,
 }
 
+/// Whether its machine reads the rows itself.
+fn is_flat(model: &Fitted) -> bool {
+    model.stack.is_none() && !model.machine.is_deep()
+}
+
 impl Work {
     pub fn new(model: Fitted, trained: bool, settings: &Settings, inputs: &Inputs, key: Key) -> Result<Work> {
         let history = |graph| History::new(settings.optimizer, graph);
@@ -39,14 +44,24 @@ impl Work {
                 model.stack.iter().flat_map(|stack| [history(&stack.up.0), history(&stack.down.0)]).collect(),
             ),
         };
-        let own = (model.stack.is_none() && !model.machine.is_deep()).then_some((&*inputs.rows, &inputs.training[..]));
+        let own = is_flat(&model).then_some((&*inputs.rows, &inputs.training[..]));
         let learner = has_machine.then(|| Learner::new(model.undirected(), trained, settings, own, inputs.isa, key));
         let learner = learner.transpose()?;
         let crew = learner.as_ref().map_or_else(
             || Arc::new(Crew::new(rayon::current_num_threads().min(16))),
             |learner| Arc::clone(&learner.phases.crew),
         );
-        Ok(Work { particles: third::particles(&model, settings, inputs, key), learner, histories, model, crew })
+        let mut work =
+            Work { particles: third::particles(&model, settings, inputs, key), learner, histories, model, crew };
+        work.start_gaps(inputs, key);
+        Ok(work)
+    }
+
+    /// Prepares for new rows.
+    pub fn start_gaps(&mut self, inputs: &Inputs, key: Key) {
+        if let Some(learner) = self.learner.as_mut().filter(|_| is_flat(&self.model)) {
+            learner.start_gaps(&inputs.rows, &self.model.base, key);
+        }
     }
 
     /// Makes one update on some of the rows. Returns false if it diverged.

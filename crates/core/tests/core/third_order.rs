@@ -177,7 +177,8 @@ fn an_analogy_takes_the_pairs_hidden_means() {
 }
 
 fn covariance(columns: usize) -> Fitted {
-    let mut model = blank(Design::Covariance { hidden: 2, factors: 2, means: 2, components: columns }, &[(Gaussian, columns)]);
+    let mut model =
+        blank(Design::Covariance { hidden: 2, factors: 2, means: 2, components: columns }, &[(Gaussian, columns)]);
     let graph = graph_mut(&mut model);
     let weights = [matrix(1, columns, 2), (vec![2, 2], vec![0.75, 0.25, 0.25, 0.75]), matrix(3, columns, 2)];
     graph.couplings.iter_mut().zip(weights).for_each(|(coupling, weights)| coupling.weights = of(weights));

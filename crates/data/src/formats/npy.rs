@@ -27,12 +27,16 @@ pub(crate) fn header(reader: impl Read) -> Outcome<NpyHeader> {
     Problem::guard(what, || NpyHeader::from_reader(reader).map_err(|cause| Problem::damaged(what, cause)))
 }
 
+pub(crate) fn element(code: &str) -> Option<Element> {
+    TYPES.iter().find(|(own, _)| *own == code).map(|(_, element)| *element)
+}
+
 /// The type of the cells, and whether they are big-endian.
 pub(crate) fn cell_type(header: &NpyHeader) -> Outcome<(Element, bool)> {
     let DType::Plain(cell) = header.dtype() else {
         refuse!("it is a structured array; save it as a table, or as a plain array of numbers");
     };
-    let Some(&(_, element)) = TYPES.iter().find(|(code, _)| cell.to_string()[1..] == **code) else {
+    let Some(element) = element(&cell.to_string()[1..]) else {
         let held = if cell.uses_pickled_array() { "pickled objects".into() } else { format!("cells of type {cell}") };
         refuse!("it holds {held}, which are not read; save it with .astype(float), or as a table");
     };

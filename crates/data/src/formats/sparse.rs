@@ -134,15 +134,13 @@ pub(crate) fn is_scipy(archive: &Archive) -> bool {
     ["format", "shape", "data"].iter().all(|wanted| names.iter().any(|name| name == wanted))
 }
 
-/// Reads a CSR, CSC or COO matrix. Repeated entries add up, as they do in SciPy.
+/// Reads a CSR, CSC or COO matrix.
 pub(crate) fn read_scipy(archive: &mut Archive) -> Outcome<SparseFile> {
     let (layout, values) = (archive.word("format")?, archive.tensor("data")?);
     // A negative index becomes one that is out of range.
     let mut indices = |name| Ok(archive.tensor(name)?.values().map(|x| x as i64 as usize).collect());
     let shape: Vec<usize> = indices("shape")?;
-    let &[height @ 1..=MOST_ROWS, width @ 1..=MOST_COLUMNS] = &shape[..] else {
-        refuse!("its shape is {}; the limits are {MOST_ROWS} × {MOST_COLUMNS}", shape_text(&shape));
-    };
+    let shape = checked(&shape)?;
     let count = values.values().count();
     let spread = |starts: Outcome<Vec<usize>>| {
         let starts = starts?;
@@ -154,12 +152,28 @@ pub(crate) fn read_scipy(archive: &mut Archive) -> Outcome<SparseFile> {
         "coo" => (indices("row")?, indices("col")?),
         other => refuse!("it is a sparse matrix in the layout {}; save it after .tocsr()", excerpt(other)),
     };
-    let inside = |indices: &[usize], side| indices.len() == count && indices.iter().all(|&index| index < side);
+    of_entries(shape, [row_of, column_of], &Vec::from_iter(values.values()))
+}
+
+pub(crate) fn checked(shape: &[usize]) -> Outcome<[usize; 2]> {
+    let &[height @ 1..=MOST_ROWS, width @ 1..=MOST_COLUMNS] = shape else {
+        refuse!("its shape is {}; the limits are {MOST_ROWS} × {MOST_COLUMNS}", shape_text(shape));
+    };
+    Ok([height, width])
+}
+
+/// Repeated entries add up, as they do in SciPy.
+pub(crate) fn of_entries(
+    [height, width]: [usize; 2],
+    [row_of, column_of]: [Vec<usize>; 2],
+    values: &[f64],
+) -> Outcome<SparseFile> {
+    let inside = |indices: &[usize], side| indices.len() == values.len() && indices.iter().all(|&index| index < side);
     if !inside(&row_of, height) || !inside(&column_of, width) {
         refuse!("its entries do not fit its shape of {height} × {width}; save it again");
     }
     let mut rows: Vec<Vec<(u32, f32)>> = vec![Vec::new(); height];
-    for ((row, column), value) in row_of.into_iter().zip(column_of).zip(values.values()) {
+    for ((row, column), &value) in row_of.into_iter().zip(column_of).zip(values) {
         if value.is_nan() || value.abs() > number::LARGEST {
             refuse!("row {}, column {} holds {value}; sparse data must be finite", row + 1, column + 1);
         }

@@ -11,7 +11,7 @@ use crate::options::input_named;
 use crate::schema::Reading;
 use crate::source::{self, Source};
 use crate::words::{self, counted, excerpt, listed};
-use crate::{Dataset, Error, Kind, ReadOptions, Schema, VisibleUnits, labels};
+use crate::{Dataset, Error, Input, Kind, ReadOptions, Schema, VisibleUnits, labels};
 
 /// The input whose consecutive rows are a gated model's pairs.
 const FRAMES: &str = "frames";
@@ -26,7 +26,7 @@ pub(super) struct Member {
 
 struct Opened<'a> {
     name: String,
-    spec: &'a str,
+    spec: Input<'a>,
     schema: Option<Schema>,
     options: ReadOptions,
     source: Source,
@@ -59,19 +59,19 @@ fn check_names(names: &[String], schema: Option<&Schema>, options: &ReadOptions)
     }
 }
 
-fn open<'a>(name: &str, spec: &'a str, whole: Option<&Schema>, options: &ReadOptions) -> Result<Opened<'a>, Error> {
+fn open<'a>(name: &str, spec: Input<'a>, whole: Option<&Schema>, options: &ReadOptions) -> Result<Opened<'a>, Error> {
     let stands_for = if name == FRAMES && whole.is_some_and(|whole| whole.input(FRAMES).is_err()) { "x" } else { name };
     let schema = whole.map(|whole| whole.input(stands_for)).transpose()?.map(|(.., own)| own);
     let (mut options, mut notes) = (options.of_input(name)?, Vec::new());
     let free = options.features.is_none()
         && options.patch.or(options.image_size).is_none()
         && options.model != Some(Family::Gated);
-    let path = source::split_spec(spec).0;
+    let path = if let Input::Named(spec) = spec { source::split_spec(spec).0 } else { "".as_ref() };
     let pictured = folder::Folder::list(path).is_ok_and(|all| all.files.iter().any(|file| folder::is_picture(file)));
     if free && (pictured || Format::of(path).is_some_and(Format::holds_picture)) {
         options.features = Some(true);
     }
-    let source = source::open(spec, schema.as_ref(), &options, &mut notes).map_err(|problem| problem.reading(spec))?;
+    let source = spec.open(schema.as_ref(), &options, &mut notes).map_err(|problem| problem.reading(spec))?;
     if free {
         let is_colour =
             |file: &source::ArrayFile| file.framing.is_some() || matches!(file.tensor.picture_shape(), Some((.., 3)));
@@ -155,14 +155,14 @@ fn rows_by_lead(
 
 /// The members, of which the first leads, and its row for each of the joined ones.
 pub(super) fn read(
-    named: &[(&str, &str)],
+    named: &[(&str, Input)],
     schema: Option<&Schema>,
     options: &ReadOptions,
     captions: bool,
 ) -> Result<(Vec<Member>, Vec<usize>), Error> {
     let names = Vec::from_iter(named.iter().map(|(name, _)| name.trim().to_lowercase()));
     check_names(&names, schema, options)?;
-    let opened = names.iter().zip(named).map(|(name, (_, spec))| open(name, spec, schema, options));
+    let opened = names.iter().zip(named).map(|(name, (_, spec))| open(name, *spec, schema, options));
     let mut opened = opened.collect::<Result<Vec<_>, _>>()?;
     let is_sentences = |name: &str| captions && name == "text";
     opened.sort_by_key(|each| {

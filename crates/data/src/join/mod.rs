@@ -22,7 +22,7 @@ use crate::error::{Outcome, Problem};
 use crate::schema::{DocumentsForm, Form, InputForm, Layer, Reading, SeveralForm};
 use crate::source::Source;
 use crate::tensor::cell_count;
-use crate::{Dataset, Error, Kind, ReadOptions, Schema};
+use crate::{Dataset, Error, Input, Kind, ReadOptions, Schema};
 
 /// Where one input's rows came from.
 #[derive(Clone, Debug)]
@@ -144,6 +144,19 @@ impl Dataset {
     /// Reads inputs that are given as (name, file), and matches their rows. With a schema, any may be left out.
     pub fn read_inputs(
         named: &[(&str, &str)],
+        schema: Option<&Schema>,
+        options: &ReadOptions,
+    ) -> Result<Dataset, Error> {
+        Dataset::take_inputs(
+            &Vec::from_iter(named.iter().map(|&(name, file)| (name, Input::Named(file)))),
+            schema,
+            options,
+        )
+    }
+
+    /// The same, from files or from memory.
+    pub fn take_inputs(
+        named: &[(&str, Input)],
         schema: Option<&Schema>,
         options: &ReadOptions,
     ) -> Result<Dataset, Error> {

@@ -19,7 +19,7 @@ pub(crate) struct Slot<'a> {
     pub column: usize,
     pub layer: &'a Layer,
     pub labels: &'a [String],
-    alphabet: Option<Alphabet>,
+    pub alphabet: Option<Alphabet>,
     /// The highest real value that can be written.
     ceiling: f64,
 }

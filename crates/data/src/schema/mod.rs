@@ -286,6 +286,14 @@ impl Schema {
         }
     }
 
+    /// The names of all the training table's columns, if it had a header.
+    pub fn table_names(&self) -> Vec<String> {
+        match &self.form {
+            Form::Table(table) if table.named => table.columns.iter().map(|column| column.name.clone()).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// The word of each column, if the documents' words are known.
     pub fn vocabulary(&self) -> Option<&[String]> {
         match &self.form {

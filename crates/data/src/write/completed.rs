@@ -32,15 +32,19 @@ impl Dataset {
         self.uncertainty(path, spread).map_err(|problem| problem.writing(path))
     }
 
-    fn uncertainty(&self, path: &Path, spread: &Rows) -> Outcome<()> {
-        self.check_like(spread)?;
+    pub(crate) fn spreads(&self, spread: &Rows) -> Vec<f64> {
         let of_row = |row| {
             let sizes = self.schema.map_row(spread, row, |slot, cell| {
                 f64::from(cell * slot.layer.scales.get(slot.column).map_or(1.0, |scale| scale.sd as f32))
             });
             sizes.into_iter().zip(self.gaps_in(row)).map(|(size, gap)| if gap { size } else { 0.0 })
         };
-        let values: Vec<f64> = (0..self.rows.len()).flat_map(of_row).collect();
+        (0..self.rows.len()).flat_map(of_row).collect()
+    }
+
+    fn uncertainty(&self, path: &Path, spread: &Rows) -> Outcome<()> {
+        self.check_like(spread)?;
+        let values = self.spreads(spread);
         match &self.schema.form {
             Form::Ratings(form) if Format::of(path).is_some_and(Format::holds_cells) => {
                 self.write_rating_spread(path, form, &values)
@@ -57,7 +61,7 @@ impl Dataset {
         cell_count(&[rows.len(), self.schema.columns()]).map(drop)
     }
 
-    pub(super) fn gaps_in(&self, row: usize) -> Vec<bool> {
+    pub(crate) fn gaps_in(&self, row: usize) -> Vec<bool> {
         self.schema.map_row(&self.rows, row, |_, cell| cell.is_nan())
     }
 
@@ -89,12 +93,12 @@ impl Dataset {
     }
 
     /// A fill of a binary unit as a grey level, if the input had those.
-    fn grey_level(&self, slot: &Slot, cell: f32) -> Option<f64> {
+    pub(crate) fn grey_level(&self, slot: &Slot, cell: f32) -> Option<f64> {
         (self.white != 1.0 && slot.layer.is_two_valued()).then(|| (self.white * f64::from(cell)).round())
     }
 
     /// Rounds a fill of a binary unit if the input has bits alone.
-    fn rounding(&self) -> impl Fn(&Slot, f32) -> f32 {
+    pub(crate) fn rounding(&self) -> impl Fn(&Slot, f32) -> f32 {
         let cells = |part: usize| (0..self.rows.len()).flat_map(move |row| self.rows.parts[part].row(row));
         let bits: Vec<bool> =
             (0..self.rows.parts.len()).map(|part| Survey::of(cells(part).map(f64::from)).whole).collect();

@@ -7,7 +7,6 @@ use harmonium_core::rows::Rows;
 use super::write_cells;
 use crate::error::Outcome;
 use crate::formats::Format;
-use crate::join::Origin;
 use crate::source::Source;
 use crate::{Dataset, Error, Kind, number};
 
@@ -38,15 +37,10 @@ impl Dataset {
     /// Writes an input of some completed rows: as its own file had it, if that has every row, and otherwise after each row's
     /// name. A table gives words or tags as a list, of the `top` likeliest unless they are drawn or were known.
     pub fn write_input(&self, path: &Path, name: &str, draws: &[Rows], top: Option<usize>) -> Result<(), Error> {
-        let (place, input, schema) = self.schema.input(name)?;
-        let (rows, draws) = (
-            self.rows.only(input.parts.clone()),
-            Vec::from_iter(draws.iter().map(|all| all.only(input.parts.clone()))),
-        );
-        if let Some(Origin { source, picked, white }) =
-            self.origins[place].clone().filter(|_| schema.kind() != Kind::Documents)
-        {
-            return Dataset { rows, schema, source, picked, white, ..self.clone() }.write_completed(path, &draws);
+        let (_, input, schema) = self.schema.input(name)?;
+        let draws = Vec::from_iter(draws.iter().map(|all| all.only(input.parts.clone())));
+        if let Some(own) = self.own_input(name)? {
+            return own.write_completed(path, &draws);
         }
         let write = || -> Outcome<()> {
             if !Format::of(path).is_some_and(Format::holds_cells) {
@@ -85,8 +79,8 @@ impl Dataset {
         write().map_err(|problem| problem.writing(path))
     }
 
-    /// Writes the uncertainty of an input's cells, as [`Dataset::write_uncertainty`] does.
-    pub fn write_input_uncertainty(&self, path: &Path, name: &str, spread: &Rows) -> Result<(), Error> {
+    /// One input's rows alone, with an absent document as gaps, and which parts they are.
+    pub fn part_for(&self, name: &str) -> Result<(Dataset, std::ops::Range<usize>), Error> {
         let (_, input, schema) = self.schema.input(name)?;
         let mut rows = self.rows.only(input.parts.clone());
         if input.parts.start == 0 && self.rows.usual_words > 0 {
@@ -94,7 +88,7 @@ impl Dataset {
                 .flat_map(|row| vec![if self.rows.has(&input, row) { 0.0 } else { f32::NAN }; schema.columns()]);
             rows = schema.dense_rows(vec![cells.collect()]);
         }
-        Dataset { rows, schema, ..self.clone() }.write_uncertainty(path, &spread.only(input.parts))
+        Ok((Dataset { rows, schema, ..self.clone() }, input.parts))
     }
 
     /// Writes a line for each of some rows, with these cells after the row's name.

@@ -45,7 +45,9 @@ impl Model {
         let (mut found, remark) = match third.design {
             Design::Covariance { factors, .. } => {
                 let mut filters = Matrix::default();
-                Covariance::filters(&third.graph).iter().for_each(|some| filters.append(&third.components(isa).patterns(some)));
+                Covariance::filters(&third.graph)
+                    .iter()
+                    .for_each(|some| filters.append(&third.components(isa).patterns(some)));
                 let remark = format!(
                     "Units 0 to {} are the factors, whose outputs are squared; any others are mean units.",
                     factors - 1

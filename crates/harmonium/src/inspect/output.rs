@@ -73,6 +73,11 @@ impl Inspection {
         Section::new(self.title, &self.explanation, blocks)
     }
 
+    /// The view as one page.
+    pub fn html(&self) -> String {
+        Page { title: "Inspection", caption: "", sections: &[self.section()] }.html()
+    }
+
     /// Checks, before long work, that the name is of a format that an inspection can have.
     pub fn check_output(path: impl AsRef<Path>) -> Result<()> {
         extension_among(path.as_ref(), &EXTENSIONS).map(drop)
@@ -82,7 +87,7 @@ impl Inspection {
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let bytes = match (extension_among(path, &EXTENSIONS)?, &self.drawn) {
-            ("html", _) => Page { title: "Inspection", caption: "", sections: &[self.section()] }.html().into_bytes(),
+            ("html", _) => self.html().into_bytes(),
             ("svg", Some(Block::Drawings(drawings))) => Drawing::svg_file(drawings, &self.explanation).into_bytes(),
             ("png", Some(Block::Tiles(tiles))) => tiles.png_file(),
             ("svg" | "png", drawn) => {

@@ -163,3 +163,19 @@ pub fn write_columns(matrix: &Matrix, first: usize, out: &mut [f32]) {
         (0..matrix.rows()).for_each(|row| out[row] = matrix.row(row)[column]);
     }
 }
+
+pub fn gather_rows(matrix: &Matrix, entries: &[crate::Entry], out: &mut [f32]) {
+    for &(row, factor) in entries {
+        out.iter_mut().zip(matrix.row(row as usize)).for_each(|(sum, cell)| *sum += factor * cell);
+    }
+}
+
+pub fn scatter_row(values: &[f32], entries: &[crate::Entry], cells: &mut [f32]) {
+    for &(row, factor) in entries {
+        cells[row as usize * values.len()..].iter_mut().zip(values).for_each(|(cell, value)| *cell += factor * value);
+    }
+}
+
+pub fn dots(few: &Matrix, many: &Matrix, out: &mut Matrix) {
+    *out = Matrix::from_fn(few.rows(), many.rows(), |i, j| dot(few.row(i), many.row(j)) as f32);
+}

@@ -1,0 +1,86 @@
+//! Rows in the user's units and words, for a caller that keeps them in memory.
+
+use harmonium_core::rows::Rows;
+
+use crate::schema::Slot;
+use crate::source::Source;
+use crate::tensor::cell_count;
+use crate::{Dataset, Error, Kind, Schema};
+
+/// Rows × modelled columns.
+#[derive(Clone, Debug)]
+pub struct Grid {
+    pub kind: Kind,
+    /// Empty unless the user's columns have names.
+    pub header: Vec<String>,
+    pub columns: usize,
+    /// In row-major order. A category that is a word is NaN.
+    pub values: Vec<f64>,
+    /// For each column of categories or letters, its cells as text.
+    pub words: Vec<Option<Vec<String>>>,
+    /// For completed rows, which cells were filled.
+    pub filled: Vec<bool>,
+    /// If those came in an array or a table with a column for each of these, its number there.
+    pub places: Vec<usize>,
+}
+
+impl Schema {
+    pub fn grid(&self, rows: &Rows) -> Result<Grid, Error> {
+        self.grid_by(rows, |slot, cell| slot.value(cell))
+    }
+
+    fn grid_by(&self, rows: &Rows, value: impl Fn(&Slot, f32) -> f64) -> Result<Grid, Error> {
+        cell_count(&[rows.len(), self.columns()]).map_err(|problem| problem.reading("the result"))?;
+        let words = |slot: &Slot| {
+            let text = |row: usize| slot.text(rows.parts[slot.part].cell(row, slot.column));
+            (!slot.labels.is_empty() || slot.alphabet.is_some()).then(|| (0..rows.len()).map(text).collect())
+        };
+        Ok(Grid {
+            kind: self.kind(),
+            header: self.written_header().unwrap_or_default(),
+            columns: self.columns(),
+            values: (0..rows.len()).flat_map(|row| self.map_row(rows, row, &value)).collect(),
+            words: self.slots().iter().map(words).collect(),
+            filled: Vec::new(),
+            places: Vec::new(),
+        })
+    }
+}
+
+impl Dataset {
+    /// One completion of these rows, with the fills that [`Dataset::write_completed`] writes.
+    pub fn completed_grid(&self, filled: &Rows) -> Result<Grid, Error> {
+        let rounded = self.rounding();
+        let value = |slot: &Slot, cell| self.grey_level(slot, cell).unwrap_or_else(|| slot.value(rounded(slot, cell)));
+        Ok(self.with_gaps(self.schema.grid_by(filled, value)?))
+    }
+
+    /// The uncertainty of each cell, as [`Dataset::write_uncertainty`] gives it.
+    pub fn uncertainty_grid(&self, spread: &Rows) -> Result<Grid, Error> {
+        let grid = self.with_gaps(self.schema.grid(&self.rows)?);
+        Ok(Grid { values: self.spreads(spread), words: vec![None; grid.columns], ..grid })
+    }
+
+    fn with_gaps(&self, grid: Grid) -> Grid {
+        let places = match &*self.source {
+            Source::Table(table) if table.modelled.len() == grid.columns => table.modelled.clone(),
+            Source::Array(file) if file.tensor.width() == grid.columns => (0..grid.columns).collect(),
+            _ => Vec::new(),
+        };
+        Grid { filled: (0..self.rows.len()).flat_map(|row| self.gaps_in(row)).collect(), places, ..grid }
+    }
+
+    /// One of several inputs alone, if its own file or array has every row.
+    pub fn own_input(&self, name: &str) -> Result<Option<Dataset>, Error> {
+        let (place, input, schema) = self.schema.input(name)?;
+        let origin = self.origins[place].clone().filter(|_| schema.kind() != Kind::Documents);
+        Ok(origin.map(|origin| Dataset {
+            rows: self.rows.only(input.parts),
+            source: origin.source,
+            picked: origin.picked,
+            white: origin.white,
+            schema,
+            ..self.clone()
+        }))
+    }
+}

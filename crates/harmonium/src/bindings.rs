@@ -1,0 +1,127 @@
+//! Internal to the Python package: data and models in memory, and training on chunks.
+
+use crate::training::Options;
+use crate::{Data, Model, Observer, ReadOptions, Result, Samples, TrainOptions, Training};
+use harmonium_core::{Fitted, plain, train};
+use harmonium_data::{Dataset, Input, Schema};
+
+/// One input, or several with their names.
+pub enum Inputs<'a> {
+    One(Input<'a>),
+    Named(Vec<(&'a str, Input<'a>)>),
+}
+
+/// What data is to be read like.
+#[derive(Clone, Copy)]
+pub enum Like<'a> {
+    Model(&'a Model),
+    Data(&'a Data),
+}
+
+pub fn read(inputs: Inputs, like: Option<Like>, options: &ReadOptions) -> Result<Data> {
+    let schema = like.map(|like| match like {
+        Like::Model(model) => &model.schema,
+        Like::Data(data) => &data.0.schema,
+    });
+    Ok(Data(match inputs {
+        Inputs::One(input) => Dataset::take(input, schema, options),
+        Inputs::Named(all) => Dataset::take_inputs(&all, schema, options),
+    }?))
+}
+
+pub fn row_names(data: &Data) -> Vec<String> {
+    data.0.row_names()
+}
+
+/// The rows themselves, to be written as samples are.
+pub fn as_samples(data: &Data) -> Samples {
+    Samples { schema: data.0.schema.clone(), rows: data.0.rows.clone(), mixing: None }
+}
+
+pub fn to_bytes(model: &Model) -> Vec<u8> {
+    model.archive().to_bytes()
+}
+
+pub fn from_bytes(bytes: &[u8]) -> Result<Model> {
+    Ok(Model::unpack(bytes, "the pickle")?.0)
+}
+
+/// The header of a model of one named table, and otherwise nothing.
+pub fn header(model: &Model) -> Vec<String> {
+    model.schema.table_names()
+}
+
+pub fn has_several_labels(model: &Model) -> bool {
+    model.fitted.upper().has_several_labels()
+}
+
+/// A binary RBM from plain weights, whose annealing starts from independent units with these log odds.
+pub fn binary_rbm(arrays: plain::Arrays, odds: &[f32]) -> Result<Model> {
+    let mut fitted = Fitted::without_data(plain::import(arrays, None, None)?);
+    fitted.base[0].bias_mut().iter_mut().zip(odds).for_each(|(bias, odds)| *bias = *odds);
+    let schema = Schema::plain(fitted.base[0].units, fitted.base[0].columns);
+    Ok(Model::imported(fitted, schema))
+}
+
+/// Gives a run its classes in this order, whichever of them its rows have.
+pub fn with_classes<'a>(mut training: Training<'a>, classes: &'a [String]) -> Training<'a> {
+    training.classes = Some(classes);
+    training
+}
+
+/// A run whose rows arrive in chunks.
+pub struct Stream {
+    stream: train::Stream,
+    /// All that does not change.
+    start: Model,
+}
+
+impl Stream {
+    /// Sets the run up, and pretrains a deep model, on its first rows. Those have yet to be fed.
+    pub fn new(training: Training, observer: &dyn Observer) -> Result<Stream> {
+        let (classes, rows) = (training.classes()?, training.data.rows());
+        let earlier = training.init.and_then(|init| match training.options {
+            Options::Training(_) => init.record.as_ref(),
+            Options::Finetuning(_) => init.finetuning.as_ref(),
+        });
+        // The defaults and the batch of a model that exists must not shrink to those of one small chunk.
+        let enough = training.init.map_or(rows, |_| earlier.map_or(1000, |record| record.rows.min(1000)).max(rows));
+        let (repeated, mut options) =
+            (Data(training.data.0.select(&Vec::from_iter((0..rows).cycle().take(enough)))), Default::default());
+        let mut training = training;
+        training.data = &repeated;
+        let decay = match training.options {
+            Options::Training(given) => {
+                TrainOptions::clone_from(&mut options, given);
+                options.weight_decay = given.weight_decay.or(earlier.map(|record| record.settings.weight_decay));
+                training.options = Options::Training(&options);
+                options.weight_decay
+            }
+            Options::Finetuning(given) => given.weight_decay,
+        };
+        let seen = earlier.map_or(0, |record| record.rows.saturating_mul(record.settings.epochs));
+        let stream = training.with_material(&classes, observer, |material| {
+            let trainer = training.trainer(train::Material { keeps_base: true, ..material }, observer)?;
+            Ok(trainer.into_stream(decay.is_some(), seen, observer)?)
+        })?;
+        Ok(Stream { start: training.model(stream.model(), stream.record(), &classes), stream })
+    }
+
+    /// The model whose way of reading the chunks need.
+    pub fn reader(&self) -> &Model {
+        &self.start
+    }
+
+    pub fn feed(&mut self, chunk: &Data, observer: &dyn Observer) -> Result<()> {
+        let options = TrainOptions::default();
+        let training = Training::new(chunk, &options).init(&self.start);
+        training.with_material(&self.start.classes, observer, |material| Ok(self.stream.feed(material, observer)?))
+    }
+
+    pub fn model(&self) -> Model {
+        let mut model = Model { fitted: self.stream.model(), ..self.start.clone() };
+        *(if model.finetuning.is_some() { &mut model.finetuning } else { &mut model.record }) =
+            Some(self.stream.record());
+        model
+    }
+}

@@ -1,0 +1,113 @@
+//! Long work: on threads of its own, while the calling one passes on progress and watches for Ctrl-C without the GIL.
+
+use harmonium::{ErrorKind, Observer, Progress};
+use pyo3::exceptions::{PyFloatingPointError, PyKeyboardInterrupt, PyOSError, PyValueError};
+use pyo3::prelude::*;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+pub fn raised(error: harmonium::Error) -> PyErr {
+    let message = error.to_string();
+    match error.kind() {
+        ErrorKind::Output => PyOSError::new_err(message),
+        ErrorKind::Diverged => PyFloatingPointError::new_err(message),
+        ErrorKind::Interrupted => PyKeyboardInterrupt::new_err(message),
+        _ => PyValueError::new_err(message),
+    }
+}
+
+/// What the work has said since it was last asked.
+#[derive(Default)]
+struct Mailbox {
+    progress: Mutex<Option<Progress>>,
+    notes: Mutex<Vec<String>>,
+    stop: AtomicBool,
+}
+
+impl Observer for Mailbox {
+    fn progress(&self, progress: Progress) {
+        *self.progress.lock().expect("no holder panics") = Some(progress);
+    }
+
+    fn note(&self, note: &str) {
+        self.notes.lock().expect("no holder panics").push(note.into());
+    }
+
+    fn interrupted(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+}
+
+/// The threads, seed and listener of one call. Its pool is its own, so a forked process never waits for threads that it lacks.
+#[pyclass(frozen, module = "harmonium._native")]
+pub struct Job {
+    pool: rayon::ThreadPool,
+    pub seed: u64,
+    listener: Py<PyAny>,
+    /// What stopped work that still had a result to give.
+    interruption: Mutex<Option<PyErr>>,
+}
+
+#[pymethods]
+impl Job {
+    #[new]
+    fn new(threads: usize, seed: u64, listener: Py<PyAny>) -> PyResult<Job> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        let pool = pool.map_err(|error| PyOSError::new_err(error.to_string()))?;
+        Ok(Job { pool, seed, listener, interruption: Mutex::default() })
+    }
+
+    /// Raises that interruption, now that the result is safe.
+    fn finish(&self) -> PyResult<()> {
+        self.interruption.lock().expect("no holder panics").take().map_or(Ok(()), Err)
+    }
+}
+
+impl Job {
+    fn deliver(&self, py: Python, mail: &Mailbox) -> PyResult<()> {
+        let notes = std::mem::take(&mut *mail.notes.lock().expect("no holder panics"));
+        let progress = mail.progress.lock().expect("no holder panics").take();
+        notes.into_iter().try_for_each(|note| self.listener.call_method1(py, "note", (note,)).map(drop))?;
+        if let Some(Progress { stage, done, total, measure, monitor, .. }) = progress {
+            self.listener.call_method1(py, "progress", (stage, done, total, measure, monitor))?;
+        }
+        py.check_signals()
+    }
+
+    pub fn run<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&dyn Observer) -> harmonium::Result<T> + Send,
+    ) -> PyResult<T> {
+        self.finish()?;
+        let (mail, (sender, receiver), mut interruption) = (&Mailbox::default(), channel(), None);
+        let mut look = |py: Python| {
+            if let Err(error) = self.deliver(py, mail) {
+                mail.stop.store(true, Ordering::Relaxed);
+                interruption.get_or_insert(error);
+            }
+        };
+        let wait = &mut look;
+        let result = py.detach(move || {
+            self.pool.in_place_scope(|scope| {
+                scope.spawn(move |_| drop(sender.send(work(mail))));
+                loop {
+                    match receiver.recv_timeout(Duration::from_millis(50)) {
+                        Err(RecvTimeoutError::Timeout) => Python::attach(&mut *wait),
+                        result => return result.ok(),
+                    }
+                }
+            })
+        });
+        look(py);
+        match (result.expect("the scope passes a panic on"), interruption) {
+            (Ok(value), interruption) => {
+                *self.interruption.lock().expect("no holder panics") = interruption;
+                Ok(value)
+            }
+            (Err(error), interruption) => Err(interruption.unwrap_or_else(|| raised(error))),
+        }
+    }
+}

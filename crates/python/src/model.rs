@@ -1,0 +1,255 @@
+//! What can be asked of a model. A result that the command prints comes back as its JSON and its text.
+
+use crate::data::{Data, Grid};
+use crate::job::{Job, raised};
+use crate::options::seeded;
+use harmonium::{Captioning, EvaluateOptions, Family, ImportOptions, InferOptions, InspectOptions, Observer};
+use harmonium::{ReadOptions, SampleOptions, Samples, bindings};
+use harmonium_core::plain::Arrays;
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use serde::Serialize;
+use std::fmt::Display;
+use std::path::PathBuf;
+
+type Shown = (String, String);
+type Numbers<T> = Py<PyArray1<T>>;
+
+fn shown(result: &(impl Display + Serialize)) -> Shown {
+    (serde_json::json!(result).to_string(), result.to_string())
+}
+
+fn grid_of(
+    py: Python,
+    job: &Job,
+    output: Option<PathBuf>,
+    work: impl FnOnce(&dyn Observer) -> harmonium::Result<Samples> + Send,
+) -> PyResult<Grid> {
+    let grid = job.run(py, |observer| {
+        let samples = work(observer)?;
+        output.iter().try_for_each(|path| samples.write(path))?;
+        samples.grid()
+    });
+    Ok(Grid::new(py, grid?))
+}
+
+#[pyclass(frozen, module = "harmonium._native")]
+pub struct Model(pub harmonium::Model);
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(bytes: &[u8]) -> PyResult<Model> {
+        bindings::from_bytes(bytes).map(Model).map_err(raised)
+    }
+
+    fn __getnewargs__(&self) -> (Vec<u8>,) {
+        (bindings::to_bytes(&self.0),)
+    }
+
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf) -> PyResult<Model> {
+        py.detach(|| harmonium::Model::load(path)).map(Model).map_err(raised)
+    }
+
+    #[staticmethod]
+    fn import_weights(
+        py: Python,
+        job: &Job,
+        path: PathBuf,
+        data: Option<String>,
+        flags: Vec<String>,
+        training: Vec<String>,
+    ) -> PyResult<Model> {
+        let mut options = ImportOptions::default();
+        (options.data, options.reading) = (data, seeded!(ReadOptions, &flags, job));
+        options.hidden_units = seeded!(harmonium::TrainOptions, &training, job).hidden_units;
+        job.run(py, |observer| harmonium::Model::import(path, &options, observer)).map(Model)
+    }
+
+    #[staticmethod]
+    fn binary_rbm(arrays: Arrays, odds: Vec<f32>) -> PyResult<Model> {
+        bindings::binary_rbm(arrays, &odds).map(Model).map_err(raised)
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.0.save(path)).map_err(raised)
+    }
+
+    fn export(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.0.export(path)).map_err(raised)
+    }
+
+    fn plain(&self, py: Python) -> PyResult<Vec<(String, Vec<usize>, Numbers<f32>)>> {
+        let arrays = self.0.plain().map_err(raised)?.into_iter();
+        Ok(arrays.map(|(name, (shape, values))| (name, shape, values.into_pyarray(py).unbind())).collect())
+    }
+
+    fn info(&self) -> Shown {
+        shown(&self.0.info())
+    }
+
+    fn has_several_labels(&self) -> bool {
+        bindings::has_several_labels(&self.0)
+    }
+
+    fn header(&self) -> Vec<String> {
+        bindings::header(&self.0)
+    }
+
+    fn without_column(&self, name: &str) -> PyResult<Option<Model>> {
+        Ok(self.0.without_label_column(name).map_err(raised)?.map(Model))
+    }
+
+    fn words(&self, texts: Vec<String>) -> PyResult<Data> {
+        self.0.read_texts(&texts).map(Data).map_err(raised)
+    }
+
+    fn evaluate(&self, py: Python, job: &Job, data: &Data, flags: Vec<String>) -> PyResult<(Shown, Numbers<f64>)> {
+        let options = seeded!(EvaluateOptions, &flags, job);
+        let (result, scores) = job.run(py, |observer| match self.0.info().model {
+            Family::Autoencoder if options.methods.is_empty() => {
+                self.0.reconstruction_error(&data.0, observer).map(|result| (shown(&result), result.scores))
+            }
+            _ => self.0.evaluate(&data.0, &options, observer).map(|result| (shown(&result), result.scores)),
+        })?;
+        Ok((result, scores.into_pyarray(py).unbind()))
+    }
+
+    fn sample(
+        &self,
+        py: Python,
+        job: &Job,
+        wanted: (usize, Option<Py<Data>>, Vec<String>, Option<String>),
+        flags: Vec<String>,
+        output: Option<PathBuf>,
+    ) -> PyResult<Grid> {
+        let ((count, from, fixed, input), options) = (wanted, seeded!(SampleOptions, &flags, job));
+        output.iter().try_for_each(|path| self.0.check_output(path, input.as_deref())).map_err(raised)?;
+        grid_of(py, job, output, |observer| {
+            let samples = self.0.sample(count, from.as_ref().map(|data| &data.get().0), &fixed, &options, observer)?;
+            input.iter().try_fold(samples, |all, name| all.input(name))
+        })
+    }
+
+    /// The name of the completed input, each draw, and then the uncertainty if it is wanted.
+    fn complete(
+        &self,
+        py: Python,
+        job: &Job,
+        data: &Data,
+        wanted: (u16, Option<String>, bool),
+        flags: Vec<String>,
+        output: Option<PathBuf>,
+    ) -> PyResult<(Option<String>, Vec<Grid>)> {
+        let ((draws, input, uncertainty), options) = (wanted, seeded!(InferOptions, &flags, job));
+        let (name, grids) = job.run(py, |observer| {
+            let completion = self.0.complete(&data.0, draws.into(), &options, observer)?;
+            let completion = input.iter().fold(completion, |all, name| all.input(name));
+            output.iter().try_for_each(|path| completion.write(path))?;
+            let (name, mut grids) = completion.grids()?;
+            grids.extend(uncertainty.then(|| completion.uncertainty_grid()).transpose()?);
+            Ok((name, grids))
+        })?;
+        Ok((name, grids.into_iter().map(|grid| Grid::new(py, grid)).collect()))
+    }
+
+    fn denoise(&self, py: Python, job: &Job, data: &Data, noise: f64, flags: Vec<String>) -> PyResult<Grid> {
+        let options = seeded!(InferOptions, &flags, job);
+        grid_of(py, job, None, |observer| self.0.denoise(&data.0, noise, &options, observer))
+    }
+
+    fn analogy(&self, py: Python, job: &Job, data: &Data, like: Option<&Data>) -> PyResult<Grid> {
+        grid_of(py, job, None, |observer| match like {
+            Some(like) => self.0.transform(&data.0, &like.0, observer),
+            None => self.0.next_frames(&data.0, observer),
+        })
+    }
+
+    fn caption(
+        &self,
+        py: Python,
+        job: &Job,
+        data: &Data,
+        beam: usize,
+        count: usize,
+        known: Option<&Data>,
+    ) -> PyResult<Vec<String>> {
+        let how = match known {
+            Some(known) => Captioning::Nearest(&known.0),
+            None if count > 0 => Captioning::Drawn { count, seed: job.seed },
+            None => Captioning::Best { beam },
+        };
+        let found = job.run(py, |observer| self.0.caption(&data.0, how, observer))?;
+        Ok(found.captions.into_iter().map(|each| each.caption).collect())
+    }
+
+    fn encode(
+        &self,
+        py: Python,
+        job: &Job,
+        data: &Data,
+        layer: Option<usize>,
+        flags: Vec<String>,
+    ) -> PyResult<Numbers<f32>> {
+        let options = seeded!(InferOptions, &flags, job);
+        Ok(job.run(py, |observer| self.0.encode(&data.0, layer, &options, observer))?.values.into_pyarray(py).unbind())
+    }
+
+    fn predict(&self, py: Python, job: &Job, data: &Data) -> PyResult<(Shown, Numbers<f64>)> {
+        let found = job.run(py, |observer| self.0.predict(&data.0, observer))?;
+        Ok((shown(&found), found.probabilities.into_pyarray(py).unbind()))
+    }
+
+    fn search(&self, py: Python, job: &Job, collection: &Data, queries: &Data, top: usize) -> PyResult<Shown> {
+        let options = seeded!(InferOptions, &[], job);
+        Ok(shown(&job.run(py, |observer| self.0.search(&collection.0, &queries.0, top, &options, observer))?))
+    }
+
+    /// With the view as a page.
+    fn inspect(
+        &self,
+        py: Python,
+        job: &Job,
+        data: Option<&Data>,
+        flags: Vec<String>,
+        output: Option<PathBuf>,
+    ) -> PyResult<(Shown, String)> {
+        let options = seeded!(InspectOptions, &flags, job);
+        let found = job.run(py, |observer| self.0.inspect(data.map(|data| &data.0), &options, observer))?;
+        output.iter().try_for_each(|path| found.write(path)).map_err(raised)?;
+        Ok((shown(&found), found.html()))
+    }
+
+    fn report(
+        &self,
+        py: Python,
+        job: &Job,
+        data: (Py<Data>, Option<Py<Data>>),
+        flags: Vec<String>,
+        output: Option<PathBuf>,
+    ) -> PyResult<(Shown, String)> {
+        let options = seeded!(EvaluateOptions, &flags, job);
+        output.iter().try_for_each(harmonium::Report::check_output).map_err(raised)?;
+        let (training, data) = (data.1.as_ref().map(|data| &data.get().0), &data.0);
+        let report = job.run(py, |observer| self.0.report(&data.get().0, training, &options, observer))?;
+        output.iter().try_for_each(|path| report.write(path)).map_err(raised)?;
+        let mut json = report.evaluation.as_ref().map_or(serde_json::json!({}), |found| serde_json::json!(found));
+        json["diagnostics"] = serde_json::json!(report.diagnostics);
+        let text = report.evaluation.iter().map(|found| format!("{found}\n\n")).collect::<String>();
+        Ok(((json.to_string(), format!("{text}{}", report.diagnostics)), report.html()))
+    }
+}
+
+#[pyfunction]
+pub fn compare(
+    py: Python,
+    job: &Job,
+    entries: Vec<(String, Py<Model>, Py<Data>)>,
+    flags: Vec<String>,
+) -> PyResult<Shown> {
+    let options = seeded!(EvaluateOptions, &flags, job);
+    let entries =
+        Vec::from_iter(entries.iter().map(|(name, model, data)| (name.as_str(), &model.get().0, &data.get().0)));
+    Ok(shown(&job.run(py, |observer| harmonium::compare(&entries, &options, observer))?))
+}

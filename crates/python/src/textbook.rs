@@ -1,0 +1,81 @@
+//! The training of `BernoulliRBM`, whose state is NumPy arrays.
+
+use crate::job::Job;
+use harmonium_core::engine::isa;
+use harmonium_core::train::{self, Textbook};
+use harmonium_core::{Key, Matrix};
+use numpy::ndarray::Array2;
+use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+#[derive(FromPyObject)]
+enum Dense<'py> {
+    Singles(PyReadonlyArray2<'py, f32>),
+    Doubles(PyReadonlyArray2<'py, f64>),
+}
+
+#[pyclass(frozen, module = "harmonium._native")]
+pub struct Listed(train::Listed);
+
+#[pymethods]
+impl Listed {
+    #[staticmethod]
+    fn dense(rows: Dense) -> Listed {
+        let mut all = train::Listed::default();
+        match rows {
+            Dense::Singles(rows) => {
+                rows.as_array().outer_iter().for_each(|row| all.push((0..).zip(row.iter().copied())))
+            }
+            Dense::Doubles(rows) => {
+                rows.as_array().outer_iter().for_each(|row| all.push((0..).zip(row.iter().map(|&x| x as f32))))
+            }
+        }
+        Listed(all)
+    }
+
+    /// From a CSR matrix in canonical form.
+    #[staticmethod]
+    fn sparse(ends: Vec<usize>, columns: PyReadonlyArray1<u32>, values: PyReadonlyArray1<f32>) -> Listed {
+        let entries = columns.as_array().iter().copied().zip(values.as_array().iter().copied()).collect();
+        Listed(train::Listed { entries, ends })
+    }
+
+    /// Each column's sum of values held within 0 to 1, and whether any lay outside.
+    fn survey(&self, columns: usize) -> (Vec<f64>, bool) {
+        let mut sums = vec![0.0; columns];
+        self.0.entries.iter().for_each(|&(column, value)| sums[column as usize] += f64::from(value.clamp(0.0, 1.0)));
+        (sums, self.0.entries.iter().any(|entry| !(0.0..=1.0).contains(&entry.1)))
+    }
+}
+
+/// The state is the weights, the two biases as rows, and the chains. It is returned as far as training came.
+/// `run` is the epochs and each row's rate.
+#[pyfunction]
+pub fn train_textbook<'py>(
+    py: Python<'py>,
+    job: &Job,
+    state: [PyReadonlyArray2<f32>; 4],
+    rows: &Listed,
+    run: (usize, f32),
+    seed: u64,
+) -> PyResult<[Bound<'py, PyArray2<f32>>; 4]> {
+    let [weights, visible_bias, hidden_bias, chains] = state.map(|array| {
+        let array = array.as_array();
+        Matrix::from_fn(array.nrows(), array.ncols(), |i, j| array[[i, j]])
+    });
+    let sizes = [visible_bias.columns(), hidden_bias.columns(), chains.columns()];
+    let fits = rows.0.entries.iter().all(|entry| (entry.0 as usize) < weights.rows()) && chains.rows() > 0;
+    if sizes != [weights.rows(), weights.columns(), weights.columns()] || !fits {
+        return Err(PyValueError::new_err("components_, the intercepts, h_samples_ and X do not fit each other"));
+    }
+    let mut model = Textbook { weights, visible_bias, hidden_bias, chains };
+    job.run(py, |observer| {
+        // An interruption is the job's to raise.
+        model.train(&rows.0, run, isa()?, Key::new(seed), observer).ok();
+        Ok(())
+    })?;
+    let array =
+        |all: Matrix| Array2::from_shape_fn((all.rows(), all.columns()), |(i, j)| all.row(i)[j]).into_pyarray(py);
+    Ok([model.weights, model.visible_bias, model.hidden_bias, model.chains].map(array))
+}

@@ -1,0 +1,163 @@
+"""The estimators of pairwise and directed models."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ._estimator import parameters
+from ._generative import Completing, Encoding, Generative, Sampling, Streaming
+
+Sizes = int | Sequence[int] | None
+
+
+@parameters
+class Descending(Streaming, Generative):
+    """Trained by gradients."""
+
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    schedule: str | None = None
+    optimizer: str | None = None
+    momentum: float | None = None
+    weight_decay: float | None = None
+    monitor: bool = True
+
+
+@parameters
+class Chained(Descending):
+    """With a negative phase."""
+
+    sampler: str | None = None
+    sweeps: int | None = None
+    chains: int | None = None
+
+
+@parameters
+class Layered(Encoding, Sampling, Completing, Descending):
+    n_components: Sizes = field(default=None, kw_only=False)
+    least_sigma: float | None = None
+
+
+@parameters
+class Sparse(Generative):
+    sparsity: float | None = None
+    sparsity_cost: float | None = None
+    centring: bool = True
+
+
+@parameters
+class Stacked(Layered, Sparse):
+    pretraining_epochs: Sizes = None
+    pathways: Mapping[str, Sizes] | None = None
+
+
+class Weighted(Generative):
+    """Gives the first layer's plain weights under scikit-learn's names. They are copies."""
+
+    def _plain(self, name: str) -> np.ndarray:
+        found = self.parameters_
+        if "part_2.weights" in found or name not in found:
+            raise AttributeError("this model's columns are of several kinds; see `parameters_`")
+        return found[name]
+
+    @property
+    def components_(self) -> np.ndarray:
+        """Hidden units × columns, and × colours for categorical ones."""
+        return np.moveaxis(self._plain("weights"), -1, 0)
+
+    @property
+    def intercept_visible_(self) -> np.ndarray:
+        return self._plain("visible_bias")
+
+    @property
+    def intercept_hidden_(self) -> np.ndarray:
+        return self._plain("hidden_bias")
+
+
+@parameters
+class RBM(Layered, Chained, Sparse, Weighted):
+    """A restricted Boltzmann machine, with units that suit the data: bits, spins, numbers, counts or categories."""
+
+    _family: ClassVar[str] = "rbm"
+    hidden_units: str | None = None
+    l1b: float | None = None
+
+
+@parameters
+class DBM(Stacked, Chained, Weighted):
+    """A deep Boltzmann machine. `n_components` lists its layers from the bottom up, such as `(500, 1000)`."""
+
+    _family: ClassVar[str] = "dbm"
+    pretraining: str | None = None
+    mean_field: int | None = None
+
+
+@parameters
+class Multimodal(Stacked, Chained):
+    """A deep Boltzmann machine of several inputs, given as a dict: `fit({"image": features, "tags": tags})`.
+
+    `n_components` lists a pathway's sizes and then the joint layer's. Later dicts may lack an input.
+    """
+
+    _family: ClassVar[str] = "multimodal"
+    pretraining: str | None = None
+    mean_field: int | None = None
+
+
+@parameters
+class DBN(Stacked, Chained):
+    """A deep belief network. `first_layer` may be a fitted `CovarianceRBM`, on whose features it is then trained."""
+
+    _family: ClassVar[str] = "dbn"
+    samples: int | None = None
+    first_layer: Any = None
+
+    def __sklearn_clone__(self) -> "DBN":
+        # A clone of the first layer would be unfitted.
+        return type(self)(**self.get_params(deep=False))
+
+
+@parameters
+class Autoencoder(Stacked):
+    """A deep autoencoder from a pretrained stack. The last of `n_components` is its code, "real" or "binary"."""
+
+    _family: ClassVar[str] = "autoencoder"
+    code: str | None = None
+
+
+@parameters
+class Helmholtz(Layered):
+    """A Helmholtz machine: directed layers, trained by wake-sleep, which is reweighted if `samples` exceeds 1."""
+
+    _family: ClassVar[str] = "helmholtz"
+    samples: int | None = None
+
+
+@parameters
+class FullyVisible(Sampling, Completing, Chained):
+    """A Boltzmann machine or Potts model with no hidden units. `objective="pseudo"` trains it without sampling."""
+
+    _family: ClassVar[str] = "visible"
+    objective: str | None = None
+    l1b: float | None = None
+    centring: bool = True
+
+
+@parameters
+class Mixture(Encoding, Sampling, Completing, Streaming):
+    """A mixture of independent components, fitted by EM. `transform` gives each component's share in a row."""
+
+    _family: ClassVar[str] = "mixture"
+    n_components: int | None = field(default=None, kw_only=False)
+    epochs: int | None = None
+    monitor: bool = True
+
+
+@parameters
+class Independent(Sampling, Completing):
+    """Independent columns: the baseline that any other model should beat."""
+
+    _family: ClassVar[str] = "independent"

@@ -1,0 +1,290 @@
+"""The methods of a generative model."""
+
+import tempfile
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from numbers import Integral
+from pathlib import Path as FilePath
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+
+from . import _frames, _inputs, _native, _outputs
+from ._estimator import Chunk, Estimator, State, parameters
+from ._inputs import Rows
+from ._job import Path, Seed, flags, job, seed_of
+from ._results import Picture, Result
+
+NOT_FOR_TRAINING = {"random_state", "n_jobs", "verbose", "visible_units", "reading", "first_layer"}
+
+SHARED = """
+    Parameters
+    ----------
+    Each is the flag of `harmonium train` with that name, and None is the default that suits the data.
+    `n_components` is --hidden, `batch_size` is --batch, and `monitor=False` is --no-monitor. Besides:
+
+    reading : dict
+        Flags for reading data, such as `{"columns": {"zip": "categorical"}, "log_counts": True}`.
+    random_state : int, RandomState, Generator or None
+        A number gives the very model that the command makes with that --seed.
+    n_jobs : int or None
+        Threads, which change no result. None takes every core.
+    verbose : int or None
+        None shows progress in a terminal or a notebook, 1 always, and 0 shows neither progress nor notes.
+"""
+
+
+@parameters
+class Generative(Estimator):
+    visible_units: str | None = None
+    reading: Mapping[str, Any] | None = None
+
+    _family: ClassVar[str]
+
+    def __init_subclass__(cls, **more: Any) -> None:
+        super().__init_subclass__(**more)
+        if "_family" in vars(cls):
+            cls.__doc__ = f"{cls.__doc__}\n{SHARED}"
+
+    def _reading(self) -> dict[str, Any]:
+        return {"visible_units": self.visible_units, **(self.reading or {})}
+
+    def _flags(self, start: _native.Model | None = None) -> list[str]:
+        """From a start, without those that shape a model."""
+        options = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in NOT_FOR_TRAINING}
+        shaping = ("n_components", "pathways", "factors", "lookback", "principal_components", "joint", "hidden_units")
+        shaping += ("code", "pretraining", "pretraining_epochs")  # type: ignore[assignment]
+        return flags({key: value for key, value in ({"model": self._family} | options).items()
+                      if start is None or key not in ("model", *shaping)})  # fmt: skip
+
+    def _prepare(
+        self, own: _native.Job, chunk: Chunk, start: _native.Model | None, options: list[str], column: str | None = None
+    ) -> tuple[_native.Run, _native.Data]:
+        first = getattr(self, "first_layer", None) if start is None else None
+        like = first._model if first else start
+        kind = like and Result(like.info()).kind
+        data = _inputs.read(own, chunk.rows, like, self._reading(), kind=kind, training=options, labels=column)
+        data = chunk.attach(data)
+        return _native.Run.train(own, data, options, like, first is not None), data
+
+    def _run(self, own: _native.Job, chunk: Chunk, start: _native.Model | None) -> _native.Run:
+        options = [flag for flag in self._flags(start) if not flag.startswith(("--epochs", "--no-monitor"))]
+        return self._prepare(own, chunk, start, [*options, "--no-monitor"])[0]
+
+    def fit(
+        self,
+        X: Rows,
+        y: object = None,
+        sample_weight: Any = None,
+        *,
+        valid: Rows = None,
+        labels: Any = None,
+        init: "Generative | None" = None,
+        checkpoint: Path | None = None,
+    ) -> Self:
+        """Trains a new model. After Ctrl-C the estimator holds the model so far.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame, list of texts or of aligned sequences, path, or a dict of those by input
+            NaN and None are gaps.
+        y : ignored
+        sample_weight : array
+            How many times each row counts.
+        valid : like X
+            Rows that choose the best model of the run, and stop one that overfits.
+        labels : array, or the name of a file or column
+            Gives a DBM or a DBN a label unit.
+        init : fitted estimator
+            The model to start from, whose architecture is taken.
+        checkpoint : path
+            Saves the model there. Until then a checkpoint stands beside it, from which the same call goes on.
+        """
+        rows, seed, start = _inputs.normal(X), seed_of(self.random_state), None if init is None else init._model
+        column = str(labels) if _inputs.is_path(labels) else None
+        texts = None if labels is None or column else ["" if each is None else str(each) for each in labels]
+        chunk = Chunk(rows, texts, None if sample_weight is None else _inputs.weights_of(sample_weight))
+        with self._job(seed) as own:
+            run, data = self._prepare(own, chunk, start, self._flags(start), column)
+            held = None if valid is None else _inputs.read(own, _inputs.normal(valid), data, self._reading())
+            return self._begin(State(seed, model=run.whole(own, held, checkpoint)), rows)
+
+    def evaluate(self, X: Rows, *, random_state: Seed = None, **options: Any) -> Result:
+        """The mean log-likelihood in nats: exact if that is cheap, and otherwise estimated from both sides.
+
+        The options are the flags of `harmonium evaluate`: `method`, `steps`, `chains`, `start`, `samples`, `tolerance`
+        and `time_limit`. An autoencoder gives its squared error.
+        """
+        with self._job(random_state) as own:
+            shown, scores = self._model.evaluate(own, self._read(own, X), flags(options))
+        return Result(shown, scores=scores)
+
+    def score_samples(self, X: Rows, **options: Any) -> np.ndarray:
+        """Each row's log-likelihood, by `evaluate`. For an autoencoder, minus its squared error."""
+        result = self.evaluate(X, **options)
+        if result.get("verdict") == "disagree":
+            warnings.warn(result.explanation, RuntimeWarning, stacklevel=2)
+        return -result.scores if "squared_error" in result else result.scores
+
+    def score(self, X: Rows, y: object = None, sample_weight: Any = None) -> float:
+        """The mean of `score_samples`, by which a grid search chooses."""
+        return float(np.average(self.score_samples(X), weights=sample_weight))
+
+    def compare(self, others: "Generative | Sequence[Generative]", X: Rows, **options: Any) -> Result:
+        """`harmonium.compare` of this model and others."""
+        return compare([self, *(others if isinstance(others, Sequence) else [others])], X, **options)
+
+    def inspect(self, X: Rows = None, *, output: Path | None = None, **options: Any) -> Result:
+        """Topics, filters, contacts or mutation scores, with the options `show`, `top`, `input`, `variants` and `wild_type`."""
+        with self._job() as own:
+            shown, page = self._model.inspect(own, None if X is None else self._read(own, X), flags(options), output)
+        return Result(shown, html=page)
+
+    def report(
+        self, X: Rows, output: Path | None = None, *, train: Rows = None, pictures: Path | None = None, **options: Any
+    ) -> Result:
+        """The page of `harmonium report`, for a notebook or an HTML file. The options are those of `evaluate`."""
+        with self._job() as own:
+            data, seen = self._read(own, X), None if train is None else self._read(own, train)
+            data = data if pictures is None else data.with_pictures(str(pictures))
+            shown, page = self._model.report(own, (data, seen), flags(options), output)
+        return Result(shown, html=page)
+
+    def show(self, X: Rows) -> Picture:
+        """Rows of pixels, such as samples or completions, as one picture."""
+        with self._job() as own, tempfile.TemporaryDirectory() as folder:
+            self._read(own, X).write(path := FilePath(folder, "rows.png"))
+            return Picture(path.read_bytes())
+
+
+class Streaming(Estimator):
+    def partial_fit(self, X: Rows, y: object = None, sample_weight: Any = None) -> Self:
+        """Goes once through a chunk of any size, with the chains and the optimiser of the chunks before.
+
+        The first 1,000 rows decide how columns are read, and a deep model is pretrained on the chunks that bring them.
+        """
+        return self._take(X, lambda: None, sample_weight)
+
+
+class Sampling(Generative):
+    def sample(
+        self,
+        n_samples: int = 1,
+        *,
+        start: Rows = None,
+        fix: Mapping[Any, object] | None = None,
+        input: str | None = None,
+        output: Path | None = None,
+        random_state: Seed = None,
+        **options: Any,
+    ) -> Rows:
+        """New rows, each from a chain of its own: an array, a frame for a table, or strings for sequences.
+
+        `start` are rows for the chains to start at, and `fix` holds columns, or a `"label"`, at values. `input` picks one
+        of several. The options are `sampler`, `sweeps`, `temperature`, `clamp_hidden` and `length`.
+        """
+        if not isinstance(n_samples, Integral) or n_samples < 1:
+            raise ValueError(f"n_samples must be a whole number from 1, not {n_samples!r}")
+        fixed = [f"{name}={value}" for name, value in (fix or {}).items()]
+        with self._job(seed_of(self.random_state if random_state is None else random_state)) as own:
+            begin = None if start is None else self._read(own, start)
+            grid = self._model.sample(own, (int(n_samples), begin, fixed, input), flags(options), output)
+        return _outputs.made(grid, self._fitted.library)
+
+
+class Completing(Generative):
+    def complete(
+        self,
+        X: Rows,
+        *,
+        draws: int | None = None,
+        return_uncertainty: bool = False,
+        input: str | None = None,
+        top: int | None = None,
+        output: Path | None = None,
+        random_state: Seed = None,
+        **options: Any,
+    ) -> Rows:
+        """A copy of X with best guesses in its gaps. Of several inputs, the one that is missing, or that `input` names.
+
+        With `draws`, a list of so many random completions. With `return_uncertainty`, a pair whose second has each number's
+        standard deviation, and the chance that each other guess is wrong. With `top`, tags come as a list of
+        each row's likeliest. The options are `sweeps` and `chains`.
+        """
+        if draws is not None and not (isinstance(draws, Integral) and 1 <= draws <= 65535):
+            raise ValueError(f"draws must be from 1 to 65535, not {draws!r}")
+        rows, library = self._normal(X), self._fitted.library
+        with self._job(random_state) as own:
+            wanted = (int(draws or 0), input, return_uncertainty)
+            name, grids = self._model.complete(own, self._read(own, rows), wanted, flags(options), output)
+        given = rows.get(name) if name else rows
+        filled = [
+            _outputs.likeliest(grid, top) if top else _outputs.completed(grid, given, library)
+            for grid in grids[: draws or 1]
+        ]
+        result = filled if draws else filled[0]
+        return (result, _outputs.numbers(grids[-1], given)) if return_uncertainty else result
+
+    def denoise(self, X: Rows, noise: float = 0.1, **options: Any) -> Rows:
+        """The best guess at each row before it was made noisy.
+
+        `noise` is the chance that a discrete cell was changed, or a real cell's noise as a share of its column's spread.
+        """
+        with self._job() as own:
+            grid = self._model.denoise(own, self._read(own, X), noise, flags(options))
+        return _outputs.made(grid, self._fitted.library, self._normal(X))
+
+    def export(self, path: Path) -> None:
+        """Writes plain, uncentred weights for other programs, as .safetensors or .npz."""
+        self._model.export(path)
+
+
+class Encoding(TransformerMixin, Generative):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def transform(self, X: Rows, *, layer: int | None = None) -> Rows:
+        """The means of the top hidden layer, or of another, counted from 1. Gaps are averaged over."""
+        rows = self._normal(X)
+        with self._job() as own:
+            data = self._read(own, rows)
+            means = self._model.encode(own, data, layer, []).reshape(len(data), -1)
+        if library := _frames.library(rows):
+            return _frames.build(library, self._names(means.shape[1]), means.T.astype(np.float64), rows)
+        return means if getattr(rows, "dtype", None) == np.float32 else means.astype(np.float64)
+
+    def _names(self, count: int) -> list[str]:
+        return [f"{type(self).__name__.lower()}{unit}" for unit in range(count)]
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of `transform`'s columns, such as `rbm0`."""
+        info = self.info()
+        sizes = [layer.columns * layer.get("colours", 1) for layer in info.hidden]
+        return np.array(self._names(sum(sizes) if info.model == "covariance" else sizes[-1]), object)
+
+    def search(self, collection: Rows, query: Rows = None, *, words: str | Sequence[str] = (), top: int = 10) -> Result:
+        """For each row of `query`, or each text of `words`, the likest rows of the collection."""
+        if (query is None) == (not words):
+            raise ValueError("give either a query or words")
+        with self._job() as own:
+            texts = [words] if isinstance(words, str) else list(words)
+            sought = self._model.words(texts) if texts else self._read(own, query)
+            return Result(self._model.search(own, self._read(own, collection), sought, top))
+
+
+def compare(models: Sequence[Any] | Mapping[str, Any], X: Rows, *, random_state: Seed = 0, **options: Any) -> Result:
+    """Ranks fitted models on the same rows: which is better, by how much, and how surely.
+
+    A dict gives them names. The options are those of `evaluate`.
+    """
+    named = (
+        models.items() if isinstance(models, Mapping) else [(f"{k}: {each!r}", each) for k, each in enumerate(models)]
+    )
+    with job(seed_of(random_state)) as own:
+        entries = [(str(name), each._model, each._read(own, X)) for name, each in named]
+        return Result(_native.compare(own, entries, flags(options)))

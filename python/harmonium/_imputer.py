@@ -1,0 +1,61 @@
+"""Filling gaps as a step of a pipeline."""
+
+from dataclasses import field
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from . import _inputs
+from ._estimator import parameters
+from ._families import RBM
+from ._generative import Completing
+from ._inputs import Rows
+from ._job import Seed
+
+
+@parameters
+class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Fills NaNs and a frame's empty cells, of numbers and categories alike, with a model's best guesses.
+
+    Parameters
+    ----------
+    model : estimator with `complete`, default RBM()
+        A copy of it is trained, as `model_`. Unless it names its `visible_units`, an array is read as real numbers, or as
+        bits if it has only those.
+    random_state : int, RandomState, Generator or None
+        The model's, if that has none.
+    """
+
+    model: Completing | None = field(default=None, kw_only=False)
+    random_state: Seed = None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def fit(self, X: Rows, y: object = None, sample_weight: Any = None) -> Self:
+        """Trains the model on rows that may have gaps themselves."""
+        model, rows = clone(RBM() if self.model is None else self.model), self._dense(X)
+        if model.random_state is None:
+            model.random_state = self.random_state
+        if model.visible_units is None and isinstance(rows, np.ndarray):
+            model.visible_units = "binary" if np.isin(rows[rows == rows], (0, 1)).all() else "gaussian"
+        self.model_ = model.fit(rows, sample_weight=sample_weight)
+        vars(self).pop("feature_names_in_", None)
+        vars(self).update({name: own for name, own in vars(model).items() if name.endswith("_in_")})
+        return self
+
+    def _dense(self, X: Rows) -> Rows:
+        if _inputs.sparse.issparse(X):
+            raise TypeError("a sparse matrix has no gaps; give a dense array or a frame")
+        return _inputs.normal(X)
+
+    def transform(self, X: Rows) -> Rows:
+        """A copy of X with no gaps in the columns that are modelled."""
+        check_is_fitted(self)
+        return self.model_.complete(self._dense(X))

@@ -1,0 +1,99 @@
+"""One call into the library: its options, threads, progress and notes."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from . import _native
+
+Path = str | os.PathLike[str]
+Seed = int | np.random.RandomState | np.random.Generator | None
+
+# The flags whose Python names follow scikit-learn, or are plurals.
+FLAGS = {"n_components": "hidden", "batch_size": "batch", "pathways": "pathway", "variants": "variant"}
+FLAGS |= {"principal_components": "components", "columns": "column"}
+# Those that take true or false. Any other truth is a flag's presence.
+TRUTHS = {"header", "whiten", "features"}
+
+_said: set[str] = set()
+
+
+def flags(options: Mapping[str, Any]) -> list[str]:
+    """Keyword arguments as the command's flags."""
+    found = []
+    for key, value in options.items():
+        flag = FLAGS.get(key, key.replace("_", "-"))
+        if value is None:
+            continue
+        if key in ("monitor", "centring"):
+            found += [] if value else [f"--no-{flag}"]
+        elif isinstance(value, bool | np.bool_):
+            found += [f"--{flag}={bool(value)}".lower()] if key in TRUTHS else [f"--{flag}"] * bool(value)
+        elif isinstance(value, Mapping):
+            found += [f"--{flag}={name}={','.join(map(str, np.atleast_1d(own)))}" for name, own in value.items()]
+        else:
+            found += [f"--{flag}={each}" for each in (value if np.ndim(value) else [value])]
+    return found
+
+
+def seed_of(state: Seed) -> int:
+    """A number is the command's --seed. Anything else is drawn from, as in scikit-learn."""
+    if isinstance(state, Integral):
+        if not 0 <= int(state) < 2**64:
+            raise ValueError(f"random_state must be from 0 to 2**64 - 1, not {state}")
+        return int(state)
+    random = state if isinstance(state, np.random.Generator) else check_random_state(state)
+    return int.from_bytes(random.bytes(4))
+
+
+class Listener:
+    """Shows one line of progress on standard error, where terminals and notebooks both redraw it."""
+
+    def __init__(self, verbose: int | None) -> None:
+        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        self.shows, self.notes = watched if verbose is None else bool(verbose), verbose is None or bool(verbose)
+        self.due, self.width = time.monotonic() + 0.3, 0
+
+    def progress(self, stage: str, done: int, total: int, measure: str, monitor: float | None) -> None:
+        if self.shows and time.monotonic() >= self.due:
+            share = min(done / max(total, 1), 1)
+            held_out = "" if monitor is None else f", held-out {measure} about {monitor:.4g}"
+            self.draw(f"{stage} [{'#' * int(20 * share):20}] {share:.0%}{held_out}")
+            self.due = time.monotonic() + 0.2
+
+    def draw(self, line: str) -> None:
+        if line or self.width:
+            print(f"\r{line:{self.width}}", end="" if line else "\r", file=sys.stderr, flush=True)
+        self.width = len(line)
+
+    def note(self, note: str) -> None:
+        # Each is said once, or a grid search would repeat it for every fit.
+        if self.notes and note not in _said:
+            _said.add(note)
+            self.draw("")
+            logging.getLogger("harmonium").warning("note: %s", note)
+
+
+@contextmanager
+def job(seed: int, n_jobs: int | None = None, verbose: int | None = None) -> Iterator[_native.Job]:
+    """Ctrl-C in work that has a partial result is raised on leaving, so the result can be kept first."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or not 0 < abs(n_jobs) <= 1024):
+        raise ValueError(f"n_jobs must be a number of threads, or None or -1 for all cores, not {n_jobs!r}")
+    threads = (
+        0 if n_jobs is None or n_jobs == -1 else max(n_jobs if n_jobs > 0 else (os.cpu_count() or 1) + 1 + n_jobs, 1)
+    )
+    listener = Listener(verbose)
+    own = _native.Job(threads, seed, listener)
+    try:
+        yield own
+        own.finish()
+    finally:
+        listener.draw("")

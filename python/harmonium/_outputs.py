@@ -1,0 +1,79 @@
+"""Rows that a model made, in the form in which the user gave theirs."""
+
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from . import _frames
+from ._inputs import Rows
+from ._native import Grid
+
+
+def typed(words: list[str], numbers: np.ndarray) -> list[Any]:
+    """Categories as truths or numbers if all of them are, and otherwise as text."""
+    if set(words) <= {"True", "False", "true", "false"}:
+        return [word.lower() == "true" for word in words]
+    if all(word == f"{number:g}" or word == str(number) for word, number in zip(words, numbers, strict=True)):
+        return [int(number) if number.is_integer() else number for number in numbers.tolist()]
+    return words
+
+
+def made(grid: Grid, library: str | None, like: Rows = None) -> Rows:
+    """An array; for sequences, strings; and for a table with a header or with words, a frame."""
+    values, words = grid.values.reshape(-1, grid.columns), grid.words
+    if grid.kind == "sequences":
+        return ["".join(letters) for letters in zip(*filter(None, words), strict=True)]
+    worded = any(own and np.isnan(values[:, place]).any() for place, own in enumerate(words))
+    library = _frames.library(like) or library
+    if not library and (worded or (grid.header and grid.kind in ("table", "ratings"))):
+        library = next(filter(find_spec, ("pandas", "polars")), None)
+    columns = [typed(own, numbers) if own else numbers for own, numbers in zip(words, values.T, strict=True)]
+    if library and not isinstance(like, np.ndarray):
+        return _frames.build(library, grid.header or range(grid.columns), columns, like)
+    return np.array(columns, object).T if worded else values
+
+
+def completed(grid: Grid, given: Rows, library: str | None) -> Rows:
+    """The given rows with the gaps filled, and all else as it was."""
+    values, filled = (each.reshape(-1, grid.columns) for each in (grid.values, grid.filled))
+    if not grid.places or len(values) != getattr(given, "shape", [None])[0]:
+        return made(grid, library)
+    if isinstance(given, np.ndarray):
+        result = np.array(given, order="C").reshape(len(given), -1)
+        rows, columns = np.nonzero(filled)
+        result[rows, np.take(grid.places, columns)] = values[filled]
+        return result.reshape(given.shape)
+    if not _frames.library(given):
+        return made(grid, library)
+    frame = given.copy() if _frames.library(given) == "pandas" else given
+    for place, words, numbers, gaps in zip(grid.places, grid.words, values.T, filled.T, strict=True):
+        if (rows := np.flatnonzero(gaps)).size:
+            frame = _frames.with_cells(frame, place, rows, fills(_frames.series(given, place), words, numbers, gaps))
+    return frame
+
+
+def fills(column: Any, words: list[str] | None, numbers: np.ndarray, gaps: np.ndarray) -> list[Any]:
+    """What belongs in a column's gaps, spelled as its other cells are."""
+    seen = {str(cell): cell for cell, gap in zip(_frames.cells(column), gaps, strict=True) if not gap}
+    is_text = any(isinstance(cell, str) for cell in seen.values())
+    if not words:
+        return [f"{number:g}" for number in numbers[gaps]] if is_text else numbers[gaps].tolist()
+    own = [word for word, gap in zip(words, gaps, strict=True) if gap]
+    return [seen.get(*pair) for pair in zip(own, own if is_text else typed(own, numbers[gaps]), strict=True)]
+
+
+def numbers(grid: Grid, like: Rows) -> Rows:
+    """A figure for each modelled cell of some rows, as a frame if they are one."""
+    values = grid.values.reshape(-1, grid.columns)
+    if library := _frames.library(like):
+        return _frames.build(library, grid.header or range(grid.columns), values.T, like)
+    return values.reshape(like.shape) if isinstance(like, np.ndarray) and like.size == values.size else values
+
+
+def likeliest(grid: Grid, top: int) -> list[list[str]]:
+    """Each row's words with the largest values."""
+    if grid.kind != "documents" or not grid.header or top < 1:
+        raise ValueError("top is a number from 1, for words or tags that the model knows by name")
+    values = grid.values.reshape(-1, grid.columns)
+    return [[grid.header[word] for word in np.argsort(-row, kind="stable")[:top] if row[word] > 0] for row in values]

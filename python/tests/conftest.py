@@ -1,0 +1,54 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Runs the command in the test's folder, and gives its JSON."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        done = subprocess.run(
+            [sys.executable, "-m", "harmonium", *line.split(), "--json"], capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    return run
+
+
+@pytest.fixture
+def classes():
+    return np.arange(1500) % 3
+
+
+@pytest.fixture
+def bits(classes):
+    """Noisy copies of three patterns."""
+    return ((np.arange(12) % 3 == classes[:, None]) != (np.random.default_rng(0).random((1500, 12)) < 0.05)).astype(
+        float
+    )
+
+
+@pytest.fixture
+def table(classes):
+    """Every kind of column, all telling the same class, with gaps in the first rows."""
+    kind, noise = classes[:300], np.random.default_rng(0).normal(0, 0.2, 300)
+    frame = pd.DataFrame(
+        {
+            "id": [f"p{row}" for row in range(300)],
+            "size": (10 * kind + noise).round(2),
+            "colour": np.array(["red", "green", "<b>blue</b>"])[kind],
+            "big": pd.array(kind == 2, "boolean"),
+            "grade": pd.Categorical(np.array([7, 3, 5])[kind]),
+            "legs": pd.array(20 * kind + np.arange(300) % 2, "Int64"),
+        }
+    ).set_axis(range(1000, 1300))
+    for place in range(1, 6):
+        frame.iloc[3 * place : 3 * place + 3, place] = None
+    return frame

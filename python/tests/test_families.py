@@ -1,0 +1,117 @@
+"""Each family from Python: the same model as the command's, and what it is for."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import harmonium as hm
+
+SHORT = {"epochs": 2, "random_state": 1}
+DEEP = {"n_components": (6, 4), "pretraining_epochs": 2} | SHORT
+DEEP_FLAGS = "--hidden 6,4 --pretraining-epochs 2 --epochs 2"
+
+
+@pytest.mark.parametrize(
+    ("model", "flags"),
+    [
+        (
+            hm.RBM(5, hidden_units="drelu", centring=False, **SHORT),
+            "--hidden 5 --hidden-units drelu --no-centring --epochs 2",
+        ),
+        (hm.DBM(**DEEP), f"--model dbm {DEEP_FLAGS}"),
+        (hm.DBN(**DEEP), f"--model dbn {DEEP_FLAGS}"),
+        (hm.Autoencoder(code="binary", **DEEP), f"--model autoencoder --code binary {DEEP_FLAGS}"),
+        (hm.Helmholtz((6, 4), **SHORT), "--model helmholtz --hidden 6,4 --epochs 2"),
+        (hm.FullyVisible(objective="pseudo", **SHORT), "--model visible --objective pseudo --epochs 2"),
+        (hm.Mixture(3, **SHORT), "--model mixture --hidden 3 --epochs 2"),
+        (hm.Independent(random_state=1), "--model independent"),
+        (
+            hm.CovarianceRBM((4, 2), visible_units="gaussian", monitor=False, **SHORT),
+            "--model covariance --hidden 4,2 --visible-units gaussian --no-monitor --epochs 2",
+        ),
+        (hm.Multimodal(pathways={"y": 3}, **DEEP), f"--pathway y=3 {DEEP_FLAGS}"),
+        (hm.GatedRBM(4, factors=5, joint=True, **SHORT), "--model gated --hidden 4 --factors 5 --joint --epochs 2"),
+    ],
+    ids=lambda each: "" if isinstance(each, str) else type(each).__name__,
+)
+def test_it_is_the_model_of_the_command(model, flags, bits, command, tmp_path):
+    np.save("x.npy", bits := bits[:150])
+    rows, files = (
+        ({"x": bits, "y": bits}, "x=x.npy y=x.npy")
+        if isinstance(model, hm.GatedRBM | hm.Multimodal)
+        else (bits, "x.npy")
+    )
+    command(f"train {files} {flags} --seed 1 -o command")
+    model.fit(rows).save("python")
+    assert (tmp_path / "python").read_bytes() == (tmp_path / "command").read_bytes()
+    expected = command(f"evaluate python {files} --steps 10 --seed 1")
+    for again in hm.load("command"), pickle.loads(pickle.dumps(model)):
+        assert type(again) is type(model) and again.evaluate(rows, steps=10) == expected
+        assert len(again.parameters_) > 0
+    if hasattr(model, "transform"):
+        assert model.transform(rows).shape == (150, len(model.get_feature_names_out()))
+    if hasattr(model, "sample") and not isinstance(model, hm.Autoencoder):
+        command("sample python -n 3 --seed 1 -o drawn.npy")
+        assert np.allclose(model.sample(3), np.load("drawn.npy"))
+
+
+def test_parameters_are_the_plain_weights(bits, tmp_path):
+    model = hm.RBM(3, **SHORT).fit(bits)
+    means = 1 / (1 + np.exp(-bits @ model.components_.T - model.intercept_hidden_))
+    assert np.allclose(model.transform(bits), means, atol=1e-5)
+    model.export(tmp_path / "plain.npz")
+    assert np.allclose(
+        hm.import_weights(tmp_path / "plain.npz").score_samples(bits), model.score_samples(bits), atol=1e-4
+    )
+
+
+def test_compare_ranks_and_shows_names_as_text(bits):
+    models = {"<i>": hm.Independent().fit(bits), "rbm": hm.RBM(4, epochs=30, random_state=0).fit(bits)}
+    result = hm.compare(models, bits)
+    assert [each.name for each in result.models] == ["rbm", "<i>"] and not result.models[1].behind.tie
+    assert "&lt;i&gt;" in result._repr_html_() and "<td>exact</td>" in models["rbm"].evaluate(bits)._repr_html_()
+    assert pickle.loads(pickle.dumps(result)) == result and "rbm" in repr(result)
+
+
+def test_a_missing_input_is_generated(bits, classes):
+    tags = pd.DataFrame({"tags": np.array(["sea", "sky", "sand"])[classes]})
+    model = hm.Multimodal(8, epochs=40, random_state=0).fit({"image": bits, "tags": tags})
+    assert (model.complete({"image": bits}, top=1) == tags.to_numpy()).mean() > 0.97
+    assert {classes[each.row] for each in model.search({"image": bits}, words="sky").queries[0].matches} == {1}
+
+
+def test_a_gated_model_repeats_a_shift(classes):
+    x, new = np.random.default_rng(0).random((2, 1500, 9)) < 0.4
+    y, wanted = ([np.roll(row, kind - 1) for row, kind in zip(rows, classes, strict=True)] for rows in (x, new))
+    model = hm.GatedRBM(random_state=0, monitor=False).fit({"x": x, "y": y})
+    assert (model.complete(new, like=(x, y)) == wanted).all(1).mean() > 0.8
+
+
+def test_pictures_get_their_captions(bits, classes):
+    captions = [f"a {['red', 'green', 'blue'][kind]} box" for kind in classes]
+    model = hm.Captioner(16, factors=8, epochs=5, random_state=0).fit({"image": bits, "text": captions})
+    assert np.mean(np.array(model.complete(bits)) == captions) > 0.97
+    assert np.shape(model.complete(bits[:4], draws=2)) == (4, 2)
+
+
+@pytest.mark.parametrize("names", [["cat", "Dog", "eel"], ["a", "A", "NA"], [10, 2, -1], ["x, y", "x", "y"]])
+def test_a_classifier_keeps_any_labels_and_takes_unlabelled_rows(bits, classes, names, command):
+    y = np.array(names, object)[classes]
+    model = hm.Classifier(hm.RBM(6, epochs=20), epochs=60, random_state=0).fit(
+        bits, np.where(np.arange(1500) < 90, y, None)
+    )
+    assert np.mean(model.predict(bits) == y) > 0.97 and list(model.classes_) == sorted(names)
+    model.save("model")
+    np.save("x.npy", bits)
+    command("predict model x.npy --probabilities chances.npy")
+    assert np.allclose(np.load("chances.npy"), model.predict_proba(bits)) and model.evaluate(bits, y).error_rate < 0.03
+    assert np.array_equal(hm.load("model").predict_proba(bits), model.predict_proba(bits))
+
+
+def test_a_classifier_takes_a_column_or_several_labels(table, bits, classes):
+    model = hm.Classifier(random_state=0).fit(table, "colour")
+    assert model.evaluate(table, "colour").error_rate == 0 and model.predict(table.drop(columns="colour"))[0] == "red"
+    several = np.column_stack([classes == 1, classes > 0]).astype(int)
+    assert hm.Classifier(hm.RBM(6, epochs=20), epochs=30, random_state=0).fit(bits, several).score(bits, several) > 0.97
