@@ -22,6 +22,6 @@ model = RBM(n_components=20, random_state=0).fit(family)
 
 contacts = model.inspect(family, show="contacts", top=5)
 print(contacts)
-print(model.inspect(show="mutations", top=5))
+print(model.inspect(show="mutations").variants[:5])
 designs = model.sample(5)
 print("\n".join(designs))

@@ -4,6 +4,7 @@ import copy
 import os
 import re
 from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,9 @@ def is_path(data: Rows) -> bool:
 
 def normal(data: Rows) -> Rows:
     """The same rows as a path, a frame, a sparse matrix, an array, a list of strings, or a dict of those."""
-    if isinstance(data, Mapping) and not sparse.issparse(data):
+    if isinstance(data, Mapping) and sparse.issparse(data):
+        return sparse.coo_array(data)
+    if isinstance(data, Mapping):
         return {str(name).strip().lower(): normal(own) for name, own in data.items() if own is not None}
     if is_path(data) or _frames.library(data) or sparse.issparse(data):
         return data
@@ -90,7 +93,7 @@ def read(
     for name, own in inputs.items():
         flag = f"--for={name}:column" if name else "--column"
         options = [f"{flag}={column}=categorical" for column in _frames.coded_categories(own) if like is None] + options
-    named = [(name, prepared(own, None if name else kind)) for name, own in inputs.items()]
+    named = [(name, SimpleNamespace(**prepared(own, None if name else kind))) for name, own in inputs.items()]
     return _native.Data(job, named, like, options, list(training), labels)
 
 

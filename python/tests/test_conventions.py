@@ -29,7 +29,7 @@ DEEP = {"n_components": (8, 8), "epochs": 2, "pretraining_epochs": 20}
         (RBM(8, epochs=5), WEIGHTS),
         (Imputer(RBM(8, epochs=5)), WEIGHTS),
         *(
-            (Classifier(model, epochs=60), WEIGHTS)
+            (Classifier(model, epochs=60, learning_rate=0.1), WEIGHTS)
             for model in (RBM(8, epochs=20), DBN(**DEEP), DBM(**DEEP), Autoencoder(**DEEP))
         ),
     ],

@@ -51,7 +51,8 @@ def test_a_sparse_matrix_too_large_to_write_out_is_scored():
         (np.ones(30_000), (np.arange(30_000), random.integers(100_000, size=30_000))), (30_000, 100_000)
     )
     model = RBM(2, epochs=0, monitor=False, visible_units="counts").fit(rows)
-    assert model.score_samples(rows).mean() == pytest.approx(-np.log(100_000), abs=0.5)
+    smoothed = (rows.sum(0)[rows.indices] + 1) / 130_000
+    assert model.score_samples(rows).mean() == pytest.approx(np.log(smoothed).mean(), abs=0.01)
     assert model.transform(rows).shape == (30_000, 2)
 
 

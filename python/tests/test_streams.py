@@ -20,8 +20,9 @@ def feed(model, rows, size, epochs, *more, **options):
 def test_the_size_of_the_chunks_does_not_matter(bits, size, real):
     rows = 100 * bits + np.random.default_rng(0).normal(0, 30, bits.shape) if real else bits
     rows[::11, 2] = np.nan
-    whole, baseline = hm.RBM(4, epochs=20, sweeps=2, random_state=0).fit(rows), hm.Independent().fit(rows)
-    streamed = feed(hm.RBM(4, sweeps=2, random_state=0), rows, size, 20)
+    options = {"sweeps": 2, "learning_rate": None if real else 0.5, "random_state": 0}
+    whole, baseline = hm.RBM(4, epochs=20, **options).fit(rows), hm.Independent().fit(rows)
+    streamed = feed(hm.RBM(4, **options), rows, size, 20)
     gain = whole.score(rows) - baseline.score(rows)
     assert gain > 1 and streamed.score(rows) > whole.score(rows) - 0.1 * gain
 

@@ -18,9 +18,8 @@ enum Column<'py> {
     Words(Vec<String>),
 }
 
-/// The forms of `harmonium._inputs.prepared`, told apart by their keys.
+/// The forms of `harmonium._inputs.prepared`, told apart by their attributes.
 #[derive(FromPyObject)]
-#[pyo3(from_item_all)]
 enum Given<'py> {
     Named {
         name: String,
