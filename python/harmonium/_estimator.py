@@ -105,10 +105,10 @@ class Estimator(BaseEstimator):
         return state.model
 
     @contextmanager
-    def _job(self, state: Seed = None) -> Iterator[_native.Job]:
+    def _job(self, state: Seed = None, device: str = "cpu", distributed: bool = False) -> Iterator[_native.Job]:
         """By default with the estimator's own seed or, as for the command, with 0."""
         own = self.random_state if isinstance(self.random_state, Integral) else 0
-        with job(seed_of(own if state is None else state), self.n_jobs, self.verbose) as made:  # type: ignore[arg-type]
+        with job(seed_of(own if state is None else state), self.n_jobs, self.verbose, device, distributed) as made:  # type: ignore[arg-type]
             yield made
 
     def _begin(self, state: State, rows: Rows = None) -> Self:
@@ -135,10 +135,10 @@ class Estimator(BaseEstimator):
             )
         return rows
 
-    def _read(self, own: _native.Job, X: Rows, labels: str | None = None) -> _native.Data:
+    def _read(self, own: _native.Job, X: Rows, labels: str | None = None, *, streams: bool = False) -> _native.Data:
         rows, model, state = self._normal(X), self._model, self._fitted
         kind = state.kind or self.info().kind
-        return _inputs.read(own, rows, model, self._reading(), kind=kind, labels=labels)
+        return _inputs.read(own, rows, model, self._reading(), kind=kind, labels=labels, streams=streams)
 
     def _stream(self, own: _native.Job, chunk: Chunk, start: _native.Model | None) -> _native.Stream:
         stream = self._run(own, chunk, start).stream(own)
@@ -153,6 +153,8 @@ class Estimator(BaseEstimator):
         fresh = not self.__sklearn_is_fitted__()
         rows = _inputs.normal(X) if fresh else self._normal(X)
         chunk = Chunk(rows, labels(), None if sample_weight is None else _inputs.weights_of(sample_weight))
+        if getattr(self, "device", "cpu") != "cpu" or getattr(self, "distributed", False):
+            raise ValueError("partial_fit runs on one machine's CPU; give `fit` a file, or a folder of shards")
         state = (self._begin(State(seed_of(self.random_state)), rows) if fresh else self)._state
         try:
             with self._job(state.seed) as own:

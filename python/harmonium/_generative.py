@@ -18,7 +18,16 @@ from ._inputs import Rows
 from ._job import Path, Seed, flags, job, seed_of
 from ._results import Picture, Result
 
-NOT_FOR_TRAINING = {"random_state", "n_jobs", "verbose", "visible_units", "reading", "first_layer"}
+NOT_FOR_TRAINING = {
+    "random_state",
+    "n_jobs",
+    "verbose",
+    "visible_units",
+    "reading",
+    "first_layer",
+    "device",
+    "distributed",
+}
 
 SHARED = """
     Parameters
@@ -28,6 +37,10 @@ SHARED = """
 
     reading : dict
         Flags for reading data, such as `{"columns": {"zip": "categorical"}, "log_counts": True}`.
+    device : "cpu" or "gpu"
+        Where `fit` runs, and by default `evaluate` and `sample`.
+    distributed : bool
+        Under mpiexec, `fit` shares the work among the ranks. Each makes the same call, and gets the same model.
     random_state : int, RandomState, Generator or None
         A number gives the very model that the command makes with that --seed.
     n_jobs : int or None
@@ -41,6 +54,8 @@ SHARED = """
 class Generative(Estimator):
     visible_units: str | None = None
     reading: Mapping[str, Any] | None = None
+    device: str = "cpu"
+    distributed: bool = False
 
     _family: ClassVar[str]
 
@@ -61,12 +76,24 @@ class Generative(Estimator):
                       if start is None or key not in ("model", *shaping)})  # fmt: skip
 
     def _prepare(
-        self, own: _native.Job, chunk: Chunk, start: _native.Model | None, options: list[str], column: str | None = None
+        self,
+        own: _native.Job,
+        chunk: Chunk,
+        start: _native.Model | None,
+        options: list[str],
+        column: str | None = None,
+        *,
+        streams: bool = False,
     ) -> tuple[_native.Run, _native.Data]:
         first = getattr(self, "first_layer", None) if start is None else None
         like = first._model if first else start
         kind = like and Result(like.info()).kind
-        data = _inputs.read(own, chunk.rows, like, self._reading(), kind=kind, training=options, labels=column)
+        streams &= (
+            chunk.labels is None and chunk.weights is None and not first and not (like and like.has_first_layer())
+        )
+        data = _inputs.read(
+            own, chunk.rows, like, self._reading(), kind=kind, training=options, labels=column, streams=streams
+        )
         data = chunk.attach(data)
         return _native.Run.train(own, data, options, like, first is not None), data
 
@@ -107,19 +134,28 @@ class Generative(Estimator):
         column = str(labels) if _inputs.is_path(labels) else None
         texts = None if labels is None or column else ["" if each is None else str(each) for each in labels]
         chunk = Chunk(rows, texts, None if sample_weight is None else _inputs.weights_of(sample_weight))
-        with self._job(seed) as own:
-            run, data = self._prepare(own, chunk, start, self._flags(start), column)
+        with self._job(seed, self.device, self.distributed) as own:
+            run, data = self._prepare(own, chunk, start, self._flags(start), column, streams=True)
             held = None if valid is None else _inputs.read(own, _inputs.normal(valid), data, self._reading())
             return self._begin(State(seed, model=run.whole(own, held, checkpoint)), rows)
 
-    def evaluate(self, X: Rows, *, random_state: Seed = None, **options: Any) -> Result:
+    def evaluate(
+        self,
+        X: Rows,
+        *,
+        random_state: Seed = None,
+        device: str | None = None,
+        distributed: bool = False,
+        **options: Any,
+    ) -> Result:
         """The mean log-likelihood in nats: exact if that is cheap, and otherwise estimated from both sides.
 
         The options are the flags of `harmonium evaluate`: `method`, `steps`, `chains`, `start`, `samples`, `tolerance`
-        and `time_limit`. An autoencoder gives its squared error.
+        and `time_limit`. An autoencoder gives its squared error. With `distributed`, all ranks share the chains.
         """
-        with self._job(random_state) as own:
-            shown, scores = self._model.evaluate(own, self._read(own, X), flags(options))
+        with self._job(random_state, device or self.device, distributed) as own:
+            data = self._read(own, X, streams=self._model.scores_in_parts(flags(options)))
+            shown, scores = self._model.evaluate(own, data, flags(options))
         return Result(shown, scores=scores)
 
     def score_samples(self, X: Rows, **options: Any) -> np.ndarray:
@@ -179,6 +215,8 @@ class Sampling(Generative):
         input: str | None = None,
         output: Path | None = None,
         random_state: Seed = None,
+        device: str | None = None,
+        distributed: bool = False,
         **options: Any,
     ) -> Rows:
         """New rows, each from a chain of its own: an array, a frame for a table, or strings for sequences.
@@ -189,7 +227,8 @@ class Sampling(Generative):
         if not isinstance(n_samples, Integral) or n_samples < 1:
             raise ValueError(f"n_samples must be a whole number from 1, not {n_samples!r}")
         fixed = [f"{name}={value}" for name, value in (fix or {}).items()]
-        with self._job(seed_of(self.random_state if random_state is None else random_state)) as own:
+        seed = seed_of(self.random_state if random_state is None else random_state)
+        with self._job(seed, device or self.device, distributed) as own:
             begin = None if start is None else self._read(own, start)
             grid = self._model.sample(own, (int(n_samples), begin, fixed, input), flags(options), output)
         return _outputs.made(grid, self._fitted.library)
@@ -252,7 +291,7 @@ class Encoding(TransformerMixin, Generative):
         """The means of the top hidden layer, or of another, counted from 1. Gaps are averaged over."""
         rows = self._normal(X)
         with self._job() as own:
-            data = self._read(own, rows)
+            data = self._read(own, rows, streams=True)
             means = self._model.encode(own, data, layer, []).reshape(len(data), -1)
         if library := _frames.library(rows):
             return _frames.build(library, self._names(means.shape[1]), means.T.astype(np.float64), rows)

@@ -1,6 +1,7 @@
 """Users' data on its way to the reader, which treats it as it would a file."""
 
 import copy
+import mmap
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -21,13 +22,24 @@ def is_path(data: Rows) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
+def mapped_file(data: Rows) -> str | None:
+    """The .npy file, if the data is all of one as `np.load(..., mmap_mode="r")` gives it."""
+    whole = isinstance(data, np.memmap) and isinstance(data.base, mmap.mmap) and data.mode == "r" and data.offset
+    usable = whole and data.ndim > 1 and data.size and data.dtype.kind in "biuf" and str(data.filename).endswith(".npy")
+    if not usable or not os.path.exists(data.filename):
+        return None
+    stored = np.load(data.filename, mmap_mode="r")
+    same = all(getattr(stored, name) == getattr(data, name) for name in ("shape", "dtype", "strides", "offset"))
+    return str(data.filename) if same else None
+
+
 def normal(data: Rows) -> Rows:
     """The same rows as a path, a frame, a sparse matrix, an array, a list of strings, or a dict of those."""
     if isinstance(data, Mapping) and sparse.issparse(data):
         return sparse.coo_array(data)
     if isinstance(data, Mapping):
         return {str(name).strip().lower(): normal(own) for name, own in data.items() if own is not None}
-    if is_path(data) or _frames.library(data) or sparse.issparse(data):
+    if is_path(data) or _frames.library(data) or sparse.issparse(data) or mapped_file(data):
         return data
     if data is None:
         raise ValueError("X is None; give an array, a frame, a sparse matrix or a file's path")
@@ -87,14 +99,19 @@ def read(
     kind: str | None = None,
     training: Sequence[str] = (),
     labels: str | None = None,
+    streams: bool = False,
 ) -> _native.Data:
-    """Reads normal data, as the model or the other data was read if there is one."""
+    """Reads normal data, as the model or the other data was read if there is one.
+
+    With `streams`, a large file stays where it is.
+    """
+    data = (streams and mapped_file(data)) or data
     inputs, options = data if isinstance(data, dict) else {"": data}, flags(reading)
     for name, own in inputs.items():
         flag = f"--for={name}:column" if name else "--column"
         options = [f"{flag}={column}=categorical" for column in _frames.coded_categories(own) if like is None] + options
     named = [(name, SimpleNamespace(**prepared(own, None if name else kind))) for name, own in inputs.items()]
-    return _native.Data(job, named, like, options, list(training), labels)
+    return _native.Data(job, named, like, (options, list(training)), labels, streams)
 
 
 def count(data: Rows) -> int | None:

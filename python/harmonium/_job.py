@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import time
+import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from . import _native
+from . import _mpi, _native
 
 Path = str | os.PathLike[str]
 Seed = int | np.random.RandomState | np.random.Generator | None
@@ -83,17 +84,28 @@ class Listener:
 
 
 @contextmanager
-def job(seed: int, n_jobs: int | None = None, verbose: int | None = None) -> Iterator[_native.Job]:
+def job(
+    seed: int, n_jobs: int | None = None, verbose: int | None = None, device: str = "cpu", distributed: bool = False
+) -> Iterator[_native.Job]:
     """Ctrl-C in work that has a partial result is raised on leaving, so the result can be kept first."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or not 0 < abs(n_jobs) <= 1024):
         raise ValueError(f"n_jobs must be a number of threads, or None or -1 for all cores, not {n_jobs!r}")
     threads = (
         0 if n_jobs is None or n_jobs == -1 else max(n_jobs if n_jobs > 0 else (os.cpu_count() or 1) + 1 + n_jobs, 1)
     )
-    listener = Listener(verbose)
-    own = _native.Job(threads, seed, listener)
+    if device not in ("cpu", "gpu"):
+        raise ValueError(f"device must be 'cpu' or 'gpu', not {device!r}")
+    world = _mpi.world() if distributed else None
+    listener = Listener(0 if world and world.rank else verbose)
     try:
+        own = _native.Job(threads, world.first(seed) if world else seed, listener, device == "gpu", world)
         yield own
         own.finish()
+    except BaseException:
+        if world and world.size > 1:
+            # The other ranks would wait for this one for ever.
+            traceback.print_exc()
+            world.abort(1)
+        raise
     finally:
         listener.draw("")

@@ -1,10 +1,11 @@
-//! What every command has to hand: the seed, the terminal, and the care of its files.
+//! What every command has to hand: the seed, the terminal, where it computes, and the care of its files.
 
 use crate::Misuse;
 use crate::inputs::Inputs;
 use crate::terminal::Terminal;
 use anyhow::Result;
-use harmonium::{Data, Model, Observer, ReadOptions};
+use harmonium::{Cluster, Data, Device, Model, Observer, Progress, ReadOptions};
+use harmonium_core::observer::Silent;
 use harmonium_data::{check_writable, input_paths};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -14,11 +15,14 @@ use std::path::{Path, PathBuf};
 pub struct Context {
     pub seed: u64,
     pub terminal: Terminal,
+    pub device: Device,
+    pub cluster: Cluster,
 }
 
 impl Context {
-    pub fn new(seed: u64, quiet: bool) -> Result<Context> {
-        Ok(Context { seed, terminal: Terminal::new(quiet)? })
+    /// An output, unless it is another rank's to write.
+    pub fn own<'a>(&self, output: &'a Path) -> Option<&'a Path> {
+        self.cluster.leads().then_some(output)
     }
 
     pub fn reading(&self, options: &ReadOptions) -> ReadOptions {
@@ -41,6 +45,22 @@ impl Context {
     /// The same for an option that may not have been given.
     pub fn read_any(&self, model: &Model, arguments: &[String], options: &ReadOptions) -> Result<Option<Data>> {
         (!arguments.is_empty()).then(|| self.read(Some(model), arguments, options)).transpose()
+    }
+
+    /// Calls `work` on each part of the data, with an observer to pass on.
+    pub fn each_part(&self, data: &Data, mut work: impl FnMut(&Data, &dyn Observer) -> Result<()>) -> Result<()> {
+        let mut done = 0;
+        for part in data.parts() {
+            let part = part?;
+            if part.rows() == data.rows() {
+                return work(&part, &self.terminal);
+            }
+            work(&part, &Silent(&self.terminal))?;
+            done += part.rows() as u64;
+            self.terminal.progress(Progress::new("rows", done, data.rows() as u64, None));
+            anyhow::ensure!(!self.terminal.interrupted(), harmonium::Error::interrupted());
+        }
+        Ok(())
     }
 
     pub fn heard(&self, data: Data) -> Data {

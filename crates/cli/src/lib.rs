@@ -11,9 +11,10 @@ mod terminal;
 use clap::{Args, Parser, ValueEnum};
 use commands::Command;
 use context::Context;
-use harmonium::ErrorKind;
+use harmonium::{Cluster, ErrorKind, Observer};
 use std::ffi::OsString;
 use std::io::{self, Write};
+use terminal::Terminal;
 
 /// Boltzmann machines: fast training, and likelihoods estimated from both sides
 #[derive(Parser)]
@@ -34,9 +35,12 @@ struct Global {
     /// Threads, which do not change any result [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// Where to compute
+    /// Where to train, evaluate or sample
     #[arg(long, global = true, default_value = "cpu", ignore_case = true)]
     device: Device,
+    /// Under mpiexec: train, evaluate or sample with all ranks together
+    #[arg(long, global = true)]
+    distributed: bool,
     /// Print the result as one JSON object
     #[arg(long, global = true)]
     json: bool,
@@ -66,9 +70,12 @@ impl std::error::Error for Misuse {}
 /// The user pressed Ctrl-C, and has been told what was kept.
 const INTERRUPTED: u8 = 130;
 
+/// Joins the other ranks. Returns them, and the threads that are this one's share of its machine.
+pub type Connect<'a> = &'a dyn Fn() -> Result<(Cluster, usize), String>;
+
 /// Runs a command line, the program's name included, and returns its exit status.
-pub fn run(arguments: Vec<OsString>) -> u8 {
-    let error = match execute(arguments) {
+pub fn run(arguments: Vec<OsString>, connect: Connect) -> u8 {
+    let error = match execute(arguments, connect) {
         Ok(status) => return status,
         Err(error) => error,
     };
@@ -85,16 +92,28 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
     }
 }
 
-fn execute(arguments: Vec<OsString>) -> anyhow::Result<u8> {
+fn execute(arguments: Vec<OsString>, connect: Connect) -> anyhow::Result<u8> {
     let Cli { command, global } = config::parse(arguments)?;
-    anyhow::ensure!(global.device == Device::Cpu, "this version has no GPU back end; use --device cpu");
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(global.threads.unwrap_or(0).into()).build()?;
-    let context = Context::new(global.seed, global.quiet)?;
+    let flags = [("--device gpu", global.device == Device::Gpu), ("--distributed", global.distributed)];
+    if let Some((flag, _)) = flags.iter().find(|flag| flag.1)
+        && !matches!(command, Command::Train(_) | Command::Evaluate(_) | Command::Sample(_))
+    {
+        return Err(Misuse(format!("{flag} is only for train, evaluate and sample; leave it out")).into());
+    }
+    let (cluster, threads) =
+        if global.distributed { connect().map_err(anyhow::Error::msg)? } else { Default::default() };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(global.threads.map_or(threads, usize::from)).build()?;
+    let device = if global.device == Device::Gpu { harmonium::gpu()? } else { Default::default() };
+    let context =
+        Context { seed: global.seed, terminal: Terminal::new(global.quiet || !cluster.leads())?, device, cluster };
+    if global.device == Device::Gpu {
+        context.terminal.note(&format!("The GPU is {:?}.", context.device));
+    }
     let outcome = pool.install(|| command.run(&context));
     context.terminal.clear();
     let outcome = outcome?;
     let text = if global.json { outcome.json.to_string() } else { outcome.text };
-    match writeln!(io::stdout(), "{text}") {
+    match if context.cluster.leads() { writeln!(io::stdout(), "{text}") } else { Ok(()) } {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(if outcome.finished { 0 } else { INTERRUPTED }),
     }

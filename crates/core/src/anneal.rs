@@ -34,15 +34,16 @@ impl Ladder for Tempering<'_> {
         for step in steps {
             let level = self.path.at(self.engine.isa, (self.schedule)(step), &mut layers);
             if let Some(log_weights) = &mut log_weights {
-                chains.add_log_f(self.engine, level, self.kept, 1.0, log_weights);
+                chains.weigh(self.engine, level, self.kept, 1.0, log_weights);
             }
             for side in [self.kept.other(), self.kept] {
                 chains.sample(self.engine, level, side, self.key.with(step as u64));
             }
             if let Some(log_weights) = &mut log_weights {
-                chains.add_log_f(self.engine, level, self.kept, -1.0, log_weights);
+                chains.weigh(self.engine, level, self.kept, -1.0, log_weights);
             }
         }
+        log_weights.into_iter().for_each(|log_weights| chains.collect(log_weights));
     }
 }
 

@@ -18,6 +18,7 @@ pub const FORMAT: u64 = 1;
 const METADATA_KEY: &str = "harmonium";
 
 /// A two-dimensional tensor of 32-bit cells.
+#[derive(Clone)]
 struct Tensor {
     dtype: Dtype,
     shape: [usize; 2],
@@ -30,6 +31,7 @@ impl Tensor {
     }
 }
 
+#[derive(Clone)]
 pub struct Archive {
     header: Map<String, Value>,
     tensors: BTreeMap<String, Tensor>,
@@ -50,6 +52,20 @@ impl Archive {
     pub fn field<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         T::deserialize(self.header.get(name).unwrap_or(&Value::Null))
             .map_err(|error| Error::Damaged(format!("its '{name}' cannot be read: {error}")))
+    }
+
+    /// The fields and tensors to which `rename` gives a name.
+    pub(crate) fn renamed(&self, rename: impl Fn(&str) -> Option<String>) -> Archive {
+        let mut kept = Archive::default();
+        kept.header.extend(self.header.iter().filter_map(|(name, field)| Some((rename(name)?, field.clone()))));
+        kept.tensors.extend(self.tensors.iter().filter_map(|(name, tensor)| Some((rename(name)?, tensor.clone()))));
+        kept
+    }
+
+    /// Takes another's fields and tensors, in place of any with the same names.
+    pub(crate) fn extend(&mut self, other: Archive) {
+        self.header.extend(other.header);
+        self.tensors.extend(other.tensors);
     }
 
     fn put(&mut self, name: &str, dtype: Dtype, shape: [usize; 2], words: impl Iterator<Item = u32>) {

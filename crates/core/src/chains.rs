@@ -1,5 +1,6 @@
 //! A block of Markov chains, moved by one thread: the one Gibbs sampler behind training, sampling and annealing.
 
+use crate::device::{Pending, Source, States};
 use crate::engine::{Engine, Link};
 use crate::level::{Level, Levels};
 use crate::machine::{Machine, Side};
@@ -31,7 +32,7 @@ pub struct Chains {
     pub first: usize,
     /// Each chain's number of words; 1 in a machine without counts.
     pub(crate) lengths: Vec<f32>,
-    pub(crate) states: Vec<State>,
+    pub(crate) states: States,
     pub(crate) clamps: Vec<Option<Clamp>>,
     /// Further input to a layer from outside the machine, such as a noisy observation.
     pub(crate) evidence: Vec<Option<Matrix>>,
@@ -50,7 +51,7 @@ impl Chains {
         Chains {
             first,
             lengths: vec![1.0; count],
-            states: machine.layers.iter().map(|layer| State::zeros(layer, count)).collect(),
+            states: States::new(machine.layers.iter().map(|layer| State::zeros(layer, count)).collect()),
             clamps: vec![None; layers],
             evidence: vec![None; layers],
             inputs: vec![Matrix::default(); layers],
@@ -83,7 +84,7 @@ impl Chains {
     /// Sets each chain's visible units to a row of data: `source` gives its number and the key that its grey levels are
     /// drawn with. Gaps are left at zero, and nothing is clamped.
     pub fn load(&mut self, engine: &Engine, rows: &Rows, source: impl Fn(usize) -> (usize, Key)) {
-        for (layer, (part, state)) in rows.parts.iter().zip(&mut self.states).enumerate() {
+        for (layer, (part, state)) in rows.parts.iter().zip(self.states.iter_mut()).enumerate() {
             for row in 0..self.lengths.len() {
                 let (source_row, key) = source(self.first + row);
                 state.load(engine.isa, row, part, source_row, key.with(layer as u64));
@@ -133,7 +134,10 @@ impl Chains {
 
     /// Takes another block's states, and the inputs that go with them, but not its clamps.
     pub(crate) fn restart_from(&mut self, other: &Chains) {
-        self.states.clone_from(&other.states);
+        if self.fetch_there(other, 0..other.len(), Source::Copied) {
+            return;
+        }
+        Vec::clone_from(&mut self.states, &other.states);
         self.lengths.clone_from(&other.lengths);
         self.inputs.clone_from(&other.inputs);
         self.sent.clone_from(&other.sent);
@@ -142,13 +146,16 @@ impl Chains {
 
     /// Gives one chain the states of another, which has the same length and clamps.
     pub(crate) fn copy_chain(&mut self, row: usize, source: &Chains, source_row: usize) {
-        self.states.iter_mut().zip(&source.states).for_each(|(own, theirs)| own.copy_row(row, theirs, source_row));
+        self.states.iter_mut().zip(source.states()).for_each(|(own, theirs)| own.copy_row(row, theirs, source_row));
         self.moved();
     }
 
     /// Exchanges the states in some rows with those in the same rows of another block. Where both blocks have their
     /// inputs from the same weights, those go along, and need not be summed again.
     pub(crate) fn swap_chains(&mut self, other: &mut Chains, rows: &[usize]) {
+        if rows.is_empty() || self.swap_there(other, rows) {
+            return;
+        }
         let shared = self.receipts == other.receipts;
         for (layer, &row) in itertools::iproduct!(0..self.states.len(), rows) {
             self.states[layer].swap_row(&mut other.states[layer], row);
@@ -159,7 +166,7 @@ impl Chains {
                 self.sent[layer].row_mut(row).swap_with_slice(other.sent[layer].row_mut(row));
             }
         }
-        if !shared && !rows.is_empty() {
+        if !shared {
             [self, other].into_iter().for_each(Chains::moved);
         }
     }
@@ -173,11 +180,14 @@ impl Chains {
     }
 
     /// Takes the hidden layers' inputs from mean field in the same way. They stand until the next [`Chains::receive`].
-    pub(crate) fn put_inputs(&mut self, machine: &Machine, inputs: &[Matrix], source: impl Fn(usize) -> usize) {
-        for (own, inputs) in self.inputs.iter_mut().zip(inputs).skip(machine.visible) {
+    pub(crate) fn put_inputs(&mut self, engine: &Engine, inputs: &[Matrix], source: impl Fn(usize) -> usize) {
+        for (own, inputs) in self.inputs.iter_mut().zip(inputs).skip(engine.machine.visible) {
             *own = inputs.select((0..self.lengths.len()).map(|row| source(self.first + row)));
         }
         self.receipts = Default::default();
+        if engine.remote.is_some() {
+            self.put_inputs_there(engine);
+        }
     }
 
     pub fn states(&self) -> &[State] {
@@ -190,6 +200,9 @@ impl Chains {
 
     /// Brings the inputs of one side up to date.
     pub(crate) fn receive(&mut self, engine: &Engine, side: Side) {
+        if engine.remote.is_some() {
+            return self.receive_there(engine, side);
+        }
         let receipt = self.receipts[side as usize];
         if receipt.current && receipt.version == engine.version {
             return;
@@ -265,6 +278,8 @@ impl Chains {
     pub fn sample<'a>(&mut self, engine: &Engine, levels: impl Levels<'a>, side: Side, key: Key) {
         if engine.machine.side(side).next().is_none() {
             return;
+        } else if engine.remote.is_some() {
+            return self.sample_there(engine, levels, side, key);
         }
         self.receive(engine, side);
         if engine.machine.is_lateral() {
@@ -305,6 +320,29 @@ impl Chains {
         sign: f64,
         totals: &mut [f64],
     ) {
+        self.weigh(engine, levels, kept, sign, totals);
+        self.collect(totals);
+    }
+
+    /// Adds what a device has kept back from the totals.
+    pub(crate) fn collect(&mut self, totals: &mut [f64]) {
+        if let later @ Some(_) = self.states.ask_weights() {
+            totals.copy_from_slice(&Pending(totals.to_vec(), later).wait());
+        }
+    }
+
+    /// [`Chains::add_log_f`], except that a device keeps its sums until they are collected, and so need not be waited for.
+    pub(crate) fn weigh<'a>(
+        &mut self,
+        engine: &Engine,
+        levels: impl Levels<'a>,
+        kept: Side,
+        sign: f64,
+        totals: &mut [f64],
+    ) {
+        if engine.remote.is_some() {
+            return self.weigh_there(engine, levels, kept, sign);
+        }
         let (isa, machine) = (engine.isa, &engine.machine);
         self.receive(engine, if machine.is_lateral() { Side::Visible } else { kept.other() });
         let mut scratch = std::mem::take(&mut self.scratch);

@@ -9,7 +9,6 @@ use crate::Result;
 use crate::anneal::{Ladder, Runs};
 use crate::chains::Chains;
 use crate::engine::Engine;
-use crate::evaluate::Effort;
 use crate::machine::Side;
 use crate::observer::{Observer, Progress, Silent};
 use crate::population::blocks;
@@ -103,22 +102,22 @@ impl Collapsed {
         &self,
         engine: &Engine,
         lengths: &[f32],
-        effort: Effort,
+        (steps, chains): (usize, Range<usize>),
         key: Key,
         observer: &dyn Observer,
     ) -> Result<Vec<Vec<f64>>> {
         let (machine, longest) = (engine.machine(), f64::from(lengths[lengths.len() - 1]));
-        let schedule = |step: usize, _| stretched(longest, step as f64 / effort.steps as f64);
+        let schedule = |step: usize, _| stretched(longest, step as f64 / steps as f64);
         let ladder = Lengthening { collapsed: self, engine, schedule: &schedule, key };
-        let mut runs = Runs::new(blocks(machine, 0..effort.chains));
+        let mut runs = Runs::new(blocks(machine, chains));
         let (mut done, mut all) = (0, Vec::new());
         for &length in lengths {
             // Step 0, at length 0, draws h uniformly.
-            let next = (done..=effort.steps).find(|&step| step > 0 && schedule(step, 0.0) > length.into());
-            let next = next.unwrap_or(effort.steps + 1);
+            let next = (done..=steps).find(|&step| step > 0 && schedule(step, 0.0) > length.into());
+            let next = next.unwrap_or(steps + 1);
             runs.climb(&ladder, done..next, (&Silent(observer), "AIS"))?;
             done = next;
-            observer.progress(Progress::new("AIS", done as u64 - 1, effort.steps as u64, None));
+            observer.progress(Progress::new("AIS", done as u64 - 1, steps as u64, None));
             let mut log_weights = Vec::new();
             for (chains, so_far) in &mut runs.0 {
                 let mut totals: Vec<f64> = so_far.iter().map(|log_weight| log_weight + log_z_empty(engine)).collect();

@@ -1,9 +1,14 @@
-//! The CPU back end: a machine, with its weights in the forms that the kernels read.
+//! A machine, with its weights in the forms that the kernels read, or on a device.
 
+use crate::chains::Chains;
+use crate::device::{Device, Weights};
 use crate::machine::{Coupling, Machine, Side};
 use crate::state::State;
 use crate::{Error, Result};
 use harmonium_kernels::{Isa, Lists, Matrix, Packed, Strided, TILE, largest_magnitude};
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// The instruction set that `HARMONIUM_ISA` names, or else the fastest.
@@ -26,6 +31,8 @@ pub struct Engine {
     pub isa: Isa,
     pub(crate) machine: Machine,
     pub(crate) links: Vec<Link>,
+    /// In place of the links. Training changes only these, and not the machine's own weights.
+    pub(crate) remote: Option<Arc<Weights>>,
     /// Differs between any two sets of weights, so that chains know when the inputs they carry are stale.
     pub(crate) version: u64,
 }
@@ -45,7 +52,7 @@ impl Engine {
 
     /// The same, but the machine's own weights stay as they are, to take steps finer than the fixed point's.
     pub(crate) fn for_training(machine: Machine, isa: Isa) -> Engine {
-        let mut engine = Engine { isa, machine, links: Vec::new(), version: next_version() };
+        let mut engine = Engine { isa, machine, links: Vec::new(), remote: None, version: next_version() };
         let link = |coupling: &Coupling| {
             engine.link(coupling, engine.step(coupling, largest_magnitude(coupling.weights.all())))
         };
@@ -57,7 +64,50 @@ impl Engine {
     pub fn exact(machine: Machine, isa: Isa) -> Engine {
         let links =
             machine.couplings.iter().map(|coupling| Link::Floats { down: coupling.weights.transposed() }).collect();
-        Engine { isa, machine, links, version: next_version() }
+        Engine { isa, machine, links, remote: None, version: next_version() }
+    }
+
+    /// With its weights on the device, where none are rounded. On the CPU it is [`Engine::new`].
+    pub fn on(device: &Device, machine: Machine, isa: Isa) -> Engine {
+        Engine::placed(Weights::new(device, &machine, &[]), machine, isa, Engine::new)
+    }
+
+    /// The same for [`Engine::for_training`]. The optimiser's memories, if there are any, go along.
+    pub(crate) fn for_training_on(device: &Device, machine: Machine, memories: &[Matrix], isa: Isa) -> Engine {
+        Engine::placed(Weights::new(device, &machine, memories), machine, isa, Engine::for_training)
+    }
+
+    fn placed(remote: Option<Weights>, machine: Machine, isa: Isa, here: fn(Machine, Isa) -> Engine) -> Engine {
+        match remote {
+            Some(weights) => {
+                Engine { isa, machine, links: Vec::new(), remote: Some(weights.into()), version: next_version() }
+            }
+            None => here(machine, isa),
+        }
+    }
+
+    pub(crate) fn device(&self) -> Device {
+        Device(self.remote.as_ref().map(|weights| Arc::clone(&weights.backend)))
+    }
+
+    pub(crate) fn weights(&self) -> &Weights {
+        self.remote.as_ref().expect("the engine is on a device")
+    }
+
+    /// The machine with its weights as they are now, wherever they are.
+    pub(crate) fn latest(&self) -> Cow<'_, Machine> {
+        let mut machine = Cow::Borrowed(&self.machine);
+        self.remote.iter().for_each(|weights| weights.read(machine.to_mut()));
+        machine
+    }
+
+    /// Another machine, in the same place and in the form of training.
+    pub(crate) fn with(&self, machine: Machine) -> Engine {
+        Engine::for_training_on(&self.device(), machine, &[], self.isa)
+    }
+
+    pub(crate) fn blocks(&self, chains: Range<usize>) -> Vec<Chains> {
+        self.device().blocks(&self.machine, chains)
     }
 
     pub fn machine(&self) -> &Machine {
@@ -99,9 +149,10 @@ impl Engine {
     /// ends up just as [`Engine::for_training`] would make it, which is what lets a resumed run go on exactly.
     pub(crate) fn refresh(&mut self, index: usize, largest: f32) {
         let coupling = &self.machine.couplings[index];
-        match (self.step(coupling, largest), &mut self.links[index]) {
-            (Some(step), Link::Packed { up, .. }) if up.step == step => {}
-            (None, Link::Floats { down }) => coupling.weights.transpose_into(down),
+        match (self.step(coupling, largest), self.links.get_mut(index)) {
+            (_, None) => {}
+            (Some(step), Some(Link::Packed { up, .. })) if up.step == step => {}
+            (None, Some(Link::Floats { down })) => coupling.weights.transpose_into(down),
             (step, _) => self.links[index] = self.link(coupling, step),
         }
         self.version = next_version();

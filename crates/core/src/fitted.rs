@@ -9,6 +9,7 @@ use crate::level::Path;
 use crate::machine::Machine;
 use crate::rows::Rows;
 use crate::third::Third;
+use harmonium_kernels::Key;
 
 /// The most words in a document.
 pub const LONGEST_DOCUMENT: f32 = 250_000.0;
@@ -100,6 +101,16 @@ impl Fitted {
             let outputs = stack.outputs();
             forbid(&mut stack.down.layers[outputs]);
         }
+    }
+
+    /// A number that tells one model's parameters from another's.
+    pub(crate) fn fingerprint(&self) -> usize {
+        self.mixed_into(Key::new(0)).below(usize::MAX)
+    }
+
+    pub(crate) fn mixed_into(&self, key: Key) -> Key {
+        let cells = self.graphs().flat_map(Machine::matrices).flat_map(|matrix| matrix.cells());
+        cells.fold(key, |key, value| key.with(value.to_bits().into()))
     }
 
     /// The machine and the networks, in a fixed order.

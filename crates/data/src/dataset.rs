@@ -10,10 +10,12 @@ use crate::coding::{self, Encoded};
 use crate::error::{Outcome, Problem, refuse};
 use crate::join::{self, Origin};
 use crate::labels;
+use crate::large::{self, Large};
 use crate::schema::Reading;
 use crate::source::{self, ArrayFile, Container, Source, Texts};
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::{counted, shape_text};
+use crate::write::Piece;
 use crate::{Error, Input, Kind, ReadOptions, Schema};
 
 /// An input, ready for a model.
@@ -35,6 +37,10 @@ pub struct Dataset {
     /// For each of several inputs, its own origin if that has every row. The source above is then the one that names the rows.
     pub(crate) origins: Vec<Option<Origin>>,
     pub(crate) pictures: Option<Arc<Tensor>>,
+    /// Set if the rows are only a sample.
+    pub large: Option<Arc<Large>>,
+    /// Set if they are one part of large data.
+    pub(crate) piece: Option<Piece>,
 }
 
 impl Dataset {
@@ -50,7 +56,8 @@ impl Dataset {
 
     /// Either of those, from a file or from memory.
     pub fn take(input: Input, schema: Option<&Schema>, options: &ReadOptions) -> Result<Dataset, Error> {
-        Dataset::build(&input.to_string(), schema, options, |notes| input.open(schema, options, notes))
+        let file = if let Input::Named(spec) = input { Some(spec) } else { None };
+        Dataset::build((&input.to_string(), file), schema, options, |notes| input.open(schema, options, notes))
     }
 
     /// Takes values in C order as an array of floats in a file would be taken. NaN is a gap.
@@ -60,7 +67,7 @@ impl Dataset {
         schema: Option<&Schema>,
         options: &ReadOptions,
     ) -> Result<Dataset, Error> {
-        Dataset::build("the array", schema, options, |_| {
+        Dataset::build(("the array", None), schema, options, |_| {
             if cell_count(shape)? != values.len() {
                 refuse!("{} cannot fill the shape {}", counted(values.len(), "value"), shape_text(shape));
             }
@@ -77,7 +84,7 @@ impl Dataset {
         let own = worded.as_ref().map_or(schema, |(_, own)| own);
         let (texts, names) = (texts.to_vec(), texts.to_vec());
         let source = Source::Texts(Texts { texts, names, folder: None, reading: Reading::Words });
-        let data = Dataset::build("the words", Some(own), &ReadOptions::default(), |_| Ok(source))?;
+        let data = Dataset::build(("the words", None), Some(own), &ReadOptions::default(), |_| Ok(source))?;
         match worded {
             Some((input, _)) => data.beside_nothing(&input.name, schema),
             None => Ok(data),
@@ -95,7 +102,7 @@ impl Dataset {
     }
 
     fn build(
-        name: &str,
+        (name, file): (&str, Option<&str>),
         schema: Option<&Schema>,
         options: &ReadOptions,
         open: impl FnOnce(&mut Vec<String>) -> Outcome<Source>,
@@ -110,15 +117,19 @@ impl Dataset {
         } else if let Some(text) = options.for_input.first() {
             return Err(Error::Argument(format!("--for {text} is for one of several inputs; give the flag itself")));
         }
-        let read = || {
-            let mut notes = Vec::new();
-            let dataset = Dataset::of(open(&mut notes)?, schema, options, notes)?;
+        let of = |source, notes| {
+            let dataset = Dataset::of(source, schema, options, notes)?;
             match coding::idle_options(&dataset.source, &dataset.schema, options).first().filter(|_| schema.is_none()) {
                 Some(flag) => {
                     refuse!("{flag} does not apply to {} read in this way; leave it out", dataset.source.description())
                 }
                 None => Ok(dataset),
             }
+        };
+        let read = || {
+            let mut notes = Vec::new();
+            let sample = file.map_or(Ok(None), |spec| large::sample(spec, schema, options, of))?;
+            sample.map_or_else(|| of(open(&mut notes)?, notes), Ok)
         };
         read().map_err(|problem: Problem| problem.reading(name))?.labelled(options.labels.as_deref(), options)
     }
@@ -135,7 +146,19 @@ impl Dataset {
         let Encoded { mut rows, white } = coding::encode(&mut source, &schema, options, &mut notes)?;
         source.frames().into_iter().for_each(|all| rows.groups = Some(all.iter().map(|at| at.0 as u32).collect()));
         let (picked, source) = ((0..rows.len()).collect(), Arc::new(source));
-        Ok(Dataset { picked, rows, schema, notes, source, white, given: None, origins: Vec::new(), pictures: None })
+        Ok(Dataset {
+            picked,
+            rows,
+            schema,
+            notes,
+            source,
+            white,
+            given: None,
+            origins: Vec::new(),
+            pictures: None,
+            large: None,
+            piece: None,
+        })
     }
 
     pub(crate) fn labelled(mut self, spec: Option<&str>, options: &ReadOptions) -> Result<Dataset, Error> {
@@ -169,6 +192,12 @@ impl Dataset {
         Some((all.select(&[self.picked[row]]).bytes, all.picture_shape()?))
     }
 
+    /// Refuses a sample, or a part, of large data.
+    pub fn check_whole(&self) -> Result<(), Error> {
+        let refusal = || Error::Argument("this needs all the rows at once; pass --window 0".into());
+        (self.large.is_none() && self.piece.is_none()).then_some(()).ok_or_else(refusal)
+    }
+
     /// The given rows, in the given order.
     pub fn select(&self, rows: &[usize]) -> Dataset {
         Dataset {
@@ -180,6 +209,8 @@ impl Dataset {
             white: self.white,
             given: self.given.clone(),
             pictures: self.pictures.clone(),
+            large: None,
+            piece: None,
             origins: self.origins.iter().map(|origin| Some(origin.as_ref()?.select(rows))).collect(),
         }
     }
@@ -215,7 +246,7 @@ impl Dataset {
             (Source::Alignment(alignment), _) if !alignment.records[row].name().is_empty() => {
                 alignment.records[row].name().to_owned()
             }
-            _ => (row + 1).to_string(),
+            _ => (self.piece.as_ref().map_or(0, |piece| piece.rows.start) + row + 1).to_string(),
         };
         self.picked.iter().map(name).collect()
     }

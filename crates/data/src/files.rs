@@ -23,7 +23,7 @@ pub(crate) fn extension(path: &Path) -> String {
     if is_compressed(path) { last_extension(&path.with_extension("")) } else { last_extension(path) }
 }
 
-fn is_compressed(path: &Path) -> bool {
+pub(crate) fn is_compressed(path: &Path) -> bool {
     COMPRESSIONS.contains(&last_extension(path).as_str())
 }
 

@@ -102,7 +102,7 @@ parse_by_name!(VisibleUnits, Decimal, Alphabet, ColumnKind);
 /// Options for reading. Each field is the flag of the same name; whatever is unset is inferred from the file.
 ///
 /// Options that decide what the rows mean are stored in the schema, and have no effect on later files. Those that
-/// describe one file (`format`, `encoding`, `sheet`, `separator`, `header`, `decimal`, `patches`, `seed`) apply to
+/// describe one file (`format`, `encoding`, `sheet`, `separator`, `header`, `decimal`, `patches`, `window`, `seed`) apply to
 /// any, as do `weights`, `group` and `labels`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Reading data"))]
@@ -175,6 +175,13 @@ pub struct ReadOptions {
     /// Whether colours and oriented gradients stand for pictures [default: beside other inputs, unless they are a grey array]
     #[cfg_attr(feature = "clap", arg(long, value_name = "BOOL"))]
     pub features: Option<bool>,
+    /// Hold only so many rows of a .npy, a Parquet file or a folder of them at a time, or with 0 all [default: 32 MB, of data over 256 MB]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "ROWS"))]
+    pub window: Option<usize>,
+    /// The processes that will share the data. Unless this is 0, large data is read a window at a time unasked
+    #[doc(hidden)]
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub readers: usize,
     /// One of these options for just one of several inputs, such as tags:visible-units=counts
     #[cfg_attr(feature = "clap", arg(long = "for", value_name = "NAME:FLAG=VALUE"))]
     #[serde(rename = "for")]

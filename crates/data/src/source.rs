@@ -6,12 +6,13 @@ use crate::error::{Outcome, Problem, refuse};
 use crate::formats::alignment::{self, Alignment};
 use crate::formats::folder::{self, Folder};
 use crate::formats::patches::Patches;
+use crate::formats::shards::{Shards, is_shard};
 use crate::formats::sparse::{self, SparseFile};
 use crate::formats::{Format, delimited, idx, npy, npz, parquet, pictures, recordings, workbook};
 use crate::schema::{Framing, Reading};
 use crate::table::{Expected, Table};
 use crate::tensor::Tensor;
-use crate::words::counted;
+use crate::words::{counted, listed};
 use crate::{Kind, ReadOptions, Schema, files};
 
 const FORMATS: &str = "csv, tsv, xlsx, ods, parquet, npy, npz, idx, svm, txt, fasta, a2m, a3m, sto, png, jpg or wav";
@@ -36,6 +37,8 @@ pub(crate) struct ArrayFile {
     pub container: Container,
     /// Those whose features the values are.
     pub pictures: Option<Tensor>,
+    /// Set if other rows of its file have grey levels.
+    pub grey: bool,
 }
 
 /// What an array came in.
@@ -79,7 +82,7 @@ pub(crate) struct Texts {
 
 impl ArrayFile {
     pub fn new(tensor: Tensor, container: Container) -> ArrayFile {
-        ArrayFile { tensor, framing: None, container, pictures: None }
+        ArrayFile { tensor, framing: None, container, pictures: None, grey: false }
     }
 }
 
@@ -151,10 +154,9 @@ pub fn input_paths(spec: &str) -> Vec<PathBuf> {
     let (path, _) = split_spec(spec);
     let mut paths = vec![path.to_owned()];
     if let Ok(folder) = Folder::list(path) {
-        let read = folder
-            .files
-            .iter()
-            .filter(|file| folder::is_picture(file) || folder::is_text(file) || folder::is_recording(file));
+        let read = folder.files.iter().filter(|file| {
+            folder::is_picture(file) || folder::is_text(file) || folder::is_recording(file) || is_shard(file)
+        });
         paths.extend(read.map(|file| path.join(file)));
     } else if Format::of(path) == Some(Format::Svmlight) {
         paths.extend(vocabulary_beside(path));
@@ -276,13 +278,21 @@ fn format_of_plain_text(text: &str, named: Format, schema: Option<&Schema>, opti
     }
 }
 
-/// Reads the pictures, the texts or the recordings of a folder: those of the model's kind, or else whichever are more.
+/// Reads the shards of a folder, or its pictures, texts or recordings: those of the model's kind, or else whichever are more.
 fn open_folder(
     mut folder: Folder,
     schema: Option<&Schema>,
     options: &ReadOptions,
     notes: &mut Vec<String>,
 ) -> Outcome<Source> {
+    if let Some(shards) = Shards::among(&folder).map(Shards::open).transpose()? {
+        let names = Vec::from_iter((0..shards.folder.files.len()).map(|file| shards.folder.name(file)));
+        notes.push(format!("Read {} as one set of rows: {}.", counted(names.len(), "file"), listed(&names)));
+        return match shards.read(std::slice::from_ref(&(0..shards.rows())))? {
+            Source::Array(file) => Source::array(file.tensor, Container::Npy, schema, options),
+            table => Ok(table),
+        };
+    }
     let all = folder.files.len();
     let [pictures, texts, sounds] = [folder::is_picture, folder::is_text, folder::is_recording]
         .map(|is| folder.files.iter().filter(|file| is(file)).count());
@@ -299,7 +309,7 @@ fn open_folder(
     };
     folder.files.retain(|file| is_wanted(file));
     if folder.files.is_empty() {
-        let kind = if schema.is_some() || texts > 0 { kind } else { "pictures, texts or recordings" };
+        let kind = if schema.is_some() || texts > 0 { kind } else { "pictures, texts, recordings or shards" };
         refuse!("the folder has no {kind} among its {}; name the file to read", counted(all, "file"));
     }
     if let others @ 1.. = all - folder.files.len() {

@@ -1,7 +1,8 @@
 //! Internal to the Python package: data and models in memory, and training on chunks.
 
 use crate::training::Options;
-use crate::{Data, Model, Observer, ReadOptions, Result, Samples, TrainOptions, Training};
+use crate::{Data, EvaluateOptions, Model, Observer, ReadOptions, Result, Samples, TrainOptions, Training};
+use harmonium_core::evaluate::Carried;
 use harmonium_core::{Fitted, plain, train};
 use harmonium_data::{Dataset, Input, Schema};
 
@@ -49,6 +50,15 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Model> {
 /// The header of a model of one named table, and otherwise nothing.
 pub fn header(model: &Model) -> Vec<String> {
     model.schema.table_names()
+}
+
+pub fn has_first_layer(model: &Model) -> bool {
+    model.fitted.has_first_layer()
+}
+
+/// Whether all rows share one Z, so that they can be scored a window at a time.
+pub fn scores_in_parts(model: &Model, options: &EvaluateOptions) -> bool {
+    Carried::suits(&model.fitted, options)
 }
 
 pub fn has_several_labels(model: &Model) -> bool {

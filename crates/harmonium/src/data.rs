@@ -4,13 +4,18 @@ use crate::{Error, ErrorKind, ReadOptions, Result, Summary};
 use harmonium_core::Key;
 use harmonium_core::rows::Rows;
 use harmonium_core::split::split;
+use harmonium_core::train::Pages;
 use harmonium_data::{Dataset, Schema};
+use std::borrow::Cow;
 use std::path::Path;
 
 /// Rows of data, with how they were read.
 ///
 /// Read training data here, and data for a model that exists with [`Model::read`](crate::Model::read), which treats it
 /// exactly as the training data was treated.
+///
+/// With [`ReadOptions::window`] the rows stay in their files. Such data can be trained on, evaluated and encoded. For
+/// anything else, go through its [`Data::parts`].
 #[derive(Clone, Debug)]
 pub struct Data(pub(crate) Dataset);
 
@@ -31,9 +36,11 @@ impl Data {
         Ok(Data(Dataset::read_inputs(inputs, Some(&self.0.schema), options)?))
     }
 
-    /// Reads another file exactly as this one was read, as validation data must be.
+    /// Reads all of another file exactly as this one was read, as validation data must be.
     pub fn read_like(&self, name: &str, options: &ReadOptions) -> Result<Data> {
-        Ok(Data(Dataset::read_as(name, &self.0.schema, options)?))
+        let mut options = options.clone();
+        options.window = Some(0);
+        Ok(Data(Dataset::read_as(name, &self.0.schema, &options)?))
     }
 
     /// Takes an array in row-major order, whose first axis is the rows. NaN is a gap.
@@ -48,6 +55,7 @@ impl Data {
 
     /// With a label for each row, as [`ReadOptions::labels`] gives them to a file's. An empty one is unknown.
     pub fn with_labels(mut self, labels: &[impl AsRef<str>]) -> Result<Data> {
+        self.0.check_whole()?;
         if labels.len() != self.rows() {
             return Err(Error::new(
                 ErrorKind::Input,
@@ -60,6 +68,7 @@ impl Data {
 
     /// With a weight for each row, which then counts so many times in every average.
     pub fn with_weights(mut self, weights: &[f32]) -> Result<Data> {
+        self.0.check_whole()?;
         let problem = match weights.iter().position(|weight| !weight.is_finite() || *weight < 0.0) {
             _ if weights.len() != self.rows() => {
                 format!("there are {} weights for {} rows", weights.len(), self.rows())
@@ -82,7 +91,16 @@ impl Data {
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.0.rows.len()
+        self.0.large.as_ref().map_or(self.0.rows.len(), |large| large.rows())
+    }
+
+    /// The data itself or, if its rows are in their files, one window after another. Completions and numbers for each row
+    /// that are written from every part to the same path make one file, which appears with the last.
+    pub fn parts(&self) -> impl Iterator<Item = Result<Cow<'_, Data>>> {
+        // What is made of a row can be far larger than the row.
+        let parts = self.0.large.iter().flat_map(|large| large.parts(large.window.min(8192)));
+        let whole = self.0.large.is_none().then_some(Ok(Cow::Borrowed(self)));
+        parts.map(|part| Ok(Cow::Owned(Data(part?)))).chain(whole)
     }
 
     /// Sentences about what the reader guessed, changed or left out.
@@ -90,19 +108,21 @@ impl Data {
         &self.0.notes
     }
 
-    /// The size of the data, and how each column is read.
+    /// The size of the data, and how each column is read. Of rows in their files, those of a sample.
     pub fn summary(&self) -> Summary {
         self.0.summary()
     }
 
     /// Makes a gap of each cell that is not zero in a file of the data's shape, or of one row for all.
     pub fn mask(&mut self, name: &str) -> Result<()> {
+        self.0.check_whole()?;
         Ok(self.0.blank(name)?)
     }
 
     /// Random training, validation and test rows, the last two being at most the given shares. Relatives (a cluster of
     /// sequences, or a group of rows) stay together.
     pub fn split(&self, valid: f64, test: f64, seed: u64) -> Result<[Data; 3]> {
+        self.0.check_whole()?;
         if !(valid >= 0.0 && test >= 0.0 && valid + test < 1.0) {
             let message = format!("--valid {valid} and --test {test} must be shares, such as 0.1, with a sum below 1");
             return Err(Error::new(ErrorKind::Options, message));
@@ -126,16 +146,24 @@ impl Data {
 
     /// Writes the rows as their file had them, with their names, labels and unmodelled columns.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.0.check_whole()?;
         Ok(self.0.write_subset(path.as_ref(), &(0..self.rows()).collect::<Vec<_>>())?)
     }
 
     /// Writes numbers for each row, given as rows × `names`. A table repeats each row's name or unmodelled columns.
     pub fn write_per_row(&self, path: impl AsRef<Path>, names: &[String], values: &[f64]) -> Result<()> {
+        self.rows_for(&self.0.schema)?;
         Ok(self.0.write_per_row(path.as_ref(), names, values)?)
     }
 
     /// The rows, if they were made by this schema.
     pub(crate) fn rows_for(&self, schema: &Schema) -> Result<&Rows> {
+        self.0.large.iter().try_for_each(|_| self.0.check_whole())?;
+        self.sample_for(schema)
+    }
+
+    /// The same, where a sample of large data will do.
+    pub(crate) fn sample_for(&self, schema: &Schema) -> Result<&Rows> {
         let remedy = "the data was not read as the training data was; read it with `Model::read` or `Data::read_like`";
         if self.0.schema == *schema { Ok(&self.0.rows) } else { Err(Error::new(ErrorKind::Input, remedy)) }
     }

@@ -37,6 +37,7 @@ mod compare;
 mod data;
 mod diagnostics;
 mod error;
+mod evaluation;
 mod info;
 mod inspect;
 mod model;
@@ -60,6 +61,7 @@ pub use harmonium_core::temper::Ladder;
 pub use harmonium_core::train::{
     Code, Family, FinetuneOptions, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions,
 };
+pub use harmonium_core::{Cluster, Device, Ranks};
 pub use harmonium_data::{Alphabet, ColumnSummary, Decimal, Kind, ReadOptions, Summary, VisibleUnits};
 pub use info::ModelInfo;
 pub use inspect::{Contact, InspectOptions, Inspection, UnitWeights, VariantScore, View, Weight};
@@ -71,3 +73,8 @@ pub use report::Report;
 pub use search::{Match, Query, Search};
 pub use training::Training;
 pub use weights::ImportOptions;
+
+/// The machine's most capable GPU, for the `device` of the options to train, evaluate or sample with.
+pub fn gpu() -> Result<Device> {
+    Ok(harmonium_gpu::open(u64::MAX)?)
+}

@@ -1,19 +1,22 @@
 //! A model, its file, and what can be asked of it.
 
 use crate::{Completion, Data, Error, ErrorKind, Family, Features, Kind, Observer, Result, Samples};
-use crate::{EvaluateOptions, Evaluation, InferOptions, ReadOptions, SampleOptions};
+use crate::{InferOptions, ReadOptions, SampleOptions};
 use harmonium_core::archive::Archive;
 use harmonium_core::engine::isa;
-use harmonium_core::evaluate::{Offsets, evaluate};
-use harmonium_core::rows::{Part, Rows};
+use harmonium_core::rows::Rows;
 use harmonium_core::train::Record;
-use harmonium_core::{Fitted, infer, plain, split};
+use harmonium_core::{Fitted, infer};
 use harmonium_data::{Dataset, Schema, write_atomically};
 use std::path::Path;
 
 /// What takes a row's log-likelihood to the user's units. That of a gated model is of its y alone.
 pub(crate) fn log_jacobian(schema: &Schema, family: Family, rows: &Rows, row: usize) -> f64 {
     schema.log_jacobian(rows, row, usize::from(family == Family::Gated))
+}
+
+pub(crate) fn write_archive(path: &Path, archive: &Archive) -> Result<()> {
+    Ok(write_atomically(path, |out| out.write_all(&archive.to_bytes()))?)
 }
 
 /// A Boltzmann machine, with how its data is read and how it was trained.
@@ -38,11 +41,7 @@ impl Model {
 
     /// Opens a model or a checkpoint.
     pub fn load(path: impl AsRef<Path>) -> Result<Model> {
-        Ok(Model::open(path.as_ref())?.0)
-    }
-
-    pub(crate) fn open(path: &Path) -> Result<(Model, Archive)> {
-        Model::unpack(&harmonium_data::read_file(path)?, path.display())
+        Ok(Model::unpack(&harmonium_data::read_file(path.as_ref())?, path.as_ref().display())?.0)
     }
 
     pub(crate) fn unpack(bytes: &[u8], name: impl std::fmt::Display) -> Result<(Model, Archive)> {
@@ -67,13 +66,7 @@ impl Model {
 
     /// Writes the model as one safetensors file. An existing file is replaced atomically.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.save_with(path.as_ref(), |_| {})
-    }
-
-    pub(crate) fn save_with(&self, path: &Path, add: impl FnOnce(&mut Archive)) -> Result<()> {
-        let mut archive = self.archive();
-        add(&mut archive);
-        Ok(write_atomically(path, |out| out.write_all(&archive.to_bytes()))?)
+        write_archive(path.as_ref(), &self.archive())
     }
 
     pub(crate) fn archive(&self) -> Archive {
@@ -130,31 +123,6 @@ impl Model {
             self.schema.unseen_colour(part).into_iter().for_each(|colour| fitted.forbid_colour(part, colour.into()));
         }
         fitted
-    }
-
-    /// The log-likelihood of the rows: exact if that is cheap, and otherwise estimated from both sides.
-    ///
-    /// Gaps are summed out. Grey levels are scored as bits drawn from them with the options' seed.
-    pub fn evaluate(&self, data: &Data, options: &EvaluateOptions, observer: &dyn Observer) -> Result<Evaluation> {
-        let rows = self.rows_of(data)?;
-        if rows.parts.iter().any(Part::is_grey) {
-            observer.note(&format!(
-                "The data has grey levels, so the score is that of bits drawn from them with seed {}. It cannot be \
-                 compared with a score on thresholded pictures.",
-                options.seed
-            ));
-        }
-        if self.record.as_ref().is_some_and(|record| record.data == split::fingerprint(rows)) {
-            observer.note("This is the model's training data, which flatters it. Score rows that it has not seen.");
-        }
-        let offsets = Offsets {
-            rows: (0..rows.len()).map(|row| log_jacobian(&self.schema, self.fitted.family(), rows, row)).collect(),
-            log_z: match (&self.fitted.stack, &self.fitted.third) {
-                (None, None) => plain::log_z_offset(&self.fitted.machine, &crate::weights::scalings(&self.schema)),
-                _ => 0.0,
-            },
-        };
-        Ok(evaluate(&self.fitted, rows, &offsets, options, isa()?, observer)?)
     }
 
     /// Draws `count` rows, each from a chain of its own. If they may not be in equilibrium, the observer is told.
@@ -219,7 +187,7 @@ impl Model {
             return Ok(Completion { data, filled, uncertainty, input: None, top: (draws == 0).then_some(5) });
         }
         let result = infer::complete(&self.for_drawing(), rows, draws, options, isa()?, observer)?;
-        if rows.gaps() == 0 {
+        if rows.gaps() == 0 && data.0.check_whole().is_ok() {
             observer.note("The data has no gaps, so nothing was filled. Mark cells to fill as empty, or give a mask.");
         }
         let filled = if draws == 0 { vec![result.best] } else { result.draws };
@@ -243,7 +211,12 @@ impl Model {
         options: &InferOptions,
         observer: &dyn Observer,
     ) -> Result<Features> {
-        let means = infer::encode(&self.fitted, self.rows_of(data)?, layer, options, isa()?, observer)?;
-        Ok(Features { columns: means.columns(), values: means.cells().collect() })
+        let mut features = Features { columns: 0, values: Vec::new() };
+        for part in data.parts() {
+            let means = infer::encode(&self.fitted, self.rows_of(&*part?)?, layer, options, isa()?, observer)?;
+            features.columns = means.columns();
+            features.values.extend(means.cells());
+        }
+        Ok(features)
     }
 }

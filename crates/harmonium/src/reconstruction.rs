@@ -25,13 +25,14 @@ pub struct ReconstructionError {
 impl Model {
     /// What an autoencoder has in place of [`Model::evaluate`]. Any other model is refused.
     pub fn reconstruction_error(&self, data: &Data, observer: &dyn Observer) -> Result<ReconstructionError> {
-        let rows = self.rows_of(data)?;
-        let scores = squared_errors(&self.fitted, rows, isa()?, observer)?;
-        Ok(ReconstructionError {
-            rows: rows.len(),
-            squared_error: mean_and_error(&scores, rows.weights.as_deref()).0,
-            scores,
-        })
+        let (mut scores, mut weights) = (Vec::new(), Vec::new());
+        for part in data.parts() {
+            let part = part?;
+            let rows = self.rows_of(&part)?;
+            scores.extend(squared_errors(&self.fitted, rows, isa()?, observer)?);
+            weights.extend((0..rows.len()).map(|row| rows.weight(row)));
+        }
+        Ok(ReconstructionError { rows: scores.len(), squared_error: mean_and_error(&scores, Some(&weights)).0, scores })
     }
 }
 

@@ -1,15 +1,16 @@
 //! A training run, with its checkpoints.
 
-use crate::model::log_jacobian;
-use crate::{Data, Error, ErrorKind, FinetuneOptions, InferOptions, Model, Observer, Result, TrainOptions};
+use crate::model::{log_jacobian, write_archive};
+use crate::{Cluster, Data, Error, ErrorKind, FinetuneOptions, InferOptions, Model, Observer, Result, TrainOptions};
 use harmonium_core::engine::isa;
 use harmonium_core::infer::{first_features, hidden_means};
 use harmonium_core::rows::Rows;
-use harmonium_core::train::{Family, Labelling, Material, Record, Trainer, for_patches};
+use harmonium_core::train::{Family, Labelling, Material, Paged, Pages, Record, Trainer, for_patches};
 use harmonium_core::{Fitted, Matrix};
 use harmonium_data::check_writable;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// The wait between checkpoints doubles from the first to the second of these.
@@ -98,11 +99,15 @@ impl<'a> Training<'a> {
 
     /// Trains. If the observer interrupts, the model so far is returned, and is not [finished](Model::is_finished).
     pub fn run(self, observer: &dyn Observer) -> Result<Model> {
-        self.output.map(check_writable).transpose()?;
+        self.output.filter(|_| self.cluster().leads()).map(check_writable).transpose()?;
         let classes = self.classes()?;
         self.with_material(&classes, observer, |material| {
             self.finish(self.trainer(material, observer)?, &classes, observer)
         })
+    }
+
+    fn cluster(&self) -> Cluster {
+        if let Options::Training(options) = self.options { options.cluster.clone() } else { Cluster::default() }
     }
 
     /// Calls `work` with the rows and labels as a trainer takes them.
@@ -118,13 +123,16 @@ impl<'a> Training<'a> {
         let schema = self.init.or(self.first_layer).map_or(&self.data.0.schema, |model| &model.schema);
         let first_layer =
             self.first_layer.or(self.init.filter(|init| init.fitted.has_first_layer())).map(|model| &model.fitted);
-        let rows_of = |data: &'a Data| -> Result<Cow<Rows>> {
-            let rows = data.rows_for(schema)?;
+        let streams = first_layer.is_none() && matches!(self.options, Options::Training(_));
+        let large = self.data.0.large.as_ref().filter(|_| streams);
+        let pages = large.map(|large| Arc::clone(large) as Arc<dyn Pages>);
+        let rows_of = |data: &'a Data, sample: bool| -> Result<Cow<Rows>> {
+            let rows = if sample { data.sample_for(schema) } else { data.rows_for(schema) }?;
             Ok(first_layer.map_or(Ok(Cow::Borrowed(rows)), |first| {
                 first_features(first, rows, isa()?, observer).map(Cow::Owned)
             })?)
         };
-        let (rows, valid) = (rows_of(self.data)?, self.valid.map(rows_of).transpose()?);
+        let (rows, valid) = (rows_of(self.data, streams)?, self.valid.map(|valid| rows_of(valid, false)).transpose()?);
         let several = self.data.0.has_several_labels();
         let [of_rows, of_valid] = [Some(self.data), self.valid].map(|data| targets(data?, classes, several));
         if matches!(self.options, Options::Finetuning(_))
@@ -150,6 +158,11 @@ impl<'a> Training<'a> {
                 several: several.then_some([&of_rows.1, &of_valid.1]),
             }),
             rows: &rows,
+            paged: large.zip(pages.as_ref()).map(|(large, pages)| Paged {
+                pages,
+                sampled: &large.sampled,
+                window: large.window,
+            }),
             valid: valid.as_deref(),
             init: self.init.map(|model| model.fitted.upper()),
             modalities: &Vec::from_iter(inputs.map(|(input, _)| input)),
@@ -179,31 +192,40 @@ impl<'a> Training<'a> {
             return Ok(finished);
         }
 
+        let cluster = self.cluster();
         let (mut shown, mut saved, mut wait) = (Instant::now(), Instant::now(), CHECKPOINT_WAITS[0]);
-        while !trainer.is_finished() && !observer.interrupted() {
+        while !trainer.is_finished() {
+            let [stops, due] = cluster.any([observer.interrupted(), saved.elapsed() >= wait]);
+            if stops {
+                break;
+            } else if let Some(path) = self.output.filter(|_| due) {
+                self.checkpoint(&mut trainer, classes, path)?;
+                (saved, wait) = (Instant::now(), CHECKPOINT_WAITS[1].min(2 * wait));
+            }
             trainer.step()?;
             if shown.elapsed() >= PROGRESS_WAIT {
                 observer.progress(trainer.progress());
                 shown = Instant::now();
             }
-            if let Some(path) = self.output.filter(|_| saved.elapsed() >= wait && !trainer.is_finished()) {
-                self.model(trainer.model(), trainer.record(), classes)
-                    .save_with(&checkpoint_of(path), |archive| trainer.store(archive))?;
-                (saved, wait) = (Instant::now(), CHECKPOINT_WAITS[1].min(2 * wait));
-            }
         }
         observer.progress(trainer.progress());
 
         let model = self.model(trainer.model(), trainer.record(), classes);
-        match self.output {
+        trainer.vouch()?;
+        if let Some(path) = self.output.filter(|_| !model.is_finished()) {
+            self.checkpoint(&mut trainer, classes, path)?;
+        }
+        match self.output.filter(|_| cluster.leads()) {
             Some(path) if model.is_finished() => {
                 model.save(path)?;
                 // A checkpoint that stays behind leads to the same model again.
                 std::fs::remove_file(checkpoint_of(path)).ok();
             }
-            Some(path) => keep_unfinished(&model, &mut trainer, path, observer)?,
+            Some(path) => keep_unfinished(&model, &trainer, path, observer)?,
             None => {}
         }
+        // No rank goes on, or ends the job, before the files are safe.
+        cluster.any([false]);
         if model.is_finished() && self.features_are_constant(&model) {
             observer.note(
                 "Every row has almost the same features, so the model has learned no structure. Try another \
@@ -218,6 +240,14 @@ impl<'a> Training<'a> {
             );
         }
         Ok(model)
+    }
+
+    /// All ranks make it, and the first writes it.
+    fn checkpoint(&self, trainer: &mut Trainer, classes: &[String], path: &Path) -> Result<()> {
+        let mut archive = self.model(trainer.model(), trainer.record(), classes).archive();
+        trainer.store(&mut archive);
+        trainer.vouch()?;
+        if self.cluster().leads() { write_archive(&checkpoint_of(path), &archive) } else { Ok(()) }
     }
 
     /// Those of the starting model's label unit, or else those of the data.
@@ -253,9 +283,16 @@ impl<'a> Training<'a> {
     fn pick_up(&self, path: &Path, trainer: &mut Trainer, observer: &dyn Observer) -> Result<Option<Model>> {
         let checkpoint = checkpoint_of(path);
         let name = checkpoint.display();
-        match (self.resume, checkpoint.exists()) {
+        let cluster = self.cluster();
+        // Only the first rank needs to see the files.
+        let open = |path: &Path| {
+            let bytes = cluster.leads().then(|| harmonium_data::read_file(path)).transpose();
+            let shared = cluster.first(bytes.as_ref().ok().and_then(Option::as_deref).unwrap_or_default());
+            bytes.map_err(Error::from).and_then(|_| Model::unpack(&shared, path.display()))
+        };
+        match (self.resume, cluster.any([cluster.leads() && checkpoint.exists()])[0]) {
             (true, true) => {
-                let (model, archive) = Model::open(&checkpoint)?;
+                let (model, archive) = open(&checkpoint)?;
                 let record = model.last_record().ok_or_else(|| Error::new(ErrorKind::Input, "it is no checkpoint"));
                 let restored = record.and_then(|record| Ok(trainer.restore(record.clone(), &archive)?));
                 restored.map_err(|error| error.about(format!("cannot resume from {name}")))?;
@@ -265,7 +302,7 @@ impl<'a> Training<'a> {
                 let is_this_run = |model: &Model| {
                     model.last_record().is_some_and(|record| record.finished && trainer.check_same_run(record).is_ok())
                 };
-                if let Some(model) = Model::load(path).ok().filter(is_this_run) {
+                if let Some(model) = open(path).ok().map(|(model, _)| model).filter(is_this_run) {
                     observer.note(&format!("This run had already finished; {} is its model.", path.display()));
                     return Ok(Some(model));
                 }
@@ -313,10 +350,9 @@ fn checkpoint_of(model: &Path) -> PathBuf {
     model.with_added_extension("checkpoint")
 }
 
-/// Writes the checkpoint, and the model too unless that would replace anything but an unfinished one.
-fn keep_unfinished(model: &Model, trainer: &mut Trainer, path: &Path, observer: &dyn Observer) -> Result<()> {
+/// Writes the model beside its checkpoint, unless that would replace anything but an unfinished one.
+fn keep_unfinished(model: &Model, trainer: &Trainer, path: &Path, observer: &dyn Observer) -> Result<()> {
     let checkpoint = checkpoint_of(path);
-    model.save_with(&checkpoint, |archive| trainer.store(archive))?;
     let free = !path.exists() || Model::load(path).is_ok_and(|old| !old.is_finished());
     if free {
         model.save(path)?;

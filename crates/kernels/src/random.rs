@@ -28,6 +28,11 @@ impl Key {
         purpose.bytes().fold(self.with(u64::MAX - 1), |key, byte| key.with(byte.into()))
     }
 
+    /// The low and the high half, from which a device derives the same streams.
+    pub fn halves(self) -> [u32; 2] {
+        [self.0 as u32, (self.0 >> 32) as u32]
+    }
+
     /// The key itself, as a uniform number strictly between 0 and 1.
     #[inline]
     pub fn uniform(self) -> f64 {

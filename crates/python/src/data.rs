@@ -89,19 +89,20 @@ pub struct Data(pub harmonium::Data);
 
 #[pymethods]
 impl Data {
-    /// Reads one input, whose name is empty, or several. `training` are the flags of the model that they are for.
+    /// Reads one input, whose name is empty, or several. The flags are those for reading, and those of the model that they are for.
     #[new]
     fn new(
         py: Python,
         job: &Job,
         inputs: Vec<(String, Given)>,
         like: Option<Pattern>,
-        flags: Vec<String>,
-        training: Vec<String>,
+        flags: (Vec<String>, Vec<String>),
         labels: Option<String>,
+        streams: bool,
     ) -> PyResult<Data> {
-        let mut options = seeded!(ReadOptions, &flags, job);
-        (options.model, options.labels) = (parse::<TrainOptions>(&training)?.model, labels);
+        let mut options = seeded!(ReadOptions, &flags.0, job);
+        (options.model, options.labels) = (parse::<TrainOptions>(&flags.1)?.model, labels);
+        (options.window, options.readers) = if streams { (options.window, job.cluster.size()) } else { (Some(0), 0) };
         let named =
             inputs.iter().map(|(name, given)| Ok((name.as_str(), given.input()?))).collect::<PyResult<Vec<_>>>()?;
         let inputs = if let [("", one)] = named[..] { Inputs::One(one) } else { Inputs::Named(named) };

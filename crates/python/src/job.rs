@@ -1,6 +1,6 @@
 //! Long work: on threads of its own, while the calling one passes on progress and watches for Ctrl-C without the GIL.
 
-use harmonium::{ErrorKind, Observer, Progress};
+use harmonium::{Cluster, Device, ErrorKind, Observer, Progress};
 use pyo3::exceptions::{PyFloatingPointError, PyKeyboardInterrupt, PyOSError, PyValueError};
 use pyo3::prelude::*;
 use std::sync::Mutex;
@@ -45,6 +45,8 @@ impl Observer for Mailbox {
 pub struct Job {
     pool: rayon::ThreadPool,
     pub seed: u64,
+    pub device: Device,
+    pub cluster: Cluster,
     listener: Py<PyAny>,
     /// What stopped work that still had a result to give.
     interruption: Mutex<Option<PyErr>>,
@@ -53,10 +55,12 @@ pub struct Job {
 #[pymethods]
 impl Job {
     #[new]
-    fn new(threads: usize, seed: u64, listener: Py<PyAny>) -> PyResult<Job> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    fn new(threads: usize, seed: u64, listener: Py<PyAny>, gpu: bool, world: Option<&Bound<PyAny>>) -> PyResult<Job> {
+        let device = if gpu { harmonium::gpu().map_err(raised)? } else { Device::default() };
+        let (cluster, share) = world.map(crate::ranks::join).transpose()?.unwrap_or_default();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(if threads == 0 { share } else { threads }).build();
         let pool = pool.map_err(|error| PyOSError::new_err(error.to_string()))?;
-        Ok(Job { pool, seed, listener, interruption: Mutex::default() })
+        Ok(Job { pool, seed, device, cluster, listener, interruption: Mutex::default() })
     }
 
     /// Raises that interruption, now that the result is safe.

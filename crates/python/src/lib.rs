@@ -4,15 +4,21 @@ mod data;
 mod job;
 mod model;
 mod options;
+mod ranks;
 mod textbook;
 mod training;
 
 use pyo3::prelude::*;
 
-/// Runs a command line, and returns its exit status.
+/// Runs a command line, and returns its exit status. `world` is called if other ranks are needed.
 #[pyfunction]
-fn command(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {
-    py.detach(|| harmonium_cli::run(arguments))
+fn command(py: Python, arguments: Vec<std::ffi::OsString>, world: Py<PyAny>) -> u8 {
+    let connect = || {
+        Python::attach(|py| {
+            world.bind(py).call0().and_then(|world| ranks::join(&world)).map_err(|error| error.value(py).to_string())
+        })
+    };
+    py.detach(|| harmonium_cli::run(arguments, &connect))
 }
 
 #[pyfunction]

@@ -2,7 +2,7 @@
 
 use crate::data::{Data, Grid};
 use crate::job::{Job, raised};
-use crate::options::seeded;
+use crate::options::{placed, seeded};
 use harmonium::{Captioning, EvaluateOptions, Family, ImportOptions, InferOptions, InspectOptions, Observer};
 use harmonium::{ReadOptions, SampleOptions, Samples, bindings};
 use harmonium_core::plain::Arrays;
@@ -93,6 +93,14 @@ impl Model {
         bindings::has_several_labels(&self.0)
     }
 
+    fn has_first_layer(&self) -> bool {
+        bindings::has_first_layer(&self.0)
+    }
+
+    fn scores_in_parts(&self, flags: Vec<String>) -> PyResult<bool> {
+        Ok(bindings::scores_in_parts(&self.0, &crate::options::parse(&flags)?))
+    }
+
     fn header(&self) -> Vec<String> {
         bindings::header(&self.0)
     }
@@ -106,7 +114,7 @@ impl Model {
     }
 
     fn evaluate(&self, py: Python, job: &Job, data: &Data, flags: Vec<String>) -> PyResult<(Shown, Numbers<f64>)> {
-        let options = seeded!(EvaluateOptions, &flags, job);
+        let options = placed!(EvaluateOptions, &flags, job);
         let (result, scores) = job.run(py, |observer| match self.0.info().model {
             Family::Autoencoder if options.methods.is_empty() => {
                 self.0.reconstruction_error(&data.0, observer).map(|result| (shown(&result), result.scores))
@@ -124,7 +132,8 @@ impl Model {
         flags: Vec<String>,
         output: Option<PathBuf>,
     ) -> PyResult<Grid> {
-        let ((count, from, fixed, input), options) = (wanted, seeded!(SampleOptions, &flags, job));
+        let ((count, from, fixed, input), options) = (wanted, placed!(SampleOptions, &flags, job));
+        let output = output.filter(|_| job.cluster.leads());
         output.iter().try_for_each(|path| self.0.check_output(path, input.as_deref())).map_err(raised)?;
         grid_of(py, job, output, |observer| {
             let samples = self.0.sample(count, from.as_ref().map(|data| &data.get().0), &fixed, &options, observer)?;

@@ -14,6 +14,16 @@ macro_rules! seeded {
 }
 pub(crate) use seeded;
 
+/// The same with its device and its cluster.
+macro_rules! placed {
+    ($kind:ty, $flags:expr, $job:expr) => {{
+        let mut options = seeded!($kind, $flags, $job);
+        (options.device, options.cluster) = ($job.device.clone(), $job.cluster.clone());
+        options
+    }};
+}
+pub(crate) use placed;
+
 pub fn parse<T: Args>(flags: &[String]) -> PyResult<T> {
     let command = T::augment_args(Command::new("harmonium").no_binary_name(true).disable_help_flag(true));
     command.try_get_matches_from(flags).and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {

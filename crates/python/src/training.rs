@@ -3,7 +3,7 @@
 use crate::data::Data;
 use crate::job::Job;
 use crate::model::Model;
-use crate::options::seeded;
+use crate::options::{placed, seeded};
 use harmonium::{FinetuneOptions, TrainOptions, Training, bindings};
 use pyo3::prelude::*;
 use std::path::PathBuf;
@@ -43,7 +43,7 @@ impl Run {
 impl Run {
     #[staticmethod]
     fn train(job: &Job, data: Py<Data>, flags: Vec<String>, start: Option<Py<Model>>, above: bool) -> PyResult<Run> {
-        Ok(Run { data, options: Options::Training(seeded!(TrainOptions, &flags, job)), start, above, classes: None })
+        Ok(Run { data, options: Options::Training(placed!(TrainOptions, &flags, job)), start, above, classes: None })
     }
 
     #[staticmethod]

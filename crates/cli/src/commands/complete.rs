@@ -57,7 +57,8 @@ impl Args {
         let (family, several) = (model.info().model, model.info().kind == Kind::Several);
         self.check_flags(family, several)?;
         (!several).then(|| model.check_output(&self.output, None)).transpose()?;
-        let mut data = context.read(Some(&model), &self.data, &self.reading)?;
+        self.reading.readers = (self.mask.is_none() && self.draws <= Some(1)).into();
+let mut data = context.read(Some(&model), &self.data, &self.reading)?;
         self.mask.iter().try_for_each(|mask| data.mask(mask))?;
         match family {
             Family::Gated => self.transform(context, &model, &data),
@@ -112,13 +113,15 @@ impl Args {
     }
 
     fn fill(&self, context: &Context, model: &Model, data: &Data) -> anyhow::Result<Outcome> {
-        let completion = model.complete(data, self.draws.unwrap_or(0).into(), &self.options, &context.terminal)?;
-        let completion = self.input.iter().fold(completion, |all, name| all.input(name));
-        let completion = self.top.iter().fold(completion, |all, &top| all.top(top as usize));
-        completion.write(&self.output)?;
-        self.uncertainty.iter().try_for_each(|path| completion.write_uncertainty(path))?;
-
-        let filled = data.summary().missing;
+        let mut filled = 0;
+        context.each_part(data, |part, observer| {
+            let completion = model.complete(part, self.draws.unwrap_or(0).into(), &self.options, observer)?;
+            let completion = self.input.iter().fold(completion, |all, name| all.input(name));
+            let completion = self.top.iter().fold(completion, |all, &top| all.top(top as usize));
+            completion.write(&self.output)?;
+            filled += part.summary().missing;
+            Ok(self.uncertainty.iter().try_for_each(|path| completion.write_uncertainty(path))?)
+        })?;
         let mut outcome = Outcome::wrote(data.rows(), &format!("rows, with {filled} cells filled,"), &self.output);
         outcome.json["filled"] = filled.into();
         Ok(outcome)

@@ -28,12 +28,16 @@ impl Args {
         check_output(&self.output, paths(&self.data).chain([self.model.as_path()]))?;
         harmonium_data::check_per_row_output(&self.output).map_err(harmonium::Error::from)?;
         let model = context.load(&self.model)?;
-        let data = context.read(Some(&model), &self.data, &self.reading)?;
-        let features = model.encode(&data, self.layer, &self.options, &context.terminal)?;
-        let names: Vec<String> = (0..features.columns).map(|unit| format!("hidden_{unit}")).collect();
-        data.write_per_row(&self.output, &names, &features.values.into_iter().map(f64::from).collect::<Vec<_>>())?;
-        let mut outcome = Outcome::wrote(data.rows(), &format!("rows of {} features", names.len()), &self.output);
-        outcome.json["columns"] = names.len().into();
+        self.reading.readers = 1;
+        let (data, mut columns) = (context.read(Some(&model), &self.data, &self.reading)?, 0);
+        context.each_part(&data, |part, observer| {
+            let features = model.encode(part, self.layer, &self.options, observer)?;
+            columns = features.columns;
+            let names = Vec::from_iter((0..columns).map(|unit| format!("hidden_{unit}")));
+            Ok(part.write_per_row(&self.output, &names, &Vec::from_iter(features.values.into_iter().map(f64::from)))?)
+        })?;
+        let mut outcome = Outcome::wrote(data.rows(), &format!("rows of {columns} features"), &self.output);
+        outcome.json["columns"] = columns.into();
         Ok(outcome)
     }
 }

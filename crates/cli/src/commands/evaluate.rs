@@ -1,6 +1,6 @@
 use crate::context::{Context, Outcome, check_output};
 use crate::inputs::paths;
-use harmonium::{EvaluateOptions, Family, Method, ReadOptions};
+use harmonium::{Data, EvaluateOptions, Family, Method, ReadOptions, bindings};
 use std::path::PathBuf;
 
 /// State the log-likelihood of data, exactly or from both sides; for an autoencoder, its squared error
@@ -21,23 +21,30 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
-        self.options.seed = context.seed;
-        if let Some(output) = &self.output {
+        (self.options.seed, self.options.device, self.options.cluster) = (context.seed, context.device.clone(), context.cluster.clone());
+        let output = self.output.as_deref().and_then(|output| context.own(output));
+        if let Some(output) = output {
             check_output(output, paths(&self.data).chain([self.model.as_path()]))?;
             harmonium_data::check_per_row_output(output).map_err(harmonium::Error::from)?;
         }
         let model = context.load(&self.model)?;
+        self.reading.readers = bindings::scores_in_parts(&model, &self.options).into();
         let data = context.read(Some(&model), &self.data, &self.reading)?;
+        let write = |part: &Data, name: &str, scores: &[f64]| {
+            output.iter().try_for_each(|output| part.write_per_row(output, &[name.into()], scores))
+        };
         if model.info().model == Family::Autoencoder && self.options.methods.is_empty() {
+            anyhow::ensure!(context.device.is_cpu(), "the GPU has no kernels for an autoencoder; use --device cpu");
             let result = model.reconstruction_error(&data, &context.terminal)?;
-            self.output.iter().try_for_each(|output| data.write_per_row(output, &["squared_error".into()], &result.scores))?;
+            let mut scores = &result.scores[..];
+            for part in data.parts().take_while(|_| output.is_some()) {
+                let part = part?;
+                write(&part, "squared_error", scores.split_off(..part.rows()).unwrap_or_default())?;
+            }
             return Ok(Outcome::of(&result));
         }
-        let result = model.evaluate(&data, &self.options, &context.terminal)?;
-        if let Some(output) = &self.output {
-            let name = if result.best().0 == Method::Pseudo { "log_pseudo_likelihood" } else { "log_likelihood" };
-            data.write_per_row(output, &[name.into()], &result.scores)?;
-        }
-        Ok(Outcome::of(&result))
+        Ok(Outcome::of(&model.evaluate_parts(&data, &self.options, &context.terminal, |part, method, scores| {
+            write(part, if method == Method::Pseudo { "log_pseudo_likelihood" } else { "log_likelihood" }, scores)
+        })?))
     }
 }

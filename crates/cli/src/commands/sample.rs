@@ -30,14 +30,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
-        self.options.seed = context.seed;
-        check_output(&self.output, paths(&self.from).chain([self.model.as_path()]))?;
+        (self.options.seed, self.options.device, self.options.cluster) = (context.seed, context.device.clone(), context.cluster.clone());
+let output = context.own(&self.output);
+        output.iter().try_for_each(|output| check_output(output, paths(&self.from).chain([self.model.as_path()])))?;
         let model = context.load(&self.model)?;
-        model.check_output(&self.output, self.input.as_deref())?;
+        output.iter().try_for_each(|output| model.check_output(output, self.input.as_deref()))?;
         let from = context.read_any(&model, &self.from, &self.reading)?;
         let samples = model.sample(self.count, from.as_ref(), &self.fix, &self.options, &context.terminal)?;
         let samples = self.input.iter().try_fold(samples, |all, name| all.input(name))?;
-        samples.write(&self.output)?;
+        output.iter().try_for_each(|output| samples.write(output))?;
         let mut outcome = Outcome::wrote(self.count, "samples", &self.output);
         if let Some(mixing) = samples.mixing() {
             outcome.text = format!("{mixing}\n{}", outcome.text);

@@ -22,12 +22,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
-        self.options.seed = context.seed;
+        (self.options.seed, self.options.device, self.options.cluster) = (context.seed, context.device.clone(), context.cluster.clone());
         self.options.check().map_err(harmonium::Error::from)?;
         self.reading.model = self.options.model;
         let given = self.init.as_deref().or(self.first_layer.as_deref());
-        self.run.check_output(given, &self.reading)?;
+        context.cluster.leads().then(|| self.run.check_output(given, &self.reading)).transpose()?;
         let model = given.map(|path| context.load(path)).transpose()?;
+        let covariance = model.as_ref().is_some_and(harmonium::bindings::has_first_layer);
+        self.reading.readers = if self.first_layer.is_some() || covariance { 0 } else { context.cluster.size() };
         let (data, valid) = self.run.read(context, model.as_ref(), &self.reading)?;
         let with = if self.init.is_some() { Training::init } else { Training::first_layer };
         let training = model.iter().fold(Training::new(&data, &self.options), with);

@@ -111,7 +111,7 @@ fn failures_name_their_cause_and_leave_the_files_alone() {
         ("absent.csv -o model", 1, "no such file"),
         ("data.csv -o model --hidden 0", 2, "--hidden is 0"),
         ("data.csv -o model --learning-rate 1e30", 1, "diverged at update 1"),
-        ("data.csv -o model --device gpu", 1, "no GPU back end"),
+        ("data.csv -o model --distributed", 1, "needs the Python package"),
     ] {
         folder.refuses(&format!("train {arguments}"), status, cause);
     }

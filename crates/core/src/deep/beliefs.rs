@@ -36,7 +36,9 @@ impl<'a> Beliefs<'a> {
     pub fn of(&self, observed: &Observed) -> Vec<Matrix> {
         let (Fitted { machine, base, stack, .. }, isa) = (self.model, self.isa);
         let mut up = Pass::of(&self.network, observed, base, isa).forward(None);
-        let Some(stack) = stack else { return MeanField::new(machine, observed, &up, None, self.sweeps).pass.values };
+        let Some(stack) = stack else {
+            return MeanField::new((machine, None), observed, &up, None, self.sweeps).pass.values;
+        };
         if !observed.has_gaps || !self.model.is_forked() {
             return up.values;
         }
@@ -51,7 +53,7 @@ impl<'a> Beliefs<'a> {
             }
             let seen = Observed { first: 0, lengths: vec![1.0; up.rows()], cells: highest, has_gaps: true };
             let guess = Pass::of(top, &seen, base, isa).forward(None);
-            highest = MeanField::new(top, &seen, &guess, None, self.sweeps).pass.values;
+            highest = MeanField::new((top, None), &seen, &guess, None, self.sweeps).pass.values;
             up.values.splice(stack.up.layers.len().., highest.pop());
         }
         let down = Pass::new(&stack.down, (0, &observed.lengths), highest, isa).forward(None);

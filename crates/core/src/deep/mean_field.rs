@@ -3,6 +3,7 @@
 use super::Labels;
 use crate::Fitted;
 use crate::dense::{Network, Observed, Pass};
+use crate::device::Weights;
 use crate::layer::Layer;
 use crate::machine::{Machine, Side};
 use harmonium_kernels::{Isa, Key, Matrix};
@@ -35,18 +36,18 @@ impl<'a> MeanField<'a> {
         sweeps: usize,
         isa: Isa,
     ) -> MeanField<'a> {
-        MeanField::new(machine, observed, &Pass::of(guess, observed, base, isa).forward(None), None, sweeps)
+        MeanField::new((machine, None), observed, &Pass::of(guess, observed, base, isa).forward(None), None, sweeps)
     }
 
     /// Updates the layers in turn, which never lowers the bound. Gaps are updated like hidden units.
     pub fn new(
-        machine: &'a Machine,
+        (machine, remote): (&'a Machine, Option<&'a Weights>),
         observed: &'a Observed,
         guess: &Pass,
         labels: Option<&Labels>,
         sweeps: usize,
     ) -> MeanField<'a> {
-        let mut pass = Pass::new(machine, (guess.first, &guess.lengths), guess.values.clone(), guess.isa);
+        let mut pass = Pass::new(machine, (guess.first, &guess.lengths), guess.values.clone(), guess.isa).on(remote);
         let (first, last) = (machine.visible, machine.layers.len() - 1);
         let hold = |pass: &mut Pass| {
             for (row, label) in labels.into_iter().flatten().enumerate().filter_map(|(row, &y)| Some((row, y?))) {

@@ -2,7 +2,7 @@
 
 use super::Pass;
 use super::bands::in_bands;
-use super::pass::{UNIT_COST, downwards};
+use super::pass::UNIT_COST;
 use crate::machine::Machine;
 use crate::units::Units;
 use harmonium_kernels::{Isa, Key, Matrix, Strided, padded};
@@ -89,8 +89,9 @@ impl Pass<'_> {
 
     /// The derivative by a layer's values, through the deltas of the layers that it feeds.
     pub fn pull(&self, layer: usize, deltas: &[Matrix]) -> Matrix {
-        let fed = self.graph.couplings.iter().filter(|c| c.lower == layer && deltas[c.upper].rows() > 0);
-        let mut pulls = fed.map(|coupling| downwards(self.isa, &coupling.weights, &deltas[coupling.upper]));
+        let fed =
+            self.graph.couplings.iter().enumerate().filter(|(_, c)| c.lower == layer && deltas[c.upper].rows() > 0);
+        let mut pulls = fed.map(|(index, coupling)| self.downwards(index, &deltas[coupling.upper]));
         let mut pull = pulls.next().unwrap_or_else(|| Matrix::zeros(self.rows(), self.graph.layers[layer].size()));
         pulls.for_each(|other| pull.add(1.0, &other));
         pull

@@ -6,7 +6,7 @@ mod network;
 mod observed;
 mod pass;
 
-pub(crate) use bands::{in_shares, map_ranges, threads_for, with_crew};
+pub(crate) use bands::{in_bands, in_shares, map_ranges, threads_for, with_crew};
 pub use descent::Gradient;
 pub use network::Network;
 pub use observed::Observed;

@@ -2,6 +2,7 @@
 
 use super::Observed;
 use super::bands::{in_bands, in_shares, threads_for};
+use crate::device::Weights;
 use crate::layer::Layer;
 use crate::machine::{Coupling, Machine};
 use crate::state::State;
@@ -17,6 +18,8 @@ const MANY_WEIGHTS: usize = 50_000;
 pub struct Pass<'a> {
     pub isa: Isa,
     pub graph: &'a Machine,
+    /// Its weights, if they are on a device, which then takes the products.
+    pub remote: Option<&'a Weights>,
     /// Row `r` draws from random stream `first + r`.
     pub first: usize,
     pub lengths: Vec<f32>,
@@ -40,7 +43,7 @@ fn product(isa: Isa, left: &Matrix, right: &Matrix) -> Matrix {
 }
 
 /// `upper × weights'`. The rows are transposed, there and back, unless the weights are fewer; the sums are the same.
-pub(super) fn downwards(isa: Isa, weights: &Matrix, upper: &Matrix) -> Matrix {
+fn downwards(isa: Isa, weights: &Matrix, upper: &Matrix) -> Matrix {
     if weights.all().len() < upper.rows() * (weights.rows() + weights.columns()) {
         return product(isa, upper, &transposed(isa, weights));
     }
@@ -51,12 +54,30 @@ impl<'a> Pass<'a> {
     /// With the values of the first layers.
     pub fn new(graph: &'a Machine, (first, lengths): (usize, &[f32]), mut values: Vec<Matrix>, isa: Isa) -> Pass<'a> {
         values.resize(graph.layers.len(), Matrix::default());
-        Pass { isa, graph, first, lengths: lengths.to_vec(), inputs: vec![Matrix::default(); values.len()], values }
+        Pass {
+            isa,
+            graph,
+            remote: None,
+            first,
+            lengths: lengths.to_vec(),
+            inputs: vec![Matrix::default(); values.len()],
+            values,
+        }
     }
 
     /// With rows of data in the first layers, and their gaps at the base rates.
     pub fn of(graph: &'a Machine, observed: &Observed, base: &[Layer], isa: Isa) -> Pass<'a> {
         Pass::new(graph, (observed.first, &observed.lengths), observed.filled(base, isa), isa)
+    }
+
+    pub(crate) fn on(self, remote: Option<&'a Weights>) -> Pass<'a> {
+        Pass { remote, ..self }
+    }
+
+    /// Values of a coupling's upper layer, times its weights transposed.
+    pub(super) fn downwards(&self, index: usize, upper: &Matrix) -> Matrix {
+        let here = || downwards(self.isa, &self.graph.couplings[index].weights, upper);
+        self.remote.map_or_else(here, |weights| weights.multiply(index, upper, true))
     }
 
     pub fn rows(&self) -> usize {
@@ -70,6 +91,13 @@ impl<'a> Pass<'a> {
 
     /// The input to a layer from those before it.
     pub fn input_from_below(&self, layer: usize) -> Matrix {
+        if let Some(weights) = self.remote {
+            let mut input = Matrix::zeros(self.rows(), self.graph.layers[layer].size());
+            for (index, coupling) in self.graph.couplings.iter().enumerate().filter(|each| each.1.upper == layer) {
+                input.add(1.0, &weights.multiply(index, &self.values[coupling.lower], false));
+            }
+            return input;
+        }
         let couplings = self.graph.couplings.iter().filter(|coupling| coupling.upper == layer);
         let weights: usize = couplings.clone().map(|coupling| coupling.weights.all().len()).sum();
         // The halves do not depend on the threads, and so neither does the sum.
@@ -102,8 +130,9 @@ impl<'a> Pass<'a> {
 
     /// Adds the input from the layers after it, as a machine has it.
     pub fn receive_from_above(&mut self, layer: usize) {
-        for coupling in self.graph.couplings.iter().filter(|coupling| coupling.lower == layer) {
-            self.inputs[layer].add(1.0, &downwards(self.isa, &coupling.weights, &self.values[coupling.upper]));
+        for (index, coupling) in self.graph.couplings.iter().enumerate().filter(|each| each.1.lower == layer) {
+            let input = self.downwards(index, &self.values[coupling.upper]);
+            self.inputs[layer].add(1.0, &input);
         }
     }
 

@@ -3,6 +3,7 @@
 pub mod annealed;
 mod averages;
 pub mod bounded;
+mod carry;
 mod csl;
 pub mod exact;
 pub mod gaps;
@@ -14,6 +15,7 @@ mod result;
 mod third;
 mod tolerance;
 
+pub use carry::Carried;
 pub use options::{Effort, EvaluateOptions, Method, Start};
 pub use result::{Estimate, Evaluation, Verdict};
 pub(crate) use third::sentence_scores;
@@ -25,12 +27,12 @@ use crate::error::{check_memory, require};
 use crate::infer::settle;
 use crate::level::Path;
 use crate::observer::{Observer, Progress, Silent};
-use crate::population::blocks;
 use crate::rows::Rows;
 use crate::spacing::Spacing;
+use crate::split::fingerprint;
 use crate::statistics::{effective_sample_size, log_mean_exp, mean_and_error};
 use crate::train::Family;
-use crate::{Fitted, Result};
+use crate::{Cluster, Device, Fitted, Result};
 use annealed::{Annealed, Annealer};
 use averages::{Average, Lengths, averages};
 use gaps::{Scorer, grey_key};
@@ -90,6 +92,7 @@ struct Job<'a> {
     rows: &'a Rows,
     lengths: Lengths,
     chains: usize,
+    cluster: &'a Cluster,
     /// Per row, and for documents also per word.
     averages: Vec<Average>,
     /// Each row's ln f in the user's units, and its error.
@@ -115,13 +118,26 @@ pub fn evaluate(
     let chains = options.chains.unwrap_or(100);
     options.check()?;
     model.machine.check_rows(rows)?;
+    let EvaluateOptions { device, cluster, .. } = options;
+    device.admit_model(model)?;
+    let plain = EvaluateOptions { device: Device::default(), ..options.clone() };
+    cluster.check_same(|| format!("{} {} {plain:?}", model.fingerprint(), fingerprint(rows)))?;
     if let Some(third) = &model.third {
+        require!(
+            cluster.size() == 1,
+            Unsuitable,
+            "a {} model is evaluated by one process; leave out --distributed",
+            model.family()
+        );
         return third::evaluate((model, third), (rows, offsets), options, isa, observer);
     }
     check_memory((4 * chains * machine.size()) as f64, "the chains", "use fewer --chains")?;
     bounded::check(machine)?;
     let methods = methods::choose(model, rows, &options.methods)?;
-    let (fast, exact) = (Engine::new(machine.clone(), isa), Engine::exact(machine.clone(), isa));
+    if !device.is_cpu() && methods.iter().any(|method| matches!(method, Method::Exact | Method::Pseudo)) {
+        observer.note("Exact sums run on the CPU. The GPU runs the chains of --method ais,raise.");
+    }
+    let (fast, exact) = (Engine::on(device, machine.clone(), isa), Engine::exact(machine.clone(), isa));
     let path = if options.start == Some(Start::Uniform) { Path::uniform(machine) } else { model.undirected().path() };
     let (key, spacing) = (Key::new(options.seed).named("evaluate"), &Spacing::even(1));
     let annealer =
@@ -132,10 +148,35 @@ pub fn evaluate(
         attempt((model, deep.as_ref()), (rows, offsets), (options, &methods), annealer, observer)
     };
     let two_sided = methods.starts_with(&[Method::Ais, Method::Raise]);
-    match options.tolerance.filter(|_| two_sided && options.steps.is_none()) {
-        Some(tolerance) => tolerance::reach(tolerance, options.time_limit, key, attempt, observer),
-        None => Ok(attempt(spacing, annealer.steps, key)?.0),
-    }
+    device.vouch(match options.tolerance.filter(|_| two_sided && options.steps.is_none()) {
+        Some(tolerance) => tolerance::reach(tolerance, options.time_limit, (key, cluster), attempt, observer),
+        None => attempt(spacing, annealer.steps, key).map(|found| found.0),
+    })
+}
+
+fn scorer<'a>(
+    model: &'a Fitted,
+    exact: &'a Engine,
+    (options, methods): (&EvaluateOptions, &[Method]),
+    steps: usize,
+) -> Scorer<'a> {
+    let effort = (methods[0] != Method::Exact).then_some(Effort { steps: (steps / 100).max(20), chains: 8 });
+    // Grey levels become the same bits in every attempt.
+    Scorer { engine: exact, base: &model.base, effort, key: Key::new(options.seed).named("evaluate") }
+}
+
+/// Each row's ln f for a method, and its error.
+fn log_f(
+    (model, deep): (&Fitted, Option<&Deep>),
+    rows: &Rows,
+    (scorer, method): (&Scorer, Method),
+    observer: &dyn Observer,
+) -> Result<Vec<(f64, f64)>> {
+    Ok(match (deep, &model.stack) {
+        (Some(deep), _) if method != Method::Exact => deep.log_f(),
+        (Some(deep), Some(stack)) => deep.latent.sum(stack, rows, observer)?.into_iter().map(|x| (x, 0.0)).collect(),
+        _ => scorer.log_f(rows, observer)?,
+    })
 }
 
 /// An evaluation with one annealing schedule, and where along it the variance arose.
@@ -147,16 +188,9 @@ fn attempt(
     observer: &dyn Observer,
 ) -> Result<(Evaluation, Vec<f64>)> {
     let Annealer { exact, path, spacing, steps, .. } = annealer;
-    // Grey levels become the same bits in every attempt.
-    let (machine, isa, key) = (&model.machine, exact.isa, Key::new(options.seed).named("evaluate"));
-    let effort = (methods[0] != Method::Exact).then_some(Effort { steps: (steps / 100).max(20), chains: 8 });
-    let scorer = Scorer { engine: exact, base: &model.base, effort, key };
+    let (machine, isa, scorer) = (&model.machine, exact.isa, scorer(model, exact, (options, methods), steps));
     let lengths = Lengths::of(rows, exact.machine().has_counts() && model.stack.is_none());
-    let log_f = match (deep, &model.stack) {
-        (Some(deep), _) if methods[0] != Method::Exact => deep.log_f(),
-        (Some(deep), Some(stack)) => deep.latent.sum(stack, rows, observer)?.into_iter().map(|x| (x, 0.0)).collect(),
-        _ => scorer.log_f(rows, observer)?,
-    };
+    let log_f = log_f((model, deep), rows, (&scorer, methods[0]), observer)?;
 
     let mut job = Job {
         annealer,
@@ -171,6 +205,7 @@ fn attempt(
         rows,
         lengths,
         chains: options.chains.unwrap_or(100),
+        cluster: &options.cluster,
         offsets,
         observer,
     };
@@ -190,7 +225,7 @@ fn attempt(
             Method::Raise => job.reverse()?,
             Method::Csl => job.csl()?,
             Method::Pseudo => {
-                let scores = pseudo::log_pseudo_likelihood(exact, rows, key.named("grey"), observer)?;
+                let scores = pseudo::log_pseudo_likelihood(exact, rows, job.scorer.key.named("grey"), observer)?;
                 job.record(method, scores, |_| (0.0, 0.0));
             }
         }
@@ -253,26 +288,31 @@ impl Job<'_> {
     }
 
     fn keep_variances(&mut self, annealed: Annealed) -> Vec<f64> {
-        self.variances.iter_mut().zip(annealed.variances).for_each(|(sum, variance)| *sum += variance);
+        // A rank with fewer than two chains has none to give.
+        let known = self.cluster.each(if annealed.log_weights.len() > 1 { &annealed.variances } else { &[] });
+        let count = known.iter().filter(|own| !own.is_empty()).count() as f64;
+        for own in known {
+            self.variances.iter_mut().zip(own).for_each(|(sum, variance)| *sum += variance / count);
+        }
         annealed.log_weights
     }
 
     /// For each length, each chain's log weight. Simple importance sampling is AIS with a single step.
     fn log_weights(&mut self, method: Method, effort: Effort) -> Result<Vec<Vec<f64>>> {
         let observer = self.observer;
-        let (machine, lengths) = (self.annealer.fast.machine(), &self.lengths.distinct);
+        let (own, lengths) = (self.cluster.share(effort.chains), &self.lengths.distinct);
         let annealer =
             Annealer { steps: effort.steps, key: self.annealer.key.named(&method.to_string()), ..self.annealer };
         let at_length = |length: f32, observer: &dyn Observer| {
-            let mut blocks = blocks(machine, 0..effort.chains);
+            let mut blocks = annealer.fast.blocks(own.clone());
             blocks.iter_mut().for_each(|chains| chains.set_lengths(|_| length));
             annealer.forward(blocks, observer)
         };
         let collapsed = self.collapsed().filter(|_| method == Method::Ais);
         self.result.sweeps +=
             (effort.steps * effort.chains * if collapsed.is_some() { 1 } else { lengths.len() }) as u64;
-        match collapsed {
-            Some(collapsed) => collapsed.forward(annealer.exact, lengths, effort, annealer.key, observer),
+        let found = match collapsed {
+            Some(collapsed) => collapsed.forward(annealer.exact, lengths, (effort.steps, own), annealer.key, observer),
             None if lengths.len() == 1 => {
                 let annealed = at_length(lengths[0], observer)?;
                 Ok(vec![self.keep_variances(annealed)])
@@ -284,7 +324,8 @@ impl Job<'_> {
                 });
                 each.collect()
             }
-        }
+        };
+        Ok(found?.iter().map(|own| self.cluster.joined(own)).collect())
     }
 
     /// AIS, or simple importance sampling with many more chains.
@@ -319,7 +360,7 @@ impl Job<'_> {
         chosen.retain(|&row| self.averages[self.averages.len() - 1].weights[row] > 0.0);
         chosen.truncate(self.chains);
         let runs = (2 * self.chains).div_ceil(chosen.len());
-        let mut blocks = blocks(fast.machine(), 0..chosen.len() * runs);
+        let mut blocks = fast.blocks(self.cluster.share(chosen.len() * runs));
         let row = |chain: usize| chosen[chain / runs];
         // For a deep model, how far each chain's own estimate of ln f lies above its row's.
         let start = |chains: &mut Chains| -> Vec<f64> {
@@ -346,6 +387,7 @@ impl Job<'_> {
             None => self.keep_variances(annealer.reverse(blocks, self.observer)?),
         };
         log_weights.iter_mut().zip(excesses).for_each(|(log_weight, excess)| *log_weight += excess);
+        let log_weights = self.cluster.joined(&log_weights);
         self.result.sweeps += (annealer.steps * log_weights.len()) as u64;
         let draws: Vec<Vec<f64>> = log_weights.chunks(runs).map(<[f64]>::to_vec).collect();
         let shortfalls: Vec<f64> =

@@ -1,7 +1,7 @@
 //! What to evaluate, and how hard to try.
 
-use crate::Result;
 use crate::error::check_range;
+use crate::{Cluster, Device, Result};
 use serde::{Deserialize, Serialize};
 
 /// A way to compute or estimate the likelihood.
@@ -68,6 +68,12 @@ pub struct EvaluateOptions {
     /// Seed of all random numbers
     #[cfg_attr(feature = "clap", arg(skip))]
     pub seed: u64,
+    /// Where the chains run
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub device: Device,
+    /// The processes that share the chains. Each gets the whole result
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub cluster: Cluster,
 }
 
 impl EvaluateOptions {

@@ -1,9 +1,9 @@
 //! Annealing for as long as an accuracy takes, with the temperatures where they are needed.
 
 use super::{Evaluation, Method, Verdict};
-use crate::Result;
 use crate::observer::Observer;
 use crate::spacing::Spacing;
+use crate::{Cluster, Result};
 use harmonium_kernels::Key;
 use std::time::Instant;
 
@@ -19,7 +19,7 @@ const TIME_LIMIT: f64 = 600.0;
 pub fn reach(
     tolerance: f64,
     time_limit: Option<f64>,
-    key: Key,
+    (key, cluster): (Key, &Cluster),
     attempt: impl Fn(&Spacing, usize, Key) -> Result<(Evaluation, Vec<f64>)>,
     observer: &dyn Observer,
 ) -> Result<Evaluation> {
@@ -37,7 +37,7 @@ pub fn reach(
         if shortfall <= 1.0 {
             return Ok(result);
         }
-        let affordable = (limit - began.elapsed().as_secs_f64()) / start.elapsed().as_secs_f64();
+        let affordable = cluster.first(&[(limit - began.elapsed().as_secs_f64()) / start.elapsed().as_secs_f64()])[0];
         let factor = if shortfall < 3.0 { (1.3 * shortfall).max(2.0) } else { 4.0 };
         if affordable < 1.5 {
             result.verdict = Verdict::Disagree;

@@ -159,7 +159,7 @@ impl<'a> Inference<'a> {
                     all[row / self.chains][k].add(given, share, &mut scratch);
                 }
             }
-            (chains.first / self.chains, all, chains.states)
+            (chains.first / self.chains, all, chains.states.to_vec())
         };
         let gather = |(first, all, states): (usize, Vec<Vec<Moments>>, Vec<State>)| {
             all.iter().enumerate().for_each(|(k, moments)| visit(chosen[first + k], moments, &states, k * self.chains));

@@ -14,11 +14,11 @@ use crate::evaluate::bounded;
 use crate::fitted::LONGEST_DOCUMENT;
 use crate::machine::Side;
 use crate::observer::{Observer, Share, in_rounds};
-use crate::population::{append_visible, blocks, largest_block, no_rows};
+use crate::population::{append_visible, largest_block, no_rows};
 use crate::rows::Rows;
 use crate::statistics::log_sum_exp;
 use crate::temper::Course;
-use crate::{Fitted, Result};
+use crate::{Cluster, Device, Fitted, Result};
 use harmonium_kernels::{Isa, Key};
 use rayon::prelude::*;
 
@@ -69,6 +69,12 @@ pub struct SampleOptions {
     /// Seed of all random numbers
     #[cfg_attr(feature = "clap", arg(skip))]
     pub seed: u64,
+    /// Where the chains run
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub device: Device,
+    /// The processes that share the chains. Each gets all the samples
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub cluster: Cluster,
 }
 
 #[cfg(feature = "clap")]
@@ -103,6 +109,31 @@ pub fn sample(
     observer: &dyn Observer,
 ) -> Result<Drawn> {
     check(model, count, conditions, options)?;
+    let SampleOptions { device, cluster, .. } = options;
+    device.admit_model(model)?;
+    if cluster.size() == 1 {
+        return device.vouch(sample_alone(model, count, conditions, options, isa, observer));
+    }
+    let alone = SampleOptions { device: Device::default(), cluster: Cluster::default(), ..options.clone() };
+    cluster.check_same(|| format!("{} {count} {alone:?}", model.fingerprint()))?;
+    let (own, seed) = (cluster.share(count), cluster.key(Key::new(options.seed)).below(usize::MAX) as u64);
+    let starts = |rows: &Rows| Vec::from_iter((own.start..=own.end).map(|sample| sample % rows.len()));
+    let from = conditions.from.map(|rows| rows.select(&starts(rows)));
+    let (conditions, options) =
+        (Conditions { from: from.as_ref(), ..conditions }, SampleOptions { seed, device: device.clone(), ..alone });
+    let Drawn { rows, mut mixing } = sample(model, own.len().max(1), conditions, &options, isa, observer)?;
+    mixing.iter_mut().for_each(|mixing| mixing.gather(cluster, observer));
+    Ok(Drawn { rows: cluster.rows(rows.select(&Vec::from_iter(0..own.len()))), mixing })
+}
+
+fn sample_alone(
+    model: &Fitted,
+    count: usize,
+    conditions: Conditions,
+    options: &SampleOptions,
+    isa: Isa,
+    observer: &dyn Observer,
+) -> Result<Drawn> {
     if let Some(third) = &model.third {
         return super::third::sample_rows((model, third), (count, conditions), options, isa, observer);
     } else if let Some(stack) = &model.stack {
@@ -118,7 +149,8 @@ pub fn sample(
         _ if model.trajectory.is_empty() => Sampling::SimulatedTempering,
         _ => Sampling::Trajectory,
     });
-    let job = Job { model, engine: &Engine::new(machine.clone(), isa), conditions, options, key, observer };
+    let job =
+        Job { model, engine: &Engine::on(&options.device, machine.clone(), isa), conditions, options, key, observer };
     match sampler {
         Sampling::Anneal if direct => job.of_mixture(count),
         Sampling::Gibbs | Sampling::Anneal => job.plain(count, sampler == Sampling::Anneal),
@@ -150,7 +182,7 @@ impl Job<'_> {
         chains.sample(engine, path.first(), Side::Visible, key.named("start"));
         chains.release();
         if let Some(fixed) = conditions.fixed {
-            let start = chains.states.clone();
+            let start = chains.states.to_vec();
             load(chains, fixed);
             chains.start_free_units_at(start);
         }
@@ -167,7 +199,7 @@ impl Job<'_> {
     ) -> Result<Rows> {
         let (mut rows, batches) = (no_rows(&self.model.machine), count.div_ceil(batch));
         for chains in (0..batches).map(|k| k * count / batches..(k + 1) * count / batches) {
-            let mut blocks = blocks(&self.model.machine, chains.clone());
+            let mut blocks = self.engine.blocks(chains.clone());
             blocks.par_iter_mut().for_each(|chains| self.start(chains));
             work(&mut blocks, &Share { observer: self.observer, part: chains, whole: count })?;
             blocks.iter().for_each(|chains| append_visible(&chains.states, &mut rows));
@@ -176,7 +208,8 @@ impl Job<'_> {
     }
 
     fn batch(&self) -> usize {
-        largest_block(&self.model.machine) * rayon::current_num_threads()
+        largest_block(&self.model.machine)
+            * if self.options.device.is_cpu() { rayon::current_num_threads() } else { 32 }
     }
 
     /// A mixture needs no chain.

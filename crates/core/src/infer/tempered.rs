@@ -7,11 +7,10 @@ use crate::evaluate::annealed::Annealer;
 use crate::fitted::FORBIDDEN;
 use crate::level::Path;
 use crate::observer::{Observer, Share, Silent, in_rounds};
-use crate::population::blocks;
 use crate::spacing::Spacing;
 use crate::statistics::{jackknife_error, leave_one_out, log_mean_exp, mean_and_error};
 use crate::temper::{Course, Ladder, Method, Mixer, Rungs};
-use crate::{Fitted, Result};
+use crate::{Cluster, Fitted, Result};
 use harmonium_kernels::{Crew, Key};
 use serde::Serialize;
 use std::fmt;
@@ -47,6 +46,19 @@ impl Mixing {
         self.renewed += (other.renewed - self.renewed) / batches as f64;
         self.sweeps = self.sweeps.max(other.sweeps);
         self.equilibrium &= other.equilibrium;
+    }
+
+    /// Takes in the other ranks' ladders. Only the leader is heard, so it warns for them.
+    pub(super) fn gather(&mut self, cluster: &Cluster, observer: &dyn Observer) {
+        let own = [self.ladder.round_trips as f64, self.renewed, self.sweeps as f64, self.equilibrium.into()];
+        let warned = !self.equilibrium;
+        let others = cluster.each(&own).into_iter().enumerate().filter(|(rank, _)| *rank != cluster.rank());
+        for (batches, (_, theirs)) in (2..).zip(others) {
+            let ladder = Ladder { round_trips: theirs[0] as u64, ..Ladder::default() };
+            let (renewed, sweeps, equilibrium) = (theirs[1], theirs[2] as usize, theirs[3] > 0.0);
+            self.merge(Mixing { sampler: self.sampler, sweeps, ladder, renewed, equilibrium }, batches);
+        }
+        self.warning().into_iter().filter(|_| !warned).for_each(|warning| observer.note(&warning));
     }
 
     pub(super) fn warning(&self) -> Option<String> {
@@ -107,7 +119,7 @@ pub fn broadest_path(
         biases.filter(|(_, base)| **base == FORBIDDEN).for_each(|(bias, base)| *bias = *base);
     }
     let found = |path: &Path| -> Result<f64> {
-        let mut chains = blocks(&model.machine, 0..128);
+        let mut chains = engine.blocks(0..128);
         chains.iter_mut().for_each(|chains| chains.set_lengths(|_| model.lengths[model.lengths.len() / 2]));
         let (steps, spacing) = (duration.sweeps().clamp(50, 1000), &Spacing::even(1));
         let annealer = Annealer { fast: engine, exact: engine, path, spacing, steps, key };

@@ -79,10 +79,12 @@ impl Block<'_> {
             track.marks[0].reach_bottom(self.tally);
             track.marks[top].reach_top();
         }
-        for gap in (usize::from(odd)..top).step_by(2) {
+        let ask = |gap: usize| {
             let [below, above] = self.pair(gap);
-            let [below, above] =
-                [deltas(rungs, below, [gap, gap + 1], false), deltas(rungs, above, [gap, gap + 1], true)];
+            (gap, [ask_deltas(rungs, below, [gap, gap + 1], false), ask_deltas(rungs, above, [gap, gap + 1], true)])
+        };
+        for (gap, asked) in Vec::from_iter((usize::from(odd)..top).step_by(2).map(ask)) {
+            let [below, above] = asked.map(|wait| wait());
             let mut swapped = Vec::new();
             for row in 0..self.tracks.len() {
                 let log_ratio = self.tally.both_sides(self.tracks[row].length, gap, below[row], above[row]);
@@ -104,8 +106,8 @@ impl Block<'_> {
         let (rungs, top, tracks) = (self.rungs, self.rungs.top(), &*self.tracks);
         let next = |track: &Track| if track.rising { top.min(track.rung + 1) } else { track.rung.saturating_sub(1) };
         rungs.sweep(self.companions[0], |row| tracks[row].rung, key);
-        let here = rungs.log_f(self.companions[0], |row| tracks[row].rung);
-        let there = rungs.log_f(self.companions[0], |row| next(&tracks[row]));
+        let here = rungs.ask_log_f(self.companions[0], |row| tracks[row].rung);
+        let (there, here) = (rungs.log_f(self.companions[0], |row| next(&tracks[row])), here.wait());
         let mut swapped = Vec::new();
         for row in 0..self.tracks.len() {
             let Track { length, rung, rising, .. } = self.tracks[row];
@@ -157,6 +159,12 @@ impl Block<'_> {
 /// Each chain's log weight on the upper of two rungs, less that on the lower. The chains' own rung comes first, as their
 /// inputs are from its weights.
 pub fn deltas(rungs: &Rungs, chains: &mut Chains, ends: [usize; 2], above: bool) -> Vec<f64> {
-    let [own, other] = [above, !above].map(|upper| rungs.log_f(chains, |_| ends[usize::from(upper)]));
-    own.iter().zip(other).map(|(own, other)| if above { own - other } else { other - own }).collect()
+    ask_deltas(rungs, chains, ends, above)()
+}
+
+fn ask_deltas(rungs: &Rungs, chains: &mut Chains, ends: [usize; 2], above: bool) -> impl FnOnce() -> Vec<f64> + use<> {
+    let [own, other] = [above, !above].map(|upper| rungs.ask_log_f(chains, |_| ends[usize::from(upper)]));
+    move || {
+        own.wait().iter().zip(other.wait()).map(|(own, other)| if above { own - other } else { other - own }).collect()
+    }
 }

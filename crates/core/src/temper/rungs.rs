@@ -2,6 +2,7 @@
 
 use crate::chains::Chains;
 use crate::collapsed::{Collapsed, stretched};
+use crate::device::Pending;
 use crate::engine::Engine;
 use crate::layer::Layer;
 use crate::level::{Level, Path};
@@ -40,7 +41,7 @@ impl<'a> Course<'a> {
                 let between = |&position: &f64| {
                     let (knot, across) = Spacing::even(knots.len()).locate(position);
                     let machine = knots[knot].towards(knots.get(knot + 1).unwrap_or(engine.machine()), across as f32);
-                    Cow::Owned(Engine::new(machine, engine.isa))
+                    Cow::Owned(Engine::on(&engine.device(), machine, engine.isa))
                 };
                 let lower = spacing.0[..spacing.gaps()].iter().map(between);
                 Rungs::Separate(lower.chain([Cow::Borrowed(engine)]).collect())
@@ -98,15 +99,20 @@ impl Rungs<'_> {
 
     /// The log weight of each chain's kept side.
     pub fn log_f(&self, chains: &mut Chains, rung: impl Fn(usize) -> usize) -> Vec<f64> {
+        self.ask_log_f(chains, rung).wait()
+    }
+
+    /// The same, so that many can be asked of a device before any is waited for.
+    pub fn ask_log_f(&self, chains: &mut Chains, rung: impl Fn(usize) -> usize) -> Pending {
         let (mut totals, (engine, levels)) = (vec![0.0; chains.len()], self.levels(chains, &rung));
-        chains.add_log_f(engine, &levels[..], kept(engine), 1.0, &mut totals);
+        chains.weigh(engine, &levels[..], kept(engine), 1.0, &mut totals);
         if let Rungs::Shortened { shares, .. } = self {
             for (row, total) in totals.iter_mut().enumerate() {
                 let length = f64::from(chains.lengths[row]);
                 *total *= stretched(length, shares[rung(row)]) / length.max(1.0);
             }
         }
-        totals
+        Pending(totals, chains.states.ask_weights())
     }
 
     /// Draws the side that is summed out, for chains on the top rung.

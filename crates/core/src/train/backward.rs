@@ -30,7 +30,7 @@ pub fn classify(work: &mut Work, inputs: &Inputs, chosen: &[usize], dropped: [f3
     deltas[last] = pass.errors(last, &targets, &inputs.coefficients(chosen, false));
     pass.propagate(&mut deltas, dropped[1]);
     let (gradient, decay) = (pass.gradient(deltas), clock.settings.weight_decay as f32);
-    descend((network, &mut work.histories[0]), &[gradient], (clock.rule(), decay), &[], clock.isa)
+    descend((network, &mut work.histories[0]), &[gradient], (clock.rule(), decay), &[], clock)
 }
 
 /// Raises each row's probability under the means that its code gives: the cross-entropy of discrete and grey cells, and the
@@ -60,8 +60,8 @@ pub fn reconstruct(work: &mut Work, inputs: &Inputs, chosen: &[usize], clock: Cl
     up.propagate(&mut up_deltas, 0.0);
     let (gradients, how) =
         ([up.gradient(up_deltas), down.gradient(down_deltas)], (clock.rule(), clock.settings.weight_decay as f32));
-    descend((&mut stack.up, up_history), &gradients[..1], how, &[], isa)
-        && descend((&mut stack.down, down_history), &gradients[1..], how, &[], isa)
+    descend((&mut stack.up, up_history), &gradients[..1], how, &[], clock)
+        && descend((&mut stack.down, down_history), &gradients[1..], how, &[], clock)
 }
 
 /// The rows, most of which go without one of their inputs, so that the others learn to stand in for it (Ngiam and others,

@@ -1,15 +1,25 @@
 //! Everything beyond the model that a run needs to go on exactly. Random streams are keyed by the update, so they need
 //! no saving.
 
-use super::{Reads, Record, Trainer};
+use super::{Inputs, Reads, Record, Trainer};
 use crate::archive::Archive;
 use crate::error::require;
 use crate::{Fitted, Result};
 
 impl Trainer<'_> {
-    /// Adds the trainer's own state to an archive of [`Trainer::model`] and [`Trainer::record`].
+    /// Adds the trainer's own state to an archive of [`Trainer::model`] and [`Trainer::record`]. All ranks must call
+    /// it, and each gets the chains of all. Those of the others stand under `rank.N.`.
     pub fn store(&mut self, archive: &mut Archive) {
-        self.work.store(archive);
+        let (mut own, cluster) = (Archive::default(), &self.views[0].cluster);
+        self.work.store([archive, &mut own]);
+        if cluster.size() > 1 {
+            for (rank, bytes) in cluster.each(&own.to_bytes()).iter().enumerate().skip(1) {
+                let theirs = Archive::from_bytes(bytes).expect("another rank just made it");
+                archive.extend(theirs.renamed(|name| Some(format!("rank.{rank}.{name}"))));
+            }
+            archive.put_field("ranks", &cluster.size());
+        }
+        archive.extend(own);
         let own = matches!(self.stages[self.stage].reads, Reads::Input(_)).then(|| self.own_model());
         for (k, pathway) in self.pathways.iter().chain(&own).enumerate() {
             pathway.store_as(&format!("trainer.pathway.{k}."), archive);
@@ -20,6 +30,9 @@ impl Trainer<'_> {
     /// Goes on from a checkpoint of the same run, in a trainer that has not passed its stage.
     pub fn restore(&mut self, record: Record, archive: &Archive) -> Result<()> {
         self.check_same_run(&record)?;
+        let (ranks, Inputs { cluster, device, .. }) = (archive.field("ranks").unwrap_or(1), &self.views[0]);
+        let (cluster, device) = (cluster.clone(), device.clone());
+        require!(ranks == cluster.size(), Unsuitable, "it has the chains of {ranks} rank(s); go on with as many");
         let damaged = "its model does not match its settings";
         require!((self.stage..self.stages.len()).contains(&record.stage), Damaged, "{damaged}");
         while self.stage < record.stage {
@@ -37,10 +50,17 @@ impl Trainer<'_> {
         };
         let fits = model.has_shape_of(&self.work.model) && record.updates <= self.total();
         require!(fits && record.curve.is_sorted_by_key(|point| point.stage), Damaged, "{damaged}");
-        (self.update, self.curve, self.order) = (record.updates, record.curve, Vec::new());
+        (self.update, self.curve) = (record.updates, record.curve);
+        // The gaps that were stored are those of the last update's window.
+        self.update.checked_sub(1).map(|last| self.reach(last)).transpose()?;
         let has_best = self.best().is_some();
         self.monitor.iter_mut().try_for_each(|monitor| monitor.restore(archive, &model, has_best))?;
-        self.work.restore(archive, model)
+        if cluster.leads() {
+            return self.work.restore(archive, model, &device);
+        }
+        let (mut own, prefix) = (archive.renamed(|name| Some(name.into())), format!("rank.{}.", cluster.rank()));
+        own.extend(archive.renamed(|name| name.strip_prefix(&prefix).map(String::from)));
+        self.work.restore(&own, model, &device)
     }
 
     /// Refuses the record of a run with other data or settings, naming what differs.
@@ -50,7 +70,7 @@ impl Trainer<'_> {
         require!(
             record.other_inputs == self.other_inputs,
             Unsuitable,
-            "it had other labels, or another --init or --valid; {remedy}"
+            "it had other labels, or another --init, --valid or --window; {remedy}"
         );
         for pair in record.stages().rev().zip(self.stages.iter().rev()) {
             let [old, new] = [pair.0, pair.1].map(|settings| serde_json::json!(settings));

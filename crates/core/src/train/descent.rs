@@ -1,9 +1,11 @@
 //! One update of a network's parameters.
 
 use super::optimizer::{History, Rule};
-use crate::dense::{Gradient, in_shares, threads_for};
-use crate::machine::{LARGEST_PARAMETER, Machine};
-use harmonium_kernels::{Isa, Matrix, largest_magnitude};
+use super::{Clock, Terms};
+use crate::dense::{Gradient, in_bands, in_shares, threads_for};
+use crate::device::Weights;
+use crate::machine::{Coupling, LARGEST_PARAMETER, Machine};
+use harmonium_kernels::{Matrix, largest_magnitude};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -17,16 +19,56 @@ thread_local! {
 /// Moves the network along the sum of some gradients. `ceilings` belong to its last layers. Returns false if a parameter
 /// is no longer usable.
 pub fn descend(
+    trained: (&mut Machine, &mut History),
+    gradients: &[Gradient],
+    how: (Rule, f32),
+    ceilings: &[Vec<f32>],
+    clock: Clock,
+) -> bool {
+    descend_on(None, trained, gradients, how, ceilings, clock)
+}
+
+/// The same for a network whose weights may be on a device.
+pub fn descend_on(
+    remote: Option<&Weights>,
     (network, history): (&mut Machine, &mut History),
     gradients: &[Gradient],
     (rule, decay): (Rule, f32),
     ceilings: &[Vec<f32>],
-    isa: Isa,
+    Clock { isa, cluster, weight, .. }: Clock,
 ) -> bool {
     let (rule, mut usable) = (rule.for_network(), true);
+    let mut of_layers = gradients[0].layers.clone();
+    gradients[1..]
+        .iter()
+        .for_each(|each| of_layers.iter_mut().zip(&each.layers).for_each(|(sum, own)| sum.add(1.0, own)));
+    for (index, coupling) in network.couplings.iter().enumerate() {
+        let factors = gradients.iter().map(|each| [&each.values[coupling.lower], &each.deltas[coupling.upper]]);
+        remote.iter().for_each(|remote| remote.set_dense_product(index, &Vec::from_iter(factors.clone())));
+    }
+    let whole = |(index, Coupling { lower, upper, weights }): (usize, &Coupling)| {
+        remote.map(|remote| remote.read_product(index)).unwrap_or_else(|| {
+            let (mut sum, shape) =
+                (Matrix::zeros(weights.rows(), weights.columns()), (index, [*lower, *upper], weights.columns()));
+            in_bands(&mut sum, weights.columns() * gradients[0].deltas[*upper].rows(), |rows, out| {
+                gradients.iter().for_each(|each| each.add_to(isa, shape, rows.start, out));
+            });
+            sum
+        })
+    };
+    let mut given = Vec::from_iter(network.couplings.iter().enumerate().filter(|_| cluster.size() > 1).map(whole));
+    cluster.sum(of_layers.iter_mut().chain(&mut given), weight);
+
     for (index, (coupling, memory)) in network.couplings.iter_mut().zip(&mut history.couplings).enumerate() {
         let (lower, upper, weights) = (coupling.lower, coupling.upper, &mut coupling.weights);
         let (stride, columns, copies) = (weights.stride(), weights.columns(), memory.rows() / weights.rows());
+        if let Some(remote) = remote {
+            let none = vec![0.0; stride.max(weights.rows())];
+            let (by_mean, upper_offsets) = (&none[..stride], &none[..stride]);
+            let terms = Terms { isa, rule, decay, by_mean, by_sign: None, upper_offsets, centring: false };
+            usable &= remote.step(index, given.get(index), &none, &terms).largest <= LARGEST_PARAMETER;
+            continue;
+        }
         let threads =
             threads_for(weights.all().len() * gradients.iter().map(|each| each.deltas[upper].rows()).sum::<usize>());
         let size = weights.rows().div_ceil(weights.rows().div_ceil(BAND).next_multiple_of(threads));
@@ -44,7 +86,14 @@ pub fn descend(
                 #[inline(always)]
                 || steps.iter_mut().zip(&*weights).for_each(|(step, weight)| *step = -decay * weight),
             );
-            gradients.iter().for_each(|each| each.add_to(isa, (index, [lower, upper], columns), band * size, steps));
+            match given.get(index) {
+                Some(sum) => {
+                    steps.iter_mut().zip(&sum.all()[band * size * stride..]).for_each(|(step, sum)| *step += sum)
+                }
+                None => gradients
+                    .iter()
+                    .for_each(|each| each.add_to(isa, (index, [lower, upper], columns), band * size, steps)),
+            }
             let usable = isa.vectorise(
                 #[inline(always)]
                 || {
@@ -65,9 +114,9 @@ pub fn descend(
         usable &= all_usable.into_inner();
     }
     let (inputs, outputs) = (network.visible, network.layers.len() - ceilings.len());
-    for (index, (layer, memory)) in network.layers.iter_mut().zip(&mut history.layers).enumerate().skip(inputs) {
-        let mut step = gradients[0].layers[index].clone();
-        gradients[1..].iter().for_each(|gradient| step.add(1.0, &gradient.layers[index]));
+    for (index, (layer, memory, step)) in
+        itertools::izip!(&mut network.layers, &mut history.layers, of_layers).enumerate().skip(inputs)
+    {
         let ceilings = index.checked_sub(outputs).map_or(&[][..], |part| &ceilings[part]);
         rule.move_layer(layer, step, memory, [&[], ceilings]);
         usable &= layer.is_usable();

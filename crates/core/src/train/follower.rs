@@ -8,9 +8,9 @@ use crate::archive::Archive;
 use crate::engine::Engine;
 use crate::level::Path;
 use crate::machine::{Machine, Side};
-use crate::population::{blocks, resample};
+use crate::population::resample;
 use crate::statistics::{effective_sample_size, log_mean_exp};
-use crate::{Fitted, Result};
+use crate::{Device, Fitted, Result};
 use harmonium_kernels::{Isa, Key};
 
 pub const CHAINS: usize = 128;
@@ -21,17 +21,19 @@ pub struct Follower {
     /// The last model, with chains whose mean weight is its Z.
     last: Machine,
     runs: Runs,
+    pub device: Device,
 }
 
 impl Follower {
     /// At independent units, with the base rates.
-    pub fn new(path: &Path, like: &Machine, isa: Isa, key: Key) -> Follower {
-        let (engine, mut runs) = (Engine::exact(path.first_machine(like), isa), Runs::new(blocks(like, 0..CHAINS)));
+    pub fn new(path: &Path, like: &Machine, (device, isa): (&Device, Isa), key: Key) -> Follower {
+        let (engine, mut runs) =
+            (Engine::exact(path.first_machine(like), isa), Runs::new(device.blocks(like, 0..CHAINS)));
         runs.each(|chains, log_weights| {
             chains.sample(&engine, path.first(), Side::Visible, key);
             log_weights.fill(path.log_z_start(isa, 1.0));
         });
-        Follower { last: engine.machine, runs }
+        Follower { last: engine.machine, runs, device: device.clone() }
     }
 
     /// The ln Z of the engine's machine, whose weights are not rounded.
@@ -39,7 +41,7 @@ impl Follower {
     /// One wild stretch of training would lose part of Z for good, so new chains also come from independent units. Both
     /// ways can only miss weight, and the one that finds more is kept.
     pub fn follow(&mut self, exact: &Engine, path: &Path, sweeps: usize, key: Key) -> f64 {
-        let mut afresh = Follower::new(path, exact.machine(), exact.isa, key.named("start"));
+        let mut afresh = Follower::new(path, exact.machine(), (&self.device, exact.isa), key.named("start"));
         let (ours, theirs) = (self.anneal(exact, sweeps, key), afresh.anneal(exact, sweeps, key.named("afresh")));
         // The margin keeps chance from always choosing the higher.
         if ours + 0.5 > theirs {
@@ -58,7 +60,8 @@ impl Follower {
         weigh(&mut self.runs, &Engine::exact(self.last.clone(), exact.isa), -1.0);
         let models = MODELS.min(sweeps);
         for (model, key) in (1..=models).map(|model| (model, key.with(model as u64))) {
-            let engine = Engine::new(self.last.towards(exact.machine(), model as f32 / models as f32), exact.isa);
+            let engine =
+                Engine::on(&self.device, self.last.towards(exact.machine(), model as f32 / models as f32), exact.isa);
             weigh(&mut self.runs, &engine, 1.0);
             self.resample(key.named("resample"));
             let level = engine.machine().level();
@@ -92,7 +95,7 @@ impl Follower {
 
     pub fn restore(&mut self, archive: &Archive, model: &Fitted) -> Result<()> {
         self.last = archive.machine("trainer.followed.", &model.machine)?;
-        let mut blocks = blocks(&self.last, 0..CHAINS);
+        let mut blocks = self.device.blocks(&self.last, 0..CHAINS);
         archive.fill_chains("trainer.followers", &self.last, &mut blocks)?;
         self.runs = Runs::new(blocks);
         let own = self.runs.0.iter_mut().flat_map(|(_, log_weights)| log_weights);

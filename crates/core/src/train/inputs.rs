@@ -1,5 +1,6 @@
 //! What a run is given, and what all its stages make of that.
 
+use super::batches::Paged;
 use super::monitor::Jacobian;
 use super::phases::average;
 use super::settings::Reads;
@@ -10,7 +11,7 @@ use crate::layer::Layer;
 use crate::machine::Machine;
 use crate::rows::{Modality, Rows};
 use crate::units::Units;
-use crate::{Fitted, Result};
+use crate::{Cluster, Device, Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix};
 use std::borrow::Cow;
 
@@ -18,6 +19,8 @@ use std::borrow::Cow;
 #[derive(Clone, Copy)]
 pub struct Material<'a> {
     pub rows: &'a Rows,
+    /// Set if those are only a sample. There are then no labels, modalities or first layer.
+    pub paged: Option<Paged<'a>>,
     /// These choose the best model of the run. Without them, a few of the rows are held out for the monitor.
     pub valid: Option<&'a Rows>,
     pub labels: Option<Labelling<'a>>,
@@ -59,6 +62,7 @@ impl<'a> Material<'a> {
     pub fn new(rows: &'a Rows) -> Material<'a> {
         Material {
             rows,
+            paged: None,
             valid: None,
             labels: None,
             init: None,
@@ -77,6 +81,7 @@ pub struct Inputs<'a> {
     pub modalities: &'a [Modality],
     /// For a deep machine's classifier, with their mean field.
     pub rows: Cow<'a, Rows>,
+    pub paged: Option<Paged<'a>>,
     pub valid: Option<Cow<'a, Rows>>,
     pub labels: Option<Labelling<'a>>,
     pub classes: Option<usize>,
@@ -92,6 +97,8 @@ pub struct Inputs<'a> {
     pub ceilings: Vec<Vec<f32>>,
     pub jacobian: Jacobian<'a>,
     pub isa: Isa,
+    pub device: Device,
+    pub cluster: Cluster,
 }
 
 /// The base rates and lengths of some rows, around an independent machine.
@@ -102,6 +109,16 @@ pub fn base_of(rows: &Rows) -> Result<Fitted> {
 }
 
 impl<'a> Inputs<'a> {
+    /// Those of `rows` that are kept from training.
+    pub fn spared(&self) -> &[usize] {
+        if self.valid.is_none() { &self.held_out } else { &[] }
+    }
+
+    /// The number of training rows, in the pages and in all ranks.
+    pub fn count(&self) -> usize {
+        self.paged.map_or(self.training.len(), |paged| paged.pages.rows() - self.spared().len())
+    }
+
     /// These inputs, followed by those of the stages that read fewer rows.
     pub fn with_views(self) -> Result<Vec<Inputs<'a>>> {
         let having = |rows: &Rows, among: &[usize], needed: &[Modality]| {

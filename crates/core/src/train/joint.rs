@@ -1,7 +1,7 @@
 //! An update of a whole deep machine: mean field for the data, and chains for the model. The recognition net learns to
 //! foresee the mean field (Salakhutdinov and Larochelle, 2010).
 
-use super::descent::descend;
+use super::descent::descend_on;
 use super::optimizer::Rule;
 use super::options::Optimizer;
 use super::phases::Batch;
@@ -18,8 +18,14 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], sweeps: usize,
         unreachable!("the stage began with both")
     };
     let (observed, labels) = (inputs.observe(chosen, Some(clock.now("grey"))), inputs.labels_of(chosen));
-    let guess = Pass::of(network, &observed, &inputs.base.base, clock.isa).forward(None);
-    let field = MeanField::new(learner.engine.machine(), &observed, &guess, labels.as_deref(), sweeps);
+    let guess = Pass::of(network, &observed, &inputs.base.base, clock.isa).on(work.remote.as_ref()).forward(None);
+    let field = MeanField::new(
+        (learner.engine.machine(), learner.engine.remote.as_deref()),
+        &observed,
+        &guess,
+        labels.as_deref(),
+        sweeps,
+    );
 
     let (mut deltas, coefficients) = (guess.no_deltas(), inputs.coefficients(chosen, true));
     for (layer, deltas) in deltas.iter_mut().enumerate().skip(network.visible) {
@@ -35,6 +41,6 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], sweeps: usize,
         ..clock.settings.clone()
     };
     let rule = Rule::new(&own, clock.update, clock.total, 1.0);
-    descend((network, &mut work.histories[0]), &[gradient], (rule, 0.0), &[], clock.isa)
+    descend_on(work.remote.as_ref(), (network, &mut work.histories[0]), &[gradient], (rule, 0.0), &[], clock)
         && learner.update(Batch { rows: &inputs.rows, chosen, drawn: &drawn, fields: &fields }, clock, &inputs.ceilings)
 }

@@ -6,9 +6,10 @@ use super::phases::{Batch, Phases};
 use super::settings::Settings;
 use super::step::{self, Memory};
 use super::stirring::Stirring;
-use super::{Clock, confine, mixture};
+use super::{Clock, Inputs, confine, mixture};
 use crate::archive::Archive;
 use crate::chains::Chains;
+use crate::device::RemoteRows;
 use crate::engine::Engine;
 use crate::infer::{InferOptions, hidden_means, settle};
 use crate::inspect::column_means;
@@ -16,7 +17,7 @@ use crate::layer::Layer;
 use crate::machine::{Machine, Side};
 use crate::rows::Rows;
 use crate::{Fitted, Result};
-use harmonium_kernels::{Isa, Key, Matrix};
+use harmonium_kernels::{Key, Matrix};
 use rayon::prelude::*;
 
 pub struct Learner {
@@ -29,33 +30,33 @@ pub struct Learner {
 }
 
 impl Learner {
-    /// Gives the chains and the hidden offsets their first values. `own` are the rows and the numbers of those to
-    /// train on, if the machine reads them itself. A `trained` machine's chains are annealed to it.
+    /// Gives the chains and the hidden offsets their first values. A `flat` machine reads the rows itself.
+    /// A `trained` machine's chains are annealed to it.
     pub fn new(
         model: &Fitted,
-        trained: bool,
+        [trained, flat]: [bool; 2],
         settings: &Settings,
-        own: Option<(&Rows, &[usize])>,
-        isa: Isa,
+        inputs @ Inputs { isa, device, cluster, .. }: &Inputs,
         key: Key,
     ) -> Result<Learner> {
         let (machine, base, start) = (&model.machine, &model.base, key.named("start"));
+        let (isa, own) = (*isa, flat.then_some((&*inputs.rows, &inputs.training)));
         // Threads cost more than they save on an update of a few microseconds.
         let work =
             (machine.weight_count() + 50 * machine.size()) * (settings.batch + settings.chains * settings.sweeps);
-        let mut phases =
-            Phases::new(machine, settings, rayon::current_num_threads().min(work / 2_000_000).clamp(1, 16));
+        let threads = if device.is_cpu() { rayon::current_num_threads().min(work / 2_000_000).clamp(1, 16) } else { 1 };
+        let mut phases = Phases::new(machine, settings, threads);
         let as_row = |layer: &Layer, means: Vec<f32>| Matrix::from_fn(1, layer.size(), |_, unit| means[unit]);
         let means = model.path().start.iter().map(|layer| as_row(layer, layer.means(isa))).collect();
         let mut memory = Memory { means, history: History::new(settings.optimizer, machine) };
-        let mut engine = Engine::for_training(machine.clone(), isa);
+        let mut engine = Engine::for_training_on(device, machine.clone(), &memory.history.couplings, isa);
         if let Some((rows, training)) = own.filter(|_| settings.model == Family::Mixture) {
             mixture::empty_sums(machine, &mut memory);
             if !trained {
                 mixture::initialise(&mut engine, rows, training, base, &mut memory, start);
             }
         }
-        let path = crate::level::Path::new(base, engine.machine());
+        let (path, start) = (crate::level::Path::new(base, engine.machine()), cluster.key(start));
         phases.negative.blocks.par_iter_mut().for_each(|chains| {
             chains.set_lengths(|chain| length_of(&model.lengths, chain, settings.chains, 0));
             settle(chains, &engine, &path, if trained { 200 } else { 1 }, start);
@@ -73,15 +74,17 @@ impl Learner {
         Ok(Learner { engine, phases, stirring, memory, lengths: model.lengths.clone() })
     }
 
-    /// Draws the first values of some rows' gaps from the base rates.
-    pub fn start_gaps(&mut self, rows: &Rows, base: &[Layer], key: Key) {
+    /// Sends some rows to any device, and draws the first values of their gaps from the base rates.
+    pub fn meet(&mut self, rows: &Rows, base: &[Layer], key: Key) {
+        self.phases.resident = None;
+        self.phases.resident = RemoteRows::new(&self.engine, rows);
         self.phases.fills.clear();
         if rows.gaps() > 0 {
             let path = crate::level::Path::new(base, self.engine.machine());
             let independent = Engine::new(Machine::independent(base.to_vec()), self.engine.isa);
             let mut chains = Chains::new(independent.machine(), 0, rows.len());
             chains.sample(&independent, path.first(), Side::Visible, key.named("start").named("gaps"));
-            self.phases.fills = chains.states;
+            self.phases.fills = std::mem::take(&mut chains.states);
         }
     }
 
@@ -92,6 +95,7 @@ impl Learner {
             self.memory.means.iter_mut().zip(batch.drawn).skip(machine.visible).filter(|_| update == 0)
         {
             means.row_mut(0)[..drawn.columns()].copy_from_slice(&column_means(drawn));
+            clock.cluster.sum([means], 1.0 / clock.cluster.size() as f32);
         }
         let mut offsets = self.memory.offsets(machine, settings);
         if settings.objective == Objective::Pseudo {
@@ -106,15 +110,16 @@ impl Learner {
         }
         self.phases.run(&self.engine, batch, &offsets, settings, key.with(update));
         if settings.model == Family::Mixture {
-            let weight = batch.chosen.iter().map(|&row| batch.rows.weight(row)).sum();
-            mixture::accumulate(&self.engine, &self.phases, &mut self.memory, weight);
+            let counted = batch.chosen.iter().filter(|_| clock.weight > 0.0);
+            let weight = counted.map(|&row| batch.rows.weight(row)).sum();
+            mixture::accumulate(&self.engine, &self.phases, &mut self.memory, (clock.cluster, weight));
             if (update + 1).is_multiple_of(clock.total / settings.epochs as u64) {
                 mixture::maximise(&mut self.engine, &mut self.memory);
             }
             return true;
         }
         let rule = Rule::new(settings, update, clock.total, self.stirring.as_ref().map_or(1.0, Stirring::pace));
-        let usable = step::take(&mut self.engine, &self.phases, &mut self.memory, settings, rule, ceilings);
+        let usable = step::take(&mut self.engine, &self.phases, &mut self.memory, clock, rule, ceilings);
         usable.then(|| confine::confine(&mut self.engine, &offsets[offsets.len() - 1])).is_some()
     }
 
@@ -124,8 +129,10 @@ impl Learner {
         means.chain(self.memory.history.named("trainer.".into()))
     }
 
-    pub fn store(&mut self, archive: &mut Archive) {
-        self.matrices().for_each(|(name, matrix)| archive.put_matrix(&name, matrix));
+    /// What all ranks share goes into `common`.
+    pub fn store(&mut self, [common, archive]: [&mut Archive; 2]) {
+        self.engine.remote.iter().for_each(|remote| remote.read_memories(&mut self.memory.history.couplings));
+        self.matrices().for_each(|(name, matrix)| common.put_matrix(&name, matrix));
         let machine = self.engine.machine();
         archive.put_chains("trainer.chains", machine, &self.phases.negative.blocks);
         (0..)
@@ -135,8 +142,9 @@ impl Learner {
     }
 
     pub fn restore(&mut self, archive: &Archive, model: &Fitted) -> Result<()> {
-        self.engine = Engine::for_training(model.machine.clone(), self.engine.isa);
         self.matrices().try_for_each(|(name, matrix)| archive.fill_matrix(&name, matrix))?;
+        let (device, memories) = (self.engine.device(), &self.memory.history.couplings);
+        self.engine = Engine::for_training_on(&device, model.machine.clone(), memories, self.engine.isa);
         archive.fill_chains("trainer.chains", &model.machine, &mut self.phases.negative.blocks)?;
         for (index, state) in self.phases.fills.iter_mut().enumerate() {
             archive.fill_state(&format!("trainer.fills.{index}"), state)?;

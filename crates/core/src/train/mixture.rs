@@ -4,6 +4,7 @@
 
 use super::phases::Phases;
 use super::step::{Memory, whole_product};
+use crate::Cluster;
 use crate::chains::Chains;
 use crate::engine::Engine;
 use crate::layer::Layer;
@@ -45,14 +46,15 @@ pub fn initialise(engine: &mut Engine, rows: &Rows, training: &[usize], base: &[
     maximise(engine, memory);
 }
 
-/// Adds a batch whose rows weigh `weight` in all.
-pub fn accumulate(engine: &Engine, phases: &Phases, memory: &mut Memory, weight: f32) {
+/// Adds all ranks' batches, of which this one's rows weigh `weight` in all.
+pub fn accumulate(engine: &Engine, phases: &Phases, memory: &mut Memory, (cluster, weight): (&Cluster, f32)) {
     let machine = engine.machine();
-    let products = (0..machine.visible).map(|index| whole_product(phases, engine.isa, machine, index));
+    let products = (0..machine.visible).map(|index| whole_product(phases, engine, index));
+    let mut batches = Vec::from_iter(products.chain(phases.positive.total(machine.visible)));
+    batches.iter_mut().for_each(|batch| batch.scale(weight));
+    cluster.sum(&mut batches, 1.0);
     let sums = memory.history.couplings.iter_mut().chain([&mut memory.history.layers[machine.visible]]);
-    for (sums, batch) in sums.zip(products.chain(phases.positive.total(machine.visible))) {
-        sums.all_mut().iter_mut().zip(batch.all()).for_each(|(sum, batch)| *sum += weight * batch);
-    }
+    sums.zip(&batches).for_each(|(sums, batch)| sums.add(1.0, batch));
 }
 
 /// Sets each component to the smoothed frequencies of its rows, and empties the sums.

@@ -1,6 +1,7 @@
 //! The one trainer: a series of stages, each a loop over batches that is watched, and can be stopped and resumed.
 
 mod backward;
+mod batches;
 mod begin;
 mod checkpoint;
 mod confine;
@@ -29,6 +30,7 @@ mod third;
 mod wake_sleep;
 mod work;
 
+pub use batches::{Paged, Pages};
 pub use defaults::for_patches;
 pub use inputs::{Labelling, Material};
 pub use monitor::{Jacobian, Point};
@@ -37,6 +39,8 @@ pub use options::{
 };
 pub use record::Record;
 pub use settings::{Reads, Settings, Stage};
+pub(crate) use step::Moved;
+pub use step::Terms;
 pub use stream::Stream;
 pub use textbook::{Listed, Textbook};
 
@@ -45,7 +49,9 @@ use crate::error::require;
 use crate::machine::Machine;
 use crate::observer::{Observer, Progress};
 use crate::split::{fingerprint, split};
-use crate::{Error, Fitted, Result};
+use crate::units::Units;
+use crate::{Cluster, Device, Error, Fitted, Result};
+use batches::Batches;
 use harmonium_kernels::{Isa, Key};
 use inputs::Inputs;
 use monitor::{Monitor, POINTS};
@@ -57,12 +63,16 @@ use work::Work;
 /// Where a stage stands.
 #[derive(Clone, Copy)]
 struct Clock<'a> {
+    /// With this rank's part of the batch and the chains.
     settings: &'a Settings,
     update: u64,
     total: u64,
     key: Key,
     /// For mean field and networks.
     isa: Isa,
+    cluster: &'a Cluster,
+    /// This rank's share in the gradient.
+    weight: f32,
 }
 
 impl Clock<'_> {
@@ -92,8 +102,7 @@ pub struct Trainer<'a> {
     update: u64,
     work: Work,
     monitor: Option<Monitor>,
-    /// This epoch's order of the training rows.
-    order: Vec<usize>,
+    batches: Batches<'a>,
     curve: Vec<Point>,
 }
 
@@ -106,8 +115,13 @@ impl<'a> Trainer<'a> {
             require!(same, Unsuitable, "the model of --init has no label unit for these classes; leave out --labels");
             inputs.classes = init.label_units();
         }
+        (inputs.device, inputs.cluster) = (options.device.clone(), options.cluster.clone());
         let mut views = inputs.with_views()?;
         let stages = plan::training(options, material, &views)?;
+        let last = &stages[stages.len() - 1];
+        let hidden = [last.hidden_units.into()].into_iter().chain(views[0].classes.map(|_| Units::Categorical(2)));
+        let visible = material.rows.parts.iter().map(|part| (part.units, true));
+        options.device.admit(last.model, visible.chain(hidden.map(|units| (units, false))))?;
         views.retain(|view| view.reads == Reads::All || stages.iter().any(|stage| stage.reads == view.reads));
         Trainer::start(material, views, stages, material.valid.is_some())
     }
@@ -164,6 +178,9 @@ impl<'a> Trainer<'a> {
             reads: Reads::All,
             modalities: material.modalities,
             rows: Cow::Borrowed(rows),
+            paged: material.paged,
+            device: Device::default(),
+            cluster: Cluster::default(),
             valid: valid.map(Cow::Borrowed),
             classes: labels.map(|labels| labels.classes),
             jacobian: material.jacobian,
@@ -190,9 +207,11 @@ impl<'a> Trainer<'a> {
             view.ceilings = ceilings[own.map_or(0..ceilings.len(), |own| own.parts.clone())].to_vec();
             view.depth = last.hidden.len();
         }
-        let (work, monitor) = enter(&stages, 0, material.init, &views)?;
         let (fingerprint, other_inputs) = (fingerprint(material.rows), record::other_inputs(material));
-        let (order, curve, pathways) = Default::default();
+        views[0].cluster.check_same(|| format!("{fingerprint} {other_inputs} {stages:?}"))?;
+        stages.iter().try_for_each(|stage| stage.share(&views[0].cluster).map(drop))?;
+        let (work, monitor, batches) = enter(&stages, 0, material.init, &views)?;
+        let (curve, pathways) = Default::default();
         let mut trainer = Trainer {
             views,
             first_layer: material.first_layer,
@@ -205,7 +224,7 @@ impl<'a> Trainer<'a> {
             update: 0,
             work,
             monitor,
-            order,
+            batches,
             curve,
         };
         trainer.watch();
@@ -214,7 +233,7 @@ impl<'a> Trainer<'a> {
     }
 
     fn updates_of(&self, settings: &Settings) -> u64 {
-        settings.updates(view(&self.views, settings).training.len())
+        settings.updates(view(&self.views, settings).count())
     }
 
     fn total(&self) -> u64 {
@@ -254,7 +273,7 @@ impl<'a> Trainer<'a> {
             let stacks = Vec::from_iter(self.pathways.drain(..).filter_map(|pathway| pathway.stack));
             before = Some(self.views[0].base.with_stack(Stack::abreast(&stacks)));
         }
-        (self.work, self.monitor) = enter(&self.stages, self.stage + 1, before.as_ref(), &self.views)?;
+        (self.work, self.monitor, self.batches) = enter(&self.stages, self.stage + 1, before.as_ref(), &self.views)?;
         (self.stage, self.update) = (self.stage + 1, 0);
         Ok(())
     }
@@ -278,20 +297,34 @@ impl<'a> Trainer<'a> {
         Progress { measure, part, ..Progress::new("training", done, whole(&self.stages), monitor) }
     }
 
+    /// Has an update's rows at hand.
+    fn reach(&mut self, update: u64) -> Result<()> {
+        let inputs = view(&self.views, &self.stages[self.stage]);
+        if let Some(window) = self.batches.reach(inputs, update)? {
+            self.work.meet(window, inputs.cluster.key(key_of(&self.stages, self.stage)).named("window").with(update));
+        }
+        Ok(())
+    }
+
     /// Makes one update. After an error the trainer is of no more use.
     pub fn step(&mut self) -> Result<()> {
-        let (settings, total) = (&self.stages[self.stage], self.total());
-        let inputs @ Inputs { training, .. } = view(&self.views, settings);
-        let (per_epoch, key) = (training.len().div_ceil(settings.batch) as u64, key_of(&self.stages, self.stage));
-        let (epoch, place) = (self.update / per_epoch, (self.update % per_epoch) as usize);
-        if place == 0 || self.order.is_empty() {
-            self.order =
-                key.named("order").with(epoch).permutation(training.len()).into_iter().map(|k| training[k]).collect();
-        }
-        let chosen = &self.order[place * settings.batch..self.order.len().min((place + 1) * settings.batch)];
+        let result = self.take_step();
+        self.views[0].device.vouch(result)
+    }
+
+    /// Fails if the device has, so that what was read from it is not kept.
+    pub fn vouch(&self) -> Result<()> {
+        self.views[0].device.vouch(Ok(()))
+    }
+
+    fn take_step(&mut self) -> Result<()> {
+        self.reach(self.update)?;
+        let (total, update, cluster) = (self.total(), self.update, &self.views[0].cluster);
+        let (settings, key) = (&self.stages[self.stage].share(cluster)?, cluster.key(key_of(&self.stages, self.stage)));
+        let (inputs, chosen, weight) = self.batches.take(view(&self.views, settings), update);
         let isa = settings.precision(inputs.isa);
-        if !self.work.update(inputs, chosen, Clock { settings, update: self.update, total, key, isa }) {
-            return Err(Error::Diverged { update: self.update + 1, learning_rate: settings.learning_rate });
+        if !self.work.update(inputs, chosen, Clock { settings, update, total, key, isa, cluster, weight }) {
+            return Err(Error::Diverged { update: update + 1, learning_rate: settings.learning_rate });
         }
         self.update += 1;
         let points =
@@ -306,13 +339,18 @@ impl<'a> Trainer<'a> {
     fn watch(&mut self) {
         let Some(monitor) = &mut self.monitor else { return };
         let (model, update, inputs) = (self.work.model(), self.update, view(&self.views, &self.stages[self.stage]));
-        let epoch = update as f64 / inputs.training.len().div_ceil(self.stages[self.stage].batch) as f64;
+        let epoch = update as f64 / inputs.count().div_ceil(self.stages[self.stage].batch) as f64;
         let point = |(training, held_out)| Point { stage: self.stage, update, epoch, training, held_out };
-        self.curve.extend(monitor.measure(&model, update, inputs.isa).map(point));
+        // Ranks on different processors would round differently, and must not decide differently.
+        let own =
+            monitor.measure(&model, update, inputs.isa).into_iter().flat_map(|(first, second)| [Some(first), second]);
+        let figures = inputs.cluster.first(&Vec::from_iter(own.flatten()));
+        self.curve.extend(figures.first().map(|&training| point((training, figures.get(1).copied()))));
         if self.best().is_some_and(|best| best.update == update) {
             self.monitor.iter_mut().for_each(|monitor| monitor.best = Some(model.clone()));
         } else if self.stage_is_over() {
-            self.monitor.iter_mut().for_each(|monitor| monitor.confirm_best(&model, inputs.isa));
+            let refuted = |monitor: &&mut Monitor| inputs.cluster.any([monitor.refutes_best(&model, inputs.isa)])[0];
+            self.monitor.iter_mut().filter(refuted).for_each(|monitor| monitor.best = None);
         }
     }
 
@@ -357,7 +395,7 @@ impl<'a> Trainer<'a> {
             pretraining: earlier.to_vec(),
             data: self.fingerprint.clone(),
             other_inputs: self.other_inputs.clone(),
-            rows: self.views[0].training.len(),
+            rows: self.views[0].count(),
             held_out_rows: self.views[0].held_out.len(),
             stage: self.stage,
             updates: self.update,
@@ -378,16 +416,17 @@ fn view<'v, 'a>(views: &'v [Inputs<'a>], settings: &Settings) -> &'v Inputs<'a> 
 }
 
 /// Begins a stage, from the model so far.
-fn enter(
+fn enter<'a>(
     stages: &[Settings],
     stage: usize,
     before: Option<&Fitted>,
     views: &[Inputs],
-) -> Result<(Work, Option<Monitor>)> {
+) -> Result<(Work, Option<Monitor>, Batches<'a>)> {
     let inputs = view(views, &stages[stage]);
     let (settings, key, last) = (&stages[stage], key_of(stages, stage), stages[..stage].last());
     let model = begin::begin(settings, before.map(|model| (model, last)), inputs, key)?;
     let monitor = settings.monitor.then(|| Monitor::new(&model, settings, inputs, key));
     let trained = before.is_some() && !matches!(settings.stage, Stage::Pretraining { mirrored: false, .. });
-    Ok((Work::new(model, trained, settings, inputs, key)?, monitor))
+    let work = Work::new(model, trained, &settings.share(&inputs.cluster)?, inputs, key)?;
+    Ok((work, monitor, Batches::new(inputs, settings.batch, key)))
 }

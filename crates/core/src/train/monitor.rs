@@ -14,7 +14,6 @@ use crate::evaluate::latent::Latent;
 use crate::evaluate::{Effort, EvaluateOptions, Method, Offsets, bounded, evaluate, exact};
 use crate::infer::squared_errors;
 use crate::machine::Machine;
-use crate::population::blocks;
 use crate::rows::Rows;
 use crate::spacing::Spacing;
 use crate::statistics::{log_mean_exp, mean_and_error};
@@ -95,13 +94,14 @@ impl Monitor {
             Set { rows, offsets, targets: targets.unwrap_or_default() }
         };
         let all = settings
-            .updates(inputs.training.len())
-            .saturating_mul((settings.batch + settings.chains * settings.sweeps) as u64);
+            .updates(inputs.count())
+            .saturating_mul(((settings.batch + settings.chains * settings.sweeps) / inputs.cluster.size()) as u64);
         let (own, sweeps) = (model.undirected(), (all / (30 * POINTS * CHAINS as u64)).clamp(32, 20_000) as usize);
         let follows = likelihood && !is_cheap(&own.machine, sweeps) && !own.machine.has_counts();
         Monitor {
             sets: sets.into_iter().zip(most).filter(|(set, _)| !set.1.is_empty()).map(sample).collect(),
-            follower: follows.then(|| Follower::new(&own.path(), &own.machine, inputs.isa, key.named("follower"))),
+            follower: follows
+                .then(|| Follower::new(&own.path(), &own.machine, (&inputs.device, inputs.isa), key.named("follower"))),
             stage: settings.stage,
             best: None,
             sweeps,
@@ -127,24 +127,25 @@ impl Monitor {
         Some((score(&self.sets[0])?, self.sets.get(1).and_then(score)))
     }
 
-    /// Gives up the best model unless it also beats the last one after far longer annealing. The best of many rough figures
+    /// Whether the best model fails to beat the last one after far longer annealing. The best of many rough figures
     /// is often just the one that missed most of Z.
-    pub fn confirm_best(&mut self, last: &Fitted, isa: Isa) {
-        let (Some(best), Some(_), Some(set)) = (&self.best, &self.follower, self.sets.get(1)) else { return };
+    pub fn refutes_best(&self, last: &Fitted, isa: Isa) -> bool {
+        let (Some(best), Some(follower), Some(set)) = (&self.best, &self.follower, self.sets.get(1)) else {
+            return false;
+        };
         let score = |model: &Fitted| {
             let (exact, path) = (Engine::exact(model.undirected().machine.clone(), isa), model.undirected().path());
-            let (fast, steps) = (Engine::new(exact.machine().clone(), isa), (50 * self.sweeps).clamp(2000, 20_000));
+            let (fast, steps) =
+                (Engine::on(&follower.device, exact.machine().clone(), isa), (50 * self.sweeps).clamp(2000, 20_000));
             let annealer =
                 Annealer { fast: &fast, exact: &exact, path: &path, spacing: &Spacing::even(1), steps, key: self.key };
-            let log_z = log_mean_exp(&annealer.forward(blocks(exact.machine(), 0..CHAINS), &()).ok()?.log_weights);
+            let log_z = log_mean_exp(&annealer.forward(fast.blocks(0..CHAINS), &()).ok()?.log_weights);
             Some(
                 mean_and_error(&self.log_likelihoods((model, &exact), Some(log_z), set)?, set.rows.weights.as_deref())
                     .0,
             )
         };
-        if bounded::check(&last.undirected().machine).is_ok() && score(last) >= score(best) {
-            self.best = None;
-        }
+        bounded::check(&last.undirected().machine).is_ok() && score(last) >= score(best)
     }
 
     /// `log_z` is the follower's.

@@ -61,6 +61,11 @@ impl Rule {
         }
     }
 
+    /// For a device: the rate, the momentum, and Adam's share of each new square, their scale and its small gradient.
+    pub fn numbers(self) -> [f32; 5] {
+        [self.rate, self.momentum, (1.0 - SQUARES_KEPT) as f32, self.square_scale, self.small]
+    }
+
     /// For a network, whose gradients have no noise from chains and are far smaller.
     pub fn for_network(self) -> Rule {
         Rule { small: 1e-6, ..self }

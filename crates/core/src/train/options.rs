@@ -1,9 +1,9 @@
 //! What a user can ask of training.
 
-use crate::Result;
 use crate::choice::choice;
 use crate::error::check_range;
 use crate::units::Units;
+use crate::{Cluster, Device, Result};
 
 choice! {
     /// A kind of model.
@@ -245,6 +245,12 @@ pub struct TrainOptions {
     /// Seed of all random numbers
     #[cfg_attr(feature = "clap", arg(skip))]
     pub seed: u64,
+    /// Where to compute
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub device: Device,
+    /// The processes that share the batch and the chains
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub cluster: Cluster,
 }
 
 #[cfg(feature = "clap")]

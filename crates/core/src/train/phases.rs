@@ -9,6 +9,7 @@ use super::recorder::{Recorder, Slot, uppers};
 use super::settings::Settings;
 use crate::chains::Chains;
 use crate::collapsed::Collapsed;
+use crate::device::{Later, RemoteRows, fill};
 use crate::engine::Engine;
 use crate::level::Level;
 use crate::machine::{Machine, Side};
@@ -49,6 +50,8 @@ pub struct Phase {
     group: usize,
     /// For each group and layer, the sum of coefficients times statistics.
     tallies: Vec<Vec<Matrix>>,
+    /// For each block.
+    pending: Vec<Vec<Later>>,
 }
 
 impl Phase {
@@ -56,10 +59,11 @@ impl Phase {
         let group = rows.div_ceil(16).max(10).min(rows.div_ceil(2)).max(1);
         let groups = rows.div_ceil(group);
         let edge = |block: usize| (block * groups / blocks * group).min(rows);
+        let pending = (0..blocks).map(|_| Vec::new()).collect();
         let blocks =
             (0..blocks).map(|block| Chains::new(machine, edge(block), edge(block + 1) - edge(block))).collect();
         let zeros = machine.layers.iter().map(|layer| Matrix::zeros(layer.parameters.rows(), layer.size())).collect();
-        Phase { blocks, rows, group, tallies: vec![zeros; groups] }
+        Phase { blocks, rows, group, tallies: vec![zeros; groups], pending }
     }
 
     /// Each chain's block and its row there.
@@ -74,14 +78,15 @@ impl Phase {
         shares: &mut [impl Iterator<Item = Share<'a>>],
     ) -> Vec<Slot<'a>> {
         let (mut tallies, group) = (&mut self.tallies[..], self.group);
-        let slot = |chains: &'a mut Chains| Slot {
+        let slot = |(chains, pending): (&'a mut Chains, _)| Slot {
+            pending,
             coefficients: &coefficients[chains.first..][..chains.len()],
             responses: shares.iter_mut().filter_map(Iterator::next).collect(),
             tallies: tallies.split_off_mut(..chains.len().div_ceil(group)).unwrap_or_default(),
             group,
             chains,
         };
-        self.blocks.iter_mut().map(slot).collect()
+        self.blocks.iter_mut().zip(&mut self.pending).map(slot).collect()
     }
 
     /// The phase's statistics for one layer.
@@ -102,6 +107,8 @@ pub struct Phases {
     pub negative: Phase,
     /// If the data has gaps, every row's visible states as last drawn.
     pub fills: Vec<State>,
+    /// The rows, if a device holds them.
+    pub(super) resident: Option<RemoteRows>,
     /// For each coupling, its lower layer's states in both phases, and the number of its upper layer's responses.
     states: Vec<(State, usize)>,
     responses: Vec<Responses>,
@@ -119,6 +126,7 @@ impl Phases {
             positive: Phase::new(machine, settings.batch, threads),
             negative: Phase::new(machine, settings.chains, threads),
             fills: Vec::new(),
+            resident: None,
             states: machine
                 .couplings
                 .iter()
@@ -191,7 +199,9 @@ impl Phases {
             if settings.chains > 0 && settings.sampler != Sampler::Cd {
                 run_chains(data.chains);
             }
-            if drawn.is_empty() {
+            if let Some(resident) = &self.resident {
+                data.chains.load_there(engine, resident, source, grey_key);
+            } else if drawn.is_empty() {
                 data.chains.load(engine, rows, |row| (source(row), grey_key.with(row as u64)));
             } else {
                 data.chains.set_lengths(|row| if machine.has_counts() { rows.length(source(row)) } else { 1.0 });
@@ -202,7 +212,7 @@ impl Phases {
             }
             match fields {
                 [] => recorder.receive(data.chains),
-                _ => data.chains.put_inputs(machine, fields, |row| row % batch.len()),
+                _ => data.chains.put_inputs(engine, fields, |row| row % batch.len()),
             }
             recorder.record(&mut data);
             if settings.chains > 0 && settings.sampler == Sampler::Cd {
@@ -211,6 +221,18 @@ impl Phases {
         };
         self.crew.share(positive.into_iter().zip(negative).collect(), |blocks| blocks.into_iter().for_each(run_block));
 
+        if let Some(remote) = &engine.remote {
+            for (index, coupling) in machine.couplings.iter().enumerate() {
+                let factors = |phase| Chains::factors(phase, coupling.lower, coupling.upper);
+                remote.set_product(index, &[&self.positive.blocks[0], &self.negative.blocks[0]].map(factors));
+            }
+            for Phase { tallies, pending, .. } in [&mut self.positive, &mut self.negative] {
+                tallies[0].iter_mut().zip(pending[0].drain(..)).for_each(|(tally, later)| fill(tally, later));
+            }
+            if self.fills.is_empty() {
+                return;
+            }
+        }
         for (layer, (state, _)) in self.states.iter_mut().enumerate() {
             for (place, (chains, row)) in self.positive.places().chain(self.negative.places()).enumerate() {
                 state.copy_row(place, &chains.states[layer], row);

@@ -113,7 +113,7 @@ fn with_family(options: &TrainOptions, material: Material) -> Result<TrainOption
 /// The stages that train a model. From `init`, only the last one runs.
 pub fn training(options: &TrainOptions, material: Material, views: &[Inputs]) -> Result<Vec<Settings>> {
     options.check()?;
-    let (Material { rows, init, .. }, count) = (material, views[0].training.len());
+    let (Material { rows, init, .. }, count) = (material, views[0].count());
     let options = &init.map_or_else(|| with_family(options, material), |model| with_architecture(options, model))?;
     check_family(options, material)?;
     // Many sharp real features would leave no hidden unit free to heed the other inputs.
@@ -179,10 +179,10 @@ pub fn training(options: &TrainOptions, material: Material, views: &[Inputs]) ->
     };
     // A directed pathway cannot infer its input in one pass, as mean field does.
     let own = if forked && model == Family::Dbn { &views[views.len() - 1] } else { &views[0] };
-    let task = task.on(own.reads.clone(), own.training.len() as f64 / count as f64);
+    let task = task.on(own.reads.clone(), own.count() as f64 / count as f64);
     // A lasting pull on the biases makes the weights between hidden layers grow against it, until the layers lock together.
     let last = TrainOptions { sparsity: sparsity.filter(|_| layers.is_empty()), ..options.clone() };
-    layers.into_iter().map(pretrain).chain([Settings::new(&last, &task, own.training.len())]).collect()
+    layers.into_iter().map(pretrain).chain([Settings::new(&last, &task, own.count())]).collect()
 }
 
 /// The one stage that makes a classifier of a model or, without labels, an autoencoder.

@@ -1,8 +1,6 @@
 //! How a model was made, as its file keeps it.
 
 use super::{Family, Material, Objective, Point, Reads, Settings, Stage};
-use crate::Fitted;
-use crate::machine::Machine;
 use crate::split::fingerprint;
 use crate::temper::Ladder;
 use harmonium_kernels::Key;
@@ -33,14 +31,14 @@ pub struct Record {
 }
 
 pub fn other_inputs(material: Material) -> String {
-    let matrices =
-        material.init.into_iter().chain(material.first_layer).flat_map(Fitted::graphs).flat_map(Machine::matrices);
     let key = Key::new(0).named(&material.valid.map(fingerprint).unwrap_or_default());
-    let key = matrices.flat_map(|matrix| matrix.cells()).fold(key, |key, value| key.with(value.to_bits().into()));
+    let key = material.init.into_iter().chain(material.first_layer).fold(key, |key, model| model.mixed_into(key));
     let labels = material.labels.iter().flat_map(|labels| labels.of_rows.iter().chain(labels.of_valid));
     let key = labels.fold(key, |key, label| key.with(label.map_or(u64::MAX, u64::from)));
     let sets = material.labels.iter().flat_map(|labels| labels.several).flatten().flat_map(|sets| sets.cells());
     let key = sets.fold(key, |key, cell| key.with(cell as u64));
+    let key =
+        material.paged.iter().fold(key, |key, paged| key.with(paged.pages.rows() as u64).with(paged.window as u64));
     format!("{:016x}", key.below(usize::MAX))
 }
 

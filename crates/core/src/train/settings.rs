@@ -2,9 +2,9 @@
 
 use super::defaults::Task;
 use super::options::{Code, Family, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions};
-use crate::Result;
-use crate::error::check_memory;
+use crate::error::{check_memory, require};
 use crate::third::Design;
+use crate::{Cluster, Result};
 use harmonium_kernels::Isa;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -175,6 +175,22 @@ impl Settings {
             monitor: !options.no_monitor,
             seed: options.seed,
         })
+    }
+
+    /// This rank's part of the batch and the chains.
+    pub(super) fn share(&self, cluster: &Cluster) -> Result<Settings> {
+        let (Settings { batch, chains, .. }, ranks) = (self.clone(), cluster.size());
+        require!(
+            batch >= ranks && !(1..ranks).contains(&chains),
+            Options,
+            "{ranks} ranks cannot share a batch of {batch} and {chains} chains; raise --batch and --chains, or use fewer ranks"
+        );
+        require!(
+            ranks == 1 || self.sampler != Sampler::Trajectory,
+            Options,
+            "--sampler trajectory runs in one process; use parallel-tempering"
+        );
+        Ok(Settings { batch: cluster.share(batch).len(), chains: cluster.share(chains).len(), ..self.clone() })
     }
 
     /// What multiplies a layer's input on the way up, and on the way down.

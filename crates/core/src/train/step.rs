@@ -4,10 +4,12 @@
 //! energy couples `v − o` with `h − λ`. Only plain parameters are stored, so a step ΔW also moves the visible biases by
 //! `−ΔW λ` and the hidden ones by `−ΔW' o`.
 
+use super::Clock;
 use super::optimizer::{History, Rule};
 use super::phases::Phases;
 use super::settings::Settings;
 use crate::engine::{Engine, Link};
+use crate::layer::Layer;
 use crate::machine::{LARGEST_PARAMETER, Machine};
 use crate::units::Units;
 use harmonium_kernels::{Isa, Matrix, TILE, Tile, largest_magnitude};
@@ -37,16 +39,23 @@ impl Memory {
 }
 
 /// The terms of the weights' gradient that are the same for every row.
-struct Terms<'a> {
-    isa: Isa,
-    rule: Rule,
-    decay: f32,
+pub struct Terms<'a> {
+    pub isa: Isa,
+    pub rule: Rule,
+    pub decay: f32,
     /// Multiplies the row's visible mean.
-    by_mean: &'a [f32],
+    pub by_mean: &'a [f32],
     /// Multiplies the weight's sign.
-    by_sign: Option<&'a [f32]>,
-    upper_offsets: &'a [f32],
-    centring: bool,
+    pub by_sign: Option<&'a [f32]>,
+    pub upper_offsets: &'a [f32],
+    pub centring: bool,
+}
+
+/// What a coupling's step leaves for the biases to make up: ΔW λ, and ΔW' o in one part or several.
+pub(crate) struct Moved {
+    pub lower_shifts: Vec<f32>,
+    pub upper_shifts: Vec<f32>,
+    pub largest: f32,
 }
 
 /// Up to 32 rows of one coupling.
@@ -97,8 +106,11 @@ fn numbers<T>(tiles: &[(usize, T)]) -> Range<usize> {
 }
 
 /// The whole product of a coupling's factors.
-pub fn whole_product(phases: &Phases, isa: Isa, machine: &Machine, index: usize) -> Matrix {
-    let weights = &machine.couplings[index].weights;
+pub fn whole_product(phases: &Phases, engine: &Engine, index: usize) -> Matrix {
+    if let Some(remote) = &engine.remote {
+        return remote.read_product(index);
+    }
+    let (isa, weights) = (engine.isa, &engine.machine.couplings[index].weights);
     let mut product = Matrix::zeros(weights.rows(), weights.columns());
     phases.crew.share(product.all_mut().chunks_mut(TILE * weights.stride()).enumerate().collect(), |tiles| {
         let mut product = phases.product(isa, index, numbers(&tiles));
@@ -107,45 +119,106 @@ pub fn whole_product(phases: &Phases, isa: Isa, machine: &Machine, index: usize)
     product
 }
 
-/// The centred gradient of a layer's coupling to itself: symmetric, and zero within a column.
-fn lateral_gradient(phases: &Phases, engine: &Engine, means: &[f32], by_mean: &[f32]) -> Matrix {
-    let (layer, mut gradient) = (&engine.machine.layers[0], whole_product(phases, engine.isa, &engine.machine, 0));
+/// Turns the product of a layer's coupling to itself into the centred gradient: symmetric, and zero within a column.
+fn make_lateral(gradient: &mut Matrix, layer: &Layer, means: &[f32], by_mean: &[f32]) {
     for (unit, mean) in means.iter().enumerate().take(layer.size()) {
         gradient.row_mut(unit).iter_mut().zip(by_mean).for_each(|(cell, by_mean)| *cell += mean * by_mean);
         layer.units_of(unit % layer.columns).for_each(|other| gradient.row_mut(unit)[other] = 0.0);
     }
     let mirror = gradient.transposed();
     gradient.all_mut().iter_mut().zip(mirror.all()).for_each(|(cell, mirror)| *cell = 0.5 * (*cell + mirror));
-    gradient
 }
 
 /// The L1b penalty's gradient for each hidden unit, but for the sign: λ times its mean absolute weight.
-fn l1b_sizes(machine: &Machine, strength: f64) -> Vec<f32> {
-    let mut sums = vec![0.0; machine.couplings[0].weights.stride()];
-    let rows = machine.couplings.iter().flat_map(|coupling| coupling.weights.all().chunks(coupling.weights.stride()));
-    let count = rows.map(|row| sums.iter_mut().zip(row).for_each(|(sum, weight)| *sum += weight.abs())).count();
+fn l1b_sizes(Engine { machine, remote, .. }: &Engine, strength: f64) -> Vec<f32> {
+    let (mut sums, couplings) = (vec![0.0; machine.couplings[0].weights.stride()], machine.couplings.iter());
+    let mut add = |row: &[f32]| sums.iter_mut().zip(row).for_each(|(sum, weight)| *sum += weight.abs());
+    match remote {
+        Some(remote) => (0..couplings.len()).for_each(|index| add(&remote.magnitudes(index))),
+        None => couplings.clone().flat_map(|each| each.weights.all().chunks(each.weights.stride())).for_each(add),
+    }
+    let count: usize = couplings.map(|coupling| coupling.weights.rows()).sum();
     sums.iter().map(|sum| sum * (strength / count as f64) as f32).collect()
 }
 
-/// Moves every parameter along the gradient in `phases`. Returns false if one is no longer usable.
+/// Steps along a coupling's product in `phases`, or else along the `given` one, and packs the new weights.
+fn move_coupling(
+    (engine, index): (&mut Engine, usize),
+    (phases, given): (&Phases, Option<&Matrix>),
+    memory: &mut Memory,
+    terms: &Terms,
+) -> Moved {
+    if let Some(remote) = &engine.remote {
+        return remote.step(index, given, memory.means[index].all(), terms);
+    }
+    let (isa, weights) = (engine.isa, &mut engine.machine.couplings[index].weights);
+    let (stride, columns, tiles) = (weights.stride(), weights.columns(), weights.rows().div_ceil(TILE));
+    let copies = memory.history.couplings[index].rows() / weights.rows();
+    let mut memories = memory.history.couplings[index].all_mut().chunks_mut((copies * TILE * stride).max(1));
+    let mut packed = match &mut engine.links[index] {
+        Link::Packed { up, down } => up.tiles(down).into_iter(),
+        Link::Floats { .. } => Vec::new().into_iter(),
+    };
+    let (mut lower_shifts, mut upper_shifts) = (vec![0.0; tiles * TILE], vec![0.0; tiles * stride]);
+    let tiles: Vec<Rows> = izip!(
+        weights.all_mut().chunks_mut(TILE * stride),
+        memory.means[index].all().chunks(TILE),
+        lower_shifts.chunks_mut(TILE),
+        upper_shifts.chunks_mut(stride)
+    )
+    .map(|(weights, means, lower_shifts, upper_shifts)| Rows {
+        weights,
+        means,
+        lower_shifts,
+        upper_shifts,
+        memory: memories.next().unwrap_or_default(),
+        packed: packed.next(),
+    })
+    .collect();
+    let largest = phases.crew.share(tiles.into_iter().enumerate().collect(), |tiles| {
+        let (mut product, mut products) = (phases.product(isa, index, numbers(&tiles)), Matrix::zeros(TILE, columns));
+        let update = |(tile, mut rows): (usize, Rows)| {
+            let products = &mut products.all_mut()[..rows.weights.len()];
+            match given {
+                Some(gradient) => {
+                    products.copy_from_slice(&gradient.all()[tile * TILE * stride..][..rows.weights.len()])
+                }
+                None => product.write_tile(tile, products),
+            }
+            let largest = isa.vectorise(
+                #[inline(always)]
+                || terms.apply(&mut rows, products, columns),
+            );
+            if let Some(tile) = &mut rows.packed {
+                isa.pack_tile(rows.weights, tile, phases.crew.size() > 1);
+            }
+            largest
+        };
+        tiles.into_iter().map(update).collect::<Vec<f32>>()
+    });
+    Moved { lower_shifts, upper_shifts, largest: largest_magnitude(&largest.concat()) }
+}
+
+/// Moves every parameter along the gradient in all ranks' `phases`. Returns false if one is no longer usable.
 pub fn take(
     engine: &mut Engine,
     phases: &Phases,
     memory: &mut Memory,
-    settings: &Settings,
+    Clock { settings, cluster, weight, .. }: Clock,
     rule: Rule,
     ceilings: &[Vec<f32>],
 ) -> bool {
     let (isa, lateral, machine) = (engine.isa, engine.machine.is_lateral(), &engine.machine);
     let offsets = memory.offsets(machine, settings);
-    let mut gradients: Vec<Matrix> =
-        (0..machine.layers.len()).filter_map(|layer| phases.positive.total(layer)).collect();
+    let [mut gradients, mut negatives] = [&phases.positive, &phases.negative]
+        .map(|phase| Vec::from_iter((0..machine.layers.len()).filter_map(|layer| phase.total(layer))));
+    let whole = (0..machine.couplings.len()).filter(|_| lateral || cluster.size() > 1);
+    let mut given = Vec::from_iter(whole.map(|index| whole_product(phases, engine, index)));
+    cluster.sum(gradients.iter_mut().chain(&mut negatives).chain(&mut given), weight);
     for (means, data) in memory.means.iter_mut().zip(&gradients).skip(machine.visible) {
         means.all_mut().iter_mut().zip(data.row(0)).for_each(|(mean, now)| *mean += TRACKING * (now - *mean));
     }
-    for (layer, gradient) in gradients.iter_mut().enumerate() {
-        phases.negative.total(layer).into_iter().for_each(|negative| gradient.add(1.0, &negative));
-    }
+    gradients.iter_mut().zip(&negatives).for_each(|(gradient, negative)| gradient.add(1.0, negative));
 
     // Centring subtracts o times the hidden gradient. Sparsity adds its pull times v − o, whose mean is then zero.
     let centring_term =
@@ -159,9 +232,10 @@ pub fn take(
             *by_mean += if settings.centring { 0.0 } else { pull };
         }
     }
-    let mut given = lateral.then(|| lateral_gradient(phases, engine, memory.means[0].all(), &by_means[0]));
-    let mut by_sign = (settings.l1b > 0.0).then(|| l1b_sizes(&engine.machine, settings.l1b));
-    if let Some(gradient) = &mut given {
+
+    let mut by_sign = (settings.l1b > 0.0).then(|| l1b_sizes(engine, settings.l1b));
+    if let Some(gradient) = given.first_mut().filter(|_| lateral) {
+        make_lateral(gradient, &machine.layers[0], memory.means[0].all(), &by_means[0]);
         by_means[0].fill(0.0);
         // Each pair has one weight, so its penalty must be the same from both ends.
         if let Some(sizes) = by_sign.take() {
@@ -181,55 +255,9 @@ pub fn take(
         let (upper, by_sign) = (engine.machine.couplings[index].upper, by_sign.as_deref());
         let terms =
             Terms { isa, rule, decay, by_mean: &by_means[upper], by_sign, upper_offsets: &offsets[upper], centring };
-        let mut lower_shifts = vec![0.0; shifts[index].len()];
-        let weights = &mut engine.machine.couplings[index].weights;
-        let (stride, columns, tiles) = (weights.stride(), weights.columns(), weights.rows().div_ceil(TILE));
-        let copies = memory.history.couplings[index].rows() / weights.rows();
-        let mut memories = memory.history.couplings[index].all_mut().chunks_mut((copies * TILE * stride).max(1));
-        let mut packed = match &mut engine.links[index] {
-            Link::Packed { up, down } => up.tiles(down).into_iter(),
-            Link::Floats { .. } => Vec::new().into_iter(),
-        };
-        let mut upper_shifts = Matrix::zeros(tiles, columns);
-        let tiles: Vec<Rows> = izip!(
-            weights.all_mut().chunks_mut(TILE * stride),
-            memory.means[index].all().chunks(TILE),
-            lower_shifts.chunks_mut(TILE),
-            upper_shifts.all_mut().chunks_mut(stride)
-        )
-        .map(|(weights, means, lower_shifts, upper_shifts)| Rows {
-            weights,
-            means,
-            lower_shifts,
-            upper_shifts,
-            memory: memories.next().unwrap_or_default(),
-            packed: packed.next(),
-        })
-        .collect();
-        let largest = phases.crew.share(tiles.into_iter().enumerate().collect(), |tiles| {
-            let (mut product, mut products) =
-                (phases.product(isa, index, numbers(&tiles)), Matrix::zeros(TILE, columns));
-            let update = |(tile, mut rows): (usize, Rows)| {
-                let products = &mut products.all_mut()[..rows.weights.len()];
-                match &given {
-                    Some(gradient) => {
-                        products.copy_from_slice(&gradient.all()[tile * TILE * stride..][..rows.weights.len()])
-                    }
-                    None => product.write_tile(tile, products),
-                }
-                let largest = isa.vectorise(
-                    #[inline(always)]
-                    || terms.apply(&mut rows, products, columns),
-                );
-                if let Some(tile) = &mut rows.packed {
-                    isa.pack_tile(rows.weights, tile, phases.crew.size() > 1);
-                }
-                largest
-            };
-            tiles.into_iter().map(update).collect::<Vec<f32>>()
-        });
-        let largest = largest_magnitude(&largest.concat());
-        for tile in upper_shifts.all().chunks(stride).filter(|_| !lateral) {
+        let Moved { lower_shifts, upper_shifts, largest } =
+            move_coupling((engine, index), (phases, given.get(index)), memory, &terms);
+        for tile in upper_shifts.chunks(terms.by_mean.len()).filter(|_| !lateral) {
             shifts[upper].iter_mut().zip(tile).for_each(|(shift, part)| *shift += up * part);
         }
         shifts[index].iter_mut().zip(lower_shifts).for_each(|(shift, part)| *shift += down * part);

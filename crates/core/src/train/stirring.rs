@@ -77,7 +77,7 @@ impl Stirring {
         let mixer = Mixer::new((method, most), course, &mut phases.negative.blocks, 400, (&phases.crew, &()), key)?;
         let trail = first.as_ref().map(|[first]| {
             let lower = &mixer.spacing().0[..mixer.spacing().gaps()];
-            let frozen = |&share: &f64| Engine::for_training(first.towards(engine.machine(), share as f32), engine.isa);
+            let frozen = |&share: &f64| engine.with(first.towards(engine.machine(), share as f32));
             Trail { engines: lower.iter().map(frozen).collect(), updates: vec![0; lower.len()], brake: FIRST_BRAKE }
         });
         Ok(Some(Stirring { mixer, path, steps, trail }))
@@ -125,8 +125,7 @@ impl Stirring {
         self.mixer.restore(archive, &model.machine, top)?;
         if let Some(trail) = &mut self.trail {
             *trail = archive.field("trail")?;
-            trail.engines =
-                model.trajectory.iter().map(|knot| Engine::for_training(knot.clone(), engine.isa)).collect();
+            trail.engines = model.trajectory.iter().map(|knot| engine.with(knot.clone())).collect();
             let whole = [trail.engines.len(), trail.updates.len()] == [self.mixer.spacing().gaps(); 2];
             require!(whole, Damaged, "its trajectory does not match its ladder");
         }
@@ -150,7 +149,7 @@ impl Trail {
         if update.saturating_sub(self.updates[self.updates.len() - 1]) < HASTY || variance > 2.0 * FREEZE_AT {
             self.brake = (self.brake + 0.3).min(5.0);
         }
-        self.engines.push(engine.clone());
+        self.engines.push(engine.with(engine.latest().into_owned()));
         self.updates.push(update);
         let keep = |rungs: Vec<usize>, mixer: &mut Mixer, top: &[Chains]| {
             mixer.rebuild(&rungs, top, Spacing::even(rungs.len()))

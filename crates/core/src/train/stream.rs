@@ -11,7 +11,7 @@ use crate::deep::with_mean_field;
 use crate::error::require;
 use crate::machine::Machine;
 use crate::observer::{Observer, in_rounds};
-use crate::{Error, Fitted, Result};
+use crate::{Cluster, Device, Error, Fitted, Result};
 use harmonium_kernels::{Isa, Key};
 use std::borrow::Cow;
 
@@ -33,6 +33,7 @@ pub struct Stream {
     ceilings: Vec<Vec<f32>>,
     key: Key,
     isa: Isa,
+    device: Device,
 }
 
 impl Trainer<'_> {
@@ -40,6 +41,8 @@ impl Trainer<'_> {
     pub fn into_stream(mut self, given_decay: bool, seen: usize, observer: &dyn Observer) -> Result<Stream> {
         let family = self.stages[self.stages.len() - 1].model;
         require!(family != Family::Independent, Unsuitable, "an independent model takes all its rows at once");
+        let alone = self.views[0].cluster.size() == 1 && self.views[0].paged.is_none();
+        require!(alone, Unsuitable, "chunks are taken by one process, and from memory");
         while self.stage + 1 < self.stages.len() {
             if observer.interrupted() {
                 return Err(Error::Interrupted);
@@ -54,9 +57,9 @@ impl Trainer<'_> {
         // That is the mean of a rate which falls to zero.
         *learning_rate *= if *schedule != Schedule::Constant && self.work.learner.is_none() { 0.5 } else { 1.0 };
         (*schedule, *epochs, record.rows, record.finished) = (Schedule::Constant, 1, seen, true);
-        let Inputs { base, classes, ceilings, isa, .. } = inputs;
+        let Inputs { base, classes, ceilings, isa, device, .. } = inputs;
         let (average, first_layer) = (self.work.model().undirected().machine.clone(), self.first_layer.cloned());
-        Ok(Stream { work: self.work, record, prior, average, base, first_layer, classes, ceilings, key, isa })
+        Ok(Stream { work: self.work, record, prior, average, base, first_layer, classes, ceilings, key, isa, device })
     }
 }
 
@@ -85,6 +88,9 @@ impl Stream {
             classes: self.classes,
             depth: self.record.settings.hidden.len(),
             isa: self.isa,
+            device: self.device.clone(),
+            cluster: Cluster::default(),
+            paged: None,
             valid: None,
             training: Vec::new(),
             held_out: Vec::new(),
@@ -93,7 +99,7 @@ impl Stream {
             labels,
             jacobian,
         };
-        self.work.start_gaps(&inputs, key);
+        self.work.meet(&inputs, key);
         if let Some(prior) = self.prior.filter(|_| !order.is_empty()) {
             let decay = &mut self.record.settings.weight_decay;
             *decay = decay.min(prior / (self.record.rows + order.len()) as f64);
@@ -103,7 +109,7 @@ impl Stream {
             usable = usable && batches[round].iter().all(|chosen| self.update(&inputs, chosen));
         })?;
         let Record { updates: update, settings: Settings { learning_rate, .. }, .. } = self.record;
-        if usable { Ok(()) } else { Err(Error::Diverged { update, learning_rate }) }
+        self.device.vouch(if usable { Ok(()) } else { Err(Error::Diverged { update, learning_rate }) })
     }
 
     /// A short batch takes a short step, so that the sizes of the chunks do not matter.
@@ -113,13 +119,21 @@ impl Stream {
         // Adam already divides by the noise, which grows as the root of that.
         settings.learning_rate *= if settings.optimizer == Optimizer::Adam { share.sqrt() } else { share };
         let (update, isa) = (self.record.updates, settings.precision(self.isa));
-        let clock = Clock { settings: &settings, update, total: EM_BATCHES, key: self.key, isa };
+        let clock = Clock {
+            settings: &settings,
+            update,
+            total: EM_BATCHES,
+            key: self.key,
+            isa,
+            cluster: &inputs.cluster,
+            weight: 1.0,
+        };
         let usable = self.work.update(inputs, &chosen.repeat(settings.batch / chosen.len()), clock);
         (self.record.updates, self.record.kept) = (update + 1, update + 1);
         self.record.rows += chosen.len();
         let weight = (RECENCY * chosen.len() as f32 / self.record.rows as f32).min(1.0);
         if let Some(learner) = self.work.learner.as_ref().filter(|_| usable) {
-            for (average, now) in self.average.matrices_mut().zip(learner.engine.machine().matrices()) {
+            for (average, now) in self.average.matrices_mut().zip(learner.engine.latest().matrices()) {
                 average
                     .all_mut()
                     .iter_mut()

@@ -72,7 +72,7 @@ fn design(family: Family, options: &TrainOptions, inputs: &Inputs) -> Result<Des
 
 /// The one stage of a run.
 pub fn settings(family: Family, options: &TrainOptions, init: Option<&Fitted>, inputs: &Inputs) -> Result<Settings> {
-    let (rows, count) = (&*inputs.rows, inputs.training.len());
+    let (rows, count) = (&*inputs.rows, inputs.count());
     [rows].into_iter().chain(inputs.valid.as_deref()).try_for_each(check_whole)?;
     let design = init.and_then(Fitted::design).map_or_else(|| design(family, options, inputs), Ok)?;
     let (weights, values) = design.sizes(&inputs.base.base)?;
@@ -145,7 +145,7 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], clock: Clock) 
     };
     let (cost, decay) = (third.graph.weight_count(), settings.weight_decay as f32);
     let mut apply = |third: &mut Third, gradients: &[Gradient], decay: f32, ceilings: &[Vec<f32>]| {
-        descend((&mut third.graph, &mut work.histories[0]), gradients, (clock.rule(), decay), ceilings, isa)
+        descend((&mut third.graph, &mut work.histories[0]), gradients, (clock.rule(), decay), ceilings, clock)
     };
     let (coefficients, key) = (inputs.coefficients(chosen, false), clock.now("chains"));
     let shrinkage = decay * settings.rate(clock.update as f64 / clock.total as f64) as f32;
@@ -229,7 +229,8 @@ fn contrast_rows(
     if persistent {
         *particles = all;
     }
-    third.step = (third.step * if refused as f32 > REFUSED * moves as f32 { 0.99 } else { 1.01 }).clamp(0.001, 0.25);
+    let [refused, moves] = clock.cluster.totals([refused as f32, moves as f32]);
+    third.step = (third.step * if refused > REFUSED * moves { 0.99 } else { 1.01 }).clamp(0.001, 0.25);
     gradients
 }
 

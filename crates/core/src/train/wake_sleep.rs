@@ -41,7 +41,8 @@ pub fn pretrain(work: &mut Work, inputs: &Inputs, chosen: &[usize], clock: Clock
     };
     let noisy = clock.settings.model != Family::Autoencoder;
     let observed = inputs.observe(chosen, noisy.then(|| clock.now("grey")));
-    let mut up = Pass::of(&stack.up, &observed, &inputs.base.base, clock.isa).forward(noisy.then(|| clock.now("up")));
+    let up = Pass::of(&stack.up, &observed, &inputs.base.base, clock.isa).on(work.remote.as_ref());
+    let mut up = up.forward(noisy.then(|| clock.now("up")));
     stack.up.roots().filter(|_| !noisy).for_each(|root| up.values[root] = up.draws(root, clock.now("up")));
     update_top(learner, stack.highest(up.values), (inputs, chosen), clock)
 }
@@ -85,8 +86,8 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], samples: usize
     }
     let (rule, decay) = (clock.rule(), clock.settings.weight_decay as f32);
     usable
-        && descend((&mut stack.up, up_history), &ups, (rule, 0.0), &[], clock.isa)
-        && descend((&mut stack.down, down_history), &downs, (rule, decay), &inputs.ceilings, clock.isa)
+        && descend((&mut stack.up, up_history), &ups, (rule, 0.0), &[], clock)
+        && descend((&mut stack.down, down_history), &downs, (rule, decay), &inputs.ceilings, clock)
 }
 
 /// The recognition net's gradient on the model's own rows, which come down from the top machine's chains if it has one.

@@ -8,7 +8,8 @@ use super::settings::{Settings, Stage};
 use super::{Clock, Inputs, backward, joint, third, wake_sleep};
 use crate::archive::Archive;
 use crate::dense::with_crew;
-use crate::{Fitted, Result};
+use crate::device::Weights;
+use crate::{Device, Fitted, Result};
 use harmonium_kernels::{Crew, Key, Matrix};
 use std::sync::Arc;
 
@@ -18,6 +19,8 @@ pub struct Work {
     pub learner: Option<Learner>,
     /// For each network that the stage trains.
     pub histories: Vec<History>,
+    /// On a device, the weights of the recognition net, which is then out of date too, or of the frozen layers.
+    pub remote: Option<Weights>,
     /// A covariance model's persistent chains.
     pub particles: Matrix,
     /// The learner's, if there is one.
@@ -44,23 +47,37 @@ impl Work {
                 model.stack.iter().flat_map(|stack| [history(&stack.up.0), history(&stack.down.0)]).collect(),
             ),
         };
-        let own = is_flat(&model).then_some((&*inputs.rows, &inputs.training[..]));
-        let learner = has_machine.then(|| Learner::new(model.undirected(), trained, settings, own, inputs.isa, key));
+        let learner =
+            has_machine.then(|| Learner::new(model.undirected(), [trained, is_flat(&model)], settings, inputs, key));
         let learner = learner.transpose()?;
         let crew = learner.as_ref().map_or_else(
             || Arc::new(Crew::new(rayon::current_num_threads().min(16))),
             |learner| Arc::clone(&learner.phases.crew),
         );
-        let mut work =
-            Work { particles: third::particles(&model, settings, inputs, key), learner, histories, model, crew };
-        work.start_gaps(inputs, key);
+        let key = inputs.cluster.key(key);
+        let mut work = Work {
+            particles: third::particles(&model, settings, inputs, key),
+            remote: None,
+            learner,
+            histories,
+            model,
+            crew,
+        };
+        work.send_network(&inputs.device);
+        work.meet(inputs, key);
         Ok(work)
     }
 
+    fn send_network(&mut self, device: &Device) {
+        let network = self.model.recognition.as_ref().or(self.model.stack.as_ref().map(|stack| &stack.up));
+        let memories = self.histories.first().map_or(&[][..], |history| &history.couplings);
+        self.remote = network.and_then(|network| Weights::new(device, network, memories));
+    }
+
     /// Prepares for new rows.
-    pub fn start_gaps(&mut self, inputs: &Inputs, key: Key) {
+    pub fn meet(&mut self, inputs: &Inputs, key: Key) {
         if let Some(learner) = self.learner.as_mut().filter(|_| is_flat(&self.model)) {
-            learner.start_gaps(&inputs.rows, &self.model.base, key);
+            learner.meet(&inputs.rows, &self.model.base, key);
         }
     }
 
@@ -86,26 +103,38 @@ impl Work {
         let mut model = self.model.clone();
         if let Some(learner) = &self.learner {
             let own = model.undirected_mut();
-            (own.machine, own.trajectory) = (learner.engine.machine().clone(), Vec::new());
+            (own.machine, own.trajectory) = (learner.engine.latest().into_owned(), Vec::new());
         }
+        self.remote.iter().zip(&mut model.recognition).for_each(|(remote, network)| remote.read(network));
         model
     }
 
     fn matrices(&mut self) -> impl Iterator<Item = (String, &mut Matrix)> {
-        let particles = (self.particles.rows() > 0).then_some(("trainer.particles".into(), &mut self.particles));
         let histories = self.histories.iter_mut().enumerate();
-        histories.flat_map(|(k, history)| history.named(format!("trainer.network.{k}."))).chain(particles)
+        histories.flat_map(|(k, history)| history.named(format!("trainer.network.{k}.")))
     }
 
-    pub fn store(&mut self, archive: &mut Archive) {
-        self.learner.iter_mut().for_each(|learner| learner.store(archive));
-        self.matrices().for_each(|(name, matrix)| archive.put_matrix(&name, matrix));
+    /// What all ranks share goes into `common`, and this one's chains into `own`.
+    pub fn store(&mut self, [common, own]: [&mut Archive; 2]) {
+        self.learner.iter_mut().for_each(|learner| learner.store([common, own]));
+        self.remote
+            .iter()
+            .zip(&mut self.histories)
+            .for_each(|(remote, history)| remote.read_memories(&mut history.couplings));
+        self.matrices().for_each(|(name, matrix)| common.put_matrix(&name, matrix));
+        if self.particles.rows() > 0 {
+            own.put_matrix("trainer.particles", &self.particles);
+        }
     }
 
     /// Takes up a checkpoint, whose model has the shape of its own.
-    pub fn restore(&mut self, archive: &Archive, model: Fitted) -> Result<()> {
+    pub fn restore(&mut self, archive: &Archive, model: Fitted, device: &Device) -> Result<()> {
         self.learner.iter_mut().try_for_each(|learner| learner.restore(archive, model.undirected()))?;
         self.model = model;
-        self.matrices().try_for_each(|(name, matrix)| archive.fill_matrix(&name, matrix))
+        self.matrices().try_for_each(|(name, matrix)| archive.fill_matrix(&name, matrix))?;
+        self.send_network(device);
+        (self.particles.rows() > 0)
+            .then(|| archive.fill_matrix("trainer.particles", &mut self.particles))
+            .unwrap_or(Ok(()))
     }
 }

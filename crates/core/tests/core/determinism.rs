@@ -19,7 +19,7 @@ fn assert_same_on_any_threads<T: PartialEq + Send>(what: &str, work: impl Fn() -
     (2..=3).for_each(|threads| assert!(on(threads) == first, "{what} differs on {threads} threads"));
 }
 
-fn checkpoint(trainer: &mut Trainer) -> Vec<u8> {
+pub fn checkpoint(trainer: &mut Trainer) -> Vec<u8> {
     let mut archive = Archive::default();
     archive.put_field("record", &trainer.record());
     trainer.model().store(&mut archive);
@@ -27,12 +27,12 @@ fn checkpoint(trainer: &mut Trainer) -> Vec<u8> {
     archive.to_bytes()
 }
 
-fn run_to_the_end(mut trainer: Trainer) -> Vec<u8> {
+pub fn run_to_the_end(mut trainer: Trainer) -> Vec<u8> {
     finish(&mut trainer).unwrap();
     checkpoint(&mut trainer)
 }
 
-fn draw(model: &Fitted, count: usize, seed: u64) -> Rows {
+pub fn draw(model: &Fitted, count: usize, seed: u64) -> Rows {
     let options = with(|o: &mut SampleOptions| (o.sweeps, o.seed) = (Some(5), seed));
     sample(model, count, Conditions::default(), &options, isa(), &()).unwrap().rows
 }
@@ -101,7 +101,7 @@ fn evaluations_are_the_same_on_any_number_of_threads() {
 }
 
 #[track_caller]
-fn assert_resumes(like: &Machine, init: Option<&Machine>, options: &TrainOptions) {
+pub fn assert_resumes(like: &Machine, init: Option<&Machine>, options: &TrainOptions) {
     let rows = to_rows(like, &with_gaps(like, typical_rows(like, 23)));
     let mut whole = trainer(&rows, init, options);
     let mut checkpoints = vec![checkpoint(&mut whole)];
@@ -128,7 +128,7 @@ fn a_run_restored_at_any_update_ends_with_the_same_bytes() {
     }
 }
 
-const TEMPERING: [Sampler; 4] =
+pub const TEMPERING: [Sampler; 4] =
     [Sampler::ParallelTempering, Sampler::SimulatedTempering, Sampler::TemperedTransitions, Sampler::Trajectory];
 
 /// Long and steep enough for ladders to be tuned and models frozen, with a monitor that anneals.

@@ -15,14 +15,14 @@ use harmonium_core::{Fitted, Key, Matrix};
 use itertools::{Itertools, iproduct, izip};
 
 const RATE: f64 = 0.125;
-const ROWS: usize = 12;
+pub const ROWS: usize = 12;
 /// Updates that let the gaps' chains forget their start, and then those that are measured.
 const WARM_UP: usize = 10;
 const REPLICATES: usize = 100;
 /// Weights and responses are rounded to one part in 8,000 of the largest.
 const SLACK: f64 = 5e-4;
 
-fn options(machine: &Machine, change: impl FnOnce(&mut TrainOptions)) -> TrainOptions {
+pub fn options(machine: &Machine, change: impl FnOnce(&mut TrainOptions)) -> TrainOptions {
     let mut o = training(machine);
     (o.batch, o.chains, o.sweeps, o.epochs) = (Some(ROWS), Some(60), Some(8), Some(1000));
     (o.learning_rate, o.no_centring) = (Some(RATE), true);
@@ -31,7 +31,7 @@ fn options(machine: &Machine, change: impl FnOnce(&mut TrainOptions)) -> TrainOp
 }
 
 /// Rows unlike the model's own, so that the gradient is large.
-fn unusual_rows(machine: &Machine) -> Vec<Row> {
+pub fn unusual_rows(machine: &Machine) -> Vec<Row> {
     Oracle::new(&Machine::independent(fitted(machine).base)).distribution().draw(ROWS, Key::new(1))
 }
 
@@ -46,7 +46,7 @@ fn coordinates(machine: &Machine) -> Machine {
     machine
 }
 
-fn values(mut machine: Machine) -> Vec<f64> {
+pub fn values(mut machine: Machine) -> Vec<f64> {
     matrices(&mut machine).iter().flat_map(|matrix| matrix.cells()).map(f64::from).collect()
 }
 
@@ -67,7 +67,7 @@ fn updates(machine: &Machine, rows: &Rows, options: &TrainOptions, count: usize)
 }
 
 /// The gradient of the rows' weighted mean log-likelihood, which for documents is per word.
-fn likelihood_gradient(machine: &Machine, rows: &Rows) -> Machine {
+pub fn likelihood_gradient(machine: &Machine, rows: &Rows) -> Machine {
     let (cells, weights) = (from_rows(rows), (0..rows.len()).map(|row| f64::from(rows.weight(row))).collect_vec());
     let total = weights.iter().sum::<f64>() * if machine.has_counts() { LENGTH as f64 } else { 1.0 };
     gradient(machine, |oracle| izip!(oracle.log_likelihoods(&cells), &weights).map(|(x, w)| x * w / total).sum())
@@ -97,7 +97,7 @@ fn in_coordinates(machine: &Machine, mut gradient: Machine) -> Machine {
 }
 
 #[track_caller]
-fn assert_steps_along(machine: &Machine, rows: &Rows, options: &TrainOptions, gradient: Machine) {
+pub fn assert_steps_along(machine: &Machine, rows: &Rows, options: &TrainOptions, gradient: Machine) {
     let found = updates(machine, rows, options, WARM_UP + REPLICATES);
     for (k, expected) in values(in_coordinates(machine, gradient)).into_iter().enumerate() {
         let replicates = found[WARM_UP..].iter().map(|update| update[k]).collect_vec();

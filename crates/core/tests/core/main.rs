@@ -6,12 +6,14 @@ mod models;
 mod oracle;
 
 mod archive;
+mod cluster;
 mod deep_estimators;
 mod deep_training;
 mod deep_values;
 mod determinism;
 mod diagnostics;
 mod estimators;
+mod gpu;
 mod gradients;
 mod inference;
 mod known_values;

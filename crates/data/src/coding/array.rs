@@ -18,10 +18,10 @@ pub(crate) const MOST_COLOURS: usize = 1000;
 
 fn survey(tensor: &Tensor) -> Outcome<Survey> {
     if tensor.element == Element::U8 {
-        // Grey pictures are the largest inputs, and the bytes that occur tell all that is needed.
-        let mut occurs = [false; 256];
-        tensor.bytes.iter().for_each(|&byte| occurs[usize::from(byte)] = true);
-        return Ok(Survey::of((0..=255u8).filter(|&byte| occurs[usize::from(byte)]).map(f64::from)));
+        // Grey pictures are the largest inputs, and the extremes tell all that is needed.
+        let (lowest, highest) =
+            tensor.bytes.iter().fold((255, 0), |(low, high), &byte| (byte.min(low), byte.max(high)));
+        return Ok(Survey::of((lowest..=highest).map(f64::from)));
     }
     let survey = Survey::of(tensor.values());
     if !survey.within(-number::LARGEST, number::LARGEST) {
@@ -37,7 +37,7 @@ fn cell_text(tensor: &Tensor, at: usize) -> String {
 }
 
 fn is_grey(file: &ArrayFile, survey: &Survey) -> bool {
-    let photographed = matches!(file.container, Container::Folder(_));
+    let photographed = file.grey || matches!(file.container, Container::Folder(_));
     file.tensor.element == Element::U8 && (photographed || survey.highest > 1.0)
 }
 
@@ -119,7 +119,7 @@ pub(crate) fn encode(file: &mut ArrayFile, schema: &Schema, notes: &mut Vec<Stri
     let (layer, survey) = (&schema.layers[0], survey(&file.tensor)?);
     let trained_on_grey = matches!(&schema.form, Form::Array(array) if array.grey);
     let levels = survey.whole && survey.within(0.0, 255.0) && survey.highest > 1.0;
-    let grey = layer.is_two_valued() && (is_grey(file, &survey) || trained_on_grey && levels);
+    let grey = layer.is_two_valued() && (is_grey(file, &survey) || file.grey || trained_on_grey && levels);
     let white = if grey { 255.0 } else { 1.0 };
     if grey {
         notes.push("Grey levels are divided by 255, and taken as the probability that a unit is on.".into());

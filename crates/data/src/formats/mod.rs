@@ -11,6 +11,7 @@ pub(crate) mod parquet;
 pub(crate) mod patches;
 pub(crate) mod pictures;
 pub(crate) mod recordings;
+pub(crate) mod shards;
 pub(crate) mod sparse;
 pub(crate) mod workbook;
 

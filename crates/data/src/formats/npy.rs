@@ -52,14 +52,18 @@ pub(crate) fn read(mut reader: impl Read) -> Outcome<Tensor> {
 }
 
 pub(crate) fn write(out: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
-    let (code, _) = TYPES.iter().find(|(_, element)| *element == tensor.element).ok_or(io::ErrorKind::Unsupported)?;
-    let order = if tensor.element.size() == 1 { '|' } else { '<' };
-    let sides: String = tensor.shape.iter().map(|side| format!("{side}, ")).collect();
+    write_header(out, &tensor.shape, tensor.element)?;
+    out.write_all(&tensor.bytes)
+}
+
+pub(crate) fn write_header(out: &mut dyn Write, shape: &[usize], element: Element) -> io::Result<()> {
+    let (code, _) = TYPES.iter().find(|(_, own)| *own == element).ok_or(io::ErrorKind::Unsupported)?;
+    let order = if element.size() == 1 { '|' } else { '<' };
+    let sides: String = shape.iter().map(|side| format!("{side}, ")).collect();
     let header = format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({sides}), }}");
     // Ten bytes come before the header, a line feed ends it, and the cells start on a multiple of 64.
     let padded = (header.len() + 11).next_multiple_of(64) - 11;
     out.write_all(b"\x93NUMPY\x01\x00")?;
     out.write_all(&(padded as u16 + 1).to_le_bytes())?;
-    writeln!(out, "{header:padded$}")?;
-    out.write_all(&tensor.bytes)
+    writeln!(out, "{header:padded$}")
 }

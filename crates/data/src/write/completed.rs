@@ -4,7 +4,7 @@ use std::path::Path;
 
 use harmonium_core::rows::Rows;
 
-use super::{write_cells, write_tensor};
+use super::pieces::NOT_IN_PIECES;
 use crate::error::{Outcome, refuse};
 use crate::formats::Format;
 use crate::formats::alignment::Alignment;
@@ -69,6 +69,7 @@ impl Dataset {
         draws.iter().try_for_each(|draw| self.check_like(draw))?;
         let format = self.schema.output_format(path)?;
         match (&*self.source, &self.schema.form) {
+            _ if self.piece.is_some() && draws.len() > 1 => refuse!("{NOT_IN_PIECES}"),
             (Source::Ratings(_), Form::Ratings(form)) if format.holds_cells() => self.write_ranked(path, form, draws),
             (Source::Alignment(alignment), _) if format == alignment.format => {
                 self.complete_records(path, alignment, draws)
@@ -125,7 +126,7 @@ impl Dataset {
             }
         }
         let shape = vec![draws.len() * self.rows.len(), self.schema.columns()];
-        write_tensor(path, &Tensor::exact(shape, element, &values), self.schema.written_header().as_deref())
+        self.write_array(path, &Tensor::exact(shape, element, &values), self.schema.written_header().as_deref())
     }
 
     fn complete_table(&self, path: &Path, table: &Table, draws: &[Rows]) -> Outcome<()> {
@@ -163,7 +164,7 @@ impl Dataset {
         let all = (1usize..).zip(draws).flat_map(|(number, draw)| {
             (0..self.rows.len()).flat_map(move |row| lines(draw, row)).map(move |cells| led(number.to_string(), cells))
         });
-        write_cells(path, separator, header.as_deref(), all)
+        self.write_row_cells(path, separator, header.as_deref(), all)
     }
 
     /// Keeps each record's whole header, its insertions and the case of its letters.
@@ -186,6 +187,9 @@ impl Dataset {
 
     /// For formats that hold nothing but what the rows do.
     fn complete_rows(&self, path: &Path, draws: &[Rows]) -> Outcome<()> {
+        if self.piece.is_some() {
+            refuse!("{NOT_IN_PIECES}");
+        }
         let mut cells = vec![Vec::new(); self.rows.parts.len()];
         for draw in draws {
             for ((own, filled), cells) in self.rows.parts.iter().zip(&draw.parts).zip(&mut cells) {

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::{write_cells, write_tensor};
 use crate::error::{Outcome, Problem, refuse};
 use crate::formats::Format;
 use crate::schema::Reading;
@@ -22,13 +21,13 @@ impl Dataset {
             refuse!("{} values do not make {rows} rows of {}", values.len(), names.len());
         }
         if !Format::of(path).is_some_and(Format::holds_cells) {
-            return write_tensor(path, &Tensor::exact(vec![rows, names.len()], Element::F32, values), None);
+            return self.write_array(path, &Tensor::exact(vec![rows, names.len()], Element::F32, values), None);
         }
         let (header, leads) = self.leading_columns();
         let lines = leads.into_iter().zip(values.chunks(names.len()));
         let lines =
             lines.map(|(lead, values)| lead.into_iter().chain(values.iter().map(|&x| number::text(x))).collect());
-        write_cells(path, None, Some(&[&header, names].concat()), lines)
+        self.write_row_cells(path, None, Some(&[&header, names].concat()), lines)
     }
 
     /// Writes each row's class in the same way, as a column `predicted`. An array needs classes that are numbers.
@@ -42,7 +41,8 @@ impl Dataset {
         }
         let (header, leads) = self.leading_columns();
         let lines = leads.into_iter().zip(classes).map(|(lead, class)| [lead, vec![class.to_string()]].concat());
-        write_cells(path, None, Some(&[&header, &name[..]].concat()), lines).map_err(|problem| problem.writing(path))
+        self.write_row_cells(path, None, Some(&[&header, &name[..]].concat()), lines)
+            .map_err(|problem| problem.writing(path))
     }
 
     /// The names of the columns that tell the rows apart, and each row's cells in them.

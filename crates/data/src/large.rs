@@ -1,0 +1,138 @@
+//! Data that is too large to hold. A sample decides how it is read, and its rows are then read a window at a time.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use harmonium_core::rows::Rows;
+use harmonium_core::train::Pages;
+
+use crate::error::{Outcome, Problem, refuse};
+use crate::formats::folder::Folder;
+use crate::formats::patches::Patches;
+use crate::formats::shards::{Shards, is_shard};
+use crate::source::Source;
+use crate::write::Piece;
+use crate::{Dataset, Error, Kind, ReadOptions, Schema};
+
+/// The bytes in the sample, and by default in a window. Data of up to eight times as many is read whole.
+const WINDOW: usize = 32 << 20;
+
+/// Where the rows of a [`Dataset`] that is only a sample are.
+#[derive(Debug)]
+pub struct Large {
+    name: String,
+    shards: Shards,
+    schema: Schema,
+    options: ReadOptions,
+    white: f64,
+    /// The number that each row of the sample has.
+    pub sampled: Vec<usize>,
+    /// The rows to hold at once.
+    pub window: usize,
+}
+
+fn stretches(shards: &Shards) -> usize {
+    if shards.is_table() { 16 } else { 256 }
+}
+
+fn shards_of(spec: &str, schema: Option<&Schema>, options: &ReadOptions) -> Outcome<Shards> {
+    let path = Path::new(spec);
+    let folder = match path.metadata()?.is_dir() {
+        true => Shards::among(&Folder::list(path)?),
+        false => is_shard(path).then(|| Folder::of_one(path)),
+    };
+    let Some(folder) = folder.filter(|_| options.format.is_none()) else {
+        refuse!("only .npy and Parquet files, and folders of them, can be read a window at a time");
+    };
+    if options.labels.is_some() || Patches::wanted(schema, options).is_some() {
+        refuse!("labels and patches need all the rows at once");
+    }
+    Shards::open(folder)
+}
+
+/// Reads a sample of the data, if it should be streamed.
+pub(crate) fn sample(
+    spec: &str,
+    schema: Option<&Schema>,
+    options: &ReadOptions,
+    build: impl Fn(Source, Vec<String>) -> Outcome<Dataset>,
+) -> Outcome<Option<Dataset>> {
+    let unable = |Problem(cause)| match options.window {
+        Some(_) => Err(Problem(format!("{cause}; leave out --window"))),
+        None => Ok(None),
+    };
+    if options.window == Some(0) || options.window.is_none() && options.readers == 0 {
+        return Ok(None);
+    }
+    let shards = match shards_of(spec, schema, options) {
+        Ok(shards) => shards,
+        Err(problem) => return unable(problem),
+    };
+    let (rows, usual) = (shards.rows(), (WINDOW / shards.row_size()).max(256));
+    if rows <= options.window.unwrap_or(if options.readers > 1 { usual } else { 8 * usual }) {
+        return Ok(None);
+    }
+    let (count, window) = (stretches(&shards), options.window.unwrap_or(usual * options.readers));
+    let edge = |k: usize| (k as u128 * rows as u128 / count as u128) as usize;
+    let ranges = Vec::from_iter((0..count).map(|k| edge(k)..edge(k + 1).min(edge(k) + usual.div_ceil(count))));
+    let sampled = Vec::from_iter(ranges.iter().cloned().flatten());
+    let note = format!(
+        "The {rows} rows are read {window} at a time. A sample of {} stands for them all in the notes below.",
+        sampled.len()
+    );
+    let mut data = build(shards.read(&ranges)?, vec![note])?;
+    if matches!(data.schema.kind(), Kind::Documents | Kind::Ratings | Kind::Sequences) || data.rows.groups.is_some() {
+        return unable(Problem("documents, ratings, sequences and groups need all the rows at once".into()));
+    }
+    let (name, schema, options, white) = (spec.into(), data.schema.clone(), options.clone(), data.white);
+    data.large = Some(Arc::new(Large { name, shards, schema, options, white, sampled, window }));
+    Ok(Some(data))
+}
+
+impl Large {
+    fn code(&self, ranges: &[Range<usize>]) -> Outcome<Dataset> {
+        let mut source = self.shards.read(ranges)?;
+        if let Source::Array(file) = &mut source {
+            file.grey = self.white > 1.0;
+        }
+        let data = Dataset::of(source, Some(&self.schema), &self.options, Vec::new())?;
+        if data.white > self.white {
+            refuse!("it has grey levels, where the sample had only 0 and 1; use one scale for all rows");
+        }
+        Ok(data)
+    }
+
+    fn part(&self, ranges: &[Range<usize>]) -> Result<Dataset, Error> {
+        // An array's message counts rows from the start of what was read.
+        let locate = |range: &Range<usize>| {
+            Some(self.code(std::slice::from_ref(range)).err()?.within(format!("after row {}", range.start)))
+        };
+        let located = |problem| ranges.iter().filter(|_| !self.shards.is_table()).find_map(locate).unwrap_or(problem);
+        self.code(ranges).map_err(|problem| located(problem).reading(&self.name))
+    }
+
+    /// All the rows in order, so many at a time. What the parts write to one path is joined, and appears with the last.
+    pub fn parts(&self, size: usize) -> impl Iterator<Item = Result<Dataset, Error>> {
+        let (rows, spools) = (self.rows(), Arc::default());
+        (0..rows).step_by(size).map(move |first| {
+            let own = first..rows.min(first + size);
+            let piece = Piece { rows: own.clone(), total: rows, spools: Arc::clone(&spools) };
+            Ok(Dataset { piece: Some(piece), ..self.part(&[own])? })
+        })
+    }
+}
+
+impl Pages for Large {
+    fn rows(&self) -> usize {
+        self.shards.rows()
+    }
+
+    fn stretches(&self) -> usize {
+        stretches(&self.shards)
+    }
+
+    fn read(&self, ranges: &[Range<usize>]) -> harmonium_core::Result<Rows> {
+        self.part(ranges).map(|data| data.rows).map_err(|error| harmonium_core::Error::Unsuitable(error.to_string()))
+    }
+}

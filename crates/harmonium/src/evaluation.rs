@@ -1,0 +1,72 @@
+//! The likelihood of data, whether it is in memory or in its files.
+
+use crate::model::log_jacobian;
+use crate::{Data, Error, EvaluateOptions, Evaluation, Method, Model, Observer, Progress, Result};
+use harmonium_core::engine::isa;
+use harmonium_core::evaluate::{Carried, Offsets, evaluate};
+use harmonium_core::rows::{Part, Rows};
+use harmonium_core::{plain, split};
+
+impl Model {
+    /// The log-likelihood of the rows: exact if that is cheap, and otherwise estimated from both sides.
+    ///
+    /// Gaps are summed out. Grey levels are scored as bits drawn from them with the options' seed.
+    pub fn evaluate(&self, data: &Data, options: &EvaluateOptions, observer: &dyn Observer) -> Result<Evaluation> {
+        let mut all = Vec::new();
+        let mut result = self.evaluate_parts(data, options, observer, |_, _, scores| {
+            all.extend(scores);
+            Ok(())
+        })?;
+        result.scores = all;
+        Ok(result)
+    }
+
+    /// The same, but each part's scores go to `take`, with their method, and are not kept.
+    #[doc(hidden)]
+    pub fn evaluate_parts(
+        &self,
+        data: &Data,
+        options: &EvaluateOptions,
+        observer: &dyn Observer,
+        mut take: impl FnMut(&Data, Method, &[f64]) -> Result<()>,
+    ) -> Result<Evaluation> {
+        let rows = data.sample_for(&self.schema)?;
+        if rows.parts.iter().any(Part::is_grey) {
+            observer.note(&format!(
+                "The data has grey levels, so the score is that of bits drawn from them with seed {}. It cannot be \
+                 compared with a score on thresholded pictures.",
+                options.seed
+            ));
+        }
+        if self.record.as_ref().is_some_and(|record| record.data == split::fingerprint(rows)) {
+            observer.note("This is the model's training data, which flatters it. Score rows that it has not seen.");
+        }
+        if data.0.large.is_none() {
+            let result = evaluate(&self.fitted, rows, &self.offsets(rows), options, isa()?, observer)?;
+            return take(data, result.best().0, &result.scores).map(|()| result);
+        }
+        let mut carried = Carried::new(&self.fitted, (rows, &self.offsets(rows)), options, isa()?, observer)?;
+        let mut done = 0;
+        for part in data.parts() {
+            let part = part?;
+            let scores = carried.add(&part.0.rows, &self.offsets(&part.0.rows), observer)?;
+            take(&part, carried.method(), &scores)?;
+            done += scores.len() as u64;
+            observer.progress(Progress::new("scoring", done, data.rows() as u64, None));
+            if observer.interrupted() {
+                return Err(Error::interrupted());
+            }
+        }
+        Ok(carried.finish())
+    }
+
+    fn offsets(&self, rows: &Rows) -> Offsets {
+        Offsets {
+            rows: (0..rows.len()).map(|row| log_jacobian(&self.schema, self.fitted.family(), rows, row)).collect(),
+            log_z: match (&self.fitted.stack, &self.fitted.third) {
+                (None, None) => plain::log_z_offset(&self.fitted.machine, &crate::weights::scalings(&self.schema)),
+                _ => 0.0,
+            },
+        }
+    }
+}
