@@ -7,10 +7,11 @@ scores.
 import argparse
 
 import numpy as np
-from common import read_array
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+
+from common import read_array
 
 
 def main() -> None:

@@ -6,9 +6,10 @@ It also prints AATS, from as many real rows as samples, with Hamming distances a
 import argparse
 
 import numpy as np
-from common import read_bytes
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
+
+from common import read_bytes
 
 
 def nearest(rows: np.ndarray, others: np.ndarray) -> np.ndarray:

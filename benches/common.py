@@ -52,3 +52,9 @@ def read_proteins(path: str | Path) -> np.ndarray:
     records = ("\n" + read_bytes(path).decode()).split("\n>")[1:]
     colours = [[LETTERS.index(letter) for letter in "".join(record.splitlines()[1:]).strip()] for record in records]
     return np.eye(len(LETTERS), dtype=np.float32)[colours]
+
+
+def draw_bits(pictures: str, count: int) -> np.ndarray:
+    grey = read_pictures(pictures)
+    grey = np.resize(grey, (count, grey.shape[1]))
+    return (np.random.default_rng(0).uniform(0, 255, grey.shape) < grey).astype(np.uint8)

@@ -3,6 +3,7 @@
 import argparse
 
 import numpy as np
+
 from common import read_proteins
 
 

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import harmonium
 from sklearn import datasets, impute
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+
+from common import harmonium
 
 
 def errors(table: pd.DataFrame, scale: np.ndarray, folder: Path) -> dict[str, float]:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+
 from deep_peers import BATCH, MEAN_FIELD, PERSISTENT, RATE, Array, Arrays, Jobs, jax_adam
 
 UPDATES, SWEEPS, LEAPS, STEP = 40, 3, 20, 0.1

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from common import read_array
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
+
+from common import read_array
 
 
 def mean_precision(truth: np.ndarray, scores: np.ndarray) -> float:

@@ -6,9 +6,10 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from common import harmonium, read_bytes
 from PIL import Image
 from scipy import ndimage
+
+from common import harmonium, read_bytes
 
 
 def ocr(source: Path, out: Path) -> None:

@@ -6,13 +6,14 @@ A match counts if it shares a label with its query.
 import argparse
 
 import numpy as np
-from common import harmonium
 from sklearn.datasets import load_svmlight_files
 from sklearn.decomposition import LatentDirichletAllocation, TruncatedSVD
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+
+from common import harmonium
 
 
 def main() -> None:

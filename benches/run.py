@@ -14,23 +14,27 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 # Settings that hold OpenBLAS to older kernels would flatter us.
 os.environ.pop("OPENBLAS_CORETYPE", None)
 os.environ.pop("OPENBLAS_L2_SIZE", None)
 warnings.simplefilter("ignore")
 
+import numpy as np
+from safetensors.numpy import load_file
+
 import binary_peers
 import deep_peers
 import input_peers
-import numpy as np
 import unit_peers
-from common import harmonium, read_pictures, read_proteins
-from safetensors.numpy import load_file
+from common import draw_bits, harmonium, read_pictures, read_proteins
 
 PEERS = {"binary": binary_peers, "deep": deep_peers} | dict.fromkeys(["gaussian", "counts", "potts"], unit_peers)
 PEERS["inputs"] = input_peers
+GPU_PEERS = {"torch": binary_peers.gpu_jobs, "torch-bf16": partial(binary_peers.gpu_jobs, dtype="bfloat16")}
 
 
 @dataclass
@@ -51,9 +55,13 @@ def best_seconds(job: Callable[[], object]) -> float:
     return min(seconds() for _ in range(3))
 
 
-def time_peer(family: str, peer: str, arrays: tuple[object, ...], names: list[str]) -> dict[str, float]:
+def peers_of(family: str, gpu: bool) -> dict[str, Any]:
+    return GPU_PEERS if gpu else PEERS[family].PEERS
+
+
+def time_peer(family: str, peer: str, gpu: bool, arrays: tuple[object, ...], names: list[str]) -> dict[str, float]:
     rates = {}
-    for name, job in PEERS[family].PEERS[peer](*arrays).items():
+    for name, job in peers_of(family, gpu)[peer](*arrays).items():
         if name in names:
             job()
             rates[name] = PEERS[family].WORK[name] / best_seconds(job)
@@ -64,27 +72,23 @@ def race(family: str, arrays: tuple[object, ...], workloads: list[Workload], cho
     """Prints a line for each workload: the fastest peer, and harmonium's ratios to it."""
     workloads = [each for each in workloads if not choice.only or each.name in choice.only]
     rates = {}
-    for peer in PEERS[family].PEERS:
+    for peer in peers_of(family, choice.gpu):
         # A process of its own, so that no peer's idle threads spin beside another's.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            rates[peer] = pool.submit(time_peer, family, peer, arrays, [each.name for each in workloads]).result()
+            rates[peer] = pool.submit(
+                time_peer, family, peer, choice.gpu, arrays, [each.name for each in workloads]
+            ).result()
     for workload in workloads:
 
         def rate(*more: object, isa: str = "", workload: Workload = workload) -> float:
             return workload.amount / best_seconds(lambda: harmonium(*workload.command, *more, isa=isa))
 
         ranked = sorted(((each[workload.name], peer) for peer, each in rates.items() if workload.name in each))[::-1]
-        ours, fastest = rate(), ranked[0][0]
+        ours, fastest = rate("--device", "gpu" if choice.gpu else "cpu"), ranked[0][0]
         others = "".join(f", {isa} {rate(isa=isa) / fastest:.1f}x" for isa in choice.isa)
         print(f"{family} {workload.name}: {ours / fastest:.1f}x{others}; {ours / rate('--threads', 1):.2f}x one thread")
         listed = ", ".join(f"{peer} {each:,.0f}" for each, peer in ranked)
         print(f"    {workload.unit}: harmonium {ours:,.0f}, {listed}", flush=True)
-
-
-def draw_bits(pictures: str, count: int) -> np.ndarray:
-    grey = read_pictures(pictures)
-    grey = np.resize(grey, (count, grey.shape[1]))
-    return (np.random.default_rng(0).uniform(0, 255, grey.shape) < grey).astype(np.uint8)
 
 
 def binary(pictures: str, weights: str | None, folder: Path, choice: argparse.Namespace) -> None:
@@ -188,11 +192,14 @@ def main() -> None:
     parser.add_argument("--potts", metavar="FASTA", help="a protein alignment")
     several = "a multimodal, gated, covariance or caption model, and its data"
     parser.add_argument("--inputs", nargs="+", metavar=("MODEL", "DATA"), help=several)
+    parser.add_argument("--gpu", action="store_true", help="run --binary on the GPU, beside PyTorch on the same card")
     parser.add_argument("--isa", nargs="*", default=[], help="further instruction sets to time, such as avx2 portable")
     parser.add_argument("--only", nargs="*", help="the workloads to time, such as gibbs ais [default: all]")
     args = parser.parse_args()
     if not any(getattr(args, family) for family in PEERS):
         parser.error("name the data of at least one workload")
+    if args.gpu and any(getattr(args, family) for family in PEERS if family != "binary"):
+        parser.error("--gpu is only for --binary")
     with tempfile.TemporaryDirectory() as folder:
         if args.binary:
             binary(args.binary, args.weights, Path(folder), args)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from ._native import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
-    from ._public import *  # noqa: F403
+    from ._public import *
 
-__all__ = [  # noqa: F405
+__all__ = [
     "DBM",
     "DBN",
     "RBM",

@@ -36,7 +36,7 @@ def targets(y: Any) -> tuple[np.ndarray, np.ndarray]:
     y = y if y.ndim == 2 and y.shape[1] > 1 else column_or_1d(y, warn=True)
     flat = y.ravel()
     gaps = (
-        np.array([each is None or each != each for each in flat], bool)
+        np.array([each is None or (isinstance(each, float | np.floating) and np.isnan(each)) for each in flat], bool)
         if y.dtype.kind in "Of"
         else np.zeros(y.size, bool)
     )

@@ -3,9 +3,10 @@
 import functools
 import os
 import sys
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
 
 class World:
@@ -22,7 +23,7 @@ class World:
         allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
         self.threads = max(min(allowed, cores // neighbours), 1)
 
-    def sum(self, values: np.ndarray) -> None:
+    def sum(self, values: "np.ndarray") -> None:
         self._ranks.Allreduce(self._in_place, values)
 
     def gather(self, own: bytes) -> list[bytes]:

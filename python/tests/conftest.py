@@ -1,25 +1,22 @@
-import json
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
+
+import toys
 
 
 @pytest.fixture
 def command(tmp_path, monkeypatch):
     """Runs the command in the test's folder, and gives its JSON."""
     monkeypatch.chdir(tmp_path)
+    return toys.command
 
-    def run(line):
-        done = subprocess.run(
-            [sys.executable, "-m", "harmonium", *line.split(), "--json"], capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)
 
-    return run
+@pytest.fixture
+def files(command, tmp_path):
+    """Puts small data of every kind in that folder."""
+    toys.write(tmp_path)
+    return tmp_path
 
 
 @pytest.fixture

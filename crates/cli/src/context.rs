@@ -6,23 +6,32 @@ use crate::terminal::Terminal;
 use anyhow::Result;
 use harmonium::{Cluster, Data, Device, Model, Observer, Progress, ReadOptions};
 use harmonium_core::observer::Silent;
-use harmonium_data::{check_writable, input_paths};
+use harmonium_data::{Claim, check_writable, input_paths};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 pub struct Context {
     pub seed: u64,
     pub terminal: Terminal,
     pub device: Device,
     pub cluster: Cluster,
+    pub claims: Mutex<Vec<Claim>>,
 }
 
 impl Context {
     /// An output, unless it is another rank's to write.
     pub fn own<'a>(&self, output: &'a Path) -> Option<&'a Path> {
         self.cluster.leads().then_some(output)
+    }
+
+    /// [`check_output`], after which no other run can write it.
+    pub fn claim<'a>(&self, output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+        check_output(output, inputs)?;
+        self.claims.lock().expect("no holder panics").push(Claim::new(output).map_err(harmonium::Error::from)?);
+        Ok(())
     }
 
     pub fn reading(&self, options: &ReadOptions) -> ReadOptions {

@@ -8,6 +8,7 @@ mod inputs;
 mod run;
 mod terminal;
 
+use anyhow::Context as _;
 use clap::{Args, Parser, ValueEnum};
 use commands::Command;
 use context::Context;
@@ -75,6 +76,7 @@ pub type Connect<'a> = &'a dyn Fn() -> Result<(Cluster, usize), String>;
 
 /// Runs a command line, the program's name included, and returns its exit status.
 pub fn run(arguments: Vec<OsString>, connect: Connect) -> u8 {
+    harmonium_data::hush_decoders();
     let error = match execute(arguments, connect) {
         Ok(status) => return status,
         Err(error) => error,
@@ -104,8 +106,13 @@ fn execute(arguments: Vec<OsString>, connect: Connect) -> anyhow::Result<u8> {
         if global.distributed { connect().map_err(anyhow::Error::msg)? } else { Default::default() };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(global.threads.map_or(threads, usize::from)).build()?;
     let device = if global.device == Device::Gpu { harmonium::gpu()? } else { Default::default() };
-    let context =
-        Context { seed: global.seed, terminal: Terminal::new(global.quiet || !cluster.leads())?, device, cluster };
+    let context = Context {
+        seed: global.seed,
+        terminal: Terminal::new(global.quiet || !cluster.leads())?,
+        device,
+        cluster,
+        claims: Default::default(),
+    };
     if global.device == Device::Gpu {
         context.terminal.note(&format!("The GPU is {:?}.", context.device));
     }
@@ -113,8 +120,9 @@ fn execute(arguments: Vec<OsString>, connect: Connect) -> anyhow::Result<u8> {
     context.terminal.clear();
     let outcome = outcome?;
     let text = if global.json { outcome.json.to_string() } else { outcome.text };
-    match if context.cluster.leads() { writeln!(io::stdout(), "{text}") } else { Ok(()) } {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(if outcome.finished { 0 } else { INTERRUPTED }),
+    if context.cluster.leads() {
+        writeln!(io::stdout(), "{text}")
+            .context("the work is done and any files are written, but the result could not be printed")?;
     }
+    Ok(if outcome.finished { 0 } else { INTERRUPTED })
 }

@@ -3,10 +3,11 @@
 use crate::chains::Chains;
 use crate::error::require;
 use crate::machine::Machine;
+use crate::memory::check_memory;
 use crate::population::count;
 use crate::state::State;
 use crate::{Error, Result};
-use harmonium_kernels::Matrix;
+use harmonium_kernels::{Matrix, padded};
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -90,6 +91,7 @@ impl Archive {
 
     pub fn matrix(&self, name: &str) -> Result<Matrix> {
         let tensor = self.get(name, Dtype::F32)?;
+        check_memory((tensor.shape[0] * padded(tensor.shape[1])) as f64, &format!("'{name}'"), "use a larger machine")?;
         let mut words = tensor.words();
         Ok(Matrix::from_fn(tensor.shape[0], tensor.shape[1], |_, _| f32::from_bits(words.next().unwrap_or(0))))
     }

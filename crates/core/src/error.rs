@@ -45,13 +45,3 @@ where
     }
     Ok(())
 }
-
-/// The most memory, in bytes, that the arrays of one job may take.
-const MEMORY_LIMIT: f64 = 16e9;
-
-/// Refuses a job whose arrays would hold this many floats, before anything is allocated.
-pub(crate) fn check_memory(floats: f64, what: &str, remedy: &str) -> Result<()> {
-    let (needed, limit) = (4.0 * floats / 1e9, MEMORY_LIMIT / 1e9);
-    require!(needed <= limit, Unsuitable, "{what} would take {needed:.0} GB, and the limit is {limit} GB; {remedy}");
-    Ok(())
-}

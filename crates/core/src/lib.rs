@@ -30,6 +30,7 @@ mod lateral;
 pub mod layer;
 pub mod level;
 pub mod machine;
+pub mod memory;
 pub mod observer;
 pub mod plain;
 pub mod population;

@@ -1,5 +1,6 @@
 //! What can go wrong.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::io;
 use std::panic::{self, AssertUnwindSafe};
@@ -23,6 +24,20 @@ pub enum Error {
     Schema(String),
 }
 
+thread_local! {
+    static GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Keeps the process's panic hook from those panics of other libraries' decoders that become errors.
+pub fn hush_decoders() {
+    let hook = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        if !GUARDED.get() {
+            hook(info);
+        }
+    }));
+}
+
 /// A fault that has yet to be pinned on a file.
 #[derive(Debug)]
 pub(crate) struct Problem(pub String);
@@ -43,7 +58,9 @@ impl Problem {
 
     /// Runs another library's decoder, which may panic on a damaged file.
     pub fn guard<T>(what: &str, decode: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+        let before = GUARDED.replace(true);
         let outcome = panic::catch_unwind(AssertUnwindSafe(decode));
+        GUARDED.set(before);
         outcome.unwrap_or_else(|_| Err(Problem::damaged(what, "its decoder gave up")))
     }
 
@@ -65,6 +82,7 @@ impl From<io::Error> for Problem {
     fn from(error: io::Error) -> Problem {
         match error.kind() {
             io::ErrorKind::NotFound => Problem("there is no such file or folder; check the name".into()),
+            io::ErrorKind::OutOfMemory => Problem("once unpacked it does not fit in memory; use a part of it".into()),
             // Errors without a system code come from a decompressor.
             _ if error.raw_os_error().is_none() => Problem::damaged("in the format that its name says", error),
             _ => Problem(error.to_string()),

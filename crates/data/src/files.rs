@@ -5,6 +5,8 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use harmonium_core::Key;
+use harmonium_core::memory::shortage;
 use tempfile::NamedTempFile;
 
 use crate::error::{Outcome, Problem, refuse};
@@ -64,10 +66,16 @@ pub(crate) fn read_bytes(path: &Path) -> Outcome<Vec<u8>> {
     read_whole(path, open(path)?)
 }
 
-/// The decompressed bytes of a file of parameters, which may be of any size.
+/// The decompressed bytes of a file of parameters, which may be as large as memory allows. Using it takes three copies.
 pub(crate) fn read_parameters(path: &Path) -> Outcome<Vec<u8>> {
-    let mut bytes = Vec::new();
-    open(path)?.read_to_end(&mut bytes)?;
+    let fits = |size: u64| {
+        shortage(3.0 * size as f64).map_or(Ok(()), |shortage| Err(Problem(format!("its parameters {shortage}"))))
+    };
+    let (mut reader, mut bytes) = (open(path)?, Vec::new());
+    fits(path.metadata()?.len())?;
+    while reader.by_ref().take(1 << 26).read_to_end(&mut bytes)? > 0 {
+        fits(bytes.len() as u64)?;
+    }
     Ok(bytes)
 }
 
@@ -105,21 +113,30 @@ pub(crate) fn parent(path: &Path) -> Outcome<&Path> {
     Ok(folder)
 }
 
+/// The file that `path` leads to, and how the names of its temporary files begin.
+pub(crate) fn target_of(path: &Path) -> (PathBuf, String) {
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let tag = Key::new(0).named(&target.file_name().unwrap_or_default().to_string_lossy()).below(usize::MAX);
+    (target, format!(".harmonium-{tag:016x}-"))
+}
+
 /// A temporary file beside the file that `path` leads to, and that file's path.
 fn stage(path: &Path) -> Outcome<(NamedTempFile, PathBuf)> {
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let (target, prefix) = target_of(path);
     if target.exists() && !target.is_file() || path.to_string_lossy().ends_with(std::path::is_separator) {
         refuse!("it is a folder or a device; name a file");
     }
     // A file made this way has the permissions of any new file, where the default is private.
     let create = |path: &Path| File::create_new(path);
-    let file = tempfile::Builder::new().prefix(".harmonium-").make_in(parent(&target)?, create);
+    let file = tempfile::Builder::new().prefix(&prefix).make_in(parent(&target)?, create);
     Ok((file.map_err(|cause| Problem(cause.kind().to_string()))?, target))
 }
 
 /// Checks, before long work, that a file could be written at `path`. Nothing is left behind.
 pub fn check_writable(path: &Path) -> Result<(), Error> {
-    stage(path).map(drop).map_err(|problem| problem.writing(path))
+    // A full disk may still take an empty file.
+    let probe = || stage(path)?.0.as_file().write_all(&[0; 4096]).map_err(|cause| Problem(cause.to_string()));
+    probe().map_err(|problem| problem.writing(path))
 }
 
 /// Replaces `path` by what `write` writes, or leaves it as it was. A name ending `.gz`, `.zst` or `.xz` is compressed.

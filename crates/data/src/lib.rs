@@ -6,6 +6,7 @@
 //! pass through the same code. A [`Dataset`] keeps its source, so that outputs can repeat what the user wrote.
 
 pub mod arrays;
+mod claim;
 mod coding;
 mod dataset;
 mod error;
@@ -29,8 +30,9 @@ mod variants;
 mod words;
 mod write;
 
+pub use claim::Claim;
 pub use dataset::Dataset;
-pub use error::Error;
+pub use error::{Error, hush_decoders};
 pub use files::{check_writable, read_file, write_atomically};
 pub use grid::Grid;
 pub use input::Input;

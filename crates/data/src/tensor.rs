@@ -2,20 +2,31 @@
 
 use std::io::Read;
 
+use harmonium_core::memory::shortage;
 use npyz::half::{bf16, f16};
 
 use crate::error::{Outcome, refuse};
 use crate::words::shape_text;
 
-/// The most cells that dense data may have.
+/// The most cells that dense data may have in memory.
 const MOST_CELLS: usize = 2_000_000_000;
 
-/// The number of cells in a shape, unless it is too large to hold.
-pub(crate) fn cell_count(shape: &[usize]) -> Outcome<usize> {
-    match shape.iter().try_fold(1usize, |cells, &side| cells.checked_mul(side.max(1))) {
-        Some(cells) if cells <= MOST_CELLS => Ok(shape.iter().product()),
-        _ => refuse!("{} cells are more than the limit of {MOST_CELLS}; use a part of the data", shape_text(shape)),
+/// The number of cells in a shape, unless it is too large to hold at so many bytes for each.
+pub(crate) fn cells_of_size(shape: &[usize], size: usize) -> Outcome<usize> {
+    let remedy = "unless the file is damaged, use a part of the data, or a .npy or Parquet file with --window";
+    let cells = shape.iter().try_fold(1usize, |cells, &side| cells.checked_mul(side.max(1)));
+    let Some(cells) = cells.filter(|&cells| cells <= MOST_CELLS) else {
+        refuse!("{} cells are more than the limit of {MOST_CELLS}; {remedy}", shape_text(shape));
+    };
+    match shortage((cells * size) as f64) {
+        Some(shortage) => refuse!("{} cells {shortage}; {remedy}", shape_text(shape)),
+        None => Ok(shape.iter().product()),
     }
+}
+
+/// The same for floats.
+pub(crate) fn cell_count(shape: &[usize]) -> Outcome<usize> {
+    cells_of_size(shape, 4)
 }
 
 /// The type of a cell.
@@ -104,9 +115,8 @@ impl Tensor {
 
     /// Reads the cells that a header announced, which must be all that is left.
     pub fn read(mut reader: impl Read, shape: Vec<usize>, element: Element, big_endian: bool) -> Outcome<Tensor> {
-        let size = cell_count(&shape)? * element.size();
-        // A header may lie, so only a modest amount is set aside on its word.
-        let mut bytes = Vec::with_capacity(size.min(1 << 28));
+        let size = cells_of_size(&shape, element.size())? * element.size();
+        let mut bytes = Vec::with_capacity(size);
         reader.by_ref().take(size as u64).read_to_end(&mut bytes)?;
         let announced = shape_text(&shape);
         if bytes.len() < size {

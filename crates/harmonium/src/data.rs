@@ -140,6 +140,7 @@ impl Data {
     }
 
     /// The extension, without its dot, that [`Data::write`] needs. It is empty for a folder of files.
+    #[doc(hidden)]
     pub fn extension(&self) -> &'static str {
         self.0.extension()
     }

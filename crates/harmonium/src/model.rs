@@ -166,6 +166,7 @@ impl Model {
     }
 
     /// Checks, before long work, that this model's samples, or those of one of its inputs, could be written at `path`.
+    #[doc(hidden)]
     pub fn check_output(&self, path: impl AsRef<Path>, input: Option<&str>) -> Result<()> {
         let own = input.map(|name| self.schema.input(name)).transpose()?;
         Ok(own.as_ref().map_or(&self.schema, |(.., own)| own).check_output(path.as_ref())?)

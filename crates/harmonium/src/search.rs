@@ -150,6 +150,7 @@ impl Search {
     }
 
     /// Checks, before long work, that the name is that of a table.
+    #[doc(hidden)]
     pub fn check_output(path: impl AsRef<Path>) -> Result<()> {
         extension_among(path.as_ref(), &["csv", "tsv"]).map(drop)
     }

@@ -7,7 +7,7 @@ use harmonium_core::infer::{first_features, hidden_means};
 use harmonium_core::rows::Rows;
 use harmonium_core::train::{Family, Labelling, Material, Paged, Pages, Record, Trainer, for_patches};
 use harmonium_core::{Fitted, Matrix};
-use harmonium_data::check_writable;
+use harmonium_data::Claim;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -86,7 +86,7 @@ impl<'a> Training<'a> {
     }
 
     /// Saves the model at `path`. Until then, a checkpoint that is never more than about eight seconds old stands
-    /// beside it, with `.checkpoint` added to the name.
+    /// beside it, with `.checkpoint` added to the name. A second run to the same path is refused while this one lasts.
     pub fn save_to(self, path: &'a Path) -> Training<'a> {
         Training { output: Some(path), ..self }
     }
@@ -99,7 +99,12 @@ impl<'a> Training<'a> {
 
     /// Trains. If the observer interrupts, the model so far is returned, and is not [finished](Model::is_finished).
     pub fn run(self, observer: &dyn Observer) -> Result<Model> {
-        self.output.filter(|_| self.cluster().leads()).map(check_writable).transpose()?;
+        let outputs = self
+            .output
+            .filter(|_| self.cluster().leads())
+            .into_iter()
+            .flat_map(|path| [path.into(), checkpoint_of(path)]);
+        let _claims = outputs.map(|path| Ok(Claim::new(&path)?)).collect::<Result<Vec<_>>>()?;
         let classes = self.classes()?;
         self.with_material(&classes, observer, |material| {
             self.finish(self.trainer(material, observer)?, &classes, observer)

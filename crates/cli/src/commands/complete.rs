@@ -1,5 +1,5 @@
 use crate::Misuse;
-use crate::context::{Context, Outcome, check_output};
+use crate::context::{Context, Outcome};
 use crate::inputs::paths;
 use harmonium::{Captioning, Data, Family, InferOptions, Kind, Model, ReadOptions, Search};
 use std::path::{Path, PathBuf};
@@ -49,9 +49,9 @@ impl Args {
         self.options.seed = context.seed;
         let others = self.mask.iter().map(Path::new).chain([self.model.as_path()]);
         let inputs = [&self.data, &self.like, &self.nearest].into_iter().flat_map(|each| paths(each)).chain(others);
-        check_output(&self.output, inputs.clone())?;
+        context.claim(&self.output, inputs.clone())?;
         if let Some(uncertainty) = &self.uncertainty {
-            check_output(uncertainty, inputs.chain([self.output.as_path()]))?;
+            context.claim(uncertainty, inputs.chain([self.output.as_path()]))?;
         }
         let model = context.load(&self.model)?;
         let (family, several) = (model.info().model, model.info().kind == Kind::Several);

@@ -1,4 +1,4 @@
-use crate::context::{Context, Outcome, check_output};
+use crate::context::{Context, Outcome};
 use anyhow::Context as _;
 use harmonium::{Data, EvaluateOptions, Method, Observer, Optimizer, SampleOptions, TrainOptions, Training};
 use std::path::PathBuf;
@@ -20,7 +20,7 @@ impl Args {
         let (terminal, seed) = (&context.terminal, context.seed);
         std::fs::create_dir_all(&self.output).with_context(|| format!("cannot create {}", self.output.display()))?;
         let files = ["model.safetensors", "samples.png", "report.html"].map(|name| self.output.join(name));
-        files.iter().try_for_each(|file| check_output(file, []))?;
+        files.iter().try_for_each(|file| context.claim(file, []))?;
         let [model_file, samples_file, report_file] = &files;
         let [train, _, test] = Data::digits().split(0.0, 0.2, seed)?;
 

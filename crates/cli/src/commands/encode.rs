@@ -1,4 +1,4 @@
-use crate::context::{Context, Outcome, check_output};
+use crate::context::{Context, Outcome};
 use crate::inputs::paths;
 use harmonium::{InferOptions, ReadOptions};
 use std::path::PathBuf;
@@ -25,7 +25,7 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         self.options.seed = context.seed;
-        check_output(&self.output, paths(&self.data).chain([self.model.as_path()]))?;
+        context.claim(&self.output, paths(&self.data).chain([self.model.as_path()]))?;
         harmonium_data::check_per_row_output(&self.output).map_err(harmonium::Error::from)?;
         let model = context.load(&self.model)?;
         self.reading.readers = 1;

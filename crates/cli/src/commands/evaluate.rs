@@ -1,4 +1,4 @@
-use crate::context::{Context, Outcome, check_output};
+use crate::context::{Context, Outcome};
 use crate::inputs::paths;
 use harmonium::{Data, EvaluateOptions, Family, Method, ReadOptions, bindings};
 use std::path::PathBuf;
@@ -24,7 +24,7 @@ impl Args {
         (self.options.seed, self.options.device, self.options.cluster) = (context.seed, context.device.clone(), context.cluster.clone());
         let output = self.output.as_deref().and_then(|output| context.own(output));
         if let Some(output) = output {
-            check_output(output, paths(&self.data).chain([self.model.as_path()]))?;
+            context.claim(output, paths(&self.data).chain([self.model.as_path()]))?;
             harmonium_data::check_per_row_output(output).map_err(harmonium::Error::from)?;
         }
         let model = context.load(&self.model)?;

@@ -1,4 +1,4 @@
-use crate::context::{Context, Outcome, check_output};
+use crate::context::{Context, Outcome};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -13,7 +13,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> anyhow::Result<Outcome> {
-        check_output(&self.output, [self.model.as_path()])?;
+        context.claim(&self.output, [self.model.as_path()])?;
         context.load(&self.model)?.export(&self.output)?;
         let text = format!("Wrote {}", self.output.display());
         Ok(Outcome { text, json: json!({}), finished: true }.with_output(&self.output))

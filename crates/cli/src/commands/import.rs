@@ -1,4 +1,4 @@
-use crate::context::{Context, Outcome, check_output};
+use crate::context::{Context, Outcome};
 use harmonium::{HiddenUnits, ImportOptions, Model, ReadOptions};
 use std::path::{Path, PathBuf};
 
@@ -23,7 +23,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> anyhow::Result<Outcome> {
-        check_output(&self.output, self.data.iter().map(Path::new).chain([self.weights.as_path()]))?;
+        context.claim(&self.output, self.data.iter().map(Path::new).chain([self.weights.as_path()]))?;
         let mut options = ImportOptions::default();
         (options.data, options.hidden_units) = (self.data, self.hidden_units);
         options.reading = context.reading(&self.reading);

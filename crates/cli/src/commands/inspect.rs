@@ -1,4 +1,4 @@
-use crate::context::{Context, Outcome, check_output};
+use crate::context::{Context, Outcome};
 use harmonium::{InspectOptions, Inspection, ReadOptions};
 use std::path::{Path, PathBuf};
 
@@ -26,7 +26,7 @@ impl Args {
         self.options.seed = context.seed;
         if let Some(output) = &self.output {
             let others = [&self.data, &self.variants_file, &self.options.wild_type].into_iter().flatten();
-            check_output(output, others.map(Path::new).chain([self.model.as_path()]))?;
+            context.claim(output, others.map(Path::new).chain([self.model.as_path()]))?;
             Inspection::check_output(output)?;
         }
         let model = context.load(&self.model)?;

@@ -1,5 +1,5 @@
 use crate::Misuse;
-use crate::context::{Context, Outcome, check_output};
+use crate::context::{Context, Outcome};
 use crate::inputs::paths;
 use harmonium::ReadOptions;
 use std::path::{Path, PathBuf};
@@ -27,7 +27,7 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         for output in self.output.iter().chain(&self.probabilities) {
-            check_output(output, self.labels.iter().map(Path::new).chain(paths(&self.data)).chain([self.model.as_path()]))?;
+            context.claim(output, self.labels.iter().map(Path::new).chain(paths(&self.data)).chain([self.model.as_path()]))?;
             harmonium_data::check_per_row_output(output).map_err(harmonium::Error::from)?;
         }
         if self.output.is_some() && self.output == self.probabilities {

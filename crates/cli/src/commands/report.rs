@@ -1,4 +1,4 @@
-use crate::context::{Context, Outcome, check_output};
+use crate::context::{Context, Outcome};
 use crate::inputs::paths;
 use harmonium::{EvaluateOptions, ReadOptions, Report};
 use std::path::{Path, PathBuf};
@@ -32,7 +32,7 @@ impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         self.options.seed = context.seed;
         let others = self.labels.iter().chain(&self.pictures).map(Path::new).chain([self.model.as_path()]);
-        check_output(&self.output, others.chain(paths(&self.data)).chain(paths(&self.train)))?;
+        context.claim(&self.output, others.chain(paths(&self.data)).chain(paths(&self.train)))?;
         Report::check_output(&self.output)?;
         let model = context.load(&self.model)?;
         let training = context.read_any(&model, &self.train, &self.reading)?;

@@ -1,4 +1,4 @@
-use crate::context::{Context, Outcome, check_output};
+use crate::context::{Context, Outcome};
 use crate::inputs::paths;
 use harmonium::{ReadOptions, SampleOptions};
 use std::path::PathBuf;
@@ -32,7 +32,7 @@ impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         (self.options.seed, self.options.device, self.options.cluster) = (context.seed, context.device.clone(), context.cluster.clone());
 let output = context.own(&self.output);
-        output.iter().try_for_each(|output| check_output(output, paths(&self.from).chain([self.model.as_path()])))?;
+        output.iter().try_for_each(|output| context.claim(output, paths(&self.from).chain([self.model.as_path()])))?;
         let model = context.load(&self.model)?;
         output.iter().try_for_each(|output| model.check_output(output, self.input.as_deref()))?;
         let from = context.read_any(&model, &self.from, &self.reading)?;

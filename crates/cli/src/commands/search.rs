@@ -1,4 +1,4 @@
-use crate::context::{Context, Outcome, check_output};
+use crate::context::{Context, Outcome};
 use crate::inputs::paths;
 use harmonium::{InferOptions, ReadOptions, Search};
 use std::path::PathBuf;
@@ -35,7 +35,7 @@ impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         self.options.seed = context.seed;
         if let Some(output) = &self.output {
-            check_output(output, paths(&self.collection).chain(paths(&self.query)).chain([self.model.as_path()]))?;
+            context.claim(output, paths(&self.collection).chain(paths(&self.query)).chain([self.model.as_path()]))?;
             Search::check_output(output)?;
         }
         let model = context.load(&self.model)?;

@@ -1,4 +1,4 @@
-use crate::context::{Context, Outcome, check_output};
+use crate::context::{Context, Outcome};
 use crate::Misuse;
 use crate::inputs::Inputs;
 use anyhow::Context as _;
@@ -34,7 +34,7 @@ impl Args {
         let files: Vec<_> =
             named.map(|(name, set)| (name, set, self.output.join(name).with_extension(set.extension()))).collect();
         for (.., path) in files.iter().filter(|(_, set, _)| !set.extension().is_empty()) {
-            check_output(path, [self.data.as_ref()])?;
+            context.claim(path, [self.data.as_ref()])?;
         }
         let (mut lines, mut json) = (Vec::new(), json!({}));
         for (name, set, path) in files {

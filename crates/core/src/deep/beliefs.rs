@@ -2,8 +2,8 @@
 
 use super::MeanField;
 use crate::dense::{Network, Observed, Pass, map_ranges};
-use crate::error::check_memory;
 use crate::machine::Machine;
+use crate::memory::check_memory;
 use crate::observer::Observer;
 use crate::rows::{Cells, Part, Rows};
 use crate::units::Units;

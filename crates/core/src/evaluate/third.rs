@@ -6,7 +6,8 @@ use super::{Estimate, EvaluateOptions, Evaluation, Method, Offsets, Start, gaps:
 use crate::anneal::{Runs, falling, rising};
 use crate::chains::Chains;
 use crate::dense::{Observed, map_ranges};
-use crate::error::{check_memory, require};
+use crate::error::require;
+use crate::memory::check_memory;
 use crate::observer::{Observer, Silent, in_rounds};
 use crate::population::blocks;
 use crate::rows::Rows;

@@ -2,7 +2,8 @@
 
 use super::column_means;
 use crate::Result;
-use crate::error::{check_memory, require};
+use crate::error::require;
+use crate::memory::check_memory;
 use crate::observer::{Observer, in_rounds};
 use harmonium_kernels::{Isa, Matrix, Strided};
 use rayon::prelude::*;

@@ -3,9 +3,10 @@
 use super::caption::{Captioner, END, Pictures, UNKNOWN, tokens_of};
 use super::{Design, check_whole};
 use crate::dense::map_ranges;
-use crate::error::{check_memory, check_range, require};
+use crate::error::{check_range, require};
 use crate::infer::{InferOptions, hidden_means};
 use crate::inspect::nearest;
+use crate::memory::check_memory;
 use crate::observer::{Observer, in_rounds};
 use crate::rows::Rows;
 use crate::{Error, Fitted, Result};

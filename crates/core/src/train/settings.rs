@@ -2,7 +2,8 @@
 
 use super::defaults::Task;
 use super::options::{Code, Family, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions};
-use crate::error::{check_memory, require};
+use crate::error::require;
+use crate::memory::check_memory;
 use crate::third::Design;
 use crate::{Cluster, Result};
 use harmonium_kernels::Isa;

@@ -9,7 +9,7 @@ use crate::formats::MOST_COLUMNS;
 use crate::number::{self, Survey};
 use crate::schema::{ArrayForm, Form, Framing, Layer, Scale, Slot, Whitening};
 use crate::source::{ArrayFile, Container};
-use crate::tensor::{Element, Tensor};
+use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::{counted, shape_text};
 use crate::{ReadOptions, Schema, VisibleUnits};
 
@@ -140,6 +140,7 @@ pub(crate) fn encode(file: &mut ArrayFile, schema: &Schema, notes: &mut Vec<Stri
     } else if bits {
         Cells::Bytes(tensor.values().map(|value| 255 * value as u8).collect())
     } else if grey {
+        cell_count(&tensor.shape)?;
         Cells::Floats(tensor.values().map(|value| value as f32 / 255.0).collect())
     } else {
         Cells::Floats(floats(tensor, schema, &survey)?)
@@ -151,7 +152,7 @@ pub(crate) fn encode(file: &mut ArrayFile, schema: &Schema, notes: &mut Vec<Stri
 
 fn floats(tensor: &Tensor, schema: &Schema, survey: &Survey) -> Outcome<Vec<f32>> {
     let slots = schema.slots();
-    let mut cells = Vec::with_capacity(tensor.rows() * slots.len());
+    let mut cells = Vec::with_capacity(cell_count(&[tensor.rows(), slots.len()])?);
     for (value, slot) in tensor.values().zip(slots.iter().cycle()) {
         let Some(cell) = slot.cell(value) else {
             refuse!("{}; {}", cell_text(tensor, cells.len()), unsuitable(slot, survey));

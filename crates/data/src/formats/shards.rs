@@ -13,7 +13,7 @@ use crate::error::{Outcome, Problem, refuse};
 use crate::files;
 use crate::source::{ArrayFile, Container, Source};
 use crate::table::Table;
-use crate::tensor::{Element, Tensor, cell_count};
+use crate::tensor::{Element, Tensor, cell_count, cells_of_size};
 use crate::words::{listed, shape_text};
 
 /// About what a cell of a table takes in memory, with its text, in bytes.
@@ -136,7 +136,7 @@ impl Shards {
         let count: usize = ranges.iter().map(Range::len).sum();
         match &self.layout {
             Layout::Table(header) => {
-                cell_count(&[count, header.len()])?;
+                cells_of_size(&[count, header.len()], TABLE_CELL)?;
                 let mut lines = Vec::new();
                 self.visit(ranges, |file, path, within| {
                     let first = self.places[file].0.start;
@@ -146,7 +146,7 @@ impl Shards {
             }
             Layout::Array(row, element, big_endian) => {
                 let (shape, size) = ([&[count], &row[..]].concat(), self.row_size());
-                let mut bytes = Vec::with_capacity(cell_count(&shape)? * element.size());
+                let mut bytes = Vec::with_capacity(cells_of_size(&shape, element.size())? * element.size());
                 self.visit(ranges, |file, path, within| {
                     let mut reader = File::open(path)?;
                     for range in within {

@@ -79,6 +79,7 @@ impl Inspection {
     }
 
     /// Checks, before long work, that the name is of a format that an inspection can have.
+    #[doc(hidden)]
     pub fn check_output(path: impl AsRef<Path>) -> Result<()> {
         extension_among(path.as_ref(), &EXTENSIONS).map(drop)
     }

@@ -61,7 +61,7 @@ impl NamedFilters<'_> {
         format!("{}={}", names[column], schema.colour_names(part, column)[value])
     }
 
-    pub fn describe(&self, filter: usize, top: usize) -> UnitWeights {
+    pub(crate) fn describe(&self, filter: usize, top: usize) -> UnitWeights {
         let unit = match self.model.fitted.family() {
             Family::Independent => "bias".into(),
             Family::Visible => self.visible_name(0, filter),
@@ -80,7 +80,7 @@ impl NamedFilters<'_> {
     }
 
     /// A filter as pixels. A mixture's component is its mean picture, which says more than its weights.
-    pub fn picture(&self, filter: usize, isa: Isa) -> Vec<u8> {
+    pub(crate) fn picture(&self, filter: usize, isa: Isa) -> Vec<u8> {
         let (machine, schema, filters) = (&self.model.fitted.machine, &self.model.schema, &self.filters.parts[0]);
         if machine.is_mixture() {
             let component = Matrix::from_fn(1, filters.rows(), |_, other| f32::from(other == filter));

@@ -47,6 +47,7 @@ impl Report {
     }
 
     /// Checks, before long work, that the name is that of a page.
+    #[doc(hidden)]
     pub fn check_output(path: impl AsRef<Path>) -> Result<()> {
         extension_among(path.as_ref(), &["html", "htm"]).map(drop)
     }

@@ -1,0 +1,48 @@
+//! An output that one process has taken for itself, so that two runs never write the same file.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Outcome, refuse};
+use crate::{Error, files};
+
+/// Lasts until it is dropped, or its process ends in any way.
+#[derive(Debug)]
+pub struct Claim {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Claim {
+    /// Also checks that the file can be written, and removes what a killed run left of it.
+    pub fn new(output: &Path) -> Result<Claim, Error> {
+        files::check_writable(output)?;
+        Claim::take(output).map_err(|problem| problem.writing(output))
+    }
+
+    fn take(output: &Path) -> Outcome<Claim> {
+        let (target, prefix) = files::target_of(output);
+        let folder = files::parent(&target)?;
+        let path = folder.join(format!("{}.lock", prefix.trim_end_matches('-')));
+        let lock = File::options().create(true).append(true).open(&path)?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                refuse!("another run is writing it; wait for that, or choose another name")
+            }
+            // Some network file systems have no locks. Replacing a file is atomic all the same.
+            Err(TryLockError::Error(_)) => {}
+            Ok(()) => {
+                let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+                let stale = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix));
+                stale.for_each(|entry| drop(fs::remove_file(entry.path())));
+            }
+        }
+        Ok(Claim { path, _lock: lock })
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        fs::remove_file(&self.path).ok();
+    }
+}
