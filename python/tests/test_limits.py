@@ -82,7 +82,7 @@ def test_a_file_that_claims_too_much(name, command):
         "train wide.npy --hidden 20000 -o large",
         "train wide.npy --model visible -o large",
         "train wide.npy --model dbm --hidden 100,20000,20000 -o large",
-        "train x=wide.npy y=wide.npy --model gated -o large",
+        "train x=wide.npy y=wide.npy --model gated --factors 20000 -o large",
         "train wide.npy --hidden 10 --chains 100000 -o large",
         "sample model -n 100000 -o rows.npy",
         "evaluate model wide.npy --method ais --chains 100000",

@@ -23,7 +23,7 @@ COPIES = {
     "table.csv": "data.csv test.csv",
     "family.fasta": "",
     "texts.txt": "news.txt",
-    "bits.npy": "train.npy noisy.npy before.npy new.npy video.npy shards/1.npy shards/2.npy",
+    "bits.npy": "train.npy before.npy new.npy video.npy shards/1.npy shards/2.npy",
     "shifted.npy": "after.npy",
     "labels.npy": "test-labels.npy",
 }
@@ -46,7 +46,7 @@ def prepare(folder):
     for source, names in COPIES.items():
         for name in names.split():
             shutil.copy(source, name)
-    for name in "pictures.npy", "test.npy":
+    for name in "pictures.npy", "test.npy", "noisy.npy":
         np.save(name, random.integers(256, size=(60, 6, 6), dtype=np.uint8))
     for number in range(30):
         Image.fromarray(random.integers(256, size=(12, 12, 3), dtype=np.uint8)).save(

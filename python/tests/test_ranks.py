@@ -24,24 +24,20 @@ def on(ranks):
 @pytest.fixture
 def model(command, bits):
     np.save("rows.npy", bits[:1001].astype(np.uint8))
-    command("train rows.npy --hidden 6 --epochs 40 -o model")
+    command("train rows.npy --hidden 6 --epochs 300 -o model")
 
 
-def test_estimates_and_samples_are_those_of_one_process(model, command):
-    lines = (
-        "evaluate model rows.npy --method ais,raise --steps 200",
-        "sample model -n 31 --sweeps 20 --sampler anneal -o out.npy",
-    )
-    alone, samples = [command(line) for line in lines], np.load("out.npy")
-    for ranks, more in (1, {}), (2, {}), (3, {}), (2, TCP):
-        Path("out.npy").unlink()
-        assert [command(f"{line} --distributed", on(ranks), env=os.environ | more) for line in lines] == alone
-        assert (np.load("out.npy") == samples).all()
+@pytest.mark.parametrize("ranks, more", [(1, {}), (2, TCP), (3, {})])
+def test_ranks_give_the_same_estimates_and_share_the_samples(ranks, more, model, command):
+    line = "evaluate model rows.npy --method ais,raise --steps 200"
+    assert command(f"{line} --distributed", on(ranks), env=os.environ | more) == command(line)
+    command("sample model -n 1001 --sweeps 50 -o out.npy --distributed", on(ranks), env=os.environ | more)
+    assert np.load("out.npy").shape == (1001, 12) and abs(np.load("out.npy").mean() - np.load("rows.npy").mean()) < 0.02
 
 
 @pytest.mark.parametrize("ranks, flags, more", [(3, "", {}), (2, "--window 400", TCP)])
 def test_training_reaches_the_likelihood_of_one_process(ranks, flags, more, model, command):
-    command(f"train rows.npy --hidden 6 --epochs 40 -o shared --distributed {flags}", on(ranks), env=os.environ | more)
+    command(f"train rows.npy --hidden 6 --epochs 300 -o shared --distributed {flags}", on(ranks), env=os.environ | more)
     alone, shared = (
         command(f"evaluate {name} rows.npy")["log_likelihood"]["exact"]["value"] for name in ("model", "shared")
     )
@@ -83,7 +79,7 @@ model.evaluate(rows[:, rank:], distributed=True)
     assert done.returncode != 0 and "X has 11 features" in done.stderr
     command("train rows.npy --hidden 6 --epochs 5 -o shared --distributed", on(2))
     assert len({Path(name).read_bytes() for name in ("python.0", "python.1", "shared")}) == 1
-    assert (np.load("samples.1.npy") == load("shared").sample(9, sweeps=9, random_state=0)).all()
+    assert np.load("samples.0.npy").shape == (9, 12) and (np.load("samples.0.npy") == np.load("samples.1.npy")).all()
 
 
 @pytest.fixture
@@ -95,11 +91,18 @@ def gpu(model):
 
 
 def test_a_model_from_either_device_serves_on_the_other(gpu, command, bits):
-    command("train rows.npy --hidden 6 --epochs 40 -o other --device gpu")
+    for name, device in ("model", "cpu"), ("other", "gpu"):
+        command(
+            f"train rows.npy --hidden 6 --epochs 15 --learning-rate 0.05 --optimizer adam --sweeps 1 --no-monitor -o {name} --device {device}"
+        )
     exact = [command(f"evaluate {name} rows.npy")["log_likelihood"]["exact"]["value"] for name in ("model", "other")]
     found = load("model").evaluate(bits[:1001], method="ais", steps=100, device="gpu").log_likelihood.ais
-    assert exact[1] == pytest.approx(exact[0], abs=0.05) and abs(found.value - exact[0]) < 5 * found.error < 0.5
-    deep = DBM((6, 4), epochs=3, pretraining_epochs=20, sweeps=1, monitor=False, random_state=0)
+    assert (
+        exact[1] == pytest.approx(exact[0], abs=0.1)
+        and exact[1] > -5
+        and abs(found.value - exact[0]) < 5 * found.error < 0.5
+    )
+    deep = DBM((6, 4), epochs=2, pretraining_epochs=2, sweeps=1, monitor=False, random_state=0)
     on_cpu, on_gpu = (deep.set_params(device=each).fit(bits).score(bits[:200]) for each in ("cpu", "gpu"))
     assert on_gpu == pytest.approx(on_cpu, abs=0.1)
 

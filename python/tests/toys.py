@@ -14,7 +14,8 @@ MPIEXEC = str(Path(sys.executable).with_name("mpiexec"))
 # Each one's data, and how it is trained.
 FAMILIES = {
     "rbm": ("bits.npy", "--hidden 4"),
-    "table": ("table.csv", "--hidden 3 --hidden-units drelu"),
+    "rectified": ("bits.npy", "--hidden 3 --hidden-units drelu"),
+    "table": ("table.csv", "--hidden 3"),
     "documents": ("texts.txt", "--hidden 3"),
     "sequences": ("family.fasta", "--hidden 3 --sampler trajectory"),
     "independent": ("table.csv", "--model independent"),

@@ -121,7 +121,9 @@ fn execute(arguments: Vec<OsString>, connect: Connect) -> anyhow::Result<u8> {
     let outcome = outcome?;
     let text = if global.json { outcome.json.to_string() } else { outcome.text };
     if context.cluster.leads() {
-        writeln!(io::stdout(), "{text}")
+        // In one piece, so that `| head` has it all before it leaves.
+        io::stdout()
+            .write_all(format!("{text}\n").as_bytes())
             .context("the work is done and any files are written, but the result could not be printed")?;
     }
     Ok(if outcome.finished { 0 } else { INTERRUPTED })

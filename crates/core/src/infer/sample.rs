@@ -73,7 +73,7 @@ pub struct SampleOptions {
     /// Where the chains run
     #[cfg_attr(feature = "clap", arg(skip))]
     pub device: Device,
-    /// The processes that share the chains. Each gets all the samples
+    /// The processes that share the chains. Each gets all the samples, which depend on their number
     #[cfg_attr(feature = "clap", arg(skip))]
     pub cluster: Cluster,
 }

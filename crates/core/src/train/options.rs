@@ -40,6 +40,7 @@ impl Family {
         matches!(self, Family::Dbm | Family::Dbn | Family::Autoencoder | Family::Helmholtz)
     }
 
+    #[doc(hidden)]
     pub fn is_third_order(self) -> bool {
         matches!(self, Family::Gated | Family::Covariance | Family::Caption)
     }

@@ -1,9 +1,10 @@
 //! Work shared among ranks, which here are threads, and rows that are read a window at a time.
 
-use crate::check::{assert_near, assert_refused};
+use crate::check::{assert_follows, assert_near, assert_refused};
 use crate::determinism::{checkpoint, draw, run_to_the_end};
 use crate::gradients::{self, assert_steps_along, likelihood_gradient, unusual_rows};
 use crate::models::*;
+use crate::oracle::Oracle;
 use harmonium_core::archive::Archive;
 use harmonium_core::evaluate::Method::{Ais, Exact, Raise};
 use harmonium_core::infer::{Conditions, SampleOptions, sample};
@@ -65,20 +66,30 @@ fn on_ranks<T: PartialEq + Send>(size: usize, work: impl Fn(Cluster) -> T + Sync
 }
 
 #[test]
-fn samples_and_evaluations_are_the_same_on_any_number_of_ranks() {
+fn evaluations_are_the_same_on_any_number_of_ranks() {
     for machine in
         [rbm(MIXED, (Drelu, 2)), rbm(&[(Counts, 4)], (Binary, 3)), fully_visible((Binary, 5)), dbms().remove(0)]
     {
         let (model, rows) = (fitted(&machine), draw(&fitted(&machine), 23, 1));
         let work = |cluster: Cluster| {
-            let drawing = with(|o: &mut SampleOptions| (o.sweeps, o.cluster) = (Some(5), cluster.clone()));
             let mut options = evaluation(&[Ais, Raise], 30, 7);
             options.cluster = cluster;
-            let samples =
-                [2, 50].map(|count| sample(&model, count, Conditions::default(), &drawing, isa(), &()).unwrap().rows);
-            (samples.map(|rows| from_rows(&rows)), format!("{:?}", try_evaluate(&model, &rows, &options).unwrap()))
+            format!("{:?}", try_evaluate(&model, &rows, &options).unwrap())
         };
         (2..=3).for_each(|size| assert_eq!(on_ranks(size, work), on_ranks(1, work), "{}", name(&machine)));
+    }
+}
+
+#[test]
+fn the_samples_of_all_ranks_follow_the_exact_distribution() {
+    for (machine, count) in iproduct!([rbm(MIXED, (Binary, 3)), rbm(&[(Counts, 4)], (Binary, 3))], [2, 4001]) {
+        let samples = on_ranks(3, |cluster| {
+            let options = with(|o: &mut SampleOptions| (o.sweeps, o.cluster) = (Some(40), cluster));
+            sample(&fitted(&machine), count, Conditions::default(), &options, isa(), &()).unwrap().rows
+        });
+        let cells = from_rows(&samples);
+        assert!(cells.len() == count && (count == 2 || cells[..1334] != cells[1334..2668]));
+        assert_follows(&machine, &samples, &Oracle::new(&machine).distribution(), "on three ranks");
     }
 }
 

@@ -7,12 +7,11 @@ use crate::oracle::{Oracle, Row};
 use harmonium_core::archive::Archive;
 use harmonium_core::deep::{Stack, Top, class_probabilities};
 use harmonium_core::evaluate::Method;
-use harmonium_core::machine::Machine;
 use harmonium_core::rows::Rows;
 use harmonium_core::train::{Code, Family, FinetuneOptions, Labelling, Material, Optimizer, Pretraining, Sampler};
 use harmonium_core::train::{TrainOptions, Trainer};
 use harmonium_core::units::Units::{Binary, Counts, Gaussian};
-use harmonium_core::{Device, Fitted, Key, Matrix};
+use harmonium_core::{Fitted, Key, Matrix};
 use itertools::{Itertools, iproduct, izip};
 
 const RATE: f64 = 0.125;
@@ -65,7 +64,9 @@ pub fn assert_gradient(updates: &[Vec<f64>], exact: &[f64], slack: f64, what: &s
 
 /// Three rows, each many times.
 fn batch(model: &Fitted) -> (Vec<Row>, Rows) {
-    let cells = Oracle::new(&Machine::independent(model.base.clone())).distribution().draw(3, Key::new(1));
+    let cells = Oracle::new(&harmonium_core::machine::Machine::independent(model.base.clone()))
+        .distribution()
+        .draw(3, Key::new(1));
     (cells.clone(), to_rows(&model.machine, &cells.into_iter().cycle().take(30).collect_vec()))
 }
 
@@ -77,19 +78,13 @@ fn mean_over(cells: &[Row], model: &Fitted, score: impl Fn(usize, &Row) -> f64) 
 
 #[test]
 fn a_deep_machine_climbs_its_bound() {
-    assert_climb_their_bounds(&dbms(), &Device::default());
-}
-
-pub fn assert_climb_their_bounds(machines: &[Machine], device: &Device) {
-    for model in machines.iter().map(fitted) {
+    for model in dbms().iter().map(fitted) {
         let ((cells, rows), labels) = (batch(&model), [Some(2), None, Some(0)].repeat(10));
         let labels =
             model.label_units().map(|classes| Labelling { classes, of_rows: &labels, of_valid: &[], several: None });
         let label = |k: usize| labels.and_then(|labels| labels.of_rows[k]).map(usize::from);
         let exact = differences(&model, |model| mean_over(&cells, model, |k, row| bound(model, row, label(k))));
-        let updates = first_updates(&model, Material { labels, ..Material::new(&rows) }, |o| {
-            (o.mean_field, o.device) = (Some(30), device.clone())
-        });
+        let updates = first_updates(&model, Material { labels, ..Material::new(&rows) }, |o| o.mean_field = Some(30));
         assert_gradient(&updates, &exact, 5e-4, &name(&model.machine));
     }
 }

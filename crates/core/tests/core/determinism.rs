@@ -128,7 +128,7 @@ fn a_run_restored_at_any_update_ends_with_the_same_bytes() {
     }
 }
 
-pub const TEMPERING: [Sampler; 4] =
+const TEMPERING: [Sampler; 4] =
     [Sampler::ParallelTempering, Sampler::SimulatedTempering, Sampler::TemperedTransitions, Sampler::Trajectory];
 
 /// Long and steep enough for ladders to be tuned and models frozen, with a monitor that anneals.

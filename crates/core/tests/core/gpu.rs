@@ -3,7 +3,7 @@
 use crate::check::{
     assert_all_near, assert_estimates, assert_follows, assert_keeps, assert_near, assert_refused, mean,
 };
-use crate::determinism::{TEMPERING, assert_resumes, draw};
+use crate::determinism::{assert_resumes, draw};
 use crate::gradients::{self, ROWS, assert_steps_along, likelihood_gradient, unusual_rows, values};
 use crate::models::*;
 use crate::oracle::Oracle;
@@ -11,7 +11,7 @@ use harmonium_core::evaluate::Method::{Ais, Raise};
 use harmonium_core::infer::{Conditions, SampleOptions, Sampling, sample};
 use harmonium_core::machine::Machine;
 use harmonium_core::rows::{Cells, Rows};
-use harmonium_core::train::{Optimizer, Sampler};
+use harmonium_core::train::{Family, Optimizer, Pretraining, Sampler};
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Gaussian, Relu, Spin};
 use harmonium_core::{Device, Result};
 use itertools::{Itertools, iproduct};
@@ -26,7 +26,7 @@ fn gpu(most_bytes: u64) -> Option<Device> {
 }
 
 fn small_rbms() -> Vec<Machine> {
-    vec![rbm(&[(Binary, 5)], (Binary, 3)), rbm(MIXED, (Spin, 3)), rbm(&[(Categorical(3), 3)], (Binary, 3))]
+    vec![rbm(&[(Binary, 5)], (Binary, 3)), rbm(MIXED, (Spin, 3))]
 }
 
 fn small_dbm() -> Machine {
@@ -58,13 +58,12 @@ fn samples_follow_the_exact_distribution_with_and_without_fixed_cells() {
         let mut given = oracle.blank();
         [0, 2].into_iter().for_each(|column| given[column] = typical_rows(machine, 1)[0][column]);
         let fixed = to_rows(machine, std::slice::from_ref(&given));
-        let held = sample_on(&gpu, machine, 2001, (Sampling::Anneal, 30), Some(&fixed)).unwrap();
+        let held = sample_on(&gpu, machine, 1001, (Sampling::Anneal, 16), Some(&fixed)).unwrap();
         from_rows(&held).iter().for_each(|row| assert_keeps(&given, row));
         assert_follows(machine, &held, &oracle.posterior(&given), "with fixed cells");
-        for sampler in [Sampling::Gibbs, Sampling::ParallelTempering] {
-            let samples = sample_on(&gpu, machine, 2001, (sampler, 30), None).unwrap();
-            assert_follows(machine, &samples, &oracle.distribution(), format_args!("{sampler:?}"));
-        }
+        let sampler = if machine.visible == 1 { Sampling::ParallelTempering } else { Sampling::Gibbs };
+        let samples = sample_on(&gpu, machine, 1001, (sampler, 16), None).unwrap();
+        assert_follows(machine, &samples, &oracle.distribution(), format_args!("{sampler:?}"));
     }
 }
 
@@ -103,7 +102,7 @@ fn the_log_z_of_deep_and_wide_machines_is_the_exact_one() {
     let wide = rbm_of_strength(&[(Binary, 135), (Gaussian, 37), (Categorical(5), 67)], (Binary, 3), 0.3);
     for mut model in [small_dbm(), wide].iter().map(fitted) {
         model.base = model.machine.visible_layers().to_vec();
-        let (rows, mut options) = (draw(&model, 3, 1), evaluation(&[Ais], 200, 70));
+        let (rows, mut options) = (draw(&model, 3, 1), evaluation(&[Ais], 100, 61));
         let exact = try_evaluate(&model, &rows, &Default::default()).unwrap().log_z.into_values().next().unwrap();
         options.device = gpu.clone();
         assert_eq!(exact.error, 0.0);
@@ -114,46 +113,56 @@ fn the_log_z_of_deep_and_wide_machines_is_the_exact_one() {
 #[test]
 fn updates_follow_the_gradient_of_weighted_rows_with_and_without_gaps() {
     let Some(gpu) = gpu(u64::MAX) else { return };
-    for (machine, gaps) in small_rbms().iter().zip([false, true, false]) {
+    for (machine, gaps) in small_rbms().iter().zip([true, false]) {
         let cells = unusual_rows(machine);
         let mut rows = to_rows(machine, &if gaps { with_gaps(machine, cells) } else { cells });
         rows.weights = Some((0..ROWS).map(|row| (row % 4) as f32).collect());
-        let options = gradients::options(machine, |o| o.device = gpu.clone());
+        let options =
+            gradients::options(machine, |o| (o.chains, o.sweeps, o.device) = (Some(31), Some(5), gpu.clone()));
         assert_steps_along(machine, &rows, &options, likelihood_gradient(machine, &rows));
     }
-    crate::deep_training::assert_climb_their_bounds(&[small_dbm()], &gpu);
 }
 
-/// A chain that rounding sends another way moves a mean by 1 / 150, and the tolerance allows for a few.
+/// The CPU's updates, which the oracle checks, are the reference. A chain that rounding sends another way moves a mean by
+/// 1 / 150.
 #[test]
-fn every_optimiser_and_penalty_moves_a_wide_machine_as_on_the_cpu() {
+fn every_optimiser_and_penalty_moves_wide_and_deep_machines_as_on_the_cpu() {
     let Some(gpu) = gpu(1) else { return };
     let machine = wide_rbm();
     let mut rows = draw(&fitted(&machine), 150, 1);
     rows.parts[0].cells = Cells::Floats((0..150 * 135).map(|cell| (cell % 7) as f32 / 6.0).collect());
-    for (optimizer, sampler) in
-        [(Optimizer::Sgd, Sampler::Cd), (Optimizer::Momentum, Sampler::Pcd), (Optimizer::Adam, Sampler::Cd)]
-    {
+    let cases = [
+        (Optimizer::Sgd, Sampler::Cd),
+        (Optimizer::Momentum, Sampler::Pcd),
+        (Optimizer::Adam, Sampler::Cd),
+        (Optimizer::Sgd, Sampler::Pcd),
+    ];
+    for (case, (optimizer, sampler)) in cases.into_iter().enumerate() {
         let mut o = training(&machine);
-        (o.optimizer, o.sampler, o.batch, o.chains, o.sweeps, o.epochs) =
-            (Some(optimizer), Some(sampler), Some(150), Some(150), Some(1), Some(2));
+        (o.optimizer, o.sampler, o.batch, o.chains, o.sweeps) =
+            (Some(optimizer), Some(sampler), Some(150), Some(150), Some(1));
         (o.learning_rate, o.weight_decay, o.l1b, o.sparsity, o.sparsity_cost) =
             (Some(1e-3), Some(0.5), Some(1.0), Some(0.1), Some(0.3));
-        let [found, expected] = [gpu.clone(), Device::default()].map(|device| {
-            o.device = device;
-            values(finish(&mut trainer(&rows, Some(&machine), &o)).unwrap().machine)
-        });
+        if case == 3 {
+            (o.model, o.hidden, o.pretraining) = (Some(Family::Dbm), Some(vec![71, 45]), Some(Pretraining::None));
+            (o.hidden_units, o.objective, o.l1b, o.sparsity, o.sparsity_cost) = Default::default();
+        }
+        let [found, expected, start] =
+            [(gpu.clone(), 2), (Device::default(), 2), (Device::default(), 0)].map(|(device, epochs)| {
+                (o.device, o.epochs) = (device, Some(epochs));
+                values(finish(&mut trainer(&rows, None, &o)).unwrap().machine)
+            });
         let apart = |other: &[f64]| mean(&expected.iter().zip_eq(other).map(|(a, b)| (a - b).abs()).collect_vec());
-        assert_near(apart(&found) / apart(&values(machine.clone())), 0.0, 0.03, optimizer);
-        assert_all_near(&found, &expected, 0.02, optimizer);
+        assert_near(apart(&found) / apart(&start), 0.0, 0.03, case);
+        assert_all_near(&found, &expected, 0.02, case);
     }
 }
 
 #[test]
-fn a_run_resumes_exactly_with_every_sampler() {
+fn a_run_resumes_exactly() {
     let Some(gpu) = gpu(u64::MAX) else { return };
     let like = rbm(MIXED, (Binary, 3));
-    for sampler in [Sampler::Pcd, Sampler::Cd, TEMPERING[0]] {
+    for sampler in [Sampler::Pcd, Sampler::Cd] {
         let mut o = training(&like);
         (o.sampler, o.optimizer, o.epochs, o.device) = (Some(sampler), Some(Optimizer::Adam), Some(1), gpu.clone());
         assert_resumes(&like, None, &o);

@@ -28,34 +28,45 @@ struct Job {
 @group(0) @binding(4) var<storage, read_write> out: array<f32>;
 @group(0) @binding(5) var<storage, read_write> state: array<u32>;
 
-// For each factor and each place in the sum, eight vectors.
-var<workgroup> tiles: array<vec4f, 512>;
+// For each factor, a line for each place in the sum. A line's spare cell keeps a column's cells in different banks.
+const LINE = 33u;
+var<workgroup> tiles: array<f32, 2u * 32u * LINE>;
 var<workgroup> words: array<atomic<u32>, 32>;
 
-fn cell(side: u32, factor: Factor, depth: u32, other: u32) -> f32 {
-    let row = select(other, depth, factor.summed == 1u);
-    let column = factor.first_column + select(depth, other, factor.summed == 1u);
-    let place = row * factor.width + (column >> (5u * factor.bits));
-    var word = 0u;
-    if row < factor.rows {
-        if side == 0u { word = left[place]; } else { word = right[place]; }
+fn word_of(side: u32, place: u32) -> u32 {
+    if side == 0u {
+        return left[place];
     }
-    return select(bitcast<f32>(word), f32((word >> (column & 31u)) & 1u), factor.bits == 1u);
+    return right[place];
 }
 
-// Neighbouring threads read neighbouring cells, whichever way the factor lies.
+// Two threads take a row of the factor, which is a line of the tile or a column of it.
 fn load(side: u32, factor: Factor, first_depth: u32, first: u32, thread: u32) {
-    for (var k = thread; k < 256u; k += GROUP) {
-        let at = select(vec2u(k % 32u, k / 32u), vec2u(k / 8u, k % 8u), factor.summed == 1u);
-        let depth = first_depth + at.x;
-        let other = first + 4u * at.y;
-        tiles[256u * side + 8u * at.x + at.y] = vec4f(
-            cell(side, factor, depth, other),
-            cell(side, factor, depth, other + 1u),
-            cell(side, factor, depth, other + 2u),
-            cell(side, factor, depth, other + 3u),
-        );
+    let summed = factor.summed == 1u;
+    let row = select(first, first_depth, summed) + thread / 2u;
+    let column = factor.first_column + select(first_depth, first, summed) + thread % 2u;
+    let steps = select(vec2u(1u, LINE), vec2u(LINE, 1u), summed);
+    let start = 32u * LINE * side + (thread / 2u) * steps.x + (thread % 2u) * steps.y;
+    // Cells past the sum's end are never used, nor are those of rows that the factor lacks, unless they are its columns.
+    let count = select(min(32u, job.depth - first_depth), 32u, summed);
+    if row >= factor.rows && (summed || side == 0u) {
+        return;
     }
+    var bits = 0u;
+    if row < factor.rows && factor.bits == 1u {
+        bits = word_of(side, row * factor.width + column / 32u) >> (thread % 2u);
+    }
+    for (var k = 0u; k < count; k += 2u) {
+        var cell = f32((bits >> k) & 1u);
+        if row < factor.rows && factor.bits == 0u {
+            cell = bitcast<f32>(word_of(side, row * factor.width + column + k));
+        }
+        tiles[start + k * steps.y] = cell;
+    }
+}
+
+fn four(place: u32) -> vec4f {
+    return vec4f(tiles[place], tiles[place + 1u], tiles[place + 2u], tiles[place + 3u]);
 }
 
 fn finish(row: u32, first: u32, sums: vec4f) {
@@ -94,10 +105,10 @@ fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) thr
         load(0u, job.left, first, 32u * tile.y, thread);
         load(1u, job.right, first, 32u * tile.x, thread);
         workgroupBarrier();
-        let end = 8u * min(32u, job.depth - first);
-        for (var k = 0u; k < end; k += 8u) {
-            let a = tiles[k + thread / 8u];
-            let b = tiles[256u + k + thread % 8u];
+        let end = LINE * min(32u, job.depth - first);
+        for (var k = 0u; k < end; k += LINE) {
+            let a = four(k + 4u * (thread / 8u));
+            let b = four(32u * LINE + k + 4u * (thread % 8u));
             sums += mat4x4f(a.x * b, a.y * b, a.z * b, a.w * b);
         }
         workgroupBarrier();
