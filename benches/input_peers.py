@@ -153,7 +153,7 @@ def prepare(name: str, info: dict[str, Any]) -> list[Arrays]:
         ]
     (words, columns), units = visible, hidden[0]
     shapes = (columns, units), (units, factors), (units, factors), (LOOKBACK * factors, factors), (words, factors)
-    numbers = [(SENTENCES, TOKENS), (words, (TOKENS, LOOKBACK)), (words, TOKENS)]
+    numbers: list[tuple[int, Any]] = [(SENTENCES, TOKENS), (words, (TOKENS, LOOKBACK)), (words, TOKENS)]
     tokens = [np.array([random.integers(limit, size=shape) for _ in range(UPDATES)]) for limit, shape in numbers]
     return [
         normal(*shapes, units, factors, factors, words),

@@ -36,11 +36,11 @@ def measure(*arguments: object, cap: int = 0, ranks: int = 0, repeats: int = 3) 
 
 def growth(bits: np.ndarray) -> None:
     """Ten times the rows, the columns and the hidden units, one at a time."""
-    usual = {}
+    usual: dict[str, tuple[float, float]] = {}
     cases = {"usual": (1, 1, 500), "rows": (10, 1, 500), "columns": (1, 10, 500), "hidden units": (1, 1, 5000)}
     for case, (down, across, hidden) in cases.items():
         np.save("rows.npy", np.tile(bits[:20_000], (down, across)))
-        commands = {
+        commands: dict[str, list[object]] = {
             "train": ["train", "rows.npy", "--hidden", hidden, "--epochs", 2, *TRAIN, "-o", "model"],
             "evaluate": ["evaluate", "model", "rows.npy", "--steps", 500],
             "encode": ["encode", "model", "rows.npy", "-o", "features.npy"],
@@ -76,32 +76,16 @@ def ranks(bits: np.ndarray) -> None:
     np.save("few.npy", bits[:100])
     harmonium("train", "rows.npy", "--hidden", 500, "--epochs", 5, *TRAIN, "-o", "model")
     epochs, updates = 4, 4 * len(bits) // 1000
-    pcd = [
-        "train",
-        "rows.npy",
-        "--init",
-        "model",
-        *TRAIN[2:],
-        "--sweeps",
-        10,
-        "--batch",
-        1000,
-        "--chains",
-        1000,
-        "-o",
-        "out",
-    ]
-    commands = {"AIS": ["evaluate", "model", "few.npy", "--method", "ais"], "PCD-10": [*pcd, "--epochs", epochs]}
+    pcd: list[object] = ["train", "rows.npy", "--init", "model", *TRAIN[2:], "--sweeps", 10, "-o", "out"]
+    large, small = (["--batch", count, "--chains", count] for count in (1000, 16))
+    commands: dict[str, list[object]] = {"AIS": ["evaluate", "model", "few.npy", "--method", "ais"]}
+    commands["PCD-10"] = [*pcd, *large, "--epochs", epochs]
     for name, command in commands.items():
         one, two = (measure(*command, "--threads", 1, ranks=count, repeats=2)[0] for count in (1, 2))
         print(f"{name}: {one:.2f} s on one rank and {two:.2f} s on two, {one / two:.2f}x")
     setup = measure(*pcd, "--epochs", 0, "--threads", 1, ranks=1)[0]
-    small = measure(
-        *pcd[:-6], "--batch", 16, "--chains", 16, "-o", "out", "--epochs", 1, "--threads", 1, ranks=1, repeats=1
-    )[0]
-    print(
-        f"an update: {1000 * (one - setup) / updates:.1f} ms, and {1000 * (small - setup) * 16 / len(bits):.2f} ms with 16 rows"
-    )
+    fixed = measure(*pcd, *small, "--epochs", 1, "--threads", 1, ranks=1, repeats=1)[0] - setup
+    print(f"an update: {1000 * (one - setup) / updates:.1f} ms, and {16_000 * fixed / len(bits):.2f} ms with 16 rows")
     timing = (
         "from mpi4py import MPI; import numpy, timeit; w = MPI.COMM_WORLD; x = numpy.zeros(786 * 512, 'f4');"
         "t = min(timeit.repeat(lambda: w.Allreduce(MPI.IN_PLACE, x), number=100)); w.rank or print(f'{10 * t:.2f} ms')"

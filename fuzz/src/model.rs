@@ -21,7 +21,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         safetensors::serialize(SafeTensors::deserialize(fixture).unwrap().tensors(), Some(header.into())).unwrap()
     });
     let path = harmonium_fuzz::put("model.safetensors", &bytes);
-    let Ok(model) = Model::load(&path).or_else(|_| Model::import(&path, &ImportOptions::default(), &())) else { return };
+    let Ok(model) = Model::load(&path).or_else(|_| Model::import(&path, &ImportOptions::default(), &())) else {
+        return;
+    };
     model.info().to_string();
     let mut options = SampleOptions::default();
     (options.sampler, options.sweeps) = (Some(Sampling::Gibbs), Some(1));

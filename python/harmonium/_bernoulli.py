@@ -24,6 +24,11 @@ class BernoulliRBM(neural_network.BernoulliRBM):
     pseudo-likelihood. The random numbers differ, and training is in single precision.
     """
 
+    components_: np.ndarray
+    intercept_visible_: np.ndarray
+    intercept_hidden_: np.ndarray
+    h_samples_: np.ndarray
+
     def _rows(self, X: Any, reset: bool) -> tuple[Any, _native.Listed]:
         """The validated rows. Their sums are kept, since annealing should start from the data's frequencies."""
         self._validate_params()
@@ -62,7 +67,7 @@ class BernoulliRBM(neural_network.BernoulliRBM):
     def fit(self, X: Any, y: object = None) -> Self:
         """Trains a new model on an array or a sparse matrix. After Ctrl-C it holds the model so far."""
         (X, rows), random = self._rows(X, reset=True), check_random_state(self.random_state)
-        vars(self).update(self._fresh(X.shape[1], random, X.dtype), _n_features_out=self.n_components)
+        self.__dict__.update(self._fresh(X.shape[1], random, X.dtype), _n_features_out=self.n_components)
         # Scoring may draw from `random` too, which must not change the model.
         seeds, begin = np.random.RandomState(seed_of(random)), time.time()
         for epoch in range(1, self.n_iter + 1):
@@ -83,7 +88,7 @@ class BernoulliRBM(neural_network.BernoulliRBM):
         if not all(
             hasattr(self, name) for name in ("components_", "intercept_visible_", "intercept_hidden_", "h_samples_")
         ):
-            vars(self).update(self._fresh(X.shape[1], self.random_state_, np.float64) | vars(self))
+            self.__dict__.update(self._fresh(X.shape[1], self.random_state_, np.float64) | vars(self))
         self._train(rows, 1, len(self.h_samples_), self.random_state_)
         return self
 
@@ -92,7 +97,7 @@ class BernoulliRBM(neural_network.BernoulliRBM):
         """A copy of a fitted scikit-learn model. Give its training rows if you have them: annealing then starts nearer."""
         check_is_fitted(model)
         own = cls()
-        vars(own).update(copy.deepcopy(vars(model)))
+        own.__dict__.update(copy.deepcopy(vars(model)))
         if X is not None:
             own._rows(X, reset=False)
         return own

@@ -40,7 +40,7 @@ def targets(y: Any) -> tuple[np.ndarray, np.ndarray]:
         if y.dtype.kind in "Of"
         else np.zeros(y.size, bool)
     )
-    known = ~gaps.reshape(len(y), -1).any(1)
+    known = np.asarray(~gaps.reshape(len(y), -1).any(1))
     if y.ndim == 2 and not np.isin(y[known], (0, 1)).all():
         raise ValueError("y has several columns, so each must be a class, with 0 or 1 for each row")
     if not known.any() or y.dtype.kind == "f" and np.isinf(y).any():

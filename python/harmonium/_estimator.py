@@ -26,7 +26,8 @@ FIRST_ROWS = 1000
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))
 def parameters(kind: Class) -> Class:
     """Makes a class's annotated attributes its constructor's arguments, which is where scikit-learn looks for them."""
-    return dataclass(kind, kw_only=True, repr=False, eq=False)
+    dataclass(kind, kw_only=True, repr=False, eq=False)
+    return kind
 
 
 @dataclass
@@ -116,8 +117,8 @@ class Estimator(BaseEstimator):
         self._state, state.library = state, _frames.library(rows)
         names = list(rows.columns) if state.library else state.model.header() if state.model else []
         width = _inputs.width(rows) or len(names) or (self.info().columns if state.model else None)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).pop("n_features_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.pop("n_features_in_", None)
         if width:
             self.n_features_in_ = width
         if names and all(isinstance(name, str) for name in names):

@@ -30,7 +30,7 @@ def generative(model: _native.Model) -> Generative:
         "random_state": settings.get("seed"),
     }
     found |= {"hidden_units": settings.get("hidden_units"), "code": settings.get("code")}
-    design = next(iter(info.get("design", {}).values()), {})
+    design: dict[str, Any] = next(iter(info.get("design", {}).values()), {})
     found |= {"factors": design.get("factors") or 0, "joint": design.get("joint"), "lookback": design.get("context")}
     found |= {"principal_components": design.get("components")}
     estimator.set_params(**{name: each for name, each in found.items() if name in estimator.get_params()})

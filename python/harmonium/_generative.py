@@ -87,7 +87,7 @@ class Generative(Estimator):
     ) -> tuple[_native.Run, _native.Data]:
         first = getattr(self, "first_layer", None) if start is None else None
         like = first._model if first else start
-        kind = like and Result(like.info()).kind
+        kind = Result(like.info()).kind if like else None
         streams &= (
             chunk.labels is None and chunk.weights is None and not first and not (like and like.has_first_layer())
         )

@@ -46,8 +46,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if model.visible_units is None and isinstance(rows, np.ndarray):
             model.visible_units = "binary" if np.isin(rows[~np.isnan(rows)], (0, 1)).all() else "gaussian"
         self.model_ = model.fit(rows, sample_weight=sample_weight)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update({name: own for name, own in vars(model).items() if name.endswith("_in_")})
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update({name: own for name, own in vars(model).items() if name.endswith("_in_")})
         return self
 
     def _dense(self, X: Rows) -> Rows:

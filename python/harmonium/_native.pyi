@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from os import PathLike
-from typing import Any, Self, TypeAlias
+from types import SimpleNamespace
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -17,7 +18,7 @@ class Data:
     def __new__(
         cls,
         job: Job,
-        inputs: list[tuple[str, dict[str, Any]]],
+        inputs: list[tuple[str, SimpleNamespace]],
         like: Model | Data | Stream | None,
         flags: tuple[list[str], list[str]],
         labels: str | None,

@@ -1,8 +1,13 @@
+import signal
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import toys
+
+# A shell's background jobs ignore Ctrl-C, and the tests of it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

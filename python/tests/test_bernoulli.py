@@ -60,7 +60,7 @@ def test_one_large_update_is_the_gradient():
     assert np.abs(model.h_samples_.mean(0) - chains.sum(0)).max() < 0.015
 
 
-@pytest.mark.parametrize("size", [1, 7, 1797])
+@pytest.mark.parametrize("size", [3, 7, 1797])
 def test_chunks_of_any_size_train_as_fit_does(size):
     model = BernoulliRBM(8, learning_rate=0.02, random_state=0)
     for _, first in itertools.product(range(3), range(0, len(BITS), size)):

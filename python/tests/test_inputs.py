@@ -66,7 +66,7 @@ def test_frames_give_the_model_of_their_csv(table, command, tmp_path):
 
 
 def test_a_pandas_frame_comes_back_filled_and_otherwise_the_same(table):
-    before, model = table.copy(), RBM(random_state=0).fit(table)
+    before, model = table.copy(), RBM(16, epochs=300, monitor=False, random_state=0).fit(table)
     filled, doubt = model.complete(table[table.columns[::-1]], return_uncertainty=True)
     filled = filled[table.columns]
     pd.testing.assert_frame_equal(table, before)
@@ -85,7 +85,7 @@ def test_a_pandas_frame_comes_back_filled_and_otherwise_the_same(table):
 def test_a_polars_frame_does_too(table, tmp_path):
     table.to_csv(tmp_path / "table.csv", index=False)
     frame = pl.read_csv(tmp_path / "table.csv", schema_overrides={"colour": pl.Categorical})
-    imputer = Imputer(random_state=0).fit(frame)
+    imputer = Imputer(RBM(16, epochs=300, monitor=False), random_state=0).fit(frame)
     filled = imputer.transform(frame)
     assert (
         filled.schema == frame.schema
@@ -100,7 +100,12 @@ def test_a_polars_frame_does_too(table, tmp_path):
 
 def test_a_row_alone_with_empty_columns_is_filled(table):
     row = pd.DataFrame({name: [np.nan] for name in table.columns}).assign(size=20.0)
-    assert RBM(random_state=0).fit(table).complete(row).iloc[0, 1:5].tolist() == [20, "<b>blue</b>", True, 5]
+    assert RBM(16, epochs=300, monitor=False, random_state=0).fit(table).complete(row).iloc[0, 1:5].tolist() == [
+        20,
+        "<b>blue</b>",
+        True,
+        5,
+    ]
 
 
 def test_an_array_keeps_its_shape_type_and_observed_cells(bits):

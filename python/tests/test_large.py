@@ -61,7 +61,7 @@ def test_parquet_is_completed_in_order_with_every_observed_cell(command, table):
     Path("parts").mkdir()
     for number, part in enumerate(frame.iter_slices(500)):
         part.write_parquet(f"parts/{number}.parquet", row_group_size=170, data_page_size=100)
-    command("train parts --window 200 --epochs 100 -o model")
+    command("train parts --window 200 --hidden 16 --no-monitor --epochs 60 -o model")
     found = command("complete model parts --window 130 -o filled.csv --uncertainty doubt.npy")
     assert found["filled"] == command("complete model parts -o whole.csv")["filled"] == 36
     filled, whole = pd.read_csv("filled.csv"), pd.read_csv("whole.csv")

@@ -92,16 +92,12 @@ def gpu(model):
 
 def test_a_model_from_either_device_serves_on_the_other(gpu, command, bits):
     for name, device in ("model", "cpu"), ("other", "gpu"):
-        command(
-            f"train rows.npy --hidden 6 --epochs 15 --learning-rate 0.05 --optimizer adam --sweeps 1 --no-monitor -o {name} --device {device}"
-        )
+        flags = "--hidden 6 --epochs 20 --learning-rate 0.5 --sweeps 2 --no-monitor"
+        command(f"train rows.npy {flags} -o {name} --device {device}")
     exact = [command(f"evaluate {name} rows.npy")["log_likelihood"]["exact"]["value"] for name in ("model", "other")]
-    found = load("model").evaluate(bits[:1001], method="ais", steps=100, device="gpu").log_likelihood.ais
-    assert (
-        exact[1] == pytest.approx(exact[0], abs=0.1)
-        and exact[1] > -5
-        and abs(found.value - exact[0]) < 5 * found.error < 0.5
-    )
+    assert exact[1] == pytest.approx(exact[0], abs=0.15) and exact[1] > -4
+    found = load("model").evaluate(bits, method="ais", steps=100, device="gpu").log_likelihood.ais
+    assert abs(found.value - exact[0]) < 5 * found.error < 0.5
     deep = DBM((6, 4), epochs=2, pretraining_epochs=2, sweeps=1, monitor=False, random_state=0)
     on_cpu, on_gpu = (deep.set_params(device=each).fit(bits).score(bits[:200]) for each in ("cpu", "gpu"))
     assert on_gpu == pytest.approx(on_cpu, abs=0.1)

@@ -181,6 +181,7 @@ pub struct ReadOptions {
     /// The processes that will share the data. Unless this is 0, large data is read a window at a time unasked
     #[doc(hidden)]
     #[cfg_attr(feature = "clap", arg(skip))]
+    #[serde(skip)]
     pub readers: usize,
     /// One of these options for just one of several inputs, such as tags:visible-units=counts
     #[cfg_attr(feature = "clap", arg(long = "for", value_name = "NAME:FLAG=VALUE"))]

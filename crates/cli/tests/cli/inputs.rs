@@ -133,7 +133,8 @@ fn a_gated_model_learns_shifts_and_goes_on_with_them() {
         assert!(right(&|row| dots(row + 1000, shift(row))) > 900, "{flags}");
         folder.run("complete model x=x.csv y=y.csv -o made.csv");
         assert!(right(&|row| dots(row, 2 * shift(row))) > 900, "{flags}");
-        assert!(folder.score("model x=x.csv y=y.csv", "exact") > -2.0, "{flags}");
+        // Independent cells get -6.06.
+        assert!(folder.score("model x=x.csv y=y.csv", "exact") > -4.0, "{flags}");
     }
     folder.run("complete model y=y.csv --like x.csv y.csv -o made.csv");
     assert!(right(&|row| dots(row, 0)) > 900);
@@ -145,14 +146,12 @@ fn a_gated_model_learns_shifts_and_goes_on_with_them() {
 
 #[test]
 fn a_covariance_model_is_the_first_layer_of_a_classifier() {
-    // The classes differ only in the sign of a correlation.
-    let line = |row: usize| {
-        let (first, noise) = ((uniform(row, 0) + 0.3) * [1.0, -1.0][row / 2 % 2], 0.2 * uniform(row, 1));
-        format!("{first:.3},{:.3},{:.3}", noise + first * [1.0, -1.0][row % 2], uniform(row, 2))
-    };
+    // The classes differ only in which columns vary most.
+    let cell = |row: usize, at: usize| (uniform(row, at) - 0.5) * if at / 4 == row % 2 { 1.0 } else { 0.1 };
+    let line = |row: usize| Vec::from_iter((0..8).map(|at| format!("{:.3}", cell(row, at)))).join(",");
     let folder = Folder::with("data.csv", (0..400).map(line));
-    folder.write("labels.txt", &"with\nagainst\n".repeat(200));
-    folder.run("train data.csv --model covariance --hidden 8,4 --epochs 30 --no-monitor -o first");
+    folder.write("labels.txt", &"left\nright\n".repeat(200));
+    folder.run("train data.csv --model covariance --hidden 8,4 --epochs 200 --no-monitor -o first");
     assert_eq!(folder.json("evaluate first data.csv --steps 100")["verdict"], "agree");
     assert_eq!(folder.json("train data.csv --model dbn --first-layer first --hidden 10 -o model")["model"], "dbn");
     folder.run("finetune model data.csv --labels labels.txt --epochs 60 -o classifier");

@@ -78,10 +78,13 @@ pub fn settings(family: Family, options: &TrainOptions, init: Option<&Fitted>, i
     let design = init.and_then(Fitted::design).map_or_else(|| design(family, options, inputs), Ok)?;
     let (weights, values) = design.sizes(&inputs.base.base)?;
     let real = rows.parts.iter().any(|part| part.units.is_real());
-    let (batch, updates, rate, decay, samplers): (_, _, _, _, &[Sampler]) = match family {
-        Family::Gated => (128, 2.5e9 / weights, if real { 0.003 } else { 0.01 }, 1e-5, &[Sampler::Cd]),
-        Family::Covariance => (128, 1.5e8 / weights, 0.3, 1e-3, &[Sampler::Pcd, Sampler::Cd]),
-        _ => (24, 0.25 * count as f64, 0.003, 0.3, &[]),
+    let (batch, updates, rate, decay, samplers): (_, _, _, _, &[Sampler]) = match design {
+        Design::Gated { .. } => (128, 2.5e9 / weights, if real { 0.003 } else { 0.01 }, 1e-5, &[Sampler::Cd]),
+        // Few components give small gradients, with which the filters would stay too short to matter.
+        Design::Covariance { components, .. } => {
+            (128, 1.5e8 / weights, (16.0 / components as f64).clamp(0.3, 3.0), 1e-3, &[Sampler::Pcd, Sampler::Cd])
+        }
+        Design::Caption { .. } => (24, 0.25 * count as f64, 0.003, 0.3, &[]),
     };
     let chained = options.sampler.is_some() || options.sweeps.is_some() || options.chains.is_some();
     require!(!chained || !samplers.is_empty(), Options, "a caption model has no --sampler, --sweeps or --chains");

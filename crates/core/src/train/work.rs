@@ -133,8 +133,6 @@ impl Work {
         self.model = model;
         self.matrices().try_for_each(|(name, matrix)| archive.fill_matrix(&name, matrix))?;
         self.send_network(device);
-        (self.particles.rows() > 0)
-            .then(|| archive.fill_matrix("trainer.particles", &mut self.particles))
-            .unwrap_or(Ok(()))
+        if self.particles.rows() > 0 { archive.fill_matrix("trainer.particles", &mut self.particles) } else { Ok(()) }
     }
 }

@@ -251,7 +251,9 @@ fn every_family_learns_with_its_defaults() {
             continue;
         }
         let material = Material { labels: labelled.then_some(labels), ..Material::new(&rows) };
-        let model = finish(&mut Trainer::new(material, o, isa()).unwrap()).unwrap();
+        let mut o = o.clone();
+        o.no_monitor = true;
+        let model = finish(&mut Trainer::new(material, &o, isa()).unwrap()).unwrap();
         let score = try_evaluate(&model, &rows, &evaluation(&[Method::Exact], 1, 2)).unwrap().best().1.value;
         assert!(score > -4.5, "{score} with {o:?}");
         if labelled {

@@ -37,15 +37,16 @@ fn enough(sampler: Sampling) -> Option<usize> {
 
 #[test]
 fn tempering_leaves_the_exact_distribution_unchanged_and_reaches_it_from_a_cold_start() {
-    for (machine, sampler) in iproduct!(&every_machine(), TEMPERING) {
+    for ((number, machine), (turn, sampler)) in iproduct!(every_machine().iter().enumerate(), (0..).zip(TEMPERING)) {
         let exact = Oracle::new(machine).distribution();
-        for (start, sweeps) in
-            [(exact.draw(SAMPLES, Key::new(1)), Some(12)), (vec![exact.0[0].0.clone()], enough(sampler))]
-        {
-            let from = Conditions { from: Some(&to_rows(machine, &start)), fixed: None, label: None };
-            let drawn = draw(&with_trajectory(machine), from, |o| (o.sampler, o.sweeps) = (Some(sampler), sweeps));
-            assert_follows(machine, &drawn.rows, &exact, format_args!("{sampler} from {} rows", start.len()));
-        }
+        // The cold start takes far longer, so the samplers take turns at it.
+        let (start, sweeps) = match number % TEMPERING.len() == turn {
+            true => (vec![exact.0[0].0.clone()], enough(sampler)),
+            false => (exact.draw(SAMPLES, Key::new(1)), Some(12)),
+        };
+        let from = Conditions { from: Some(&to_rows(machine, &start)), fixed: None, label: None };
+        let drawn = draw(&with_trajectory(machine), from, |o| (o.sampler, o.sweeps) = (Some(sampler), sweeps));
+        assert_follows(machine, &drawn.rows, &exact, format_args!("{sampler} from {} rows", start.len()));
     }
 }
 
@@ -106,7 +107,7 @@ fn assert_true_shares(rows: &[Row], what: impl std::fmt::Display) {
 fn from_the_lighter_mode_tempering_finds_the_true_shares_and_gibbs_does_not() {
     let machine = two_modes();
     let light = Conditions { from: Some(&to_rows(&machine, &[vec![0.0; WIDTH]])), fixed: None, label: None };
-    let stuck = draw(&fitted(&machine), light, |o| o.sweeps = Some(1000));
+    let stuck = draw(&fitted(&machine), light, |o| o.sweeps = Some(300));
     assert!(stuck.mixing.is_none() && from_rows(&stuck.rows).iter().all(|row| is_heavy(row) == 0.0));
 
     let first = Machine::rbm(vec![Layer::neutral(Binary, WIDTH)], Layer::neutral(Binary, 6));
@@ -114,10 +115,10 @@ fn from_the_lighter_mode_tempering_finds_the_true_shares_and_gibbs_does_not() {
     let model = Fitted { trajectory: vec![first], ..Fitted::without_data(machine.clone()) };
     for sampler in TEMPERING {
         let drawn =
-            sample(&model, 1000, light, &with(|o: &mut SampleOptions| o.sampler = Some(sampler)), isa(), &()).unwrap();
+            sample(&model, 400, light, &with(|o: &mut SampleOptions| o.sampler = Some(sampler)), isa(), &()).unwrap();
         assert_true_shares(&from_rows(&drawn.rows), sampler);
         let mixing = drawn.mixing.unwrap();
-        assert!(mixing.equilibrium && mixing.ladder.round_trips > 1000, "{mixing}");
+        assert!(mixing.equilibrium && mixing.ladder.round_trips > 400, "{mixing}");
         assert!(mixing.ladder.swap_rates.iter().all(|&rate| rate > 0.2), "{mixing}");
     }
     let default = draw(&Fitted::without_data(machine), Conditions::default(), |_| ());

@@ -39,7 +39,7 @@ fn a_failed_write_leaves_the_old_file_and_nothing_else() {
 fn absent_empty_and_unknown_files_are_refused() {
     let scratch = Scratch::new();
     assert_refused(scratch.read("absent.csv", &options!()), &["absent.csv", "no such file"]);
-    assert_refused(scratch.read("", &options!()), &["no pictures, texts or recordings"]);
+    assert_refused(scratch.read("", &options!()), &["no pictures, texts, recordings or shards"]);
     assert_refused(read_with("a.npy", "", &options!()), &["a.npy", "empty"]);
     assert_refused(read_with("a.export", "1,0\n", &options!()), &["a.export", "--format"]);
     assert_eq!(shown(&read_with("a.export", "1,0\n", &options!("format": ".CSV")).unwrap()), ["1|0"]);
