@@ -56,7 +56,11 @@ def best_seconds(job: Callable[[], object]) -> float:
 
 
 def peers_of(family: str, gpu: bool) -> dict[str, Any]:
-    return GPU_PEERS if gpu else PEERS[family].PEERS
+    """A CPU without bfloat16 would emulate it, twenty times as slowly as float32."""
+    flags = Path("/proc/cpuinfo")
+    emulated = flags.exists() and "bf16" not in flags.read_text()
+    on_cpu = {name: jobs for name, jobs in PEERS[family].PEERS.items() if not (emulated and "bf16" in name)}
+    return GPU_PEERS if gpu else on_cpu
 
 
 def time_peer(family: str, peer: str, gpu: bool, arrays: tuple[object, ...], names: list[str]) -> dict[str, float]:
@@ -126,12 +130,12 @@ def deep(pictures: str, model: str, folder: Path, choice: argparse.Namespace) ->
     ais = ["evaluate", model, few, "--method", "ais", "--chains", 100, "--steps", 10_000]
     common = ["--batch", deep_peers.BATCH, "--learning-rate", deep_peers.RATE, "--no-monitor", "-o", out]
     train = ["train", rows, "--init", model, "--sweeps", deep_peers.STEPS, "--mean-field", deep_peers.MEAN_FIELD]
-    finetune = ["finetune", model, rows, "--labels", labels, "--epochs", 20, *common]
+    finetune = ["finetune", model, rows, "--labels", labels, "--epochs", 40, *common]
     workloads = [
         Workload("gibbs", "chain sweeps/s", gibbs, 1000 * 1500),
         Workload("ais", "chain temperatures/s", ais, 100 * 10_000),
         Workload("train", "rows/s", [*train, "--epochs", 8, *common], 8 * len(bits)),
-        Workload("finetune", "rows/s", finetune, 20 * len(bits)),
+        Workload("finetune", "rows/s", finetune, 40 * len(bits)),
     ]
     arrays = load_file(plain)
     parameters = [arrays[name] for name in ("weights", "weights_2", "visible_bias", "hidden_bias", "hidden_bias_2")]

@@ -20,6 +20,7 @@ mod random;
 mod rectified;
 mod reference;
 mod simd;
+mod sparse;
 
 pub use activation::Field;
 pub use bits::{Bits, ones};

@@ -5,7 +5,8 @@
 
 use crate::isa::{Isa, dispatch};
 use crate::matrix::{Matrix, TILE};
-use crate::simd::Floats;
+use crate::simd::{Floats, prefetch};
+use crate::sparse::Entries;
 use std::ops::Range;
 
 /// A matrix whose cell `(i, k)` is `values[i * row_stride + k * column_stride]`.
@@ -64,18 +65,31 @@ impl<F, T: Fn(F, F, F) -> F + Copy> MulAdd<F> for T {}
 
 #[inline(always)]
 fn add_product<F: Floats>(left: Strided, right: &Matrix, all: Range<usize>, out: &mut [f32]) {
-    let mut panel = Panel([0.0; DEPTH * 2 * TILE]);
+    let (mut panel, mut entries, stride) = (Panel([0.0; DEPTH * 2 * TILE]), Entries::default(), right.stride());
     for first in all.clone().step_by(DEPTH) {
+        let left = Strided { values: &left.values[first * left.column_stride..], ..left };
+        let (depth, rows) = (DEPTH.min(all.end - first), &right.all()[first * stride..]);
+        if stride >= 4 * TILE && entries.list(left, out.len() / stride, depth) {
+            entries.add_product::<F>(&rows[..depth * stride], stride, &mut panel.0, out);
+            continue;
+        }
         add_slice::<F>(
-            Strided { values: &left.values[first * left.column_stride..], ..left },
-            (DEPTH.min(all.end - first), right.stride(), &mut panel),
+            left,
+            (depth, stride, &mut panel),
             out,
             #[inline(always)]
-            |k, column, words| words.copy_from_slice(&right.row(first + k)[column..][..words.len()]),
+            |k, column, words| copy_and_look_ahead(&rows[k * stride + column..], words),
             #[inline(always)]
             |a: F, b, sum| a.mul_add(b, sum),
         );
     }
+}
+
+/// Fills a panel's row, and asks for the next panel's. The rows lie too far apart for the CPU to foresee them.
+#[inline(always)]
+pub(crate) fn copy_and_look_ahead(from: &[f32], to: &mut [f32]) {
+    to.copy_from_slice(&from[..to.len()]);
+    (to.len()..2 * to.len()).step_by(16).for_each(|next| prefetch::<2>(from.as_ptr().wrapping_add(next)));
 }
 
 /// Rounds two rows to bfloat16, and puts a cell of each in a word. An odd last row goes with zeros.

@@ -260,6 +260,22 @@ fn dense_products_match_the_definition_however_rows_are_split() {
     }
 }
 
+/// A single row is never listed, and many are.
+#[test]
+fn leaving_out_zeros_changes_no_bit_of_a_product() {
+    for (rows, depth, columns) in [(9, 97, 128), (40, 200, 150), (8, 5, 200)] {
+        let (full, right) = (random(rows, depth, 1.0, 12), random(depth, columns, 1.0, 13));
+        let left = Matrix::from_fn(rows, depth, |i, k| if i == 3 { 0.0 } else { (full.row(i)[k] - 0.8).max(0.0) });
+        for isa in isas() {
+            let [mut listed, mut turned, mut single] = [(); 3].map(|()| random(rows, columns, 1.0, 14));
+            isa.add_product(Strided::rows_of(&left), &right, listed.all_mut());
+            isa.add_product(Strided::columns_of(&left.transposed(), 0), &right, turned.all_mut());
+            (0..rows).for_each(|i| isa.add_product(Strided::rows_from(&left, i), &right, single.row_mut(i)));
+            assert!(listed == single && turned == single && single != random(rows, columns, 1.0, 14), "{isa:?}");
+        }
+    }
+}
+
 #[test]
 fn rough_products_lose_only_the_low_bits_of_their_factors() {
     for (rows, depth, columns) in [(1, 1, 1), (9, 97, 33), (15, 385, 100), (7, 400, 64)] {

@@ -82,22 +82,20 @@ pub fn descend_on(
                 buffer = Matrix::zeros(BAND, columns);
             }
             let steps = &mut buffer.all_mut()[..weights.len()];
-            isa.vectorise(
-                #[inline(always)]
-                || steps.iter_mut().zip(&*weights).for_each(|(step, weight)| *step = -decay * weight),
-            );
             match given.get(index) {
-                Some(sum) => {
-                    steps.iter_mut().zip(&sum.all()[band * size * stride..]).for_each(|(step, sum)| *step += sum)
+                Some(sum) => steps.copy_from_slice(&sum.all()[band * size * stride..][..weights.len()]),
+                None => {
+                    steps.fill(0.0);
+                    gradients
+                        .iter()
+                        .for_each(|each| each.add_to(isa, (index, [lower, upper], columns), band * size, steps));
                 }
-                None => gradients
-                    .iter()
-                    .for_each(|each| each.add_to(isa, (index, [lower, upper], columns), band * size, steps)),
             }
             let usable = isa.vectorise(
                 #[inline(always)]
                 || {
                     for (row, (weights, step)) in weights.chunks_mut(stride).zip(steps.chunks_mut(stride)).enumerate() {
+                        step.iter_mut().zip(&*weights).for_each(|(step, weight)| *step -= decay * weight);
                         rule.step(step, &mut memory[row * copies * stride..][..copies * stride]);
                         weights[..columns].iter_mut().zip(step).for_each(|(weight, step)| *weight += *step);
                     }
