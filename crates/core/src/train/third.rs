@@ -82,7 +82,7 @@ pub fn settings(family: Family, options: &TrainOptions, init: Option<&Fitted>, i
         Design::Gated { .. } => (128, 2.5e9 / weights, if real { 0.003 } else { 0.01 }, 1e-5, &[Sampler::Cd]),
         // Few components give small gradients, with which the filters would stay too short to matter.
         Design::Covariance { components, .. } => {
-            (128, 1.5e8 / weights, (16.0 / components as f64).clamp(0.3, 3.0), 1e-3, &[Sampler::Pcd, Sampler::Cd])
+            (128, 1.5e8 / weights, (15.0 / components as f64).clamp(0.3, 3.0), 1e-3, &[Sampler::Pcd, Sampler::Cd])
         }
         Design::Caption { .. } => (24, 0.25 * count as f64, 0.003, 0.3, &[]),
     };
