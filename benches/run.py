@@ -72,16 +72,33 @@ def time_peer(family: str, peer: str, gpu: bool, arrays: tuple[object, ...], nam
     return rates
 
 
+def dense_limits(family: str, arrays: tuple[object, ...], names: list[str]) -> dict[str, float]:
+    """The rates if the peers' matrix products were all the work, and ran as fast as one large product in float32."""
+    import torch
+    from torch.utils.flop_counter import FlopCounterMode, addmm_flop
+
+    square, limits = torch.rand(2048, 2048), {}
+    peak = 2 * len(square) ** 3 / best_seconds(lambda: square @ square)
+    for name, job in PEERS[family].PEERS["torch"](*arrays).items():
+        if name in names:
+            with FlopCounterMode(display=False, custom_mapping={torch.ops.aten.addmm_: addmm_flop}) as counter:
+                job()
+            limits[name] = PEERS[family].WORK[name] * peak / counter.get_total_flops()
+    return limits
+
+
+def apart(job: Callable[..., dict[str, float]], *arguments: object) -> dict[str, float]:
+    """In a process of its own, so that no peer's idle threads spin beside another's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(job, *arguments).result()
+
+
 def race(family: str, arrays: tuple[object, ...], workloads: list[Workload], choice: argparse.Namespace) -> None:
     """Prints a line for each workload: the fastest peer, and harmonium's ratios to it."""
     workloads = [each for each in workloads if not choice.only or each.name in choice.only]
-    rates = {}
-    for peer in peers_of(family, choice.gpu):
-        # A process of its own, so that no peer's idle threads spin beside another's.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            rates[peer] = pool.submit(
-                time_peer, family, peer, choice.gpu, arrays, [each.name for each in workloads]
-            ).result()
+    names = [each.name for each in workloads]
+    rates = {peer: apart(time_peer, family, peer, choice.gpu, arrays, names) for peer in peers_of(family, choice.gpu)}
+    limits = apart(dense_limits, family, arrays, names)
     for workload in workloads:
 
         def rate(*more: object, isa: str = "", workload: Workload = workload) -> float:
@@ -92,7 +109,8 @@ def race(family: str, arrays: tuple[object, ...], workloads: list[Workload], cho
         others = "".join(f", {isa} {rate(isa=isa) / fastest:.1f}x" for isa in choice.isa)
         print(f"{family} {workload.name}: {ours / fastest:.1f}x{others}; {ours / rate('--threads', 1):.2f}x one thread")
         listed = ", ".join(f"{peer} {each:,.0f}" for each, peer in ranked)
-        print(f"    {workload.unit}: harmonium {ours:,.0f}, {listed}", flush=True)
+        print(f"    {workload.unit}: harmonium {ours:,.0f}, {listed}")
+        print(f"    {ours / limits[workload.name]:.2f}x the CPU's limit for dense products", flush=True)
 
 
 def binary(pictures: str, weights: str | None, folder: Path, choice: argparse.Namespace) -> None:

@@ -63,11 +63,9 @@ def large(bits: np.ndarray) -> None:
     train = ["train", "--hidden", 500, *TRAIN, "-o", "model"]
     held = measure(*train, "tenth.npy", "--epochs", 10, "--window", 0, repeats=1)
     tenth = measure(*train, "tenth.npy", "--epochs", 1, cap=500_000_000)
-    whole = measure(*train, "all.npy", "--epochs", 1, cap=500_000_000, repeats=1)
-    print(f"4,000,000 rows: {whole[0]:.1f} s and {whole[1]:.0f} MB, {held[0] / whole[0]:.0%} of the speed in memory")
-    print(
-        f"400,000 rows: {tenth[0]:.1f} s and {tenth[1]:.0f} MB, so ten times the rows take {whole[0] / tenth[0]:.1f}x"
-    )
+    full = measure(*train, "all.npy", "--epochs", 1, cap=500_000_000, repeats=1)
+    print(f"4,000,000 rows: {full[0]:.1f} s and {full[1]:.0f} MB, {held[0] / full[0]:.0%} of the speed in memory")
+    print(f"400,000 rows: {tenth[0]:.1f} s and {tenth[1]:.0f} MB, so ten times the rows take {full[0] / tenth[0]:.1f}x")
 
 
 def ranks(bits: np.ndarray) -> None:
@@ -100,8 +98,20 @@ def ranks(bits: np.ndarray) -> None:
         )
 
 
+def whole(bits: np.ndarray) -> None:
+    """What a user waits for beside training: start-up, reading, and the report."""
+    np.save("rows.npy", bits)
+    np.save("test.npy", bits[:10_000])
+    np.savetxt("rows.csv", bits[:10_000], "%d", ",")
+    harmonium("train", "rows.npy", "--hidden", 500, "--epochs", 5, *TRAIN, "-o", "model")
+    for line in "info model", "info rows.npy", "info rows.csv", "evaluate model test.npy":
+        print("{}: {:.2f} s, {:.0f} MB".format(line, *measure(*line.split(), repeats=2)), flush=True)
+    for line in "report model test.npy -o report.html", "demo":
+        print("{}: {:.2f} s, {:.0f} MB".format(line, *measure(*line.split(), repeats=1)), flush=True)
+
+
 def main() -> None:
-    jobs = {job.__name__: job for job in (growth, large, ranks)}
+    jobs = {job.__name__: job for job in (growth, large, ranks, whole)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs, help=" ".join(f"{name}: {job.__doc__}" for name, job in jobs.items()))
     parser.add_argument("pictures", help="grey pictures, as IDX or FILE.npz:NAME")

@@ -18,7 +18,7 @@ def made_up(count: int) -> list[str]:
 
 
 family = sys.argv[1] if len(sys.argv) > 1 else made_up(500)
-model = RBM(n_components=20, random_state=0).fit(family)
+model = RBM(n_components=20, epochs=200, random_state=0).fit(family)
 
 contacts = model.inspect(family, show="contacts", top=5)
 print(contacts)

@@ -10,7 +10,7 @@ whole = iris.data.assign(species=iris.target_names[iris.target])
 gaps = np.random.default_rng(0).random(whole.shape) < 0.15
 table = whole.mask(gaps)
 
-model = RBM(random_state=0).fit(table)
+model = RBM(epochs=300, random_state=0).fit(table)
 filled, doubt = model.complete(table, return_uncertainty=True)
 print(filled[gaps.any(axis=1)].head(), doubt[gaps.any(axis=1)].head(), sep="\n")
 

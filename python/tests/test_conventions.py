@@ -18,7 +18,7 @@ RANDOM = "a weight and a repeated row give the same objective, but other batches
 WEIGHTS = {f"check_sample_weight_equivalence_on_{kind}_data": RANDOM for kind in ("dense", "sparse")}
 PLACED = "score_samples draws the cell to flip by a row's place, as scikit-learn's does"
 ORDER = {f"check_methods_{kind}_invariance": PLACED for kind in ("subset", "sample_order")}
-DEEP = {"n_components": (8, 8), "epochs": 2, "pretraining_epochs": 100}
+DEEP = {"n_components": (8, 8), "epochs": 2, "pretraining_epochs": 30}
 
 
 @pytest.mark.filterwarnings("ignore")

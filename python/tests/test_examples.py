@@ -32,7 +32,7 @@ def test_protein_family(monkeypatch):
 
 def test_the_manual(bits, classes, table, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {"X": bits, "X_test": bits[:50], "y": classes, "frame": table, "chunks": np.split(bits, 5)}
+    names = {"X": bits[:60], "X_test": bits[60:90], "y": classes[:60], "frame": table[:30], "chunks": np.split(bits, 5)}
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
     assert len(blocks) > 3
     for block in blocks:

@@ -111,7 +111,7 @@ def test_a_classifier_keeps_any_labels_and_takes_unlabelled_rows(bits, classes, 
 
 
 def test_a_classifier_takes_a_column_or_several_labels(table, bits, classes):
-    model = hm.Classifier(random_state=0).fit(table, "colour")
+    model = hm.Classifier(hm.RBM(8, epochs=60), random_state=0).fit(table, "colour")
     assert model.evaluate(table, "colour").error_rate == 0 and model.predict(table.drop(columns="colour"))[0] == "red"
     several = np.column_stack([classes == 1, classes > 0]).astype(int)
     assert hm.Classifier(hm.RBM(6, epochs=20), epochs=30, random_state=0).fit(bits, several).score(bits, several) > 0.97

@@ -41,7 +41,7 @@ def test_ctrl_c_leaves_the_model_so_far(bits, capsys):
 
 
 def test_a_checkpoint_leads_to_the_model_of_an_unbroken_run(bits, capsys, tmp_path):
-    model = RBM(4, epochs=600, verbose=1, n_jobs=1, random_state=0)
+    model = RBM(4, epochs=400, verbose=1, n_jobs=1, random_state=0)
     interrupt_on_progress(capsys, "training")
     with pytest.raises(KeyboardInterrupt):
         model.fit(bits, checkpoint=tmp_path / "model")

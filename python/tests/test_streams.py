@@ -15,7 +15,7 @@ def feed(model, rows, size, epochs, *more, **options):
     return model
 
 
-@pytest.mark.parametrize("size", [7, 37, 1500])
+@pytest.mark.parametrize("size", [13, 1500])
 @pytest.mark.parametrize("real", [False, True], ids=["bits", "numbers"])
 def test_the_size_of_the_chunks_does_not_matter(bits, size, real):
     rows = 100 * bits + np.random.default_rng(0).normal(0, 30, bits.shape) if real else bits

@@ -14,6 +14,8 @@ use std::path::PathBuf;
 
 type Shown = (String, String);
 type Numbers<T> = Py<PyArray1<T>>;
+/// A name, a shape and the values.
+type Tensor = (String, Vec<usize>, Numbers<f32>);
 
 fn shown(result: &(impl Display + Serialize)) -> Shown {
     (serde_json::json!(result).to_string(), result.to_string())
@@ -80,7 +82,7 @@ impl Model {
         py.detach(|| self.0.export(path)).map_err(raised)
     }
 
-    fn plain(&self, py: Python) -> PyResult<Vec<(String, Vec<usize>, Numbers<f32>)>> {
+    fn plain(&self, py: Python) -> PyResult<Vec<Tensor>> {
         let arrays = self.0.plain().map_err(raised)?.into_iter();
         Ok(arrays.map(|(name, (shape, values))| (name, shape, values.into_pyarray(py).unbind())).collect())
     }

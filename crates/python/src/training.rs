@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use std::path::PathBuf;
 
 enum Options {
-    Training(TrainOptions),
+    Training(Box<TrainOptions>),
     Finetuning(FinetuneOptions),
 }
 
@@ -43,7 +43,8 @@ impl Run {
 impl Run {
     #[staticmethod]
     fn train(job: &Job, data: Py<Data>, flags: Vec<String>, start: Option<Py<Model>>, above: bool) -> PyResult<Run> {
-        Ok(Run { data, options: Options::Training(placed!(TrainOptions, &flags, job)), start, above, classes: None })
+        let options = Options::Training(Box::new(placed!(TrainOptions, &flags, job)));
+        Ok(Run { data, options, start, above, classes: None })
     }
 
     #[staticmethod]

@@ -83,7 +83,8 @@ impl Folder {
 
 /// A fixed number from 0 to 1 for each row and column.
 pub fn uniform(row: usize, column: usize) -> f64 {
-    fastrand::Rng::with_seed((row << 20 | column) as u64).f64()
+    // The first draws of neighbouring seeds are correlated.
+    fastrand::Rng::with_seed((row << 20 | column) as u64).fork().f64()
 }
 
 /// Rows of bits, each a noisy copy of one of three patterns.

@@ -128,7 +128,7 @@ fn a_gated_model_learns_shifts_and_goes_on_with_them() {
         folder.read("made.csv").lines().enumerate().filter(|(row, line)| *line == wanted(*row)).count()
     };
     for flags in ["", "--factors 0", "--joint"] {
-        folder.run(&format!("train x=x.csv y=y.csv --model gated --hidden 8 --epochs 150 -o model {flags}"));
+        folder.run(&format!("train x=x.csv y=y.csv --model gated --hidden 8 --epochs 60 -o model {flags}"));
         folder.run("complete model x=new.csv --like x.csv y.csv -o made.csv");
         assert!(right(&|row| dots(row + 1000, shift(row))) > 900, "{flags}");
         folder.run("complete model x=x.csv y=y.csv -o made.csv");

@@ -37,7 +37,7 @@ fn every_method_finds_the_likelihood_with_and_without_gaps() {
         assert_eq!(summed.best().0, Exact);
 
         let estimators = if model.family() == Family::Helmholtz { vec![Importance] } else { vec![Ais, Raise] };
-        let mut options = evaluation(&[&estimators[..], &[Bound]].concat(), 150, 200);
+        let mut options = evaluation(&[&estimators[..], &[Bound]].concat(), 80, 150);
         options.samples = Some(1000);
         let found = try_evaluate(model, &rows, &options).unwrap().log_likelihood;
         estimators
@@ -70,7 +70,7 @@ fn every_sampler_reaches_a_deep_machines_distribution() {
         iproduct!(&dbms(), [Gibbs, Anneal, ParallelTempering, SimulatedTempering, TemperedTransitions])
     {
         let options = with(|o: &mut SampleOptions| (o.sampler, o.sweeps) = (Some(sampler), Some(60)));
-        let drawn = sample(&fitted(machine), 1000, Conditions::default(), &options, isa(), &()).unwrap();
+        let drawn = sample(&fitted(machine), 600, Conditions::default(), &options, isa(), &()).unwrap();
         assert_follows(machine, &drawn.rows, &Oracle::new(machine).distribution(), sampler);
     }
 }

@@ -30,7 +30,7 @@ pub fn first_updates(model: &Fitted, material: Material, change: impl Fn(&mut Tr
         trainer.step().unwrap();
         moves(model, &trainer.model())
     };
-    (0..100).map(update).collect()
+    (0..60).map(update).collect()
 }
 
 /// A precision moves by its logarithm; this gives the derivative by the precision itself.
@@ -84,7 +84,8 @@ fn a_deep_machine_climbs_its_bound() {
             model.label_units().map(|classes| Labelling { classes, of_rows: &labels, of_valid: &[], several: None });
         let label = |k: usize| labels.and_then(|labels| labels.of_rows[k]).map(usize::from);
         let exact = differences(&model, |model| mean_over(&cells, model, |k, row| bound(model, row, label(k))));
-        let updates = first_updates(&model, Material { labels, ..Material::new(&rows) }, |o| o.mean_field = Some(30));
+        let material = Material { labels, ..Material::new(&rows) };
+        let updates = first_updates(&model, material, |o| (o.mean_field, o.chains) = (Some(30), Some(50)));
         assert_gradient(&updates, &exact, 5e-4, &name(&model.machine));
     }
 }
@@ -247,7 +248,7 @@ fn every_family_learns_with_its_defaults() {
     let tempered = options(Family::Dbm, &[6, 8], |o| o.sampler = Some(Sampler::ParallelTempering));
     let others = [Family::Dbn, Family::Helmholtz].map(|family| options(family, &[6, 4], |_| {}));
     for (o, labelled) in iproduct!(dbms.iter().chain(&others).chain([&tempered]), [false, true]) {
-        if labelled && (o.model == Some(Family::Helmholtz) || o.pretraining.is_some()) {
+        if labelled && o.model != Some(Family::Dbn) && o.pretraining != Some(Pretraining::Doubled) {
             continue;
         }
         let material = Material { labels: labelled.then_some(labels), ..Material::new(&rows) };

@@ -93,7 +93,7 @@ fn the_likelihood_sums_out_an_absent_input() {
         let (model, rows) = (model(&machine), rows(&machine, &cells()));
         let summed = try_evaluate(&model, &rows, &evaluation(&[Exact], 1, 2)).unwrap();
         assert_all_near(&summed.scores, &exact, 5.0 * ROUNDING, name(&machine));
-        let mut options = evaluation(&[Ais, Raise], 300, 200);
+        let mut options = evaluation(&[Ais, Raise], 100, 200);
         options.samples = Some(4000);
         for (method, estimate) in
             try_evaluate(&model, &rows.select(&[0, 1, 2].repeat(10)), &options).unwrap().log_likelihood

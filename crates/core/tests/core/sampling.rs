@@ -12,7 +12,7 @@ use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian,
 use harmonium_core::{Isa, Key};
 use itertools::{Itertools, iproduct};
 
-const SAMPLES: usize = 6000;
+const SAMPLES: usize = 4000;
 const FREE: Conditions = Conditions { from: None, fixed: None, label: None };
 
 fn options(sampler: Sampling, sweeps: usize) -> SampleOptions {

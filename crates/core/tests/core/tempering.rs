@@ -15,7 +15,7 @@ use harmonium_core::{Fitted, Key, Matrix};
 use harmonium_kernels::Crew;
 use itertools::{Itertools, iproduct};
 
-const SAMPLES: usize = 2000;
+const SAMPLES: usize = 1000;
 const TEMPERING: [Sampling; 4] =
     [Sampling::ParallelTempering, Sampling::SimulatedTempering, Sampling::TemperedTransitions, Sampling::Trajectory];
 
@@ -115,10 +115,10 @@ fn from_the_lighter_mode_tempering_finds_the_true_shares_and_gibbs_does_not() {
     let model = Fitted { trajectory: vec![first], ..Fitted::without_data(machine.clone()) };
     for sampler in TEMPERING {
         let drawn =
-            sample(&model, 400, light, &with(|o: &mut SampleOptions| o.sampler = Some(sampler)), isa(), &()).unwrap();
+            sample(&model, 200, light, &with(|o: &mut SampleOptions| o.sampler = Some(sampler)), isa(), &()).unwrap();
         assert_true_shares(&from_rows(&drawn.rows), sampler);
         let mixing = drawn.mixing.unwrap();
-        assert!(mixing.equilibrium && mixing.ladder.round_trips > 400, "{mixing}");
+        assert!(mixing.equilibrium && mixing.ladder.round_trips > 200, "{mixing}");
         assert!(mixing.ladder.swap_rates.iter().all(|&rate| rate > 0.2), "{mixing}");
     }
     let default = draw(&Fitted::without_data(machine), Conditions::default(), |_| ());

@@ -17,16 +17,14 @@ fn is_for_tags(name: &str) -> bool {
 
 /// The columns that hold tags: those so titled or else, if the input is, the only one besides that of the names.
 pub(super) fn tag_columns(table: &Table, input: &str, naming: Option<usize>) -> Vec<usize> {
-    let others = (0..table.width()).filter(|&column| Some(column) != naming);
+    let mut others = (0..table.width()).filter(|&column| Some(column) != naming);
     let is_words = |&column: &usize| table.observed(column).any(|cell| words::truth(cell).is_none());
     let titled = Vec::from_iter(others.clone().filter(|&column| is_for_tags(&table.names[column])).filter(is_words));
     match (titled.len(), table.header.is_some()) {
         (0, false) if is_for_tags(input) => {
             others.skip(usize::from(naming.is_none() && table.width() > 1)).filter(is_words).collect()
         }
-        (0, true) if is_for_tags(input) && table.width() <= 2 => {
-            others.filter(is_words).next_back().into_iter().collect()
-        }
+        (0, true) if is_for_tags(input) && table.width() <= 2 => others.rfind(is_words).into_iter().collect(),
         _ => titled,
     }
 }
