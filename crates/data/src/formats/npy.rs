@@ -22,9 +22,28 @@ const TYPES: [(&str, Element); 12] = [
     ("f8", Element::F64),
 ];
 
-pub(crate) fn header(reader: impl Read) -> Outcome<NpyHeader> {
-    let what = "a NumPy array";
-    Problem::guard(what, || NpyHeader::from_reader(reader).map_err(|cause| Problem::damaged(what, cause)))
+/// NumPy's own limit, in bytes.
+const LONGEST_HEADER: usize = 10_000;
+const STRUCTURED: &str = "it is a structured array; save it as a table, or as a plain array of numbers";
+
+/// The parser's time doubles with each nested bracket, so it only sees headers with the two that a plain array has.
+pub(crate) fn header(mut reader: impl Read) -> Outcome<NpyHeader> {
+    let (what, mut bytes) = ("a NumPy array", Vec::new());
+    let mut more = |count: usize, bytes: &mut Vec<u8>| {
+        reader.by_ref().take(count as u64).read_to_end(bytes).map_err(|cause| Problem::damaged(what, cause))
+    };
+    more(8, &mut bytes)?;
+    if let [0x93, b'N', b'U', b'M', b'P', b'Y', version, _] = bytes[..] {
+        more(if version == 1 { 2 } else { 4 }, &mut bytes)?;
+        let (start, length) = (bytes.len(), bytes[8..].iter().rfold(0, |sum, &byte| sum << 8 | usize::from(byte)));
+        more(length.min(LONGEST_HEADER), &mut bytes)?;
+        if bytes[start..].iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
+            refuse!("its header is damaged, or {STRUCTURED}");
+        } else if length > LONGEST_HEADER {
+            refuse!("its header claims {length} bytes, and the limit is {LONGEST_HEADER}; save it again");
+        }
+    }
+    Problem::guard(what, || NpyHeader::from_reader(&bytes[..]).map_err(|cause| Problem::damaged(what, cause)))
 }
 
 pub(crate) fn element(code: &str) -> Option<Element> {
@@ -34,7 +53,7 @@ pub(crate) fn element(code: &str) -> Option<Element> {
 /// The type of the cells, and whether they are big-endian.
 pub(crate) fn cell_type(header: &NpyHeader) -> Outcome<(Element, bool)> {
     let DType::Plain(cell) = header.dtype() else {
-        refuse!("it is a structured array; save it as a table, or as a plain array of numbers");
+        refuse!("{STRUCTURED}");
     };
     let Some(element) = element(&cell.to_string()[1..]) else {
         let held = if cell.uses_pickled_array() { "pickled objects".into() } else { format!("cells of type {cell}") };
