@@ -107,7 +107,8 @@ def race(family: str, arrays: tuple[object, ...], workloads: list[Workload], cho
         ranked = sorted(((each[workload.name], peer) for peer, each in rates.items() if workload.name in each))[::-1]
         ours, fastest = rate("--device", "gpu" if choice.gpu else "cpu"), ranked[0][0]
         others = "".join(f", {isa} {rate(isa=isa) / fastest:.1f}x" for isa in choice.isa)
-        print(f"{family} {workload.name}: {ours / fastest:.1f}x{others}; {ours / rate('--threads', 1):.2f}x one thread")
+        others += f"; {ours / rate('--threads', 1):.2f}x one thread" if choice.one_thread else ""
+        print(f"{family} {workload.name}: {ours / fastest:.1f}x{others}")
         listed = ", ".join(f"{peer} {each:,.0f}" for each, peer in ranked)
         print(f"    {workload.unit}: harmonium {ours:,.0f}, {listed}")
         print(f"    {ours / limits[workload.name]:.2f}x the CPU's limit for dense products", flush=True)
@@ -216,6 +217,7 @@ def main() -> None:
     parser.add_argument("--inputs", nargs="+", metavar=("MODEL", "DATA"), help=several)
     parser.add_argument("--gpu", action="store_true", help="run --binary on the GPU, beside PyTorch on the same card")
     parser.add_argument("--isa", nargs="*", default=[], help="further instruction sets to time, such as avx2 portable")
+    parser.add_argument("--one-thread", action="store_true", help="also time harmonium on one thread")
     parser.add_argument("--only", nargs="*", help="the workloads to time, such as gibbs ais [default: all]")
     args = parser.parse_args()
     if not any(getattr(args, family) for family in PEERS):

@@ -77,6 +77,7 @@ def ranks(bits: np.ndarray) -> None:
     pcd: list[object] = ["train", "rows.npy", "--init", "model", *TRAIN[2:], "--sweeps", 10, "-o", "out"]
     large, small = (["--batch", count, "--chains", count] for count in (1000, 16))
     commands: dict[str, list[object]] = {"AIS": ["evaluate", "model", "few.npy", "--method", "ais"]}
+    commands["AIS of 400 chains"] = [*commands["AIS"], "--chains", 400, "--steps", 5000]
     commands["PCD-10"] = [*pcd, *large, "--epochs", epochs]
     for name, command in commands.items():
         one, two = (measure(*command, "--threads", 1, ranks=count, repeats=2)[0] for count in (1, 2))
