@@ -27,8 +27,8 @@ fn binary_files() -> Vec<(&'static str, Vec<u8>)> {
 fn a_nested_or_endless_array_header_is_refused_unparsed() {
     for bracket in [b'{', b'(', b'['] {
         let array = [&b"\x93NUMPY\x01\x00\x76\x00"[..], &[bracket; 0x76]].concat();
-        assert_refused(read_with("a.npy", &array, &options!()), &["header is damaged"]);
-        assert_refused(read_with("a.npz", &zip(&[("x.npy", array)]), &options!()), &["header is damaged"]);
+        assert_refused(read_with("a.npy", array.clone(), &options!()), &["header is damaged"]);
+        assert_refused(read_with("a.npz", zip(&[("x.npy", array)]), &options!()), &["header is damaged"]);
     }
     assert_refused(read_with("a.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{", &options!()), &["4294967295 bytes"]);
 }
