@@ -37,7 +37,7 @@ fn real_columns_of_very_different_sizes() {
 #[test]
 fn categories() {
     assert_learns("categorical", |cause, _, u| {
-        ["p", "q", "r", "s"][2 * usize::from(cause) + usize::from(u < 0.5)].into()
+        ["p", "q", "r", "s"][2 * usize::from(cause != (u % 0.5 < 0.025)) + usize::from(u < 0.5)].into()
     });
 }
 

@@ -127,8 +127,8 @@ fn a_gated_model_learns_shifts_and_goes_on_with_them() {
     let right = |wanted: &dyn Fn(usize) -> String| {
         folder.read("made.csv").lines().enumerate().filter(|(row, line)| *line == wanted(*row)).count()
     };
-    for flags in ["", "--factors 0", "--joint"] {
-        folder.run(&format!("train x=x.csv y=y.csv --model gated --hidden 8 --epochs 60 -o model {flags}"));
+    for flags in ["--epochs 60", "--factors 0 --epochs 200", "--joint --epochs 100"] {
+        folder.run(&format!("train x=x.csv y=y.csv --model gated --hidden 8 -o model {flags}"));
         folder.run("complete model x=new.csv --like x.csv y.csv -o made.csv");
         assert!(right(&|row| dots(row + 1000, shift(row))) > 900, "{flags}");
         folder.run("complete model x=x.csv y=y.csv -o made.csv");
@@ -151,7 +151,7 @@ fn a_covariance_model_is_the_first_layer_of_a_classifier() {
     let line = |row: usize| Vec::from_iter((0..8).map(|at| format!("{:.3}", cell(row, at)))).join(",");
     let folder = Folder::with("data.csv", (0..400).map(line));
     folder.write("labels.txt", &"left\nright\n".repeat(200));
-    folder.run("train data.csv --model covariance --hidden 8,4 --epochs 200 --no-monitor -o first");
+    folder.run("train data.csv --model covariance --hidden 8,4 --epochs 700 --no-monitor -o first");
     assert_eq!(folder.json("evaluate first data.csv --steps 100")["verdict"], "agree");
     assert_eq!(folder.json("train data.csv --model dbn --first-layer first --hidden 10 -o model")["model"], "dbn");
     folder.run("finetune model data.csv --labels labels.txt --epochs 60 -o classifier");

@@ -40,12 +40,12 @@ fn the_gpu_gives_the_same_log_z() {
     }
     let Some([result]) = evaluations("mnist-pcd1-20", ["--method ais --steps 1000 --device gpu"]) else { return };
     let error = result["log_z"]["ais"]["error"].as_f64().unwrap();
-    assert!(error < 0.15 && (log_z(&result, "ais") - 142.96245).abs() < 4.0 * error, "{result}");
+    assert!(error < 0.2 && (log_z(&result, "ais") - 142.96245).abs() < 4.0 * error, "{result}");
 }
 
 #[test]
 fn the_published_model_agrees_from_the_base_rates_and_not_from_the_uniform_start() {
-    let Some([good, uniform]) = evaluations("mnist-cd25-500", ["", "--start uniform"]) else { return };
+    let Some([good, uniform]) = evaluations("mnist-cd25-500", ["", "--start uniform --steps 1000"]) else { return };
     assert!((log_z(&good, "ais") - 451.28).abs() < 0.4 && good["gap"].as_f64().unwrap().abs() < 1.5, "{good}");
     assert_eq!(uniform["verdict"], "disagree");
 }

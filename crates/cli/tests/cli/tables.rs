@@ -55,7 +55,7 @@ fn hidden_models_and_fully_visible_ones_mend_damaged_rows() {
     let clean = "1,0,0,".repeat(6).trim_end_matches(',').to_string();
     folder.write("noisy.csv", &format!("0,1{}\n", &clean[3..]));
     folder.write("mask.csv", &format!("1,1{}\n", ",0".repeat(16)));
-    for family in ["rbm", "visible", "mixture --hidden 3"] {
+    for family in ["rbm", "visible", "mixture --hidden 8"] {
         folder.run(&format!("train data.csv -o model --model {family}"));
         for command in ["denoise model noisy.csv --noise 0.2", "complete model noisy.csv --mask mask.csv"] {
             folder.run(&format!("{command} -o mended.csv"));
