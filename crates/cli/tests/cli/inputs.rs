@@ -127,7 +127,7 @@ fn a_gated_model_learns_shifts_and_goes_on_with_them() {
     let right = |wanted: &dyn Fn(usize) -> String| {
         folder.read("made.csv").lines().enumerate().filter(|(row, line)| *line == wanted(*row)).count()
     };
-    for flags in ["--epochs 60", "--factors 0 --epochs 200", "--joint --epochs 100"] {
+    for flags in ["--epochs 60", "--factors 0 --epochs 100 --learning-rate 0.05", "--joint --epochs 100"] {
         folder.run(&format!("train x=x.csv y=y.csv --model gated --hidden 8 -o model {flags}"));
         folder.run("complete model x=new.csv --like x.csv y.csv -o made.csv");
         assert!(right(&|row| dots(row + 1000, shift(row))) > 900, "{flags}");
