@@ -248,7 +248,7 @@ fn every_family_learns_with_its_defaults() {
     let tempered = options(Family::Dbm, &[6, 8], |o| o.sampler = Some(Sampler::ParallelTempering));
     let others = [Family::Dbn, Family::Helmholtz].map(|family| options(family, &[6, 4], |_| {}));
     for (o, labelled) in iproduct!(dbms.iter().chain(&others).chain([&tempered]), [false, true]) {
-        if labelled && o.model != Some(Family::Dbn) && o.pretraining != Some(Pretraining::Doubled) {
+        if labelled && (o.model == Some(Family::Helmholtz) || o.pretraining.is_some()) {
             continue;
         }
         let material = Material { labels: labelled.then_some(labels), ..Material::new(&rows) };
