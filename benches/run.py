@@ -75,13 +75,14 @@ def time_peer(family: str, peer: str, gpu: bool, arrays: tuple[object, ...], nam
 def dense_limits(family: str, arrays: tuple[object, ...], names: list[str]) -> dict[str, float]:
     """The rates if the peers' matrix products were all the work, and ran as fast as one large product in float32."""
     import torch
-    from torch.utils.flop_counter import FlopCounterMode, addmm_flop
+    from torch.utils.flop_counter import FlopCounterMode
 
     square, limits = torch.rand(2048, 2048), {}
+    in_place = {torch.ops.aten.addmm_: lambda _, left, right, **more: 2 * left.numel() * right[1]}
     peak = 2 * len(square) ** 3 / best_seconds(lambda: square @ square)
     for name, job in PEERS[family].PEERS["torch"](*arrays).items():
         if name in names:
-            with FlopCounterMode(display=False, custom_mapping={torch.ops.aten.addmm_: addmm_flop}) as counter:
+            with FlopCounterMode(display=False, custom_mapping=in_place) as counter:
                 job()
             limits[name] = PEERS[family].WORK[name] * peak / counter.get_total_flops()
     return limits
