@@ -225,24 +225,29 @@ fn softmax<F: Floats>(field: Field, out: &mut [f32]) -> f64 {
 
 #[inline(always)]
 fn site_softmax<F: Floats>(field: Field, sites: usize, out: &mut [f32]) -> f64 {
+    // A colour's vectors straddle cache lines, so each is read once and written once.
+    let (mut few, mut many, colours) = ([F::splat(0.0); 24], Vec::new(), field.units / sites);
+    if colours > few.len() {
+        many = vec![F::splat(0.0); colours];
+    }
+    let weights = few.get_mut(..colours).unwrap_or(&mut many);
     let mut total = 0.0;
-    for first in (0..sites).step_by(F::LANES) {
-        // The last vector of a colour reaches into the next colour, whose cells must be left as they are.
+    // The last vector of a colour reaches into the next colour, so it goes first, and its zeros there are written over.
+    for first in (0..sites).step_by(F::LANES).rev() {
         let own = F::mask((1 << F::LANES.min(sites - first)) - 1);
-        let units = (first..field.units).step_by(sites);
         let mut peak = F::splat(f32::MIN);
-        for unit in units.clone() {
-            peak = peak.max(field.starting_at(unit));
+        for (colour, weight) in weights.iter_mut().enumerate() {
+            *weight = field.starting_at(colour * sites + first);
+            peak = peak.max(*weight);
         }
         let mut sum = F::splat(0.0);
-        for unit in units.clone() {
-            let weight = exp(field.starting_at::<F>(unit) - peak);
-            sum = sum + weight;
-            F::select(own, weight, F::load_some(&out[unit..])).store_some(&mut out[unit..]);
+        for weight in weights.iter_mut() {
+            *weight = exp(*weight - peak);
+            sum = sum + *weight;
         }
-        let scale = F::select(own, F::splat(1.0) / sum, F::splat(1.0));
-        for unit in units {
-            (F::load_some(&out[unit..]) * scale).store_some(&mut out[unit..]);
+        let scale = F::select(own, F::splat(1.0) / sum, F::splat(0.0));
+        for (colour, &weight) in weights.iter().enumerate() {
+            (weight * scale).store_some(&mut out[colour * sites + first..]);
         }
         total += F::select(own, peak + ln(sum), F::splat(0.0)).sum();
     }

@@ -174,7 +174,7 @@ impl Lists {
 
     /// Appends the positions of `bits & !(except & mask)`, and returns where they end.
     fn run_of_bits(&mut self, isa: Isa, bits: &[u32], except: &[u32], mask: u32) -> usize {
-        assert_eq!([bits.len(), except.len()], [self.width.div_ceil(TILE); 2]);
+        assert!(bits.len() == self.width.div_ceil(TILE) && except.len() == bits.len());
         if !self.is_narrow() || isa.level == Level::Scalar {
             let rows = ones(bits).filter(|row| (except[row / TILE] & mask) >> (row % TILE) & 1 == 0);
             return self.run_of_rows(rows, bits.iter().map(|word| word.count_ones() as usize).sum());
@@ -241,21 +241,26 @@ static BYTES: ([[u16; 8]; 256], [u8; 256]) = {
     (entries, counts)
 };
 
+/// For each byte of a narrow row, its first bit's entry in every lane. A counter would be spread out anew for each.
+static FIRSTS: [[u16; 8]; (1 << 16) / (8 * SCALE)] = {
+    let (mut firsts, mut byte) = ([[0; 8]; _], 0);
+    while byte < firsts.len() {
+        firsts[byte] = [(byte * 8 * SCALE) as u16; 8];
+        byte += 1;
+    }
+    firsts
+};
+
 /// Writes the narrow entries of `bits & !(except & mask)`, a byte at a time, and returns their number.
 fn look_up(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
     assert!(out.len() >= bits.len() * TILE + 8);
-    let (mut count, mut first) = (0, [0u16; 8]);
-    for (word, except) in bits.iter().zip(except) {
-        for byte in (word & !(except & mask)).to_le_bytes() {
-            let byte = usize::from(byte);
-            let mut entries = BYTES.0[byte];
-            for k in 0..8 {
-                entries[k] = entries[k].wrapping_add(first[k]);
-                first[k] = first[k].wrapping_add(8 * SCALE as u16);
-            }
+    let mut count = 0;
+    for ((word, except), firsts) in bits.iter().zip(except).zip(FIRSTS.as_chunks::<4>().0) {
+        for (byte, first) in (word & !(except & mask)).to_le_bytes().into_iter().zip(firsts) {
+            let entries: [u16; 8] = std::array::from_fn(|k| BYTES.0[usize::from(byte)][k].wrapping_add(first[k]));
             // SAFETY: `count` is at most the number of bits so far.
             unsafe { out.get_unchecked_mut(count..count + 8) }.copy_from_slice(&entries);
-            count += usize::from(BYTES.1[byte]);
+            count += usize::from(BYTES.1[usize::from(byte)]);
         }
     }
     count

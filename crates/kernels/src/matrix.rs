@@ -30,7 +30,7 @@ pub struct Matrix {
 
 impl Matrix {
     pub fn zeros(rows: usize, columns: usize) -> Matrix {
-        Matrix { rows, columns, lines: vec![Line::zeroed(); rows * padded(columns) / 16] }
+        Matrix { rows, columns, lines: bytemuck::zeroed_vec(rows * padded(columns) / 16) }
     }
 
     pub fn from_fn(rows: usize, columns: usize, mut value: impl FnMut(usize, usize) -> f32) -> Matrix {

@@ -21,8 +21,8 @@ impl Entries {
     #[inline(always)]
     pub fn list(&mut self, left: Strided, rows: usize, depth: usize) -> bool {
         let factors = |row: usize| (0..depth).map(move |k| left.values[row * left.row_stride + k * left.column_stride]);
-        let count = |turn: usize| factors(turn * rows / SAMPLE).filter(|&factor| factor != 0.0).count();
-        if rows < SAMPLE || 5 * (0..SAMPLE).map(count).sum::<usize>() > 2 * SAMPLE * depth {
+        let sample = (0..SAMPLE).flat_map(|turn| factors(turn * rows / SAMPLE));
+        if rows < SAMPLE || sample.filter(|&factor| factor != 0.0).nth(2 * SAMPLE * depth / 5).is_some() {
             return false;
         }
         self.all.resize(rows * depth, (0, 0.0));

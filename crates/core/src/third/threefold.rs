@@ -3,12 +3,15 @@
 //! Each of three groups of units is projected onto the same factors. The input to one group is the product of the other
 //! two projections, gathered back through its own weights.
 
-use crate::dense::{Gradient, in_shares, threads_for};
+use crate::dense::{Gradient, in_bands, in_shares, threads_for};
 use crate::layer::Layer;
 use crate::state::State;
 use crate::units::Given;
 use harmonium_kernels::{Isa, Key, Matrix, Strided};
 use std::ops::Range;
+
+/// Transposing a cell takes as long as so many multiplications.
+const TURN_COST: usize = 32;
 
 pub fn product(isa: Isa, left: &Matrix, right: &Matrix) -> Matrix {
     let mut out = Matrix::zeros(left.rows(), right.columns());
@@ -26,7 +29,7 @@ pub struct Projection<'a> {
 impl<'a> Projection<'a> {
     pub fn new(weights: &'a Matrix, isa: Isa) -> Projection<'a> {
         let mut turned = Matrix::zeros(weights.columns(), weights.rows());
-        isa.write_columns(weights, 0, turned.all_mut());
+        in_bands(&mut turned, TURN_COST * weights.rows(), |rows, cells| isa.write_columns(weights, rows.start, cells));
         Projection { isa, weights, turned }
     }
 
