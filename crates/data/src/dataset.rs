@@ -236,7 +236,7 @@ impl Dataset {
             _ => None,
         };
         let name = |&row: &usize| match (&*self.source, ids) {
-            (Source::Table(table), Some(column)) => table.lines[row].cells[column].trim().to_owned(),
+            (Source::Table(table), Some(column)) => table.cell(row, column).trim().to_owned(),
             (Source::Array(ArrayFile { container: Container::Folder(folder), .. }), _) => folder.name(row),
             (Source::Array(ArrayFile { container: Container::Recordings { folder, frames }, .. }), _) => {
                 format!("{} #{}", folder.name(frames[row].0), frames[row].1 + 1)

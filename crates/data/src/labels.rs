@@ -9,7 +9,7 @@ use crate::formats::{Format, delimited};
 use crate::join::RowNames;
 use crate::schema::{Form, Role};
 use crate::source::{self, Source};
-use crate::table::{Expected, Line, Table};
+use crate::table::{Expected, Table};
 use crate::tensor::Tensor;
 use crate::words::{self, Names, counted, listed, shape_text};
 use crate::{Dataset, Error, ReadOptions, Schema, files, number};
@@ -89,12 +89,12 @@ fn of_lines(table: &Table, lines: usize, count: usize) -> Labels {
             (cells.len() == count + 1 || lines == count + 1) && cells.len() != count && is_unique(table.column(0)),
         ),
     };
-    let (skipped, body) = (above.checked_sub(1).map_or(0, |last| table.lines[last].number), &table.lines[above..]);
+    let (skipped, body) = (above.checked_sub(1).map_or(0, |last| table.line_numbers[last]), above..table.rows());
     if body.len() >= count || lines != skipped + count {
-        return body.iter().map(|line| label(&line.cells[0])).collect();
+        return body.map(|row| label(cells[row])).collect();
     }
     let mut labels = vec![None; count];
-    body.iter().for_each(|line| labels[(line.number - skipped - 1).min(count - 1)] = label(&line.cells[0]));
+    body.for_each(|row| labels[(table.line_numbers[row] - skipped - 1).min(count - 1)] = label(cells[row]));
     labels
 }
 
@@ -105,20 +105,20 @@ fn of_table(table: &Table, names: &[String], notes: &mut Vec<String>) -> Outcome
     let matches = |column: usize| known.matches(table.column(column));
     // Rows that are only numbered could be counted from 0 or from 1.
     let has_names = names != words::numbered(names.len());
-    let naming = (0..table.width())
-        .find(|&column| has_names && Some(column) != titled && 2 * matches(column) > table.lines.len());
+    let naming =
+        (0..table.width()).find(|&column| has_names && Some(column) != titled && 2 * matches(column) > table.rows());
     let flags = Vec::from_iter((0..table.width()).filter(|&column| Some(column) != naming));
     let is_flags =
         flags.len() > 1 && flags.iter().all(|&at| table.observed(at).all(|cell| words::truth(cell).is_some()));
     let cells: Labels =
         match titled.or((table.width() <= 2).then(|| if naming == Some(1) { 0 } else { table.width() - 1 })) {
             _ if is_flags && titled.is_none() => {
-                let set = |line: &Line| {
-                    let held = flags.iter().filter(|&&at| words::truth(&line.cells[at]) == Some(true));
-                    let known = flags.iter().any(|&at| !words::is_gap(&line.cells[at]));
+                let set = |row: usize| {
+                    let held = flags.iter().filter(|&&at| words::truth(table.cell(row, at)) == Some(true));
+                    let known = flags.iter().any(|&at| !words::is_gap(table.cell(row, at)));
                     known.then(|| Vec::from_iter(held.map(|&at| table.names[at].as_str())).join(JOINT))
                 };
-                table.lines.iter().map(set).collect()
+                (0..table.rows()).map(set).collect()
             }
             Some(column) if naming != Some(column) => table.column(column).map(label).collect(),
             Some(column) => return Ok(table.column(column).map(label).collect()),
@@ -162,7 +162,7 @@ fn of_file(spec: &str, names: &[String], options: &ReadOptions, notes: &mut Vec<
         return match read(Some(false)) {
             Ok(table) if table.width() == 1 => Ok(of_lines(&table, text.lines().count(), names.len())),
             // A line too many, whose last cell never comes again, is a header however it looks.
-            Ok(table) if table.lines.len() == names.len() + 1 && is_unique(table.column(table.width() - 1)) => {
+            Ok(table) if table.rows() == names.len() + 1 && is_unique(table.column(table.width() - 1)) => {
                 of_table(&read(Some(true))?, names, notes)
             }
             _ => of_table(&read(None)?, names, notes),

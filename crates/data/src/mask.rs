@@ -77,8 +77,8 @@ impl Dataset {
             refuse!("the mask names none of the model's columns, which are {}", words::listed(&self.schema.header()));
         }
         let is_set = |cell: &str| !words::is_gap(cell) && words::truth(cell) != Some(false);
-        let flags =
-            table.lines.iter().flat_map(|line| columns.iter().map(|at| at.is_some_and(|at| is_set(&line.cells[at]))));
-        Ok(Tensor::new(vec![table.lines.len(), columns.len()], Element::Bool, flags.map(f64::from)))
+        let flags = (0..table.rows())
+            .flat_map(|row| columns.iter().map(move |at| at.is_some_and(|at| is_set(table.cell(row, at)))));
+        Ok(Tensor::new(vec![table.rows(), columns.len()], Element::Bool, flags.map(f64::from)))
     }
 }

@@ -11,19 +11,25 @@ const FORMULA_SIGNS: [char; 4] = ['=', '+', '-', '@'];
 
 fn is_among(cell: &str, words: &[&str]) -> bool {
     let cell = bare(cell);
-    // Most cells are numbers, and none of these words ends as they do.
-    !cell.ends_with(|c: char| c.is_ascii_digit()) && words.iter().any(|word| cell.eq_ignore_ascii_case(word))
+    words.iter().any(|word| cell.eq_ignore_ascii_case(word))
+}
+
+/// Most cells are numbers, and no word for a gap ends as they do.
+fn ends_in_a_digit(cell: &str) -> bool {
+    cell.as_bytes().last().is_some_and(u8::is_ascii_digit)
 }
 
 /// Whether a cell is a gap in a column of any kind.
 pub(crate) fn is_gap(cell: &str) -> bool {
+    let words = ["", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "\\n", "?"];
     let errors = ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"];
-    is_among(cell, &["", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "\\n", "?"]) || is_among(cell, &errors)
+    !ends_in_a_digit(cell) && (is_among(cell, &words) || is_among(cell, &errors))
 }
 
 /// Whether a cell is a gap among numbers. Among words, `none` or `-` may well be a category.
 pub(crate) fn is_numeric_gap(cell: &str) -> bool {
-    is_gap(cell) || is_among(cell, &["-", "--", "–", "—", ".", "..", "none", "nil", "missing", "unknown"])
+    let words = ["-", "--", "–", "—", ".", "..", "none", "nil", "missing", "unknown"];
+    !ends_in_a_digit(cell) && (is_gap(cell) || is_among(cell, &words))
 }
 
 /// The meaning of a plain yes or no.

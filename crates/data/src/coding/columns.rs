@@ -54,7 +54,7 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
     let (labels, count) = (labels(table, column), observed.clone().count());
     let mostly_distinct = count >= 4 && 5 * labels.len() > 4 * count || labels.len() > 20 && 2 * labels.len() > count;
     match labels.len() {
-        1 if table.lines.len() > 1 => copied("the same in every row"),
+        1 if table.rows() > 1 => copied("the same in every row"),
         many if many > MOST_GUESSED_COLOURS || mostly_distinct || many > 20 && numbers > strays && strays > 0 => {
             match observed.clone().find(|cell| !number::is_quantity(cell)) {
                 Some(stray) if numbers > strays => {
@@ -116,8 +116,7 @@ fn labels(table: &Table, column: usize) -> Vec<String> {
         spellings.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         // In short codes that are in common use, such as the genotypes AA, Aa and aa, case is meaning.
         let is_code = key.len() <= 2 && key.bytes().all(|byte| byte.is_ascii_alphabetic());
-        let kept =
-            spellings.iter().filter(|(_, count)| is_code && *count >= 3 && 10 * count >= table.lines.len()).count();
+        let kept = spellings.iter().filter(|(_, count)| is_code && *count >= 3 && 10 * count >= table.rows()).count();
         labels.extend(spellings[..kept.max(1)].iter().map(|(spelling, _)| spelling.to_string()));
     }
     let order = |label: &String| number::parse_any(label).unwrap_or(f64::INFINITY);

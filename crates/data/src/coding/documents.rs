@@ -21,7 +21,7 @@ pub(crate) fn text_column(table: &Table, stored: Option<&str>, options: &ReadOpt
         return table.find(name, "column").map(Some);
     }
     let words = |&column: &usize| table.column(column).take(100).flat_map(str::split_whitespace).count();
-    let wordiest = (0..table.width()).max_by_key(words).filter(|column| words(column) > 3 * table.lines.len().min(100));
+    let wordiest = (0..table.width()).max_by_key(words).filter(|column| words(column) > 3 * table.rows().min(100));
     Ok(stored.and_then(|name| Names::new(&table.names).find(name)).or(wordiest))
 }
 

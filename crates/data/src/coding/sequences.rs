@@ -24,11 +24,11 @@ fn colour(alphabet: Alphabet, letter: u8) -> Option<u16> {
 /// A table with a `sequence` column, such as one of samples, as an alignment.
 pub(super) fn from_table(table: Table, notes: &mut Vec<String>) -> Outcome<Source> {
     let Some(column) = Names::new(&table.names).find("sequence") else { return Ok(Source::Table(table)) };
-    let record = |line: &crate::table::Line| Record {
-        title: if column == 0 { line.number.to_string() } else { line.cells[0].to_owned() },
-        letters: words::bare(&line.cells[column]).to_owned(),
+    let record = |row: usize| Record {
+        title: if column == 0 { table.line_numbers[row].to_string() } else { table.cell(row, 0).to_owned() },
+        letters: words::bare(table.cell(row, column)).to_owned(),
     };
-    Alignment::new(table.lines.iter().map(record).collect(), Format::Fasta, None, notes).map(Source::Alignment)
+    Alignment::new((0..table.rows()).map(record).collect(), Format::Fasta, None, notes).map(Source::Alignment)
 }
 
 fn guess_alphabet(alignment: &Alignment) -> Alphabet {

@@ -165,7 +165,7 @@ fn match_columns(table: &Table, schema: &Schema, form: &TableForm) -> Outcome<Ve
         width if width == schema.columns() => Ok((0..width).collect()),
         width => refuse!(
             "its shape is {} × {width}, and the model needs rows of {}; give the columns of the training file",
-            table.lines.len(),
+            table.rows(),
             form.columns.len()
         ),
     }
@@ -173,8 +173,7 @@ fn match_columns(table: &Table, schema: &Schema, form: &TableForm) -> Outcome<Ve
 
 pub(super) fn encode(table: &mut Table, schema: &Schema, form: &TableForm, notes: &mut Vec<String>) -> Outcome<Rows> {
     table.modelled = match_columns(table, schema, form)?;
-    let mut cells: Vec<Vec<f32>> =
-        schema.layers.iter().map(|layer| vec![0.0; layer.columns * table.lines.len()]).collect();
+    let mut cells: Vec<Vec<f32>> = schema.layers.iter().map(|layer| vec![0.0; layer.columns * table.rows()]).collect();
     for (slot, &column) in schema.slots().iter().zip(&table.modelled) {
         let encoded = match slot.labels {
             [] => number_cells(table, column, slot)?,
@@ -242,8 +241,8 @@ pub(super) fn encode_as_array(table: &mut Table, schema: &Schema, notes: &mut Ve
     };
     table.modelled = modelled;
     let columns = table.modelled.iter().map(|&column| table.numbers(column)).collect::<Outcome<Vec<_>>>()?;
-    let values = (0..table.lines.len()).flat_map(|row| columns.iter().map(move |column| column[row]));
-    let tensor = Tensor::new(vec![table.lines.len(), columns.len()], Element::F64, values);
+    let values = (0..table.rows()).flat_map(|row| columns.iter().map(move |column| column[row]));
+    let tensor = Tensor::new(vec![table.rows(), columns.len()], Element::F64, values);
     array::encode(&mut ArrayFile::new(tensor, Container::Npy), schema, notes)
 }
 

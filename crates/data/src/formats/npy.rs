@@ -24,7 +24,6 @@ const TYPES: [(&str, Element); 12] = [
 
 /// NumPy's own limit, in bytes.
 const LONGEST_HEADER: usize = 10_000;
-const STRUCTURED: &str = "it is a structured array; save it as a table, or as a plain array of numbers";
 
 /// The parser's time doubles with each nested bracket, so it only sees headers with the two that a plain array has.
 pub(crate) fn header(mut reader: impl Read) -> Outcome<NpyHeader> {
@@ -38,7 +37,7 @@ pub(crate) fn header(mut reader: impl Read) -> Outcome<NpyHeader> {
         let (start, length) = (bytes.len(), bytes[8..].iter().rfold(0, |sum, &byte| sum << 8 | usize::from(byte)));
         more(length.min(LONGEST_HEADER), &mut bytes)?;
         if bytes[start..].iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
-            refuse!("its header is damaged, or {STRUCTURED}");
+            refuse!("its header is damaged, or it is a structured array; save it as a table, or as a plain array");
         } else if length > LONGEST_HEADER {
             refuse!("its header claims {length} bytes, and the limit is {LONGEST_HEADER}; save it again");
         }
@@ -53,7 +52,7 @@ pub(crate) fn element(code: &str) -> Option<Element> {
 /// The type of the cells, and whether they are big-endian.
 pub(crate) fn cell_type(header: &NpyHeader) -> Outcome<(Element, bool)> {
     let DType::Plain(cell) = header.dtype() else {
-        refuse!("{STRUCTURED}");
+        refuse!("its header is damaged; save it again");
     };
     let Some(element) = element(&cell.to_string()[1..]) else {
         let held = if cell.uses_pickled_array() { "pickled objects".into() } else { format!("cells of type {cell}") };

@@ -44,8 +44,10 @@ impl Archive {
         Ok(npy::header(self.entry(name)?)?.shape().iter().map(|&side| side as usize).collect())
     }
 
-    pub fn holds_numbers(&mut self, name: &str) -> Outcome<bool> {
-        Ok(npy::cell_type(&npy::header(self.entry(name)?)?).is_ok())
+    /// Whether it is a plain array of numbers with so many rows.
+    pub fn holds_rows(&mut self, name: &str, rows: usize) -> bool {
+        let header = self.entry(name).and_then(npy::header);
+        header.is_ok_and(|header| header.shape().first() == Some(&(rows as u64)) && npy::cell_type(&header).is_ok())
     }
 
     /// An array that holds one short ASCII string.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::error::{Outcome, refuse};
 use crate::source::Source;
-use crate::table::{Line, Table};
+use crate::table::Table;
 use crate::words::{self, Names, excerpt, listed};
 use crate::{Dataset, number};
 
@@ -70,7 +70,7 @@ pub(super) fn link(source: &mut Source, lead: &Dataset) -> Outcome<Option<Links>
         let best = (0..table.width()).rev().max_by_key(|&column| known.matches(table.column(column)))?;
         // A few small numbers could be the names of files by chance.
         let is_numbers = table.observed(best).all(|cell| number::parse_any(cell).is_some());
-        let least = if is_numbers { table.lines.len().min(names.len()) / 2 } else { 0 };
+        let least = if is_numbers { table.rows().min(names.len()) / 2 } else { 0 };
         (known.matches(table.column(best)) > least).then_some(best)
     };
     let naming = match &*lead.source {
@@ -79,9 +79,8 @@ pub(super) fn link(source: &mut Source, lead: &Dataset) -> Outcome<Option<Links>
         _ => None,
     };
     if let Some(column) = naming {
-        if let Some(first) = table.header.take_if(|header| known.find(&header[column]).is_some()) {
-            table.lines.insert(0, Line { number: table.lines[0].number.saturating_sub(1), cells: first.into() });
-            table.names = words::numbered(table.width());
+        if table.header.as_ref().is_some_and(|header| known.find(&header[column]).is_some()) {
+            table.read_header_as_data();
         }
         return Ok(Some(Links::of(Some(column), table.column(column), &known)));
     }

@@ -35,19 +35,20 @@ pub(super) fn tags(table: &Table, columns: &[usize], links: Option<Links>, known
     let own = (0..table.width()).find(|column| !columns.contains(column));
     let name = |line: usize| match (&links, own) {
         (Some(links), _) => links.rows[line].clone(),
-        (None, Some(column)) => (table.lines[line].cells[column].trim().to_owned(), None),
+        (None, Some(column)) => (table.cell(line, column).trim().to_owned(), None),
         (None, None) => ((line + 1).to_string(), None),
     };
     let (mut places, mut rows, mut lists) = (HashMap::new(), Vec::new(), Vec::<Vec<&str>>::new());
-    for (line, cells) in table.lines.iter().map(|line| &line.cells).enumerate() {
+    for line in 0..table.rows() {
         let (name, row) = name(line);
         let place = *places.entry(row.ok_or_else(|| words::key(&name))).or_insert(rows.len());
         if place == rows.len() {
             rows.push((name, row));
             lists.push(Vec::new());
         }
-        lists[place]
-            .extend(columns.iter().map(|&column| words::bare(&cells[column])).filter(|cell| !words::is_gap(cell)));
+        lists[place].extend(
+            columns.iter().map(|&column| words::bare(table.cell(line, column))).filter(|cell| !words::is_gap(cell)),
+        );
     }
     let parted = lists.iter().filter(|list| list.len() > 1 || list.iter().any(|cell| cell.contains([',', ';', '|'])));
     let spaced =

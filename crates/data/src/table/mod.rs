@@ -20,8 +20,10 @@ pub(crate) struct Table {
     pub header: Option<Vec<String>>,
     /// A distinct name for each column: from the header, or else its number.
     pub names: Vec<String>,
-    /// Each has a cell for each column.
-    pub lines: Vec<Line>,
+    /// Each has a cell for each row. They are read several times over, which is slow across rows.
+    columns: Vec<StringRecord>,
+    /// Each row's [`Line::number`].
+    pub line_numbers: Vec<usize>,
     /// `None` for formats whose cells have types.
     pub separator: Option<u8>,
     /// The decimal mark, if the user gave it.
@@ -33,14 +35,29 @@ pub(crate) struct Table {
 }
 
 impl Table {
+    /// Each line must have a cell for each column.
     pub fn new(header: Option<Vec<String>>, lines: Vec<Line>, separator: Option<u8>) -> Outcome<Table> {
         let Some(first) = lines.first() else {
             refuse!("it has no rows of data; if its only row is no header, pass --header false");
         };
         let names = header.as_deref().map_or_else(|| numbered(first.cells.len()), distinct_names);
-        let mut table = Table { header, names, lines, separator, decimal: None, usual_decimal: None, modelled: vec![] };
-        table.usual_decimal = table.prevailing_decimal();
-        Ok(table)
+        let usual_decimal = numbers::prevailing_decimal(&lines, separator);
+        let line_numbers = lines.iter().map(|line| line.number).collect();
+        let mut columns = Vec::from_iter(names.iter().map(|_| StringRecord::with_capacity(0, lines.len())));
+        for line in lines {
+            columns.iter_mut().zip(&line.cells).for_each(|(column, cell)| column.push_field(cell));
+        }
+        Ok(Table { header, names, columns, line_numbers, separator, decimal: None, usual_decimal, modelled: vec![] })
+    }
+
+    /// Makes the header the first row.
+    pub fn read_header_as_data(&mut self) {
+        let Some(header) = self.header.take() else { return };
+        for (column, first) in self.columns.iter_mut().zip(&header) {
+            *column = std::iter::once(first.as_str()).chain(&*column).collect();
+        }
+        self.line_numbers.insert(0, self.line_numbers[0].saturating_sub(1));
+        self.names = numbered(self.width());
     }
 
     /// An array as a table without a header.
@@ -56,8 +73,20 @@ impl Table {
         self.names.len()
     }
 
+    pub fn rows(&self) -> usize {
+        self.line_numbers.len()
+    }
+
+    pub fn cell(&self, row: usize, column: usize) -> &str {
+        &self.columns[column][row]
+    }
+
+    pub fn row(&self, row: usize) -> Vec<String> {
+        self.columns.iter().map(|column| column[row].to_owned()).collect()
+    }
+
     pub fn column(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
-        self.lines.iter().map(move |line| &line.cells[column])
+        self.columns[column].iter()
     }
 
     /// The cells of a column that are not gaps.
@@ -76,15 +105,15 @@ impl Table {
 
     /// Where a cell is and what it holds, to open a message.
     pub fn cite(&self, row: usize, column: usize) -> String {
-        let (line, place) = (&self.lines[row], if self.separator.is_some() { "line" } else { "row" });
-        format!("{place} {}, column `{}` holds {}", line.number, self.names[column], excerpt(&line.cells[column]))
+        let (line, place) = (self.line_numbers[row], if self.separator.is_some() { "line" } else { "row" });
+        format!("{place} {line}, column `{}` holds {}", self.names[column], excerpt(self.cell(row, column)))
     }
 
     /// The first unmodelled column whose cells are short and tell nearly all rows apart.
     pub fn id_column(&self) -> Option<usize> {
         self.unmodelled().into_iter().find(|&column| {
             let distinct = words::tally(self.observed(column).filter(|cell| cell.len() <= 80)).len();
-            10 * distinct > 9 * self.lines.len()
+            10 * distinct > 9 * self.rows()
         })
     }
 

@@ -1,6 +1,6 @@
 //! A table's columns as numbers: their decimal mark, their unit and their gaps.
 
-use super::Table;
+use super::{Line, Table};
 use crate::error::{Outcome, refuse};
 use crate::words::{commonest, is_numeric_gap};
 use crate::{Decimal, number};
@@ -18,16 +18,16 @@ fn shown_decimal<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Decimal> {
     Some(if points { Decimal::Point } else { Decimal::Comma })
 }
 
-impl Table {
-    pub(super) fn prevailing_decimal(&self) -> Option<Decimal> {
-        let shown = || shown_decimal(self.lines.iter().take(1000).flat_map(|line| &line.cells));
-        match self.separator {
-            None => Some(Decimal::Point),
-            Some(b',') => shown().or(Some(Decimal::Point)),
-            Some(_) => shown(),
-        }
+pub(super) fn prevailing_decimal(lines: &[Line], separator: Option<u8>) -> Option<Decimal> {
+    let shown = || shown_decimal(lines.iter().take(1000).flat_map(|line| &line.cells));
+    match separator {
+        None => Some(Decimal::Point),
+        Some(b',') => shown().or(Some(Decimal::Point)),
+        Some(_) => shown(),
     }
+}
 
+impl Table {
     /// A column's decimal mark. A column in which `1,234` could mean either is refused.
     pub fn decimal_of(&self, column: usize) -> Outcome<Decimal> {
         if let Some(decimal) = self.decimal.or_else(|| shown_decimal(self.column(column))).or(self.usual_decimal) {
@@ -48,7 +48,9 @@ impl Table {
 
     /// The unit, perhaps empty, that most of a column's numbers carry, and how many do.
     pub fn unit_of(&self, column: usize) -> Option<(&str, usize)> {
-        commonest(self.column(column).filter_map(number::unit))
+        // Empty texts are slow to compare.
+        let units = self.column(column).filter_map(number::unit).map(|unit| (!unit.is_empty()).then_some(unit));
+        commonest(units).map(|(unit, count)| (unit.unwrap_or_default(), count))
     }
 
     /// A column's numbers, with NaN for its gaps.

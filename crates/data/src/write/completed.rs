@@ -139,7 +139,7 @@ impl Dataset {
         };
         let commas: Vec<bool> = self.schema.slots().iter().zip(&table.modelled).map(has_commas).collect();
         self.write_draws(path, table.separator, table.header.clone(), draws, |draw, row| {
-            let mut cells: Vec<String> = table.lines[self.picked[row]].cells.iter().map(str::to_owned).collect();
+            let mut cells = table.row(self.picked[row]);
             let fills = self.schema.map_row(draw, row, fill).into_iter().zip(self.gaps_in(row)).enumerate();
             for (at, (text, _)) in fills.filter(|(_, (_, gap))| *gap) {
                 cells[table.modelled[at]] = if commas[at] { text.replace('.', ",") } else { text };

@@ -52,7 +52,7 @@ impl Dataset {
         match &*self.source {
             Source::Table(table) => {
                 let copied = table.unmodelled();
-                let cells = |&row: &usize| copied.iter().map(|&at| table.lines[row].cells[at].to_owned()).collect();
+                let cells = |&row: &usize| copied.iter().map(|&at| table.cell(row, at).to_owned()).collect();
                 (copied.iter().map(|&at| table.names[at].clone()).collect(), self.picked.iter().map(cells).collect())
             }
             Source::Sparse(file) if !file.lines.is_empty() => {

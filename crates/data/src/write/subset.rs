@@ -113,7 +113,7 @@ fn write_lines(path: &Path, mut lines: impl Iterator<Item = impl AsRef<str>>) ->
 }
 
 fn write_table_lines(path: &Path, table: &Table, lines: impl Iterator<Item = usize>) -> Outcome<()> {
-    let cells = lines.map(|at| table.lines[at].cells.iter().map(str::to_owned).collect());
+    let cells = lines.map(|at| table.row(at));
     write_cells(path, table.separator, table.header.as_deref(), cells)
 }
 
@@ -122,7 +122,7 @@ fn write_archive(path: &Path, archive: &Path, name: &str, rows: usize, picked: &
     let mut archive = npz::Archive::open(archive)?;
     let mut tensors = Vec::new();
     for other in archive.names() {
-        if archive.shape(&other)?.first() == Some(&rows) && archive.holds_numbers(&other)? {
+        if archive.holds_rows(&other, rows) {
             tensors.push((archive.tensor(&other)?.select(picked), other));
         } else if other == name {
             refuse!("the array `{name}` is not the {rows} rows that were read; save it as rows × columns");

@@ -33,11 +33,13 @@ fn a_subset_reads_as_those_rows_did() {
 
 #[test]
 fn an_archives_labels_go_with_their_rows() {
+    const STRUCTURED: &str = "{'descr': [('age', '|u1')], 'fortran_order': False, 'shape': (2,), }";
     let scratch = Scratch::new();
     let arrays = [
         ("x.npy", npy("|u1", &[2, 2], &[0.0, 9.0, 200.0, 7.0])),
         ("labels.npy", npy("<i8", &[2], &[4.0, 7.0])),
         ("names.npy", npy_with("|S1", false, &[2], b"ab")),
+        ("records.npy", [&b"\x93NUMPY\x01\x00\x76\x00"[..], format!("{STRUCTURED:118}ab").as_bytes()].concat()),
     ];
     scratch.put("a.npz", zip(&arrays));
     scratch.read("a.npz", &options!()).unwrap().write_subset(&scratch.path("part.npz"), &[1]).unwrap();
