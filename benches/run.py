@@ -99,7 +99,7 @@ def race(family: str, arrays: tuple[object, ...], workloads: list[Workload], cho
     workloads = [each for each in workloads if not choice.only or each.name in choice.only]
     names = [each.name for each in workloads]
     rates = {peer: apart(time_peer, family, peer, choice.gpu, arrays, names) for peer in peers_of(family, choice.gpu)}
-    limits = apart(dense_limits, family, arrays, names)
+    limits = {} if choice.gpu else apart(dense_limits, family, arrays, names)
     for workload in workloads:
 
         def rate(*more: object, isa: str = "", workload: Workload = workload) -> float:
@@ -111,8 +111,9 @@ def race(family: str, arrays: tuple[object, ...], workloads: list[Workload], cho
         others += f"; {ours / rate('--threads', 1):.2f}x one thread" if choice.one_thread else ""
         print(f"{family} {workload.name}: {ours / fastest:.1f}x{others}")
         listed = ", ".join(f"{peer} {each:,.0f}" for each, peer in ranked)
-        print(f"    {workload.unit}: harmonium {ours:,.0f}, {listed}")
-        print(f"    {ours / limits[workload.name]:.2f}x the CPU's limit for dense products", flush=True)
+        print(f"    {workload.unit}: harmonium {ours:,.0f}, {listed}", flush=True)
+        if limits:
+            print(f"    {ours / limits[workload.name]:.2f}x the CPU's limit for dense products", flush=True)
 
 
 def binary(pictures: str, weights: str | None, folder: Path, choice: argparse.Namespace) -> None:
