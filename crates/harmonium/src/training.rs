@@ -231,20 +231,32 @@ impl<'a> Training<'a> {
         }
         // No rank goes on, or ends the job, before the files are safe.
         cluster.any([false]);
-        if model.is_finished() && self.features_are_constant(&model) {
+        if model.is_finished() {
+            self.warn(&model, observer);
+        }
+        Ok(model)
+    }
+
+    /// Tells of the signs that training has failed.
+    fn warn(&self, model: &Model, observer: &dyn Observer) {
+        if let Some([start, end]) = model.last_record().and_then(Record::setback) {
+            observer.note(&format!(
+                "Training made the model worse: its log-likelihood fell from about {start:.1} to {end:.1}. The chains may \
+                 have missed a mode. Try --sampler parallel-tempering, or a tenth of the --learning-rate."
+            ));
+        } else if self.features_are_constant(model) {
             observer.note(
                 "Every row has almost the same features, so the model has learned no structure. Try another \
                  --learning-rate or more --epochs, unless the columns really are independent.",
             );
         }
         let ladder = model.last_record().and_then(|record| record.ladder.as_ref());
-        if model.is_finished() && ladder.is_some_and(|ladder| ladder.swap_rates.iter().any(|&rate| rate < 0.02)) {
+        if ladder.is_some_and(|ladder| ladder.swap_rates.iter().any(|&rate| rate < 0.02)) {
             observer.note(
                 "The sampler's ladder has a gap that states hardly cross, so the modes' shares may be wrong. Try a lower \
                  --learning-rate.",
             );
         }
-        Ok(model)
     }
 
     /// All ranks make it, and the first writes it.

@@ -45,3 +45,15 @@ fn categories() {
 fn counts() {
     assert_learns("counts", |cause, column, u| (u8::from(cause == (column < 4)) * (1.0 + 3.0 * u) as u8).to_string());
 }
+
+#[test]
+fn rectified_units_on_groups_without_overlap_get_a_warning_whose_advice_works() {
+    let cell = |row: usize, column| ["p", "q", "r", "s"][2 * (row % 2) + usize::from(uniform(row, column) < 0.5)];
+    let line = |row: usize| Vec::from_iter((0..8).map(|column| cell(row, column))).join(",");
+    let folder = Folder::with("data.csv", ["a,b,c,d,e,f,g,h".into()].into_iter().chain((0..180).map(line)));
+    let train = "train data.csv -o model --hidden 8 --hidden-units relu";
+    assert!(folder.notes(train).contains("made the model worse"));
+    assert!(!folder.notes(&format!("{train} --sampler parallel-tempering")).contains("made the model worse"));
+    // The groups themselves give 9 ln ½, or −6.2, and independent columns −11.1.
+    assert!(folder.score("model data.csv", "exact") > -7.0);
+}

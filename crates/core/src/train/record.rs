@@ -46,6 +46,17 @@ impl Record {
     pub fn stages(&self) -> impl DoubleEndedIterator<Item = &Settings> {
         self.pretraining.iter().chain([&self.settings])
     }
+
+    /// The last stage's point of the curve that is nearest to the model.
+    fn kept_point(&self) -> Option<&Point> {
+        self.curve.iter().rfind(|point| point.stage == self.pretraining.len() && point.update <= self.kept)
+    }
+
+    /// A flat model's log-likelihood of the training rows at the start and at the end, if it fell by more than the curve's noise.
+    pub fn setback(&self) -> Option<[f64; 2]> {
+        let [start, end] = [self.curve.first()?, self.kept_point()?].map(|point| point.training);
+        (self.settings.stage == Stage::Flat && start - end > 1.0 + 0.1 * start.abs()).then_some([start, end])
+    }
 }
 
 impl fmt::Display for Record {
@@ -101,8 +112,7 @@ impl fmt::Display for Record {
                 "kept"
             )?;
         }
-        let point = self.curve.iter().rfind(|point| point.stage == self.pretraining.len() && point.update <= self.kept);
-        if let Some(Point { training, held_out: Some(held_out), .. }) = point {
+        if let Some(Point { training, held_out: Some(held_out), .. }) = self.kept_point() {
             write!(f, "\n{:<11} ", "held out")?;
             match stage.measure() {
                 "log-likelihood" => {
