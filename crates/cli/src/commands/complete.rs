@@ -58,7 +58,7 @@ impl Args {
         self.check_flags(family, several)?;
         (!several).then(|| model.check_output(&self.output, None)).transpose()?;
         self.reading.readers = (self.mask.is_none() && self.draws <= Some(1)).into();
-let mut data = context.read(Some(&model), &self.data, &self.reading)?;
+        let mut data = context.read(Some(&model), &self.data, &self.reading)?;
         self.mask.iter().try_for_each(|mask| data.mask(mask))?;
         match family {
             Family::Gated => self.transform(context, &model, &data),
@@ -81,13 +81,27 @@ let mut data = context.read(Some(&model), &self.data, &self.reading)?;
             ("--top", self.top.is_some(), several && !gated && !caption),
         ];
         let idle = flags.iter().find(|(_, given, suits)| *given && !suits);
-        idle.map_or(Ok(()), |(flag, ..)| Err(Misuse(format!("{flag} does not apply to this {family} model; leave it out"))))
+        idle.map_or(Ok(()), |(flag, ..)| {
+            Err(Misuse(format!("{flag} does not apply to this {family} model; leave it out")))
+        })
     }
 
     /// Two files as the model's inputs of these names. Either may have its name already.
-    fn read_pair(&self, context: &Context, model: &Model, names: [&str; 2], files: &[String]) -> anyhow::Result<Option<Data>> {
-        let named = |((name, file), path): ((&str, &String), &Path)| if path == file { format!("{name}={file}") } else { file.clone() };
-        context.read_any(model, &Vec::from_iter(names.into_iter().zip(files).zip(paths(files)).map(named)), &self.reading)
+    fn read_pair(
+        &self,
+        context: &Context,
+        model: &Model,
+        names: [&str; 2],
+        files: &[String],
+    ) -> anyhow::Result<Option<Data>> {
+        let named = |((name, file), path): ((&str, &String), &Path)| {
+            if path == file { format!("{name}={file}") } else { file.clone() }
+        };
+        context.read_any(
+            model,
+            &Vec::from_iter(names.into_iter().zip(files).zip(paths(files)).map(named)),
+            &self.reading,
+        )
     }
 
     fn transform(&self, context: &Context, model: &Model, data: &Data) -> anyhow::Result<Outcome> {

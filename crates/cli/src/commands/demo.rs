@@ -32,7 +32,8 @@ impl Args {
         let model = Training::new(&train, &training).run(terminal)?;
 
         let mut scoring = EvaluateOptions::default();
-        (scoring.methods, scoring.steps, scoring.seed) = (vec![Method::Exact, Method::Ais, Method::Raise], Some(1024), seed);
+        (scoring.methods, scoring.steps, scoring.seed) =
+            (vec![Method::Exact, Method::Ais, Method::Raise], Some(1024), seed);
         let mut report = model.report(&test, Some(&train), &scoring, terminal)?;
         report.caption = CREDIT.into();
 

@@ -21,7 +21,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
-        (self.options.seed, self.options.device, self.options.cluster) = (context.seed, context.device.clone(), context.cluster.clone());
+        (self.options.seed, self.options.device, self.options.cluster) =
+            (context.seed, context.device.clone(), context.cluster.clone());
         let output = self.output.as_deref().and_then(|output| context.own(output));
         if let Some(output) = output {
             context.claim(output, paths(&self.data).chain([self.model.as_path()]))?;

@@ -75,7 +75,8 @@ fn cache() -> Option<PathBuf> {
 impl Args {
     pub fn run(self, context: &Context) -> anyhow::Result<Outcome> {
         let set = &SETS[self.name as usize];
-        let folder = self.output.or_else(|| Some(cache()?.join(set.folder))).context("there is no home folder; give -o DIR")?;
+        let folder =
+            self.output.or_else(|| Some(cache()?.join(set.folder))).context("there is no home folder; give -o DIR")?;
         std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         let (address, mut paths, mut downloaded) = (self.mirror.as_deref().unwrap_or(set.address), Vec::new(), 0);
         for (name, checksum) in set.files {

@@ -25,7 +25,9 @@ impl Args {
         if let Some(labels) = &self.run.labels
             && let Some(smaller) = model.without_label_column(labels)?
         {
-            context.terminal.note(&format!("The model was trained on the column {labels} too. The new one leaves it out."));
+            context
+                .terminal
+                .note(&format!("The model was trained on the column {labels} too. The new one leaves it out."));
             model = smaller;
         }
         let (data, valid) = self.run.read(context, Some(&model), &self.reading)?;

@@ -1,12 +1,30 @@
 //! One file for each command.
 
+mod compare;
+mod complete;
+mod completions;
+mod demo;
+mod denoise;
+mod encode;
+mod evaluate;
+mod export;
+mod fetch;
+mod finetune;
+mod import;
+mod info;
+mod inspect;
+mod predict;
+mod report;
+mod sample;
+mod search;
+mod split;
+mod train;
+
 use crate::context::{Context, Outcome};
 
-/// Declares each command's module, whose `Args` has its help and a `run` method.
+/// Makes a command of each module, whose `Args` has its help and a `run` method.
 macro_rules! commands {
     ($($name:ident $module:ident),* $(,)?) => {
-        $(mod $module;)*
-
         #[derive(clap::Subcommand)]
         pub enum Command {
             $($name(Box<$module::Args>),)*

@@ -27,14 +27,20 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         for output in self.output.iter().chain(&self.probabilities) {
-            context.claim(output, self.labels.iter().map(Path::new).chain(paths(&self.data)).chain([self.model.as_path()]))?;
+            context.claim(
+                output,
+                self.labels.iter().map(Path::new).chain(paths(&self.data)).chain([self.model.as_path()]),
+            )?;
             harmonium_data::check_per_row_output(output).map_err(harmonium::Error::from)?;
         }
         if self.output.is_some() && self.output == self.probabilities {
             return Err(Misuse("-o and --probabilities name the same file".into()).into());
         }
         let model = context.load(&self.model)?;
-        anyhow::ensure!(!model.classes().is_empty(), "this model knows no labels; teach it some with `finetune --labels`");
+        anyhow::ensure!(
+            !model.classes().is_empty(),
+            "this model knows no labels; teach it some with `finetune --labels`"
+        );
         self.reading.labels = self.labels;
         let data = context.read(Some(&model), &self.data, &self.reading)?;
         let prediction = model.predict(&data, &context.terminal)?;
@@ -44,7 +50,10 @@ impl Args {
             outcome = outcome.with_output(output);
         }
         self.probabilities.iter().try_for_each(|output| prediction.write_probabilities(output))?;
-        self.output.iter().chain(&self.probabilities).for_each(|file| outcome.text += &format!("\nWrote {}", file.display()));
+        self.output
+            .iter()
+            .chain(&self.probabilities)
+            .for_each(|file| outcome.text += &format!("\nWrote {}", file.display()));
         Ok(outcome)
     }
 }

@@ -30,8 +30,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
-        (self.options.seed, self.options.device, self.options.cluster) = (context.seed, context.device.clone(), context.cluster.clone());
-let output = context.own(&self.output);
+        (self.options.seed, self.options.device, self.options.cluster) =
+            (context.seed, context.device.clone(), context.cluster.clone());
+        let output = context.own(&self.output);
         output.iter().try_for_each(|output| context.claim(output, paths(&self.from).chain([self.model.as_path()])))?;
         let model = context.load(&self.model)?;
         output.iter().try_for_each(|output| model.check_output(output, self.input.as_deref()))?;

@@ -22,7 +22,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
-        (self.options.seed, self.options.device, self.options.cluster) = (context.seed, context.device.clone(), context.cluster.clone());
+        (self.options.seed, self.options.device, self.options.cluster) =
+            (context.seed, context.device.clone(), context.cluster.clone());
         self.options.check().map_err(harmonium::Error::from)?;
         self.reading.model = self.options.model;
         let given = self.init.as_deref().or(self.first_layer.as_deref());
