@@ -145,6 +145,12 @@ impl Data {
         self.0.extension()
     }
 
+    /// The words that an svmlight file of these rows would have only the numbers of.
+    #[doc(hidden)]
+    pub fn numbered_words(&self) -> Option<&[String]> {
+        self.0.schema.vocabulary().filter(|_| self.extension() == "svm")
+    }
+
     /// Writes the rows as their file had them, with their names, labels and unmodelled columns.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
         self.0.check_whole()?;

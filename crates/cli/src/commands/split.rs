@@ -1,10 +1,10 @@
-use crate::context::{Context, Outcome};
 use crate::Misuse;
+use crate::context::{Context, Outcome};
 use crate::inputs::Inputs;
 use anyhow::Context as _;
 use harmonium::ReadOptions;
 use serde_json::json;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Write training, validation and test files; related rows stay together
 #[derive(clap::Args)]
@@ -26,9 +26,16 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> anyhow::Result<Outcome> {
         if let Inputs::Named(_) = Inputs::of(std::slice::from_ref(&self.data))? {
-            return Err(Misuse("split one input alone, without its name; a table of tags or captions then serves every part".into()).into());
+            return Err(Misuse(
+                "split one input alone, without its name; a table of tags or captions then serves every part".into(),
+            )
+            .into());
         }
-        let sets = context.read(None, std::slice::from_ref(&self.data), &self.reading)?.split(self.valid, self.test, context.seed)?;
+        let sets = context.read(None, std::slice::from_ref(&self.data), &self.reading)?.split(
+            self.valid,
+            self.test,
+            context.seed,
+        )?;
         std::fs::create_dir_all(&self.output).with_context(|| format!("cannot create {}", self.output.display()))?;
         let named = ["train", "valid", "test"].into_iter().zip(&sets).filter(|(_, set)| set.rows() > 0);
         let files: Vec<_> =
@@ -43,6 +50,18 @@ impl Args {
             lines.push(outcome.text);
             json[name] = outcome.json;
         }
+        if let Some(words) = sets[0].numbered_words() {
+            lines.push(keep_words(words, &self.output.join("vocab.txt"))?);
+        }
         Ok(Outcome { text: lines.join("\n"), json, finished: true })
     }
+}
+
+/// Puts the words where readers look for them, unless a list is there, and says which it did.
+fn keep_words(words: &[String], path: &Path) -> Result<String, harmonium::Error> {
+    if path.exists() {
+        return Ok(format!("Left {} as it was; the parts take their words from it", path.display()));
+    }
+    harmonium_data::write_atomically(path, |out| words.iter().try_for_each(|word| writeln!(out, "{word}")))?;
+    Ok(format!("Wrote {} words to {}", words.len(), path.display()))
 }

@@ -75,3 +75,15 @@ fn split_keeps_every_row_and_each_group_on_one_side() {
     folder.refuses("split parts/train.csv -o parts", 2, "is also an input");
     folder.refuses("split data.csv -o parts --test 20", 2, "must be shares");
 }
+
+#[test]
+fn split_keeps_the_words_of_numbered_columns() {
+    let folder = Folder::with("news.svm", (0..20).map(|row| format!("0 1:2 {}:3", 2 + row % 2)));
+    folder.write("vocab.txt", "moon\nrocket\nstar\n");
+    folder.run("split news.svm -o parts");
+    assert!(folder.notes("info parts/train.svm").contains("words are taken from"));
+    assert_eq!(folder.read("parts/vocab.txt"), folder.read("vocab.txt"));
+    folder.write("parts/vocab.txt", "Mond\nRakete\nStern\n");
+    assert!(folder.run("split news.svm -o parts").contains("as it was"));
+    assert!(folder.read("parts/vocab.txt").starts_with("Mond"));
+}
