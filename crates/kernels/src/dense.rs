@@ -3,7 +3,7 @@
 use crate::isa::{Isa, dispatch};
 use crate::lists::Lists;
 use crate::matrix::{Matrix, TILE};
-use crate::simd::{Floats, Ints, MOST_LANES};
+use crate::simd::{Floats, Ints, MOST_LANES, transpose};
 
 impl Isa {
     /// Σ left * right, over padded rows.
@@ -81,7 +81,7 @@ fn dot<F: Floats>(left: &[f32], right: &[f32]) -> f64 {
 
 #[inline(always)]
 fn write_columns<F: Floats>(matrix: &Matrix, first: usize, out: &mut [f32]) {
-    let (stride, half) = (crate::padded(matrix.rows()).max(1), F::LANES / 2);
+    let stride = crate::padded(matrix.rows()).max(1);
     for (column, out) in (first..).step_by(F::LANES).zip(out.chunks_mut(F::LANES * stride)) {
         for row in (0..matrix.rows()).step_by(F::LANES) {
             let mut square = [F::splat(0.0).to_bits(); MOST_LANES];
@@ -90,12 +90,7 @@ fn write_columns<F: Floats>(matrix: &Matrix, first: usize, out: &mut [f32]) {
                     *line = F::load_some(&matrix.row(row + k)[column..]).to_bits();
                 }
             }
-            for _ in 0..F::LANES.ilog2() {
-                let old = square;
-                for k in 0..half {
-                    (square[2 * k], square[2 * k + 1]) = old[k].interleave(old[k + half]);
-                }
-            }
+            transpose::<F>(&mut square);
             for (line, out) in square[..F::LANES].iter().zip(out.chunks_exact_mut(stride)) {
                 line.as_floats().store(&mut out[row..]);
             }

@@ -12,11 +12,20 @@ pub(crate) enum Level {
     Avx512,
 }
 
+/// What multiplies factors that are rounded to bfloat16.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rough {
+    #[cfg(target_arch = "x86_64")]
+    Vectors,
+    #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+    Amx,
+}
+
 /// An instruction set that this CPU can run. Detection is the only way to get one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Isa {
     pub(crate) level: Level,
-    pub(crate) rough: bool,
+    pub(crate) rough: Option<Rough>,
 }
 
 /// `HARMONIUM_ISA` names no instruction set that this CPU has.
@@ -52,7 +61,7 @@ impl Isa {
                 }
             }
         }
-        levels.into_iter().map(|level| Isa { level, rough: false }).collect()
+        levels.into_iter().map(|level| Isa { level, rough: None }).collect()
     }
 
     /// The one that `HARMONIUM_ISA` names, or else the fastest.
@@ -64,14 +73,17 @@ impl Isa {
 
     /// The same, except that a matrix product may round its factors to bfloat16, which is enough for a gradient.
     pub fn rough(self) -> Isa {
-        #[cfg(target_arch = "x86_64")]
-        {
-            use std::arch::is_x86_feature_detected as has;
+        let rough = match self.level {
+            #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+            Level::Avx512 if *crate::amx::USABLE => Some(Rough::Amx),
             // Only AMD's processors, which alone have SSE4a, run that instruction as fast as one on floats.
-            Isa { rough: self.level == Level::Avx512 && has!("avx512bf16") && has!("sse4a"), ..self }
-        }
-        #[cfg(not(target_arch = "x86_64"))]
-        self
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 if is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("sse4a") => {
+                Some(Rough::Vectors)
+            }
+            _ => None,
+        };
+        Isa { rough, ..self }
     }
 
     pub fn name(self) -> &'static str {

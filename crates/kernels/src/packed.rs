@@ -13,7 +13,7 @@ use crate::isa::{Isa, dispatch};
 use crate::lists::{GROUP, Lists, SCALE, entries};
 use crate::math::ROUNDER;
 use crate::matrix::{Line, TILE, padded};
-use crate::simd::{Floats, Ints, MOST_LANES, finish_streaming, prefetch};
+use crate::simd::{Floats, Ints, MOST_LANES, finish_streaming, prefetch, transpose};
 
 /// Words in a tile of columns.
 pub(crate) const HALF: usize = TILE / 2;
@@ -175,13 +175,7 @@ fn pack_squares<F: Floats, const STREAM: bool>(rows: &[f32], tile: &mut Tile) {
                     *words =
                         word(F::load(&square[lane + i][column..]), F::load(&square[HALF + lane + i][column..]), factor);
                 }
-                // Interleaving the two halves of the block log₂(LANES) times transposes it.
-                for _ in 0..F::LANES.ilog2() {
-                    let old = block;
-                    for i in 0..F::LANES / 2 {
-                        (block[2 * i], block[2 * i + 1]) = old[i].interleave(old[i + F::LANES / 2]);
-                    }
-                }
+                transpose::<F>(&mut block);
                 for (i, words) in block[..F::LANES].iter().enumerate() {
                     put::<F, STREAM>(*words, &mut mirror[column + i], lane);
                 }

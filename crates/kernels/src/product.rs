@@ -45,12 +45,15 @@ impl Isa {
         }
         let rows = out.len() / right.stride();
         assert!((rows - 1) * left.row_stride + (terms.end - 1) * left.column_stride < left.values.len());
-        #[cfg(target_arch = "x86_64")]
-        if self.rough && (left.row_stride == 1 || left.column_stride == 1) {
-            // SAFETY: `Isa::rough` sets the flag only if it detected these features.
-            return unsafe { add_rough_product(left, right, terms, out) };
+        match self.rough.filter(|_| left.row_stride == 1 || left.column_stride == 1) {
+            // SAFETY: `Isa::rough` chose this only if it detected the features.
+            #[cfg(target_arch = "x86_64")]
+            Some(crate::isa::Rough::Vectors) => unsafe { add_rough_product(left, right, terms, out) },
+            // SAFETY: as above.
+            #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+            Some(crate::isa::Rough::Amx) => unsafe { crate::amx::add_product(left, right, terms, out) },
+            _ => dispatch!(self, add_product(left, right, terms, out)),
         }
-        dispatch!(self, add_product(left, right, terms, out))
     }
 }
 

@@ -278,7 +278,8 @@ fn leaving_out_zeros_changes_no_bit_of_a_product() {
 
 #[test]
 fn rough_products_lose_only_the_low_bits_of_their_factors() {
-    for (rows, depth, columns) in [(1, 1, 1), (9, 97, 33), (15, 385, 100), (7, 400, 64)] {
+    for (rows, depth, columns) in [(1, 1, 1), (9, 97, 33), (15, 385, 100), (7, 400, 64), (70, 50, 1100), (49, 530, 40)]
+    {
         let (left, right) = (random(rows, depth, 1.0, 12), random(depth, columns, 1.0, 13));
         let short = |all: &Matrix| Matrix::from_fn(all.rows(), all.columns(), |i, j| (32.0 * all.row(i)[j]).round());
         // Rounding gives a product of two standard normal numbers an error of 0.0024; this is six standard errors.

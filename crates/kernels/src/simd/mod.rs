@@ -139,6 +139,17 @@ pub trait Ints:
     }
 }
 
+/// Transposes the square of the first vectors, by interleaving its two halves log₂(LANES) times.
+#[inline(always)]
+pub fn transpose<F: Floats>(square: &mut [F::Ints; MOST_LANES]) {
+    for _ in 0..F::LANES.ilog2() {
+        let old = *square;
+        for i in 0..F::LANES / 2 {
+            (square[2 * i], square[2 * i + 1]) = old[i].interleave(old[i + F::LANES / 2]);
+        }
+    }
+}
+
 /// Waits for the stores of [`Ints::stream`].
 #[inline(always)]
 pub fn finish_streaming() {
