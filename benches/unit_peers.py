@@ -27,6 +27,8 @@ class Library:
     sigmoid: Callable[[Array], Array]
     softmax: Callable[[Array, int], Array]
     histogram: Callable[[Array, int], Array]
+    narrow: Callable[[Array], Array]
+    """To the type in which products are taken."""
 
 
 @dataclass
@@ -40,7 +42,7 @@ class Task:
 
 
 def draw_visible(lib: Library, task: Task, p: Parameters, h: Array) -> Array:
-    field = h @ p["w"].T + p["b"].reshape(-1)
+    field = lib.narrow(h) @ p["w"].T + p["b"].reshape(-1)
     if task.units == "gaussian":
         sigma = lib.xp.exp(-0.5 * p["log_precision"])
         return (field * sigma + lib.normal(field.shape)) * sigma
@@ -62,15 +64,16 @@ def gradient(lib: Library, task: Task, p: Parameters, data: Array, h: Array) -> 
         return v.sum(1)[:, None] if task.units == "counts" else 1.0
 
     def means(v: Array) -> Array:
-        return lib.sigmoid(v @ p["w"] + length(v) * p["c"])
+        return lib.sigmoid(lib.narrow(v) @ p["w"] + length(v) * p["c"])
 
+    p = p | {"w": lib.narrow(p["w"])}
     for _ in range(task.sweeps):
         v = draw_visible(lib, task, p, h)
         negative = means(v)
         h = (lib.uniform(negative.shape) < negative) * 1.0
     positive = means(data)
     sums = {
-        "w": data.T @ positive - v.T @ negative,
+        "w": lib.narrow(data).T @ lib.narrow(positive) - lib.narrow(v).T @ lib.narrow(negative),
         "b": (data - v).sum(0).reshape(p["b"].shape),
         "c": (length(data) * positive - length(v) * negative).sum(0),
     }
@@ -79,11 +82,19 @@ def gradient(lib: Library, task: Task, p: Parameters, data: Array, h: Array) -> 
     return {name: total / BATCH for name, total in sums.items()}, h
 
 
-def torch_jobs(task: Task) -> Jobs:
+def torch_jobs(task: Task, dtype: str = "float32") -> Jobs:
     import torch
 
     torch.set_grad_enabled(False)
-    lib = Library(torch, torch.rand, torch.randn, torch.sigmoid, torch.softmax, lambda x, n: x.bincount(minlength=n))
+    lib = Library(
+        torch,
+        torch.rand,
+        torch.randn,
+        torch.sigmoid,
+        torch.softmax,
+        lambda x, n: x.bincount(minlength=n),
+        lambda x: x.to(getattr(torch, dtype)),
+    )
     batches = torch.tensor(task.rows).reshape(UPDATES, BATCH, -1)
 
     def pcd() -> None:
@@ -92,7 +103,7 @@ def torch_jobs(task: Task) -> Jobs:
         for data in batches:
             slopes, h = gradient(lib, task, p, data, h)
             for name, slope in slopes.items():
-                p[name].grad = slope
+                p[name].grad = slope.float()
             adam.step()
 
     return {"pcd": pcd}
@@ -112,6 +123,7 @@ def jax_jobs(task: Task) -> Jobs:
             jax.nn.sigmoid,
             jax.nn.softmax,
             lambda x, n: jnp.bincount(x, length=n),
+            lambda x: x,
         )
         slopes, h = gradient(lib, task, p, data, h)
         mean = {name: 0.9 * mean[name] + 0.1 * slopes[name] for name in p}
@@ -130,4 +142,8 @@ def jax_jobs(task: Task) -> Jobs:
     return {"pcd": lambda: pcd(*arrays).block_until_ready()}
 
 
-PEERS: dict[str, Callable[..., Jobs]] = {"torch": torch_jobs, "jax": jax_jobs}
+PEERS: dict[str, Callable[..., Jobs]] = {
+    "torch": torch_jobs,
+    "torch-bf16": lambda task: torch_jobs(task, "bfloat16"),
+    "jax": jax_jobs,
+}

@@ -49,7 +49,11 @@ impl Learner {
         let as_row = |layer: &Layer, means: Vec<f32>| Matrix::from_fn(1, layer.size(), |_, unit| means[unit]);
         let means = model.path().start.iter().map(|layer| as_row(layer, layer.means(isa))).collect();
         let mut memory = Memory { means, history: History::new(settings.optimizer, machine) };
-        let mut engine = Engine::for_training_on(device, machine.clone(), &memory.history.couplings, isa);
+        // A ladder's moves, and the bound on real hidden units' weights, need exact products.
+        let forgiving = matches!(settings.sampler, Sampler::Cd | Sampler::Pcd)
+            && !machine.hidden_layers().iter().any(|layer| layer.units.is_real());
+        let precision = if forgiving { settings.precision(isa) } else { isa };
+        let mut engine = Engine::for_training_on(device, machine.clone(), &memory.history.couplings, precision);
         if let Some((rows, training)) = own.filter(|_| settings.model == Family::Mixture) {
             mixture::empty_sums(machine, &mut memory);
             if !trained {
