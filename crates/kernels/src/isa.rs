@@ -75,7 +75,7 @@ impl Isa {
     pub fn rough(self) -> Isa {
         let rough = match self.level {
             #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-            Level::Avx512 if *crate::amx::USABLE => Some(Rough::Amx),
+            Level::Avx512 if crate::amx::is_usable() => Some(Rough::Amx),
             // Only AMD's processors, which alone have SSE4a, run that instruction as fast as one on floats.
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 if is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("sse4a") => {

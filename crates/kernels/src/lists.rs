@@ -38,6 +38,9 @@ pub struct Lists {
     /// The rows that most lists hold, which are summed once for all. Empty unless [`Lists::anchor_at`] was called.
     pub(crate) anchor: Span,
     anchor_bits: Vec<u32>,
+    /// Whether a list may name a row twice.
+    #[allow(dead_code, reason = "only the matrix unit asks")]
+    pub(crate) may_repeat: bool,
     columns: (Vec<u32>, Bits),
 }
 
@@ -69,7 +72,7 @@ impl Lists {
     /// Empties the lists, ready for a matrix of `width` rows.
     pub fn reset(&mut self, width: usize) {
         assert!(padded(width) * SCALE <= u32::MAX as usize);
-        (self.width, self.used, self.anchor) = (width, 0, Span::default());
+        (self.width, self.used, self.anchor, self.may_repeat) = (width, 0, Span::default(), false);
         self.anchor_bits.clear();
         self.spans.clear();
     }
@@ -113,6 +116,7 @@ impl Lists {
     /// Appends a list of the given rows, repeats included.
     pub fn push(&mut self, rows: &[u32], replace: bool) {
         assert!(rows.iter().fold(0, |most, &row| most.max(row as usize + 1)) <= self.width);
+        self.may_repeat = true;
         let start = self.used;
         let end = self.run_of_rows(rows.iter().map(|&row| row as usize), rows.len());
         self.spans.push(Span { start, middle: end, end, replace, anchored: false });

@@ -116,6 +116,11 @@ impl Isa {
     /// Adds each list's sum of rows to one padded row of `out`. With a step that is a power of two, nothing is rounded.
     pub fn add_packed_rows(self, matrix: &Packed, lists: &Lists, out: &mut [f32]) {
         assert_eq!((lists.width(), out.len()), (matrix.rows, lists.spans.len() * padded(matrix.columns)));
+        #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+        if self.level == crate::isa::Level::Avx512 && crate::amx::repays(lists) {
+            // SAFETY: the level vouches for the features.
+            return unsafe { crate::amx::add_packed_rows(matrix, lists, out) };
+        }
         if !out.is_empty() {
             dispatch!(self, add_packed_rows(matrix, lists, out))
         }

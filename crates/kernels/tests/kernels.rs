@@ -186,16 +186,17 @@ fn row_sums_are_exact_in_both_directions_and_when_carried() {
         let noise = random(rows, columns, 8000.0, 5);
         let steps = |i: usize, j: usize| noise.row(i)[j].round().clamp(-Packed::LIMIT, Packed::LIMIT);
         let matrix = Matrix::from_fn(rows, columns, |i, j| steps(i, j) / 1024.0);
-        for isa in isas() {
+        // Many long lists go to a matrix unit, if there is one.
+        for (isa, count) in isas().into_iter().map(|isa| (isa, 3)).chain(isas().pop().map(|isa| (isa, 61))) {
             let (mut up, mut down) = (Packed::zeros(rows, columns), Packed::zeros(columns, rows));
             (up.step, down.step) = (1.0 / 1024.0, 1.0 / 1024.0);
             for (mut tile, rows) in up.tiles(&mut down).into_iter().zip(matrix.all().chunks(TILE * matrix.stride())) {
                 isa.pack_tile(rows, &mut tile, columns % 2 == 0);
             }
             for (packed, matrix) in [(&up, &matrix), (&down, &matrix.transposed())] {
-                let (old, new) = (random_bits(3, matrix.rows(), 6), random_bits(3, matrix.rows(), 7));
+                let (old, new) = (random_bits(count, matrix.rows(), 6), random_bits(count, matrix.rows(), 7));
                 let (mut lists, mut sums) =
-                    (Lists::default(), [8, 9].map(|seed| random(3, matrix.columns(), 1.0, seed)));
+                    (Lists::default(), [8, 9].map(|seed| random(count, matrix.columns(), 1.0, seed)));
                 let mut check = |lists: &Lists, bits: &Bits| {
                     isa.add_packed_rows(packed, lists, sums[0].all_mut());
                     isa.add_float_rows(matrix, lists, sums[1].all_mut());
@@ -206,17 +207,17 @@ fn row_sums_are_exact_in_both_directions_and_when_carried() {
                     );
                 };
                 lists.reset(matrix.rows());
-                (0..3).for_each(|i| lists.push_ones(isa, old.row(i), true));
+                (0..count).for_each(|i| lists.push_ones(isa, old.row(i), true));
                 check(&lists, &old);
                 lists.reset(matrix.rows());
-                (0..3).for_each(|i| lists.push_change(isa, old.row(i), new.row(i)));
+                (0..count).for_each(|i| lists.push_change(isa, old.row(i), new.row(i)));
                 check(&lists, &new);
                 lists.reset(matrix.rows());
-                (0..3).for_each(|_| lists.push(&[], true));
-                check(&lists, &Bits::zeros(3, matrix.rows()));
+                (0..count).for_each(|_| lists.push(&[], true));
+                check(&lists, &Bits::zeros(count, matrix.rows()));
                 lists.reset(matrix.rows());
                 lists.anchor_at(isa, &old.row(0).iter().zip(new.row(0)).map(|(a, b)| a | b).collect::<Vec<_>>());
-                (0..3).for_each(|i| lists.push_ones(isa, new.row(i), true));
+                (0..count).for_each(|i| lists.push_ones(isa, new.row(i), true));
                 isa.add_packed_rows(packed, &lists, sums[0].all_mut());
                 assert_eq!(sums[0].all(), product(&new, matrix).all(), "{} with an anchor", isa.name());
             }
