@@ -44,6 +44,8 @@ fn training_is_the_same_on_any_number_of_threads() {
         rbm(&[(Binary, 70)], (Binary, 45)),
         rbm(&[(Binary, 70)], (Binary, 7)),
         rbm(&[(Binary, 40), (Gaussian, 37), (Categorical(3), 11)], (Binary, 33)),
+        // Wide enough for rough products.
+        rbm(&[(Binary, 70), (Gaussian, 37)], (Binary, 101)),
         rbm(&[(Categorical(5), 20)], (Drelu, 9)),
         rbm(&[(Counts, 100)], (Binary, 20)),
         rbm(&[(Binary, 100)], (Categorical(60), 1)),
