@@ -11,8 +11,8 @@ use crate::simd::avx512::{F, I};
 use crate::simd::{Floats, Ints};
 
 const TERMS: usize = 4 * SIDE;
-/// So many factors take as long as an entry of a list. It is twice that on a core of our own, but the unit slows to a third
-/// when the core's other thread is busy.
+/// So many factors take as long as an entry of a list. At its best the unit manages twice as many, but on a shared core
+/// its speed can fall to a third.
 const FACTORS_PER_ENTRY: usize = 6;
 
 /// Whether the lists can go to the unit, and would be summed sooner there.
