@@ -220,6 +220,13 @@ fn row_sums_are_exact_in_both_directions_and_when_carried() {
                 (0..count).for_each(|i| lists.push_ones(isa, new.row(i), true));
                 isa.add_packed_rows(packed, &lists, sums[0].all_mut());
                 assert_eq!(sums[0].all(), product(&new, matrix).all(), "{} with an anchor", isa.name());
+                lists.reset(matrix.rows());
+                for i in 0..count {
+                    lists.push(&Vec::from_iter(ones(new.row(i)).flat_map(|row| [row as u32; 2])), true);
+                }
+                isa.add_packed_rows(packed, &lists, sums[0].all_mut());
+                sums[0].scale(0.5);
+                assert_eq!(sums[0].all(), product(&new, matrix).all(), "{} with repeats", isa.name());
             }
         }
     }
