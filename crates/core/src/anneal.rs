@@ -6,8 +6,8 @@ use crate::engine::Engine;
 use crate::level::Path;
 use crate::machine::Side;
 use crate::observer::{Observer, in_rounds};
+use crate::parallel;
 use harmonium_kernels::Key;
-use rayon::prelude::*;
 use std::ops::Range;
 
 /// A series of models, each with a move that leaves it unchanged and is its own reverse.
@@ -67,7 +67,7 @@ impl Runs {
     }
 
     pub fn each(&mut self, work: impl Fn(&mut Chains, &mut [f64]) + Sync) {
-        self.0.par_iter_mut().for_each(|(chains, log_weights)| work(chains, log_weights));
+        parallel::each(&mut self.0, |(chains, log_weights)| work(chains, log_weights));
     }
 
     /// Takes every block through the steps, with no barrier between threads except to tell the observer.

@@ -32,6 +32,7 @@ pub mod level;
 pub mod machine;
 pub mod memory;
 pub mod observer;
+mod parallel;
 pub mod plain;
 pub mod population;
 pub mod principal;

@@ -5,11 +5,11 @@ use crate::chains::Chains;
 use crate::engine::Engine;
 use crate::machine::Machine;
 use crate::observer::{Observer, in_rounds};
+use crate::parallel;
 use crate::rows::{Part, Rows};
 use crate::state::State;
 use crate::statistics::log_mean_exp;
 use harmonium_kernels::Key;
-use rayon::prelude::*;
 use std::ops::Range;
 
 /// The most chains in a block. A block makes one pass over the weights at each half sweep, so larger ones use the cache
@@ -63,8 +63,8 @@ pub fn map_blocks<T: Send>(
     let size = (largest_block(machine).min(patience.max(16)).min(count.div_ceil(threads)) / group).max(1) * group;
     let blocks = count.div_ceil(size);
     in_rounds(observer, stage, blocks.div_ceil(threads), |round| {
-        let firsts = (round.start * threads..blocks.min(round.end * threads)).into_par_iter().map(|block| block * size);
-        let results: Vec<T> = firsts.map(|first| work(Chains::new(machine, first, size.min(count - first)))).collect();
+        let firsts = (round.start * threads..blocks.min(round.end * threads)).map(|block| block * size);
+        let results = parallel::map(firsts, |first| work(Chains::new(machine, first, size.min(count - first))));
         results.into_iter().for_each(&mut gather);
     })
 }

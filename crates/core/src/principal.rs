@@ -1,7 +1,7 @@
 //! All the principal axes of some rows.
 
+use crate::parallel;
 use itertools::Itertools;
-use rayon::prelude::*;
 
 /// The time grows as the cube of the columns.
 pub const MOST_COLUMNS: usize = 1024;
@@ -22,7 +22,7 @@ pub fn principal_axes(cells: &[f32], columns: usize, floor: f64) -> Vec<(f64, Ve
         total[i] += floor;
         total
     };
-    let mut matrix: Vec<Vec<f64>> = (0..columns).into_par_iter().map(covariances).collect();
+    let mut matrix = parallel::map(0..columns, covariances);
     orthogonalise(&mut matrix);
     let axis = |row: Vec<f64>| {
         let eigenvalue = dot(&row, &row).sqrt();

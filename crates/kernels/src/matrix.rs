@@ -6,6 +6,7 @@ use bytemuck::{Pod, Zeroable};
 pub const TILE: usize = 32;
 
 /// The length of a row of `columns` floats with its padding.
+#[inline]
 pub fn padded(columns: usize) -> usize {
     columns.next_multiple_of(TILE)
 }

@@ -2,8 +2,8 @@
 
 use crate::Result;
 use crate::observer::{Observer, in_rounds};
+use crate::parallel;
 use harmonium_kernels::{Crew, Matrix};
-use rayon::prelude::*;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -34,7 +34,7 @@ pub fn in_shares<T: Send>(items: Vec<T>, threads: usize, work: impl Fn(T) + Sync
     match CREW.with_borrow(Clone::clone) {
         _ if threads == 1 => items.into_iter().for_each(work),
         Some(crew) => drop(crew.share(items, |share| share.into_iter().for_each(&work))),
-        None => items.into_par_iter().for_each(work),
+        None => parallel::each(items, work),
     }
 }
 
@@ -56,8 +56,8 @@ pub fn map_ranges<T: Send>(
 ) -> Result<()> {
     let (threads, blocks) = (rayon::current_num_threads(), count.div_ceil(BLOCK));
     in_rounds(observer, stage, blocks.div_ceil(threads), |round| {
-        let blocks = (round.start * threads..blocks.min(round.end * threads)).into_par_iter();
-        let results: Vec<T> = blocks.map(|block| work(block * BLOCK..count.min((block + 1) * BLOCK))).collect();
+        let blocks = round.start * threads..blocks.min(round.end * threads);
+        let results = parallel::map(blocks, |block| work(block * BLOCK..count.min((block + 1) * BLOCK)));
         results.into_iter().for_each(&mut gather);
     })
 }

@@ -4,11 +4,11 @@ use super::{Axes, Space};
 use crate::engine::Engine;
 use crate::inspect::{column_means, pearson};
 use crate::observer::{Observer, Share, in_rounds};
+use crate::parallel;
 use crate::population::blocks;
 use crate::rows::Rows;
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix};
-use rayon::prelude::*;
 
 const CHAINS: usize = 256;
 
@@ -34,7 +34,7 @@ pub fn memory(
         let observer = Share { observer, part: end / 2..end, whole: most };
         in_rounds(&observer, "mixing time", end - end / 2, |sweeps| {
             let keys = sweeps.map(|sweep| key.with((end / 2 + sweep) as u64));
-            blocks.par_iter_mut().for_each(|chains| keys.clone().for_each(|key| chains.sweep(&engine, level, key)));
+            parallel::each(&mut blocks, |chains| keys.clone().for_each(|key| chains.sweep(&engine, level, key)));
         })?;
         let now = places(&blocks).unwrap_or_default();
         let correlation = start.iter().zip(&now).filter_map(|(start, now)| pearson(start, now)).fold(0.0, f64::max);

@@ -12,11 +12,11 @@ use crate::layer::Layer;
 use crate::level::Path;
 use crate::machine::{Machine, Side};
 use crate::observer::{Observer, Silent, in_rounds};
+use crate::parallel;
 use crate::population::blocks;
 use crate::rows::Rows;
 use crate::units::Units;
 use harmonium_kernels::padded;
-use rayon::prelude::*;
 
 /// Independent sets of chains, which give the error.
 const SETS: usize = 10;
@@ -60,7 +60,7 @@ fn sampled_mixture(fast: &Engine, path: &Path, scorer: &Scorer, set: usize) -> M
     let mut blocks = blocks(machine, set * CHAINS..(set + 1) * CHAINS);
     for draw in 0..SAMPLES_PER_CHAIN {
         let end = WARM_UP + draw * THINNING;
-        blocks.par_iter_mut().for_each(|chains: &mut Chains| {
+        parallel::each(&mut blocks, |chains: &mut Chains| {
             ladder.climb(chains, if draw == 0 { 0 } else { end - THINNING }..end, None);
             chains.receive(scorer.engine, Side::Visible);
         });

@@ -28,6 +28,7 @@ use crate::infer::settle;
 use crate::level::Path;
 use crate::memory::check_memory;
 use crate::observer::{Observer, Progress, Silent};
+use crate::parallel;
 use crate::rows::Rows;
 use crate::spacing::Spacing;
 use crate::split::fingerprint;
@@ -39,7 +40,6 @@ use averages::{Average, Lengths, averages};
 use gaps::{Scorer, grey_key};
 use harmonium_kernels::{Isa, Key};
 use latent::{Latent, Weighed};
-use rayon::prelude::*;
 
 /// What takes figures from the machine's units to the user's.
 #[derive(Default)]
@@ -380,7 +380,7 @@ impl Job<'_> {
             }
             Vec::new()
         };
-        let excesses: Vec<f64> = blocks.par_iter_mut().flat_map_iter(start).collect();
+        let excesses = parallel::map(&mut blocks, start).concat();
         let annealer = Annealer { key, ..self.annealer };
         let mut log_weights = match self.collapsed() {
             Some(collapsed) => collapsed.reverse(annealer.exact, blocks, annealer.steps, key, self.observer)?,

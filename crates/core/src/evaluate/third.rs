@@ -9,6 +9,7 @@ use crate::dense::{Observed, map_ranges};
 use crate::error::require;
 use crate::memory::check_memory;
 use crate::observer::{Observer, Silent, in_rounds};
+use crate::parallel;
 use crate::population::blocks;
 use crate::rows::Rows;
 use crate::statistics::{effective_sample_size, log_mean_exp, mean_and_error};
@@ -17,7 +18,6 @@ use crate::third::{compose, product, tokens_of};
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix};
 use itertools::Itertools;
-use rayon::prelude::*;
 use std::ops::Range;
 
 const STEPS: usize = 2000;
@@ -105,9 +105,7 @@ impl Job<'_> {
             super::evaluate(&rbm(row), &own, &Offsets::default(), &options, self.isa, &Silent(self.observer))
         };
         let mut each = Vec::new();
-        in_rounds(self.observer, "scoring", self.rows.len(), |round| {
-            each.par_extend(round.into_par_iter().map(of_row))
-        })?;
+        in_rounds(self.observer, "scoring", self.rows.len(), |round| each.extend(parallel::map(round, of_row)))?;
         let each: Vec<Evaluation> = each.into_iter().collect::<Result<_>>()?;
         let mut result = Evaluation::empty(self.rows.len(), &methods, self.steps);
         for &method in &methods {

@@ -15,13 +15,13 @@ use crate::fitted::LONGEST_DOCUMENT;
 use crate::machine::Side;
 use crate::memory::check_memory;
 use crate::observer::{Observer, Share, in_rounds};
+use crate::parallel;
 use crate::population::{append_visible, largest_block, no_rows};
 use crate::rows::Rows;
 use crate::statistics::log_sum_exp;
 use crate::temper::Course;
 use crate::{Cluster, Device, Fitted, Result};
 use harmonium_kernels::{Isa, Key};
-use rayon::prelude::*;
 
 /// Unless the sweeps are given, tempering may visit this many weights, which takes about half a minute on two cores.
 const WORK: usize = 10_000_000_000_000;
@@ -201,7 +201,7 @@ impl Job<'_> {
         let (mut rows, batches) = (no_rows(&self.model.machine), count.div_ceil(batch));
         for chains in (0..batches).map(|k| k * count / batches..(k + 1) * count / batches) {
             let mut blocks = self.engine.blocks(chains.clone());
-            blocks.par_iter_mut().for_each(|chains| self.start(chains));
+            parallel::each(&mut blocks, |chains| self.start(chains));
             work(&mut blocks, &Share { observer: self.observer, part: chains, whole: count })?;
             blocks.iter().for_each(|chains| append_visible(&chains.states, &mut rows));
         }
@@ -226,7 +226,7 @@ impl Job<'_> {
             chains.sample(self.engine, machine.level(), Side::Visible, self.key);
         };
         let rows = self.in_batches((count, self.batch()), |blocks, _| {
-            blocks.par_iter_mut().for_each(draw);
+            parallel::each(blocks, draw);
             Ok(())
         })?;
         Ok(Drawn { rows, mixing: None })
@@ -244,7 +244,7 @@ impl Job<'_> {
         };
         let rows = self.in_batches((count, self.batch()), |blocks, observer| {
             in_rounds(observer, "sampling", sweeps, |steps| {
-                blocks.par_iter_mut().for_each(|chains| ladder.climb(chains, steps.clone(), None));
+                parallel::each(&mut *blocks, |chains| ladder.climb(chains, steps.clone(), None));
             })?;
             for chains in blocks.iter_mut().filter(|_| collapsed.is_some()) {
                 chains.sample(engine, machine.level(), Side::Visible, key.named("words"));

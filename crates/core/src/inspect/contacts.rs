@@ -9,10 +9,10 @@ use crate::Result;
 use crate::engine::Engine;
 use crate::machine::{Machine, Side};
 use crate::observer::{Observer, in_rounds};
+use crate::parallel;
 use crate::population::map_rows;
 use crate::rows::Rows;
 use harmonium_kernels::{Isa, Key, Matrix, Strided, padded};
-use rayon::prelude::*;
 
 /// Sites that are closer than this along the chain touch anyway, and are not ranked.
 pub const SEPARATION: usize = 5;
@@ -73,7 +73,7 @@ pub fn contact_map(machine: &Machine, variances: &[f32], isa: Isa, observer: &dy
         (0..sites).map(|j| if j == i { 0.0 } else { square(j).sqrt() }).collect()
     };
     let mut norms: Vec<Vec<f64>> = Vec::new();
-    in_rounds(observer, "contacts", sites, |some| norms.par_extend(some.into_par_iter().map(norms_at)))?;
+    in_rounds(observer, "contacts", sites, |some| norms.extend(parallel::map(some, norms_at)))?;
 
     let sums: Vec<f64> = norms.iter().map(|row| row.iter().sum()).collect();
     let total = sums.iter().sum::<f64>().max(f64::MIN_POSITIVE);

@@ -1,8 +1,8 @@
 //! Statistics by which samples are compared with data. Rows count by their weights, and gaps not at all.
 
+use crate::parallel;
 use crate::rows::Rows;
 use harmonium_kernels::Matrix;
-use rayon::prelude::*;
 
 /// The colours of the first part, site after site. A gap is one colour more than there are.
 fn by_site(rows: &Rows) -> (Vec<Vec<u16>>, usize) {
@@ -39,9 +39,9 @@ pub fn connected_correlations(rows: &Rows, pairs: &[[usize; 2]]) -> Vec<f64> {
         });
         let first: Vec<f64> = joint.chunks(q).map(|row| row.iter().sum()).collect();
         let second: Vec<f64> = (0..q).map(|b| joint[b..].iter().step_by(q).sum()).collect();
-        (0..q * q).map(move |at| joint[at] - first[at / q] * second[at % q])
+        Vec::from_iter((0..q * q).map(|at| joint[at] - first[at / q] * second[at % q]))
     };
-    pairs.par_iter().flat_map_iter(of_pair).collect()
+    parallel::map(pairs, of_pair).concat()
 }
 
 /// Pearson's correlation, unless one side is constant.

@@ -5,8 +5,8 @@ use crate::Result;
 use crate::error::require;
 use crate::memory::check_memory;
 use crate::observer::{Observer, in_rounds};
+use crate::parallel;
 use harmonium_kernels::{Isa, Matrix, Strided};
-use rayon::prelude::*;
 
 /// Queries that share one pass over the collection.
 const BLOCK: usize = 32;
@@ -40,12 +40,12 @@ pub fn nearest(
         let rows = block * BLOCK..queries.rows().min((block + 1) * BLOCK);
         let mut cosines = Matrix::zeros(rows.len(), collection.rows());
         isa.add_product(Strided::rows_of(&directions(queries, rows.clone(), &origin)), &columns, cosines.all_mut());
-        rows.enumerate()
-            .map(move |(row, query)| best(&cosines.row(row)[..collection.rows()], top, own.then_some(query)))
+        let of_query = |(row, query)| best(&cosines.row(row)[..collection.rows()], top, own.then_some(query));
+        Vec::from_iter(rows.enumerate().map(of_query))
     };
     let mut found = Vec::new();
     in_rounds(observer, "searching", queries.rows().div_ceil(BLOCK), |blocks| {
-        found.par_extend(blocks.into_par_iter().flat_map_iter(block));
+        found.extend(parallel::map(blocks, block).into_iter().flatten());
     })?;
     Ok(found)
 }

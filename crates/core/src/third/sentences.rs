@@ -8,10 +8,10 @@ use crate::infer::{InferOptions, hidden_means};
 use crate::inspect::nearest;
 use crate::memory::check_memory;
 use crate::observer::{Observer, in_rounds};
+use crate::parallel;
 use crate::rows::Rows;
 use crate::{Error, Fitted, Result};
 use harmonium_kernels::{Isa, Key};
-use rayon::prelude::*;
 use std::ops::Range;
 
 /// A sentence is cut off after so many words.
@@ -178,7 +178,7 @@ pub fn pictures_for(
         let tokens = tokens_of(queries, query);
         let score =
             |some: &[usize]| model.log_p(&pictures, &Vec::from_iter(some.iter().map(|&row| (row, &tokens[..]))));
-        let scores: Vec<f64> = rows.par_chunks(8).flat_map_iter(score).collect();
+        let scores = parallel::map(rows.chunks(8), score).concat();
         let mut ranked = Vec::from_iter(scores.into_iter().map(|log_p| log_p as f32).enumerate());
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         ranked[..top.min(ranked.len())].to_vec()

@@ -15,10 +15,10 @@ use crate::infer::{InferOptions, hidden_means, settle};
 use crate::inspect::column_means;
 use crate::layer::Layer;
 use crate::machine::{Machine, Side};
+use crate::parallel;
 use crate::rows::Rows;
 use crate::{Fitted, Result};
 use harmonium_kernels::{Key, Matrix};
-use rayon::prelude::*;
 
 pub struct Learner {
     pub engine: Engine,
@@ -61,7 +61,7 @@ impl Learner {
             }
         }
         let (path, start) = (crate::level::Path::new(base, engine.machine()), cluster.key(start));
-        phases.negative.blocks.par_iter_mut().for_each(|chains| {
+        parallel::each(&mut phases.negative.blocks, |chains| {
             chains.set_lengths(|chain| length_of(&model.lengths, chain, settings.chains, 0));
             settle(chains, &engine, &path, if trained { 200 } else { 1 }, start);
             chains.sample(&engine, engine.machine().level(), Side::Hidden, start.named("hidden"));
