@@ -4,7 +4,7 @@
 
 use crate::isa::{Isa, dispatch};
 use crate::math::{exp, ln, sin};
-use crate::matrix::TILE;
+use crate::matrix::{TILE, padded};
 use crate::random::{Draws, Key, RANGE};
 use crate::simd::{Floats, Ints};
 
@@ -43,6 +43,7 @@ impl Field<'_> {
 impl Isa {
     /// Sets each bit with probability `sigmoid(field)`, resolved to 2⁻³⁰ at both ends.
     pub fn sample_bits(self, field: Field, key: Key, out: &mut [u32]) {
+        assert!([field.input.len(), field.bias.len(), out.len() * TILE] == [padded(field.units); 3]);
         dispatch!(self, sample_bits(field, key, out))
     }
 
@@ -104,16 +105,20 @@ impl Isa {
 #[inline(always)]
 fn sample_bits<F: Floats>(field: Field, key: Key, out: &mut [u32]) {
     let mut draws = Draws::<F>::new(key);
-    for (k, word) in out.iter_mut().enumerate() {
+    let tiles = field.input.as_chunks::<TILE>().0.iter().zip(field.bias.as_chunks::<TILE>().0);
+    for (word, (input, bias)) in out.iter_mut().zip(tiles) {
         let mut bits = 0;
         for lane in (0..TILE).step_by(F::LANES) {
             // u < 1/(1 + e⁻ᵗ) is u < (1 − u)·eᵗ. Taking 1 − u in integers keeps the resolution near u = 1.
             let draw = draws.next();
             let rest = F::Ints::splat(1 << 31) - draw;
-            let odds = exp(field.vector::<F>(k * TILE + lane));
+            let odds = exp(F::load(&input[lane..]).mul_add(F::splat(field.beta), F::load(&bias[lane..])));
             bits |= F::mask_bits(draw.to_floats().less(rest.to_floats() * odds)) << lane;
         }
         *word = bits;
+    }
+    if let Some(last) = out.last_mut() {
+        *last &= u32::MAX >> (padded(field.units) - field.units);
     }
 }
 

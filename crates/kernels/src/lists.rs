@@ -188,6 +188,9 @@ impl Lists {
             // SAFETY: the level vouches for the other features.
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 if is_x86_feature_detected!("avx512vbmi2") => unsafe { compress(bits, except, mask, out) },
+            // SAFETY: the level vouches for the features.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 if bits.len() >= 8 => unsafe { peel(bits, except, mask, out) },
             _ => look_up(bits, except, mask, out),
         };
         self.close(count)
@@ -300,6 +303,39 @@ fn compress(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
         );
     }
     last.iter().zip(except_last).for_each(|(word, except)| list((word & !(except & mask)).into()));
+    count
+}
+
+/// The same in another order: the lowest set bit of each of 16 words, then the next lowest, and so on. With so many words
+/// that half of the lanes are filled, it is up to twice as fast as [`look_up`].
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "popcnt,avx512f,avx512bw,avx512vl")]
+fn peel(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
+    use std::arch::x86_64::*;
+    assert!(out.len() >= bits.len() * TILE + 16 && except.len() == bits.len());
+    let splat = |number: usize| _mm512_set1_epi32(number as i32);
+    // As a float, a lone bit has its position plus 127 for an exponent.
+    let firsts: [u32; 16] = std::array::from_fn(|lane| ((lane * TILE).wrapping_sub(127) * SCALE) as u32);
+    // SAFETY: the array is as long as the vector.
+    let (mut count, mut first) = (0, unsafe { _mm512_loadu_si512(firsts.as_ptr().cast()) });
+    for (bits, except) in bits.chunks(16).zip(except.chunks(16)) {
+        let lanes = u16::MAX >> (16 - bits.len());
+        // SAFETY: the lanes that are read lie within the slice.
+        let load = |words: &[u32]| unsafe { _mm512_maskz_loadu_epi32(lanes, words.as_ptr().cast()) };
+        let mut words = _mm512_andnot_si512(_mm512_and_si512(load(except), splat(mask as usize)), load(bits));
+        let mut left = _mm512_test_epi32_mask(words, words);
+        while left != 0 {
+            let rest = _mm512_and_si512(words, _mm512_sub_epi32(words, splat(1)));
+            let lowest = _mm512_castps_si512(_mm512_cvtepu32_ps(_mm512_xor_si512(words, rest)));
+            let entries = _mm512_add_epi32(first, _mm512_srli_epi32::<{ 23 - SCALE.ilog2() }>(lowest));
+            let found = _mm512_cvtepi32_epi16(_mm512_maskz_compress_epi32(left, entries));
+            // SAFETY: `count` is at most the number of bits.
+            unsafe { _mm256_storeu_si256(out.as_mut_ptr().add(count).cast(), found) };
+            count += left.count_ones() as usize;
+            (words, left) = (rest, _mm512_test_epi32_mask(rest, rest));
+        }
+        first = _mm512_add_epi32(first, splat(16 * TILE * SCALE));
+    }
     count
 }
 
