@@ -225,14 +225,11 @@ impl Chains {
             })
             .collect();
         let carries = sources.len() == engine.feeds(side).count();
-        let carried = |row: usize| {
-            let saved = |(_, source, bits, anchor): &(usize, usize, &Bits, Vec<u32>)| {
-                let (new, old) = (bits.row(row), self.sent[*source].row(row));
-                isa.differences(new, anchor) as isize - isa.differences(new, old) as isize
-            };
-            carries && receipt.version == engine.version && sources.iter().map(saved).sum::<isize>() > 0
-        };
-        let carried: Vec<bool> = (0..count).map(carried).collect();
+        let mut savings = vec![0; count];
+        for (_, source, bits, anchor) in sources.iter().filter(|_| carries && receipt.version == engine.version) {
+            isa.add_savings(&self.sent[*source], bits, anchor, &mut savings);
+        }
+        let carried = Vec::from_iter(savings.iter().map(|&saving| saving > 0));
 
         for (index, source, target) in engine.feeds(side) {
             let replace = !engine.feeds(side).take(index).any(|earlier| earlier.2 == target);
@@ -242,10 +239,7 @@ impl Chains {
                 self.lists.anchor_at(isa, anchor);
             }
             match &self.states[source] {
-                State::Bits(bits) => (0..count).for_each(|row| match carried[row] {
-                    true => self.lists.push_change(isa, self.sent[source].row(row), bits.row(row)),
-                    false => self.lists.push_ones(isa, bits.row(row), replace),
-                }),
+                State::Bits(bits) => self.lists.push_changes(isa, &self.sent[source], bits, &carried, replace),
                 State::Words(rows) => rows.iter().for_each(|words| self.lists.push(words, replace)),
                 State::Reals(_) if replace => self.inputs[target].all_mut().fill(0.0),
                 State::Reals(_) => {}

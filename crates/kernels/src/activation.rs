@@ -43,7 +43,8 @@ impl Field<'_> {
 impl Isa {
     /// Sets each bit with probability `sigmoid(field)`, resolved to 2⁻³⁰ at both ends.
     pub fn sample_bits(self, field: Field, key: Key, out: &mut [u32]) {
-        assert!([field.input.len(), field.bias.len(), out.len() * TILE] == [padded(field.units); 3]);
+        let length = padded(field.units);
+        assert!(field.input.len() == length && field.bias.len() == length && out.len() * TILE == length);
         dispatch!(self, sample_bits(field, key, out))
     }
 

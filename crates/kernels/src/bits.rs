@@ -89,25 +89,39 @@ impl Bits {
 }
 
 impl Isa {
-    /// The number of bits in which two rows differ. An empty `other` stands for zeros.
-    #[inline]
-    pub fn differences(self, bits: &[u32], other: &[u32]) -> usize {
+    fn differences(self, bits: &[u32], other: &[u32]) -> usize {
+        self.vectorise(
+            #[inline(always)]
+            || apart(bits, other),
+        )
+    }
+
+    /// Adds to each row's saving how much nearer its bits in `new` are to those in `old` than to `anchor`.
+    pub fn add_savings(self, old: &Bits, new: &Bits, anchor: &[u32], savings: &mut [isize]) {
         self.vectorise(
             #[inline(always)]
             || {
-                let mut count = 0;
-                if other.is_empty() {
-                    for word in bits {
-                        count += word.count_ones();
-                    }
+                for (row, saving) in savings.iter_mut().enumerate() {
+                    *saving += apart(new.row(row), anchor) as isize - apart(new.row(row), old.row(row)) as isize;
                 }
-                for (word, other) in bits.iter().zip(other) {
-                    count += (word ^ other).count_ones();
-                }
-                count as usize
             },
         )
     }
+}
+
+/// The number of bits in which two rows differ. An empty `other` stands for zeros.
+#[inline(always)]
+pub(crate) fn apart(bits: &[u32], other: &[u32]) -> usize {
+    let mut count = 0;
+    if other.is_empty() {
+        for word in bits {
+            count += word.count_ones();
+        }
+    }
+    for (word, other) in bits.iter().zip(other) {
+        count += (word ^ other).count_ones();
+    }
+    count as usize
 }
 
 /// The positions of the set bits.

@@ -17,6 +17,7 @@ mod lists;
 mod math;
 mod matrix;
 mod packed;
+mod positions;
 mod product;
 mod random;
 mod rectified;

@@ -3,17 +3,16 @@
 //! Row sums read each list once for every tile of columns, so lists are kept small. An entry is 8 times its row, which an
 //! address can scale to cache lines at no cost. It takes one 16-bit slot, or two in a list for a matrix of many rows.
 
-use crate::bits::{Bits, ones};
-use crate::isa::{Isa, Level, dispatch};
+use crate::bits::{Bits, apart, ones};
+use crate::isa::{Isa, dispatch};
 use crate::matrix::{TILE, padded};
+use crate::positions::{Finder, SPILL};
 use crate::simd::{Floats, Ints};
 
 /// Each run of entries is filled up to a multiple of this with [`Lists::filler`].
 pub(crate) const GROUP: usize = 4;
 /// An entry divided by its row.
 pub(crate) const SCALE: usize = 8;
-/// Slots that a vector store may touch past the end of a run.
-const SPILL: usize = 64;
 
 /// One list: the slots `start..middle` are added and `middle..end` subtracted.
 #[derive(Clone, Copy, Debug, Default)]
@@ -126,35 +125,40 @@ impl Lists {
     /// for [packed](crate::Packed) matrices alone, where the order does not matter.
     pub fn anchor_at(&mut self, isa: Isa, bits: &[u32]) {
         let start = self.used;
-        let end = self.run_of_bits(isa, bits, bits, 0);
+        let end = self.run_of_bits(self.finder(isa), bits, bits, 0);
         self.anchor = Span { start, middle: end, end, ..Span::default() };
         self.anchor_bits.clear();
         self.anchor_bits.extend(bits);
     }
 
-    /// Appends a list of the set bits.
-    pub fn push_ones(&mut self, isa: Isa, bits: &[u32], replace: bool) {
-        let (start, anchor) = (self.used, std::mem::take(&mut self.anchor_bits));
-        let span = if !anchor.is_empty() && isa.differences(bits, &anchor) < isa.differences(bits, &[]) {
-            Span { replace, anchored: true, ..self.change(isa, &anchor, bits) }
-        } else {
-            let end = self.run_of_bits(isa, bits, bits, 0);
-            Span { start, middle: end, end, replace, anchored: false }
-        };
-        self.spans.push(span);
+    /// Appends a list of the set bits of each row.
+    pub fn push_ones(&mut self, isa: Isa, bits: &Bits, replace: bool) {
+        self.push_changes(isa, bits, bits, &[], replace);
+    }
+
+    /// The same, but for each row that is `carried` the list turns the sum for its bits in `old` into the sum for `new`.
+    pub fn push_changes(&mut self, isa: Isa, old: &Bits, new: &Bits, carried: &[bool], replace: bool) {
+        let (finder, anchor) = (self.finder(isa), std::mem::take(&mut self.anchor_bits));
+        isa.vectorise(
+            #[inline(always)]
+            || {
+                for row in 0..new.rows() {
+                    let (bits, start, carried) = (new.row(row), self.used, carried.get(row) == Some(&true));
+                    let anchored = !carried && !anchor.is_empty() && apart(bits, &anchor) < apart(bits, &[]);
+                    let from = if carried {
+                        old.row(row)
+                    } else if anchored {
+                        &anchor
+                    } else {
+                        bits
+                    };
+                    let middle = self.run_of_bits(finder, bits, from, if carried || anchored { u32::MAX } else { 0 });
+                    let end = if carried || anchored { self.run_of_bits(finder, from, bits, u32::MAX) } else { middle };
+                    self.spans.push(Span { start, middle, end, replace: replace && !carried, anchored });
+                }
+            },
+        );
         self.anchor_bits = anchor;
-    }
-
-    /// Appends a list that turns the sum for the bits `old` into the sum for `new`.
-    pub fn push_change(&mut self, isa: Isa, old: &[u32], new: &[u32]) {
-        let span = self.change(isa, old, new);
-        self.spans.push(span);
-    }
-
-    fn change(&mut self, isa: Isa, old: &[u32], new: &[u32]) -> Span {
-        let start = self.used;
-        let middle = self.run_of_bits(isa, new, old, u32::MAX);
-        Span { start, middle, end: self.run_of_bits(isa, old, new, u32::MAX), ..Span::default() }
     }
 
     /// Starts again with a list for each column of one tile of `bits`, of the rows where that column is set.
@@ -172,28 +176,26 @@ impl Lists {
         if let Some(anchor) = anchored.then(|| columns.majority(isa)).flatten() {
             self.anchor_at(isa, &anchor);
         }
-        (0..count).for_each(|bit| self.push_ones(isa, columns.row(bit), true));
+        self.push_ones(isa, &columns, true);
         self.columns = (words, columns);
     }
 
+    fn finder(&self, isa: Isa) -> Option<Finder> {
+        Finder::new(isa, self.width).filter(|_| self.is_narrow())
+    }
+
     /// Appends the positions of `bits & !(except & mask)`, and returns where they end.
-    fn run_of_bits(&mut self, isa: Isa, bits: &[u32], except: &[u32], mask: u32) -> usize {
-        assert!(bits.len() == self.width.div_ceil(TILE) && except.len() == bits.len());
-        if !self.is_narrow() || isa.level == Level::Scalar {
-            let rows = ones(bits).filter(|row| (except[row / TILE] & mask) >> (row % TILE) & 1 == 0);
-            return self.run_of_rows(rows, bits.iter().map(|word| word.count_ones() as usize).sum());
-        }
-        let out = self.room(bits.len() * TILE);
-        let count = match isa.level {
-            // SAFETY: the level vouches for the other features.
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx512 if is_x86_feature_detected!("avx512vbmi2") => unsafe { compress(bits, except, mask, out) },
-            // SAFETY: the level vouches for the features.
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx512 if bits.len() >= 8 => unsafe { peel(bits, except, mask, out) },
-            _ => look_up(bits, except, mask, out),
-        };
+    #[inline(always)]
+    fn run_of_bits(&mut self, finder: Option<Finder>, bits: &[u32], except: &[u32], mask: u32) -> usize {
+        assert!(bits.len() == self.width.div_ceil(TILE));
+        let Some(finder) = finder else { return self.run_of_single_bits(bits, except, mask) };
+        let count = finder.find(bits, except, mask, self.room(bits.len() * TILE));
         self.close(count)
+    }
+
+    fn run_of_single_bits(&mut self, bits: &[u32], except: &[u32], mask: u32) -> usize {
+        let rows = ones(bits).filter(|row| (except[row / TILE] & mask) >> (row % TILE) & 1 == 0);
+        self.run_of_rows(rows, apart(bits, &[]))
     }
 
     /// Appends at most `most` rows, and returns where they end.
@@ -230,113 +232,6 @@ impl Lists {
 #[inline(always)]
 fn wide(row: usize) -> [u16; 2] {
     [(row * SCALE) as u16, ((row * SCALE) >> 16) as u16]
-}
-
-/// For each byte, the entries of its set bits, and how many there are.
-static BYTES: ([[u16; 8]; 256], [u8; 256]) = {
-    let (mut entries, mut counts) = ([[0; 8]; 256], [0; 256]);
-    let mut byte = 0;
-    while byte < 256 {
-        let mut rest = byte as u8;
-        while rest != 0 {
-            entries[byte][counts[byte] as usize] = (rest.trailing_zeros() as usize * SCALE) as u16;
-            rest &= rest - 1;
-            counts[byte] += 1;
-        }
-        byte += 1;
-    }
-    (entries, counts)
-};
-
-/// For each byte of a narrow row, its first bit's entry in every lane. A counter would be spread out anew for each.
-static FIRSTS: [[u16; 8]; (1 << 16) / (8 * SCALE)] = {
-    let (mut firsts, mut byte) = ([[0; 8]; _], 0);
-    while byte < firsts.len() {
-        firsts[byte] = [(byte * 8 * SCALE) as u16; 8];
-        byte += 1;
-    }
-    firsts
-};
-
-/// Writes the narrow entries of `bits & !(except & mask)`, a byte at a time, and returns their number.
-fn look_up(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
-    assert!(out.len() >= bits.len() * TILE + 8);
-    let mut count = 0;
-    for ((word, except), firsts) in bits.iter().zip(except).zip(FIRSTS.as_chunks::<4>().0) {
-        for (byte, first) in (word & !(except & mask)).to_le_bytes().into_iter().zip(firsts) {
-            let entries: [u16; 8] = std::array::from_fn(|k| BYTES.0[usize::from(byte)][k].wrapping_add(first[k]));
-            // SAFETY: `count` is at most the number of bits so far.
-            unsafe { out.get_unchecked_mut(count..count + 8) }.copy_from_slice(&entries);
-            count += usize::from(BYTES.1[usize::from(byte)]);
-        }
-    }
-    count
-}
-
-/// The same, 64 bits at a time.
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "popcnt,bmi1,avx512f,avx512bw,avx512vbmi2")]
-fn compress(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
-    use std::arch::x86_64::*;
-    let positions: [u8; 64] = std::array::from_fn(|position| position as u8);
-    // SAFETY: the array is as long as the vector.
-    let positions = unsafe { _mm512_loadu_si512(positions.as_ptr().cast()) };
-    let (mut count, mut first) = (0, _mm512_setzero_si512());
-    let mut list = |set: u64| {
-        let (found, number) = (_mm512_mask_compress_epi8(positions, set, positions), set.count_ones() as usize);
-        let mut write = |at: usize, half: __m256i| {
-            let entries = _mm512_add_epi16(first, _mm512_slli_epi16::<{ SCALE.ilog2() }>(_mm512_cvtepu8_epi16(half)));
-            // SAFETY: so is the slice.
-            unsafe { _mm512_storeu_si512(out[at..at + 32].as_mut_ptr().cast(), entries) };
-        };
-        write(count, _mm512_castsi512_si256(found));
-        if number > 32 {
-            write(count + 32, _mm512_extracti64x4_epi64::<1>(found));
-        }
-        count += number;
-        first = _mm512_add_epi16(first, _mm512_set1_epi16(64 * SCALE as i16));
-    };
-    let ((pairs, last), (except_pairs, except_last)) = (bits.as_chunks::<2>(), except.as_chunks::<2>());
-    for (&pair, &except) in pairs.iter().zip(except_pairs) {
-        list(
-            bytemuck::cast::<_, u64>(pair) & !(bytemuck::cast::<_, u64>(except) & bytemuck::cast::<_, u64>([mask; 2])),
-        );
-    }
-    last.iter().zip(except_last).for_each(|(word, except)| list((word & !(except & mask)).into()));
-    count
-}
-
-/// The same in another order: the lowest set bit of each of 16 words, then the next lowest, and so on. With so many words
-/// that half of the lanes are filled, it is up to twice as fast as [`look_up`].
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "popcnt,avx512f,avx512bw,avx512vl")]
-fn peel(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
-    use std::arch::x86_64::*;
-    assert!(out.len() >= bits.len() * TILE + 16 && except.len() == bits.len());
-    let splat = |number: usize| _mm512_set1_epi32(number as i32);
-    // As a float, a lone bit has its position plus 127 for an exponent.
-    let firsts: [u32; 16] = std::array::from_fn(|lane| ((lane * TILE).wrapping_sub(127) * SCALE) as u32);
-    // SAFETY: the array is as long as the vector.
-    let (mut count, mut first) = (0, unsafe { _mm512_loadu_si512(firsts.as_ptr().cast()) });
-    for (bits, except) in bits.chunks(16).zip(except.chunks(16)) {
-        let lanes = u16::MAX >> (16 - bits.len());
-        // SAFETY: the lanes that are read lie within the slice.
-        let load = |words: &[u32]| unsafe { _mm512_maskz_loadu_epi32(lanes, words.as_ptr().cast()) };
-        let mut words = _mm512_andnot_si512(_mm512_and_si512(load(except), splat(mask as usize)), load(bits));
-        let mut left = _mm512_test_epi32_mask(words, words);
-        while left != 0 {
-            let rest = _mm512_and_si512(words, _mm512_sub_epi32(words, splat(1)));
-            let lowest = _mm512_castps_si512(_mm512_cvtepu32_ps(_mm512_xor_si512(words, rest)));
-            let entries = _mm512_add_epi32(first, _mm512_srli_epi32::<{ 23 - SCALE.ilog2() }>(lowest));
-            let found = _mm512_cvtepi32_epi16(_mm512_maskz_compress_epi32(left, entries));
-            // SAFETY: `count` is at most the number of bits.
-            unsafe { _mm256_storeu_si256(out.as_mut_ptr().add(count).cast(), found) };
-            count += left.count_ones() as usize;
-            (words, left) = (rest, _mm512_test_epi32_mask(rest, rest));
-        }
-        first = _mm512_add_epi32(first, splat(16 * TILE * SCALE));
-    }
-    count
 }
 
 /// Collects one bit of each word.

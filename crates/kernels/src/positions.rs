@@ -1,0 +1,164 @@
+//! The positions of a row's set bits, as the narrow entries of a [list](crate::lists).
+
+use crate::isa::{Isa, Level};
+use crate::lists::SCALE;
+use crate::matrix::TILE;
+
+/// Slots that a vector store may touch past the last entry.
+pub(crate) const SPILL: usize = 64;
+
+/// A way to find them that this CPU can run.
+#[derive(Clone, Copy)]
+pub(crate) struct Finder(Way);
+
+#[derive(Clone, Copy)]
+enum Way {
+    LookUp,
+    #[cfg(target_arch = "x86_64")]
+    Compress,
+    #[cfg(target_arch = "x86_64")]
+    Peel,
+}
+
+impl Finder {
+    /// The quickest for rows of so many bits. The scalar reference has none.
+    #[allow(unused_variables)]
+    pub fn new(isa: Isa, width: usize) -> Option<Finder> {
+        Some(Finder(match isa.level {
+            Level::Scalar => return None,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 if is_x86_feature_detected!("avx512vbmi2") => Way::Compress,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 if width >= 8 * TILE => Way::Peel,
+            _ => Way::LookUp,
+        }))
+    }
+
+    /// Writes the entries of `bits & !(except & mask)`, and returns their number. `out` needs [`SPILL`] slots to spare.
+    #[inline(always)]
+    pub fn find(self, bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
+        assert!(out.len() >= bits.len() * TILE + SPILL && except.len() == bits.len());
+        // SAFETY: `new` saw to the features, and the assertion to the lengths.
+        unsafe {
+            match self.0 {
+                Way::LookUp => look_up(bits, except, mask, out),
+                #[cfg(target_arch = "x86_64")]
+                Way::Compress => compress(bits, except, mask, out),
+                #[cfg(target_arch = "x86_64")]
+                Way::Peel => peel(bits, except, mask, out),
+            }
+        }
+    }
+}
+
+/// For each byte, the entries of its set bits, and how many there are.
+static BYTES: ([[u16; 8]; 256], [u8; 256]) = {
+    let (mut entries, mut counts) = ([[0; 8]; 256], [0; 256]);
+    let mut byte = 0;
+    while byte < 256 {
+        let mut rest = byte as u8;
+        while rest != 0 {
+            entries[byte][counts[byte] as usize] = (rest.trailing_zeros() as usize * SCALE) as u16;
+            rest &= rest - 1;
+            counts[byte] += 1;
+        }
+        byte += 1;
+    }
+    (entries, counts)
+};
+
+/// For each byte of a narrow row, its first bit's entry in every lane. A counter would be spread out anew for each.
+static FIRSTS: [[u16; 8]; (1 << 16) / (8 * SCALE)] = {
+    let (mut firsts, mut byte) = ([[0; 8]; _], 0);
+    while byte < firsts.len() {
+        firsts[byte] = [(byte * 8 * SCALE) as u16; 8];
+        byte += 1;
+    }
+    firsts
+};
+
+/// A byte at a time.
+///
+/// # Safety
+/// The lengths must be as [`Finder::find`] asserts.
+#[inline(always)]
+unsafe fn look_up(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
+    let mut count = 0;
+    for ((word, except), firsts) in bits.iter().zip(except).zip(FIRSTS.as_chunks::<4>().0) {
+        for (byte, first) in (word & !(except & mask)).to_le_bytes().into_iter().zip(firsts) {
+            let entries: [u16; 8] = std::array::from_fn(|k| BYTES.0[usize::from(byte)][k].wrapping_add(first[k]));
+            // SAFETY: `count` is at most the number of bits so far.
+            unsafe { out.get_unchecked_mut(count..count + 8) }.copy_from_slice(&entries);
+            count += usize::from(BYTES.1[usize::from(byte)]);
+        }
+    }
+    count
+}
+
+/// 64 bits at a time.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "popcnt,bmi1,avx512f,avx512bw,avx512vbmi2")]
+fn compress(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
+    use std::arch::x86_64::*;
+    let positions: [u8; 64] = std::array::from_fn(|position| position as u8);
+    // SAFETY: the array is as long as the vector.
+    let positions = unsafe { _mm512_loadu_si512(positions.as_ptr().cast()) };
+    let (mut count, mut first) = (0, _mm512_setzero_si512());
+    let mut list = |set: u64| {
+        let (found, number) = (_mm512_mask_compress_epi8(positions, set, positions), set.count_ones() as usize);
+        let mut write = |at: usize, half: __m256i| {
+            let entries = _mm512_add_epi16(first, _mm512_slli_epi16::<{ SCALE.ilog2() }>(_mm512_cvtepu8_epi16(half)));
+            // SAFETY: so is the slice.
+            unsafe { _mm512_storeu_si512(out[at..at + 32].as_mut_ptr().cast(), entries) };
+        };
+        write(count, _mm512_castsi512_si256(found));
+        if number > 32 {
+            write(count + 32, _mm512_extracti64x4_epi64::<1>(found));
+        }
+        count += number;
+        first = _mm512_add_epi16(first, _mm512_set1_epi16(64 * SCALE as i16));
+    };
+    let ((pairs, last), (except_pairs, except_last)) = (bits.as_chunks::<2>(), except.as_chunks::<2>());
+    for (&pair, &except) in pairs.iter().zip(except_pairs) {
+        list(
+            bytemuck::cast::<_, u64>(pair) & !(bytemuck::cast::<_, u64>(except) & bytemuck::cast::<_, u64>([mask; 2])),
+        );
+    }
+    last.iter().zip(except_last).for_each(|(word, except)| list((word & !(except & mask)).into()));
+    count
+}
+
+/// The lowest set bit of each of 16 words, then the next lowest, and so on. On long rows it is up to twice as fast as
+/// [`look_up`].
+///
+/// # Safety
+/// The lengths must be as [`Finder::find`] asserts.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "popcnt,avx512f,avx512bw,avx512vl")]
+unsafe fn peel(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
+    use std::arch::x86_64::*;
+    let splat = |number: usize| _mm512_set1_epi32(number as i32);
+    // As a float, a lone bit has its position plus 127 for an exponent.
+    let firsts: [u32; 16] = std::array::from_fn(|lane| ((lane * TILE).wrapping_sub(127) * SCALE) as u32);
+    // SAFETY: the array is as long as the vector.
+    let (mut count, mut first) = (0, unsafe { _mm512_loadu_si512(firsts.as_ptr().cast()) });
+    for (bits, except) in bits.chunks(16).zip(except.chunks(16)) {
+        let lanes = u16::MAX >> (16 - bits.len());
+        // SAFETY: the lanes that are read lie within the slice.
+        let load = |words: &[u32]| unsafe { _mm512_maskz_loadu_epi32(lanes, words.as_ptr().cast()) };
+        let mut words = _mm512_andnot_si512(_mm512_and_si512(load(except), splat(mask as usize)), load(bits));
+        let mut left = _mm512_test_epi32_mask(words, words);
+        while left != 0 {
+            let rest = _mm512_and_si512(words, _mm512_sub_epi32(words, splat(1)));
+            let lowest = _mm512_castps_si512(_mm512_cvtepu32_ps(_mm512_xor_si512(words, rest)));
+            let entries = _mm512_add_epi32(first, _mm512_srli_epi32::<{ 23 - SCALE.ilog2() }>(lowest));
+            let found = _mm512_cvtepi32_epi16(_mm512_maskz_compress_epi32(left, entries));
+            // SAFETY: `count` is at most the number of bits.
+            unsafe { _mm256_storeu_si256(out.as_mut_ptr().add(count).cast(), found) };
+            count += left.count_ones() as usize;
+            (words, left) = (rest, _mm512_test_epi32_mask(rest, rest));
+        }
+        first = _mm512_add_epi32(first, splat(16 * TILE * SCALE));
+    }
+    count
+}
