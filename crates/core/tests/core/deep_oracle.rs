@@ -93,11 +93,17 @@ pub fn joints(model: &Fitted, row: &Row) -> Vec<(Values, f64)> {
     priors(model).into_iter().map(join).collect()
 }
 
-pub fn log_p(model: &Fitted, row: &Row) -> f64 {
-    match model.stack {
-        Some(_) => log_sum(joints(model, row).into_iter().map(|joint| joint.1)),
-        None => Oracle::new(&model.machine).log_likelihoods(std::slice::from_ref(row))[0],
+pub fn log_likelihoods(model: &Fitted, rows: &[Row]) -> Vec<f64> {
+    if model.stack.is_none() {
+        return Oracle::new(&model.machine).log_likelihoods(rows);
     }
+    let given = |(_, prior, visible): (Values, f64, Machine)| (prior, Oracle::new(&visible).log_likelihoods(rows));
+    let states = priors(model).into_iter().map(given).collect_vec();
+    (0..rows.len()).map(|row| log_sum(states.iter().map(|(prior, given)| prior + given[row]))).collect()
+}
+
+pub fn log_p(model: &Fitted, row: &Row) -> f64 {
+    log_likelihoods(model, std::slice::from_ref(row))[0]
 }
 
 /// ln q(state | a whole row), for a state from the top down.
@@ -109,8 +115,8 @@ pub fn log_q(model: &Fitted, row: &Row, state: &Values) -> f64 {
 
 /// The ways to fill a row's gaps, which are in discrete columns.
 pub fn posterior(model: &Fitted, row: &Row) -> Distribution {
-    let rows = Oracle::new(&model.machine).completions(row).into_iter();
-    Distribution::from_log_weights(rows.map(|(row, _)| (row.clone(), log_p(model, &row))).collect())
+    let rows = Oracle::new(&model.machine).completions(row).into_iter().map(|(row, _)| row).collect_vec();
+    Distribution::from_log_weights(rows.iter().cloned().zip(log_likelihoods(model, &rows)).collect())
 }
 
 /// A deep machine's mean field beside a whole row, and any label.
@@ -119,13 +125,11 @@ pub fn mean_field(model: &Fitted, row: &Row, label: Option<usize>) -> Values {
     let mut values =
         [unit_values(model, row), machine.hidden_layers().iter().map(|layer| vec![0.5; layer.size()]).collect()]
             .concat();
+    let downwards = machine.couplings.iter().map(|coupling| coupling.weights.transposed()).collect_vec();
     for layer in (0..200).flat_map(|_| machine.visible..machine.layers.len()) {
         let mut fields = fields(machine, layer, &values);
-        if let Some(above) = machine.couplings.get(layer) {
-            fields
-                .iter_mut()
-                .zip(inputs(&above.weights.transposed(), &values[layer + 1]))
-                .for_each(|(field, more)| *field += more);
+        if let Some(weights) = downwards.get(layer) {
+            fields.iter_mut().zip(inputs(weights, &values[layer + 1])).for_each(|(field, more)| *field += more);
         }
         values[layer] = match (machine.layers[layer].units, label) {
             (Categorical(_), Some(label)) => (0..fields.len()).map(|class| f64::from(class == label)).collect(),
@@ -151,6 +155,11 @@ pub fn bound(model: &Fitted, row: &Row, label: Option<usize>) -> f64 {
             |(state, log_p): (Values, f64)| log_q(model, row, &state).exp() * (log_p - log_q(model, row, &state));
         return joints(model, row).into_iter().map(term).sum();
     }
+    log_p(model, row) - divergence(model, row, label)
+}
+
+/// That of a deep machine's mean field from its posterior.
+pub fn divergence(model: &Fitted, row: &Row, label: Option<usize>) -> f64 {
     let (means, states) = (mean_field(model, row, label), Oracle::new(&model.machine).deep_states(row));
     let q = |state: &Values| {
         let units = model.machine.hidden_layers().iter().zip(state).zip(&means);
@@ -168,11 +177,8 @@ pub fn bound(model: &Fitted, row: &Row, label: Option<usize>) -> f64 {
         chances.product::<f64>()
     };
     let total = log_sum(states.iter().map(|state| state.1));
-    let divergence = states
-        .iter()
-        .filter(|(state, _)| q(state) > 0.0)
-        .map(|(state, log_f)| q(state) * (q(state).ln() - log_f + total));
-    log_p(model, row) - divergence.sum::<f64>()
+    let possible = states.iter().filter(|(state, _)| q(state) > 0.0);
+    possible.map(|(state, log_f)| q(state) * (q(state).ln() - log_f + total)).sum()
 }
 
 /// A network's means, up to and including a layer.

@@ -83,7 +83,10 @@ fn a_deep_machine_climbs_its_bound() {
         let labels =
             model.label_units().map(|classes| Labelling { classes, of_rows: &labels, of_valid: &[], several: None });
         let label = |k: usize| labels.and_then(|labels| labels.of_rows[k]).map(usize::from);
-        let exact = differences(&model, |model| mean_over(&cells, model, |k, row| bound(model, row, label(k))));
+        let exact = differences(&model, |model| {
+            let log_p = log_likelihoods(model, &cells);
+            mean_over(&cells, model, |k, row| log_p[k] - divergence(model, row, label(k)))
+        });
         let material = Material { labels, ..Material::new(&rows) };
         let updates = first_updates(&model, material, |o| (o.mean_field, o.chains) = (Some(30), Some(50)));
         assert_gradient(&updates, &exact, 5e-4, &name(&model.machine));
@@ -95,10 +98,12 @@ fn a_deep_machine_climbs_its_bound() {
 fn wake_sleep_climbs_the_bound_and_reweighted_wake_sleep_the_likelihood() {
     for (model, samples) in iproduct!(&directed_models(&[(Binary, 3)]), [1, 300]) {
         let (cells, rows) = batch(model);
-        let cross_entropy = |moved: &Fitted, row: &Row, total: f64| -> f64 {
-            joints(model, row).iter().map(|(state, log_p)| (log_p - total).exp() * log_q(moved, row, state)).sum()
-        };
         let every_row = Oracle::new(&model.machine).distribution().0;
+        let known = every_row.iter().map(|(row, _)| (row, joints(model, row))).collect_vec();
+        let cross_entropy = |moved: &Fitted, row: &Row, total: f64| -> f64 {
+            let joints = &known.iter().find(|each| each.0 == row).unwrap().1;
+            joints.iter().map(|(state, log_p)| (log_p - total).exp() * log_q(moved, row, state)).sum()
+        };
         let exact = differences(model, |moved| {
             let mut generative = moved.clone();
             generative.stack.as_mut().unwrap().up = model.stack.clone().unwrap().up;
@@ -121,7 +126,10 @@ fn the_generative_gradient_is_right_for_every_kind_of_column_and_for_gaps() {
         let model = directed(visible, TWO, None);
         let cells = with_gaps(&model.machine, batch(&model).0);
         let rows = to_rows(&model.machine, &cells.iter().cloned().cycle().take(30).collect_vec());
-        let exact = differences(&model, |model| mean_over(&cells, model, |_, row| log_p(model, row)));
+        let exact = differences(&model, |model| {
+            let log_p = log_likelihoods(model, &cells);
+            mean_over(&cells, model, |k, _| log_p[k])
+        });
         let (first, updates) = (
             model.stack.as_ref().unwrap().up.matrices().flat_map(Matrix::cells).count(),
             first_updates(&model, Material::new(&rows), |o| o.samples = Some(300)),
