@@ -200,7 +200,9 @@ fn overlay([real, made, other]: [Vec<Vec<f64>>; 3], size: usize) -> Option<Check
     let chance = 1.83 * (2.0 / size as f64).sqrt();
     let verdict = match share_gap <= chance {
         true => "so no cluster is seen to be missing or to have the wrong share.",
-        false => "so some region has the wrong share: try --sampler trajectory, or more --hidden units.",
+        false => {
+            "so some region has the wrong share: try --sampler trajectory, more --hidden units, or less --weight-decay."
+        }
     };
     let explanation = format!(
         "Across the leading principal components, the shares of samples and of data on one side of a cut differ by up to \
