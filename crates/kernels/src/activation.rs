@@ -105,18 +105,28 @@ impl Isa {
 
 #[inline(always)]
 fn sample_bits<F: Floats>(field: Field, key: Key, out: &mut [u32]) {
-    let mut draws = Draws::<F>::new(key);
-    let tiles = field.input.as_chunks::<TILE>().0.iter().zip(field.bias.as_chunks::<TILE>().0);
-    for (word, (input, bias)) in out.iter_mut().zip(tiles) {
-        let mut bits = 0;
-        for lane in (0..TILE).step_by(F::LANES) {
-            // u < 1/(1 + e⁻ᵗ) is u < (1 − u)·eᵗ. Taking 1 − u in integers keeps the resolution near u = 1.
-            let draw = draws.next();
-            let rest = F::Ints::splat(1 << 31) - draw;
-            let odds = exp(F::load(&input[lane..]).mul_add(F::splat(field.beta), F::load(&bias[lane..])));
-            bits |= F::mask_bits(draw.to_floats().less(rest.to_floats() * odds)) << lane;
+    const BATCH: usize = 8;
+    let (mut draws, mut odds) = (Draws::<F>::new(key), [[0.0; TILE]; BATCH]);
+    // Odds and draws take turns in batches, unless the registers can hold the constants of both.
+    let batch = if F::REGISTERS < 32 { BATCH } else { 1 };
+    let [inputs, biases] = [field.input, field.bias].map(|row| row.as_chunks::<TILE>().0.chunks(batch));
+    for ((words, inputs), biases) in out.chunks_mut(batch).zip(inputs).zip(biases) {
+        for ((odds, input), bias) in odds.iter_mut().zip(inputs).zip(biases) {
+            for lane in (0..TILE).step_by(F::LANES) {
+                let t = F::load(&input[lane..]).mul_add(F::splat(field.beta), F::load(&bias[lane..]));
+                exp(t).store(&mut odds[lane..]);
+            }
         }
-        *word = bits;
+        for (word, odds) in words.iter_mut().zip(&odds) {
+            let mut bits = 0;
+            for lane in (0..TILE).step_by(F::LANES) {
+                // u < 1/(1 + e⁻ᵗ) is u < (1 − u)·eᵗ. Taking 1 − u in integers keeps the resolution near u = 1.
+                let draw = draws.next();
+                let rest = F::Ints::splat(1 << 31) - draw;
+                bits |= F::mask_bits(draw.to_floats().less(rest.to_floats() * F::load(&odds[lane..]))) << lane;
+            }
+            *word = bits;
+        }
     }
     if let Some(last) = out.last_mut() {
         *last &= u32::MAX >> (padded(field.units) - field.units);

@@ -51,20 +51,19 @@ impl Finder {
     }
 }
 
-/// For each byte, the entries of its set bits, and how many there are.
-static BYTES: ([[u16; 8]; 256], [u8; 256]) = {
-    let (mut entries, mut counts) = ([[0; 8]; 256], [0; 256]);
-    let mut byte = 0;
+/// For each byte, the entries of its set bits.
+static BYTES: [[u16; 8]; 256] = {
+    let (mut entries, mut byte) = ([[0; 8]; 256], 0);
     while byte < 256 {
-        let mut rest = byte as u8;
+        let (mut rest, mut count) = (byte as u8, 0);
         while rest != 0 {
-            entries[byte][counts[byte] as usize] = (rest.trailing_zeros() as usize * SCALE) as u16;
+            entries[byte][count] = (rest.trailing_zeros() as usize * SCALE) as u16;
             rest &= rest - 1;
-            counts[byte] += 1;
+            count += 1;
         }
         byte += 1;
     }
-    (entries, counts)
+    entries
 };
 
 /// For each byte of a narrow row, its first bit's entry in every lane. A counter would be spread out anew for each.
@@ -86,10 +85,10 @@ unsafe fn look_up(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> u
     let mut count = 0;
     for ((word, except), firsts) in bits.iter().zip(except).zip(FIRSTS.as_chunks::<4>().0) {
         for (byte, first) in (word & !(except & mask)).to_le_bytes().into_iter().zip(firsts) {
-            let entries: [u16; 8] = std::array::from_fn(|k| BYTES.0[usize::from(byte)][k].wrapping_add(first[k]));
+            let entries: [u16; 8] = std::array::from_fn(|k| BYTES[usize::from(byte)][k].wrapping_add(first[k]));
             // SAFETY: `count` is at most the number of bits so far.
             unsafe { out.get_unchecked_mut(count..count + 8) }.copy_from_slice(&entries);
-            count += usize::from(BYTES.1[usize::from(byte)]);
+            count += byte.count_ones() as usize;
         }
     }
     count
@@ -128,7 +127,7 @@ fn compress(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
     count
 }
 
-/// The lowest set bit of each of 16 words, then the next lowest, and so on. On long rows it is up to twice as fast as
+/// The lowest set bit of each of 16 words, then the next lowest, and so on. On long rows it is faster than
 /// [`look_up`].
 ///
 /// # Safety
