@@ -75,7 +75,8 @@ impl<'a> Covariance<'a> {
         for (layer, bias) in graph.layers[POOLS..].iter_mut().zip([2.0, -2.0]) {
             layer.parameters = Matrix::from_fn(1, layer.size(), |_, _| bias);
         }
-        Covariance::restrain(graph, 0.5);
+        // Short filters have next to no gradient on whitened rows, and may never grow.
+        Covariance::restrain(graph, 1.0);
     }
 
     pub fn filter_length(graph: &Machine) -> f32 {

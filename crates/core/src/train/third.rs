@@ -80,9 +80,9 @@ pub fn settings(family: Family, options: &TrainOptions, init: Option<&Fitted>, i
     let real = rows.parts.iter().any(|part| part.units.is_real());
     let (batch, updates, rate, decay, samplers): (_, _, _, _, &[Sampler]) = match design {
         Design::Gated { .. } => (128, 2.5e9 / weights, if real { 0.003 } else { 0.01 }, 1e-5, &[Sampler::Cd]),
-        // Few components give small gradients, with which the filters would stay too short to matter.
+        // Few components give small gradients. But larger steps outrun the chains, and switch the units off for good.
         Design::Covariance { components, .. } => {
-            (128, 1.5e8 / weights, (15.0 / components as f64).clamp(0.3, 3.0), 1e-3, &[Sampler::Pcd, Sampler::Cd])
+            (128, 1.5e8 / weights, (15.0 / components as f64).clamp(0.3, 1.0), 1e-3, &[Sampler::Pcd, Sampler::Cd])
         }
         Design::Caption { .. } => (24, 0.25 * count as f64, 0.003, 0.3, &[]),
     };
