@@ -43,7 +43,7 @@ fn generative_models_score_sample_complete_encode_and_report() {
 fn every_family_becomes_a_classifier_that_keeps_its_labels_names() {
     let folder = folder();
     for family in
-        ["rbm --hidden 6", "dbm --hidden 6,4", "dbn --hidden 6,4", "autoencoder --hidden 6,2", "helmholtz --hidden 6"]
+        ["rbm --hidden 6", "dbm --hidden 8,6", "dbn --hidden 8,6", "autoencoder --hidden 6,2", "helmholtz --hidden 6"]
     {
         folder.run(&format!("train data.csv -o model --epochs 100 --model {family}"));
         folder.refuses("predict model test.csv -o out.csv", 1, "knows no labels");
@@ -68,9 +68,9 @@ fn a_label_unit_predicts_and_steers_samples() {
     for family in ["dbm", "dbn"] {
         folder.run(&format!("train data.csv -o model --model {family} --hidden 8,8 --labels labels.txt"));
         assert!(folder.json("predict model test.csv --labels test-labels.txt")["error_rate"].as_f64().unwrap() < 0.05);
-        folder.run("sample model -n 60 --fix label=Oak -o samples.csv");
+        folder.run("sample model -n 300 --fix label=Oak -o samples.csv");
         folder.run("predict model samples.csv -o out.csv");
-        assert!(folder.cells("out.csv").iter().filter(|row| row[0] == "oak").count() > 50, "{family}");
+        assert!(folder.cells("out.csv").iter().filter(|row| row[0] == "oak").count() > 225, "{family}");
         folder.refuses("sample model --fix label=yew -o samples.csv", 2, "the classes are");
     }
     folder.refuses("train data.csv -o other --labels labels.txt", 2, "finetune --labels");

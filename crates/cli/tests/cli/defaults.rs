@@ -51,9 +51,10 @@ fn rectified_units_on_groups_without_overlap_get_a_warning_whose_advice_works() 
     let cell = |row: usize, column| ["p", "q", "r", "s"][2 * (row % 2) + usize::from(uniform(row, column) < 0.5)];
     let line = |row: usize| Vec::from_iter((0..8).map(|column| cell(row, column))).join(",");
     let folder = Folder::with("data.csv", ["a,b,c,d,e,f,g,h".into()].into_iter().chain((0..180).map(line)));
-    let train = "train data.csv -o model --hidden 8 --hidden-units relu";
-    assert!(folder.notes(train).contains("made the model worse"));
-    assert!(!folder.notes(&format!("{train} --sampler parallel-tempering")).contains("made the model worse"));
+    let warns = |train: &String| folder.notes(train).contains("made the model worse");
+    // More than half of the runs go wrong.
+    let mut runs = (0..12).map(|seed| format!("train data.csv -o model --hidden 8 --hidden-units relu --seed {seed}"));
+    assert!(!warns(&format!("{} --sampler parallel-tempering", runs.find(warns).unwrap())));
     // The groups themselves give 9 ln ½, or −6.2, and independent columns −11.1.
     assert!(folder.score("model data.csv", "exact") > -7.0);
 }

@@ -178,9 +178,10 @@ fn the_monitor_follows_the_likelihood_of_rows_that_training_never_sees() {
     options.no_monitor = false;
     let mut run = Trainer::new(Material { valid: Some(&valid), ..Material::new(&rows) }, &options, isa()).unwrap();
     let learned = finish(&mut run).unwrap().machine;
-    let last = *run.record().curve.last().unwrap();
-    assert_near(last.training, log_likelihood(&learned, &cells[..300]), 1e-4, "training");
-    assert_near(last.held_out.unwrap(), log_likelihood(&learned, &cells[300..]), 1e-4, "held out");
+    let record = run.record();
+    let kept = record.curve.iter().find(|point| point.update == record.kept).unwrap();
+    assert_near(kept.training, log_likelihood(&learned, &cells[..300]), 1e-4, "training");
+    assert_near(kept.held_out.unwrap(), log_likelihood(&learned, &cells[300..]), 1e-4, "held out");
 
     let record = trainer(&rows, None, &options).record();
     assert!(record.held_out_rows > 0 && record.rows + record.held_out_rows == 300);
