@@ -85,6 +85,22 @@ fn tags_are_generated_searched_and_classified() {
     folder.refuses("export model -o weights.npz", 1, "no pathways");
 }
 
+/// No chain passes between such groups, so nothing but the data can keep one of them from taking over.
+#[test]
+fn a_multimodal_machine_heeds_its_input_when_the_groups_lie_far_apart() {
+    let cell = |row: usize, at: usize| format!("{:.2}", uniform(row, at) + if at % 3 == row % 3 { 4.0 } else { 0.0 });
+    let folder =
+        Folder::with("sizes.csv", (0..300).map(|row| (0..30).map(|at| cell(row, at)).collect::<Vec<_>>().join(",")));
+    folder.write("tags.csv", &format!("tags\n{}", "red\ngreen\nblue\n".repeat(100)));
+    for seed in 0..3 {
+        folder.run(&format!("train sizes=sizes.csv tags=tags.csv -o model --no-monitor --seed {seed}"));
+        folder.run("complete model sizes=sizes.csv --top 1 -o made.csv");
+        let right =
+            folder.cells("made.csv").iter().enumerate().filter(|(k, row)| row.contains(&COLOURS[k % 3].into())).count();
+        assert!(right > 290, "seed {seed}: {right}");
+    }
+}
+
 #[test]
 fn pictures_get_captions_and_sentences_pictures() {
     let folder = photos();
@@ -151,7 +167,7 @@ fn a_covariance_model_is_the_first_layer_of_a_classifier() {
     let line = |row: usize| Vec::from_iter((0..8).map(|at| format!("{:.3}", cell(row, at)))).join(",");
     let folder = Folder::with("data.csv", (0..400).map(line));
     folder.write("labels.txt", &"left\nright\n".repeat(200));
-    folder.run("train data.csv --model covariance --hidden 8,4 --epochs 700 --no-monitor -o first");
+    folder.run("train data.csv --model covariance --hidden 8,4 --no-monitor -o first");
     assert_eq!(folder.json("evaluate first data.csv --steps 100")["verdict"], "agree");
     assert_eq!(folder.json("train data.csv --model dbn --first-layer first --hidden 10 -o model")["model"], "dbn");
     folder.run("finetune model data.csv --labels labels.txt --epochs 60 -o classifier");

@@ -263,6 +263,7 @@ impl Task {
         };
         // Large steps would undo the pretraining.
         rate * match self.stage {
+            _ if self.is_multimodal() && optimizer == Optimizer::Adam => (0.002 / rate).min(0.8),
             _ if self.is_multimodal() => 0.8,
             Stage::Joint { pretraining: Pretraining::Doubled | Pretraining::Tripled, .. } => 0.2,
             Stage::WakeSleep { .. } if self.model == Family::Dbn => 0.2,

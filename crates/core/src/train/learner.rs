@@ -3,7 +3,7 @@
 use super::optimizer::{History, Rule};
 use super::options::{Family, Objective, Sampler};
 use super::phases::{Batch, Phases};
-use super::settings::Settings;
+use super::settings::{Reads, Settings};
 use super::step::{self, Memory};
 use super::stirring::Stirring;
 use super::{Clock, Inputs, confine, mixture};
@@ -14,11 +14,16 @@ use crate::engine::Engine;
 use crate::infer::{InferOptions, hidden_means, settle};
 use crate::inspect::column_means;
 use crate::layer::Layer;
+use crate::level::{Level, Path};
 use crate::machine::{Machine, Side};
 use crate::parallel;
 use crate::rows::Rows;
 use crate::{Fitted, Result};
 use harmonium_kernels::{Key, Matrix};
+
+/// The updates that a multimodal machine's chains last, before they start again at the data. They hardly ever leave a mode, and
+/// Adam follows their wrong shares at full speed, until one mode outweighs whatever an input says.
+const LIFETIME: u64 = 20;
 
 pub struct Learner {
     pub engine: Engine,
@@ -27,6 +32,8 @@ pub struct Learner {
     memory: Memory,
     /// The quantiles of the documents' lengths.
     lengths: Vec<f32>,
+    /// Whether the chains have a [`LIFETIME`].
+    renews: bool,
 }
 
 impl Learner {
@@ -60,7 +67,7 @@ impl Learner {
                 mixture::initialise(&mut engine, rows, training, base, &mut memory, start);
             }
         }
-        let (path, start) = (crate::level::Path::new(base, engine.machine()), cluster.key(start));
+        let (path, start) = (Path::new(base, engine.machine()), cluster.key(start));
         parallel::each(&mut phases.negative.blocks, |chains| {
             chains.set_lengths(|chain| length_of(&model.lengths, chain, settings.chains, 0));
             settle(chains, &engine, &path, if trained { 200 } else { 1 }, start);
@@ -75,7 +82,9 @@ impl Learner {
             }
         }
         let stirring = Stirring::new(settings, &engine, path, &mut phases, start.named("ladder"))?;
-        Ok(Learner { engine, phases, stirring, memory, lengths: model.lengths.clone() })
+        let joins_pathways = model.is_forked() || settings.reads == Reads::Complete;
+        let renews = joins_pathways && settings.model == Family::Dbm && settings.sampler == Sampler::Pcd;
+        Ok(Learner { engine, phases, stirring, memory, lengths: model.lengths.clone(), renews })
     }
 
     /// Sends some rows to any device, and draws the first values of their gaps from the base rates.
@@ -84,7 +93,7 @@ impl Learner {
         self.phases.resident = RemoteRows::new(&self.engine, rows);
         self.phases.fills.clear();
         if rows.gaps() > 0 {
-            let path = crate::level::Path::new(base, self.engine.machine());
+            let path = Path::new(base, self.engine.machine());
             let independent = Engine::new(Machine::independent(base.to_vec()), self.engine.isa);
             let mut chains = Chains::new(independent.machine(), 0, rows.len());
             chains.sample(&independent, path.first(), Side::Visible, key.named("start").named("gaps"));
@@ -108,6 +117,15 @@ impl Learner {
         if machine.has_counts() && settings.sampler == Sampler::Pcd {
             let length = |chain: usize| length_of(&self.lengths, chain, settings.chains, update);
             self.phases.negative.blocks.iter_mut().for_each(|chains| chains.set_lengths(length));
+        }
+        if self.renews && (update + 1).is_multiple_of(LIFETIME) {
+            let up = Level { beta: settings.scales()[0], layers: &machine.layers };
+            for chains in &mut self.phases.negative.blocks {
+                chains.put(0, batch.drawn, |chain| chain % batch.chosen.len());
+                if batch.drawn.len() < machine.layers.len() {
+                    chains.sample(&self.engine, up, Side::Hidden, clock.now("renewal"));
+                }
+            }
         }
         if let Some(stirring) = &mut self.stirring {
             stirring.stir(&self.engine, &mut self.phases, update, key.named("ladder"));
