@@ -48,6 +48,7 @@ fn a_killed_run_resumes_to_the_same_model() {
     child.wait().unwrap();
     assert!(!folder.has("model"));
     folder.refuses(&format!("{options} -o model --resume --seed 1"), 1, "it was trained with seed 0, not 1");
+    folder.refuses(&format!("{options} -o model --resume --weight-decay 0.5"), 1, "it was trained with weight_decay");
     assert!(folder.notes(&format!("{options} -o model --resume")).contains("Resuming from update"));
     assert!(folder.notes(&format!("{options} -o whole --resume")).contains("starts afresh"));
     assert!(folder.bytes("model") == folder.bytes("whole") && !folder.has("model.checkpoint"));

@@ -29,6 +29,13 @@ impl Trainer<'_> {
 
     /// Goes on from a checkpoint of the same run, in a trainer that has not passed its stage.
     pub fn restore(&mut self, record: Record, archive: &Archive) -> Result<()> {
+        // The run may have begun under another release's defaults.
+        let mut asked = self.asked;
+        for (own, old) in self.stages.iter_mut().rev().zip(record.stages().rev()) {
+            let [rate, decay] = std::mem::take(&mut asked);
+            (own.learning_rate, own.weight_decay) =
+                (rate.unwrap_or(old.learning_rate), decay.unwrap_or(old.weight_decay));
+        }
         self.check_same_run(&record)?;
         let (ranks, Inputs { cluster, device, .. }) = (archive.field("ranks").unwrap_or(1), &self.views[0]);
         let (cluster, device) = (cluster.clone(), device.clone());

@@ -97,6 +97,8 @@ pub struct Trainer<'a> {
     /// Whether the held-out rows choose a stage's model, and may end it early.
     validates: bool,
     stages: Vec<Settings>,
+    /// The last stage's learning rate and weight decay, where they are not defaults.
+    asked: [Option<f64>; 2],
     /// The present stage, and the updates made in it.
     stage: usize,
     update: u64,
@@ -123,7 +125,7 @@ impl<'a> Trainer<'a> {
         let visible = material.rows.parts.iter().map(|part| (part.units, true));
         options.device.admit(last.model, visible.chain(hidden.map(|units| (units, false))))?;
         views.retain(|view| view.reads == Reads::All || stages.iter().any(|stage| stage.reads == view.reads));
-        Trainer::start(material, views, stages, material.valid.is_some())
+        Trainer::start(material, views, stages, [options.learning_rate, options.weight_decay], material.valid.is_some())
     }
 
     /// Makes a classifier of the material's `init` or, without labels, an autoencoder.
@@ -143,7 +145,7 @@ impl<'a> Trainer<'a> {
             inputs.rows = with_mean_field(model, material.rows, isa, observer)?;
             inputs.valid = material.valid.map(|valid| with_mean_field(model, valid, isa, observer)).transpose()?;
         }
-        Trainer::start(material, vec![inputs], stages, true)
+        Trainer::start(material, vec![inputs], stages, [options.learning_rate, options.weight_decay], true)
     }
 
     /// Without validation rows, holds out a tenth of the rows, and at most `spared`.
@@ -198,6 +200,7 @@ impl<'a> Trainer<'a> {
         material: Material<'a>,
         mut views: Vec<Inputs<'a>>,
         stages: Vec<Settings>,
+        asked: [Option<f64>; 2],
         validates: bool,
     ) -> Result<Trainer<'a>> {
         let last = &stages[stages.len() - 1];
@@ -220,6 +223,7 @@ impl<'a> Trainer<'a> {
             other_inputs,
             validates,
             stages,
+            asked,
             stage: 0,
             update: 0,
             work,
