@@ -1,6 +1,6 @@
 //! Default settings learn something, and stay finite, for every kind of unit.
 
-use crate::folder::{Folder, uniform};
+use crate::folder::{Folder, far_groups, uniform};
 
 /// Trains on rows whose cells depend on one hidden cause, and returns how far the model beats independent columns.
 fn gain(options: &str, units: &str, cell: impl Fn(bool, usize, f64) -> String) -> f64 {
@@ -57,4 +57,13 @@ fn rectified_units_on_groups_without_overlap_get_a_warning_whose_advice_works() 
     assert!(!warns(&format!("{} --sampler parallel-tempering", runs.find(warns).unwrap())));
     // The groups themselves give 9 ln ½, or −6.2, and independent columns −11.1.
     assert!(folder.score("model data.csv", "exact") > -7.0);
+}
+
+#[test]
+fn a_deep_model_that_loses_a_group_gets_the_warning_too() {
+    let folder = Folder::with("data.csv", far_groups());
+    for family in ["dbm", "dbn"] {
+        let train = |seed: u64| format!("train data.csv -o model --model {family} --hidden 32,32 --seed {seed}");
+        assert!((0..6).any(|seed| folder.notes(&train(seed)).contains("made the model worse")), "{family}");
+    }
 }

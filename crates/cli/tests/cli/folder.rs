@@ -93,3 +93,9 @@ pub fn patterns(rows: std::ops::Range<usize>, columns: usize) -> impl Iterator<I
         |row: usize, column: usize| if (column % 3 == row % 3) != (uniform(row, column) < 0.05) { "1" } else { "0" };
     rows.map(move |row| (0..columns).map(|column| bit(row, column)).collect::<Vec<_>>().join(","))
 }
+
+/// 300 rows of real numbers, from three groups in turn, which lie so far apart that no Gibbs chain passes between them.
+pub fn far_groups() -> impl Iterator<Item = String> {
+    let cell = |row: usize, at: usize| format!("{:.2}", uniform(row, at) + if at % 3 == row % 3 { 4.0 } else { 0.0 });
+    (0..300).map(move |row| Vec::from_iter((0..30).map(|at| cell(row, at))).join(","))
+}

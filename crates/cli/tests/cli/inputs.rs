@@ -1,6 +1,6 @@
 //! Every command on models of several inputs, and on the covariance model.
 
-use crate::folder::{Folder, uniform};
+use crate::folder::{Folder, far_groups, uniform};
 use harmonium_data::picture::grid_png;
 
 const COLOURS: [&str; 3] = ["red", "green", "blue"];
@@ -85,12 +85,9 @@ fn tags_are_generated_searched_and_classified() {
     folder.refuses("export model -o weights.npz", 1, "no pathways");
 }
 
-/// No chain passes between such groups, so nothing but the data can keep one of them from taking over.
 #[test]
 fn a_multimodal_machine_heeds_its_input_when_the_groups_lie_far_apart() {
-    let cell = |row: usize, at: usize| format!("{:.2}", uniform(row, at) + if at % 3 == row % 3 { 4.0 } else { 0.0 });
-    let folder =
-        Folder::with("sizes.csv", (0..300).map(|row| (0..30).map(|at| cell(row, at)).collect::<Vec<_>>().join(",")));
+    let folder = Folder::with("sizes.csv", far_groups());
     folder.write("tags.csv", &format!("tags\n{}", "red\ngreen\nblue\n".repeat(100)));
     for seed in 0..3 {
         folder.run(&format!("train sizes=sizes.csv tags=tags.csv -o model --no-monitor --seed {seed}"));

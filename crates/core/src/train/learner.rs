@@ -21,8 +21,8 @@ use crate::rows::Rows;
 use crate::{Fitted, Result};
 use harmonium_kernels::{Key, Matrix};
 
-/// The updates that a multimodal machine's chains last, before they start again at the data. They hardly ever leave a mode, and
-/// Adam follows their wrong shares at full speed, until one mode outweighs whatever an input says.
+/// The updates that chains last before they start again at the data, in a deep model that ties an input to another or to a
+/// label. They hardly ever leave a mode, and Adam follows their wrong shares until one mode outweighs whatever the input says.
 const LIFETIME: u64 = 20;
 
 pub struct Learner {
@@ -82,8 +82,8 @@ impl Learner {
             }
         }
         let stirring = Stirring::new(settings, &engine, path, &mut phases, start.named("ladder"))?;
-        let joins_pathways = model.is_forked() || settings.reads == Reads::Complete;
-        let renews = joins_pathways && settings.model == Family::Dbm && settings.sampler == Sampler::Pcd;
+        let joins_pathways = settings.model == Family::Dbm && (model.is_forked() || settings.reads == Reads::Complete);
+        let renews = settings.sampler == Sampler::Pcd && (joins_pathways || !flat && inputs.labels.is_some());
         Ok(Learner { engine, phases, stirring, memory, lengths: model.lengths.clone(), renews })
     }
 

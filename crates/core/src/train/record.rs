@@ -52,10 +52,18 @@ impl Record {
         self.curve.iter().rfind(|point| point.stage == self.pretraining.len() && point.update <= self.kept)
     }
 
-    /// A flat model's log-likelihood of the training rows at the start and at the end, if it fell by more than the curve's noise.
+    /// The log-likelihood of the training rows at the start and at the end, if it fell by more than the curve's noise.
     pub fn setback(&self) -> Option<[f64; 2]> {
-        let [start, end] = [self.curve.first()?, self.kept_point()?].map(|point| point.training);
-        (self.settings.stage == Stage::Flat && start - end > 1.0 + 0.1 * start.abs()).then_some([start, end])
+        let (settings, first, last) = (&self.settings, self.curve.first()?, self.kept_point()?);
+        // A pathway's curve is of its own input alone.
+        let comparable = settings.pathways.is_empty() || first.stage == last.stage;
+        let noise = match settings.stage {
+            Stage::Flat => 0.1,
+            Stage::Joint { .. } | Stage::WakeSleep { .. } if comparable && settings.chains > 0 => 0.5,
+            _ => return None,
+        };
+        let [start, end] = [first.training, last.training];
+        (start - end > 1.0 + noise * start.abs()).then_some([start, end])
     }
 }
 
