@@ -37,10 +37,10 @@ fn assert_finds_blue(folder: &Folder, words: &str) {
 fn tags_are_generated_searched_and_classified() {
     let folder = photos();
     let flags = [
-        "--hidden 16,16 --epochs 300",
-        "--hidden 16",
-        "--model dbn --hidden 16,16 --epochs 50",
-        "--model autoencoder --hidden 16,4",
+        "--hidden 16,16 --pretraining-epochs 700 --epochs 300",
+        "--hidden 16 --epochs 700",
+        "--model dbn --hidden 16,16 --pretraining-epochs 700 --epochs 50",
+        "--model autoencoder --hidden 16,4 --pretraining-epochs 700",
     ];
     for flags in flags {
         folder.run(&format!("train image=photos tags=tags.csv -o model {flags}"));
@@ -72,7 +72,7 @@ fn tags_are_generated_searched_and_classified() {
                 .all(|part| folder.read("page.html").contains(part))
         );
     }
-    folder.run("train image=photos tags=tags.csv -o model --hidden 8,6 --pathway tags=4 --for tags:visible-units=counts --epochs 9");
+    folder.run("train image=photos tags=tags.csv -o model --hidden 8,6 --pathway tags=4 --for tags:visible-units=counts --pretraining-epochs 30 --epochs 21");
     assert_eq!(folder.json("encode model tags=tags.csv --layer 1 -o codes.csv")["columns"], 12);
     folder.run("complete model image=photos tags=tags.csv --draws 2 --uncertainty doubt.csv -o made.csv");
     folder.run("complete model tags=tags.csv -o features.npy");
