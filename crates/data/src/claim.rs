@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Outcome, refuse};
-use crate::{Error, files};
+use crate::{Error, replace};
 
 /// Lasts until it is dropped, or its process ends in any way.
 #[derive(Debug)]
@@ -16,13 +16,13 @@ pub struct Claim {
 impl Claim {
     /// Also checks that the file can be written, and removes what a killed run left of it.
     pub fn new(output: &Path) -> Result<Claim, Error> {
-        files::check_writable(output)?;
+        replace::check_writable(output)?;
         Claim::take(output).map_err(|problem| problem.writing(output))
     }
 
     fn take(output: &Path) -> Outcome<Claim> {
-        let (target, prefix) = files::target_of(output);
-        let folder = files::parent(&target)?;
+        let (target, prefix) = replace::target_of(output);
+        let folder = replace::parent(&target)?;
         let path = folder.join(format!("{}.lock", prefix.trim_end_matches('-')));
         let lock = File::options().create(true).append(true).open(&path)?;
         match lock.try_lock() {

@@ -1,0 +1,103 @@
+//! Replacing a file atomically, through the compression that its name asks for.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use harmonium_core::Key;
+use tempfile::NamedTempFile;
+
+use crate::error::{Outcome, Problem, refuse};
+use crate::{Error, files};
+
+/// The folder that holds `path`, which must exist.
+pub(crate) fn parent(path: &Path) -> Outcome<&Path> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    if !folder.is_dir() {
+        refuse!("there is no folder {}; create it first", folder.display());
+    }
+    Ok(folder)
+}
+
+/// The file that `path` leads to, and how the names of its temporary files begin.
+pub(crate) fn target_of(path: &Path) -> (PathBuf, String) {
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let tag = Key::new(0).named(&target.file_name().unwrap_or_default().to_string_lossy()).below(usize::MAX);
+    (target, format!(".harmonium-{tag:016x}-"))
+}
+
+/// Gives a new file or folder the owner, the group and the permissions of the one that it is to replace.
+pub(crate) fn inherit_access(new: &Path, old: &Metadata) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, chown};
+        // Only a member may choose the group, and only root the owner. Anyone else makes the file their own.
+        chown(new, None, Some(old.gid())).ok();
+        chown(new, Some(old.uid()), None).ok();
+    }
+    fs::set_permissions(new, old.permissions())
+}
+
+/// An empty temporary file beside the file that `path` leads to, and that file's path.
+fn stage(path: &Path) -> Outcome<(NamedTempFile, PathBuf)> {
+    let (target, prefix) = target_of(path);
+    if target.exists() && !target.is_file() || path.to_string_lossy().ends_with(std::path::is_separator) {
+        refuse!("it is a folder or a device; name a file");
+    }
+    // A file made this way has the permissions of any new file, where the default is private.
+    let create = |path: &Path| File::create_new(path);
+    let file = tempfile::Builder::new().prefix(&prefix).make_in(parent(&target)?, create);
+    Ok((file.map_err(|cause| Problem(cause.kind().to_string()))?, target))
+}
+
+/// Checks, before long work, that a file could be written at `path`. Nothing is left behind.
+pub fn check_writable(path: &Path) -> Result<(), Error> {
+    // A full disk may still take an empty file.
+    let probe = || stage(path)?.0.as_file().write_all(&[0; 4096]).map_err(|cause| Problem(cause.to_string()));
+    probe().map_err(|problem| problem.writing(path))
+}
+
+/// Replaces `path` by what `write` writes, or leaves it as it was. A name ending `.gz`, `.zst` or `.xz` is compressed.
+pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+    replace(path, write).map_err(|problem| problem.writing(path))
+}
+
+/// The same for a file that holds what the file `original` does, and so takes its permissions if it exists.
+pub fn write_companion(
+    path: &Path,
+    original: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Error> {
+    let like = if path.exists() { path } else { original };
+    replace_like(path, like, write).map_err(|problem| problem.writing(path))
+}
+
+pub(crate) fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Outcome<()> {
+    replace_like(path, path, write)
+}
+
+/// Writes `path` with the permissions of the file `like`, if there is one.
+fn replace_like(path: &Path, like: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Outcome<()> {
+    fn buffered<W: Write>(sink: W, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<W> {
+        let mut buffer = BufWriter::with_capacity(1 << 16, sink);
+        write(&mut buffer)?;
+        Ok(buffer.into_inner()?)
+    }
+    let (staged, target) = stage(path)?;
+    let finish = || -> io::Result<()> {
+        if let Ok(old) = like.metadata() {
+            inherit_access(staged.path(), &old)?;
+        }
+        let file = staged.as_file();
+        let file = match files::last_extension(path).as_str() {
+            "gz" => buffered(flate2::write::GzEncoder::new(file, flate2::Compression::default()), write)?.finish()?,
+            "zst" => buffered(zstd::Encoder::new(file, 0)?, write)?.finish()?,
+            "xz" => buffered(liblzma::write::XzEncoder::new(file, 3), write)?.finish()?,
+            _ => buffered(file, write)?,
+        };
+        file.sync_all()?;
+        staged.persist(target)?;
+        Ok(())
+    };
+    finish().map_err(|cause| Problem(cause.to_string()))
+}
