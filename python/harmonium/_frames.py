@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,13 @@ def encoded(column: Any) -> np.ndarray | list[str]:
     if library(column, "Series") == "pandas":
         return column.to_numpy(np.float32 if single else np.float64, na_value=np.nan)
     return (column if single else column.cast(float)).to_numpy()
+
+
+def typed(column: Any) -> np.ndarray | list[str] | SimpleNamespace:
+    """The same, with a column of strings marked as one, so that `NA` or `007` in it stays what it is."""
+    own = encoded(column)
+    are_strings = isinstance(own, list) and all(isinstance(cell, str | None) for cell in cells(column))
+    return SimpleNamespace(strings=own) if are_strings else own
 
 
 def coded_categories(frame: Any) -> list[str]:

@@ -76,7 +76,7 @@ def prepared(data: Rows, kind: str | None) -> dict[str, Any]:
     if is_path(data):
         return {"name": os.fspath(data)}
     if _frames.library(data):
-        columns = [_frames.encoded(_frames.series(data, place)) for place in range(data.shape[1])]
+        columns = [_frames.typed(_frames.series(data, place)) for place in range(data.shape[1])]
         return {"header": list(map(str, data.columns)), "columns": columns}
     if sparse.issparse(data):
         entries = sparse.coo_array(data)

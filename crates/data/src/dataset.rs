@@ -13,6 +13,7 @@ use crate::labels;
 use crate::large::{self, Large};
 use crate::schema::Reading;
 use crate::source::{self, ArrayFile, Container, Source, Texts};
+use crate::table::Table;
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::{counted, shape_text};
 use crate::write::Piece;
@@ -231,17 +232,27 @@ impl Dataset {
 
     /// What to call each row: its id, user, record, file or line, or else its number from 1 in the input.
     pub fn row_names(&self) -> Vec<String> {
+        self.names_from(|_, _| true)
+    }
+
+    /// The same for a page that may be passed on, so never from a column that names people.
+    pub fn impersonal_row_names(&self) -> Vec<String> {
+        self.names_from(|table, column| !coding::may_name_people(table, column))
+    }
+
+    fn names_from(&self, is_allowed: impl Fn(&Table, usize) -> bool) -> Vec<String> {
         let ids = match &*self.source {
-            Source::Table(table) => table.id_column(),
+            Source::Table(table) => table.id_columns().find(|&column| is_allowed(table, column)),
+            Source::Ratings(list) => Some(list.fields[0]).filter(|&column| is_allowed(&list.table, column)),
             _ => None,
         };
         let name = |&row: &usize| match (&*self.source, ids) {
             (Source::Table(table), Some(column)) => table.cell(row, column).trim().to_owned(),
             (Source::Array(ArrayFile { container: Container::Folder(folder), .. }), _) => folder.name(row),
-            (Source::Array(ArrayFile { container: Container::Recordings { folder, frames }, .. }), _) => {
+            (Source::Array(ArrayFile { container: Container::Frames { folder, frames }, .. }), _) => {
                 format!("{} #{}", folder.name(frames[row].0), frames[row].1 + 1)
             }
-            (Source::Ratings(list), _) => list.users[row].clone(),
+            (Source::Ratings(list), Some(_)) => list.users[row].clone(),
             (Source::Texts(texts), _) => texts.names[row].clone(),
             (Source::Alignment(alignment), _) if !alignment.records[row].name().is_empty() => {
                 alignment.records[row].name().to_owned()

@@ -1,18 +1,22 @@
-//! Opening files, through the compression that their names ask for.
+//! Opening files, through whatever compression they have.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::Path;
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use harmonium_core::memory::shortage;
+use zip::ZipArchive;
+use zip::result::ZipError;
 
+use crate::Error;
 use crate::error::{Outcome, Problem, refuse};
-use crate::{Error, ReadOptions};
+use crate::words::{counted, listed};
 
 pub(crate) use crate::replace::{parent, replace};
 
-const COMPRESSIONS: [&str; 3] = ["gz", "zst", "xz"];
+const COMPRESSIONS: [&str; 6] = ["gz", "gzip", "zst", "xz", "bz2", "zip"];
+/// How many bytes are enough to tell what a file is.
+const HEAD: u64 = 1 << 13;
 /// The limit for files that are held whole: text, workbooks and pictures.
 const MOST_BYTES: u64 = 2 << 30;
 
@@ -29,41 +33,96 @@ pub(crate) fn is_compressed(path: &Path) -> bool {
     COMPRESSIONS.contains(&last_extension(path).as_str())
 }
 
-/// The decompressed bytes of a file.
+impl From<ZipError> for Problem {
+    fn from(cause: ZipError) -> Problem {
+        match cause {
+            ZipError::UnsupportedArchive(_) | ZipError::CompressionMethodNotSupported(_) => {
+                Problem("it is a zip archive with a password or a rare compression; unpack it".into())
+            }
+            _ => Problem::damaged("a zip archive", cause),
+        }
+    }
+}
+
+/// The name of the one file in a zip archive, apart from hidden ones and those that tell about it.
+fn only_member(archive: &ZipArchive<impl Read + Seek>) -> Outcome<String> {
+    let is_data = |name: &String| {
+        let file = name.rsplit('/').next().unwrap_or_default().to_lowercase();
+        !file.is_empty() && ![".", "readme", "license", "licence"].iter().any(|start| file.starts_with(start))
+    };
+    let names = Vec::from_iter(archive.file_names().flatten().map(String::from).filter(is_data));
+    match &names[..] {
+        [only] => Ok(only.clone()),
+        [] => refuse!("it is a zip archive with no data in it"),
+        _ => refuse!(
+            "it is a zip archive of {}, {}; unpack it, and name the file or folder to read",
+            counted(names.len(), "file"),
+            listed(&names)
+        ),
+    }
+}
+
+/// The name that says what a file holds: that of the member of a zip archive, and otherwise its own.
+pub(crate) fn content_name(path: &Path) -> Outcome<PathBuf> {
+    if last_extension(path) != "zip" {
+        return Ok(path.to_owned());
+    }
+    Ok(only_member(&ZipArchive::new(BufReader::new(File::open(path)?))?)?.into())
+}
+
+/// What a reader gives, in a file without a name.
+fn spooled(reader: impl Read) -> Outcome<File> {
+    let mut file = tempfile::tempfile()?;
+    check_size(io::copy(&mut reader.take(MOST_BYTES + 1), &mut file)?)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+/// The decompressed bytes of a file. Its first bytes tell the compression, as browsers unpack a file and keep its name.
 pub(crate) fn open(path: &Path) -> Outcome<Box<dyn Read>> {
     let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
-    if file.fill_buf()?.is_empty() {
-        return Ok(Box::new(io::empty()));
+    if last_extension(path) == "zip" {
+        let mut archive = ZipArchive::new(file)?;
+        let member = archive.by_name(&only_member(&archive)?)?;
+        check_size(member.size())?;
+        return Ok(Box::new(spooled(member)?));
     }
-    Ok(match last_extension(path).as_str() {
-        "gz" => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
-        "zst" => Box::new(zstd::Decoder::with_buffer(file)?),
-        "xz" => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(file)),
+    Ok(match file.fill_buf()? {
+        start if infer::archive::is_gz(start) => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+        start if infer::archive::is_zst(start) => Box::new(zstd::Decoder::with_buffer(file)?),
+        start if infer::archive::is_xz(start) => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(file)),
+        start if infer::archive::is_bz2(start) && is_compressed(path) => {
+            Box::new(bzip2::bufread::MultiBzDecoder::new(file))
+        }
         _ => Box::new(file),
     })
 }
 
-/// The decompressed file, for a reader that seeks.
-pub(crate) fn open_seekable(path: &Path) -> Outcome<File> {
-    if !is_compressed(path) {
-        return Ok(File::open(path)?);
-    }
-    let mut unpacked = tempfile::tempfile()?;
-    unpacked.write_all(&read_bytes(path)?)?;
-    Ok(unpacked)
-}
-
-/// All that `reader` makes of the file at `path`.
-fn read_whole(path: &Path, reader: impl Read) -> Outcome<Vec<u8>> {
+/// The first of the decompressed bytes.
+pub(crate) fn head(path: &Path) -> Outcome<Vec<u8>> {
     let mut bytes = Vec::new();
-    if path.metadata()?.len() > MOST_BYTES || reader.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
-        refuse!("it holds more than the limit of {} GiB; use a part of it, or save it as .npy", MOST_BYTES >> 30);
-    }
+    open(path)?.take(HEAD).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
+/// The decompressed file, for a reader that seeks.
+pub(crate) fn open_seekable(path: &Path) -> Outcome<File> {
+    if is_compressed(path) { spooled(open(path)?) } else { Ok(File::open(path)?) }
+}
+
+fn check_size(bytes: u64) -> Outcome<()> {
+    if bytes > MOST_BYTES {
+        refuse!("it holds more than the limit of {} GiB; use a part of it, or save it as .npy", MOST_BYTES >> 30);
+    }
+    Ok(())
+}
+
 pub(crate) fn read_bytes(path: &Path) -> Outcome<Vec<u8>> {
-    read_whole(path, open(path)?)
+    let size = path.metadata()?.len();
+    check_size(size)?;
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    check_size(open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64)?;
+    Ok(bytes)
 }
 
 /// The decompressed bytes of a file of parameters, which may be as large as memory allows. Using it takes three copies.
@@ -82,21 +141,6 @@ pub(crate) fn read_parameters(path: &Path) -> Outcome<Vec<u8>> {
 /// The decompressed bytes of a file that [`crate::write_atomically`] wrote.
 pub fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
     read_parameters(path).map_err(|problem| problem.reading(path.display()))
-}
-
-pub(crate) fn read_text(path: &Path, options: &ReadOptions) -> Outcome<String> {
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder.encoding(options.text_encoding()).bom_override(true).utf8_passthru(true).strip_bom(true);
-    let fault = |before: &[u8], what: &str| {
-        let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
-        Problem(format!("line {line} {what}; save it as UTF-8, or name its encoding, as in --encoding windows-1252"))
-    };
-    let text = String::from_utf8(read_whole(path, decoder.build(open(path)?))?)
-        .map_err(|cause| fault(&cause.as_bytes()[..cause.utf8_error().valid_up_to()], "is not UTF-8 text"))?;
-    match text.find('\0') {
-        Some(at) => Err(fault(&text.as_bytes()[..at], "holds a NUL byte, as binary files and UTF-16 do")),
-        None => Ok(text),
-    }
 }
 
 /// The lines that are not blank, each with its number from 1, whichever way they end.

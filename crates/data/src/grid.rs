@@ -4,6 +4,7 @@ use harmonium_core::rows::Rows;
 
 use crate::schema::Slot;
 use crate::source::Source;
+use crate::table::Medium;
 use crate::tensor::cell_count;
 use crate::{Dataset, Error, Kind, Schema};
 
@@ -26,7 +27,7 @@ pub struct Grid {
 
 impl Schema {
     pub fn grid(&self, rows: &Rows) -> Result<Grid, Error> {
-        self.grid_by(rows, |slot, cell| slot.value(cell))
+        self.grid_by(rows, |slot, cell| if slot.strings { f64::NAN } else { slot.value(cell) })
     }
 
     fn grid_by(&self, rows: &Rows, value: impl Fn(&Slot, f32) -> f64) -> Result<Grid, Error> {
@@ -52,7 +53,18 @@ impl Dataset {
     pub fn completed_grid(&self, filled: &Rows) -> Result<Grid, Error> {
         let rounded = self.rounding();
         let value = |slot: &Slot, cell| self.grey_level(slot, cell).unwrap_or_else(|| slot.value(rounded(slot, cell)));
-        Ok(self.with_gaps(self.schema.grid_by(filled, value)?))
+        let mut grid = self.with_gaps(self.schema.grid_by(filled, value)?);
+        if let Source::Table(table) = &*self.source {
+            // Numbers that came as strings, such as `12%`, are filled with strings like them.
+            for (at, (slot, &column)) in self.schema.slots().iter().zip(&grid.places).enumerate() {
+                if matches!(table.medium, Medium::Memory) && slot.layer.is_real() && table.holds_strings(column) {
+                    let notation = table.notation(column);
+                    let text = |row| notation.spell(&slot.text(filled.parts[slot.part].cell(row, slot.column)));
+                    grid.words[at] = Some((0..filled.len()).map(text).collect());
+                }
+            }
+        }
+        Ok(grid)
     }
 
     /// The uncertainty of each cell, as [`Dataset::write_uncertainty`] gives it.

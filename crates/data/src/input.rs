@@ -6,7 +6,7 @@ use crate::error::{Outcome, refuse};
 use crate::formats::{Format, alignment, npy, sparse};
 use crate::schema::Reading;
 use crate::source::{self, Container, Source, Texts};
-use crate::table::{Line, Table};
+use crate::table::{Declared, Line, Medium, Record, Table};
 use crate::tensor::{Tensor, cell_count};
 use crate::{ReadOptions, Schema};
 
@@ -31,15 +31,22 @@ pub enum Input<'a> {
 pub enum Cells {
     Singles(Vec<f32>),
     Doubles(Vec<f64>),
+    /// The text of values of any type, which are read as a file's would be.
     Words(Vec<String>),
+    /// Values whose type is string, so that none but the empty one is missing.
+    Strings(Vec<String>),
 }
 
 impl Cells {
+    fn declared(&self) -> Declared {
+        if let Cells::Strings(_) = self { Declared::Strings } else { Declared::Nothing }
+    }
+
     fn get(&self, row: usize) -> Option<String> {
         match self {
             Cells::Singles(all) => all.get(row).map(f32::to_string),
             Cells::Doubles(all) => all.get(row).map(f64::to_string),
-            Cells::Words(all) => all.get(row).cloned(),
+            Cells::Words(all) | Cells::Strings(all) => all.get(row).cloned(),
         }
     }
 }
@@ -79,14 +86,19 @@ impl Input<'_> {
             }
             Input::Table { header, columns } => {
                 let line = |row: usize| {
-                    let cells = columns.iter().map(|column| column.get(row)).collect::<Option<_>>();
-                    Some(Line { number: row + 1, cells: cells.filter(|_| !columns.is_empty())? })
+                    let mut cells = Record::default();
+                    for column in columns {
+                        let cell = column.get(row)?;
+                        cells.push_marked(&cell, column.declared() == Declared::Strings && !cell.is_empty());
+                    }
+                    (!columns.is_empty()).then_some(Line { number: row + 1, cells })
                 };
                 let lines = Vec::from_iter((0..).map_while(line));
                 if cell_count(&[lines.len(), columns.len()])? == 0 {
                     refuse!("it has no rows or no columns");
                 }
-                Source::Table(Table::new(Some(header.to_vec()), lines, None)?)
+                let table = Table::new(Some(header.to_vec()), lines, Medium::Memory)?;
+                Source::Table(table.declaring(columns.iter().map(Cells::declared)))
             }
             Input::Texts([]) => refuse!("there are none"),
             Input::Texts(texts) => {

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use crate::error::{Outcome, refuse};
 use crate::formats::{Format, delimited};
 use crate::join::RowNames;
+use crate::missing::is_missing_word;
 use crate::schema::{Form, Role};
 use crate::source::{self, Source};
 use crate::table::{Expected, Table};
 use crate::tensor::Tensor;
-use crate::words::{self, Names, counted, listed, shape_text};
-use crate::{Dataset, Error, ReadOptions, Schema, files, number};
+use crate::words::{self, Categories, Names, counted, listed, shape_text};
+use crate::{Dataset, Error, ReadOptions, Schema, number};
 
 /// Why a column of labels is not modelled.
 pub(crate) const ROLE: &str = "the labels";
@@ -26,7 +27,11 @@ const JOINT: &str = "; ";
 type Labels = Vec<Option<String>>;
 
 fn label(cell: &str) -> Option<String> {
-    (!words::is_gap(cell)).then(|| words::bare(cell).to_owned())
+    (!is_missing_word(cell)).then(|| words::bare(cell).to_owned())
+}
+
+fn of_column(table: &Table, column: usize) -> Labels {
+    table.values(column).into_iter().map(|value| value.map(str::to_owned)).collect()
 }
 
 /// Whether these names of classes would be read as so many single labels.
@@ -75,7 +80,7 @@ fn of_array(tensor: &Tensor) -> Outcome<Labels> {
 /// One column of a file with so many `lines`. An empty line is a row without a label, if that is what makes up the `count`.
 fn of_lines(table: &Table, lines: usize, count: usize) -> Labels {
     let cells = Vec::from_iter(table.column(0));
-    let is_word = |cell: &str| !words::is_gap(cell) && number::parse_any(cell).is_none();
+    let is_word = |cell: &str| !is_missing_word(cell) && number::parse_any(cell).is_none();
     let is_title = |cell: &&&str| {
         TITLES.contains(&words::key(cell).as_str()) && cells.iter().filter(|other| other == cell).count() == 1
     };
@@ -89,12 +94,13 @@ fn of_lines(table: &Table, lines: usize, count: usize) -> Labels {
             (cells.len() == count + 1 || lines == count + 1) && cells.len() != count && is_unique(table.column(0)),
         ),
     };
-    let (skipped, body) = (above.checked_sub(1).map_or(0, |last| table.line_numbers[last]), above..table.rows());
+    let (skipped, body) = (above.checked_sub(1).map_or(0, |last| table.lines[last].number), above..table.rows());
+    let values = of_column(table, 0);
     if body.len() >= count || lines != skipped + count {
-        return body.map(|row| label(cells[row])).collect();
+        return body.map(|row| values[row].clone()).collect();
     }
     let mut labels = vec![None; count];
-    body.for_each(|row| labels[(table.line_numbers[row] - skipped - 1).min(count - 1)] = label(cells[row]));
+    body.for_each(|row| labels[(table.lines[row].number - skipped - 1).min(count - 1)] = values[row].clone());
     labels
 }
 
@@ -115,13 +121,13 @@ fn of_table(table: &Table, names: &[String], notes: &mut Vec<String>) -> Outcome
             _ if is_flags && titled.is_none() => {
                 let set = |row: usize| {
                     let held = flags.iter().filter(|&&at| words::truth(table.cell(row, at)) == Some(true));
-                    let known = flags.iter().any(|&at| !words::is_gap(table.cell(row, at)));
+                    let known = flags.iter().any(|&at| !is_missing_word(table.cell(row, at)));
                     known.then(|| Vec::from_iter(held.map(|&at| table.names[at].as_str())).join(JOINT))
                 };
                 (0..table.rows()).map(set).collect()
             }
-            Some(column) if naming != Some(column) => table.column(column).map(label).collect(),
-            Some(column) => return Ok(table.column(column).map(label).collect()),
+            Some(column) if naming != Some(column) => of_column(table, column),
+            Some(column) => return Ok(of_column(table, column)),
             None => refuse!("it has the columns {}; name that of the labels `label`", listed(&table.names)),
         };
     let Some(naming) = naming else { return Ok(cells) };
@@ -149,7 +155,7 @@ fn of_file(spec: &str, names: &[String], options: &ReadOptions, notes: &mut Vec<
     let (path, plain) =
         (source::split_spec(spec).0, ReadOptions { encoding: options.encoding.clone(), ..ReadOptions::default() });
     if let Some(format) = Format::of(path).filter(|format| format.holds_cells()) {
-        let text = files::read_text(path, &plain)?;
+        let text = crate::text::read(path, &plain, notes)?;
         let read = |header| {
             delimited::read(
                 &text,
@@ -188,7 +194,7 @@ impl Dataset {
                     "that column is one of the model's inputs, and so cannot be its label too; use `finetune` with it first"
                 );
             }
-            (_, Some((table, column))) => table.column(column).map(label).collect(),
+            (_, Some((table, column))) => of_column(table, column),
             _ if is_file(spec) => of_file(spec, &names, options, &mut self.notes)?,
             _ if word == "folder" && files.is_some() => names
                 .iter()
@@ -272,7 +278,10 @@ impl Dataset {
     /// Each row's place among some classes, if it has a label. Any other label comes after them all.
     pub fn class_numbers(&self, classes: &[String]) -> Option<Vec<Option<usize>>> {
         let places: HashMap<String, usize> = classes.iter().map(|name| words::key(name)).zip(0..).collect();
-        let place = |label: &String| places.get(&words::key(label)).copied().unwrap_or(classes.len());
+        let respelled = Categories::new(classes);
+        let place = |label: &String| {
+            places.get(&words::key(label)).copied().or_else(|| respelled.find(label)).unwrap_or(classes.len())
+        };
         self.given.as_ref().map(|given| self.picked.iter().map(|&row| given[row].as_ref().map(place)).collect())
     }
 

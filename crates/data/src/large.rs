@@ -1,19 +1,23 @@
 //! Data that is too large to hold. A sample decides how it is read, and its rows are then read a window at a time.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use harmonium_core::rows::Rows;
 use harmonium_core::train::Pages;
+use harmonium_core::units::Units;
 
+use crate::coding::array::MOST_COLOURS;
 use crate::error::{Outcome, Problem, refuse};
 use crate::formats::folder::Folder;
 use crate::formats::patches::Patches;
 use crate::formats::shards::{Shards, is_shard};
+use crate::options::ColumnKind;
 use crate::source::Source;
 use crate::write::Piece;
-use crate::{Dataset, Error, Kind, ReadOptions, Schema};
+use crate::{Dataset, Error, Kind, ReadOptions, Schema, VisibleUnits};
 
 /// The bytes in the sample, and by default in a window. Data of up to eight times as many is read whole.
 const WINDOW: usize = 32 << 20;
@@ -51,6 +55,28 @@ fn shards_of(spec: &str, schema: Option<&Schema>, options: &ReadOptions) -> Outc
     Shards::open(folder)
 }
 
+/// The runs of consecutive numbers.
+fn runs(rows: &BTreeSet<usize>) -> Vec<Range<usize>> {
+    Vec::from_iter(rows).chunk_by(|a, b| *a + 1 == **b).map(|run| *run[0]..run[0] + run.len()).collect()
+}
+
+/// The row with the highest value of an array, which sets the number of its categories.
+fn row_with_highest(shards: &Shards, window: usize) -> Outcome<usize> {
+    let mut highest = f64::NEG_INFINITY;
+    let mut row = 0;
+    for first in (0..shards.rows()).step_by(window) {
+        let own = first..shards.rows().min(first + window);
+        let Source::Array(file) = shards.read(&[own])? else { break };
+        for (at, value) in file.tensor.values().enumerate() {
+            if value > highest {
+                highest = value;
+                row = first + at / file.tensor.width();
+            }
+        }
+    }
+    Ok(row)
+}
+
 /// Reads a sample of the data, if it should be streamed.
 pub(crate) fn sample(
     spec: &str,
@@ -75,13 +101,26 @@ pub(crate) fn sample(
     }
     let (count, window) = (stretches(&shards), options.window.unwrap_or(usual * options.readers));
     let edge = |k: usize| (k as u128 * rows as u128 / count as u128) as usize;
-    let ranges = Vec::from_iter((0..count).map(|k| edge(k)..edge(k + 1).min(edge(k) + usual.div_ceil(count))));
-    let sampled = Vec::from_iter(ranges.iter().cloned().flatten());
-    let note = format!(
-        "The {rows} rows are read {window} at a time. A sample of {} stands for them all in the notes below.",
-        sampled.len()
-    );
-    let mut data = build(shards.read(&ranges)?, vec![note])?;
+    let mut sampled =
+        BTreeSet::from_iter((0..count).flat_map(|k| edge(k)..edge(k + 1).min(edge(k) + usual.div_ceil(count))));
+    if schema.is_none() && shards.is_table() {
+        let asks_for_categories = options.visible_units == Some(VisibleUnits::Categorical)
+            || options.column_kinds().any(|(_, kind)| kind == ColumnKind::Categorical);
+        sampled.extend(shards.rows_with_all_values(MOST_COLOURS, asks_for_categories)?);
+    }
+    let read = |sampled: &BTreeSet<usize>| {
+        let size = sampled.len();
+        let note = format!(
+            "The {rows} rows are read {window} at a time. A sample of {size} stands for them all in the notes below."
+        );
+        build(shards.read(&runs(sampled))?, vec![note])
+    };
+    let mut data = read(&sampled)?;
+    let has_categories = matches!(data.schema.layers[0].units, Units::Categorical(_));
+    if schema.is_none() && !shards.is_table() && has_categories && sampled.insert(row_with_highest(&shards, usual)?) {
+        data = read(&sampled)?;
+    }
+    let sampled = Vec::from_iter(sampled);
     if matches!(data.schema.kind(), Kind::Documents | Kind::Ratings | Kind::Sequences) || data.rows.groups.is_some() {
         return unable(Problem("documents, ratings, sequences and groups need all the rows at once".into()));
     }

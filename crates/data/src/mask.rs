@@ -5,6 +5,7 @@ use harmonium_core::units::Units;
 
 use crate::coding::array::fit_shape;
 use crate::error::{Outcome, refuse};
+use crate::missing::is_missing_word;
 use crate::source::{self, Source};
 use crate::table::Table;
 use crate::tensor::{Element, Tensor, cell_count};
@@ -76,7 +77,7 @@ impl Dataset {
         if columns.iter().all(Option::is_none) {
             refuse!("the mask names none of the model's columns, which are {}", words::listed(&self.schema.header()));
         }
-        let is_set = |cell: &str| !words::is_gap(cell) && words::truth(cell) != Some(false);
+        let is_set = |cell: &str| !is_missing_word(cell) && words::truth(cell) != Some(false);
         let flags = (0..table.rows())
             .flat_map(|row| columns.iter().map(move |at| at.is_some_and(|at| is_set(table.cell(row, at)))));
         Ok(Tensor::new(vec![table.rows(), columns.len()], Element::Bool, flags.map(f64::from)))

@@ -7,6 +7,42 @@ use crate::Decimal;
 /// Values beyond this are refused along with infinity: their squares would overflow further on.
 pub(crate) const LARGEST: f64 = 1e30;
 
+const CURRENCIES: [char; 8] = ['$', '€', '£', '¥', '₹', '₽', '₩', '₺'];
+
+/// Whether digits begin with a zero that a number would not have, as codes such as `007` do.
+pub(crate) fn has_leading_zero(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..])
+}
+
+/// Reads a number as programs write it, in a table with this decimal mark, if that is known. Anything that takes a look
+/// at the rest of the column gives `None`: a unit, a thousands separator, a leading zero or the other mark.
+#[inline]
+pub(crate) fn parse_plain(text: &str, decimal: Option<Decimal>) -> Option<f64> {
+    let digit = |byte: u8| u32::from(byte - b'0');
+    // Pixels, counts and bits make the widest tables.
+    let value: f64 = match (text.as_bytes(), decimal) {
+        (&[a @ b'0'..=b'9'], _) => return Some(digit(a).into()),
+        (&[a @ b'1'..=b'9', b @ b'0'..=b'9'], _) => return Some((10 * digit(a) + digit(b)).into()),
+        (&[a @ b'1'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9'], _) => {
+            return Some((100 * digit(a) + 10 * digit(b) + digit(c)).into());
+        }
+        _ if has_leading_zero(text.trim_ascii()) || text.trim_ascii().starts_with('+') => return None,
+        (_, Some(Decimal::Point)) => text.trim_ascii().parse().ok()?,
+        _ if text.contains('.') => return None,
+        (_, Some(Decimal::Comma)) => text.trim_ascii().replacen(',', ".", 1).parse().ok()?,
+        (_, None) => text.trim_ascii().parse().ok()?,
+    };
+    Some(value).filter(|value| value.abs() <= LARGEST)
+}
+
+/// The value of a number that has no digit or sign to spare, so that storing the value loses nothing of the text.
+pub(crate) fn parse_shortest(text: &str) -> Option<f64> {
+    let mantissa = text.split('e').next().unwrap_or(text);
+    let is_padded = mantissa.contains('.') && mantissa.ends_with(['0', '.']) || text.contains(['E', ' ']);
+    let is_too_long = !text.contains(['.', 'e']) && text.len() > 15;
+    parse_plain(text, Some(Decimal::Point)).filter(|_| !is_padded && !is_too_long)
+}
+
 /// Reads a number, which may have thousands separators, a typographic or trailing minus, or accountants' brackets.
 pub(crate) fn parse(text: &str, decimal: Decimal) -> Option<f64> {
     let text = text.trim();
@@ -35,7 +71,9 @@ pub(crate) fn parse(text: &str, decimal: Decimal) -> Option<f64> {
             return None;
         }
     }
-    format!("{sign}{}{}", groups.concat(), fraction.replacen(mark, ".", 1)).parse().ok()
+    // Fortran writes the exponent of a double with a D.
+    let fraction = fraction.replacen(mark, ".", 1).replacen("D+", "e+", 1).replacen("D-", "e-", 1);
+    format!("{sign}{}{fraction}", groups.concat()).parse().ok()
 }
 
 /// Reads a number with either decimal mark, preferring the point.
@@ -46,7 +84,7 @@ pub(crate) fn parse_any(text: &str) -> Option<f64> {
 /// Parts a quantity such as `$5`, `12.5 kg` or `40%` into the number's text and the unit, which may be empty.
 pub(crate) fn split_unit(text: &str) -> (String, &str) {
     let text = text.trim();
-    if let Some((at, sign)) = text.match_indices(['$', '€', '£', '¥', '₹']).next() {
+    if let Some((at, sign)) = text.match_indices(CURRENCIES).next() {
         return ([&text[..at], &text[at + sign.len()..]].concat(), sign);
     }
     let in_unit = |c: char| c.is_alphabetic() || "%°℃/²³".contains(c);
@@ -56,12 +94,27 @@ pub(crate) fn split_unit(text: &str) -> (String, &str) {
     }
 }
 
+/// Reads a number and its unit. A dash beside a currency sign is how a spreadsheet's accounting format writes zero.
+pub(crate) fn parse_quantity(text: &str, decimal: Decimal) -> Option<(f64, &str)> {
+    let (digits, unit) = split_unit(text);
+    let is_zero = unit.starts_with(CURRENCIES) && matches!(digits.trim(), "-" | "–");
+    Some((if is_zero { 0.0 } else { parse(&digits, decimal)? }, unit))
+}
+
 /// The unit, perhaps empty, of a cell that holds a number.
 pub(crate) fn unit(text: &str) -> Option<&str> {
     parse_any(text).map(|_| "").or_else(|| {
-        let (digits, unit) = split_unit(text);
-        parse_any(&digits).map(|_| unit)
+        let quantity = parse_quantity(text, Decimal::Point).or_else(|| parse_quantity(text, Decimal::Comma));
+        quantity.map(|(_, unit)| unit)
     })
+}
+
+/// What stands before and after the digits of a quantity, apart from its sign.
+pub(crate) fn affixes(text: &str) -> [String; 2] {
+    let text = text.trim().replace(['-', '−', '–', '+', '(', ')'], "");
+    let before = text.find(|c: char| c.is_ascii_digit() || ".,".contains(c)).unwrap_or(0);
+    let after = text.rfind(|c: char| c.is_ascii_digit()).map_or(text.len(), |last| last + 1);
+    [text[..before].to_owned(), text[after..].to_owned()]
 }
 
 /// Whether a cell holds a number, with or without a unit.

@@ -102,7 +102,7 @@ parse_by_name!(VisibleUnits, Decimal, Alphabet, ColumnKind);
 /// Options for reading. Each field is the flag of the same name; whatever is unset is inferred from the file.
 ///
 /// Options that decide what the rows mean are stored in the schema, and have no effect on later files. Those that
-/// describe one file (`format`, `encoding`, `sheet`, `separator`, `header`, `decimal`, `patches`, `window`, `seed`) apply to
+/// describe one file (`format`, `encoding`, `sheet`, `separator`, `header`, `decimal`, `na_values`, `patches`, `window`, `seed`) apply to
 /// any, as do `weights`, `group` and `labels`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Reading data"))]
@@ -118,7 +118,7 @@ pub struct ReadOptions {
     /// Read the file as if it had this extension
     #[cfg_attr(feature = "clap", arg(long, value_name = "EXT"))]
     pub format: Option<String>,
-    /// The encoding of text with no byte-order mark, such as windows-1252 [default: utf-8]
+    /// The encoding of text with no byte-order mark, such as shift_jis [default: detected]
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub encoding: Option<String>,
     /// A workbook's sheet, by name or by number from 1
@@ -133,6 +133,9 @@ pub struct ReadOptions {
     /// A table's decimal mark
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub decimal: Option<Decimal>,
+    /// The words that mean "missing" in a table, in place of the usual ones, such as -999,refused
+    #[cfg_attr(feature = "clap", arg(long, value_name = "LIST", allow_hyphen_values = true))]
+    pub na_values: Vec<String>,
     /// The column of row weights, or none to count every row or sequence once
     #[cfg_attr(feature = "clap", arg(id = "row_weights", long = "weights", value_name = "COLUMN"))]
     pub weights: Option<String>,
@@ -256,6 +259,12 @@ impl ReadOptions {
 
     pub(crate) fn text_encoding(&self) -> Option<&'static encoding_rs::Encoding> {
         encoding_rs::Encoding::for_label(self.encoding.as_ref()?.as_bytes())
+    }
+
+    /// The words that `na_values` lists.
+    pub(crate) fn missing_words(&self) -> Vec<String> {
+        let words = self.na_values.iter().flat_map(|list| list.split(',')).map(str::trim);
+        words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
     }
 
     pub(crate) fn column_kinds(&self) -> impl Iterator<Item = (&str, ColumnKind)> {

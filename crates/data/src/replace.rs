@@ -57,7 +57,7 @@ pub fn check_writable(path: &Path) -> Result<(), Error> {
     probe().map_err(|problem| problem.writing(path))
 }
 
-/// Replaces `path` by what `write` writes, or leaves it as it was. A name ending `.gz`, `.zst` or `.xz` is compressed.
+/// Replaces `path` by what `write` writes, or leaves it as it was. A name ending as `.gz` or `.zip` does is compressed.
 pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
     replace(path, write).map_err(|problem| problem.writing(path))
 }
@@ -90,9 +90,18 @@ fn replace_like(path: &Path, like: &Path, write: impl FnOnce(&mut dyn Write) -> 
         }
         let file = staged.as_file();
         let file = match files::last_extension(path).as_str() {
-            "gz" => buffered(flate2::write::GzEncoder::new(file, flate2::Compression::default()), write)?.finish()?,
+            "gz" | "gzip" => {
+                buffered(flate2::write::GzEncoder::new(file, flate2::Compression::default()), write)?.finish()?
+            }
             "zst" => buffered(zstd::Encoder::new(file, 0)?, write)?.finish()?,
             "xz" => buffered(liblzma::write::XzEncoder::new(file, 3), write)?.finish()?,
+            "bz2" => buffered(bzip2::write::BzEncoder::new(file, bzip2::Compression::default()), write)?.finish()?,
+            "zip" => {
+                let mut archive = zip::ZipWriter::new(file);
+                let name = path.file_stem().unwrap_or_default().to_string_lossy();
+                archive.start_file(name, zip::write::SimpleFileOptions::default().large_file(true))?;
+                buffered(archive, write)?.finish()?
+            }
             _ => buffered(file, write)?,
         };
         file.sync_all()?;

@@ -8,14 +8,15 @@ use crate::formats::folder::{self, Folder};
 use crate::formats::patches::Patches;
 use crate::formats::shards::{Shards, is_shard};
 use crate::formats::sparse::{self, SparseFile};
-use crate::formats::{Format, delimited, idx, npy, npz, parquet, pictures, recordings, workbook};
+use crate::formats::{Format, arff, delimited, identify, idx, npy, npz, parquet, pictures, recordings, workbook};
 use crate::schema::{Framing, Reading};
 use crate::table::{Expected, Table};
 use crate::tensor::Tensor;
 use crate::words::{counted, listed};
-use crate::{Kind, ReadOptions, Schema, files};
+use crate::{Kind, ReadOptions, Schema, files, text};
 
-const FORMATS: &str = "csv, tsv, xlsx, ods, parquet, npy, npz, idx, svm, txt, fasta, a2m, a3m, sto, png, jpg or wav";
+const FORMATS: &str =
+    "csv, tsv, xlsx, ods, parquet, arff, npy, npz, idx, svm, txt, fasta, a3m, sto, aln, png, jpg or wav";
 
 /// What an input holds, before any model has a say.
 #[derive(Debug)]
@@ -37,7 +38,7 @@ pub(crate) struct ArrayFile {
     pub container: Container,
     /// Those whose features the values are.
     pub pictures: Option<Tensor>,
-    /// Set if other rows of its file have grey levels.
+    /// Set if its bytes are grey levels, however small they are.
     pub grey: bool,
 }
 
@@ -51,8 +52,8 @@ pub(crate) enum Container {
         name: String,
     },
     Folder(Folder),
-    /// With each row's file, and its number among that file's frames.
-    Recordings {
+    /// Recordings, or pictures of several pages: with each row's file, and its number among that file's frames.
+    Frames {
         folder: Folder,
         frames: Vec<(usize, usize)>,
     },
@@ -101,9 +102,9 @@ impl Source {
         }))
     }
 
-    /// For recordings, each row's file and its number there.
+    /// For recordings and pages, each row's file and its number there.
     pub fn frames(&self) -> Option<&[(usize, usize)]> {
-        let Source::Array(ArrayFile { container: Container::Recordings { frames, .. }, .. }) = self else {
+        let Source::Array(ArrayFile { container: Container::Frames { frames, .. }, .. }) = self else {
             return None;
         };
         Some(frames)
@@ -113,7 +114,7 @@ impl Source {
     pub fn folder(&self) -> Option<&Folder> {
         match self {
             Source::Array(ArrayFile {
-                container: Container::Folder(folder) | Container::Recordings { folder, .. },
+                container: Container::Folder(folder) | Container::Frames { folder, .. },
                 ..
             })
             | Source::Texts(Texts { folder: Some(folder), .. }) => Some(folder),
@@ -125,7 +126,7 @@ impl Source {
     pub fn description(&self) -> &'static str {
         match self {
             Source::Array(ArrayFile { framing: Some(_), .. }) => "pictures",
-            Source::Array(ArrayFile { container: Container::Recordings { .. }, .. }) => "recordings",
+            Source::Array(ArrayFile { container: Container::Frames { .. }, .. }) => "recordings",
             Source::Array(_) => "an array",
             Source::Table(_) => "a table",
             Source::Ratings(_) => "ratings",
@@ -170,7 +171,7 @@ pub(crate) fn open(
     options: &ReadOptions,
     notes: &mut Vec<String>,
 ) -> Outcome<Source> {
-    let (path, array_name) = split_spec(spec);
+    let (path, _) = split_spec(spec);
     let metadata = path.metadata()?;
     if metadata.is_dir() {
         return open_folder(Folder::list(path)?, schema, options, notes);
@@ -178,13 +179,46 @@ pub(crate) fn open(
     if metadata.is_file() && metadata.len() == 0 {
         refuse!("the file is empty; save or copy it again");
     }
-    let format = match &options.format {
-        Some(name) => Format::named(&name.trim_start_matches('.').to_lowercase()),
-        None => Format::of(path),
+    if let Some(name) = &options.format {
+        let Some(format) = Format::named(&name.trim_start_matches('.').to_lowercase()) else {
+            refuse!("--format {name} is not read; the formats are {FORMATS}");
+        };
+        return open_as(spec, format, schema, options, notes);
+    }
+    let name = files::content_name(path)?;
+    let named = Format::of(&name);
+    let mut own_notes = Vec::new();
+    let problem = match named.map(|format| open_as(spec, format, schema, options, &mut own_notes)) {
+        Some(Ok(source)) => {
+            notes.append(&mut own_notes);
+            return Ok(source);
+        }
+        Some(Err(problem)) => problem,
+        None => match identify::foreign_by_name(&name) {
+            Some(problem) => return Err(problem),
+            None => Problem(format!("its name does not say what it holds; pass --format with one of {FORMATS}")),
+        },
     };
-    let Some(format) = format else {
-        refuse!("its format is not known from its name; rename it, or pass --format with one of {FORMATS}");
-    };
+    // A pipe cannot be read again.
+    let head = metadata.is_file().then(|| files::head(path).ok()).flatten();
+    match head.and_then(|head| identify::by_content(&head, named)).transpose()? {
+        Some(format) if named.is_none_or(|named| !named.has_reader_of(format)) => {
+            let source = open_as(spec, format, schema, options, notes)?;
+            notes.push(format!("By its content the file is {}, whatever its name.", source.description()));
+            Ok(source)
+        }
+        _ => Err(problem),
+    }
+}
+
+fn open_as(
+    spec: &str,
+    format: Format,
+    schema: Option<&Schema>,
+    options: &ReadOptions,
+    notes: &mut Vec<String>,
+) -> Outcome<Source> {
+    let (path, array_name) = split_spec(spec);
     let array = |tensor, container| Source::array(tensor, container, schema, options);
     match format {
         Format::Idx => array(idx::read(files::open(path)?)?, Container::Idx),
@@ -197,12 +231,12 @@ pub(crate) fn open(
             let name = array_name.map_or_else(|| archive.obvious_name(notes), |name| Ok(name.to_owned()))?;
             array(archive.tensor(&name)?, Container::Npz { path: path.to_owned(), name })
         }
-        Format::Workbook => {
+        Format::Xlsx | Format::Workbook => {
             let bytes = files::read_bytes(path)?;
             let read = || workbook::read(&bytes, &Expected::by(schema), options, notes);
             Problem::guard("a workbook", read).map(Source::Table)
         }
-        Format::Parquet => Problem::guard("a Parquet file", || parquet::read(path)).map(Source::Table),
+        Format::Parquet => parquet::read(path).map(Source::Table),
         Format::Png | Format::OtherPicture => {
             pictures::read(Folder::of_one(path), schema, options, notes).map(Source::Array)
         }
@@ -218,7 +252,7 @@ fn open_text(
     options: &ReadOptions,
     notes: &mut Vec<String>,
 ) -> Outcome<Source> {
-    let text = files::read_text(path, options)?;
+    let text = text::read(path, options, notes)?;
     let seen = match format {
         Format::Text | Format::Delimited if options.format.is_none() => {
             format_of_plain_text(&text, format, schema, options)
@@ -244,7 +278,10 @@ fn parse_text(
     notes: &mut Vec<String>,
 ) -> Outcome<Source> {
     Ok(match format {
-        Format::Fasta | Format::A3m | Format::Stockholm => Source::Alignment(alignment::read(text, format, notes)?),
+        Format::Fasta | Format::A3m | Format::Stockholm | Format::Clustal => {
+            Source::Alignment(alignment::read(text, format, notes)?)
+        }
+        Format::Arff => Source::Table(arff::read(&text)?),
         Format::Svmlight => {
             Source::Sparse(SparseFile { vocabulary_beside: vocabulary_beside(path), ..sparse::read_svmlight(&text)? })
         }
@@ -272,6 +309,8 @@ fn format_of_plain_text(text: &str, named: Format, schema: Option<&Schema>, opti
         || schema.is_some_and(|schema| matches!(schema.kind(), Kind::Table | Kind::Ratings));
     match text.trim_start() {
         start if start.starts_with('>') || alignment::is_stockholm(start) => Format::Fasta,
+        _ if alignment::is_clustal(text) => Format::Clustal,
+        _ if arff::is_arff(text) => Format::Arff,
         _ if sparse::is_svmlight(text) => Format::Svmlight,
         _ if wants_table || delimited::is_table(text) => Format::Delimited,
         _ => named,
@@ -307,8 +346,10 @@ fn open_folder(
         _ if wants_pictures => (folder::is_picture, "pictures"),
         _ => (folder::is_text, "texts"),
     };
+    let foreign = folder.files.iter().find_map(|file| Some(identify::foreign_by_name(file)?.within(file.display())));
     folder.files.retain(|file| is_wanted(file));
     if folder.files.is_empty() {
+        foreign.filter(|_| pictures + texts + sounds == 0).map_or(Ok(()), Err)?;
         let kind = if schema.is_some() || texts > 0 { kind } else { "pictures, texts, recordings or shards" };
         refuse!("the folder has no {kind} among its {}; name the file to read", counted(all, "file"));
     }
@@ -322,8 +363,10 @@ fn open_folder(
         return pictures::read(folder, schema, options, notes).map(Source::Array);
     }
     let files = 0..folder.files.len();
-    let texts =
-        files.clone().map(|file| folder.read(file, |path| files::read_text(path, options))).collect::<Outcome<_>>()?;
+    let texts = files
+        .clone()
+        .map(|file| folder.read(file, |path| text::read(path, options, &mut Vec::new())))
+        .collect::<Outcome<_>>()?;
     let names = files.map(|file| folder.name(file)).collect();
     Ok(Source::Texts(Texts { texts, names, folder: Some(folder), reading: Reading::Words }))
 }

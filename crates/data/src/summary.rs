@@ -7,7 +7,8 @@ use harmonium_core::units::Units;
 use serde::Serialize;
 
 use crate::schema::{Form, Role, Slot};
-use crate::words::{counted, listed, shape_text};
+use crate::source::Source;
+use crate::words::{counted, listed, shape_text, tally};
 use crate::{Dataset, Kind, Schema, number};
 
 /// The size of a data set and the reading of its columns.
@@ -41,6 +42,9 @@ pub struct ColumnSummary {
     pub detail: String,
     /// The number of its gaps.
     pub missing: usize,
+    /// The words in it that were taken as missing values.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub missing_words: Vec<String>,
 }
 
 fn units_name(units: Units) -> &'static str {
@@ -86,6 +90,7 @@ impl Dataset {
         let detail = match &self.schema.form {
             Form::Table(table) => {
                 let mut modelled = self.schema.slots().into_iter().zip(self.gaps_by_column());
+                let mut missing_words = self.missing_words().into_iter();
                 let entries = table.columns.iter().filter_map(|column| {
                     let (read_as, detail, missing) = match &column.role {
                         Role::Modelled { .. } => {
@@ -95,19 +100,24 @@ impl Dataset {
                         Role::Weight => ("weights", String::new(), 0),
                         Role::Group => ("group", String::new(), 0),
                     };
-                    Some(ColumnSummary { name: column.name.clone(), read_as, detail, missing })
+                    let is_modelled = matches!(column.role, Role::Modelled { .. });
+                    let missing_words = is_modelled.then(|| missing_words.next()).flatten().unwrap_or_default();
+                    Some(ColumnSummary { name: column.name.clone(), read_as, detail, missing, missing_words })
                 });
                 return entries.collect();
             }
             Form::Several(_) => {
-                let of_input = |(input, schema): (Modality, Schema)| {
-                    let own = Dataset { rows: self.rows.only(input.parts), schema, ..self.select(&[]) }.reading();
+                let of_input = |(at, (input, schema)): (usize, (Modality, Schema))| {
+                    let origin = self.origins.get(at).and_then(Option::as_ref);
+                    let source = origin.map_or(&self.source, |origin| &origin.source).clone();
+                    let own =
+                        Dataset { rows: self.rows.only(input.parts), schema, source, ..self.select(&[]) }.reading();
                     let name = move |column: &str| {
                         if column == "all" { input.name.clone() } else { format!("{}.{column}", input.name) }
                     };
                     own.into_iter().map(move |column| ColumnSummary { name: name(&column.name), ..column })
                 };
-                return self.schema.inputs().into_iter().flat_map(of_input).collect();
+                return self.schema.inputs().into_iter().enumerate().flat_map(of_input).collect();
             }
             Form::Array(_) if self.schema.is_described() => format!("{columns} colours and gradients"),
             Form::Array(array) => {
@@ -119,7 +129,24 @@ impl Dataset {
                 format!("{} of {}", counted(columns, "site"), String::from_utf8_lossy(sequences.alphabet.letters()))
             }
         };
-        vec![ColumnSummary { name: "all".into(), read_as: units_name(units), detail, missing: self.rows.gaps() }]
+        let missing = self.rows.gaps();
+        vec![ColumnSummary {
+            name: "all".into(),
+            read_as: units_name(units),
+            detail,
+            missing,
+            missing_words: Vec::new(),
+        }]
+    }
+
+    /// For each modelled column of a table, the words in it that were taken as missing values.
+    fn missing_words(&self) -> Vec<Vec<String>> {
+        match &*self.source {
+            Source::Table(table) if table.modelled.len() == self.schema.columns() => {
+                table.modelled.iter().map(|&column| table.columns[column].missing_words.clone()).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     fn gaps_by_column(&self) -> Vec<usize> {
@@ -147,13 +174,20 @@ impl fmt::Display for Summary {
                     read_as: first.read_as,
                     detail: counted(run.len(), "column"),
                     missing: run.iter().map(|column| column.missing).sum(),
+                    missing_words: tally(run.iter().flat_map(|column| column.missing_words.clone()))
+                        .into_keys()
+                        .collect(),
                 }),
                 _ => lines.extend_from_slice(run),
             }
         }
         let width = lines.iter().map(|line| line.name.chars().count()).max().unwrap_or(0).min(40);
-        for ColumnSummary { name, read_as, detail, missing } in lines {
-            let gaps = if missing > 0 { format!(" ({missing} missing)") } else { String::new() };
+        for ColumnSummary { name, read_as, detail, missing, missing_words } in lines {
+            let gaps = match (missing, &missing_words[..]) {
+                (0, _) => String::new(),
+                (_, []) => format!(" ({missing} missing)"),
+                (_, words) => format!(" ({missing} missing: {})", listed(words)),
+            };
             write!(f, "\n  {}", format!("{name:width$}  {read_as:11}  {detail}{gaps}").trim_end())?;
         }
         Ok(())

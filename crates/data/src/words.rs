@@ -1,5 +1,6 @@
 //! Words in cells and names, and phrases for messages.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use unicode_normalization::UnicodeNormalization;
@@ -8,29 +9,6 @@ use crate::{Decimal, number};
 
 /// What a spreadsheet takes as the start of a formula.
 const FORMULA_SIGNS: [char; 4] = ['=', '+', '-', '@'];
-
-fn is_among(cell: &str, words: &[&str]) -> bool {
-    let cell = bare(cell);
-    words.iter().any(|word| cell.eq_ignore_ascii_case(word))
-}
-
-/// Most cells are numbers, and no word for a gap ends as they do.
-fn ends_in_a_digit(cell: &str) -> bool {
-    cell.as_bytes().last().is_some_and(u8::is_ascii_digit)
-}
-
-/// Whether a cell is a gap in a column of any kind.
-pub(crate) fn is_gap(cell: &str) -> bool {
-    let words = ["", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "\\n", "?"];
-    let errors = ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"];
-    !ends_in_a_digit(cell) && (is_among(cell, &words) || is_among(cell, &errors))
-}
-
-/// Whether a cell is a gap among numbers. Among words, `none` or `-` may well be a category.
-pub(crate) fn is_numeric_gap(cell: &str) -> bool {
-    let words = ["-", "--", "–", "—", ".", "..", "none", "nil", "missing", "unknown"];
-    !ends_in_a_digit(cell) && (is_gap(cell) || is_among(cell, &words))
-}
 
 /// The meaning of a plain yes or no.
 pub(crate) fn truth(cell: &str) -> Option<bool> {
@@ -47,16 +25,72 @@ pub(crate) fn bare(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_SIGNS)).unwrap_or(cell)
 }
 
-/// What the spellings of one category share: `New  York.` and `new york`, or `2.0` and `2`.
-pub(crate) fn key(cell: &str) -> String {
-    let cell = bare(cell);
-    // Long digit strings are codes, which a float would confuse.
-    if let Some(value) = number::parse(cell, Decimal::Point).filter(|_| cell.len() < 16) {
-        return number::text(value);
-    }
-    let folded: String = cell.nfkc().flat_map(char::to_lowercase).map(|c| if c == '’' { '\'' } else { c }).collect();
+/// What the spellings of one category share, such as `New  York.` and `new york`. Digits stay as they are.
+pub(crate) fn folded(cell: &str) -> String {
+    let lower = bare(cell).nfkc().flat_map(char::to_lowercase);
+    let folded: String = lower.map(|c| if c == '’' { '\'' } else { c }).collect();
     let unstopped = folded.strip_suffix('.').filter(|word| word.ends_with(char::is_alphabetic)).unwrap_or(&folded);
     unstopped.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The value of a whole number such as `2`, `+2` or `2.0`. Leading zeros and long runs of digits make a code instead.
+fn whole_number(cell: &str) -> Option<f64> {
+    let value = number::parse(cell, Decimal::Point).filter(|_| !number::has_leading_zero(cell))?;
+    Some(value).filter(|value| value.fract() == 0.0 && value.abs() < 1e15)
+}
+
+/// What the spellings of one name or class share: the same as for a category, and also `2.0` and `2`.
+pub(crate) fn key(cell: &str) -> String {
+    whole_number(bare(cell)).map_or_else(|| folded(cell), number::text)
+}
+
+/// Finds a cell among the categories of a training file, which another program may have respelled.
+pub(crate) struct Categories<'a> {
+    exact: HashMap<&'a str, usize>,
+    folded: HashMap<String, usize>,
+    /// Those that are numbers, by the text of their value. A value that several have finds none.
+    numbers: HashMap<String, Option<(usize, &'a str)>>,
+    /// Whether all of those have as many decimals, as measurements do and version numbers do not.
+    are_aligned: bool,
+    /// Whether some have zeros in front, which then tell codes apart.
+    are_padded: bool,
+}
+
+impl<'a> Categories<'a> {
+    pub fn new(categories: &'a [String]) -> Categories<'a> {
+        let all = categories.iter().map(String::as_str).zip(0..);
+        let mut numbers = HashMap::new();
+        let mut decimals = Vec::new();
+        for (category, at) in all.clone() {
+            let Some(value) = number::parse_any(category).filter(|value| value.abs() < 1e15) else { continue };
+            numbers.entry(number::text(value)).and_modify(|found| *found = None).or_insert(Some((at, category)));
+            decimals.push(category.split_once(['.', ',']).map_or(0, |(_, fraction)| fraction.len()));
+        }
+        Categories {
+            exact: all.clone().collect(),
+            folded: all.map(|(category, at)| (folded(category), at)).collect(),
+            numbers,
+            are_aligned: decimals.windows(2).all(|pair| pair[0] == pair[1]),
+            are_padded: categories.iter().any(|category| number::has_leading_zero(category)),
+        }
+    }
+
+    pub fn find(&self, cell: &str) -> Option<usize> {
+        let cell = bare(cell);
+        let spelled = self.exact.get(cell).or_else(|| self.folded.get(&folded(cell)));
+        spelled.copied().or_else(|| self.find_number(cell))
+    }
+
+    /// A program that took the column for numbers writes `7` for `007`, `2.0` for `2` and `0.5` for `0.50`, and may
+    /// have done so to the training file. It never writes `07` for `007`, or `1.10` for `1.1`.
+    fn find_number(&self, cell: &str) -> Option<usize> {
+        let value = number::parse_any(cell).filter(|_| !self.are_padded || !number::has_leading_zero(cell))?;
+        let (at, category) = (*self.numbers.get(&number::text(value))?)?;
+        let is_whole = value.fract() == 0.0 && !category.contains('.');
+        let is_shortened = number::parse_shortest(cell.strip_suffix(".0").unwrap_or(cell)).is_some();
+        let has_other_mark = cell.replace(',', ".") == category.replace(',', ".");
+        (is_whole || is_shortened && self.are_aligned || has_other_mark).then_some(at)
+    }
 }
 
 /// Finds a name among others: as written, or else ignoring case, spaces and punctuation if that leaves no doubt.
@@ -96,10 +130,10 @@ pub(crate) fn commonest<T: Ord>(items: impl IntoIterator<Item = T>) -> Option<(T
 }
 
 /// A cell as it is safe to write: one that a spreadsheet would run gets a leading apostrophe.
-pub(crate) fn defused(cell: &str) -> String {
+pub(crate) fn defused(cell: &str) -> Cow<'_, str> {
     let text = cell.trim();
     let runs = text.len() > 1 && text.starts_with(FORMULA_SIGNS) && !number::is_quantity(text);
-    if runs { format!("'{cell}") } else { cell.to_owned() }
+    if runs { format!("'{cell}").into() } else { cell.into() }
 }
 
 /// `1 row`, `2 rows`.

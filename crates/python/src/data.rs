@@ -16,6 +16,7 @@ enum Column<'py> {
     Singles(PyReadonlyArray1<'py, f32>),
     Doubles(PyReadonlyArray1<'py, f64>),
     Words(Vec<String>),
+    Strings { strings: Vec<String> },
 }
 
 /// The forms of `harmonium._inputs.prepared`, told apart by their attributes.
@@ -53,6 +54,7 @@ fn columns(given: &Bound<PyAny>) -> PyResult<Vec<Cells>> {
         Column::Singles(all) => Cells::Singles(all.as_array().to_vec()),
         Column::Doubles(all) => Cells::Doubles(all.as_array().to_vec()),
         Column::Words(all) => Cells::Words(all),
+        Column::Strings { strings } => Cells::Strings(strings),
     };
     Ok(given.extract::<Vec<Column>>()?.into_iter().map(cells).collect())
 }

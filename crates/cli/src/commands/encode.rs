@@ -10,7 +10,7 @@ pub struct Args {
     /// The rows; gaps are averaged over
     #[arg(required = true)]
     data: Vec<String>,
-    /// Where to write rows × hidden units (.npy, .npz, .csv or .tsv)
+    /// Where to write rows × hidden units (.npy, .npz, .csv, .tsv, .xlsx or .parquet)
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// The hidden layer, counted from 1 [default: the top one]

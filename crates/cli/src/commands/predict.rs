@@ -14,7 +14,7 @@ pub struct Args {
     /// The true classes: a file, a table's column, `folder` for each file's folder, or `label` for svmlight's own
     #[arg(long, value_name = "L")]
     labels: Option<String>,
-    /// Where to write each row's class (.csv or .tsv; .npy too if the classes are numbers)
+    /// Where to write each row's class (.csv, .tsv, .xlsx or .parquet; .npy too if the classes are numbers)
     #[arg(short, long, value_name = "FILE", required_unless_present_any = ["labels", "probabilities"])]
     output: Option<PathBuf>,
     /// Where to write rows × classes

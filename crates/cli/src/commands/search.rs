@@ -22,7 +22,7 @@ pub struct Args {
     /// Matches for each query
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     top: u32,
-    /// Write the matches here (.csv or .tsv), in place of printing them
+    /// Write the matches here (.csv, .tsv, .xlsx or .parquet), in place of printing them
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]

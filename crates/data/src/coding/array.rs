@@ -8,13 +8,15 @@ use crate::error::{Outcome, refuse};
 use crate::formats::MOST_COLUMNS;
 use crate::number::{self, Survey};
 use crate::schema::{ArrayForm, Form, Framing, Layer, Scale, Slot, Whitening};
-use crate::source::{ArrayFile, Container};
+use crate::source::ArrayFile;
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::{counted, shape_text};
 use crate::{ReadOptions, Schema, VisibleUnits};
 
 /// The most colours that a categorical column may have.
 pub(crate) const MOST_COLOURS: usize = 1000;
+/// Bytes that stay this low would be an all but black picture, and are taken as the numbers that they are.
+const MOST_SMALL_BYTE: f64 = 31.0;
 
 fn survey(tensor: &Tensor) -> Outcome<Survey> {
     if tensor.element == Element::U8 {
@@ -37,8 +39,13 @@ fn cell_text(tensor: &Tensor, at: usize) -> String {
 }
 
 fn is_grey(file: &ArrayFile, survey: &Survey) -> bool {
-    let photographed = file.grey || matches!(file.container, Container::Folder(_));
-    file.tensor.element == Element::U8 && (photographed || survey.highest > 1.0)
+    file.tensor.element == Element::U8 && (file.grey || survey.highest > MOST_SMALL_BYTE)
+}
+
+/// Whether bytes are a few levels that are all in use, as genotypes are. Counts, whose highest is rare, have no end.
+fn are_levels(tensor: &Tensor, survey: &Survey) -> bool {
+    let at_top = || tensor.bytes.iter().filter(|&&byte| f64::from(byte) == survey.highest).count();
+    tensor.element == Element::U8 && survey.highest < 10.0 && 100 * at_top() >= tensor.bytes.len()
 }
 
 pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
@@ -60,6 +67,7 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
         Framing::Patches | Framing::Features => VisibleUnits::Gaussian,
         _ if grey || survey.within(0.0, 1.0) => VisibleUnits::Binary,
         _ if survey.signs => VisibleUnits::Spin,
+        _ if are_levels(tensor, &survey) => VisibleUnits::Categorical,
         _ => VisibleUnits::Gaussian,
     });
     let mut layer = match units {
@@ -90,6 +98,11 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
         ));
     } else if layer.is_real() && options.visible_units.is_none() {
         notes.push(format!("Values run from {}, and are read as real numbers for Gaussian units.", survey.range()));
+    } else if units == VisibleUnits::Categorical && options.visible_units.is_none() {
+        notes.push(format!(
+            "Values run from {}, and are read as categories; --visible-units changes that.",
+            survey.range()
+        ));
     }
     let grey = grey && !matches!(layer.units, Units::Counts | Units::Categorical(_));
     let form = Form::Array(ArrayForm { shape: tensor.shape[1..].to_vec(), grey, framing });

@@ -1,19 +1,28 @@
 //! Guessing what a table's column holds.
 
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::array::MOST_COLOURS;
+use super::headings::{Heading, are_different};
+use super::people;
 use crate::error::{Outcome, refuse};
 use crate::number::{self, Survey};
 use crate::options::ColumnKind;
-use crate::table::Table;
-use crate::words::{self, commonest, excerpt, is_numeric_gap, listed, tally};
+use crate::table::{Declared, Medium, Table};
+use crate::words::{self, commonest, excerpt, listed};
 
 /// A column with more categories than this is modelled only if the user asks.
 const MOST_GUESSED_COLOURS: usize = 200;
+/// Up to so many different values may be categories even if they look like measurements.
+const FEW: usize = 20;
+/// Why a column that names people is not modelled.
+const PEOPLE: &str = "personal details";
 
-pub(super) enum Guess {
-    Numbers(Vec<f64>),
+pub(super) enum Guess<'a> {
+    Numbers(Cow<'a, [f64]>, Survey),
     /// The labels of off and on, or none for probabilities.
     Binary(Vec<String>),
     Categories(Vec<String>),
@@ -21,43 +30,66 @@ pub(super) enum Guess {
     Copied(String),
 }
 
-pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
-    let copied = |reason: &str| Ok(Guess::Copied(reason.into()));
-    let observed = table.observed(column);
-    let count = observed.clone().filter(|cell| !is_numeric_gap(cell)).count();
-    if observed.clone().next().is_none() {
+/// A column's different values, and how often each occurs.
+type Distinct<'a> = [(&'a str, usize)];
+
+fn copied(reason: &str) -> Outcome<Guess<'static>> {
+    Ok(Guess::Copied(reason.into()))
+}
+
+fn heading(table: &Table, column: usize) -> Heading {
+    table.header.as_ref().map(|header| Heading::new(&header[column])).unwrap_or_default()
+}
+
+/// Whether a column may hold people's names, addresses or telephone numbers. Less is asked than for leaving it unmodelled.
+pub(crate) fn may_name_people(table: &Table, column: usize) -> bool {
+    let heading = heading(table, column);
+    let distinct = table.distinct(column);
+    people::words_name_people(&heading, &distinct) || people::could_be_full_names(&heading, &distinct)
+}
+
+pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess<'_>> {
+    let declared = table.columns[column].declared;
+    if let Declared::Unmodelled(reason) = declared {
+        return copied(reason);
+    }
+    if table.plain_numbers(column).is_some() && declared == Declared::Nothing && !table.holds_strings(column) {
+        return guess_numbers(table, column);
+    }
+    let distinct = table.distinct(column);
+    let heading = heading(table, column);
+    let count: usize = distinct.iter().map(|(_, count)| count).sum();
+    if distinct.is_empty() {
         return copied("empty");
     }
-    let name = table.header.as_ref().map(|header| header[column].trim());
-    if name.is_some_and(is_id_name) && table.width() > 1 {
-        return copied("ids");
-    }
-    if commonest(observed.clone().take(100).map(is_date)).is_some_and(|(dates, _)| dates) {
+    if commonest(distinct.iter().take(100).map(|(value, _)| is_date(value))).is_some_and(|(dates, _)| dates) {
         return copied("dates");
     }
-    let (unit, numbers) = table.unit_of(column).unwrap_or_default();
-    // Zeros in front mark codes, such as postcodes.
-    let is_code =
-        |cell: &str| cell.len() > 3 && cell.starts_with('0') && cell.bytes().all(|byte| byte.is_ascii_digit());
-    let strays = count - numbers;
-    // One stray word among numbers is a slip that the user should hear of. Many are categories.
-    if numbers > strays && (strays <= 1 || 20 * strays <= count) && !observed.clone().map(str::trim).any(is_code) {
-        let values = table.numbers(column)?;
-        return match bookkeeping(name, &values).filter(|_| table.width() > 1 && unit.is_empty()) {
-            Some(reason) => copied(reason),
-            None => Ok(Guess::Numbers(values)),
-        };
+    if people::words_name_people(&heading, &distinct) {
+        return copied(PEOPLE);
     }
-    if let Some(labels) = yes_and_no(table, column) {
+    let is_fraction = |(value, _): &(&str, usize)| number::parse_any(value).is_some_and(|value| value.fract() != 0.0);
+    if table.width() > 1 && heading.names_ids(|| distinct.len() == count && !distinct.iter().any(is_fraction)) {
+        return copied("ids");
+    }
+    let numbers = table.unit_of(column).map_or(0, |(_, count)| count);
+    let missing = distinct.iter().filter(|(value, _)| table.missing.has_among_numbers(value));
+    let strays = count.saturating_sub(numbers + missing.map(|(_, count)| count).sum::<usize>());
+    // One stray word among numbers is a slip that the user should hear of. Many are categories.
+    if numbers > strays && (strays <= 1 || 20 * strays <= count) && !are_codes(table, column, &distinct) {
+        return guess_numbers(table, column);
+    }
+    if let Some(labels) = yes_and_no(&distinct) {
         return Ok(Guess::Binary(labels));
     }
-    let (labels, count) = (labels(table, column), observed.clone().count());
-    let mostly_distinct = count >= 4 && 5 * labels.len() > 4 * count || labels.len() > 20 && 2 * labels.len() > count;
+    let labels = labels(&distinct, table.rows());
+    let mostly_distinct = declared != Declared::Categories && are_mostly_distinct(labels.len(), count);
+    let are_mixed = declared != Declared::Categories && numbers > strays && strays > 0;
     match labels.len() {
         1 if table.rows() > 1 => copied("the same in every row"),
-        many if many > MOST_GUESSED_COLOURS || mostly_distinct || many > 20 && numbers > strays && strays > 0 => {
-            match observed.clone().find(|cell| !number::is_quantity(cell)) {
-                Some(stray) if numbers > strays => {
+        many if many > MOST_GUESSED_COLOURS || mostly_distinct || many > FEW && are_mixed => {
+            match distinct.iter().find(|(value, _)| !number::is_quantity(value)) {
+                Some((stray, _)) if are_mixed => {
                     copied(&format!("numbers mixed with text, such as {}", excerpt(stray)))
                 }
                 _ if mostly_distinct => copied("ids or free text"),
@@ -68,16 +100,62 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
     }
 }
 
+fn are_mostly_distinct(different: usize, count: usize) -> bool {
+    count >= 4 && 5 * different > 4 * count || different > FEW && 2 * different > count
+}
+
+/// Whether values that look like numbers are codes, by the file's types or by zeros in front.
+fn are_codes(table: &Table, column: usize, distinct: &Distinct) -> bool {
+    let values = distinct.iter().map(|(value, _)| *value).filter(|value| !table.missing.has_among_numbers(value));
+    let is_digits = |value: &str| value.bytes().all(|byte| byte.is_ascii_digit());
+    let are_digits = values.clone().all(is_digits);
+    // Whole tables of measurements get stored as strings too. Codes are few, or as long as one another as postcodes are.
+    let are_few = distinct.len() <= FEW && !are_mostly_distinct(distinct.len(), table.rows());
+    let are_as_long = are_digits && values.clone().all(|value| value.len() > 3 && value.len() == distinct[0].0.len());
+    let has_true_numbers =
+        || (0..table.width()).any(|at| table.plain_numbers(at).is_some() && !table.holds_strings(at));
+    let by_type = match table.columns[column].declared {
+        Declared::Categories => true,
+        Declared::Strings => are_as_long || are_few && values.clone().all(|value| value.parse::<f64>().is_ok()),
+        // Quotes and a sheet's text cells say less than a column's type does, and a spreadsheet's may be an accident.
+        _ if matches!(table.medium, Medium::Memory) || !table.holds_strings(column) => false,
+        _ => are_digits && are_few && has_true_numbers(),
+    };
+    by_type || values.clone().any(|value| number::has_leading_zero(value) && is_digits(value))
+}
+
+fn guess_numbers(table: &Table, column: usize) -> Outcome<Guess<'_>> {
+    let values = table.numbers(column)?;
+    let survey = Survey::of(values.iter().copied());
+    let heading = heading(table, column);
+    if people::numbers_name_people(&heading, &survey) {
+        return copied(PEOPLE);
+    }
+    let could_keep_books = table.width() > 1;
+    if could_keep_books && heading.names_ids(|| survey.whole && survey.observed > 2 && are_different(&values)) {
+        return copied("ids");
+    }
+    match heading.bookkeeping(&values, &survey).filter(|_| could_keep_books && !table.notation(column).has_unit()) {
+        Some(reason) => copied(reason),
+        None => Ok(Guess::Numbers(values, survey)),
+    }
+}
+
 /// The reading that the user asked for.
-pub(super) fn force(table: &Table, column: usize, kind: ColumnKind) -> Outcome<Guess> {
+pub(super) fn force(table: &Table, column: usize, kind: ColumnKind) -> Outcome<Guess<'_>> {
     let name = &table.names[column];
-    if kind != ColumnKind::Ignore && table.observed(column).next().is_none() {
+    let distinct = LazyCell::new(|| table.distinct(column));
+    if kind != ColumnKind::Ignore && table.plain_numbers(column).is_none() && distinct.is_empty() {
         refuse!("column `{name}` is empty, so it cannot be modelled; leave out its --column");
     }
     Ok(match kind {
         ColumnKind::Ignore | ColumnKind::Text => Guess::Copied("as asked".into()),
-        ColumnKind::Numeric => Guess::Numbers(table.numbers(column)?),
-        ColumnKind::Categorical => match labels(table, column) {
+        ColumnKind::Numeric => {
+            let values = table.numbers(column)?;
+            let survey = Survey::of(values.iter().copied());
+            Guess::Numbers(values, survey)
+        }
+        ColumnKind::Categorical => match labels(&distinct, table.rows()) {
             labels if labels.len() < MOST_COLOURS => Guess::Categories(labels),
             labels => refuse!(
                 "column `{name}` has {} categories, and the limit is {}; merge the rare ones, or pass --column '{name}=ignore'",
@@ -86,8 +164,9 @@ pub(super) fn force(table: &Table, column: usize, kind: ColumnKind) -> Outcome<G
             ),
         },
         ColumnKind::Binary => {
-            let (survey, labels) = (table.numbers(column).map(Survey::of), labels(table, column));
-            match (yes_and_no(table, column), survey) {
+            let survey = table.numbers(column).map(|values| Survey::of(values.iter().copied()));
+            let labels = labels(&distinct, table.rows());
+            match (yes_and_no(&distinct), survey) {
                 (Some(labels), _) => Guess::Binary(labels),
                 (_, Ok(survey)) if survey.within(0.0, 1.0) => Guess::Binary(Vec::new()),
                 _ if labels.len() == 2 => Guess::Binary(labels),
@@ -106,17 +185,17 @@ pub(super) fn force(table: &Table, column: usize, kind: ColumnKind) -> Outcome<G
 }
 
 /// A column's categories, each in its commonest spelling: numbers in order, then words.
-fn labels(table: &Table, column: usize) -> Vec<String> {
+fn labels(distinct: &Distinct, rows: usize) -> Vec<String> {
     let mut spellings: BTreeMap<String, Vec<(&str, usize)>> = BTreeMap::new();
-    for (spelling, count) in tally(table.observed(column).map(words::bare)) {
-        spellings.entry(words::key(spelling)).or_default().push((spelling, count));
+    for &(spelling, count) in distinct {
+        spellings.entry(words::folded(spelling)).or_default().push((spelling, count));
     }
     let mut labels = Vec::new();
     for (key, mut spellings) in spellings {
-        spellings.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        spellings.sort_by_key(|&(spelling, count)| (Reverse(count), spelling));
         // In short codes that are in common use, such as the genotypes AA, Aa and aa, case is meaning.
         let is_code = key.len() <= 2 && key.bytes().all(|byte| byte.is_ascii_alphabetic());
-        let kept = spellings.iter().filter(|(_, count)| is_code && *count >= 3 && 10 * count >= table.rows()).count();
+        let kept = spellings.iter().filter(|(_, count)| is_code && *count >= 3 && 10 * count >= rows).count();
         labels.extend(spellings[..kept.max(1)].iter().map(|(spelling, _)| spelling.to_string()));
     }
     let order = |label: &String| number::parse_any(label).unwrap_or(f64::INFINITY);
@@ -125,9 +204,9 @@ fn labels(table: &Table, column: usize) -> Vec<String> {
 }
 
 /// The column's words for no and yes, if it has no others.
-fn yes_and_no(table: &Table, column: usize) -> Option<Vec<String>> {
-    let mut spellings: Vec<(&str, usize)> = tally(table.observed(column).map(words::bare)).into_iter().collect();
-    spellings.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+fn yes_and_no(distinct: &Distinct) -> Option<Vec<String>> {
+    let mut spellings = distinct.to_vec();
+    spellings.sort_by_key(|&(spelling, count)| (Reverse(count), spelling));
     let meanings: Vec<bool> = spellings.iter().map(|(spelling, _)| words::truth(spelling)).collect::<Option<_>>()?;
     // `n` beside `f` or `t` is a code for something else.
     let has =
@@ -142,41 +221,6 @@ fn yes_and_no(table: &Table, column: usize) -> Option<Vec<String>> {
         _ => ["no", "yes"],
     };
     Some(vec![spelled(false).unwrap_or(no).to_owned(), spelled(true).unwrap_or(yes).to_owned()])
-}
-
-/// The words of a column's name in lower case: `PassengerId` and `passenger_id` give the same.
-fn name_words(name: &str) -> Vec<String> {
-    let mut parted = String::new();
-    for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
-        if before.is_lowercase() && letter.is_uppercase() {
-            parted.push(' ');
-        }
-        parted.extend(letter.to_lowercase());
-    }
-    parted.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
-}
-
-fn is_id_name(name: &str) -> bool {
-    let words = name_words(name);
-    [words.first(), words.last()].into_iter().flatten().any(|word| ["id", "uuid", "guid"].contains(&word.as_str()))
-}
-
-/// Why a column of numbers is no measurement, if it is not.
-fn bookkeeping(name: Option<&str>, values: &[f64]) -> Option<&'static str> {
-    let survey = Survey::of(values.iter().copied());
-    let words = name.map(name_words);
-    let named = |names: &[&str]| words.iter().flatten().any(|word| names.contains(&word.as_str()));
-    // Seconds since 1970 and yyyymmdd are this large, and a spreadsheet's day numbers lie in that range.
-    if survey.lowest > 1e7 && named(&["date", "time", "timestamp", "datetime", "at"])
-        || survey.within(2e4, 7e4) && named(&["date"])
-    {
-        return Some("dates");
-    }
-    let counts_up = values.len() >= 5 && values.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
-    let index_names = ["", "index", "idx", "row", "no", "nr", "key", "unnamed 0", "index level 0"];
-    let is_index = words.as_ref().is_some_and(|words| index_names.contains(&words.join(" ").as_str()));
-    let distinct = || tally(values.iter().map(|value| value.to_bits())).len() == values.len();
-    (survey.whole && (counts_up || is_index && values.len() > 2 && distinct())).then_some("row numbers")
 }
 
 /// Whether a cell is a date or a time of day, in any of the usual orders.

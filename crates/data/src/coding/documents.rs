@@ -21,7 +21,10 @@ pub(crate) fn text_column(table: &Table, stored: Option<&str>, options: &ReadOpt
         return table.find(name, "column").map(Some);
     }
     let words = |&column: &usize| table.column(column).take(100).flat_map(str::split_whitespace).count();
-    let wordiest = (0..table.width()).max_by_key(words).filter(|column| words(column) > 3 * table.rows().min(100));
+    let wordiest = (0..table.width())
+        .filter(|&column| table.plain_numbers(column).is_none())
+        .max_by_key(words)
+        .filter(|column| words(column) > 3 * table.rows().min(100));
     Ok(stored.and_then(|name| Names::new(&table.names).find(name)).or(wordiest))
 }
 
@@ -58,7 +61,7 @@ pub(super) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<Stri
     let given = options.vocabulary.as_deref().map(|path| vocabulary::read(path, options)).transpose()?;
     let reading = if let Source::Texts(texts) = source { texts.reading } else { Reading::Words };
     let log_counts = options.log_counts;
-    let mut form = DocumentsForm { vocabulary: Vec::new(), first_index: 1, log_counts, text_column: None, reading };
+    let mut form = DocumentsForm { log_counts, reading, ..DocumentsForm::numbered() };
     let mut columns = 0;
     form.vocabulary = match (source, texts(source, None, options)?) {
         (_, Some((texts, column))) => {
@@ -76,12 +79,14 @@ pub(super) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<Stri
             if options.visible_units.is_none() && units == Units::Binary {
                 notes.push("No entry exceeds 1, so the units are binary; --visible-units counts changes that.".into());
             }
-            (form.first_index, columns) = (file.first_index(), file.columns());
+            form.first_index = file.first_index();
+            form.first_index_known = file.known_first_index().is_some();
+            columns = file.columns();
             given.unwrap_or_else(|| words_beside(file, options, notes))
         }
         (Source::Table(table), _) => {
             let readings = table.names.iter().zip(table::readings(table, options)?);
-            let counted = readings.filter(|(_, (reading, _))| matches!(reading, Ok(Guess::Numbers(_))));
+            let counted = readings.filter(|(_, (reading, _))| matches!(reading, Ok(Guess::Numbers(..))));
             let names: Vec<String> = counted.map(|(name, _)| name.clone()).collect();
             columns = names.len();
             given.unwrap_or(if table.header.is_none() && columns == table.width() { Vec::new() } else { names })
@@ -125,6 +130,19 @@ fn words_beside(file: &SparseFile, options: &ReadOptions, notes: &mut Vec<String
     }
 }
 
+/// The index of the model's first word in a later file.
+fn first_index(file: &SparseFile, form: &DocumentsForm, notes: &mut Vec<String>) -> usize {
+    match file.stated_first_index {
+        Some(stated) if form.first_index_known => stated,
+        // The training file did not show where it counted from, and most likely counted as this one does.
+        Some(stated) if stated != form.first_index => {
+            notes.push(format!("Its indices count from {stated}, and each is taken as it was in the training file."));
+            form.first_index
+        }
+        _ => form.first_index,
+    }
+}
+
 pub(super) fn encode(
     source: &mut Source,
     schema: &Schema,
@@ -157,7 +175,7 @@ pub(super) fn encode(
             notes.push(format!("Counted {} in lower case; all others are left out.", counted(columns, "word")));
             Rows::new(vec![Part { units, columns, cells }])
         }
-        (Source::Sparse(file), _) => encode_sparse(file, schema, form.first_index)?,
+        (Source::Sparse(file), _) => encode_sparse(file, schema, first_index(file, form, notes))?,
         (Source::Table(table), _) => table::encode_as_array(table, schema, notes)?.rows,
         (Source::Array(file), _) => array::encode(file, schema, notes)?.rows,
         (source, _) => refuse!("it holds {}, and the model needs documents", source.description()),

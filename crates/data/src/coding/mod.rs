@@ -3,13 +3,17 @@
 pub(crate) mod array;
 mod columns;
 mod documents;
+mod headings;
+mod people;
 mod ratings;
 mod relatives;
 mod sentences;
 mod sequences;
 mod table;
+mod table_cells;
 mod vocabulary;
 
+pub(crate) use columns::may_name_people;
 pub(crate) use documents::text_column;
 
 use harmonium_core::rows::{Cells, Part, Rows};
@@ -17,9 +21,10 @@ use harmonium_core::units::Units;
 
 use crate::error::{Outcome, refuse};
 use crate::formats::sparse::SparseFile;
+use crate::missing::NamedMissing;
 use crate::number::Survey;
 use crate::options::ColumnKind;
-use crate::schema::{Form, Reading};
+use crate::schema::{Form, Framing, Reading};
 use crate::source::{ArrayFile, Container, Source};
 use crate::table::Table;
 use crate::{Kind, ReadOptions, Schema, VisibleUnits};
@@ -61,7 +66,7 @@ pub(crate) fn convert(
         Source::Array(file) if is_described(&file, schema, options) => Source::Array(file.described()?),
         other => other,
     };
-    let table = match (dense, form) {
+    let mut table = match (dense, form) {
         (Source::Table(table), _) => table,
         (Source::Array(file), None) if options.ratings => Table::from_tensor(&file.tensor)?,
         (Source::Array(mut file), Some(Form::Table(_) | Form::Ratings(_))) => {
@@ -72,6 +77,8 @@ pub(crate) fn convert(
         }
         (other, _) => return Ok(other),
     };
+    table.missing = NamedMissing::new(schema, options);
+    table.parse_plain_numbers();
     Ok(match form {
         None if options.ratings || ratings::is_evident(&table, options) => {
             Source::Ratings(ratings::list(table, None, notes)?)
@@ -119,7 +126,7 @@ pub(crate) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<Stri
         Source::Array(file) => array::infer(file, options, notes),
         Source::Table(table) if table::is_only_text(table, options)? => documents::infer(source, options, notes),
         Source::Table(table) => table::infer(table, options, notes),
-        Source::Ratings(list) => ratings::infer(list, notes),
+        Source::Ratings(list) => ratings::infer(list, options, notes),
         Source::Alignment(alignment) => Ok(sequences::infer(alignment, options)),
     }
 }
@@ -127,6 +134,7 @@ pub(crate) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<Stri
 /// The options that had no effect, and so show that the user expected something else of the file.
 pub(crate) fn idle_options(source: &Source, schema: &Schema, options: &ReadOptions) -> Vec<&'static str> {
     let (kind, is_table) = (schema.kind(), matches!(source, Source::Table(_)));
+    let is_pictures = matches!(source, Source::Array(ArrayFile { framing: Some(_), .. }));
     let units_fit = match kind {
         Kind::Ratings => options.visible_units.is_none_or(|units| units == VisibleUnits::Gaussian),
         Kind::Sequences => options.visible_units.is_none_or(|units| units == VisibleUnits::Categorical),
@@ -136,6 +144,7 @@ pub(crate) fn idle_options(source: &Source, schema: &Schema, options: &ReadOptio
         ("this choice of --visible-units", true, units_fit),
         ("--column", !options.column.is_empty(), is_table),
         ("--weights", options.weight_column().is_some(), is_table),
+        ("--na-values", !options.na_values.is_empty(), is_table || kind == Kind::Ratings),
         ("--group", options.group.is_some(), is_table),
         ("--ratings", options.ratings, kind == Kind::Ratings),
         ("--identity", options.identity.is_some(), kind == Kind::Sequences),
@@ -146,12 +155,12 @@ pub(crate) fn idle_options(source: &Source, schema: &Schema, options: &ReadOptio
         ("--whiten", options.whiten == Some(true), schema.is_whitened()),
         ("--patch", options.patch.is_some(), kind == Kind::Pictures),
         ("--features", options.features == Some(true), schema.is_described()),
-        ("--context", options.context.is_some(), source.frames().is_some()),
+        ("--context", options.context.is_some(), source.frames().is_some() && !is_pictures),
         ("--patches without --patch", options.patches.is_some(), options.patch.is_some()),
         (
             "--image-size",
             options.image_size.is_some(),
-            matches!(source, Source::Array(ArrayFile { container: Container::Folder(_), .. })),
+            matches!(source, Source::Array(ArrayFile { framing: Some(Framing::Scaled | Framing::Features), .. })),
         ),
     ];
     checks.into_iter().filter(|(_, given, applies)| *given && !applies).map(|(flag, ..)| flag).collect()

@@ -9,7 +9,7 @@ use crate::schema::{Form, Layer, RatingsForm, Scale};
 use crate::source::RatingList;
 use crate::table::Table;
 use crate::tensor::cell_count;
-use crate::words::{self, Names, counted};
+use crate::words::{self, Categories, Names, counted};
 use crate::{ReadOptions, Schema};
 
 const FIELDS: [&str; 3] = ["user", "item", "rating"];
@@ -51,7 +51,7 @@ fn distinct(table: &Table, column: usize, notes: &mut Vec<String>) -> Outcome<(V
     let of_line = table.column(column).map(|cell| register.number(cell)).collect();
     if let merged @ 1.. = register.spellings.len() - register.names.len() {
         let (name, merged) = (&table.names[column], counted(merged, "name"));
-        notes.push(format!("Column `{name}` has {merged} taken for another's, up to case, spaces or leading zeros."));
+        notes.push(format!("Column `{name}` has {merged} taken for another's, up to case or spaces."));
     }
     Ok((register.names, of_line))
 }
@@ -86,7 +86,7 @@ pub(super) fn list(table: Table, form: Option<&RatingsForm>, notes: &mut Vec<Str
     Ok(RatingList { table, fields, users, user_of })
 }
 
-pub(super) fn infer(list: &RatingList, notes: &mut Vec<String>) -> Outcome<Schema> {
+pub(super) fn infer(list: &RatingList, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
     let (items, item_of) = distinct(&list.table, list.fields[1], notes)?;
     let ratings = list.table.numbers(list.fields[2])?;
     // Most items have too few ratings for a spread of their own.
@@ -95,7 +95,7 @@ pub(super) fn infer(list: &RatingList, notes: &mut Vec<String>) -> Outcome<Schem
         refuse!("column `{}` holds no ratings; fill it in", list.table.names[list.fields[2]]);
     }
     let mut sums = vec![(PRIOR_RATINGS * overall.mean, PRIOR_RATINGS); items.len()];
-    for (item, rating) in item_of.into_iter().zip(ratings).filter(|(_, rating)| !rating.is_nan()) {
+    for (item, rating) in item_of.into_iter().zip(ratings.iter()).filter(|(_, rating)| !rating.is_nan()) {
         sums[item] = (sums[item].0 + rating, sums[item].1 + 1.0);
     }
     let scales = sums.into_iter().map(|(sum, count)| Scale { mean: sum / count, ..overall.clone() }).collect();
@@ -103,25 +103,21 @@ pub(super) fn infer(list: &RatingList, notes: &mut Vec<String>) -> Outcome<Schem
         Some(_) => list.table.names[list.fields[field]].clone(),
         None => FIELDS[field].to_owned(),
     };
-    let form = Form::Ratings(RatingsForm { fields: [0, 1, 2].map(name), items });
+    let form = Form::Ratings(RatingsForm { fields: [0, 1, 2].map(name), items, na_values: options.missing_words() });
     Ok(Schema { form, layers: vec![Layer::gaussian(scales)] })
 }
 
 pub(super) fn encode(list: &RatingList, schema: &Schema, form: &RatingsForm, notes: &mut Vec<String>) -> Outcome<Rows> {
-    let mut items = Register::default();
-    for item in &form.items {
-        items.number(item);
-    }
-    let known = items.names.len();
+    let items = Categories::new(&form.items);
+    let ratings = list.table.numbers(list.fields[2])?;
     let mut cells = vec![f32::NAN; cell_count(&[list.users.len(), form.items.len()])?];
     let (mut unknown, mut repeated) = (0, 0);
-    let lines = list.user_of.iter().zip(list.table.column(list.fields[1])).zip(list.table.numbers(list.fields[2])?);
-    for ((user, item), rating) in lines.filter(|(_, rating)| !rating.is_nan()) {
-        let column = items.number(item);
-        if column >= known {
+    let lines = list.user_of.iter().zip(list.table.column(list.fields[1])).zip(ratings.iter());
+    for ((user, item), &rating) in lines.filter(|(_, rating)| !rating.is_nan()) {
+        let Some(column) = items.find(item) else {
             unknown += 1;
             continue;
-        }
+        };
         let cell = &mut cells[user * form.items.len() + column];
         repeated += usize::from(!cell.is_nan());
         *cell = schema.layers[0].scales[column].standardise(rating);

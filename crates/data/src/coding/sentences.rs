@@ -39,8 +39,14 @@ pub(super) fn infer(texts: &Texts, options: &ReadOptions) -> Outcome<Schema> {
     }
     let vocabulary = [vec!["(end)".into(), "(unknown)".into()], words].concat();
     let layers = vec![Layer::new(Units::Counts, vocabulary.len())];
-    let form =
-        DocumentsForm { vocabulary, first_index: 1, log_counts: false, text_column: None, reading: Reading::Sentence };
+    let form = DocumentsForm {
+        vocabulary,
+        first_index: 1,
+        first_index_known: true,
+        log_counts: false,
+        text_column: None,
+        reading: Reading::Sentence,
+    };
     Ok(Schema { form: Form::Documents(form), layers })
 }
 

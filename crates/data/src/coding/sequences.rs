@@ -25,7 +25,7 @@ fn colour(alphabet: Alphabet, letter: u8) -> Option<u16> {
 pub(super) fn from_table(table: Table, notes: &mut Vec<String>) -> Outcome<Source> {
     let Some(column) = Names::new(&table.names).find("sequence") else { return Ok(Source::Table(table)) };
     let record = |row: usize| Record {
-        title: if column == 0 { table.line_numbers[row].to_string() } else { table.cell(row, 0).to_owned() },
+        title: if column == 0 { table.lines[row].number.to_string() } else { table.cell(row, 0).to_owned() },
         letters: words::bare(table.cell(row, column)).to_owned(),
     };
     Alignment::new((0..table.rows()).map(record).collect(), Format::Fasta, None, notes).map(Source::Alignment)

@@ -7,22 +7,22 @@ use harmonium_core::units::Units;
 use rayon::prelude::*;
 
 use super::columns::{self, Guess};
-use super::{Encoded, array, compact, documents};
+use super::{Encoded, array, documents, table_cells};
 use crate::error::{Outcome, refuse};
-use crate::number::Survey;
+use crate::number::{self, Survey};
 use crate::options::ColumnKind;
-use crate::schema::{Column, Form, Labels, Layer, Role, Scale, Slot, TableForm};
+use crate::schema::{Column, Form, Layer, Role, Scale, TableForm};
 use crate::source::{ArrayFile, Container};
 use crate::table::Table;
 use crate::tensor::{Element, Tensor};
-use crate::words::{self, Names, counted, listed};
+use crate::words::{self, Names, listed};
 use crate::{ReadOptions, Schema, VisibleUnits, labels};
 
 /// A column's reading, or its other role.
-type Reading = Result<Guess, Role>;
+type Reading<'a> = Result<Guess<'a>, Role>;
 
 /// Reads each column as the user asked, or else as it looks. Also says which were guessed.
-pub(super) fn readings(table: &Table, options: &ReadOptions) -> Outcome<Vec<(Reading, bool)>> {
+pub(super) fn readings<'a>(table: &'a Table, options: &ReadOptions) -> Outcome<Vec<(Reading<'a>, bool)>> {
     let find = |name: Option<&str>, flag| name.map(|name| table.find(name, flag)).transpose();
     let (weights, group) = (find(options.weight_column(), "weights")?, find(options.group.as_deref(), "group")?);
     let asked = options.column_kinds().map(|(name, kind)| Ok((table.find(name, "column")?, kind)));
@@ -70,7 +70,7 @@ struct Company {
 impl Company {
     fn of(readings: &[(Reading, bool)], options: &ReadOptions) -> Company {
         let surveys = readings.iter().filter_map(|(reading, _)| match reading {
-            Ok(Guess::Numbers(values)) => Some(Some(Survey::of(values.iter().copied()))),
+            Ok(Guess::Numbers(_, survey)) => Some(Some(*survey)),
             Ok(Guess::Binary(_) | Guess::Categories(_)) => Some(None),
             _ => None,
         });
@@ -83,12 +83,11 @@ impl Company {
         }
     }
 
-    fn units(&self, values: &[f64]) -> (Units, Vec<String>) {
-        let survey = Survey::of(values.iter().copied());
-        let rare = 20 * values.iter().filter(|&&value| value == 1.0).count() < survey.observed;
+    fn units(&self, values: &[f64], survey: &Survey) -> (Units, Vec<String>) {
+        let is_rare = || 20 * values.iter().filter(|&&value| value == 1.0).count() < survey.observed;
         match self.units {
             Some(VisibleUnits::Spin) => (Units::Spin, Vec::new()),
-            None if survey.bits() && !(self.counts && rare) => (Units::Binary, vec!["0".into(), "1".into()]),
+            None if survey.bits() && !(self.counts && is_rare()) => (Units::Binary, vec!["0".into(), "1".into()]),
             None if survey.signs && survey.lowest < survey.highest => (Units::Binary, vec!["-1".into(), "1".into()]),
             _ => (Units::Gaussian, Vec::new()),
         }
@@ -98,31 +97,43 @@ impl Company {
 pub(super) fn infer(table: &Table, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
     let readings = readings(table, options)?;
     let company = Company::of(&readings, options);
-    let (mut layers, mut columns, mut left_out) = (Vec::<Layer>::new(), Vec::new(), Vec::new());
-    for (name, (reading, guessed)) in table.names.iter().zip(readings) {
-        let mut model = |units: Units, labels: Vec<String>, values: Vec<f64>| {
+    let fit = |(reading, _): &(Reading, bool)| match reading {
+        Ok(Guess::Numbers(values, survey)) => Some(Scale::fit_surveyed(values, survey)),
+        _ => None,
+    };
+    let scales: Vec<Option<Scale>> = readings.par_iter().map(fit).collect();
+    let mut layers: Vec<Layer> = Vec::new();
+    let mut columns = Vec::new();
+    let mut left_out = Vec::new();
+    for (at, ((reading, guessed), scale)) in readings.into_iter().zip(scales).enumerate() {
+        let name = &table.names[at];
+        let is_numeral = |label: &String| number::parse_any(label).is_some();
+        let strings = matches!(&reading, Ok(Guess::Categories(labels)) if labels.iter().any(is_numeral))
+            && table.holds_strings(at);
+        let model = |units: Units, labels: Vec<String>| {
             let layer = layers.iter().position(|layer| layer.units == units).unwrap_or_else(|| {
                 layers.push(Layer::new(units, 0));
                 layers.len() - 1
             });
             layers[layer].columns += 1;
-            layers[layer].scales.extend((units == Units::Gaussian).then(|| Scale::fit(values)));
+            layers[layer].scales.extend(scale.filter(|_| units == Units::Gaussian));
             Role::Modelled { layer, labels }
         };
         let role = match reading {
-            Ok(Guess::Numbers(values)) => {
-                let (units, labels) = if guessed { company.units(&values) } else { (Units::Gaussian, Vec::new()) };
-                model(units, labels, values)
+            Ok(Guess::Numbers(values, survey)) => {
+                let (units, labels) =
+                    if guessed { company.units(&values, &survey) } else { (Units::Gaussian, Vec::new()) };
+                model(units, labels)
             }
-            Ok(Guess::Binary(labels)) => model(Units::Binary, labels, Vec::new()),
-            Ok(Guess::Categories(labels)) => model(Units::Categorical(labels.len() as u16 + 1), labels, Vec::new()),
+            Ok(Guess::Binary(labels)) => model(Units::Binary, labels),
+            Ok(Guess::Categories(labels)) => model(Units::Categorical(labels.len() as u16 + 1), labels),
             Ok(Guess::Copied(reason)) => {
                 left_out.extend(guessed.then(|| format!("`{name}` ({reason})")));
                 Role::Copied { reason }
             }
             Err(role) => role,
         };
-        columns.push(Column { name: name.clone(), role });
+        columns.push(Column { name: name.clone(), role, strings });
     }
     let more = if left_out.len() > 12 { format!(" and {} more", left_out.len() - 12) } else { String::new() };
     let left_out = left_out[..left_out.len().min(12)].join(", ") + &more;
@@ -136,7 +147,8 @@ pub(super) fn infer(table: &Table, options: &ReadOptions, notes: &mut Vec<String
     if !left_out.is_empty() {
         notes.push(format!("Not modelled, only copied to outputs: {left_out}. --column NAME=KIND changes that."));
     }
-    Ok(Schema { form: Form::Table(TableForm { named: table.header.is_some(), columns }), layers })
+    let form = TableForm { named: table.header.is_some(), columns, na_values: options.missing_words() };
+    Ok(Schema { form: Form::Table(form), layers })
 }
 
 /// The table's column for each modelled one: by name if both sides have names, and otherwise by position.
@@ -173,67 +185,14 @@ fn match_columns(table: &Table, schema: &Schema, form: &TableForm) -> Outcome<Ve
 
 pub(super) fn encode(table: &mut Table, schema: &Schema, form: &TableForm, notes: &mut Vec<String>) -> Outcome<Rows> {
     table.modelled = match_columns(table, schema, form)?;
-    let mut cells: Vec<Vec<f32>> = schema.layers.iter().map(|layer| vec![0.0; layer.columns * table.rows()]).collect();
-    for (slot, &column) in schema.slots().iter().zip(&table.modelled) {
-        let encoded = match slot.labels {
-            [] => number_cells(table, column, slot)?,
-            _ => label_cells(table, column, slot, schema.unseen_colour(slot.part), notes)?,
-        };
-        let places = cells[slot.part].iter_mut().skip(slot.column).step_by(slot.layer.columns);
-        places.zip(encoded).for_each(|(place, cell)| *place = cell);
-    }
-    let mut rows = schema.dense_rows(cells);
-    rows.parts.iter_mut().for_each(compact);
-    Ok(rows)
-}
-
-fn number_cells(table: &Table, column: usize, slot: &Slot) -> Outcome<Vec<f32>> {
-    let values = table.numbers(column)?;
-    let cell = |(row, &value)| match slot.cell(value) {
-        Some(cell) => Ok(cell),
-        None => {
-            refuse!("{}; {}", table.cite(row, column), array::unsuitable(slot, &Survey::of(values.iter().copied())))
-        }
-    };
-    values.iter().enumerate().map(cell).collect()
-}
-
-fn label_cells(
-    table: &Table,
-    column: usize,
-    slot: &Slot,
-    spare: Option<u16>,
-    notes: &mut Vec<String>,
-) -> Outcome<Vec<f32>> {
-    let (labels, name) = (Labels::of(slot), &table.names[column]);
-    let (mut cells, mut unseen) = (Vec::new(), Vec::new());
-    for (row, text) in table.column(column).enumerate() {
-        cells.push(match (labels.find(text), spare) {
-            (Some(cell), _) => cell,
-            (None, _) if words::is_gap(text) || spare.is_none() && words::is_numeric_gap(text) => f32::NAN,
-            (None, Some(spare)) => {
-                unseen.push(text);
-                spare.into()
-            }
-            (None, None) => refuse!(
-                "{}, and the model takes {}; correct the cell, or train with --column '{name}=numeric' or '{name}=categorical'",
-                table.cite(row, column),
-                slot.expected()
-            ),
-        });
-    }
-    if !unseen.is_empty() {
-        let (cells, names) = (counted(unseen.len(), "cell"), words::tally(unseen).into_keys().collect::<Vec<_>>());
-        notes.push(format!("Column `{name}` has {cells} with categories not seen in training: {}.", listed(&names)));
-    }
-    Ok(cells)
+    table_cells::encode(table, schema, notes)
 }
 
 /// Reads a table's numbers for a model that was trained on something else.
 pub(super) fn encode_as_array(table: &mut Table, schema: &Schema, notes: &mut Vec<String>) -> Outcome<Encoded> {
     let names = Names::new(&table.names);
     let by_name = schema.vocabulary().and_then(|words| words.iter().map(|word| names.find(word)).collect());
-    let is_numbers = |&column: &usize| matches!(columns::guess(table, column), Ok(Guess::Numbers(_)) | Err(_));
+    let is_numbers = |&column: &usize| matches!(columns::guess(table, column), Ok(Guess::Numbers(..)) | Err(_));
     let modelled: Vec<usize> = match by_name {
         Some(columns) => columns,
         None if table.width() == schema.columns() => (0..table.width()).collect(),
@@ -266,16 +225,16 @@ pub(super) fn weigh_and_group(table: &Table, schema: &Schema, options: &ReadOpti
         if weights.iter().all(|&weight| weight as f32 == 0.0) {
             refuse!("all weights in column `{}` are 0; correct them, or pass --weights none", table.names[column]);
         }
-        rows.weights = Some(weights.into_iter().map(|weight| weight as f32).collect());
+        rows.weights = Some(weights.iter().map(|&weight| weight as f32).collect());
     }
     if let Some(column) = column(options.group.as_deref(), "group", Role::Group)? {
         let mut numbers = HashMap::new();
-        let number = |(row, cell): (usize, &str)| {
+        let number = |(row, value): (usize, Option<&str>)| {
+            let next = numbers.len() as u32;
             // A row without a group is related to no other.
-            let (key, next) = (if words::is_gap(cell) { Err(row) } else { Ok(words::key(cell)) }, numbers.len() as u32);
-            *numbers.entry(key).or_insert(next)
+            *numbers.entry(value.map(words::key).ok_or(row)).or_insert(next)
         };
-        rows.groups = Some(table.column(column).enumerate().map(number).collect());
+        rows.groups = Some(table.values(column).into_iter().enumerate().map(number).collect());
     }
     Ok(())
 }

@@ -64,7 +64,7 @@ pub(super) fn build(texts: &[&str], reading: Reading, size: usize) -> Outcome<Ve
 /// Reads a word a line. Whatever follows a tab, such as a frequency, is dropped.
 pub(super) fn read(path: &Path, options: &ReadOptions) -> Outcome<Vec<String>> {
     let words = || {
-        let text = files::read_text(path, options)?;
+        let text = crate::text::read(path, options, &mut Vec::new())?;
         let mut words = Vec::new();
         for (number, line) in files::lines(&text) {
             if number != words.len() + 1 {

@@ -1,9 +1,9 @@
-//! Aligned sequences: FASTA, A2M, A3M and Stockholm.
+//! Aligned sequences: FASTA, A2M, A3M, Stockholm and Clustal.
 
 use std::collections::HashMap;
 
 use super::Format;
-use crate::error::{Outcome, refuse};
+use crate::error::{Outcome, Problem, refuse};
 use crate::files;
 use crate::words::{counted, excerpt};
 
@@ -121,13 +121,16 @@ impl Alignment {
     }
 }
 
-/// Reads FASTA or Stockholm, whichever the text is.
+/// Reads FASTA, Stockholm or Clustal, whichever the text is.
 pub(crate) fn read(text: String, format: Format, notes: &mut Vec<String>) -> Outcome<Alignment> {
     let first =
         files::lines(&text).map(|(_, line)| line.trim()).find(|line| line.starts_with('>') || is_stockholm(line));
     if first.map_or(format == Format::Stockholm, is_stockholm) {
         let alignment = read_stockholm(&text, notes)?;
         return Ok(Alignment { stockholm: Some(text), ..alignment });
+    }
+    if first.is_none() && (format == Format::Clustal || is_clustal(&text)) {
+        return Alignment::new(clustal_records(&text)?, Format::Fasta, None, notes);
     }
     let mut records: Vec<Record> = Vec::new();
     for (number, line) in files::lines(&text).filter(|(_, line)| !line.trim_start().starts_with(['#', ';'])) {
@@ -151,8 +154,55 @@ pub(crate) fn is_stockholm(text: &str) -> bool {
     text.trim_start().starts_with("# STOCKHOLM")
 }
 
+/// Whether text begins as the programs that write Clustal's format begin it.
+pub(crate) fn is_clustal(text: &str) -> bool {
+    let title = files::lines(text).next().map_or("", |(_, line)| line.trim());
+    title.starts_with("CLUSTAL") || title.ends_with("multiple sequence alignment") || title.ends_with("ClustalW format")
+}
+
+/// Sequences that come in blocks, each of which has a piece of every one.
+#[derive(Default)]
+struct Blocks<'a> {
+    records: Vec<Record>,
+    places: HashMap<&'a str, usize>,
+}
+
+impl<'a> Blocks<'a> {
+    fn add(&mut self, name: &'a str, piece: &str) {
+        let at = *self.places.entry(name).or_insert(self.records.len());
+        if at == self.records.len() {
+            self.records.push(Record { title: name.to_owned(), letters: String::new() });
+        }
+        self.records[at].letters.push_str(piece);
+    }
+}
+
+fn not_a_piece(number: usize, line: &str) -> Problem {
+    Problem(format!("line {number} is {}; it should be a name and then its letters", excerpt(line)))
+}
+
+/// A file without Clustal's title may also have a bare sequence on each line, as PSICOV's `.aln` does.
+fn clustal_records(text: &str) -> Outcome<Vec<Record>> {
+    let has_title = is_clustal(text);
+    let mut blocks = Blocks::default();
+    // Under each block a line marks the conserved columns.
+    let is_marks = |line: &str| line.chars().all(|mark| " \t*:.".contains(mark));
+    for (number, line) in files::lines(text).skip(has_title.into()).filter(|(_, line)| !is_marks(line)) {
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [letters] if !has_title => {
+                blocks.records.push(Record { title: number.to_string(), letters: letters.to_owned() });
+            }
+            [name, piece] => blocks.add(name, piece),
+            [name, piece, count] if count.parse::<usize>().is_ok() => blocks.add(name, piece),
+            _ => return Err(not_a_piece(number, line)),
+        }
+    }
+    Ok(blocks.records)
+}
+
 fn read_stockholm(text: &str, notes: &mut Vec<String>) -> Outcome<Alignment> {
-    let (mut records, mut by_name, mut marks) = (Vec::new(), HashMap::new(), None::<String>);
+    let mut blocks = Blocks::default();
+    let mut marks: Option<String> = None;
     let mut lines = files::lines(text);
     loop {
         let Some((number, line)) = lines.next() else {
@@ -162,18 +212,12 @@ fn read_stockholm(text: &str, notes: &mut Vec<String>) -> Outcome<Alignment> {
             ["//"] => break,
             ["#=GC", "RF", piece] => marks.get_or_insert_default().push_str(piece),
             [first, ..] if first.starts_with('#') => {}
-            [name, piece] => {
-                let at = *by_name.entry(name).or_insert_with(|| {
-                    records.push(Record { title: name.to_owned(), letters: String::new() });
-                    records.len() - 1
-                });
-                records[at].letters.push_str(piece);
-            }
-            _ => refuse!("line {number} is {}; it should be a name and then its letters", excerpt(line)),
+            [name, piece] => blocks.add(name, piece),
+            _ => return Err(not_a_piece(number, line)),
         }
     }
     if lines.next().is_some() {
         notes.push("Only the first alignment is read, up to the first //.".into());
     }
-    Alignment::new(records, Format::Stockholm, marks.as_deref(), notes)
+    Alignment::new(blocks.records, Format::Stockholm, marks.as_deref(), notes)
 }

@@ -21,7 +21,7 @@ pub(crate) fn read(mut reader: impl Read) -> Outcome<Tensor> {
     };
     let [first, second, code, rank] = word()?;
     let Some(&(_, element)) = TYPES.iter().find(|(known, _)| [first, second, code] == [0, 0, *known]) else {
-        refuse!("it does not begin as an IDX file does; if it is compressed, its name must end in .gz, .zst or .xz");
+        refuse!("it does not begin as an IDX file does; save or copy it again");
     };
     let shape = (0..rank).map(|_| Ok(u32::from_be_bytes(word()?) as usize)).collect::<Outcome<_>>()?;
     Tensor::read(reader, shape, element, true)

@@ -1,10 +1,13 @@
 //! File formats. Each module turns bytes into a source, and knows nothing of models.
 
 pub(crate) mod alignment;
+pub(crate) mod arff;
 pub(crate) mod delimited;
 pub(crate) mod features;
 pub(crate) mod folder;
+pub(crate) mod identify;
 pub(crate) mod idx;
+mod lines;
 pub(crate) mod npy;
 pub(crate) mod npz;
 pub(crate) mod parquet;
@@ -13,6 +16,7 @@ pub(crate) mod pictures;
 pub(crate) mod recordings;
 pub(crate) mod shards;
 pub(crate) mod sparse;
+mod wav;
 pub(crate) mod workbook;
 
 use std::path::Path;
@@ -32,6 +36,9 @@ pub(crate) enum Format {
     Tsv,
     /// Cells with any separator.
     Delimited,
+    Arff,
+    Xlsx,
+    /// Any other workbook, which is read but not written.
     Workbook,
     Parquet,
     Svmlight,
@@ -40,6 +47,7 @@ pub(crate) enum Format {
     /// A2M or A3M: FASTA in which lower case marks insertions.
     A3m,
     Stockholm,
+    Clustal,
     Png,
     OtherPicture,
     Wav,
@@ -53,16 +61,20 @@ impl Format {
             "csv" => Format::Csv,
             "tsv" | "tab" => Format::Tsv,
             "dat" | "data" | "psv" | "ssv" | "hapt" | "amat" => Format::Delimited,
-            "xlsx" | "xlsm" | "xlsb" | "xls" | "ods" => Format::Workbook,
-            "parquet" | "pq" => Format::Parquet,
+            "arff" => Format::Arff,
+            "xlsx" => Format::Xlsx,
+            "xlsm" | "xlsb" | "xls" | "ods" => Format::Workbook,
+            "parquet" | "pq" | "parq" => Format::Parquet,
             "svm" | "svmlight" | "libsvm" => Format::Svmlight,
             "txt" | "text" | "md" => Format::Text,
             "fasta" | "fa" | "fas" | "faa" | "fna" | "afa" | "mfa" => Format::Fasta,
             "a2m" | "a3m" => Format::A3m,
             "sto" | "stk" | "sth" | "stockholm" => Format::Stockholm,
+            "aln" | "clustal" | "clw" => Format::Clustal,
             "wav" | "wave" => Format::Wav,
             "png" => Format::Png,
-            "jpg" | "jpeg" | "bmp" | "gif" | "tif" | "tiff" | "pgm" | "ppm" | "pbm" | "pnm" => Format::OtherPicture,
+            "jpg" | "jpeg" | "jpe" | "jfif" | "mpo" | "apng" | "bmp" | "gif" | "tif" | "tiff" | "pgm" | "ppm"
+            | "pbm" | "pnm" | "webp" | "tga" | "ico" | "qoi" => Format::OtherPicture,
             _ if extension.starts_with("idx") => Format::Idx,
             _ => return None,
         })
@@ -74,8 +86,25 @@ impl Format {
         Format::named(&files::extension(path)).or(name.contains("-idx").then_some(Format::Idx))
     }
 
+    /// Whether it is text with separated cells.
     pub fn holds_cells(self) -> bool {
         matches!(self, Format::Csv | Format::Tsv | Format::Delimited | Format::Text)
+    }
+
+    /// Whether a table can be written in it.
+    pub fn holds_table(self) -> bool {
+        self.holds_cells() || matches!(self, Format::Xlsx | Format::Parquet)
+    }
+
+    /// Whether one reader takes both formats.
+    pub fn has_reader_of(self, other: Format) -> bool {
+        let are_workbooks = [self, other].iter().all(|format| matches!(format, Format::Xlsx | Format::Workbook));
+        self == other || are_workbooks || self.holds_picture() && other.holds_picture()
+    }
+
+    /// Whether its files are made of others.
+    fn is_archive(self) -> bool {
+        matches!(self, Format::Npz | Format::Xlsx | Format::Workbook)
     }
 
     pub fn holds_array(self) -> bool {

@@ -3,11 +3,11 @@
 use std::f32::consts::PI;
 use std::path::Path;
 
-use hound::{SampleFormat, WavReader};
 use realfft::RealFftPlanner;
 
 use super::folder::Folder;
-use crate::error::{Outcome, Problem, refuse};
+use super::wav::{self, Sound};
+use crate::error::{Outcome, refuse};
 use crate::source::{ArrayFile, Container};
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::counted;
@@ -17,31 +17,18 @@ const COEFFICIENTS: usize = 13;
 const BANDS: usize = 26;
 /// The bands end here whatever the sampling rate, so that recordings of any rate can be mixed.
 const HIGHEST: f32 = 4000.0;
-const RATES: std::ops::RangeInclusive<u32> = 8000..=384_000;
+const RATES: std::ops::RangeInclusive<usize> = 8000..=384_000;
 /// In seconds.
 const WINDOW: f32 = 0.025;
 const HOP: f32 = 0.010;
 const CONTEXT: usize = 5;
 
-/// The mean of the channels, from −1 to 1, and the sampling rate.
-fn samples(path: &Path) -> Outcome<(Vec<f32>, f32)> {
-    let (bytes, damaged) = (files::read_bytes(path)?, |cause| Problem::damaged("a WAV file", cause));
-    let mut reader = WavReader::new(&bytes[..]).map_err(damaged)?;
-    let spec = reader.spec();
-    if !RATES.contains(&spec.sample_rate) {
-        refuse!("it has {} samples a second; resample it to between 8000 and 384000", spec.sample_rate);
+fn cepstra_of(path: &Path) -> Outcome<Vec<[f32; COEFFICIENTS]>> {
+    let Sound { samples, rate } = wav::read(&files::read_bytes(path)?)?;
+    if !RATES.contains(&rate) {
+        refuse!("it has {rate} samples a second; resample it to between 8000 and 384000");
     }
-    let scale = 0.5f32.powi(i32::from(spec.bits_per_sample) - 1);
-    let all: Result<Vec<f32>, _> = match spec.sample_format {
-        SampleFormat::Float => reader.samples().collect(),
-        SampleFormat::Int => reader.samples::<i32>().map(|sample| Ok(scale * sample? as f32)).collect(),
-    };
-    let all = all.map_err(damaged)?;
-    if !all.iter().all(|sample| sample.abs() < 1e6) {
-        refuse!("some of its samples are not numbers, or are far beyond ±1; save it again");
-    }
-    let mixed = all.chunks(spec.channels.into()).map(|channels| channels.iter().sum::<f32>() / channels.len() as f32);
-    Ok((mixed.collect(), spec.sample_rate as f32))
+    Ok(cepstra(&samples, rate as f32))
 }
 
 fn mel(hertz: f32) -> f32 {
@@ -89,7 +76,7 @@ pub(crate) fn read(
     let context = schema.map_or(options.context.unwrap_or(CONTEXT), |schema| schema.columns() / COEFFICIENTS / 2);
     let (mut frames, mut values) = (Vec::new(), Vec::new());
     for file in 0..folder.files.len() {
-        let own = folder.read(file, |path| samples(path).map(|(samples, rate)| cepstra(&samples, rate)))?;
+        let own = folder.read(file, cepstra_of)?;
         if own.is_empty() {
             refuse!("{} is shorter than one frame of 25 ms; remove it", folder.name(file));
         }
@@ -107,5 +94,5 @@ pub(crate) fn read(
     ));
     let tensor =
         Tensor::new(vec![frames.len(), 2 * context + 1, COEFFICIENTS], Element::F32, values.into_iter().map(f64::from));
-    Ok(ArrayFile::new(tensor, Container::Recordings { folder, frames }))
+    Ok(ArrayFile::new(tensor, Container::Frames { folder, frames }))
 }

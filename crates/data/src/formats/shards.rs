@@ -1,18 +1,22 @@
 //! Arrays and Parquet tables, in one file or in a folder of them, whose rows can be read in any order.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use npyz::Order;
+use percent_encoding::percent_decode_str;
 
 use super::folder::{self, Folder};
-use super::{Format, MOST_COLUMNS, npy, parquet};
-use crate::error::{Outcome, Problem, refuse};
+use super::parquet::{self, Outline};
+use super::{Format, MOST_COLUMNS, npy};
+use crate::error::{Outcome, refuse};
 use crate::files;
 use crate::source::{ArrayFile, Container, Source};
-use crate::table::Table;
+use crate::table::{Declared, Line, Medium, Table};
 use crate::tensor::{Element, Tensor, cell_count, cells_of_size};
 use crate::words::{listed, shape_text};
 
@@ -24,6 +28,7 @@ const TABLE_CELL: usize = 16;
 enum Layout {
     /// The shape of a row, the type of its cells, and whether they are big-endian.
     Array(Vec<usize>, Element, bool),
+    /// The names of Parquet's leaves.
     Table(Vec<String>),
 }
 
@@ -33,19 +38,54 @@ pub(crate) struct Shards {
     layout: Layout,
     /// Each file's rows among all, and the byte at which an array's cells begin.
     places: Vec<(Range<usize>, u64)>,
+    /// The columns that Parquet files have.
+    outline: Option<Arc<Outline>>,
+    /// The names of those that their folders give, as `site=a/part-0.parquet` does.
+    partitions: Vec<String>,
+}
+
+/// What a look at one file shows.
+struct Shard {
+    layout: Layout,
+    rows: usize,
+    /// The byte at which an array's cells begin.
+    start: u64,
+    outline: Option<Outline>,
+}
+
+/// The parts of some ranges that lie within another, counted from its start.
+pub(super) fn clipped(ranges: &[Range<usize>], own: &Range<usize>) -> Vec<Range<usize>> {
+    let overlaps = ranges.iter().map(|range| range.start.max(own.start)..range.end.min(own.end));
+    overlaps.filter(|range| !range.is_empty()).map(|range| range.start - own.start..range.end - own.start).collect()
+}
+
+/// The name and the value in each of a file's folders that is called `NAME=VALUE`.
+fn partitions_of(file: &Path) -> Vec<(String, String)> {
+    let decoded = |text: &str| match text {
+        "__HIVE_DEFAULT_PARTITION__" => String::new(),
+        _ => percent_decode_str(text).decode_utf8_lossy().into_owned(),
+    };
+    let folders = file.parent().into_iter().flatten().filter_map(|folder| folder.to_str()?.split_once('='));
+    folders.map(|(name, value)| (decoded(name), decoded(value))).collect()
 }
 
 pub(crate) fn is_shard(file: &Path) -> bool {
     matches!(Format::of(file), Some(Format::Npy | Format::Parquet))
 }
 
-/// A file's layout, rows and first byte.
-fn survey(path: &Path) -> Outcome<(Layout, usize, u64)> {
+fn survey(path: &Path) -> Outcome<Shard> {
     if files::is_compressed(path) {
         refuse!("a compressed file cannot be read in pieces; unpack it");
     } else if Format::of(path) == Some(Format::Parquet) {
-        let (header, rows) = Problem::guard("a Parquet file", || Ok(parquet::Reader::open(path)?.outline()))?;
-        return Ok((Layout::Table(header), rows, 0));
+        return parquet::with_reader(path, |reader| {
+            let outline = reader.outline()?;
+            Ok(Shard {
+                layout: Layout::Table(outline.leaf_names()),
+                rows: reader.rows(),
+                start: 0,
+                outline: Some(outline),
+            })
+        });
     }
     let mut file = File::open(path)?;
     let header = npy::header(&mut file)?;
@@ -59,7 +99,7 @@ fn survey(path: &Path) -> Outcome<(Layout, usize, u64)> {
     } else if shape.len() < 2 || !(1..=MOST_COLUMNS).contains(&cell_count(&shape[1..])?) {
         refuse!("its shape is {}; it needs rows of 1 to {MOST_COLUMNS} columns", shape_text(&shape));
     }
-    Ok((Layout::Array(shape[1..].to_vec(), element, big_endian), shape[0], start))
+    Ok(Shard { layout: Layout::Array(shape[1..].to_vec(), element, big_endian), rows: shape[0], start, outline: None })
 }
 
 impl Layout {
@@ -84,18 +124,29 @@ impl Shards {
 
     /// `folder` has at least one file.
     pub fn open(folder: Folder) -> Outcome<Shards> {
-        let (mut layout, mut places, mut first) = (None, Vec::new(), 0usize);
-        for file in 0..folder.files.len() {
-            let (own, rows, start) = folder.read(file, survey)?;
-            if let Some(usual) = layout.as_ref().filter(|usual| **usual != own) {
-                let [one, other] = [(0, usual), (file, &own)]
-                    .map(|(file, layout)| format!("{} has {}", folder.name(file), layout.text()));
+        let mut usual = folder.read(0, survey)?;
+        let mut places = vec![(0..usual.rows, usual.start)];
+        for file in 1..folder.files.len() {
+            let own = folder.read(file, survey)?;
+            if own.layout != usual.layout {
+                let [one, other] = [(0, &usual), (file, &own)]
+                    .map(|(file, shard)| format!("{} has {}", folder.name(file), shard.layout.text()));
                 refuse!("{one}, but {other}; keep only shards of one set in the folder, or name the file to read");
             }
-            places.push((first..first.saturating_add(rows), start));
-            (layout, first) = (Some(own), first.saturating_add(rows));
+            if let (Some(outline), Some(own)) = (&mut usual.outline, &own.outline) {
+                outline.merge(own);
+            }
+            let first = places[file - 1].0.end;
+            places.push((first..first.saturating_add(own.rows), own.start));
         }
-        Ok(Shards { folder, layout: layout.expect("there is a file"), places })
+        let header = usual.outline.as_ref().map(Outline::header).unwrap_or_default();
+        let mut partitions = Vec::new();
+        for (name, _) in folder.files.iter().flat_map(|file| partitions_of(file)) {
+            if !header.contains(&name) && !partitions.contains(&name) {
+                partitions.push(name);
+            }
+        }
+        Ok(Shards { folder, layout: usual.layout, places, outline: usual.outline.map(Arc::new), partitions })
     }
 
     pub fn rows(&self) -> usize {
@@ -110,7 +161,7 @@ impl Shards {
     pub fn row_size(&self) -> usize {
         match &self.layout {
             Layout::Array(shape, element, _) => shape.iter().product::<usize>() * element.size(),
-            Layout::Table(header) => TABLE_CELL * (header.len() + 8),
+            Layout::Table(_) => TABLE_CELL * (self.outline.as_deref().map_or(0, Outline::width) + 8),
         }
     }
 
@@ -121,10 +172,7 @@ impl Shards {
         mut read: impl FnMut(usize, &Path, &[Range<usize>]) -> Outcome<()>,
     ) -> Outcome<()> {
         for (file, (own, _)) in self.places.iter().enumerate() {
-            let clipped = ranges.iter().map(|range| range.start.max(own.start)..range.end.min(own.end));
-            let within = Vec::from_iter(
-                clipped.filter(|range| !range.is_empty()).map(|range| range.start - own.start..range.end - own.start),
-            );
+            let within = clipped(ranges, own);
             if !within.is_empty() {
                 self.folder.read(file, |path| read(file, path, &within))?;
             }
@@ -132,18 +180,52 @@ impl Shards {
         Ok(())
     }
 
+    fn read_table(&self, ranges: &[Range<usize>], count: usize) -> Outcome<Table> {
+        let outline = self.outline.as_ref().expect("Parquet files have one");
+        cells_of_size(&[count, outline.width() + self.partitions.len()], TABLE_CELL)?;
+        let mut lines = Vec::new();
+        self.visit(ranges, |file, path, within| {
+            let own = partitions_of(&self.folder.files[file]);
+            let value = |name| own.iter().find(|(own, _)| own == name).map_or("", |(_, value)| value);
+            let numbers = within.iter().cloned().flatten().map(|row| self.places[file].0.start + row + 1);
+            for (number, mut cells) in numbers.zip(parquet::with_reader(path, |reader| reader.read(outline, within))?) {
+                for value in self.partitions.iter().map(value) {
+                    cells.push_marked(value, value.contains(char::is_alphabetic));
+                }
+                lines.push(Line { number, cells });
+            }
+            Ok(())
+        })?;
+        let header = [outline.header(), self.partitions.clone()].concat();
+        let table = Table::new(Some(header), lines, Medium::Parquet(Arc::clone(outline)))?;
+        Ok(table.declaring(outline.declared().chain(std::iter::repeat(Declared::Categories))))
+    }
+
+    /// Rows of a table among which each column has all its different values, as far as their number decides how it is
+    /// read: up to `most` for categories, and three for numbers, which are then neither constant nor binary.
+    pub fn rows_with_all_values(&self, most: usize, numbers_too: bool) -> Outcome<Vec<usize>> {
+        let limits = self.outline.iter().flat_map(|outline| outline.worded_leaves());
+        let mut leaves =
+            Vec::from_iter(limits.map(|worded| (HashSet::new(), if worded || numbers_too { most } else { 3 })));
+        let mut rows = Vec::new();
+        for (file, (own, _)) in self.places.iter().enumerate().filter(|(_, (own, _))| !own.is_empty()) {
+            rows.extend((!self.partitions.is_empty()).then_some(own.start));
+            self.folder.read(file, |path| {
+                parquet::with_reader(path, |reader| {
+                    for (leaf, (seen, most)) in leaves.iter_mut().enumerate() {
+                        rows.extend(reader.rows_with_new_values(leaf, seen, *most)?.iter().map(|row| own.start + row));
+                    }
+                    Ok(())
+                })
+            })?;
+        }
+        Ok(rows)
+    }
+
     pub fn read(&self, ranges: &[Range<usize>]) -> Outcome<Source> {
         let count: usize = ranges.iter().map(Range::len).sum();
         match &self.layout {
-            Layout::Table(header) => {
-                cells_of_size(&[count, header.len()], TABLE_CELL)?;
-                let mut lines = Vec::new();
-                self.visit(ranges, |file, path, within| {
-                    let first = self.places[file].0.start;
-                    Problem::guard("a Parquet file", || parquet::Reader::open(path)?.read(within, first, &mut lines))
-                })?;
-                Table::new(Some(header.clone()), lines, None).map(Source::Table)
-            }
+            Layout::Table(_) => self.read_table(ranges, count).map(Source::Table),
             Layout::Array(row, element, big_endian) => {
                 let (shape, size) = ([&[count], &row[..]].concat(), self.row_size());
                 let mut bytes = Vec::with_capacity(cells_of_size(&shape, element.size())? * element.size());

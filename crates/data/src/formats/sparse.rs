@@ -13,7 +13,7 @@ use crate::{files, number};
 /// The most rows that a header may announce.
 const MOST_ROWS: usize = 10_000_000;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct SparseFile {
     /// The (index, value) entries of each row, in ascending order.
     pub rows: Vec<Vec<(u32, f32)>>,
@@ -21,6 +21,8 @@ pub(crate) struct SparseFile {
     pub width: Option<usize>,
     /// Each row's line number and text. Empty unless the file is svmlight.
     pub lines: Vec<(usize, String)>,
+    /// The index of the first column, if a comment states it.
+    pub stated_first_index: Option<usize>,
     /// Where a list of the words may lie.
     pub vocabulary_beside: Option<PathBuf>,
 }
@@ -30,9 +32,18 @@ impl SparseFile {
         self.rows.iter().flatten().map(|&(index, _)| index as usize)
     }
 
-    /// The index of the first column, as far as the file shows it.
+    /// The index of the first column, if the file leaves no doubt of it.
+    pub fn known_first_index(&self) -> Option<usize> {
+        self.indices().find(|&index| index == 0).or(self.stated_first_index).or(self.width.map(|_| 1))
+    }
+
     pub fn first_index(&self) -> usize {
-        usize::from(self.indices().all(|index| index > 0))
+        self.known_first_index().unwrap_or(1)
+    }
+
+    /// The comment that a part of the rows needs in order to be numbered as the whole is.
+    pub fn heading(&self) -> Option<String> {
+        self.known_first_index().filter(|&first| first == 0).or(self.stated_first_index).map(statement)
     }
 
     /// The number of columns that the entries need.
@@ -89,6 +100,18 @@ impl SparseFile {
     }
 }
 
+/// The comment with which scikit-learn says where the indices begin.
+pub(crate) fn statement(first_index: usize) -> String {
+    format!("# Column indices are {}-based", ["zero", "one"][first_index])
+}
+
+fn stated_first_index(comment: &str) -> Option<usize> {
+    let comment = comment.to_lowercase();
+    [["zero-based", " 0-based"], ["one-based", " 1-based"]]
+        .iter()
+        .position(|words| words.iter().any(|word| comment.contains(word)))
+}
+
 /// Whether plain text is svmlight.
 pub(crate) fn is_svmlight(text: &str) -> bool {
     let head: Vec<&str> = files::lines(text).take(20).map(|(_, line)| line).collect();
@@ -97,7 +120,9 @@ pub(crate) fn is_svmlight(text: &str) -> bool {
 
 /// Reads lines of `label index:value ...`. The label is optional, and a label alone is an empty row.
 pub(crate) fn read_svmlight(text: &str) -> Outcome<SparseFile> {
-    let mut file = SparseFile { rows: Vec::new(), width: None, lines: Vec::new(), vocabulary_beside: None };
+    let mut file = SparseFile::default();
+    let comments = files::lines(text).map(|(_, line)| line.trim()).take_while(|line| line.starts_with('#'));
+    file.stated_first_index = comments.filter_map(stated_first_index).next();
     for (number, line) in files::lines(text).filter(|(_, line)| !line.trim_start().starts_with('#')) {
         let mut tokens = line.split_whitespace().take_while(|token| !token.starts_with('#')).peekable();
         tokens.next_if(|label| !label.contains(':'));
@@ -184,5 +209,5 @@ pub(crate) fn of_entries(
         *entries =
             entries.chunk_by(|a, b| a.0 == b.0).map(|same| (same[0].0, same.iter().map(|e| e.1).sum())).collect();
     }
-    Ok(SparseFile { rows, width: Some(width), lines: Vec::new(), vocabulary_beside: None })
+    Ok(SparseFile { rows, width: Some(width), ..SparseFile::default() })
 }

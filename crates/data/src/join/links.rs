@@ -12,12 +12,17 @@ use crate::{Dataset, number};
 /// Finds a row by its name or, if that is a file's, by the name without its folder or its extension.
 pub(crate) struct RowNames(HashMap<String, Option<usize>>);
 
+/// A table may call the file `007.png` by the number 7.
+fn key(name: &str) -> String {
+    name.trim().parse::<u32>().map_or_else(|_| words::key(name), |number| number.to_string())
+}
+
 impl RowNames {
     pub fn new(names: &[String]) -> RowNames {
         let mut rows = HashMap::new();
         for (row, name) in names.iter().enumerate() {
             let forms = [Some(name.as_ref()), Path::new(name).file_name(), Path::new(name).file_stem()];
-            for form in forms.into_iter().flatten().map(|form| words::key(&form.to_string_lossy())) {
+            for form in forms.into_iter().flatten().map(|form| key(&form.to_string_lossy())) {
                 let alone = |found: &mut Option<usize>| *found = found.filter(|&old| old == row);
                 rows.entry(form).and_modify(alone).or_insert(Some(row));
             }
@@ -30,7 +35,7 @@ impl RowNames {
         let name = name.replace('\\', "/");
         let tails = [0].into_iter().chain(name.match_indices('/').map(|(at, _)| at + 1)).map(|at| &name[at..]);
         let forms = tails.flat_map(|tail| [Some(tail), tail.rsplit_once('#').map(|(file, _)| file)]).flatten();
-        forms.into_iter().find_map(|form| self.0.get(&words::key(form))).copied().flatten()
+        forms.into_iter().find_map(|form| self.0.get(&key(form))).copied().flatten()
     }
 
     /// How many different rows some names find.
@@ -74,7 +79,7 @@ pub(super) fn link(source: &mut Source, lead: &Dataset) -> Outcome<Option<Links>
         (known.matches(table.column(best)) > least).then_some(best)
     };
     let naming = match &*lead.source {
-        Source::Table(first) => first.id_column().and_then(|id| titled(&first.names[id]).or_else(by_content)),
+        Source::Table(first) => first.id_columns().next().and_then(|id| titled(&first.names[id]).or_else(by_content)),
         source if source.folder().is_some() || matches!(source, Source::Alignment(_)) => by_content(),
         _ => None,
     };
@@ -102,6 +107,6 @@ fn by_number(table: &Table, column: usize, count: usize) -> Outcome<Links> {
         }
         _ => refuse!("{}, but the other input's rows count from 0 to {}", table.cite(line, column), count - 1),
     };
-    let rows = table.numbers(column)?.into_iter().enumerate().map(of_line).collect::<Outcome<_>>()?;
+    let rows = table.numbers(column)?.iter().copied().enumerate().map(of_line).collect::<Outcome<_>>()?;
     Ok(Links { column: Some(column), rows })
 }

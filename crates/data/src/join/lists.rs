@@ -6,6 +6,7 @@ use super::links::Links;
 use crate::ReadOptions;
 use crate::coding::text_column;
 use crate::error::{Outcome, refuse};
+use crate::missing::is_missing_word;
 use crate::schema::Reading;
 use crate::source::Texts;
 use crate::table::Table;
@@ -47,7 +48,7 @@ pub(super) fn tags(table: &Table, columns: &[usize], links: Option<Links>, known
             lists.push(Vec::new());
         }
         lists[place].extend(
-            columns.iter().map(|&column| words::bare(table.cell(line, column))).filter(|cell| !words::is_gap(cell)),
+            columns.iter().map(|&column| words::bare(table.cell(line, column))).filter(|cell| !is_missing_word(cell)),
         );
     }
     let parted = lists.iter().filter(|list| list.len() > 1 || list.iter().any(|cell| cell.contains([',', ';', '|'])));
@@ -71,7 +72,7 @@ pub(super) fn captions(table: &Table, naming: Option<usize>, options: &ReadOptio
     let Some(column) = titled.filter(|_| !asked).or(text_column(table, None, options)?).or(only) else {
         refuse!("it has the columns {}; name that of the captions `caption`", listed(&table.names));
     };
-    let text = |cell: &str| if words::is_gap(cell) { String::new() } else { words::bare(cell).to_owned() };
+    let text = |cell: &str| if is_missing_word(cell) { String::new() } else { words::bare(cell).to_owned() };
     let texts = Vec::from_iter(table.column(column).map(text));
     Ok(Texts { names: texts.clone(), texts, folder: None, reading: Reading::Sentence })
 }

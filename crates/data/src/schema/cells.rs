@@ -1,13 +1,13 @@
 //! Cells as the user's numbers and words, and the other way round.
 
-use std::collections::HashMap;
-
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::units::Units;
 
 use super::{Form, Layer, Role, Schema};
 use crate::error::{Outcome, refuse};
-use crate::words::{self, Names, listed, shape_text};
+use crate::missing::is_missing_word;
+use crate::table::Record;
+use crate::words::{self, Categories, Names, listed, shape_text};
 use crate::{Alphabet, Decimal, Error, number};
 
 /// How the spare colour of a table's column is shown.
@@ -19,6 +19,8 @@ pub(crate) struct Slot<'a> {
     pub column: usize,
     pub layer: &'a Layer,
     pub labels: &'a [String],
+    /// Whether the labels are strings although they look like numbers.
+    pub strings: bool,
     pub alphabet: Option<Alphabet>,
     /// The highest real value that can be written.
     ceiling: f64,
@@ -96,24 +98,18 @@ impl Slot<'_> {
 
 /// Finds a column's labels however they are spelled.
 pub(crate) struct Labels<'a> {
-    exact: HashMap<&'a str, f32>,
-    by_key: HashMap<String, f32>,
+    categories: Categories<'a>,
     two_valued: bool,
 }
 
 impl<'a> Labels<'a> {
     pub fn of(slot: &Slot<'a>) -> Labels<'a> {
-        let cells = slot.labels.iter().enumerate().map(|(colour, label)| (label.as_str(), colour as f32));
-        Labels {
-            exact: cells.clone().collect(),
-            by_key: cells.map(|(label, cell)| (words::key(label), cell)).collect(),
-            two_valued: slot.layer.is_two_valued(),
-        }
+        Labels { categories: Categories::new(slot.labels), two_valued: slot.layer.is_two_valued() }
     }
 
     pub fn find(&self, text: &str) -> Option<f32> {
-        let known = self.exact.get(words::bare(text)).or_else(|| self.by_key.get(&words::key(text)));
-        known.copied().or_else(|| words::truth(text).filter(|_| self.two_valued).map(f32::from))
+        let known = self.categories.find(text).map(|colour| colour as f32);
+        known.or_else(|| words::truth(text).filter(|_| self.two_valued).map(f32::from))
     }
 }
 
@@ -124,16 +120,16 @@ impl Schema {
         for (form, parts) in self.forms() {
             let alphabet = if let Form::Sequences(sequences) = form { Some(sequences.alphabet) } else { None };
             let ceiling = if matches!(form, Form::Array(array) if array.grey) { 255.0 } else { f64::INFINITY };
-            let mut next = |part: usize, labels| {
+            let mut next = |part: usize, labels, strings| {
                 taken[part] += 1;
-                Slot { part, column: taken[part] - 1, layer: &self.layers[part], labels, alphabet, ceiling }
+                Slot { part, column: taken[part] - 1, layer: &self.layers[part], labels, strings, alphabet, ceiling }
             };
             match form {
                 Form::Table(table) => slots.extend(table.columns.iter().filter_map(|column| match &column.role {
-                    Role::Modelled { layer, labels } => Some(next(parts.start + layer, labels)),
+                    Role::Modelled { layer, labels } => Some(next(parts.start + layer, labels, column.strings)),
                     _ => None,
                 })),
-                _ => slots.extend((0..self.layers[parts.start].columns).map(|_| next(parts.start, &[]))),
+                _ => slots.extend((0..self.layers[parts.start].columns).map(|_| next(parts.start, &[], false))),
             }
         }
         slots
@@ -180,6 +176,15 @@ impl Schema {
             if count == 1.0 { word } else { format!("{word} ×{}", number::text(count.into())) }
         };
         counts.into_iter().map(entry).collect()
+    }
+
+    /// The same for a table that is to be written, in which a category must not pass for a number or a missing value.
+    pub(crate) fn row_record(&self, rows: &Rows, row: usize) -> Record {
+        Record::from_marked(self.map_row(rows, row, |slot, cell| {
+            let text = slot.text(cell);
+            let is_string = !cell.is_nan() && (slot.strings || is_missing_word(&text));
+            (text, is_string)
+        }))
     }
 
     /// The name of each colour of a categorical column, or of off and on. Empty for other units.

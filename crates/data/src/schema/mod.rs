@@ -124,6 +124,9 @@ pub(crate) struct TableForm {
     pub named: bool,
     /// Every column of the training file, in order. The columns of a layer keep this order.
     pub columns: Vec<Column>,
+    /// The words that `--na-values` named in training.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub na_values: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,6 +134,9 @@ pub(crate) struct Column {
     pub name: String,
     #[serde(flatten)]
     pub role: Role,
+    /// Whether its categories are strings although they look like numbers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub strings: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -154,6 +160,9 @@ pub(crate) struct RatingsForm {
     /// The names of the user, item and rating columns.
     pub fields: [String; 3],
     pub items: Vec<String>,
+    /// The words that `--na-values` named in training.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub na_values: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -162,12 +171,29 @@ pub(crate) struct DocumentsForm {
     pub vocabulary: Vec<String>,
     /// The index of the first word in svmlight files: 0 or 1.
     pub first_index: usize,
+    /// Whether the training data left no doubt of that, so that a later file which says otherwise can be renumbered.
+    #[serde(default)]
+    pub first_index_known: bool,
     pub log_counts: bool,
     /// The column of the training table that held the documents.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text_column: Option<String>,
     #[serde(default, skip_serializing_if = "Reading::is_words")]
     pub reading: Reading,
+}
+
+impl DocumentsForm {
+    /// Bags of words that are known only by their numbers from 1.
+    pub fn numbered() -> DocumentsForm {
+        DocumentsForm {
+            vocabulary: Vec::new(),
+            first_index: 1,
+            first_index_known: true,
+            log_counts: false,
+            text_column: None,
+            reading: Reading::Words,
+        }
+    }
 }
 
 /// What a text is taken as.
@@ -216,13 +242,7 @@ impl Schema {
             layer.scales = vec![Scale::IDENTITY; columns];
         }
         let form = match units {
-            Units::Counts => Form::Documents(DocumentsForm {
-                vocabulary: Vec::new(),
-                first_index: 1,
-                log_counts: false,
-                text_column: None,
-                reading: Reading::Words,
-            }),
+            Units::Counts => Form::Documents(DocumentsForm::numbered()),
             Units::Categorical(21) => Form::Sequences(SequencesForm {
                 alphabet: Alphabet::Protein,
                 identity: IDENTITY,
@@ -291,6 +311,14 @@ impl Schema {
         match &self.form {
             Form::Table(table) if table.named => table.columns.iter().map(|column| column.name.clone()).collect(),
             _ => Vec::new(),
+        }
+    }
+
+    /// The words that meant "missing" in the training table, if the user named any.
+    pub(crate) fn missing_words(&self) -> &[String] {
+        match &self.form {
+            Form::Table(TableForm { na_values, .. }) | Form::Ratings(RatingsForm { na_values, .. }) => na_values,
+            _ => &[],
         }
     }
 

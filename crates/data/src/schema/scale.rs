@@ -20,18 +20,22 @@ impl Scale {
 
     /// Fits a column, in which NaN is a gap.
     pub fn fit(column: impl IntoIterator<Item = f64>) -> Scale {
-        let values: Vec<f64> = column.into_iter().filter(|value| !value.is_nan()).collect();
-        if values.is_empty() {
+        let values = Vec::from_iter(column);
+        Scale::fit_surveyed(&values, &Survey::of(values.iter().copied()))
+    }
+
+    /// The same, given the column's survey.
+    pub fn fit_surveyed(values: &[f64], &Survey { lowest, highest, whole, observed, .. }: &Survey) -> Scale {
+        if observed == 0 {
             return Scale::IDENTITY;
         }
-        let Survey { lowest, highest, whole, .. } = Survey::of(values.iter().copied());
-        let count = values.len() as f64;
-        let mean = (values.iter().sum::<f64>() / count).clamp(lowest, highest);
-        let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / count;
+        let values = values.iter().filter(|value| !value.is_nan());
+        let mean = (values.clone().sum::<f64>() / observed as f64).clamp(lowest, highest);
+        let variance = values.clone().map(|value| (value - mean).powi(2)).sum::<f64>() / observed as f64;
         let step = match (whole, lowest == highest) {
             (true, _) => 1.0,
             (false, true) => 1e-3 * mean.abs(),
-            (false, false) => spacing(values),
+            (false, false) => spacing(values.copied().collect()),
         };
         // Rounding to a step is noise of variance step²/12, so no column is known more sharply than that.
         let sd = variance.max(step * step / 12.0).sqrt().max(1e-150);

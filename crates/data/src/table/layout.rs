@@ -1,36 +1,20 @@
 //! Finding the table among the lines of a sheet: its header, and the titles, units and totals around it.
 
-use csv::StringRecord;
+use std::borrow::Cow;
 
-use super::Table;
+use super::footer::Body;
+use super::{Line, Medium, Table};
 use crate::error::{Outcome, refuse};
+use crate::missing::{NamedMissing, is_missing_number};
 use crate::number::{self, is_quantity};
 use crate::schema::Form;
-use crate::words::{self, Names, commonest, counted, excerpt, is_numeric_gap};
+use crate::words::{Names, commonest, counted, excerpt};
 use crate::{ReadOptions, Schema};
 
 /// How far down the header may be.
 const HEAD: usize = 30;
 /// How many lines are enough to tell what a column holds.
 const SAMPLE: usize = 500;
-
-#[derive(Clone, Debug)]
-pub(crate) struct Line {
-    /// Counted from 1, as an editor or a spreadsheet shows it.
-    pub number: usize,
-    pub cells: StringRecord,
-}
-
-impl Line {
-    /// A cell without its spaces; empty if the line is shorter.
-    fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).unwrap_or("").trim()
-    }
-
-    fn filled(&self) -> impl Iterator<Item = &str> {
-        self.cells.iter().map(str::trim).filter(|cell| !cell.is_empty())
-    }
-}
 
 /// What a model's training file says about a later one.
 #[derive(Default)]
@@ -59,8 +43,8 @@ impl Expected {
     }
 }
 
-fn is_word(cell: &str) -> bool {
-    !is_numeric_gap(cell) && number::parse_any(cell).is_none()
+pub(super) fn is_word(cell: &str) -> bool {
+    !is_missing_number(cell) && number::parse_any(cell).is_none()
 }
 
 /// The first lines of a sheet, and the columns in which they mostly hold numbers.
@@ -72,12 +56,11 @@ struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     fn of(lines: &'a [Line]) -> Sample<'a> {
-        let lines = &lines[..lines.len().min(SAMPLE)];
         let width = commonest(lines.iter().map(|line| line.cells.len())).map_or(0, |(width, _)| width);
         let mostly_numbers = |&column: &usize| {
             // The top of a short sheet would outvote its data.
             let body = lines[lines.len().min(2 * HEAD) / 2..].iter().map(|line| line.cell(column));
-            let observed = body.filter(|cell| !is_numeric_gap(cell)).take(50);
+            let observed = body.filter(|cell| !is_missing_number(cell)).take(50);
             commonest(observed.map(is_quantity)).is_some_and(|(numbers, _)| numbers)
         };
         Sample { lines, width, numeric: (0..width).filter(mostly_numbers).collect() }
@@ -120,7 +103,7 @@ impl<'a> Sample<'a> {
         else {
             return false;
         };
-        let is_fraction = |cell: &str| cell.contains(['.', ',']) || is_numeric_gap(cell);
+        let is_fraction = |cell: &str| cell.contains(['.', ',']) || is_missing_number(cell);
         let above_fractions = below.iter().all(|other| named.iter().all(|&column| is_fraction(other.cell(column))));
         match numbers[..] {
             _ if below.is_empty() => false,
@@ -141,11 +124,8 @@ impl<'a> Sample<'a> {
     /// Whether a line has words that the columns below it never repeat.
     fn stands_apart(&self, at: usize) -> bool {
         let (line, below) = (&self.lines[at], &self.lines[at + 1..]);
-        let repeats = |column| {
-            below.iter().any(|other| {
-                other.cell(column) == line.cell(column) && *other.cells.as_slice() != *line.cells.as_slice()
-            })
-        };
+        let repeats =
+            |column| below.iter().any(|other| other.cell(column) == line.cell(column) && other.cells != line.cells);
         let distinct: std::collections::HashSet<&str> = line.filled().collect();
         2 * distinct.len() > line.filled().count()
             && (0..self.width).all(|column| line.cell(column).is_empty() || !repeats(column))
@@ -181,7 +161,7 @@ impl<'a> Sample<'a> {
 
     /// Whether the line under the header gives units: words or nothing over numbers, and no data elsewhere.
     fn is_units(&self, line: &Line) -> bool {
-        let plain = |cell: &str| is_numeric_gap(cell) || cell.starts_with(['(', '[']);
+        let plain = |cell: &str| is_missing_number(cell) || cell.starts_with(['(', '[']);
         let worded = |&column: &usize| is_word(line.cell(column)) && !is_quantity(line.cell(column));
         let words = self.numeric.iter().filter(|column| worded(column)).count();
         let others = (0..self.width).filter(|column| self.numeric.binary_search(column).is_err());
@@ -192,43 +172,55 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// Whether the last line sums up the others, and is not one more row that happens to begin with such a word.
-fn is_total(last: &Line, above: &[Line]) -> bool {
-    let labels = ["total", "totals", "grand total", "sum", "mean", "average"];
-    let mut worded = (0..last.cells.len()).filter(|&column| is_word(last.cell(column)));
-    let (Some(column), None) = (worded.next(), worded.next()) else { return false };
-    labels.contains(&words::key(last.cell(column)).trim_end_matches(':'))
-        && last.filled().count() > 1
-        && above.iter().all(|line| line.cell(column) != last.cell(column))
+/// The lines from which the layout is told, without the user's own words for missing values, which would pass for names.
+fn head<'a>(lines: &'a [Line], missing: &NamedMissing) -> Cow<'a, [Line]> {
+    let head = &lines[..lines.len().min(SAMPLE)];
+    if missing.is_empty() {
+        return head.into();
+    }
+    let blanked = |line: &Line| {
+        let cells = line.cells.iter().map(|cell| if is_word(cell) && missing.has(cell) { "" } else { cell });
+        Line { number: line.number, cells: cells.collect() }
+    };
+    head.iter().map(blanked).collect()
+}
+
+/// Whether text has quotes around every cell, so that they do not tell strings from other values.
+fn quotes_everything(lines: &[Line]) -> bool {
+    let mut cells = lines.iter().take(SAMPLE).flat_map(|line| line.cells.marked());
+    cells.all(|(cell, is_string)| is_string || cell.trim().is_empty())
 }
 
 impl Table {
     /// Finds the table among the lines of a file or sheet.
     pub fn from_lines(
         mut lines: Vec<Line>,
-        separator: Option<u8>,
+        medium: Medium,
         expected: &Expected,
         options: &ReadOptions,
         notes: &mut Vec<String>,
     ) -> Outcome<Table> {
-        let is_hollow =
-            |line: &Line| line.filled().next().is_none() && (line.cells.len() > 1 || line.cells.as_slice().is_empty());
+        let is_hollow = |line: &Line| {
+            line.filled().next().is_none()
+                && (line.cells.len() > 1 || line.cells.len() == 1 && line.cells.get(0).is_empty())
+        };
         let hollow = lines.iter().filter(|line| is_hollow(line)).count();
         lines.retain(|line| line.filled().next().is_some());
         if lines.is_empty() {
             refuse!("it has no cells; save or copy it again");
         }
-        let sample = Sample::of(&lines);
+        let head = head(&lines, &NamedMissing::new(None, options));
+        let sample = Sample::of(&head);
         let header_at = sample.header(options.header, expected);
-        let titles = header_at.unwrap_or_else(|| lines.iter().take_while(|line| sample.is_title(line)).count());
-        let has_units = header_at.and_then(|at| lines.get(at + 1)).is_some_and(|line| sample.is_units(line));
-        let usual_width = sample.width;
+        let titles = header_at.unwrap_or_else(|| head.iter().take_while(|line| sample.is_title(line)).count());
+        let has_units = header_at.and_then(|at| head.get(at + 1)).is_some_and(|line| sample.is_units(line));
+        let Sample { width: usual_width, numeric, .. } = sample;
 
         if let Some(first) = lines.drain(..titles).next() {
             notes.push(format!(
                 "Skipped {} above the table, from {}.",
                 counted(titles, "line"),
-                excerpt(first.cells.as_slice())
+                excerpt(first.filled().next().unwrap_or_default())
             ));
         }
         let header = header_at.map(|_| lines.remove(0));
@@ -250,24 +242,27 @@ impl Table {
         if let skipped @ 1.. = hollow + before - lines.len() {
             notes.push(format!("Skipped {} with only empty cells, a comment or the header.", counted(skipped, "line")));
         }
-        if lines.split_last().is_some_and(|(last, above)| is_total(last, above)) {
-            notes.extend(lines.pop().map(|last| format!("Skipped line {}, which sums up the others.", last.number)));
+        Body { width: usual_width, numeric: &numeric }.remove_footer(&mut lines, notes);
+        if matches!(medium, Medium::Text(_)) && quotes_everything(&lines) {
+            lines.iter_mut().for_each(|line| line.cells.forget_strings());
         }
 
-        let header = square(header, &mut lines, usual_width, expected)?;
-        let mut table = Table::new(header, lines, separator)?;
+        let (header, places) = square(header, &mut lines, usual_width, expected)?;
+        let mut table = Table::new(header, lines, medium)?;
+        table.columns.iter_mut().zip(places).for_each(|(column, place)| column.place = place);
         table.decimal = options.decimal;
         Ok(table)
     }
 }
 
-/// Gives all lines the same columns, without those that have neither a name nor a value. Returns the header's cells.
+/// Gives all lines the same columns, without those that have neither a name nor a value. Returns the header's cells, and
+/// the place that each column had.
 fn square(
     header: Option<Line>,
     lines: &mut [Line],
     usual_width: usize,
     expected: &Expected,
-) -> Outcome<Option<Vec<String>>> {
+) -> Outcome<(Option<Vec<String>>, Vec<usize>)> {
     let mut names: Option<Vec<String>> = header.map(|line| line.cells.iter().map(str::to_owned).collect());
     if let Some(names) = names.as_mut().filter(|names| names.len() == usual_width + 1 && names[0] == "#") {
         // NumPy marks the header as a comment.
@@ -295,8 +290,8 @@ fn square(
             );
         }
         if length != kept.len() {
-            line.cells = kept.iter().map(|&column| &line.cells[column]).collect();
+            line.cells = line.cells.select(&kept);
         }
     }
-    Ok(names.map(|names| kept.iter().map(|&column| names[column].clone()).collect()))
+    Ok((names.map(|names| kept.iter().map(|&column| names[column].clone()).collect()), kept))
 }

@@ -1,18 +1,76 @@
 //! A table of text cells, from whichever format.
 
+mod footer;
 mod layout;
 mod numbers;
+mod record;
+mod values;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use csv::StringRecord;
-
-pub(crate) use layout::{Expected, Line};
+pub(crate) use layout::Expected;
+pub(crate) use numbers::Notation;
+pub(crate) use record::Record;
 
 use crate::Decimal;
 use crate::error::{Outcome, refuse};
+use crate::formats::parquet::Outline;
+use crate::missing::NamedMissing;
 use crate::tensor::Tensor;
 use crate::words::{self, Names, excerpt, listed, numbered};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Line {
+    /// Counted from 1, as an editor or a spreadsheet shows it.
+    pub number: usize,
+    pub cells: Record,
+}
+
+impl Line {
+    /// A cell without its spaces; empty if the line is shorter.
+    fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).trim()
+    }
+
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(str::trim).filter(|cell| !cell.is_empty())
+    }
+}
+
+/// What a table came in.
+#[derive(Clone, Debug)]
+pub(crate) enum Medium {
+    /// Text with this separator.
+    Text(u8),
+    /// A workbook's sheet of this name.
+    Sheet(String),
+    Parquet(Arc<Outline>),
+    Memory,
+}
+
+/// What a file's types say about a whole column.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Declared {
+    #[default]
+    Nothing,
+    Strings,
+    Categories,
+    /// Values that no unit models, such as `dates`.
+    Unmodelled(&'static str),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Column {
+    pub declared: Declared,
+    /// Its place in the file, which counts the empty columns that were skipped.
+    pub place: usize,
+    /// How a workbook shows its numbers, such as `0.0%`.
+    pub number_format: Option<String>,
+    /// The words in it that were taken as missing values, once the table is encoded.
+    pub missing_words: Vec<String>,
+    plain_numbers: Option<Vec<f64>>,
+}
 
 #[derive(Debug)]
 pub(crate) struct Table {
@@ -20,12 +78,11 @@ pub(crate) struct Table {
     pub header: Option<Vec<String>>,
     /// A distinct name for each column: from the header, or else its number.
     pub names: Vec<String>,
-    /// Each has a cell for each row. They are read several times over, which is slow across rows.
-    columns: Vec<StringRecord>,
-    /// Each row's [`Line::number`].
-    pub line_numbers: Vec<usize>,
-    /// `None` for formats whose cells have types.
-    pub separator: Option<u8>,
+    pub columns: Vec<Column>,
+    /// Each has a cell for each column.
+    pub lines: Vec<Line>,
+    pub medium: Medium,
+    pub missing: NamedMissing,
     /// The decimal mark, if the user gave it.
     pub decimal: Option<Decimal>,
     /// The mark for columns whose own numbers do not show it.
@@ -36,27 +93,38 @@ pub(crate) struct Table {
 
 impl Table {
     /// Each line must have a cell for each column.
-    pub fn new(header: Option<Vec<String>>, lines: Vec<Line>, separator: Option<u8>) -> Outcome<Table> {
+    pub fn new(header: Option<Vec<String>>, lines: Vec<Line>, medium: Medium) -> Outcome<Table> {
         let Some(first) = lines.first() else {
             refuse!("it has no rows of data; if its only row is no header, pass --header false");
         };
         let names = header.as_deref().map_or_else(|| numbered(first.cells.len()), distinct_names);
-        let usual_decimal = numbers::prevailing_decimal(&lines, separator);
-        let line_numbers = lines.iter().map(|line| line.number).collect();
-        let mut columns = Vec::from_iter(names.iter().map(|_| StringRecord::with_capacity(0, lines.len())));
-        for line in lines {
-            columns.iter_mut().zip(&line.cells).for_each(|(column, cell)| column.push_field(cell));
+        let mut table = Table {
+            header,
+            columns: (0..names.len()).map(|place| Column { place, ..Column::default() }).collect(),
+            names,
+            lines,
+            medium,
+            missing: NamedMissing::default(),
+            decimal: None,
+            usual_decimal: None,
+            modelled: Vec::new(),
+        };
+        table.usual_decimal = numbers::prevailing_decimal(&table.lines, table.separator());
+        Ok(table)
+    }
+
+    /// The table with what its file says about each column.
+    pub fn declaring(mut self, types: impl IntoIterator<Item = Declared>) -> Table {
+        for (column, declared) in self.columns.iter_mut().zip(types) {
+            column.declared = declared;
         }
-        Ok(Table { header, names, columns, line_numbers, separator, decimal: None, usual_decimal, modelled: vec![] })
+        self
     }
 
     /// Makes the header the first row.
     pub fn read_header_as_data(&mut self) {
         let Some(header) = self.header.take() else { return };
-        for (column, first) in self.columns.iter_mut().zip(&header) {
-            *column = std::iter::once(first.as_str()).chain(&*column).collect();
-        }
-        self.line_numbers.insert(0, self.line_numbers[0].saturating_sub(1));
+        self.lines.insert(0, Line { number: self.lines[0].number.saturating_sub(1), cells: header.into() });
         self.names = numbered(self.width());
     }
 
@@ -65,8 +133,13 @@ impl Table {
         if tensor.width() == 0 {
             refuse!("it has no columns; save it as rows × columns");
         }
-        let cells = |row| tensor.row(row).map(|value| value.to_string()).collect::<StringRecord>();
-        Table::new(None, (0..tensor.rows()).map(|row| Line { number: row + 1, cells: cells(row) }).collect(), None)
+        let line = |row| Line { number: row + 1, cells: tensor.row(row).map(|value| value.to_string()).collect() };
+        Table::new(None, (0..tensor.rows()).map(line).collect(), Medium::Memory)
+    }
+
+    /// `None` unless the table came as text.
+    pub fn separator(&self) -> Option<u8> {
+        if let Medium::Text(separator) = self.medium { Some(separator) } else { None }
     }
 
     pub fn width(&self) -> usize {
@@ -74,24 +147,19 @@ impl Table {
     }
 
     pub fn rows(&self) -> usize {
-        self.line_numbers.len()
+        self.lines.len()
     }
 
     pub fn cell(&self, row: usize, column: usize) -> &str {
-        &self.columns[column][row]
+        self.row(row).get(column)
     }
 
-    pub fn row(&self, row: usize) -> Vec<String> {
-        self.columns.iter().map(|column| column[row].to_owned()).collect()
+    pub fn row(&self, row: usize) -> &Record {
+        &self.lines[row].cells
     }
 
     pub fn column(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
-        self.columns[column].iter()
-    }
-
-    /// The cells of a column that are not gaps.
-    pub fn observed(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
-        self.column(column).filter(|cell| !words::is_gap(cell))
+        self.lines.iter().map(move |line| line.cells.get(column))
     }
 
     /// The column that a flag names, by name or by number from 1.
@@ -105,14 +173,15 @@ impl Table {
 
     /// Where a cell is and what it holds, to open a message.
     pub fn cite(&self, row: usize, column: usize) -> String {
-        let (line, place) = (self.line_numbers[row], if self.separator.is_some() { "line" } else { "row" });
+        let place = if self.separator().is_some() { "line" } else { "row" };
+        let line = self.lines[row].number;
         format!("{place} {line}, column `{}` holds {}", self.names[column], excerpt(self.cell(row, column)))
     }
 
-    /// The first unmodelled column whose cells are short and tell nearly all rows apart.
-    pub fn id_column(&self) -> Option<usize> {
-        self.unmodelled().into_iter().find(|&column| {
-            let distinct = words::tally(self.observed(column).filter(|cell| cell.len() <= 80)).len();
+    /// The unmodelled columns whose cells are short and tell nearly all rows apart.
+    pub fn id_columns(&self) -> impl Iterator<Item = usize> {
+        self.unmodelled().into_iter().filter(|&column| {
+            let distinct = self.distinct(column).iter().filter(|(cell, _)| cell.len() <= 80).count();
             10 * distinct > 9 * self.rows()
         })
     }
@@ -125,7 +194,7 @@ impl Table {
     }
 }
 
-fn distinct_names(header: &[String]) -> Vec<String> {
+pub(crate) fn distinct_names(header: &[String]) -> Vec<String> {
     let mut uses: HashMap<String, usize> = HashMap::new();
     let name = |(at, cell): (usize, &String)| {
         // NumPy marks the header as a comment.

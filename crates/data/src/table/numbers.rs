@@ -1,13 +1,23 @@
-//! A table's columns as numbers: their decimal mark, their unit and their gaps.
+//! A table's columns as numbers: their decimal mark, their unit and their missing values.
+
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::ops::Range;
+
+use rayon::prelude::*;
 
 use super::{Line, Table};
 use crate::error::{Outcome, refuse};
-use crate::words::{commonest, is_numeric_gap};
+use crate::words::commonest;
 use crate::{Decimal, number};
+
+/// How many neighbouring columns one thread parses in a pass down the rows, so that it uses all that it fetches.
+const BAND: usize = 32;
 
 /// A cell's number when read with a decimal point, and with a decimal comma. `None` if it has neither mark.
 fn readings(cell: &str) -> Option<(Option<f64>, Option<f64>)> {
-    let (digits, _) = number::split_unit(Some(cell).filter(|cell| cell.contains(['.', ',']))?);
+    let has_mark = |cell: &&str| cell.bytes().any(|byte| matches!(byte, b'.' | b','));
+    let (digits, _) = number::split_unit(Some(cell).filter(has_mark)?);
     Some((number::parse(&digits, Decimal::Point), number::parse(&digits, Decimal::Comma)))
 }
 
@@ -19,7 +29,7 @@ fn shown_decimal<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Decimal> {
 }
 
 pub(super) fn prevailing_decimal(lines: &[Line], separator: Option<u8>) -> Option<Decimal> {
-    let shown = || shown_decimal(lines.iter().take(1000).flat_map(|line| &line.cells));
+    let shown = || shown_decimal(lines.iter().take(1000).flat_map(|line| line.cells.iter()).take(100_000));
     match separator {
         None => Some(Decimal::Point),
         Some(b',') => shown().or(Some(Decimal::Point)),
@@ -27,15 +37,74 @@ pub(super) fn prevailing_decimal(lines: &[Line], separator: Option<u8>) -> Optio
     }
 }
 
+/// How a column writes its numbers.
+pub(crate) struct Notation {
+    decimal: Decimal,
+    /// What stands before and after the digits, such as a currency sign or a unit.
+    affixes: [String; 2],
+}
+
+impl Notation {
+    pub fn has_unit(&self) -> bool {
+        self.affixes.iter().any(|affix| !affix.is_empty())
+    }
+
+    /// Rewrites a number that has a decimal point and no unit.
+    pub fn spell(&self, number: &str) -> String {
+        let digits = number.trim_start_matches('-');
+        let sign = &number[..number.len() - digits.len()];
+        let digits = if self.decimal == Decimal::Comma { digits.replace('.', ",") } else { digits.to_owned() };
+        let [before, after] = &self.affixes;
+        format!("{sign}{before}{digits}{after}")
+    }
+}
+
 impl Table {
+    /// Parses, once for all later uses, the columns that hold only plainly written numbers and missing values.
+    pub fn parse_plain_numbers(&mut self) {
+        let width = self.width();
+        let band = width.div_ceil(rayon::current_num_threads()).clamp(1, BAND);
+        let bands = (0..width).into_par_iter().step_by(band).map(|first| first..width.min(first + band));
+        let parsed: Vec<Option<Vec<f64>>> = bands.flat_map_iter(|band| self.parse_band(band)).collect();
+        for (column, numbers) in self.columns.iter_mut().zip(parsed) {
+            column.plain_numbers = numbers;
+        }
+    }
+
+    fn parse_band(&self, band: Range<usize>) -> Vec<Option<Vec<f64>>> {
+        let decimal = self.decimal.or(self.usual_decimal);
+        let parse = |cell: &str| match number::parse_plain(cell, decimal) {
+            Some(value) => Some(if self.missing.has_number(value) { f64::NAN } else { value }),
+            // A padded dash may be an accountant's zero.
+            None => (self.missing.has_among_numbers(cell) && !cell.contains("- ")).then_some(f64::NAN),
+        };
+        let mut columns = Vec::from_iter(band.clone().map(|_| Some(Vec::with_capacity(self.rows()))));
+        for line in &self.lines {
+            for (column, parsed) in band.clone().zip(&mut columns) {
+                let Some(values) = parsed else { continue };
+                match parse(line.cells.get(column)) {
+                    Some(value) => values.push(value),
+                    None => *parsed = None,
+                }
+            }
+        }
+        let has_number = |values: &Vec<f64>| values.iter().any(|value| !value.is_nan());
+        columns.into_iter().map(|values| values.filter(has_number)).collect()
+    }
+
+    /// What [`Table::parse_plain_numbers`] made of a column.
+    pub fn plain_numbers(&self, column: usize) -> Option<&[f64]> {
+        self.columns[column].plain_numbers.as_deref()
+    }
+
     /// A column's decimal mark. A column in which `1,234` could mean either is refused.
-    pub fn decimal_of(&self, column: usize) -> Outcome<Decimal> {
+    fn decimal_of(&self, column: usize) -> Outcome<Decimal> {
         if let Some(decimal) = self.decimal.or_else(|| shown_decimal(self.column(column))).or(self.usual_decimal) {
             return Ok(decimal);
         }
         // Points are thousands separators only where semicolons hint at decimal commas.
         let doubtful = |cell: &str| {
-            (cell.contains(',') || self.separator == Some(b';')) && matches!(readings(cell), Some((Some(_), Some(_))))
+            (cell.contains(',') || self.separator() == Some(b';')) && matches!(readings(cell), Some((Some(_), Some(_))))
         };
         match self.column(column).position(doubtful) {
             Some(row) => refuse!(
@@ -48,36 +117,59 @@ impl Table {
 
     /// The unit, perhaps empty, that most of a column's numbers carry, and how many do.
     pub fn unit_of(&self, column: usize) -> Option<(&str, usize)> {
+        let units = self.column(column).filter(|cell| !self.missing.has(cell)).filter_map(number::unit);
         // Empty texts are slow to compare.
-        let units = self.column(column).filter_map(number::unit).map(|unit| (!unit.is_empty()).then_some(unit));
-        commonest(units).map(|(unit, count)| (unit.unwrap_or_default(), count))
+        let commonest = commonest(units.map(|unit| (!unit.is_empty()).then_some(unit)));
+        commonest.map(|(unit, count)| (unit.unwrap_or_default(), count))
     }
 
-    /// A column's numbers, with NaN for its gaps.
-    pub fn numbers(&self, column: usize) -> Outcome<Vec<f64>> {
+    pub fn notation(&self, column: usize) -> Notation {
+        let decimal = self.decimal_of(column).unwrap_or(Decimal::Point);
+        let unit = self.plain_numbers(column).map_or_else(|| self.unit_of(column), |_| None);
+        let unit = unit.map(|(unit, _)| unit).filter(|unit| !unit.is_empty());
+        let is_example = |cell: &&str| cell.contains(char::is_numeric) && number::unit(cell) == unit;
+        let example = unit.and_then(|_| self.column(column).find(is_example));
+        Notation { decimal, affixes: example.map(number::affixes).unwrap_or_default() }
+    }
+
+    /// Whether a column has a spreadsheet's accounting format, which pads numbers with a space and writes zero as a dash.
+    fn is_accounting(&self, column: usize) -> bool {
+        let (dashes, others): (Vec<&str>, Vec<&str>) = self.column(column).partition(|cell| cell.trim() == "-");
+        let is_grouped = |cell: &&str| cell.trim().len() > 4 && cell.contains([',', '.', '(']);
+        // The dash is padded to line up with the decimal mark, if the numbers have one.
+        let padding = if others.iter().any(is_grouped) { " " } else { "  " };
+        dashes.iter().all(|dash| dash.ends_with(padding))
+            && others.iter().all(|cell| !cell.ends_with("  ") && number::parse_any(cell) != Some(0.0))
+    }
+
+    /// A column's numbers, with NaN for those that are missing.
+    pub fn numbers(&self, column: usize) -> Outcome<Cow<'_, [f64]>> {
+        if let Some(values) = self.plain_numbers(column) {
+            return Ok(values.into());
+        }
         let decimal = self.decimal_of(column)?;
-        let usual_unit = std::cell::LazyCell::new(|| self.unit_of(column).map(|(unit, _)| unit));
-        let with_unit = |cell| {
-            let (digits, unit) = number::split_unit(cell);
-            number::parse(&digits, decimal).filter(|_| Some(unit) == *usual_unit)
+        let usual_unit = LazyCell::new(|| self.unit_of(column).map(|(unit, _)| unit));
+        let is_accounting = LazyCell::new(|| self.is_accounting(column));
+        let parse = |cell: &str| match cell {
+            _ if self.missing.has(cell) => Some(f64::NAN),
+            _ if cell.trim() == "-" && *is_accounting => Some(0.0),
+            _ if self.missing.has_among_numbers(cell) => Some(f64::NAN),
+            _ => number::parse(cell, decimal).or_else(|| {
+                let (value, unit) = number::parse_quantity(cell, decimal)?;
+                (Some(unit) == *usual_unit).then_some(value)
+            }),
         };
-        let read = |(row, cell)| {
-            let gap = || is_numeric_gap(cell).then_some(f64::NAN);
-            match number::parse(cell, decimal).or_else(gap).or_else(|| with_unit(cell)) {
-                Some(value) if value.abs() > number::LARGEST => {
-                    refuse!(
-                        "{}, which is infinite or too large; empty the cell if it is unknown",
-                        self.cite(row, column)
-                    )
-                }
-                Some(value) => Ok(value),
-                None => refuse!(
-                    "{}, which is not a number like the others; correct or empty the cell, or train with \
-                     --column '{name}=categorical' or --column '{name}=ignore'",
-                    self.cite(row, column),
-                    name = self.names[column]
-                ),
+        let read = |(row, cell)| match parse(cell) {
+            Some(value) if value.abs() > number::LARGEST => {
+                refuse!("{}, which is infinite or too large; empty the cell if it is unknown", self.cite(row, column))
             }
+            Some(value) => Ok(value),
+            None => refuse!(
+                "{}, which is not a number like the others; correct the cell, name it in --na-values if it is missing, \
+                 or train with --column '{name}=categorical' or --column '{name}=ignore'",
+                self.cite(row, column),
+                name = self.names[column]
+            ),
         };
         self.column(column).enumerate().map(read).collect()
     }

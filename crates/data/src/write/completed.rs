@@ -1,5 +1,6 @@
 //! The input with its gaps filled, and how sure each fill is.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use harmonium_core::rows::Rows;
@@ -11,9 +12,37 @@ use crate::formats::alignment::Alignment;
 use crate::number::{self, Survey};
 use crate::schema::{Form, Slot};
 use crate::source::Source;
-use crate::table::Table;
+use crate::table::{Notation, Record, Table};
 use crate::tensor::{Element, Tensor, cell_count};
-use crate::{Dataset, Decimal, Error, files};
+use crate::{Dataset, Error, files};
+
+/// How the cells of a modelled column are written. `strings` says whether those of the input are.
+enum ColumnStyle<'a> {
+    Categories {
+        strings: bool,
+    },
+    Numbers {
+        notation: Notation,
+        strings: bool,
+    },
+    /// Numbers that were read from text and go to a file with types, however they were spelled.
+    Converted(Cow<'a, [f64]>),
+}
+
+impl<'a> ColumnStyle<'a> {
+    fn of(table: &'a Table, column: usize, slot: &Slot, format: Format) -> ColumnStyle<'a> {
+        let strings = table.holds_strings(column);
+        if !slot.labels.is_empty() {
+            return ColumnStyle::Categories { strings };
+        }
+        let notation = table.notation(column);
+        let is_converted = table.separator().is_some() && !format.holds_cells() && !notation.has_unit();
+        match is_converted.then(|| table.numbers(column)) {
+            Some(Ok(numbers)) => ColumnStyle::Converted(numbers),
+            _ => ColumnStyle::Numbers { notation, strings },
+        }
+    }
+}
 
 impl Dataset {
     /// Writes the input with each gap taken from `filled`, and every other cell as it was.
@@ -46,7 +75,7 @@ impl Dataset {
         self.check_like(spread)?;
         let values = self.spreads(spread);
         match &self.schema.form {
-            Form::Ratings(form) if Format::of(path).is_some_and(Format::holds_cells) => {
+            Form::Ratings(form) if Format::of(path).is_some_and(Format::holds_table) => {
                 self.write_rating_spread(path, form, &values)
             }
             _ => self.per_row(path, &self.schema.header(), &values),
@@ -70,17 +99,17 @@ impl Dataset {
         let format = self.schema.output_format(path)?;
         match (&*self.source, &self.schema.form) {
             _ if self.piece.is_some() && draws.len() > 1 => refuse!("{NOT_IN_PIECES}"),
-            (Source::Ratings(_), Form::Ratings(form)) if format.holds_cells() => self.write_ranked(path, form, draws),
+            (Source::Ratings(_), Form::Ratings(form)) if format.holds_table() => self.write_ranked(path, form, draws),
             (Source::Alignment(alignment), _) if format == alignment.format => {
                 self.complete_records(path, alignment, draws)
             }
-            (Source::Array(file), _) if format.holds_array() || format.holds_cells() => {
+            (Source::Array(file), _) if format.holds_array() || format.holds_table() => {
                 self.complete_numbers(path, draws, file.tensor.element, |row| self.array_row(file, row))
             }
             (Source::Table(table), _) if table.modelled.len() != self.schema.columns() => {
                 self.complete_rows(path, draws)
             }
-            (Source::Table(table), _) if format.holds_cells() => self.complete_table(path, table, draws),
+            (Source::Table(table), _) if format.holds_table() => self.complete_table(path, format, table, draws),
             (Source::Table(table), _) if format.holds_array() => {
                 let numbers: Vec<_> = table.modelled.iter().map(|&column| table.numbers(column).ok()).collect();
                 self.complete_numbers(path, draws, Element::F64, |row| {
@@ -129,22 +158,28 @@ impl Dataset {
         self.write_array(path, &Tensor::exact(shape, element, &values), self.schema.written_header().as_deref())
     }
 
-    fn complete_table(&self, path: &Path, table: &Table, draws: &[Rows]) -> Outcome<()> {
+    fn complete_table(&self, path: &Path, format: Format, table: &Table, draws: &[Rows]) -> Outcome<()> {
         let rounded = self.rounding();
         let fill = |slot: &Slot, cell| {
             self.grey_level(slot, cell).map_or_else(|| slot.text(rounded(slot, cell)), number::text)
         };
-        let has_commas = |(slot, &column): (&Slot, _)| {
-            slot.labels.is_empty() && matches!(table.decimal_of(column), Ok(Decimal::Comma))
-        };
-        let commas: Vec<bool> = self.schema.slots().iter().zip(&table.modelled).map(has_commas).collect();
-        self.write_draws(path, table.separator, table.header.clone(), draws, |draw, row| {
-            let mut cells = table.row(self.picked[row]);
-            let fills = self.schema.map_row(draw, row, fill).into_iter().zip(self.gaps_in(row)).enumerate();
-            for (at, (text, _)) in fills.filter(|(_, (_, gap))| *gap) {
-                cells[table.modelled[at]] = if commas[at] { text.replace('.', ",") } else { text };
+        let slots = self.schema.slots();
+        let style = |(slot, &column)| ColumnStyle::of(table, column, slot, format);
+        let styles = Vec::from_iter(slots.iter().zip(&table.modelled).map(style));
+        self.write_draws(path, Some(table), table.header.clone(), draws, |draw, row| {
+            let line = self.picked[row];
+            let mut cells = Vec::from_iter(table.row(line).marked().map(|(cell, is_string)| (cell.into(), is_string)));
+            let fills = self.schema.map_row(draw, row, fill).into_iter().zip(self.gaps_in(row));
+            for ((style, &column), (fill, is_missing)) in styles.iter().zip(&table.modelled).zip(fills) {
+                cells[column] = match style {
+                    ColumnStyle::Converted(_) if is_missing => (Cow::Owned(fill), false),
+                    ColumnStyle::Converted(numbers) => (numbers[line].to_string().into(), false),
+                    _ if !is_missing => continue,
+                    ColumnStyle::Numbers { notation, strings } => (notation.spell(&fill).into(), *strings),
+                    ColumnStyle::Categories { strings } => (fill.into(), *strings),
+                };
             }
-            vec![cells]
+            vec![Record::from_marked(cells)]
         })
     }
 
@@ -152,19 +187,19 @@ impl Dataset {
     pub(super) fn write_draws(
         &self,
         path: &Path,
-        separator: Option<u8>,
+        like: Option<&Table>,
         header: Option<Vec<String>>,
         draws: &[Rows],
-        lines: impl Fn(&Rows, usize) -> Vec<Vec<String>>,
+        lines: impl Fn(&Rows, usize) -> Vec<Record>,
     ) -> Outcome<()> {
-        let led = |lead: String, cells: Vec<String>| {
-            (draws.len() > 1).then_some(lead).into_iter().chain(cells).collect::<Vec<_>>()
-        };
-        let (header, lines) = (header.map(|header| led("draw".into(), header)), &lines);
+        let are_several = draws.len() > 1;
+        let header = header.map(|names| Vec::from_iter(are_several.then(|| "draw".into()).into_iter().chain(names)));
+        let lines = &lines;
         let all = (1usize..).zip(draws).flat_map(|(number, draw)| {
-            (0..self.rows.len()).flat_map(move |row| lines(draw, row)).map(move |cells| led(number.to_string(), cells))
+            let lead = Record::from_iter(are_several.then(|| number.to_string()));
+            (0..self.rows.len()).flat_map(move |row| lines(draw, row)).map(move |cells| lead.followed_by(cells))
         });
-        self.write_row_cells(path, separator, header.as_deref(), all)
+        self.write_row_cells(path, like, header.as_deref(), all)
     }
 
     /// Keeps each record's whole header, its insertions and the case of its letters.

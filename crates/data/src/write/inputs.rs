@@ -8,6 +8,7 @@ use super::write_cells;
 use crate::error::Outcome;
 use crate::formats::Format;
 use crate::source::Source;
+use crate::table::Record;
 use crate::{Dataset, Error, Kind, number};
 
 impl Dataset {
@@ -43,7 +44,7 @@ impl Dataset {
             return own.write_completed(path, &draws);
         }
         let write = || -> Outcome<()> {
-            if !Format::of(path).is_some_and(Format::holds_cells) {
+            if !Format::of(path).is_some_and(Format::holds_table) {
                 let cells = (0..schema.layers.len()).map(|part| {
                     draws
                         .iter()
@@ -73,7 +74,7 @@ impl Dataset {
             };
             let header = [header, if listed { vec![input.name.clone()] } else { schema.header() }].concat();
             self.write_draws(path, None, Some(header), &draws, |draw, row| {
-                vec![[leads[row].clone(), cells(draw, row)].concat()]
+                vec![leads[row].followed_by(cells(draw, row))]
             })
         };
         write().map_err(|problem| problem.writing(path))
@@ -94,15 +95,15 @@ impl Dataset {
     /// Writes a line for each of some rows, with these cells after the row's name.
     pub fn write_lines(&self, path: &Path, header: &[String], lines: Vec<(usize, Vec<String>)>) -> Result<(), Error> {
         let (names, leads) = self.naming_columns();
-        let lines = lines.into_iter().map(|(row, cells)| [leads[row].clone(), cells].concat());
+        let lines = lines.into_iter().map(|(row, cells)| leads[row].followed_by(cells));
         write_cells(path, None, Some(&[&names, header].concat()), lines).map_err(|problem| problem.writing(path))
     }
 
     /// The columns by which a table that is read back finds its rows.
-    fn naming_columns(&self) -> (Vec<String>, Vec<Vec<String>>) {
+    fn naming_columns(&self) -> (Vec<String>, Vec<Record>) {
         match self.leading_columns() {
             (header, _) if header.is_empty() || matches!(*self.source, Source::Sparse(_)) => {
-                (vec!["row".into()], self.picked.iter().map(|row| vec![row.to_string()]).collect())
+                (vec!["row".into()], self.picked.iter().map(|row| Record::from_iter([row.to_string()])).collect())
             }
             named => named,
         }

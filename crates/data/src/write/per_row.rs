@@ -6,6 +6,7 @@ use crate::error::{Outcome, Problem, refuse};
 use crate::formats::Format;
 use crate::schema::Reading;
 use crate::source::{ArrayFile, Container, Source};
+use crate::table::{Record, Table};
 use crate::tensor::{Element, Tensor};
 use crate::{Dataset, Error, number};
 
@@ -20,43 +21,52 @@ impl Dataset {
         if names.is_empty() || values.len() != rows * names.len() {
             refuse!("{} values do not make {rows} rows of {}", values.len(), names.len());
         }
-        if !Format::of(path).is_some_and(Format::holds_cells) {
+        if !Format::of(path).is_some_and(Format::holds_table) {
             return self.write_array(path, &Tensor::exact(vec![rows, names.len()], Element::F32, values), None);
         }
         let (header, leads) = self.leading_columns();
         let lines = leads.into_iter().zip(values.chunks(names.len()));
         let lines =
-            lines.map(|(lead, values)| lead.into_iter().chain(values.iter().map(|&x| number::text(x))).collect());
-        self.write_row_cells(path, None, Some(&[&header, names].concat()), lines)
+            lines.map(|(lead, values)| lead.followed_by(Record::from_iter(values.iter().map(|&x| number::text(x)))));
+        self.write_row_cells(path, self.typed_table(), Some(&[&header, names].concat()), lines)
     }
 
     /// Writes each row's class in the same way, as a column `predicted`. An array needs classes that are numbers.
     pub fn write_classes(&self, path: &Path, classes: &[&str]) -> Result<(), Error> {
         let name = ["predicted".to_owned()];
-        if !Format::of(path).is_some_and(Format::holds_cells) {
+        if !Format::of(path).is_some_and(Format::holds_table) {
             let numbers: Result<Vec<f64>, _> = classes.iter().map(|class| class.parse()).collect();
-            let words =
-                |_| Problem("classes that are words need a name that ends in .csv or .tsv".into()).writing(path);
+            let words = |_| {
+                Problem("classes that are words need a name that ends in .csv, .tsv, .xlsx or .parquet".into())
+                    .writing(path)
+            };
             return self.write_per_row(path, &name, &numbers.map_err(words)?);
         }
         let (header, leads) = self.leading_columns();
-        let lines = leads.into_iter().zip(classes).map(|(lead, class)| [lead, vec![class.to_string()]].concat());
-        self.write_row_cells(path, None, Some(&[&header, &name[..]].concat()), lines)
+        let lines = leads.into_iter().zip(classes).map(|(lead, class)| lead.followed_by(Record::from_iter([class])));
+        self.write_row_cells(path, self.typed_table(), Some(&[&header, &name[..]].concat()), lines)
             .map_err(|problem| problem.writing(path))
     }
 
+    /// The table that was read, if it has types for its copied columns to keep.
+    pub(super) fn typed_table(&self) -> Option<&Table> {
+        let Source::Table(table) = &*self.source else { return None };
+        Some(table).filter(|table| table.separator().is_none())
+    }
+
     /// The names of the columns that tell the rows apart, and each row's cells in them.
-    pub(super) fn leading_columns(&self) -> (Vec<String>, Vec<Vec<String>>) {
-        let named =
-            |title: &str| (vec![title.to_owned()], self.row_names().into_iter().map(|name| vec![name]).collect());
+    pub(super) fn leading_columns(&self) -> (Vec<String>, Vec<Record>) {
+        let named = |title: &str| {
+            (vec![title.to_owned()], self.row_names().into_iter().map(|name| Record::from_iter([name])).collect())
+        };
         match &*self.source {
             Source::Table(table) => {
                 let copied = table.unmodelled();
-                let cells = |&row: &usize| copied.iter().map(|&at| table.cell(row, at).to_owned()).collect();
+                let cells = |&row: &usize| table.row(row).select(&copied);
                 (copied.iter().map(|&at| table.names[at].clone()).collect(), self.picked.iter().map(cells).collect())
             }
             Source::Sparse(file) if !file.lines.is_empty() => {
-                (vec!["label".into()], self.picked.iter().map(|&row| vec![file.label(row).to_owned()]).collect())
+                (vec!["label".into()], self.picked.iter().map(|&row| Record::from_iter([file.label(row)])).collect())
             }
             Source::Ratings(_) => named("user"),
             Source::Alignment(_) => named("name"),
@@ -66,14 +76,15 @@ impl Dataset {
                 (None, _) => "name",
             }),
             Source::Array(ArrayFile { container: Container::Folder(_), .. }) => named("file"),
-            Source::Array(ArrayFile { container: Container::Recordings { folder, frames }, .. }) => {
+            Source::Array(ArrayFile { container: Container::Frames { folder, frames }, .. }) => {
                 // With one row for each file, the rows stand for whole recordings.
                 let width = if self.recordings().is_some_and(|files| files.len() == self.picked.len()) { 1 } else { 2 };
-                let cells =
-                    |&row: &usize| [folder.name(frames[row].0), (frames[row].1 + 1).to_string()][..width].to_vec();
+                let cells = |&row: &usize| {
+                    [folder.name(frames[row].0), (frames[row].1 + 1).to_string()][..width].iter().collect()
+                };
                 (["file".into(), "frame".into()][..width].to_vec(), self.picked.iter().map(cells).collect())
             }
-            Source::Array(_) | Source::Sparse(_) => (Vec::new(), vec![Vec::new(); self.rows.len()]),
+            Source::Array(_) | Source::Sparse(_) => (Vec::new(), vec![Record::default(); self.rows.len()]),
         }
     }
 }

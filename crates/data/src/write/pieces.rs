@@ -7,13 +7,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::{put_cells, separator_for, write_cells, write_tensor};
+use super::{Batches, Layout, tensor_records, write_tensor};
 use crate::error::{Outcome, refuse};
 use crate::formats::{Format, npy};
+use crate::table::{Record, Table};
 use crate::tensor::{Element, Tensor};
-use crate::{Dataset, files, number};
+use crate::{Dataset, files};
 
-pub(crate) const NOT_IN_PIECES: &str = "data that is read a window at a time is written once over, as .npy, .csv or .tsv; for anything else pass --window 0";
+pub(crate) const NOT_IN_PIECES: &str = "data that is read a window at a time is written once over, as .npy or as a table; for anything else pass --window 0";
 
 #[derive(Debug)]
 pub(crate) struct Spool {
@@ -77,22 +78,32 @@ impl Dataset {
     pub(super) fn write_row_cells(
         &self,
         path: &Path,
-        own: Option<u8>,
+        like: Option<&Table>,
         header: Option<&[String]>,
-        lines: impl IntoIterator<Item = Vec<String>>,
+        lines: impl IntoIterator<Item = impl Into<Record>>,
     ) -> Outcome<()> {
-        let Some(piece) = &self.piece else { return write_cells(path, own, header, lines) };
-        let (separator, header) = (separator_for(path, own)?, header.filter(|_| piece.rows.start == 0));
-        let whole = piece.add(path, |spool| put_cells(&mut BufWriter::new(&spool.file), separator, header, lines))?;
-        whole.map_or(Ok(()), |mut spool| files::replace(path, |out| io::copy(&mut spool.file, out).map(drop)))
+        let layout = Layout { header, like };
+        let lines = lines.into_iter().map(Into::into);
+        let Some(piece) = &self.piece else { return layout.write(path, lines) };
+        if let Some(separator) = layout.separator(path) {
+            let layout = Layout { header: header.filter(|_| piece.rows.start == 0), like };
+            let whole =
+                piece.add(path, |spool| layout.write_delimited(&mut BufWriter::new(&spool.file), separator, lines))?;
+            return whole
+                .map_or(Ok(()), |mut spool| files::replace(path, |out| io::copy(&mut spool.file, out).map(drop)));
+        }
+        // A column's type depends on all its cells, so the rows wait as they are.
+        let batch: Vec<Record> = lines.collect();
+        let whole = piece.add(path, |spool| spool.file.write_all(&serde_json::to_vec(&batch)?))?;
+        let width = batch.first().map_or(0, Record::len);
+        whole.map_or(Ok(()), |spool| layout.write_typed(path, width, &mut Batches::Spooled(spool.file)))
     }
 
     /// [`write_tensor`], for a row of each row.
     pub(super) fn write_array(&self, path: &Path, tensor: &Tensor, header: Option<&[String]>) -> Outcome<()> {
         let Some(piece) = &self.piece else { return write_tensor(path, tensor, header) };
-        if Format::of(path).is_some_and(Format::holds_cells) {
-            let lines = (0..tensor.rows()).map(|row| tensor.row(row).map(number::text).collect());
-            return self.write_row_cells(path, None, header, lines);
+        if Format::of(path).is_some_and(Format::holds_table) {
+            return self.write_row_cells(path, None, header, tensor_records(tensor));
         } else if Format::of(path) != Some(Format::Npy) {
             refuse!("{NOT_IN_PIECES}");
         }

@@ -24,7 +24,7 @@ impl Dataset {
             items.sort_by(|&a, &b| expected(b).total_cmp(&expected(a)));
             let line = |(rank, item): (usize, usize)| {
                 let shown = scales[item].range.map_or(expected(item), |[low, high]| expected(item).clamp(low, high));
-                vec![users[row].clone(), form.items[item].clone(), scales[item].text(shown), rank.to_string()]
+                vec![users[row].clone(), form.items[item].clone(), scales[item].text(shown), rank.to_string()].into()
             };
             (1..).zip(items).map(line).collect::<Vec<_>>()
         };

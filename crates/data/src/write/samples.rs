@@ -8,7 +8,7 @@ use harmonium_core::units::Units;
 
 use super::{write_cells, write_tensor};
 use crate::error::{Outcome, refuse};
-use crate::formats::Format;
+use crate::formats::{Format, sparse};
 use crate::picture::grid_png;
 use crate::schema::{DocumentsForm, Form};
 use crate::tensor::{Element, Tensor, cell_count};
@@ -33,17 +33,17 @@ impl Schema {
                 slot.layer.is_two_valued() || slot.labels.iter().all(|label| number::parse_any(label).is_some())
             }),
             Format::Text if matches!(self.form, Form::Documents(_)) => self.vocabulary().is_some(),
-            Format::Csv | Format::Tsv | Format::Delimited | Format::Text => true,
+            Format::Csv | Format::Tsv | Format::Delimited | Format::Text | Format::Xlsx | Format::Parquet => true,
             Format::Svmlight => matches!(self.form, Form::Documents(_)),
             Format::Fasta | Format::A3m => self.alphabet().is_some(),
             Format::Png => self.picture_shape().is_some(),
-            Format::Workbook | Format::Parquet | Format::Stockholm | Format::OtherPicture | Format::Wav => false,
+            _ => false,
         }
     }
 
     pub(super) fn output_format(&self, path: &Path) -> Outcome<Format> {
         let Some(format) = Format::of(path).filter(|format| self.can_write(*format)) else {
-            let mut choices = vec!["fasta", "svm", "png", "csv", "tsv", "txt", "npy", "npz"];
+            let mut choices = vec!["fasta", "svm", "png", "csv", "tsv", "xlsx", "parquet", "txt", "npy", "npz"];
             choices.retain(|extension| Format::named(extension).is_some_and(|format| self.can_write(format)));
             refuse!("rows of this model need a name that ends in one of .{}", choices.join(", ."));
         };
@@ -78,14 +78,14 @@ impl Schema {
             (format @ (Format::Svmlight | Format::Text), Form::Documents(documents), _) => {
                 files::replace(path, |out| write_documents(out, format, documents, rows))
             }
-            (format, Form::Sequences(_), _) if format.holds_cells() => write_cells(
+            (format, Form::Sequences(_), _) if format.holds_table() => write_cells(
                 path,
                 None,
                 Some(&["name".into(), "sequence".into()]),
                 all.map(|row| vec![name(row), letters(row)]),
             ),
-            (format, Form::Table(_) | Form::Ratings(_) | Form::Several(_), _) if format.holds_cells() => {
-                write_cells(path, None, self.written_header().as_deref(), all.map(|row| self.display_row(rows, row)))
+            (format, Form::Table(_) | Form::Ratings(_) | Form::Several(_), _) if format.holds_table() => {
+                write_cells(path, None, self.written_header().as_deref(), all.map(|row| self.row_record(rows, row)))
             }
             _ => {
                 let shape = vec![rows.len(), self.columns()];
@@ -96,7 +96,7 @@ impl Schema {
         }
     }
 
-    /// The type for an array of drawn states. Bytes above 1 would be read back as grey levels.
+    /// The type for an array of drawn states. Large bytes would be read back as grey levels.
     fn element(&self) -> Element {
         match (&self.form, self.layers[0].units) {
             _ if self.layers.len() > 1 => Element::F64,
@@ -111,6 +111,9 @@ impl Schema {
 
 /// Writes a document a line: as svmlight with the label 0, or as its words, each as often as it occurs.
 fn write_documents(out: &mut dyn Write, format: Format, documents: &DocumentsForm, rows: &Rows) -> io::Result<()> {
+    if format == Format::Svmlight && documents.first_index == 0 {
+        writeln!(out, "{}", sparse::statement(0))?;
+    }
     for row in 0..rows.len() {
         let mut tokens = if format == Format::Svmlight { vec!["0".to_owned()] } else { Vec::new() };
         rows.parts[0].for_each_nonzero(row, |column, count| match format {

@@ -10,26 +10,28 @@ use crate::formats::alignment::Alignment;
 use crate::formats::folder::Folder;
 use crate::formats::{Format, npz};
 use crate::source::{ArrayFile, Container, RatingList, Source, Texts};
-use crate::table::Table;
+use crate::table::{Medium, Table};
 use crate::tensor::Tensor;
 use crate::{Dataset, Error, files};
 
 impl Dataset {
     /// The extension, without a dot, that [`Dataset::write_subset`] needs. It is empty if the subset is a folder.
     ///
-    /// Workbooks and Parquet files give `csv`, patches `npy`, and SciPy's sparse matrices `svm`.
+    /// Workbooks give `xlsx`, ARFF `csv`, patches `npy`, and SciPy's sparse matrices `svm`.
     pub fn extension(&self) -> &'static str {
         match &*self.source {
             Source::Array(file) => match file.container {
                 Container::Npy => "npy",
                 Container::Idx => "idx",
                 Container::Npz { .. } => "npz",
-                Container::Folder(_) | Container::Recordings { .. } => "",
+                Container::Folder(_) | Container::Frames { .. } => "",
             },
-            Source::Table(table) | Source::Ratings(RatingList { table, .. }) => match table.separator {
-                None | Some(b',' | b';' | b'|') => "csv",
-                Some(b' ') => "dat",
-                Some(_) => "tsv",
+            Source::Table(table) | Source::Ratings(RatingList { table, .. }) => match table.medium {
+                Medium::Memory | Medium::Text(b',' | b';' | b'|') => "csv",
+                Medium::Text(b' ') => "dat",
+                Medium::Text(_) => "tsv",
+                Medium::Sheet(_) => "xlsx",
+                Medium::Parquet(_) => "parquet",
             },
             Source::Sparse(_) => "svm",
             Source::Texts(Texts { folder: Some(_), .. }) => "",
@@ -63,6 +65,15 @@ impl Dataset {
             return copy_files(path, folder, &files);
         }
         match &*self.source {
+            Source::Table(table) => write_table_lines(path, table, each),
+            Source::Ratings(list) => {
+                let users: HashSet<usize> = each.collect();
+                write_table_lines(
+                    path,
+                    &list.table,
+                    (0..list.user_of.len()).filter(|&at| users.contains(&list.user_of[at])),
+                )
+            }
             _ if Format::of(path) != Format::named(self.extension()) => {
                 refuse!("these rows need a name that ends in .{}", self.extension())
             }
@@ -75,24 +86,15 @@ impl Dataset {
                 write_tensor(path, &Tensor::new(shape, file.tensor.element, values), None)
             }
             Source::Array(file) => write_tensor(path, &file.tensor.select(&picked), None),
-            Source::Table(table) => write_table_lines(path, table, each),
-            Source::Ratings(list) => {
-                let users: HashSet<usize> = each.collect();
-                write_table_lines(
-                    path,
-                    &list.table,
-                    (0..list.user_of.len()).filter(|&at| users.contains(&list.user_of[at])),
-                )
-            }
             Source::Sparse(file) => write_lines(
                 path,
-                each.map(|row| match file.lines.get(row) {
+                file.heading().into_iter().chain(each.map(|row| match file.lines.get(row) {
                     Some((_, line)) => line.clone(),
                     None => {
                         let entries = file.rows[row].iter().map(|(index, value)| format!(" {index}:{value}"));
                         format!("0{}", entries.collect::<String>())
                     }
-                }),
+                })),
             ),
             Source::Texts(texts) => write_lines(path, each.map(|row| &texts.texts[row])),
             Source::Alignment(alignment) => write_records(path, alignment, &picked),
@@ -113,8 +115,8 @@ fn write_lines(path: &Path, mut lines: impl Iterator<Item = impl AsRef<str>>) ->
 }
 
 fn write_table_lines(path: &Path, table: &Table, lines: impl Iterator<Item = usize>) -> Outcome<()> {
-    let cells = lines.map(|at| table.row(at));
-    write_cells(path, table.separator, table.header.as_deref(), cells)
+    let cells = lines.map(|at| table.row(at).clone());
+    write_cells(path, Some(table), table.header.as_deref(), cells)
 }
 
 /// Writes rows of the array `name`, and of each array of numbers with as many rows, such as its labels.

@@ -40,10 +40,10 @@ fn fortran_order_equals_the_c_ordered_copy() {
     let by_columns = typed("<f8", &[1.0, 4.0, 2.0, 5.0, 3.0, 6.0]);
     assert_eq!(shown(&read("a.npy", npy_with("<f8", true, &[2, 3], &by_columns))), ["1|2|3", "4|5|6"]);
 
-    // Cell (i, j, k) of a 2 × 3 × 4 array holds its place in C order.
-    let first_axis_fastest: Vec<u8> = (0..24).map(|at| 12 * (at % 2) + 4 * (at / 2 % 3) + at / 6).collect();
+    // Cell (i, j, k) of a 2 × 3 × 4 array holds 100 more than its place in C order.
+    let first_axis_fastest: Vec<u8> = (0..24).map(|at| 100 + 12 * (at % 2) + 4 * (at / 2 % 3) + at / 6).collect();
     let data = read("a.npy", npy_with("|u1", true, &[2, 3, 4], &first_axis_fastest));
-    assert_eq!(data.rows.parts[0].cells, Cells::Bytes((0..24).collect()));
+    assert_eq!(data.rows.parts[0].cells, Cells::Bytes((100..124).collect()));
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn a_failed_write_leaves_the_old_file_and_nothing_else() {
     assert_eq!(fs::read_to_string(scratch.path("out.csv")).unwrap(), "old");
     assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 1);
     assert_refused(check_writable(&scratch.path("absent/out.csv")), &["no folder"]);
-    assert_refused(check_per_row_output(&scratch.path("scores.png")), &[".npy, .npz, .csv or .tsv"]);
+    assert_refused(check_per_row_output(&scratch.path("scores.png")), &[".npy, .npz, .csv, .tsv"]);
 }
 
 #[test]

@@ -33,11 +33,13 @@ fn line_ends_and_encodings() {
 }
 
 #[test]
-fn an_unmarked_encoding_must_be_named() {
+fn an_unmarked_encoding_is_detected_or_named() {
     let latin: Vec<u8> = CLEAN.chars().map(|letter| letter as u8).collect();
-    assert_refused(read_with("t.csv", &latin, &options!()), &["line 2", "--encoding windows-1252"]);
-    let named = read_with("t.csv", &latin, &options!("encoding": "windows-1252")).unwrap();
-    assert_eq!(shown(&named)[0], "1.62|yes|Zürich");
+    assert_like_clean("t.csv", &latin);
+    assert_noted(&read("t.csv", &latin), "windows-1252");
+    let named = read_with("t.csv", &latin, &options!("encoding": "windows-1251")).unwrap();
+    assert_eq!(shown(&named)[0], "1.62|yes|Zьrich");
+    assert_refused(read_with("t.csv", &latin, &options!("encoding": "utf-8")), &["line 2", "not UTF-8"]);
     assert_refused(read_with("t.csv", "a\0,\0b\0", &options!()), &["line 1", "NUL", "UTF-16"]);
 }
 

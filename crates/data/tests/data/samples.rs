@@ -58,7 +58,7 @@ fn pictures_are_written_as_a_grid() {
 #[test]
 fn a_format_that_cannot_hold_the_rows_is_refused_with_the_choices() {
     let (scratch, schema) = (Scratch::new(), read("t.csv", PATIENTS).schema);
-    for name in ["s.png", "s.fasta", "s.npy", "s.xlsx", "s"] {
+    for name in ["s.png", "s.fasta", "s.npy", "s.ods", "s"] {
         assert_refused(schema.check_output(&scratch.path(name)), &[name, ".csv, .tsv"]);
     }
 }

@@ -202,7 +202,7 @@ impl Model {
             data,
             training,
             rows,
-            names: data.0.row_names(),
+            names: data.0.impersonal_row_names(),
             shuffled: key.permutation(data.rows()),
             options,
             evaluation: evaluation.as_ref(),

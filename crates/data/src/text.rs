@@ -1,0 +1,47 @@
+//! A file's bytes as text.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
+
+use crate::error::{Outcome, Problem};
+use crate::{ReadOptions, files};
+
+/// How many bytes the encoding is told from, after the first that is not ASCII.
+const SAMPLE: usize = 1 << 18;
+
+fn detected(bytes: &[u8]) -> &'static Encoding {
+    // The detector looks at the letters on either side of one that is not ASCII.
+    let rest = &bytes[Encoding::ascii_valid_up_to(bytes).saturating_sub(2)..];
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&rest[..rest.len().min(SAMPLE)], rest.len() <= SAMPLE);
+    detector.guess(None, Utf8Detection::Allow)
+}
+
+fn fault(text: &str, character: char, what: &str) -> Problem {
+    let line = 1 + text[..text.find(character).unwrap_or(0)].matches('\n').count();
+    Problem(format!("line {line} {what}; save it as UTF-8, or name its encoding with --encoding"))
+}
+
+/// The text of a file, in the encoding that its byte-order mark, the user or its content gives.
+pub(crate) fn read(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<String> {
+    let bytes = files::read_bytes(path)?;
+    let assumed = options.text_encoding().unwrap_or_else(|| detected(&bytes));
+    let (mut text, encoding, is_malformed) = assumed.decode(&bytes);
+    if text.contains('\0') {
+        // MMseqs2 and HH-suite end each alignment with a NUL byte after its last line.
+        text = Cow::Owned(text.replace("\n\0", "\n"));
+        if text.contains('\0') {
+            return Err(fault(&text, '\0', "holds a NUL byte, as binary files and UTF-16 do"));
+        }
+    }
+    if is_malformed {
+        return Err(fault(&text, char::REPLACEMENT_CHARACTER, &format!("is not {} text", encoding.name())));
+    }
+    if options.encoding.is_none() && encoding == assumed && encoding != UTF_8 {
+        notes.push(format!("The text is taken to be {}; --encoding changes that.", encoding.name()));
+    }
+    Ok(text.into_owned())
+}
