@@ -90,15 +90,12 @@ def job(
     """Ctrl-C in work that has a partial result is raised on leaving, so the result can be kept first."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or not 0 < abs(n_jobs) <= 1024):
         raise ValueError(f"n_jobs must be a number of threads, or None or -1 for all cores, not {n_jobs!r}")
-    threads = (
-        0 if n_jobs is None or n_jobs == -1 else max(n_jobs if n_jobs > 0 else (os.cpu_count() or 1) + 1 + n_jobs, 1)
-    )
     if device not in ("cpu", "gpu"):
         raise ValueError(f"device must be 'cpu' or 'gpu', not {device!r}")
     world = _mpi.world() if distributed else None
     listener = Listener(0 if world and world.rank else verbose)
     try:
-        own = _native.Job(threads, world.first(seed) if world else seed, listener, device == "gpu", world)
+        own = _native.Job(int(n_jobs or -1), world.first(seed) if world else seed, listener, device == "gpu", world)
         yield own
         own.finish()
     except BaseException:

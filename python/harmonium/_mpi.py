@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+from types import TracebackType
 from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ class World:
         try:
             from mpi4py import MPI
         except (ImportError, RuntimeError) as error:
-            remedy = "pip install 'harmonium[mpi]', and `mpich` too if the machine has no MPI"
+            remedy = "pip install mpi4py, and `mpich` too if the machine has no MPI"
             raise ImportError(f"work on several ranks needs mpi4py and an MPI library; {remedy} ({error})") from error
         self._in_place, self._ranks = MPI.IN_PLACE, MPI.COMM_WORLD.Dup()
         self.rank, self.size = self._ranks.rank, self._ranks.size
@@ -22,6 +23,14 @@ class World:
         cores = os.cpu_count() or 1
         allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
         self.threads = max(min(allowed, cores // neighbours), 1)
+        if self.size > 1:
+            self._show_exception = sys.excepthook
+            sys.excepthook = self._fail
+
+    def _fail(self, kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        """Ends the job after an uncaught exception or a panic, since the other ranks would wait for this one for ever."""
+        self._show_exception(kind, error, trace)
+        self.abort(1)
 
     def sum(self, values: "np.ndarray") -> None:
         self._ranks.Allreduce(self._in_place, values)

@@ -1,6 +1,7 @@
 """Other threads, progress and Ctrl-C."""
 
 import _thread
+import os
 import threading
 import time
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from harmonium import RBM, BernoulliRBM
+from harmonium._job import job
 
 ENDLESS = 10**8
 
@@ -63,3 +65,19 @@ def test_failures_are_ordinary_exceptions(bits, tmp_path):
         RBM(4, learning_rate=1e30).fit(bits)
     with pytest.raises(OSError, match="no folder"):
         RBM(4, epochs=1).fit(bits).save(tmp_path / "absent" / "model")
+
+
+@pytest.mark.skipif(
+    not os.path.isdir("/proc/self/task") or len(os.sched_getaffinity(0)) < 2, reason="needs Linux and two cores"
+)
+def test_a_worker_keeps_to_the_threads_that_joblib_allows(monkeypatch):
+    def threads(n_jobs):
+        before = set(os.listdir("/proc/self/task"))
+        with job(0, n_jobs):
+            return len(set(os.listdir("/proc/self/task")) - before)
+
+    monkeypatch.delenv("RAYON_NUM_THREADS", raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert [threads(None), threads(-1), threads(2)] == [1, 1, 2]
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert threads(None) == 2

@@ -11,6 +11,8 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 /// Far above any of the files.
 const MOST_BYTES: u64 = 200 << 20;
+/// How long a server may stay silent. A slow download may take any time.
+const PATIENCE: Option<Duration> = Some(Duration::from_secs(30));
 
 pub fn is_intact(path: &Path, checksum: &str) -> bool {
     let digest = |bytes: Vec<u8>| String::from_iter(Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")));
@@ -19,12 +21,12 @@ pub fn is_intact(path: &Path, checksum: &str) -> bool {
 
 fn agent() -> ureq::Agent {
     let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
-    let [short, long] = [30, 3600].map(|seconds| Some(Duration::from_secs(seconds)));
     let config = ureq::Agent::config_builder().tls_config(tls.build()).http_status_as_error(false);
-    config.timeout_connect(short).timeout_recv_response(short).timeout_recv_body(long).build().into()
+    config.timeout_resolve(PATIENCE).timeout_connect(PATIENCE).timeout_per_read(PATIENCE).build().into()
 }
 
 pub fn download(url: &str, path: &Path, checksum: &str, observer: &dyn Observer) -> Result<()> {
+    let _claim = harmonium_data::Claim::new(path)?;
     let part = path.with_added_extension("part");
     let mut file = File::options().create(true).append(true).open(&part)?;
     let mut done = file.metadata()?.len();

@@ -7,6 +7,7 @@ mod download;
 mod inputs;
 mod run;
 mod terminal;
+pub mod threads;
 
 use anyhow::Context as _;
 use clap::{Args, Parser, ValueEnum};
@@ -33,7 +34,7 @@ struct Global {
     /// Seed of all random numbers
     #[arg(long, global = true, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Threads, which do not change any result [default: one for each core]
+    /// Threads, which do not change any result [default: OMP_NUM_THREADS, or one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// Where to train, evaluate or sample
@@ -102,9 +103,9 @@ fn execute(arguments: Vec<OsString>, connect: Connect) -> anyhow::Result<u8> {
     {
         return Err(Misuse(format!("{flag} is only for train, evaluate and sample; leave it out")).into());
     }
-    let (cluster, threads) =
-        if global.distributed { connect().map_err(anyhow::Error::msg)? } else { Default::default() };
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(global.threads.map_or(threads, usize::from)).build()?;
+    let (cluster, share) = if global.distributed { connect().map_err(anyhow::Error::msg)? } else { Default::default() };
+    let threads = global.threads.map_or_else(|| threads::available(share), usize::from);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
     let device = if global.device == Device::Gpu { harmonium::gpu()? } else { Default::default() };
     let context = Context {
         seed: global.seed,

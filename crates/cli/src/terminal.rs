@@ -2,13 +2,13 @@
 
 use harmonium::{Observer, Progress};
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
 use std::collections::HashSet;
 use std::io::{self, Write};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// In a log file, where a bar cannot be redrawn, progress is a line this often.
 const LOG_WAIT: Duration = Duration::from_secs(10);
@@ -24,19 +24,21 @@ struct Stage {
 
 pub struct Terminal {
     quiet: bool,
+    interrupted: Arc<AtomicBool>,
     stage: Mutex<Option<Stage>>,
     said: Mutex<HashSet<String>>,
 }
 
 impl Terminal {
-    /// Takes over Ctrl-C: the first asks the work to stop, and a second ends the program.
+    /// Takes over Ctrl-C and SIGTERM: the first signal asks the work to stop, and a second ends the program. SIGHUP is
+    /// left as it is, so that `nohup` protects a run.
     pub fn new(quiet: bool) -> anyhow::Result<Terminal> {
-        ctrlc::set_handler(|| {
-            if INTERRUPTED.swap(true, Ordering::Relaxed) {
-                std::process::exit(crate::INTERRUPTED.into());
-            }
-        })?;
-        Ok(Terminal { quiet, stage: Mutex::default(), said: Mutex::default() })
+        let interrupted = Arc::<AtomicBool>::default();
+        for signal in [SIGINT, SIGTERM] {
+            flag::register_conditional_shutdown(signal, crate::INTERRUPTED.into(), Arc::clone(&interrupted))?;
+            flag::register(signal, Arc::clone(&interrupted))?;
+        }
+        Ok(Terminal { quiet, interrupted, stage: Mutex::default(), said: Mutex::default() })
     }
 
     pub fn clear(&self) {
@@ -94,6 +96,6 @@ impl Observer for Terminal {
     }
 
     fn interrupted(&self) -> bool {
-        INTERRUPTED.load(Ordering::Relaxed)
+        self.interrupted.load(Ordering::Relaxed)
     }
 }

@@ -3,14 +3,21 @@
 use crate::Result;
 use crate::error::require;
 use std::sync::LazyLock;
-use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
-/// The bytes that the machine has, or its container allows.
-static INSTALLED: LazyLock<u64> = LazyLock::new(|| {
-    let system =
-        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
-    system.map_or(1 << 40, |system| system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory))
-});
+/// The bytes that the machine has, or fewer if this process's container or batch job allows fewer.
+static INSTALLED: LazyLock<u64> = LazyLock::new(|| installed().unwrap_or(1 << 40));
+
+fn installed() -> Option<u64> {
+    let mut system = System::new().ok()?;
+    let own = sysinfo::get_current_pid().ok()?;
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    let details = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, details);
+    // The system's own limits are those of the root control group, and a scheduler puts its jobs in groups below that.
+    let limits = system.process(own).and_then(|process| process.cgroup_limits());
+    Some(limits.map_or(system.total_memory(), |limits| limits.total_memory))
+}
 
 /// If so many more bytes cannot be had, the words for that: "would take ...".
 pub fn shortage(bytes: f64) -> Option<String> {
