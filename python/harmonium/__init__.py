@@ -33,6 +33,7 @@ __all__ = [
     "compare",
     "import_weights",
     "load",
+    "split",
 ]
 
 if not TYPE_CHECKING:

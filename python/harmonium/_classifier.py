@@ -226,8 +226,9 @@ class Classifier(ClassifierMixin, Estimator):
         """The error rate and the confusion matrix or, for several labels a row, the mean average precision."""
         return self._predict(X, y)[0]
 
-    def report(self, X: Rows, y: Any, output: Path | None = None, **options: Any) -> Result:
-        """The page of `harmonium report`, with the classifier's errors."""
+    def report(self, X: Rows, y: Any, output: Path | None = None, *, rows: bool = True, **options: Any) -> Result:
+        """The page of `harmonium report`, with the classifier's errors. With `rows=False` it shows no row of X."""
+        _inputs.check_output(output, X, y)
         with self._job() as own:
-            shown, page = self._model.report(own, (self._labelled(own, X, y), None), flags(options), output)
+            shown, page = self._model.report(own, (self._labelled(own, X, y), None), rows, flags(options), output)
         return Result(shown, html=page)

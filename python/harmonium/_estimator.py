@@ -136,10 +136,10 @@ class Estimator(BaseEstimator):
             )
         return rows
 
-    def _read(self, own: _native.Job, X: Rows, labels: str | None = None, *, streams: bool = False) -> _native.Data:
+    def _read(self, own: _native.Job, X: Rows, labels: str | None = None, **how: Any) -> _native.Data:
         rows, model, state = self._normal(X), self._model, self._fitted
         kind = state.kind or self.info().kind
-        return _inputs.read(own, rows, model, self._reading(), kind=kind, labels=labels, streams=streams)
+        return _inputs.read(own, rows, model, self._reading(), kind=kind, labels=labels, **how)
 
     def _stream(self, own: _native.Job, chunk: Chunk, start: _native.Model | None) -> _native.Stream:
         stream = self._run(own, chunk, start).stream(own)
@@ -205,7 +205,7 @@ class Estimator(BaseEstimator):
         return Result(self._model.info())
 
     def save(self, path: Path) -> None:
-        """Writes the model as one safetensors file, which `load` and the command both read."""
+        """Writes the model as one safetensors file, which `load` and the command both read. It replaces only a model."""
         self._model.save(path)
 
     @property

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ._estimator import parameters
-from ._generative import Completing, Encoding, Generative, Sampling, Streaming
+from ._generative import Comparing, Completing, Denoising, Encoding, Exporting, Generative, Sampling, Showing, Streaming
 
 Sizes = int | Sequence[int] | None
 
@@ -35,8 +35,12 @@ class Chained(Descending):
     chains: int | None = None
 
 
+class Probabilistic(Sampling, Completing, Denoising, Comparing):
+    """A distribution of whole rows."""
+
+
 @parameters
-class Layered(Encoding, Sampling, Completing, Descending):
+class Layered(Encoding, Denoising, Descending):
     n_components: Sizes = field(default=None, kw_only=False)
     least_sigma: float | None = None
 
@@ -54,7 +58,7 @@ class Stacked(Layered, Sparse):
     pathways: Mapping[str, Sizes] | None = None
 
 
-class Weighted(Generative):
+class Weighted(Exporting):
     """Gives the first layer's plain weights under scikit-learn's names. They are copies."""
 
     def _plain(self, name: str) -> np.ndarray:
@@ -78,7 +82,7 @@ class Weighted(Generative):
 
 
 @parameters
-class RBM(Layered, Chained, Sparse, Weighted):
+class RBM(Probabilistic, Showing, Layered, Chained, Sparse, Weighted):
     """A restricted Boltzmann machine, with units that suit the data: bits, spins, numbers, counts or categories."""
 
     _family: ClassVar[str] = "rbm"
@@ -87,7 +91,7 @@ class RBM(Layered, Chained, Sparse, Weighted):
 
 
 @parameters
-class DBM(Stacked, Chained, Weighted):
+class DBM(Probabilistic, Showing, Stacked, Chained, Weighted):
     """A deep Boltzmann machine. `n_components` lists its layers from the bottom up, such as `(500, 1000)`."""
 
     _family: ClassVar[str] = "dbm"
@@ -96,7 +100,7 @@ class DBM(Stacked, Chained, Weighted):
 
 
 @parameters
-class Multimodal(Stacked, Chained):
+class Multimodal(Probabilistic, Exporting, Stacked, Chained):
     """A deep Boltzmann machine of several inputs, given as a dict: `fit({"image": features, "tags": tags})`.
 
     `n_components` lists a pathway's sizes and then the joint layer's. Later dicts may lack an input.
@@ -108,7 +112,7 @@ class Multimodal(Stacked, Chained):
 
 
 @parameters
-class DBN(Stacked, Chained):
+class DBN(Probabilistic, Showing, Stacked, Chained):
     """A deep belief network. `first_layer` may be a fitted `CovarianceRBM`, on whose features it is then trained."""
 
     _family: ClassVar[str] = "dbn"
@@ -121,7 +125,7 @@ class DBN(Stacked, Chained):
 
 
 @parameters
-class Autoencoder(Stacked):
+class Autoencoder(Completing, Showing, Stacked):
     """A deep autoencoder from a pretrained stack. The last of `n_components` is its code, "real" or "binary"."""
 
     _family: ClassVar[str] = "autoencoder"
@@ -129,7 +133,7 @@ class Autoencoder(Stacked):
 
 
 @parameters
-class Helmholtz(Layered):
+class Helmholtz(Probabilistic, Showing, Layered):
     """A Helmholtz machine: directed layers, trained by wake-sleep, which is reweighted if `samples` exceeds 1."""
 
     _family: ClassVar[str] = "helmholtz"
@@ -137,7 +141,7 @@ class Helmholtz(Layered):
 
 
 @parameters
-class FullyVisible(Sampling, Completing, Chained):
+class FullyVisible(Probabilistic, Showing, Exporting, Chained):
     """A Boltzmann machine or Potts model with no hidden units. `objective="pseudo"` trains it without sampling."""
 
     _family: ClassVar[str] = "visible"
@@ -147,7 +151,7 @@ class FullyVisible(Sampling, Completing, Chained):
 
 
 @parameters
-class Mixture(Encoding, Sampling, Completing, Streaming):
+class Mixture(Probabilistic, Showing, Exporting, Encoding, Streaming):
     """A mixture of independent components, fitted by EM. `transform` gives each component's share in a row."""
 
     _family: ClassVar[str] = "mixture"
@@ -157,7 +161,7 @@ class Mixture(Encoding, Sampling, Completing, Streaming):
 
 
 @parameters
-class Independent(Sampling, Completing):
+class Independent(Probabilistic, Showing, Exporting):
     """Independent columns: the baseline that any other model should beat."""
 
     _family: ClassVar[str] = "independent"

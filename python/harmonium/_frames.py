@@ -87,6 +87,13 @@ def with_cells(frame: Any, place: int, rows: np.ndarray, values: list[Any]) -> A
     return frame
 
 
+def with_column(frame: Any, name: str, values: Any) -> Any:
+    """The frame with one more column, at its end."""
+    if library(frame) == "polars":
+        return frame.with_columns(sys.modules["polars"].Series(name, values))
+    return frame.assign(**{name: values})
+
+
 def joined(frames: Sequence[Any]) -> Any:
     if library(frames[0]) == "polars":
         return sys.modules["polars"].concat(frames, how="vertical_relaxed")

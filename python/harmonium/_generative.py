@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from numbers import Integral
 from pathlib import Path as FilePath
@@ -12,7 +13,7 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
-from . import _frames, _inputs, _native, _outputs
+from . import _frames, _inputs, _mpi, _native, _outputs
 from ._estimator import Chunk, Estimator, State, parameters
 from ._inputs import Rows
 from ._job import Path, Seed, flags, job, seed_of
@@ -44,7 +45,7 @@ SHARED = """
     random_state : int, RandomState, Generator or None
         A number gives the very model that the command makes with that --seed.
     n_jobs : int or None
-        Threads, which change no result. None takes every core.
+        Threads, which change no result. None takes OMP_NUM_THREADS, which joblib sets in its workers, or else every core.
     verbose : int or None
         None shows progress in a terminal or a notebook, 1 always, and 0 shows neither progress nor notes.
 """
@@ -84,6 +85,7 @@ class Generative(Estimator):
         column: str | None = None,
         *,
         streams: bool = False,
+        checkpoint: Path | None = None,
     ) -> tuple[_native.Run, _native.Data]:
         first = getattr(self, "first_layer", None) if start is None else None
         like = first._model if first else start
@@ -91,10 +93,18 @@ class Generative(Estimator):
         streams &= (
             chunk.labels is None and chunk.weights is None and not first and not (like and like.has_first_layer())
         )
-        data = _inputs.read(
-            own, chunk.rows, like, self._reading(), kind=kind, training=options, labels=column, streams=streams
-        )
-        data = chunk.attach(data)
+
+        def read(like: _native.Model | None) -> _native.Data:
+            how: dict[str, Any] = {"kind": kind, "training": options, "labels": column, "streams": streams}
+            return chunk.attach(_inputs.read(own, chunk.rows, like, self._reading(), **how))
+
+        data = read(like)
+        earlier = None if checkpoint is None or like else _native.Model.of_earlier_run(checkpoint)
+        # A run that goes on reads its rows as it did before, even if the defaults for reading have changed since.
+        if earlier and earlier.read_otherwise(data, flags(self._reading())):
+            with suppress(ValueError):
+                as_before = read(earlier)
+                data = as_before if earlier.was_trained_on(as_before) else data
         return _native.Run.train(own, data, options, like, first is not None), data
 
     def _run(self, own: _native.Job, chunk: Chunk, start: _native.Model | None) -> _native.Run:
@@ -130,12 +140,17 @@ class Generative(Estimator):
         checkpoint : path
             Saves the model there. Until then a checkpoint stands beside it, from which the same call goes on.
         """
+        if self.distributed:
+            # From here on, an exception in one rank ends the others.
+            _mpi.world()
         rows, seed, start = _inputs.normal(X), seed_of(self.random_state), None if init is None else init._model
         column = str(labels) if _inputs.is_path(labels) else None
         texts = None if labels is None or column else ["" if each is None else str(each) for each in labels]
         chunk = Chunk(rows, texts, None if sample_weight is None else _inputs.weights_of(sample_weight))
         with self._job(seed, self.device, self.distributed) as own:
-            run, data = self._prepare(own, chunk, start, self._flags(start), column, streams=True)
+            run, data = self._prepare(
+                own, chunk, start, self._flags(start), column, streams=True, checkpoint=checkpoint
+            )
             held = None if valid is None else _inputs.read(own, _inputs.normal(valid), data, self._reading())
             return self._begin(State(seed, model=run.whole(own, held, checkpoint)), rows)
 
@@ -169,25 +184,45 @@ class Generative(Estimator):
         """The mean of `score_samples`, by which a grid search chooses."""
         return float(np.average(self.score_samples(X), weights=sample_weight))
 
-    def compare(self, others: "Generative | Sequence[Generative]", X: Rows, **options: Any) -> Result:
-        """`harmonium.compare` of this model and others."""
-        return compare([self, *(others if isinstance(others, Sequence) else [others])], X, **options)
-
     def inspect(self, X: Rows = None, *, output: Path | None = None, **options: Any) -> Result:
         """Topics, filters, contacts or mutation scores, with the options `show`, `top`, `input`, `variants` and `wild_type`."""
+        _inputs.check_output(output, X)
         with self._job() as own:
             shown, page = self._model.inspect(own, None if X is None else self._read(own, X), flags(options), output)
         return Result(shown, html=page)
 
     def report(
-        self, X: Rows, output: Path | None = None, *, train: Rows = None, pictures: Path | None = None, **options: Any
+        self,
+        X: Rows,
+        output: Path | None = None,
+        *,
+        train: Rows = None,
+        pictures: Path | None = None,
+        rows: bool = True,
+        **options: Any,
     ) -> Result:
-        """The page of `harmonium report`, for a notebook or an HTML file. The options are those of `evaluate`."""
+        """The page of `harmonium report`, for a notebook or an HTML file. The options are those of `evaluate`.
+
+        With `rows=False` the page shows no row of the data, and no sample.
+        """
+        _inputs.check_output(output, X, train)
         with self._job() as own:
             data, seen = self._read(own, X), None if train is None else self._read(own, train)
             data = data if pictures is None else data.with_pictures(str(pictures))
-            shown, page = self._model.report(own, (data, seen), flags(options), output)
+            shown, page = self._model.report(own, (data, seen), rows, flags(options), output)
         return Result(shown, html=page)
+
+
+class Comparing(Generative):
+    """Has a likelihood."""
+
+    def compare(self, others: "Generative | Sequence[Generative]", X: Rows, **options: Any) -> Result:
+        """`harmonium.compare` of this model and others."""
+        return compare([self, *(others if isinstance(others, Sequence) else [others])], X, **options)
+
+
+class Showing(Generative):
+    """Has one input."""
 
     def show(self, X: Rows) -> Picture:
         """Rows of pixels, such as samples or completions, as one picture."""
@@ -226,6 +261,7 @@ class Sampling(Generative):
         """
         if not isinstance(n_samples, Integral) or n_samples < 1:
             raise ValueError(f"n_samples must be a whole number from 1, not {n_samples!r}")
+        _inputs.check_output(output, start)
         fixed = [f"{name}={value}" for name, value in (fix or {}).items()]
         seed = seed_of(self.random_state if random_state is None else random_state)
         with self._job(seed, device or self.device, distributed) as own:
@@ -249,6 +285,8 @@ class Completing(Generative):
     ) -> Rows:
         """A copy of X with best guesses in its gaps. Of several inputs, the one that is missing, or that `input` names.
 
+        A column of the model that a frame lacks is missing in every row, and is added.
+
         With `draws`, a list of so many random completions. With `return_uncertainty`, a pair whose second has each number's
         standard deviation, and the chance that each other guess is wrong. With `top`, tags come as a list of
         each row's likeliest. The options are `sweeps` and `chains`.
@@ -256,9 +294,11 @@ class Completing(Generative):
         if draws is not None and not (isinstance(draws, Integral) and 1 <= draws <= 65535):
             raise ValueError(f"draws must be from 1 to 65535, not {draws!r}")
         rows, library = self._normal(X), self._fitted.library
+        _inputs.check_output(output, rows)
         with self._job(random_state) as own:
             wanted = (int(draws or 0), input, return_uncertainty)
-            name, grids = self._model.complete(own, self._read(own, rows), wanted, flags(options), output)
+            data = self._read(own, rows, purpose="complete")
+            name, grids = self._model.complete(own, data, wanted, flags(options), output)
         given = rows.get(name) if name else rows
         filled = [
             _outputs.likeliest(grid, top) if top else _outputs.completed(grid, given, library)
@@ -267,15 +307,32 @@ class Completing(Generative):
         result = filled if draws else filled[0]
         return (result, _outputs.numbers(grids[-1], given)) if return_uncertainty else result
 
-    def denoise(self, X: Rows, noise: float = 0.1, **options: Any) -> Rows:
-        """The best guess at each row before it was made noisy.
 
-        `noise` is the chance that a discrete cell was changed, or a real cell's noise as a share of its column's spread.
+class Denoising(Generative):
+    def denoise(
+        self,
+        X: Rows,
+        noise: float | None = None,
+        *,
+        input: str | None = None,
+        output: Path | None = None,
+        **options: Any,
+    ) -> Rows:
+        """The best guess at each row before it was made noisy, in the shape, type and scale of X.
+
+        `noise` is the chance that a discrete cell was changed, or the noise's standard deviation as a share of a real
+        column's, or of white. None is 0.1, but that of grey levels is estimated. `input` picks one of several.
         """
+        rows = self._normal(X)
+        _inputs.check_output(output, rows)
         with self._job() as own:
-            grid = self._model.denoise(own, self._read(own, X), noise, flags(options))
-        return _outputs.made(grid, self._fitted.library, self._normal(X))
+            data = self._read(own, rows, purpose="denoise")
+            grid = self._model.denoise(own, data, (noise, input), flags(options), output)
+        given = rows.get(input.strip().lower()) if input and isinstance(rows, dict) else rows
+        return _outputs.completed(grid, given, self._fitted.library)
 
+
+class Exporting(Generative):
     def export(self, path: Path) -> None:
         """Writes plain, uncentred weights for other programs, as .safetensors or .npz."""
         self._model.export(path)

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, 
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from . import _inputs
+from . import _frames, _inputs
 from ._estimator import parameters
 from ._families import RBM
 from ._generative import Completing
@@ -58,4 +58,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Rows) -> Rows:
         """A copy of X with no gaps in the columns that are modelled."""
         check_is_fitted(self)
-        return self.model_.complete(self._dense(X))
+        rows = self._dense(X)
+        filled = self.model_.complete(rows)
+        # The next step of a pipeline would take an added column for another.
+        if _frames.library(rows) and (added := list(filled.columns[rows.shape[1] :])):
+            raise ValueError(f"X lacks the columns {added}, which `fit` was given; add them, with empty cells")
+        return filled

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from . import _frames, _native
-from ._job import flags
+from ._job import Path, flags
 
 Rows = Any
 """An array, a sparse matrix, a frame, a list of texts or sequences, a path, or a dict of those by input."""
@@ -31,6 +31,18 @@ def mapped_file(data: Rows) -> str | None:
     stored = np.load(data.filename, mmap_mode="r")
     same = all(getattr(stored, name) == getattr(data, name) for name in ("shape", "dtype", "strides", "offset"))
     return str(data.filename) if same else None
+
+
+def files(*inputs: Rows) -> list[str]:
+    """The files that some inputs are read from."""
+    each = [own for data in inputs for own in (data.values() if isinstance(data, dict) else [data])]
+    return [os.fspath(file) for data in each if (file := data if is_path(data) else mapped_file(data))]
+
+
+def check_output(output: Path | None, *inputs: Rows) -> None:
+    """Refuses an output that would replace one of the inputs."""
+    if output is not None:
+        _native.check_not_input(output, files(*inputs))
 
 
 def normal(data: Rows) -> Rows:
@@ -100,10 +112,11 @@ def read(
     training: Sequence[str] = (),
     labels: str | None = None,
     streams: bool = False,
+    purpose: str = "any",
 ) -> _native.Data:
     """Reads normal data, as the model or the other data was read if there is one.
 
-    With `streams`, a large file stays where it is.
+    With `streams`, a large file stays where it is. `purpose` is the library's `Purpose`, in lower case.
     """
     data = (streams and mapped_file(data)) or data
     inputs, options = data if isinstance(data, dict) else {"": data}, flags(reading)
@@ -111,7 +124,8 @@ def read(
         flag = f"--for={name}:column" if name else "--column"
         options = [f"{flag}={column}=categorical" for column in _frames.coded_categories(own) if like is None] + options
     named = [(name, SimpleNamespace(**prepared(own, None if name else kind))) for name, own in inputs.items()]
-    return _native.Data(job, named, like, (options, list(training)), labels, streams)
+    wanted = {"labels": labels, "streams": streams, "purpose": purpose}
+    return _native.Data(job, named, like, (options, list(training)), wanted)
 
 
 def count(data: Rows) -> int | None:

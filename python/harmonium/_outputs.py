@@ -47,8 +47,12 @@ def completed(grid: Grid, given: Rows, library: str | None) -> Rows:
     if not _frames.library(given):
         return made(grid, library)
     frame = given.copy() if _frames.library(given) == "pandas" else given
-    for place, words, numbers, gaps in zip(grid.places, grid.words, values.T, filled.T, strict=True):
-        if (rows := np.flatnonzero(gaps)).size:
+    for column, (place, words, numbers, gaps) in enumerate(
+        zip(grid.places, grid.words, values.T, filled.T, strict=True)
+    ):
+        if place >= given.shape[1]:
+            frame = _frames.with_column(frame, grid.header[column], typed(words, numbers) if words else numbers)
+        elif (rows := np.flatnonzero(gaps)).size:
             frame = _frames.with_cells(frame, place, rows, fills(_frames.series(given, place), words, numbers, gaps))
     return frame
 

@@ -16,6 +16,7 @@ from ._files import load as load
 from ._generative import compare as compare
 from ._imputer import Imputer as Imputer
 from ._results import Result as Result
+from ._split import split as split
 from ._third import Captioner as Captioner
 from ._third import CovarianceRBM as CovarianceRBM
 from ._third import GatedRBM as GatedRBM

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 from . import _outputs
 from ._estimator import parameters
 from ._families import Chained, Descending, Sizes
-from ._generative import Encoding, Sampling
+from ._generative import Comparing, Encoding, Sampling, Showing
 from ._inputs import Rows
 from ._job import Seed
 
 
 @parameters
-class GatedRBM(Encoding, Chained):
+class GatedRBM(Comparing, Encoding, Chained):
     """A gated RBM of the changes from x to y: `fit({"x": before, "y": after})`, or `fit({"frames": video})`."""
 
     _family: ClassVar[str] = "gated"
@@ -33,7 +33,7 @@ class GatedRBM(Encoding, Chained):
 
 
 @parameters
-class CovarianceRBM(Encoding, Sampling, Chained):
+class CovarianceRBM(Comparing, Showing, Encoding, Sampling, Chained):
     """A covariance RBM of real rows. With two `n_components`, the second are mean units, which make it an mcRBM."""
 
     _family: ClassVar[str] = "covariance"
@@ -43,7 +43,7 @@ class CovarianceRBM(Encoding, Sampling, Chained):
 
 
 @parameters
-class Captioner(Encoding, Descending):
+class Captioner(Comparing, Encoding, Descending):
     """A language model that a picture gates: `fit({"image": features, "text": captions})`.
 
     The captions are a list with one for each picture, or a frame with the columns `row` and `caption`.

@@ -52,7 +52,7 @@ def test_it_is_the_model_of_the_command(model, flags, bits, command, tmp_path):
         assert len(again.parameters_) > 0
     if hasattr(model, "transform"):
         assert model.transform(rows).shape == (150, len(model.get_feature_names_out()))
-    if hasattr(model, "sample") and not isinstance(model, hm.Autoencoder):
+    if hasattr(model, "sample"):
         command("sample python -n 3 --seed 1 -o drawn.npy")
         assert np.allclose(model.sample(3), np.load("drawn.npy"))
 

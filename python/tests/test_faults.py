@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import toys
+from harmonium import RBM
 from toys import refused
 
 KILLS = int(os.environ.get("HARMONIUM_KILLS", "0"))
@@ -41,6 +42,45 @@ def test_a_run_that_is_killed_again_and_again_writes_the_same_model(family, file
         command(f"{line} -o model --resume")
         assert Path("model").read_bytes() == Path("whole").read_bytes() and not hidden_files()
     print(f"{family}: {kills} kills")
+
+
+def test_nohup_protects_a_run(files):
+    with toys.start(ENDLESS, ["nohup"]) as child:
+        try:
+            toys.wait_for("model.checkpoint", child)
+            child.send_signal(signal.SIGHUP)
+            # A run that had taken the signal would write one last checkpoint, and no second.
+            for _ in range(2):
+                Path("model.checkpoint").unlink()
+                toys.wait_for("model.checkpoint", child)
+        finally:
+            child.terminate()
+        assert child.wait() == 130
+
+
+def test_a_run_resumes_with_its_own_way_of_reading(files, command):
+    # These flags stand for the defaults of an earlier release.
+    with toys.start("train table.csv --column wet=ignore --hidden 3 --epochs 100000000 -o model") as child:
+        toys.wait_for("model.checkpoint", child)
+        child.terminate()
+    with toys.start("train table.csv -o model --resume") as child:
+        said = next((line for line in child.stderr if "Resuming" in line or "error" in line), "")
+        child.terminate()
+    assert "with its own hidden [3]" in said
+    command("train table.csv --column wet=ignore --hidden 3 --epochs 1 -o done")
+    assert RBM(random_state=0).fit("table.csv", checkpoint="done").info().columns == 2
+
+
+def test_a_split_on_a_full_disk_leaves_the_earlier_parts(files, command):
+    def fill():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+
+    toys.write(files, 500)
+    command("split reals.npy -o parts")
+    before = {path: path.read_bytes() for path in Path("parts").iterdir()}
+    refused("split reals.npy -o parts --seed 1 --test 0.8", "cannot write parts/test.npy", preexec_fn=fill)
+    assert before == {path: path.read_bytes() for path in Path("parts").iterdir()}
 
 
 def test_two_runs_cannot_write_one_file(files, command):

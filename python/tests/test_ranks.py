@@ -82,6 +82,28 @@ model.evaluate(rows[:, rank:], distributed=True)
     assert np.load("samples.0.npy").shape == (9, 12) and (np.load("samples.0.npy") == np.load("samples.1.npy")).all()
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "harmonium.RBM(2, epochs=1, distributed=True).fit(None if rank else 'rows.npy')",
+        # A panic reaches Python as a BaseException.
+        """
+def command(arguments, world):
+    if world().rank:
+        raise BaseException("X is None")
+    world().gather(b"")
+harmonium._native.command = command
+harmonium.__main__.main()""",
+    ],
+    ids=["exception", "panic"],
+)
+def test_a_failure_outside_the_shared_work_ends_the_job(script, model):
+    start = "import harmonium.__main__; from mpi4py import MPI; rank = MPI.COMM_WORLD.rank\n"
+    program = [*on(2), sys.executable, "-c", start + script]
+    done = subprocess.run(program, capture_output=True, text=True, timeout=120, check=False)
+    assert done.returncode != 0 and "X is None" in done.stderr
+
+
 @pytest.fixture
 def gpu(model):
     status, _, errors = toys.run("sample model --sweeps 1 -o out.npy --device gpu")

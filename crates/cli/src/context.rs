@@ -1,16 +1,15 @@
 //! What every command has to hand: the seed, the terminal, where it computes, and the care of its files.
 
-use crate::Misuse;
 use crate::inputs::Inputs;
 use crate::terminal::Terminal;
 use anyhow::Result;
 use harmonium::{Cluster, Data, Device, Model, Observer, Progress, ReadOptions};
 use harmonium_core::observer::Silent;
-use harmonium_data::{Claim, check_writable, input_paths};
+use harmonium_data::{Claim, check_not_input, check_writable};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 
 pub struct Context {
@@ -42,13 +41,17 @@ impl Context {
 
     /// Reads data, for a model if there is one, and passes on the reader's notes.
     pub fn read(&self, model: Option<&Model>, arguments: &[String], options: &ReadOptions) -> Result<Data> {
+        Ok(self.heard(self.read_quietly(model, arguments, options)?))
+    }
+
+    pub fn read_quietly(&self, model: Option<&Model>, arguments: &[String], options: &ReadOptions) -> Result<Data> {
         let options = &self.reading(options);
-        Ok(self.heard(match (Inputs::of(arguments)?, model) {
+        Ok(match (Inputs::of(arguments)?, model) {
             (Inputs::One(name), None) => Data::read(name, options),
             (Inputs::One(name), Some(model)) => model.read(name, options),
             (Inputs::Named(all), None) => Data::read_inputs(&all, options),
             (Inputs::Named(all), Some(model)) => model.read_inputs(&all, options),
-        }?))
+        }?)
     }
 
     /// The same for an option that may not have been given.
@@ -88,14 +91,7 @@ impl Context {
 
 /// Refuses, before any work, an output that cannot be written or that is one of the inputs.
 pub fn check_output<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-    let files = |input: &Path| input.to_str().map_or_else(|| vec![input.to_owned()], input_paths);
-    let target = output.canonicalize().ok();
-    let is_target = |file: &PathBuf| file == output || target.is_some() && file.canonicalize().ok() == target;
-    if inputs.into_iter().flat_map(files).any(|file| is_target(&file)) {
-        return Err(
-            Misuse(format!("{} is also an input, and would be lost; choose another name", output.display())).into()
-        );
-    }
+    check_not_input(output, inputs).map_err(harmonium::Error::from)?;
     Ok(check_writable(output).map_err(harmonium::Error::from)?)
 }
 

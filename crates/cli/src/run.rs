@@ -2,7 +2,7 @@
 
 use crate::context::{Context, Outcome, check_output};
 use crate::inputs::{Inputs, paths};
-use harmonium::{Data, Model, ReadOptions, Training};
+use harmonium::{Data, Model, ReadOptions, Training, bindings};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Run {
     /// Their labels, if --labels is a file
     #[arg(long, value_name = "L", requires_all = ["valid", "labels"])]
     valid_labels: Option<String>,
-    /// Go on from the checkpoint of the same command, if there is one
+    /// Go on from the checkpoint, with its settings for the flags that are left out; after a finished run, do nothing
     #[arg(long)]
     resume: bool,
     /// A TOML file whose keys are these flags; flags that are given win
@@ -36,6 +36,7 @@ impl Run {
         let others = [model, self.config.as_deref(), reading.vocabulary.as_deref()];
         let inputs = paths(&self.data).chain(paths(&self.valid)).chain(labels).chain(others.into_iter().flatten());
         check_output(&self.output, inputs.clone())?;
+        harmonium_data::check_model_output(&self.output).map_err(harmonium::Error::from)?;
         check_output(&self.output.with_added_extension("checkpoint"), inputs)
     }
 
@@ -48,7 +49,9 @@ impl Run {
     ) -> anyhow::Result<(Data, Option<Data>)> {
         let mut reading = context.reading(reading);
         reading.labels.clone_from(&self.labels);
-        let data = context.read(model, &self.data, &reading)?;
+        let data = context.read_quietly(model, &self.data, &reading)?;
+        let earlier = (self.resume && model.is_none()).then(|| self.read_as_before(context, &data, &reading));
+        let data = context.heard(earlier.flatten().unwrap_or(data));
         // A column serves both files, but a file of labels belongs to one.
         let is_column = |labels: &String| !harmonium_data::input_paths(labels)[0].is_file();
         reading.labels = self.valid_labels.clone().or(reading.labels.filter(is_column));
@@ -58,6 +61,13 @@ impl Run {
             Inputs::Named(all) => data.read_inputs_like(&all, &reading),
         }?;
         Ok((data, Some(context.heard(valid))))
+    }
+
+    /// The data as the run that is resumed read it, where the present defaults read it in another way.
+    fn read_as_before(&self, context: &Context, data: &Data, reading: &ReadOptions) -> Option<Data> {
+        let earlier = bindings::earlier_run(&self.output).filter(|run| bindings::read_otherwise(run, data, reading))?;
+        let data = context.read_quietly(Some(&earlier), &self.data, reading).ok()?;
+        bindings::was_trained_on(&earlier, &data).then_some(data)
     }
 
     pub fn finish<'a>(

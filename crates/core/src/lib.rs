@@ -16,6 +16,7 @@ pub mod chains;
 mod choice;
 mod cluster;
 mod collapsed;
+mod copies;
 pub mod deep;
 pub mod dense;
 pub mod device;

@@ -1,16 +1,40 @@
-//! Random splits that keep relatives together.
+//! Random splits that keep relatives, and copies of a row, together.
 
+use crate::copies::copies;
 use crate::rows::Rows;
 use harmonium_kernels::Key;
 use std::collections::BTreeMap;
 
 /// Sets of at most the given numbers of rows, followed by the rest. Each lists its rows in their order.
 pub fn split(rows: &Rows, sizes: &[usize], key: Key) -> Vec<Vec<usize>> {
-    let mut groups: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-    for row in 0..rows.len() {
-        groups.entry(rows.groups.as_ref().map_or(row, |groups| groups[row] as usize)).or_default().push(row);
+    split_keeping(rows, &copies(rows), sizes, key)
+}
+
+/// The rows of each group, where groups that share a set of `copies` are one.
+fn groups(rows: &Rows, copies: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    // A union-find forest over the groups' numbers, which lists only those that are no roots.
+    let mut parents: BTreeMap<usize, usize> = BTreeMap::new();
+    let root = |parents: &mut BTreeMap<usize, usize>, row: usize| {
+        let own = rows.groups.as_ref().map_or(row, |groups| groups[row] as usize);
+        let root = std::iter::successors(Some(own), |group| parents.get(group).copied()).last().unwrap_or(own);
+        parents.entry(own).and_modify(|parent| *parent = root);
+        root
+    };
+    for pair in copies.iter().flat_map(|set| set.windows(2)) {
+        let one = root(&mut parents, pair[0]);
+        let other = root(&mut parents, pair[1]);
+        if one != other {
+            parents.insert(one.max(other), one.min(other));
+        }
     }
-    let groups: Vec<Vec<usize>> = groups.into_values().collect();
+    let mut groups: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    (0..rows.len()).for_each(|row| groups.entry(root(&mut parents, row)).or_default().push(row));
+    groups.into_values().collect()
+}
+
+/// [`split`], where it is known which rows are copies.
+pub(crate) fn split_keeping(rows: &Rows, copies: &[Vec<usize>], sizes: &[usize], key: Key) -> Vec<Vec<usize>> {
+    let groups = groups(rows, copies);
     let mut sets = vec![Vec::new(); sizes.len() + 1];
     for group in key.permutation(groups.len()).into_iter().map(|index| &groups[index]) {
         // The emptiest set with room, so that none gets all the large groups.

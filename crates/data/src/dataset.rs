@@ -8,7 +8,7 @@ use harmonium_core::train::Family;
 
 use crate::coding::{self, Encoded};
 use crate::error::{Outcome, Problem, refuse};
-use crate::join::{self, Origin};
+use crate::join::{self, InputFile, Origin};
 use crate::labels;
 use crate::large::{self, Large};
 use crate::schema::Reading;
@@ -17,7 +17,7 @@ use crate::table::Table;
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::{counted, shape_text};
 use crate::write::Piece;
-use crate::{Error, Input, Kind, ReadOptions, Schema};
+use crate::{Error, Input, Kind, Purpose, ReadOptions, Schema};
 
 /// An input, ready for a model.
 #[derive(Clone, Debug)]
@@ -37,6 +37,8 @@ pub struct Dataset {
     pub(crate) given: Option<Arc<Vec<Option<String>>>>,
     /// For each of several inputs, its own origin if that has every row. The source above is then the one that names the rows.
     pub(crate) origins: Vec<Option<Origin>>,
+    /// Their files, if they were read to be split.
+    pub(crate) files: Arc<[InputFile]>,
     pub(crate) pictures: Option<Arc<Tensor>>,
     /// Set if the rows are only a sample.
     pub large: Option<Arc<Large>>,
@@ -144,6 +146,11 @@ impl Dataset {
     ) -> Outcome<Dataset> {
         let mut source = coding::convert(source, schema, options, &mut notes)?;
         let schema = schema.cloned().map_or_else(|| coding::infer(&source, options, &mut notes), Ok)?;
+        match (&mut source, options.purpose) {
+            (Source::Table(table), Purpose::Complete) => coding::absent::add_columns(table, &schema, &mut notes),
+            (Source::Array(file), Purpose::Denoise) => coding::noisy::clip(file, &schema, &mut notes),
+            _ => {}
+        }
         let Encoded { mut rows, white } = coding::encode(&mut source, &schema, options, &mut notes)?;
         source.frames().into_iter().for_each(|all| rows.groups = Some(all.iter().map(|at| at.0 as u32).collect()));
         let (picked, source) = ((0..rows.len()).collect(), Arc::new(source));
@@ -156,6 +163,7 @@ impl Dataset {
             white,
             given: None,
             origins: Vec::new(),
+            files: Arc::default(),
             pictures: None,
             large: None,
             piece: None,
@@ -209,6 +217,7 @@ impl Dataset {
             picked: rows.iter().map(|&row| self.picked[row]).collect(),
             white: self.white,
             given: self.given.clone(),
+            files: Arc::clone(&self.files),
             pictures: self.pictures.clone(),
             large: None,
             piece: None,
@@ -228,6 +237,11 @@ impl Dataset {
         let of_row = |&row: &usize| file.label(row).split_terminator(',').map(crate::words::key).collect();
         Some(self.picked.iter().map(of_row).collect::<Vec<Vec<_>>>())
             .filter(|all| all.iter().any(|row| !row.is_empty()))
+    }
+
+    /// The number of each row in the input, from 0. The captions of a picture give it once.
+    pub fn row_numbers(&self) -> Vec<usize> {
+        self.distinct_rows().into_iter().map(|row| self.picked[row]).collect()
     }
 
     /// What to call each row: its id, user, record, file or line, or else its number from 1 in the input.

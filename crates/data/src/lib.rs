@@ -6,6 +6,7 @@
 //! pass through the same code. A [`Dataset`] keeps its source, so that outputs can repeat what the user wrote.
 
 pub mod arrays;
+mod bundle;
 mod claim;
 mod coding;
 mod dataset;
@@ -21,7 +22,10 @@ mod mask;
 mod missing;
 mod number;
 mod options;
+mod overwrite;
+mod parts;
 pub mod picture;
+mod purpose;
 mod replace;
 mod schema;
 mod source;
@@ -33,6 +37,7 @@ mod variants;
 mod words;
 mod write;
 
+pub use bundle::Bundle;
 pub use claim::Claim;
 pub use dataset::Dataset;
 pub use error::{Error, hush_decoders};
@@ -42,9 +47,12 @@ pub use input::Input;
 pub use labels::are_plain_labels;
 pub use large::Large;
 pub use options::{Alphabet, Decimal, ReadOptions, VisibleUnits};
+pub use overwrite::{check_model_output, check_not_input, check_weights_output, is_model};
+pub use parts::{Parts, write_parts};
+pub use purpose::Purpose;
 pub use replace::{check_writable, write_atomically, write_companion};
 pub use schema::{Kind, Schema};
 pub use source::input_paths;
 pub use summary::{ColumnSummary, Summary};
 pub use variants::read_variants;
-pub use write::{check_per_row_output, write_table};
+pub use write::{Denoised, check_per_row_output, write_table};

@@ -196,6 +196,9 @@ pub struct ReadOptions {
     /// The rows' classes: a file, a column of the table, `folder` for each file's folder, or `label` for svmlight's own
     #[cfg_attr(feature = "clap", arg(skip))]
     pub labels: Option<String>,
+    /// The job that the data is read for
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub purpose: crate::Purpose,
     /// Decides where patches are cut
     #[cfg_attr(feature = "clap", arg(skip))]
     pub seed: u64,

@@ -35,7 +35,12 @@ pub(crate) fn inherit_access(new: &Path, old: &Metadata) -> io::Result<()> {
         chown(new, None, Some(old.gid())).ok();
         chown(new, Some(old.uid()), None).ok();
     }
-    fs::set_permissions(new, old.permissions())
+    // Some file systems give all files the same permissions, and refuse to set any.
+    if new.metadata()?.permissions() == old.permissions() {
+        Ok(())
+    } else {
+        fs::set_permissions(new, old.permissions())
+    }
 }
 
 /// An empty temporary file beside the file that `path` leads to, and that file's path.

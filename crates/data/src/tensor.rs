@@ -85,6 +85,19 @@ impl Element {
         bits.to_le_bytes()
     }
 
+    /// The nearest number that the type can hold.
+    pub fn nearest(self, value: f64) -> f64 {
+        let span = 256f64.powi(self.size() as i32);
+        match self {
+            Element::Bool => value.round().clamp(0.0, 1.0),
+            Element::U8 | Element::U16 | Element::U32 | Element::U64 => value.round().clamp(0.0, span - 1.0),
+            Element::I8 | Element::I16 | Element::I32 | Element::I64 => {
+                value.round().clamp(-span / 2.0, span / 2.0 - 1.0)
+            }
+            _ => self.decode(&self.encode(value)[..self.size()]),
+        }
+    }
+
     fn holds(self, value: f64) -> bool {
         let stored = self.decode(&self.encode(value)[..self.size()]);
         stored == value || stored.is_nan() && value.is_nan()

@@ -45,6 +45,6 @@ impl Model {
         {
             cells.iter_mut().for_each(|cell| *cell = cell.round());
         }
-        Ok(Samples { schema: self.schema.inputs().swap_remove(1 - given).1, rows: Rows::new(vec![part]), mixing: None })
+        Ok(Samples::new(self.schema.inputs().swap_remove(1 - given).1, Rows::new(vec![part])))
     }
 }

@@ -6,6 +6,8 @@ use harmonium_core::evaluate::Carried;
 use harmonium_core::{Fitted, plain, train};
 use harmonium_data::{Dataset, Input, Schema};
 
+pub use crate::checkpoints::{earlier_run, read_otherwise, was_trained_on};
+
 /// One input, or several with their names.
 pub enum Inputs<'a> {
     One(Input<'a>),
@@ -34,9 +36,14 @@ pub fn row_names(data: &Data) -> Vec<String> {
     data.0.row_names()
 }
 
+/// The number of each row in its input, or in the leading one of several.
+pub fn row_numbers(data: &Data) -> Vec<usize> {
+    data.0.row_numbers()
+}
+
 /// The rows themselves, to be written as samples are.
 pub fn as_samples(data: &Data) -> Samples {
-    Samples { schema: data.0.schema.clone(), rows: data.0.rows.clone(), mixing: None }
+    Samples::new(data.0.schema.clone(), data.0.rows.clone())
 }
 
 pub fn to_bytes(model: &Model) -> Vec<u8> {

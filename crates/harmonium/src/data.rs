@@ -1,11 +1,11 @@
 //! The user's rows.
 
-use crate::{Error, ErrorKind, ReadOptions, Result, Summary};
+use crate::{Error, ErrorKind, Parts, ReadOptions, Result, Summary};
 use harmonium_core::Key;
 use harmonium_core::rows::Rows;
 use harmonium_core::split::split;
 use harmonium_core::train::Pages;
-use harmonium_data::{Dataset, Schema};
+use harmonium_data::{Dataset, Schema, write_parts};
 use std::borrow::Cow;
 use std::path::Path;
 
@@ -120,7 +120,7 @@ impl Data {
     }
 
     /// Random training, validation and test rows, the last two being at most the given shares. Relatives (a cluster of
-    /// sequences, or a group of rows) stay together.
+    /// sequences, or a group of rows) stay together, and so do copies of a row, unless such rows repeat by chance.
     pub fn split(&self, valid: f64, test: f64, seed: u64) -> Result<[Data; 3]> {
         self.0.check_whole()?;
         if !(valid >= 0.0 && test >= 0.0 && valid + test < 1.0) {
@@ -131,7 +131,7 @@ impl Data {
         let sets = split(&self.0.rows, &sizes, Key::new(seed).named("split"));
         if sets.iter().zip([valid, test, 1.0]).any(|(set, share)| set.is_empty() && share > 0.0) {
             let message = format!(
-                "{} rows cannot be split in these shares with relatives kept together; use larger shares or more rows",
+                "{} rows cannot be split in these shares with relatives and copies kept together; use larger shares or more rows",
                 self.rows()
             );
             return Err(Error::new(ErrorKind::Input, message));
@@ -139,16 +139,14 @@ impl Data {
         Ok([2, 0, 1].map(|set| Data(self.0.select(&sets[set]))))
     }
 
-    /// The extension, without its dot, that [`Data::write`] needs. It is empty for a folder of files.
-    #[doc(hidden)]
-    pub fn extension(&self) -> &'static str {
-        self.0.extension()
-    }
-
-    /// The words that an svmlight file of these rows would have only the numbers of.
-    #[doc(hidden)]
-    pub fn numbered_words(&self) -> Option<&[String]> {
-        self.0.schema.vocabulary().filter(|_| self.extension() == "svm")
+    /// Writes the parts of a [split](Data::split) in a folder, as `train`, `valid` and `test` in the data's own format.
+    ///
+    /// Several inputs, which must be read with [`Purpose::Split`](crate::Purpose::Split), give a folder for each part.
+    /// They replace the parts of an earlier split there, all or none. Any other file of such a name is an error, and so
+    /// is an earlier part that is among `inputs`.
+    pub fn write_parts(parts: &[Data; 3], folder: impl AsRef<Path>, inputs: &[&Path]) -> Result<Parts> {
+        parts.iter().try_for_each(|part| part.0.check_whole())?;
+        Ok(write_parts(parts.each_ref().map(|part| &part.0), folder.as_ref(), inputs)?)
     }
 
     /// Writes the rows as their file had them, with their names, labels and unmodelled columns.

@@ -33,6 +33,7 @@ mod analogy;
 #[doc(hidden)]
 pub mod bindings;
 mod captions;
+mod checkpoints;
 mod compare;
 mod data;
 mod diagnostics;
@@ -62,7 +63,7 @@ pub use harmonium_core::train::{
     Code, Family, FinetuneOptions, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions,
 };
 pub use harmonium_core::{Cluster, Device, Ranks};
-pub use harmonium_data::{Alphabet, ColumnSummary, Decimal, Kind, ReadOptions, Summary, VisibleUnits};
+pub use harmonium_data::{Alphabet, ColumnSummary, Decimal, Kind, Parts, Purpose, ReadOptions, Summary, VisibleUnits};
 pub use info::ModelInfo;
 pub use inspect::{Contact, InspectOptions, Inspection, UnitWeights, VariantScore, View, Weight};
 pub use model::Model;

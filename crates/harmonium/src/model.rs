@@ -7,16 +7,12 @@ use harmonium_core::engine::isa;
 use harmonium_core::rows::Rows;
 use harmonium_core::train::Record;
 use harmonium_core::{Fitted, infer};
-use harmonium_data::{Dataset, Schema, write_atomically};
+use harmonium_data::{Dataset, Denoised, Schema, check_model_output, write_atomically};
 use std::path::Path;
 
 /// What takes a row's log-likelihood to the user's units. That of a gated model is of its y alone.
 pub(crate) fn log_jacobian(schema: &Schema, family: Family, rows: &Rows, row: usize) -> f64 {
     schema.log_jacobian(rows, row, usize::from(family == Family::Gated))
-}
-
-pub(crate) fn write_archive(path: &Path, archive: &Archive) -> Result<()> {
-    Ok(write_atomically(path, |out| out.write_all(&archive.to_bytes()))?)
 }
 
 /// A Boltzmann machine, with how its data is read and how it was trained.
@@ -64,9 +60,10 @@ impl Model {
         restore().map_err(|error| error.about(format!("{name} is not a usable model")))
     }
 
-    /// Writes the model as one safetensors file. An existing file is replaced atomically.
+    /// Writes the model as one safetensors file. An existing model is replaced atomically, and any other file is refused.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        write_archive(path.as_ref(), &self.archive())
+        check_model_output(path.as_ref())?;
+        Ok(write_atomically(path.as_ref(), |out| out.write_all(&self.archive().to_bytes()))?)
     }
 
     pub(crate) fn archive(&self) -> Archive {
@@ -143,7 +140,7 @@ impl Model {
         let conditions = infer::Conditions { from, fixed: fixed.as_ref(), label };
         let infer::Drawn { rows, mixing } =
             infer::sample(&self.for_drawing(), count, conditions, options, isa()?, observer)?;
-        Ok(Samples { schema: self.schema.clone(), rows, mixing })
+        Ok(Samples { mixing, ..Samples::new(self.schema.clone(), rows) })
     }
 
     /// Parts the class that a label unit is to be held at from the cells that are.
@@ -195,13 +192,20 @@ impl Model {
         Ok(Completion { data, filled, uncertainty: Some(result.uncertainty), input: None, top: None })
     }
 
-    /// The best guess at each row before it was made noisy.
+    /// The best guess at each row before it was made noisy, in the shape, type and scale of the data and with its ids.
     ///
     /// `noise` is the chance that a discrete cell was changed, and for a real cell the noise's standard deviation as a
-    /// share of its column's. An autoencoder knows no noise, and gives its reconstructions.
-    pub fn denoise(&self, data: &Data, noise: f64, options: &InferOptions, observer: &dyn Observer) -> Result<Samples> {
+    /// share of its column's. For grey levels it is that deviation as a share of white. `None` is 0.1, except that the
+    /// noise of grey levels is estimated. An autoencoder knows no noise, and gives its reconstructions.
+    pub fn denoise(
+        &self,
+        data: &Data,
+        noise: impl Into<Option<f64>>,
+        options: &InferOptions,
+        observer: &dyn Observer,
+    ) -> Result<Samples> {
         let rows = infer::denoise(&self.for_drawing(), self.rows_of(data)?, noise, options, isa()?, observer)?;
-        Ok(Samples { schema: self.schema.clone(), rows, mixing: None })
+        Ok(Samples { denoised: Some(Denoised::new(&data.0, &rows)), ..Samples::new(self.schema.clone(), rows) })
     }
 
     /// Each row's means in a hidden layer, counted from 1, or else in the top one. A binary code is rounded to its bits.

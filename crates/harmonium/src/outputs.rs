@@ -2,22 +2,27 @@
 
 use crate::{Data, Error, ErrorKind, Kind, Mixing, Result};
 use harmonium_core::rows::Rows;
-use harmonium_data::{Dataset, Grid, Schema};
+use harmonium_data::{Dataset, Denoised, Grid, Schema};
 use std::path::Path;
 
 fn values(schema: &Schema, rows: &Rows) -> Vec<f64> {
     (0..rows.len()).flat_map(|row| schema.row_values(rows, row)).collect()
 }
 
-/// New rows, in the user's columns, units and alphabet.
+/// New rows, in the user's columns, units and alphabet. Denoised ones also have the form and the scale of their input.
 #[derive(Clone, Debug)]
 pub struct Samples {
     pub(crate) schema: Schema,
     pub(crate) rows: Rows,
     pub(crate) mixing: Option<Mixing>,
+    pub(crate) denoised: Option<Denoised>,
 }
 
 impl Samples {
+    pub(crate) fn new(schema: Schema, rows: Rows) -> Samples {
+        Samples { schema, rows, mixing: None, denoised: None }
+    }
+
     /// For a tempering sampler: its ladder, and whether the samples are in equilibrium.
     pub fn mixing(&self) -> Option<&Mixing> {
         self.mixing.as_ref()
@@ -26,7 +31,8 @@ impl Samples {
     /// One of several inputs alone.
     pub fn input(&self, name: &str) -> Result<Samples> {
         let (_, input, schema) = self.schema.input(name)?;
-        Ok(Samples { schema, rows: self.rows.only(input.parts), mixing: self.mixing.clone() })
+        let denoised = self.denoised.as_ref().map(|all| all.input(name)).transpose()?.flatten();
+        Ok(Samples { schema, rows: self.rows.only(input.parts), mixing: self.mixing.clone(), denoised })
     }
 
     /// The number of rows.
@@ -37,22 +43,29 @@ impl Samples {
     /// Rows × modelled columns, in row-major order. A letter is its place in the alphabet, and a category that is a
     /// word is NaN; [`Samples::text`] has both.
     pub fn values(&self) -> Vec<f64> {
-        values(&self.schema, &self.rows)
+        self.denoised.as_ref().map_or_else(|| values(&self.schema, &self.rows), Denoised::values)
     }
 
     #[doc(hidden)]
     pub fn grid(&self) -> Result<Grid> {
-        Ok(self.schema.grid(&self.rows)?)
+        Ok(self.denoised.as_ref().map_or_else(|| self.schema.grid(&self.rows), Denoised::grid)?)
     }
 
     /// Each row's cells as text; for a document, its words.
     pub fn text(&self) -> Vec<Vec<String>> {
-        (0..self.rows.len()).map(|row| self.schema.display_row(&self.rows, row)).collect()
+        let text = |row: usize| match &self.denoised {
+            Some(denoised) => denoised.text(row),
+            None => self.schema.display_row(&self.rows, row),
+        };
+        (0..self.rows.len()).map(text).collect()
     }
 
     /// Writes an array, a table, FASTA, text or a PNG grid, as the extension says.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        Ok(self.schema.write_rows(path.as_ref(), &self.rows)?)
+        Ok(match &self.denoised {
+            Some(denoised) => denoised.write(path.as_ref()),
+            None => self.schema.write_rows(path.as_ref(), &self.rows),
+        }?)
     }
 }
 

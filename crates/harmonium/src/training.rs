@@ -1,15 +1,16 @@
 //! A training run, with its checkpoints.
 
-use crate::model::{log_jacobian, write_archive};
+use crate::checkpoints::{Beginning, Checkpoints, checkpoint_of};
+use crate::model::log_jacobian;
 use crate::{Cluster, Data, Error, ErrorKind, FinetuneOptions, InferOptions, Model, Observer, Result, TrainOptions};
 use harmonium_core::engine::isa;
 use harmonium_core::infer::{first_features, hidden_means};
 use harmonium_core::rows::Rows;
-use harmonium_core::train::{Family, Labelling, Material, Paged, Pages, Record, Trainer, for_patches};
+use harmonium_core::train::{Family, Labelling, Material, Paged, Pages, Record, Trainer};
 use harmonium_core::{Fitted, Matrix};
-use harmonium_data::Claim;
+use harmonium_data::{Claim, check_model_output, write_companion};
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -86,13 +87,16 @@ impl<'a> Training<'a> {
     }
 
     /// Saves the model at `path`. Until then, a checkpoint that is never more than about eight seconds old stands
-    /// beside it, with `.checkpoint` added to the name. A second run to the same path is refused while this one lasts.
+    /// beside it, with `.checkpoint` added to the name. A run with the same data and settings goes on from it, and any
+    /// other run sets it aside. A second run to the path is refused while this one lasts, and so is a path that holds
+    /// anything but a model.
     pub fn save_to(self, path: &'a Path) -> Training<'a> {
         Training { output: Some(path), ..self }
     }
 
     /// Goes on from the checkpoint of [`Training::save_to`], if there is one, to the very model that an unbroken run
-    /// would have made.
+    /// would have made. Options that are not set are the checkpoint's, and other data or options are refused. If the
+    /// run has already finished, its model is returned.
     pub fn resume(self) -> Training<'a> {
         Training { resume: true, ..self }
     }
@@ -105,9 +109,15 @@ impl<'a> Training<'a> {
             .into_iter()
             .flat_map(|path| [path.into(), checkpoint_of(path)]);
         let _claims = outputs.map(|path| Ok(Claim::new(&path)?)).collect::<Result<Vec<_>>>()?;
+        self.output.filter(|_| self.cluster().leads()).map(check_model_output).transpose()?;
         let classes = self.classes()?;
         self.with_material(&classes, observer, |material| {
-            self.finish(self.trainer(material, observer)?, &classes, observer)
+            let new_trainer = || self.trainer(material, observer);
+            let Some(model) = self.output else { return self.finish(new_trainer()?, &classes, observer) };
+            match (Checkpoints { model, cluster: self.cluster(), observer }).begin(self.resume, new_trainer)? {
+                Beginning::Training(trainer) => self.finish(*trainer, &classes, observer),
+                Beginning::Finished(model) => Ok(*model),
+            }
         })
     }
 
@@ -173,6 +183,9 @@ impl<'a> Training<'a> {
             modalities: &Vec::from_iter(inputs.map(|(input, _)| input)),
             first_layer,
             keeps_base: false,
+            whitened_pictures: schema.is_whitened()
+                && schema.picture_shape().is_some()
+                && self.init.or(self.first_layer).is_none(),
             resolutions: &Vec::from_iter((0..schema.layers().len()).map(|part| schema.resolution(part))),
             jacobian: &|rows, row| if first_layer.is_some() { 0.0 } else { log_jacobian(schema, family, rows, row) },
         };
@@ -180,23 +193,13 @@ impl<'a> Training<'a> {
     }
 
     pub(crate) fn trainer<'m>(&self, material: Material<'m>, observer: &dyn Observer) -> Result<Trainer<'m>> {
-        let schema = &self.data.0.schema;
-        let patches =
-            schema.is_whitened() && schema.picture_shape().is_some() && self.init.or(self.first_layer).is_none();
         Ok(match self.options {
-            Options::Training(options) if patches => Trainer::new(material, &for_patches(options), isa()?)?,
             Options::Training(options) => Trainer::new(material, options, isa()?)?,
             Options::Finetuning(options) => Trainer::finetune(material, options, isa()?, observer)?,
         })
     }
 
     fn finish(&self, mut trainer: Trainer, classes: &[String], observer: &dyn Observer) -> Result<Model> {
-        if let Some(finished) =
-            self.output.map(|path| self.pick_up(path, &mut trainer, observer)).transpose()?.flatten()
-        {
-            return Ok(finished);
-        }
-
         let cluster = self.cluster();
         let (mut shown, mut saved, mut wait) = (Instant::now(), Instant::now(), CHECKPOINT_WAITS[0]);
         while !trainer.is_finished() {
@@ -264,7 +267,10 @@ impl<'a> Training<'a> {
         let mut archive = self.model(trainer.model(), trainer.record(), classes).archive();
         trainer.store(&mut archive);
         trainer.vouch()?;
-        if self.cluster().leads() { write_archive(&checkpoint_of(path), &archive) } else { Ok(()) }
+        if self.cluster().leads() {
+            write_companion(&checkpoint_of(path), path, |out| out.write_all(&archive.to_bytes()))?;
+        }
+        Ok(())
     }
 
     /// Those of the starting model's label unit, or else those of the data.
@@ -294,41 +300,6 @@ impl<'a> Training<'a> {
         let classes =
             if finetuning.is_some() || fitted.upper().label_units().is_some() { classes.to_vec() } else { Vec::new() };
         Model { fitted, schema: self.data.0.schema.clone(), record, finetuning, classes }
-    }
-
-    /// Takes up what an earlier run left at `path`. Returns its model if it had finished.
-    fn pick_up(&self, path: &Path, trainer: &mut Trainer, observer: &dyn Observer) -> Result<Option<Model>> {
-        let checkpoint = checkpoint_of(path);
-        let name = checkpoint.display();
-        let cluster = self.cluster();
-        // Only the first rank needs to see the files.
-        let open = |path: &Path| {
-            let bytes = cluster.leads().then(|| harmonium_data::read_file(path)).transpose();
-            let shared = cluster.first(bytes.as_ref().ok().and_then(Option::as_deref).unwrap_or_default());
-            bytes.map_err(Error::from).and_then(|_| Model::unpack(&shared, path.display()))
-        };
-        match (self.resume, cluster.any([cluster.leads() && checkpoint.exists()])[0]) {
-            (true, true) => {
-                let (model, archive) = open(&checkpoint)?;
-                let record = model.last_record().ok_or_else(|| Error::new(ErrorKind::Input, "it is no checkpoint"));
-                let restored = record.and_then(|record| Ok(trainer.restore(record.clone(), &archive)?));
-                restored.map_err(|error| error.about(format!("cannot resume from {name}")))?;
-                observer.note(&format!("Resuming from {}, in {name}.", trainer.place()));
-            }
-            (true, false) => {
-                let is_this_run = |model: &Model| {
-                    model.last_record().is_some_and(|record| record.finished && trainer.check_same_run(record).is_ok())
-                };
-                if let Some(model) = open(path).ok().map(|(model, _)| model).filter(is_this_run) {
-                    observer.note(&format!("This run had already finished; {} is its model.", path.display()));
-                    return Ok(Some(model));
-                }
-                observer.note(&format!("There is no checkpoint {name}, so training starts afresh."));
-            }
-            (false, true) => observer.note(&format!("Starting afresh; --resume would have gone on from {name}.")),
-            (false, false) => {}
-        }
-        Ok(None)
     }
 
     fn features_are_constant(&self, model: &Model) -> bool {
@@ -363,10 +334,6 @@ fn targets(data: &Data, classes: &[String], several: bool) -> Option<(Vec<Option
     Some((data.0.class_numbers(classes)?.into_iter().map(known).collect(), Matrix::default()))
 }
 
-fn checkpoint_of(model: &Path) -> PathBuf {
-    model.with_added_extension("checkpoint")
-}
-
 /// Writes the model beside its checkpoint, unless that would replace anything but an unfinished one.
 fn keep_unfinished(model: &Model, trainer: &Trainer, path: &Path, observer: &dyn Observer) -> Result<()> {
     let checkpoint = checkpoint_of(path);
@@ -375,7 +342,6 @@ fn keep_unfinished(model: &Model, trainer: &Trainer, path: &Path, observer: &dyn
         model.save(path)?;
     }
     let (place, usable) = (trainer.place(), if free { path } else { &checkpoint }.display());
-    observer
-        .note(&format!("Stopped at {place}. The model so far is {usable}; add --resume to the same command to go on."));
+    observer.note(&format!("Stopped at {place}. The model so far is {usable}; run the same command again to go on."));
     Ok(())
 }

@@ -4,7 +4,7 @@ use crate::{Error, ErrorKind, HiddenUnits, Model, Observer, ReadOptions, Result,
 use harmonium_core::units::Units;
 use harmonium_core::{Fitted, plain};
 use harmonium_data::arrays::{Array, read_named, write_named};
-use harmonium_data::{Dataset, Schema};
+use harmonium_data::{Dataset, Schema, check_weights_output};
 use std::path::Path;
 
 /// What plain weights do not say about themselves.
@@ -63,8 +63,10 @@ impl Model {
         Ok(Model::imported(Fitted::with_data(machine, &rows)?, schema))
     }
 
-    /// Writes plain, uncentred weights over the user's own units, as `.safetensors` or `.npz`.
+    /// Writes plain, uncentred weights over the user's own units, as `.safetensors` or `.npz`. They replace only
+    /// other plain weights.
     pub fn export(&self, path: impl AsRef<Path>) -> Result<()> {
+        check_weights_output(path.as_ref())?;
         let arrays = self.plain()?.into_iter().map(|(name, (shape, values))| (name, Array { shape, values })).collect();
         Ok(write_named(path.as_ref(), &arrays)?)
     }

@@ -85,6 +85,15 @@ enum Pattern<'py> {
     Stream(PyRef<'py, Stream>),
 }
 
+/// What the rows are wanted for.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Wanted {
+    labels: Option<String>,
+    streams: bool,
+    purpose: String,
+}
+
 /// Rows that have been read.
 #[pyclass(frozen, module = "harmonium._native")]
 pub struct Data(pub harmonium::Data);
@@ -99,10 +108,11 @@ impl Data {
         inputs: Vec<(String, Given)>,
         like: Option<Pattern>,
         flags: (Vec<String>, Vec<String>),
-        labels: Option<String>,
-        streams: bool,
+        wanted: Wanted,
     ) -> PyResult<Data> {
+        let Wanted { labels, streams, purpose } = wanted;
         let mut options = seeded!(ReadOptions, &flags.0, job);
+        options.purpose = serde_json::from_value(purpose.into()).expect("the package names a purpose");
         (options.model, options.labels) = (parse::<TrainOptions>(&flags.1)?.model, labels);
         (options.window, options.readers) = if streams { (options.window, job.cluster.size()) } else { (Some(0), 0) };
         let named =
@@ -138,6 +148,23 @@ impl Data {
 
     fn names(&self) -> Vec<String> {
         bindings::row_names(&self.0)
+    }
+
+    /// The numbers of the training, validation and test rows, which are also written if there is a folder.
+    fn split(
+        &self,
+        py: Python,
+        job: &Job,
+        shares: [f64; 2],
+        folder: Option<PathBuf>,
+        inputs: Vec<PathBuf>,
+    ) -> PyResult<[Vec<usize>; 3]> {
+        let inputs = Vec::from_iter(inputs.iter().map(PathBuf::as_path));
+        job.run(py, |_| {
+            let parts = self.0.split(shares[0], shares[1], job.seed)?;
+            folder.map(|folder| harmonium::Data::write_parts(&parts, folder, &inputs)).transpose()?;
+            Ok(parts.each_ref().map(bindings::row_numbers))
+        })
     }
 
     /// Writes the rows as samples would be.

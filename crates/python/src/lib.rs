@@ -9,6 +9,7 @@ mod textbook;
 mod training;
 
 use pyo3::prelude::*;
+use std::path::PathBuf;
 
 /// Runs a command line, and returns its exit status. `world` is called if other ranks are needed.
 #[pyfunction]
@@ -26,11 +27,18 @@ fn are_plain_labels(names: Vec<String>) -> bool {
     harmonium_data::are_plain_labels(&names)
 }
 
+/// Refuses an output that is one of the inputs.
+#[pyfunction]
+fn check_not_input(output: PathBuf, inputs: Vec<PathBuf>) -> PyResult<()> {
+    let checked = harmonium_data::check_not_input(&output, inputs.iter().map(PathBuf::as_path));
+    checked.map_err(|error| job::raised(error.into()))
+}
+
 #[pymodule]
 mod _native {
     #[pymodule_export]
     use super::{
-        are_plain_labels, command,
+        are_plain_labels, check_not_input, command,
         data::{Data, Grid},
         job::Job,
         model::{Model, compare},

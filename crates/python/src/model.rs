@@ -55,6 +55,19 @@ impl Model {
     }
 
     #[staticmethod]
+    fn of_earlier_run(py: Python, path: PathBuf) -> Option<Model> {
+        py.detach(|| bindings::earlier_run(&path)).map(Model)
+    }
+
+    fn read_otherwise(&self, data: &Data, flags: Vec<String>) -> PyResult<bool> {
+        Ok(bindings::read_otherwise(&self.0, &data.0, &crate::options::parse(&flags)?))
+    }
+
+    fn was_trained_on(&self, data: &Data) -> bool {
+        bindings::was_trained_on(&self.0, &data.0)
+    }
+
+    #[staticmethod]
     fn import_weights(
         py: Python,
         job: &Job,
@@ -165,9 +178,22 @@ impl Model {
         Ok((name, grids.into_iter().map(|grid| Grid::new(py, grid)).collect()))
     }
 
-    fn denoise(&self, py: Python, job: &Job, data: &Data, noise: f64, flags: Vec<String>) -> PyResult<Grid> {
+    fn denoise(
+        &self,
+        py: Python,
+        job: &Job,
+        data: &Data,
+        wanted: (Option<f64>, Option<String>),
+        flags: Vec<String>,
+        output: Option<PathBuf>,
+    ) -> PyResult<Grid> {
+        let (noise, input) = wanted;
         let options = seeded!(InferOptions, &flags, job);
-        grid_of(py, job, None, |observer| self.0.denoise(&data.0, noise, &options, observer))
+        output.iter().try_for_each(|path| self.0.check_output(path, input.as_deref())).map_err(raised)?;
+        grid_of(py, job, output, |observer| {
+            let clean = self.0.denoise(&data.0, noise, &options, observer)?;
+            input.iter().try_fold(clean, |all, name| all.input(name))
+        })
     }
 
     fn analogy(&self, py: Python, job: &Job, data: &Data, like: Option<&Data>) -> PyResult<Grid> {
@@ -237,13 +263,15 @@ impl Model {
         py: Python,
         job: &Job,
         data: (Py<Data>, Option<Py<Data>>),
+        shows_rows: bool,
         flags: Vec<String>,
         output: Option<PathBuf>,
     ) -> PyResult<(Shown, String)> {
         let options = seeded!(EvaluateOptions, &flags, job);
         output.iter().try_for_each(harmonium::Report::check_output).map_err(raised)?;
         let (training, data) = (data.1.as_ref().map(|data| &data.get().0), &data.0);
-        let report = job.run(py, |observer| self.0.report(&data.get().0, training, &options, observer))?;
+        let make = if shows_rows { harmonium::Model::report } else { harmonium::Model::report_without_rows };
+        let report = job.run(py, |observer| make(&self.0, &data.get().0, training, &options, observer))?;
         output.iter().try_for_each(|path| report.write(path)).map_err(raised)?;
         let mut json = report.evaluation.as_ref().map_or(serde_json::json!({}), |found| serde_json::json!(found));
         json["diagnostics"] = serde_json::json!(report.diagnostics);

@@ -1,7 +1,7 @@
 use crate::Misuse;
 use crate::context::{Context, Outcome};
 use crate::inputs::paths;
-use harmonium::{Captioning, Data, Family, InferOptions, Kind, Model, ReadOptions, Search};
+use harmonium::{Captioning, Data, Family, InferOptions, Kind, Model, Purpose, ReadOptions, Search};
 use std::path::{Path, PathBuf};
 
 /// Fill the gaps in data, or generate a missing input: tags, captions or a changed picture; observed cells never change
@@ -58,6 +58,7 @@ impl Args {
         self.check_flags(family, several)?;
         (!several).then(|| model.check_output(&self.output, None)).transpose()?;
         self.reading.readers = (self.mask.is_none() && self.draws <= Some(1)).into();
+        self.reading.purpose = Purpose::Complete;
         let mut data = context.read(Some(&model), &self.data, &self.reading)?;
         self.mask.iter().try_for_each(|mask| data.mask(mask))?;
         match family {

@@ -1,6 +1,6 @@
 use crate::context::{Context, Outcome};
-use anyhow::Context as _;
 use harmonium::{Data, EvaluateOptions, Method, Observer, Optimizer, SampleOptions, TrainOptions, Training};
+use harmonium_data::Bundle;
 use std::path::PathBuf;
 
 const CREDIT: &str = "Trained on four fifths of 1,797 handwritten digits, and scored on the rest. The digits are from \
@@ -18,10 +18,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> anyhow::Result<Outcome> {
         let (terminal, seed) = (&context.terminal, context.seed);
-        std::fs::create_dir_all(&self.output).with_context(|| format!("cannot create {}", self.output.display()))?;
-        let files = ["model.safetensors", "samples.png", "report.html"].map(|name| self.output.join(name));
-        files.iter().try_for_each(|file| context.claim(file, []))?;
-        let [model_file, samples_file, report_file] = &files;
+        let bundle = Bundle::new(&self.output, "demo")?;
         let [train, _, test] = Data::digits().split(0.0, 0.2, seed)?;
 
         // Few enough hidden units for an exact sum, which the two estimates can then be seen to find.
@@ -39,9 +36,12 @@ impl Args {
 
         let mut sampling = SampleOptions::default();
         sampling.seed = seed;
-        model.sample(100, None, &[], &sampling, terminal)?.write(samples_file)?;
-        model.save(model_file)?;
-        let mut outcome = super::report::write(&report, report_file)?;
+        let samples = model.sample(100, None, &[], &sampling, terminal)?;
+        let model_file = bundle.write("model.safetensors", |path| model.save(path))?;
+        let samples_file = bundle.write("samples.png", |path| samples.write(path))?;
+        let report_file = bundle.write("report.html", |path| report.write(path))?;
+        bundle.finish(&[], &[])?;
+        let mut outcome = super::report::outcome(&report, &report_file);
         outcome.text += &format!(", with {} and {}", model_file.display(), samples_file.display());
         terminal.note("Open the report in a browser. For your own data, run: harmonium train DATA -o MODEL");
         Ok(outcome)

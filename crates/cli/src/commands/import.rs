@@ -24,6 +24,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> anyhow::Result<Outcome> {
         context.claim(&self.output, self.data.iter().map(Path::new).chain([self.weights.as_path()]))?;
+        harmonium_data::check_model_output(&self.output)?;
         let mut options = ImportOptions::default();
         (options.data, options.hidden_units) = (self.data, self.hidden_units);
         options.reading = context.reading(&self.reading);

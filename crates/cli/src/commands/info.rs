@@ -1,6 +1,5 @@
 use crate::context::{Context, Outcome};
 use harmonium::{Family, Model, ReadOptions};
-use std::io::Read;
 
 /// Show what a model holds, or how data would be read
 #[derive(clap::Args)]
@@ -16,10 +15,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
-        // A model may have any name. Its file starts with a small 64-bit length and a JSON header.
-        let (mut start, file) = ([0; 9], &self.files[0]);
-        std::fs::File::open(file).and_then(|mut file| file.read_exact(&mut start)).ok();
-        if start.ends_with(b"\0\0\0\0{") || file.contains(".safetensors") {
+        let file = &self.files[0];
+        if harmonium_data::is_model(file.as_ref()) || file.contains(".safetensors") {
             return Ok(Outcome::of(&Model::load(file)?.info()));
         }
         self.reading.model = self.model;

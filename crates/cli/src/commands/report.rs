@@ -1,6 +1,6 @@
 use crate::context::{Context, Outcome};
 use crate::inputs::paths;
-use harmonium::{EvaluateOptions, ReadOptions, Report};
+use harmonium::{EvaluateOptions, Model, ReadOptions, Report};
 use std::path::{Path, PathBuf};
 
 /// Write one HTML page: the likelihood, what the model has learned, and samples beside the data
@@ -22,6 +22,9 @@ pub struct Args {
     /// Pictures to show beside the first rows, where these hold only their features
     #[arg(long, value_name = "DATA")]
     pictures: Option<String>,
+    /// Show no row of the data, and no sample, which could be a copy of one
+    #[arg(long, conflicts_with = "pictures")]
+    no_rows: bool,
     #[command(flatten)]
     options: EvaluateOptions,
     #[command(flatten)]
@@ -39,21 +42,22 @@ impl Args {
         self.reading.labels = self.labels;
         let data = context.read(Some(&model), &self.data, &self.reading)?;
         let data = self.pictures.iter().try_fold(data, |data, name| data.with_pictures(name))?;
-        let mut report = model.report(&data, training.as_ref(), &self.options, &context.terminal)?;
+        let make = if self.no_rows { Model::report_without_rows } else { Model::report };
+        let mut report = make(&model, &data, training.as_ref(), &self.options, &context.terminal)?;
         // The page may be passed on, so it names no folders.
         let name = |path: &Path| path.file_name().unwrap_or(path.as_os_str()).display().to_string();
         let data = Vec::from_iter(paths(&self.data).map(name)).join(" and ");
         report.caption = format!("The model {} on the data {data}.", name(&self.model));
-        write(&report, &self.output)
+        report.write(&self.output)?;
+        Ok(outcome(&report, &self.output))
     }
 }
 
-/// Writes the page, and gives its likelihood and diagnostics as the result.
-pub fn write(report: &Report, output: &Path) -> anyhow::Result<Outcome> {
-    report.write(output)?;
+/// The likelihood and the diagnostics of a page that has been written.
+pub fn outcome(report: &Report, output: &Path) -> Outcome {
     let Some(evaluation) = &report.evaluation else {
         let (text, json) = (format!("Wrote {}", output.display()), serde_json::json!({}));
-        return Ok(Outcome { text, json, finished: true }.with_output(output));
+        return Outcome { text, json, finished: true }.with_output(output);
     };
     let mut outcome = Outcome::of(evaluation).with_output(output);
     if report.diagnostics.rows > 0 {
@@ -61,5 +65,5 @@ pub fn write(report: &Report, output: &Path) -> anyhow::Result<Outcome> {
     }
     outcome.text += &format!("\nWrote {}", output.display());
     outcome.json["diagnostics"] = serde_json::json!(report.diagnostics);
-    Ok(outcome)
+    outcome
 }

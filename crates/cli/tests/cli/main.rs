@@ -8,6 +8,7 @@ mod fetch;
 mod inputs;
 mod labels;
 mod modes;
+mod outputs;
 mod recipes;
 mod reference;
 mod scoring;

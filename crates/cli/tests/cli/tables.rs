@@ -50,6 +50,17 @@ fn a_table_with_gaps_needs_no_options() {
 }
 
 #[test]
+fn an_absent_column_is_completed_as_an_empty_one_is() {
+    let folder = people();
+    folder.write("empty.csv", "id,colour,children,smoker,weight,again\nA,red,1,no,,\nB,blue,1,yes,,\n");
+    folder.write("absent.csv", "id,colour,children,smoker\nA,red,1,no\nB,blue,1,yes\n");
+    folder.run("complete model empty.csv -o expected.csv");
+    assert!(folder.notes("complete model absent.csv -o filled.csv").contains("lacks the model's columns `weight`"));
+    assert_eq!(folder.read("filled.csv"), folder.read("expected.csv"));
+    folder.refuses("encode model absent.csv -o features.csv", 1, "lacks the model's columns");
+}
+
+#[test]
 fn hidden_models_and_fully_visible_ones_mend_damaged_rows() {
     let folder = Folder::with("data.csv", patterns(0..150, 18));
     let clean = "1,0,0,".repeat(6).trim_end_matches(',').to_string();
@@ -84,6 +95,7 @@ fn split_keeps_the_words_of_numbered_columns() {
     assert!(folder.notes("info parts/train.svm").contains("words are taken from"));
     assert_eq!(folder.read("parts/vocab.txt"), folder.read("vocab.txt"));
     folder.write("parts/vocab.txt", "Mond\nRakete\nStern\n");
-    assert!(folder.run("split news.svm -o parts").contains("as it was"));
+    folder.refuses("split news.svm -o parts", 1, "vocab.txt is there");
     assert!(folder.read("parts/vocab.txt").starts_with("Mond"));
+    folder.run("split news.svm -o .");
 }

@@ -49,10 +49,22 @@ fn a_killed_run_resumes_to_the_same_model() {
     assert!(!folder.has("model"));
     folder.refuses(&format!("{options} -o model --resume --seed 1"), 1, "it was trained with seed 0, not 1");
     folder.refuses(&format!("{options} -o model --resume --weight-decay 0.5"), 1, "it was trained with weight_decay");
+    for copy in ["again", "defaults"] {
+        std::fs::write(folder.path().join(format!("{copy}.checkpoint")), folder.bytes("model.checkpoint")).unwrap();
+    }
     assert!(folder.notes(&format!("{options} -o model --resume")).contains("Resuming from update"));
     assert!(folder.notes(&format!("{options} -o whole --resume")).contains("starts afresh"));
     assert!(folder.bytes("model") == folder.bytes("whole") && !folder.has("model.checkpoint"));
     assert!(folder.notes(&format!("{options} -o model --resume")).contains("already finished"));
+
+    // Another run sets the checkpoint aside, where its own command finds it without --resume.
+    assert!(folder.notes(&format!("train data.csv -o again {QUICK}")).contains("kept as again.1.checkpoint"));
+    assert!(folder.notes(&format!("{options} -o again")).contains("Resuming from update"));
+    assert!(folder.bytes("again") == folder.bytes("whole") && !folder.has("again.1.checkpoint"));
+
+    // A run with other settings than the defaults is what a release with other defaults would have left.
+    assert!(folder.notes("train data.csv -o defaults --resume").contains("with its own hidden [100]"));
+    assert!(folder.bytes("defaults") == folder.bytes("whole"));
 }
 
 #[cfg(unix)]

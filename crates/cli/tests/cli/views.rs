@@ -103,7 +103,7 @@ fn the_demo_finds_the_exact_likelihood_from_both_sides() {
     assert!(page.contains("Alpaydin") && page.contains("CC BY 4.0") && page.contains(&format!("{exact:.4}")));
     assert!(folder.bytes("harmonium-demo/samples.png").starts_with(b"\x89PNG"));
     assert_eq!(folder.json("info harmonium-demo/model.safetensors")["columns"], 64);
-    folder.refuses("demo -o unused/inside", 1, "cannot create");
+    folder.refuses("demo -o unused/inside", 1, "cannot write unused/inside");
 }
 
 #[test]

@@ -1,15 +1,18 @@
 //! Using a model: samples, completions and features. All are the same sampler under different clamps.
 
+mod denoise;
 mod directed;
 mod features;
+mod grey;
 mod posterior;
 mod sample;
 mod steer;
 mod tempered;
 mod third;
 
+pub use denoise::denoise;
 pub use features::{encode, hidden_means, reconstruct, squared_errors};
-pub use posterior::{Completion, InferOptions, complete, denoise, generate};
+pub use posterior::{Completion, InferOptions, complete, generate};
 pub use sample::{Conditions, Drawn, SampleOptions, Sampling, annealing_frames, sample};
 pub use tempered::Mixing;
 pub use third::{first_features, transform};

@@ -1,4 +1,4 @@
-//! What a model believes about a row, given some of it or a noisy copy.
+//! What a model believes about a row, given some of it.
 
 use super::directed::Walker;
 use super::settle;
@@ -19,7 +19,7 @@ use crate::state::State;
 use crate::train::Family;
 use crate::units::{Given, Units};
 use crate::{Fitted, Result};
-use harmonium_kernels::{Isa, Key, Matrix, padded};
+use harmonium_kernels::{Isa, Key, padded};
 use itertools::{iproduct, izip};
 
 /// How hard to work on each row. `None` takes the default.
@@ -87,7 +87,7 @@ pub(super) struct Inference<'a> {
     model: &'a Fitted,
     /// For a directed model, its bottom layers.
     engine: Engine,
-    path: Path,
+    pub path: Path,
     rows: &'a Rows,
     sweeps: usize,
     chains: usize,
@@ -197,7 +197,7 @@ pub(super) fn guess(layer: &Layer, moments: &Moments, column: usize, grey: bool)
 }
 
 /// The same rows, with every cell a float.
-fn as_floats(rows: &Rows, cell: impl Fn(f32) -> f32) -> Rows {
+pub(super) fn as_floats(rows: &Rows, cell: impl Fn(f32) -> f32) -> Rows {
     let convert = |part: &Part| Part {
         cells: Cells::Floats((0..part.rows()).flat_map(|row| part.row(row)).map(&cell).collect()),
         ..*part
@@ -205,7 +205,7 @@ fn as_floats(rows: &Rows, cell: impl Fn(f32) -> f32) -> Rows {
     Rows::new(rows.parts.iter().map(convert).collect())
 }
 
-fn set_cell(rows: &mut Rows, part: usize, row: usize, column: usize, value: f32) {
+pub(super) fn set_cell(rows: &mut Rows, part: usize, row: usize, column: usize, value: f32) {
     let Part { columns, cells: Cells::Floats(cells), .. } = &mut rows.parts[part] else {
         unreachable!("made by `as_floats`")
     };
@@ -285,65 +285,4 @@ fn fill(
     };
     inference.run(&inference.rows_with_gaps(), Side::Visible, |chains, row| inference.clamp(chains, row), fill)?;
     Ok(result)
-}
-
-/// The best guess at each clean row, by its exact posterior under a known noise.
-///
-/// `noise` is the chance that a discrete cell was changed, and for a real one the noise's standard deviation as a share
-/// of its column's. An autoencoder knows no noise, and gives its reconstruction.
-pub fn denoise(
-    model: &Fitted,
-    rows: &Rows,
-    noise: f64,
-    options: &InferOptions,
-    isa: Isa,
-    observer: &dyn Observer,
-) -> Result<Rows> {
-    if model.family() == Family::Autoencoder {
-        return super::reconstruct(model, rows, isa, observer);
-    }
-    let discrete = rows.parts.iter().any(|part| !part.units.is_real());
-    check_range("noise", Some(noise), 0.001..=if discrete { 0.499 } else { 100.0 })?;
-    require!(!model.machine.has_counts(), Unsuitable, "word counts cannot be denoised");
-    require!(
-        rows.gaps() == 0,
-        Unsuitable,
-        "the rows have {} gaps; fill them with `complete` before denoising",
-        rows.gaps()
-    );
-    let (mut inference, q) = (Inference::new(model, rows, options, isa, observer)?, noise as f32);
-    for layer in
-        inference.path.start.iter_mut().chain(&mut inference.path.target).filter(|layer| layer.units == Units::Gaussian)
-    {
-        layer.parameters.row_mut(1).iter_mut().take(layer.columns).for_each(|precision| *precision += 1.0 / (q * q));
-    }
-    let observe = |chains: &mut Chains, row: &dyn Fn(usize) -> usize| {
-        for (index, part) in rows.parts.iter().enumerate() {
-            let mut evidence = Matrix::zeros(chains.len(), part.columns * part.units.per_column());
-            for chain in 0..chains.len() {
-                for (column, y) in part.row(row(chains.first + chain)).into_iter().enumerate() {
-                    // ln p(y | unit on) − ln p(y | unit off), and the like.
-                    let (unit, value) = match part.units {
-                        Units::Categorical(colours) => {
-                            (y as usize * part.columns + column, ((1.0 - q) * f32::from(colours.max(2) - 1) / q).ln())
-                        }
-                        Units::Gaussian => (column, y / (q * q)),
-                        _ => (column, ((y * (1.0 - q) + (1.0 - y) * q) / (y * q + (1.0 - y) * (1.0 - q))).ln()),
-                    };
-                    evidence.row_mut(chain)[unit] = value;
-                }
-            }
-            chains.evidence[index] = Some(evidence);
-        }
-    };
-    let (mut clean, grey): (Rows, Vec<bool>) = (as_floats(rows, |x| x), rows.parts.iter().map(Part::is_grey).collect());
-    let fill = |row: usize, moments: &[Moments], _: &[State], _: usize| {
-        for (part, layer) in model.machine.visible_layers().iter().enumerate() {
-            (0..layer.columns).for_each(|column| {
-                set_cell(&mut clean, part, row, column, guess(layer, &moments[part], column, grey[part]).0)
-            });
-        }
-    };
-    inference.run(&(0..rows.len()).collect::<Vec<_>>(), Side::Visible, observe, fill)?;
-    Ok(clean)
 }

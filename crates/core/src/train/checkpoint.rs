@@ -1,10 +1,18 @@
 //! Everything beyond the model that a run needs to go on exactly. Random streams are keyed by the update, so they need
 //! no saving.
 
-use super::{Inputs, Reads, Record, Trainer};
+use super::given::{Difference, differences};
+use super::{Inputs, Reads, Record, Settings, Stage, Trainer, held_out_key};
 use crate::archive::Archive;
 use crate::error::require;
-use crate::{Fitted, Result};
+use crate::split::split_keeping;
+use crate::{Error, Fitted, Result};
+use itertools::Itertools;
+use std::mem::discriminant;
+
+/// The header's field for the rows that are kept from training.
+const HELD_OUT: &str = "trainer.held_out";
+const MISMATCH: &str = "its model does not match its settings";
 
 impl Trainer<'_> {
     /// Adds the trainer's own state to an archive of [`Trainer::model`] and [`Trainer::record`]. All ranks must call
@@ -20,6 +28,7 @@ impl Trainer<'_> {
             archive.put_field("ranks", &cluster.size());
         }
         archive.extend(own);
+        archive.put_field(HELD_OUT, &self.views[0].spared());
         let own = matches!(self.stages[self.stage].reads, Reads::Input(_)).then(|| self.own_model());
         for (k, pathway) in self.pathways.iter().chain(&own).enumerate() {
             pathway.store_as(&format!("trainer.pathway.{k}."), archive);
@@ -27,28 +36,26 @@ impl Trainer<'_> {
         self.monitor.iter().for_each(|monitor| monitor.store(archive));
     }
 
-    /// Goes on from a checkpoint of the same run, in a trainer that has not passed its stage.
+    /// Goes on from a checkpoint of the same run, in a trainer that has not passed its stage. The run keeps its own
+    /// settings and held-out rows, whatever the present defaults are.
     pub fn restore(&mut self, record: Record, archive: &Archive) -> Result<()> {
-        // The run may have begun under another release's defaults.
-        let mut asked = self.asked;
-        for (own, old) in self.stages.iter_mut().rev().zip(record.stages().rev()) {
-            let [rate, decay] = std::mem::take(&mut asked);
-            (own.learning_rate, own.weight_decay) =
-                (rate.unwrap_or(old.learning_rate), decay.unwrap_or(old.weight_decay));
-        }
         self.check_same_run(&record)?;
+        let stages = Vec::from_iter(record.stages().cloned());
+        let held_out = archive.field::<Option<_>>(HELD_OUT)?.unwrap_or_else(|| self.unlisted_held_out(&record));
+        if stages != self.stages || held_out != self.views[0].spared() {
+            *self = self.with_plan(stages, held_out)?;
+        }
         let (ranks, Inputs { cluster, device, .. }) = (archive.field("ranks").unwrap_or(1), &self.views[0]);
         let (cluster, device) = (cluster.clone(), device.clone());
         require!(ranks == cluster.size(), Unsuitable, "it has the chains of {ranks} rank(s); go on with as many");
-        let damaged = "its model does not match its settings";
-        require!((self.stage..self.stages.len()).contains(&record.stage), Damaged, "{damaged}");
+        require!((self.stage..self.stages.len()).contains(&record.stage), Damaged, "{MISMATCH}");
         while self.stage < record.stage {
             self.next_stage(self.work.model())?;
         }
         let pathway = |k: usize| Fitted::restore_as(&format!("trainer.pathway.{k}."), archive);
         for (k, own) in self.pathways.iter_mut().enumerate() {
             let stored = pathway(k)?;
-            require!(stored.has_shape_of(own), Damaged, "{damaged}");
+            require!(stored.has_shape_of(own), Damaged, "{MISMATCH}");
             *own = stored;
         }
         let model = match self.stages[self.stage].reads {
@@ -56,7 +63,7 @@ impl Trainer<'_> {
             _ => Fitted::restore(archive)?.upper().clone(),
         };
         let fits = model.has_shape_of(&self.work.model) && record.updates <= self.total();
-        require!(fits && record.curve.is_sorted_by_key(|point| point.stage), Damaged, "{damaged}");
+        require!(fits && record.curve.is_sorted_by_key(|point| point.stage), Damaged, "{MISMATCH}");
         (self.update, self.curve) = (record.updates, record.curve);
         // The gaps that were stored are those of the last update's window.
         self.update.checked_sub(1).map(|last| self.reach(last)).transpose()?;
@@ -70,7 +77,50 @@ impl Trainer<'_> {
         self.work.restore(&own, model, &device)
     }
 
-    /// Refuses the record of a run with other data or settings, naming what differs.
+    /// The rows that may be trained on or held out, in their order.
+    fn usable_rows(&self) -> Vec<usize> {
+        self.views[0].training.iter().merge(self.views[0].spared()).copied().collect()
+    }
+
+    /// The held-out rows of a checkpoint that does not list them, which were drawn with no regard to copies.
+    fn unlisted_held_out(&self, record: &Record) -> Vec<usize> {
+        let usable = self.usable_rows();
+        let size = if self.material.valid.is_none() { record.held_out_rows } else { 0 };
+        let sets = split_keeping(&self.material.rows.select(&usable), &[], &[size], held_out_key(record.settings.seed));
+        sets[0].iter().map(|&place| usable[place]).collect()
+    }
+
+    /// A new trainer of the same rows, with stored stages and held-out rows in place of the planned ones.
+    fn with_plan(&self, stages: Vec<Settings>, held_out: Vec<usize>) -> Result<Self> {
+        let damaged = |error: Error| Error::Damaged(format!("its settings are damaged: {error}"));
+        stages.iter().try_for_each(Settings::check).map_err(damaged)?;
+        let planned = &self.stages[self.stages.len() - 1];
+        let (last, pretraining) = stages.split_last().expect("a record has a stage");
+        let is_layer = |each: &Settings| matches!(each.stage, Stage::Pretraining { .. }) && !each.hidden.is_empty();
+        let same_kind = discriminant(&last.stage) == discriminant(&planned.stage)
+            && last.hidden.is_empty() == planned.hidden.is_empty();
+        require!(same_kind && pretraining.iter().all(is_layer), Damaged, "{MISMATCH}");
+
+        let mut inputs = self.views[0].clone();
+        if self.material.valid.is_none() {
+            let usable = self.usable_rows();
+            inputs.training = usable.iter().copied().filter(|row| held_out.binary_search(row).is_err()).collect();
+            let fits = !inputs.training.is_empty() && inputs.training.len() + held_out.len() == usable.len();
+            require!(fits, Damaged, "its held-out rows are not rows of the data");
+            inputs.held_out = held_out;
+        }
+        let confined = stages.iter().any(|stage| stage.reads != Reads::All);
+        let views = if confined { inputs.with_views()? } else { vec![inputs] };
+        let has_view = |stage: &Settings| views.iter().any(|view| view.reads == stage.reads);
+        require!(stages.iter().all(has_view), Unsuitable, "its inputs have other names; give the original command");
+        Trainer::start(self.material, views, stages, self.given.clone(), self.validates)
+    }
+
+    fn differences(&self, record: &Record) -> Vec<Difference> {
+        differences(&Vec::from_iter(record.stages().cloned()), &self.stages)
+    }
+
+    /// Refuses the record of a run with other data, or with another value of a setting that was given.
     pub fn check_same_run(&self, record: &Record) -> Result<()> {
         let remedy = "give the original command, or leave out --resume to start afresh";
         require!(record.data == self.fingerprint, Unsuitable, "it was trained on other data; {remedy}");
@@ -79,18 +129,20 @@ impl Trainer<'_> {
             Unsuitable,
             "it had other labels, or another --init, --valid or --window; {remedy}"
         );
-        for pair in record.stages().rev().zip(self.stages.iter().rev()) {
-            let [old, new] = [pair.0, pair.1].map(|settings| serde_json::json!(settings));
-            for (name, value) in new.as_object().into_iter().flatten() {
-                require!(
-                    old[name] == *value,
-                    Unsuitable,
-                    "it was trained with {name} {}, not {value}; {remedy}",
-                    old[name]
-                );
+        match self.differences(record).into_iter().find(|difference| self.given.includes(difference)) {
+            Some(Difference { name, stored, planned, .. }) => {
+                Err(Error::Unsuitable(format!("it was trained with {name} {stored}, not {planned}; {remedy}")))
             }
+            None => Ok(()),
         }
-        Ok(())
+    }
+
+    /// The settings that a record has in place of the planned ones, such as `sweeps 5`.
+    pub fn other_settings(&self, record: &Record) -> Vec<String> {
+        let words = |Difference { name, stored, in_pretraining, .. }| {
+            format!("{}{name} {stored}", if in_pretraining { "pretraining " } else { "" })
+        };
+        self.differences(record).into_iter().map(words).unique().collect()
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Material<'a> {
     pub init: Option<&'a Fitted>,
     /// Whether the base rates are those of `init`, since the rows are only a chunk.
     pub keeps_base: bool,
+    /// Whether the rows are whitened pictures, which have defaults of their own.
+    pub whitened_pictures: bool,
     /// The named inputs, if there are several.
     pub modalities: &'a [Modality],
     /// The covariance model whose features the rows are.
@@ -67,6 +69,7 @@ impl<'a> Material<'a> {
             labels: None,
             init: None,
             keeps_base: false,
+            whitened_pictures: false,
             modalities: &[],
             first_layer: None,
             resolutions: &[],

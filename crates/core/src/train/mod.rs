@@ -8,6 +8,7 @@ mod confine;
 mod defaults;
 mod descent;
 mod follower;
+mod given;
 mod inputs;
 mod joint;
 mod learner;
@@ -31,7 +32,6 @@ mod wake_sleep;
 mod work;
 
 pub use batches::{Paged, Pages};
-pub use defaults::for_patches;
 pub use inputs::{Labelling, Material};
 pub use monitor::{Jacobian, Point};
 pub use options::{
@@ -52,6 +52,7 @@ use crate::split::{fingerprint, split};
 use crate::units::Units;
 use crate::{Cluster, Device, Error, Fitted, Result};
 use batches::Batches;
+use given::Given;
 use harmonium_kernels::{Isa, Key};
 use inputs::Inputs;
 use monitor::{Monitor, POINTS};
@@ -89,7 +90,7 @@ impl Clock<'_> {
 pub struct Trainer<'a> {
     /// All the rows, and then those that some stages are confined to.
     views: Vec<Inputs<'a>>,
-    first_layer: Option<&'a Fitted>,
+    material: Material<'a>,
     /// The pathways that are pretrained, each as its last stage left it, until they are joined.
     pathways: Vec<Fitted>,
     fingerprint: String,
@@ -97,8 +98,7 @@ pub struct Trainer<'a> {
     /// Whether the held-out rows choose a stage's model, and may end it early.
     validates: bool,
     stages: Vec<Settings>,
-    /// The last stage's learning rate and weight decay, where they are not defaults.
-    asked: [Option<f64>; 2],
+    given: Given,
     /// The present stage, and the updates made in it.
     stage: usize,
     update: u64,
@@ -110,6 +110,8 @@ pub struct Trainer<'a> {
 
 impl<'a> Trainer<'a> {
     pub fn new(material: Material<'a>, options: &TrainOptions, isa: Isa) -> Result<Trainer<'a>> {
+        let given = Given::training(options);
+        let options = &if material.whitened_pictures { defaults::for_patches(options) } else { options.clone() };
         let holds_out = !options.no_monitor && options.model != Some(Family::Independent);
         let mut inputs = Trainer::inputs(material, holds_out.then_some(1000), false, options.seed, isa)?;
         if let Some(init) = material.init {
@@ -125,7 +127,7 @@ impl<'a> Trainer<'a> {
         let visible = material.rows.parts.iter().map(|part| (part.units, true));
         options.device.admit(last.model, visible.chain(hidden.map(|units| (units, false))))?;
         views.retain(|view| view.reads == Reads::All || stages.iter().any(|stage| stage.reads == view.reads));
-        Trainer::start(material, views, stages, [options.learning_rate, options.weight_decay], material.valid.is_some())
+        Trainer::start(material, views, stages, given, material.valid.is_some())
     }
 
     /// Makes a classifier of the material's `init` or, without labels, an autoencoder.
@@ -145,7 +147,7 @@ impl<'a> Trainer<'a> {
             inputs.rows = with_mean_field(model, material.rows, isa, observer)?;
             inputs.valid = material.valid.map(|valid| with_mean_field(model, valid, isa, observer)).transpose()?;
         }
-        Trainer::start(material, vec![inputs], stages, [options.learning_rate, options.weight_decay], true)
+        Trainer::start(material, vec![inputs], stages, Given::finetuning(options), true)
     }
 
     /// Without validation rows, holds out a tenth of the rows, and at most `spared`.
@@ -172,7 +174,7 @@ impl<'a> Trainer<'a> {
         let all = usable(rows.len(), needed.map(|labels| labels.of_rows));
         let spare = spared.filter(|_| valid.is_none() && all.len() >= 200).map_or(0, |most| most.min(all.len() / 10));
         let some = if all.len() < rows.len() { Cow::Owned(rows.select(&all)) } else { Cow::Borrowed(rows) };
-        let sets = split(&some, &[spare], Key::new(seed).named("train").named("held out"));
+        let sets = split(&some, &[spare], held_out_key(seed));
         let [spared, training] = [0, 1].map(|set| Vec::from_iter(sets[set].iter().map(|&k| all[k])));
         let held_out = valid.map_or(spared, |valid| usable(valid.len(), needed.map(|labels| labels.of_valid)));
         require!(!training.is_empty(), Unsuitable, "no row has a label");
@@ -200,7 +202,7 @@ impl<'a> Trainer<'a> {
         material: Material<'a>,
         mut views: Vec<Inputs<'a>>,
         stages: Vec<Settings>,
-        asked: [Option<f64>; 2],
+        given: Given,
         validates: bool,
     ) -> Result<Trainer<'a>> {
         let last = &stages[stages.len() - 1];
@@ -217,13 +219,13 @@ impl<'a> Trainer<'a> {
         let (curve, pathways) = Default::default();
         let mut trainer = Trainer {
             views,
-            first_layer: material.first_layer,
+            material,
             pathways,
             fingerprint,
             other_inputs,
             validates,
             stages,
-            asked,
+            given,
             stage: 0,
             update: 0,
             work,
@@ -375,7 +377,7 @@ impl<'a> Trainer<'a> {
     /// The model as it stands, or the best one of a finished run. While its upper layers are pretrained, any deep model is a
     /// belief net, and while its pathways are, just the base rates.
     pub fn model(&self) -> Fitted {
-        match (&self.stages[self.stage].reads, self.first_layer) {
+        match (&self.stages[self.stage].reads, self.material.first_layer) {
             (Reads::Input(_), _) => self.views[0].base.clone(),
             (_, Some(first)) => first.under(self.own_model()),
             (_, None) => self.own_model(),
@@ -409,6 +411,10 @@ impl<'a> Trainer<'a> {
             curve: self.curve.clone(),
         }
     }
+}
+
+fn held_out_key(seed: u64) -> Key {
+    Key::new(seed).named("train").named("held out")
 }
 
 fn key_of(stages: &[Settings], stage: usize) -> Key {

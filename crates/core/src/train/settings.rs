@@ -178,6 +178,31 @@ impl Settings {
         })
     }
 
+    /// Checks stored settings as the options that would give them are checked.
+    pub(super) fn check(&self) -> Result<()> {
+        let mut options = TrainOptions {
+            hidden: Some(self.hidden.iter().chain(self.pathways.iter().flatten()).copied().collect()),
+            sweeps: Some(self.sweeps),
+            chains: (self.chains > 0).then_some(self.chains),
+            batch: Some(self.batch),
+            epochs: Some(self.epochs),
+            learning_rate: Some(self.learning_rate),
+            momentum: Some(self.momentum),
+            weight_decay: Some(self.weight_decay),
+            l1b: Some(self.l1b),
+            sparsity: self.sparsity,
+            sparsity_cost: Some(self.sparsity_cost),
+            least_sigma: Some(self.least_sigma),
+            ..TrainOptions::default()
+        };
+        match self.stage {
+            Stage::Joint { mean_field, .. } => options.mean_field = Some(mean_field),
+            Stage::WakeSleep { samples } => options.samples = Some(samples),
+            _ => {}
+        }
+        options.check()
+    }
+
     /// This rank's part of the batch and the chains.
     pub(super) fn share(&self, cluster: &Cluster) -> Result<Settings> {
         let (Settings { batch, chains, .. }, ranks) = (self.clone(), cluster.size());

@@ -58,7 +58,8 @@ impl Trainer<'_> {
         *learning_rate *= if *schedule != Schedule::Constant && self.work.learner.is_none() { 0.5 } else { 1.0 };
         (*schedule, *epochs, record.rows, record.finished) = (Schedule::Constant, 1, seen, true);
         let Inputs { base, classes, ceilings, isa, device, .. } = inputs;
-        let (average, first_layer) = (self.work.model().undirected().machine.clone(), self.first_layer.cloned());
+        let (average, first_layer) =
+            (self.work.model().undirected().machine.clone(), self.material.first_layer.cloned());
         Ok(Stream { work: self.work, record, prior, average, base, first_layer, classes, ceilings, key, isa, device })
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::check::*;
 use crate::deep_oracle::*;
+use crate::inference::assert_best_guesses;
 use crate::models::*;
 use crate::oracle::{Distribution, Oracle, Row, log_sum};
 use harmonium_core::deep::class_probabilities;
@@ -129,32 +130,18 @@ fn completions_and_denoising_follow_the_posterior() {
             complete(model, &to_rows(&model.machine, &vec![row.clone(); 3000]), 1, &options, isa(), &()).unwrap().draws;
         assert_follows(&model.machine, &draws[0], &posterior(model, &row), label(model));
 
-        // Grey levels come back as means.
-        let noisy = vec![0.9, 0.2, 1.0, 2.0];
-        let seen = |(column, x): (usize, &f64)| match column {
-            3 => {
-                if *x == noisy[3] {
-                    0.75
-                } else {
-                    0.125
-                }
-            }
-            _ => 0.25 + 0.5 * (x * noisy[column] + (1.0 - x) * (1.0 - noisy[column])),
-        };
-        let prior = posterior(model, &Oracle::new(&model.machine).blank()).0.into_iter();
-        let exact = Distribution::from_log_weights(
-            prior.map(|(row, p)| (row.clone(), (p * row.iter().enumerate().map(seen).product::<f64>()).ln())).collect(),
-        );
-        let clean = from_rows(
-            &denoise(model, &to_rows(&model.machine, &vec![noisy.clone(); 300]), 0.25, &options, isa(), &()).unwrap(),
-        );
-        for column in 0..3 {
-            assert_replicates(
-                &clean.iter().map(|row| row[column]).collect_vec(),
-                exact.moments(|row| row[column]).0,
-                0.0,
-                label(model),
-            );
+        let prior = posterior(model, &Oracle::new(&model.machine).blank());
+        for noisy in [vec![1.0, 0.0, 1.0, 2.0], vec![0.0, 1.0, 0.0, 0.0]] {
+            let seen = |(column, x): (usize, &f64)| match column {
+                _ if *x == noisy[column] => 0.6,
+                3 => 0.2,
+                _ => 0.4,
+            };
+            let weigh =
+                |(row, p): &(Row, f64)| (row.clone(), (p * row.iter().enumerate().map(seen).product::<f64>()).ln());
+            let exact = Distribution::from_log_weights(prior.0.iter().map(weigh).collect());
+            let rows = to_rows(&model.machine, &vec![noisy.clone(); 150]);
+            assert_best_guesses(&model.machine, &denoise(model, &rows, 0.4, &options, isa(), &()).unwrap(), &exact);
         }
     }
 }

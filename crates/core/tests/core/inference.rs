@@ -58,7 +58,7 @@ fn clear_favourite(exact: &Distribution, column: usize, units: Units) -> Option<
 
 /// Real guesses must average to the mean. Two in three discrete ones must be the likeliest cell.
 #[track_caller]
-fn assert_best_guesses(machine: &Machine, guesses: &Rows, exact: &Distribution) {
+pub fn assert_best_guesses(machine: &Machine, guesses: &Rows, exact: &Distribution) {
     for (column, units) in column_units(machine) {
         let (found, what) = (column_of(guesses, column), format!("{}, column {column}", name(machine)));
         if units == Gaussian {
@@ -156,20 +156,47 @@ fn denoising_gives_the_posteriors_best_guesses() {
     }
 }
 
+/// p(y | x) for a level that is cut off at black and white, up to a factor that does not depend on x.
+fn grey_likelihood(noisy: f64, clean: f64, sigma: f64) -> f64 {
+    let beyond = |distance: f64| libm::erfc(distance / (sigma * 2f64.sqrt()));
+    match noisy {
+        0.0 => beyond(clean),
+        1.0 => beyond(1.0 - clean),
+        _ => (-0.5 * ((noisy - clean) / sigma).powi(2)).exp(),
+    }
+}
+
 #[test]
-fn denoising_grey_rows_gives_the_posterior_means() {
+fn denoising_grey_rows_loses_little_against_the_exact_posterior() {
+    const SIGMA: f64 = 0.4;
     for machine in [rbm(&[(Binary, 5)], (Binary, 3)), fully_visible((Binary, 5))] {
-        let noisy = vec![1.0, 0.0, 0.0, 1.0, 1.0];
-        let rows = to_rows(&machine, &[vec![noisy.clone(); COPIES], vec![vec![0.5; 5]]].concat());
-        let found = denoise(&fitted(&machine), &rows, 0.2, &options(), isa(), &()).unwrap();
-        let exact = given_noisy(&machine, &noisy, 0.2);
-        for column in 0..5 {
-            assert_replicates(
-                &column_of(&found, column)[..COPIES],
-                exact.moments(|row| row[column]).0,
-                1e-4,
-                name(&machine),
-            );
+        let prior = Oracle::new(&machine).distribution();
+        let clean = prior.draw(4000, Key::new(1));
+        let spoil = |(row, cells): (usize, &Row)| {
+            let noise = |column: usize| SIGMA * Key::new(2).with(row as u64).with(column as u64).normal();
+            cells.iter().enumerate().map(|(column, x)| (x + noise(column)).clamp(0.0, 1.0)).collect_vec()
+        };
+        let noisy = clean.iter().enumerate().map(spoil).collect_vec();
+        let posterior = |noisy: &Row| {
+            let log_likelihood =
+                |x: &Row| izip!(noisy, x).map(|(&y, &x)| grey_likelihood(y, x, SIGMA).ln()).sum::<f64>();
+            Distribution::from_log_weights(
+                prior.0.iter().map(|(x, p)| (x.clone(), p.ln() + log_likelihood(x))).collect(),
+            )
+        };
+        let exact = noisy.iter().map(posterior).collect_vec();
+        for noise in [Some(SIGMA), Some(1.05 * SIGMA)] {
+            let found = denoise(&fitted(&machine), &to_rows(&machine, &noisy), noise, &options(), isa(), &()).unwrap();
+            // A guess's expected squared error is the posterior's variance, plus its squared distance from that mean.
+            let mut least = 0.0;
+            let mut excess = 0.0;
+            for ((row, exact), column) in iproduct!(exact.iter().enumerate(), 0..5) {
+                let (mean, variance) = exact.moments(|x| x[column]);
+                least += variance;
+                excess += (f64::from(found.parts[0].cell(row, column)) - mean).powi(2);
+            }
+            // The spread of the clean levels is learned from the rows, which may cost a tenth.
+            assert!(excess < 0.1 * least, "{}, noise {noise:?}: {excess} beyond {least}", name(&machine));
         }
     }
 }

@@ -7,6 +7,7 @@ mod oracle;
 
 mod archive;
 mod cluster;
+mod copies;
 mod deep_estimators;
 mod deep_training;
 mod deep_values;

@@ -1,9 +1,11 @@
 //! Sources as rows. Each module infers the schema of one form, and encodes sources by it.
 
+pub(crate) mod absent;
 pub(crate) mod array;
 mod columns;
 mod documents;
 mod headings;
+pub(crate) mod noisy;
 mod people;
 mod ratings;
 mod relatives;

@@ -48,12 +48,18 @@ impl RowNames {
 pub(super) struct Links {
     /// A table's column of those names.
     pub column: Option<usize>,
+    /// Whether that column gives the leading rows by their numbers.
+    pub are_numbers: bool,
     pub rows: Vec<(String, Option<usize>)>,
 }
 
 impl Links {
     fn of<'a>(column: Option<usize>, names: impl Iterator<Item = &'a str>, known: &RowNames) -> Links {
-        Links { column, rows: names.map(|name| (name.trim().to_owned(), known.find(name))).collect() }
+        Links {
+            column,
+            are_numbers: false,
+            rows: names.map(|name| (name.trim().to_owned(), known.find(name))).collect(),
+        }
     }
 }
 
@@ -108,5 +114,5 @@ fn by_number(table: &Table, column: usize, count: usize) -> Outcome<Links> {
         _ => refuse!("{}, but the other input's rows count from 0 to {}", table.cite(line, column), count - 1),
     };
     let rows = table.numbers(column)?.iter().copied().enumerate().map(of_line).collect::<Outcome<_>>()?;
-    Ok(Links { column: Some(column), rows })
+    Ok(Links { column: Some(column), are_numbers: true, rows })
 }

@@ -30,9 +30,14 @@ pub(super) fn tag_columns(table: &Table, input: &str, naming: Option<usize>) -> 
     }
 }
 
-/// A text for each name, with the tags of all its lines, and the links of those texts. If the tags are not `known` yet and
-/// nothing else parts them, spaces do.
-pub(super) fn tags(table: &Table, columns: &[usize], links: Option<Links>, known: bool) -> (Texts, Option<Links>) {
+/// A text for each name, with the tags of all its lines; the links of those texts; and the text of each line. If the tags
+/// are not `known` yet and nothing else parts them, spaces do.
+pub(super) fn tags(
+    table: &Table,
+    columns: &[usize],
+    links: Option<Links>,
+    known: bool,
+) -> (Texts, Option<Links>, Vec<usize>) {
     let own = (0..table.width()).find(|column| !columns.contains(column));
     let name = |line: usize| match (&links, own) {
         (Some(links), _) => links.rows[line].clone(),
@@ -40,9 +45,11 @@ pub(super) fn tags(table: &Table, columns: &[usize], links: Option<Links>, known
         (None, None) => ((line + 1).to_string(), None),
     };
     let (mut places, mut rows, mut lists) = (HashMap::new(), Vec::new(), Vec::<Vec<&str>>::new());
+    let mut of_lines = Vec::new();
     for line in 0..table.rows() {
         let (name, row) = name(line);
         let place = *places.entry(row.ok_or_else(|| words::key(&name))).or_insert(rows.len());
+        of_lines.push(place);
         if place == rows.len() {
             rows.push((name, row));
             lists.push(Vec::new());
@@ -59,7 +66,8 @@ pub(super) fn tags(table: &Table, columns: &[usize], links: Option<Links>, known
     let names = rows.iter().map(|row| row.0.clone()).collect();
     (
         Texts { texts: texts.collect(), names, folder: None, reading: Reading::Tags },
-        links.map(|_| Links { column: None, rows }),
+        links.map(|_| Links { column: None, are_numbers: false, rows }),
+        of_lines,
     )
 }
 

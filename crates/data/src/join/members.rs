@@ -1,7 +1,10 @@
 //! Reading each of several inputs, and finding its rows' places.
 
+use std::sync::Arc;
+
 use harmonium_core::train::Family;
 
+use super::InputFile;
 use super::links::{Links, link};
 use super::lists;
 use crate::coding::idle_options;
@@ -9,9 +12,9 @@ use crate::error::{Outcome, Problem, refuse};
 use crate::formats::{Format, folder};
 use crate::options::input_named;
 use crate::schema::Reading;
-use crate::source::{self, Source};
+use crate::source::{self, ArrayFile, Container, Source};
 use crate::words::{self, counted, excerpt, listed};
-use crate::{Dataset, Error, Input, Kind, ReadOptions, Schema, VisibleUnits, labels};
+use crate::{Dataset, Error, Input, Kind, Purpose, ReadOptions, Schema, VisibleUnits, labels};
 
 /// The input whose consecutive rows are a gated model's pairs.
 const FRAMES: &str = "frames";
@@ -22,6 +25,18 @@ pub(super) struct Member {
     pub data: Dataset,
     /// Its row for each of the joined ones.
     pub places: Vec<Option<usize>>,
+    pub file: Option<InputFile>,
+}
+
+/// An input that has been read.
+struct Read {
+    data: Dataset,
+    /// The leading row of each row, unless they go by position.
+    links: Option<Links>,
+    /// What the file held and the row of each of its lines, if the rows were made of something else.
+    original: Option<(Source, Vec<usize>)>,
+    /// A table's column that gives the leading rows by their numbers.
+    numbering: Option<usize>,
 }
 
 struct Opened<'a> {
@@ -75,7 +90,9 @@ fn open<'a>(name: &str, spec: Input<'a>, whole: Option<&Schema>, options: &ReadO
     if free {
         let is_colour =
             |file: &source::ArrayFile| file.framing.is_some() || matches!(file.tensor.picture_shape(), Some((.., 3)));
-        options.features = matches!(&source, Source::Array(file) if is_colour(file)).then_some(true);
+        // The parts of an array are written from what was read, which must then be its pixels.
+        let keeps_pixels = options.purpose == Purpose::Split && source.folder().is_none();
+        options.features = matches!(&source, Source::Array(file) if is_colour(file) && !keeps_pixels).then_some(true);
     }
     if let Source::Array(file) = &source
         && options.model != Some(Family::Gated)
@@ -90,19 +107,22 @@ fn open<'a>(name: &str, spec: Input<'a>, whole: Option<&Schema>, options: &ReadO
 }
 
 impl Opened<'_> {
-    /// Its rows, with the leading row of each unless they go by position.
-    fn read(mut self, lead: Option<&Dataset>, sentences: bool) -> Outcome<(Dataset, Option<Links>)> {
+    fn read(mut self, lead: Option<&Dataset>, sentences: bool) -> Outcome<Read> {
         let mut links = lead.map(|lead| link(&mut self.source, lead)).transpose()?.flatten();
         let naming = links.as_ref().and_then(|links| links.column);
         let is_worded = self.schema.as_ref().is_none_or(|schema| schema.kind() == Kind::Documents);
+        let numbering = links.as_ref().filter(|links| links.are_numbers).and(naming);
+        let mut converted = None;
         match &mut self.source {
             Source::Table(table) if sentences => {
-                self.source = Source::Texts(lists::captions(table, naming, &self.options)?)
+                let texts = lists::captions(table, naming, &self.options)?;
+                converted = Some((Source::Texts(texts), Vec::from_iter(0..table.rows())));
             }
             Source::Table(table) => match &lists::tag_columns(table, &self.name, naming)[..] {
                 columns @ [_, ..] if is_worded && self.options.column.is_empty() => {
-                    let (texts, of_texts) = lists::tags(table, columns, links, self.schema.is_some());
-                    (self.source, links) = (Source::Texts(texts), of_texts);
+                    let (texts, of_texts, of_lines) = lists::tags(table, columns, links, self.schema.is_some());
+                    converted = Some((Source::Texts(texts), of_lines));
+                    links = of_texts;
                 }
                 _ => self.options.column.extend(naming.map(|column| format!("{}=ignore", table.names[column]))),
             },
@@ -110,9 +130,17 @@ impl Opened<'_> {
             source if sentences => {
                 refuse!("it holds {}, and captions are a table or a text file", source.description())
             }
+            Source::Array(file) if file.tensor.shape.len() == 1 && self.options.purpose == Purpose::Split => {
+                let mut column = file.tensor.clone();
+                column.shape.push(1);
+                let rows = Vec::from_iter(0..column.rows());
+                converted = Some((Source::Array(ArrayFile::new(column, Container::Npy)), rows));
+            }
             _ => {}
         }
-        Ok((Dataset::of(self.source, self.schema.as_ref(), &self.options, self.notes)?, links))
+        let original = converted.map(|(source, rows)| (std::mem::replace(&mut self.source, source), rows));
+        let data = Dataset::of(self.source, self.schema.as_ref(), &self.options, self.notes)?;
+        Ok(Read { data, links, original, numbering })
     }
 }
 
@@ -183,7 +211,7 @@ pub(super) fn read(
         {
             each.schema.get_or_insert(first.data.schema.clone());
         }
-        let (data, links) = each
+        let Read { data, links, original, numbering } = each
             .read(members.first().map(|lead| &lead.data), is_sentences(&name))
             .map_err(|problem| problem.reading(spec))?;
         let mut data = data.labelled(own.labels.as_deref(), &own)?;
@@ -195,8 +223,9 @@ pub(super) fn read(
             data.notes.push(format!("It has nothing for {}.", listed(&Vec::from_iter(alone.map(|(name, _)| name)))));
         }
         idle.push(idle_options(&data.source, &data.schema, &own));
+        let file = (options.purpose == Purpose::Split).then(|| file_of(&name, &data, original, &rows, numbering));
         lists.push(rows);
-        members.push(Member { name, data, places: Vec::new() });
+        members.push(Member { name, data, places: Vec::new(), file });
     }
     if let Some(flag) = idle[0].iter().find(|flag| schema.is_none() && idle.iter().all(|own| own.contains(flag))) {
         return misuse(format!("{flag} applies to none of these inputs; leave it out"));
@@ -215,6 +244,27 @@ pub(super) fn read(
     } else {
         Ok((members, leading))
     }
+}
+
+/// A member's file. `rows` are the member's for each leading row.
+fn file_of(
+    name: &str,
+    data: &Dataset,
+    original: Option<(Source, Vec<usize>)>,
+    rows: &[Vec<usize>],
+    numbering: Option<usize>,
+) -> InputFile {
+    let mut leads = vec![None; data.rows.len()];
+    for (lead, own) in rows.iter().enumerate() {
+        own.iter().for_each(|&row| leads[row] = Some(lead));
+    }
+    let mut data = data.clone();
+    if let Some((source, of_lines)) = original {
+        leads = of_lines.into_iter().map(|row| leads[row]).collect();
+        data.source = Arc::new(source);
+        data.picked = (0..leads.len()).collect();
+    }
+    InputFile { name: name.into(), data, leads, numbering }
 }
 
 /// Whether a source has rows of the same shape as some data, so that one schema can serve both.
@@ -244,7 +294,7 @@ fn in_pairs(frames: Member, schema: Option<&Schema>) -> Outcome<(Vec<Member>, Ve
             firsts.iter().map(|row| Some(row + ahead)).collect(),
             frames.data.notes[..(1 - ahead) * frames.data.notes.len()].to_vec(),
         );
-        Member { name: name.into(), places, data: Dataset { notes, ..frames.data.clone() } }
+        Member { name: name.into(), places, data: Dataset { notes, ..frames.data.clone() }, file: None }
     };
     Ok((vec![member("x", 0), member("y", 1)], firsts))
 }

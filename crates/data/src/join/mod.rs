@@ -3,6 +3,7 @@
 //! One input leads: it has the rows and their names. Each of the others is read alone, and then its rows are put beside the
 //! leading ones that they belong to. Beside captions, a picture has a row for each of its sentences.
 
+mod files;
 mod links;
 mod lists;
 mod members;
@@ -13,6 +14,7 @@ use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::train::Family;
 use harmonium_core::units::Units;
 
+pub(crate) use files::InputFile;
 pub(crate) use links::RowNames;
 use members::Member;
 pub(crate) use members::needs;
@@ -22,7 +24,7 @@ use crate::error::{Outcome, Problem};
 use crate::schema::{DocumentsForm, Form, InputForm, Layer, Reading, SeveralForm};
 use crate::source::Source;
 use crate::tensor::cell_count;
-use crate::{Dataset, Error, Input, Kind, ReadOptions, Schema};
+use crate::{Dataset, Error, Input, Kind, Purpose, ReadOptions, Schema};
 
 /// Where one input's rows came from.
 #[derive(Clone, Debug)]
@@ -137,7 +139,8 @@ fn assemble(members: &[Member], leading: &[usize], schema: Schema) -> Outcome<Da
     }
     whole.rows.parts = parts;
     whole.rows.usual_words = if let Form::Several(several) = &schema.form { several.usual_words } else { 0 };
-    Ok(Dataset { schema, ..whole })
+    let files = members.iter().filter_map(|member| member.file.clone()).collect();
+    Ok(Dataset { schema, files, ..whole })
 }
 
 impl Dataset {
@@ -163,7 +166,12 @@ impl Dataset {
         options.validate()?;
         schema.map_or(Ok(()), Schema::validate)?;
         let captions = schema.map_or(options.model == Some(Family::Caption), has_sentences);
-        let (members, leading) = members::read(named, schema, options, captions)?;
+        let mut read = members::read(named, schema, options, captions);
+        // No model says how to read inputs that are to be split, and only captions have several lines for a row.
+        if read.is_err() && options.purpose == Purpose::Split && named.iter().any(|(name, _)| *name == "text") {
+            read = members::read(named, schema, options, true).or(read);
+        }
+        let (members, leading) = read?;
         let schema = schema.cloned().map_or_else(|| schema_of(&members), Ok)?;
         assemble(&members, &leading, schema).map_err(|problem: Problem| problem.reading(named[0].1))
     }
@@ -171,7 +179,8 @@ impl Dataset {
     /// These rows as one input of a schema, with the others absent.
     pub(crate) fn beside_nothing(self, name: &str, schema: &Schema) -> Result<Dataset, Error> {
         let leading = Vec::from_iter(0..self.rows.len());
-        let member = Member { name: name.into(), places: leading.iter().copied().map(Some).collect(), data: self };
+        let places = leading.iter().copied().map(Some).collect();
+        let member = Member { name: name.into(), places, data: self, file: None };
         assemble(&[member], &leading, schema.clone()).map_err(|problem| problem.reading(name))
     }
 

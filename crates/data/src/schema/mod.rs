@@ -1,6 +1,7 @@
 //! What a model remembers of its training file.
 
 mod cells;
+mod honours;
 mod inputs;
 mod pixels;
 mod scale;

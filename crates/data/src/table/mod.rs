@@ -128,6 +128,15 @@ impl Table {
         self.names = numbered(self.width());
     }
 
+    /// Adds a column of empty cells at the end.
+    pub fn add_empty_column(&mut self, name: String) {
+        let place = self.columns.last().map_or(0, |last| last.place + 1);
+        self.columns.push(Column { place, ..Column::default() });
+        self.lines.iter_mut().for_each(|line| line.cells.push(""));
+        self.header.iter_mut().for_each(|header| header.push(name.clone()));
+        self.names.push(name);
+    }
+
     /// An array as a table without a header.
     pub fn from_tensor(tensor: &Tensor) -> Outcome<Table> {
         if tensor.width() == 0 {

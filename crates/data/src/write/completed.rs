@@ -130,8 +130,8 @@ impl Dataset {
     /// Rounds a fill of a binary unit if the input has bits alone.
     pub(crate) fn rounding(&self) -> impl Fn(&Slot, f32) -> f32 {
         let cells = |part: usize| (0..self.rows.len()).flat_map(move |row| self.rows.parts[part].row(row));
-        let bits: Vec<bool> =
-            (0..self.rows.parts.len()).map(|part| Survey::of(cells(part).map(f64::from)).whole).collect();
+        let surveys = (0..self.rows.parts.len()).map(|part| Survey::of(cells(part).map(f64::from)));
+        let bits = Vec::from_iter(surveys.map(|survey| survey.whole && survey.observed > 0));
         move |slot, cell| if slot.layer.is_two_valued() && bits[slot.part] { cell.round() } else { cell }
     }
 

@@ -1,6 +1,7 @@
 //! Rows and results as files. The extension picks the format, and every file is replaced atomically.
 
 mod completed;
+mod denoised;
 mod inputs;
 mod per_row;
 mod pieces;
@@ -17,6 +18,7 @@ use crate::table::{Record, Table};
 use crate::tensor::Tensor;
 use crate::{Error, files, number};
 
+pub use denoised::Denoised;
 pub(crate) use pieces::Piece;
 pub(crate) use tables::Batches;
 use tables::Layout;
@@ -35,7 +37,7 @@ pub fn check_per_row_output(path: &Path) -> Result<(), Error> {
 }
 
 /// Writes a table. `like` is the one that was read, whose separator and types are kept.
-fn write_cells(
+pub(crate) fn write_cells(
     path: &Path,
     like: Option<&Table>,
     header: Option<&[String]>,

@@ -20,6 +20,7 @@ impl Dataset {
     /// Workbooks give `xlsx`, ARFF `csv`, patches `npy`, and SciPy's sparse matrices `svm`.
     pub fn extension(&self) -> &'static str {
         match &*self.source {
+            _ if !self.origins.is_empty() => "",
             Source::Array(file) => match file.container {
                 Container::Npy => "npy",
                 Container::Idx => "idx",
@@ -46,16 +47,14 @@ impl Dataset {
 
     /// Writes the given rows as the input had them, with their labels, names and unmodelled columns.
     ///
-    /// The files of a folder are copied to a new folder at `path`.
+    /// The files of a folder are copied to a new folder at `path`, and so are those of several inputs.
     pub fn write_subset(&self, path: &Path, rows: &[usize]) -> Result<(), Error> {
         self.subset(path, rows).map_err(|problem| problem.writing(path))
     }
 
-    fn subset(&self, path: &Path, rows: &[usize]) -> Outcome<()> {
+    pub(crate) fn subset(&self, path: &Path, rows: &[usize]) -> Outcome<()> {
         if !self.origins.is_empty() {
-            refuse!(
-                "several inputs are not written together; split the folder or array alone, and keep one table for all"
-            );
+            return self.write_files(path, rows);
         }
         let picked: Vec<usize> = rows.iter().map(|&row| self.picked[row]).collect();
         let each = picked.iter().copied();
@@ -78,7 +77,7 @@ impl Dataset {
                 refuse!("these rows need a name that ends in .{}", self.extension())
             }
             Source::Array(ArrayFile { tensor, container: Container::Npz { path: archive, name }, .. }) => {
-                write_archive(path, archive, name, tensor.rows(), &picked)
+                write_archive(path, archive, (name, None), tensor.rows(), &picked)
             }
             Source::Array(file) if file.tensor.bytes.is_empty() => {
                 let shape = [&[rows.len()], &file.tensor.shape[1..]].concat();
@@ -119,12 +118,21 @@ fn write_table_lines(path: &Path, table: &Table, lines: impl Iterator<Item = usi
     write_cells(path, Some(table), table.header.as_deref(), cells)
 }
 
-/// Writes rows of the array `name`, and of each array of numbers with as many rows, such as its labels.
-fn write_archive(path: &Path, archive: &Path, name: &str, rows: usize, picked: &[usize]) -> Outcome<()> {
+/// Writes rows of the array `name`, and of each array of numbers with as many rows, such as its labels. The rows
+/// of `name` are those of `changed`, if that is given.
+pub(super) fn write_archive(
+    path: &Path,
+    archive: &Path,
+    (name, mut changed): (&str, Option<Tensor>),
+    rows: usize,
+    picked: &[usize],
+) -> Outcome<()> {
     let mut archive = npz::Archive::open(archive)?;
     let mut tensors = Vec::new();
     for other in archive.names() {
-        if archive.holds_rows(&other, rows) {
+        if let Some(changed) = changed.take_if(|_| other == name) {
+            tensors.push((changed, other));
+        } else if archive.holds_rows(&other, rows) {
             tensors.push((archive.tensor(&other)?.select(picked), other));
         } else if other == name {
             refuse!("the array `{name}` is not the {rows} rows that were read; save it as rows × columns");

@@ -14,7 +14,7 @@ fn each_configuration_key_is_a_documented_flag() {
     let keys = serde_json::to_value(ReadOptions::default()).unwrap();
     let mut keys = Vec::from_iter(keys.as_object().unwrap().keys().map(String::as_str));
     // The commands that take these declare them.
-    keys.retain(|key| !["seed", "labels", "model"].contains(key));
+    keys.retain(|key| !["seed", "labels", "model", "purpose"].contains(key));
     assert_eq!(command().get_arguments().filter_map(|flag| flag.get_long()).collect::<Vec<_>>(), keys);
     for key in keys {
         assert!(include_str!("../../../../docs/data.md").contains(&format!("| `--{key}")), "{key}");

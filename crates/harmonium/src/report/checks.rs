@@ -22,7 +22,7 @@ fn series(mark: Mark, points: impl Fn(usize) -> Vec<[f64; 3]>) -> Vec<Series<'st
     SETS.iter().enumerate().map(|(set, &(name, ink))| Series { name, ink, mark, points: points(set) }).collect()
 }
 
-/// Two axes at a time, and then each axis's histogram.
+/// A dot for each row on two axes at a time, and then each axis's histogram.
 fn overlay(Overlay { places, .. }: &Overlay) -> [Block; 2] {
     let plane = |x: usize| {
         let points = |set: usize| places[set][x].iter().zip(&places[set][x + 1]).map(|(&x, &y)| [x, y, 0.0]).collect();
@@ -50,7 +50,7 @@ fn overlay(Overlay { places, .. }: &Overlay) -> [Block; 2] {
     ]
 }
 
-pub(super) fn section(found: &Diagnostics, notes: Vec<String>) -> Option<Section> {
+pub(super) fn section(found: &Diagnostics, notes: Vec<String>, shows_rows: bool) -> Option<Section> {
     let lines = found.lines();
     let verdict = |&(name, ok, _): &(&str, bool, &str)| Figure {
         good: Some(ok),
@@ -58,7 +58,10 @@ pub(super) fn section(found: &Diagnostics, notes: Vec<String>) -> Option<Section
     };
     let mut blocks = vec![Block::Figures(lines.iter().map(verdict).collect())];
     blocks.extend(lines.iter().map(|&(.., explanation)| Block::Text(explanation.into())));
-    blocks.extend(found.pca.iter().flat_map(|check| overlay(&check.figures)));
+    if let Some(check) = &found.pca {
+        let [dots, histograms] = overlay(&check.figures);
+        blocks.extend(shows_rows.then_some(dots).into_iter().chain([histograms]));
+    }
 
     let moments = [("Means", &found.means), ("Covariances", &found.covariances)].into_iter();
     let cloud = |name: &str, Moments { values, .. }: &Moments| against_data(name, values);

@@ -63,7 +63,8 @@ impl Study<'_> {
             Block::Table(table),
         ];
 
-        if let Some(shape) = self.schema.picture_shape().filter(|_| found.frame_error_rate.is_none()) {
+        if let Some(shape) = self.schema.picture_shape().filter(|_| self.shows_rows && found.frame_error_rate.is_none())
+        {
             let truths = self.data.0.class_numbers(classes).unwrap_or_default();
             let wrong = self
                 .shuffled

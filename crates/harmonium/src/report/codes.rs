@@ -14,6 +14,11 @@ const INKS: [Ink; 6] = [Ink::Blue, Ink::Orange, Ink::Green, Ink::Red, Ink::Purpl
 impl Study<'_> {
     pub(super) fn reconstructions(&self) -> Result<Section> {
         let error = self.model.reconstruction_error(self.data, self.observer)?;
+        let figure = Figure::new("Squared error, summed over a row", format!("{:.4}", error.squared_error));
+        if !self.shows_rows {
+            let guide = "The error says how much of a row its code keeps.";
+            return Ok(Section::new("Reconstructions", guide, vec![Block::Figures(vec![figure])]));
+        }
         let shape = self.schema.picture_shape();
         let rows = self.rows.select(self.examples(if shape.is_some() { 12 } else { 4 }));
         let again = reconstruct(&self.model.for_drawing(), &rows, self.isa, self.observer)?;
@@ -28,7 +33,6 @@ impl Study<'_> {
                 self.table(&["source"], (0..rows.len()).flat_map(pair))
             }
         };
-        let figure = Figure::new("Squared error, summed over a row", format!("{:.4}", error.squared_error));
         let guide = "Under each row is what the autoencoder makes of its code. It has no likelihood: the error says how much the \
                      code keeps, not how probable a row is.";
         Ok(Section::new("Reconstructions", guide, vec![Block::Figures(vec![figure]), block]))

@@ -4,6 +4,7 @@ mod checks;
 mod classes;
 mod codes;
 mod columns;
+mod denoising;
 mod documents;
 mod features;
 mod fills;
@@ -85,6 +86,8 @@ struct Study<'a> {
     training: Option<&'a Data>,
     rows: &'a Rows,
     names: Vec<String>,
+    /// False if no row, sample or name of a row may be on the page.
+    shows_rows: bool,
     /// The numbers of the rows, shuffled. Examples are taken from the front.
     shuffled: Vec<usize>,
     options: &'a EvaluateOptions,
@@ -114,7 +117,9 @@ impl Study<'_> {
     /// The parts that suit the kind of data, after those on the likelihood.
     fn parts(&self) -> Result<Vec<Option<Section>>> {
         let weights = |most: usize, top: usize| Some(self.model.inspect_weights(most, top, self.isa).section());
-        if self.schema.kind() == Kind::Several {
+        if !self.shows_rows {
+            return self.parts_without_rows();
+        } else if self.schema.kind() == Kind::Several {
             return self.of_several_inputs();
         } else if self.family == Family::Covariance {
             let (filters, samples) = (self.model.weights_on(None, (96, 6), self.isa)?, self.samples_beside_data()?);
@@ -127,12 +132,12 @@ impl Study<'_> {
             (Some(self.samples_beside_data()?), self.annealing_path(), self.row_as_features()?);
         Ok(match self.schema.kind() {
             _ if self.schema.picture_shape().is_some() => {
-                vec![weights(96, 6), features, samples, path, self.completed_pictures()?, self.unusual_rows()]
+                let fills = self.completed_pictures()?;
+                vec![weights(96, 6), features, samples, path, fills, self.denoised_pictures()?, self.unusual_rows()]
             }
             Kind::Documents => vec![weights(50, 12), features, samples, path, self.retrieval()?],
             Kind::Sequences => {
-                let flat = self.model.fitted.stack.is_none() && self.family != Family::Dbm;
-                let (contacts, scan) = if flat { (self.contacts()?, self.scan()?) } else { (None, None) };
+                let (contacts, scan) = if self.is_flat() { (self.contacts()?, self.scan()?) } else { (None, None) };
                 let statistics = self.sequence_statistics();
                 let fills = self.completed_sequences()?;
                 vec![statistics, weights(8, 6), contacts, scan, features, samples, path, fills, self.unusual_rows()]
@@ -148,8 +153,36 @@ impl Study<'_> {
         })
     }
 
+    /// The parts that show only weights and averages. A mutation scan is not among them, as its wild type is a row.
+    fn parts_without_rows(&self) -> Result<Vec<Option<Section>>> {
+        let pictures = self.schema.picture_shape().is_some();
+        let most = match self.schema.kind() {
+            _ if pictures => 96,
+            Kind::Documents => 50,
+            _ => 12,
+        };
+        let weights = Some(self.model.weights_on(None, (most, 10), self.isa)?.section());
+        Ok(match self.schema.kind() {
+            _ if self.family == Family::Autoencoder => vec![Some(self.reconstructions()?), weights],
+            Kind::Sequences => {
+                let contacts = if self.is_flat() { self.contacts()? } else { None };
+                vec![self.sequence_statistics(), weights, contacts]
+            }
+            Kind::Several | Kind::Documents => vec![weights],
+            _ if pictures => vec![weights],
+            _ => vec![self.distributions(), weights],
+        })
+    }
+
+    /// Whether the model has at most one hidden layer.
+    fn is_flat(&self) -> bool {
+        self.model.fitted.stack.is_none() && self.family != Family::Dbm
+    }
+
     fn settings(&self) -> Section {
-        let blocks = vec![Block::Listing(self.model.info().to_string()), Block::Notes(self.data.notes().to_vec())];
+        let mut blocks = vec![Block::Listing(self.model.info().to_string())];
+        // The reader's notes quote cells and the names of rows.
+        blocks.extend(self.shows_rows.then(|| Block::Notes(self.data.notes().to_vec())));
         let guide = format!("How the model was made and the data read; this page used seed {}.", self.options.seed);
         Section::new("Settings", guide, blocks)
     }
@@ -162,6 +195,28 @@ impl Model {
     /// page tests whether the samples copy them. The options' seed serves the whole page.
     pub fn report(
         &self,
+        data: &Data,
+        training: Option<&Data>,
+        options: &EvaluateOptions,
+        observer: &dyn Observer,
+    ) -> Result<Report> {
+        self.report_showing(true, data, training, options, observer)
+    }
+
+    /// The same page with no row of the data, and no sample, which could be a copy of one.
+    pub fn report_without_rows(
+        &self,
+        data: &Data,
+        training: Option<&Data>,
+        options: &EvaluateOptions,
+        observer: &dyn Observer,
+    ) -> Result<Report> {
+        self.report_showing(false, data, training, options, observer)
+    }
+
+    fn report_showing(
+        &self,
+        shows_rows: bool,
         data: &Data,
         training: Option<&Data>,
         options: &EvaluateOptions,
@@ -202,6 +257,7 @@ impl Model {
             data,
             training,
             rows,
+            shows_rows,
             names: data.0.impersonal_row_names(),
             shuffled: key.permutation(data.rows()),
             options,
@@ -215,7 +271,7 @@ impl Model {
         };
         let first = [study.classes()?, study.likelihood(notes), study.convergence()?, study.learning_curves()];
         let mut sections = Vec::from_iter(first.into_iter().chain(study.parts()?).flatten());
-        sections.extend(checks::section(&diagnostics, doubts));
+        sections.extend(checks::section(&diagnostics, doubts, shows_rows));
         sections.push(study.settings());
 
         let sizes = self.fitted.hidden_sizes();

@@ -1,0 +1,57 @@
+//! What an output may replace: never one of its inputs, and for a model never anything but a model.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::error::Problem;
+use crate::formats::npz;
+use crate::{Error, files, input_paths};
+
+/// The name that plain weights always have among their arrays.
+const PLAIN_WEIGHTS: &str = "visible_bias";
+
+/// Refuses an output that is one of the inputs, or a folder that holds one. An input is named as for reading.
+pub fn check_not_input<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<(), Error> {
+    let files = |input: &Path| input.to_str().map_or_else(|| vec![input.to_owned()], input_paths);
+    let target = output.canonicalize().ok();
+    let is_lost = |file: &PathBuf| {
+        file == output
+            || target.as_ref().is_some_and(|target| file.canonicalize().is_ok_and(|file| file.starts_with(target)))
+    };
+    if inputs.into_iter().flat_map(files).any(|file| is_lost(&file)) {
+        let name = output.display();
+        return Err(Error::Argument(format!("{name} is also an input, and would be lost; choose another name")));
+    }
+    Ok(())
+}
+
+/// Whether a file begins as safetensors do, with a JSON header that has this key near its start.
+fn has_header_key(path: &Path, key: &str) -> bool {
+    let mut start = Vec::new();
+    files::open(path).map(|file| file.take(1 << 16).read_to_end(&mut start)).ok();
+    start.get(4..9) == Some(b"\0\0\0\0{") && String::from_utf8_lossy(&start).contains(&format!("\"{key}\":"))
+}
+
+/// Whether a file is a model or a checkpoint, even one that is cut short. Its name may be any.
+pub fn is_model(path: &Path) -> bool {
+    path.is_file() && has_header_key(path, "harmonium")
+}
+
+fn check_replaces(path: &Path, what: &str, is_alike: impl FnOnce() -> bool) -> Result<(), Error> {
+    if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && !is_alike() {
+        let problem = format!("it exists and holds no {what}, and would be lost; choose another name, or delete it");
+        return Err(Problem(problem).writing(path));
+    }
+    Ok(())
+}
+
+/// Refuses to put a model in the place of any other kind of file.
+pub fn check_model_output(path: &Path) -> Result<(), Error> {
+    check_replaces(path, "model", || is_model(path))
+}
+
+/// The same for plain weights.
+pub fn check_weights_output(path: &Path) -> Result<(), Error> {
+    let in_archive = || npz::Archive::open(path).is_ok_and(|all| all.names().iter().any(|name| name == PLAIN_WEIGHTS));
+    check_replaces(path, "plain weights", || has_header_key(path, PLAIN_WEIGHTS) || in_archive())
+}

@@ -1,0 +1,19 @@
+//! The job that data is read for.
+
+use serde::{Deserialize, Serialize};
+
+/// Some jobs take data that the others must refuse.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Purpose {
+    /// Training, scoring or any other use.
+    #[default]
+    Any,
+    /// A column of the model that a table lacks is added to it, with every cell missing.
+    Complete,
+    /// Grey levels that noise has pushed beyond black or white are cut off there.
+    Denoise,
+    /// Several inputs are kept as their files had them, so that the parts can be written. One may be a flat list.
+    Split,
+}
