@@ -1,7 +1,8 @@
-"""The two promises: what a release wrote still opens, and what it named is still there.
+"""The two promises: what a release wrote still opens, and what its manual showed is still there.
 
 `released/N` holds a model and a checkpoint of each family in format N, with their data and their results. Its files never
-change. HARMONIUM_RECORD=1 writes the folder of a new format, and adds new names to `released/names.txt`.
+change. HARMONIUM_RECORD=1 writes the folder of a new format. `released/names.txt` lists names from the manual of the
+last release, to which the next release adds those of its own.
 """
 
 import inspect
@@ -116,11 +117,8 @@ def keys(value, path):
 
 
 def fields():
-    lines = [f"info {family}.safetensors" for family in FAMILIES] + [
-        "info table.csv",
-        "info family.fasta",
-        "train bits.npy --epochs 1 -o out",
-        "finetune rbm.safetensors bits.npy --labels labels.npy --epochs 1 -o out",
+    lines = [
+        "info rbm.safetensors",
         "evaluate rbm.safetensors bits.npy --method exact,importance,ais,raise,csl,pseudo --steps 9",
         "evaluate documents.safetensors texts.txt",
         "evaluate dbm.safetensors bits.npy --method bound --steps 9",
@@ -128,18 +126,12 @@ def fields():
         "evaluate caption.safetensors image=reals.npy text=captions.csv",
         "compare rbm.safetensors visible.safetensors --data bits.npy",
         "sample rbm.safetensors -o out.npy",
-        "complete table.safetensors table.csv -o out.csv",
-        "denoise rbm.safetensors bits.npy -o out.npy",
-        "encode rbm.safetensors bits.npy -o out.npy",
         "predict classifier.safetensors bits.npy --labels labels.npy -o out.csv",
         "search rbm.safetensors --collection bits.npy --query bits.npy",
         "inspect documents.safetensors",
         "inspect sequences.safetensors --show contacts --data family.fasta",
         "inspect sequences.safetensors --variant A1G",
         "report rbm.safetensors bits.npy --train shifted.npy --steps 9 -o out.html",
-        "split bits.npy -o parts",
-        "export rbm.safetensors -o plain.npz",
-        "import plain.npz -o out",
     ]
     for line in lines:
         yield from keys(toys.command(line), f"json {line.split()[0]} ")
@@ -189,12 +181,13 @@ def rust_names():
         yield from (f"rust {item}" for item in [*names, *(item for path in paths for item in rust_items(path, names))])
 
 
-def test_every_name_is_kept_and_none_is_added_unawares(command, tmp_path):
+def test_every_name_in_the_released_manual_is_kept(command, tmp_path):
     shutil.copytree(RELEASED / FORMAT, tmp_path, dirs_exist_ok=True)
-    found, path = {*flags(), *fields(), *python_names(), *rust_names()}, RELEASED / "names.txt"
-    promised = set(path.read_text().splitlines()) if path.exists() else set()
-    assert not promised - found, "a released name is gone"
-    if RECORD:
-        path.write_text("\n".join(sorted(found)) + "\n")
-    else:
-        assert not found - promised, "if these are to be kept for ever, record them"
+    promised = set((RELEASED / "names.txt").read_text().splitlines())
+    assert not promised - {*flags(), *fields(), *python_names(), *rust_names()}
+
+
+def test_the_manual_shows_every_flag():
+    manual = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
+    offered = {re.search(r"--[\w-]+", line)[0] for line in flags()}
+    assert not offered - set(re.findall(r"--[\w-]+", manual))
