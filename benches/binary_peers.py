@@ -74,30 +74,6 @@ def torch_jobs(w: Array, b: Array, c: Array, x: Array, dtype: str = "float32") -
     return {"gibbs": gibbs, "pcd": pcd, "ais": ais} if dtype == "float32" else {"gibbs": gibbs}
 
 
-def gpu_jobs(w: Array, b: Array, c: Array, x: Array, dtype: str = "float32") -> Jobs:
-    """PyTorch's jobs on a CUDA card, each replayed as one graph so that launches cost nothing."""
-    import torch
-
-    if not torch.cuda.is_available():
-        raise SystemExit("PyTorch finds no CUDA card")
-    torch.set_default_device("cuda")
-    torch.set_float32_matmul_precision("high")
-
-    def replayed(job: Callable[[], object]) -> Callable[[], object]:
-        job()
-        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-            job()
-
-        # The job is kept, since its tensors are the graph's.
-        def replay(job: object = job) -> None:
-            graph.replay()
-            torch.cuda.synchronize()
-
-        return replay
-
-    return {name: replayed(job) for name, job in torch_jobs(w, b, c, x, dtype).items()}
-
-
 def jax_jobs(w: Array, b: Array, c: Array, x: Array) -> Jobs:
     import jax
     import jax.numpy as jnp

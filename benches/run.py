@@ -14,7 +14,6 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +33,6 @@ from common import draw_bits, harmonium, read_pictures, read_proteins
 
 PEERS = {"binary": binary_peers, "deep": deep_peers} | dict.fromkeys(["gaussian", "counts", "potts"], unit_peers)
 PEERS["inputs"] = input_peers
-GPU_PEERS = {"torch": binary_peers.gpu_jobs, "torch-bf16": partial(binary_peers.gpu_jobs, dtype="bfloat16")}
 
 
 @dataclass
@@ -55,17 +53,16 @@ def best_seconds(job: Callable[[], object]) -> float:
     return min(seconds() for _ in range(3))
 
 
-def peers_of(family: str, gpu: bool) -> dict[str, Any]:
+def peers_of(family: str) -> dict[str, Any]:
     """A CPU without bfloat16 would emulate it, twenty times as slowly as float32."""
     flags = Path("/proc/cpuinfo")
     emulated = flags.exists() and "bf16" not in flags.read_text()
-    on_cpu = {name: jobs for name, jobs in PEERS[family].PEERS.items() if not (emulated and "bf16" in name)}
-    return GPU_PEERS if gpu else on_cpu
+    return {name: jobs for name, jobs in PEERS[family].PEERS.items() if not (emulated and "bf16" in name)}
 
 
-def time_peer(family: str, peer: str, gpu: bool, arrays: tuple[object, ...], names: list[str]) -> dict[str, float]:
+def time_peer(family: str, peer: str, arrays: tuple[object, ...], names: list[str]) -> dict[str, float]:
     rates = {}
-    for name, job in peers_of(family, gpu)[peer](*arrays).items():
+    for name, job in peers_of(family)[peer](*arrays).items():
         if name in names:
             job()
             rates[name] = PEERS[family].WORK[name] / best_seconds(job)
@@ -98,22 +95,21 @@ def race(family: str, arrays: tuple[object, ...], workloads: list[Workload], cho
     """Prints a line for each workload: the fastest peer, and harmonium's ratios to it."""
     workloads = [each for each in workloads if not choice.only or each.name in choice.only]
     names = [each.name for each in workloads]
-    rates = {peer: apart(time_peer, family, peer, choice.gpu, arrays, names) for peer in peers_of(family, choice.gpu)}
-    limits = {} if choice.gpu else apart(dense_limits, family, arrays, names)
+    rates = {peer: apart(time_peer, family, peer, arrays, names) for peer in peers_of(family)}
+    limits = apart(dense_limits, family, arrays, names)
     for workload in workloads:
 
         def rate(*more: object, isa: str = "", workload: Workload = workload) -> float:
             return workload.amount / best_seconds(lambda: harmonium(*workload.command, *more, isa=isa))
 
         ranked = sorted(((each[workload.name], peer) for peer, each in rates.items() if workload.name in each))[::-1]
-        ours, fastest = rate("--device", "gpu" if choice.gpu else "cpu"), ranked[0][0]
+        ours, fastest = rate(), ranked[0][0]
         others = "".join(f", {isa} {rate(isa=isa) / fastest:.1f}x" for isa in choice.isa)
         others += f"; {ours / rate('--threads', 1):.2f}x one thread" if choice.one_thread else ""
         print(f"{family} {workload.name}: {ours / fastest:.1f}x{others}")
         listed = ", ".join(f"{peer} {each:,.0f}" for each, peer in ranked)
         print(f"    {workload.unit}: harmonium {ours:,.0f}, {listed}", flush=True)
-        if limits:
-            print(f"    {ours / limits[workload.name]:.2f}x the CPU's limit for dense products", flush=True)
+        print(f"    {ours / limits[workload.name]:.2f}x the CPU's limit for dense products", flush=True)
 
 
 def binary(pictures: str, weights: str | None, folder: Path, choice: argparse.Namespace) -> None:
@@ -217,15 +213,12 @@ def main() -> None:
     parser.add_argument("--potts", metavar="FASTA", help="a protein alignment")
     several = "a multimodal, gated, covariance or caption model, and its data"
     parser.add_argument("--inputs", nargs="+", metavar=("MODEL", "DATA"), help=several)
-    parser.add_argument("--gpu", action="store_true", help="run --binary on the GPU, beside PyTorch on the same card")
     parser.add_argument("--isa", nargs="*", default=[], help="further instruction sets to time, such as avx2 portable")
     parser.add_argument("--one-thread", action="store_true", help="also time harmonium on one thread")
     parser.add_argument("--only", nargs="*", help="the workloads to time, such as gibbs ais [default: all]")
     args = parser.parse_args()
     if not any(getattr(args, family) for family in PEERS):
         parser.error("name the data of at least one workload")
-    if args.gpu and any(getattr(args, family) for family in PEERS if family != "binary"):
-        parser.error("--gpu is only for --binary")
     with tempfile.TemporaryDirectory() as folder:
         if args.binary:
             binary(args.binary, args.weights, Path(folder), args)

@@ -38,7 +38,7 @@ SHARED = """
 
     reading : dict
         Flags for reading data, such as `{"columns": {"zip": "categorical"}, "log_counts": True}`.
-    device : "cpu" or "gpu"
+    device : "cpu", "gpu", "gpu:N" or "gpu:software"
         Where `fit` runs, and by default `evaluate` and `sample`.
     distributed : bool
         Under mpiexec, `fit` shares the work among the ranks. Each makes the same call, and gets the same model.

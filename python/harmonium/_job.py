@@ -90,12 +90,10 @@ def job(
     """Ctrl-C in work that has a partial result is raised on leaving, so the result can be kept first."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or not 0 < abs(n_jobs) <= 1024):
         raise ValueError(f"n_jobs must be a number of threads, or None or -1 for all cores, not {n_jobs!r}")
-    if device not in ("cpu", "gpu"):
-        raise ValueError(f"device must be 'cpu' or 'gpu', not {device!r}")
     world = _mpi.world() if distributed else None
     listener = Listener(0 if world and world.rank else verbose)
     try:
-        own = _native.Job(int(n_jobs or -1), world.first(seed) if world else seed, listener, device == "gpu", world)
+        own = _native.Job(int(n_jobs or -1), world.first(seed) if world else seed, listener, str(device), world)
         yield own
         own.finish()
     except BaseException:

@@ -106,28 +106,35 @@ def test_a_failure_outside_the_shared_work_ends_the_job(script, model):
 
 @pytest.fixture
 def gpu(model):
-    status, _, errors = toys.run("sample model --sweeps 1 -o out.npy --device gpu")
-    if "no GPU could be opened" in errors and "CI" not in os.environ:
-        pytest.skip(errors)
-    assert status == 0, errors
+    """The name of a card, or else of a software adapter."""
+    for name in "gpu", "gpu:software":
+        status, _, errors = toys.run(f"sample model --sweeps 1 -o out.npy --device {name}")
+        if "no GPU could be opened" not in errors:
+            assert status == 0, errors
+            return name
+    assert "CI" not in os.environ, errors
+    pytest.skip(errors)
 
 
 def test_a_model_from_either_device_serves_on_the_other(gpu, command, bits):
-    for name, device in ("model", "cpu"), ("other", "gpu"):
+    for name, device in ("model", "cpu"), ("other", gpu):
         flags = "--hidden 6 --epochs 20 --learning-rate 0.5 --sweeps 2 --no-monitor"
         command(f"train rows.npy {flags} -o {name} --device {device}")
     exact = [command(f"evaluate {name} rows.npy")["log_likelihood"]["exact"]["value"] for name in ("model", "other")]
     assert exact[1] == pytest.approx(exact[0], abs=0.15) and exact[1] > -4
-    found = load("model").evaluate(bits, method="ais", steps=100, device="gpu").log_likelihood.ais
+    found = load("model").evaluate(bits, method="ais", steps=100, device=gpu).log_likelihood.ais
     assert abs(found.value - exact[0]) < 5 * found.error < 0.5
     deep = DBM((6, 4), epochs=2, pretraining_epochs=2, sweeps=1, monitor=False, random_state=0)
-    on_cpu, on_gpu = (deep.set_params(device=each).fit(bits).score(bits[:200]) for each in ("cpu", "gpu"))
+    on_cpu, on_gpu = (deep.set_params(device=each).fit(bits).score(bits[:200]) for each in ("cpu", gpu))
     assert on_gpu == pytest.approx(on_cpu, abs=0.1)
 
 
 def test_the_device_never_changes_silently(gpu, bits):
-    refused("train rows.npy --model dbn -o out --device gpu", "no kernels for dbn models")
+    refused(f"train rows.npy --model dbn -o out --device {gpu}", "no kernels for dbn models")
     refused("encode model rows.npy -o out.npy --device gpu", "only for train, evaluate and sample")
     refused("train rows.npy -o out --device gpu", "no GPU could be opened", env=os.environ | {"WGPU_BACKEND": "none"})
+    refused("train rows.npy -o out --device gpu:99", "no GPU could be opened")
+    with pytest.raises(ValueError, match="must be cpu, gpu, gpu:N or gpu:software"):
+        RBM(device="cuda").fit(bits)
     with pytest.raises(ValueError, match="partial_fit runs on one machine's CPU"):
         RBM(device="gpu").partial_fit(bits)

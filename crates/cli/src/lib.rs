@@ -10,10 +10,10 @@ mod terminal;
 pub mod threads;
 
 use anyhow::Context as _;
-use clap::{Args, Parser, ValueEnum};
+use clap::{Args, Parser};
 use commands::Command;
 use context::Context;
-use harmonium::{Cluster, ErrorKind, Observer};
+use harmonium::{Cluster, DeviceName, ErrorKind, Observer};
 use std::ffi::OsString;
 use std::io::{self, Write};
 use terminal::Terminal;
@@ -37,9 +37,9 @@ struct Global {
     /// Threads, which do not change any result [default: OMP_NUM_THREADS, or one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// Where to train, evaluate or sample
-    #[arg(long, global = true, default_value = "cpu", ignore_case = true)]
-    device: Device,
+    /// Where to train, evaluate or sample; cards are numbered from 0 [possible values: cpu, gpu, gpu:N, gpu:software]
+    #[arg(long, global = true, default_value = "cpu")]
+    device: DeviceName,
     /// Under mpiexec: train, evaluate or sample with all ranks together
     #[arg(long, global = true)]
     distributed: bool,
@@ -49,12 +49,6 @@ struct Global {
     /// Show no progress and no notes
     #[arg(long, short, global = true)]
     quiet: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Device {
-    Cpu,
-    Gpu,
 }
 
 /// Arguments that are wrong in themselves.
@@ -97,7 +91,7 @@ pub fn run(arguments: Vec<OsString>, connect: Connect) -> u8 {
 
 fn execute(arguments: Vec<OsString>, connect: Connect) -> anyhow::Result<u8> {
     let Cli { command, global } = config::parse(arguments)?;
-    let flags = [("--device gpu", global.device == Device::Gpu), ("--distributed", global.distributed)];
+    let flags = [("--device gpu", global.device != DeviceName::Cpu), ("--distributed", global.distributed)];
     if let Some((flag, _)) = flags.iter().find(|flag| flag.1)
         && !matches!(command, Command::Train(_) | Command::Evaluate(_) | Command::Sample(_))
     {
@@ -106,7 +100,7 @@ fn execute(arguments: Vec<OsString>, connect: Connect) -> anyhow::Result<u8> {
     let (cluster, share) = if global.distributed { connect().map_err(anyhow::Error::msg)? } else { Default::default() };
     let threads = global.threads.map_or_else(|| threads::available(share), usize::from);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
-    let device = if global.device == Device::Gpu { harmonium::gpu()? } else { Default::default() };
+    let device = harmonium::device(global.device, &cluster)?;
     let context = Context {
         seed: global.seed,
         terminal: Terminal::new(global.quiet || !cluster.leads())?,
@@ -114,7 +108,7 @@ fn execute(arguments: Vec<OsString>, connect: Connect) -> anyhow::Result<u8> {
         cluster,
         claims: Default::default(),
     };
-    if global.device == Device::Gpu {
+    if global.device != DeviceName::Cpu {
         context.terminal.note(&format!("The GPU is {:?}.", context.device));
     }
     let outcome = pool.install(|| command.run(&context));

@@ -3,7 +3,8 @@
 use crate::Result;
 use crate::chains::Chains;
 use crate::engine::Engine;
-use crate::level::Path;
+use crate::layer::Layer;
+use crate::level::{Level, Path};
 use crate::machine::Side;
 use crate::observer::{Observer, in_rounds};
 use crate::parallel;
@@ -28,8 +29,33 @@ pub struct Tempering<'a> {
     pub key: Key,
 }
 
+impl Tempering<'_> {
+    /// The weighed steps on a device, each of which is told its neighbours' levels.
+    fn climb_there(&self, chains: &mut Chains, steps: Range<usize>) {
+        let mut levels = [(); 3].map(|_| (0.0, self.path.start.clone()));
+        let set = |(beta, layers): &mut (f32, Vec<Layer>), step: usize| {
+            *beta = self.path.at(self.engine.isa, (self.schedule)(step), layers).beta;
+        };
+        steps.clone().take(1).for_each(|step| set(&mut levels[2], step));
+        for step in steps.clone() {
+            levels.rotate_left(1);
+            let goes_on = step + 1 < steps.end;
+            if goes_on {
+                set(&mut levels[2], step + 1);
+            }
+            let [before, level, after] = levels.each_ref().map(|(beta, layers)| Level { beta: *beta, layers });
+            let neighbours = [(step > steps.start).then_some(before), goes_on.then_some(after)];
+            chains.anneal_there(self.engine, level, neighbours, self.kept, self.key.with(step as u64));
+        }
+    }
+}
+
 impl Ladder for Tempering<'_> {
     fn climb(&self, chains: &mut Chains, steps: Range<usize>, mut log_weights: Option<&mut [f64]>) {
+        if let Some(log_weights) = log_weights.as_mut().filter(|_| self.engine.remote.is_some()) {
+            self.climb_there(chains, steps);
+            return chains.collect(log_weights);
+        }
         let mut layers = self.path.start.clone();
         for step in steps {
             let level = self.path.at(self.engine.isa, (self.schedule)(step), &mut layers);
@@ -43,7 +69,6 @@ impl Ladder for Tempering<'_> {
                 chains.weigh(self.engine, level, self.kept, -1.0, log_weights);
             }
         }
-        log_weights.into_iter().for_each(|log_weights| chains.collect(log_weights));
     }
 }
 

@@ -1,6 +1,6 @@
 //! A block of Markov chains, moved by one thread: the one Gibbs sampler behind training, sampling and annealing.
 
-use crate::device::{Pending, Source, States};
+use crate::device::{Pending, States};
 use crate::engine::{Engine, Link};
 use crate::level::{Level, Levels};
 use crate::machine::{Machine, Side};
@@ -134,7 +134,7 @@ impl Chains {
 
     /// Takes another block's states, and the inputs that go with them, but not its clamps.
     pub(crate) fn restart_from(&mut self, other: &Chains) {
-        if self.fetch_there(other, 0..other.len(), Source::Copied) {
+        if self.copy_there(other) {
             return;
         }
         Vec::clone_from(&mut self.states, &other.states);
@@ -198,11 +198,8 @@ impl Chains {
         self.clamps.fill(None);
     }
 
-    /// Brings the inputs of one side up to date.
+    /// Brings the inputs of one side up to date, on the CPU.
     pub(crate) fn receive(&mut self, engine: &Engine, side: Side) {
-        if engine.remote.is_some() {
-            return self.receive_there(engine, side);
-        }
         let receipt = self.receipts[side as usize];
         if receipt.current && receipt.version == engine.version {
             return;

@@ -51,6 +51,13 @@ impl Cluster {
         self.rank() == 0
     }
 
+    /// This process's number among those on its own machine. All ranks must ask together.
+    #[doc(hidden)]
+    pub fn local_rank(&self) -> usize {
+        let hosts = self.each(sysinfo::System::host_name().unwrap_or_default().as_bytes());
+        hosts[..self.rank()].iter().filter(|host| **host == hosts[self.rank()]).count()
+    }
+
     /// This rank's part of so many things. It never shrinks as they grow in number.
     pub(crate) fn share(&self, count: usize) -> Range<usize> {
         let edge = |rank: usize| rank * (count / self.size()) + rank.min(count % self.size());

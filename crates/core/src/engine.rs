@@ -11,6 +11,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+/// A half holds eleven significant bits, so up to this size rounding moves a weight by 1/128 at most, and most by far less.
+const LARGEST_HALF: f32 = 32.0;
+
 /// The instruction set that `HARMONIUM_ISA` names, or else the fastest.
 pub fn isa() -> Result<Isa> {
     Isa::from_env().map_err(|error| Error::Options(error.to_string()))
@@ -31,7 +34,7 @@ pub struct Engine {
     pub isa: Isa,
     pub(crate) machine: Machine,
     pub(crate) links: Vec<Link>,
-    /// In place of the links. Training changes only these, and not the machine's own weights.
+    /// In place of the links. Training there leaves the machine on the host out of date.
     pub(crate) remote: Option<Arc<Weights>>,
     /// Differs between any two sets of weights, so that chains know when the inputs they carry are stale.
     pub(crate) version: u64,
@@ -67,18 +70,27 @@ impl Engine {
         Engine { isa, machine, links, remote: None, version: next_version() }
     }
 
-    /// With its weights on the device, where none are rounded. On the CPU it is [`Engine::new`].
+    /// With its weights on the device, where those between discrete units are rounded to halves if that is fine enough. On
+    /// the CPU it is [`Engine::new`].
     pub fn on(device: &Device, machine: Machine, isa: Isa) -> Engine {
-        Engine::placed(Weights::new(device, &machine, &[]), machine, isa, Engine::new)
+        let is_fine = |coupling: &Coupling| largest_magnitude(coupling.weights.all()) <= LARGEST_HALF;
+        Engine::placed(device, machine, isa, is_fine, Engine::new)
     }
 
-    /// The same for [`Engine::for_training`]. The optimiser's memories, if there are any, go along.
-    pub(crate) fn for_training_on(device: &Device, machine: Machine, memories: &[Matrix], isa: Isa) -> Engine {
-        Engine::placed(Weights::new(device, &machine, memories), machine, isa, Engine::for_training)
+    /// The same for [`Engine::for_training`]. A device rounds weights of any size, since the host does not watch them grow.
+    pub(crate) fn for_training_on(device: &Device, machine: Machine, isa: Isa) -> Engine {
+        Engine::placed(device, machine, isa, |_| true, Engine::for_training)
     }
 
-    fn placed(remote: Option<Weights>, machine: Machine, isa: Isa, here: fn(Machine, Isa) -> Engine) -> Engine {
-        match remote {
+    fn placed(
+        device: &Device,
+        machine: Machine,
+        isa: Isa,
+        is_fine: fn(&Coupling) -> bool,
+        here: fn(Machine, Isa) -> Engine,
+    ) -> Engine {
+        let rounds = |coupling: &Coupling| !machine.layers[coupling.lower].units.is_real() && is_fine(coupling);
+        match Weights::new(device, &machine, rounds) {
             Some(weights) => {
                 Engine { isa, machine, links: Vec::new(), remote: Some(weights.into()), version: next_version() }
             }
@@ -87,14 +99,14 @@ impl Engine {
     }
 
     pub(crate) fn device(&self) -> Device {
-        Device(self.remote.as_ref().map(|weights| Arc::clone(&weights.backend)))
+        self.remote.as_ref().map(|weights| weights.device()).unwrap_or_default()
     }
 
     pub(crate) fn weights(&self) -> &Weights {
         self.remote.as_ref().expect("the engine is on a device")
     }
 
-    /// The machine with its weights as they are now, wherever they are.
+    /// The machine with its parameters as they are now, wherever they are.
     pub(crate) fn latest(&self) -> Cow<'_, Machine> {
         let mut machine = Cow::Borrowed(&self.machine);
         self.remote.iter().for_each(|weights| weights.read(machine.to_mut()));
@@ -103,7 +115,7 @@ impl Engine {
 
     /// Another machine, in the same place and in the form of training.
     pub(crate) fn with(&self, machine: Machine) -> Engine {
-        Engine::for_training_on(&self.device(), machine, &[], self.isa)
+        Engine::for_training_on(&self.device(), machine, self.isa)
     }
 
     pub(crate) fn blocks(&self, chains: Range<usize>) -> Vec<Chains> {

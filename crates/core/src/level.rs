@@ -14,6 +14,9 @@ pub struct Level<'a> {
 /// A level for each chain of a block.
 pub trait Levels<'a>: Copy {
     fn of(self, row: usize) -> Level<'a>;
+
+    /// The level, if all chains have the same.
+    fn common(self) -> Option<Level<'a>>;
 }
 
 impl<'a> Levels<'a> for Level<'a> {
@@ -21,12 +24,21 @@ impl<'a> Levels<'a> for Level<'a> {
     fn of(self, _: usize) -> Level<'a> {
         self
     }
+
+    fn common(self) -> Option<Level<'a>> {
+        Some(self)
+    }
 }
 
 impl<'a> Levels<'a> for &[Level<'a>] {
     #[inline]
     fn of(self, row: usize) -> Level<'a> {
         self[row]
+    }
+
+    fn common(self) -> Option<Level<'a>> {
+        let first = *self.first()?;
+        self.iter().all(|level| level.beta == first.beta && std::ptr::eq(level.layers, first.layers)).then_some(first)
     }
 }
 

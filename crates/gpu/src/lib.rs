@@ -1,17 +1,27 @@
 //! The core's batch operations as wgpu compute shaders. Internal: use the `harmonium` crate.
 
-mod bands;
-mod kernels;
+mod adapter;
+mod backend;
+mod encoder;
+mod fetch;
+mod flags;
+mod matrix;
 mod queue;
+mod shader;
+mod step;
+mod visit;
+
+pub use adapter::DeviceName;
+pub use queue::Limits;
 
 use harmonium_core::{Device, Error, Result};
 
-/// The most capable adapter that there is. No buffer will hold more than `most_bytes`, or than the adapter allows.
-pub fn open(most_bytes: u64) -> Result<Device> {
-    let queue = queue::Queue::open(most_bytes).map_err(|cause| {
-        Error::Unsuitable(format!(
-            "no GPU could be opened ({cause}); install a Vulkan, Metal or DirectX 12 driver, or use --device cpu"
-        ))
-    })?;
-    Ok(Device::new(kernels::Gpu(queue.into())))
+/// Opens a device. Plain `gpu` gives the processes of one machine its cards in turn, by their `local_rank`.
+pub fn open(name: DeviceName, local_rank: usize, limits: Limits) -> Result<Device> {
+    if name == DeviceName::Cpu {
+        return Ok(Device::default());
+    }
+    let queue = adapter::choose(name, local_rank).and_then(|adapter| queue::Queue::open(&adapter, limits));
+    let queue = queue.map_err(|cause| Error::Unsuitable(format!("no GPU could be opened: {cause}")))?;
+    Ok(Device::new(backend::Gpu(queue.into())))
 }

@@ -1,280 +1,343 @@
-//! The adapter, and the commands that wait to be submitted together.
+//! An open adapter, and the commands that wait to be submitted together.
 
-use crate::bands::{Bands, FEWEST_ROWS, Slice, stretches};
-use std::error::Error;
-use std::sync::{Arc, Mutex, OnceLock};
-use wgpu::util::DeviceExt;
-use wgpu::{BindingResource, Buffer, BufferBinding, BufferSize, BufferUsages};
+use crate::adapter::{FOR_TENSOR_CORES, tensor_cores};
+use crate::encoder::{Command, Encoder, FEWEST_BYTES, JOB_BYTES, buffer};
+use crate::matrix::{self, memory};
+use crate::shader::{Shader, TensorCores};
+use harmonium_core::device::Remote;
+use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock};
+use wgpu::{Buffer, BufferUsages, Features};
 
-/// A submission ends after so many commands, words of arguments or multiplications. The last take a tenth of a second on
-/// an integrated GPU, and a display driver's watchdog allows two seconds.
-const MOST_COMMANDS: usize = 512;
+/// A submission ends after so many commands or words of data, if its work has not ended it before.
+const MOST_COMMANDS: usize = 256;
 const MOST_WORDS: usize = 1 << 21;
-const MOST_WORK: usize = 1 << 33;
 
-/// After its arguments, a shader has so many bindings to read, and then as many more to change.
-const READ: usize = 3;
-const CHANGED: usize = 4;
+/// What the work on one unit costs, in multiplications of a product.
+pub const UNIT_COST: usize = 64;
+/// The place of data that a job does not have.
+pub const NOWHERE: u32 = u32::MAX;
 
+const STORAGE: BufferUsages = BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
+const READABLE: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
+
+/// How wgpu's panic begins when it waits for a device that is lost.
+const LOST: &str = "Error in Device::poll";
+
+/// How much of a card is used. Only tests ask for less than all.
 #[derive(Clone, Copy)]
-pub enum Shader {
-    Product,
-    Sites,
-    Weigh,
-    Fetch,
-    Tally,
-    Step,
+pub struct Limits {
+    pub tensor_cores: bool,
+    /// The most multiplications in a submission.
+    pub work: usize,
+    /// The longest sum in one dispatch: a multiple of 16.
+    pub depth: usize,
 }
 
-const SOURCES: [&str; 6] = [
-    include_str!("shaders/product.wgsl"),
-    include_str!("shaders/sites.wgsl"),
-    include_str!("shaders/weigh.wgsl"),
-    include_str!("shaders/fetch.wgsl"),
-    include_str!("shaders/tally.wgsl"),
-    include_str!("shaders/step.wgsl"),
-];
+impl Default for Limits {
+    fn default() -> Limits {
+        // Mesa's software driver silently ends a thread's loops after 65,535 turns in all.
+        Limits { tensor_cores: true, work: usize::MAX, depth: 1 << 15 }
+    }
+}
 
-pub struct Dispatch {
+pub struct Dispatch<'a> {
     pub shader: Shader,
-    pub read: Vec<Slice>,
-    pub changed: Vec<Slice>,
-    pub groups: [usize; 2],
-    /// Roughly, the multiplications.
+    pub bindings: &'a [Option<&'a Remote>],
+    pub groups: [usize; 3],
+    /// Its cost, in multiplications without tensor cores.
     pub work: usize,
 }
 
-enum Command {
-    /// With the place and the length of its arguments, in bytes.
-    Dispatch(Dispatch, [u64; 2]),
-    Clear(Buffer),
-    Copy(Buffer, Buffer),
+/// The words that go with a submission, for its shaders to read.
+#[derive(Default)]
+pub struct Data {
+    words: Vec<u32>,
+    pieces: Vec<Range<usize>>,
 }
 
-#[derive(Default)]
-struct Waiting {
+impl Data {
+    /// Returns the place of the words, which is a multiple of four. Those that were just added are not added again, so a
+    /// layer's parameters go once for many sweeps.
+    pub fn add(&mut self, words: &[impl bytemuck::Pod]) -> u32 {
+        let words: &[u32] = bytemuck::cast_slice(words);
+        if let Some(same) = self.pieces.iter().rev().take(8).find(|&piece| self.words[piece.clone()] == *words) {
+            return same.start as u32;
+        }
+        let start = self.words.len();
+        self.pieces.push(start..start + words.len());
+        self.words.extend_from_slice(words);
+        self.words.resize(self.words.len().next_multiple_of(4), 0);
+        start as u32
+    }
+}
+
+/// A copy of a matrix for the host, and the number of the submission that makes it.
+pub struct Copied {
+    buffer: Buffer,
+    submission: u32,
+}
+
+struct State {
     commands: Vec<Command>,
-    words: Vec<u32>,
+    data: Data,
     work: usize,
+    /// The number of submissions so far, and of those that are known to have run to their end.
+    submitted: u32,
+    confirmed: u32,
     running: Option<wgpu::SubmissionIndex>,
+    encoder: Encoder,
 }
 
 pub struct Queue {
     pub name: String,
+    pub tensor_cores: Option<TensorCores>,
+    pub limits: Limits,
+    pub most_bytes: usize,
     /// The first thing that went wrong.
     pub fault: Arc<OnceLock<String>>,
     device: wgpu::Device,
     queue: wgpu::Queue,
-    most_bytes: usize,
-    layout: wgpu::BindGroupLayout,
-    pipelines: [OnceLock<wgpu::ComputePipeline>; SOURCES.len()],
-    /// One for each binding that a dispatch leaves out.
-    spares: Vec<Buffer>,
-    waiting: Mutex<Waiting>,
+    /// The device's count of the submissions that have run to their end.
+    count: Buffer,
+    state: Mutex<State>,
 }
 
-fn buffer(device: &wgpu::Device, size: u64, usage: BufferUsages) -> Buffer {
-    device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+/// Keeps the panic that [`Queue::wait`] turns into a fault from being printed as well.
+fn hush_lost_device() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let hook = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !info.payload_as_str().is_some_and(|message| message.starts_with(LOST)) {
+                hook(info);
+            }
+        }));
+    });
 }
 
 impl Queue {
-    pub fn open(most_bytes: u64) -> Result<Queue, Box<dyn Error>> {
-        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
-            flags: wgpu::InstanceFlags::empty().with_env(),
-            ..wgpu::InstanceDescriptor::new_without_display_handle_from_env()
-        });
-        let wish = wgpu::RequestAdapterOptions {
-            power_preference: wgpu::PowerPreference::from_env().unwrap_or(wgpu::PowerPreference::HighPerformance),
+    pub fn open(adapter: &wgpu::Adapter, mut limits: Limits) -> Result<Queue, String> {
+        let info = adapter.get_info();
+        let tensor_cores = tensor_cores(adapter).filter(|_| limits.tensor_cores);
+        let mut wish = wgpu::DeviceDescriptor {
+            required_features: Features::IMMEDIATES,
+            required_limits: adapter.limits(),
             ..Default::default()
         };
-        let adapter = pollster::block_on(instance.request_adapter(&wish))?;
-        let limits = adapter.limits();
-        let most_bytes =
-            most_bytes.min(limits.max_storage_buffer_binding_size).min(limits.max_buffer_size).min(1 << 30);
-        let wish = wgpu::DeviceDescriptor { required_limits: limits, ..Default::default() };
-        let (device, queue) = pollster::block_on(adapter.request_device(&wish))?;
+        if tensor_cores.is_some() {
+            wish.required_features |= FOR_TENSOR_CORES;
+            // SAFETY: cooperative matrices are undefined outside the offered sizes, which `tensor_cores` checked, and where a
+            // subgroup diverges, which `tensor.wgsl` avoids by branching only on what its threads share.
+            wish.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
+        }
+        let (device, queue) = pollster::block_on(adapter.request_device(&wish)).map_err(|error| error.to_string())?;
 
         let fault = Arc::new(OnceLock::new());
-        let (on_error, on_loss) = (Arc::clone(&fault), Arc::clone(&fault));
+        let on_error = Arc::clone(&fault);
         device.on_uncaptured_error(Arc::new(move |error| drop(on_error.set(error.to_string()))));
-        device.set_device_lost_callback(move |_, message| drop(on_loss.set(message)));
-        let entry = |binding: usize| wgpu::BindGroupLayoutEntry {
-            binding: binding as u32,
-            visibility: wgpu::ShaderStages::COMPUTE,
-            ty: wgpu::BindingType::Buffer {
-                ty: wgpu::BufferBindingType::Storage { read_only: binding <= READ },
-                has_dynamic_offset: false,
-                min_binding_size: None,
-            },
-            count: None,
-        };
-        let entries = Vec::from_iter((0..=READ + CHANGED).map(entry));
+        let on_loss = Arc::clone(&fault);
+        device.set_device_lost_callback(move |_, message| drop(on_loss.set(format!("it was lost: {message}"))));
+        hush_lost_device();
+
+        // The slowest cards of each kind take about 40 ms for this. Metal's watchdog may allow only a few times as long.
+        limits.work =
+            limits.work.min(if info.device_type == wgpu::DeviceType::DiscreteGpu { 1 << 34 } else { 1 << 31 });
+        let wgpu::Limits { max_storage_buffer_binding_size, max_buffer_size, .. } = wish.required_limits;
         Ok(Queue {
-            name: adapter.get_info().name,
-            layout: device
-                .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries }),
-            spares: (0..READ + CHANGED).map(|_| buffer(&device, 4, BufferUsages::STORAGE)).collect(),
-            most_bytes: most_bytes as usize,
-            pipelines: Default::default(),
-            waiting: Mutex::default(),
+            name: info.name,
+            tensor_cores,
+            limits,
+            // Shaders count floats in 32 bits.
+            most_bytes: max_storage_buffer_binding_size.min(max_buffer_size).min(1 << 33) as usize,
+            count: buffer(&device, 4, STORAGE),
+            state: Mutex::new(State {
+                commands: Vec::new(),
+                data: Data::default(),
+                work: 0,
+                submitted: 0,
+                confirmed: 0,
+                running: None,
+                encoder: Encoder::new(&device),
+            }),
             fault,
             device,
             queue,
         })
     }
 
-    fn pipeline(&self, shader: Shader) -> &wgpu::ComputePipeline {
-        self.pipelines[shader as usize].get_or_init(|| {
-            let source = [include_str!("shaders/common.wgsl"), SOURCES[shader as usize]].concat();
-            let module = wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.into()) };
-            let layout =
-                wgpu::PipelineLayoutDescriptor { bind_group_layouts: &[Some(&self.layout)], ..Default::default() };
-            self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label: None,
-                layout: Some(&self.device.create_pipeline_layout(&layout)),
-                module: &self.device.create_shader_module(module),
-                entry_point: Some("main"),
-                compilation_options: Default::default(),
-                cache: None,
-            })
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("nothing panics with the lock held")
+    }
+
+    fn buffer<'a>(&self, matrix: &'a Remote) -> &'a Buffer {
+        memory(matrix).get_or_init(|| {
+            let bytes = matrix::bytes(matrix);
+            if bytes > self.most_bytes {
+                let [needed, allowed] = [bytes, self.most_bytes].map(|bytes| bytes.div_ceil(1 << 20));
+                self.fault
+                    .get_or_init(|| format!("a matrix needs {needed} MB, and the card allows {allowed} MB for one"));
+            }
+            buffer(&self.device, if self.fault.get().is_some() { 0 } else { bytes }.max(FEWEST_BYTES), STORAGE)
         })
     }
 
-    pub fn zeros(&self, rows: usize, width: usize) -> Bands {
-        let height = 1 << (self.most_bytes / (4 * width.max(1))).max(FEWEST_ROWS).ilog2();
-        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        let sizes = stretches(rows, height).map(|band| (4 * width * band.len()) as u64).filter(|&size| size > 0);
-        Bands { height, buffers: sizes.map(|size| buffer(&self.device, size, usage)).collect() }
+    /// Cuts rows into pieces of whole tiles, none of which is too much work for one submission.
+    pub fn pieces(&self, rows: usize, tile: usize, row_work: usize) -> impl Iterator<Item = Range<usize>> {
+        let size = tile * (self.limits.work / (tile * row_work)).clamp(1, u16::MAX.into());
+        (0..rows).step_by(size).map(move |first| first..rows.min(first + size))
     }
 
-    fn with_waiting(&self, change: impl FnOnce(&mut Waiting) -> bool) {
-        let mut waiting = self.waiting.lock().expect("nothing panics with the lock held");
-        let at_once = change(&mut waiting);
-        if at_once
-            || waiting.commands.len() >= MOST_COMMANDS
-            || waiting.words.len() >= MOST_WORDS
-            || waiting.work >= MOST_WORK
-        {
-            self.submit(&mut waiting);
+    /// Queues a dispatch. `job` makes its arguments, and adds the data that they point to.
+    pub fn dispatch<Job: bytemuck::Pod>(&self, dispatch: Dispatch, job: impl FnOnce(&mut Data) -> Job) {
+        let state = &mut *self.state();
+        if state.work + dispatch.work > self.limits.work && !state.commands.is_empty() {
+            self.submit(state, None);
+        }
+        let mut bytes = [0; JOB_BYTES];
+        bytes[..size_of::<Job>()].copy_from_slice(bytemuck::bytes_of(&job(&mut state.data)));
+        let bindings = std::array::from_fn(|k| Some(self.buffer((*dispatch.bindings.get(k)?)?).clone()));
+        let groups = dispatch.groups.map(|count| count as u32);
+        state.commands.push(Command::Dispatch { shader: dispatch.shader, bindings, groups, job: bytes });
+        state.work += dispatch.work;
+        if state.commands.len() >= MOST_COMMANDS || state.data.words.len() >= MOST_WORDS {
+            self.submit(state, None);
         }
     }
 
-    pub fn dispatch(&self, dispatch: Dispatch, arguments: &[u32]) {
-        self.with_waiting(|Waiting { commands, words, work, .. }| {
-            // One word more than the arguments, since a shader's array of them may not be empty.
-            let place = [words.len(), arguments.len() + 1];
-            words.extend(arguments);
-            words.resize((words.len() + 1).next_multiple_of(64), 0);
-            *work += dispatch.work;
-            commands.push(Command::Dispatch(dispatch, place.map(|words| 4 * words as u64)));
-            false
-        });
+    pub fn clear(&self, matrix: &Remote) {
+        self.state().commands.push(Command::Clear(self.buffer(matrix).clone()));
     }
 
-    pub fn clear(&self, bands: &Bands) {
-        self.with_waiting(|waiting| {
-            waiting.commands.extend(bands.buffers.iter().cloned().map(Command::Clear));
-            false
-        });
-    }
-
-    pub fn write(&self, bands: &Bands, words: &[u32]) {
-        self.with_waiting(|waiting| !waiting.commands.is_empty());
-        let mut rest: &[u8] = bytemuck::cast_slice(words);
-        for band in &bands.buffers {
-            self.queue.write_buffer(
-                band,
-                0,
-                rest.split_off(..band.size() as usize).expect("a matrix is written whole"),
-            );
+    /// Takes a whole matrix, in the device's layout.
+    pub fn write(&self, matrix: &Remote, cells: &[u32]) {
+        let state = &mut *self.state();
+        // A write happens before all of the next submission, so commands that may use the old cells must go first.
+        if memory(matrix).get().is_some() && !state.commands.is_empty() {
+            self.submit(state, None);
+        }
+        let buffer = self.buffer(matrix);
+        if self.fault.get().is_none() {
+            self.queue.write_buffer(buffer, 0, bytemuck::cast_slice(cells));
         }
     }
 
-    /// Queues copies of the bands that the host can read.
-    pub fn copy_out(&self, bands: &Bands) -> Vec<Buffer> {
-        let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
-        let copies = Vec::from_iter(bands.buffers.iter().map(|band| buffer(&self.device, band.size(), usage)));
-        self.with_waiting(|waiting| {
-            waiting
-                .commands
-                .extend(bands.buffers.iter().zip(&copies).map(|(from, to)| Command::Copy(from.clone(), to.clone())));
-            false
-        });
-        copies
+    pub fn copy_out(&self, matrix: &Remote) -> Copied {
+        let state = &mut *self.state();
+        let source = self.buffer(matrix).clone();
+        let copy = buffer(&self.device, source.size() as usize, READABLE);
+        state.commands.push(Command::Copy(source, copy.clone()));
+        Copied { buffer: copy, submission: state.submitted + 1 }
     }
 
-    /// Waits for those copies. After a fault they are zeros.
-    pub fn collect(&self, copies: &[Buffer]) -> Vec<u32> {
-        self.with_waiting(|waiting| !waiting.commands.is_empty());
-        copies.iter().for_each(|copy| copy.map_async(wgpu::MapMode::Read, .., drop));
+    /// Waits for a copy, and checks that every submission up to its own ran to the end. After a fault it has no words.
+    pub fn collect(&self, copied: &Copied) -> Vec<u32> {
+        let state = &mut *self.state();
+        let count = (copied.submission > state.confirmed).then(|| buffer(&self.device, 4, READABLE));
+        if count.is_some() {
+            self.submit(state, count.as_ref());
+        }
+        let wanted = || count.iter().chain([&copied.buffer]).filter(|_| self.fault.get().is_none());
+        wanted().for_each(|buffer| buffer.map_async(wgpu::MapMode::Read, .., drop));
         self.wait(None);
-        let mut words = Vec::new();
-        for copy in copies {
-            match copy.get_mapped_range(..) {
-                Ok(bytes) => words.extend_from_slice(bytemuck::cast_slice(&bytes)),
-                Err(error) => {
-                    self.fault.get_or_init(|| error.to_string());
-                    words.resize(words.len() + copy.size() as usize / 4, 0);
-                }
+        let words = |buffer: &Buffer| match buffer.get_mapped_range(..) {
+            Ok(bytes) => bytemuck::cast_slice(&bytes).to_vec(),
+            Err(error) => {
+                self.fault.get_or_init(|| error.to_string());
+                Vec::new()
             }
+        };
+        if count.as_ref().is_some_and(|count| self.fault.get().is_none() && words(count) != [state.submitted]) {
+            self.fault.get_or_init(|| "its driver dropped some of the work".into());
         }
-        words
+        state.confirmed = if count.is_some() { state.submitted } else { state.confirmed };
+        if self.fault.get().is_some() { Vec::new() } else { words(&copied.buffer) }
     }
 
-    /// For one submission, or else for all.
+    /// Waits for one submission, or else for all.
     fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) {
-        if let Err(error) = self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None }) {
-            self.fault.get_or_init(|| error.to_string());
-        }
+        let poll = || self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
+        let fault = match panic::catch_unwind(AssertUnwindSafe(poll)) {
+            Ok(Ok(_)) => return,
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "it was lost".into(),
+        };
+        self.fault.get_or_init(|| fault);
     }
 
-    fn bind(&self, Dispatch { read, changed, .. }: &Dispatch, arguments: BufferBinding) -> wgpu::BindGroup {
-        let slices = (0..READ).map(|k| read.get(k)).chain((0..CHANGED).map(|k| changed.get(k)));
-        let bindings = slices.zip(&self.spares).map(|(slice, spare)| match slice {
-            Some(Some((buffer, bytes))) => {
-                BufferBinding { buffer, offset: bytes.start, size: BufferSize::new(bytes.end - bytes.start) }
-            }
-            _ => spare.as_entire_buffer_binding(),
-        });
-        let entry = |(binding, bound)| wgpu::BindGroupEntry { binding, resource: BindingResource::Buffer(bound) };
-        let entries = Vec::from_iter((0..).zip([arguments].into_iter().chain(bindings)).map(entry));
-        self.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &self.layout,
-            entries: &entries,
-        })
-    }
-
-    fn submit(&self, waiting: &mut Waiting) {
-        let Waiting { commands, words, running, .. } = std::mem::take(waiting);
+    /// Submits what is waiting, and at its end raises the device's count and copies it to `count`.
+    fn submit(&self, state: &mut State, count: Option<&Buffer>) {
+        let mut commands = std::mem::take(&mut state.commands);
+        let mut words = std::mem::take(&mut state.data).words;
+        state.work = 0;
+        state.submitted += 1;
         if self.fault.get().is_some() {
             return;
         }
-        let contents = bytemuck::cast_slice(&words);
-        let arguments = self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
-            label: None,
-            contents,
-            usage: BufferUsages::STORAGE,
-        });
-        let mut encoder = self.device.create_command_encoder(&Default::default());
-        for run in commands.chunk_by(|a, b| matches!([a, b], [Command::Dispatch(..), Command::Dispatch(..)])) {
-            match &run[0] {
-                Command::Clear(band) => encoder.clear_buffer(band, 0, None),
-                Command::Copy(from, to) => encoder.copy_buffer_to_buffer(from, 0, to, 0, None),
-                Command::Dispatch(..) => {
-                    let mut pass = encoder.begin_compute_pass(&Default::default());
-                    for command in run {
-                        let Command::Dispatch(dispatch, [offset, size]) = command else { continue };
-                        let own = BufferBinding { buffer: &arguments, offset: *offset, size: BufferSize::new(*size) };
-                        pass.set_pipeline(self.pipeline(dispatch.shader));
-                        pass.set_bind_group(0, &self.bind(dispatch, own), &[]);
-                        pass.dispatch_workgroups(dispatch.groups[0] as u32, dispatch.groups[1] as u32, 1);
-                    }
-                }
-            }
-        }
-        waiting.running = self.queue.submit([encoder.finish()]);
+        let bindings = std::array::from_fn(|k| (k == 0).then(|| self.count.clone()));
+        commands.push(Command::Dispatch { shader: Shader::Count, bindings, groups: [1; 3], job: [0; JOB_BYTES] });
+        commands.extend(count.map(|copy| Command::Copy(self.count.clone(), copy.clone())));
+        words.resize(words.len().max(FEWEST_BYTES / 4), 0);
+        let submission = self.queue.submit([state.encoder.encode(&commands, &words)]);
+        let before = std::mem::replace(&mut state.running, submission);
         // The host stays one submission ahead, so that the device is never idle and an interruption is never late.
-        running.into_iter().for_each(|before| self.wait(Some(before)));
+        if before.is_some() && count.is_none() {
+            self.wait(before);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::adapter::{DeviceName, choose};
+    use harmonium_core::device::Form;
+    use std::io::Write;
+
+    fn bits(rows: usize) -> Remote {
+        Remote { rows, columns: 16, form: Form::Bits, memory: Box::new(matrix::Memory::new()) }
+    }
+
+    fn there_and_back(queue: &Queue) -> Vec<u32> {
+        let matrix = bits(1);
+        queue.write(&matrix, &[0xbeef]);
+        queue.collect(&queue.copy_out(&matrix))
+    }
+
+    /// A device that has been seen to work. Under `CI` there must be an adapter.
+    fn working() -> Option<Queue> {
+        let adapter = choose(DeviceName::Gpu, 0).or_else(|_| choose(DeviceName::Software, 0));
+        assert!(adapter.is_ok() || std::env::var_os("CI").is_none(), "{adapter:?}");
+        let adapter = adapter.inspect_err(|error| drop(writeln!(std::io::stderr(), "skipped: {error}"))).ok()?;
+        let queue = Queue::open(&adapter, Limits::default()).unwrap();
+        assert_eq!(there_and_back(&queue)[0], 0xbeef);
+        assert_eq!(queue.fault.get(), None);
+        Some(queue)
+    }
+
+    #[test]
+    fn a_submission_that_never_ran_is_a_fault() {
+        let Some(queue) = working() else { return };
+        // This is all that the host would know of a submission that the driver dropped.
+        queue.state().submitted += 1;
+        assert!(there_and_back(&queue).is_empty());
+        assert_eq!(queue.fault.get().unwrap(), "its driver dropped some of the work");
+    }
+
+    #[test]
+    fn a_lost_device_is_a_fault() {
+        let Some(queue) = working() else { return };
+        queue.device.destroy();
+        queue.wait(None);
+        assert!(there_and_back(&queue).is_empty());
+        assert!(queue.fault.get().unwrap().contains("lost"), "{:?}", queue.fault);
+    }
+
+    #[test]
+    fn a_matrix_beyond_the_cards_limit_is_a_fault() {
+        let Some(queue) = working() else { return };
+        queue.clear(&bits(queue.most_bytes / 4 + 1));
+        assert!(queue.fault.get().unwrap().contains("the card allows"));
     }
 }

@@ -64,6 +64,7 @@ pub use harmonium_core::train::{
 };
 pub use harmonium_core::{Cluster, Device, Ranks};
 pub use harmonium_data::{Alphabet, ColumnSummary, Decimal, Kind, Parts, Purpose, ReadOptions, Summary, VisibleUnits};
+pub use harmonium_gpu::DeviceName;
 pub use info::ModelInfo;
 pub use inspect::{Contact, InspectOptions, Inspection, UnitWeights, VariantScore, View, Weight};
 pub use model::Model;
@@ -77,5 +78,10 @@ pub use weights::ImportOptions;
 
 /// The machine's most capable GPU, for the `device` of the options to train, evaluate or sample with.
 pub fn gpu() -> Result<Device> {
-    Ok(harmonium_gpu::open(u64::MAX)?)
+    device(DeviceName::Gpu, &Cluster::default())
+}
+
+/// The device of that name. All the ranks of a `cluster` must call this together.
+pub fn device(name: DeviceName, cluster: &Cluster) -> Result<Device> {
+    Ok(harmonium_gpu::open(name, cluster.local_rank(), Default::default())?)
 }

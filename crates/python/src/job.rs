@@ -55,9 +55,10 @@ pub struct Job {
 #[pymethods]
 impl Job {
     #[new]
-    fn new(jobs: isize, seed: u64, listener: Py<PyAny>, gpu: bool, world: Option<&Bound<PyAny>>) -> PyResult<Job> {
-        let device = if gpu { harmonium::gpu().map_err(raised)? } else { Device::default() };
+    fn new(jobs: isize, seed: u64, listener: Py<PyAny>, device: &str, world: Option<&Bound<PyAny>>) -> PyResult<Job> {
+        let device = device.parse().map_err(PyValueError::new_err)?;
         let (cluster, share) = world.map(crate::ranks::join).transpose()?.unwrap_or_default();
+        let device = harmonium::device(device, &cluster).map_err(raised)?;
         // As in scikit-learn, −1 is all that there are, −2 is one fewer, and so on.
         let all_but = |_| harmonium_cli::threads::available(share).saturating_add_signed(jobs + 1).max(1);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(usize::try_from(jobs).unwrap_or_else(all_but)).build();

@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 use crate::folder::Folder;
+use harmonium::DeviceName;
 use serde_json::Value;
 use std::io::Write;
 use std::path::PathBuf;
@@ -35,10 +36,12 @@ fn twenty_hidden_units_give_the_enumerated_log_z() {
 
 #[test]
 fn the_gpu_gives_the_same_log_z() {
-    if let Err(error) = harmonium::gpu() {
-        return drop(writeln!(std::io::stderr(), "skipped: {error}"));
-    }
-    let Some([result]) = evaluations("mnist-pcd1-20", ["--method ais --steps 1000 --device gpu"]) else { return };
+    let opens = |name: &DeviceName| harmonium::device(*name, &Default::default()).is_ok();
+    let Some(name) = [DeviceName::Gpu, DeviceName::Software].into_iter().find(opens) else {
+        return drop(writeln!(std::io::stderr(), "skipped: no GPU could be opened"));
+    };
+    let flags = format!("--method ais --steps 1000 --device {name}");
+    let Some([result]) = evaluations("mnist-pcd1-20", [&flags]) else { return };
     let error = result["log_z"]["ais"]["error"].as_f64().unwrap();
     assert!(error < 0.2 && (log_z(&result, "ais") - 142.96245).abs() < 4.0 * error, "{result}");
 }

@@ -1,7 +1,9 @@
 //! What the methods of [`Chains`] ask of a device.
+//!
+//! A device keeps no inputs from one operation to the next. Summing them again costs less than storing them.
 
 use super::mirror::Mirror;
-use super::{Backend, Draw, Factor, Later, Remote, Setting, Source, Statistic, Weights};
+use super::{Backend, Draw, Form, NO_ROW, Remote, Respond, Setting, Source, Visit, Weigh};
 use crate::chains::Chains;
 use crate::engine::Engine;
 use crate::layer::Layer;
@@ -9,19 +11,16 @@ use crate::level::{Level, Levels};
 use crate::machine::Side;
 use crate::rows::{Part, Rows};
 use crate::state::State;
-use crate::units::Units;
 use harmonium_kernels::{Key, Matrix};
-
-/// More cells than this stay with the host, which sends each batch.
-const MOST_CELLS: usize = 1 << 28;
 
 /// Each part of some rows, as states or, where it is grey, as probabilities.
 pub(crate) struct RemoteRows(Vec<Remote>);
 
 impl RemoteRows {
-    /// `None` on the CPU, and for rows that are too many or have gaps.
+    /// `None` on the CPU, and for rows that are too many or have gaps. The host then sends each batch.
     pub fn new(engine: &Engine, rows: &Rows) -> Option<RemoteRows> {
-        let (backend, layers) = (&engine.remote.as_ref()?.backend, engine.machine.visible_layers());
+        let backend: &dyn Backend = &*engine.remote.as_ref()?.backend;
+        let layers = engine.machine.visible_layers();
         let send = |(part, layer): (&Part, &Layer)| {
             let mut state = match part.is_grey() {
                 true => State::Reals(Matrix::zeros(rows.len(), part.columns)),
@@ -33,33 +32,38 @@ impl RemoteRows {
                 reals => backend.floats(reals.reals_mut()),
             }
         };
-        let fits = rows.len() * layers.iter().map(|layer| layer.bias().len()).sum::<usize>() <= MOST_CELLS;
+        let fits = rows.len() <= engine.device().most_rows(layers);
         (fits && rows.gaps() == 0).then(|| RemoteRows(rows.parts.iter().zip(layers).map(send).collect()))
     }
 }
 
-/// One for all rows if they have the same level.
-fn settings<'a>(levels: impl Levels<'a>, layer: usize, rows: usize) -> Vec<Setting<'a>> {
-    let same = |a: Level, b: Level| a.beta == b.beta && std::ptr::eq(a.layers, b.layers);
-    let count = if (1..rows).all(|row| same(levels.of(row), levels.of(0))) { 1 } else { rows };
-    (0..count).map(|row| levels.of(row)).map(|level| (level.beta, &level.layers[layer])).collect()
+/// The weights of one phase's rows in an average. [`Respond`] describes the fields.
+pub(crate) struct RowWeights {
+    pub counted: usize,
+    pub weights: Vec<f32>,
 }
 
-impl Mirror {
-    /// Brings a side's inputs up to date, and makes the draw that `draw` gives for each of its layers.
-    fn receive<'a>(&'a self, engine: &Engine, weights: &Weights, side: Side, draw: impl Fn(usize) -> Option<Draw<'a>>) {
-        for target in engine.machine.side(side) {
-            if self.received[side as usize] != engine.version {
-                let term = |(index, source, _): (usize, usize, usize)| {
-                    [(&self.states[source], false), (&weights.couplings[index], source > target)]
-                };
-                let terms = Vec::from_iter(engine.feeds(side).filter(|feed| feed.2 == target).map(term));
-                self.backend.product(&terms, &self.inputs[target], draw(target));
-            } else if let Some(draw) = draw(target) {
-                self.backend.draw(&self.inputs[target], draw);
-            }
-        }
-    }
+/// How the hidden layers of a phase come by the inputs that they respond to.
+#[derive(Clone, Copy)]
+pub(crate) enum Stimulus {
+    /// They have those of [`Chains::put_inputs`].
+    Given,
+    /// They take them from the present states.
+    Present,
+    /// The hidden side is drawn with this key, from the inputs that it responds to.
+    Drawn(Key),
+}
+
+/// The parts of a [`Visit`] that are not the block's own.
+#[derive(Clone, Copy, Default)]
+struct Tasks<'a> {
+    /// Whether the inputs are summed from the neighbours' states.
+    receives: bool,
+    draw: Option<Key>,
+    /// The side that is kept, the sign, and a level to weigh with the opposite sign.
+    weigh: Option<(Side, i32, Option<Level<'a>>)>,
+    /// The rows' weights, and whether the responses are centred.
+    respond: Option<(&'a RowWeights, bool)>,
 }
 
 impl Chains {
@@ -67,70 +71,156 @@ impl Chains {
         self.states.there(&engine.weights().backend, &engine.machine)
     }
 
-    fn moved_there(&mut self, sides: impl IntoIterator<Item = Side>) {
-        self.states.moved_there(sides.into_iter().map(|side| side as usize));
+    fn moved_there(&mut self) {
+        self.states.moved_there();
         self.moved();
     }
 
-    pub(crate) fn receive_there(&mut self, engine: &Engine, side: Side) {
-        let mirror = self.there(engine);
-        mirror.receive(engine, engine.weights(), side, |_| None);
-        mirror.received[side as usize] = engine.version;
+    fn visit<'a>(&mut self, engine: &Engine, levels: impl Levels<'a>, layer: usize, tasks: Tasks) {
+        let weights = engine.weights();
+        let side = engine.machine.side_of(layer);
+        let common = levels.common();
+        let rows = if common.is_some() { 1 } else { self.len() };
+        let settings = Vec::from_iter((0..rows).map(|row| setting(levels.of(row), layer)));
+        // In training, the machine's own layers on the host are out of date.
+        let is_own = common.is_some_and(|level| std::ptr::eq(level.layers, &engine.machine.layers[..]));
+        let vectors = weights.learning.get().filter(|_| is_own).map(|learning| &learning.layers[layer]);
+
+        let mirror = self.states.there(&weights.backend, &engine.machine);
+        let clamp = self.clamps[layer].as_ref().map(|clamp| &clamp.held);
+        if tasks.draw.is_some() && mirror.held[layer].as_ref().map(|held| &held.0) != clamp {
+            mirror.held[layer] = clamp.map(|held| (held.clone(), mirror.backend.bits(held)));
+        }
+        mirror.weighed |= tasks.weigh.is_some();
+        let feeds = engine.feeds(side).filter(|&(.., target)| tasks.receives && target == layer);
+        let term = |(index, source, _): (usize, usize, usize)| {
+            [(&mirror.states[source], false), weights.factor(index, source > layer)]
+        };
+        let visit = Visit {
+            settings: &settings,
+            vectors,
+            state: &mirror.states[layer],
+            inputs: &mirror.inputs[layer],
+            draw: tasks.draw.map(|key| Draw {
+                key: key.with(layer as u64),
+                first: self.first,
+                held: mirror.held[layer].as_ref().map(|held| &held.1),
+            }),
+            weigh: tasks.weigh.map(|(kept, sign, other)| Weigh {
+                summed: side != kept,
+                sign,
+                other: other.map(|level| setting(level, layer)),
+                totals: &mirror.totals,
+            }),
+            respond: tasks.respond.map(|(rows, centring)| Respond {
+                responses: &mirror.responses[layer],
+                counted: rows.counted,
+                weights: &rows.weights,
+                centring,
+            }),
+        };
+        mirror.backend.visit(&Vec::from_iter(feeds.map(term)), &visit);
+        if tasks.draw.is_some() {
+            self.moved_there();
+        }
     }
 
     pub(crate) fn sample_there<'a>(&mut self, engine: &Engine, levels: impl Levels<'a>, side: Side, key: Key) {
-        let (first, layers) = (self.first, 0..engine.machine.layers.len());
-        let settings = Vec::from_iter(layers.map(|layer| settings(levels, layer, self.len())));
-        let mirror = self.states.there(&engine.weights().backend, &engine.machine);
-        for (held, clamp) in mirror.held.iter_mut().zip(&self.clamps) {
-            if held.as_ref().map(|held| &held.0) != clamp.as_ref().map(|clamp| &clamp.held) {
-                *held = clamp.as_ref().map(|clamp| (clamp.held.clone(), mirror.backend.bits(&clamp.held)));
-            }
+        for layer in engine.machine.side(side) {
+            self.visit(engine, levels, layer, Tasks { receives: true, draw: Some(key), ..Tasks::default() });
         }
-        mirror.receive(engine, engine.weights(), side, |layer| {
-            let (state, held) = (&mirror.states[layer], mirror.held[layer].as_ref().map(|held| &held.1));
-            Some(Draw { settings: &settings[layer], key: key.with(layer as u64), first, state, held })
-        });
-        mirror.received[side as usize] = engine.version;
-        self.moved_there([side.other()]);
     }
 
     pub(crate) fn weigh_there<'a>(&mut self, engine: &Engine, levels: impl Levels<'a>, kept: Side, sign: f64) {
-        self.receive_there(engine, kept.other());
-        let (rows, mirror) = (self.len(), self.there(engine));
         for layer in 0..engine.machine.layers.len() {
-            let summed = engine.machine.side_of(layer) != kept;
-            let of = if summed { &mirror.inputs[layer] } else { &mirror.states[layer] };
-            mirror.backend.weigh(&settings(levels, layer, rows), (of, summed), sign as f32, &mirror.totals);
+            let receives = engine.machine.side_of(layer) != kept;
+            let weigh = Some((kept, sign as i32, None));
+            self.visit(engine, levels, layer, Tasks { receives, weigh, ..Tasks::default() });
         }
-        mirror.weighed = true;
     }
 
-    /// As [`Chains::load`], for a block that starts at chain 0.
-    pub(crate) fn load_there(&mut self, engine: &Engine, rows: &RemoteRows, source: impl Fn(usize) -> usize, key: Key) {
-        let (chosen, mirror) = (Vec::from_iter((0..self.len()).map(|row| Some(source(row)))), self.there(engine));
+    /// A step of annealing, which adds ln f before the sweep and subtracts it afterwards. Where a step has a neighbour, the
+    /// two weigh the state between them as they draw: this one takes its summed side with the one `before`, and its kept side
+    /// with the one `after`. That leaves one product for each side.
+    pub(crate) fn anneal_there(
+        &mut self,
+        engine: &Engine,
+        level: Level,
+        [before, after]: [Option<Level>; 2],
+        kept: Side,
+        key: Key,
+    ) {
+        if before.is_none() {
+            self.weigh_there(engine, level, kept, 1.0);
+        }
+        for (side, sign, neighbour) in [(kept.other(), 1, before), (kept, -1, after)] {
+            let weigh = neighbour.map(|neighbour| (kept, sign, Some(neighbour)));
+            for layer in engine.machine.side(side) {
+                self.visit(engine, level, layer, Tasks { receives: true, draw: Some(key), weigh, respond: None });
+            }
+        }
+        if after.is_none() {
+            self.weigh_there(engine, level, kept, -1.0);
+        }
+    }
+
+    /// Makes every hidden layer's responses, for [`super::Weights::set_gradients`].
+    pub(crate) fn respond_there(
+        &mut self,
+        engine: &Engine,
+        level: Level,
+        stimulus: Stimulus,
+        rows: &RowWeights,
+        centring: bool,
+    ) {
+        let machine = &engine.machine;
+        let receives = !matches!(stimulus, Stimulus::Given);
+        for side in [Side::Hidden, Side::Visible] {
+            let draw = if let (Stimulus::Drawn(key), Side::Hidden) = (stimulus, side) { Some(key) } else { None };
+            for layer in machine.side(side).filter(|&layer| layer >= machine.visible) {
+                let tasks = Tasks { receives, draw, weigh: None, respond: Some((rows, centring)) };
+                self.visit(engine, level, layer, tasks);
+            }
+        }
+    }
+
+    /// As [`Chains::load`], for a block that starts at chain 0. The chains take the chosen rows in turn.
+    pub(crate) fn load_there(&mut self, engine: &Engine, rows: &RemoteRows, chosen: &[usize], key: Key) {
+        let mut sources =
+            Vec::from_iter(chosen.iter().map(|&row| row as u32)).repeat(self.len().div_ceil(chosen.len()));
+        sources.truncate(self.len());
+        let mirror = self.there(engine);
         for (layer, (from, to)) in rows.0.iter().zip(&mirror.states).enumerate() {
-            let how = if from.bits == to.bits { Source::Copied } else { Source::Drawn { key, layer } };
-            mirror.backend.fetch(from, &chosen, how, to);
+            let is_grey = from.form == Form::Floats && to.form == Form::Bits;
+            let how = if is_grey { Source::Drawn { key, layer } } else { Source::Copied };
+            mirror.backend.fetch(from, Some(&sources), how, to);
         }
         self.release();
-        self.moved_there([Side::Visible, Side::Hidden]);
+        self.moved_there();
     }
 
-    /// Takes the states of these rows of another block, or exchanges them. False unless both blocks are on a device.
-    pub(crate) fn fetch_there(&mut self, other: &Chains, rows: impl Iterator<Item = usize>, how: Source) -> bool {
+    fn fetch_there(&mut self, other: &Chains, rows: Option<&[u32]>, how: Source) -> bool {
         let Some((own, theirs)) = self.states.mirror().zip(other.states.mirror()) else { return false };
-        let mut chosen = vec![None; self.len()];
-        rows.for_each(|row| chosen[row] = Some(row));
-        theirs.states.iter().zip(&own.states).for_each(|(from, to)| own.backend.fetch(from, &chosen, how, to));
-        self.moved_there([Side::Visible, Side::Hidden]);
+        theirs.states.iter().zip(&own.states).for_each(|(from, to)| own.backend.fetch(from, rows, how, to));
+        self.moved_there();
         true
     }
 
+    /// Takes the states of another block. Returns false unless both are on a device.
+    pub(crate) fn copy_there(&mut self, other: &Chains) -> bool {
+        self.fetch_there(other, None, Source::Copied)
+    }
+
+    /// Exchanges some rows with another block. Returns false unless both are on a device.
     pub(crate) fn swap_there(&mut self, other: &mut Chains, rows: &[usize]) -> bool {
-        let swapped = self.fetch_there(other, rows.iter().copied(), Source::Swapped);
+        if self.states.mirror().is_none() {
+            return false;
+        }
+        let mut sources = vec![NO_ROW; self.len()];
+        rows.iter().for_each(|&row| sources[row] = row as u32);
+        let swapped = self.fetch_there(other, Some(&sources), Source::Swapped);
         if swapped {
-            other.moved_there([Side::Visible, Side::Hidden]);
+            other.moved_there();
         }
         swapped
     }
@@ -141,43 +231,9 @@ impl Chains {
         for (remote, inputs) in mirror.inputs.iter().zip(&self.inputs).skip(engine.machine.visible) {
             mirror.backend.write(remote, bytemuck::cast_slice(inputs.all()));
         }
-        mirror.received = [0; 2];
     }
+}
 
-    /// Makes the responses of chains that have their inputs, and asks for each layer's tally.
-    pub(crate) fn record_there(
-        &mut self,
-        engine: &Engine,
-        level: Level,
-        coefficients: &[f32],
-        offsets: &[Vec<f32>],
-    ) -> Vec<Later> {
-        let (machine, mirror) = (&engine.machine, self.there(engine));
-        let backend: &dyn Backend = &*mirror.backend;
-        for (index, layer) in machine.layers.iter().enumerate().skip(mirror.records.len()) {
-            let rows = if index < machine.visible { 0 } else { coefficients.len() };
-            let sizes = [(rows, layer.bias().len()), (1, layer.parameters.all().len())];
-            mirror.records.push(sizes.map(|(rows, width)| backend.zeros(rows, width, false)));
-        }
-        let record = |(index, [responses, sums]): (usize, &[Remote; 2])| {
-            let (setting, offsets) = ((level.beta, &level.layers[index]), &offsets[index][..]);
-            let (of, statistic) = match setting.1.units {
-                _ if index >= machine.visible => {
-                    (&mirror.inputs[index], Statistic::Mean { setting, offsets, responses })
-                }
-                Units::Gaussian => (&mirror.states[index], Statistic::Moments),
-                _ => (&mirror.states[index], Statistic::Value),
-            };
-            backend.clear(sums);
-            backend.tally(of, coefficients, statistic, sums);
-            backend.read(sums)
-        };
-        mirror.records.iter().enumerate().map(record).collect()
-    }
-
-    /// The block's term in the product of a coupling between these layers, once it is recorded.
-    pub(crate) fn factors(&self, lower: usize, upper: usize) -> [Factor<'_>; 2] {
-        let mirror = self.states.mirror().expect("it was recorded there");
-        [(&mirror.states[lower], true), (&mirror.records[upper][0], false)]
-    }
+fn setting(level: Level<'_>, layer: usize) -> Setting<'_> {
+    (level.beta, &level.layers[layer])
 }

@@ -1,24 +1,22 @@
 //! The states of a block of chains, which are wherever they were last changed.
 
-use super::{Backend, Later, Remote};
+use super::{Backend, Form, Later, Remote, TOTAL_UNITS};
+use crate::layer::Layer;
 use crate::machine::Machine;
 use crate::state::State;
-use harmonium_kernels::{Bits, Matrix, TILE, padded};
+use harmonium_kernels::{Bits, Matrix};
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, OnceLock};
 
 /// What a block has on the device, for each layer.
 pub(crate) struct Mirror {
     pub backend: Arc<dyn Backend>,
-    sizes: Vec<usize>,
     pub states: Vec<Remote>,
     pub inputs: Vec<Remote>,
     /// A clamp's mask, and its copy.
     pub held: Vec<Option<(Bits, Remote)>>,
-    /// In training, the responses and the tallies.
-    pub records: Vec<[Remote; 2]>,
-    /// For each side, the version of the weights that its inputs are from, or 0 if the states have moved since.
-    pub received: [u64; 2],
+    /// Used in training, and only by hidden layers.
+    pub responses: Vec<Remote>,
     /// The log weights that were added since they were last asked for.
     pub totals: Remote,
     pub weighed: bool,
@@ -37,7 +35,7 @@ pub struct Pending(pub(crate) Vec<f64>, pub(crate) Option<Later>);
 impl Pending {
     pub fn wait(mut self) -> Vec<f64> {
         for (total, words) in self.0.iter_mut().zip(self.1.map_or(Vec::new(), |later| later()).chunks(2)) {
-            *total += f64::from(words[1] as i32) + f64::from(words[0]) / f64::from(1 << 24);
+            *total += words.iter().zip(TOTAL_UNITS).map(|(&word, unit)| unit * f64::from(word as i32)).sum::<f64>();
         }
         self.0
     }
@@ -53,36 +51,32 @@ fn words(state: &State) -> &[u32] {
 
 impl Mirror {
     fn new(backend: &Arc<dyn Backend>, machine: &Machine, rows: usize) -> Mirror {
-        let layers = || machine.layers.iter().map(|layer| (padded(layer.size()), !layer.units.is_real()));
-        let state = |(width, bits): (usize, bool)| backend.zeros(rows, if bits { width / TILE } else { width }, bits);
+        let each = |make: &dyn Fn(&Layer) -> Remote| machine.layers.iter().map(make).collect();
+        let form = |layer: &Layer| if layer.units.is_real() { Form::Floats } else { Form::Bits };
         Mirror {
             backend: Arc::clone(backend),
-            sizes: machine.layers.iter().map(|layer| layer.size()).collect(),
-            states: layers().map(state).collect(),
-            inputs: layers().map(|(width, _)| backend.zeros(rows, width, false)).collect(),
-            held: layers().map(|_| None).collect(),
-            records: Vec::new(),
-            received: [0; 2],
-            totals: backend.zeros(rows, 2, false),
+            states: each(&|layer| backend.zeros(rows, layer.size(), form(layer))),
+            inputs: each(&|layer| backend.zeros(rows, layer.size(), Form::Floats)),
+            held: machine.layers.iter().map(|_| None).collect(),
+            responses: each(&|layer| backend.zeros(rows, layer.size() + 1, Form::Halves)),
+            totals: backend.zeros(1, 2 * rows, Form::Floats),
             weighed: false,
         }
     }
 
     fn read(&self) -> Vec<State> {
         let asked = Vec::from_iter(self.states.iter().map(|state| self.backend.read(state)));
-        let state = |(remote, &size, words): (&Remote, &usize, Later)| match remote.bits {
-            true => {
-                let mut bits = Bits::zeros(remote.rows, size);
+        let state = |(remote, words): (&Remote, Later)| {
+            if remote.form == Form::Bits {
+                let mut bits = Bits::zeros(remote.rows, remote.columns);
                 bits.all_mut().copy_from_slice(&words());
-                State::Bits(bits)
+                return State::Bits(bits);
             }
-            false => {
-                let mut reals = Matrix::zeros(remote.rows, size);
-                super::backend::fill(&mut reals, words);
-                State::Reals(reals)
-            }
+            let mut reals = Matrix::zeros(remote.rows, remote.columns);
+            super::backend::fill(&mut reals, words);
+            State::Reals(reals)
         };
-        itertools::izip!(&self.states, &self.sizes, asked).map(state).collect()
+        self.states.iter().zip(asked).map(state).collect()
     }
 }
 
@@ -98,7 +92,7 @@ impl States {
         let mirror = self.mirror.get_or_insert_with(new);
         if let Some(states) = here {
             mirror.states.iter().zip(states).for_each(|(remote, state)| backend.write(remote, words(state)));
-            (mirror.received, self.mirrored) = ([0; 2], true);
+            self.mirrored = true;
         }
         mirror
     }
@@ -108,10 +102,9 @@ impl States {
         self.mirror.as_deref().filter(|_| self.mirrored)
     }
 
-    /// To be called after that copy was changed. The inputs of these sides are then stale.
-    pub fn moved_there(&mut self, sides: impl IntoIterator<Item = usize>) {
+    /// To be called after that copy was changed.
+    pub fn moved_there(&mut self) {
         self.here.take();
-        sides.into_iter().for_each(|side| self.mirror.iter_mut().for_each(|mirror| mirror.received[side] = 0));
     }
 
     /// Asks for what the device has added to the log weights, which then starts anew.

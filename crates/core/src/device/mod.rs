@@ -3,18 +3,23 @@
 
 mod backend;
 mod chains;
+mod learning;
 mod mirror;
 mod weights;
 
-pub(crate) use backend::fill;
-pub use backend::{Backend, Draw, Factor, Later, Remote, Setting, Source, Statistic};
-pub(crate) use chains::RemoteRows;
+pub use backend::{
+    Backend, Draw, Ends, Factor, Form, Later, Link, NO_ROW, PANEL, Remote, Respond, Setting, Source, Step, TOTAL_UNITS,
+    Visit, Weigh, statistics, vectors,
+};
+pub(crate) use chains::{RemoteRows, RowWeights, Stimulus};
+use learning::Learning;
 pub use mirror::Pending;
 pub(crate) use mirror::States;
 pub use weights::Weights;
 
 use crate::chains::Chains;
 use crate::error::require;
+use crate::layer::Layer;
 use crate::machine::Machine;
 use crate::train::Family;
 use crate::units::Units;
@@ -44,6 +49,12 @@ impl Device {
             true => crate::population::blocks(machine, chains),
             false => vec![Chains::new(machine, chains.start, chains.len())],
         }
+    }
+
+    /// The most rows of these layers that the device is given at once.
+    pub(crate) fn most_rows(&self, layers: &[Layer]) -> usize {
+        let cells = self.0.as_ref().map_or(usize::MAX, |backend| backend.most_cells()).min(1 << 28);
+        (cells / layers.iter().map(|layer| layer.bias().len()).sum::<usize>()).max(1)
     }
 
     /// Refuses a model that has no kernels there.

@@ -209,8 +209,11 @@ impl Job<'_> {
     }
 
     fn batch(&self) -> usize {
-        largest_block(&self.model.machine)
-            * if self.options.device.is_cpu() { rayon::current_num_threads() } else { 32 }
+        let machine = &self.model.machine;
+        match self.options.device.is_cpu() {
+            true => largest_block(machine) * rayon::current_num_threads(),
+            false => self.options.device.most_rows(&machine.layers).min(1 << 17),
+        }
     }
 
     /// A mixture needs no chain.

@@ -1,7 +1,7 @@
 //! One update of a network's parameters.
 
+use super::Clock;
 use super::optimizer::{History, Rule};
-use super::{Clock, Terms};
 use crate::dense::{Gradient, in_bands, in_shares, threads_for};
 use crate::device::Weights;
 use crate::machine::{Coupling, LARGEST_PARAMETER, Machine};
@@ -35,40 +35,36 @@ pub fn descend_on(
     gradients: &[Gradient],
     (rule, decay): (Rule, f32),
     ceilings: &[Vec<f32>],
-    Clock { isa, cluster, weight, .. }: Clock,
+    clock @ Clock { isa, cluster, weight, .. }: Clock,
 ) -> bool {
     let (rule, mut usable) = (rule.for_network(), true);
     let mut of_layers = gradients[0].layers.clone();
     gradients[1..]
         .iter()
         .for_each(|each| of_layers.iter_mut().zip(&each.layers).for_each(|(sum, own)| sum.add(1.0, own)));
-    for (index, coupling) in network.couplings.iter().enumerate() {
-        let factors = gradients.iter().map(|each| [&each.values[coupling.lower], &each.deltas[coupling.upper]]);
-        remote.iter().for_each(|remote| remote.set_dense_product(index, &Vec::from_iter(factors.clone())));
+    if let Some(remote) = remote {
+        remote.begin_network(history);
+        for (index, coupling) in network.couplings.iter().enumerate() {
+            let factors = gradients.iter().map(|each| [&each.values[coupling.lower], &each.deltas[coupling.upper]]);
+            remote.set_dense_gradient(index, factors);
+        }
+        remote.step_network(rule, decay, clock);
     }
+    let here = if remote.is_some() { &mut [] } else { &mut network.couplings[..] };
     let whole = |(index, Coupling { lower, upper, weights }): (usize, &Coupling)| {
-        remote.map(|remote| remote.read_product(index)).unwrap_or_else(|| {
-            let (mut sum, shape) =
-                (Matrix::zeros(weights.rows(), weights.columns()), (index, [*lower, *upper], weights.columns()));
-            in_bands(&mut sum, weights.columns() * gradients[0].deltas[*upper].rows(), |rows, out| {
-                gradients.iter().for_each(|each| each.add_to(isa, shape, rows.start, out));
-            });
-            sum
-        })
+        let mut sum = Matrix::zeros(weights.rows(), weights.columns());
+        let shape = (index, [*lower, *upper], weights.columns());
+        in_bands(&mut sum, weights.columns() * gradients[0].deltas[*upper].rows(), |rows, out| {
+            gradients.iter().for_each(|each| each.add_to(isa, shape, rows.start, out));
+        });
+        sum
     };
-    let mut given = Vec::from_iter(network.couplings.iter().enumerate().filter(|_| cluster.size() > 1).map(whole));
+    let mut given = Vec::from_iter(here.iter().enumerate().filter(|_| cluster.size() > 1).map(whole));
     cluster.sum(of_layers.iter_mut().chain(&mut given), weight);
 
-    for (index, (coupling, memory)) in network.couplings.iter_mut().zip(&mut history.couplings).enumerate() {
+    for (index, (coupling, memory)) in here.iter_mut().zip(&mut history.couplings).enumerate() {
         let (lower, upper, weights) = (coupling.lower, coupling.upper, &mut coupling.weights);
         let (stride, columns, copies) = (weights.stride(), weights.columns(), memory.rows() / weights.rows());
-        if let Some(remote) = remote {
-            let none = vec![0.0; stride.max(weights.rows())];
-            let (by_mean, upper_offsets) = (&none[..stride], &none[..stride]);
-            let terms = Terms { isa, rule, decay, by_mean, by_sign: None, upper_offsets, centring: false };
-            usable &= remote.step(index, given.get(index), &none, &terms).largest <= LARGEST_PARAMETER;
-            continue;
-        }
         let threads =
             threads_for(weights.all().len() * gradients.iter().map(|each| each.deltas[upper].rows()).sum::<usize>());
         let size = weights.rows().div_ceil(weights.rows().div_ceil(BAND).next_multiple_of(threads));

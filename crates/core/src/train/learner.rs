@@ -60,7 +60,7 @@ impl Learner {
         let forgiving = matches!(settings.sampler, Sampler::Cd | Sampler::Pcd)
             && !machine.hidden_layers().iter().any(|layer| layer.units.is_real());
         let precision = if forgiving { settings.precision(isa) } else { isa };
-        let mut engine = Engine::for_training_on(device, machine.clone(), &memory.history.couplings, precision);
+        let mut engine = Engine::for_training_on(device, machine.clone(), precision);
         if let Some((rows, training)) = own.filter(|_| settings.model == Family::Mixture) {
             mixture::empty_sums(machine, &mut memory);
             if !trained {
@@ -101,7 +101,8 @@ impl Learner {
         }
     }
 
-    /// Makes one update, with each Gaussian unit's precision held under its ceiling. Returns false if it diverged.
+    /// Makes one update, with each Gaussian unit's precision held under its ceiling. Returns false if it diverged, which
+    /// a device tells only when it is asked.
     pub fn update(&mut self, batch: Batch, clock: Clock, ceilings: &[Vec<f32>]) -> bool {
         let (Clock { settings, update, key, .. }, machine) = (clock, self.engine.machine());
         for (means, drawn) in
@@ -109,6 +110,9 @@ impl Learner {
         {
             means.row_mut(0)[..drawn.columns()].copy_from_slice(&column_means(drawn));
             clock.cluster.sum([means], 1.0 / clock.cluster.size() as f32);
+        }
+        if let Some(remote) = &self.engine.remote {
+            remote.begin_machine(machine, &self.memory.means, &self.memory.history, [settings.batch, settings.chains]);
         }
         let mut offsets = self.memory.offsets(machine, settings);
         if settings.objective == Objective::Pseudo {
@@ -141,6 +145,14 @@ impl Learner {
             return true;
         }
         let rule = Rule::new(settings, update, clock.total, self.stirring.as_ref().map_or(1.0, Stirring::pace));
+        if let Some(remote) = &self.engine.remote {
+            remote.step_machine(&self.engine.machine, rule, ceilings, clock);
+            // The host builds a ladder's rungs, and runs mean field, from its own copy of the layers.
+            if self.stirring.is_some() || self.engine.machine.is_deep() {
+                remote.read_layers(&mut self.engine.machine.layers);
+            }
+            return true;
+        }
         let usable = step::take(&mut self.engine, &self.phases, &mut self.memory, clock, rule, ceilings);
         usable.then(|| confine::confine(&mut self.engine, &offsets[offsets.len() - 1])).is_some()
     }
@@ -153,7 +165,10 @@ impl Learner {
 
     /// What all ranks share goes into `common`.
     pub fn store(&mut self, [common, archive]: [&mut Archive; 2]) {
-        self.engine.remote.iter().for_each(|remote| remote.read_memories(&mut self.memory.history.couplings));
+        self.engine
+            .remote
+            .iter()
+            .for_each(|remote| remote.read_memory(&mut self.memory.means, &mut self.memory.history));
         self.matrices().for_each(|(name, matrix)| common.put_matrix(&name, matrix));
         let machine = self.engine.machine();
         archive.put_chains("trainer.chains", machine, &self.phases.negative.blocks);
@@ -165,8 +180,7 @@ impl Learner {
 
     pub fn restore(&mut self, archive: &Archive, model: &Fitted) -> Result<()> {
         self.matrices().try_for_each(|(name, matrix)| archive.fill_matrix(&name, matrix))?;
-        let (device, memories) = (self.engine.device(), &self.memory.history.couplings);
-        self.engine = Engine::for_training_on(&device, model.machine.clone(), memories, self.engine.isa);
+        self.engine = Engine::for_training_on(&self.engine.device(), model.machine.clone(), self.engine.isa);
         archive.fill_chains("trainer.chains", &model.machine, &mut self.phases.negative.blocks)?;
         for (index, state) in self.phases.fills.iter_mut().enumerate() {
             archive.fill_state(&format!("trainer.fills.{index}"), state)?;

@@ -14,6 +14,7 @@ mod joint;
 mod learner;
 mod mixture;
 mod monitor;
+mod moves;
 mod optimizer;
 mod options;
 mod pathways;
@@ -34,13 +35,14 @@ mod work;
 pub use batches::{Paged, Pages};
 pub use inputs::{Labelling, Material};
 pub use monitor::{Jacobian, Point};
+pub(crate) use optimizer::History;
+pub use optimizer::Rule;
 pub use options::{
     Code, Family, FinetuneOptions, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions,
 };
 pub use record::Record;
 pub use settings::{Reads, Settings, Stage};
-pub(crate) use step::Moved;
-pub use step::Terms;
+pub(crate) use step::TRACKING;
 pub use stream::Stream;
 pub use textbook::{Listed, Textbook};
 
@@ -56,24 +58,26 @@ use given::Given;
 use harmonium_kernels::{Isa, Key};
 use inputs::Inputs;
 use monitor::{Monitor, POINTS};
-use optimizer::Rule;
 use std::borrow::Cow;
 use stirring::Stirring;
 use work::Work;
 
+/// A device is asked after at most so many updates whether training has diverged. Each question makes it wait.
+const UNCHECKED_UPDATES: u64 = 256;
+
 /// Where a stage stands.
 #[derive(Clone, Copy)]
-struct Clock<'a> {
+pub(crate) struct Clock<'a> {
     /// With this rank's part of the batch and the chains.
-    settings: &'a Settings,
-    update: u64,
+    pub settings: &'a Settings,
+    pub update: u64,
     total: u64,
     key: Key,
     /// For mean field and networks.
     isa: Isa,
-    cluster: &'a Cluster,
+    pub cluster: &'a Cluster,
     /// This rank's share in the gradient.
-    weight: f32,
+    pub weight: f32,
 }
 
 impl Clock<'_> {
@@ -213,7 +217,8 @@ impl<'a> Trainer<'a> {
             view.depth = last.hidden.len();
         }
         let (fingerprint, other_inputs) = (fingerprint(material.rows), record::other_inputs(material));
-        views[0].cluster.check_same(|| format!("{fingerprint} {other_inputs} {stages:?}"))?;
+        let on_cpu = views[0].device.is_cpu();
+        views[0].cluster.check_same(|| format!("{fingerprint} {other_inputs} {stages:?} {on_cpu}"))?;
         stages.iter().try_for_each(|stage| stage.share(&views[0].cluster).map(drop))?;
         let (work, monitor, batches) = enter(&stages, 0, material.init, &views)?;
         let (curve, pathways) = Default::default();
@@ -318,9 +323,11 @@ impl<'a> Trainer<'a> {
         self.views[0].device.vouch(result)
     }
 
-    /// Fails if the device has, so that what was read from it is not kept.
+    /// Fails if the device has, or if training diverged there, so that what was read from it is not kept.
     pub fn vouch(&self) -> Result<()> {
-        self.views[0].device.vouch(Ok(()))
+        let learning_rate = self.stages[self.stage].learning_rate;
+        let diverged = self.work.divergence().map(|update| Error::Diverged { update, learning_rate });
+        self.views[0].device.vouch(diverged.map_or(Ok(()), Err))
     }
 
     fn take_step(&mut self) -> Result<()> {
@@ -335,7 +342,11 @@ impl<'a> Trainer<'a> {
         self.update += 1;
         let points =
             POINTS.min(if settings.model == Family::Mixture { settings.epochs as u64 } else { total.div_ceil(50) });
-        if self.update * points / total > (self.update - 1) * points / total {
+        let is_point = self.update * points / total > (self.update - 1) * points / total;
+        if is_point || self.update.is_multiple_of(UNCHECKED_UPDATES) {
+            self.vouch()?;
+        }
+        if is_point {
             self.watch();
         }
         self.advance()

@@ -3,15 +3,14 @@
 //! Rows of both phases stand in one list, with coefficients that are positive for data and negative for chains. The
 //! gradient of a coupling is then one product: its lower layer's states, transposed, times its upper layer's responses.
 
+use super::moves::Moves;
 use super::options::{Objective, Sampler};
 use super::product::{Product, Responses, Share};
 use super::recorder::{Recorder, Slot, uppers};
 use super::settings::Settings;
 use crate::chains::Chains;
-use crate::collapsed::Collapsed;
-use crate::device::{Later, RemoteRows, fill};
+use crate::device::{RemoteRows, RowWeights, Stimulus};
 use crate::engine::Engine;
-use crate::level::Level;
 use crate::machine::{Machine, Side};
 use crate::rows::Rows;
 use crate::state::State;
@@ -19,8 +18,6 @@ use harmonium_kernels::{Crew, Isa, Key, Matrix, Packed};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Clamped sweeps that refresh a row's gaps at each use.
-const GAP_SWEEPS: u64 = 3;
 /// A document counts as one row, whatever its length; this keeps the shortest from counting too much for each word.
 const SHORT_DOCUMENT: f32 = 10.0;
 
@@ -50,8 +47,6 @@ pub struct Phase {
     group: usize,
     /// For each group and layer, the sum of coefficients times statistics.
     tallies: Vec<Vec<Matrix>>,
-    /// For each block.
-    pending: Vec<Vec<Later>>,
 }
 
 impl Phase {
@@ -59,11 +54,10 @@ impl Phase {
         let group = rows.div_ceil(16).max(10).min(rows.div_ceil(2)).max(1);
         let groups = rows.div_ceil(group);
         let edge = |block: usize| (block * groups / blocks * group).min(rows);
-        let pending = (0..blocks).map(|_| Vec::new()).collect();
         let blocks =
             (0..blocks).map(|block| Chains::new(machine, edge(block), edge(block + 1) - edge(block))).collect();
         let zeros = machine.layers.iter().map(|layer| Matrix::zeros(layer.parameters.rows(), layer.size())).collect();
-        Phase { blocks, rows, group, tallies: vec![zeros; groups], pending }
+        Phase { blocks, rows, group, tallies: vec![zeros; groups] }
     }
 
     /// Each chain's block and its row there.
@@ -78,15 +72,14 @@ impl Phase {
         shares: &mut [impl Iterator<Item = Share<'a>>],
     ) -> Vec<Slot<'a>> {
         let (mut tallies, group) = (&mut self.tallies[..], self.group);
-        let slot = |(chains, pending): (&'a mut Chains, _)| Slot {
-            pending,
+        let slot = |chains: &'a mut Chains| Slot {
             coefficients: &coefficients[chains.first..][..chains.len()],
             responses: shares.iter_mut().filter_map(Iterator::next).collect(),
             tallies: tallies.split_off_mut(..chains.len().div_ceil(group)).unwrap_or_default(),
             group,
             chains,
         };
-        self.blocks.iter_mut().zip(&mut self.pending).map(slot).collect()
+        self.blocks.iter_mut().map(slot).collect()
     }
 
     /// The phase's statistics for one layer.
@@ -156,10 +149,23 @@ impl Phases {
     }
 
     /// Runs both phases on one batch.
-    pub fn run(&mut self, engine: &Engine, data: Batch, offsets: &[Vec<f32>], settings: &Settings, key: Key) {
-        let (machine, Batch { rows, chosen: batch, drawn, fields }) = (engine.machine(), data);
-        let [up, down] = settings.scales().map(|beta| Level { beta, layers: &machine.layers });
-        let coefficients = self.coefficients(machine, data, settings);
+    pub fn run(&mut self, engine: &Engine, batch: Batch, offsets: &[Vec<f32>], settings: &Settings, key: Key) {
+        let moves = Moves::new(engine, batch, settings, key);
+        if engine.remote.is_some() {
+            self.run_there(&moves);
+        } else {
+            self.run_here(&moves, offsets);
+        }
+        for (layer, fills) in self.fills.iter_mut().enumerate() {
+            for (&row, (chains, place)) in batch.chosen.iter().zip(self.positive.places()) {
+                fills.copy_row(row, &chains.states[layer], place);
+            }
+        }
+    }
+
+    fn run_here(&mut self, moves: &Moves, offsets: &[Vec<f32>]) {
+        let Moves { engine, batch, settings, up, .. } = *moves;
+        let coefficients = self.coefficients(engine.machine(), batch, settings);
         let sizes = Vec::from_iter(self.positive.blocks.iter().chain(&self.negative.blocks).map(Chains::len));
         let largest = harmonium_kernels::largest_magnitude(&coefficients);
         let mut shares = Vec::from_iter(
@@ -169,50 +175,22 @@ impl Phases {
         let (of_data, of_chains) = coefficients.split_at(self.positive.rows);
         let positive = self.positive.slots(of_data, &mut shares);
         let negative = self.negative.slots(of_chains, &mut shares);
-        let collapsed = (settings.sampler != Sampler::Cd && settings.sweeps > 1 && up.beta == 1.0)
-            .then(|| Collapsed::new(engine))
-            .flatten();
-        let (fills, source) = (&self.fills, |row: usize| batch[row % batch.len()]);
-        let [grey_key, gap_key, chain_key] = [0, 1, 2].map(|purpose| key.with(purpose));
+        let fills = &self.fills;
 
         let run_block = |(mut data, mut model): (Slot, Slot)| {
-            // Persistent chains go first, so that the data meets the upward weights while they are still in cache.
             let mut run_chains = |data: &Chains| {
-                if settings.sampler == Sampler::Cd {
-                    model.chains.restart_from(data);
-                    model.chains.sample(engine, up, Side::Hidden, key);
-                }
-                for key in (0..settings.sweeps).map(|sweep| (sweep, chain_key.with(sweep as u64))) {
-                    match &collapsed {
-                        Some(collapsed) if key.0 + 1 < settings.sweeps => {
-                            collapsed.sweep(engine, model.chains, |_, own| own, key.1, None)
-                        }
-                        _ => {
-                            model.chains.sample(engine, down, Side::Visible, key.1);
-                            model.chains.sample(engine, up, Side::Hidden, key.1);
-                        }
-                    }
-                }
+                let key = moves.advance(model.chains, data);
+                model.chains.sample(engine, up, Side::Hidden, key);
                 recorder.receive(model.chains);
                 recorder.record(&mut model);
             };
+            // Persistent chains go first, so that the data meets the upward weights while they are still in cache.
             if settings.chains > 0 && settings.sampler != Sampler::Cd {
                 run_chains(data.chains);
             }
-            if let Some(resident) = &self.resident {
-                data.chains.load_there(engine, resident, source, grey_key);
-            } else if drawn.is_empty() {
-                data.chains.load(engine, rows, |row| (source(row), grey_key.with(row as u64)));
-            } else {
-                data.chains.set_lengths(|row| if machine.has_counts() { rows.length(source(row)) } else { 1.0 });
-                data.chains.put(0, drawn, |row| row % batch.len());
-            }
-            if !fills.is_empty() {
-                refresh_gaps(data.chains, (engine, [up, down]), rows, fills, &source, gap_key);
-            }
-            match fields {
-                [] => recorder.receive(data.chains),
-                _ => data.chains.put_inputs(engine, fields, |row| row % batch.len()),
+            moves.load(data.chains, None, fills);
+            if batch.fields.is_empty() {
+                recorder.receive(data.chains);
             }
             recorder.record(&mut data);
             if settings.chains > 0 && settings.sampler == Sampler::Cd {
@@ -221,26 +199,34 @@ impl Phases {
         };
         self.crew.share(positive.into_iter().zip(negative).collect(), |blocks| blocks.into_iter().for_each(run_block));
 
-        if let Some(remote) = &engine.remote {
-            for (index, coupling) in machine.couplings.iter().enumerate() {
-                let factors = |phase| Chains::factors(phase, coupling.lower, coupling.upper);
-                remote.set_product(index, &[&self.positive.blocks[0], &self.negative.blocks[0]].map(factors));
-            }
-            for Phase { tallies, pending, .. } in [&mut self.positive, &mut self.negative] {
-                tallies[0].iter_mut().zip(pending[0].drain(..)).for_each(|(tally, later)| fill(tally, later));
-            }
-            if self.fills.is_empty() {
-                return;
-            }
-        }
         for (layer, (state, _)) in self.states.iter_mut().enumerate() {
             for (place, (chains, row)) in self.positive.places().chain(self.negative.places()).enumerate() {
                 state.copy_row(place, &chains.states[layer], row);
             }
-            if let Some(fills) = self.fills.get_mut(layer) {
-                batch.iter().enumerate().for_each(|(place, &row)| fills.copy_row(row, state, place));
-            }
         }
+    }
+
+    /// On a device each phase is one block, and the gradients stay there.
+    fn run_there(&mut self, moves: &Moves) {
+        let Moves { engine, batch, settings, up, .. } = *moves;
+        let data = &mut self.positive.blocks[0];
+        let model = &mut self.negative.blocks[0];
+        let of_data = relative_weights(batch.rows, batch.chosen);
+        let of_chains = match settings.sampler {
+            Sampler::Cd => relative_weights(batch.rows, &batch.chosen[..batch.chosen.len().min(model.len())]),
+            _ => RowWeights { counted: if of_data.counted > 0 { model.len() } else { 0 }, weights: Vec::new() },
+        };
+
+        moves.load(data, self.resident.as_ref(), &self.fills);
+        let stimulus = if batch.fields.is_empty() { Stimulus::Present } else { Stimulus::Given };
+        data.respond_there(engine, up, stimulus, &of_data, settings.centring);
+        let key = moves.advance(model, data);
+        model.respond_there(engine, up, Stimulus::Drawn(key), &of_chains, settings.centring);
+
+        let share = |rows: &RowWeights| {
+            1.0 / if rows.weights.is_empty() { rows.counted.max(1) as f32 } else { rows.weights.iter().sum() }
+        };
+        engine.weights().set_gradients(engine.machine(), [(data, share(&of_data)), (model, -share(&of_chains))]);
     }
 
     /// Prepares some tiles of one coupling's product.
@@ -250,24 +236,10 @@ impl Phases {
     }
 }
 
-/// Each row's gaps are a persistent chain of their own, moved with the observed cells clamped.
-fn refresh_gaps(
-    chains: &mut Chains,
-    (engine, [up, down]): (&Engine, [Level; 2]),
-    rows: &Rows,
-    fills: &[State],
-    source: &dyn Fn(usize) -> usize,
-    key: Key,
-) {
-    chains.clamp_observed(engine.machine(), rows, source);
-    let mut last = chains.states[..fills.len()].to_vec();
-    // A checkpoint keeps no words, so an absent document starts afresh.
-    for (state, fills) in last.iter_mut().zip(fills).filter(|pair| !matches!(pair.1, State::Words(_))) {
-        (0..chains.len()).for_each(|row| state.copy_row(row, fills, source(chains.first + row)));
-    }
-    chains.start_free_units_at(last);
-    for key in (0..GAP_SWEEPS).map(|sweep| key.with(sweep)) {
-        chains.sample(engine, up, Side::Hidden, key);
-        chains.sample(engine, down, Side::Visible, key);
-    }
+/// The weights of the chosen rows, as shares of the largest.
+fn relative_weights(rows: &Rows, chosen: &[usize]) -> RowWeights {
+    let Some(all) = &rows.weights else { return RowWeights { counted: chosen.len(), weights: Vec::new() } };
+    let largest = chosen.iter().map(|&row| all[row]).fold(0.0, f32::max);
+    let counted = if largest > 0.0 { chosen.len() } else { 0 };
+    RowWeights { counted, weights: chosen[..counted].iter().map(|&row| all[row] / largest).collect() }
 }

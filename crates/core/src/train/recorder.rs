@@ -2,7 +2,6 @@
 
 use super::product::Share;
 use crate::chains::Chains;
-use crate::device::Later;
 use crate::engine::Engine;
 use crate::level::Level;
 use crate::machine::{Machine, Side};
@@ -19,8 +18,6 @@ pub struct Slot<'a> {
     pub responses: Vec<Share<'a>>,
     pub tallies: &'a mut [Vec<Matrix>],
     pub group: usize,
-    /// The tallies that a device is still working on.
-    pub pending: &'a mut Vec<Later>,
 }
 
 /// What all slots share.
@@ -44,10 +41,6 @@ impl Recorder<'_> {
 
     /// For chains that have their inputs.
     pub fn record(self, slot: &mut Slot) {
-        if self.engine.remote.is_some() {
-            *slot.pending = slot.chains.record_there(self.engine, self.level, slot.coefficients, self.offsets);
-            return;
-        }
         let (isa, machine, chains) = (self.engine.isa, self.engine.machine(), &*slot.chains);
         slot.tallies.iter_mut().flatten().for_each(|tally| tally.all_mut().fill(0.0));
         for (row, &coefficient) in slot.coefficients.iter().enumerate().filter(|_| !machine.is_lateral()) {

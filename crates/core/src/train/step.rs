@@ -17,7 +17,7 @@ use itertools::izip;
 use std::ops::Range;
 
 /// The share of the running hidden means that each batch replaces.
-const TRACKING: f32 = 0.05;
+pub(crate) const TRACKING: f32 = 0.05;
 
 /// What training remembers between updates, apart from the chains.
 pub struct Memory {
@@ -39,23 +39,23 @@ impl Memory {
 }
 
 /// The terms of the weights' gradient that are the same for every row.
-pub struct Terms<'a> {
-    pub isa: Isa,
-    pub rule: Rule,
-    pub decay: f32,
+struct Terms<'a> {
+    isa: Isa,
+    rule: Rule,
+    decay: f32,
     /// Multiplies the row's visible mean.
-    pub by_mean: &'a [f32],
+    by_mean: &'a [f32],
     /// Multiplies the weight's sign.
-    pub by_sign: Option<&'a [f32]>,
-    pub upper_offsets: &'a [f32],
-    pub centring: bool,
+    by_sign: Option<&'a [f32]>,
+    upper_offsets: &'a [f32],
+    centring: bool,
 }
 
 /// What a coupling's step leaves for the biases to make up: ΔW λ, and ΔW' o in one part or several.
-pub(crate) struct Moved {
-    pub lower_shifts: Vec<f32>,
-    pub upper_shifts: Vec<f32>,
-    pub largest: f32,
+struct Moved {
+    lower_shifts: Vec<f32>,
+    upper_shifts: Vec<f32>,
+    largest: f32,
 }
 
 /// Up to 32 rows of one coupling.
@@ -107,9 +107,6 @@ fn numbers<T>(tiles: &[(usize, T)]) -> Range<usize> {
 
 /// The whole product of a coupling's factors.
 pub fn whole_product(phases: &Phases, engine: &Engine, index: usize) -> Matrix {
-    if let Some(remote) = &engine.remote {
-        return remote.read_product(index);
-    }
     let (isa, weights) = (engine.isa, &engine.machine.couplings[index].weights);
     let mut product = Matrix::zeros(weights.rows(), weights.columns());
     phases.crew.share(product.all_mut().chunks_mut(TILE * weights.stride()).enumerate().collect(), |tiles| {
@@ -130,12 +127,10 @@ fn make_lateral(gradient: &mut Matrix, layer: &Layer, means: &[f32], by_mean: &[
 }
 
 /// The L1b penalty's gradient for each hidden unit, but for the sign: λ times its mean absolute weight.
-fn l1b_sizes(Engine { machine, remote, .. }: &Engine, strength: f64) -> Vec<f32> {
+fn l1b_sizes(machine: &Machine, strength: f64) -> Vec<f32> {
     let (mut sums, couplings) = (vec![0.0; machine.couplings[0].weights.stride()], machine.couplings.iter());
-    let mut add = |row: &[f32]| sums.iter_mut().zip(row).for_each(|(sum, weight)| *sum += weight.abs());
-    match remote {
-        Some(remote) => (0..couplings.len()).for_each(|index| add(&remote.magnitudes(index))),
-        None => couplings.clone().flat_map(|each| each.weights.all().chunks(each.weights.stride())).for_each(add),
+    for row in couplings.clone().flat_map(|each| each.weights.all().chunks(each.weights.stride())) {
+        sums.iter_mut().zip(row).for_each(|(sum, weight)| *sum += weight.abs());
     }
     let count: usize = couplings.map(|coupling| coupling.weights.rows()).sum();
     sums.iter().map(|sum| sum * (strength / count as f64) as f32).collect()
@@ -148,9 +143,6 @@ fn move_coupling(
     memory: &mut Memory,
     terms: &Terms,
 ) -> Moved {
-    if let Some(remote) = &engine.remote {
-        return remote.step(index, given, memory.means[index].all(), terms);
-    }
     let (isa, weights) = (engine.isa, &mut engine.machine.couplings[index].weights);
     let (stride, columns, tiles) = (weights.stride(), weights.columns(), weights.rows().div_ceil(TILE));
     let copies = memory.history.couplings[index].rows() / weights.rows();
@@ -233,7 +225,7 @@ pub fn take(
         }
     }
 
-    let mut by_sign = (settings.l1b > 0.0).then(|| l1b_sizes(engine, settings.l1b));
+    let mut by_sign = (settings.l1b > 0.0).then(|| l1b_sizes(machine, settings.l1b));
     if let Some(gradient) = given.first_mut().filter(|_| lateral) {
         make_lateral(gradient, &machine.layers[0], memory.means[0].all(), &by_means[0]);
         by_means[0].fill(0.0);

@@ -110,6 +110,7 @@ impl Stream {
             usable = usable && batches[round].iter().all(|chosen| self.update(&inputs, chosen));
         })?;
         let Record { updates: update, settings: Settings { learning_rate, .. }, .. } = self.record;
+        let usable = usable && self.work.divergence().is_none();
         self.device.vouch(if usable { Ok(()) } else { Err(Error::Diverged { update, learning_rate }) })
     }
 

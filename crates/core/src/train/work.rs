@@ -70,8 +70,7 @@ impl Work {
 
     fn send_network(&mut self, device: &Device) {
         let network = self.model.recognition.as_ref().or(self.model.stack.as_ref().map(|stack| &stack.up));
-        let memories = self.histories.first().map_or(&[][..], |history| &history.couplings);
-        self.remote = network.and_then(|network| Weights::new(device, network, memories));
+        self.remote = network.and_then(|network| Weights::new(device, network, |_| false));
     }
 
     /// Prepares for new rows.
@@ -98,6 +97,12 @@ impl Work {
         })
     }
 
+    /// The first update that diverged on a device, which this waits for.
+    pub fn divergence(&self) -> Option<u64> {
+        let of_machine = self.learner.iter().filter_map(|learner| learner.engine.remote.as_deref());
+        of_machine.chain(&self.remote).filter_map(Weights::divergence).min()
+    }
+
     /// The model as it stands, without its trajectory.
     pub fn model(&self) -> Fitted {
         let mut model = self.model.clone();
@@ -117,10 +122,7 @@ impl Work {
     /// What all ranks share goes into `common`, and this one's chains into `own`.
     pub fn store(&mut self, [common, own]: [&mut Archive; 2]) {
         self.learner.iter_mut().for_each(|learner| learner.store([common, own]));
-        self.remote
-            .iter()
-            .zip(&mut self.histories)
-            .for_each(|(remote, history)| remote.read_memories(&mut history.couplings));
+        self.remote.iter().zip(&mut self.histories).for_each(|(remote, history)| remote.read_memory(&mut [], history));
         self.matrices().for_each(|(name, matrix)| common.put_matrix(&name, matrix));
         if self.particles.rows() > 0 {
             own.put_matrix("trainer.particles", &self.particles);

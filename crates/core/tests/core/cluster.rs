@@ -48,7 +48,7 @@ impl Ranks for Post {
 
 /// What all ranks agree on.
 #[track_caller]
-fn on_ranks<T: PartialEq + Send>(size: usize, work: impl Fn(Cluster) -> T + Sync) -> T {
+pub fn on_ranks<T: PartialEq + Send>(size: usize, work: impl Fn(Cluster) -> T + Sync) -> T {
     let mut posts = (0..size).map(|rank| Post { rank, to: Vec::new(), from: Mutex::default() }).collect_vec();
     for (from, to) in iproduct!(0..size, 0..size) {
         let (sender, receiver) = channel();

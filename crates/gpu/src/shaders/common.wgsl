@@ -1,54 +1,34 @@
-// What every shader begins with: random numbers that are the CPU's, and the fields of a layer. Each defines a `Job` that
-// ends in a `layer` and its `data`.
+// What every shader begins with: the CPU's random numbers, and the conversion of floats to halves.
 
-@group(0) @binding(0) var<storage, read> job: Job;
+// The words that were sent with this submission. A job gives the places of its own.
+@group(0) @binding(0) var<storage, read> data: array<u32>;
 
-const GROUP = 64u;
-const BINARY = 1u;
-const GAUSSIAN = 2u;
+const NOWHERE = 0xffffffffu;
+const LANES_OF_QUAD = vec4u(0u, 1u, 2u, 3u);
+// The range of `Key::draw`.
 const RANGE = 2147483648.0;
 
-struct Layer {
-    kind: u32,
-    units: u32,
-    sites: u32,
-    stride: u32,
-    // 1 if each row has a setting of its own.
-    each: u32,
-}
-
-struct Draw {
-    low: u32,
-    high: u32,
-    first: u32,
-    holds: u32,
-}
-
-// A row's factor on its input, and where its parameters are in the data.
-struct Setting {
-    beta: f32,
-    place: u32,
-}
-
 fn number(place: u32) -> f32 {
-    return bitcast<f32>(job.data[place]);
+    return bitcast<f32>(data[place]);
 }
 
-fn setting_of(row: u32) -> Setting {
-    let place = 2u * row * job.layer.each;
-    return Setting(number(place), job.data[place + 1u]);
+fn total_of(x: vec4f) -> f32 {
+    return (x.x + x.y) + (x.z + x.w);
 }
 
-fn field(setting: Setting, unit: u32, input: f32) -> f32 {
-    return number(setting.place + unit) + setting.beta * input;
+// Four truths as the low bits of a word.
+fn as_bits(on: vec4<bool>) -> u32 {
+    let bits = select(vec4u(), vec4u(1u, 2u, 4u, 8u), on);
+    return bits.x | bits.y | bits.z | bits.w;
 }
 
-fn precision_of(setting: Setting, unit: u32) -> f32 {
-    return number(setting.place + job.layer.stride + unit);
+fn as_truths(bits: u32) -> vec4<bool> {
+    return (vec4u(bits) & vec4u(1u, 2u, 4u, 8u)) != vec4u();
 }
 
-fn odds(t: f32) -> f32 {
-    return exp(clamp(t, -41.0, 41.0));
+fn as_halves(x: vec4f) -> vec2u {
+    let finite = clamp(x, vec4f(-65504.0), vec4f(65504.0));
+    return vec2u(pack2x16float(finite.xy), pack2x16float(finite.zw));
 }
 
 // Whole numbers of 64 bits are pairs, with the low half first.
@@ -73,13 +53,9 @@ fn derived(key: vec2u, index: u32) -> vec2u {
     return folded(z, 31u);
 }
 
-fn key_of(draw: Draw, row: u32) -> vec2u {
-    return derived(vec2u(draw.low, draw.high), draw.first + row);
-}
-
-// `Key::draw`.
-fn drawn(key: vec2u, position: u32) -> u32 {
-    var x = position * 0x9e3779b9u + key.x;
-    x = (x ^ (x >> 16u)) * 0x7feb352du;
-    return (((x ^ (x >> 15u) ^ key.y) * 0x846ca68bu) >> 1u) | 1u;
+// `Key::draw` for four positions, from `first` on.
+fn drawn(key: vec2u, first: u32) -> vec4u {
+    var x = vec4u(first * 0x9e3779b9u + key.x) + LANES_OF_QUAD * vec4u(0x9e3779b9u);
+    x = (x ^ (x >> vec4u(16u))) * 0x7feb352du;
+    return (((x ^ (x >> vec4u(15u)) ^ vec4u(key.y)) * 0x846ca68bu) >> vec4u(1u)) | vec4u(1u);
 }
