@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os import PathLike
 from types import SimpleNamespace
 from typing import Self, TypeAlias
@@ -21,7 +21,7 @@ class Data:
         inputs: list[tuple[str, SimpleNamespace]],
         like: Model | Data | Stream | None,
         flags: tuple[list[str], list[str]],
-        wanted: dict[str, object],
+        wanted: Mapping[str, object],
     ) -> Self: ...
     def with_labels(self, labels: list[str]) -> Data: ...
     def with_weights(self, weights: list[float]) -> Data: ...

@@ -11,6 +11,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 import harmonium as hm
+import toys
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +36,29 @@ def test_grey_pictures_come_back_cleaner_in_their_own_form(digits, sigma):
         assert error(found * (255 / white), clean) < error(levels, clean)
 
 
+def test_specks_are_mended(digits):
+    model, clean = digits
+    random = np.random.default_rng(1)
+    noisy = np.where(random.random(clean.shape) < 0.1, 255 * random.integers(2, size=clean.shape), clean)
+    # Half the squared error is in cells that the rest of the picture clearly overrules.
+    assert error(model.denoise(noisy.astype(np.uint8)), clean) ** 2 < error(noisy, clean) ** 2 / 2
+
+
+def test_a_folder_of_pictures_comes_back_as_one(digits, command):
+    model, clean = digits
+    model.save("model")
+    Path("noisy/inner").mkdir(parents=True)
+    for name, picture in zip(["a.png", "b.bmp", "inner/c.png"], clean, strict=False):
+        Image.fromarray(picture).save(f"noisy/{name}")
+    for noise in 0.1, 0.01:
+        command(f"denoise model noisy --noise {noise} -o clean")
+    found = [np.array(Image.open(f"clean/{name}")) for name in ("a.png", "b.bmp.png", "inner/c.png")]
+    assert np.array_equal(found, model.denoise(clean[:3], 0.01))
+    for line in "denoise model noisy -o noisy", "denoise model noisy -o noisy/new", "split noisy -o noisy/new/parts":
+        toys.refused(line + " --valid 0 --test 0.4" * ("split" in line), "is within the input noisy")
+    assert not Path("noisy/new").exists()
+
+
 def test_clean_pictures_stay_clean(digits):
     model, clean = digits
     assert error(model.denoise(clean), clean) < 3
@@ -48,6 +72,9 @@ def test_the_command_writes_denoised_files_as_they_came(digits, command):
     with np.load("clean.npz") as found:
         assert found["pictures"].dtype == np.uint8 and np.array_equal(found["pictures"], model.denoise(clean, 0.1))
         assert np.array_equal(found["ids"], np.arange(len(clean)))
+    np.save("one.npy", clean[0])
+    command("denoise model one.npy -o clean.npy")
+    assert np.load("clean.npy").shape == (8, 8)
     Image.fromarray(clean[0]).save("one.png")
     command("denoise model one.png --noise 0.01 -o clean.png")
     assert error(np.array(Image.open("clean.png")), clean[0]) < 3

@@ -3,7 +3,7 @@
 //! The user names only the folder, so a file in it may be theirs. A hidden list therefore gives the checksum of each file
 //! that was written, and nothing else is ever replaced or removed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
@@ -60,7 +60,7 @@ fn checksums(folder: &Path, name: &str) -> io::Result<Checksums> {
     files_under(folder, name)?.into_iter().map(|file| checksum(&folder.join(&file)).map(|sum| (file, sum))).collect()
 }
 
-fn entries(folder: &Path) -> io::Result<Vec<String>> {
+fn entries(folder: &Path) -> io::Result<BTreeSet<String>> {
     fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().display().to_string())).collect()
 }
 
@@ -89,6 +89,11 @@ impl Bundle {
     pub fn write<E: Display>(&self, name: &str, write: impl FnOnce(&Path) -> Result<(), E>) -> Result<PathBuf, Error> {
         let path = self.folder.join(name);
         let staged = self.staged(name);
+        staged
+            .parent()
+            .into_iter()
+            .try_for_each(fs::create_dir_all)
+            .map_err(|cause| Problem(cause.to_string()).writing(&path))?;
         // The user is told of the place, and never of the hidden folder.
         let cause = |error: E| error.to_string().replace(&format!("cannot write {}: ", staged.display()), "");
         write(&staged).map_err(|error| Problem(cause(error)).writing(&path))?;
@@ -109,7 +114,7 @@ impl Bundle {
             check_not_input(&self.folder.join(name), inputs.iter().copied())?;
         }
         self.swap(&moves).map_err(|cause| Problem(cause.to_string()).writing(&self.folder))?;
-        let removed = moves.outgoing.iter().filter(|name| !moves.incoming.contains(name));
+        let removed = moves.outgoing.iter().filter(|name| !moves.incoming.contains(*name));
         Ok(removed.map(|name| self.folder.join(name)).collect())
     }
 
@@ -118,10 +123,9 @@ impl Bundle {
         let written = entries(&staged)?;
         let mut moves = Moves::default();
         let mut names = entries(&self.folder)?;
-        names.retain(|name| reserved.contains(name) || self.earlier.keys().any(|file| top_of(file) == name));
+        let earlier = BTreeSet::from_iter(self.earlier.keys().map(|file| top_of(file)));
+        names.retain(|name| reserved.contains(name) || earlier.contains(name.as_str()));
         names.extend(written.iter().cloned());
-        names.sort_unstable();
-        names.dedup();
         for name in names {
             let old = checksums(&self.folder, &name)?;
             let new = checksums(&staged, &name)?;
@@ -177,6 +181,6 @@ fn top_of(file: &str) -> &str {
 #[derive(Default)]
 struct Moves {
     outgoing: Vec<String>,
-    incoming: Vec<String>,
+    incoming: BTreeSet<String>,
     checksums: Checksums,
 }

@@ -25,6 +25,21 @@ pub fn check_not_input<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a P
     Ok(())
 }
 
+/// Refuses a folder of outputs within a folder that is an input, where they would next be read as more rows.
+pub(crate) fn check_outside(folder: &Path, inputs: &[&Path]) -> Result<(), Error> {
+    let absolute = std::path::absolute(folder).unwrap_or_default();
+    let place = absolute.ancestors().find_map(|above| above.canonicalize().ok()).unwrap_or_default();
+    match inputs.iter().find(|input| input.canonicalize().is_ok_and(|input| input.is_dir() && place.starts_with(input)))
+    {
+        Some(input) => Err(Error::Argument(format!(
+            "{} is within the input {}, and would become part of it; choose another folder",
+            folder.display(),
+            input.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Whether a file begins as safetensors do, with a JSON header that has this key near its start.
 fn has_header_key(path: &Path, key: &str) -> bool {
     let mut start = Vec::new();

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::overwrite::check_outside;
 use crate::{Bundle, Dataset, Error, files, text, write_atomically};
 
 const NAMES: [&str; 3] = ["train", "valid", "test"];
@@ -22,6 +23,7 @@ pub struct Parts {
 
 /// Replaces the parts of an earlier split in `folder`, all or none. No other file is touched, nor any of `inputs`.
 pub fn write_parts(parts: [&Dataset; 3], folder: &Path, inputs: &[&Path]) -> Result<Parts, Error> {
+    check_outside(folder, inputs)?;
     let bundle = Bundle::new(folder, "split")?;
     let extension = parts[0].extension();
     let files = NAMES.map(|name| Path::new(name).with_extension(extension).display().to_string());

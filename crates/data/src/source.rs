@@ -40,6 +40,8 @@ pub(crate) struct ArrayFile {
     pub pictures: Option<Tensor>,
     /// Set if its bytes are grey levels, however small they are.
     pub grey: bool,
+    /// Set if the file held one row by itself, and the tensor was given an axis of rows.
+    pub is_lone_row: bool,
 }
 
 /// What an array came in.
@@ -83,7 +85,7 @@ pub(crate) struct Texts {
 
 impl ArrayFile {
     pub fn new(tensor: Tensor, container: Container) -> ArrayFile {
-        ArrayFile { tensor, framing: None, container, pictures: None, grey: false }
+        ArrayFile { tensor, framing: None, container, pictures: None, grey: false, is_lone_row: false }
     }
 }
 

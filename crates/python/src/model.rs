@@ -189,7 +189,8 @@ impl Model {
     ) -> PyResult<Grid> {
         let (noise, input) = wanted;
         let options = seeded!(InferOptions, &flags, job);
-        output.iter().try_for_each(|path| self.0.check_output(path, input.as_deref())).map_err(raised)?;
+        let mut file = output.iter().filter(|path| path.extension().is_some());
+        file.try_for_each(|path| self.0.check_output(path, input.as_deref())).map_err(raised)?;
         grid_of(py, job, output, |observer| {
             let clean = self.0.denoise(&data.0, noise, &options, observer)?;
             input.iter().try_fold(clean, |all, name| all.input(name))

@@ -1,7 +1,7 @@
 use crate::context::{Context, Outcome};
 use crate::inputs::paths;
 use harmonium::{InferOptions, Purpose, ReadOptions};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Guess what rows were before noise was added
 #[derive(clap::Args)]
@@ -10,7 +10,7 @@ pub struct Args {
     /// The noisy rows; for several inputs, NAME=DATA each
     #[arg(required = true)]
     data: Vec<String>,
-    /// Where to write the clean rows
+    /// Where to write the clean rows; for a folder of pictures, a name with no extension gives another folder
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// The chance that a discrete cell was changed; for numbers, the noise as a share of the column's spread, or for
@@ -29,9 +29,11 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         self.options.seed = context.seed;
-        context.claim(&self.output, paths(&self.data).chain([self.model.as_path()]))?;
         let model = context.load(&self.model)?;
-        model.check_output(&self.output, self.input.as_deref())?;
+        if self.output.extension().is_some() || !paths(&self.data).any(Path::is_dir) {
+            context.claim(&self.output, paths(&self.data).chain([self.model.as_path()]))?;
+            model.check_output(&self.output, self.input.as_deref())?;
+        }
         self.reading.purpose = Purpose::Denoise;
         let data = context.read(Some(&model), &self.data, &self.reading)?;
         let clean = model.denoise(&data, self.noise, &self.options, &context.terminal)?;

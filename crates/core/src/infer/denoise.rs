@@ -82,11 +82,15 @@ fn cells_of(part: &Part) -> Vec<f32> {
 /// The clean levels, from the noisy ones and those that the model expects.
 fn grey_levels(noisy: &[f32], expected: &[f32], sigma: Option<f64>, observer: &dyn Observer) -> Vec<f32> {
     let strata = Strata::new(noisy, expected);
-    strata.posterior_means(sigma.unwrap_or_else(|| {
-        let sigma = strata.estimate_sigma();
+    let noise = strata.estimate_noise(sigma);
+    if sigma.is_none() {
+        let sigma = noise.sigma;
         observer.note(&format!("The noise's standard deviation seems to be {sigma:.3} of white. --noise sets it."));
-        sigma
-    }))
+    }
+    if noise.impulses > 0.0 {
+        observer.note(&format!("About {:.1}% of the cells seem to be black or white specks.", 100.0 * noise.impulses));
+    }
+    strata.posterior_means(noise)
 }
 
 /// One part of the noisy rows.
@@ -109,8 +113,7 @@ impl Observation {
             Units::Gaussian => y / (q * q),
             _ => (2.0 * y - 1.0) * ((1.0 - q) / q).ln(),
         };
-        let sigma = || given.unwrap_or_else(|| grey::first_estimate(&cells, part.columns));
-        let fields = if grey { grey::evidence(&cells, sigma()) } else { cells.iter().map(field).collect() };
+        let fields = if grey { grey::evidence(&cells, part.columns, given) } else { cells.iter().map(field).collect() };
         Observation { units: part.units, columns: part.columns, grey, cells, fields }
     }
 

@@ -123,7 +123,11 @@ impl Trainer<'_> {
     /// Refuses the record of a run with other data, or with another value of a setting that was given.
     pub fn check_same_run(&self, record: &Record) -> Result<()> {
         let remedy = "give the original command, or leave out --resume to start afresh";
-        require!(record.data == self.fingerprint, Unsuitable, "it was trained on other data; {remedy}");
+        require!(
+            record.data == self.fingerprint,
+            Unsuitable,
+            "it was trained on other data; {remedy} (from its parameters, with --init)"
+        );
         require!(
             record.other_inputs == self.other_inputs,
             Unsuitable,

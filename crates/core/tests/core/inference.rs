@@ -185,7 +185,7 @@ fn denoising_grey_rows_loses_little_against_the_exact_posterior() {
             )
         };
         let exact = noisy.iter().map(posterior).collect_vec();
-        for noise in [Some(SIGMA), Some(1.05 * SIGMA)] {
+        for noise in [Some(SIGMA), None] {
             let found = denoise(&fitted(&machine), &to_rows(&machine, &noisy), noise, &options(), isa(), &()).unwrap();
             // A guess's expected squared error is the posterior's variance, plus its squared distance from that mean.
             let mut least = 0.0;

@@ -128,7 +128,9 @@ pub(crate) fn fit_shape(tensor: &mut Tensor, schema: &Schema) -> Outcome<()> {
 }
 
 pub(crate) fn encode(file: &mut ArrayFile, schema: &Schema, notes: &mut Vec<String>) -> Outcome<Encoded> {
+    let axes = file.tensor.shape.len();
     fit_shape(&mut file.tensor, schema)?;
+    file.is_lone_row = file.tensor.shape.len() > axes;
     let (layer, survey) = (&schema.layers[0], survey(&file.tensor)?);
     let trained_on_grey = matches!(&schema.form, Form::Array(array) if array.grey);
     let levels = survey.whole && survey.within(0.0, 255.0) && survey.highest > 1.0;

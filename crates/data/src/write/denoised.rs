@@ -8,11 +8,13 @@ use super::subset::write_archive;
 use super::write_tensor;
 use crate::error::Outcome;
 use crate::formats::Format;
+use crate::formats::folder::Folder;
+use crate::overwrite::check_outside;
 use crate::picture::grid_png;
 use crate::schema::Slot;
 use crate::source::{ArrayFile, Container, Source};
 use crate::tensor::Tensor;
-use crate::{Dataset, Error, Grid, number, write_atomically};
+use crate::{Bundle, Dataset, Error, Grid, number, write_atomically};
 
 /// A guess at each row of some noisy data.
 #[derive(Clone, Debug)]
@@ -89,6 +91,11 @@ impl Denoised {
 
     pub fn write(&self, path: &Path) -> Result<(), Error> {
         let data = &self.blanked;
+        if let Some(file) = self.array().filter(|_| path.extension().is_none())
+            && let (Container::Folder(folder), Some(shape)) = (&file.container, data.schema.picture_shape())
+        {
+            return self.write_pictures(path, folder, shape);
+        }
         let format = data.schema.output_format(path).map_err(|problem| problem.writing(path))?;
         match (self.array(), data.schema.picture_shape()) {
             _ if !self.is_one_input() => {
@@ -99,10 +106,7 @@ impl Denoised {
                 }
             }
             // One picture keeps its size, where a grid is enlarged.
-            (_, Some(shape)) if format == Format::Png && self.clean.len() == 1 => {
-                let png = grid_png(&[data.schema.to_pixels(&self.clean, 0)], shape, 1, 1);
-                write_atomically(path, |out| out.write_all(&png))
-            }
+            (_, Some(shape)) if format == Format::Png && self.clean.len() == 1 => self.write_picture(path, 0, shape),
             (Some(file), _) if format.holds_array() => {
                 self.write_array(path, format, file).map_err(|problem| problem.writing(path))
             }
@@ -113,8 +117,26 @@ impl Denoised {
         }
     }
 
+    fn write_picture(&self, path: &Path, row: usize, shape: (usize, usize, usize)) -> Result<(), Error> {
+        let png = grid_png(&[self.blanked.schema.to_pixels(&self.clean, row)], shape, 1, 1);
+        write_atomically(path, |out| out.write_all(&png))
+    }
+
+    /// Writes a PNG file for each picture, under its own name. Another format's extension stays in the name.
+    fn write_pictures(&self, path: &Path, folder: &Folder, shape: (usize, usize, usize)) -> Result<(), Error> {
+        check_outside(path, &[&folder.root])?;
+        let bundle = Bundle::new(path, "denoise")?;
+        for (row, file) in self.blanked.picked.iter().map(|&at| &folder.files[at]).enumerate() {
+            let name =
+                if Format::of(file) == Some(Format::Png) { file.clone() } else { file.with_added_extension("png") };
+            bundle.write(&name.to_string_lossy(), |path| self.write_picture(path, row, shape))?;
+        }
+        bundle.finish(&[], &[&folder.root]).map(drop)
+    }
+
     fn write_array(&self, path: &Path, format: Format, file: &ArrayFile) -> Outcome<()> {
-        let shape = [&[self.clean.len()], &file.tensor.shape[1..]].concat();
+        let rows = (!file.is_lone_row).then_some(self.clean.len());
+        let shape = rows.into_iter().chain(file.tensor.shape[1..].iter().copied()).collect();
         let clean = Tensor::new(shape, file.tensor.element, self.values());
         match &file.container {
             Container::Npz { path: archive, name } if format == Format::Npz => {

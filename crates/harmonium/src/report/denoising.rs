@@ -46,7 +46,7 @@ impl Study<'_> {
         let pixels = [&noisy, &guessed, &clean].map(|pictures| &pictures[..shown]).concat();
         let tiles = Tiles { columns: Some(shown), ..Tiles::new("", shape, pixels) };
         let guide = format!(
-            "From the top: pictures with noise added, what `denoise --noise {noise}` makes of them, and the truth."
+            "From the top: pictures with noise added, the model's guesses under --noise {noise}, and the truth."
         );
         Ok(Some(Section::new("Denoising", guide, vec![Block::Figures(figures), Block::Tiles(tiles)])))
     }
