@@ -46,6 +46,8 @@ SEEDS = {
         (5, b">a/3-6\nACDE\n>b\nAX-E*\n"),
         (6, b">a\nACDE\n>b\nAcC-E\n>ss_pred\nHHHH\n"),
         (7, b"# STOCKHOLM 1.0\na AC.DE\nb ACkD-\n#=GC RF xx.xx\n//\n"),
+        (8, b"CLUSTAL W\n\na AC 2\nb A- 1\n  *\n\na DE\nb DE\n"),
+        (9, b"@relation r\n@attribute x real\n@attribute 'c d' {p,'q r'}\n@data\n1.5,p\n?,'q r'\n{0 2}\n"),
     ],
     "arrays": [
         *((0, saved(np.save, each)) for each in (eye, eye.astype("u1") * 9, np.asfortranarray(eye[1:], ">f2"))),

@@ -98,6 +98,23 @@ def test_a_polars_frame_does_too(table, tmp_path):
     )
 
 
+@pytest.mark.parametrize("library", [pd, pl])
+def test_strings_are_values_and_their_fills_are_spelled_alike(library):
+    columns = {
+        "region": ["NA", "Europe", "Asia", None] * 10,
+        "zip": ["10001", None, "94110", "10001"] * 10,
+        "share": [None if row % 5 == 0 else f"{row}%" for row in range(40)],
+    }
+    frame = library.DataFrame(columns)
+    model = quick().fit(frame)
+    filled, samples = model.complete(frame), model.sample(50)
+    assert list(filled["region"])[::4] == ["NA"] * 10
+    assert set(filled["zip"]) == set(samples["zip"]) == {"10001", "94110"}
+    assert all(share.endswith("%") for share in filled["share"])
+    named = quick(reading={"na_values": ["NA"]}).fit(frame)
+    assert set(named.complete(frame)["region"]) == {"Europe", "Asia"}
+
+
 def test_a_row_alone_with_empty_columns_is_filled(table):
     row = pd.DataFrame({name: [np.nan] for name in table.columns}).assign(size=20.0)
     assert RBM(16, epochs=300, monitor=False, random_state=0).fit(table).complete(row).iloc[0, 1:5].tolist() == [

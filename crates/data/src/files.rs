@@ -5,8 +5,8 @@ use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use harmonium_core::memory::shortage;
-use zip::ZipArchive;
 use zip::result::ZipError;
+use zip::{CompressionMethod, ZipArchive};
 
 use crate::Error;
 use crate::error::{Outcome, Problem, refuse};
@@ -33,12 +33,14 @@ pub(crate) fn is_compressed(path: &Path) -> bool {
     COMPRESSIONS.contains(&last_extension(path).as_str())
 }
 
+fn locked_archive() -> Problem {
+    Problem("it is a zip archive with a password or a rare compression; unpack it".into())
+}
+
 impl From<ZipError> for Problem {
     fn from(cause: ZipError) -> Problem {
         match cause {
-            ZipError::UnsupportedArchive(_) | ZipError::CompressionMethodNotSupported(_) => {
-                Problem("it is a zip archive with a password or a rare compression; unpack it".into())
-            }
+            ZipError::UnsupportedArchive(_) => locked_archive(),
             _ => Problem::damaged("a zip archive", cause),
         }
     }
@@ -84,6 +86,9 @@ pub(crate) fn open(path: &Path) -> Outcome<Box<dyn Read>> {
     if last_extension(path) == "zip" {
         let mut archive = ZipArchive::new(file)?;
         let member = archive.by_name(&only_member(&archive)?)?;
+        if !matches!(member.compression(), CompressionMethod::Stored | CompressionMethod::Deflated) {
+            return Err(locked_archive());
+        }
         check_size(member.size())?;
         return Ok(Box::new(spooled(member)?));
     }

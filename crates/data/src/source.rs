@@ -9,7 +9,7 @@ use crate::formats::patches::Patches;
 use crate::formats::shards::{Shards, is_shard};
 use crate::formats::sparse::{self, SparseFile};
 use crate::formats::{Format, arff, delimited, identify, idx, npy, npz, parquet, pictures, recordings, workbook};
-use crate::schema::{Framing, Reading};
+use crate::schema::{Form, Framing, Reading};
 use crate::table::{Expected, Table};
 use crate::tensor::Tensor;
 use crate::words::{counted, listed};
@@ -203,7 +203,11 @@ pub(crate) fn open(
     };
     // A pipe cannot be read again.
     let head = metadata.is_file().then(|| files::head(path).ok()).flatten();
-    match head.and_then(|head| identify::by_content(&head, named)).transpose()? {
+    let head = head.unwrap_or_default();
+    match identify::by_content(&head, named).transpose()? {
+        None if named.is_none() && has_structure(&head, schema, options) => {
+            open_as(spec, Format::Text, schema, options, notes)
+        }
         Some(format) if named.is_none_or(|named| !named.has_reader_of(format)) => {
             let source = open_as(spec, format, schema, options, notes)?;
             notes.push(format!("By its content the file is {}, whatever its name.", source.description()));
@@ -309,14 +313,25 @@ fn format_of_plain_text(text: &str, named: Format, schema: Option<&Schema>, opti
         || options.separator.is_some()
         || options.header.is_some()
         || schema.is_some_and(|schema| matches!(schema.kind(), Kind::Table | Kind::Ratings));
+    let wants_lines = matches!(schema, Some(Schema { form: Form::Documents(form), .. }) if form.text_column.is_none());
     match text.trim_start() {
         start if start.starts_with('>') || alignment::is_stockholm(start) => Format::Fasta,
         _ if alignment::is_clustal(text) => Format::Clustal,
         _ if arff::is_arff(text) => Format::Arff,
         _ if sparse::is_svmlight(text) => Format::Svmlight,
         _ if wants_table || delimited::is_table(text) => Format::Delimited,
+        _ if !wants_lines && delimited::has_typed_column(text) => Format::Delimited,
         _ => named,
     }
+}
+
+/// Whether a file begins as a table, an alignment or svmlight does.
+fn has_structure(head: &[u8], schema: Option<&Schema>, options: &ReadOptions) -> bool {
+    let whole_lines = &head[..memchr::memrchr(b'\n', head).unwrap_or(head.len())];
+    let text = String::from_utf8_lossy(whole_lines);
+    !text.is_empty()
+        && !text.contains('\0')
+        && format_of_plain_text(&text, Format::Text, schema, options) != Format::Text
 }
 
 /// Reads the shards of a folder, or its pictures, texts or recordings: those of the model's kind, or else whichever are more.

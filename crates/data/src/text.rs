@@ -1,6 +1,7 @@
 //! A file's bytes as text.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -9,15 +10,19 @@ use encoding_rs::{Encoding, UTF_8};
 use crate::error::{Outcome, Problem};
 use crate::{ReadOptions, files};
 
-/// How many bytes the encoding is told from, after the first that is not ASCII.
-const SAMPLE: usize = 1 << 18;
+/// How many words that are not ASCII the encoding is told from.
+const SAMPLE: usize = 20_000;
+/// A Western domain makes the detector choose Windows-1252 unless the text speaks clearly against it.
+const DOMAIN: &[u8] = b"fr";
 
 fn detected(bytes: &[u8]) -> &'static Encoding {
-    // The detector looks at the letters on either side of one that is not ASCII.
-    let rest = &bytes[Encoding::ascii_valid_up_to(bytes).saturating_sub(2)..];
+    let text = if bytes.is_ascii() { &[] } else { bytes };
+    // A table repeats its few words, and each counts only once. No encoding has these bytes within a character.
+    let words = text.split(|&byte| byte < b'0' || byte == b';').filter(|word| !word.is_ascii());
+    let sample = Vec::from_iter(BTreeSet::from_iter(words.take(SAMPLE))).join(&b' ');
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(&rest[..rest.len().min(SAMPLE)], rest.len() <= SAMPLE);
-    detector.guess(None, Utf8Detection::Allow)
+    detector.feed(&sample, true);
+    detector.guess(Some(DOMAIN), Utf8Detection::Allow)
 }
 
 fn fault(text: &str, character: char, what: &str) -> Problem {

@@ -99,3 +99,19 @@ fn split_keeps_the_words_of_numbered_columns() {
     assert!(folder.read("parts/vocab.txt").starts_with("Mond"));
     folder.run("split news.svm -o .");
 }
+
+#[test]
+fn neither_the_model_nor_its_report_names_people() {
+    let line = |row: usize| {
+        let doctor = ["Placeholder One", "Placeholder Two"][row % 2];
+        format!("placeholder{row}@example.org,{doctor},{:.2},{}", uniform(row, 0), ["a", "b", "refused"][row % 3])
+    };
+    let folder = Folder::with("data.csv", ["mail,doctor_name,x,answer".into()].into_iter().chain((0..60).map(line)));
+    folder.run("train data.csv --model independent --na-values refused -o model");
+    folder.run("report model data.csv -o page.html");
+    for name in ["model", "page.html"] {
+        assert!(!String::from_utf8_lossy(&folder.bytes(name)).contains("laceholder"), "{name}");
+    }
+    assert!(folder.read("page.html").contains("Taken as missing"));
+    assert_eq!(folder.json("complete model data.csv -o filled.parquet")["filled"], 20);
+}

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::array::MOST_COLOURS;
 use super::headings::{Heading, are_different};
@@ -53,7 +53,9 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess<'_>> {
     if let Declared::Unmodelled(reason) = declared {
         return copied(reason);
     }
-    if table.plain_numbers(column).is_some() && declared == Declared::Nothing && !table.holds_strings(column) {
+    let are_versions = are_versions(table, column);
+    let are_plain = table.plain_numbers(column).is_some() && !table.holds_strings(column);
+    if are_plain && declared == Declared::Nothing && !are_versions {
         return guess_numbers(table, column);
     }
     let distinct = table.distinct(column);
@@ -76,7 +78,11 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess<'_>> {
     let missing = distinct.iter().filter(|(value, _)| table.missing.has_among_numbers(value));
     let strays = count.saturating_sub(numbers + missing.map(|(_, count)| count).sum::<usize>());
     // One stray word among numbers is a slip that the user should hear of. Many are categories.
-    if numbers > strays && (strays <= 1 || 20 * strays <= count) && !are_codes(table, column, &distinct) {
+    if numbers > strays
+        && (strays <= 1 || 20 * strays <= count)
+        && !are_versions
+        && !are_codes(table, column, &distinct)
+    {
         return guess_numbers(table, column);
     }
     if let Some(labels) = yes_and_no(&distinct) {
@@ -102,6 +108,23 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess<'_>> {
 
 fn are_mostly_distinct(different: usize, count: usize) -> bool {
     count >= 4 && 5 * different > 4 * count || different > FEW && 2 * different > count
+}
+
+/// Whether a column has few values, and among them both `1.1` and `1.10` in common use, as no measurements do.
+fn are_versions(table: &Table, column: usize) -> bool {
+    let mut counts: HashMap<&str, usize> = HashMap::new();
+    for cell in table.column(column).take(1000).filter(|cell| cell.contains('.')) {
+        *counts.entry(cell.trim()).or_default() += 1;
+        if counts.len() > FEW {
+            return false;
+        }
+    }
+    let is_common = |cell: &str| counts.get(cell).is_some_and(|&count| count >= 3);
+    let has_twin = |cell: &str| {
+        let short = cell.trim_end_matches('0');
+        short != cell && !short.ends_with('.') && is_common(cell) && is_common(short)
+    };
+    counts.keys().any(|cell| has_twin(cell))
 }
 
 /// Whether values that look like numbers are codes, by the file's types or by zeros in front.

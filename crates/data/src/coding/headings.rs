@@ -65,8 +65,12 @@ impl Heading {
         {
             return Some("dates");
         }
+        // pandas stores an index under this name, and the rows of joined frames repeat its numbers.
+        if self.words.join(" ").starts_with("index level ") {
+            return Some("row numbers");
+        }
         let counts_up = values.len() >= 5 && values.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
-        let index_names = ["", "index", "idx", "row", "no", "nr", "key", "unnamed 0", "index level 0"];
+        let index_names = ["", "index", "idx", "row", "no", "nr", "key", "unnamed 0"];
         let is_index = self.exists && index_names.contains(&self.words.join(" ").as_str());
         (survey.whole && (counts_up || is_index && values.len() > 2 && are_different(values))).then_some("row numbers")
     }

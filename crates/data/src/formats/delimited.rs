@@ -65,7 +65,8 @@ struct Trial {
 impl Trial {
     fn of(text: &str, separator: &str, backslashes: bool) -> Trial {
         let mut records = dialect(separator, backslashes).first_records(text, SAMPLE);
-        records.retain(|cells| cells.get(0) != "#" || separator != " ");
+        let is_blank = |cells: &Record| cells.len() < 2 && cells.get(0).trim().is_empty();
+        records.retain(|cells| !is_blank(cells) && (cells.get(0) != "#" || separator != " "));
         let all = records.len();
         // A quote that encloses no cell shows that the separator is the wrong one.
         let has_stray_quote = |cells: &Record| cells.marked().any(|(cell, quoted)| !quoted && cell.starts_with('"'));
@@ -121,19 +122,18 @@ fn is_mostly_numbers(text: &str) -> bool {
     commonest(cells.map(is_number)).is_some_and(|(numbers, _)| numbers)
 }
 
-/// Whether plain text is a table: mostly numbers, the same number of tabs on every line, or lines of as many cells with
-/// a column of numbers or of quoted strings.
+/// Whether plain text can only be a table: it is mostly numbers, or has the same number of tabs on every line.
 pub(crate) fn is_table(text: &str) -> bool {
     let mut tabs = files::lines(text).take(SAMPLE).map(|(_, line)| line.trim_end_matches(' ').matches('\t').count());
+    tabs.next().is_some_and(|first| first > 0 && tabs.all(|count| count == first)) || is_mostly_numbers(text)
+}
+
+/// Whether some separator gives the lines as many cells, with a column of numbers or of quoted strings.
+pub(crate) fn has_typed_column(text: &str) -> bool {
     let backslashes = escapes_quotes(text);
-    let has_columns = |separator: &&str| {
-        let trial = Trial::of(text, separator, backslashes);
-        let is_typed = |cells: &Record, column| {
-            cells.is_string(column) || number::parse_any(cells.get(column)).is_some() || cells.get(column) == "NA"
-        };
-        trial.agreement > 0.9 && trial.has_column(is_typed)
+    let is_typed = |cells: &Record, column| {
+        cells.is_string(column) || number::parse_any(cells.get(column)).is_some() || cells.get(column) == "NA"
     };
-    tabs.next().is_some_and(|first| first > 0 && tabs.all(|count| count == first))
-        || is_mostly_numbers(text)
-        || SEPARATORS.iter().chain(&[" "]).any(has_columns)
+    let mut trials = SEPARATORS.iter().chain(&[" "]).map(|separator| Trial::of(text, separator, backslashes));
+    trials.any(|trial| trial.agreement > 0.9 && trial.has_column(is_typed))
 }

@@ -15,6 +15,8 @@ pub(crate) struct Folder {
     pub root: PathBuf,
     /// Relative to the root, in order of name.
     pub files: Vec<PathBuf>,
+    /// Whether the user named the file, and not its folder.
+    pub is_one_file: bool,
 }
 
 impl Folder {
@@ -41,13 +43,13 @@ impl Folder {
             }
         }
         files.sort_by_cached_key(|file| natural_order(&file.to_string_lossy()));
-        Ok(Folder { root: root.to_owned(), files })
+        Ok(Folder { root: root.to_owned(), files, is_one_file: false })
     }
 
     /// A file by itself.
     pub fn of_one(path: &Path) -> Folder {
         let root = path.parent().unwrap_or(Path::new("")).to_owned();
-        Folder { root, files: path.file_name().map(PathBuf::from).into_iter().collect() }
+        Folder { root, files: path.file_name().map(PathBuf::from).into_iter().collect(), is_one_file: true }
     }
 
     pub fn name(&self, file: usize) -> String {
@@ -56,7 +58,8 @@ impl Folder {
 
     /// Calls `read` on a file, and names the file if that fails.
     pub fn read<T>(&self, file: usize, read: impl FnOnce(&Path) -> Outcome<T>) -> Outcome<T> {
-        read(&self.root.join(&self.files[file])).map_err(|problem: Problem| problem.within(self.name(file)))
+        let named = |problem: Problem| if self.is_one_file { problem } else { problem.within(self.name(file)) };
+        read(&self.root.join(&self.files[file])).map_err(named)
     }
 }
 

@@ -41,7 +41,7 @@ const FOREIGN: &[Foreign] = &[
     foreign("a NetCDF file", "nc nc4 cdf", b"CDF\x01", AS_ARRAY),
     foreign("an Arrow or Feather file", "arrow arrows feather ipc", b"ARROW1", AS_TABLE),
     foreign("an ORC or Avro file", "orc avro", b"Obj\x01", AS_TABLE),
-    foreign("a Python pickle", "pkl pickle joblib", b"\x80\x04\x95", AS_EITHER),
+    foreign("a Python pickle", "pkl pickle joblib", b"", AS_EITHER),
     foreign("a PyTorch or TensorFlow file", "pt pth tfrecord tfrecords", b"", AS_ARRAY),
     foreign("a model or its weights, not data", "safetensors", b"", "name a data file here"),
     foreign("an R data file", "rds rda rdata fst", b"X\n\0\0\0", AS_TABLE),
@@ -68,7 +68,7 @@ const FOREIGN: &[Foreign] = &[
     foreign("a JPEG 2000 picture", "jp2 j2k jpc jpf jpx j2c", b"", AS_PNG),
     foreign("a drawing", "svg eps ps", b"%!PS", AS_PNG),
     foreign("a camera's raw picture", "cr2 nef arw dng", b"", AS_PNG),
-    foreign("a picture in a rare format", "psd exr hdr pfm pcx sgi dds icns im xbm msp blp", b"", AS_PNG),
+    foreign("a picture in a rare format", "psd exr hdr pfm pcx sgi dds dib ico icns im xbm msp blp", b"", AS_PNG),
     foreign("sound other than WAV", "mp3 flac ogg opus m4a aac aif aiff au wma sph", b"NIST_1A", AS_WAV),
     foreign("a video", "mp4 m4v mov avi mkv webm", b"", "save its frames as pictures, or its sound as WAV"),
     foreign("an archive", "zip tar tgz 7z rar lz4 z", b"", UNPACK),
@@ -105,6 +105,7 @@ pub(crate) fn by_content(head: &[u8], named: Option<Format>) -> Option<Result<Fo
     let extension = match kind {
         _ if head.starts_with(b"\x93NUMPY") => "npy",
         _ if head.starts_with(b"PAR1") => "parquet",
+        _ if matches!(head, [0x80, 2..=5, ..]) => "pickle",
         // Workbooks and NumPy's archives are zip files, and Excel's old format looks like Word's.
         Some(kind) if matches!(kind.extension(), "zip" | "doc" | "msi") && named.is_some_and(Format::is_archive) => {
             return None;

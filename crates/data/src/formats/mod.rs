@@ -74,7 +74,7 @@ impl Format {
             "wav" | "wave" => Format::Wav,
             "png" => Format::Png,
             "jpg" | "jpeg" | "jpe" | "jfif" | "mpo" | "apng" | "bmp" | "gif" | "tif" | "tiff" | "pgm" | "ppm"
-            | "pbm" | "pnm" | "webp" | "tga" | "ico" | "qoi" => Format::OtherPicture,
+            | "pbm" | "pnm" | "webp" | "tga" | "qoi" => Format::OtherPicture,
             _ if extension.starts_with("idx") => Format::Idx,
             _ => return None,
         })

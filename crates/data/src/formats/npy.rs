@@ -36,8 +36,10 @@ pub(crate) fn header(mut reader: impl Read) -> Outcome<NpyHeader> {
         more(if version == 1 { 2 } else { 4 }, &mut bytes)?;
         let (start, length) = (bytes.len(), bytes[8..].iter().rfold(0, |sum, &byte| sum << 8 | usize::from(byte)));
         more(length.min(LONGEST_HEADER), &mut bytes)?;
-        if bytes[start..].iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
-            refuse!("its header is damaged, or it is a structured array; save it as a table, or as a plain array");
+        if memchr::memmem::find(&bytes[start..], b"'descr': [").is_some() {
+            refuse!("it is a structured array, which is not read; save it as a table, or as a plain array");
+        } else if bytes[start..].iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
+            refuse!("its header is damaged; save it again");
         } else if length > LONGEST_HEADER {
             refuse!("its header claims {length} bytes, and the limit is {LONGEST_HEADER}; save it again");
         }

@@ -119,7 +119,11 @@ impl Shards {
         let others = [folder::is_picture, folder::is_text, folder::is_recording]
             .map(|is| files().filter(|file| is(file)).count());
         let files = Vec::from_iter(files().filter(|file| is_shard(file)).cloned());
-        (others.iter().all(|&count| count.max(1) <= files.len())).then(|| Folder { root: folder.root.clone(), files })
+        (others.iter().all(|&count| count.max(1) <= files.len())).then(|| Folder {
+            root: folder.root.clone(),
+            files,
+            ..*folder
+        })
     }
 
     /// `folder` has at least one file.

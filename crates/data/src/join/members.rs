@@ -7,7 +7,7 @@ use harmonium_core::train::Family;
 use super::InputFile;
 use super::links::{Links, link};
 use super::lists;
-use crate::coding::idle_options;
+use crate::coding::{idle_options, may_name_people};
 use crate::error::{Outcome, Problem, refuse};
 use crate::formats::{Format, folder};
 use crate::options::input_named;
@@ -151,7 +151,7 @@ fn rows_by_lead(
     (lead, count): (&str, usize),
     many: bool,
 ) -> Outcome<Vec<Vec<usize>>> {
-    let Some(Links { rows, .. }) = links else {
+    let Some(Links { rows, column, .. }) = links else {
         if data.rows.len() != count {
             let rows = counted(data.rows.len(), "row");
             refuse!(
@@ -172,11 +172,11 @@ fn rows_by_lead(
     }
     unmatched.dedup();
     if !unmatched.is_empty() {
-        data.notes.push(format!(
-            "Left out {} that {lead} lacks: {}.",
-            counted(unmatched.len(), "name"),
-            listed(&unmatched)
-        ));
+        // Notes are shown in the report.
+        let are_people =
+            matches!((&*data.source, column), (Source::Table(table), Some(at)) if may_name_people(table, at));
+        let names = if are_people { String::new() } else { format!(": {}", listed(&unmatched)) };
+        data.notes.push(format!("Left out {} that {lead} lacks{names}.", counted(unmatched.len(), "name")));
     }
     Ok(all)
 }
@@ -219,7 +219,7 @@ pub(super) fn read(
         let rows = rows_by_lead(&mut data, links, lead, is_sentences(&name))
             .map_err(|problem: Problem| problem.reading(spec))?;
         if let Some(first) = members.first().filter(|_| rows.iter().any(Vec::is_empty)) {
-            let alone = first.data.row_names().into_iter().zip(&rows).filter(|(_, own)| own.is_empty());
+            let alone = first.data.impersonal_row_names().into_iter().zip(&rows).filter(|(_, own)| own.is_empty());
             data.notes.push(format!("It has nothing for {}.", listed(&Vec::from_iter(alone.map(|(name, _)| name)))));
         }
         idle.push(idle_options(&data.source, &data.schema, &own));

@@ -20,7 +20,7 @@ pub(super) struct Body<'a> {
 fn opens_like_a_note(text: &str) -> bool {
     let label = text.split_once(':').map(|(label, _)| label.trim().to_lowercase());
     let is_labelled = label.is_some_and(|label| OPENINGS.contains(&label.trim_end_matches('s')));
-    is_labelled || text.starts_with(['*', '†', '©']) && text.contains(' ')
+    is_labelled || text.starts_with(['*', '†', '©', '(']) && text.contains(' ')
 }
 
 impl Body<'_> {
@@ -35,13 +35,17 @@ impl Body<'_> {
         let text = line.cell(column);
         let is_apart = line.number > above.number + 1;
         let is_misplaced = line.cells.len() != self.width || self.numeric.contains(&column);
-        let is_prose = text.split_whitespace().count() > 2;
+        let is_rule = text.len() > 2 && !text.contains(char::is_alphanumeric);
+        let is_prose = is_rule || text.split_whitespace().count() > 2;
         let signs = [is_apart, is_misplaced, is_prose].into_iter().filter(|&sign| sign).count();
         is_word(text) && (self.width > 1 || is_misplaced) && (opens_like_a_note(text) || signs > 1)
     }
 
     fn first_note(&self, lines: &[Line]) -> Option<usize> {
-        let is_spare = |&at: &usize| !self.could_be_row(&lines[at]) || opens_like_a_note(lines[at].cell(0));
+        // A note with a comma in it has several cells, and so has a row whose text begins as a note does.
+        let stands_out = |at: usize| lines[at].number > lines[at - 1].number + 1 || self.numeric.contains(&0);
+        let is_spare =
+            |&at: &usize| !self.could_be_row(&lines[at]) || opens_like_a_note(lines[at].cell(0)) && stands_out(at);
         let spare = (1..lines.len()).rev().take(MOST_LINES).take_while(is_spare);
         spare.filter(|&at| self.is_note(&lines[at], &lines[at - 1])).last()
     }

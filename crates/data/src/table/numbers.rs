@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Line, Table};
+use super::{Line, Medium, Table};
 use crate::error::{Outcome, refuse};
 use crate::words::commonest;
 use crate::{Decimal, number};
@@ -150,11 +150,15 @@ impl Table {
         let decimal = self.decimal_of(column)?;
         let usual_unit = LazyCell::new(|| self.unit_of(column).map(|(unit, _)| unit));
         let is_accounting = LazyCell::new(|| self.is_accounting(column));
+        let count_of = |time: &str| match &self.medium {
+            Medium::Parquet(outline) => outline.count_of(&self.names[column], time),
+            _ => None,
+        };
         let parse = |cell: &str| match cell {
             _ if self.missing.has(cell) => Some(f64::NAN),
             _ if cell.trim() == "-" && *is_accounting => Some(0.0),
             _ if self.missing.has_among_numbers(cell) => Some(f64::NAN),
-            _ => number::parse(cell, decimal).or_else(|| {
+            _ => number::parse(cell, decimal).or_else(|| count_of(cell)).or_else(|| {
                 let (value, unit) = number::parse_quantity(cell, decimal)?;
                 (Some(unit) == *usual_unit).then_some(value)
             }),

@@ -43,8 +43,8 @@ pub(super) struct Layout<'a> {
     pub like: Option<&'a Table>,
 }
 
-/// A cell as delimited text. A string keeps its quotes where it would otherwise be read as missing or as a number.
-fn delimited_cell(cell: &str, is_string: bool, separator: u8) -> Cow<'_, str> {
+/// A cell as delimited text. A string has quotes if it `had_quotes`, or would otherwise be read as missing or as a number.
+fn delimited_cell(cell: &str, is_string: bool, had_quotes: bool, separator: u8) -> Cow<'_, str> {
     let cell = defused(cell);
     let is_mistakable = || is_missing_word(&cell) || cell.bytes().all(|byte| byte.is_ascii_digit());
     let has_special = cell.bytes().any(|byte| [separator, b'"', b'\n', b'\r'].contains(&byte));
@@ -52,7 +52,9 @@ fn delimited_cell(cell: &str, is_string: bool, separator: u8) -> Cow<'_, str> {
         // Between spaces an empty cell would vanish.
         "" if separator == b' ' => if is_string { "\"\"" } else { "NA" }.into(),
         "" => cell,
-        _ if has_special || is_string && is_mistakable() => format!("\"{}\"", cell.replace('"', "\"\"")).into(),
+        _ if has_special || is_string && (had_quotes || is_mistakable()) => {
+            format!("\"{}\"", cell.replace('"', "\"\"")).into()
+        }
         _ => cell,
     }
 }
@@ -78,9 +80,11 @@ impl Layout<'_> {
         let mut builder = csv::WriterBuilder::new();
         let mut writer = builder.delimiter(separator).quote_style(csv::QuoteStyle::Never).from_writer(out);
         let header = self.header.map(|names| Record::from_marked(names.iter().map(|name| (name, name.is_empty()))));
+        // Beside quoted strings, an NA without quotes is missing.
+        let had_quotes = self.like.is_some_and(|table| table.separator().is_some());
         for row in header.into_iter().chain(rows) {
             for (cell, is_string) in row.marked() {
-                writer.write_field(delimited_cell(cell, is_string, separator).as_bytes())?;
+                writer.write_field(delimited_cell(cell, is_string, had_quotes, separator).as_bytes())?;
             }
             writer.write_record(None::<&[u8]>)?;
         }

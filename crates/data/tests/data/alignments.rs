@@ -128,3 +128,16 @@ fn variants_must_match_the_wild_type_at_a_modelled_site() {
     assert_refused(parse("A3G:A3C"), &["twice"]);
     assert_refused(parse("A3"), &["A23G:K40R"]);
 }
+
+pub const CLUSTAL: &str =
+    "CLUSTAL W (1.83) multiple sequence alignment\n\na  AC 2\nb  A- 1\n   *\n\na  DE 4\nb  DE 3\n   **\n";
+
+#[test]
+fn clustal_bare_lines_and_nul_bytes_read_as_fasta_does() {
+    let expected = shown(&read("a.fasta", ">a\nACDE\n>b\nA-DE\n"));
+    for (name, text) in
+        [("a.aln", CLUSTAL), ("a.txt", CLUSTAL), ("a.aln", "ACDE\nA-DE\n"), ("a.a3m", ">a\nACDE\n\0>b\nA-DE\n\0")]
+    {
+        assert_eq!(shown(&read(name, text)), expected, "{text}");
+    }
+}

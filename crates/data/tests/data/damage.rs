@@ -2,11 +2,13 @@
 
 use harmonium_data::Error;
 
-use crate::alignments::STOCKHOLM;
+use crate::alignments::{CLUSTAL, STOCKHOLM};
 use crate::columns::PATIENTS;
 use crate::fixtures::{gzip, idx, npy, parquet, ramp_png, scipy, sheet, xlsx, zip};
+use crate::media::stack;
 use crate::ratings::RATINGS;
 use crate::support::*;
+use crate::typed_tables::ARFF;
 
 /// Formats that show when they are cut short.
 fn binary_files() -> Vec<(&'static str, Vec<u8>)> {
@@ -53,9 +55,13 @@ fn an_altered_file_gives_sound_rows_or_an_error() {
         ("a.txt", "moon rocket\nrocket café\n"),
         ("a.a3m", ">a/3-6\nACDE\n>b\nAcC-E*\n"),
         ("a.sto", STOCKHOLM),
+        ("a.aln", CLUSTAL),
+        ("t.arff", ARFF),
     ];
     let mut files = binary_files();
     files.push(("a.png", ramp_png(3, 2)));
+    files.push(("a.tif", stack(&[[300, 699], [400, 500]])));
+    files.push(("t.zip", zip(&[("t.csv", PATIENTS.into())])));
     files.extend(texts.map(|(name, text)| (name, text.into())));
     let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(3));
     for (name, bytes) in files {

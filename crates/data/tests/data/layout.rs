@@ -133,3 +133,55 @@ fn broken_tables_are_refused_with_the_line() {
     assert_refused(refusal("a,b\n"), &["no rows"]);
     assert_refused(refusal("\n \n"), &["no cells"]);
 }
+
+#[test]
+fn a_few_western_words_are_windows_1252_and_other_scripts_are_known() {
+    use encoding_rs::{SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+    let western = ["Tromsø", "Liège", "µg", "£ high", "naïve", "don’t know"].map(|word| (WINDOWS_1252, [word, "x"]));
+    for (encoding, cells) in
+        western.into_iter().chain([(WINDOWS_1251, ["Москва", "Казань"]), (SHIFT_JIS, ["東京", "大阪"])])
+    {
+        assert_eq!(first_column(&read("t.csv", encoding.encode(&column("v", &cells)).0))[..2], cells);
+    }
+}
+
+#[test]
+fn nothing_reaches_inside_quotes() {
+    for separator in ["::", ", ", " ", ";"] {
+        let cells = ["a::b", "c, \"d\"", "e  f;", "g\r\nh"];
+        let line = |row: usize| format!("\"{}\"{separator}{row}.5\n", cells[row % 4].replace('"', "\"\""));
+        let table = format!("\"v\"{separator}\"y\"\n{}", (0..20).map(line).collect::<String>());
+        assert_eq!(first_column(&read("t.csv", table))[..4], cells, "{separator}");
+    }
+}
+
+#[test]
+fn a_long_file_is_cut_rightly_where_its_cells_hold_line_breaks() {
+    let cell = |row: usize| format!("{}{}", ["red", "blue"][row % 2], "\n1,2".repeat(100));
+    let table = format!("v,y\n{}", (0..2000).map(|row| format!("\"{}\",{row}.5\n", cell(row))).collect::<String>());
+    assert_eq!(first_column(&read("t.csv", &table)), Vec::from_iter((0..2000).map(cell)));
+    assert_refused(read_with("t.csv", table + "red,1,2\nred,1\n", &options!()), &["line 202002 has 3 cells"]);
+}
+
+#[test]
+fn rs_write_table() {
+    let quoted =
+        "\"size\" \"grade\"\n\"1\" 1.5 \"very low\"\n\"2\" NA \"a \\\"b\\\"\"\n\"3\" 4 NA\n\"4\" 2 \"very low\"\n";
+    let plain = "size grade\n1 1.5 low\n2 NA high\n3 4 NA\n4 2 low\n  \n";
+    for name in ["t.txt", "t.csv"] {
+        assert_eq!(shown(&read(name, quoted)), ["1.5|very low", "|a \"b\"", "4|", "2|very low"]);
+        assert_eq!(shown(&read(name, plain)), ["1.5|low", "|high", "4|", "2|low"]);
+    }
+}
+
+#[test]
+fn notes_under_a_table_are_skipped_and_rows_are_not() {
+    for notes in
+        ["\nSource: own survey, 2020\n", ",,,\nFigures are provisional,,,\n1) estimated,,,\n", "(5 rows)\n", "=====\n"]
+    {
+        assert_like_clean("t.csv", format!("{CLEAN}{notes}"));
+    }
+    for last in ["New South Wales,\n", "Note: seen twice,3.5\n"] {
+        assert_eq!(read("t.csv", column("v", &["a", "b"]) + last).rows.len(), 61, "{last}");
+    }
+}

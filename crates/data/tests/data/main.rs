@@ -2,6 +2,7 @@
 
 mod alignments;
 mod arrays;
+mod codes;
 mod columns;
 mod completion;
 mod damage;
@@ -12,12 +13,16 @@ mod fixtures;
 mod flags;
 mod inputs;
 mod layout;
+mod media;
+mod missing;
+mod parquet_files;
 mod pictures;
 mod ratings;
 mod real_data;
 mod samples;
 mod schema;
 mod sparse;
+mod stored;
 mod subsets;
 mod support;
 mod typed_tables;

@@ -71,3 +71,12 @@ fn a_matrix_that_contradicts_its_shape_is_refused() {
     assert_refused(read_with("a.npz", matrix([2., 2.]), &options!()), &["do not fit", "2 × 2"]);
     assert_refused(read_with("a.npz", matrix([1e12, 2.]), &options!()), &["limits"]);
 }
+
+#[test]
+fn a_comment_may_say_that_indices_count_from_zero() {
+    let data = read("a.svm", "# Column indices are zero-based\n0 1:3 2:1\n1 2:2\n");
+    assert_eq!(cells(&data), [0.0, 3.0, 1.0, 0.0, 0.0, 2.0]);
+    assert_eq!(cells(&read("b.svm", written("b.svm", |path| data.write_subset(path, &[1])))), [0.0, 0.0, 2.0]);
+    let later = read_as(&data, "c.svm", "# Column indices are one-based\n0 3:2\n").unwrap();
+    assert_eq!(cells(&later), [0.0, 0.0, 2.0]);
+}

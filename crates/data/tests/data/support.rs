@@ -109,3 +109,14 @@ pub fn assert_noted(data: &Dataset, words: &str) {
 pub fn assert_close(actual: f64, expected: f64, tolerance: f64) {
     assert!((actual - expected).abs() <= tolerance, "{actual} is not within {tolerance} of {expected}");
 }
+
+/// A table of 60 rows, whose first column goes round these cells, beside one of numbers.
+pub fn column(name: &str, cells: &[&str]) -> String {
+    let line = |row: usize| format!("{},{}.5\n", cells[row % cells.len()], row * 37 % 23);
+    format!("{name},y\n{}", (0..60).map(line).collect::<String>())
+}
+
+/// The first modelled cell of each row, in the user's words.
+pub fn first_column(data: &Dataset) -> Vec<String> {
+    (0..data.rows.len()).map(|row| data.schema.display_row(&data.rows, row).remove(0)).collect()
+}

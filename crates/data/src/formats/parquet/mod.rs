@@ -67,6 +67,12 @@ impl Outline {
         self.leaves.iter().map(|leaf| matches!(leaf.declared(), Declared::Strings | Declared::Categories))
     }
 
+    /// The number that the file stores for a date or a time in the column of this name.
+    pub fn count_of(&self, name: &str, text: &str) -> Option<f64> {
+        let leaf = self.leaves.iter().find(|leaf| leaf.name == name)?;
+        if let Stored::Integer(count) = leaf.meaning.parse(text)? { Some(count as f64) } else { None }
+    }
+
     /// Takes in another file of the same leaves, whose lists may have other lengths.
     pub fn merge(&mut self, other: &Outline) {
         for (leaf, other) in self.leaves.iter_mut().zip(&other.leaves) {

@@ -211,7 +211,12 @@ impl Meaning {
     /// The value for a text, if the type can hold it.
     pub fn parse(self, text: &str) -> Option<Stored> {
         let bytes = |bytes: Vec<u8>| Stored::Bytes(bytes.into());
+        let is_stored_count = text.bytes().all(|byte| byte.is_ascii_digit());
         Some(match self {
+            // A time that is modelled as a number is filled with one.
+            Meaning::Date | Meaning::Time { .. } | Meaning::Timestamp { .. } if is_stored_count => {
+                Stored::Integer(text.parse().ok()?)
+            }
             Meaning::Boolean => Stored::Boolean(text.to_ascii_lowercase().parse().ok()?),
             Meaning::Integer { bits, signed } => {
                 let range = if signed { -1 << (bits - 1)..1 << (bits - 1) } else { 0..1i128 << bits };

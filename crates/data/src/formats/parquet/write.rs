@@ -95,7 +95,10 @@ fn suits(meaning: Meaning, cells: &Record, column: usize) -> bool {
         _ if cells.is_string(column) => false,
         "" => true,
         text if meaning == Meaning::Double => text == "NaN" || number::parse_shortest(text).is_some(),
-        text => meaning.parse(text).is_some(),
+        text => {
+            meaning.parse(text).is_some()
+                && (matches!(meaning, Meaning::Integer { .. }) || text.parse::<u64>().is_err())
+        }
     }
 }
 

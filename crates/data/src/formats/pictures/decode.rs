@@ -124,10 +124,11 @@ pub(super) fn for_each(
     if bytes.starts_with(b"Pf") || bytes.starts_with(b"PF") {
         return Err(unsupported("PFM"));
     }
-    if let Some(Err(problem)) = identify::by_content(&files::head(path)?, None) {
-        return Err(problem);
-    }
     let format = format_of(path, &bytes);
+    // A phone's picture is often HEIF under the name of a JPEG. TGA begins much as an icon does.
+    if format != Some(ImageFormat::Tga) {
+        identify::by_content(&bytes, None).transpose()?;
+    }
     Problem::guard("a picture", || {
         if format == Some(ImageFormat::Tiff) {
             return tiff::for_each_page(bytes, &mut take);

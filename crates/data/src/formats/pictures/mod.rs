@@ -70,7 +70,7 @@ fn load_each<T: Send>(
     let load = |file: usize| {
         let mut pages = Vec::new();
         let mut take = |picture| then(file, pages.len(), picture).map(|page| pages.push(page));
-        folder.read(file, |path| decode::for_each(path, folder.files.len() == 1, &mut take))?;
+        folder.read(file, |path| decode::for_each(path, folder.is_one_file, &mut take))?;
         Ok(pages)
     };
     // Collecting twice reports the first bad file, whichever thread finished first.
@@ -194,7 +194,7 @@ fn cut(folder: &Folder, patches: &Patches, depth: Depth, notes: &mut Vec<String>
     cell_count(&[patches.count, side, side, 3])?;
     let mut firsts = vec![0];
     for file in 0..folder.files.len() {
-        firsts.push(firsts[file] + folder.read(file, |path| decode::count(path, folder.files.len() == 1))?);
+        firsts.push(firsts[file] + folder.read(file, |path| decode::count(path, folder.is_one_file))?);
     }
     let count = firsts[folder.files.len()];
     let cuts = load_each(folder, |file, page, picture| {

@@ -24,6 +24,9 @@ impl From<TiffError> for Problem {
     }
 }
 
+/// Turns a pixel's first four samples into red, green, blue and alpha.
+type Painter<'a> = Box<dyn Fn([f32; 4]) -> [f32; 4] + 'a>;
+
 /// What a page's directory says.
 struct Page {
     /// Its place among all the file's directories.
@@ -170,8 +173,7 @@ impl Page {
         Ok(picture)
     }
 
-    /// Returns what turns a pixel's first four samples into red, green, blue and alpha.
-    fn painter(&self, colours: ColorType) -> Outcome<Box<dyn Fn([f32; 4]) -> [f32; 4] + '_>> {
+    fn painter(&self, colours: ColorType) -> Outcome<Painter<'_>> {
         let full = if self.bits <= 8 { 255.0 } else { 65_535.0 };
         // Samples of fewer than 8 bits are spread from black to white.
         let gain = 255.0 / ((1 << self.bits.min(8)) - 1) as f32;
