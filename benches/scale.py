@@ -103,9 +103,8 @@ def whole(bits: np.ndarray) -> None:
     """What a user waits for beside training: start-up, reading, and the report."""
     np.save("rows.npy", bits)
     np.save("test.npy", bits[:10_000])
-    np.savetxt("rows.csv", bits[:10_000], "%d", ",")
     harmonium("train", "rows.npy", "--hidden", 500, "--epochs", 5, *TRAIN, "-o", "model")
-    for line in "info model", "info rows.npy", "info rows.csv", "evaluate model test.npy":
+    for line in "info model", "info rows.npy", "evaluate model test.npy":
         print("{}: {:.2f} s, {:.0f} MB".format(line, *measure(*line.split(), repeats=2)), flush=True)
     for line in "report model test.npy -o report.html", "demo":
         print("{}: {:.2f} s, {:.0f} MB".format(line, *measure(*line.split(), repeats=1)), flush=True)

@@ -115,7 +115,7 @@ pub(crate) fn open_seekable(path: &Path) -> Outcome<File> {
     if is_compressed(path) { spooled(open(path)?) } else { Ok(File::open(path)?) }
 }
 
-fn check_size(bytes: u64) -> Outcome<()> {
+pub(crate) fn check_size(bytes: u64) -> Outcome<()> {
     if bytes > MOST_BYTES {
         refuse!("it holds more than the limit of {} GiB; use a part of it, or save it as .npy", MOST_BYTES >> 30);
     }

@@ -155,7 +155,7 @@ fn of_file(spec: &str, names: &[String], options: &ReadOptions, notes: &mut Vec<
     let (path, plain) =
         (source::split_spec(spec).0, ReadOptions { encoding: options.encoding.clone(), ..ReadOptions::default() });
     if let Some(format) = Format::of(path).filter(|format| format.holds_cells()) {
-        let text = crate::text::read(path, &plain, notes)?;
+        let text = Arc::new(crate::text::read(path, &plain, notes)?);
         let read = |header| {
             delimited::read(
                 &text,

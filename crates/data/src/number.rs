@@ -18,19 +18,13 @@ pub(crate) fn has_leading_zero(text: &str) -> bool {
 /// at the rest of the column gives `None`: a unit, a thousands separator, a leading zero or the other mark.
 #[inline]
 pub(crate) fn parse_plain(text: &str, decimal: Option<Decimal>) -> Option<f64> {
-    let digit = |byte: u8| u32::from(byte - b'0');
-    // Pixels, counts and bits make the widest tables.
-    let value: f64 = match (text.as_bytes(), decimal) {
-        (&[a @ b'0'..=b'9'], _) => return Some(digit(a).into()),
-        (&[a @ b'1'..=b'9', b @ b'0'..=b'9'], _) => return Some((10 * digit(a) + digit(b)).into()),
-        (&[a @ b'1'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9'], _) => {
-            return Some((100 * digit(a) + 10 * digit(b) + digit(c)).into());
-        }
-        _ if has_leading_zero(text.trim_ascii()) || text.trim_ascii().starts_with('+') => return None,
-        (_, Some(Decimal::Point)) => text.trim_ascii().parse().ok()?,
+    let text = text.trim_ascii();
+    let value: f64 = match decimal {
+        _ if has_leading_zero(text) || text.starts_with('+') => return None,
+        Some(Decimal::Point) => text.parse().ok()?,
         _ if text.contains('.') => return None,
-        (_, Some(Decimal::Comma)) => text.trim_ascii().replacen(',', ".", 1).parse().ok()?,
-        (_, None) => text.trim_ascii().parse().ok()?,
+        Some(Decimal::Comma) => text.replacen(',', ".", 1).parse().ok()?,
+        None => text.parse().ok()?,
     };
     Some(value).filter(|value| value.abs() <= LARGEST)
 }
@@ -133,6 +127,16 @@ pub(crate) fn text(value: f64) -> String {
     }
 }
 
+/// Combines a term for each value in eight lanes, none of which waits for another, and then the lanes.
+pub(crate) fn reduce(values: &[f64], start: f64, term: impl Fn(f64) -> f64, combine: impl Fn(f64, f64) -> f64) -> f64 {
+    let (blocks, rest) = values.as_chunks::<8>();
+    let mut lanes = [start; 8];
+    for block in blocks {
+        lanes = std::array::from_fn(|lane| combine(lanes[lane], term(block[lane])));
+    }
+    lanes.into_iter().chain(rest.iter().copied().map(term)).fold(start, combine)
+}
+
 /// The range and nature of some values. NaN is a gap.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Survey {
@@ -161,6 +165,29 @@ impl Survey {
             survey.signs &= value.abs() == 1.0;
         }
         survey
+    }
+
+    /// The same for values in memory, in passes that are vectorised or that end early.
+    pub fn of_column(values: &[f64]) -> Survey {
+        // Adding 2⁵² rounds away the fraction of a smaller number.
+        const ROUNDER: f64 = (1u64 << 52) as f64;
+        let is_whole = |size: f64| (size + ROUNDER - ROUNDER == size) | (ROUNDER..=i64::MAX as f64).contains(&size);
+        let gaps = values.iter().filter(|value| value.is_nan()).count();
+        let are_whole =
+            |some: &[f64]| some.iter().fold(true, |all, value| all & (is_whole(value.abs()) | value.is_nan()));
+        Survey {
+            lowest: reduce(values, f64::INFINITY, |value| value, |low, value| if value < low { value } else { low }),
+            highest: reduce(
+                values,
+                -f64::INFINITY,
+                |value| value,
+                |high, value| if value > high { value } else { high },
+            ),
+            whole: values.chunks(256).all(are_whole),
+            signs: values.iter().all(|value| value.abs() == 1.0 || value.is_nan()),
+            observed: values.len() - gaps,
+            gaps,
+        }
     }
 
     pub fn within(&self, lowest: f64, highest: f64) -> bool {

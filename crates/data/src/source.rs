@@ -303,7 +303,7 @@ fn parse_text(
             ));
             Source::Texts(Texts { texts, names, folder: None, reading: Reading::Words })
         }
-        _ => Source::Table(delimited::read(&text, format, &Expected::by(schema), options, notes)?),
+        _ => Source::Table(delimited::read(&text.into(), format, &Expected::by(schema), options, notes)?),
     })
 }
 

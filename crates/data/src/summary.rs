@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use harmonium_core::rows::Modality;
+use harmonium_core::rows::{Cells, Modality};
 use harmonium_core::units::Units;
 use serde::Serialize;
 
@@ -152,7 +152,10 @@ impl Dataset {
     fn gaps_by_column(&self) -> Vec<usize> {
         let mut gaps: Vec<Vec<usize>> = self.rows.parts.iter().map(|part| vec![0; part.columns]).collect();
         for (part, gaps) in self.rows.parts.iter().zip(&mut gaps) {
-            (0..part.rows()).for_each(|row| part.for_each_nonzero(row, |at, x| gaps[at] += usize::from(x.is_nan())));
+            let Cells::Floats(cells) = &part.cells else { continue };
+            for row in cells.chunks(part.columns) {
+                gaps.iter_mut().zip(row).for_each(|(gaps, cell)| *gaps += usize::from(cell.is_nan()));
+            }
         }
         self.schema.slots().iter().map(|slot| gaps[slot.part][slot.column]).collect()
     }

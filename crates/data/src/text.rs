@@ -35,18 +35,23 @@ pub(crate) fn read(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) 
     let bytes = files::read_bytes(path)?;
     let assumed = options.text_encoding().unwrap_or_else(|| detected(&bytes));
     let (mut text, encoding, is_malformed) = assumed.decode(&bytes);
-    if text.contains('\0') {
+    if memchr::memchr(0, text.as_bytes()).is_some() {
         // MMseqs2 and HH-suite end each alignment with a NUL byte after its last line.
         text = Cow::Owned(text.replace("\n\0", "\n"));
         if text.contains('\0') {
             return Err(fault(&text, '\0', "holds a NUL byte, as binary files and UTF-16 do"));
         }
     }
+    files::check_size(text.len() as u64)?;
     if is_malformed {
         return Err(fault(&text, char::REPLACEMENT_CHARACTER, &format!("is not {} text", encoding.name())));
     }
     if options.encoding.is_none() && encoding == assumed && encoding != UTF_8 {
         notes.push(format!("The text is taken to be {}; --encoding changes that.", encoding.name()));
     }
-    Ok(text.into_owned())
+    Ok(match text {
+        // Most files are their own text, and need no copy.
+        Cow::Borrowed(own) if own.len() == bytes.len() => String::from_utf8(bytes).expect("the decoder has checked it"),
+        text => text.into_owned(),
+    })
 }

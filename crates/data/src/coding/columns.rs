@@ -1,6 +1,5 @@
 //! Guessing what a table's column holds.
 
-use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -11,7 +10,8 @@ use super::people;
 use crate::error::{Outcome, refuse};
 use crate::number::{self, Survey};
 use crate::options::ColumnKind;
-use crate::table::{Declared, Medium, Table};
+use crate::schema::Scale;
+use crate::table::{Declared, Medium, Numbers, Table};
 use crate::words::{self, commonest, excerpt, listed};
 
 /// A column with more categories than this is modelled only if the user asks.
@@ -21,8 +21,8 @@ const FEW: usize = 20;
 /// Why a column that names people is not modelled.
 const PEOPLE: &str = "personal details";
 
-pub(super) enum Guess<'a> {
-    Numbers(Cow<'a, [f64]>, Survey),
+pub(super) enum Guess {
+    Numbers(Survey, Scale),
     /// The labels of off and on, or none for probabilities.
     Binary(Vec<String>),
     Categories(Vec<String>),
@@ -33,7 +33,7 @@ pub(super) enum Guess<'a> {
 /// A column's different values, and how often each occurs.
 type Distinct<'a> = [(&'a str, usize)];
 
-fn copied(reason: &str) -> Outcome<Guess<'static>> {
+fn copied(reason: &str) -> Outcome<Guess> {
     Ok(Guess::Copied(reason.into()))
 }
 
@@ -48,13 +48,14 @@ pub(crate) fn may_name_people(table: &Table, column: usize) -> bool {
     people::words_name_people(&heading, &distinct) || people::could_be_full_names(&heading, &distinct)
 }
 
-pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess<'_>> {
+pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
     let declared = table.columns[column].declared;
     if let Declared::Unmodelled(reason) = declared {
         return copied(reason);
     }
-    let are_versions = are_versions(table, column);
-    let are_plain = table.plain_numbers(column).is_some() && !table.holds_strings(column);
+    let are_whole = table.plain(column).is_some_and(|plain| matches!(plain.numbers, Numbers::Short(_)));
+    let are_versions = !are_whole && are_versions(table, column);
+    let are_plain = table.plain(column).is_some() && !table.holds_strings(column);
     if are_plain && declared == Declared::Nothing && !are_versions {
         return guess_numbers(table, column);
     }
@@ -113,7 +114,7 @@ fn are_mostly_distinct(different: usize, count: usize) -> bool {
 /// Whether a column has few values, and among them both `1.1` and `1.10` in common use, as no measurements do.
 fn are_versions(table: &Table, column: usize) -> bool {
     let mut counts: HashMap<&str, usize> = HashMap::new();
-    for cell in table.column(column).take(1000).filter(|cell| cell.contains('.')) {
+    for cell in table.column(column).take(300).filter(|cell| cell.contains('.')) {
         *counts.entry(cell.trim()).or_default() += 1;
         if counts.len() > FEW {
             return false;
@@ -135,8 +136,7 @@ fn are_codes(table: &Table, column: usize, distinct: &Distinct) -> bool {
     // Whole tables of measurements get stored as strings too. Codes are few, or as long as one another as postcodes are.
     let are_few = distinct.len() <= FEW && !are_mostly_distinct(distinct.len(), table.rows());
     let are_as_long = are_digits && values.clone().all(|value| value.len() > 3 && value.len() == distinct[0].0.len());
-    let has_true_numbers =
-        || (0..table.width()).any(|at| table.plain_numbers(at).is_some() && !table.holds_strings(at));
+    let has_true_numbers = || (0..table.width()).any(|at| table.plain(at).is_some() && !table.holds_strings(at));
     let by_type = match table.columns[column].declared {
         Declared::Categories => true,
         Declared::Strings => are_as_long || are_few && values.clone().all(|value| value.parse::<f64>().is_ok()),
@@ -147,9 +147,9 @@ fn are_codes(table: &Table, column: usize, distinct: &Distinct) -> bool {
     by_type || values.clone().any(|value| number::has_leading_zero(value) && is_digits(value))
 }
 
-fn guess_numbers(table: &Table, column: usize) -> Outcome<Guess<'_>> {
+fn guess_numbers(table: &Table, column: usize) -> Outcome<Guess> {
     let values = table.numbers(column)?;
-    let survey = Survey::of(values.iter().copied());
+    let survey = Survey::of_column(&values);
     let heading = heading(table, column);
     if people::numbers_name_people(&heading, &survey) {
         return copied(PEOPLE);
@@ -160,23 +160,23 @@ fn guess_numbers(table: &Table, column: usize) -> Outcome<Guess<'_>> {
     }
     match heading.bookkeeping(&values, &survey).filter(|_| could_keep_books && !table.notation(column).has_unit()) {
         Some(reason) => copied(reason),
-        None => Ok(Guess::Numbers(values, survey)),
+        None => Ok(Guess::Numbers(survey, Scale::fit_surveyed(&values, &survey))),
     }
 }
 
 /// The reading that the user asked for.
-pub(super) fn force(table: &Table, column: usize, kind: ColumnKind) -> Outcome<Guess<'_>> {
+pub(super) fn force(table: &Table, column: usize, kind: ColumnKind) -> Outcome<Guess> {
     let name = &table.names[column];
     let distinct = LazyCell::new(|| table.distinct(column));
-    if kind != ColumnKind::Ignore && table.plain_numbers(column).is_none() && distinct.is_empty() {
+    if kind != ColumnKind::Ignore && table.plain(column).is_none() && distinct.is_empty() {
         refuse!("column `{name}` is empty, so it cannot be modelled; leave out its --column");
     }
     Ok(match kind {
         ColumnKind::Ignore | ColumnKind::Text => Guess::Copied("as asked".into()),
         ColumnKind::Numeric => {
             let values = table.numbers(column)?;
-            let survey = Survey::of(values.iter().copied());
-            Guess::Numbers(values, survey)
+            let survey = Survey::of_column(&values);
+            Guess::Numbers(survey, Scale::fit_surveyed(&values, &survey))
         }
         ColumnKind::Categorical => match labels(&distinct, table.rows()) {
             labels if labels.len() < MOST_COLOURS => Guess::Categories(labels),

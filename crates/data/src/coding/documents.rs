@@ -22,7 +22,7 @@ pub(crate) fn text_column(table: &Table, stored: Option<&str>, options: &ReadOpt
     }
     let words = |&column: &usize| table.column(column).take(100).flat_map(str::split_whitespace).count();
     let wordiest = (0..table.width())
-        .filter(|&column| table.plain_numbers(column).is_none())
+        .filter(|&column| table.plain(column).is_none())
         .max_by_key(words)
         .filter(|column| words(column) > 3 * table.rows().min(100));
     Ok(stored.and_then(|name| Names::new(&table.names).find(name)).or(wordiest))

@@ -80,7 +80,7 @@ pub(crate) fn convert(
         (other, _) => return Ok(other),
     };
     table.missing = NamedMissing::new(schema, options);
-    table.parse_plain_numbers();
+    table.parse_plain_columns();
     Ok(match form {
         None if options.ratings || ratings::is_evident(&table, options) => {
             Source::Ratings(ratings::list(table, None, notes)?)

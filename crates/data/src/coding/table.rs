@@ -19,10 +19,10 @@ use crate::words::{self, Names, listed};
 use crate::{ReadOptions, Schema, VisibleUnits, labels};
 
 /// A column's reading, or its other role.
-type Reading<'a> = Result<Guess<'a>, Role>;
+type Reading = Result<Guess, Role>;
 
 /// Reads each column as the user asked, or else as it looks. Also says which were guessed.
-pub(super) fn readings<'a>(table: &'a Table, options: &ReadOptions) -> Outcome<Vec<(Reading<'a>, bool)>> {
+pub(super) fn readings(table: &Table, options: &ReadOptions) -> Outcome<Vec<(Reading, bool)>> {
     let find = |name: Option<&str>, flag| name.map(|name| table.find(name, flag)).transpose();
     let (weights, group) = (find(options.weight_column(), "weights")?, find(options.group.as_deref(), "group")?);
     let asked = options.column_kinds().map(|(name, kind)| Ok((table.find(name, "column")?, kind)));
@@ -70,7 +70,7 @@ struct Company {
 impl Company {
     fn of(readings: &[(Reading, bool)], options: &ReadOptions) -> Company {
         let surveys = readings.iter().filter_map(|(reading, _)| match reading {
-            Ok(Guess::Numbers(_, survey)) => Some(Some(*survey)),
+            Ok(Guess::Numbers(survey, _)) => Some(Some(*survey)),
             Ok(Guess::Binary(_) | Guess::Categories(_)) => Some(None),
             _ => None,
         });
@@ -83,11 +83,11 @@ impl Company {
         }
     }
 
-    fn units(&self, values: &[f64], survey: &Survey) -> (Units, Vec<String>) {
-        let is_rare = || 20 * values.iter().filter(|&&value| value == 1.0).count() < survey.observed;
+    fn units(&self, survey: &Survey, scale: &Scale) -> (Units, Vec<String>) {
+        let is_rare = scale.mean < 0.05;
         match self.units {
             Some(VisibleUnits::Spin) => (Units::Spin, Vec::new()),
-            None if survey.bits() && !(self.counts && is_rare()) => (Units::Binary, vec!["0".into(), "1".into()]),
+            None if survey.bits() && !(self.counts && is_rare) => (Units::Binary, vec!["0".into(), "1".into()]),
             None if survey.signs && survey.lowest < survey.highest => (Units::Binary, vec!["-1".into(), "1".into()]),
             _ => (Units::Gaussian, Vec::new()),
         }
@@ -97,19 +97,15 @@ impl Company {
 pub(super) fn infer(table: &Table, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
     let readings = readings(table, options)?;
     let company = Company::of(&readings, options);
-    let fit = |(reading, _): &(Reading, bool)| match reading {
-        Ok(Guess::Numbers(values, survey)) => Some(Scale::fit_surveyed(values, survey)),
-        _ => None,
-    };
-    let scales: Vec<Option<Scale>> = readings.par_iter().map(fit).collect();
     let mut layers: Vec<Layer> = Vec::new();
     let mut columns = Vec::new();
     let mut left_out = Vec::new();
-    for (at, ((reading, guessed), scale)) in readings.into_iter().zip(scales).enumerate() {
+    for (at, (reading, guessed)) in readings.into_iter().enumerate() {
         let name = &table.names[at];
         let is_numeral = |label: &String| number::parse_any(label).is_some();
         let strings = matches!(&reading, Ok(Guess::Categories(labels)) if labels.iter().any(is_numeral))
             && table.holds_strings(at);
+        let scale = if let Ok(Guess::Numbers(_, scale)) = &reading { Some(scale.clone()) } else { None };
         let model = |units: Units, labels: Vec<String>| {
             let layer = layers.iter().position(|layer| layer.units == units).unwrap_or_else(|| {
                 layers.push(Layer::new(units, 0));
@@ -120,9 +116,9 @@ pub(super) fn infer(table: &Table, options: &ReadOptions, notes: &mut Vec<String
             Role::Modelled { layer, labels }
         };
         let role = match reading {
-            Ok(Guess::Numbers(values, survey)) => {
+            Ok(Guess::Numbers(survey, scale)) => {
                 let (units, labels) =
-                    if guessed { company.units(&values, &survey) } else { (Units::Gaussian, Vec::new()) };
+                    if guessed { company.units(&survey, &scale) } else { (Units::Gaussian, Vec::new()) };
                 model(units, labels)
             }
             Ok(Guess::Binary(labels)) => model(Units::Binary, labels),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use harmonium_core::rows::Rows;
+use harmonium_core::rows::{Cells, Part, Rows};
 use rayon::prelude::*;
 
 use super::{array, compact};
@@ -11,32 +11,29 @@ use crate::Schema;
 use crate::error::{Outcome, refuse};
 use crate::missing::is_missing_word;
 use crate::number::{self, Survey};
-use crate::schema::{Labels, Scale, Slot};
-use crate::table::Table;
+use crate::schema::{Labels, Layer, Scale, Slot};
+use crate::table::{Numbers, Table};
 use crate::words::{bare, counted, excerpt, listed, tally};
 
 /// The rows that one thread fills at a time.
-const BLOCK: usize = 64;
+const BLOCK: usize = 128;
 
 /// One column on its way into the rows.
 enum Coded<'a> {
-    /// Standardised only as they are copied, which saves a pass over them.
-    Reals(Cow<'a, [f64]>, &'a Scale),
+    /// Scaled only as they are copied, which saves a pass over them.
+    Reals(Cow<'a, Numbers>, Scale),
+    /// Two numbers with none missing, and the one that stands for on.
+    Bits(Cow<'a, Numbers>, f64),
     Cells(Vec<f32>),
 }
 
 impl Coded<'_> {
-    fn cell(&self, row: usize) -> f32 {
+    /// Writes the cells from the row `first` on.
+    fn write(&self, first: usize, out: &mut [f32]) {
         match self {
-            Coded::Reals(values, scale) => scale.standardise(values[row]),
-            Coded::Cells(cells) => cells[row],
-        }
-    }
-
-    fn missing_rows(&self) -> Vec<usize> {
-        match self {
-            Coded::Reals(values, _) => (0..values.len()).filter(|&row| values[row].is_nan()).collect(),
-            Coded::Cells(cells) => (0..cells.len()).filter(|&row| cells[row].is_nan()).collect(),
+            Coded::Reals(numbers, scale) => numbers.convert_into(first, out, |value| scale.standardise(value)),
+            Coded::Bits(numbers, on) => numbers.convert_into(first, out, |value| f32::from(value == *on)),
+            Coded::Cells(cells) => out.copy_from_slice(&cells[first..][..out.len()]),
         }
     }
 }
@@ -48,11 +45,18 @@ struct Reading<'a> {
     missing_words: Vec<String>,
 }
 
-fn code_numbers<'a>(table: &'a Table, column: usize, slot: &Slot<'a>) -> Outcome<Coded<'a>> {
-    let values = table.numbers(column)?;
+fn numbers(table: &Table, column: usize) -> Outcome<Cow<'_, Numbers>> {
+    Ok(match table.plain(column) {
+        Some(plain) => Cow::Borrowed(&plain.numbers),
+        None => Cow::Owned(Numbers::Long(table.numbers(column)?.into_owned())),
+    })
+}
+
+fn code_numbers<'a>(table: &'a Table, column: usize, slot: &Slot) -> Outcome<Coded<'a>> {
     if let Some(scale) = slot.layer.scales.get(slot.column) {
-        return Ok(Coded::Reals(values, scale));
+        return Ok(Coded::Reals(numbers(table, column)?, scale.clone()));
     }
+    let values = table.numbers(column)?;
     let cell = |(row, &value)| match slot.cell(value) {
         Some(cell) => Ok(cell),
         None => {
@@ -63,13 +67,19 @@ fn code_numbers<'a>(table: &'a Table, column: usize, slot: &Slot<'a>) -> Outcome
 }
 
 /// The cells of a binary column whose labels are numbers, if it holds no others.
-fn code_bits(table: &Table, column: usize, slot: &Slot) -> Option<Vec<f32>> {
+fn code_bits<'a>(table: &'a Table, column: usize, slot: &Slot) -> Option<Coded<'a>> {
     let [off, on] = slot.labels else { return None };
-    let levels = [number::parse_shortest(off)?, number::parse_shortest(on)?];
-    let cell = |&value: &f64| {
-        (value.is_nan() || levels.contains(&value)).then(|| ((value - levels[0]) / (levels[1] - levels[0])) as f32)
-    };
-    table.numbers(column).ok()?.iter().map(cell).collect()
+    let [off, on] = [number::parse_shortest(off)?, number::parse_shortest(on)?];
+    let numbers = numbers(table, column).ok()?;
+    let values = numbers.values();
+    let bits = values.iter().filter(|&&value| (value == off) | (value == on)).count();
+    let missing = values.iter().filter(|value| value.is_nan()).count();
+    let scale = Scale { mean: off, sd: on - off, ..Scale::IDENTITY };
+    match missing {
+        _ if bits + missing < table.rows() || off >= on => None,
+        0 => Some(Coded::Bits(numbers, on)),
+        _ => Some(Coded::Reals(numbers, scale)),
+    }
 }
 
 /// `spare` is the colour for categories that were not seen in training. A binary column has none.
@@ -121,13 +131,17 @@ fn read_column<'a>(table: &'a Table, column: usize, slot: &Slot<'a>, schema: &Sc
     let mut notes = Vec::new();
     let bits = (slot.layer.is_two_valued()).then(|| code_bits(table, column, slot)).flatten();
     let coded = match bits {
-        Some(cells) => Coded::Cells(cells),
+        Some(bits) => bits,
         None if slot.labels.is_empty() => code_numbers(table, column, slot)?,
         None => Coded::Cells(code_labels(table, column, slot, schema.unseen_colour(slot.part), &mut notes)?),
     };
     // In a file with types, NaN is no word that could have meant anything else.
     let is_word = |cell: &&str| !cell.is_empty() && (*cell != "NaN" || table.separator().is_some());
-    let words = coded.missing_rows().into_iter().map(|row| bare(table.cell(row, column))).filter(is_word);
+    let may_have_words = table.plain(column).is_none_or(|plain| plain.has_missing_words);
+    let mut cells = vec![0.0; if may_have_words { table.rows() } else { 0 }];
+    coded.write(0, &mut cells);
+    let words =
+        (0..cells.len()).filter(|&row| cells[row].is_nan()).map(|row| bare(table.cell(row, column))).filter(is_word);
     let missing_words = BTreeSet::from_iter(words).into_iter().map(str::to_owned).collect();
     Ok(Reading { coded, notes, missing_words })
 }
@@ -146,6 +160,18 @@ fn missing_note(table: &Table) -> Option<String> {
     (!list.is_empty()).then(|| format!("Taken as missing: {list}. --na-values names the words that are."))
 }
 
+fn row_major<T: Clone + Default + Send>(columns: &[&Coded], rows: usize, convert: impl Fn(f32) -> T + Sync) -> Vec<T> {
+    let mut cells = vec![T::default(); rows * columns.len()];
+    cells.par_chunks_mut(BLOCK * columns.len()).enumerate().for_each(|(block, cells)| {
+        let mut own = vec![0.0; cells.len() / columns.len()];
+        for (at, column) in columns.iter().enumerate() {
+            column.write(block * BLOCK, &mut own);
+            cells.chunks_exact_mut(columns.len()).zip(&own).for_each(|(row, &cell)| row[at] = convert(cell));
+        }
+    });
+    cells
+}
+
 /// The rows for a table whose modelled columns have been found.
 pub(super) fn encode(table: &mut Table, schema: &Schema, notes: &mut Vec<String>) -> Outcome<Rows> {
     let slots = schema.slots();
@@ -153,18 +179,16 @@ pub(super) fn encode(table: &mut Table, schema: &Schema, notes: &mut Vec<String>
         slots.par_iter().zip(&table.modelled).map(|(slot, &column)| read_column(table, column, slot, schema));
     // Collecting twice reports the first bad column, whichever thread finished first.
     let readings: Vec<Reading> = readings.collect::<Vec<_>>().into_iter().collect::<Outcome<_>>()?;
-    let of_part = |part: usize| {
-        let own = Vec::from_iter(readings.iter().zip(&slots).filter(|(_, slot)| slot.part == part));
-        let mut cells = vec![0.0; own.len() * table.rows()];
-        cells.par_chunks_mut(BLOCK * own.len()).enumerate().for_each(|(block, cells)| {
-            for (reading, slot) in &own {
-                let places = cells[slot.column..].iter_mut().step_by(own.len());
-                places.zip(block * BLOCK..).for_each(|(place, row)| *place = reading.coded.cell(row));
-            }
-        });
-        cells
+    let of_layer = |(part, layer): (usize, &Layer)| {
+        let own = readings.iter().zip(&slots).filter(|(_, slot)| slot.part == part);
+        let columns = Vec::from_iter(own.map(|(reading, _)| &reading.coded));
+        let cells = match columns.iter().all(|column| matches!(column, Coded::Bits(..))) {
+            true => Cells::Bytes(row_major(&columns, table.rows(), |cell| 255 * u8::from(cell > 0.5))),
+            false => Cells::Floats(row_major(&columns, table.rows(), |cell| cell)),
+        };
+        Part { units: layer.units, columns: layer.columns, cells }
     };
-    let mut rows = schema.dense_rows((0..schema.layers.len()).map(of_part).collect());
+    let mut rows = Rows::new(schema.layers.iter().enumerate().map(of_layer).collect());
     rows.parts.iter_mut().for_each(compact);
 
     notes.extend(readings.iter().flat_map(|reading| reading.notes.iter().cloned()));

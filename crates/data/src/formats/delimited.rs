@@ -1,5 +1,7 @@
 //! CSV, TSV and other text with separated cells.
 
+use std::sync::Arc;
+
 use super::Format;
 use super::lines::Dialect;
 use crate::error::Outcome;
@@ -14,15 +16,15 @@ const SAMPLE: usize = 200;
 const SEPARATORS: [&str; 5] = [",", "|", "::", ";", "\t"];
 
 pub(crate) fn read(
-    text: &str,
+    file: &Arc<String>,
     format: Format,
     expected: &Expected,
     options: &ReadOptions,
     notes: &mut Vec<String>,
 ) -> Outcome<Table> {
     // Excel's way to declare the separator.
-    let declared = text.strip_prefix("sep=").and_then(|rest| rest.split_at_checked(1));
-    let text = declared.map_or(text, |(_, rest)| rest);
+    let declared = file.strip_prefix("sep=").and_then(|rest| rest.split_at_checked(1));
+    let text = declared.map_or(file.as_str(), |(_, rest)| rest);
     let backslashes = escapes_quotes(text);
     let separator = match options.separator.as_deref().or(declared.map(|(separator, _)| separator)) {
         Some("tab" | "\\t") => "\t",
@@ -42,7 +44,8 @@ pub(crate) fn read(
         }
     };
     let byte = if let &[byte] = separator.as_bytes() { byte } else { b'\t' };
-    Table::from_lines(dialect(separator, backslashes).lines(text, 1)?, Medium::Text(byte), expected, options, notes)
+    let lines = dialect(separator, backslashes).lines(file, file.len() - text.len())?;
+    Table::from_lines(lines, Medium::Text(byte), expected, options, notes)
 }
 
 fn dialect(separator: &str, backslashes: bool) -> Dialect<'_> {

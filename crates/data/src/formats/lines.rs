@@ -3,6 +3,8 @@
 //! `csv_core` reads what stands in quotes. The rest is cut here, as a CSV reader would not say which cells were quoted,
 //! takes only separators of one byte, and sees no quote after a space.
 
+use std::sync::Arc;
+
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use rayon::prelude::*;
 
@@ -36,7 +38,7 @@ struct Stretch {
 
 /// Reads cells one after another.
 struct Cutter<'a> {
-    text: &'a str,
+    text: &'a Arc<String>,
     dialect: Dialect<'a>,
     at: usize,
     line_breaks: usize,
@@ -44,7 +46,8 @@ struct Cutter<'a> {
     /// One for each quote of the dialect, built when it is first needed.
     readers: [Option<Reader>; 2],
     unquoted: Vec<u8>,
-    scratch: Vec<u32>,
+    /// The number of cells in the last line.
+    width: usize,
 }
 
 fn count_line_breaks(text: &str) -> usize {
@@ -52,18 +55,9 @@ fn count_line_breaks(text: &str) -> usize {
 }
 
 impl<'a> Cutter<'a> {
-    fn new(text: &'a str, dialect: Dialect<'a>, at: usize) -> Cutter<'a> {
+    fn new(text: &'a Arc<String>, dialect: Dialect<'a>, at: usize) -> Cutter<'a> {
         let readers = [None, None];
-        Cutter {
-            text,
-            dialect,
-            at,
-            line_breaks: 0,
-            unclosed: None,
-            readers,
-            unquoted: vec![0; 256],
-            scratch: Vec::new(),
-        }
+        Cutter { text, dialect, at, line_breaks: 0, unclosed: None, readers, unquoted: vec![0; 256], width: 0 }
     }
 
     fn rest(&self) -> &'a str {
@@ -149,7 +143,9 @@ impl<'a> Cutter<'a> {
         let has_no_quote = quotes[0] == quotes[1] && rest.as_bytes().get(stop) != Some(&quotes[0]);
         if has_no_quote && separator.len() == 1 && separator != " " {
             self.at += stop;
-            return Record::split(&rest[..stop], separator.as_bytes()[0], &mut self.scratch);
+            let cells = Record::split(self.text, self.at - stop..self.at, separator.as_bytes()[0], self.width);
+            self.width = cells.len();
+            return cells;
         }
         let mut cells = Record::default();
         loop {
@@ -164,7 +160,7 @@ impl<'a> Cutter<'a> {
 
 impl Dialect<'_> {
     /// The lines that begin from the byte `start` and before `until`.
-    fn stretch(self, text: &str, start: usize, until: usize) -> Stretch {
+    fn stretch(self, text: &Arc<String>, start: usize, until: usize) -> Stretch {
         let mut cutter = Cutter::new(text, self, start);
         let mut lines = Vec::new();
         while cutter.at < until {
@@ -179,29 +175,33 @@ impl Dialect<'_> {
 
     /// The cell that a text begins with, and what follows it.
     pub fn first_cell(self, text: &str) -> (Record, &str) {
-        let mut cutter = Cutter::new(text, self, 0);
+        let copy = Arc::new(text.to_owned());
+        let mut cutter = Cutter::new(&copy, self, 0);
         let mut cell = Record::default();
         cutter.take_cell(&mut cell);
         (cell, &text[cutter.at..])
     }
 
-    /// The cells of about so many lines at the top, however faulty they are.
+    /// The cells of about so many lines at the top, or of fewer that are long, however faulty they are.
     pub fn first_records(self, text: &str, count: usize) -> Vec<Record> {
-        let until = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).nth(2 * count).unwrap_or(text.len());
-        self.stretch(text, 0, until).lines.into_iter().take(count).map(|line| line.cells).collect()
+        let line_ends = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes());
+        let is_enough = |&(lines, end): &(usize, usize)| lines >= 2 * count || lines >= 20 && end >= STRETCH;
+        let until = line_ends.enumerate().find(is_enough).map_or(text.len(), |(_, end)| end);
+        let head = Arc::new(text[..until].to_owned());
+        self.stretch(&head, 0, until).lines.into_iter().take(count).map(|line| line.cells).collect()
     }
 
-    /// All the lines that are not blank. The text begins on the line with the number `first`.
-    pub fn lines(self, text: &str, first: usize) -> Outcome<Vec<Line>> {
-        let mut edges = vec![0];
+    /// All the lines that are not blank. They begin at the byte `start`, which is on the first line.
+    pub fn lines(self, text: &Arc<String>, start: usize) -> Outcome<Vec<Line>> {
+        let mut edges = vec![start];
         while let Some(&edge) = edges.last().filter(|&&edge| edge < text.len()) {
             let from = text.len().min(edge + STRETCH);
             edges.push(memchr::memchr(b'\n', &text.as_bytes()[from..]).map_or(text.len(), |at| from + at + 1));
         }
         let stretches: Vec<Stretch> = edges.par_windows(2).map(|pair| self.stretch(text, pair[0], pair[1])).collect();
         let mut lines = Vec::with_capacity(stretches.iter().map(|stretch| stretch.lines.len()).sum());
-        let mut at = 0;
-        let mut number = first;
+        let mut at = start;
+        let mut number = 1;
         for (stretch, &until) in stretches.into_iter().zip(&edges[1..]) {
             // A stretch that began inside a quoted cell is read again from where the last one ended.
             let stretch = if stretch.start == at { stretch } else { self.stretch(text, at, until) };

@@ -21,7 +21,7 @@ impl Scale {
     /// Fits a column, in which NaN is a gap.
     pub fn fit(column: impl IntoIterator<Item = f64>) -> Scale {
         let values = Vec::from_iter(column);
-        Scale::fit_surveyed(&values, &Survey::of(values.iter().copied()))
+        Scale::fit_surveyed(&values, &Survey::of_column(&values))
     }
 
     /// The same, given the column's survey.
@@ -29,22 +29,22 @@ impl Scale {
         if observed == 0 {
             return Scale::IDENTITY;
         }
-        let values = values.iter().filter(|value| !value.is_nan());
-        let mean = (values.clone().sum::<f64>() / observed as f64).clamp(lowest, highest);
-        let variance = values.clone().map(|value| (value - mean).powi(2)).sum::<f64>() / observed as f64;
+        let mean = (sum(values, |value| value) / observed as f64).clamp(lowest, highest);
+        let variance = sum(values, |value| (value - mean) * (value - mean)) / observed as f64;
         let step = match (whole, lowest == highest) {
             (true, _) => 1.0,
             (false, true) => 1e-3 * mean.abs(),
-            (false, false) => spacing(values.copied().collect()),
+            (false, false) => spacing(values, observed),
         };
         // Rounding to a step is noise of variance step²/12, so no column is known more sharply than that.
         let sd = variance.max(step * step / 12.0).sqrt().max(1e-150);
         Scale { mean, sd, step, whole, range: Some([lowest, highest]) }
     }
 
+    #[inline]
     pub fn standardise(&self, value: f64) -> f32 {
         // The bound keeps the square finite in single precision.
-        ((value - self.mean) / self.sd).clamp(-1e15, 1e15) as f32
+        (((value - self.mean) / self.sd) as f32).clamp(-1e15, 1e15)
     }
 
     /// The value of a cell, whole, non-negative or constant if the training column was.
@@ -65,9 +65,24 @@ impl Scale {
     }
 }
 
-/// The least distance between values, if they repeat enough to show that they lie on a grid.
-fn spacing(mut values: Vec<f64>) -> f64 {
-    let count = values.len();
+/// The sum of a term for each value that is not missing.
+fn sum(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+    number::reduce(values, 0.0, |value| if value.is_nan() { 0.0 } else { term(value) }, |sum, term| sum + term)
+}
+
+/// The least distance between values, if the `count` that are not missing repeat enough to show that they lie on a grid.
+fn spacing(values: &[f64], count: usize) -> f64 {
+    // Values with different hashes are different, which settles most columns without sorting them.
+    let bits = (8 * count).ilog2();
+    let mut is_taken = vec![0u8; 1 << bits];
+    for value in values {
+        is_taken[((value + 0.0).to_bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits)) as usize] |=
+            u8::from(!value.is_nan());
+    }
+    if 2 * is_taken.into_iter().map(u32::from).sum::<u32>() as usize > count {
+        return 0.0;
+    }
+    let mut values = Vec::from_iter(values.iter().copied().filter(|value| !value.is_nan()));
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();
     if 2 * values.len() > count {

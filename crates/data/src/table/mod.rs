@@ -1,8 +1,10 @@
 //! A table of text cells, from whichever format.
 
+mod bytewise;
 mod footer;
 mod layout;
 mod numbers;
+mod plain;
 mod record;
 mod values;
 
@@ -11,6 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use layout::Expected;
 pub(crate) use numbers::Notation;
+pub(crate) use plain::Numbers;
 pub(crate) use record::Record;
 
 use crate::Decimal;
@@ -69,7 +72,7 @@ pub(crate) struct Column {
     pub number_format: Option<String>,
     /// The words in it that were taken as missing values, once the table is encoded.
     pub missing_words: Vec<String>,
-    plain_numbers: Option<Vec<f64>>,
+    plain: Option<plain::PlainColumn>,
 }
 
 #[derive(Debug)]

@@ -2,17 +2,11 @@
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
-use std::ops::Range;
-
-use rayon::prelude::*;
 
 use super::{Line, Medium, Table};
 use crate::error::{Outcome, refuse};
 use crate::words::commonest;
 use crate::{Decimal, number};
-
-/// How many neighbouring columns one thread parses in a pass down the rows, so that it uses all that it fetches.
-const BAND: usize = 32;
 
 /// A cell's number when read with a decimal point, and with a decimal comma. `None` if it has neither mark.
 fn readings(cell: &str) -> Option<(Option<f64>, Option<f64>)> {
@@ -60,43 +54,6 @@ impl Notation {
 }
 
 impl Table {
-    /// Parses, once for all later uses, the columns that hold only plainly written numbers and missing values.
-    pub fn parse_plain_numbers(&mut self) {
-        let width = self.width();
-        let band = width.div_ceil(rayon::current_num_threads()).clamp(1, BAND);
-        let bands = (0..width).into_par_iter().step_by(band).map(|first| first..width.min(first + band));
-        let parsed: Vec<Option<Vec<f64>>> = bands.flat_map_iter(|band| self.parse_band(band)).collect();
-        for (column, numbers) in self.columns.iter_mut().zip(parsed) {
-            column.plain_numbers = numbers;
-        }
-    }
-
-    fn parse_band(&self, band: Range<usize>) -> Vec<Option<Vec<f64>>> {
-        let decimal = self.decimal.or(self.usual_decimal);
-        let parse = |cell: &str| match number::parse_plain(cell, decimal) {
-            Some(value) => Some(if self.missing.has_number(value) { f64::NAN } else { value }),
-            // A padded dash may be an accountant's zero.
-            None => (self.missing.has_among_numbers(cell) && !cell.contains("- ")).then_some(f64::NAN),
-        };
-        let mut columns = Vec::from_iter(band.clone().map(|_| Some(Vec::with_capacity(self.rows()))));
-        for line in &self.lines {
-            for (column, parsed) in band.clone().zip(&mut columns) {
-                let Some(values) = parsed else { continue };
-                match parse(line.cells.get(column)) {
-                    Some(value) => values.push(value),
-                    None => *parsed = None,
-                }
-            }
-        }
-        let has_number = |values: &Vec<f64>| values.iter().any(|value| !value.is_nan());
-        columns.into_iter().map(|values| values.filter(has_number)).collect()
-    }
-
-    /// What [`Table::parse_plain_numbers`] made of a column.
-    pub fn plain_numbers(&self, column: usize) -> Option<&[f64]> {
-        self.columns[column].plain_numbers.as_deref()
-    }
-
     /// A column's decimal mark. A column in which `1,234` could mean either is refused.
     fn decimal_of(&self, column: usize) -> Outcome<Decimal> {
         if let Some(decimal) = self.decimal.or_else(|| shown_decimal(self.column(column))).or(self.usual_decimal) {
@@ -125,7 +82,7 @@ impl Table {
 
     pub fn notation(&self, column: usize) -> Notation {
         let decimal = self.decimal_of(column).unwrap_or(Decimal::Point);
-        let unit = self.plain_numbers(column).map_or_else(|| self.unit_of(column), |_| None);
+        let unit = self.plain(column).map_or_else(|| self.unit_of(column), |_| None);
         let unit = unit.map(|(unit, _)| unit).filter(|unit| !unit.is_empty());
         let is_example = |cell: &&str| cell.contains(char::is_numeric) && number::unit(cell) == unit;
         let example = unit.and_then(|_| self.column(column).find(is_example));
@@ -144,8 +101,8 @@ impl Table {
 
     /// A column's numbers, with NaN for those that are missing.
     pub fn numbers(&self, column: usize) -> Outcome<Cow<'_, [f64]>> {
-        if let Some(values) = self.plain_numbers(column) {
-            return Ok(values.into());
+        if let Some(plain) = self.plain(column) {
+            return Ok(plain.numbers.values());
         }
         let decimal = self.decimal_of(column)?;
         let usual_unit = LazyCell::new(|| self.unit_of(column).map(|(unit, _)| unit));

@@ -1,44 +1,99 @@
 //! The cells of one row, as text.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
+
+use super::bytewise::marks_of;
 
 /// Cells that share one buffer, in which each is followed by one byte that is no part of it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<(String, bool)>", into = "Vec<(String, bool)>")]
 pub(crate) struct Record {
-    text: String,
-    /// Where each cell ends in `text`.
+    buffer: Buffer,
+    /// Where the first cell begins in the buffer.
+    start: u32,
+    /// Where each cell ends.
     ends: Vec<u32>,
     /// Whether the file says that a cell is a string, by its type or by quotes. The list ends with the last such cell.
     strings: Vec<bool>,
 }
 
+#[derive(Clone, Debug)]
+enum Buffer {
+    Own(String),
+    /// The text of the whole file, which lines without quotes need not copy.
+    File(Arc<String>),
+}
+
+impl Default for Buffer {
+    fn default() -> Buffer {
+        Buffer::Own(String::new())
+    }
+}
+
 impl Record {
-    /// Cuts a line at each `separator`, which is ASCII. `scratch` is memory to work in.
-    pub fn split(line: &str, separator: u8, scratch: &mut Vec<u32>) -> Record {
-        scratch.resize(scratch.len().max(line.len() + 1), 0);
-        let mut count = 0;
-        // Cells are short and vary in length, so a branch on each byte would often be mispredicted.
-        for (at, byte) in (0..).zip(line.bytes()) {
-            scratch[count] = at;
-            count += usize::from(byte == separator);
+    /// Cuts a line of a file at each `separator`, which is ASCII. `expected` is about the number of cells.
+    pub fn split(file: &Arc<String>, line: Range<usize>, separator: u8, expected: usize) -> Record {
+        let start = line.start as u32;
+        let mut ends = Vec::with_capacity(expected);
+        let (blocks, rest) = file.as_bytes()[line.clone()].as_chunks();
+        for (first, block) in (start..).step_by(64).zip(blocks) {
+            let mut marks = marks_of(block, separator);
+            ends.extend((0..marks.count_ones()).map(|_| {
+                let end = first + marks.trailing_zeros();
+                marks &= marks - 1;
+                end
+            }));
         }
-        scratch[count] = line.len() as u32;
-        Record { text: [line, ","].concat(), ends: scratch[..=count].to_vec(), strings: Vec::new() }
+        let places = ((line.end - rest.len()) as u32..).zip(rest);
+        ends.extend(places.filter(|(_, byte)| **byte == separator).map(|(at, _)| at));
+        ends.push(line.end as u32);
+        Record { buffer: Buffer::File(Arc::clone(file)), start, ends, strings: Vec::new() }
+    }
+
+    fn text(&self) -> &str {
+        match &self.buffer {
+            Buffer::Own(text) => text,
+            Buffer::File(text) => text,
+        }
+    }
+
+    /// Where a cell begins in the buffer.
+    fn start_of(&self, column: usize) -> u32 {
+        column.checked_sub(1).map_or(self.start, |before| self.ends[before] + 1)
+    }
+
+    /// For each of some cells, the eight bytes with which it begins and its length, unless it is longer or the buffer ends.
+    #[inline]
+    pub fn words(&self, columns: Range<usize>) -> impl Iterator<Item = Option<(u64, u32)>> {
+        let bytes = self.text().as_bytes();
+        let mut next = self.start_of(columns.start);
+        self.ends[columns].iter().map(move |&end| {
+            let start = std::mem::replace(&mut next, end + 1);
+            let word = bytes.get(start as usize..)?.first_chunk().filter(|_| end - start <= 8)?;
+            Some((u64::from_le_bytes(*word), end - start))
+        })
     }
 
     pub fn push(&mut self, cell: &str) {
-        self.text.push_str(cell);
-        self.ends.push(self.text.len() as u32);
-        self.text.push(',');
+        let Buffer::Own(text) = &mut self.buffer else {
+            *self = Record::from_marked(self.marked().chain([(cell, false)]));
+            return;
+        };
+        text.push_str(cell);
+        self.ends.push(text.len() as u32);
+        text.push(',');
     }
 
     /// Adds a cell, which may be known to be a string whatever it looks like.
     pub fn push_marked(&mut self, cell: &str, is_string: bool) {
+        self.push(cell);
         if is_string {
-            self.strings.resize(self.len(), false);
+            self.strings.resize(self.len() - 1, false);
             self.strings.push(true);
         }
-        self.push(cell);
     }
 
     pub fn len(&self) -> usize {
@@ -46,10 +101,9 @@ impl Record {
     }
 
     /// A cell as it was written; empty if the record is shorter.
+    #[inline]
     pub fn get(&self, column: usize) -> &str {
-        let Some(&end) = self.ends.get(column) else { return "" };
-        let start = column.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
-        &self.text[start as usize..end as usize]
+        self.ends.get(column).map_or("", |&end| &self.text()[self.start_of(column) as usize..end as usize])
     }
 
     pub fn is_string(&self, column: usize) -> bool {
@@ -103,5 +157,17 @@ impl<Cell: AsRef<str>> FromIterator<Cell> for Record {
 impl From<Vec<String>> for Record {
     fn from(cells: Vec<String>) -> Record {
         cells.iter().collect()
+    }
+}
+
+impl From<Vec<(String, bool)>> for Record {
+    fn from(cells: Vec<(String, bool)>) -> Record {
+        Record::from_marked(cells)
+    }
+}
+
+impl From<Record> for Vec<(String, bool)> {
+    fn from(record: Record) -> Vec<(String, bool)> {
+        record.marked().map(|(cell, is_string)| (cell.to_owned(), is_string)).collect()
     }
 }

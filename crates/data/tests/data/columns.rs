@@ -109,3 +109,38 @@ fn weights_and_groups_come_from_columns() {
     assert_eq!(read_as(&data, "u.csv", "x\n1\n").unwrap().rows.weights, None);
     assert_refused(read_with("t.csv", table.replace("0.5", "-1"), &options), &["line 3", "`w`", "0 or more"]);
 }
+
+#[test]
+fn wide_tables_give_exactly_the_numbers_that_were_written() {
+    let mut random = fastrand::Rng::with_seed(1);
+    // The first columns are small whole numbers until their last row, and the others have from 0 to 16 decimals.
+    let mut cell = |row: usize, column: usize| match column {
+        _ if random.u8(..10) == 0 => String::new(),
+        0..20 if row < 49 => random.u16(..).to_string(),
+        0 => u16::MAX.to_string(),
+        _ => format!("{:.*}", column % 17, 2000.0 * random.f64() - 1000.0),
+    };
+    let rows = Vec::from_iter((0..50).map(|row| Vec::from_iter((0..60).map(|column| cell(row, column)))));
+    let text = Vec::from_iter(rows.iter().map(|row| row.join(";"))).join("\n");
+    for text in [text.replace('.', ","), text] {
+        let data = read("t.csv", text);
+        let scratch = Scratch::new();
+        data.write_completed(&scratch.path("c.npy"), &[constant(&data, 0.0)]).unwrap();
+        let bytes = std::fs::read(scratch.path("c.npy")).unwrap();
+        let values = bytes[bytes.len() - 8 * 50 * 60..].as_chunks().0.iter().map(|&cell| f64::from_le_bytes(cell));
+        for ((value, cell), read) in values.zip(rows.concat()).zip(cells(&data)) {
+            assert!(if cell.is_empty() { read.is_nan() } else { cell.parse() == Ok(value) }, "{cell} gave {value}");
+        }
+    }
+}
+
+#[test]
+fn short_cells_that_only_resemble_numbers_are_none() {
+    for cell in ["1.2.3", "1-2", "--1", "-.", "1/2", "1:2x", "é1", "1 2"] {
+        assert_refused(read_with("t.csv", column("v", &[cell, "1.5"]), &options!("column": ["v=numeric"])), &[cell]);
+    }
+    let cells = ["-.5", "5.", "-0.25", "99999999", "-9999999", "1e3"];
+    let data = read_with("t.csv", column("v", &cells), &options!("column": ["v=numeric"])).unwrap();
+    assert_close(data.schema.scaling(0).unwrap().0[0], 90_001_004.25 / 6.0, 1e-6);
+    assert_eq!(data.summary().reading[0].detail, "-9999999 to 99999999");
+}

@@ -1,0 +1,72 @@
+//! Eight bytes of text at a time, as one little-endian word (Warren, Hacker's Delight, section 6-1).
+//!
+//! Cells are short and vary in length, so a branch on each byte would often be mispredicted.
+
+use std::hint::select_unpredictable;
+
+use crate::Decimal;
+
+const fn each_byte(byte: u8) -> u64 {
+    u64::from_le_bytes([byte; 8])
+}
+
+/// The highest bit of each byte that is `wanted`.
+fn places_of(word: u64, wanted: u8) -> u64 {
+    let differences = word ^ each_byte(wanted);
+    !(((differences & each_byte(0x7f)) + each_byte(0x7f)) | differences | each_byte(0x7f))
+}
+
+/// A bit for each byte of a block that is `wanted`.
+pub(super) fn marks_of(block: &[u8; 64], wanted: u8) -> u64 {
+    /// Multiplying by this moves the highest bit of each byte into the top byte.
+    const GATHER: u64 = 0x0002_0408_1020_4081;
+    let of_word = |word: [u8; 8]| places_of(u64::from_le_bytes(word), wanted).wrapping_mul(GATHER) >> 56;
+    block.as_chunks().0.iter().rfold(0, |marks, &word| marks << 8 | of_word(word))
+}
+
+/// The number whose eight digits are the bytes, with the first digit in the lowest.
+fn joined(digits: u64) -> u32 {
+    let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = pairs.wrapping_mul(100).wrapping_add(pairs >> 16) & 0x0000_ffff_0000_ffff;
+    fours.wrapping_mul(10_000).wrapping_add(fours >> 32) as u32
+}
+
+/// Reads the first `length` bytes, at most 8, as a whole number without a sign or a leading zero. No bytes give 0.
+#[inline]
+pub(super) fn parse_whole(word: u64, length: u32) -> Option<u32> {
+    let digits = (word ^ each_byte(b'0')).unbounded_shl(64 - 8 * length);
+    let has_leading_zero = (word as u8 == b'0') & (length > 1);
+    (are_digits(digits) & !has_leading_zero).then_some(joined(digits))
+}
+
+fn are_digits(digits: u64) -> bool {
+    (digits.wrapping_add(each_byte(0x80 - 10)) | digits) & each_byte(0x80) == 0
+}
+
+/// The same with a minus and a decimal mark allowed. No bytes give NaN.
+///
+/// The digits and the power of ten are exact as doubles, and so their quotient is correctly rounded (Clinger, 1990).
+#[inline]
+pub(super) fn parse_number(word: u64, length: u32, decimal: Option<Decimal>) -> Option<f64> {
+    const POWERS: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
+    // No text holds the byte 255.
+    let mark = decimal.map_or(u8::MAX, |decimal| if decimal == Decimal::Point { b'.' } else { b',' });
+    let is_empty = length == 0;
+    let sign = u32::from((word as u8 == b'-') & !is_empty);
+    let word = word >> (8 * sign);
+    let length = length - sign;
+    let has_leading_zero = (word as u8 == b'0') & (length > 1) & ((word >> 8) as u8 != mark);
+
+    // The digits before the mark move up into its place.
+    let digits = (word ^ each_byte(b'0')).unbounded_shl(64 - 8 * length);
+    let marks = places_of(digits, mark ^ b'0');
+    let has_mark = marks != 0;
+    let up_to_mark = select_unpredictable(has_mark, marks ^ marks.wrapping_sub(1), 0);
+    let digits = (digits << 8) & up_to_mark | digits & !up_to_mark;
+    let decimals = (marks.leading_zeros() / 8 % 8) as usize;
+
+    let size = f64::from(joined(digits)) / POWERS[decimals];
+    let bits = select_unpredictable(is_empty, f64::NAN.to_bits(), size.to_bits() | u64::from(sign) << 63);
+    let is_number = are_digits(digits) & (length > u32::from(has_mark)) & !has_leading_zero;
+    (is_number | is_empty).then_some(f64::from_bits(bits))
+}

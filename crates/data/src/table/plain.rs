@@ -1,0 +1,135 @@
+//! Columns of plainly written numbers, which make up the largest tables and are parsed once for all later uses.
+
+use std::borrow::Cow;
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::{Record, Table, bytewise};
+use crate::{Decimal, number};
+
+/// Stands for a missing value among short numbers.
+const SHORT_MISSING: u16 = u16::MAX;
+
+/// A column's numbers. Pixels, counts and bits take a quarter of the memory, most of whose cost is in first touching it.
+#[derive(Clone, Debug)]
+pub(crate) enum Numbers {
+    Short(Vec<u16>),
+    /// NaN is a missing value.
+    Long(Vec<f64>),
+}
+
+fn widened(short: u16) -> f64 {
+    if short == SHORT_MISSING { f64::NAN } else { short.into() }
+}
+
+impl Numbers {
+    pub fn values(&self) -> Cow<'_, [f64]> {
+        match self {
+            Numbers::Short(all) => all.iter().copied().map(widened).collect(),
+            Numbers::Long(all) => all.into(),
+        }
+    }
+
+    /// Writes what `convert` makes of the numbers from the row `first` on.
+    pub fn convert_into(&self, first: usize, out: &mut [f32], convert: impl Fn(f64) -> f32) {
+        match self {
+            Numbers::Short(all) => {
+                out.iter_mut().zip(&all[first..]).for_each(|(out, &own)| *out = convert(widened(own)))
+            }
+            Numbers::Long(all) => out.iter_mut().zip(&all[first..]).for_each(|(out, &own)| *out = convert(own)),
+        }
+    }
+
+    fn has_any(&self) -> bool {
+        match self {
+            Numbers::Short(all) => all.iter().any(|&short| short != SHORT_MISSING),
+            Numbers::Long(all) => all.iter().any(|value| !value.is_nan()),
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, value: f64) {
+        match self {
+            Numbers::Long(all) => all.push(value),
+            Numbers::Short(all) if value.is_nan() => all.push(SHORT_MISSING),
+            Numbers::Short(all) if widened(value as u16) == value => all.push(value as u16),
+            Numbers::Short(all) => {
+                let mut long = Vec::with_capacity(all.capacity());
+                long.extend(all.iter().copied().map(widened).chain([value]));
+                *self = Numbers::Long(long);
+            }
+        }
+    }
+}
+
+/// The short number for a cell of plain digits, or of none.
+#[inline]
+fn parse_short(word: u64, length: u32) -> Option<u16> {
+    let whole = bytewise::parse_whole(word, length).filter(|&whole| whole < SHORT_MISSING.into())?;
+    Some(select_unpredictable(length == 0, SHORT_MISSING, whole as u16))
+}
+
+#[derive(Debug)]
+pub(crate) struct PlainColumn {
+    pub numbers: Numbers,
+    /// Whether some missing value is not an empty cell.
+    pub has_missing_words: bool,
+}
+
+impl Table {
+    /// Parses the columns that hold only plainly written numbers and missing values. Each thread takes a band of them.
+    pub fn parse_plain_columns(&mut self) {
+        let width = self.width();
+        let band = width.div_ceil(rayon::current_num_threads()).max(1);
+        let bands = (0..width).into_par_iter().step_by(band).map(|first| first..width.min(first + band));
+        let parsed: Vec<Option<PlainColumn>> = bands.flat_map_iter(|band| self.parse_band(band)).collect();
+        for (column, plain) in self.columns.iter_mut().zip(parsed) {
+            column.plain = plain;
+        }
+    }
+
+    fn parse_band(&self, band: Range<usize>) -> Vec<Option<PlainColumn>> {
+        let decimal = self.decimal.or(self.usual_decimal);
+        let empty =
+            || PlainColumn { numbers: Numbers::Short(Vec::with_capacity(self.rows())), has_missing_words: false };
+        let mut columns = Vec::from_iter(band.clone().map(|_| Some(empty())));
+        // Numbers that the user named as missing take the slow way.
+        let has_named = !self.missing.is_empty();
+        for line in &self.lines {
+            for ((column, word), slot) in band.clone().zip(line.cells.words(band.clone())).zip(&mut columns) {
+                let Some(plain) = slot else { continue };
+                let is_added = word.filter(|_| !has_named).and_then(|(word, length)| match &mut plain.numbers {
+                    Numbers::Short(all) => parse_short(word, length).map(|short| all.push(short)),
+                    Numbers::Long(all) => bytewise::parse_number(word, length, decimal).map(|value| all.push(value)),
+                });
+                if is_added.or_else(|| self.add_cell(&line.cells, column, decimal, plain)).is_none() {
+                    *slot = None;
+                }
+            }
+        }
+        columns.into_iter().map(|plain| plain.filter(|plain| plain.numbers.has_any())).collect()
+    }
+
+    /// Adds a cell of any length, or gives `None` if it is not plain.
+    #[inline(never)]
+    fn add_cell(&self, cells: &Record, column: usize, decimal: Option<Decimal>, plain: &mut PlainColumn) -> Option<()> {
+        let cell = cells.get(column);
+        match number::parse_plain(cell, decimal) {
+            Some(number) if !self.missing.has_number(number) => plain.numbers.push(number),
+            // A padded dash may be an accountant's zero.
+            _ if self.missing.has_among_numbers(cell) && !cell.contains("- ") => {
+                plain.has_missing_words |= !cell.is_empty();
+                plain.numbers.push(f64::NAN);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// What [`Table::parse_plain_columns`] made of a column.
+    pub fn plain(&self, column: usize) -> Option<&PlainColumn> {
+        self.columns[column].plain.as_ref()
+    }
+}
