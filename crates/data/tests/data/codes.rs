@@ -75,7 +75,7 @@ fn columns_that_name_people_stay_out_of_the_schema() {
         let data = read("t.csv", &table);
         assert_eq!(data.summary().reading[0].detail, "personal details", "{}", values[0]);
         assert!(!serde_json::to_string(&data.schema).unwrap().contains(&values[1]));
-        assert_eq!(written("c.csv", |path| data.write_completed(path, &[data.rows.clone()])), table);
+        assert_eq!(written("c.csv", |path| data.write_completed(path, std::slice::from_ref(&data.rows))), table);
         let asked = read_with("t.csv", &table, &options!("column": ["1=categorical"])).unwrap();
         assert_eq!(first_column(&asked)[1], values[1]);
     }
