@@ -22,7 +22,7 @@ from toys import FAMILIES
 
 RELEASED, ROOT = Path(__file__).with_name("released"), Path(__file__).parents[2]
 RECORD = "HARMONIUM_RECORD" in os.environ
-FORMAT = re.search(r"FORMAT: u64 = (\d+)", (ROOT / "crates/core/src/archive.rs").read_text())[1]
+FORMAT = re.search(r"FORMAT: u64 = (\d+)", (ROOT / "crates/core/src/base/archive.rs").read_text())[1]
 FORMATS = sorted({FORMAT, *(path.name for path in RELEASED.glob("[0-9]*"))})
 ENDLESS = 10**7
 
@@ -174,7 +174,7 @@ def rust_names():
     library = (ROOT / "crates/harmonium/src/lib.rs").read_text()
     yield from (f"rust {name}" for name in re.findall(r"pub fn (\w+)", library))
     for source, listed in re.findall(r"^pub use ([\w:]+)::([^;]*);", library, re.MULTILINE):
-        crate, _, module = source.partition("::")
+        crate, module, *_ = *source.split("::"), ""
         folder = ROOT / "crates" / (crate.removeprefix("harmonium_") if crate.startswith("harmonium_") else "harmonium")
         names = re.findall(r"\w+", listed)
         paths = [path for path in folder.glob("src/**/*.rs") if path.relative_to(folder).parts[1].startswith(module)]

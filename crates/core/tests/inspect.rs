@@ -1,13 +1,16 @@
 //! Filters, contacts, mutation scores, frequencies and neighbours, against sums written out in full.
 
-use harmonium_core::engine::isa;
+use harmonium_core::analysis::inspect::*;
+use harmonium_core::backend::engine::isa;
+use harmonium_core::base::nearest::nearest;
+use harmonium_core::base::statistics::pearson;
 use harmonium_core::infer::{Conditions, SampleOptions, sample};
-use harmonium_core::inspect::*;
-use harmonium_core::layer::Layer;
 use harmonium_core::machine::Machine;
+use harmonium_core::models::Family;
 use harmonium_core::rows::{Cells, Part, Rows};
-use harmonium_core::train::{Family, Material, Objective, Optimizer, TrainOptions, Trainer};
+use harmonium_core::train::{Material, Objective, Optimizer, TrainOptions, Trainer};
 use harmonium_core::units::Units;
+use harmonium_core::units::layer::Layer;
 use harmonium_core::{Fitted, Key, Matrix};
 use itertools::iproduct;
 

@@ -3,8 +3,8 @@
 use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
+use harmonium_core::models::Family;
 use harmonium_core::rows::Rows;
-use harmonium_core::train::Family;
 
 use crate::coding::{self, Encoded};
 use crate::error::{Outcome, Problem, refuse};

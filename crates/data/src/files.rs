@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use harmonium_core::memory::shortage;
+use harmonium_core::base::memory::shortage;
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 

@@ -3,7 +3,7 @@
 use crate::matrix::{Memory, Shape};
 use crate::queue::Queue;
 use crate::{fetch, step, visit};
-use harmonium_core::device::{Backend, Factor, Form, Later, Remote, Source, Step, Visit};
+use harmonium_core::backend::{Backend, Factor, Form, Later, Remote, Source, Step, Visit};
 use std::ops::Range;
 use std::sync::Arc;
 

@@ -4,7 +4,7 @@ use crate::matrix::panels;
 use crate::queue::{Dispatch, NOWHERE, Queue, UNIT_COST};
 use crate::shader::Shader;
 use bytemuck::{Pod, Zeroable};
-use harmonium_core::device::{Form, Remote, Source};
+use harmonium_core::backend::{Form, Remote, Source};
 
 const THREADS: usize = 128;
 

@@ -4,7 +4,7 @@
 //! a word of bits, 16 halves or 16 floats. Threads that take neighbouring rows so touch neighbouring cells. The columns that
 //! pad the last panel stay zero.
 
-use harmonium_core::device::{Form, PANEL, Remote};
+use harmonium_core::backend::{Form, PANEL, Remote};
 use harmonium_kernels::padded;
 use std::sync::OnceLock;
 

@@ -4,7 +4,7 @@ use crate::adapter::{FOR_TENSOR_CORES, tensor_cores};
 use crate::encoder::{Command, Encoder, FEWEST_BYTES, JOB_BYTES, buffer};
 use crate::matrix::{self, memory};
 use crate::shader::{Shader, TensorCores};
-use harmonium_core::device::Remote;
+use harmonium_core::backend::Remote;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock};
@@ -292,7 +292,7 @@ impl Queue {
 mod tests {
     use super::*;
     use crate::adapter::{DeviceName, choose};
-    use harmonium_core::device::Form;
+    use harmonium_core::backend::Form;
     use std::io::Write;
 
     fn bits(rows: usize) -> Remote {

@@ -1,8 +1,8 @@
 //! The shaders, and the making of each variant's source.
 
 use crate::flags;
-use harmonium_core::device::{Form, vectors};
-use harmonium_core::machine::LARGEST_PARAMETER;
+use harmonium_core::backend::{Form, vectors};
+use harmonium_core::units::layer::LARGEST_PARAMETER;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Shader {

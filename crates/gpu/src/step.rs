@@ -5,7 +5,7 @@ use crate::matrix::panels;
 use crate::queue::{Dispatch, NOWHERE, Queue, UNIT_COST};
 use crate::shader::Shader;
 use bytemuck::{Pod, Zeroable};
-use harmonium_core::device::{Remote, Step};
+use harmonium_core::backend::{Remote, Step};
 
 /// [`Step`] and its ends describe most of the fields.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -66,7 +66,7 @@ pub fn step(queue: &Queue, step: &Step) {
         copies: (step.memory.rows / weights.rows) as u32,
         flags: raised([(ROUNDS, step.link.rounded.is_some())]),
         update: step.update,
-        rule: step.rule.numbers(),
+        rule: step.rule,
         decay: step.decay,
         ..Job::default()
     };

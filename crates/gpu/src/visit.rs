@@ -5,7 +5,7 @@ use crate::matrix::panels;
 use crate::queue::{Data, Dispatch, NOWHERE, Queue, UNIT_COST};
 use crate::shader::{Product, Shader, Tile};
 use bytemuck::{Pod, Zeroable};
-use harmonium_core::device::{Factor, Form, PANEL, Remote, Visit, statistics};
+use harmonium_core::backend::{Factor, Form, PANEL, Remote, Visit, statistics};
 use harmonium_core::units::Units;
 use std::collections::HashMap;
 use std::ops::Range;

@@ -1,7 +1,7 @@
 //! What a gated model does with the change that it sees in a pair.
 
 use crate::{Data, Error, ErrorKind, Family, Model, Observer, Result, Samples};
-use harmonium_core::engine::isa;
+use harmonium_core::backend::engine::isa;
 use harmonium_core::infer::transform;
 use harmonium_core::rows::{Cells, Rows};
 use harmonium_core::units::Units;

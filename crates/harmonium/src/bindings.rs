@@ -3,7 +3,8 @@
 use crate::training::Options;
 use crate::{Data, EvaluateOptions, Model, Observer, ReadOptions, Result, Samples, TrainOptions, Training};
 use harmonium_core::evaluate::Carried;
-use harmonium_core::{Fitted, plain, train};
+use harmonium_core::machine::plain;
+use harmonium_core::{Fitted, train};
 use harmonium_data::{Dataset, Input, Schema};
 
 pub use crate::checkpoints::{earlier_run, read_otherwise, was_trained_on};

@@ -1,8 +1,9 @@
 //! Sentences for pictures.
 
 use crate::{Data, Model, Observer, Result};
-use harmonium_core::engine::isa;
-use harmonium_core::third::{Wording, compose, nearest_sentences};
+use harmonium_core::backend::engine::isa;
+use harmonium_core::infer::nearest_sentences;
+use harmonium_core::models::three_way::{Wording, compose};
 use serde::Serialize;
 use std::path::Path;
 

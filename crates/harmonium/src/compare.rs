@@ -1,8 +1,8 @@
 //! Which of several models is better on the same rows, by how much, and how surely.
 
 use crate::{Data, Error, ErrorKind, EvaluateOptions, Evaluation, Family, Method, Model, Observer, Result, Verdict};
+use harmonium_core::base::statistics::mean_and_error;
 use harmonium_core::rows::Rows;
-use harmonium_core::statistics::mean_and_error;
 use serde::Serialize;
 use std::fmt;
 

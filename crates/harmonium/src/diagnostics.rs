@@ -2,11 +2,13 @@
 
 use crate::{Family, InferOptions, Model, Observer, Result};
 use harmonium_core::Key;
-use harmonium_core::diagnose::{self, Accuracy, Axes, Fit, Space, adversarial_accuracy, draw_rows, largest_share_gap};
-use harmonium_core::engine::isa;
+use harmonium_core::analysis::diagnose::{
+    self, Accuracy, Axes, Fit, Space, adversarial_accuracy, draw_rows, largest_share_gap,
+};
+use harmonium_core::backend::engine::isa;
 use harmonium_core::infer::hidden_means;
 use harmonium_core::rows::Rows;
-use harmonium_core::split::fingerprint;
+use harmonium_core::rows::split::fingerprint;
 use serde::Serialize;
 use std::fmt;
 

@@ -2,10 +2,10 @@
 
 use crate::model::log_jacobian;
 use crate::{Data, Error, EvaluateOptions, Evaluation, Method, Model, Observer, Progress, Result};
-use harmonium_core::engine::isa;
+use harmonium_core::backend::engine::isa;
 use harmonium_core::evaluate::{Carried, Offsets, evaluate};
-use harmonium_core::rows::{Part, Rows};
-use harmonium_core::{plain, split};
+use harmonium_core::machine::plain;
+use harmonium_core::rows::{Part, Rows, split};
 
 impl Model {
     /// The log-likelihood of the rows: exact if that is cheap, and otherwise estimated from both sides.

@@ -1,10 +1,10 @@
 //! What a model is, in words and as data.
 
 use crate::{Family, Kind, Model};
-use harmonium_core::layer::Layer;
 use harmonium_core::machine::Machine;
-use harmonium_core::third::{Design, Third};
+use harmonium_core::models::three_way::{Design, Third};
 use harmonium_core::train::Record;
+use harmonium_core::units::layer::Layer;
 use serde::Serialize;
 use std::fmt;
 

@@ -55,12 +55,13 @@ pub use compare::{Comparison, Difference, Ranked, compare};
 pub use data::Data;
 pub use diagnostics::Diagnostics;
 pub use error::{Error, ErrorKind, Result};
-pub use harmonium_core::evaluate::{Estimate, EvaluateOptions, Evaluation, Method, Start, Verdict};
+pub use harmonium_core::base::observer::{Observer, Progress};
+pub use harmonium_core::estimate::{Estimate, EvaluateOptions, Evaluation, Method, Start, Verdict};
 pub use harmonium_core::infer::{InferOptions, Mixing, SampleOptions, Sampling};
-pub use harmonium_core::observer::{Observer, Progress};
-pub use harmonium_core::temper::Ladder;
+pub use harmonium_core::mcmc::temper::Ladder;
+pub use harmonium_core::models::{Code, Family};
 pub use harmonium_core::train::{
-    Code, Family, FinetuneOptions, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions,
+    FinetuneOptions, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions,
 };
 pub use harmonium_core::{Cluster, Device, Ranks};
 pub use harmonium_data::{Alphabet, ColumnSummary, Decimal, Kind, Parts, Purpose, ReadOptions, Summary, VisibleUnits};

@@ -2,8 +2,8 @@
 
 use crate::{Completion, Data, Error, ErrorKind, Family, Features, Kind, Observer, Result, Samples};
 use crate::{InferOptions, ReadOptions, SampleOptions};
-use harmonium_core::archive::Archive;
-use harmonium_core::engine::isa;
+use harmonium_core::backend::engine::isa;
+use harmonium_core::base::archive::Archive;
 use harmonium_core::rows::Rows;
 use harmonium_core::train::Record;
 use harmonium_core::{Fitted, infer};

@@ -1,9 +1,9 @@
 //! The classes of rows.
 
 use crate::{Data, Error, ErrorKind, Family, Model, Observer, Result};
-use harmonium_core::deep::class_probabilities;
-use harmonium_core::engine::isa;
-use harmonium_core::statistics::{log_sum_exp, ranking_precision};
+use harmonium_core::backend::engine::isa;
+use harmonium_core::base::statistics::{log_sum_exp, ranking_precision};
+use harmonium_core::infer::class_probabilities;
 use harmonium_data::Dataset;
 use serde::Serialize;
 use std::borrow::Cow;

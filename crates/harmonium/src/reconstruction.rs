@@ -1,9 +1,9 @@
 //! How closely an autoencoder gives rows back.
 
 use crate::{Data, Model, Observer, Result};
-use harmonium_core::engine::isa;
+use harmonium_core::backend::engine::isa;
+use harmonium_core::base::statistics::mean_and_error;
 use harmonium_core::infer::squared_errors;
-use harmonium_core::statistics::mean_and_error;
 use serde::Serialize;
 use std::fmt;
 

@@ -2,13 +2,13 @@
 
 use crate::outputs::extension_among;
 use crate::{Code, Data, Error, ErrorKind, Family, InferOptions, Kind, Model, Observer, Result};
-use harmonium_core::deep::imagined;
+use harmonium_core::backend::engine::isa;
+use harmonium_core::base::nearest::nearest;
 use harmonium_core::dense::Observed;
-use harmonium_core::engine::isa;
 use harmonium_core::infer::encode;
-use harmonium_core::inspect::nearest;
+use harmonium_core::models::deep::imagined;
+use harmonium_core::models::three_way::pictures_for;
 use harmonium_core::rows::Rows;
-use harmonium_core::third::pictures_for;
 use harmonium_data::write_table;
 use harmonium_report::Table;
 use serde::Serialize;
@@ -114,7 +114,7 @@ impl Model {
                 None => encode(&self.fitted, self.rows_of(data)?, None, options, isa()?, observer)?,
             })
         };
-        let identity = |data: &Data| (data.0.row_names(), harmonium_core::split::fingerprint(&data.0.rows));
+        let identity = |data: &Data| (data.0.row_names(), harmonium_core::rows::split::fingerprint(&data.0.rows));
         let own = collection.rows() > 1 && identity(collection) == identity(queries);
         if own {
             observer.note("The queries are the collection itself, so no row is matched with itself.");

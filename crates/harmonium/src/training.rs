@@ -3,10 +3,11 @@
 use crate::checkpoints::{Beginning, Checkpoints, checkpoint_of};
 use crate::model::log_jacobian;
 use crate::{Cluster, Data, Error, ErrorKind, FinetuneOptions, InferOptions, Model, Observer, Result, TrainOptions};
-use harmonium_core::engine::isa;
+use harmonium_core::backend::engine::isa;
 use harmonium_core::infer::{first_features, hidden_means};
+use harmonium_core::models::Family;
 use harmonium_core::rows::Rows;
-use harmonium_core::train::{Family, Labelling, Material, Paged, Pages, Record, Trainer};
+use harmonium_core::train::{Labelling, Material, Paged, Pages, Record, Trainer};
 use harmonium_core::{Fitted, Matrix};
 use harmonium_data::{Claim, check_model_output, write_companion};
 use std::borrow::Cow;

@@ -1,8 +1,9 @@
 //! Plain weights, to and from other programs.
 
 use crate::{Error, ErrorKind, HiddenUnits, Model, Observer, ReadOptions, Result, VisibleUnits};
+use harmonium_core::Fitted;
+use harmonium_core::machine::plain;
 use harmonium_core::units::Units;
-use harmonium_core::{Fitted, plain};
 use harmonium_data::arrays::{Array, read_named, write_named};
 use harmonium_data::{Dataset, Schema, check_weights_output};
 use std::path::Path;

@@ -5,7 +5,7 @@ use crate::job::{Job, raised};
 use crate::options::{placed, seeded};
 use harmonium::{Captioning, EvaluateOptions, Family, ImportOptions, InferOptions, InspectOptions, Observer};
 use harmonium::{ReadOptions, SampleOptions, Samples, bindings};
-use harmonium_core::plain::Arrays;
+use harmonium_core::machine::plain::Arrays;
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use serde::Serialize;

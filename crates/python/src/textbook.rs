@@ -1,7 +1,7 @@
 //! The training of `BernoulliRBM`, whose state is NumPy arrays.
 
 use crate::job::Job;
-use harmonium_core::engine::isa;
+use harmonium_core::backend::engine::isa;
 use harmonium_core::train::{self, Textbook};
 use harmonium_core::{Key, Matrix};
 use numpy::ndarray::Array2;

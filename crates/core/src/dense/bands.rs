@@ -1,8 +1,8 @@
 //! Sharing rows among threads. No row's result depends on its company.
 
 use crate::Result;
-use crate::observer::{Observer, in_rounds};
-use crate::parallel;
+use crate::base::observer::{Observer, in_rounds};
+use crate::base::parallel;
 use harmonium_kernels::{Crew, Matrix};
 use std::cell::RefCell;
 use std::ops::Range;

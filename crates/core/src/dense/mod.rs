@@ -2,13 +2,11 @@
 
 mod bands;
 mod descent;
-mod network;
 mod observed;
 mod pass;
 
 pub(crate) use bands::{in_bands, in_shares, map_ranges, threads_for, with_crew};
 pub use descent::Gradient;
-pub use network::Network;
 pub use observed::Observed;
 pub(crate) use observed::to_rows;
 pub use pass::Pass;

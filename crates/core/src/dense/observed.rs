@@ -1,11 +1,11 @@
 //! Rows of data as dense matrices, and back.
 
-use crate::chains::Chains;
-use crate::layer::Layer;
-use crate::population::append_visible;
+use crate::mcmc::chains::Chains;
+use crate::mcmc::population::append_visible;
 use crate::rows::{Cells, Part, Rows};
-use crate::state::State;
 use crate::units::Units;
+use crate::units::layer::Layer;
+use crate::units::state::State;
 use harmonium_kernels::{Bits, Isa, Key, Matrix};
 
 /// Some rows, with a column for each unit of each visible layer. The units of a gap are NaN.

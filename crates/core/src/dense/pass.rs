@@ -2,10 +2,10 @@
 
 use super::Observed;
 use super::bands::{in_bands, in_shares, threads_for};
-use crate::device::Weights;
-use crate::layer::Layer;
+use crate::backend::Weights;
 use crate::machine::{Coupling, Machine};
-use crate::state::State;
+use crate::units::layer::Layer;
+use crate::units::state::State;
 use crate::units::{Given, Units};
 use harmonium_kernels::{Isa, Key, Matrix, Strided};
 

@@ -1,9 +1,10 @@
 //! An evaluation of some rows, carried over to any number of others. They share its Z, so each needs only its own weight.
 
-use super::{Deep, EvaluateOptions, Evaluation, Method, Offsets, log_f, pseudo, scorer};
-use crate::engine::Engine;
-use crate::error::require;
-use crate::observer::{Observer, Silent};
+use super::{Deep, Offsets, log_f, scorer};
+use crate::backend::engine::Engine;
+use crate::base::error::require;
+use crate::base::observer::{Observer, Silent};
+use crate::estimate::{EvaluateOptions, Evaluation, Method, pseudo};
 use crate::rows::Rows;
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key};

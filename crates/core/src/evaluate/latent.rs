@@ -3,13 +3,15 @@
 //! Draws from an approximate posterior give importance weights for it. One of them, picked by its weight, is also where
 //! RAISE starts: the weights' mean times the reverse run's weight then has mean p_ann(v), however poor the draws are.
 
-use super::gaps::grey_key;
-use crate::chains::Chains;
-use crate::deep::{MeanField, Stack, label_log_f, pick};
-use crate::dense::{Network, Observed, Pass, map_ranges};
-use crate::observer::Observer;
+use crate::base::observer::Observer;
+use crate::base::statistics::{jackknife_error, leave_one_out, log_mean_exp, log_sum_exp, mean_and_error};
+use crate::dense::{Observed, Pass, map_ranges};
+use crate::estimate::mean_field::MeanField;
+use crate::estimate::missing::grey_key;
+use crate::machine::network::Network;
+use crate::mcmc::chains::Chains;
+use crate::models::deep::{Stack, label_log_f, pick};
 use crate::rows::Rows;
-use crate::statistics::{jackknife_error, leave_one_out, log_mean_exp, log_sum_exp, mean_and_error};
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix};
 use std::borrow::Cow;

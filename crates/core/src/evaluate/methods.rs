@@ -1,10 +1,10 @@
 //! Which methods suit a model.
 
 use super::latent::Latent;
-use super::{Method, csl, exact, gaps, pseudo};
-use crate::error::require;
+use crate::base::error::require;
+use crate::estimate::{Method, csl, exact, missing, pseudo};
+use crate::models::Family;
 use crate::rows::Rows;
-use crate::train::Family;
 use crate::{Error, Fitted, Result};
 
 /// The methods to run, best first.
@@ -20,7 +20,7 @@ pub fn choose(model: &Fitted, rows: &Rows, asked: &[Method]) -> Result<Vec<Metho
         Some(stack) => Latent::cost_of_sum(stack, rows.len()),
         // A sum that is out of reach need not be measured.
         None if exact::cost(machine) > enough => 0.0,
-        None => gaps::exact_cost(machine, rows, enough),
+        None => missing::exact_cost(machine, rows, enough),
     };
     let estimator = if family == Family::Helmholtz { Method::Importance } else { Method::Ais };
     let mut methods = match (asked, family) {

@@ -1,43 +1,33 @@
 //! The likelihood of rows under a machine, by every method, with errors.
 
-pub mod annealed;
-mod averages;
-pub mod bounded;
 mod carry;
-mod csl;
-pub mod exact;
-pub mod gaps;
 pub mod latent;
 mod methods;
-mod options;
-pub mod pseudo;
-mod result;
 mod third;
-mod tolerance;
 
 pub use carry::Carried;
-pub use options::{Effort, EvaluateOptions, Method, Start};
-pub use result::{Estimate, Evaluation, Verdict};
 pub(crate) use third::sentence_scores;
 
-use crate::chains::Chains;
-use crate::collapsed::Collapsed;
-use crate::engine::Engine;
-use crate::error::require;
-use crate::infer::settle;
-use crate::level::Path;
-use crate::memory::check_memory;
-use crate::observer::{Observer, Progress, Silent};
-use crate::parallel;
+use crate::backend::engine::Engine;
+use crate::base::error::require;
+use crate::base::memory::check_memory;
+use crate::base::observer::{Observer, Progress, Silent};
+use crate::base::parallel;
+use crate::base::statistics::{effective_sample_size, log_mean_exp, mean_and_error};
+use crate::estimate::annealed::{Annealed, Annealer};
+use crate::estimate::averages::{Average, Lengths, averages};
+use crate::estimate::missing::{Scorer, grey_key};
+use crate::estimate::{Effort, Estimate, EvaluateOptions, Evaluation, Method, Start, csl, exact, pseudo, tolerance};
+use crate::machine::bounded;
+use crate::machine::path::Path;
+use crate::mcmc::anneal::anneal_and_burn_in;
+use crate::mcmc::chains::Chains;
+use crate::mcmc::collapsed::Collapsed;
+use crate::mcmc::spacing::Spacing;
+use crate::models::Family;
 use crate::rows::Rows;
-use crate::spacing::Spacing;
-use crate::split::fingerprint;
-use crate::statistics::{effective_sample_size, log_mean_exp, mean_and_error};
-use crate::train::Family;
+use crate::rows::split::fingerprint;
 use crate::{Cluster, Device, Fitted, Result};
-use annealed::{Annealed, Annealer};
-use averages::{Average, Lengths, averages};
-use gaps::{Scorer, grey_key};
 use harmonium_kernels::{Isa, Key};
 use latent::{Latent, Weighed};
 
@@ -375,7 +365,13 @@ impl Job<'_> {
             chains.load(fast, self.rows, |chain| (row(chain), grey_key(self.scorer.key, row(chain))));
             if self.rows.gaps() > 0 {
                 chains.clamp_observed(fast.machine(), self.rows, row);
-                settle(chains, fast, self.annealer.path, (self.annealer.steps / 20).max(100), key.named("gaps"));
+                anneal_and_burn_in(
+                    chains,
+                    fast,
+                    self.annealer.path,
+                    (self.annealer.steps / 20).max(100),
+                    key.named("gaps"),
+                );
                 chains.release();
             }
             Vec::new()

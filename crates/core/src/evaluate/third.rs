@@ -1,20 +1,24 @@
 //! The likelihood under a third-order model. A gated model's is that of y given x, and a caption model's that of a sentence
 //! given its picture.
 
-use super::averages::{Average, averages};
-use super::{Estimate, EvaluateOptions, Evaluation, Method, Offsets, Start, gaps::grey_key, methods};
-use crate::anneal::{Runs, falling, rising};
-use crate::chains::Chains;
+use super::{Offsets, methods};
+use crate::base::error::require;
+use crate::base::memory::check_memory;
+use crate::base::observer::{Observer, Silent, in_rounds};
+use crate::base::parallel;
+use crate::base::statistics::{effective_sample_size, log_mean_exp, mean_and_error};
 use crate::dense::{Observed, map_ranges};
-use crate::error::require;
-use crate::memory::check_memory;
-use crate::observer::{Observer, Silent, in_rounds};
-use crate::parallel;
-use crate::population::blocks;
+use crate::estimate::averages::{Average, averages};
+use crate::estimate::missing::grey_key;
+use crate::estimate::{Estimate, EvaluateOptions, Evaluation, Method, Start};
+use crate::mcmc::anneal::{Runs, falling, rising};
+use crate::mcmc::chains::Chains;
+use crate::mcmc::population::blocks;
+use crate::models::three_way::{
+    Captioner, Covariance, Design, END, Gated, Hamiltonian, Third, Wording, bleu, check_whole, compose, product,
+    tokens_of,
+};
 use crate::rows::Rows;
-use crate::statistics::{effective_sample_size, log_mean_exp, mean_and_error};
-use crate::third::{Captioner, Covariance, Design, END, Gated, Hamiltonian, Third, Wording, bleu, check_whole};
-use crate::third::{compose, product, tokens_of};
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix};
 use itertools::Itertools;
@@ -93,7 +97,8 @@ impl Job<'_> {
         };
         // A sum that is cheap for one row may not be for all.
         let first = rbm(0);
-        let cheap = super::exact::cost(&first.machine) * self.rows.len() as f64 <= 10.0 * super::exact::CHEAP;
+        let cheap = crate::estimate::exact::cost(&first.machine) * self.rows.len() as f64
+            <= 10.0 * crate::estimate::exact::CHEAP;
         let usual = if cheap { vec![Method::Exact] } else { vec![Method::Ais, Method::Raise] };
         let asked = if self.options.methods.is_empty() { &usual } else { &self.options.methods };
         let methods = methods::choose(&first, &outputs, asked)?;

@@ -1,15 +1,15 @@
 //! Samples and posteriors of directed models.
 
 use super::sample::{Conditions, Drawn, SampleOptions, sample};
-use crate::chains::Chains;
-use crate::deep::Stack;
+use crate::backend::engine::Engine;
+use crate::base::error::require;
+use crate::base::observer::Observer;
 use crate::dense::{Observed, map_ranges, to_rows};
-use crate::engine::Engine;
-use crate::error::require;
-use crate::level::Path;
 use crate::machine::Side;
-use crate::observer::Observer;
-use crate::population::no_rows;
+use crate::machine::path::Path;
+use crate::mcmc::chains::Chains;
+use crate::mcmc::population::no_rows;
+use crate::models::deep::Stack;
 use crate::rows::{Cells, Part, Rows};
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix};
@@ -39,7 +39,7 @@ pub fn sample_down(
         Some(top) => {
             let fixed = conditions.label.map(|label| {
                 let parts = top.machine.visible_layers().iter().zip([f32::NAN, label.into()]);
-                let part = |(layer, cell): (&crate::layer::Layer, f32)| Part {
+                let part = |(layer, cell): (&crate::units::layer::Layer, f32)| Part {
                     units: layer.units,
                     columns: layer.columns,
                     cells: Cells::Floats(vec![cell; layer.columns]),
@@ -107,7 +107,7 @@ impl<'a> Walker<'a> {
     }
 
     /// Far from the posterior hardly any proposal would be taken, so for the first half of the way all are.
-    pub fn settle(&mut self, chains: &mut Chains, steps: usize, key: Key) {
+    pub fn anneal_and_burn_in(&mut self, chains: &mut Chains, steps: usize, key: Key) {
         chains.sample(self.engine, self.path.first(), Side::Visible, key.named("start"));
         for step in 0..steps {
             (2 * step < steps).then(|| self.hidden.clear());

@@ -1,19 +1,19 @@
 //! What the hidden layers make of a row, and what an autoencoder makes of that.
 
 use super::posterior::{InferOptions, Inference, Moments, guess};
-use crate::chains::Chains;
-use crate::deep::{Beliefs, Stack};
+use crate::backend::engine::Engine;
+use crate::base::error::{check_range, require};
+use crate::base::memory::check_memory;
+use crate::base::observer::Observer;
 use crate::dense::{Observed, Pass, map_ranges};
-use crate::engine::Engine;
-use crate::error::{check_range, require};
 use crate::machine::Side;
-use crate::memory::check_memory;
-use crate::observer::Observer;
-use crate::population::map_blocks;
+use crate::mcmc::chains::Chains;
+use crate::mcmc::population::map_blocks;
+use crate::models::deep::{Beliefs, Stack};
+use crate::models::{Code, Family};
 use crate::rows::{Cells, Part, Rows};
-use crate::state::State;
-use crate::train::{Code, Family};
 use crate::units::Units;
+use crate::units::state::State;
 use crate::{Error, Fitted, Result};
 use harmonium_kernels::{Isa, Matrix};
 use itertools::izip;
@@ -140,7 +140,7 @@ fn map_decoded<T: Send>(
 /// Each row as an autoencoder gives it back: the mean of a grey, real or counted cell, and the likeliest value of any other.
 pub fn reconstruct(model: &Fitted, rows: &Rows, isa: Isa, observer: &dyn Observer) -> Result<Rows> {
     let grey: Vec<bool> = rows.parts.iter().map(Part::is_grey).collect();
-    let cells = |(layer, means, &grey): (&crate::layer::Layer, &[f32], &bool)| -> Vec<f32> {
+    let cells = |(layer, means, &grey): (&crate::units::layer::Layer, &[f32], &bool)| -> Vec<f32> {
         let means: Vec<f64> = means.iter().map(|&mean| mean.into()).collect();
         let moments = Moments { squares: means.clone(), means };
         (0..layer.columns).map(|column| guess(layer, &moments, column, grey).0).collect()

@@ -5,7 +5,7 @@
 //! So that is learned from the noisy levels themselves, by empirical Bayes (Kiefer and Wolfowitz, 1956; Efron, 2016).
 //! The cells are put in strata by what the model expects of each, and every stratum gets a prior of its own.
 
-use crate::parallel;
+use crate::base::parallel;
 use harmonium_kernels::Key;
 use itertools::izip;
 

@@ -1,22 +1,21 @@
 //! What a model believes about a row, given some of it.
 
 use super::directed::Walker;
-use super::settle;
-use crate::chains::Chains;
-use crate::deep::imagined;
-use crate::engine::Engine;
-use crate::error::{check_range, require};
-use crate::evaluate::bounded;
-use crate::evaluate::gaps::gaps_of;
-use crate::layer::Layer;
-use crate::level::Path;
-use crate::machine::Side;
-use crate::memory::check_memory;
-use crate::observer::Observer;
-use crate::population::{map_blocks, no_rows};
+use crate::backend::engine::Engine;
+use crate::base::error::{check_range, require};
+use crate::base::memory::check_memory;
+use crate::base::observer::Observer;
+use crate::estimate::missing::gaps_of;
+use crate::machine::path::Path;
+use crate::machine::{Side, bounded};
+use crate::mcmc::anneal::anneal_and_burn_in;
+use crate::mcmc::chains::Chains;
+use crate::mcmc::population::{map_blocks, no_rows};
+use crate::models::Family;
+use crate::models::deep::imagined;
 use crate::rows::{Cells, Part, Rows};
-use crate::state::State;
-use crate::train::Family;
+use crate::units::layer::Layer;
+use crate::units::state::State;
 use crate::units::{Given, Units};
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key, padded};
@@ -137,8 +136,8 @@ impl<'a> Inference<'a> {
             prepare(&mut chains, &|chain| chosen[chain / self.chains]);
             let mut walker = self.model.stack.as_ref().map(|stack| Walker::new(stack, engine, &self.path));
             match &mut walker {
-                Some(walker) => walker.settle(&mut chains, self.sweeps - averaged, self.key),
-                None => settle(&mut chains, engine, &self.path, self.sweeps - averaged, self.key),
+                Some(walker) => walker.anneal_and_burn_in(&mut chains, self.sweeps - averaged, self.key),
+                None => anneal_and_burn_in(&mut chains, engine, &self.path, self.sweeps - averaged, self.key),
             }
             let zeros: Vec<Moments> = machine.layers[wanted.clone()].iter().map(Moments::zeros).collect();
             let mut all = vec![zeros; chains.len() / self.chains];

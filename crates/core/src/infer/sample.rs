@@ -1,25 +1,22 @@
 //! Independent samples, each from a chain of its own.
 
 use super::directed::{pass_down, sample_down};
-use super::settling;
 use super::steer::steered;
 use super::tempered::{Duration, Mixing, Tempered, broadest_path};
-use crate::anneal::{Ladder, Tempering, rising};
-use crate::chains::Chains;
-use crate::choice::choice;
-use crate::collapsed::{Collapsed, Lengthening, stretched};
-use crate::engine::Engine;
-use crate::error::{check_range, require};
-use crate::evaluate::bounded;
-use crate::fitted::LONGEST_DOCUMENT;
-use crate::machine::Side;
-use crate::memory::check_memory;
-use crate::observer::{Observer, Share, in_rounds};
-use crate::parallel;
-use crate::population::{append_visible, largest_block, no_rows};
-use crate::rows::Rows;
-use crate::statistics::log_sum_exp;
-use crate::temper::Course;
+use crate::backend::engine::Engine;
+use crate::base::choice::choice;
+use crate::base::error::{check_range, require};
+use crate::base::memory::check_memory;
+use crate::base::observer::{Observer, Share, in_rounds};
+use crate::base::parallel;
+use crate::base::statistics::log_sum_exp;
+use crate::machine::{Side, bounded};
+use crate::mcmc::anneal::{Ladder, Tempering, rising, rising_then_level};
+use crate::mcmc::chains::Chains;
+use crate::mcmc::collapsed::{Collapsed, Lengthening, stretched};
+use crate::mcmc::population::{append_visible, largest_block, no_rows};
+use crate::mcmc::temper::Course;
+use crate::rows::{LONGEST_DOCUMENT, Rows};
 use crate::{Cluster, Device, Fitted, Result};
 use harmonium_kernels::{Isa, Key};
 
@@ -239,7 +236,7 @@ impl Job<'_> {
         let (Job { model: Fitted { machine, .. }, engine, key, .. }, path) = (*self, &self.model.path());
         let sweeps = if machine.couplings.is_empty() { 1 } else { self.options.sweeps.unwrap_or(SWEEPS) };
         let collapsed = anneal.then(|| Collapsed::new(engine)).flatten();
-        let beta = |step: usize| if anneal { settling(sweeps)(step) } else { 1.0 };
+        let beta = |step: usize| if anneal { rising_then_level(sweeps)(step) } else { 1.0 };
         let length = |step: usize, own: f64| stretched(own, beta(step).into());
         let ladder: &dyn Ladder = match &collapsed {
             Some(collapsed) => &Lengthening { collapsed, engine, schedule: &length, key },

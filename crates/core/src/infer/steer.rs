@@ -1,6 +1,6 @@
 //! A temperature and held hidden units, folded into the model, so that no sampler has to know of them.
 
-use crate::error::require;
+use crate::base::error::require;
 use crate::machine::{Coupling, Machine};
 use crate::units::Units;
 use crate::{Fitted, Result};

@@ -1,15 +1,15 @@
 //! Tempering for as long as it takes to reach equilibrium, and the evidence that it did.
 
 use super::Sampling;
-use crate::chains::Chains;
-use crate::engine::Engine;
-use crate::evaluate::annealed::Annealer;
-use crate::fitted::FORBIDDEN;
-use crate::level::Path;
-use crate::observer::{Observer, Share, Silent, in_rounds};
-use crate::spacing::Spacing;
-use crate::statistics::{jackknife_error, leave_one_out, log_mean_exp, mean_and_error};
-use crate::temper::{Course, Ladder, Method, Mixer, Rungs};
+use crate::backend::engine::Engine;
+use crate::base::observer::{Observer, Share, Silent, in_rounds};
+use crate::base::statistics::{jackknife_error, leave_one_out, log_mean_exp, mean_and_error};
+use crate::estimate::annealed::Annealer;
+use crate::machine::path::Path;
+use crate::mcmc::chains::Chains;
+use crate::mcmc::spacing::Spacing;
+use crate::mcmc::temper::{Course, Ladder, Method, Mixer, Rungs};
+use crate::models::fitted::FORBIDDEN;
 use crate::{Cluster, Fitted, Result};
 use harmonium_kernels::{Crew, Key};
 use serde::Serialize;

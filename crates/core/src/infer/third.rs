@@ -1,18 +1,18 @@
 //! Features, samples and analogies of third-order models.
 
 use super::sample::{Conditions, Drawn, SampleOptions, sample};
-use super::settling;
-use crate::anneal::Runs;
-use crate::chains::Chains;
+use crate::base::error::require;
+use crate::base::memory::check_memory;
+use crate::base::observer::Observer;
 use crate::dense::{Observed, map_ranges};
-use crate::error::require;
-use crate::layer::Layer;
-use crate::memory::check_memory;
-use crate::observer::Observer;
-use crate::population::{append_visible, blocks, no_rows};
+use crate::mcmc::anneal::{Runs, rising_then_level};
+use crate::mcmc::chains::Chains;
+use crate::mcmc::population::{append_visible, blocks, no_rows};
+use crate::models::three_way::{
+    Captioner, Covariance, Design, Gated, H, Hamiltonian, LEAPS, Third, X, Y, as_rows, check_whole, product,
+};
 use crate::rows::{Cells, Part, Rows};
-use crate::third::product;
-use crate::third::{Captioner, Covariance, Design, Gated, H, Hamiltonian, LEAPS, Third, X, Y, as_rows, check_whole};
+use crate::units::layer::Layer;
 use crate::{Error, Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix};
 use std::ops::Range;
@@ -134,7 +134,7 @@ pub(super) fn sample_rows(
     });
     let (moves, key) =
         (options.sweeps.filter(|_| held.is_none()).unwrap_or(MOVES), Key::new(options.seed).named("sample"));
-    let (covariance, schedule) = (&Covariance::new(&third.graph, isa), &settling(moves));
+    let (covariance, schedule) = (&Covariance::new(&third.graph, isa), &rising_then_level(moves));
     let ladder =
         Hamiltonian { model: covariance, step: third.step, leaps: LEAPS, schedule, held: held.as_deref(), key };
     let (mut runs, mut rows) = (Runs::new(blocks(&model.machine, 0..count)), no_rows(&model.machine));

@@ -1,10 +1,10 @@
 //! Updates by back-propagation: of a classifier, and of an autoencoder.
 
 use super::descent::descend;
-use super::options::Code;
 use super::work::Work;
 use super::{Clock, Inputs};
 use crate::dense::{Observed, Pass};
+use crate::models::Code;
 use crate::rows::Modality;
 use harmonium_kernels::{Key, Matrix};
 

@@ -1,17 +1,19 @@
 //! The model that a stage begins with.
 
-use super::options::{Code, Family, Pretraining};
+use super::options::Pretraining;
 use super::plan::multipliers;
 use super::settings::{Settings, Stage};
 use super::{Inputs, third};
-use crate::deep::{Stack, Top, classifier_for};
-use crate::dense::{Network, Observed, to_rows};
-use crate::inspect::column_means;
-use crate::layer::Layer;
+use crate::base::statistics::column_means;
+use crate::dense::{Observed, to_rows};
 use crate::machine::Machine;
-use crate::population::no_rows;
+use crate::machine::network::Network;
+use crate::mcmc::population::no_rows;
+use crate::models::deep::{Stack, Top, classifier_for};
+use crate::models::{Code, Family};
 use crate::rows::Modality;
 use crate::units::Units;
+use crate::units::layer::Layer;
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key};
 

@@ -3,9 +3,9 @@
 
 use super::given::{Difference, differences};
 use super::{Inputs, Reads, Record, Settings, Stage, Trainer, held_out_key};
-use crate::archive::Archive;
-use crate::error::require;
-use crate::split::split_keeping;
+use crate::base::archive::Archive;
+use crate::base::error::require;
+use crate::rows::split::split_keeping;
 use crate::{Error, Fitted, Result};
 use itertools::Itertools;
 use std::mem::discriminant;

@@ -5,7 +5,7 @@
 //! Chains lag behind the weights, so the gradient alone does not keep them there. The trace of a high power of `C`
 //! bounds the eigenvalues, and that power also picks out the directions to shrink.
 
-use crate::engine::Engine;
+use crate::backend::engine::Engine;
 use crate::units::Units;
 use harmonium_kernels::{Isa, Matrix, Strided, largest_magnitude};
 

@@ -1,9 +1,9 @@
 //! The settings that suit some data. Each rule was chosen by the likelihood of validation rows.
 
-use super::options::{Code, Family, HiddenUnits, Optimizer, Pretraining, Sampler, TrainOptions};
+use super::options::{HiddenUnits, Optimizer, Pretraining, Sampler, TrainOptions};
 use super::settings::{Reads, Settings, Stage};
-use crate::layer::effective_rows;
-use crate::rows::Rows;
+use crate::models::{Code, Family};
+use crate::rows::{Rows, effective_rows};
 use crate::units::Units;
 
 /// The work of a run, in weights times updates. For binary units it takes about two minutes on two cores.

@@ -2,9 +2,10 @@
 
 use super::Clock;
 use super::optimizer::{History, Rule};
+use crate::backend::Weights;
 use crate::dense::{Gradient, in_bands, in_shares, threads_for};
-use crate::device::Weights;
-use crate::machine::{Coupling, LARGEST_PARAMETER, Machine};
+use crate::machine::{Coupling, Machine};
+use crate::units::layer::LARGEST_PARAMETER;
 use harmonium_kernels::{Matrix, largest_magnitude};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -3,13 +3,13 @@
 //! Following every update would pile up the noise of each step, and its bias, so the chains go along the straight line
 //! from one measured model to the next.
 
-use crate::anneal::Runs;
-use crate::archive::Archive;
-use crate::engine::Engine;
-use crate::level::Path;
+use crate::backend::engine::Engine;
+use crate::base::archive::Archive;
+use crate::base::statistics::{effective_sample_size, log_mean_exp};
+use crate::machine::path::Path;
 use crate::machine::{Machine, Side};
-use crate::population::resample;
-use crate::statistics::{effective_sample_size, log_mean_exp};
+use crate::mcmc::anneal::Runs;
+use crate::mcmc::population::resample;
 use crate::{Device, Fitted, Result};
 use harmonium_kernels::{Isa, Key};
 

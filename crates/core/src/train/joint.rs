@@ -8,8 +8,8 @@ use super::phases::Batch;
 use super::settings::Settings;
 use super::work::Work;
 use super::{Clock, Inputs};
-use crate::deep::MeanField;
 use crate::dense::Pass;
+use crate::estimate::mean_field::MeanField;
 
 const RECOGNITION_RATE: f64 = 0.002;
 

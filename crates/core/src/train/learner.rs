@@ -1,23 +1,25 @@
 //! A machine in training: a positive phase, a negative phase and an optimiser.
 
 use super::optimizer::{History, Rule};
-use super::options::{Family, Objective, Sampler};
+use super::options::{Objective, Sampler};
 use super::phases::{Batch, Phases};
 use super::settings::{Reads, Settings};
 use super::step::{self, Memory};
 use super::stirring::Stirring;
 use super::{Clock, Inputs, confine, mixture};
-use crate::archive::Archive;
-use crate::chains::Chains;
-use crate::device::RemoteRows;
-use crate::engine::Engine;
-use crate::infer::{InferOptions, hidden_means, settle};
-use crate::inspect::column_means;
-use crate::layer::Layer;
-use crate::level::{Level, Path};
+use crate::backend::engine::Engine;
+use crate::base::archive::Archive;
+use crate::base::parallel;
+use crate::base::statistics::column_means;
+use crate::infer::{InferOptions, hidden_means};
+use crate::machine::path::{Level, Path};
 use crate::machine::{Machine, Side};
-use crate::parallel;
+use crate::mcmc::anneal::anneal_and_burn_in;
+use crate::mcmc::chains::Chains;
+use crate::mcmc::on_device::RemoteRows;
+use crate::models::Family;
 use crate::rows::Rows;
+use crate::units::layer::Layer;
 use crate::{Fitted, Result};
 use harmonium_kernels::{Key, Matrix};
 
@@ -70,7 +72,7 @@ impl Learner {
         let (path, start) = (Path::new(base, engine.machine()), cluster.key(start));
         parallel::each(&mut phases.negative.blocks, |chains| {
             chains.set_lengths(|chain| length_of(&model.lengths, chain, settings.chains, 0));
-            settle(chains, &engine, &path, if trained { 200 } else { 1 }, start);
+            anneal_and_burn_in(chains, &engine, &path, if trained { 200 } else { 1 }, start);
             chains.sample(&engine, engine.machine().level(), Side::Hidden, start.named("hidden"));
         });
         if let Some((rows, training)) = own.filter(|_| trained && settings.model == Family::Rbm) {

@@ -5,12 +5,12 @@
 use super::phases::Phases;
 use super::step::{Memory, whole_product};
 use crate::Cluster;
-use crate::chains::Chains;
-use crate::engine::Engine;
-use crate::layer::Layer;
+use crate::backend::engine::Engine;
 use crate::machine::Machine;
+use crate::mcmc::chains::Chains;
 use crate::rows::Rows;
 use crate::units::Given;
+use crate::units::layer::Layer;
 use harmonium_kernels::{Key, Matrix};
 
 /// Each component is drawn towards the base rates as if it held this many more rows.
@@ -33,7 +33,7 @@ pub fn initialise(engine: &mut Engine, rows: &Rows, training: &[usize], base: &[
     chains.clamp_observed(machine, rows, |component| training[order[component % order.len()]]);
     chains.sample(
         engine,
-        crate::level::Path::new(base, machine).first(),
+        crate::machine::path::Path::new(base, machine).first(),
         crate::machine::Side::Visible,
         key.named("gaps"),
     );

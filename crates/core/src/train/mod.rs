@@ -15,6 +15,7 @@ mod learner;
 mod mixture;
 mod monitor;
 mod moves;
+mod on_device;
 mod optimizer;
 mod options;
 mod pathways;
@@ -35,22 +36,18 @@ mod work;
 pub use batches::{Paged, Pages};
 pub use inputs::{Labelling, Material};
 pub use monitor::{Jacobian, Point};
-pub(crate) use optimizer::History;
-pub use optimizer::Rule;
-pub use options::{
-    Code, Family, FinetuneOptions, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions,
-};
+pub use options::{FinetuneOptions, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions};
 pub use record::Record;
 pub use settings::{Reads, Settings, Stage};
-pub(crate) use step::TRACKING;
 pub use stream::Stream;
 pub use textbook::{Listed, Textbook};
 
-use crate::deep::{Stack, with_mean_field};
-use crate::error::require;
+use crate::base::error::require;
+use crate::base::observer::{Observer, Progress};
 use crate::machine::Machine;
-use crate::observer::{Observer, Progress};
-use crate::split::{fingerprint, split};
+use crate::models::Family;
+use crate::models::deep::{Stack, with_mean_field};
+use crate::rows::split::{fingerprint, split};
 use crate::units::Units;
 use crate::{Cluster, Device, Error, Fitted, Result};
 use batches::Batches;
@@ -58,6 +55,7 @@ use given::Given;
 use harmonium_kernels::{Isa, Key};
 use inputs::Inputs;
 use monitor::{Monitor, POINTS};
+use optimizer::Rule;
 use std::borrow::Cow;
 use stirring::Stirring;
 use work::Work;
@@ -172,7 +170,7 @@ impl<'a> Trainer<'a> {
         material.init.iter().try_for_each(|model| model.machine.check_rows(rows))?;
 
         let needed = labels.filter(|_| only_labelled);
-        let usable = |count: usize, labels: Option<&crate::deep::Labels>| {
+        let usable = |count: usize, labels: Option<&crate::rows::Labels>| {
             Vec::from_iter((0..count).filter(|&row| labels.is_none_or(|labels| labels[row].is_some())))
         };
         let all = usable(rows.len(), needed.map(|labels| labels.of_rows));

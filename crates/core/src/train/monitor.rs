@@ -1,22 +1,23 @@
 //! A rough measure of held-out and training rows, now and then during a stage.
 
 use super::follower::{CHAINS, Follower};
-use super::options::Family;
 use super::settings::{Settings, Stage};
 use super::{Inputs, third};
-use crate::archive::Archive;
-use crate::deep::classify;
-use crate::engine::Engine;
-use crate::error::require;
-use crate::evaluate::annealed::Annealer;
-use crate::evaluate::gaps::Scorer;
+use crate::backend::engine::Engine;
+use crate::base::archive::Archive;
+use crate::base::error::require;
+use crate::base::statistics::{log_mean_exp, mean_and_error};
+use crate::estimate::annealed::Annealer;
+use crate::estimate::missing::Scorer;
+use crate::estimate::{Effort, EvaluateOptions, Method, exact};
 use crate::evaluate::latent::Latent;
-use crate::evaluate::{Effort, EvaluateOptions, Method, Offsets, bounded, evaluate, exact};
+use crate::evaluate::{Offsets, evaluate};
 use crate::infer::squared_errors;
-use crate::machine::Machine;
+use crate::machine::{Machine, bounded};
+use crate::mcmc::spacing::Spacing;
+use crate::models::Family;
+use crate::models::deep::classify;
 use crate::rows::Rows;
-use crate::spacing::Spacing;
-use crate::statistics::{log_mean_exp, mean_and_error};
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix};
 use serde::{Deserialize, Serialize};

@@ -3,13 +3,13 @@
 use super::options::Sampler;
 use super::phases::Batch;
 use super::settings::Settings;
-use crate::chains::Chains;
-use crate::collapsed::Collapsed;
-use crate::device::RemoteRows;
-use crate::engine::Engine;
-use crate::level::Level;
+use crate::backend::engine::Engine;
 use crate::machine::Side;
-use crate::state::State;
+use crate::machine::path::Level;
+use crate::mcmc::chains::Chains;
+use crate::mcmc::collapsed::Collapsed;
+use crate::mcmc::on_device::RemoteRows;
+use crate::units::state::State;
 use harmonium_kernels::Key;
 
 /// Clamped sweeps that refresh a row's gaps at each use.

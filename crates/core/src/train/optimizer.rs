@@ -2,8 +2,8 @@
 
 use super::options::Optimizer;
 use super::settings::Settings;
-use crate::layer::Layer;
 use crate::machine::Machine;
+use crate::units::layer::Layer;
 use harmonium_kernels::Matrix;
 use itertools::izip;
 

@@ -1,50 +1,10 @@
 //! What a user can ask of training.
 
-use crate::choice::choice;
-use crate::error::check_range;
+use crate::base::choice::choice;
+use crate::base::error::check_range;
+use crate::models::{Code, Family};
 use crate::units::Units;
 use crate::{Cluster, Device, Result};
-
-choice! {
-    /// A kind of model.
-    Family {
-        /// A restricted Boltzmann machine
-        Rbm,
-        /// Independent columns, the baseline
-        Independent,
-        /// A fully visible Boltzmann machine or Potts model
-        Visible,
-        /// A mixture of independent components, fitted by EM
-        Mixture,
-        /// A deep Boltzmann machine
-        Dbm,
-        /// A deep belief network: directed layers under an RBM
-        Dbn,
-        /// A deep autoencoder, which gives codes and has no likelihood
-        Autoencoder,
-        /// A Helmholtz machine: directed layers, trained by wake-sleep
-        Helmholtz,
-        /// A deep Boltzmann machine with a pathway for each input, NAME=DATA, under one joint layer
-        Multimodal,
-        /// A gated RBM of the changes from x=DATA to y=DATA
-        Gated,
-        /// A covariance RBM or mcRBM of real rows, such as patches
-        Covariance,
-        /// A language model of text=TABLE, gated by image=DATA
-        Caption,
-    }
-}
-
-impl Family {
-    pub(crate) fn is_deep(self) -> bool {
-        matches!(self, Family::Dbm | Family::Dbn | Family::Autoencoder | Family::Helmholtz)
-    }
-
-    #[doc(hidden)]
-    pub fn is_third_order(self) -> bool {
-        matches!(self, Family::Gated | Family::Covariance | Family::Caption)
-    }
-}
 
 choice! {
     /// How a deep Boltzmann machine's layers are first trained, each as an RBM.
@@ -55,16 +15,6 @@ choice! {
         Tripled,
         /// Not at all
         None,
-    }
-}
-
-choice! {
-    /// The values of an autoencoder's code.
-    Code {
-        /// Real numbers
-        Real,
-        /// Bits, for search by Hamming distance
-        Binary,
     }
 }
 

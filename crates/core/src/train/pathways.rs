@@ -5,7 +5,7 @@ use super::defaults::Task;
 use super::options::TrainOptions;
 use super::settings::Reads;
 use crate::Result;
-use crate::error::require;
+use crate::base::error::require;
 use crate::units::Units;
 use itertools::Itertools;
 

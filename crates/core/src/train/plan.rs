@@ -1,41 +1,16 @@
 //! From options to the stages of a run.
 
 use super::defaults::Task;
-use super::options::{Code, Family, FinetuneOptions, HiddenUnits, Objective, Pretraining, Sampler, TrainOptions};
+use super::options::{FinetuneOptions, HiddenUnits, Objective, Pretraining, Sampler, TrainOptions};
 use super::settings::{Reads, Settings, Stage};
 use super::{Inputs, Material, pathways, third};
-use crate::deep::Top;
-use crate::error::require;
-use crate::machine::Machine;
+use crate::base::error::require;
+use crate::models::{Code, Family};
 use crate::rows::{Part, Rows};
-use crate::third::Design;
 use crate::units::Units;
 use crate::{Fitted, Result};
 
 const MOST_LAYERS: usize = 16;
-
-impl Machine {
-    pub fn family(&self) -> Family {
-        match self.hidden() {
-            Some(_) if self.is_deep() => Family::Dbm,
-            Some(_) if self.is_mixture() => Family::Mixture,
-            Some(_) => Family::Rbm,
-            None if self.is_lateral() => Family::Visible,
-            None => Family::Independent,
-        }
-    }
-}
-
-impl Fitted {
-    pub fn family(&self) -> Family {
-        let own = self.design().map_or(self.machine.family(), Design::family);
-        self.stack.as_ref().map_or(own, |stack| match stack.top {
-            Top::Machine(_) => Family::Dbn,
-            Top::Independent => Family::Helmholtz,
-            Top::Code(_) => Family::Autoencoder,
-        })
-    }
-}
 
 /// For each layer of a deep machine, its RBM's multipliers up and down, and that of its weights in the machine. The shares
 /// of a layer's input that the RBMs below and above it give, `weights / up` and `weights / down`, then add up to 1.

@@ -1,6 +1,6 @@
 //! The weights' gradient: over the rows of both phases, Σ visible state × response.
 
-use crate::state::State;
+use crate::units::state::State;
 use harmonium_kernels::{Band, Isa, Lists, Matrix, Packed, Strided, TILE};
 use std::ops::Range;
 

@@ -1,8 +1,9 @@
 //! How a model was made, as its file keeps it.
 
-use super::{Family, Material, Objective, Point, Reads, Settings, Stage};
-use crate::split::fingerprint;
-use crate::temper::Ladder;
+use super::{Material, Objective, Point, Reads, Settings, Stage};
+use crate::mcmc::temper::Ladder;
+use crate::models::Family;
+use crate::rows::split::fingerprint;
 use harmonium_kernels::Key;
 use serde::{Deserialize, Serialize};
 use std::fmt;

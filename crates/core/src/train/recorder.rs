@@ -1,11 +1,11 @@
 //! A block of chains' part in the statistics of an update.
 
 use super::product::Share;
-use crate::chains::Chains;
-use crate::engine::Engine;
-use crate::level::Level;
+use crate::backend::engine::Engine;
+use crate::machine::path::Level;
 use crate::machine::{Machine, Side};
-use crate::state::State;
+use crate::mcmc::chains::Chains;
+use crate::units::state::State;
 use harmonium_kernels::Matrix;
 use itertools::izip;
 use std::ops::Range;

@@ -1,10 +1,11 @@
 //! The settings of one stage of a run, with every default filled in.
 
 use super::defaults::Task;
-use super::options::{Code, Family, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions};
-use crate::error::require;
-use crate::memory::check_memory;
-use crate::third::Design;
+use super::options::{HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions};
+use crate::base::error::require;
+use crate::base::memory::check_memory;
+use crate::models::three_way::Design;
+use crate::models::{Code, Family};
 use crate::{Cluster, Result};
 use harmonium_kernels::Isa;
 use serde::{Deserialize, Serialize};

@@ -3,14 +3,14 @@
 use super::options::Sampler;
 use super::phases::Phases;
 use super::settings::Settings;
-use crate::archive::Archive;
-use crate::chains::Chains;
-use crate::engine::Engine;
-use crate::error::require;
-use crate::level::Path;
+use crate::backend::engine::Engine;
+use crate::base::archive::Archive;
+use crate::base::error::require;
 use crate::machine::Machine;
-use crate::spacing::Spacing;
-use crate::temper::{Course, Ladder, Method, Mixer, Rungs};
+use crate::machine::path::Path;
+use crate::mcmc::chains::Chains;
+use crate::mcmc::spacing::Spacing;
+use crate::mcmc::temper::{Course, Ladder, Method, Mixer, Rungs};
 use crate::{Fitted, Result};
 use harmonium_kernels::Key;
 use serde::{Deserialize, Serialize};
@@ -155,7 +155,7 @@ impl Trail {
             mixer.rebuild(&rungs, top, Spacing::even(rungs.len()))
         };
         keep((0..self.engines.len()).collect(), mixer, top);
-        let most = most_gaps(Sampler::Trajectory, engine.machine(), crate::population::count(top));
+        let most = most_gaps(Sampler::Trajectory, engine.machine(), crate::mcmc::population::count(top));
         while self.engines.len() > 2 {
             let (rungs, count) = (self.rungs(engine), self.engines.len());
             let without = (1..count - 1).map(|rung| (mixer.variance_between(&rungs, [rung - 1, rung + 1], top), rung));

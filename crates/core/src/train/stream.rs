@@ -3,14 +3,15 @@
 //! The chains and the optimiser live on between chunks. A rate cannot fall to zero at an unknown time, so it stays as it is,
 //! and the noise of the chains is removed by averaging the machine's recent parameters (Shamir and Zhang, 2013).
 
-use super::options::{Family, Optimizer, Schedule};
+use super::options::{Optimizer, Schedule};
 use super::settings::{Settings, Stage};
 use super::work::Work;
 use super::{Clock, Inputs, Material, Reads, Record, Trainer, key_of};
-use crate::deep::with_mean_field;
-use crate::error::require;
+use crate::base::error::require;
+use crate::base::observer::{Observer, in_rounds};
 use crate::machine::Machine;
-use crate::observer::{Observer, in_rounds};
+use crate::models::Family;
+use crate::models::deep::with_mean_field;
 use crate::{Cluster, Device, Error, Fitted, Result};
 use harmonium_kernels::{Isa, Key};
 use std::borrow::Cow;
@@ -69,7 +70,7 @@ impl Stream {
     pub fn feed(&mut self, material: Material, observer: &dyn Observer) -> Result<()> {
         let Material { rows, labels, modalities, jacobian, .. } = material;
         self.base.machine.check_rows(rows)?;
-        self.work.model.third.iter().try_for_each(|_| crate::third::check_whole(rows))?;
+        self.work.model.third.iter().try_for_each(|_| crate::models::three_way::check_whole(rows))?;
         let Settings { stage, batch, reads, .. } = self.record.settings.clone();
         let classifies = matches!(stage, Stage::Classification { .. });
         let usable = |&row: &usize| {

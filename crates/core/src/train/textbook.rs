@@ -5,7 +5,7 @@
 //! update touches only the weights of visible units that are on.
 
 use crate::Result;
-use crate::observer::{Observer, in_rounds};
+use crate::base::observer::{Observer, in_rounds};
 use harmonium_kernels::{Crew, Entry, Field, Isa, Key, Matrix, TILE, ones};
 use itertools::izip;
 use std::ops::Range;

@@ -2,17 +2,21 @@
 
 use super::defaults::Task;
 use super::descent::descend;
-use super::options::{Family, Optimizer, Sampler, TrainOptions};
+use super::options::{Optimizer, Sampler, TrainOptions};
 use super::settings::{Settings, Stage};
 use super::work::Work;
 use super::{Clock, Inputs};
+use crate::base::error::require;
+use crate::base::memory::check_memory;
 use crate::dense::{Gradient, Observed};
-use crate::error::require;
-use crate::evaluate::{EvaluateOptions, Method, Offsets, evaluate, sentence_scores};
-use crate::memory::check_memory;
+use crate::estimate::{EvaluateOptions, Method};
+use crate::evaluate::{Offsets, evaluate, sentence_scores};
+use crate::models::Family;
+use crate::models::three_way::{
+    Captioner, Components, Covariance, Design, Gated, H, Hamiltonian, LEAPS, Third, Y, check_whole, in_blocks, product,
+    tokens_of,
+};
 use crate::rows::Rows;
-use crate::third::{Captioner, Covariance, Design, Gated, H, Hamiltonian, LEAPS, Third, Y};
-use crate::third::{Components, check_whole, in_blocks, product, tokens_of};
 use crate::units::Units;
 use crate::{Fitted, Result};
 use harmonium_kernels::{Isa, Key, Matrix};

@@ -3,13 +3,13 @@
 
 use super::descent::descend;
 use super::learner::Learner;
-use super::options::Family;
 use super::phases::{Batch, average};
 use super::work::Work;
 use super::{Clock, Inputs};
-use crate::deep::{Stack, Wake, label_log_f, pick};
+use crate::base::statistics::log_sum_exp;
 use crate::dense::{Gradient, Pass};
-use crate::statistics::log_sum_exp;
+use crate::models::Family;
+use crate::models::deep::{Stack, Wake, label_log_f, pick};
 use harmonium_kernels::Matrix;
 
 /// Trains the top RBM on these values of its first layers. A row without a label draws one.

@@ -2,13 +2,14 @@
 
 use super::learner::Learner;
 use super::optimizer::History;
-use super::options::{Family, Optimizer};
+use super::options::Optimizer;
 use super::phases::Batch;
 use super::settings::{Settings, Stage};
 use super::{Clock, Inputs, backward, joint, third, wake_sleep};
-use crate::archive::Archive;
+use crate::backend::Weights;
+use crate::base::archive::Archive;
 use crate::dense::with_crew;
-use crate::device::Weights;
+use crate::models::Family;
 use crate::{Device, Fitted, Result};
 use harmonium_kernels::{Crew, Key, Matrix};
 use std::sync::Arc;

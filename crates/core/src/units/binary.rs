@@ -1,7 +1,7 @@
 //! Binary units: p(x = 1) = sigmoid(field).
 
+use super::state::State;
 use super::{Given, Unit};
-use crate::state::State;
 use harmonium_kernels::Key;
 
 pub struct Binary;

@@ -1,7 +1,7 @@
 //! Categorical (Potts) units: each site takes one colour, by a softmax. Unit `colour * sites + site` is on if it does.
 
+use super::state::State;
 use super::{Given, Unit};
-use crate::state::State;
 use harmonium_kernels::Key;
 
 pub struct Categorical;

@@ -2,8 +2,8 @@
 //!
 //! Probabilities are of the ordered sequence of words, so there is no multinomial coefficient.
 
+use super::state::State;
 use super::{Given, Unit};
-use crate::state::State;
 use harmonium_kernels::{Key, TILE};
 
 pub struct Counts;

@@ -1,8 +1,8 @@
 //! Gaussian units, with log weight `bias * x − precision * x² / 2`. The parameters are the bias and the precision.
 
+use super::layer::Layer;
+use super::state::State;
 use super::{Given, Unit};
-use crate::layer::Layer;
-use crate::state::State;
 use harmonium_kernels::{Key, Matrix};
 use itertools::izip;
 

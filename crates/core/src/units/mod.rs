@@ -8,12 +8,14 @@ mod binary;
 mod categorical;
 mod counts;
 mod gaussian;
+pub mod layer;
 mod rectified;
+pub mod state;
 
-use crate::layer::Layer;
-use crate::state::State;
 use harmonium_kernels::{Field, Isa, Key, Matrix};
+use layer::Layer;
 use serde::{Deserialize, Serialize};
+use state::State;
 
 /// The kind of value that the units of a layer take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,9 +4,9 @@
 //! `bias * x + δ |x| − γ± x² / 2`, with γ₊ for x ≥ 0 and γ₋ below, and parameters (bias, δ, γ₊, γ₋); the paper's θ± are
 //! `bias ± δ`. Rescaling such a unit and its weights leaves p(v) alone, so training holds γ, or γ₊γ₋, fixed.
 
+use super::layer::Layer;
+use super::state::State;
 use super::{Given, Unit};
-use crate::layer::Layer;
-use crate::state::State;
 use harmonium_kernels::{Key, Matrix, Moment, Rectified};
 
 /// A ReLU, or with two sides a dReLU.

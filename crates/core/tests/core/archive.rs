@@ -2,8 +2,8 @@
 
 use crate::check::assert_refused;
 use crate::models::*;
-use harmonium_core::archive::{Archive, FORMAT};
-use harmonium_core::evaluate::Method;
+use harmonium_core::base::archive::{Archive, FORMAT};
+use harmonium_core::estimate::Method;
 use harmonium_core::machine::Machine;
 use harmonium_core::train::{Optimizer, Record};
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu};

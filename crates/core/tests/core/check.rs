@@ -2,7 +2,7 @@
 
 use crate::models::{from_rows, name};
 use crate::oracle::{Distribution, Row, columns};
-use harmonium_core::evaluate::Estimate;
+use harmonium_core::estimate::Estimate;
 use harmonium_core::machine::Machine;
 use harmonium_core::rows::Rows;
 use harmonium_core::units::Units;

@@ -5,10 +5,11 @@ use crate::deep_oracle::*;
 use crate::inference::assert_best_guesses;
 use crate::models::*;
 use crate::oracle::{Distribution, Oracle, Row, log_sum};
-use harmonium_core::deep::class_probabilities;
-use harmonium_core::evaluate::Method::{Ais, Bound, Csl, Exact, Importance, Raise};
-use harmonium_core::infer::{Conditions, InferOptions, SampleOptions, Sampling, complete, denoise, encode, sample};
-use harmonium_core::train::Family;
+use harmonium_core::estimate::Method::{Ais, Bound, Csl, Exact, Importance, Raise};
+use harmonium_core::infer::{
+    Conditions, InferOptions, SampleOptions, Sampling, class_probabilities, complete, denoise, encode, sample,
+};
+use harmonium_core::models::Family;
 use harmonium_core::units::Units::{Binary, Categorical, Counts};
 use harmonium_core::{Fitted, Key};
 use itertools::{Itertools, iproduct};
@@ -59,7 +60,7 @@ fn methods_that_do_not_suit_are_refused() {
     let rows = to_rows(&dbn.machine, &some_rows(&dbn, 3));
     assert_refused(try_evaluate(&helmholtz, &rows, &evaluation(&[Ais], 5, 5)), "no Z to anneal");
     assert_refused(try_evaluate(&dbn, &rows, &evaluation(&[Csl], 5, 5)), "not for deep models");
-    let autoencoder = dbn.with_stack(dbn.unrolled(harmonium_core::train::Code::Real));
+    let autoencoder = dbn.with_stack(dbn.unrolled(harmonium_core::models::Code::Real));
     assert_refused(try_evaluate(&autoencoder, &rows, &Default::default()), "has no likelihood");
     assert_refused(sample(&autoencoder, 1, Conditions::default(), &Default::default(), isa(), &()), "no distribution");
 }

@@ -2,11 +2,11 @@
 
 use crate::models::{Shape, deep, fitted, rbm, scaled};
 use crate::oracle::{Distribution, Oracle, Row, inputs, log_sum, states};
-use harmonium_core::deep::{Stack, Top};
-use harmonium_core::dense::Network;
-use harmonium_core::layer::Layer;
 use harmonium_core::machine::Machine;
+use harmonium_core::machine::network::Network;
+use harmonium_core::models::deep::{Stack, Top};
 use harmonium_core::units::Units::{self, Binary, Categorical};
+use harmonium_core::units::layer::Layer;
 use harmonium_core::{Fitted, Matrix};
 use itertools::Itertools;
 

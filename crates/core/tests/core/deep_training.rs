@@ -4,12 +4,15 @@ use crate::check::*;
 use crate::deep_oracle::*;
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
-use harmonium_core::archive::Archive;
-use harmonium_core::deep::{Stack, Top, class_probabilities};
-use harmonium_core::evaluate::Method;
+use harmonium_core::base::archive::Archive;
+use harmonium_core::estimate::Method;
+use harmonium_core::infer::class_probabilities;
+use harmonium_core::models::deep::{Stack, Top};
+use harmonium_core::models::{Code, Family};
 use harmonium_core::rows::Rows;
-use harmonium_core::train::{Code, Family, FinetuneOptions, Labelling, Material, Optimizer, Pretraining, Sampler};
-use harmonium_core::train::{TrainOptions, Trainer};
+use harmonium_core::train::{
+    FinetuneOptions, Labelling, Material, Optimizer, Pretraining, Sampler, TrainOptions, Trainer,
+};
 use harmonium_core::units::Units::{Binary, Counts, Gaussian};
 use harmonium_core::{Fitted, Key, Matrix};
 use itertools::{Itertools, iproduct, izip};
@@ -172,7 +175,7 @@ fn a_classifier_back_propagates_its_log_probability() {
         let before = trainer.model();
         trainer.step().unwrap();
         let as_bytes = |means: Vec<f64>| means.iter().map(|mean| (255.0 * mean).round() / 255.0).collect_vec();
-        let chances = |network: &harmonium_core::dense::Network, row: &Row| {
+        let chances = |network: &harmonium_core::machine::network::Network, row: &Row| {
             let above = model.machine.is_deep().then(|| as_bytes(mean_field(model, row, None).remove(1)));
             forward(network, unit_values(model, row).into_iter().chain(above).collect(), network.layers.len() - 1)
                 .pop()
@@ -201,7 +204,7 @@ fn a_classifier_back_propagates_its_log_probability() {
 fn an_autoencoder_back_propagates_its_reconstruction() {
     let linear = fitted(&deep(MIXED, &[(Binary, 3), (Binary, 2)]));
     let mut chain = linear.machine.clone();
-    chain.layers[4] = harmonium_core::layer::Layer::neutral(Gaussian, 2);
+    chain.layers[4] = harmonium_core::units::layer::Layer::neutral(Gaussian, 2);
     let linear = linear.with_stack(Stack::tied(&chain, Top::Code(Code::Real)));
     for model in models_to_finetune().iter().chain([&linear]) {
         let (cells, rows) = batch(model);

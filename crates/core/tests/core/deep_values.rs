@@ -4,18 +4,18 @@ use crate::check::*;
 use crate::deep_oracle::*;
 use crate::known_values::{ROW, machine, matrix, two_layers, vector};
 use crate::models::*;
-use harmonium_core::chains::Chains;
-use harmonium_core::deep::{Stack, Top};
-use harmonium_core::dense::Network;
-use harmonium_core::engine::Engine;
-use harmonium_core::evaluate::annealed::Annealer;
-use harmonium_core::evaluate::{Method, Start};
+use harmonium_core::backend::engine::Engine;
+use harmonium_core::estimate::annealed::Annealer;
+use harmonium_core::estimate::{Method, Start};
 use harmonium_core::infer::encode;
-use harmonium_core::level::Path;
-use harmonium_core::machine::Machine;
-use harmonium_core::spacing::Spacing;
+use harmonium_core::machine::network::Network;
+use harmonium_core::machine::path::Path;
+use harmonium_core::machine::{Machine, plain};
+use harmonium_core::mcmc::chains::Chains;
+use harmonium_core::mcmc::spacing::Spacing;
+use harmonium_core::models::deep::{Stack, Top};
 use harmonium_core::units::Units::Binary;
-use harmonium_core::{Fitted, Key, plain};
+use harmonium_core::{Fitted, Key};
 use itertools::Itertools;
 
 /// Layers of 4, 3, 2 and perhaps 2 units, from the seeds of their weights and biases.

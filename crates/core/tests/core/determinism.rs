@@ -3,8 +3,8 @@
 use crate::check::assert_refused;
 use crate::models::*;
 use harmonium_core::Fitted;
-use harmonium_core::archive::Archive;
-use harmonium_core::evaluate::Method::{Ais, Csl, Exact, Importance, Pseudo, Raise};
+use harmonium_core::base::archive::Archive;
+use harmonium_core::estimate::Method::{Ais, Csl, Exact, Importance, Pseudo, Raise};
 use harmonium_core::infer::{Conditions, InferOptions, SampleOptions, complete, denoise, encode, sample};
 use harmonium_core::machine::Machine;
 use harmonium_core::rows::Rows;

@@ -2,13 +2,13 @@
 
 use crate::check::{LIMIT, assert_near};
 use crate::models::*;
-use harmonium_core::diagnose::{
+use harmonium_core::analysis::diagnose::{
     Axes, Fit, Space, adversarial_accuracy, copies, dead_units, largest_share_gap, memory, moments,
 };
-use harmonium_core::layer::Layer;
 use harmonium_core::machine::Machine;
-use harmonium_core::spacing::Spacing;
+use harmonium_core::mcmc::spacing::Spacing;
 use harmonium_core::units::Units::Binary;
+use harmonium_core::units::layer::Layer;
 use harmonium_core::{Key, Matrix};
 use itertools::Itertools;
 

@@ -3,15 +3,16 @@
 use crate::check::{ROUNDING, assert_all_near, assert_estimates, assert_near, assert_refused, assert_replicates, mean};
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
-use harmonium_core::engine::Engine;
-use harmonium_core::evaluate::Method::{Ais, Csl, Exact, Importance, Pseudo, Raise};
-use harmonium_core::evaluate::gaps::Scorer;
-use harmonium_core::evaluate::{Effort, EvaluateOptions, Offsets, Start, Verdict, evaluate};
-use harmonium_core::layer::Layer;
+use harmonium_core::backend::engine::Engine;
+use harmonium_core::base::observer::Observer;
+use harmonium_core::estimate::Method::{Ais, Csl, Exact, Importance, Pseudo, Raise};
+use harmonium_core::estimate::missing::Scorer;
+use harmonium_core::estimate::{Effort, EvaluateOptions, Start, Verdict};
+use harmonium_core::evaluate::{Offsets, evaluate};
 use harmonium_core::machine::Machine;
-use harmonium_core::observer::Observer;
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
+use harmonium_core::units::layer::Layer;
 use harmonium_core::{Error, Isa, Key, Matrix};
 use itertools::{Itertools, iproduct};
 
@@ -251,7 +252,10 @@ fn bytes_floats_and_sparse_cells_score_alike() {
     ];
     let results = forms.map(|cells| {
         let rows = Rows::new(vec![Part { units: Binary, columns: 3, cells }]);
-        (try_evaluate(&model, &rows, &Default::default()).unwrap().scores, harmonium_core::split::fingerprint(&rows))
+        (
+            try_evaluate(&model, &rows, &Default::default()).unwrap().scores,
+            harmonium_core::rows::split::fingerprint(&rows),
+        )
     });
     assert!(results.iter().all_equal(), "{results:?}");
 }

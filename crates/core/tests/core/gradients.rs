@@ -5,12 +5,12 @@
 use crate::check::{assert_near, assert_replicates, mean};
 use crate::models::*;
 use crate::oracle::{LENGTH, Oracle, Row, gradient, matrices};
-use harmonium_core::archive::Archive;
-use harmonium_core::layer::Layer;
+use harmonium_core::base::archive::Archive;
 use harmonium_core::machine::Machine;
 use harmonium_core::rows::Rows;
 use harmonium_core::train::{Objective, Optimizer, Sampler, TrainOptions};
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
+use harmonium_core::units::layer::Layer;
 use harmonium_core::{Fitted, Key, Matrix};
 use itertools::{Itertools, iproduct, izip};
 

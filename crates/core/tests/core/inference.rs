@@ -7,11 +7,11 @@ use crate::models::*;
 use crate::oracle::{Distribution, Oracle, Row, columns};
 use harmonium_core::Key;
 use harmonium_core::infer::{InferOptions, complete, denoise, encode};
-use harmonium_core::layer::Layer;
 use harmonium_core::machine::Machine;
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::train::Schedule;
 use harmonium_core::units::Units::{self, Binary, Categorical, Counts, Gaussian, Spin};
+use harmonium_core::units::layer::Layer;
 use itertools::{Itertools, iproduct, izip};
 
 const COPIES: usize = 100;

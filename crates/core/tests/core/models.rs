@@ -1,13 +1,14 @@
 //! The machines, rows and options that the tests share.
 
 use crate::oracle::{LENGTH, Oracle, Row, matrices};
-use harmonium_core::evaluate::{EvaluateOptions, Evaluation, Method, Offsets, evaluate};
-use harmonium_core::layer::Layer;
+use harmonium_core::estimate::{EvaluateOptions, Evaluation, Method};
+use harmonium_core::evaluate::{Offsets, evaluate};
 use harmonium_core::machine::{Coupling, Machine};
+use harmonium_core::models::Family;
 use harmonium_core::rows::{Cells, Part, Rows};
-use harmonium_core::train::{Family, HiddenUnits, Material, Objective, Optimizer, Sampler, Schedule};
-use harmonium_core::train::{TrainOptions, Trainer};
+use harmonium_core::train::{HiddenUnits, Material, Objective, Optimizer, Sampler, Schedule, TrainOptions, Trainer};
 use harmonium_core::units::Units::{self, Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
+use harmonium_core::units::layer::Layer;
 use harmonium_core::{Fitted, Isa, Key, Matrix, Result};
 use itertools::{Itertools, iproduct};
 
@@ -20,7 +21,7 @@ const VISIBLE: [&[Shape]; 6] =
 const HIDDEN: [Shape; 4] = [(Binary, 3), (Spin, 3), (Relu, 2), (Drelu, 2)];
 
 pub fn isa() -> Isa {
-    harmonium_core::engine::isa().unwrap()
+    harmonium_core::backend::engine::isa().unwrap()
 }
 
 /// The defaults, changed.

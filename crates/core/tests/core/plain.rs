@@ -4,7 +4,7 @@ use crate::check::{ROUNDING, assert_all_near, assert_near, assert_refused};
 use crate::models::*;
 use crate::oracle::{Oracle, Row, columns, matrices};
 use harmonium_core::machine::Machine;
-use harmonium_core::plain::{Arrays, Scalings, export, import, log_z_offset, to_machine_units};
+use harmonium_core::machine::plain::{Arrays, Scalings, export, import, log_z_offset, to_machine_units};
 use harmonium_core::units::Units::{self, Binary, Categorical, Counts, Gaussian, Relu, Spin};
 use itertools::{Itertools, iproduct};
 

@@ -3,8 +3,8 @@
 use crate::check::{Feature, ROUNDING, assert_draws, assert_follows, assert_keeps, assert_near, assert_refused};
 use crate::models::*;
 use crate::oracle::{LENGTH, Oracle};
-use harmonium_core::engine::Engine;
-use harmonium_core::evaluate::Method;
+use harmonium_core::backend::engine::Engine;
+use harmonium_core::estimate::Method;
 use harmonium_core::infer::{Conditions, SampleOptions, Sampling, annealing_frames, sample};
 use harmonium_core::machine::Machine;
 use harmonium_core::rows::Rows;

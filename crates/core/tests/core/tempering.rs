@@ -3,14 +3,14 @@
 use crate::check::{LIMIT, assert_draws, assert_follows, assert_keeps, assert_near, assert_refused};
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
-use harmonium_core::chains::Chains;
-use harmonium_core::engine::Engine;
+use harmonium_core::backend::engine::Engine;
 use harmonium_core::infer::{Conditions, Drawn, SampleOptions, Sampling, sample};
-use harmonium_core::layer::Layer;
 use harmonium_core::machine::Machine;
-use harmonium_core::population::{append_visible, blocks, no_rows};
-use harmonium_core::temper::{Course, Method, Mixer};
+use harmonium_core::mcmc::chains::Chains;
+use harmonium_core::mcmc::population::{append_visible, blocks, no_rows};
+use harmonium_core::mcmc::temper::{Course, Method, Mixer};
 use harmonium_core::units::Units::{Binary, Counts, Drelu};
+use harmonium_core::units::layer::Layer;
 use harmonium_core::{Fitted, Key, Matrix};
 use harmonium_kernels::Crew;
 use itertools::{Itertools, iproduct};
@@ -132,7 +132,7 @@ fn a_ladder_whose_every_chain_is_in_the_lighter_mode_tunes_itself_and_finds_the_
     let (machine, mut tilted, crew) = (two_modes(), two_modes(), Crew::new(1));
     tilted.layers[0].bias_mut()[..WIDTH].fill(-30.0);
     let [(engine, path), (first_engine, first_path)] = [&machine, &tilted]
-        .map(|machine| (Engine::new(machine.clone(), isa()), harmonium_core::level::Path::uniform(machine)));
+        .map(|machine| (Engine::new(machine.clone(), isa()), harmonium_core::machine::path::Path::uniform(machine)));
     for method in [Method::Parallel, Method::Simulated, Method::Transitions] {
         let (mut top, course): (Vec<Chains>, _) =
             (blocks(&machine, 0..600), Course::Temperatures(&first_engine, &first_path));
@@ -166,9 +166,9 @@ fn a_run_too_short_to_renew_its_samples_says_so() {
 fn swaps_and_transitions_are_taken_at_their_exact_rates() {
     const CHAINS: usize = 20_000;
     let machine = crate::known_values::rbm();
-    let (engine, path) = (Engine::new(machine.clone(), isa()), harmonium_core::level::Path::uniform(&machine));
+    let (engine, path) = (Engine::new(machine.clone(), isa()), harmonium_core::machine::path::Path::uniform(&machine));
     let (course, crew) = (Course::Temperatures(&engine, &path), Crew::new(2));
-    let rungs = course.rungs(&harmonium_core::spacing::Spacing(vec![0.25, 0.5, 1.0]));
+    let rungs = course.rungs(&harmonium_core::mcmc::spacing::Spacing(vec![0.25, 0.5, 1.0]));
     for (method, exact) in [(Method::Parallel, 0.7366538922), (Method::Transitions, 0.6847586538)] {
         let mut top = blocks(&machine, 0..CHAINS);
         let mut mixer = Mixer::new((method, 2), course, &mut top, 20, (&crew, &()), Key::new(1)).unwrap();

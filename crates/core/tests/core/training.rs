@@ -4,10 +4,11 @@ use crate::check::{Feature, assert_near, assert_refused, mean};
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
 use harmonium_core::Error;
-use harmonium_core::layer::Layer;
 use harmonium_core::machine::Machine;
-use harmonium_core::train::{Family, Material, Objective, Optimizer, Sampler, Schedule, TrainOptions, Trainer};
+use harmonium_core::models::Family;
+use harmonium_core::train::{Material, Objective, Optimizer, Sampler, Schedule, TrainOptions, Trainer};
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
+use harmonium_core::units::layer::Layer;
 use itertools::{Itertools, iproduct};
 
 fn log_likelihood(machine: &Machine, rows: &[Row]) -> f64 {

@@ -3,15 +3,15 @@
 use crate::check::{ROUNDING, assert_all_near, assert_draws, assert_near};
 use crate::models::{random_layer, rbm, score, to_rows, typical_rows};
 use crate::oracle::Oracle;
-use harmonium_core::chains::Chains;
-use harmonium_core::engine::Engine;
-use harmonium_core::evaluate::Method;
-use harmonium_core::layer::{Layer, effective_rows};
-use harmonium_core::level::Path;
+use harmonium_core::backend::engine::Engine;
+use harmonium_core::estimate::Method;
+use harmonium_core::machine::path::Path;
 use harmonium_core::machine::{Machine, Side};
-use harmonium_core::rows::{Cells, Part, Rows};
-use harmonium_core::state::State;
+use harmonium_core::mcmc::chains::Chains;
+use harmonium_core::rows::{Cells, Part, Rows, effective_rows};
 use harmonium_core::units::Units::{self, Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
+use harmonium_core::units::layer::Layer;
+use harmonium_core::units::state::State;
 use harmonium_core::{Isa, Key, Matrix};
 use itertools::{Itertools, iproduct};
 

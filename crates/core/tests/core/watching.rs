@@ -3,7 +3,7 @@
 use crate::check::{assert_near, mean};
 use crate::models::*;
 use crate::oracle::Oracle;
-use harmonium_core::archive::Archive;
+use harmonium_core::base::archive::Archive;
 use harmonium_core::train::{Material, Optimizer, Trainer};
 use harmonium_core::units::Units::{Binary, Drelu, Gaussian};
 

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use harmonium_core::models::three_way::{END, UNKNOWN};
 use harmonium_core::rows::{Part, Rows};
-use harmonium_core::third::{END, UNKNOWN};
 use harmonium_core::units::Units;
 
 use super::sparse;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use harmonium_core::train::Family;
+use harmonium_core::models::Family;
 
 use super::InputFile;
 use super::links::{Links, link};

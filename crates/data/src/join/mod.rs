@@ -10,8 +10,8 @@ mod members;
 
 use std::sync::Arc;
 
+use harmonium_core::models::Family;
 use harmonium_core::rows::{Cells, Part, Rows};
-use harmonium_core::train::Family;
 use harmonium_core::units::Units;
 
 pub(crate) use files::InputFile;

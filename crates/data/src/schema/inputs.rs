@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use harmonium_core::models::three_way::{END, tokens_of};
 use harmonium_core::rows::{Modality, Rows};
-use harmonium_core::third::{END, tokens_of};
 use serde::{Deserialize, Serialize};
 
 use super::{DocumentsForm, Form, Reading, Schema};

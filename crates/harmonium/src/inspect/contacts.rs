@@ -2,10 +2,10 @@
 
 use super::{Inspection, View};
 use crate::{Error, ErrorKind, Family, InferOptions, Model, Observer, Result};
-use harmonium_core::engine::isa;
+use harmonium_core::analysis::inspect::{SEPARATION, contact_map, hidden_variances};
+use harmonium_core::backend::engine::isa;
+use harmonium_core::base::observer::Silent;
 use harmonium_core::infer::complete;
-use harmonium_core::inspect::{SEPARATION, contact_map, hidden_variances};
-use harmonium_core::observer::Silent;
 use harmonium_core::rows::Rows;
 use harmonium_report::{Block, HeatMap};
 use serde::Serialize;

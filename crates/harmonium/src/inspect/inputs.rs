@@ -2,10 +2,10 @@
 
 use super::Inspection;
 use crate::{Error, ErrorKind, Family, Kind, Model, Result};
-use harmonium_core::layer::Layer;
 use harmonium_core::machine::Machine;
-use harmonium_core::third::{Captioner, Covariance, Design, Gated, Third};
+use harmonium_core::models::three_way::{Captioner, Covariance, Design, Gated, Third};
 use harmonium_core::units::Units;
+use harmonium_core::units::layer::Layer;
 use harmonium_core::{Fitted, Isa, Matrix};
 use harmonium_data::Schema;
 use harmonium_report::{Block, Tiles};

@@ -11,7 +11,7 @@ pub use mutations::VariantScore;
 pub use weights::{UnitWeights, Weight};
 
 use crate::{Data, Error, ErrorKind, Family, Kind, Model, Observer, ReadOptions, Result};
-use harmonium_core::engine::isa;
+use harmonium_core::backend::engine::isa;
 use harmonium_report::Block;
 use serde::Serialize;
 

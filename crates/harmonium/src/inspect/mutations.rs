@@ -2,8 +2,8 @@
 
 use super::{InspectOptions, Inspection, View};
 use crate::{Error, ErrorKind, Model, Observer, ReadOptions, Result};
-use harmonium_core::engine::isa;
-use harmonium_core::inspect::{mutation_scan, variant_scores};
+use harmonium_core::analysis::inspect::{mutation_scan, variant_scores};
+use harmonium_core::backend::engine::isa;
 use harmonium_report::{Block, HeatMap};
 use serde::Serialize;
 use std::path::Path;

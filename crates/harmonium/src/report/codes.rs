@@ -2,7 +2,7 @@
 
 use super::Study;
 use crate::Result;
-use harmonium_core::diagnose::Axes;
+use harmonium_core::analysis::diagnose::Axes;
 use harmonium_core::infer::{hidden_means, reconstruct};
 use harmonium_report::{Block, Chart, Figure, Ink, Mark, Section, Series, Tiles};
 use std::collections::BTreeMap;

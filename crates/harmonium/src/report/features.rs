@@ -3,8 +3,9 @@
 use super::Study;
 use crate::{Family, Kind, Result};
 use harmonium_core::Matrix;
+use harmonium_core::analysis::inspect::visible_means;
+use harmonium_core::base::statistics::column_means;
 use harmonium_core::infer::hidden_means;
-use harmonium_core::inspect::{column_means, visible_means};
 use harmonium_report::{Block, Section, Table, Tiles};
 
 /// How many features are shown, how many rows give their averages, and among how many the example is chosen.

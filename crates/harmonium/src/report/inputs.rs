@@ -2,8 +2,8 @@
 
 use super::Study;
 use crate::{Captioning, Data, Family, Kind, Result};
+use harmonium_core::base::observer::Silent;
 use harmonium_core::infer::generate;
-use harmonium_core::observer::Silent;
 use harmonium_core::rows::{Cells, Modality, Part, Rows};
 use harmonium_data::Schema;
 use harmonium_report::{Block, Figure, Section, Table, Tiles};

@@ -2,7 +2,7 @@
 
 use super::Study;
 use crate::{Estimate, Evaluation, Family, Method, Result, Verdict};
-use harmonium_core::observer::Observer;
+use harmonium_core::base::observer::Observer;
 use harmonium_core::train::Stage;
 use harmonium_report::{Block, Chart, Figure, Ink, Mark, Section, Series, Table};
 

@@ -266,7 +266,7 @@ impl Model {
             sweeps,
             mixing,
             key,
-            isa: harmonium_core::engine::isa()?,
+            isa: harmonium_core::backend::engine::isa()?,
             observer,
         };
         let first = [study.classes()?, study.likelihood(notes), study.convergence()?, study.learning_curves()];

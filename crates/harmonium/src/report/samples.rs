@@ -2,8 +2,8 @@
 
 use super::Study;
 use crate::{Family, Model, Observer, Result, SampleOptions, Samples};
+use harmonium_core::analysis::inspect::visible_means;
 use harmonium_core::infer::{annealing_frames, encode};
-use harmonium_core::inspect::visible_means;
 use harmonium_core::rows::Rows;
 use harmonium_core::units::Units;
 use harmonium_report::{Block, Section, Tiles};

@@ -3,7 +3,8 @@
 use super::Study;
 use super::checks::against_data;
 use crate::{InspectOptions, Result};
-use harmonium_core::inspect::{connected_correlations, frequencies, pearson};
+use harmonium_core::analysis::inspect::{connected_correlations, frequencies};
+use harmonium_core::base::statistics::pearson;
 use harmonium_report::{Block, Figure, Section};
 
 /// The most pairs of sites whose correlations are compared.

@@ -1,0 +1,72 @@
+//! The data's principal components.
+
+use super::points::centred;
+use crate::base::principal::dot;
+use crate::base::statistics::column_means;
+use harmonium_kernels::{Isa, Key, Matrix, Strided};
+
+const AXES: usize = 4;
+const ROUNDS: usize = 60;
+
+pub struct Axes {
+    origin: Vec<f32>,
+    /// A column for each axis, the one with the most variance first.
+    directions: Matrix,
+    isa: Isa,
+}
+
+impl Axes {
+    /// By subspace iteration. There are fewer than four axes if the points span fewer dimensions.
+    pub fn of(points: &Matrix, isa: Isa, key: Key) -> Axes {
+        let (origin, size) = (column_means(points), points.columns());
+        let points = centred(points, &origin);
+        let mut directions = Matrix::from_fn(size, AXES, |i, k| key.with(i as u64).with(k as u64).normal() as f32);
+        for _ in 0..ROUNDS {
+            let count = directions.columns().max(1);
+            let (mut along, mut back) = (Matrix::zeros(points.rows(), count), Matrix::zeros(size, count));
+            isa.add_product(Strided::rows_of(&points), &directions, along.all_mut());
+            isa.add_product(Strided::columns_of(&points, 0), &along, back.all_mut());
+            directions = orthonormal(&back);
+            if directions.columns() == 0 {
+                break;
+            }
+        }
+        Axes { origin, directions, isa }
+    }
+
+    /// For each axis, each point's place along it.
+    pub fn project(&self, points: &Matrix) -> Vec<Vec<f64>> {
+        let (points, directions) = (centred(points, &self.origin), self.directions.transposed());
+        let along =
+            |axis: usize| (0..points.rows()).map(|row| self.isa.dot(points.row(row), directions.row(axis))).collect();
+        (0..directions.rows()).map(along).collect()
+    }
+}
+
+/// Gram and Schmidt's process on the columns. Those that add next to nothing are dropped.
+fn orthonormal(matrix: &Matrix) -> Matrix {
+    let (mut basis, mut longest) = (Vec::<Vec<f64>>::new(), 0.0_f64);
+    for k in 0..matrix.columns() {
+        let mut column: Vec<f64> = (0..matrix.rows()).map(|i| matrix.row(i)[k].into()).collect();
+        for earlier in &basis {
+            let overlap = dot(&column, earlier);
+            column.iter_mut().zip(earlier).for_each(|(cell, earlier)| *cell -= overlap * earlier);
+        }
+        let length = dot(&column, &column).sqrt();
+        longest = longest.max(length);
+        basis.extend((length > 1e-5 * longest).then(|| column.iter().map(|cell| cell / length).collect()));
+    }
+    Matrix::from_fn(matrix.rows(), basis.len(), |i, k| basis[k][i] as f32)
+}
+
+/// The most by which two sets' shares on one side of any cut across an axis differ (Kolmogorov and Smirnov's distance).
+pub fn largest_share_gap(first: &[Vec<f64>], second: &[Vec<f64>]) -> f64 {
+    let along = |(first, second): (&Vec<f64>, &Vec<f64>)| {
+        let steps = |places: &[f64], sign: f64| Vec::from_iter(places.iter().map(|&x| (x, sign / places.len() as f64)));
+        let mut steps = [steps(first, 1.0), steps(second, -1.0)].concat();
+        steps.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let cuts = steps.chunk_by(|a, b| a.0 == b.0).map(|same| same.iter().map(|step| step.1).sum::<f64>());
+        cuts.fold((0.0_f64, 0.0_f64), |(gap, most), step| (gap + step, most.max((gap + step).abs()))).1
+    };
+    first.iter().zip(second).map(along).fold(0.0, f64::max)
+}

@@ -1,0 +1,12 @@
+//! What a machine has learned: its filters, the contacts between its sites, the effects of mutations, and how its
+//! samples compare with data.
+
+mod contacts;
+mod filters;
+mod frequencies;
+mod mutations;
+
+pub use contacts::{ContactMap, SEPARATION, contact_map, hidden_variances};
+pub use filters::{Filters, visible_means};
+pub use frequencies::{connected_correlations, frequencies};
+pub use mutations::{mutation_scan, variant_scores};

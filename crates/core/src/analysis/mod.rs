@@ -1,0 +1,4 @@
+//! What is learned from looking at a trained model.
+
+pub mod diagnose;
+pub mod inspect;

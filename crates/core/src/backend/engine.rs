@@ -1,0 +1,195 @@
+//! A machine, with its weights in the forms that the kernels read, or on a device.
+
+use super::{Device, Weights};
+use crate::machine::{Coupling, Machine, Side};
+use crate::units::state::State;
+use crate::{Error, Result};
+use harmonium_kernels::{Isa, Lists, Matrix, Packed, Strided, TILE, largest_magnitude};
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// A half holds eleven significant bits, so up to this size rounding moves a weight by 1/128 at most, and most by far less.
+const LARGEST_HALF: f32 = 32.0;
+
+/// The instruction set that `HARMONIUM_ISA` names, or else the fastest.
+pub fn isa() -> Result<Isa> {
+    Isa::from_env().map_err(|error| Error::Options(error.to_string()))
+}
+
+/// A coupling's weights, ready for both directions.
+#[derive(Clone)]
+pub(crate) enum Link {
+    /// Both directions hold the same rounded weights, so chains sample the rounded model exactly. Real values go up
+    /// through the machine's own weights, which are rounded to match.
+    Packed { up: Packed, down: Packed },
+    /// The machine's own weights serve upwards.
+    Floats { down: Matrix },
+}
+
+#[derive(Clone)]
+pub struct Engine {
+    pub isa: Isa,
+    pub(crate) machine: Machine,
+    pub(crate) links: Vec<Link>,
+    /// In place of the links. Training there leaves the machine on the host out of date.
+    pub(crate) remote: Option<Arc<Weights>>,
+    /// Differs between any two sets of weights, so that chains know when the inputs they carry are stale.
+    pub(crate) version: u64,
+}
+
+impl Engine {
+    /// The fast form: weights to discrete hidden units are rounded to fixed point where that is fine enough.
+    pub fn new(machine: Machine, isa: Isa) -> Engine {
+        let mut engine = Engine::for_training(machine, isa);
+        for (coupling, link) in engine.machine.couplings.iter_mut().zip(&engine.links) {
+            if let (Link::Packed { up, .. }, true) = (link, engine.machine.layers[coupling.lower].units.is_real()) {
+                let round = |weight: &mut f32| *weight = (*weight / up.step).round_ties_even() * up.step;
+                coupling.weights.all_mut().iter_mut().for_each(round);
+            }
+        }
+        engine
+    }
+
+    /// The same, but the machine's own weights stay as they are, to take steps finer than the fixed point's.
+    pub(crate) fn for_training(machine: Machine, isa: Isa) -> Engine {
+        let mut engine = Engine { isa, machine, links: Vec::new(), remote: None, version: next_version() };
+        let link = |coupling: &Coupling| {
+            engine.link(coupling, engine.step(coupling, largest_magnitude(coupling.weights.all())))
+        };
+        engine.links = engine.machine.couplings.iter().map(link).collect();
+        engine
+    }
+
+    /// The form with unrounded weights, for every figure that is reported.
+    pub fn exact(machine: Machine, isa: Isa) -> Engine {
+        let links =
+            machine.couplings.iter().map(|coupling| Link::Floats { down: coupling.weights.transposed() }).collect();
+        Engine { isa, machine, links, remote: None, version: next_version() }
+    }
+
+    /// With its weights on the device, where those between discrete units are rounded to halves if that is fine enough. On
+    /// the CPU it is [`Engine::new`].
+    pub fn on(device: &Device, machine: Machine, isa: Isa) -> Engine {
+        let is_fine = |coupling: &Coupling| largest_magnitude(coupling.weights.all()) <= LARGEST_HALF;
+        Engine::placed(device, machine, isa, is_fine, Engine::new)
+    }
+
+    /// The same for [`Engine::for_training`]. A device rounds weights of any size, since the host does not watch them grow.
+    pub(crate) fn for_training_on(device: &Device, machine: Machine, isa: Isa) -> Engine {
+        Engine::placed(device, machine, isa, |_| true, Engine::for_training)
+    }
+
+    fn placed(
+        device: &Device,
+        machine: Machine,
+        isa: Isa,
+        is_fine: fn(&Coupling) -> bool,
+        here: fn(Machine, Isa) -> Engine,
+    ) -> Engine {
+        let rounds = |coupling: &Coupling| !machine.layers[coupling.lower].units.is_real() && is_fine(coupling);
+        match Weights::new(device, &machine, rounds) {
+            Some(weights) => {
+                Engine { isa, machine, links: Vec::new(), remote: Some(weights.into()), version: next_version() }
+            }
+            None => here(machine, isa),
+        }
+    }
+
+    pub(crate) fn device(&self) -> Device {
+        self.remote.as_ref().map(|weights| weights.device()).unwrap_or_default()
+    }
+
+    pub(crate) fn weights(&self) -> &Weights {
+        self.remote.as_ref().expect("the engine is on a device")
+    }
+
+    /// The machine with its parameters as they are now, wherever they are.
+    pub(crate) fn latest(&self) -> Cow<'_, Machine> {
+        let mut machine = Cow::Borrowed(&self.machine);
+        self.remote.iter().for_each(|weights| weights.read(machine.to_mut()));
+        machine
+    }
+
+    /// Another machine, in the same place and in the form of training.
+    pub(crate) fn with(&self, machine: Machine) -> Engine {
+        Engine::for_training_on(&self.device(), machine, self.isa)
+    }
+
+    pub fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    /// Whether any weights are rounded.
+    pub fn is_rounded(&self) -> bool {
+        self.links.iter().any(|link| matches!(link, Link::Packed { .. }))
+    }
+
+    /// The fixed-point step for weights as large as `largest`, or `None` if they need floats.
+    ///
+    /// It is a power of two, so sums of steps are exact in `f32` and carried inputs never drift. Rounding moves a
+    /// state's log weight by about `step * sqrt(active pairs / 12)`; the limits hold that under 0.15.
+    fn step(&self, coupling: &Coupling, largest: f32) -> Option<f32> {
+        let [lower, upper] = [coupling.lower, coupling.upper].map(|index| &self.machine.layers[index]);
+        let suits = coupling.lower != coupling.upper && !upper.units.is_real();
+        let pairs = (lower.columns * upper.columns) as f32;
+        let coarsest = (2.5 / pairs.sqrt()).min(1.0 / 256.0);
+        let mut steps = (8..=14).rev().map(|bits| 1.0 / (1 << bits) as f32);
+        let short = lower.columns.max(upper.columns) <= Packed::LONGEST_LIST;
+        steps.find(|step| largest <= step * Packed::LIMIT).filter(|&step| suits && short && step <= coarsest)
+    }
+
+    fn link(&self, coupling: &Coupling, step: Option<f32>) -> Link {
+        let weights = &coupling.weights;
+        let Some(step) = step else { return Link::Floats { down: weights.transposed() } };
+        let mut up = Packed::zeros(weights.rows(), weights.columns());
+        let mut down = Packed::zeros(weights.columns(), weights.rows());
+        (up.step, down.step) = (step, step);
+        for (mut tile, rows) in up.tiles(&mut down).into_iter().zip(weights.all().chunks(TILE * weights.stride())) {
+            self.isa.pack_tile(rows, &mut tile, false);
+        }
+        Link::Packed { up, down }
+    }
+
+    /// Finishes a change to one coupling, whose packed tiles the caller has already refilled at their old step. The link
+    /// ends up just as [`Engine::for_training`] would make it, which is what lets a resumed run go on exactly.
+    pub(crate) fn refresh(&mut self, index: usize, largest: f32) {
+        let coupling = &self.machine.couplings[index];
+        match (self.step(coupling, largest), self.links.get_mut(index)) {
+            (_, None) => {}
+            (Some(step), Some(Link::Packed { up, .. })) if up.step == step => {}
+            (None, Some(Link::Floats { down })) => coupling.weights.transpose_into(down),
+            (step, _) => self.links[index] = self.link(coupling, step),
+        }
+        self.version = next_version();
+    }
+
+    /// The couplings that feed one side, each with its source and target layer.
+    pub(crate) fn feeds(&self, side: Side) -> impl Iterator<Item = (usize, usize, usize)> + Clone {
+        self.machine.couplings.iter().enumerate().filter_map(move |(index, &Coupling { lower, upper, .. })| {
+            let mut ways = [(index, upper, lower), (index, lower, upper)].into_iter();
+            ways.find(|&(.., target)| self.machine.side_of(target) == side)
+        })
+    }
+
+    /// Adds to `out` the input that `source` puts on the layer `target` through a coupling. Discrete states come as `lists`.
+    pub(crate) fn add_input(&self, index: usize, target: usize, source: &State, lists: &Lists, out: &mut Matrix) {
+        let Coupling { lower, weights, .. } = &self.machine.couplings[index];
+        let floats = match (&self.links[index], target != *lower) {
+            (_, true) if matches!(source, State::Reals(_)) => weights,
+            (Link::Packed { up, .. }, true) => return self.isa.add_packed_rows(up, lists, out.all_mut()),
+            (Link::Packed { down, .. }, false) => return self.isa.add_packed_rows(down, lists, out.all_mut()),
+            (Link::Floats { .. }, true) => weights,
+            (Link::Floats { down }, false) => down,
+        };
+        match source {
+            State::Reals(reals) => self.isa.add_product(Strided::rows_of(reals), floats, out.all_mut()),
+            _ => self.isa.add_float_rows(floats, lists, out.all_mut()),
+        }
+    }
+}
+
+fn next_version() -> u64 {
+    static VERSIONS: AtomicU64 = AtomicU64::new(1);
+    VERSIONS.fetch_add(1, Ordering::Relaxed)
+}

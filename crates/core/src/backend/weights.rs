@@ -1,0 +1,96 @@
+//! The couplings of a machine or a network on a device.
+
+use super::operations::fill;
+use super::{Backend, Device, Factor, Form, Link, Remote, Source, vectors};
+use crate::machine::{Coupling, Machine};
+use crate::units::layer::Layer;
+use harmonium_kernels::Matrix;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+/// What a coupling has in training. [`super::Step`] describes the fields.
+pub(crate) struct Workspace {
+    pub gradient: Remote,
+    pub slices: [usize; 2],
+    pub memory: Remote,
+}
+
+impl Workspace {
+    /// The slices of the data, and those of the chains.
+    pub fn phases(&self) -> [Range<usize>; 2] {
+        let [data, chains] = self.slices;
+        [0..data, data..data + chains]
+    }
+}
+
+/// What training keeps on the device, besides the weights.
+pub(crate) struct Learning {
+    pub couplings: Vec<Workspace>,
+    /// The [`super::vectors`] of each layer of a machine. A network has none.
+    pub layers: Vec<Remote>,
+    pub alarm: Remote,
+}
+
+pub struct Weights {
+    pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) links: Vec<Link>,
+    /// Set by the first update of a training run.
+    pub(crate) learning: OnceLock<Learning>,
+}
+
+impl Weights {
+    /// `None` on the CPU. Chains use halves for the couplings that `rounds` picks.
+    pub(crate) fn new(device: &Device, graph: &Machine, rounds: impl Fn(&Coupling) -> bool) -> Option<Weights> {
+        let backend = device.0.as_ref()?;
+        let link = |coupling: &Coupling| {
+            let exact = backend.floats(&coupling.weights);
+            let rounded = rounds(coupling).then(|| backend.zeros(exact.rows, exact.columns, Form::Halves));
+            rounded.iter().for_each(|rounded| backend.fetch(&exact, None, Source::Copied, rounded));
+            Link { exact, rounded }
+        };
+        let links = graph.couplings.iter().map(link).collect();
+        Some(Weights { backend: Arc::clone(backend), links, learning: OnceLock::new() })
+    }
+
+    pub(crate) fn device(&self) -> Device {
+        Device(Some(Arc::clone(&self.backend)))
+    }
+
+    /// Brings back the weights, and the layers if the device trains them.
+    pub(crate) fn read(&self, graph: &mut Machine) {
+        for (coupling, link) in graph.couplings.iter_mut().zip(&self.links) {
+            fill(&mut coupling.weights, self.backend.read(&link.exact));
+        }
+        self.read_layers(&mut graph.layers);
+    }
+
+    /// The weights that chains use, as the right factor of a product.
+    pub(crate) fn factor(&self, index: usize, downwards: bool) -> Factor<'_> {
+        let Link { exact, rounded } = &self.links[index];
+        (rounded.as_ref().unwrap_or(exact), downwards)
+    }
+
+    /// Dense rows times a coupling's exact weights or, `downwards`, their transpose.
+    pub(crate) fn multiply(&self, index: usize, values: &Matrix, downwards: bool) -> Matrix {
+        let weights = &self.links[index].exact;
+        let columns = if downwards { weights.rows } else { weights.columns };
+        let out = self.backend.zeros(values.rows(), columns, Form::Floats);
+        self.backend.product(&[[(&self.backend.floats(values), false), (weights, downwards)]], &out);
+        self.backend.matrix(&out)
+    }
+
+    /// Fills a matrix for each layer that the device trains, from its vectors, starting at `first`.
+    pub(crate) fn read_vectors<'a>(&self, first: usize, matrices: impl IntoIterator<Item = &'a mut Matrix>) {
+        let layers = self.learning.get().into_iter().flat_map(|learning| &learning.layers);
+        for (later, matrix) in Vec::from_iter(layers.map(|layer| self.backend.read(layer))).into_iter().zip(matrices) {
+            let words = later();
+            let own = &words[first * words.len() / vectors::COUNT..][..matrix.all().len()];
+            matrix.all_mut().copy_from_slice(bytemuck::cast_slice(own));
+        }
+    }
+
+    /// Brings back the layers' parameters, if the device trains them.
+    pub(crate) fn read_layers(&self, layers: &mut [Layer]) {
+        self.read_vectors(vectors::PARAMETERS, layers.iter_mut().map(|layer| &mut layer.parameters));
+    }
+}

@@ -1,0 +1,156 @@
+//! ln f of rows, with their gaps summed out.
+//!
+//! Given its observed cells, a row's gaps and the hidden units form a smaller machine. The row's weight is the observed
+//! cells' own potential times that machine's Z, which is summed or annealed like any other.
+
+use super::annealed::Annealer;
+use super::exact;
+use super::options::Effort;
+use crate::Result;
+use crate::backend::engine::Engine;
+use crate::base::observer::{Observer, Silent};
+use crate::base::statistics::{jackknife_error, leave_one_out, log_mean_exp};
+use crate::machine::path::Path;
+use crate::machine::{Coupling, Machine};
+use crate::mcmc::chains::Chains;
+use crate::mcmc::population::map_blocks;
+use crate::mcmc::spacing::Spacing;
+use crate::rows::Rows;
+use crate::units::layer::Layer;
+use harmonium_kernels::{Key, Matrix};
+
+/// The columns of each part that are gaps in a row.
+pub fn gaps_of(rows: &Rows, row: usize) -> Vec<Vec<usize>> {
+    let of_part = |part: &crate::rows::Part| {
+        let mut columns = Vec::new();
+        if part.can_have_gaps() {
+            part.for_each_nonzero(row, |column, x| columns.extend(x.is_nan().then_some(column)));
+        }
+        columns
+    };
+    let mut gaps: Vec<Vec<usize>> = rows.parts.iter().map(of_part).collect();
+    gaps[0].extend((0..rows.parts[0].columns).take(if rows.lacks_words(row) { usize::MAX } else { 0 }));
+    gaps
+}
+
+/// The machine over a row's gaps, before the observed cells have raised its biases.
+fn remainder(machine: &Machine, gaps: &[Vec<usize>]) -> Machine {
+    let kept: Vec<usize> = (0..gaps.len()).filter(|&index| !gaps[index].is_empty()).collect();
+    let restricted = kept.iter().map(|&index| machine.layers[index].restricted(&gaps[index]));
+    let layers: Vec<Layer> = restricted.chain(machine.hidden_layers().iter().cloned()).collect();
+    let moved = |hidden: usize| hidden - machine.visible + kept.len();
+    let couple = |(lower, &index): (usize, &usize)| {
+        let (old, units) = (machine.couplings.get(index)?, machine.layers[index].units_of_all(&gaps[index]));
+        let lateral = old.lower == old.upper;
+        let (upper, columns) = if lateral { (0, units.len()) } else { (moved(old.upper), old.weights.columns()) };
+        let weight = |i: usize, j: usize| old.weights.row(units[i])[if lateral { units[j] } else { j }];
+        Some(Coupling { lower, upper, weights: Matrix::from_fn(units.len(), columns, weight) })
+    };
+    let above = machine.couplings.iter().skip(machine.visible);
+    let above = above.map(|old| Coupling { lower: moved(old.lower), upper: moved(old.upper), ..old.clone() });
+    Machine {
+        couplings: kept.iter().enumerate().filter_map(couple).chain(above).collect(),
+        visible: kept.len(),
+        layers,
+    }
+}
+
+/// Whether a row's weight needs no sum.
+fn is_closed(machine: &Machine, gaps: &[Vec<usize>]) -> bool {
+    !machine.is_deep() && gaps.iter().all(Vec::is_empty)
+}
+
+/// The work of summing out every row's gaps exactly, or some figure past `enough`.
+pub fn exact_cost(machine: &Machine, rows: &Rows, enough: f64) -> f64 {
+    let mut total = 0.0;
+    for gaps in (0..rows.len()).map(|row| gaps_of(rows, row)).filter(|gaps| !is_closed(machine, gaps)) {
+        total += exact::cost(&remainder(machine, &gaps));
+        if total > enough {
+            break;
+        }
+    }
+    total
+}
+
+/// The key that a row's grey levels are drawn with, so that every model is scored on the same bits.
+pub fn grey_key(key: Key, row: usize) -> Key {
+    key.named("grey").with(row as u64)
+}
+
+/// Scores rows under a machine with unrounded weights.
+pub struct Scorer<'a> {
+    pub engine: &'a Engine,
+    pub base: &'a [Layer],
+    /// What annealing may spend on one row's gaps. With `None` they are always summed exactly.
+    pub effort: Option<Effort>,
+    pub key: Key,
+}
+
+impl Scorer<'_> {
+    /// Each row's ln f, with its standard error.
+    pub fn log_f(&self, rows: &Rows, observer: &dyn Observer) -> Result<Vec<(f64, f64)>> {
+        let block = |mut chains: Chains| -> Vec<Result<(f64, f64)>> {
+            chains.load(self.engine, rows, |row| (row, grey_key(self.key, row)));
+            let log_f = chains.log_f(self.engine);
+            let score = |(row, whole): (usize, f64)| match gaps_of(rows, chains.first + row) {
+                gaps if is_closed(self.engine.machine(), &gaps) => Ok((whole, 0.0)),
+                gaps => self.sum_out(&chains, row, &gaps, &Silent(observer)),
+            };
+            log_f.into_iter().enumerate().map(score).collect()
+        };
+        let sweeps = if rows.gaps() > 0 || self.engine.machine().is_deep() { 20_000 } else { 1 };
+        let mut scores = Vec::with_capacity(rows.len());
+        map_blocks(self.engine.machine(), (rows.len(), 1, sweeps), (observer, "scoring"), block, |some| {
+            scores.extend(some)
+        })?;
+        scores.into_iter().collect()
+    }
+
+    /// ln f of a loaded row, whose inputs are current and whose gaps hold zeros.
+    fn sum_out(&self, chains: &Chains, row: usize, gaps: &[Vec<usize>], observer: &dyn Observer) -> Result<(f64, f64)> {
+        let (isa, machine) = (self.engine.isa, self.engine.machine());
+        let mut observed: f64 =
+            (0..machine.visible).map(|i| machine.layers[i].potential(isa, &chains.states[i], row)).sum();
+        let mut small = remainder(machine, gaps);
+        if machine.is_lateral() {
+            let input = chains.inputs[0].row(row);
+            observed += 0.5 * chains.states[0].dot(isa, row, input);
+            let units = machine.layers[0].units_of_all(&gaps[0]);
+            small.layers[0].bias_mut().iter_mut().zip(units).for_each(|(bias, unit)| *bias += input[unit]);
+        } else {
+            // The hidden layers further up hold zeros, so these inputs are those of the observed cells alone.
+            for (layer, input) in small.layers[small.visible..].iter_mut().zip(&chains.inputs[machine.tier(1)]) {
+                layer.bias_mut().iter_mut().zip(input.row(row)).for_each(|(bias, input)| *bias += input);
+            }
+        }
+        let length = if small.has_counts() { chains.lengths[row] } else { 1.0 };
+        if small.has_counts() && small.hidden().is_some() {
+            // The smaller machine counts this bias for each word again.
+            small.layers[small.visible].parameters.scale(length.recip());
+        }
+        let affordable = |effort: &Effort| (4 * effort.steps * effort.chains * (small.size() + 100)) as f64;
+        let Some(effort) = self.effort.filter(|effort| exact::cost(&small) > affordable(effort)) else {
+            return Ok((observed + exact::log_z(&Engine::exact(small, isa), &[length], observer)?[0], 0.0));
+        };
+
+        // The hidden units start with the input that gaps at their base rates would give them, which is most of the way.
+        let bases =
+            self.base.iter().zip(gaps).filter(|(_, gaps)| !gaps.is_empty()).map(|(base, gaps)| base.restricted(gaps));
+        let mut start: Vec<Layer> = bases.chain(small.hidden_layers().iter().cloned()).collect();
+        for coupling in small.couplings.iter().filter(|coupling| coupling.lower != coupling.upper) {
+            for (unit, mean) in start[coupling.lower].means(isa).into_iter().take(coupling.weights.rows()).enumerate() {
+                let biases = start[coupling.upper].bias_mut().iter_mut().zip(coupling.weights.row(unit));
+                biases.for_each(|(bias, weight)| *bias += mean * weight);
+            }
+        }
+        let path = Path { start, target: small.layers.clone() };
+        let mut block = vec![Chains::new(&small, 0, effort.chains)];
+        block[0].set_lengths(|_| length);
+        let (fast, exact) = (Engine::new(small.clone(), isa), Engine::exact(small, isa));
+        let key = self.key.named("gaps").with((chains.first + row) as u64);
+        let (spacing, steps) = (&Spacing::even(1), effort.steps);
+        let annealer = Annealer { fast: &fast, exact: &exact, path: &path, spacing, steps, key };
+        let log_weights = annealer.forward(block, observer)?.log_weights;
+        Ok((observed + log_mean_exp(&log_weights), jackknife_error(&leave_one_out(&log_weights))))
+    }
+}

@@ -1,0 +1,74 @@
+//! Feed-forward networks.
+
+use super::{Coupling, Machine};
+use crate::units::layer::Layer;
+use harmonium_kernels::{Isa, Key};
+use std::ops::{Deref, DerefMut};
+
+/// Layers and couplings as a machine has them, but each coupling feeds only its `upper` layer, which comes later. The
+/// `visible` layers are the inputs, and their parameters are not used.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Network(pub Machine);
+
+impl Deref for Network {
+    type Target = Machine;
+
+    fn deref(&self) -> &Machine {
+        &self.0
+    }
+}
+
+impl DerefMut for Network {
+    fn deref_mut(&mut self) -> &mut Machine {
+        &mut self.0
+    }
+}
+
+impl Network {
+    /// A guess at a deep machine's posterior. Doubled weights stand in for the input from above (Salakhutdinov and
+    /// Hinton, 2009).
+    pub fn bottom_up(machine: &Machine) -> Network {
+        let (mut network, top) = (Network(machine.clone()), machine.features().end - 1);
+        network.couplings.iter_mut().filter(|coupling| coupling.upper < top).for_each(|each| each.weights.scale(2.0));
+        network
+    }
+
+    /// Where one of a machine's layers lies in its mirror.
+    pub(crate) fn mirrored(chain: &Machine, layer: usize) -> usize {
+        if layer < chain.visible { chain.hidden_layers().len() + layer } else { chain.layers.len() - 1 - layer }
+    }
+
+    /// A machine the other way round: from its top tier, which is the input, down to its visible layers.
+    pub fn mirror(chain: &Machine) -> Network {
+        let place = |layer: usize| Network::mirrored(chain, layer);
+        let turn = |old: &Coupling| Coupling {
+            lower: place(old.upper),
+            upper: place(old.lower),
+            weights: old.weights.transposed(),
+        };
+        let mut couplings: Vec<Coupling> = chain.couplings.iter().map(turn).collect();
+        couplings.sort_by_key(|coupling| coupling.upper);
+        let layers = chain.hidden_layers().iter().rev().chain(chain.visible_layers()).cloned().collect();
+        Network(Machine { layers, visible: chain.roots().len(), couplings })
+    }
+
+    /// With a further input, after the others, that feeds the first inner layer through these weights.
+    pub fn with_input(mut self, layer: Layer, weights: harmonium_kernels::Matrix) -> Network {
+        let place = self.visible;
+        for end in self.couplings.iter_mut().flat_map(|coupling| [&mut coupling.lower, &mut coupling.upper]) {
+            *end += usize::from(*end >= place);
+        }
+        self.layers.insert(place, layer);
+        self.couplings.insert(place, Coupling { lower: place, upper: place + 1, weights });
+        self.visible += 1;
+        self
+    }
+
+    /// Draws every weight anew, with the variance `gain² × 2 / (fan-in + fan-out)` (Glorot and Bengio, 2010).
+    pub fn randomise(&mut self, gain: f32, isa: Isa, key: Key) {
+        for (coupling, index) in self.couplings.iter_mut().zip(0..) {
+            let fans = coupling.weights.rows() + coupling.weights.columns();
+            coupling.randomise(gain * (2.0 / fans as f32).sqrt(), isa, key.with(index));
+        }
+    }
+}

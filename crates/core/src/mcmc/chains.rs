@@ -1,0 +1,365 @@
+//! A block of Markov chains, moved by one thread: the one Gibbs sampler behind training, sampling and annealing.
+
+use crate::backend::engine::{Engine, Link};
+use crate::backend::{Pending, States};
+use crate::machine::path::{Level, Levels};
+use crate::machine::{Machine, Side};
+use crate::rows::Rows;
+use crate::units::Given;
+use crate::units::state::State;
+use harmonium_kernels::{Bits, Key, Lists, Matrix, padded};
+
+/// The units of one layer that are held, and their values.
+#[derive(Clone)]
+pub(crate) struct Clamp {
+    pub held: Bits,
+    pub values: State,
+}
+
+/// What a side's inputs were computed from.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Receipt {
+    version: u64,
+    /// False once the states that they came from have moved.
+    current: bool,
+}
+
+/// The states of some chains, and the inputs that their layers put on each other.
+///
+/// Chain `first + row` draws from its own random stream, so results do not depend on how chains are put in blocks.
+#[derive(Clone)]
+pub struct Chains {
+    pub first: usize,
+    /// Each chain's number of words; 1 in a machine without counts.
+    pub(crate) lengths: Vec<f32>,
+    pub(crate) states: States,
+    pub(crate) clamps: Vec<Option<Clamp>>,
+    /// Further input to a layer from outside the machine, such as a noisy observation.
+    pub(crate) evidence: Vec<Option<Matrix>>,
+    pub(crate) inputs: Vec<Matrix>,
+    /// Each layer's bits when the other side last received them.
+    sent: Vec<Bits>,
+    receipts: [Receipt; 2],
+    lists: Lists,
+    pub(crate) scratch: Vec<f32>,
+}
+
+impl Chains {
+    /// Chains with every unit at zero, and length 1.
+    pub fn new(machine: &Machine, first: usize, count: usize) -> Chains {
+        let layers = machine.layers.len();
+        Chains {
+            first,
+            lengths: vec![1.0; count],
+            states: States::new(machine.layers.iter().map(|layer| State::zeros(layer, count)).collect()),
+            clamps: vec![None; layers],
+            evidence: vec![None; layers],
+            inputs: vec![Matrix::default(); layers],
+            sent: vec![Bits::default(); layers],
+            receipts: Default::default(),
+            lists: Lists::default(),
+            scratch: vec![0.0; machine.layers.iter().map(|layer| padded(layer.size())).max().unwrap_or(0)],
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.lengths.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lengths.is_empty()
+    }
+
+    /// Gives each chain a number of words.
+    pub fn set_lengths(&mut self, length: impl Fn(usize) -> f32) {
+        self.lengths.iter_mut().zip(self.first..).for_each(|(slot, chain)| *slot = length(chain));
+        self.moved();
+    }
+
+    /// To be called after states were changed from outside.
+    pub(crate) fn moved(&mut self) {
+        self.receipts.iter_mut().for_each(|receipt| receipt.current = false);
+    }
+
+    /// Sets each chain's visible units to a row of data: `source` gives its number and the key that its grey levels are
+    /// drawn with. Gaps are left at zero, and nothing is clamped.
+    pub fn load(&mut self, engine: &Engine, rows: &Rows, source: impl Fn(usize) -> (usize, Key)) {
+        for (layer, (part, state)) in rows.parts.iter().zip(self.states.iter_mut()).enumerate() {
+            for row in 0..self.lengths.len() {
+                let (source_row, key) = source(self.first + row);
+                state.load(engine.isa, row, part, source_row, key.with(layer as u64));
+                if let State::Words(words) = state {
+                    self.lengths[row] =
+                        if words[row].is_empty() { rows.usual_words } else { words[row].len() as u32 } as f32;
+                }
+            }
+        }
+        self.release();
+        self.moved();
+    }
+
+    /// Holds the loaded visible units at their present values, except where the chain's row has a gap.
+    pub fn clamp_observed(&mut self, machine: &Machine, rows: &Rows, source: impl Fn(usize) -> usize) {
+        for (index, (part, layer)) in rows.parts.iter().zip(&machine.layers).enumerate() {
+            let mut held = Bits::zeros(self.len(), layer.size());
+            held.all_mut().fill(u32::MAX);
+            for row in 0..self.len() {
+                if let Some(last) = held.row_mut(row).last_mut() {
+                    *last >>= padded(layer.size()) - layer.size();
+                }
+                if index == 0 && rows.lacks_words(source(self.first + row)) {
+                    held.row_mut(row).fill(0);
+                } else if part.can_have_gaps() {
+                    part.for_each_nonzero(source(self.first + row), |column, x| {
+                        if x.is_nan() {
+                            layer.units_of(column).for_each(|unit| held.set(row, unit, false));
+                        }
+                    });
+                }
+            }
+            self.clamps[index] = Some(Clamp { held, values: self.states[index].clone() });
+        }
+    }
+
+    /// Takes these states, but keeps the clamped units as they are held.
+    pub(crate) fn start_free_units_at(&mut self, states: Vec<State>) {
+        for ((state, mut start), clamp) in self.states.iter_mut().zip(states).zip(&self.clamps) {
+            if let Some(clamp) = clamp {
+                (0..start.rows()).for_each(|row| start.copy_masked(row, &clamp.values, row, clamp.held.row(row)));
+            }
+            *state = start;
+        }
+        self.moved();
+    }
+
+    /// Takes another block's states, and the inputs that go with them, but not its clamps.
+    pub(crate) fn restart_from(&mut self, other: &Chains) {
+        if self.copy_there(other) {
+            return;
+        }
+        Vec::clone_from(&mut self.states, &other.states);
+        self.lengths.clone_from(&other.lengths);
+        self.inputs.clone_from(&other.inputs);
+        self.sent.clone_from(&other.sent);
+        self.receipts = other.receipts;
+    }
+
+    /// Gives one chain the states of another, which has the same length and clamps.
+    pub(crate) fn copy_chain(&mut self, row: usize, source: &Chains, source_row: usize) {
+        self.states.iter_mut().zip(source.states()).for_each(|(own, theirs)| own.copy_row(row, theirs, source_row));
+        self.moved();
+    }
+
+    /// Exchanges the states in some rows with those in the same rows of another block. Where both blocks have their
+    /// inputs from the same weights, those go along, and need not be summed again.
+    pub(crate) fn swap_chains(&mut self, other: &mut Chains, rows: &[usize]) {
+        if rows.is_empty() || self.swap_there(other, rows) {
+            return;
+        }
+        let shared = self.receipts == other.receipts;
+        for (layer, &row) in itertools::iproduct!(0..self.states.len(), rows) {
+            self.states[layer].swap_row(&mut other.states[layer], row);
+            if shared && self.inputs[layer].rows() > 0 {
+                self.inputs[layer].row_mut(row).swap_with_slice(other.inputs[layer].row_mut(row));
+            }
+            if shared && self.sent[layer].rows() > 0 && other.sent[layer].rows() > 0 {
+                self.sent[layer].row_mut(row).swap_with_slice(other.sent[layer].row_mut(row));
+            }
+        }
+        if !shared {
+            [self, other].into_iter().for_each(Chains::moved);
+        }
+    }
+
+    /// Sets some layers, from `first` on, to dense values, of which chain `c` takes row `source(c)`.
+    pub(crate) fn put(&mut self, first: usize, values: &[Matrix], source: impl Fn(usize) -> usize) {
+        for (state, values) in self.states[first..].iter_mut().zip(values) {
+            (0..state.rows()).for_each(|row| state.set_row(row, values.row(source(self.first + row))));
+        }
+        self.moved();
+    }
+
+    /// Takes the hidden layers' inputs from mean field in the same way. They stand until the next [`Chains::receive`].
+    pub(crate) fn put_inputs(&mut self, engine: &Engine, inputs: &[Matrix], source: impl Fn(usize) -> usize) {
+        for (own, inputs) in self.inputs.iter_mut().zip(inputs).skip(engine.machine.visible) {
+            *own = inputs.select((0..self.lengths.len()).map(|row| source(self.first + row)));
+        }
+        self.receipts = Default::default();
+        if engine.remote.is_some() {
+            self.put_inputs_there(engine);
+        }
+    }
+
+    pub fn states(&self) -> &[State] {
+        &self.states
+    }
+
+    pub fn release(&mut self) {
+        self.clamps.fill(None);
+    }
+
+    /// Brings the inputs of one side up to date, on the CPU.
+    pub(crate) fn receive(&mut self, engine: &Engine, side: Side) {
+        let receipt = self.receipts[side as usize];
+        if receipt.current && receipt.version == engine.version {
+            return;
+        }
+        let (isa, machine, count) = (engine.isa, &engine.machine, self.len());
+        for target in machine.side(side) {
+            if self.inputs[target].columns() == 0 {
+                self.inputs[target] = Matrix::zeros(count, machine.layers[target].size());
+            }
+        }
+        // Fixed-point inputs are exact, so they can be carried: add and subtract the rows of the units that flipped,
+        // unless it is shorter to list those that are on, or those that differ from most chains'.
+        let bits = |source: usize| if let State::Bits(bits) = &self.states[source] { Some(bits) } else { None };
+        let packed = |&(index, ..): &(usize, usize, usize)| matches!(engine.links[index], Link::Packed { .. });
+        let sources: Vec<_> = engine
+            .feeds(side)
+            .filter(packed)
+            .filter_map(|(index, source, _)| {
+                bits(source).map(|bits| (index, source, bits, bits.majority(isa).unwrap_or_default()))
+            })
+            .collect();
+        let carries = sources.len() == engine.feeds(side).count();
+        let mut savings = vec![0; count];
+        for (_, source, bits, anchor) in sources.iter().filter(|_| carries && receipt.version == engine.version) {
+            isa.add_savings(&self.sent[*source], bits, anchor, &mut savings);
+        }
+        let carried = Vec::from_iter(savings.iter().map(|&saving| saving > 0));
+
+        for (index, source, target) in engine.feeds(side) {
+            let replace = !engine.feeds(side).take(index).any(|earlier| earlier.2 == target);
+            self.lists.reset(machine.layers[source].size());
+            let anchor = sources.iter().find(|each| each.0 == index && !each.3.is_empty());
+            if let Some((.., anchor)) = anchor.filter(|_| carried.contains(&false)) {
+                self.lists.anchor_at(isa, anchor);
+            }
+            match &self.states[source] {
+                State::Bits(bits) => self.lists.push_changes(isa, &self.sent[source], bits, &carried, replace),
+                State::Words(rows) => rows.iter().for_each(|words| self.lists.push(words, replace)),
+                State::Reals(_) if replace => self.inputs[target].all_mut().fill(0.0),
+                State::Reals(_) => {}
+            }
+            engine.add_input(index, target, &self.states[source], &self.lists, &mut self.inputs[target]);
+            if source == 0 && machine.has_counts() {
+                // The hidden bias counts once for each word. The units add it once themselves.
+                for (row, length) in self.lengths.iter().enumerate() {
+                    let cells = self.inputs[target].row_mut(row).iter_mut().zip(machine.layers[target].bias());
+                    cells.for_each(|(input, bias)| *input += (length - 1.0) * bias);
+                }
+            }
+        }
+        for source in machine.side(side.other()).filter(|_| carries) {
+            if let State::Bits(bits) = &self.states[source] {
+                self.sent[source].copy_from(bits);
+            }
+        }
+        self.receipts[side as usize] = Receipt { version: engine.version, current: true };
+    }
+
+    /// One chain's units in a layer, given the inputs last received.
+    #[inline]
+    pub(crate) fn given<'a>(&'a self, engine: &Engine, level: Level<'a>, layer: usize, row: usize) -> Given<'a> {
+        let (input, length) = (self.inputs[layer].row(row), self.lengths[row]);
+        Given { isa: engine.isa, layer: &level.layers[layer], beta: level.beta, input, length }
+    }
+
+    /// Draws the free units of one side, given the rest.
+    pub fn sample<'a>(&mut self, engine: &Engine, levels: impl Levels<'a>, side: Side, key: Key) {
+        if engine.machine.side(side).next().is_none() {
+            return;
+        } else if engine.remote.is_some() {
+            return self.sample_there(engine, levels, side, key);
+        }
+        self.receive(engine, side);
+        if engine.machine.is_lateral() {
+            self.sweep_sites(engine, levels, key);
+            return self.moved();
+        }
+        let mut with_evidence = Vec::new();
+        for index in engine.machine.side(side) {
+            let (layer, key) = (&engine.machine.layers[index], key.with(index as u64));
+            let (unit, scratch) = (layer.units.unit(), &mut self.scratch[..padded(layer.size())]);
+            for (row, &length) in self.lengths.iter().enumerate() {
+                let (Level { beta, layers }, input) = (levels.of(row), self.inputs[index].row(row));
+                let mut given = Given { isa: engine.isa, layer: &layers[index], beta, input, length };
+                if let Some(evidence) = &self.evidence[index] {
+                    given = given.with_evidence(evidence.row(row), &mut with_evidence);
+                }
+                unit.sample(given, key.with((self.first + row) as u64), &mut self.states[index], row, scratch);
+                if let Some(clamp) = &self.clamps[index] {
+                    self.states[index].copy_masked(row, &clamp.values, row, clamp.held.row(row));
+                }
+            }
+        }
+        self.receipts[side.other() as usize].current = false;
+    }
+
+    /// One Gibbs sweep: hidden units, then visible ones. On the visible units alone it is its own reverse.
+    pub fn sweep<'a>(&mut self, engine: &Engine, levels: impl Levels<'a>, key: Key) {
+        self.sample(engine, levels, Side::Hidden, key);
+        self.sample(engine, levels, Side::Visible, key);
+    }
+
+    /// Adds to each chain's total `sign` times the log weight of its `kept` side, with the other side summed out.
+    pub fn add_log_f<'a>(
+        &mut self,
+        engine: &Engine,
+        levels: impl Levels<'a>,
+        kept: Side,
+        sign: f64,
+        totals: &mut [f64],
+    ) {
+        self.weigh(engine, levels, kept, sign, totals);
+        self.collect(totals);
+    }
+
+    /// Adds what a device has kept back from the totals.
+    pub(crate) fn collect(&mut self, totals: &mut [f64]) {
+        if let later @ Some(_) = self.states.ask_weights() {
+            totals.copy_from_slice(&Pending(totals.to_vec(), later).wait());
+        }
+    }
+
+    /// [`Chains::add_log_f`], except that a device keeps its sums until they are collected, and so need not be waited for.
+    pub(crate) fn weigh<'a>(
+        &mut self,
+        engine: &Engine,
+        levels: impl Levels<'a>,
+        kept: Side,
+        sign: f64,
+        totals: &mut [f64],
+    ) {
+        if engine.remote.is_some() {
+            return self.weigh_there(engine, levels, kept, sign);
+        }
+        let (isa, machine) = (engine.isa, &engine.machine);
+        self.receive(engine, if machine.is_lateral() { Side::Visible } else { kept.other() });
+        let mut scratch = std::mem::take(&mut self.scratch);
+        for (row, total) in totals.iter_mut().enumerate() {
+            let level = levels.of(row);
+            let mut log_f: f64 = machine.side(kept).map(|i| level.layers[i].potential(isa, &self.states[i], row)).sum();
+            for index in machine.side(kept.other()) {
+                let given = self.given(engine, level, index, row);
+                log_f += given.layer.units.unit().cumulant(given, &mut scratch[..padded(given.layer.size())]);
+            }
+            if machine.is_lateral() {
+                log_f += 0.5 * f64::from(level.beta) * self.states[0].dot(isa, row, self.inputs[0].row(row));
+            }
+            for index in machine.side(Side::Hidden).take(1).filter(|_| kept == Side::Hidden && machine.has_counts()) {
+                let once = self.states[index].dot(isa, row, machine.layers[index].bias());
+                log_f += f64::from(level.beta * (self.lengths[row] - 1.0)) * once;
+            }
+            *total += sign * log_f;
+        }
+        self.scratch = scratch;
+    }
+
+    /// Each chain's ln f(v): minus its free energy.
+    pub fn log_f(&mut self, engine: &Engine) -> Vec<f64> {
+        let mut totals = vec![0.0; self.len()];
+        self.add_log_f(engine, engine.machine.level(), Side::Visible, 1.0, &mut totals);
+        totals
+    }
+}
