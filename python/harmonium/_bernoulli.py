@@ -29,7 +29,7 @@ class BernoulliRBM(neural_network.BernoulliRBM):
     intercept_hidden_: np.ndarray
     h_samples_: np.ndarray
 
-    def _rows(self, X: Any, reset: bool) -> tuple[Any, _native.Listed]:
+    def _rows(self, X: Any, reset: bool) -> tuple[Any, _native.SparseRows]:
         """The validated rows. Their sums are kept, since annealing should start from the data's frequencies."""
         self._validate_params()
         X = validate_data(self, X, accept_sparse="csr", dtype=(np.float64, np.float32), reset=reset)
@@ -37,9 +37,11 @@ class BernoulliRBM(neural_network.BernoulliRBM):
             if not X.has_canonical_format:
                 X = X.copy()
                 X.sum_duplicates()
-            rows = _native.Listed.sparse(X.indptr[1:].tolist(), X.indices.astype(np.uint32), X.data.astype(np.float32))
+            rows = _native.SparseRows.sparse(
+                X.indptr[1:].tolist(), X.indices.astype(np.uint32), X.data.astype(np.float32)
+            )
         else:
-            rows = _native.Listed.dense(np.require(X, requirements="A"))
+            rows = _native.SparseRows.dense(np.require(X, requirements="A"))
         sums, outside = rows.survey(X.shape[1])
         if outside:
             warnings.warn("X has values outside 0 to 1, which binary units cannot model; scale it first", stacklevel=3)
@@ -55,11 +57,11 @@ class BernoulliRBM(neural_network.BernoulliRBM):
             "h_samples_": np.zeros((self.batch_size, self.n_components), dtype),
         }
 
-    def _train(self, rows: _native.Listed, epochs: int, batch: int, random: np.random.RandomState) -> None:
+    def _train(self, rows: _native.SparseRows, epochs: int, batch: int, random: np.random.RandomState) -> None:
         state = [self.components_.T, self.intercept_visible_[None], self.intercept_hidden_[None], self.h_samples_]
         with job(0, verbose=0) as own:
             arrays = [np.require(each, np.float32, "A") for each in state]
-            made = _native.train_textbook(own, arrays, rows, (epochs, self.learning_rate / batch), seed_of(random))
+            made = _native.train_sklearn(own, arrays, rows, (epochs, self.learning_rate / batch), seed_of(random))
             weights, visible, hidden, self.h_samples_ = (each.astype(state[0].dtype, copy=False) for each in made)
             self.components_, self.intercept_visible_, self.intercept_hidden_ = weights.T, visible[0], hidden[0]
             self._n_features_out = len(self.components_)

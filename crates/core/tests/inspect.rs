@@ -8,7 +8,7 @@ use harmonium_core::infer::{Conditions, SampleOptions, sample};
 use harmonium_core::machine::Machine;
 use harmonium_core::models::Family;
 use harmonium_core::rows::{Cells, Part, Rows};
-use harmonium_core::train::{Material, Objective, Optimizer, TrainOptions, Trainer};
+use harmonium_core::train::{Objective, Optimizer, TrainOptions, Trainer, TrainingData};
 use harmonium_core::units::Units;
 use harmonium_core::units::layer::Layer;
 use harmonium_core::{Fitted, Key, Matrix};
@@ -169,7 +169,7 @@ fn training_finds_planted_pairs_as_the_top_contacts() {
             _ => options.objective = Some(Objective::Pseudo),
         }
 
-        let mut trainer = Trainer::new(Material::new(&rows), &options, isa().unwrap()).unwrap();
+        let mut trainer = Trainer::new(TrainingData::new(&rows), &options, isa().unwrap()).unwrap();
         while !trainer.is_finished() {
             trainer.step().unwrap();
         }

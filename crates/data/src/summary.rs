@@ -79,7 +79,7 @@ impl Dataset {
             kind: self.schema.kind(),
             rows: self.rows.len(),
             columns: self.schema.columns(),
-            missing: self.rows.gaps(),
+            missing: self.rows.missing_cells(),
             effective_rows: self.rows.weights.as_ref().map(|weights| weights.iter().map(|&w| f64::from(w)).sum()),
             reading: self.reading(),
         }
@@ -129,7 +129,7 @@ impl Dataset {
                 format!("{} of {}", counted(columns, "site"), String::from_utf8_lossy(sequences.alphabet.letters()))
             }
         };
-        let missing = self.rows.gaps();
+        let missing = self.rows.missing_cells();
         vec![ColumnSummary {
             name: "all".into(),
             read_as: units_name(units),

@@ -11,7 +11,7 @@ impl Model {
     /// takes a new y, and undoes the change. Binary cells are rounded unless the new rows have grey levels.
     pub fn transform(&self, new: &Data, like: &Data, observer: &dyn Observer) -> Result<Samples> {
         let rows = self.rows_of(new)?;
-        if rows.gaps() == 0 && self.fitted.family() == Family::Gated {
+        if rows.missing_cells() == 0 && self.fitted.family() == Family::Gated {
             return Err(Error::new(
                 ErrorKind::Options,
                 "--like makes one input of the other, so give only x= or only y=",

@@ -118,8 +118,8 @@ impl Stream {
             Options::Finetuning(given) => given.weight_decay,
         };
         let seen = earlier.map_or(0, |record| record.rows.saturating_mul(record.settings.epochs));
-        let stream = training.with_material(&classes, observer, |material| {
-            let trainer = training.trainer(train::Material { keeps_base: true, ..material }, observer)?;
+        let stream = training.with_training_data(&classes, observer, |training_data| {
+            let trainer = training.trainer(train::TrainingData { keeps_base: true, ..training_data }, observer)?;
             Ok(trainer.into_stream(decay.is_some(), seen, observer)?)
         })?;
         Ok(Stream { start: training.model(stream.model(), stream.record(), &classes), stream })
@@ -133,7 +133,9 @@ impl Stream {
     pub fn feed(&mut self, chunk: &Data, observer: &dyn Observer) -> Result<()> {
         let options = TrainOptions::default();
         let training = Training::new(chunk, &options).init(&self.start);
-        training.with_material(&self.start.classes, observer, |material| Ok(self.stream.feed(material, observer)?))
+        training.with_training_data(&self.start.classes, observer, |training_data| {
+            Ok(self.stream.feed(training_data, observer)?)
+        })
     }
 
     pub fn model(&self) -> Model {

@@ -63,7 +63,7 @@ impl Model {
     fn offsets(&self, rows: &Rows) -> Offsets {
         Offsets {
             rows: (0..rows.len()).map(|row| log_jacobian(&self.schema, self.fitted.family(), rows, row)).collect(),
-            log_z: match (&self.fitted.stack, &self.fitted.third) {
+            log_z: match (&self.fitted.stack, &self.fitted.three_way) {
                 (None, None) => plain::log_z_offset(&self.fitted.machine, &crate::weights::scalings(&self.schema)),
                 _ => 0.0,
             },

@@ -2,7 +2,7 @@
 
 use crate::{Family, Kind, Model};
 use harmonium_core::machine::Machine;
-use harmonium_core::models::three_way::{Design, Third};
+use harmonium_core::models::three_way::{Design, ThreeWay};
 use harmonium_core::train::Record;
 use harmonium_core::units::layer::Layer;
 use serde::Serialize;
@@ -68,14 +68,14 @@ impl Model {
         };
         let parameters = match machine.is_lateral() {
             true => first.size() * (first.size() - first.units.per_column()) / 2 + first.size(),
-            false if self.fitted.third.is_some() && !self.fitted.has_first_layer() => 0,
+            false if self.fitted.three_way.is_some() && !self.fitted.has_first_layer() => 0,
             false => upper.graphs().enumerate().map(own).sum(),
         };
-        let third = self.fitted.third.iter();
-        let of_third = |third: &Third| {
-            third.graph.weight_count() + third.hidden_layers().iter().map(|each| each.size()).sum::<usize>()
+        let three_way = self.fitted.three_way.iter();
+        let of_three_way = |three_way: &ThreeWay| {
+            three_way.graph.weight_count() + three_way.hidden_layers().iter().map(|each| each.size()).sum::<usize>()
         };
-        let parameters = parameters + third.clone().map(of_third).sum::<usize>();
+        let parameters = parameters + three_way.clone().map(of_three_way).sum::<usize>();
         ModelInfo {
             model: match self.fitted.family() {
                 Family::Dbm | Family::Rbm if !inputs.is_empty() => Family::Multimodal,
@@ -88,7 +88,7 @@ impl Model {
             columns: self.schema.columns(),
             parameters,
             visible: machine.visible_layers().iter().map(describe).collect(),
-            hidden: third.flat_map(Third::hidden_layers).chain(upper.hidden_layers()).map(describe).collect(),
+            hidden: three_way.flat_map(ThreeWay::hidden_layers).chain(upper.hidden_layers()).map(describe).collect(),
             trajectory: upper.undirected().trajectory.len(),
             training: self.record.clone(),
             classes: self.classes.clone(),

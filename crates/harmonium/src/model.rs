@@ -185,7 +185,7 @@ impl Model {
             return Ok(Completion { data, filled, uncertainty, input: None, top: (draws == 0).then_some(5) });
         }
         let result = infer::complete(&self.for_drawing(), rows, draws, options, isa()?, observer)?;
-        if rows.gaps() == 0 && data.0.check_whole().is_ok() {
+        if rows.missing_cells() == 0 && data.0.check_whole().is_ok() {
             observer.note("The data has no gaps, so nothing was filled. Mark cells to fill as empty, or give a mask.");
         }
         let filled = if draws == 0 { vec![result.best] } else { result.draws };

@@ -7,7 +7,7 @@ use harmonium_core::backend::engine::isa;
 use harmonium_core::infer::{first_features, hidden_means};
 use harmonium_core::models::Family;
 use harmonium_core::rows::Rows;
-use harmonium_core::train::{Labelling, Material, Paged, Pages, Record, Trainer};
+use harmonium_core::train::{Labelling, Paged, Pages, Record, Trainer, TrainingData};
 use harmonium_core::{Fitted, Matrix};
 use harmonium_data::{Claim, check_model_output, write_companion};
 use std::borrow::Cow;
@@ -112,8 +112,8 @@ impl<'a> Training<'a> {
         let _claims = outputs.map(|path| Ok(Claim::new(&path)?)).collect::<Result<Vec<_>>>()?;
         self.output.filter(|_| self.cluster().leads()).map(check_model_output).transpose()?;
         let classes = self.classes()?;
-        self.with_material(&classes, observer, |material| {
-            let new_trainer = || self.trainer(material, observer);
+        self.with_training_data(&classes, observer, |training_data| {
+            let new_trainer = || self.trainer(training_data, observer);
             let Some(model) = self.output else { return self.finish(new_trainer()?, &classes, observer) };
             match (Checkpoints { model, cluster: self.cluster(), observer }).begin(self.resume, new_trainer)? {
                 Beginning::Training(trainer) => self.finish(*trainer, &classes, observer),
@@ -127,11 +127,11 @@ impl<'a> Training<'a> {
     }
 
     /// Calls `work` with the rows and labels as a trainer takes them.
-    pub(crate) fn with_material<T>(
+    pub(crate) fn with_training_data<T>(
         &self,
         classes: &[String],
         observer: &dyn Observer,
-        work: impl FnOnce(Material) -> Result<T>,
+        work: impl FnOnce(TrainingData) -> Result<T>,
     ) -> Result<T> {
         if self.init.is_some() && self.first_layer.is_some() {
             return Err(Error::new(ErrorKind::Options, "--init brings its own first layer; leave out --first-layer"));
@@ -166,7 +166,7 @@ impl<'a> Training<'a> {
         };
         let family = family.unwrap_or(Family::Rbm);
         let inputs = schema.inputs().into_iter().filter(|_| !family.is_third_order());
-        let material = Material {
+        let training_data = TrainingData {
             labels: of_rows.as_ref().map(|of_rows| Labelling {
                 classes: classes.len(),
                 of_rows: &of_rows.0,
@@ -190,13 +190,13 @@ impl<'a> Training<'a> {
             resolutions: &Vec::from_iter((0..schema.layers().len()).map(|part| schema.resolution(part))),
             jacobian: &|rows, row| if first_layer.is_some() { 0.0 } else { log_jacobian(schema, family, rows, row) },
         };
-        work(material)
+        work(training_data)
     }
 
-    pub(crate) fn trainer<'m>(&self, material: Material<'m>, observer: &dyn Observer) -> Result<Trainer<'m>> {
+    pub(crate) fn trainer<'m>(&self, training_data: TrainingData<'m>, observer: &dyn Observer) -> Result<Trainer<'m>> {
         Ok(match self.options {
-            Options::Training(options) => Trainer::new(material, options, isa()?)?,
-            Options::Finetuning(options) => Trainer::finetune(material, options, isa()?, observer)?,
+            Options::Training(options) => Trainer::new(training_data, options, isa()?)?,
+            Options::Finetuning(options) => Trainer::finetune(training_data, options, isa()?, observer)?,
         })
     }
 
@@ -220,7 +220,7 @@ impl<'a> Training<'a> {
         observer.progress(trainer.progress());
 
         let model = self.model(trainer.model(), trainer.record(), classes);
-        trainer.vouch()?;
+        trainer.check_device()?;
         if let Some(path) = self.output.filter(|_| !model.is_finished()) {
             self.checkpoint(&mut trainer, classes, path)?;
         }
@@ -267,7 +267,7 @@ impl<'a> Training<'a> {
     fn checkpoint(&self, trainer: &mut Trainer, classes: &[String], path: &Path) -> Result<()> {
         let mut archive = self.model(trainer.model(), trainer.record(), classes).archive();
         trainer.store(&mut archive);
-        trainer.vouch()?;
+        trainer.check_device()?;
         if self.cluster().leads() {
             write_companion(&checkpoint_of(path), path, |out| out.write_all(&archive.to_bytes()))?;
         }

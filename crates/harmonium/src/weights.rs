@@ -80,7 +80,7 @@ impl Model {
                            safetensors, which other programs can read";
             return Err(Error::new(ErrorKind::Input, message));
         }
-        if self.fitted.is_forked() || self.fitted.third.is_some() {
+        if self.fitted.is_forked() || self.fitted.three_way.is_some() {
             let message = "plain weights have no pathways or factors; the model's own file is safetensors, which other \
                            programs can read";
             return Err(Error::new(ErrorKind::Input, message));

@@ -5,7 +5,7 @@ mod job;
 mod model;
 mod options;
 mod ranks;
-mod textbook;
+mod sklearn;
 mod training;
 
 use pyo3::prelude::*;
@@ -42,7 +42,7 @@ mod _native {
         data::{Data, Grid},
         job::Job,
         model::{Model, compare},
-        textbook::{Listed, train_textbook},
+        sklearn::{SparseRows, train_sklearn},
         training::{Run, Stream},
     };
 

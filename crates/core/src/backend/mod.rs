@@ -42,7 +42,7 @@ impl Device {
     }
 
     /// The result of some work, unless the device failed during it.
-    pub(crate) fn vouch<T>(&self, result: Result<T>) -> Result<T> {
+    pub(crate) fn unless_failed<T>(&self, result: Result<T>) -> Result<T> {
         let Some(fault) = self.0.as_ref().and_then(|backend| backend.fault()) else { return result };
         Err(Error::Unsuitable(format!("the GPU failed ({fault}); use fewer --chains, a smaller model or --device cpu")))
     }

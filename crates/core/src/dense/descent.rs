@@ -54,7 +54,7 @@ impl Gradient {
 }
 
 impl Pass<'_> {
-    /// The derivative of Σ coefficient × ln p(target) by a layer's input. Gaps count nothing.
+    /// The derivative of Σ coefficient × ln p(target) by a layer's input. Missing cells count nothing.
     pub fn errors(&self, layer: usize, targets: &Matrix, coefficients: &[f32]) -> Matrix {
         self.map(layer, |row, given, out| {
             given.layer.units.unit().mean(given, out);

@@ -8,20 +8,20 @@ use crate::units::layer::Layer;
 use crate::units::state::State;
 use harmonium_kernels::{Bits, Isa, Key, Matrix};
 
-/// Some rows, with a column for each unit of each visible layer. The units of a gap are NaN.
+/// Some rows, with a column for each unit of each visible layer. The units of a missing cell are NaN.
 #[derive(Clone)]
 pub struct Observed {
     /// Row `r` draws from random stream `first + r`.
     pub first: usize,
     pub lengths: Vec<f32>,
     pub cells: Vec<Matrix>,
-    pub has_gaps: bool,
+    pub has_missing: bool,
 }
 
 impl Observed {
     /// With `grey`, grey levels are drawn as bits, each row's with the key for its number.
     pub fn of(rows: &Rows, chosen: &[usize], grey: Option<&dyn Fn(usize) -> Key>, isa: Isa) -> Observed {
-        let mut has_gaps = false;
+        let mut has_missing = false;
         let of_part = |(index, part): (usize, &Part)| {
             let mut cells = Matrix::zeros(chosen.len(), part.columns * part.units.per_column());
             let mut bits = State::Bits(Bits::zeros(1, cells.columns()));
@@ -44,30 +44,30 @@ impl Observed {
                 }
                 if index == 0 && rows.lacks_words(row) {
                     out[..size].fill(f32::NAN);
-                    has_gaps = true;
+                    has_missing = true;
                 } else if let Cells::Floats(floats) = &part.cells {
                     for column in (0..part.columns).filter(|column| floats[row * part.columns + column].is_nan()) {
                         (column..size).step_by(part.columns).for_each(|unit| out[unit] = f32::NAN);
-                        has_gaps = true;
+                        has_missing = true;
                     }
                 }
             }
             cells
         };
         let cells = rows.parts.iter().enumerate().map(of_part).collect();
-        Observed { first: 0, lengths: chosen.iter().map(|&row| rows.length(row)).collect(), cells, has_gaps }
+        Observed { first: 0, lengths: chosen.iter().map(|&row| rows.length(row)).collect(), cells, has_missing }
     }
 
     /// The states of the chains' first layers.
     pub(crate) fn of_chains(chains: &Chains, layers: &[Layer], isa: Isa) -> Observed {
         let cells = chains.states.iter().zip(layers).map(|(state, layer)| state.dense(isa, layer)).collect();
-        Observed { first: chains.first, lengths: chains.lengths.clone(), cells, has_gaps: false }
+        Observed { first: chains.first, lengths: chains.lengths.clone(), cells, has_missing: false }
     }
 
-    /// The cells, with each gap at its mean under the base rates.
+    /// The cells, with each missing cell at its mean under the base rates.
     pub fn filled(&self, base: &[Layer], isa: Isa) -> Vec<Matrix> {
         let mut filled = self.cells.clone();
-        for (cells, layer) in filled.iter_mut().zip(base).filter(|_| self.has_gaps) {
+        for (cells, layer) in filled.iter_mut().zip(base).filter(|_| self.has_missing) {
             let means = layer.means(isa);
             for (row, &length) in self.lengths.iter().enumerate() {
                 let scale = if layer.units == Units::Counts { length } else { 1.0 };
@@ -78,7 +78,7 @@ impl Observed {
         filled
     }
 
-    /// Whether some layers are all gaps in a row.
+    /// Whether some layers are all missing in a row.
     pub fn lacks(&self, mut parts: impl Iterator<Item = usize>, row: usize) -> bool {
         parts.all(|part| self.cells[part].row(row)[..self.cells[part].columns()].iter().all(|cell| cell.is_nan()))
     }

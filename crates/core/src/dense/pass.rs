@@ -65,7 +65,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// With rows of data in the first layers, and their gaps at the base rates.
+    /// With rows of data in the first layers, and their missing cells at the base rates.
     pub fn of(graph: &'a Machine, observed: &Observed, base: &[Layer], isa: Isa) -> Pass<'a> {
         Pass::new(graph, (observed.first, &observed.lengths), observed.filled(base, isa), isa)
     }
@@ -186,7 +186,7 @@ impl<'a> Pass<'a> {
         (0..).zip(totals).for_each(|(row, total)| *total += sign * overlap(row));
     }
 
-    /// The same for the log probability of some values, given the layer's input. Gaps are summed out.
+    /// The same for the log probability of some values, given the layer's input. Missing cells are summed out.
     pub fn add_log_p(&self, layer: usize, values: &Matrix, sign: f64, totals: &mut [f64]) {
         let mut scratch = vec![0.0; values.stride()];
         for (row, total) in totals.iter_mut().enumerate() {
@@ -198,8 +198,8 @@ impl<'a> Pass<'a> {
             if x[0].is_nan() && own.units == Units::Counts {
                 continue;
             } else if log_f.is_nan() && own.units != Units::Counts {
-                let gaps = Vec::from_iter((0..own.columns).filter(|&column| x[column].is_nan()));
-                let (rest, units) = (own.restricted(&gaps), own.units_of_all(&gaps));
+                let missing = Vec::from_iter((0..own.columns).filter(|&column| x[column].is_nan()));
+                let (rest, units) = (own.restricted(&missing), own.units_of_all(&missing));
                 let input = Matrix::from_fn(1, units.len(), |_, unit| given.input[units[unit]]);
                 log_f = log_weight(&Vec::from_iter(x.iter().map(|&x| if x.is_nan() { 0.0 } else { x })))
                     + unit

@@ -9,7 +9,7 @@ use crate::base::observer::{Observer, Share};
 use crate::base::statistics::mean_and_error;
 use crate::machine::Side;
 use crate::machine::path::Path;
-use crate::mcmc::anneal::{Runs, Tempering, falling, rising};
+use crate::mcmc::anneal::{GibbsPath, Runs, falling, rising};
 use crate::mcmc::chains::Chains;
 use crate::mcmc::spacing::Spacing;
 use harmonium_kernels::Key;
@@ -29,13 +29,13 @@ pub struct Annealer<'a> {
 /// What a set of runs found.
 pub struct Annealed {
     pub log_weights: Vec<f64>,
-    /// For each of the spacing's gaps, the variance of what the log weights gained there.
+    /// For each of the spacing's intervals, the variance of what the log weights gained there.
     pub variances: Vec<f64>,
 }
 
 impl Annealer<'_> {
     /// Takes the runs through so many steps, whose shares of the way are given by `share`. Returns the variance of each
-    /// gap in the order that they were crossed.
+    /// interval in the order that they were crossed.
     fn climb(
         &self,
         runs: &mut Runs,
@@ -44,8 +44,8 @@ impl Annealer<'_> {
         (observer, stage): (&dyn Observer, &'static str),
     ) -> Result<Vec<f64>> {
         let schedule = |step: usize| self.spacing.at(share(step).into()) as f32;
-        let ladder = Tempering { engine: self.fast, path: self.path, schedule: &schedule, kept, key: self.key };
-        let (gaps, mut layers) = (self.spacing.gaps(), self.path.start.clone());
+        let ladder = GibbsPath { engine: self.fast, path: self.path, schedule: &schedule, kept, key: self.key };
+        let (intervals, mut layers) = (self.spacing.intervals(), self.path.start.clone());
         let mut so_far = |runs: &mut Runs, step: usize| -> Vec<f64> {
             let (level, mut totals) = (self.path.at(self.fast.isa, schedule(step), &mut layers), runs.log_weights());
             let mut rest = &mut totals[..];
@@ -56,7 +56,7 @@ impl Annealer<'_> {
             totals
         };
         let (mut before, mut variances) = (so_far(runs, 0), Vec::new());
-        for part in (0..gaps).map(|gap| gap * steps / gaps..(gap + 1) * steps / gaps) {
+        for part in (0..intervals).map(|interval| interval * steps / intervals..(interval + 1) * steps / intervals) {
             runs.climb(&ladder, part.clone(), (&Share { observer, part: part.clone(), whole: steps }, stage))?;
             let after = so_far(runs, part.end);
             let gains: Vec<f64> = after.iter().zip(&before).map(|(after, before)| after - before).collect();

@@ -10,7 +10,7 @@ use crate::base::observer::{Observer, Silent, in_rounds};
 use crate::base::parallel;
 use crate::machine::path::Path;
 use crate::machine::{Machine, Side};
-use crate::mcmc::anneal::{Ladder, Tempering, rising};
+use crate::mcmc::anneal::{AnnealingPath, GibbsPath, rising};
 use crate::mcmc::chains::Chains;
 use crate::mcmc::population::blocks;
 use crate::rows::Rows;
@@ -56,7 +56,7 @@ fn sampled_mixture(fast: &Engine, path: &Path, scorer: &Scorer, set: usize) -> M
     let samples = CHAINS * SAMPLES_PER_CHAIN;
     let mut mixture =
         Machine::rbm(machine.visible_layers().to_vec(), Layer::neutral(Units::Categorical(samples as u16), 1));
-    let ladder = Tempering { engine: fast, path, schedule: &rising(WARM_UP / 2), kept: Side::Visible, key };
+    let ladder = GibbsPath { engine: fast, path, schedule: &rising(WARM_UP / 2), kept: Side::Visible, key };
     let mut blocks = blocks(machine, set * CHAINS..(set + 1) * CHAINS);
     for draw in 0..SAMPLES_PER_CHAIN {
         let end = WARM_UP + draw * THINNING;

@@ -31,7 +31,7 @@ impl<'a> MeanField<'a> {
         MeanField::new((machine, None), observed, &Pass::of(guess, observed, base, isa).forward(None), None, sweeps)
     }
 
-    /// Updates the layers in turn, which never lowers the bound. Gaps are updated like hidden units.
+    /// Updates the layers in turn, which never lowers the bound. Missing cells are updated like hidden units.
     pub fn new(
         (machine, remote): (&'a Machine, Option<&'a Weights>),
         observed: &'a Observed,
@@ -52,8 +52,9 @@ impl<'a> MeanField<'a> {
             pass.receive(last);
             hold(&mut pass);
         }
-        let has_gaps = |part: &usize| observed.has_gaps && observed.cells[*part].all().iter().any(|cell| cell.is_nan());
-        let (open, lowest) = (Vec::from_iter((0..first).filter(has_gaps)), machine.tier(1));
+        let has_missing =
+            |part: &usize| observed.has_missing && observed.cells[*part].all().iter().any(|cell| cell.is_nan());
+        let (open, lowest) = (Vec::from_iter((0..first).filter(has_missing)), machine.tier(1));
         let mut from_data = vec![None; lowest.end];
         for _ in 0..sweeps {
             for &part in &open {

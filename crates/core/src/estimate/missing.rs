@@ -1,6 +1,6 @@
-//! ln f of rows, with their gaps summed out.
+//! ln f of rows, with their missing cells summed out.
 //!
-//! Given its observed cells, a row's gaps and the hidden units form a smaller machine. The row's weight is the observed
+//! Given its observed cells, a row's missing cells and the hidden units form a smaller machine. The row's weight is the observed
 //! cells' own potential times that machine's Z, which is summed or annealed like any other.
 
 use super::annealed::Annealer;
@@ -19,28 +19,28 @@ use crate::rows::Rows;
 use crate::units::layer::Layer;
 use harmonium_kernels::{Key, Matrix};
 
-/// The columns of each part that are gaps in a row.
-pub fn gaps_of(rows: &Rows, row: usize) -> Vec<Vec<usize>> {
+/// The columns of each part that are missing in a row.
+pub fn missing_columns(rows: &Rows, row: usize) -> Vec<Vec<usize>> {
     let of_part = |part: &crate::rows::Part| {
         let mut columns = Vec::new();
-        if part.can_have_gaps() {
+        if part.can_have_missing() {
             part.for_each_nonzero(row, |column, x| columns.extend(x.is_nan().then_some(column)));
         }
         columns
     };
-    let mut gaps: Vec<Vec<usize>> = rows.parts.iter().map(of_part).collect();
-    gaps[0].extend((0..rows.parts[0].columns).take(if rows.lacks_words(row) { usize::MAX } else { 0 }));
-    gaps
+    let mut missing: Vec<Vec<usize>> = rows.parts.iter().map(of_part).collect();
+    missing[0].extend((0..rows.parts[0].columns).take(if rows.lacks_words(row) { usize::MAX } else { 0 }));
+    missing
 }
 
-/// The machine over a row's gaps, before the observed cells have raised its biases.
-fn remainder(machine: &Machine, gaps: &[Vec<usize>]) -> Machine {
-    let kept: Vec<usize> = (0..gaps.len()).filter(|&index| !gaps[index].is_empty()).collect();
-    let restricted = kept.iter().map(|&index| machine.layers[index].restricted(&gaps[index]));
+/// The machine over a row's missing cells, before the observed cells have raised its biases.
+fn remainder(machine: &Machine, missing: &[Vec<usize>]) -> Machine {
+    let kept: Vec<usize> = (0..missing.len()).filter(|&index| !missing[index].is_empty()).collect();
+    let restricted = kept.iter().map(|&index| machine.layers[index].restricted(&missing[index]));
     let layers: Vec<Layer> = restricted.chain(machine.hidden_layers().iter().cloned()).collect();
     let moved = |hidden: usize| hidden - machine.visible + kept.len();
     let couple = |(lower, &index): (usize, &usize)| {
-        let (old, units) = (machine.couplings.get(index)?, machine.layers[index].units_of_all(&gaps[index]));
+        let (old, units) = (machine.couplings.get(index)?, machine.layers[index].units_of_all(&missing[index]));
         let lateral = old.lower == old.upper;
         let (upper, columns) = if lateral { (0, units.len()) } else { (moved(old.upper), old.weights.columns()) };
         let weight = |i: usize, j: usize| old.weights.row(units[i])[if lateral { units[j] } else { j }];
@@ -56,15 +56,16 @@ fn remainder(machine: &Machine, gaps: &[Vec<usize>]) -> Machine {
 }
 
 /// Whether a row's weight needs no sum.
-fn is_closed(machine: &Machine, gaps: &[Vec<usize>]) -> bool {
-    !machine.is_deep() && gaps.iter().all(Vec::is_empty)
+fn is_closed(machine: &Machine, missing: &[Vec<usize>]) -> bool {
+    !machine.is_deep() && missing.iter().all(Vec::is_empty)
 }
 
-/// The work of summing out every row's gaps exactly, or some figure past `enough`.
+/// The work of summing out every row's missing cells exactly, or some figure past `enough`.
 pub fn exact_cost(machine: &Machine, rows: &Rows, enough: f64) -> f64 {
     let mut total = 0.0;
-    for gaps in (0..rows.len()).map(|row| gaps_of(rows, row)).filter(|gaps| !is_closed(machine, gaps)) {
-        total += exact::cost(&remainder(machine, &gaps));
+    for missing in (0..rows.len()).map(|row| missing_columns(rows, row)).filter(|missing| !is_closed(machine, missing))
+    {
+        total += exact::cost(&remainder(machine, &missing));
         if total > enough {
             break;
         }
@@ -81,7 +82,7 @@ pub fn grey_key(key: Key, row: usize) -> Key {
 pub struct Scorer<'a> {
     pub engine: &'a Engine,
     pub base: &'a [Layer],
-    /// What annealing may spend on one row's gaps. With `None` they are always summed exactly.
+    /// What annealing may spend on one row's missing cells. With `None` they are always summed exactly.
     pub effort: Option<Effort>,
     pub key: Key,
 }
@@ -92,13 +93,13 @@ impl Scorer<'_> {
         let block = |mut chains: Chains| -> Vec<Result<(f64, f64)>> {
             chains.load(self.engine, rows, |row| (row, grey_key(self.key, row)));
             let log_f = chains.log_f(self.engine);
-            let score = |(row, whole): (usize, f64)| match gaps_of(rows, chains.first + row) {
-                gaps if is_closed(self.engine.machine(), &gaps) => Ok((whole, 0.0)),
-                gaps => self.sum_out(&chains, row, &gaps, &Silent(observer)),
+            let score = |(row, whole): (usize, f64)| match missing_columns(rows, chains.first + row) {
+                missing if is_closed(self.engine.machine(), &missing) => Ok((whole, 0.0)),
+                missing => self.sum_out(&chains, row, &missing, &Silent(observer)),
             };
             log_f.into_iter().enumerate().map(score).collect()
         };
-        let sweeps = if rows.gaps() > 0 || self.engine.machine().is_deep() { 20_000 } else { 1 };
+        let sweeps = if rows.missing_cells() > 0 || self.engine.machine().is_deep() { 20_000 } else { 1 };
         let mut scores = Vec::with_capacity(rows.len());
         map_blocks(self.engine.machine(), (rows.len(), 1, sweeps), (observer, "scoring"), block, |some| {
             scores.extend(some)
@@ -106,16 +107,22 @@ impl Scorer<'_> {
         scores.into_iter().collect()
     }
 
-    /// ln f of a loaded row, whose inputs are current and whose gaps hold zeros.
-    fn sum_out(&self, chains: &Chains, row: usize, gaps: &[Vec<usize>], observer: &dyn Observer) -> Result<(f64, f64)> {
+    /// ln f of a loaded row, whose inputs are current and whose missing cells hold zeros.
+    fn sum_out(
+        &self,
+        chains: &Chains,
+        row: usize,
+        missing: &[Vec<usize>],
+        observer: &dyn Observer,
+    ) -> Result<(f64, f64)> {
         let (isa, machine) = (self.engine.isa, self.engine.machine());
         let mut observed: f64 =
             (0..machine.visible).map(|i| machine.layers[i].potential(isa, &chains.states[i], row)).sum();
-        let mut small = remainder(machine, gaps);
+        let mut small = remainder(machine, missing);
         if machine.is_lateral() {
             let input = chains.inputs[0].row(row);
             observed += 0.5 * chains.states[0].dot(isa, row, input);
-            let units = machine.layers[0].units_of_all(&gaps[0]);
+            let units = machine.layers[0].units_of_all(&missing[0]);
             small.layers[0].bias_mut().iter_mut().zip(units).for_each(|(bias, unit)| *bias += input[unit]);
         } else {
             // The hidden layers further up hold zeros, so these inputs are those of the observed cells alone.
@@ -133,9 +140,13 @@ impl Scorer<'_> {
             return Ok((observed + exact::log_z(&Engine::exact(small, isa), &[length], observer)?[0], 0.0));
         };
 
-        // The hidden units start with the input that gaps at their base rates would give them, which is most of the way.
-        let bases =
-            self.base.iter().zip(gaps).filter(|(_, gaps)| !gaps.is_empty()).map(|(base, gaps)| base.restricted(gaps));
+        // The hidden units start with the input that missing cells at their base rates would give them, which is most of the way.
+        let bases = self
+            .base
+            .iter()
+            .zip(missing)
+            .filter(|(_, missing)| !missing.is_empty())
+            .map(|(base, missing)| base.restricted(missing));
         let mut start: Vec<Layer> = bases.chain(small.hidden_layers().iter().cloned()).collect();
         for coupling in small.couplings.iter().filter(|coupling| coupling.lower != coupling.upper) {
             for (unit, mean) in start[coupling.lower].means(isa).into_iter().take(coupling.weights.rows()).enumerate() {

@@ -12,7 +12,7 @@ const STRETCHES: usize = 24;
 const FIRST_STEPS: usize = 500;
 const TIME_LIMIT: f64 = 600.0;
 
-/// Makes longer and longer attempts, each of which also gives the variance that arose in each gap of its spacing.
+/// Makes longer and longer attempts, each of which also gives the variance that arose in each interval of its spacing.
 ///
 /// A stretch with n steps adds a variance of about c / n to the log weights, so their sum is least with n in proportion
 /// to √c. Unlike the spread of the energy, c includes how slowly the chains move there.

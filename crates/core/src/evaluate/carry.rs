@@ -28,7 +28,7 @@ fn weighted_sum(rows: &Rows, figures: impl Iterator<Item = f64>) -> f64 {
 
 impl<'a> Carried<'a> {
     pub fn suits(model: &Fitted, options: &EvaluateOptions) -> bool {
-        model.third.is_none() && !model.machine.has_counts() && !options.methods.contains(&Method::Csl)
+        model.three_way.is_none() && !model.machine.has_counts() && !options.methods.contains(&Method::Csl)
     }
 
     /// Evaluates a sample of the rows, which then count for nothing until they are added.

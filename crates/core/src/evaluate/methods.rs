@@ -25,7 +25,7 @@ pub fn choose(model: &Fitted, rows: &Rows, asked: &[Method]) -> Result<Vec<Metho
     let estimator = if family == Family::Helmholtz { Method::Importance } else { Method::Ais };
     let mut methods = match (asked, family) {
         ([_, ..], _) => asked.to_vec(),
-        // Annealing would cost these more than their sum, however many rows have gaps.
+        // Annealing would cost these more than their sum, however many rows have missing cells.
         (_, Family::Independent | Family::Mixture) => vec![Method::Exact],
         _ if exact::cost(machine) + of_rows(exact::CHEAP) <= exact::CHEAP => vec![Method::Exact],
         (_, Family::Helmholtz) => vec![Method::Bound],

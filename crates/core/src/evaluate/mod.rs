@@ -3,10 +3,10 @@
 mod carry;
 pub mod latent;
 mod methods;
-mod third;
+mod three_way;
 
 pub use carry::Carried;
-pub(crate) use third::sentence_scores;
+pub(crate) use three_way::sentence_scores;
 
 use crate::backend::engine::Engine;
 use crate::base::error::require;
@@ -93,7 +93,7 @@ struct Job<'a> {
     offsets: &'a Offsets,
     observer: &'a dyn Observer,
     result: Evaluation,
-    /// For each gap of the spacing, the variance that it adds to the log weights of AIS and RAISE together.
+    /// For each interval of the spacing, the variance that it adds to the log weights of AIS and RAISE together.
     variances: Vec<f64>,
 }
 
@@ -113,14 +113,14 @@ pub fn evaluate(
     device.admit_model(model)?;
     let plain = EvaluateOptions { device: Device::default(), ..options.clone() };
     cluster.check_same(|| format!("{} {} {plain:?}", model.fingerprint(), fingerprint(rows)))?;
-    if let Some(third) = &model.third {
+    if let Some(three_way) = &model.three_way {
         require!(
             cluster.size() == 1,
             Unsuitable,
             "a {} model is evaluated by one process; leave out --distributed",
             model.family()
         );
-        return third::evaluate((model, third), (rows, offsets), options, isa, observer);
+        return three_way::evaluate((model, three_way), (rows, offsets), options, isa, observer);
     }
     check_memory((4 * chains * machine.size()) as f64, "the chains", "use fewer --chains")?;
     bounded::check(machine)?;
@@ -139,7 +139,7 @@ pub fn evaluate(
         attempt((model, deep.as_ref()), (rows, offsets), (options, &methods), annealer, observer)
     };
     let two_sided = methods.starts_with(&[Method::Ais, Method::Raise]);
-    device.vouch(match options.tolerance.filter(|_| two_sided && options.steps.is_none()) {
+    device.unless_failed(match options.tolerance.filter(|_| two_sided && options.steps.is_none()) {
         Some(tolerance) => tolerance::reach(tolerance, options.time_limit, (key, cluster), attempt, observer),
         None => attempt(spacing, annealer.steps, key).map(|found| found.0),
     })
@@ -185,7 +185,7 @@ fn attempt(
 
     let mut job = Job {
         annealer,
-        variances: vec![0.0; spacing.gaps()],
+        variances: vec![0.0; spacing.intervals()],
         log_z: lengths
             .spread(&lengths.distinct.iter().map(|&length| path.log_z_start(isa, length)).collect::<Vec<_>>()),
         averages: averages(rows, machine.has_counts() && machine.visible == 1),
@@ -230,8 +230,8 @@ impl Job<'_> {
     fn record(&mut self, method: Method, scores: Vec<f64>, adjust: impl Fn(&Average) -> (f64, f64)) {
         let estimate = |average: &Average| {
             let (shift, error) = adjust(average);
-            let of_gaps = if method <= Method::Importance { average.error(&self.log_f.1) } else { 0.0 };
-            Estimate::new(average.of(&scores) + shift, error.hypot(of_gaps))
+            let of_missing = if method <= Method::Importance { average.error(&self.log_f.1) } else { 0.0 };
+            Estimate::new(average.of(&scores) + shift, error.hypot(of_missing))
         };
         self.result.log_likelihood.insert(method, estimate(&self.averages[0]));
         if let Some(per_word) = self.averages.get(1).map(estimate) {
@@ -363,7 +363,7 @@ impl Job<'_> {
                     .collect();
             }
             chains.load(fast, self.rows, |chain| (row(chain), grey_key(self.scorer.key, row(chain))));
-            if self.rows.gaps() > 0 {
+            if self.rows.missing_cells() > 0 {
                 chains.clamp_observed(fast.machine(), self.rows, row);
                 anneal_and_burn_in(
                     chains,

@@ -14,7 +14,7 @@ use harmonium_kernels::{Isa, Matrix};
 /// Rows × classes: by the model's classifier, or else by its label unit.
 pub fn class_probabilities(model: &Fitted, rows: &Rows, isa: Isa, observer: &dyn Observer) -> Result<Matrix> {
     model.machine.check_rows(rows)?;
-    if let Some(above) = model.third.as_ref().and_then(|third| third.above.as_ref()) {
+    if let Some(above) = model.three_way.as_ref().and_then(|three_way| three_way.above.as_ref()) {
         return class_probabilities(above, &first_features(model, rows, isa, observer)?, isa, observer);
     }
     if let Some(network) = &model.classifier {

@@ -38,8 +38,8 @@ pub fn denoise(
     let discrete = rows.parts.iter().any(|part| !part.units.is_real());
     check_range("noise", given, 0.001..=if discrete { 0.499 } else { 100.0 })?;
     require!(!model.machine.has_counts(), Unsuitable, "word counts cannot be denoised");
-    let gaps = rows.gaps();
-    require!(gaps == 0, Unsuitable, "the rows have {gaps} gaps; fill them with `complete` before denoising");
+    let missing = rows.missing_cells();
+    require!(missing == 0, Unsuitable, "the rows have {missing} gaps; fill them with `complete` before denoising");
     let noise = given.unwrap_or(USUAL_NOISE);
     let mut inference = Inference::new(model, rows, options, isa, observer)?;
     let layers = inference.path.start.iter_mut().chain(&mut inference.path.target);

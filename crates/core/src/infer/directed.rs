@@ -93,7 +93,7 @@ pub fn pass_down(
 
 /// Metropolis within Gibbs (Mattei and Frellsen, 2018): the recognition net proposes hidden values for a chain's visible
 /// ones, and the free visible units are drawn from those that stand. The chains are those of the model's bottom layers.
-pub struct Walker<'a> {
+pub struct MetropolisWithinGibbs<'a> {
     stack: &'a Stack,
     engine: &'a Engine,
     path: &'a Path,
@@ -101,9 +101,9 @@ pub struct Walker<'a> {
     hidden: Vec<Matrix>,
 }
 
-impl<'a> Walker<'a> {
-    pub fn new(stack: &'a Stack, engine: &'a Engine, path: &'a Path) -> Walker<'a> {
-        Walker { stack, engine, path, hidden: Vec::new() }
+impl<'a> MetropolisWithinGibbs<'a> {
+    pub fn new(stack: &'a Stack, engine: &'a Engine, path: &'a Path) -> MetropolisWithinGibbs<'a> {
+        MetropolisWithinGibbs { stack, engine, path, hidden: Vec::new() }
     }
 
     /// Far from the posterior hardly any proposal would be taken, so for the first half of the way all are.

@@ -31,9 +31,9 @@ pub fn encode(
 ) -> Result<Matrix> {
     let depth = model.hidden_sizes().len();
     check_range("layer", layer, 1..=depth.max(1))?;
-    if let Some(third) = &model.third {
-        let Some(above) = third.above.as_ref().filter(|_| layer != Some(1)) else {
-            return super::third::features((model, third), rows, isa, observer);
+    if let Some(three_way) = &model.three_way {
+        let Some(above) = three_way.above.as_ref().filter(|_| layer != Some(1)) else {
+            return super::three_way::features((model, three_way), rows, isa, observer);
         };
         let rows = super::first_features(model, rows, isa, observer)?;
         return encode(above, &rows, layer.map(|layer| layer - 1), options, isa, observer);
@@ -73,7 +73,7 @@ fn deep_means(
     Ok(features)
 }
 
-/// Each row's means of the top hidden layer. Grey levels enter as they are, and gaps are averaged over.
+/// Each row's means of the top hidden layer. Grey levels enter as they are, and missing cells are averaged over.
 pub fn hidden_means(
     model: &Fitted,
     rows: &Rows,
@@ -82,7 +82,7 @@ pub fn hidden_means(
     observer: &dyn Observer,
 ) -> Result<Matrix> {
     let machine = &model.machine;
-    if model.third.is_some() {
+    if model.three_way.is_some() {
         return encode(model, rows, None, options, isa, observer);
     } else if model.stack.is_some() || machine.is_deep() {
         return deep_means(model, rows, model.hidden_sizes().len(), options, isa, observer);
@@ -113,7 +113,7 @@ pub fn hidden_means(
     let fill = |row: usize, moments: &[Moments], _: &[State], _: usize| {
         izip!(features.row_mut(row), &moments[0].means).for_each(|(feature, &mean)| *feature = mean as f32)
     };
-    inference.run(&inference.rows_with_gaps(), Side::Hidden, |chains, row| inference.clamp(chains, row), fill)?;
+    inference.run(&inference.incomplete_rows(), Side::Hidden, |chains, row| inference.clamp(chains, row), fill)?;
     Ok(features)
 }
 

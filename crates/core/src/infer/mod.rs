@@ -10,7 +10,7 @@ mod sample;
 mod sentences;
 mod steer;
 mod tempered;
-mod third;
+mod three_way;
 
 pub use classes::class_probabilities;
 pub use denoise::denoise;
@@ -19,4 +19,4 @@ pub use posterior::{Completion, InferOptions, complete, generate};
 pub use sample::{Conditions, Drawn, SampleOptions, Sampling, annealing_frames, sample};
 pub use sentences::nearest_sentences;
 pub use tempered::Mixing;
-pub use third::{first_features, transform};
+pub use three_way::{first_features, transform};

@@ -1,11 +1,11 @@
 //! What a model believes about a row, given some of it.
 
-use super::directed::Walker;
+use super::directed::MetropolisWithinGibbs;
 use crate::backend::engine::Engine;
 use crate::base::error::{check_range, require};
 use crate::base::memory::check_memory;
 use crate::base::observer::Observer;
-use crate::estimate::missing::gaps_of;
+use crate::estimate::missing::missing_columns;
 use crate::machine::path::Path;
 use crate::machine::{Side, bounded};
 use crate::mcmc::anneal::anneal_and_burn_in;
@@ -37,13 +37,13 @@ pub struct InferOptions {
     pub seed: u64,
 }
 
-/// Rows with their gaps filled. Observed cells are as they were.
+/// Rows with their missing cells filled. Observed cells are as they were.
 pub struct Completion {
-    /// The likeliest value of each discrete gap, and the mean of each real or grey one.
+    /// The likeliest value of each discrete missing cell, and the mean of each real or grey one.
     pub best: Rows,
-    /// For a real gap its standard deviation; for a discrete one, the probability that the likeliest value is wrong.
+    /// For a real missing cell its standard deviation; for a discrete one, the probability that the likeliest value is wrong.
     pub uncertainty: Rows,
-    /// Independent draws of all the gaps together.
+    /// Independent draws of all the missing cells together.
     pub draws: Vec<Rows>,
 }
 
@@ -116,8 +116,10 @@ impl<'a> Inference<'a> {
         Ok(Inference { model, engine, path, rows, sweeps, chains, key, observer })
     }
 
-    pub fn rows_with_gaps(&self) -> Vec<usize> {
-        (0..self.rows.len()).filter(|&row| gaps_of(self.rows, row).iter().any(|gaps| !gaps.is_empty())).collect()
+    pub fn incomplete_rows(&self) -> Vec<usize> {
+        (0..self.rows.len())
+            .filter(|&row| missing_columns(self.rows, row).iter().any(|missing| !missing.is_empty()))
+            .collect()
     }
 
     /// Runs the chosen rows' chains, which `prepare` ties to their rows, and hands each row's moments on one side to
@@ -134,9 +136,10 @@ impl<'a> Inference<'a> {
         let wanted = if side == Side::Visible { 0..machine.visible } else { machine.visible..machine.visible + 1 };
         let block = |mut chains: Chains| {
             prepare(&mut chains, &|chain| chosen[chain / self.chains]);
-            let mut walker = self.model.stack.as_ref().map(|stack| Walker::new(stack, engine, &self.path));
-            match &mut walker {
-                Some(walker) => walker.anneal_and_burn_in(&mut chains, self.sweeps - averaged, self.key),
+            let mut sampler =
+                self.model.stack.as_ref().map(|stack| MetropolisWithinGibbs::new(stack, engine, &self.path));
+            match &mut sampler {
+                Some(sampler) => sampler.anneal_and_burn_in(&mut chains, self.sweeps - averaged, self.key),
                 None => anneal_and_burn_in(&mut chains, engine, &self.path, self.sweeps - averaged, self.key),
             }
             let zeros: Vec<Moments> = machine.layers[wanted.clone()].iter().map(Moments::zeros).collect();
@@ -145,8 +148,8 @@ impl<'a> Inference<'a> {
             let mut scratch = vec![0.0; 2 * chains.scratch.len()];
             for sweep in 0..averaged {
                 let key = self.key.named("average").with(sweep as u64);
-                match &mut walker {
-                    Some(walker) => walker.step(&mut chains, key),
+                match &mut sampler {
+                    Some(sampler) => sampler.step(&mut chains, key),
                     None => chains.sweep(engine, level, key),
                 }
                 chains.receive(engine, side);
@@ -211,7 +214,7 @@ pub(super) fn set_cell(rows: &mut Rows, part: usize, row: usize, column: usize, 
     cells[row * *columns + column] = value;
 }
 
-/// Fills the gaps, with `draws` joint draws beside the best guesses.
+/// Fills the missing cells, with `draws` joint draws beside the best guesses.
 pub fn complete(
     model: &Fitted,
     rows: &Rows,
@@ -268,20 +271,20 @@ fn fill(
     let best = as_floats(rows, |x| x);
     let mut result = Completion { uncertainty: as_floats(rows, |_| 0.0), draws: vec![best.clone(); draws], best };
     let fill = |row: usize, moments: &[Moments], states: &[State], first_chain: usize| {
-        for (part, gaps) in gaps_of(rows, row).into_iter().enumerate() {
+        for (part, missing) in missing_columns(rows, row).into_iter().enumerate() {
             let mut drawn = no_rows(&model.machine).parts.swap_remove(part);
             (first_chain..first_chain + draws).for_each(|chain| states[part].append_to(chain, &mut drawn));
             for (draw, rows) in result.draws.iter_mut().enumerate() {
                 let cells = drawn.row(draw);
-                gaps.iter().for_each(|&column| set_cell(rows, part, row, column, cells[column]));
+                missing.iter().for_each(|&column| set_cell(rows, part, row, column, cells[column]));
             }
-            for column in gaps {
+            for column in missing {
                 let (value, doubt) = guess(&model.machine.layers[part], &moments[part], column, grey[part]);
                 set_cell(&mut result.best, part, row, column, value);
                 set_cell(&mut result.uncertainty, part, row, column, doubt);
             }
         }
     };
-    inference.run(&inference.rows_with_gaps(), Side::Visible, |chains, row| inference.clamp(chains, row), fill)?;
+    inference.run(&inference.incomplete_rows(), Side::Visible, |chains, row| inference.clamp(chains, row), fill)?;
     Ok(result)
 }

@@ -11,11 +11,11 @@ use crate::base::observer::{Observer, Share, in_rounds};
 use crate::base::parallel;
 use crate::base::statistics::log_sum_exp;
 use crate::machine::{Side, bounded};
-use crate::mcmc::anneal::{Ladder, Tempering, rising, rising_then_level};
+use crate::mcmc::anneal::{AnnealingPath, GibbsPath, rising, rising_then_level};
 use crate::mcmc::chains::Chains;
 use crate::mcmc::collapsed::{Collapsed, Lengthening, stretched};
 use crate::mcmc::population::{append_visible, largest_block, no_rows};
-use crate::mcmc::temper::Course;
+use crate::mcmc::temper::LadderPath;
 use crate::rows::{LONGEST_DOCUMENT, Rows};
 use crate::{Cluster, Device, Fitted, Result};
 use harmonium_kernels::{Isa, Key};
@@ -86,7 +86,7 @@ fn parse_held(text: &str) -> std::result::Result<(usize, f64), &'static str> {
 pub struct Conditions<'a> {
     /// Where the chains start: sample `i` at row `i`, going round if there are too few.
     pub from: Option<&'a Rows>,
-    /// One row, with the cells that every sample has; the others are gaps.
+    /// One row, with the cells that every sample has; the others are missing.
     pub fixed: Option<&'a Rows>,
     /// The class that the model's label unit is held at.
     pub label: Option<u16>,
@@ -110,7 +110,7 @@ pub fn sample(
     let SampleOptions { device, cluster, .. } = options;
     device.admit_model(model)?;
     if cluster.size() == 1 {
-        return device.vouch(sample_alone(model, count, conditions, options, isa, observer));
+        return device.unless_failed(sample_alone(model, count, conditions, options, isa, observer));
     }
     let alone = SampleOptions { device: Device::default(), cluster: Cluster::default(), ..options.clone() };
     cluster.check_same(|| format!("{} {count} {alone:?}", model.fingerprint()))?;
@@ -132,8 +132,8 @@ fn sample_alone(
     isa: Isa,
     observer: &dyn Observer,
 ) -> Result<Drawn> {
-    if let Some(third) = &model.third {
-        return super::third::sample_rows((model, third), (count, conditions), options, isa, observer);
+    if let Some(three_way) = &model.three_way {
+        return super::three_way::sample_rows((model, three_way), (count, conditions), options, isa, observer);
     } else if let Some(stack) = &model.stack {
         return sample_down((model, stack), count, conditions, options, isa, observer);
     }
@@ -238,9 +238,9 @@ impl Job<'_> {
         let collapsed = anneal.then(|| Collapsed::new(engine)).flatten();
         let beta = |step: usize| if anneal { rising_then_level(sweeps)(step) } else { 1.0 };
         let length = |step: usize, own: f64| stretched(own, beta(step).into());
-        let ladder: &dyn Ladder = match &collapsed {
+        let ladder: &dyn AnnealingPath = match &collapsed {
             Some(collapsed) => &Lengthening { collapsed, engine, schedule: &length, key },
-            None => &Tempering { engine, path, schedule: &beta, kept: Side::Visible, key },
+            None => &GibbsPath { engine, path, schedule: &beta, kept: Side::Visible, key },
         };
         let rows = self.in_batches((count, self.batch()), |blocks, observer| {
             in_rounds(observer, "sampling", sweeps, |steps| {
@@ -262,11 +262,11 @@ impl Job<'_> {
             true => model.path(),
             false => broadest_path(model, engine, duration, key.named("path"), self.observer)?,
         };
-        let course = match sampler {
-            Sampling::Trajectory => Course::Trajectory(engine, &model.trajectory),
-            _ => Course::Temperatures(engine, &path),
+        let ladder_path = match sampler {
+            Sampling::Trajectory => LadderPath::Trajectory(engine, &model.trajectory),
+            _ => LadderPath::Temperatures(engine, &path),
         };
-        let tempered = Tempered { sampler, course, duration, keeps_starts: self.conditions.from.is_some() };
+        let tempered = Tempered { sampler, ladder_path, duration, keeps_starts: self.conditions.from.is_some() };
         // The chains of a batch tune their ladder together, so its size must not depend on the threads.
         let (batch, mut all) = (((1 << 19) / model.machine.size()).clamp(FEWEST_CHAINS, 2048), Vec::new());
         let rows = self.in_batches((chains, batch), |blocks, observer| {
@@ -347,7 +347,7 @@ pub fn annealing_frames(model: &Fitted, count: usize, betas: &[f32], sweeps: usi
     let frame = |beta: &f32| {
         let end = (beta * sweeps as f32) as usize;
         let steps = std::mem::replace(&mut done, end)..end;
-        Tempering { engine: &engine, path: &path, schedule: &rising(sweeps), kept: Side::Visible, key }.climb(
+        GibbsPath { engine: &engine, path: &path, schedule: &rising(sweeps), kept: Side::Visible, key }.climb(
             &mut chains,
             steps,
             None,

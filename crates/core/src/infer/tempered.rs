@@ -8,7 +8,7 @@ use crate::estimate::annealed::Annealer;
 use crate::machine::path::Path;
 use crate::mcmc::chains::Chains;
 use crate::mcmc::spacing::Spacing;
-use crate::mcmc::temper::{Course, Ladder, Method, Mixer, Rungs};
+use crate::mcmc::temper::{Ladder, LadderPath, Method, Rungs, TemperingLadder};
 use crate::models::fitted::FORBIDDEN;
 use crate::{Cluster, Fitted, Result};
 use harmonium_kernels::{Crew, Key};
@@ -132,7 +132,7 @@ pub fn broadest_path(
 /// One batch of chains on one ladder.
 pub struct Tempered<'a> {
     pub sampler: Sampling,
-    pub course: Course<'a>,
+    pub ladder_path: LadderPath<'a>,
     pub duration: Duration,
     /// Whether the chains go on from their present states, and not from annealed ones.
     pub keeps_starts: bool,
@@ -149,22 +149,29 @@ impl Tempered<'_> {
             annealed.as_deref_mut().unwrap_or(top),
             PLACING.min(if spare { budget.saturating_mul(4) } else { budget / 2 }),
         );
-        let mut mixer = Mixer::new(self.method(), self.course, placed, sweeps, (&crew, observer), key.named("rungs"))?;
+        let mut tempering = TemperingLadder::new(
+            self.method(),
+            self.ladder_path,
+            placed,
+            sweeps,
+            (&crew, observer),
+            key.named("rungs"),
+        )?;
         let total = match self.duration {
             Duration::Exactly(sweeps) => sweeps,
-            Duration::AtMost(sweeps) => (sweeps / mixer.sweeps_per_step()).max(128),
+            Duration::AtMost(sweeps) => (sweeps / tempering.sweeps_per_step()).max(128),
         };
         let ends = (0..).map(|halvings| total >> halvings).take_while(|&end| end == total || end >= 32);
         let mut done = 0;
         for end in Vec::from_iter(ends).into_iter().rev() {
-            let (rungs, key) = (self.course.rungs(mixer.spacing()), key.with(end as u64));
+            let (rungs, key) = (self.ladder_path.rungs(tempering.spacing()), key.with(end as u64));
             let (before, observer) = (log_f(&rungs, top), &Share { observer, part: done..end, whole: total });
-            in_rounds(observer, "tempering", end - done, |steps| mixer.run(&rungs, top, steps, &crew, key))?;
+            in_rounds(observer, "tempering", end - done, |steps| tempering.run(&rungs, top, steps, &crew, key))?;
             let changes: Vec<f64> =
                 log_f(&rungs, top).iter().zip(before).map(|(after, before)| after - before).collect();
-            let ((drift, error), renewed) = (mean_and_error(&changes, None), mixer.take_renewal());
+            let ((drift, error), renewed) = (mean_and_error(&changes, None), tempering.take_renewal());
             let equilibrium = renewed >= RENEWAL && drift.abs() <= 4.0 * error + 1e-6;
-            let long = (end - done) * mixer.sweeps_per_step() >= LONG_STAGE;
+            let long = (end - done) * tempering.sweeps_per_step() >= LONG_STAGE;
             if end == total || equilibrium && long && matches!(self.duration, Duration::AtMost(_)) {
                 // States that have seen little of the top rung can at least settle within their modes.
                 let settling = if equilibrium { 0 } else { SETTLING.min(budget / 2) };
@@ -176,20 +183,26 @@ impl Tempered<'_> {
                         }
                     });
                 })?;
-                if self.course.engine().machine().has_counts() {
+                if self.ladder_path.engine().machine().has_counts() {
                     top.iter_mut().for_each(|chains| rungs.complete(chains, key.named("words")));
                 }
-                return Ok(Mixing { sampler: self.sampler, sweeps: end, ladder: mixer.report(), renewed, equilibrium });
+                return Ok(Mixing {
+                    sampler: self.sampler,
+                    sweeps: end,
+                    ladder: tempering.report(),
+                    renewed,
+                    equilibrium,
+                });
             }
-            mixer.tune(top);
+            tempering.tune(top);
             done = end;
         }
         unreachable!("the last stage returns")
     }
 
-    /// The method, and the most gaps that time and about a gigabyte allow.
+    /// The method, and the most intervals that time and about a gigabyte allow.
     fn method(&self) -> (Method, usize) {
-        let machine = self.course.engine().machine();
+        let machine = self.ladder_path.engine().machine();
         let (method, most) = match self.sampler {
             Sampling::SimulatedTempering => (Method::Simulated, 100_000_000 / machine.size()),
             Sampling::TemperedTransitions => {

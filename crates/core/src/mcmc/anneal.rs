@@ -12,14 +12,14 @@ use harmonium_kernels::Key;
 use std::ops::Range;
 
 /// A series of models, each with a move that leaves it unchanged and is its own reverse.
-pub trait Ladder: Sync {
+pub trait AnnealingPath: Sync {
     /// Takes the chains through the given steps. If there are log weights, each gains ln f(x) before each move and
     /// loses ln f(x) after it, f being that step's model. Between two steps this is the usual ratio of their weights.
     fn climb(&self, chains: &mut Chains, steps: Range<usize>, log_weights: Option<&mut [f64]>);
 }
 
 /// Gibbs sweeps along a path, at the temperatures of a schedule.
-pub struct Tempering<'a> {
+pub struct GibbsPath<'a> {
     pub engine: &'a Engine,
     pub path: &'a Path,
     /// β at each step.
@@ -29,7 +29,7 @@ pub struct Tempering<'a> {
     pub key: Key,
 }
 
-impl Tempering<'_> {
+impl GibbsPath<'_> {
     /// The weighed steps on a device, each of which is told its neighbours' levels.
     fn climb_there(&self, chains: &mut Chains, steps: Range<usize>) {
         let mut levels = [(); 3].map(|_| (0.0, self.path.start.clone()));
@@ -50,7 +50,7 @@ impl Tempering<'_> {
     }
 }
 
-impl Ladder for Tempering<'_> {
+impl AnnealingPath for GibbsPath<'_> {
     fn climb(&self, chains: &mut Chains, steps: Range<usize>, mut log_weights: Option<&mut [f64]>) {
         if let Some(log_weights) = log_weights.as_mut().filter(|_| self.engine.remote.is_some()) {
             self.climb_there(chains, steps);
@@ -98,7 +98,7 @@ impl Runs {
     /// Takes every block through the steps, with no barrier between threads except to tell the observer.
     pub fn climb(
         &mut self,
-        ladder: &dyn Ladder,
+        ladder: &dyn AnnealingPath,
         steps: Range<usize>,
         watch: (&dyn Observer, &'static str),
     ) -> Result<()> {
@@ -121,7 +121,7 @@ pub(crate) fn rising_then_level(sweeps: usize) -> impl Fn(usize) -> f32 + Sync {
 /// Draws the free units from the path's start and anneals them.
 pub(crate) fn anneal_and_burn_in(chains: &mut Chains, engine: &Engine, path: &Path, sweeps: usize, key: Key) {
     chains.sample(engine, path.first(), Side::Visible, key.named("start"));
-    Tempering { engine, path, schedule: &rising_then_level(sweeps), kept: Side::Visible, key }.climb(
+    GibbsPath { engine, path, schedule: &rising_then_level(sweeps), kept: Side::Visible, key }.climb(
         chains,
         0..sweeps,
         None,

@@ -82,7 +82,7 @@ impl Chains {
     }
 
     /// Sets each chain's visible units to a row of data: `source` gives its number and the key that its grey levels are
-    /// drawn with. Gaps are left at zero, and nothing is clamped.
+    /// drawn with. Missing cells are left at zero, and nothing is clamped.
     pub fn load(&mut self, engine: &Engine, rows: &Rows, source: impl Fn(usize) -> (usize, Key)) {
         for (layer, (part, state)) in rows.parts.iter().zip(self.states.iter_mut()).enumerate() {
             for row in 0..self.lengths.len() {
@@ -98,7 +98,7 @@ impl Chains {
         self.moved();
     }
 
-    /// Holds the loaded visible units at their present values, except where the chain's row has a gap.
+    /// Holds the loaded visible units at their present values, except where the chain's row has a missing cell.
     pub fn clamp_observed(&mut self, machine: &Machine, rows: &Rows, source: impl Fn(usize) -> usize) {
         for (index, (part, layer)) in rows.parts.iter().zip(&machine.layers).enumerate() {
             let mut held = Bits::zeros(self.len(), layer.size());
@@ -109,7 +109,7 @@ impl Chains {
                 }
                 if index == 0 && rows.lacks_words(source(self.first + row)) {
                     held.row_mut(row).fill(0);
-                } else if part.can_have_gaps() {
+                } else if part.can_have_missing() {
                     part.for_each_nonzero(source(self.first + row), |column, x| {
                         if x.is_nan() {
                             layer.units_of(column).for_each(|unit| held.set(row, unit, false));

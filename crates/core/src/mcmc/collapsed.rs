@@ -5,7 +5,7 @@
 //! down. Drawing one hidden unit at a time from this marginal moves far better, and costs the same at every N. Annealing
 //! N up from 0 then passes through every length, so one run gives all their Z.
 
-use super::anneal::{Ladder, Runs};
+use super::anneal::{AnnealingPath, Runs};
 use super::chains::Chains;
 use super::population::blocks;
 use crate::Result;
@@ -77,7 +77,7 @@ impl Collapsed {
         (before, g)
     }
 
-    /// One sweep of every chain, each at `length(its row, its own length)`, with the log weights kept as [`Ladder`] describes.
+    /// One sweep of every chain, each at `length(its row, its own length)`, with the log weights kept as [`AnnealingPath`] describes.
     pub fn sweep(
         &self,
         engine: &Engine,
@@ -171,7 +171,7 @@ pub struct Lengthening<'a> {
     pub key: Key,
 }
 
-impl Ladder for Lengthening<'_> {
+impl AnnealingPath for Lengthening<'_> {
     fn climb(&self, chains: &mut Chains, steps: Range<usize>, mut log_weights: Option<&mut [f64]>) {
         for step in steps {
             let (length, key) = (|_, own: f64| (self.schedule)(step, own), self.key.with(step as u64));

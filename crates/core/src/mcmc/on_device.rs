@@ -17,7 +17,7 @@ use harmonium_kernels::{Key, Matrix};
 pub(crate) struct RemoteRows(Vec<Remote>);
 
 impl RemoteRows {
-    /// `None` on the CPU, and for rows that are too many or have gaps. The host then sends each batch.
+    /// `None` on the CPU, and for rows that are too many or have missing cells. The host then sends each batch.
     pub fn new(engine: &Engine, rows: &Rows) -> Option<RemoteRows> {
         let backend: &dyn Backend = &*engine.remote.as_ref()?.backend;
         let layers = engine.machine.visible_layers();
@@ -33,7 +33,7 @@ impl RemoteRows {
             }
         };
         let fits = rows.len() <= engine.device().most_rows(layers);
-        (fits && rows.gaps() == 0).then(|| RemoteRows(rows.parts.iter().zip(layers).map(send).collect()))
+        (fits && rows.missing_cells() == 0).then(|| RemoteRows(rows.parts.iter().zip(layers).map(send).collect()))
     }
 }
 

@@ -1,7 +1,7 @@
 //! A machine with what it remembers of its training data.
 
 use super::deep::Stack;
-use super::three_way::Third;
+use super::three_way::ThreeWay;
 use crate::Result;
 use crate::base::error::require;
 use crate::machine::Machine;
@@ -29,7 +29,7 @@ pub struct Fitted {
     /// The layers of a directed model.
     pub stack: Option<Stack>,
     pub classifier: Option<Network>,
-    pub third: Option<Third>,
+    pub three_way: Option<ThreeWay>,
 }
 
 /// Persistent chains take these lengths, so they must be weighted as the rows are in the gradient.
@@ -54,7 +54,7 @@ impl Fitted {
             recognition: None,
             stack: None,
             classifier: None,
-            third: None,
+            three_way: None,
         }
     }
 
@@ -114,7 +114,7 @@ impl Fitted {
     pub fn graphs(&self) -> impl Iterator<Item = &Machine> {
         let directed = self.stack.iter().flat_map(|stack| [&stack.up, &stack.down]);
         let networks = self.recognition.iter().chain(directed).chain(&self.classifier);
-        let third = self.third.iter().map(|third| &third.graph);
-        [&self.undirected().machine].into_iter().chain(networks.map(|network| &network.0)).chain(third)
+        let three_way = self.three_way.iter().map(|three_way| &three_way.graph);
+        [&self.undirected().machine].into_iter().chain(networks.map(|network| &network.0)).chain(three_way)
     }
 }

@@ -1,7 +1,7 @@
 //! A model's place in an archive.
 
 use super::deep::{Stack, Top, classifier_for};
-use super::three_way::{Design, Third};
+use super::three_way::{Design, ThreeWay};
 use super::{Code, Family};
 use crate::base::archive::Archive;
 use crate::base::error::require;
@@ -30,12 +30,12 @@ struct Shape {
     /// Whether a row can have several of them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     several_labels: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    third: Option<ThirdShape>,
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "third")]
+    three_way: Option<ThreeWayShape>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct ThirdShape {
+struct ThreeWayShape {
     #[serde(flatten)]
     design: Design,
     step: f32,
@@ -128,10 +128,10 @@ impl Fitted {
             recognition: self.recognition.is_some(),
             classifier: self.classifier.as_ref().and_then(|network| Some(network.layers.last()?.size() as u16)),
             several_labels: self.has_several_labels(),
-            third: self.third.as_ref().map(|third| ThirdShape {
-                design: third.design,
-                step: third.step,
-                above: third.above.is_some(),
+            three_way: self.three_way.as_ref().map(|three_way| ThreeWayShape {
+                design: three_way.design,
+                step: three_way.step,
+                above: three_way.above.is_some(),
             }),
             stack,
         };
@@ -152,12 +152,12 @@ impl Fitted {
         ] {
             network.into_iter().for_each(|network| archive.put_machine(&format!("{prefix}{name}."), network));
         }
-        if let Some(third) = &self.third {
-            archive.put_machine(&format!("{prefix}third."), &third.graph);
-            if third.axes.rows() > 0 {
-                archive.put_matrix(&format!("{prefix}third.axes"), &third.axes);
+        if let Some(three_way) = &self.three_way {
+            archive.put_machine(&format!("{prefix}third."), &three_way.graph);
+            if three_way.axes.rows() > 0 {
+                archive.put_matrix(&format!("{prefix}third.axes"), &three_way.axes);
             }
-            third.above.iter().for_each(|above| above.store_as(&format!("{prefix}above."), archive));
+            three_way.above.iter().for_each(|above| above.store_as(&format!("{prefix}above."), archive));
         }
         stack.and_then(Stack::top_model).into_iter().for_each(|top| top.store_as(&format!("{prefix}top."), archive));
     }
@@ -178,7 +178,7 @@ impl Fitted {
             !shape.recognition
         };
         let alone = shape.stack.is_none() || machine.couplings.is_empty() && !prefix.ends_with("top.");
-        let first = shape.third.is_none()
+        let first = shape.three_way.is_none()
             || machine.couplings.is_empty()
                 && shape.stack.is_none()
                 && !prefix.ends_with("top.")
@@ -203,7 +203,7 @@ impl Fitted {
             stack.validate(&model.base)?;
             model.stack = Some(stack);
         }
-        model.third = shape.third.map(|shape| shape.read(archive, prefix, &model.base)).transpose()?;
+        model.three_way = shape.three_way.map(|shape| shape.read(archive, prefix, &model.base)).transpose()?;
         if let Some(classes) = shape.classifier.map(usize::from) {
             let suits = model.family() == Family::Rbm || model.family().is_deep();
             require!(suits && classes > 0, Damaged, "its classifier does not fit it");
@@ -217,11 +217,11 @@ impl Fitted {
     }
 }
 
-impl ThirdShape {
-    fn read(self, archive: &Archive, prefix: &str, base: &[Layer]) -> Result<Third> {
+impl ThreeWayShape {
+    fn read(self, archive: &Archive, prefix: &str, base: &[Layer]) -> Result<ThreeWay> {
         let sizes = self.design.sizes(base).ok().filter(|(weights, units)| weights + units <= archive.cells() as f64);
         require!(sizes.is_some() && self.step > 0.0, Damaged, "its third-order model does not fit its layers");
-        let blank = Third::blank(self.design, base)?;
+        let blank = ThreeWay::blank(self.design, base)?;
         let above = self.above.then(|| Fitted::restore_as(&format!("{prefix}above."), archive)).transpose()?;
         let fits = |above: &Fitted| {
             self.design.family() == Family::Covariance
@@ -238,6 +238,6 @@ impl ThirdShape {
         let whole =
             (axes.rows(), axes.columns()) == (size, size) && (0..size).all(|k| axes.row(k).iter().any(|&x| x != 0.0));
         require!(whole, Damaged, "its components do not fit its columns");
-        Ok(Third { graph, axes, step: self.step, above: above.map(Box::new), ..blank })
+        Ok(ThreeWay { graph, axes, step: self.step, above: above.map(Box::new), ..blank })
     }
 }

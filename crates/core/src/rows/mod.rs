@@ -26,7 +26,7 @@ pub type Labels = [Option<u16>];
 pub enum Cells {
     /// Probabilities in 255ths, for binary and spin units only.
     Bytes(Vec<u8>),
-    /// Any numbers. NaN is a gap. Counts have no gaps.
+    /// Any numbers. NaN is missing. Counts have no missing cells.
     Floats(Vec<f32>),
     /// Compressed sparse rows with ascending columns, for binary units and counts. An absent cell is zero. A sentence has
     /// its tokens in their order instead, each with the count 1.
@@ -42,7 +42,7 @@ pub struct Part {
 }
 
 impl Part {
-    /// So many rows of gaps, or of empty documents.
+    /// So many rows of missing cells, or of empty documents.
     pub fn absent(units: Units, columns: usize, rows: usize) -> Part {
         let cells = match units {
             Units::Counts => Cells::Sparse { starts: vec![0; rows + 1], columns: Vec::new(), values: Vec::new() },
@@ -60,7 +60,7 @@ impl Part {
         }
     }
 
-    /// Calls `visit(column, value)` for each cell of a row that is not zero, gaps included.
+    /// Calls `visit(column, value)` for each cell of a row that is not zero, missing cells included.
     pub fn for_each_nonzero(&self, row: usize, mut visit: impl FnMut(usize, f32)) {
         let dense = row * self.columns..(row + 1) * self.columns;
         match &self.cells {
@@ -92,7 +92,7 @@ impl Part {
         }
     }
 
-    pub(crate) fn can_have_gaps(&self) -> bool {
+    pub(crate) fn can_have_missing(&self) -> bool {
         matches!(self.cells, Cells::Floats(_))
     }
 
@@ -106,8 +106,8 @@ impl Part {
             }
     }
 
-    /// The number of gaps.
-    pub fn gaps(&self) -> usize {
+    /// The number of missing cells.
+    pub fn missing_cells(&self) -> usize {
         match &self.cells {
             Cells::Floats(floats) => floats.iter().filter(|x| x.is_nan()).count(),
             Cells::Bytes(_) | Cells::Sparse { .. } => 0,
@@ -209,10 +209,10 @@ impl Rows {
         Rows { weights: self.weights.clone(), groups: self.groups.clone(), ..Rows::new(self.parts[parts].to_vec()) }
     }
 
-    /// The number of gaps.
-    pub fn gaps(&self) -> usize {
+    /// The number of missing cells.
+    pub fn missing_cells(&self) -> usize {
         let absent = (0..self.len()).filter(|&row| self.lacks_words(row)).count();
-        self.parts.iter().map(Part::gaps).sum::<usize>() + absent * self.parts[0].columns
+        self.parts.iter().map(Part::missing_cells).sum::<usize>() + absent * self.parts[0].columns
     }
 
     /// The given rows, in the given order.

@@ -7,7 +7,7 @@ use crate::units::state::State;
 use harmonium_kernels::{Isa, Key, ones};
 
 impl State {
-    /// Takes a row of data. Probabilities are drawn as bits, and gaps leave their units at zero.
+    /// Takes a row of data. Probabilities are drawn as bits, and missing cells leave their units at zero.
     pub(crate) fn load(&mut self, isa: Isa, row: usize, part: &Part, source_row: usize, key: Key) {
         match (self, &part.cells, part.units) {
             (State::Bits(bits), Cells::Bytes(bytes), _) => {

@@ -3,7 +3,7 @@
 use super::options::Pretraining;
 use super::plan::multipliers;
 use super::settings::{Settings, Stage};
-use super::{Inputs, third};
+use super::{Inputs, three_way};
 use crate::base::statistics::column_means;
 use crate::dense::{Observed, to_rows};
 use crate::machine::Machine;
@@ -42,7 +42,7 @@ pub fn begin(
         }
     };
     Ok(match (settings.stage, before) {
-        (Stage::Third(design), _) => third::begin(design, before.map(|(model, _)| model), inputs, key)?,
+        (Stage::ThreeWay(design), _) => three_way::begin(design, before.map(|(model, _)| model), inputs, key)?,
         (Stage::Flat, None) if settings.model != Family::Rbm => base.with_machine(match settings.model {
             Family::Mixture => {
                 base.machine.clone().stacked(Layer::neutral(Units::Categorical(settings.hidden[0] as u16), 1))

@@ -65,7 +65,7 @@ impl Trainer<'_> {
         let fits = model.has_shape_of(&self.work.model) && record.updates <= self.total();
         require!(fits && record.curve.is_sorted_by_key(|point| point.stage), Damaged, "{MISMATCH}");
         (self.update, self.curve) = (record.updates, record.curve);
-        // The gaps that were stored are those of the last update's window.
+        // The missing cells that were stored are those of the last update's window.
         self.update.checked_sub(1).map(|last| self.reach(last)).transpose()?;
         let has_best = self.best().is_some();
         self.monitor.iter_mut().try_for_each(|monitor| monitor.restore(archive, &model, has_best))?;
@@ -85,8 +85,9 @@ impl Trainer<'_> {
     /// The held-out rows of a checkpoint that does not list them, which were drawn with no regard to copies.
     fn unlisted_held_out(&self, record: &Record) -> Vec<usize> {
         let usable = self.usable_rows();
-        let size = if self.material.valid.is_none() { record.held_out_rows } else { 0 };
-        let sets = split_keeping(&self.material.rows.select(&usable), &[], &[size], held_out_key(record.settings.seed));
+        let size = if self.training_data.valid.is_none() { record.held_out_rows } else { 0 };
+        let sets =
+            split_keeping(&self.training_data.rows.select(&usable), &[], &[size], held_out_key(record.settings.seed));
         sets[0].iter().map(|&place| usable[place]).collect()
     }
 
@@ -102,7 +103,7 @@ impl Trainer<'_> {
         require!(same_kind && pretraining.iter().all(is_layer), Damaged, "{MISMATCH}");
 
         let mut inputs = self.views[0].clone();
-        if self.material.valid.is_none() {
+        if self.training_data.valid.is_none() {
             let usable = self.usable_rows();
             inputs.training = usable.iter().copied().filter(|row| held_out.binary_search(row).is_err()).collect();
             let fits = !inputs.training.is_empty() && inputs.training.len() + held_out.len() == usable.len();
@@ -113,7 +114,7 @@ impl Trainer<'_> {
         let views = if confined { inputs.with_views()? } else { vec![inputs] };
         let has_view = |stage: &Settings| views.iter().any(|view| view.reads == stage.reads);
         require!(stages.iter().all(has_view), Unsuitable, "its inputs have other names; give the original command");
-        Trainer::start(self.material, views, stages, self.given.clone(), self.validates)
+        Trainer::start(self.training_data, views, stages, self.given.clone(), self.validates)
     }
 
     fn differences(&self, record: &Record) -> Vec<Difference> {

@@ -1,6 +1,6 @@
 //! One update of a network's parameters.
 
-use super::Clock;
+use super::UpdateContext;
 use super::optimizer::{History, Rule};
 use crate::backend::Weights;
 use crate::dense::{Gradient, in_bands, in_shares, threads_for};
@@ -24,9 +24,9 @@ pub fn descend(
     gradients: &[Gradient],
     how: (Rule, f32),
     ceilings: &[Vec<f32>],
-    clock: Clock,
+    context: UpdateContext,
 ) -> bool {
-    descend_on(None, trained, gradients, how, ceilings, clock)
+    descend_on(None, trained, gradients, how, ceilings, context)
 }
 
 /// The same for a network whose weights may be on a device.
@@ -36,7 +36,7 @@ pub fn descend_on(
     gradients: &[Gradient],
     (rule, decay): (Rule, f32),
     ceilings: &[Vec<f32>],
-    clock @ Clock { isa, cluster, weight, .. }: Clock,
+    context @ UpdateContext { isa, cluster, weight, .. }: UpdateContext,
 ) -> bool {
     let (rule, mut usable) = (rule.for_network(), true);
     let mut of_layers = gradients[0].layers.clone();
@@ -49,7 +49,7 @@ pub fn descend_on(
             let factors = gradients.iter().map(|each| [&each.values[coupling.lower], &each.deltas[coupling.upper]]);
             remote.set_dense_gradient(index, factors);
         }
-        remote.step_network(rule, decay, clock);
+        remote.step_network(rule, decay, context);
     }
     let here = if remote.is_some() { &mut [] } else { &mut network.couplings[..] };
     let whole = |(index, Coupling { lower, upper, weights }): (usize, &Coupling)| {

@@ -16,7 +16,7 @@ use std::borrow::Cow;
 
 /// What a model is trained on.
 #[derive(Clone, Copy)]
-pub struct Material<'a> {
+pub struct TrainingData<'a> {
     pub rows: &'a Rows,
     /// Set if those are only a sample. There are then no labels, modalities or first layer.
     pub paged: Option<Paged<'a>>,
@@ -59,9 +59,9 @@ impl Labelling<'_> {
     }
 }
 
-impl<'a> Material<'a> {
-    pub fn new(rows: &'a Rows) -> Material<'a> {
-        Material {
+impl<'a> TrainingData<'a> {
+    pub fn new(rows: &'a Rows) -> TrainingData<'a> {
+        TrainingData {
             rows,
             paged: None,
             valid: None,

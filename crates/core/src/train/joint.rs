@@ -7,18 +7,18 @@ use super::options::Optimizer;
 use super::phases::Batch;
 use super::settings::Settings;
 use super::work::Work;
-use super::{Clock, Inputs};
+use super::{Inputs, UpdateContext};
 use crate::dense::Pass;
 use crate::estimate::mean_field::MeanField;
 
 const RECOGNITION_RATE: f64 = 0.002;
 
-pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], sweeps: usize, clock: Clock) -> bool {
+pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], sweeps: usize, context: UpdateContext) -> bool {
     let (Some(learner), Some(network)) = (&mut work.learner, &mut work.model.recognition) else {
         unreachable!("the stage began with both")
     };
-    let (observed, labels) = (inputs.observe(chosen, Some(clock.now("grey"))), inputs.labels_of(chosen));
-    let guess = Pass::of(network, &observed, &inputs.base.base, clock.isa).on(work.remote.as_ref()).forward(None);
+    let (observed, labels) = (inputs.observe(chosen, Some(context.now("grey"))), inputs.labels_of(chosen));
+    let guess = Pass::of(network, &observed, &inputs.base.base, context.isa).on(work.remote.as_ref()).forward(None);
     let field = MeanField::new(
         (learner.engine.machine(), learner.engine.remote.as_deref()),
         &observed,
@@ -32,15 +32,19 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], sweeps: usize,
         *deltas = guess.errors(layer, &field.pass.values[layer], &coefficients);
     }
     guess.propagate(&mut deltas, 0.0);
-    let (gradient, drawn, fields) = (guess.gradient(deltas), field.draws(clock.now("posterior")), field.pass.inputs);
+    let (gradient, drawn, fields) = (guess.gradient(deltas), field.draws(context.now("posterior")), field.pass.inputs);
 
     let own = Settings {
         optimizer: Optimizer::Adam,
         learning_rate: RECOGNITION_RATE,
         momentum: 0.9,
-        ..clock.settings.clone()
+        ..context.settings.clone()
     };
-    let rule = Rule::new(&own, clock.update, clock.total, 1.0);
-    descend_on(work.remote.as_ref(), (network, &mut work.histories[0]), &[gradient], (rule, 0.0), &[], clock)
-        && learner.update(Batch { rows: &inputs.rows, chosen, drawn: &drawn, fields: &fields }, clock, &inputs.ceilings)
+    let rule = Rule::new(&own, context.update, context.total, 1.0);
+    descend_on(work.remote.as_ref(), (network, &mut work.histories[0]), &[gradient], (rule, 0.0), &[], context)
+        && learner.update(
+            Batch { rows: &inputs.rows, chosen, drawn: &drawn, fields: &fields },
+            context,
+            &inputs.ceilings,
+        )
 }

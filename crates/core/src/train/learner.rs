@@ -5,8 +5,8 @@ use super::options::{Objective, Sampler};
 use super::phases::{Batch, Phases};
 use super::settings::{Reads, Settings};
 use super::step::{self, Memory};
-use super::stirring::Stirring;
-use super::{Clock, Inputs, confine, mixture};
+use super::tempered_chains::TemperedChains;
+use super::{Inputs, UpdateContext, confine, mixture};
 use crate::backend::engine::Engine;
 use crate::base::archive::Archive;
 use crate::base::parallel;
@@ -30,7 +30,7 @@ const LIFETIME: u64 = 20;
 pub struct Learner {
     pub engine: Engine,
     pub phases: Phases,
-    pub stirring: Option<Stirring>,
+    pub tempered_chains: Option<TemperedChains>,
     memory: Memory,
     /// The quantiles of the documents' lengths.
     lengths: Vec<f32>,
@@ -83,18 +83,18 @@ impl Learner {
                 memory.means[machine.visible] = as_row(&machine.layers[machine.visible], column_means(&means));
             }
         }
-        let stirring = Stirring::new(settings, &engine, path, &mut phases, start.named("ladder"))?;
+        let tempered_chains = TemperedChains::new(settings, &engine, path, &mut phases, start.named("ladder"))?;
         let joins_pathways = settings.model == Family::Dbm && (model.is_forked() || settings.reads == Reads::Complete);
         let renews = settings.sampler == Sampler::Pcd && (joins_pathways || !flat && inputs.labels.is_some());
-        Ok(Learner { engine, phases, stirring, memory, lengths: model.lengths.clone(), renews })
+        Ok(Learner { engine, phases, tempered_chains, memory, lengths: model.lengths.clone(), renews })
     }
 
-    /// Sends some rows to any device, and draws the first values of their gaps from the base rates.
+    /// Sends some rows to any device, and draws the first values of their missing cells from the base rates.
     pub fn meet(&mut self, rows: &Rows, base: &[Layer], key: Key) {
         self.phases.resident = None;
         self.phases.resident = RemoteRows::new(&self.engine, rows);
         self.phases.fills.clear();
-        if rows.gaps() > 0 {
+        if rows.missing_cells() > 0 {
             let path = Path::new(base, self.engine.machine());
             let independent = Engine::new(Machine::independent(base.to_vec()), self.engine.isa);
             let mut chains = Chains::new(independent.machine(), 0, rows.len());
@@ -105,13 +105,13 @@ impl Learner {
 
     /// Makes one update, with each Gaussian unit's precision held under its ceiling. Returns false if it diverged, which
     /// a device tells only when it is asked.
-    pub fn update(&mut self, batch: Batch, clock: Clock, ceilings: &[Vec<f32>]) -> bool {
-        let (Clock { settings, update, key, .. }, machine) = (clock, self.engine.machine());
+    pub fn update(&mut self, batch: Batch, context: UpdateContext, ceilings: &[Vec<f32>]) -> bool {
+        let (UpdateContext { settings, update, key, .. }, machine) = (context, self.engine.machine());
         for (means, drawn) in
             self.memory.means.iter_mut().zip(batch.drawn).skip(machine.visible).filter(|_| update == 0)
         {
             means.row_mut(0)[..drawn.columns()].copy_from_slice(&column_means(drawn));
-            clock.cluster.sum([means], 1.0 / clock.cluster.size() as f32);
+            context.cluster.sum([means], 1.0 / context.cluster.size() as f32);
         }
         if let Some(remote) = &self.engine.remote {
             remote.begin_machine(machine, &self.memory.means, &self.memory.history, [settings.batch, settings.chains]);
@@ -129,33 +129,34 @@ impl Learner {
             for chains in &mut self.phases.negative.blocks {
                 chains.put(0, batch.drawn, |chain| chain % batch.chosen.len());
                 if batch.drawn.len() < machine.layers.len() {
-                    chains.sample(&self.engine, up, Side::Hidden, clock.now("renewal"));
+                    chains.sample(&self.engine, up, Side::Hidden, context.now("renewal"));
                 }
             }
         }
-        if let Some(stirring) = &mut self.stirring {
-            stirring.stir(&self.engine, &mut self.phases, update, key.named("ladder"));
+        if let Some(tempered_chains) = &mut self.tempered_chains {
+            tempered_chains.exchange(&self.engine, &mut self.phases, update, key.named("ladder"));
         }
         self.phases.run(&self.engine, batch, &offsets, settings, key.with(update));
         if settings.model == Family::Mixture {
-            let counted = batch.chosen.iter().filter(|_| clock.weight > 0.0);
+            let counted = batch.chosen.iter().filter(|_| context.weight > 0.0);
             let weight = counted.map(|&row| batch.rows.weight(row)).sum();
-            mixture::accumulate(&self.engine, &self.phases, &mut self.memory, (clock.cluster, weight));
-            if (update + 1).is_multiple_of(clock.total / settings.epochs as u64) {
+            mixture::accumulate(&self.engine, &self.phases, &mut self.memory, (context.cluster, weight));
+            if (update + 1).is_multiple_of(context.total / settings.epochs as u64) {
                 mixture::maximise(&mut self.engine, &mut self.memory);
             }
             return true;
         }
-        let rule = Rule::new(settings, update, clock.total, self.stirring.as_ref().map_or(1.0, Stirring::pace));
+        let rule =
+            Rule::new(settings, update, context.total, self.tempered_chains.as_ref().map_or(1.0, TemperedChains::pace));
         if let Some(remote) = &self.engine.remote {
-            remote.step_machine(&self.engine.machine, rule, ceilings, clock);
+            remote.step_machine(&self.engine.machine, rule, ceilings, context);
             // The host builds a ladder's rungs, and runs mean field, from its own copy of the layers.
-            if self.stirring.is_some() || self.engine.machine.is_deep() {
+            if self.tempered_chains.is_some() || self.engine.machine.is_deep() {
                 remote.read_layers(&mut self.engine.machine.layers);
             }
             return true;
         }
-        let usable = step::take(&mut self.engine, &self.phases, &mut self.memory, clock, rule, ceilings);
+        let usable = step::take(&mut self.engine, &self.phases, &mut self.memory, context, rule, ceilings);
         usable.then(|| confine::confine(&mut self.engine, &offsets[offsets.len() - 1])).is_some()
     }
 
@@ -177,7 +178,7 @@ impl Learner {
         (0..)
             .zip(&self.phases.fills)
             .for_each(|(index, state)| archive.put_state(&format!("trainer.fills.{index}"), state));
-        self.stirring.iter().for_each(|stirring| stirring.store(archive, machine));
+        self.tempered_chains.iter().for_each(|tempered_chains| tempered_chains.store(archive, machine));
     }
 
     pub fn restore(&mut self, archive: &Archive, model: &Fitted) -> Result<()> {
@@ -188,7 +189,9 @@ impl Learner {
             archive.fill_state(&format!("trainer.fills.{index}"), state)?;
         }
         let top = &self.phases.negative.blocks;
-        self.stirring.iter_mut().try_for_each(|stirring| stirring.restore(archive, model, &self.engine, top))
+        self.tempered_chains
+            .iter_mut()
+            .try_for_each(|tempered_chains| tempered_chains.restore(archive, model, &self.engine, top))
     }
 }
 

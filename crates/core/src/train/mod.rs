@@ -7,7 +7,6 @@ mod checkpoint;
 mod confine;
 mod defaults;
 mod descent;
-mod follower;
 mod given;
 mod inputs;
 mod joint;
@@ -16,6 +15,7 @@ mod mixture;
 mod monitor;
 mod moves;
 mod on_device;
+mod online_ais;
 mod optimizer;
 mod options;
 mod pathways;
@@ -25,22 +25,22 @@ mod product;
 mod record;
 mod recorder;
 mod settings;
+mod sklearn;
 mod step;
-mod stirring;
 mod stream;
-mod textbook;
-mod third;
+mod tempered_chains;
+mod three_way;
 mod wake_sleep;
 mod work;
 
 pub use batches::{Paged, Pages};
-pub use inputs::{Labelling, Material};
+pub use inputs::{Labelling, TrainingData};
 pub use monitor::{Jacobian, Point};
 pub use options::{FinetuneOptions, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions};
 pub use record::Record;
 pub use settings::{Reads, Settings, Stage};
+pub use sklearn::{SklearnRbm, SparseRows};
 pub use stream::Stream;
-pub use textbook::{Listed, Textbook};
 
 use crate::base::error::require;
 use crate::base::observer::{Observer, Progress};
@@ -57,15 +57,15 @@ use inputs::Inputs;
 use monitor::{Monitor, POINTS};
 use optimizer::Rule;
 use std::borrow::Cow;
-use stirring::Stirring;
+use tempered_chains::TemperedChains;
 use work::Work;
 
 /// A device is asked after at most so many updates whether training has diverged. Each question makes it wait.
 const UNCHECKED_UPDATES: u64 = 256;
 
-/// Where a stage stands.
+/// What an update needs to know of its stage.
 #[derive(Clone, Copy)]
-pub(crate) struct Clock<'a> {
+pub(crate) struct UpdateContext<'a> {
     /// With this rank's part of the batch and the chains.
     pub settings: &'a Settings,
     pub update: u64,
@@ -78,7 +78,7 @@ pub(crate) struct Clock<'a> {
     pub weight: f32,
 }
 
-impl Clock<'_> {
+impl UpdateContext<'_> {
     /// This update's key for a purpose.
     fn now(self, purpose: &str) -> Key {
         self.key.with(self.update).named(purpose)
@@ -92,7 +92,7 @@ impl Clock<'_> {
 pub struct Trainer<'a> {
     /// All the rows, and then those that some stages are confined to.
     views: Vec<Inputs<'a>>,
-    material: Material<'a>,
+    training_data: TrainingData<'a>,
     /// The pathways that are pretrained, each as its last stage left it, until they are joined.
     pathways: Vec<Fitted>,
     fingerprint: String,
@@ -111,63 +111,65 @@ pub struct Trainer<'a> {
 }
 
 impl<'a> Trainer<'a> {
-    pub fn new(material: Material<'a>, options: &TrainOptions, isa: Isa) -> Result<Trainer<'a>> {
+    pub fn new(training_data: TrainingData<'a>, options: &TrainOptions, isa: Isa) -> Result<Trainer<'a>> {
         let given = Given::training(options);
-        let options = &if material.whitened_pictures { defaults::for_patches(options) } else { options.clone() };
+        let options = &if training_data.whitened_pictures { defaults::for_patches(options) } else { options.clone() };
         let holds_out = !options.no_monitor && options.model != Some(Family::Independent);
-        let mut inputs = Trainer::inputs(material, holds_out.then_some(1000), false, options.seed, isa)?;
-        if let Some(init) = material.init {
+        let mut inputs = Trainer::inputs(training_data, holds_out.then_some(1000), false, options.seed, isa)?;
+        if let Some(init) = training_data.init {
             let same = inputs.classes.is_none_or(|classes| init.label_units() == Some(classes));
             require!(same, Unsuitable, "the model of --init has no label unit for these classes; leave out --labels");
             inputs.classes = init.label_units();
         }
         (inputs.device, inputs.cluster) = (options.device.clone(), options.cluster.clone());
         let mut views = inputs.with_views()?;
-        let stages = plan::training(options, material, &views)?;
+        let stages = plan::training(options, training_data, &views)?;
         let last = &stages[stages.len() - 1];
         let hidden = [last.hidden_units.into()].into_iter().chain(views[0].classes.map(|_| Units::Categorical(2)));
-        let visible = material.rows.parts.iter().map(|part| (part.units, true));
+        let visible = training_data.rows.parts.iter().map(|part| (part.units, true));
         options.device.admit(last.model, visible.chain(hidden.map(|units| (units, false))))?;
         views.retain(|view| view.reads == Reads::All || stages.iter().any(|stage| stage.reads == view.reads));
-        Trainer::start(material, views, stages, given, material.valid.is_some())
+        Trainer::start(training_data, views, stages, given, training_data.valid.is_some())
     }
 
     /// Makes a classifier of the material's `init` or, without labels, an autoencoder.
     pub fn finetune(
-        material: Material<'a>,
+        training_data: TrainingData<'a>,
         options: &FinetuneOptions,
         isa: Isa,
         observer: &dyn Observer,
     ) -> Result<Trainer<'a>> {
-        let (model, labelled) = (material.init.expect("there is a model to fine-tune"), material.labels.is_some());
+        let (model, labelled) =
+            (training_data.init.expect("there is a model to fine-tune"), training_data.labels.is_some());
         let most = if labelled { 5000 } else { 1000 };
-        let mut inputs = Trainer::inputs(material, (!options.no_monitor).then_some(most), labelled, options.seed, isa)?;
-        let stages = plan::finetuning(options, model, (material.rows, inputs.training.len()), labelled)?;
+        let mut inputs =
+            Trainer::inputs(training_data, (!options.no_monitor).then_some(most), labelled, options.seed, isa)?;
+        let stages = plan::finetuning(options, model, (training_data.rows, inputs.training.len()), labelled)?;
         inputs.base = model.with_machine(Machine::independent(model.base.clone()));
         if labelled {
             let isa = stages[0].precision(isa);
-            inputs.rows = with_mean_field(model, material.rows, isa, observer)?;
-            inputs.valid = material.valid.map(|valid| with_mean_field(model, valid, isa, observer)).transpose()?;
+            inputs.rows = with_mean_field(model, training_data.rows, isa, observer)?;
+            inputs.valid = training_data.valid.map(|valid| with_mean_field(model, valid, isa, observer)).transpose()?;
         }
-        Trainer::start(material, vec![inputs], stages, Given::finetuning(options), true)
+        Trainer::start(training_data, vec![inputs], stages, Given::finetuning(options), true)
     }
 
     /// Without validation rows, holds out a tenth of the rows, and at most `spared`.
     fn inputs(
-        material: Material<'a>,
+        training_data: TrainingData<'a>,
         spared: Option<usize>,
         only_labelled: bool,
         seed: u64,
         isa: Isa,
     ) -> Result<Inputs<'a>> {
-        let Material { rows, valid, labels, .. } = material;
+        let TrainingData { rows, valid, labels, .. } = training_data;
         require!(!rows.is_empty(), Unsuitable, "the data has no rows");
-        let base = match material.init.filter(|_| material.keeps_base || only_labelled) {
+        let base = match training_data.init.filter(|_| training_data.keeps_base || only_labelled) {
             Some(model) => model.with_machine(Machine::independent(model.base.clone())),
             None => inputs::base_of(rows)?,
         };
         valid.iter().try_for_each(|valid| base.machine.check_rows(valid))?;
-        material.init.iter().try_for_each(|model| model.machine.check_rows(rows))?;
+        training_data.init.iter().try_for_each(|model| model.machine.check_rows(rows))?;
 
         let needed = labels.filter(|_| only_labelled);
         let usable = |count: usize, labels: Option<&crate::rows::Labels>| {
@@ -182,14 +184,14 @@ impl<'a> Trainer<'a> {
         require!(!training.is_empty(), Unsuitable, "no row has a label");
         Ok(Inputs {
             reads: Reads::All,
-            modalities: material.modalities,
+            modalities: training_data.modalities,
             rows: Cow::Borrowed(rows),
-            paged: material.paged,
+            paged: training_data.paged,
             device: Device::default(),
             cluster: Cluster::default(),
             valid: valid.map(Cow::Borrowed),
             classes: labels.map(|labels| labels.classes),
-            jacobian: material.jacobian,
+            jacobian: training_data.jacobian,
             depth: 0,
             ceilings: Vec::new(),
             labels,
@@ -201,28 +203,28 @@ impl<'a> Trainer<'a> {
     }
 
     fn start(
-        material: Material<'a>,
+        training_data: TrainingData<'a>,
         mut views: Vec<Inputs<'a>>,
         stages: Vec<Settings>,
         given: Given,
         validates: bool,
     ) -> Result<Trainer<'a>> {
         let last = &stages[stages.len() - 1];
-        let ceilings = inputs::ceilings(material.rows, material.resolutions, last.least_sigma as f32);
+        let ceilings = inputs::ceilings(training_data.rows, training_data.resolutions, last.least_sigma as f32);
         for view in &mut views {
-            let own = material.modalities.iter().find(|each| view.reads == Reads::Input(each.name.clone()));
+            let own = training_data.modalities.iter().find(|each| view.reads == Reads::Input(each.name.clone()));
             view.ceilings = ceilings[own.map_or(0..ceilings.len(), |own| own.parts.clone())].to_vec();
             view.depth = last.hidden.len();
         }
-        let (fingerprint, other_inputs) = (fingerprint(material.rows), record::other_inputs(material));
+        let (fingerprint, other_inputs) = (fingerprint(training_data.rows), record::other_inputs(training_data));
         let on_cpu = views[0].device.is_cpu();
         views[0].cluster.check_same(|| format!("{fingerprint} {other_inputs} {stages:?} {on_cpu}"))?;
         stages.iter().try_for_each(|stage| stage.share(&views[0].cluster).map(drop))?;
-        let (work, monitor, batches) = enter(&stages, 0, material.init, &views)?;
+        let (work, monitor, batches) = enter(&stages, 0, training_data.init, &views)?;
         let (curve, pathways) = Default::default();
         let mut trainer = Trainer {
             views,
-            material,
+            training_data,
             pathways,
             fingerprint,
             other_inputs,
@@ -318,14 +320,14 @@ impl<'a> Trainer<'a> {
     /// Makes one update. After an error the trainer is of no more use.
     pub fn step(&mut self) -> Result<()> {
         let result = self.take_step();
-        self.views[0].device.vouch(result)
+        self.views[0].device.unless_failed(result)
     }
 
     /// Fails if the device has, or if training diverged there, so that what was read from it is not kept.
-    pub fn vouch(&self) -> Result<()> {
+    pub fn check_device(&self) -> Result<()> {
         let learning_rate = self.stages[self.stage].learning_rate;
         let diverged = self.work.divergence().map(|update| Error::Diverged { update, learning_rate });
-        self.views[0].device.vouch(diverged.map_or(Ok(()), Err))
+        self.views[0].device.unless_failed(diverged.map_or(Ok(()), Err))
     }
 
     fn take_step(&mut self) -> Result<()> {
@@ -334,7 +336,7 @@ impl<'a> Trainer<'a> {
         let (settings, key) = (&self.stages[self.stage].share(cluster)?, cluster.key(key_of(&self.stages, self.stage)));
         let (inputs, chosen, weight) = self.batches.take(view(&self.views, settings), update);
         let isa = settings.precision(inputs.isa);
-        if !self.work.update(inputs, chosen, Clock { settings, update, total, key, isa, cluster, weight }) {
+        if !self.work.update(inputs, chosen, UpdateContext { settings, update, total, key, isa, cluster, weight }) {
             return Err(Error::Diverged { update: update + 1, learning_rate: settings.learning_rate });
         }
         self.update += 1;
@@ -342,7 +344,7 @@ impl<'a> Trainer<'a> {
             POINTS.min(if settings.model == Family::Mixture { settings.epochs as u64 } else { total.div_ceil(50) });
         let is_point = self.update * points / total > (self.update - 1) * points / total;
         if is_point || self.update.is_multiple_of(UNCHECKED_UPDATES) {
-            self.vouch()?;
+            self.check_device()?;
         }
         if is_point {
             self.watch();
@@ -379,14 +381,14 @@ impl<'a> Trainer<'a> {
         Some((self.monitor.as_ref()?.best.as_ref().filter(|_| self.stage_is_over())?, self.best()?.update))
     }
 
-    fn stirring(&self) -> Option<&Stirring> {
-        self.work.learner.as_ref()?.stirring.as_ref()
+    fn tempered_chains(&self) -> Option<&TemperedChains> {
+        self.work.learner.as_ref()?.tempered_chains.as_ref()
     }
 
     /// The model as it stands, or the best one of a finished run. While its upper layers are pretrained, any deep model is a
     /// belief net, and while its pathways are, just the base rates.
     pub fn model(&self) -> Fitted {
-        match (&self.stages[self.stage].reads, self.material.first_layer) {
+        match (&self.stages[self.stage].reads, self.training_data.first_layer) {
             (Reads::Input(_), _) => self.views[0].base.clone(),
             (_, Some(first)) => first.under(self.own_model()),
             (_, None) => self.own_model(),
@@ -397,9 +399,9 @@ impl<'a> Trainer<'a> {
     fn own_model(&self) -> Fitted {
         let (mut model, update) =
             self.chosen().map_or_else(|| (self.work.model(), self.update), |(model, update)| (model.clone(), update));
-        self.stirring()
+        self.tempered_chains()
             .into_iter()
-            .for_each(|stirring| model.undirected_mut().trajectory = stirring.trajectory(update));
+            .for_each(|tempered_chains| model.undirected_mut().trajectory = tempered_chains.trajectory(update));
         model
     }
 
@@ -416,7 +418,7 @@ impl<'a> Trainer<'a> {
             updates: self.update,
             finished: self.is_finished(),
             kept: self.chosen().map_or(self.update, |chosen| chosen.1),
-            ladder: self.stirring().map(Stirring::report),
+            ladder: self.tempered_chains().map(TemperedChains::report),
             curve: self.curve.clone(),
         }
     }

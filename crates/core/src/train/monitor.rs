@@ -1,8 +1,8 @@
 //! A rough measure of held-out and training rows, now and then during a stage.
 
-use super::follower::{CHAINS, Follower};
+use super::online_ais::{CHAINS, OnlineAis};
 use super::settings::{Settings, Stage};
-use super::{Inputs, third};
+use super::{Inputs, three_way};
 use crate::backend::engine::Engine;
 use crate::base::archive::Archive;
 use crate::base::error::require;
@@ -67,7 +67,7 @@ pub struct Monitor {
     /// For each chain and measurement.
     sweeps: usize,
     /// `None` if no Z is needed, if it is summed, or if documents need one for each length.
-    follower: Option<Follower>,
+    online_ais: Option<OnlineAis>,
     /// If held-out rows choose the model, that of the best point so far.
     pub best: Option<Fitted>,
     key: Key,
@@ -84,7 +84,7 @@ impl Monitor {
         let likelihood = settings.stage.measure() == Stage::Flat.measure();
         let most = match likelihood {
             true if model.family().is_deep() => [250, 1000],
-            true if sets.iter().any(|(rows, ..)| rows.gaps() > 0) => [100, 100],
+            true if sets.iter().any(|(rows, ..)| rows.missing_cells() > 0) => [100, 100],
             _ => [1000, 5000],
         };
         let sample = |((rows, among, valid), most): ((&Rows, &Vec<usize>, bool), usize)| {
@@ -101,8 +101,9 @@ impl Monitor {
         let follows = likelihood && !is_cheap(&own.machine, sweeps) && !own.machine.has_counts();
         Monitor {
             sets: sets.into_iter().zip(most).filter(|(set, _)| !set.1.is_empty()).map(sample).collect(),
-            follower: follows
-                .then(|| Follower::new(&own.path(), &own.machine, (&inputs.device, inputs.isa), key.named("follower"))),
+            online_ais: follows.then(|| {
+                OnlineAis::new(&own.path(), &own.machine, (&inputs.device, inputs.isa), key.named("follower"))
+            }),
             stage: settings.stage,
             best: None,
             sweeps,
@@ -115,11 +116,11 @@ impl Monitor {
         let own = model.undirected();
         bounded::check(&own.machine).ok()?;
         let (exact, key) = (Engine::exact(own.machine.clone(), isa), self.key.named("follower").with(update));
-        let log_z = self.follower.as_mut().map(|follower| follower.follow(&exact, &own.path(), self.sweeps, key));
+        let log_z = self.online_ais.as_mut().map(|online_ais| online_ais.follow(&exact, &own.path(), self.sweeps, key));
         let score = |set: &Set| {
             let each = match self.stage {
                 Stage::Reconstruction => squared_errors(model, &set.rows, isa, &()).ok()?,
-                Stage::Third(_) => third::measure(model, (&set.rows, &set.offsets), isa).ok()?,
+                Stage::ThreeWay(_) => three_way::measure(model, (&set.rows, &set.offsets), isa).ok()?,
                 Stage::Classification { .. } => brier_scores(model, set, isa)?,
                 _ => self.log_likelihoods((model, &exact), log_z, set)?,
             };
@@ -131,13 +132,13 @@ impl Monitor {
     /// Whether the best model fails to beat the last one after far longer annealing. The best of many rough figures
     /// is often just the one that missed most of Z.
     pub fn refutes_best(&self, last: &Fitted, isa: Isa) -> bool {
-        let (Some(best), Some(follower), Some(set)) = (&self.best, &self.follower, self.sets.get(1)) else {
+        let (Some(best), Some(online_ais), Some(set)) = (&self.best, &self.online_ais, self.sets.get(1)) else {
             return false;
         };
         let score = |model: &Fitted| {
             let (exact, path) = (Engine::exact(model.undirected().machine.clone(), isa), model.undirected().path());
             let (fast, steps) =
-                (Engine::on(&follower.device, exact.machine().clone(), isa), (50 * self.sweeps).clamp(2000, 20_000));
+                (Engine::on(&online_ais.device, exact.machine().clone(), isa), (50 * self.sweeps).clamp(2000, 20_000));
             let annealer =
                 Annealer { fast: &fast, exact: &exact, path: &path, spacing: &Spacing::even(1), steps, key: self.key };
             let log_z = log_mean_exp(&annealer.forward(fast.blocks(0..CHAINS), &()).ok()?.log_weights);
@@ -149,7 +150,7 @@ impl Monitor {
         bounded::check(&last.undirected().machine).is_ok() && score(last) >= score(best)
     }
 
-    /// `log_z` is the follower's.
+    /// `log_z` is from online AIS.
     fn log_likelihoods(
         &self,
         (model, exact): (&Fitted, &Engine),
@@ -173,7 +174,7 @@ impl Monitor {
                 (scorer.log_f(rows, &()).ok()?.iter().map(|row| row.0).collect(), log_z)
             }
             (None, None) => {
-                let whole = self.sets.iter().all(|set| set.rows.gaps() == 0) || model.machine.is_mixture();
+                let whole = self.sets.iter().all(|set| set.rows.missing_cells() == 0) || model.machine.is_mixture();
                 let methods =
                     vec![if whole && is_cheap(&model.machine, self.sweeps) { Method::Exact } else { Method::Ais }];
                 // One seed throughout, so that both sets of rows share an estimate of Z.
@@ -186,14 +187,14 @@ impl Monitor {
     }
 
     pub fn store(&self, archive: &mut Archive) {
-        self.follower.iter().for_each(|follower| follower.store(archive));
+        self.online_ais.iter().for_each(|online_ais| online_ais.store(archive));
         self.best.iter().for_each(|best| best.store_as("trainer.best.", archive));
     }
 
     pub fn restore(&mut self, archive: &Archive, model: &Fitted, has_best: bool) -> Result<()> {
         self.best = has_best.then(|| Fitted::restore_as("trainer.best.", archive)).transpose()?;
         require!(self.best.iter().all(|best| best.has_shape_of(model)), Damaged, "its best model is of another shape");
-        self.follower.iter_mut().try_for_each(|follower| follower.restore(archive, model.undirected()))
+        self.online_ais.iter_mut().try_for_each(|online_ais| online_ais.restore(archive, model.undirected()))
     }
 }
 
@@ -204,7 +205,7 @@ fn brier_scores(model: &Fitted, set: &Set, isa: Isa) -> Option<Vec<f64>> {
     Some((0..chances.rows()).map(|row| (0..chances.columns()).map(|class| miss(row, class).powi(2)).sum()).collect())
 }
 
-/// Whether summing Z costs no more than so many sweeps of the follower's chains.
+/// Whether summing Z costs no more than so many sweeps of the chains of online AIS.
 fn is_cheap(machine: &Machine, sweeps: usize) -> bool {
     machine.is_mixture() || exact::cost(machine) <= (4 * sweeps * CHAINS * machine.size()) as f64
 }

@@ -12,8 +12,8 @@ use crate::mcmc::on_device::RemoteRows;
 use crate::units::state::State;
 use harmonium_kernels::Key;
 
-/// Clamped sweeps that refresh a row's gaps at each use.
-const GAP_SWEEPS: u64 = 3;
+/// Clamped sweeps that refresh a row's missing cells at each use.
+const MISSING_SWEEPS: u64 = 3;
 
 /// What the blocks of one update share.
 pub struct Moves<'a> {
@@ -41,7 +41,7 @@ impl<'a> Moves<'a> {
     }
 
     /// Puts the batch into chains of the positive phase. `fills` are every row's visible states as last drawn, if the data
-    /// has gaps.
+    /// has missing cells.
     pub fn load(&self, chains: &mut Chains, resident: Option<&RemoteRows>, fills: &[State]) {
         let Batch { rows, chosen, drawn, fields } = self.batch;
         let grey_key = self.key.with(0);
@@ -55,15 +55,15 @@ impl<'a> Moves<'a> {
             chains.put(0, drawn, |row| row % chosen.len());
         }
         if !fills.is_empty() {
-            self.refresh_gaps(chains, fills);
+            self.refresh_missing(chains, fills);
         }
         if !fields.is_empty() {
             chains.put_inputs(self.engine, fields, |row| row % chosen.len());
         }
     }
 
-    /// Each row's gaps are a persistent chain of their own, moved with the observed cells clamped.
-    fn refresh_gaps(&self, chains: &mut Chains, fills: &[State]) {
+    /// Each row's missing cells are a persistent chain of their own, moved with the observed cells clamped.
+    fn refresh_missing(&self, chains: &mut Chains, fills: &[State]) {
         chains.clamp_observed(self.engine.machine(), self.batch.rows, |chain| self.source(chain));
         let mut last = chains.states[..fills.len()].to_vec();
         // A checkpoint keeps no words, so an absent document starts afresh.
@@ -71,7 +71,7 @@ impl<'a> Moves<'a> {
             (0..chains.len()).for_each(|row| state.copy_row(row, fills, self.source(chains.first + row)));
         }
         chains.start_free_units_at(last);
-        for key in (0..GAP_SWEEPS).map(|sweep| self.key.with(1).with(sweep)) {
+        for key in (0..MISSING_SWEEPS).map(|sweep| self.key.with(1).with(sweep)) {
             chains.sample(self.engine, self.up, Side::Hidden, key);
             chains.sample(self.engine, self.down, Side::Visible, key);
         }

@@ -1,7 +1,7 @@
 //! Training on a device. The parameters, their gradients and the optimiser's memory all stay there, so that the host
 //! queues one update after another and waits for none.
 
-use super::Clock;
+use super::UpdateContext;
 use super::optimizer::{History, Rule};
 use super::step::TRACKING;
 use crate::Cluster;
@@ -121,10 +121,10 @@ impl Weights {
     }
 
     /// Moves every coupling along all ranks' gradients, with the layers that `ends` gives for it.
-    fn step<'a>(&'a self, rule: Rule, decay: f32, clock: Clock, ends: impl Fn(usize) -> Option<Ends<'a>>) {
-        self.sum_gradients(clock.cluster, clock.weight);
+    fn step<'a>(&'a self, rule: Rule, decay: f32, context: UpdateContext, ends: impl Fn(usize) -> Option<Ends<'a>>) {
+        self.sum_gradients(context.cluster, context.weight);
         let Learning { couplings, alarm, .. } = self.learning();
-        let update = clock.update.min(u64::from(u32::MAX - 1)) as u32;
+        let update = context.update.min(u64::from(u32::MAX - 1)) as u32;
         for (index, (link, Workspace { gradient, slices, memory })) in self.links.iter().zip(couplings).enumerate() {
             let ends = ends(index);
             self.backend.step(&Step {
@@ -141,13 +141,13 @@ impl Weights {
         }
     }
 
-    pub(crate) fn step_network(&self, rule: Rule, decay: f32, clock: Clock) {
-        self.step(rule, decay, clock, |_| None);
+    pub(crate) fn step_network(&self, rule: Rule, decay: f32, context: UpdateContext) {
+        self.step(rule, decay, context, |_| None);
     }
 
     /// Moves every parameter of a machine, with each Gaussian unit's precision held under its ceiling.
-    pub(crate) fn step_machine(&self, machine: &Machine, rule: Rule, ceilings: &[Vec<f32>], clock: Clock) {
-        let settings = clock.settings;
+    pub(crate) fn step_machine(&self, machine: &Machine, rule: Rule, ceilings: &[Vec<f32>], context: UpdateContext) {
+        let settings = context.settings;
         let layers = &self.learning().layers;
         if settings.l1b > 0.0 {
             let weights = Vec::from_iter(self.links.iter().map(|link| &link.exact));
@@ -170,6 +170,6 @@ impl Weights {
                 l1b: (settings.l1b / lower_units as f64) as f32,
             })
         };
-        self.step(rule, settings.weight_decay as f32, clock, ends);
+        self.step(rule, settings.weight_decay as f32, context, ends);
     }
 }

@@ -98,7 +98,7 @@ pub struct Phases {
     pub crew: Arc<Crew>,
     pub positive: Phase,
     pub negative: Phase,
-    /// If the data has gaps, every row's visible states as last drawn.
+    /// If the data has missing cells, every row's visible states as last drawn.
     pub fills: Vec<State>,
     /// The rows, if a device holds them.
     pub(super) resident: Option<RemoteRows>,

@@ -3,7 +3,7 @@
 use super::defaults::Task;
 use super::options::{FinetuneOptions, HiddenUnits, Objective, Pretraining, Sampler, TrainOptions};
 use super::settings::{Reads, Settings, Stage};
-use super::{Inputs, Material, pathways, third};
+use super::{Inputs, TrainingData, pathways, three_way};
 use crate::base::error::require;
 use crate::models::{Code, Family};
 use crate::rows::{Part, Rows};
@@ -56,13 +56,13 @@ fn with_architecture(options: &TrainOptions, model: &Fitted) -> Result<TrainOpti
 }
 
 /// The options, with the family that they amount to.
-fn with_family(options: &TrainOptions, material: Material) -> Result<TrainOptions> {
+fn with_family(options: &TrainOptions, training_data: TrainingData) -> Result<TrainOptions> {
     let (several, flat) =
-        (!material.modalities.is_empty(), options.hidden.as_ref().is_some_and(|sizes| sizes.len() == 1));
+        (!training_data.modalities.is_empty(), options.hidden.as_ref().is_some_and(|sizes| sizes.len() == 1));
     let model = match options.model {
         Some(Family::Multimodal) | None if several && flat => Family::Rbm,
         Some(Family::Multimodal) | None if several => Family::Dbm,
-        Some(Family::Dbn) | None if material.first_layer.is_some() => {
+        Some(Family::Dbn) | None if training_data.first_layer.is_some() => {
             if flat {
                 Family::Rbm
             } else {
@@ -78,7 +78,7 @@ fn with_family(options: &TrainOptions, material: Material) -> Result<TrainOption
         "a multimodal model takes NAME=DATA for each of its inputs, {example}"
     );
     require!(
-        material.first_layer.is_none() || options.model.is_none_or(|model| model == Family::Dbn),
+        training_data.first_layer.is_none() || options.model.is_none_or(|model| model == Family::Dbn),
         Options,
         "--first-layer is only for --model dbn"
     );
@@ -86,18 +86,19 @@ fn with_family(options: &TrainOptions, material: Material) -> Result<TrainOption
 }
 
 /// The stages that train a model. From `init`, only the last one runs.
-pub fn training(options: &TrainOptions, material: Material, views: &[Inputs]) -> Result<Vec<Settings>> {
+pub fn training(options: &TrainOptions, training_data: TrainingData, views: &[Inputs]) -> Result<Vec<Settings>> {
     options.check()?;
-    let (Material { rows, init, .. }, count) = (material, views[0].count());
-    let options = &init.map_or_else(|| with_family(options, material), |model| with_architecture(options, model))?;
-    check_family(options, material)?;
+    let (TrainingData { rows, init, .. }, count) = (training_data, views[0].count());
+    let options =
+        &init.map_or_else(|| with_family(options, training_data), |model| with_architecture(options, model))?;
+    check_family(options, training_data)?;
     // Many sharp real features would leave no hidden unit free to heed the other inputs.
     let is_wide = |part: &Part| part.units.is_real() && part.columns >= 100;
     let least_sigma = options.least_sigma.or((views.len() > 1 && rows.parts.iter().any(is_wide)).then_some(0.7));
     let options = &TrainOptions { least_sigma, ..options.clone() };
     let model = options.model.unwrap_or(Family::Rbm);
     if model.is_third_order() {
-        return Ok(vec![third::settings(model, options, init, &views[0])?]);
+        return Ok(vec![three_way::settings(model, options, init, &views[0])?]);
     }
     let pretraining =
         if init.is_some() { Pretraining::None } else { options.pretraining.unwrap_or(Pretraining::Doubled) };
@@ -198,7 +199,7 @@ pub fn finetuning(
 }
 
 /// Refuses options that the family or the data cannot honour.
-fn check_family(options: &TrainOptions, Material { rows, labels, modalities, .. }: Material) -> Result<()> {
+fn check_family(options: &TrainOptions, TrainingData { rows, labels, modalities, .. }: TrainingData) -> Result<()> {
     let (model, labelled) = (options.model.unwrap_or(Family::Rbm), labels.is_some());
     require!(
         labels.is_none_or(|labels| labels.several.is_none() && modalities.is_empty()),

@@ -1,6 +1,6 @@
 //! How a model was made, as its file keeps it.
 
-use super::{Material, Objective, Point, Reads, Settings, Stage};
+use super::{Objective, Point, Reads, Settings, Stage, TrainingData};
 use crate::mcmc::temper::Ladder;
 use crate::models::Family;
 use crate::rows::split::fingerprint;
@@ -31,15 +31,18 @@ pub struct Record {
     pub curve: Vec<Point>,
 }
 
-pub fn other_inputs(material: Material) -> String {
-    let key = Key::new(0).named(&material.valid.map(fingerprint).unwrap_or_default());
-    let key = material.init.into_iter().chain(material.first_layer).fold(key, |key, model| model.mixed_into(key));
-    let labels = material.labels.iter().flat_map(|labels| labels.of_rows.iter().chain(labels.of_valid));
-    let key = labels.fold(key, |key, label| key.with(label.map_or(u64::MAX, u64::from)));
-    let sets = material.labels.iter().flat_map(|labels| labels.several).flatten().flat_map(|sets| sets.cells());
-    let key = sets.fold(key, |key, cell| key.with(cell as u64));
+pub fn other_inputs(training_data: TrainingData) -> String {
+    let key = Key::new(0).named(&training_data.valid.map(fingerprint).unwrap_or_default());
     let key =
-        material.paged.iter().fold(key, |key, paged| key.with(paged.pages.rows() as u64).with(paged.window as u64));
+        training_data.init.into_iter().chain(training_data.first_layer).fold(key, |key, model| model.mixed_into(key));
+    let labels = training_data.labels.iter().flat_map(|labels| labels.of_rows.iter().chain(labels.of_valid));
+    let key = labels.fold(key, |key, label| key.with(label.map_or(u64::MAX, u64::from)));
+    let sets = training_data.labels.iter().flat_map(|labels| labels.several).flatten().flat_map(|sets| sets.cells());
+    let key = sets.fold(key, |key, cell| key.with(cell as u64));
+    let key = training_data
+        .paged
+        .iter()
+        .fold(key, |key, paged| key.with(paged.pages.rows() as u64).with(paged.window as u64));
     format!("{:016x}", key.below(usize::MAX))
 }
 

@@ -40,7 +40,8 @@ pub enum Stage {
         random_start: bool,
     },
     /// Trains a third-order model.
-    Third(Design),
+    #[serde(rename = "third")]
+    ThreeWay(Design),
 }
 
 /// The rows that a stage learns from, where there are several inputs.
@@ -65,7 +66,7 @@ impl Stage {
     /// The name of what its learning curve measures.
     pub fn measure(self) -> &'static str {
         match self {
-            Stage::Reconstruction | Stage::Third(Design::Gated { .. }) => "squared error",
+            Stage::Reconstruction | Stage::ThreeWay(Design::Gated { .. }) => "squared error",
             Stage::Classification { .. } => "Brier score",
             _ => "log-likelihood",
         }
@@ -80,7 +81,7 @@ impl Stage {
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(match self {
-            Stage::Flat | Stage::Third(_) => "training",
+            Stage::Flat | Stage::ThreeWay(_) => "training",
             Stage::Pretraining { .. } => "pretraining",
             Stage::Joint { .. } => "joint training",
             Stage::WakeSleep { .. } => "wake-sleep",

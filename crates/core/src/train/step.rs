@@ -4,7 +4,7 @@
 //! energy couples `v − o` with `h − λ`. Only plain parameters are stored, so a step ΔW also moves the visible biases by
 //! `−ΔW λ` and the hidden ones by `−ΔW' o`.
 
-use super::Clock;
+use super::UpdateContext;
 use super::optimizer::{History, Rule};
 use super::phases::Phases;
 use super::settings::Settings;
@@ -196,7 +196,7 @@ pub fn take(
     engine: &mut Engine,
     phases: &Phases,
     memory: &mut Memory,
-    Clock { settings, cluster, weight, .. }: Clock,
+    UpdateContext { settings, cluster, weight, .. }: UpdateContext,
     rule: Rule,
     ceilings: &[Vec<f32>],
 ) -> bool {

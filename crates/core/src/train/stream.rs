@@ -6,7 +6,7 @@
 use super::options::{Optimizer, Schedule};
 use super::settings::{Settings, Stage};
 use super::work::Work;
-use super::{Clock, Inputs, Material, Reads, Record, Trainer, key_of};
+use super::{Inputs, Reads, Record, Trainer, TrainingData, UpdateContext, key_of};
 use crate::base::error::require;
 use crate::base::observer::{Observer, in_rounds};
 use crate::machine::Machine;
@@ -60,17 +60,17 @@ impl Trainer<'_> {
         (*schedule, *epochs, record.rows, record.finished) = (Schedule::Constant, 1, seen, true);
         let Inputs { base, classes, ceilings, isa, device, .. } = inputs;
         let (average, first_layer) =
-            (self.work.model().undirected().machine.clone(), self.material.first_layer.cloned());
+            (self.work.model().undirected().machine.clone(), self.training_data.first_layer.cloned());
         Ok(Stream { work: self.work, record, prior, average, base, first_layer, classes, ceilings, key, isa, device })
     }
 }
 
 impl Stream {
     /// Goes once through a chunk, in random order. After a divergence the stream is of no more use.
-    pub fn feed(&mut self, material: Material, observer: &dyn Observer) -> Result<()> {
-        let Material { rows, labels, modalities, jacobian, .. } = material;
+    pub fn feed(&mut self, training_data: TrainingData, observer: &dyn Observer) -> Result<()> {
+        let TrainingData { rows, labels, modalities, jacobian, .. } = training_data;
         self.base.machine.check_rows(rows)?;
-        self.work.model.third.iter().try_for_each(|_| crate::models::three_way::check_whole(rows))?;
+        self.work.model.three_way.iter().try_for_each(|_| crate::models::three_way::check_whole(rows))?;
         let Settings { stage, batch, reads, .. } = self.record.settings.clone();
         let classifies = matches!(stage, Stage::Classification { .. });
         let usable = |&row: &usize| {
@@ -112,7 +112,7 @@ impl Stream {
         })?;
         let Record { updates: update, settings: Settings { learning_rate, .. }, .. } = self.record;
         let usable = usable && self.work.divergence().is_none();
-        self.device.vouch(if usable { Ok(()) } else { Err(Error::Diverged { update, learning_rate }) })
+        self.device.unless_failed(if usable { Ok(()) } else { Err(Error::Diverged { update, learning_rate }) })
     }
 
     /// A short batch takes a short step, so that the sizes of the chunks do not matter.
@@ -122,7 +122,7 @@ impl Stream {
         // Adam already divides by the noise, which grows as the root of that.
         settings.learning_rate *= if settings.optimizer == Optimizer::Adam { share.sqrt() } else { share };
         let (update, isa) = (self.record.updates, settings.precision(self.isa));
-        let clock = Clock {
+        let context = UpdateContext {
             settings: &settings,
             update,
             total: EM_BATCHES,
@@ -131,7 +131,7 @@ impl Stream {
             cluster: &inputs.cluster,
             weight: 1.0,
         };
-        let usable = self.work.update(inputs, &chosen.repeat(settings.batch / chosen.len()), clock);
+        let usable = self.work.update(inputs, &chosen.repeat(settings.batch / chosen.len()), context);
         (self.record.updates, self.record.kept) = (update + 1, update + 1);
         self.record.rows += chosen.len();
         let weight = (RECENCY * chosen.len() as f32 / self.record.rows as f32).min(1.0);

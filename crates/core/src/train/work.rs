@@ -5,7 +5,7 @@ use super::optimizer::History;
 use super::options::Optimizer;
 use super::phases::Batch;
 use super::settings::{Settings, Stage};
-use super::{Clock, Inputs, backward, joint, third, wake_sleep};
+use super::{Inputs, UpdateContext, backward, joint, three_way, wake_sleep};
 use crate::backend::Weights;
 use crate::base::archive::Archive;
 use crate::dense::with_crew;
@@ -39,7 +39,7 @@ impl Work {
         let (has_machine, histories) = match settings.stage {
             Stage::Flat | Stage::Pretraining { .. } => (true, Vec::new()),
             Stage::Joint { .. } => (true, vec![History::new(Optimizer::Adam, &model.first_guess())]),
-            Stage::Third(_) => (false, model.third.iter().map(|third| history(&third.graph)).collect()),
+            Stage::ThreeWay(_) => (false, model.three_way.iter().map(|three_way| history(&three_way.graph)).collect()),
             Stage::Classification { .. } => {
                 (false, model.classifier.iter().map(|network| history(&network.0)).collect())
             }
@@ -57,7 +57,7 @@ impl Work {
         );
         let key = inputs.cluster.key(key);
         let mut work = Work {
-            particles: third::particles(&model, settings, inputs, key),
+            particles: three_way::particles(&model, settings, inputs, key),
             remote: None,
             learner,
             histories,
@@ -82,19 +82,19 @@ impl Work {
     }
 
     /// Makes one update on some of the rows. Returns false if it diverged.
-    pub fn update(&mut self, inputs: &Inputs, chosen: &[usize], clock: Clock) -> bool {
-        with_crew(Arc::clone(&self.crew), || match (clock.settings.stage, &mut self.learner) {
-            (Stage::Joint { mean_field, .. }, _) => joint::update(self, inputs, chosen, mean_field, clock),
-            (Stage::Third(_), _) => third::update(self, inputs, chosen, clock),
-            (Stage::Reconstruction, _) => backward::reconstruct(self, inputs, chosen, clock),
+    pub fn update(&mut self, inputs: &Inputs, chosen: &[usize], context: UpdateContext) -> bool {
+        with_crew(Arc::clone(&self.crew), || match (context.settings.stage, &mut self.learner) {
+            (Stage::Joint { mean_field, .. }, _) => joint::update(self, inputs, chosen, mean_field, context),
+            (Stage::ThreeWay(_), _) => three_way::update(self, inputs, chosen, context),
+            (Stage::Reconstruction, _) => backward::reconstruct(self, inputs, chosen, context),
             (Stage::Classification { dropout, input_dropout, .. }, _) => {
-                backward::classify(self, inputs, chosen, [input_dropout, dropout], clock)
+                backward::classify(self, inputs, chosen, [input_dropout, dropout], context)
             }
             (_, Some(learner)) if self.model.stack.is_none() => {
-                learner.update(Batch { rows: &inputs.rows, chosen, drawn: &[], fields: &[] }, clock, &inputs.ceilings)
+                learner.update(Batch { rows: &inputs.rows, chosen, drawn: &[], fields: &[] }, context, &inputs.ceilings)
             }
-            (Stage::WakeSleep { samples }, _) => wake_sleep::update(self, inputs, chosen, samples, clock),
-            _ => wake_sleep::pretrain(self, inputs, chosen, clock),
+            (Stage::WakeSleep { samples }, _) => wake_sleep::update(self, inputs, chosen, samples, context),
+            _ => wake_sleep::pretrain(self, inputs, chosen, context),
         })
     }
 

@@ -66,7 +66,7 @@ fn a_changed_byte_gives_an_error_or_a_model_that_works() {
 #[test]
 fn a_changed_byte_in_a_checkpoint_gives_an_error_or_a_usable_model() {
     let like = rbm(MIXED, (Binary, 3));
-    let (rows, mut options) = (to_rows(&like, &with_gaps(&like, typical_rows(&like, 8))), training(&like));
+    let (rows, mut options) = (to_rows(&like, &with_missing(&like, typical_rows(&like, 8))), training(&like));
     (options.optimizer, options.chains, options.epochs) = (Some(Optimizer::Momentum), Some(3), Some(2));
     let mut first = trainer(&rows, None, &options);
     first.step().unwrap();

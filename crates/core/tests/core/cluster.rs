@@ -10,7 +10,7 @@ use harmonium_core::estimate::Method::{Ais, Exact, Raise};
 use harmonium_core::infer::{Conditions, SampleOptions, sample};
 use harmonium_core::models::Family;
 use harmonium_core::rows::Rows;
-use harmonium_core::train::{Material, Optimizer, Paged, Pages, Sampler, TrainOptions, Trainer};
+use harmonium_core::train::{Optimizer, Paged, Pages, Sampler, TrainOptions, Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Counts, Drelu};
 use harmonium_core::{Cluster, Ranks, Result};
 use itertools::{Itertools, iproduct};
@@ -97,7 +97,7 @@ fn the_samples_of_all_ranks_follow_the_exact_distribution() {
 #[test]
 fn ranks_with_unequal_shares_of_weighted_rows_give_the_gradient() {
     for machine in &[rbm(MIXED, (Binary, 3)), rbm(&[(Counts, 4)], (Binary, 3)), fully_visible((Binary, 5))] {
-        let mut rows = to_rows(machine, &with_gaps(machine, unusual_rows(machine))[1..]);
+        let mut rows = to_rows(machine, &with_missing(machine, unusual_rows(machine))[1..]);
         rows.weights = Some((0..rows.len()).map(|row| 1.0 + row as f32).collect());
         on_ranks(3, |cluster| {
             let options =
@@ -126,19 +126,19 @@ impl Pages for Counted {
     }
 }
 
-fn with_pages<T>(rows: &Rows, window: Option<usize>, work: impl FnOnce(Material) -> T) -> (T, Vec<usize>) {
+fn with_pages<T>(rows: &Rows, window: Option<usize>, work: impl FnOnce(TrainingData) -> T) -> (T, Vec<usize>) {
     let counted = Arc::new(Counted(rows.clone(), Mutex::new(vec![0; rows.len()])));
     let (pages, sampled) = (Arc::clone(&counted) as Arc<dyn Pages>, (0..rows.len()).step_by(2).collect_vec());
     let (sample, paged) =
         (rows.select(&sampled), window.map(|window| Paged { pages: &pages, sampled: &sampled, window }));
-    let result = work(Material { paged, ..Material::new(if window.is_some() { &sample } else { rows }) });
+    let result = work(TrainingData { paged, ..TrainingData::new(if window.is_some() { &sample } else { rows }) });
     (result, counted.1.lock().unwrap().clone())
 }
 
 #[test]
 fn every_family_resumes_exactly_across_ranks_and_windows() {
     let like = rbm(&[(Binary, 5)], (Binary, 3));
-    let rows = to_rows(&like, &with_gaps(&like, typical_rows(&like, 451)));
+    let rows = to_rows(&like, &with_missing(&like, typical_rows(&like, 451)));
     let families = [
         Family::Rbm,
         Family::Dbm,
@@ -157,8 +157,8 @@ fn every_family_resumes_exactly_across_ranks_and_windows() {
                 o.pretraining_epochs =
                     [Family::Dbm, Family::Dbn, Family::Autoencoder].contains(&family).then(|| vec![1]);
             });
-            let work = |material: Material| {
-                let [mut whole, mut resumed] = [(); 2].map(|()| Trainer::new(material, &options, isa()).unwrap());
+            let work = |training_data: TrainingData| {
+                let [mut whole, mut resumed] = [(); 2].map(|()| Trainer::new(training_data, &options, isa()).unwrap());
                 (0..if family == Family::Mixture { 1 } else { 7 }).for_each(|_| whole.step().unwrap());
                 let archive = Archive::from_bytes(&checkpoint(&mut whole)).unwrap();
                 resumed.restore(archive.field("record").unwrap(), &archive).unwrap();
@@ -182,8 +182,9 @@ fn each_row_is_read_by_one_rank_and_the_model_is_as_good() {
             (o.sampler, o.optimizer, o.schedule, o.learning_rate) =
                 (Some(Sampler::Pcd), Some(Optimizer::Adam), None, Some(0.03));
             (o.batch, o.chains, o.epochs, o.cluster) = (Some(50), Some(50), Some(60), cluster);
-            let (model, own) =
-                with_pages(&rows, window, |material| finish(&mut Trainer::new(material, &o, isa()).unwrap()).unwrap());
+            let (model, own) = with_pages(&rows, window, |training_data| {
+                finish(&mut Trainer::new(training_data, &o, isa()).unwrap()).unwrap()
+            });
             reads.lock().unwrap().extend((size > 1 && window.is_some()).then_some(own));
             try_evaluate(&model, &rows, &evaluation(&[Exact], 1, 2)).unwrap().best().1.value
         })
@@ -203,6 +204,9 @@ fn ranks_with_different_jobs_are_refused() {
     on_ranks(2, |cluster| {
         let mut options = training(&like);
         (options.seed, options.cluster) = (cluster.leads().into(), cluster);
-        assert_refused(Trainer::new(Material::new(&rows), &options, isa()), "rank 1 has other data, options or seed");
+        assert_refused(
+            Trainer::new(TrainingData::new(&rows), &options, isa()),
+            "rank 1 has other data, options or seed",
+        );
     });
 }

@@ -32,7 +32,7 @@ fn some_rows(model: &Fitted, count: usize) -> Vec<Row> {
 #[test]
 fn every_method_finds_the_likelihood_with_and_without_gaps() {
     for (model, gaps) in iproduct!(&every_model(), [false, true]) {
-        let cells = if gaps { with_gaps(&model.machine, some_rows(model, 12)) } else { some_rows(model, 12) };
+        let cells = if gaps { with_missing(&model.machine, some_rows(model, 12)) } else { some_rows(model, 12) };
         let (rows, exact) = (to_rows(&model.machine, &cells), log_likelihoods(model, &cells));
         let summed = try_evaluate(model, &rows, &Default::default()).unwrap();
         assert_all_near(&summed.scores, &exact, 5.0 * ROUNDING, label(model));

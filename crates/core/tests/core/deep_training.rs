@@ -11,7 +11,7 @@ use harmonium_core::models::deep::{Stack, Top};
 use harmonium_core::models::{Code, Family};
 use harmonium_core::rows::Rows;
 use harmonium_core::train::{
-    FinetuneOptions, Labelling, Material, Optimizer, Pretraining, Sampler, TrainOptions, Trainer,
+    FinetuneOptions, Labelling, Optimizer, Pretraining, Sampler, TrainOptions, Trainer, TrainingData,
 };
 use harmonium_core::units::Units::{Binary, Counts, Gaussian};
 use harmonium_core::{Fitted, Key, Matrix};
@@ -22,14 +22,14 @@ const BITS: &[Shape] = &[(Binary, 4)];
 const TWO: &[Shape] = &[(Binary, 3), (Binary, 2)];
 
 /// The first update of each of many runs, divided by the learning rate.
-pub fn first_updates(model: &Fitted, material: Material, change: impl Fn(&mut TrainOptions)) -> Vec<Vec<f64>> {
+pub fn first_updates(model: &Fitted, training_data: TrainingData, change: impl Fn(&mut TrainOptions)) -> Vec<Vec<f64>> {
     let update = |seed: u64| {
         let mut o = with(|o: &mut TrainOptions| {
             (o.optimizer, o.learning_rate, o.weight_decay) = (Some(Optimizer::Sgd), Some(RATE), Some(0.0))
         });
         (o.no_centring, o.no_monitor, o.seed) = (true, true, seed);
         change(&mut o);
-        let mut trainer = Trainer::new(Material { init: Some(model), ..material }, &o, isa()).unwrap();
+        let mut trainer = Trainer::new(TrainingData { init: Some(model), ..training_data }, &o, isa()).unwrap();
         trainer.step().unwrap();
         moves(model, &trainer.model())
     };
@@ -90,8 +90,8 @@ fn a_deep_machine_climbs_its_bound() {
             let log_p = log_likelihoods(model, &cells);
             mean_over(&cells, model, |k, row| log_p[k] - divergence(model, row, label(k)))
         });
-        let material = Material { labels, ..Material::new(&rows) };
-        let updates = first_updates(&model, material, |o| (o.mean_field, o.chains) = (Some(30), Some(50)));
+        let training_data = TrainingData { labels, ..TrainingData::new(&rows) };
+        let updates = first_updates(&model, training_data, |o| (o.mean_field, o.chains) = (Some(30), Some(50)));
         assert_gradient(&updates, &exact, 5e-4, &name(&model.machine));
     }
 }
@@ -118,7 +118,7 @@ fn wake_sleep_climbs_the_bound_and_reweighted_wake_sleep_the_likelihood() {
                 + every_row.iter().map(|(row, _)| cross_entropy(moved, row, 0.0)).sum::<f64>()
         });
         // Normalised weights have a bias of the order of 1 / samples.
-        let updates = first_updates(model, Material::new(&rows), |o| o.samples = Some(samples));
+        let updates = first_updates(model, TrainingData::new(&rows), |o| o.samples = Some(samples));
         assert_gradient(&updates, &exact, 4e-3, &format!("{:?} with {samples} draws", model.family()));
     }
 }
@@ -127,7 +127,7 @@ fn wake_sleep_climbs_the_bound_and_reweighted_wake_sleep_the_likelihood() {
 fn the_generative_gradient_is_right_for_every_kind_of_column_and_for_gaps() {
     for visible in [MIXED, &[(Counts, 4)]] {
         let model = directed(visible, TWO, None);
-        let cells = with_gaps(&model.machine, batch(&model).0);
+        let cells = with_missing(&model.machine, batch(&model).0);
         let rows = to_rows(&model.machine, &cells.iter().cloned().cycle().take(30).collect_vec());
         let exact = differences(&model, |model| {
             let log_p = log_likelihoods(model, &cells);
@@ -135,7 +135,7 @@ fn the_generative_gradient_is_right_for_every_kind_of_column_and_for_gaps() {
         });
         let (first, updates) = (
             model.stack.as_ref().unwrap().up.matrices().flat_map(Matrix::cells).count(),
-            first_updates(&model, Material::new(&rows), |o| o.samples = Some(300)),
+            first_updates(&model, TrainingData::new(&rows), |o| o.samples = Some(300)),
         );
         assert_gradient(
             &updates.iter().map(|update| update[first..].to_vec()).collect_vec(),
@@ -164,7 +164,7 @@ fn a_classifier_back_propagates_its_log_probability() {
         let ((cells, rows), labels) = (batch(model), [Some(2), Some(1), Some(0)].repeat(10));
         let labels = Some(Labelling { classes: 3, of_rows: &labels, of_valid: &[], several: None });
         let mut trainer = Trainer::finetune(
-            Material { init: Some(model), labels, ..Material::new(&rows) },
+            TrainingData { init: Some(model), labels, ..TrainingData::new(&rows) },
             &plain_finetuning(true),
             isa(),
             &(),
@@ -209,7 +209,7 @@ fn an_autoencoder_back_propagates_its_reconstruction() {
     for model in models_to_finetune().iter().chain([&linear]) {
         let (cells, rows) = batch(model);
         let mut trainer = Trainer::finetune(
-            Material { init: Some(model), ..Material::new(&rows) },
+            TrainingData { init: Some(model), ..TrainingData::new(&rows) },
             &plain_finetuning(false),
             isa(),
             &(),
@@ -262,10 +262,10 @@ fn every_family_learns_with_its_defaults() {
         if labelled && (o.model == Some(Family::Helmholtz) || o.pretraining.is_some()) {
             continue;
         }
-        let material = Material { labels: labelled.then_some(labels), ..Material::new(&rows) };
+        let training_data = TrainingData { labels: labelled.then_some(labels), ..TrainingData::new(&rows) };
         let mut o = o.clone();
         o.no_monitor = true;
-        let model = finish(&mut Trainer::new(material, &o, isa()).unwrap()).unwrap();
+        let model = finish(&mut Trainer::new(training_data, &o, isa()).unwrap()).unwrap();
         let score = try_evaluate(&model, &rows, &evaluation(&[Method::Exact], 1, 2)).unwrap().best().1.value;
         assert!(score > -4.5, "{score} with {o:?}");
         if labelled {
@@ -295,9 +295,10 @@ fn the_recognition_net_learns_to_foresee_the_mean_field() {
     let model = fitted(&deep(BITS, TWO));
     let (cells, rows) = batch(&model);
     let frozen = with(|o: &mut TrainOptions| (o.learning_rate, o.epochs, o.no_monitor) = (Some(0.0), Some(4000), true));
-    let trained =
-        finish(&mut Trainer::new(Material { init: Some(&model), ..Material::new(&rows) }, &frozen, isa()).unwrap())
-            .unwrap();
+    let trained = finish(
+        &mut Trainer::new(TrainingData { init: Some(&model), ..TrainingData::new(&rows) }, &frozen, isa()).unwrap(),
+    )
+    .unwrap();
     let miss = |guessing: &Fitted| {
         let of_row = |row: &Row| {
             izip!(
@@ -349,18 +350,20 @@ pub fn assert_resumes<'a>(start: impl Fn() -> Trainer<'a> + Sync) {
 fn a_run_resumes_in_any_stage_to_the_same_model_on_any_threads() {
     let ((rows, labels), (valid, of_valid)) = (patterns(300, 200), patterns(30, 200));
     let labels = Some(Labelling { classes: 3, of_rows: &labels, of_valid: &of_valid, several: None });
-    let material = Material { valid: Some(&valid), ..Material::new(&rows) };
+    let training_data = TrainingData { valid: Some(&valid), ..TrainingData::new(&rows) };
     for (family, labels) in
         [(Family::Dbm, labels), (Family::Dbn, labels), (Family::Autoencoder, None), (Family::Helmholtz, None)]
     {
         let o = options(family, &[150, 70, 40], |o| {
             (o.epochs, o.pretraining_epochs) = (Some(2), (family != Family::Helmholtz).then(|| vec![2]))
         });
-        assert_resumes(|| Trainer::new(Material { labels, ..material }, &o, isa()).unwrap());
+        assert_resumes(|| Trainer::new(TrainingData { labels, ..training_data }, &o, isa()).unwrap());
     }
     let (model, o) = (
         fitted(&deep(&[(Binary, 200)], &[(Binary, 150), (Binary, 70)])),
         with(|o: &mut FinetuneOptions| o.epochs = Some(2)),
     );
-    assert_resumes(|| Trainer::finetune(Material { labels, init: Some(&model), ..material }, &o, isa(), &()).unwrap());
+    assert_resumes(|| {
+        Trainer::finetune(TrainingData { labels, init: Some(&model), ..training_data }, &o, isa(), &()).unwrap()
+    });
 }

@@ -54,11 +54,11 @@ fn training_is_the_same_on_any_number_of_threads() {
     for (like, sampler) in iproduct!(&machines, [Sampler::Pcd, Sampler::Cd]) {
         let mut rows = draw(&fitted(like), 900, 1);
         if sampler == Sampler::Cd && !like.is_lateral() {
-            rows = to_rows(like, &with_gaps(like, from_rows(&rows)));
+            rows = to_rows(like, &with_missing(like, from_rows(&rows)));
         }
         let mut o = training(like);
         (o.sampler, o.batch, o.chains, o.sweeps, o.epochs) = (Some(sampler), Some(601), Some(457), Some(3), Some(2));
-        (o.optimizer, o.l1b, o.no_monitor) = (Some(Optimizer::Adam), Some(0.01), rows.gaps() > 0);
+        (o.optimizer, o.l1b, o.no_monitor) = (Some(Optimizer::Adam), Some(0.01), rows.missing_cells() > 0);
         assert_same_on_any_threads(&name(like), || run_to_the_end(trainer(&rows, None, &o)));
     }
 }
@@ -70,7 +70,7 @@ fn samples_and_inferences_are_the_same_on_any_number_of_threads() {
         let model = fitted(machine);
         let whole = draw(&model, 301, 1);
         assert!(whole != draw(&model, 301, 2), "{} ignores the seed", name(machine));
-        let gappy = to_rows(machine, &with_gaps(machine, from_rows(&whole)));
+        let gappy = to_rows(machine, &with_missing(machine, from_rows(&whole)));
         assert_same_on_any_threads(&name(machine), || {
             (
                 draw(&model, 301, 1),
@@ -94,7 +94,7 @@ fn evaluations_are_the_same_on_any_number_of_threads() {
         methods.extend(is_summable(machine).then_some(Exact));
         match machine == with_csl {
             true => methods.extend([Csl, Pseudo]),
-            false => rows = to_rows(machine, &with_gaps(machine, from_rows(&rows))),
+            false => rows = to_rows(machine, &with_missing(machine, from_rows(&rows))),
         }
         assert_same_on_any_threads(&name(machine), || {
             format!("{:?}", try_evaluate(&model, &rows, &evaluation(&methods, 10, 7)).unwrap())
@@ -104,7 +104,7 @@ fn evaluations_are_the_same_on_any_number_of_threads() {
 
 #[track_caller]
 pub fn assert_resumes(like: &Machine, init: Option<&Machine>, options: &TrainOptions) {
-    let rows = to_rows(like, &with_gaps(like, typical_rows(like, 23)));
+    let rows = to_rows(like, &with_missing(like, typical_rows(like, 23)));
     let mut whole = trainer(&rows, init, options);
     let mut checkpoints = vec![checkpoint(&mut whole)];
     while !whole.is_finished() {

@@ -28,7 +28,7 @@ fn exact_scores_match_the_oracle_on_every_instruction_set_with_gaps_summed_out()
         let oracle = Oracle::new(machine);
         let rows = match machine.has_counts() {
             true => documents(),
-            false => [with_gaps(machine, typical_rows(machine, 20)), vec![oracle.blank()]].concat(),
+            false => [with_missing(machine, typical_rows(machine, 20)), vec![oracle.blank()]].concat(),
         };
         let (expected, rows) = (oracle.log_likelihoods(&rows), to_rows(machine, &rows));
         for isa in Isa::available() {
@@ -55,7 +55,7 @@ fn assert_annealing_agrees(start: Start, gaps: bool) {
     for machine in every_machine().iter().filter(|machine| !(gaps && machine.has_counts())) {
         let (oracle, mut rows) = (Oracle::new(machine), typical_rows(machine, 100));
         if gaps {
-            rows = with_gaps(machine, rows);
+            rows = with_missing(machine, rows);
         }
         let mut options = evaluation(&[Ais, Raise], 150, 200);
         options.start = Some(start);
@@ -131,7 +131,7 @@ fn long_documents_are_annealed_as_well_as_short_ones() {
 fn csl_converges_to_the_likelihood_of_a_small_model() {
     let machines = [rbm(&[(Binary, 5)], (Binary, 3)), rbm(&[(Gaussian, 2)], (Binary, 3)), rbm(MIXED, (Relu, 2))];
     for machine in &machines {
-        let rows = with_gaps(machine, typical_rows(machine, 10));
+        let rows = with_missing(machine, typical_rows(machine, 10));
         let expected = mean(&Oracle::new(machine).log_likelihoods(&rows));
         assert_estimates(score(machine, &rows, Csl).best().1, expected, name(machine));
     }
@@ -148,7 +148,10 @@ fn the_pseudo_likelihood_matches_the_oracle_or_is_refused() {
         }
         let expected = rows.iter().map(|row| Oracle::new(machine).log_pseudo_likelihood(row)).collect_vec();
         assert_all_near(&found.unwrap().scores, &expected, ROUNDING, name(machine));
-        assert_refused(try_evaluate(&fitted(machine), &to_rows(machine, &with_gaps(machine, rows)), &options), "gaps");
+        assert_refused(
+            try_evaluate(&fitted(machine), &to_rows(machine, &with_missing(machine, rows)), &options),
+            "gaps",
+        );
     }
 }
 

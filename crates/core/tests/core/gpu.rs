@@ -13,7 +13,7 @@ use harmonium_core::backend::engine::Engine;
 use harmonium_core::estimate::Method::{Ais, Raise};
 use harmonium_core::infer::{Conditions, SampleOptions, Sampling, sample};
 use harmonium_core::machine::{Machine, Side};
-use harmonium_core::mcmc::anneal::{Ladder, Tempering, rising};
+use harmonium_core::mcmc::anneal::{AnnealingPath, GibbsPath, rising};
 use harmonium_core::mcmc::chains::Chains;
 use harmonium_core::models::Family;
 use harmonium_core::rows::{Cells, Rows};
@@ -121,7 +121,7 @@ fn log_weights_are_the_cpus_and_do_not_depend_on_where_rounds_end() {
         let climb = |engine: &Engine, ends: &[usize]| {
             let mut chains = Chains::new(&machine, 0, 101);
             let mut log_weights = vec![0.0; chains.len()];
-            let ladder = Tempering { engine, path: &path, schedule: &rising(5), kept, key: Key::new(1) };
+            let ladder = GibbsPath { engine, path: &path, schedule: &rising(5), kept, key: Key::new(1) };
             ends.windows(2).for_each(|ends| ladder.climb(&mut chains, ends[0]..ends[1], Some(&mut log_weights)));
             log_weights
         };
@@ -168,7 +168,7 @@ fn updates_follow_the_gradient_of_weighted_rows_with_and_without_gaps() {
     let Some(gpu) = gpu() else { return };
     for (machine, gaps) in small_rbms().iter().zip([true, false]) {
         let cells = unusual_rows(machine);
-        let mut rows = to_rows(machine, &if gaps { with_gaps(machine, cells) } else { cells });
+        let mut rows = to_rows(machine, &if gaps { with_missing(machine, cells) } else { cells });
         rows.weights = Some((0..ROWS).map(|row| (row % 4) as f32).collect());
         let options =
             gradients::options(machine, |o| (o.chains, o.sweeps, o.device) = (Some(31), Some(5), gpu.clone()));

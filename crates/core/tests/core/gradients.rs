@@ -151,7 +151,7 @@ fn sampled_machines() -> Vec<Machine> {
 #[test]
 fn persistent_chains_give_the_gradient_of_weighted_rows_with_gaps() {
     for machine in &sampled_machines() {
-        let mut rows = to_rows(machine, &with_gaps(machine, unusual_rows(machine)));
+        let mut rows = to_rows(machine, &with_missing(machine, unusual_rows(machine)));
         rows.weights = Some((0..ROWS).map(|row| (row % 4) as f32).collect());
         assert_steps_along(machine, &rows, &options(machine, |_| ()), likelihood_gradient(machine, &rows));
     }

@@ -104,7 +104,7 @@ fn drawn_completions_follow_the_joint_posterior() {
 #[test]
 fn observed_cells_never_change() {
     for machine in &machines() {
-        let mut given = with_gaps(machine, typical_rows(machine, 30));
+        let mut given = with_missing(machine, typical_rows(machine, 30));
         if matches!(machine.layers[0].units, Binary | Spin) {
             given[0][0] = 0.3;
         }

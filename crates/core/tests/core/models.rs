@@ -6,7 +6,9 @@ use harmonium_core::evaluate::{Offsets, evaluate};
 use harmonium_core::machine::{Coupling, Machine};
 use harmonium_core::models::Family;
 use harmonium_core::rows::{Cells, Part, Rows};
-use harmonium_core::train::{HiddenUnits, Material, Objective, Optimizer, Sampler, Schedule, TrainOptions, Trainer};
+use harmonium_core::train::{
+    HiddenUnits, Objective, Optimizer, Sampler, Schedule, TrainOptions, Trainer, TrainingData,
+};
 use harmonium_core::units::Units::{self, Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
 use harmonium_core::units::layer::Layer;
 use harmonium_core::{Fitted, Isa, Key, Matrix, Result};
@@ -183,7 +185,7 @@ pub fn typical_rows(machine: &Machine, count: usize) -> Vec<Row> {
 }
 
 /// With about a third of the cells blanked, unless the rows are documents.
-pub fn with_gaps(machine: &Machine, mut rows: Vec<Row>) -> Vec<Row> {
+pub fn with_missing(machine: &Machine, mut rows: Vec<Row>) -> Vec<Row> {
     for (i, row) in rows.iter_mut().enumerate().filter(|_| !machine.has_counts()) {
         let blanked = row.iter_mut().enumerate().filter(|(j, _)| between(Key::new(5), i, *j, 0.0, 3.0) < 1.0);
         blanked.for_each(|(_, cell)| *cell = f64::NAN);
@@ -231,7 +233,7 @@ pub fn trainable_machines() -> Vec<Machine> {
 
 pub fn trainer<'a>(rows: &'a Rows, init: Option<&Machine>, options: &TrainOptions) -> Trainer<'a> {
     let init = init.map(|machine| &*Box::leak(Box::new(fitted(machine))));
-    Trainer::new(Material { init, ..Material::new(rows) }, options, isa()).unwrap()
+    Trainer::new(TrainingData { init, ..TrainingData::new(rows) }, options, isa()).unwrap()
 }
 
 pub fn finish(trainer: &mut Trainer) -> Result<Fitted> {

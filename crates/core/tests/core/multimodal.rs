@@ -10,7 +10,7 @@ use harmonium_core::infer::{Conditions, InferOptions, SampleOptions, encode, gen
 use harmonium_core::machine::Machine;
 use harmonium_core::models::Family;
 use harmonium_core::rows::{Cells, Modality, Part, Rows};
-use harmonium_core::train::{Material, TrainOptions, Trainer};
+use harmonium_core::train::{TrainOptions, Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Counts};
 use harmonium_core::{Fitted, Key, Matrix};
 use itertools::{Itertools, iproduct};
@@ -163,7 +163,7 @@ fn the_fused_code_and_the_gradient_infer_an_absent_input() {
     });
     let rows = rows(&machine, &cells()).select(&[0, 1, 2].repeat(10));
     assert_gradient(
-        &first_updates(&model, Material::new(&rows), |o| o.mean_field = Some(60)),
+        &first_updates(&model, TrainingData::new(&rows), |o| o.mean_field = Some(60)),
         &exact,
         5e-4,
         "the bound",
@@ -198,7 +198,7 @@ fn a_run_with_pathways_resumes_in_any_stage() {
                 (Some(family), Some(vec![8, 6, 4]), Some(2), Some(vec![2]));
         });
         assert_resumes(|| {
-            Trainer::new(Material { modalities: &modalities, ..Material::new(&rows) }, &options, isa()).unwrap()
+            Trainer::new(TrainingData { modalities: &modalities, ..TrainingData::new(&rows) }, &options, isa()).unwrap()
         });
     }
 }

@@ -8,7 +8,7 @@ use harmonium_core::infer::{Conditions, Drawn, SampleOptions, Sampling, sample};
 use harmonium_core::machine::Machine;
 use harmonium_core::mcmc::chains::Chains;
 use harmonium_core::mcmc::population::{append_visible, blocks, no_rows};
-use harmonium_core::mcmc::temper::{Course, Method, Mixer};
+use harmonium_core::mcmc::temper::{LadderPath, Method, TemperingLadder};
 use harmonium_core::units::Units::{Binary, Counts, Drelu};
 use harmonium_core::units::layer::Layer;
 use harmonium_core::{Fitted, Key, Matrix};
@@ -134,9 +134,10 @@ fn a_ladder_whose_every_chain_is_in_the_lighter_mode_tunes_itself_and_finds_the_
     let [(engine, path), (first_engine, first_path)] = [&machine, &tilted]
         .map(|machine| (Engine::new(machine.clone(), isa()), harmonium_core::machine::path::Path::uniform(machine)));
     for method in [Method::Parallel, Method::Simulated, Method::Transitions] {
-        let (mut top, course): (Vec<Chains>, _) =
-            (blocks(&machine, 0..600), Course::Temperatures(&first_engine, &first_path));
-        let mut mixer = Mixer::new((method, 256), course, &mut top, 200, (&crew, &()), Key::new(1)).unwrap();
+        let (mut top, ladder_path): (Vec<Chains>, _) =
+            (blocks(&machine, 0..600), LadderPath::Temperatures(&first_engine, &first_path));
+        let mut tempering =
+            TemperingLadder::new((method, 256), ladder_path, &mut top, 200, (&crew, &()), Key::new(1)).unwrap();
         let rows = |top: &[Chains]| {
             let mut rows = no_rows(&machine);
             top.iter().for_each(|chains| append_visible(chains.states(), &mut rows));
@@ -144,10 +145,12 @@ fn a_ladder_whose_every_chain_is_in_the_lighter_mode_tunes_itself_and_finds_the_
         };
         assert!(rows(&top).iter().all(|row| is_heavy(row) == 0.0));
         for stage in 0..12 {
-            mixer.tune(&top);
-            let (rungs, steps) =
-                (Course::Temperatures(&engine, &path).rungs(mixer.spacing()), 400 / mixer.sweeps_per_step());
-            mixer.run(&rungs, &mut top, 0..steps, &crew, Key::new(stage));
+            tempering.tune(&top);
+            let (rungs, steps) = (
+                LadderPath::Temperatures(&engine, &path).rungs(tempering.spacing()),
+                400 / tempering.sweeps_per_step(),
+            );
+            tempering.run(&rungs, &mut top, 0..steps, &crew, Key::new(stage));
         }
         assert_true_shares(&rows(&top), format_args!("{method:?}"));
     }
@@ -167,15 +170,16 @@ fn swaps_and_transitions_are_taken_at_their_exact_rates() {
     const CHAINS: usize = 20_000;
     let machine = crate::known_values::rbm();
     let (engine, path) = (Engine::new(machine.clone(), isa()), harmonium_core::machine::path::Path::uniform(&machine));
-    let (course, crew) = (Course::Temperatures(&engine, &path), Crew::new(2));
-    let rungs = course.rungs(&harmonium_core::mcmc::spacing::Spacing(vec![0.25, 0.5, 1.0]));
+    let (ladder_path, crew) = (LadderPath::Temperatures(&engine, &path), Crew::new(2));
+    let rungs = ladder_path.rungs(&harmonium_core::mcmc::spacing::Spacing(vec![0.25, 0.5, 1.0]));
     for (method, exact) in [(Method::Parallel, 0.7366538922), (Method::Transitions, 0.6847586538)] {
         let mut top = blocks(&machine, 0..CHAINS);
-        let mut mixer = Mixer::new((method, 2), course, &mut top, 20, (&crew, &()), Key::new(1)).unwrap();
-        mixer.run(&rungs, &mut top, 0..60, &crew, Key::new(2));
-        mixer.take_last_variance();
-        mixer.run(&rungs, &mut top, 0..2, &crew, Key::new(3));
-        let found = mixer.report().swap_rates.pop().unwrap();
+        let mut tempering =
+            TemperingLadder::new((method, 2), ladder_path, &mut top, 20, (&crew, &()), Key::new(1)).unwrap();
+        tempering.run(&rungs, &mut top, 0..60, &crew, Key::new(2));
+        tempering.take_last_variance();
+        tempering.run(&rungs, &mut top, 0..2, &crew, Key::new(3));
+        let found = tempering.report().swap_rates.pop().unwrap();
         assert_near(found, exact, LIMIT * (exact * (1.0 - exact) / CHAINS as f64).sqrt(), format_args!("{method:?}"));
     }
 }

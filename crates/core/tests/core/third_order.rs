@@ -12,7 +12,7 @@ use harmonium_core::machine::Machine;
 use harmonium_core::models::Family;
 use harmonium_core::models::three_way::*;
 use harmonium_core::rows::{Cells, Part, Rows};
-use harmonium_core::train::{Material, TrainOptions, Trainer};
+use harmonium_core::train::{TrainOptions, Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Counts, Gaussian};
 use harmonium_core::units::layer::Layer;
 use harmonium_core::{Fitted, Key, Matrix};
@@ -29,15 +29,18 @@ fn row_of(values: &[f64]) -> Matrix {
 
 fn blank(design: Design, shapes: &[Shape]) -> Fitted {
     let base = shapes.iter().map(|&(units, columns)| Layer::neutral(units, columns)).collect_vec();
-    Fitted { third: Some(Third::blank(design, &base).unwrap()), ..Fitted::without_data(Machine::independent(base)) }
+    Fitted {
+        three_way: Some(ThreeWay::blank(design, &base).unwrap()),
+        ..Fitted::without_data(Machine::independent(base))
+    }
 }
 
 fn graph(model: &Fitted) -> &Machine {
-    &model.third.as_ref().unwrap().graph
+    &model.three_way.as_ref().unwrap().graph
 }
 
 fn graph_mut(model: &mut Fitted) -> &mut Machine {
-    &mut model.third.as_mut().unwrap().graph
+    &mut model.three_way.as_mut().unwrap().graph
 }
 
 fn bias(graph: &Machine, layer: usize) -> Vec<f64> {
@@ -186,7 +189,7 @@ fn covariance(columns: usize) -> Fitted {
     for (layer, seed) in [(0, 4), (3, 1), (4, 5)] {
         graph.layers[layer].parameters = of(vector(seed, graph.layers[layer].size()));
     }
-    model.third.as_mut().unwrap().step = 0.2;
+    model.three_way.as_mut().unwrap().step = 0.2;
     model
 }
 
@@ -337,7 +340,7 @@ fn a_run_resumes_to_the_same_model_on_any_threads() {
     ];
     for (family, rows) in &cases {
         let options = with(|o: &mut TrainOptions| (o.model, o.epochs, o.no_monitor) = (Some(*family), Some(2), true));
-        assert_resumes(|| Trainer::new(Material::new(rows), &options, isa()).unwrap());
+        assert_resumes(|| Trainer::new(TrainingData::new(rows), &options, isa()).unwrap());
     }
 }
 
@@ -346,7 +349,7 @@ fn components_that_the_units_do_not_see_are_normal() {
     let mut model = blank(Design::Covariance { hidden: 2, factors: 2, means: 2, components: 1 }, &[(Gaussian, 2)]);
     *graph_mut(&mut model) = graph(&covariance(1)).clone();
     // Deviations of 1.5 and 0.5, along (0.6, 0.8) and (-0.8, 0.6).
-    model.third.as_mut().unwrap().axes = of((vec![2, 2], vec![0.9, 1.2, -0.4, 0.3]));
+    model.three_way.as_mut().unwrap().axes = of((vec![2, 2], vec![0.9, 1.2, -0.4, 0.3]));
     let log_f = |v: &[f64]| {
         row_log_f(graph(&model), &[(0.6 * v[0] + 0.8 * v[1]) / 1.5]) - 0.5 * ((0.6 * v[1] - 0.8 * v[0]) / 0.5).powi(2)
     };

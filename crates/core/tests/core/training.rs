@@ -6,7 +6,7 @@ use crate::oracle::{Oracle, Row};
 use harmonium_core::Error;
 use harmonium_core::machine::Machine;
 use harmonium_core::models::Family;
-use harmonium_core::train::{Material, Objective, Optimizer, Sampler, Schedule, TrainOptions, Trainer};
+use harmonium_core::train::{Objective, Optimizer, Sampler, Schedule, TrainOptions, Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
 use harmonium_core::units::layer::Layer;
 use itertools::{Itertools, iproduct};
@@ -64,7 +64,7 @@ fn each_epoch_of_em_raises_the_likelihood_of_a_mixture() {
     assert!(share_learned(&run.model().machine, &truth, &whole) > 0.9);
     assert_near(Oracle::new(&run.model().machine).log_z(), 0.0, 1e-2, "ln Z");
 
-    let gappy = to_rows(&truth, &with_gaps(&truth, whole.clone()));
+    let gappy = to_rows(&truth, &with_missing(&truth, whole.clone()));
     assert!(share_learned(&finish(&mut trainer(&gappy, None, &options)).unwrap().machine, &truth, &whole) > 0.8);
 }
 
@@ -127,7 +127,7 @@ fn one_row_one_column_and_one_hidden_unit_all_train() {
 #[test]
 fn any_batch_size_goes_with_any_number_of_chains() {
     for (like, (batch, chains)) in iproduct!(&trainable_machines(), [(1, 3), (10, 1), (100, 33)]) {
-        let rows = with_gaps(like, typical_rows(like, 13));
+        let rows = with_missing(like, typical_rows(like, 13));
         assert_trains(like, &rows, rows[0].clone(), |o| {
             (o.batch, o.chains, o.epochs) = (Some(batch), Some(chains), Some(2))
         });
@@ -156,7 +156,7 @@ fn empty_documents_count_for_nothing() {
     for sampler in [Sampler::Pcd, Sampler::Cd] {
         assert_trains(&like, &rows, rows[0].clone(), |o| (o.sampler, o.batch) = (Some(sampler), Some(2)));
     }
-    assert_refused(Trainer::new(Material::new(&to_rows(&like, &rows[3..])), &training(&like), isa()), "empty");
+    assert_refused(Trainer::new(TrainingData::new(&to_rows(&like, &rows[3..])), &training(&like), isa()), "empty");
 }
 
 #[test]
@@ -177,7 +177,8 @@ fn the_monitor_follows_the_likelihood_of_rows_that_training_never_sees() {
     let (rows, valid) = (to_rows(&truth, &cells[..300]), to_rows(&truth, &cells[300..]));
     let mut options = training(&truth);
     options.no_monitor = false;
-    let mut run = Trainer::new(Material { valid: Some(&valid), ..Material::new(&rows) }, &options, isa()).unwrap();
+    let mut run =
+        Trainer::new(TrainingData { valid: Some(&valid), ..TrainingData::new(&rows) }, &options, isa()).unwrap();
     let learned = finish(&mut run).unwrap().machine;
     let record = run.record();
     let kept = record.curve.iter().find(|point| point.update == record.kept).unwrap();
@@ -192,10 +193,10 @@ fn the_monitor_follows_the_likelihood_of_rows_that_training_never_sees() {
 fn options_that_do_not_suit_the_model_are_refused_before_training() {
     let like = rbm(MIXED, (Relu, 2));
     let rows = to_rows(&like, &typical_rows(&like, 5));
-    let ask = |change: fn(&mut TrainOptions)| Trainer::new(Material::new(&rows), &with(change), isa());
+    let ask = |change: fn(&mut TrainOptions)| Trainer::new(TrainingData::new(&rows), &with(change), isa());
     assert_refused(ask(|o| o.objective = Some(Objective::Pseudo)), "--model visible");
     assert_refused(ask(|o| o.model = Some(Family::Visible)), "--model rbm");
     assert_refused(ask(|o| o.batch = Some(0)), "--batch");
     assert_refused(ask(|o| o.learning_rate = Some(f64::NAN)), "--learning-rate");
-    assert_refused(Trainer::new(Material::new(&to_rows(&like, &[])), &training(&like), isa()), "no rows");
+    assert_refused(Trainer::new(TrainingData::new(&to_rows(&like, &[])), &training(&like), isa()), "no rows");
 }

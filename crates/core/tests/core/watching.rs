@@ -4,7 +4,7 @@ use crate::check::{assert_near, mean};
 use crate::models::*;
 use crate::oracle::Oracle;
 use harmonium_core::base::archive::Archive;
-use harmonium_core::train::{Material, Optimizer, Trainer};
+use harmonium_core::train::{Optimizer, Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Drelu, Gaussian};
 
 /// Two real-valued layers have no sum, so the curve comes from annealing; the oracle integrates.
@@ -14,7 +14,7 @@ fn trajectory_ais_follows_the_exact_likelihood() {
     let (cells, mut o) = (typical_rows(&truth, 400), training(&truth));
     (o.no_monitor, o.epochs, o.optimizer) = (false, Some(10), Some(Optimizer::Adam));
     let [rows, valid] = [&cells[..300], &cells[300..]].map(|cells| to_rows(&truth, cells));
-    let mut run = Trainer::new(Material { valid: Some(&valid), ..Material::new(&rows) }, &o, isa()).unwrap();
+    let mut run = Trainer::new(TrainingData { valid: Some(&valid), ..TrainingData::new(&rows) }, &o, isa()).unwrap();
     let mut checked = 0;
     while !run.is_finished() {
         run.step().unwrap();
@@ -36,7 +36,7 @@ fn validation_rows_stop_a_run_that_overfits_and_keep_its_best_model_across_a_che
     (o.no_monitor, o.hidden, o.epochs) = (false, Some(vec![16]), Some(1500));
     (o.optimizer, o.learning_rate) = (Some(Optimizer::Adam), Some(0.002));
     let [rows, valid] = [&cells[..40], &cells[40..]].map(|cells| to_rows(&truth, cells));
-    let start = || Trainer::new(Material { valid: Some(&valid), ..Material::new(&rows) }, &o, isa()).unwrap();
+    let start = || Trainer::new(TrainingData { valid: Some(&valid), ..TrainingData::new(&rows) }, &o, isa()).unwrap();
     let (mut run, mut archive) = (start(), Archive::default());
     (0..1500).for_each(|_| run.step().unwrap());
     let (midway, earlier) = (run.record(), run.model());

@@ -23,7 +23,7 @@ impl Dataset {
             input
                 .parts
                 .clone()
-                .any(|part| rows.parts[part].gaps() > 0 || (0..rows.len()).any(|row| rows.lacks(part, row)))
+                .any(|part| rows.parts[part].missing_cells() > 0 || (0..rows.len()).any(|row| rows.lacks(part, row)))
         }));
         match (&absent[..], &gapped[..]) {
             ([input], _) | ([], [input]) => Ok(input.name.clone()),

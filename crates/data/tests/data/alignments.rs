@@ -64,7 +64,7 @@ fn the_first_record_of_another_length_is_named() {
 fn unknown_residues_are_gaps_and_are_counted() {
     let data = read("a.fasta", ">a\nAXDE\n>b\nBZ*E\n>c\nAC-E\n");
     assert_eq!(letters(&data), ["AXDE", "XXXE", "AC-E"]);
-    assert_eq!(data.rows.gaps(), 4);
+    assert_eq!(data.rows.missing_cells(), 4);
     assert_noted(&data, "2 sequences had some");
 }
 

@@ -60,7 +60,7 @@ fn a_mask_blanks_grey_pixels_and_fills_are_grey_levels() {
     assert_eq!(written("c.csv", |path| data.write_completed(path, &[constant(&data, 0.2)])), "10,51\n30,51\n");
     assert_refused(data.blank(&scratch.put("m.csv", "0,1\n0,1\n1,1\n")), &["m.csv", "3 rows", "has 2"]);
     data.blank(&scratch.put("m.png", grey_png(2, 1, 255))).unwrap();
-    assert_eq!(data.rows.gaps(), 4);
+    assert_eq!(data.rows.missing_cells(), 4);
 }
 
 #[test]

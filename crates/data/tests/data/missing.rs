@@ -30,7 +30,7 @@ fn quotes_make_a_string_only_where_numbers_have_none() {
     assert_eq!(first_column(&by_r)[..4], ["NA", "", "red", "blue"]);
     let again = read("c.csv", written("c.csv", |path| by_r.write_subset(path, &Vec::from_iter(0..60))));
     assert_eq!(first_column(&again)[0], "NA");
-    assert_eq!(again.rows.gaps(), by_r.rows.gaps());
+    assert_eq!(again.rows.missing_cells(), by_r.rows.missing_cells());
 
     let quoted = |line: &str| format!("\"{}\"\n", line.replace(',', "\",\""));
     let all_quoted: String = column("v", &["NA", "red", "blue"]).lines().map(quoted).collect();

@@ -14,7 +14,7 @@ fn svmlight_gives_counts_and_keeps_empty_rows() {
         let data = read(name, COUNTS);
         assert_eq!(data.schema.layers(), [(Units::Counts, 4)]);
         assert_eq!(cells(&data), [2., 0., 0., 1., 0., 0., 0., 0., 0., 5., 1., 0.]);
-        assert_eq!(data.rows.gaps(), 0);
+        assert_eq!(data.rows.missing_cells(), 0);
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Inspection;
 use crate::{Error, ErrorKind, Family, Kind, Model, Result};
 use harmonium_core::machine::Machine;
-use harmonium_core::models::three_way::{Captioner, Covariance, Design, Gated, Third};
+use harmonium_core::models::three_way::{Captioner, Covariance, Design, Gated, ThreeWay};
 use harmonium_core::units::Units;
 use harmonium_core::units::layer::Layer;
 use harmonium_core::{Fitted, Isa, Matrix};
@@ -25,8 +25,8 @@ impl Model {
         let mut inputs = self.schema.inputs();
         let place = inputs.iter().position(|(_, own)| telling(own)).unwrap_or(0);
         let place = input.map_or(Ok(place), |name| self.schema.input(name).map(|found| found.0))?;
-        if let Some(third) = &self.fitted.third {
-            return self.factors(third, place, (most, top), isa);
+        if let Some(three_way) = &self.fitted.three_way {
+            return self.factors(three_way, place, (most, top), isa);
         } else if inputs.is_empty() || self.fitted.hidden_layers().is_empty() {
             return Ok(self.inspect_weights(most, top, isa));
         }
@@ -37,17 +37,17 @@ impl Model {
         Ok(found)
     }
 
-    fn factors(&self, third: &Third, place: usize, (most, top): (usize, usize), isa: Isa) -> Result<Inspection> {
+    fn factors(&self, three_way: &ThreeWay, place: usize, (most, top): (usize, usize), isa: Isa) -> Result<Inspection> {
         let base = &self.fitted.base;
         let of_input = |place: usize, filters: &Matrix| {
             with_filters(&base[place], filters, self.schema.inputs().swap_remove(place).1)
         };
-        let (mut found, remark) = match third.design {
+        let (mut found, remark) = match three_way.design {
             Design::Covariance { factors, .. } => {
                 let mut filters = Matrix::default();
-                Covariance::filters(&third.graph)
+                Covariance::filters(&three_way.graph)
                     .iter()
-                    .for_each(|some| filters.append(&third.components(isa).patterns(some)));
+                    .for_each(|some| filters.append(&three_way.components(isa).patterns(some)));
                 let remark = format!(
                     "Units 0 to {} are the factors, whose outputs are squared; any others are mean units.",
                     factors - 1
@@ -55,7 +55,7 @@ impl Model {
                 (with_filters(&base[0], &filters, self.schema.clone()).inspect_weights(most, top, isa), remark)
             }
             Design::Caption { .. } if place == 0 => {
-                let words = of_input(0, &Captioner::word_vectors(&third.graph).transposed());
+                let words = of_input(0, &Captioner::word_vectors(&three_way.graph).transposed());
                 (
                     words.inspect_weights(most, top, isa),
                     "Here a unit is a factor, which the picture turns up or down.".into(),
@@ -68,7 +68,7 @@ impl Model {
                 ));
             }
             Design::Gated { .. } => {
-                let filters = Gated::new(&third.graph, isa).filter_pairs();
+                let filters = Gated::new(&three_way.graph, isa).filter_pairs();
                 let models = [0, 1].map(|place| of_input(place, &filters[place]));
                 let mut found = models[place].inspect_weights(most, top, isa);
                 let Some(shape) = models[0].filter_shape().filter(|&shape| Some(shape) == models[1].filter_shape())

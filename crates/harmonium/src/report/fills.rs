@@ -10,7 +10,7 @@ use harmonium_report::{Block, Figure, Section, Table, Tiles};
 const TRIALS: usize = 300;
 
 /// The rows with a gap wherever `hide(row, part, column)` holds.
-fn with_gaps(rows: &Rows, hide: impl Fn(usize, usize, usize) -> bool) -> Rows {
+fn with_missing(rows: &Rows, hide: impl Fn(usize, usize, usize) -> bool) -> Rows {
     let of_part = |(index, part): (usize, &Part)| {
         let cells = (0..rows.len()).flat_map(|row| part.row(row).into_iter().enumerate().map(move |cell| (row, cell)));
         let cells = cells.map(|(row, (column, cell))| if hide(row, index, column) { f32::NAN } else { cell });
@@ -29,10 +29,11 @@ impl Study<'_> {
         let suits = !self.schema.is_whitened() && !self.model.fitted.machine.has_counts();
         let Some(shape) = self.schema.picture_shape().filter(|_| suits) else { return Ok(None) };
         let (whole, (height, width, channels)) = (self.rows.select(self.examples(8)), shape);
-        let holed = with_gaps(&whole, |row, _, column| match (column / channels / width, column / channels % width) {
-            (y, _) if row % 2 == 0 => y >= height / 2,
-            (_, x) => x >= width / 2,
-        });
+        let holed =
+            with_missing(&whole, |row, _, column| match (column / channels / width, column / channels % width) {
+                (y, _) if row % 2 == 0 => y >= height / 2,
+                (_, x) => x >= width / 2,
+            });
         let pixels = [&holed, &self.fill(&holed)?.best, &whole].map(|rows| self.pixels(rows)).concat();
         let tiles = Tiles { columns: Some(whole.len()), ..Tiles::new("", shape, pixels) };
         let guide = "From the top: pictures with one half hidden, the model's best guess at that half, and the truth.";
@@ -43,7 +44,7 @@ impl Study<'_> {
         let (chosen, sites) = (self.examples(3), self.schema.columns());
         let (whole, length) = (self.rows.select(chosen), sites.div_ceil(5));
         let stretch = |row: usize| (row + 1) * (sites - length) / 4..(row + 1) * (sites - length) / 4 + length;
-        let filled = self.fill(&with_gaps(&whole, |row, _, site| stretch(row).contains(&site)))?.best;
+        let filled = self.fill(&with_missing(&whole, |row, _, site| stretch(row).contains(&site)))?.best;
         let lines = chosen.iter().enumerate().flat_map(|(row, &source)| {
             let guess = self.schema.display_row(&filled, row);
             let guess = (0..sites).map(|site| if stretch(row).contains(&site) { guess[site].as_str() } else { "." });
@@ -69,8 +70,8 @@ impl Study<'_> {
             return Ok(None);
         }
         let whole = self.rows.select(&chosen);
-        let result =
-            self.fill(&with_gaps(&whole, |row, part, index| (hidden[row].part, hidden[row].index) == (part, index)))?;
+        let result = self
+            .fill(&with_missing(&whole, |row, part, index| (hidden[row].part, hidden[row].index) == (part, index)))?;
         let line = |row: usize| {
             let column = hidden[row];
             let text = |rows: &Rows| self.schema.display_row(rows, row).swap_remove(column.place);

@@ -18,9 +18,9 @@ const BETAS: [f32; 8] = [0.0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1.0];
 impl Model {
     /// At most `count` samples and the sweeps that each had, both cut down for a large model.
     pub(crate) fn quick_samples(&self, count: usize, seed: u64, observer: &dyn Observer) -> Result<(Samples, usize)> {
-        if let Some(third) = &self.fitted.third {
+        if let Some(three_way) = &self.fitted.three_way {
             let (mut options, count) =
-                (SampleOptions::default(), count.min((WORK / 20_000 / third.graph.weight_count()).max(PICTURES)));
+                (SampleOptions::default(), count.min((WORK / 20_000 / three_way.graph.weight_count()).max(PICTURES)));
             (options.sweeps, options.seed) = (Some(200), seed);
             return Ok((self.sample(count, None, &[], &options, observer)?, 200));
         }

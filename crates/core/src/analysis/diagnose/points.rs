@@ -2,7 +2,7 @@
 
 use crate::Fitted;
 use crate::backend::engine::Engine;
-use crate::estimate::missing::gaps_of;
+use crate::estimate::missing::missing_columns;
 use crate::machine::Machine;
 use crate::mcmc::chains::Chains;
 use crate::rows::Rows;
@@ -45,16 +45,16 @@ impl Space {
         self.units.iter().map(|&(layer, unit, _)| (layer, unit % self.engine.machine().layers[layer].columns)).collect()
     }
 
-    /// Grey levels are drawn as bits. A cell that is a gap in the same row of `gaps` is set to its mean, so that samples
-    /// can be given the gaps of the data.
-    pub fn points(&self, rows: &Rows, gaps: &Rows, key: Key) -> Matrix {
+    /// Grey levels are drawn as bits. A cell that is missing in the same row of `missing cells` is set to its mean, so that samples
+    /// can be given the missing cells of the data.
+    pub fn points(&self, rows: &Rows, missing: &Rows, key: Key) -> Matrix {
         let mut chains = Chains::new(self.engine.machine(), 0, rows.len());
         chains.load(&self.engine, rows, |row| (row, key.with(row as u64)));
         let (mut points, columns) = (self.points_of(&chains), self.columns());
         for row in 0..rows.len() {
-            let gaps = gaps_of(gaps, row);
+            let missing = missing_columns(missing, row);
             for (cell, (layer, column), unit) in itertools::izip!(points.row_mut(row), &columns, &self.units) {
-                *cell = if gaps[*layer].binary_search(column).is_ok() { unit.2 } else { *cell };
+                *cell = if missing[*layer].binary_search(column).is_ok() { unit.2 } else { *cell };
             }
         }
         points

@@ -1,9 +1,9 @@
-//! Statistics by which samples are compared with data. Rows count by their weights, and gaps not at all.
+//! Statistics by which samples are compared with data. Rows count by their weights, and missing cells not at all.
 
 use crate::base::parallel;
 use crate::rows::Rows;
 
-/// The colours of the first part, site after site. A gap is one colour more than there are.
+/// The colours of the first part, site after site. A missing cell is one colour more than there are.
 fn by_site(rows: &Rows) -> (Vec<Vec<u16>>, usize) {
     let (part, colours) = (&rows.parts[0], rows.parts[0].units.per_column());
     let mut sites = vec![vec![0; rows.len()]; part.columns];

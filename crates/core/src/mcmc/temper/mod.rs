@@ -5,7 +5,7 @@ mod rungs;
 mod tally;
 mod tuning;
 
-pub use rungs::{Course, Rungs};
+pub use rungs::{LadderPath, Rungs};
 
 use super::chains::Chains;
 use super::spacing::Spacing;
@@ -33,7 +33,7 @@ pub enum Method {
 pub struct Ladder {
     /// The number of models, the target included.
     pub rungs: usize,
-    /// The chance of crossing each gap, from the simplest model up; one near 0 cuts the ladder. Tempered transitions
+    /// The chance of crossing each interval, from the simplest model up; one near 0 cuts the ladder. Tempered transitions
     /// have a single figure, the share that were taken.
     pub swap_rates: Vec<f64>,
     /// How often a state went from one end to the other and back, in all chains together.
@@ -59,7 +59,7 @@ struct Plan {
     spacing: Spacing,
     /// How many different lengths the chains have.
     lengths: usize,
-    /// In simulated tempering, for each length and gap, the difference in ln Z.
+    /// In simulated tempering, for each length and interval, the difference in ln Z.
     differences: Vec<Vec<f64>>,
     tracks: Vec<Track>,
     /// Since the last tuning.
@@ -69,16 +69,16 @@ struct Plan {
 }
 
 /// A ladder under some blocks of chains, which are its top rung and belong to the caller.
-pub struct Mixer {
+pub struct TemperingLadder {
     method: Method,
-    /// The most gaps that there is room and time for.
+    /// The most intervals that there is room and time for.
     most: usize,
     plan: Plan,
     /// Further chains, each set in blocks like the caller's.
     companions: Vec<Vec<Chains>>,
 }
 
-impl Mixer {
+impl TemperingLadder {
     pub fn spacing(&self) -> &Spacing {
         &self.plan.spacing
     }
@@ -91,7 +91,7 @@ impl Mixer {
     /// Takes some steps. A tempered transition counts as one step for each of its sweeps.
     pub fn run(&mut self, rungs: &Rungs, top: &mut [Chains], steps: Range<usize>, crew: &Crew, key: Key) {
         let Plan { spacing, lengths, differences, tracks, tally, .. } = &mut self.plan;
-        let mut tallies = vec![Tally::new(*lengths, spacing.gaps()); top.len()];
+        let mut tallies = vec![Tally::new(*lengths, spacing.intervals()); top.len()];
         let (mut tracks, mut sets) =
             (&mut tracks[..], Vec::from_iter(self.companions.iter_mut().map(|set| set.iter_mut())));
         let blocks = top.iter_mut().zip(&mut tallies).map(|(top, tally)| Block {
@@ -101,7 +101,7 @@ impl Mixer {
             top,
             tally,
         });
-        let (method, period, renews) = (self.method, 2 * spacing.gaps(), spacing.0[0] == 0.0);
+        let (method, period, renews) = (self.method, 2 * spacing.intervals(), spacing.0[0] == 0.0);
         crew.share(blocks.collect(), |blocks| {
             for mut block in blocks {
                 for (step, key) in steps.clone().map(|step| (step, key.with(step as u64))) {
@@ -133,13 +133,13 @@ impl Mixer {
             Method::Transitions => vec![tally.round_trips as f64 / tally.tries() as f64],
             _ => tally.swap_rates(),
         };
-        Ladder { rungs: spacing.gaps() + 1, swap_rates, round_trips: report.round_trips + tally.round_trips }
+        Ladder { rungs: spacing.intervals() + 1, swap_rates, round_trips: report.round_trips + tally.round_trips }
     }
 
     /// Starts a new tally, on these rungs.
     fn restart(&mut self, spacing: Spacing) {
         self.plan.report = self.report();
-        self.plan.tally = Tally::new(self.plan.lengths, spacing.gaps());
+        self.plan.tally = Tally::new(self.plan.lengths, spacing.intervals());
         self.plan.spacing = spacing;
     }
 
@@ -161,17 +161,18 @@ impl Mixer {
 
     pub(crate) fn restore(&mut self, archive: &Archive, machine: &Machine, top: &[Chains]) -> Result<()> {
         let plan: Plan = archive.field("ladder")?;
-        let gaps = plan.spacing.0.len().saturating_sub(1);
+        let intervals = plan.spacing.0.len().saturating_sub(1);
         let (sets, weighted) = match self.method {
-            Method::Parallel => (gaps, 0),
+            Method::Parallel => (intervals, 0),
             Method::Simulated => (1, plan.lengths),
             Method::Transitions => (0, 0),
         };
-        let fits = |track: &Track| track.length < plan.lengths && track.marks.len() == sets + 1 && track.rung <= gaps;
-        let whole = (1..=self.most).contains(&gaps)
+        let fits =
+            |track: &Track| track.length < plan.lengths && track.marks.len() == sets + 1 && track.rung <= intervals;
+        let whole = (1..=self.most).contains(&intervals)
             && plan.spacing.0.iter().all(|position| (0.0..=1.0).contains(position))
-            && plan.tally.has_shape(plan.lengths, gaps)
-            && plan.differences.iter().map(Vec::len).eq(vec![gaps; weighted])
+            && plan.tally.has_shape(plan.lengths, intervals)
+            && plan.differences.iter().map(Vec::len).eq(vec![intervals; weighted])
             && plan.tracks.len() == self.plan.tracks.len()
             && plan.tracks.iter().all(fits);
         require!(whole, Damaged, "its ladder does not match its settings");

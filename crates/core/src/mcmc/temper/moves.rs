@@ -63,12 +63,12 @@ impl Block<'_> {
     }
 
     /// The chains of a rung and of the next, in parallel tempering.
-    fn pair(&mut self, gap: usize) -> [&mut Chains; 2] {
-        let (below, above) = self.companions.split_at_mut(gap + 1);
-        [below[gap], above.first_mut().map_or(self.top, |above| above)]
+    fn pair(&mut self, interval: usize) -> [&mut Chains; 2] {
+        let (below, above) = self.companions.split_at_mut(interval + 1);
+        [below[interval], above.first_mut().map_or(self.top, |above| above)]
     }
 
-    /// Parallel tempering: a sweep on every rung, then swaps across every other gap. Taking even and odd gaps in turn
+    /// Parallel tempering: a sweep on every rung, then swaps across every other interval. Taking even and odd intervals in turn
     /// keeps a state moving in one direction until a swap fails (Syed and others, 2022).
     pub fn parallel(&mut self, odd: bool, key: Key) {
         let (rungs, top) = (self.rungs, self.rungs.top());
@@ -79,27 +79,33 @@ impl Block<'_> {
             track.marks[0].reach_bottom(self.tally);
             track.marks[top].reach_top();
         }
-        let ask = |gap: usize| {
-            let [below, above] = self.pair(gap);
-            (gap, [ask_deltas(rungs, below, [gap, gap + 1], false), ask_deltas(rungs, above, [gap, gap + 1], true)])
+        let ask = |interval: usize| {
+            let [below, above] = self.pair(interval);
+            (
+                interval,
+                [
+                    ask_deltas(rungs, below, [interval, interval + 1], false),
+                    ask_deltas(rungs, above, [interval, interval + 1], true),
+                ],
+            )
         };
-        for (gap, asked) in Vec::from_iter((usize::from(odd)..top).step_by(2).map(ask)) {
+        for (interval, asked) in Vec::from_iter((usize::from(odd)..top).step_by(2).map(ask)) {
             let [below, above] = asked.map(|wait| wait());
             let mut swapped = Vec::new();
             for row in 0..self.tracks.len() {
-                let log_ratio = self.tally.both_sides(self.tracks[row].length, gap, below[row], above[row]);
-                if self.accepts(row, log_ratio, key.with(gap as u64)) {
-                    self.tracks[row].marks.swap(gap, gap + 1);
+                let log_ratio = self.tally.both_sides(self.tracks[row].length, interval, below[row], above[row]);
+                if self.accepts(row, log_ratio, key.with(interval as u64)) {
+                    self.tracks[row].marks.swap(interval, interval + 1);
                     swapped.push(row);
                 }
             }
-            let [below, above] = self.pair(gap);
+            let [below, above] = self.pair(interval);
             below.swap_chains(above, &swapped);
         }
     }
 
     /// Simulated tempering: each companion has a sweep, then tries the next rung in its direction, and turns round if
-    /// that fails. `differences` in ln Z, by length and gap, even out its visits. On the top rung it changes places with
+    /// that fails. `differences` in ln Z, by length and interval, even out its visits. On the top rung it changes places with
     /// its chain (Salakhutdinov, 2010), which so has a sample at any time: a wanderer's last state on the top rung would
     /// favour the modes that are easy to leave.
     pub fn simulated(&mut self, differences: &[Vec<f64>], key: Key) {
@@ -112,10 +118,10 @@ impl Block<'_> {
         for row in 0..self.tracks.len() {
             let Track { length, rung, rising, .. } = self.tracks[row];
             let (next, sign) = (next(&self.tracks[row]), if rising { 1.0 } else { -1.0 });
-            let (gap, gain) = (rung.min(next), there[row] - here[row]);
+            let (interval, gain) = (rung.min(next), there[row] - here[row]);
             let moves = next != rung && {
-                let log_ratio = gain - sign * differences[length][gap];
-                self.tally.one_side(length, gap, !rising, sign * gain, log_ratio);
+                let log_ratio = gain - sign * differences[length][interval];
+                self.tally.one_side(length, interval, !rising, sign * gain, log_ratio);
                 self.accepts(row, log_ratio, key)
             };
             let track = &mut self.tracks[row];
@@ -138,15 +144,15 @@ impl Block<'_> {
     pub fn transition(&mut self, renews: bool, key: Key) {
         let (rungs, mut moved) = (self.rungs, self.top.clone());
         let mut on_the_way_down = Vec::new();
-        for gap in (0..rungs.top()).rev() {
-            on_the_way_down.push(deltas(rungs, &mut moved, [gap, gap + 1], true));
-            rungs.sweep(&mut moved, |_| gap, key.named("down").with(gap as u64));
+        for interval in (0..rungs.top()).rev() {
+            on_the_way_down.push(deltas(rungs, &mut moved, [interval, interval + 1], true));
+            rungs.sweep(&mut moved, |_| interval, key.named("down").with(interval as u64));
         }
         let mut log_ratios = vec![0.0; moved.len()];
-        for (gap, above) in on_the_way_down.into_iter().rev().enumerate() {
-            rungs.sweep(&mut moved, |_| gap, key.named("up").with(gap as u64));
-            for (row, below) in deltas(rungs, &mut moved, [gap, gap + 1], false).into_iter().enumerate() {
-                log_ratios[row] += self.tally.both_sides(self.tracks[row].length, gap, below, above[row]);
+        for (interval, above) in on_the_way_down.into_iter().rev().enumerate() {
+            rungs.sweep(&mut moved, |_| interval, key.named("up").with(interval as u64));
+            for (row, below) in deltas(rungs, &mut moved, [interval, interval + 1], false).into_iter().enumerate() {
+                log_ratios[row] += self.tally.both_sides(self.tracks[row].length, interval, below, above[row]);
             }
         }
         let taken: Vec<usize> = (0..moved.len()).filter(|&row| self.accepts(row, log_ratios[row], key)).collect();

@@ -13,21 +13,21 @@ use std::borrow::Cow;
 
 /// A way to the engine's machine, along which rungs can be placed.
 #[derive(Clone, Copy)]
-pub enum Course<'a> {
+pub enum LadderPath<'a> {
     Temperatures(&'a Engine, &'a Path),
     /// Straight lines from each of these machines to the next. The first has zero weights.
     Trajectory(&'a Engine, &'a [Machine]),
 }
 
-impl<'a> Course<'a> {
+impl<'a> LadderPath<'a> {
     pub fn engine(self) -> &'a Engine {
-        let (Course::Temperatures(engine, _) | Course::Trajectory(engine, _)) = self;
+        let (LadderPath::Temperatures(engine, _) | LadderPath::Trajectory(engine, _)) = self;
         engine
     }
 
     pub fn rungs(self, spacing: &Spacing) -> Rungs<'a> {
         match self {
-            Course::Temperatures(engine, path) => {
+            LadderPath::Temperatures(engine, path) => {
                 if let Some(collapsed) = Collapsed::new(engine) {
                     return Rungs::Shortened { engine, collapsed, shares: spacing.0.clone() };
                 }
@@ -37,13 +37,13 @@ impl<'a> Course<'a> {
                 };
                 Rungs::Heated { engine, levels: spacing.0.iter().map(level).collect() }
             }
-            Course::Trajectory(engine, knots) => {
+            LadderPath::Trajectory(engine, knots) => {
                 let between = |&position: &f64| {
                     let (knot, across) = Spacing::even(knots.len()).locate(position);
                     let machine = knots[knot].towards(knots.get(knot + 1).unwrap_or(engine.machine()), across as f32);
                     Cow::Owned(Engine::on(&engine.device(), machine, engine.isa))
                 };
-                let lower = spacing.0[..spacing.gaps()].iter().map(between);
+                let lower = spacing.0[..spacing.intervals()].iter().map(between);
                 Rungs::Separate(lower.chain([Cow::Borrowed(engine)]).collect())
             }
         }

@@ -1,8 +1,8 @@
-//! What chains have seen of the gaps between rungs.
+//! What chains have seen of the intervals between rungs.
 //!
-//! Let Δ be a state's log weight on a gap's upper rung, less that on its lower one. Δ has a higher mean among the upper
-//! rung's states than among the lower's. For a narrow gap the difference is the variance of Δ, which says how hard the
-//! gap is to cross, and the middle is the difference in ln Z. Unlike a swap rate, neither saturates at a wide gap.
+//! Let Δ be a state's log weight on an interval's upper rung, less that on its lower one. Δ has a higher mean among the upper
+//! rung's states than among the lower's. For a narrow interval the difference is the variance of Δ, which says how hard the
+//! interval is to cross, and the middle is the difference in ln Z. Unlike a swap rate, neither saturates at a wide interval.
 
 use serde::{Deserialize, Serialize};
 
@@ -32,9 +32,9 @@ impl Mean {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
-    /// For each length of document and each gap, Δ among the states below it and among those above.
+    /// For each length of document and each interval, Δ among the states below it and among those above.
     deltas: Vec<Vec<[Mean; 2]>>,
-    /// The chance of crossing each gap.
+    /// The chance of crossing each interval.
     crossings: Vec<Mean>,
     pub round_trips: u64,
 }
@@ -45,34 +45,35 @@ pub fn acceptance(log_ratio: f64) -> f64 {
 }
 
 impl Tally {
-    pub fn new(lengths: usize, gaps: usize) -> Tally {
-        let deltas = vec![vec![Default::default(); gaps]; lengths];
-        Tally { deltas, crossings: vec![Mean::default(); gaps], round_trips: 0 }
+    pub fn new(lengths: usize, intervals: usize) -> Tally {
+        let deltas = vec![vec![Default::default(); intervals]; lengths];
+        Tally { deltas, crossings: vec![Mean::default(); intervals], round_trips: 0 }
     }
 
-    pub fn has_shape(&self, lengths: usize, gaps: usize) -> bool {
-        (self.deltas.len(), self.crossings.len()) == (lengths, gaps) && self.deltas.iter().all(|own| own.len() == gaps)
+    pub fn has_shape(&self, lengths: usize, intervals: usize) -> bool {
+        (self.deltas.len(), self.crossings.len()) == (lengths, intervals)
+            && self.deltas.iter().all(|own| own.len() == intervals)
     }
 
     pub fn is_empty(&self) -> bool {
         self.crossings.iter().all(|mean| mean.count == 0)
     }
 
-    /// How often the lowest gap was tried.
+    /// How often the lowest interval was tried.
     pub fn tries(&self) -> i64 {
         self.crossings[0].count
     }
 
-    /// Enters the Δ of one state, and the log ratio of its move across the gap.
-    pub fn one_side(&mut self, length: usize, gap: usize, above: bool, delta: f64, log_ratio: f64) {
-        self.deltas[length][gap][usize::from(above)].add(delta);
-        self.crossings[gap].add(acceptance(log_ratio));
+    /// Enters the Δ of one state, and the log ratio of its move across the interval.
+    pub fn one_side(&mut self, length: usize, interval: usize, above: bool, delta: f64, log_ratio: f64) {
+        self.deltas[length][interval][usize::from(above)].add(delta);
+        self.crossings[interval].add(acceptance(log_ratio));
     }
 
     /// Enters the Δ of a state on each side, and returns the log ratio of their swap.
-    pub fn both_sides(&mut self, length: usize, gap: usize, below: f64, above: f64) -> f64 {
-        self.deltas[length][gap][0].add(below);
-        self.one_side(length, gap, true, above, below - above);
+    pub fn both_sides(&mut self, length: usize, interval: usize, below: f64, above: f64) -> f64 {
+        self.deltas[length][interval][0].add(below);
+        self.one_side(length, interval, true, above, below - above);
         below - above
     }
 
@@ -87,17 +88,17 @@ impl Tally {
         self.crossings.iter().map(|mean| mean.with_prior(0.0, 0.0)).collect()
     }
 
-    /// Each gap's variance of Δ, which chance can make negative, and for each length each gap's difference in ln Z.
+    /// Each interval's variance of Δ, which chance can make negative, and for each length each interval's difference in ln Z.
     /// Where chains have seldom been, the `earlier` differences and a variance of 1 stand in.
     pub fn estimates(&self, earlier: &[Vec<f64>]) -> (Vec<f64>, Vec<Vec<f64>>) {
         let mut variances = vec![(0.0, 0.0); self.crossings.len()];
         let mut differences = vec![Vec::new(); self.deltas.len()];
-        for (length, gaps) in self.deltas.iter().enumerate() {
-            for (gap, &[below, above]) in gaps.iter().enumerate() {
-                let (prior, times) = earlier.get(length).map_or((0.0, 0.0), |earlier| (earlier[gap], 2.0));
+        for (length, intervals) in self.deltas.iter().enumerate() {
+            for (interval, &[below, above]) in intervals.iter().enumerate() {
+                let (prior, times) = earlier.get(length).map_or((0.0, 0.0), |earlier| (earlier[interval], 2.0));
                 let (low, high) = (below.with_prior(prior - 0.5, times), above.with_prior(prior + 0.5, times));
                 let weight = below.count.min(above.count) as f64 + 1e-3;
-                variances[gap] = (variances[gap].0 + weight * (high - low), variances[gap].1 + weight);
+                variances[interval] = (variances[interval].0 + weight * (high - low), variances[interval].1 + weight);
                 differences[length].push((low + high) / 2.0);
             }
         }

@@ -1,7 +1,7 @@
 //! Where the rungs go, and how many there are.
 
 use super::moves::{Mark, Track, deltas};
-use super::{Chains, Course, Crew, Key, Ladder, Method, Mixer, Plan, Rungs, Spacing, Tally};
+use super::{Chains, Crew, Key, Ladder, LadderPath, Method, Plan, Rungs, Spacing, Tally, TemperingLadder};
 use crate::Result;
 use crate::base::observer::{Observer, Share, in_rounds};
 use crate::base::statistics::log_mean_exp;
@@ -10,22 +10,22 @@ use itertools::Itertools;
 
 const FEWEST_GAPS: usize = 4;
 const ENOUGH_TO_AVERAGE: usize = 16;
-/// The most gaps of a ladder that has chains on each rung, or that a chain must wander along.
+/// The most intervals of a ladder that has chains on each rung, or that a chain must wander along.
 const MOST_GAPS: usize = 256;
 /// The variance of a tempered transition's log ratio at which about a third are taken.
 const TRANSITION_VARIANCE: f64 = 1.5;
 
-/// How hard each of so many equal shares of the gaps is to cross. Swaps over a difficulty of 1 succeed about half the
+/// How hard each of so many equal shares of the intervals is to cross. Swaps over a difficulty of 1 succeed about half the
 /// time, which gives the most round trips for the work.
 fn difficulties(variances: &[f64], shares: usize) -> Vec<f64> {
     let of_share = |share: usize| {
-        let gaps = &variances[share * variances.len() / shares..(share + 1) * variances.len() / shares];
-        (gaps.len() as f64 * gaps.iter().sum::<f64>().max(0.0)).sqrt()
+        let intervals = &variances[share * variances.len() / shares..(share + 1) * variances.len() / shares];
+        (intervals.len() as f64 * intervals.iter().sum::<f64>().max(0.0)).sqrt()
     };
     (0..shares).map(of_share).collect()
 }
 
-/// Sweeps on one rung. Returns each chain's values of Δ across the gap below and the gap above, once it has settled.
+/// Sweeps on one rung. Returns each chain's values of Δ across the interval below and the interval above, once it has settled.
 fn stay(rungs: &Rungs, chains: &mut Chains, rung: usize, sweeps: usize, key: Key) -> Vec<[Vec<f64>; 2]> {
     let mut seen = vec![[Vec::new(), Vec::new()]; chains.len()];
     for left in (0..sweeps).rev() {
@@ -45,17 +45,17 @@ fn stay(rungs: &Rungs, chains: &mut Chains, rung: usize, sweeps: usize, key: Key
     seen
 }
 
-impl Mixer {
+impl TemperingLadder {
     /// Places the rungs by annealing the chains three times, in about `sweeps` sweeps altogether, and leaves every rung
-    /// with annealed states. The ladder will have at most `most` gaps.
+    /// with annealed states. The ladder will have at most `most` intervals.
     pub fn new(
         (method, most): (Method, usize),
-        course: Course,
+        ladder_path: LadderPath,
         top: &mut [Chains],
         sweeps: usize,
         (crew, observer): (&Crew, &dyn Observer),
         key: Key,
-    ) -> Result<Mixer> {
+    ) -> Result<TemperingLadder> {
         let all = || top.iter().flat_map(|chains| &chains.lengths).map(|&length| length as u32);
         let lengths = all().sorted().dedup().collect_vec();
         let track = |(chain, length): (usize, u32)| Track {
@@ -64,47 +64,47 @@ impl Mixer {
             rung: 0,
             rising: chain % 2 == 0,
         };
-        let first_gaps = if let Course::Trajectory(_, knots) = course { knots.len() } else { 0 };
+        let first_gaps = if let LadderPath::Trajectory(_, knots) = ladder_path { knots.len() } else { 0 };
         let spacing = Spacing::even(first_gaps.max(16).min(most));
         let plan = Plan {
             lengths: lengths.len(),
             differences: Vec::new(),
             tracks: all().enumerate().map(track).collect(),
-            tally: Tally::new(lengths.len(), spacing.gaps()),
+            tally: Tally::new(lengths.len(), spacing.intervals()),
             report: Ladder::default(),
             spacing,
         };
-        let mut mixer = Mixer { method, most, plan, companions: Vec::new() };
+        let mut tempering = TemperingLadder { method, most, plan, companions: Vec::new() };
         for part in [0..1, 1..3, 3..8] {
             if part.start > 0 {
-                mixer.restart(mixer.evened(&mixer.plan.tally.estimates(&[]).0));
+                tempering.restart(tempering.evened(&tempering.plan.tally.estimates(&[]).0));
             }
             let (sweeps, key) = (sweeps * part.len() / 8, key.with(part.start as u64));
             let observer = Share { observer, part, whole: 8 };
-            mixer.anneal(&course.rungs(mixer.spacing()), top, sweeps, (crew, &observer), key)?;
+            tempering.anneal(&ladder_path.rungs(tempering.spacing()), top, sweeps, (crew, &observer), key)?;
         }
-        let (variances, differences) = mixer.plan.tally.estimates(&[]);
-        let mut spacing = mixer.plan.spacing.clone();
+        let (variances, differences) = tempering.plan.tally.estimates(&[]);
+        let mut spacing = tempering.plan.spacing.clone();
         match method {
             Method::Parallel => {}
-            Method::Simulated => mixer.plan.differences = differences,
+            Method::Simulated => tempering.plan.differences = differences,
             Method::Transitions => {
                 let difficulties = difficulties(&variances, variances.len());
-                let gaps = difficulties.iter().sum::<f64>().powi(2) / TRANSITION_VARIANCE;
-                spacing = spacing.evened(&difficulties, (gaps as usize).max(FEWEST_GAPS).min(most));
+                let intervals = difficulties.iter().sum::<f64>().powi(2) / TRANSITION_VARIANCE;
+                spacing = spacing.evened(&difficulties, (intervals as usize).max(FEWEST_GAPS).min(most));
             }
         }
-        mixer.restart(spacing);
-        mixer.plan.report = Ladder { rungs: mixer.spacing().gaps() + 1, ..Ladder::default() };
-        let marks = vec![Mark::default(); mixer.companions.len() + 1];
-        mixer.plan.tracks.iter_mut().for_each(|track| track.marks.clone_from(&marks));
-        Ok(mixer)
+        tempering.restart(spacing);
+        tempering.plan.report = Ladder { rungs: tempering.spacing().intervals() + 1, ..Ladder::default() };
+        let marks = vec![Mark::default(); tempering.companions.len() + 1];
+        tempering.plan.tracks.iter_mut().for_each(|track| track.marks.clone_from(&marks));
+        Ok(tempering)
     }
 
-    /// Takes the chains up the rungs, tallying each gap and leaving the companions behind.
+    /// Takes the chains up the rungs, tallying each interval and leaving the companions behind.
     ///
     /// Annealing alone fixes the modes' shares where they part, and a ladder takes long to correct that. So before each
-    /// gap the chains are resampled by their weights across it. Those are averaged over the rung's sweeps, which leaves
+    /// interval the chains are resampled by their weights across it. Those are averaged over the rung's sweeps, which leaves
     /// little but what a chain's mode adds.
     fn anneal(
         &mut self,
@@ -114,10 +114,10 @@ impl Mixer {
         (crew, observer): (&Crew, &dyn Observer),
         key: Key,
     ) -> Result<()> {
-        let (gaps, lengths) = (rungs.top(), self.plan.lengths);
-        let each = (sweeps / (gaps + 1)).max(2);
+        let (intervals, lengths) = (rungs.top(), self.plan.lengths);
+        let each = (sweeps / (intervals + 1)).max(2);
         self.companions = if self.method == Method::Simulated { vec![top.to_vec()] } else { Vec::new() };
-        in_rounds(observer, "placing rungs", gaps + 1, |round| {
+        in_rounds(observer, "placing rungs", intervals + 1, |round| {
             for (rung, key) in round.map(|rung| (rung, key.with(rung as u64))) {
                 let stay = |chains: &mut Chains| stay(rungs, chains, rung, each, key);
                 let seen = crew
@@ -127,7 +127,7 @@ impl Mixer {
                     below.iter().for_each(|&delta| self.plan.tally.one_side(track.length, rung - 1, true, delta, 0.0));
                     above.iter().for_each(|&delta| self.plan.tally.one_side(track.length, rung, false, delta, 0.0));
                 }
-                self.leave_companions(rung, gaps, top);
+                self.leave_companions(rung, intervals, top);
                 if lengths == 1 && seen[0][1].len() >= ENOUGH_TO_AVERAGE {
                     let log_weights = seen.iter().map(|[_, above]| log_mean_exp(above)).collect_vec();
                     resample(top.iter_mut().collect(), &log_weights, key.named("resample"));
@@ -137,12 +137,12 @@ impl Mixer {
     }
 
     /// Parallel tempering has all the chains on each rung, and simulated tempering some.
-    fn leave_companions(&mut self, rung: usize, gaps: usize, top: &[Chains]) {
+    fn leave_companions(&mut self, rung: usize, intervals: usize, top: &[Chains]) {
         match self.method {
-            Method::Parallel if rung < gaps => self.companions.push(top.to_vec()),
+            Method::Parallel if rung < intervals => self.companions.push(top.to_vec()),
             Method::Simulated => {
                 // The golden ratio spreads any run of chains evenly over the rungs.
-                let start = |chain: usize| ((chain as f64 * 0.618_034).fract() * (gaps + 1) as f64) as usize;
+                let start = |chain: usize| ((chain as f64 * 0.618_034).fract() * (intervals + 1) as f64) as usize;
                 for (companions, chains) in self.companions[0].iter_mut().zip(top) {
                     let numbers = (chains.first - top[0].first..).take(chains.len()).enumerate();
                     for (row, chain) in numbers.filter(|&(_, chain)| start(chain) == rung) {
@@ -158,8 +158,8 @@ impl Mixer {
     /// Gaps of difficulty 1.
     fn evened(&self, variances: &[f64]) -> Spacing {
         let difficulties = difficulties(variances, variances.len());
-        let gaps = (difficulties.iter().sum::<f64>().ceil() as usize).max(FEWEST_GAPS);
-        self.plan.spacing.evened(&difficulties, gaps.min(self.most).min(MOST_GAPS))
+        let intervals = (difficulties.iter().sum::<f64>().ceil() as usize).max(FEWEST_GAPS);
+        self.plan.spacing.evened(&difficulties, intervals.min(self.most).min(MOST_GAPS))
     }
 
     /// Fits the ladder to what the chains have seen since it was last fitted. Rungs move only if they are far off, since
@@ -173,17 +173,17 @@ impl Mixer {
             return self.restart(self.for_transitions(&variances));
         }
         let (old, new) = (self.plan.spacing.clone(), self.evened(&variances));
-        let suits = variances.iter().all(|&variance| variance < 2.5) && 2 * old.gaps() < 3 * new.gaps();
+        let suits = variances.iter().all(|&variance| variance < 2.5) && 2 * old.intervals() < 3 * new.intervals();
         let new = if suits { old.clone() } else { new };
         if self.method == Method::Parallel {
-            let lower = new.0[..new.gaps()].iter().map(|&position| old.nearest(position)).collect_vec();
+            let lower = new.0[..new.intervals()].iter().map(|&position| old.nearest(position)).collect_vec();
             return if suits { self.restart(new) } else { self.rebuild(&lower, top, new) };
         }
-        // Across an old gap, ln Z is a parabola whose curvature is the variance.
+        // Across an old interval, ln Z is a parabola whose curvature is the variance.
         let log_z = |differences: &[f64], position: f64| {
-            let (gap, across) = old.locate(position);
-            let bend = variances[gap].max(0.0) * (1.0 - across) / 2.0;
-            differences[..gap].iter().sum::<f64>() + across * (differences[gap] - bend)
+            let (interval, across) = old.locate(position);
+            let bend = variances[interval].max(0.0) * (1.0 - across) / 2.0;
+            differences[..interval].iter().sum::<f64>() + across * (differences[interval] - bend)
         };
         let carried = |own: &Vec<f64>| new.0.windows(2).map(|ends| log_z(own, ends[1]) - log_z(own, ends[0])).collect();
         self.plan.differences = differences.iter().map(carried).collect();
@@ -195,19 +195,19 @@ impl Mixer {
     fn for_transitions(&self, variances: &[f64]) -> Spacing {
         let (old, taken) = (self.spacing(), self.report().swap_rates[0]);
         let (factor, stretch) = match taken {
-            _ if taken < 0.02 && old.gaps() == self.most => (1.0, 0.6),
+            _ if taken < 0.02 && old.intervals() == self.most => (1.0, 0.6),
             _ if taken < 0.25 => (2.0, 1.0),
             _ if old.0[0] > 0.0 => (1.0, 1.3),
             _ => (if taken > 0.6 { 0.7 } else { 1.0 }, 1.0),
         };
-        let gaps = ((factor * old.gaps() as f64) as usize).max(FEWEST_GAPS).min(self.most);
-        let mut new = old.evened(&difficulties(variances, variances.len().min(16)), gaps);
+        let intervals = ((factor * old.intervals() as f64) as usize).max(FEWEST_GAPS).min(self.most);
+        let mut new = old.evened(&difficulties(variances, variances.len().min(16)), intervals);
         let (depth, new_depth) = (1.0 - old.0[0], (stretch * (1.0 - old.0[0])).clamp(1e-6, 1.0));
         new.0.iter_mut().for_each(|position| *position = 1.0 - (1.0 - *position) / depth * new_depth);
         new
     }
 
-    /// In parallel tempering, the variance of the gap that would join two rungs.
+    /// In parallel tempering, the variance of the interval that would join two rungs.
     pub fn variance_between(&mut self, rungs: &Rungs, ends: [usize; 2], top: &mut [Chains]) -> f64 {
         let [below, above] = [0, 1].map(|end| {
             let blocks = self.companions.get_mut(ends[end]).map_or(&mut *top, |set| set);
@@ -216,9 +216,9 @@ impl Mixer {
         (above - below) / self.plan.tracks.len() as f64
     }
 
-    /// The variance of the highest gap. It starts a new tally.
+    /// The variance of the highest interval. It starts a new tally.
     pub fn take_last_variance(&mut self) -> f64 {
-        let last = self.plan.tally.estimates(&[]).0[self.spacing().gaps() - 1];
+        let last = self.plan.tally.estimates(&[]).0[self.spacing().intervals() - 1];
         self.restart(self.spacing().clone());
         last
     }

@@ -32,7 +32,7 @@ impl<'a> Beliefs<'a> {
         &self.network
     }
 
-    /// By mean field in a machine. A directed model makes one pass upwards, with gaps at their base rates, and with pathways
+    /// By mean field in a machine. A directed model makes one pass upwards, with missing cells at their base rates, and with pathways
     /// a pass downwards for what is absent.
     pub fn of(&self, observed: &Observed) -> Vec<Matrix> {
         let (Fitted { machine, base, stack, .. }, isa) = (self.model, self.isa);
@@ -40,7 +40,7 @@ impl<'a> Beliefs<'a> {
         let Some(stack) = stack else {
             return MeanField::new((machine, None), observed, &up, None, self.sweeps).pass.values;
         };
-        if !observed.has_gaps || !self.model.is_forked() {
+        if !observed.has_missing || !self.model.is_forked() {
             return up.values;
         }
         let mut highest = stack.highest(up.values.clone());
@@ -52,7 +52,7 @@ impl<'a> Beliefs<'a> {
                     ((0..up.rows()).filter(|&row| observed.lacks(parts.clone(), row)), cells.columns());
                 absent.for_each(|row| cells.row_mut(row)[..size].fill(f32::NAN));
             }
-            let seen = Observed { first: 0, lengths: vec![1.0; up.rows()], cells: highest, has_gaps: true };
+            let seen = Observed { first: 0, lengths: vec![1.0; up.rows()], cells: highest, has_missing: true };
             let guess = Pass::of(top, &seen, base, isa).forward(None);
             highest = MeanField::new((top, None), &seen, &guess, None, self.sweeps).pass.values;
             up.values.splice(stack.up.layers.len().., highest.pop());
@@ -73,7 +73,7 @@ impl Fitted {
     }
 }
 
-/// The rows with each gap at its mean, or at its likeliest colour.
+/// The rows with each missing cell at its mean, or at its likeliest colour.
 pub fn imagined(model: &Fitted, rows: &Rows, isa: Isa, observer: &dyn Observer) -> Result<Rows> {
     let columns: usize = rows.parts.iter().map(|part| part.columns).sum();
     check_memory(columns as f64 * rows.len() as f64, "the completions", "use fewer rows")?;

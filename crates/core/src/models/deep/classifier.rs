@@ -35,9 +35,9 @@ pub fn classifier_for(model: &Fitted, classes: usize, several: bool) -> Network 
 }
 
 /// The rows as the model's classifier takes them. A deep machine's mean field is kept in bytes, to be computed only once.
-/// Where there are pathways, gaps are filled instead.
+/// Where there are pathways, missing cells are filled instead.
 pub fn with_mean_field<'a>(model: &Fitted, rows: &'a Rows, isa: Isa, observer: &dyn Observer) -> Result<Cow<'a, Rows>> {
-    if model.is_forked() && rows.gaps() > 0 {
+    if model.is_forked() && rows.missing_cells() > 0 {
         return Ok(Cow::Owned(imagined(model, rows, isa, observer)?));
     } else if !model.machine.is_deep() || model.is_forked() {
         return Ok(Cow::Borrowed(rows));

@@ -228,10 +228,10 @@ impl Fitted {
 
     /// The number of features in each tier of hidden layers.
     pub fn hidden_sizes(&self) -> Vec<usize> {
-        if let Some(third) = &self.third {
-            return [third.feature_count()]
+        if let Some(three_way) = &self.three_way {
+            return [three_way.feature_count()]
                 .into_iter()
-                .chain(third.above.iter().flat_map(|m| m.hidden_sizes()))
+                .chain(three_way.above.iter().flat_map(|m| m.hidden_sizes()))
                 .collect();
         }
         let graphs = self.stack.iter().map(|stack| &stack.up.0).chain([&self.undirected().machine]);

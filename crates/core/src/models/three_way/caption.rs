@@ -63,7 +63,7 @@ pub struct Pictures {
 }
 
 /// Some predictions, each from a picture and the words so far.
-struct Foreseen {
+struct Predictions {
     /// Each one's last few words.
     tokens: Vec<u32>,
     context: Matrix,
@@ -117,7 +117,7 @@ impl<'a> Captioner<'a> {
         Pictures { offsets, gates: self.with_bias(GATE, self.weights[1].project(&units)), units }
     }
 
-    fn foresee(&self, pictures: &Pictures, asked: &[(usize, &[u32])]) -> Foreseen {
+    fn foresee(&self, pictures: &Pictures, asked: &[(usize, &[u32])]) -> Predictions {
         let (vectors, factors) = (self.weights[3].weights, self.graph.layers[FACTORS].size());
         let mut context = Matrix::zeros(asked.len(), self.graph.layers[CONTEXT].size());
         let (span, mut tokens) = (context.columns() / factors, Vec::new());
@@ -132,7 +132,7 @@ impl<'a> Captioner<'a> {
             [&pictures.offsets, &pictures.gates].map(|all| all.select(asked.iter().map(|a| a.0)));
         queries.add(1.0, &self.weights[2].project(&context));
         let factors = times(self.isa, &queries, &gates);
-        Foreseen { inputs: self.weights[3].gather(&factors), tokens, context, queries, gates, factors }
+        Predictions { inputs: self.weights[3].gather(&factors), tokens, context, queries, gates, factors }
     }
 
     /// For each picture and the words so far, the probability of every next token.
@@ -160,7 +160,8 @@ impl<'a> Captioner<'a> {
     ) -> Gradient {
         let (isa, layers, pictures) = (self.isa, &self.graph.layers, self.look(&features, dropout));
         let asked = prefixes(&Vec::from_iter(sentences.iter().map(Vec::as_slice).enumerate()));
-        let Foreseen { tokens, context, queries, gates, factors, inputs: mut errors } = self.foresee(&pictures, &asked);
+        let Predictions { tokens, context, queries, gates, factors, inputs: mut errors } =
+            self.foresee(&pictures, &asked);
         let mut chances = vec![0.0; errors.stride()];
         for (row, &(sentence, before)) in asked.iter().enumerate() {
             isa.softmax(given(isa, &layers[WORDS], errors.row(row)).field(), &mut chances);

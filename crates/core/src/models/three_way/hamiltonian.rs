@@ -3,7 +3,7 @@
 //! At β a row has the log weight `−|v|² / 2 + β × gain`, so annealing starts from a standard normal.
 
 use super::covariance::Covariance;
-use crate::mcmc::anneal::Ladder;
+use crate::mcmc::anneal::AnnealingPath;
 use crate::mcmc::chains::Chains;
 use harmonium_kernels::{Key, Matrix};
 use itertools::izip;
@@ -84,7 +84,7 @@ impl Hamiltonian<'_> {
 }
 
 /// The weights leave out `−|v|² / 2`, which all steps share.
-impl Ladder for Hamiltonian<'_> {
+impl AnnealingPath for Hamiltonian<'_> {
     fn climb(&self, chains: &mut Chains, steps: Range<usize>, mut log_weights: Option<&mut [f64]>) {
         for step in steps {
             let (beta, first) = ((self.schedule)(step), chains.first);

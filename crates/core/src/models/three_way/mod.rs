@@ -56,7 +56,7 @@ pub enum Design {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Third {
+pub struct ThreeWay {
     pub design: Design,
     pub graph: Machine,
     /// The axes of a covariance model's [`Components`].
@@ -110,9 +110,9 @@ impl Design {
     }
 }
 
-impl Third {
+impl ThreeWay {
     /// With neutral layers and zero weights.
-    pub fn blank(design: Design, base: &[Layer]) -> Result<Third> {
+    pub fn blank(design: Design, base: &[Layer]) -> Result<ThreeWay> {
         let (layers, couplings) = design.plan(base)?;
         let couple = |(lower, upper): (usize, usize)| Coupling {
             lower,
@@ -126,7 +126,7 @@ impl Third {
         };
         let columns = if design.family() == Family::Covariance { base[0].columns } else { 0 };
         let axes = Matrix::from_fn(columns, columns, |k, i| f32::from(k == i));
-        Ok(Third { design, graph, axes, step: 0.1, above: None })
+        Ok(ThreeWay { design, graph, axes, step: 0.1, above: None })
     }
 
     pub fn components(&self, isa: Isa) -> Components<'_> {
@@ -156,36 +156,36 @@ pub fn as_rows(features: &Matrix, of: &Rows) -> Rows {
 }
 
 pub(crate) fn check_whole(rows: &Rows) -> Result<()> {
-    let (gaps, remedy) = (rows.gaps(), "fill them with an rbm and `complete` first");
-    require!(gaps == 0, Unsuitable, "this kind of model needs whole rows, but these have {gaps} gaps; {remedy}");
+    let (missing, remedy) = (rows.missing_cells(), "fill them with an rbm and `complete` first");
+    require!(missing == 0, Unsuitable, "this kind of model needs whole rows, but these have {missing} gaps; {remedy}");
     Ok(())
 }
 
 impl Fitted {
     pub fn design(&self) -> Option<Design> {
-        self.third.as_ref().map(|third| third.design)
+        self.three_way.as_ref().map(|three_way| three_way.design)
     }
 
     /// The model above a first layer, or else this one.
     pub fn upper(&self) -> &Fitted {
-        self.third.as_ref().and_then(|third| third.above.as_deref()).unwrap_or(self)
+        self.three_way.as_ref().and_then(|three_way| three_way.above.as_deref()).unwrap_or(self)
     }
 
     /// Whether it is a covariance model under another one.
     pub fn has_first_layer(&self) -> bool {
-        self.third.as_ref().is_some_and(|third| third.above.is_some())
+        self.three_way.as_ref().is_some_and(|three_way| three_way.above.is_some())
     }
 
     /// This covariance model as the first layer of another.
     pub fn under(&self, above: Fitted) -> Fitted {
         let mut whole = self.clone();
-        whole.third.iter_mut().for_each(|third| third.above = Some(Box::new(above.clone())));
+        whole.three_way.iter_mut().for_each(|three_way| three_way.above = Some(Box::new(above.clone())));
         whole
     }
 
     /// Refuses a third-order model.
     pub fn check_pairwise(&self, task: &str) -> Result<()> {
-        require!(self.third.is_none(), Unsuitable, "a {} model cannot {task}", self.family());
+        require!(self.three_way.is_none(), Unsuitable, "a {} model cannot {task}", self.family());
         Ok(())
     }
 }

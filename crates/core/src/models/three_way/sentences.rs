@@ -45,10 +45,10 @@ impl Sentence {
 }
 
 pub fn captioner<'a>(model: &'a Fitted, all: &[&Rows], isa: Isa) -> Result<Captioner<'a>> {
-    let third = model.third.as_ref().filter(|third| matches!(third.design, Design::Caption { .. }));
-    let third = third.ok_or_else(|| Error::Unsuitable("only a caption model has sentences".into()))?;
+    let three_way = model.three_way.as_ref().filter(|three_way| matches!(three_way.design, Design::Caption { .. }));
+    let three_way = three_way.ok_or_else(|| Error::Unsuitable("only a caption model has sentences".into()))?;
     all.iter().try_for_each(|rows| model.machine.check_rows(rows).and_then(|()| check_whole(rows)))?;
-    Ok(Captioner::new(&third.graph, isa))
+    Ok(Captioner::new(&three_way.graph, isa))
 }
 
 /// The places of the `count` largest chances.

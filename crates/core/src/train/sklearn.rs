@@ -12,13 +12,13 @@ use std::ops::Range;
 
 /// Rows as their cells that are not zero, in ascending order of column.
 #[derive(Clone, Debug, Default)]
-pub struct Listed {
+pub struct SparseRows {
     pub entries: Vec<Entry>,
     /// Where each row ends.
     pub ends: Vec<usize>,
 }
 
-impl Listed {
+impl SparseRows {
     pub fn push(&mut self, row: impl IntoIterator<Item = Entry>) {
         self.entries.extend(row.into_iter().filter(|entry| entry.1 != 0.0));
         self.ends.push(self.entries.len());
@@ -31,7 +31,7 @@ impl Listed {
 
 /// A binary RBM in training. Each bias is one row.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Textbook {
+pub struct SklearnRbm {
     pub weights: Matrix,
     pub visible_bias: Matrix,
     pub hidden_bias: Matrix,
@@ -45,7 +45,7 @@ struct Share {
     weights: Matrix,
     bias: Matrix,
     /// These units in the chains, and then in the batch.
-    states: Listed,
+    states: SparseRows,
     /// What the chains put on them, and what the states put on the hidden units.
     below: Matrix,
     above: Matrix,
@@ -65,7 +65,7 @@ impl Share {
         }
     }
 
-    fn meet(&mut self, chains: &Matrix, (rows, batch): (&Listed, Range<usize>), isa: Isa, key: Key) {
+    fn meet(&mut self, chains: &Matrix, (rows, batch): (&SparseRows, Range<usize>), isa: Isa, key: Key) {
         let (mut bits, Range { start, end }) = (vec![0; self.bias.stride() / TILE], self.units.clone());
         self.states.entries.clear();
         self.states.ends.clear();
@@ -89,12 +89,12 @@ impl Share {
     }
 }
 
-impl Textbook {
+impl SklearnRbm {
     /// Makes the updates of some epochs. Each row counts `rate`, so a short batch takes a short step. If the observer
     /// interrupts, the updates so far are kept.
     pub fn train(
         &mut self,
-        rows: &Listed,
+        rows: &SparseRows,
         (epochs, rate): (usize, f32),
         isa: Isa,
         key: Key,
@@ -106,7 +106,7 @@ impl Textbook {
         let share = |units: Range<usize>| Share {
             weights: self.weights.select(units.clone()),
             bias: Matrix::from_fn(1, units.len(), |_, unit| self.visible_bias.row(0)[units.start + unit]),
-            states: Listed::default(),
+            states: SparseRows::default(),
             below: Matrix::zeros(size, units.len()),
             above: Matrix::zeros(2 * size, hidden),
             units,

@@ -2,7 +2,7 @@
 
 use crate::job::Job;
 use harmonium_core::backend::engine::isa;
-use harmonium_core::train::{self, Textbook};
+use harmonium_core::train::{self, SklearnRbm};
 use harmonium_core::{Key, Matrix};
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
@@ -16,13 +16,13 @@ enum Dense<'py> {
 }
 
 #[pyclass(frozen, module = "harmonium._native")]
-pub struct Listed(train::Listed);
+pub struct SparseRows(train::SparseRows);
 
 #[pymethods]
-impl Listed {
+impl SparseRows {
     #[staticmethod]
-    fn dense(rows: Dense) -> Listed {
-        let mut all = train::Listed::default();
+    fn dense(rows: Dense) -> SparseRows {
+        let mut all = train::SparseRows::default();
         match rows {
             Dense::Singles(rows) => {
                 rows.as_array().outer_iter().for_each(|row| all.push((0..).zip(row.iter().copied())))
@@ -31,14 +31,14 @@ impl Listed {
                 rows.as_array().outer_iter().for_each(|row| all.push((0..).zip(row.iter().map(|&x| x as f32))))
             }
         }
-        Listed(all)
+        SparseRows(all)
     }
 
     /// From a CSR matrix in canonical form.
     #[staticmethod]
-    fn sparse(ends: Vec<usize>, columns: PyReadonlyArray1<u32>, values: PyReadonlyArray1<f32>) -> Listed {
+    fn sparse(ends: Vec<usize>, columns: PyReadonlyArray1<u32>, values: PyReadonlyArray1<f32>) -> SparseRows {
         let entries = columns.as_array().iter().copied().zip(values.as_array().iter().copied()).collect();
-        Listed(train::Listed { entries, ends })
+        SparseRows(train::SparseRows { entries, ends })
     }
 
     /// Each column's sum of values held within 0 to 1, and whether any lay outside.
@@ -52,11 +52,11 @@ impl Listed {
 /// The state is the weights, the two biases as rows, and the chains. It is returned as far as training came.
 /// `run` is the epochs and each row's rate.
 #[pyfunction]
-pub fn train_textbook<'py>(
+pub fn train_sklearn<'py>(
     py: Python<'py>,
     job: &Job,
     state: [PyReadonlyArray2<f32>; 4],
-    rows: &Listed,
+    rows: &SparseRows,
     run: (usize, f32),
     seed: u64,
 ) -> PyResult<[Bound<'py, PyArray2<f32>>; 4]> {
@@ -69,7 +69,7 @@ pub fn train_textbook<'py>(
     if sizes != [weights.rows(), weights.columns(), weights.columns()] || !fits {
         return Err(PyValueError::new_err("components_, the intercepts, h_samples_ and X do not fit each other"));
     }
-    let mut model = Textbook { weights, visible_bias, hidden_bias, chains };
+    let mut model = SklearnRbm { weights, visible_bias, hidden_bias, chains };
     job.run(py, |observer| {
         // An interruption is the job's to raise.
         model.train(&rows.0, run, isa()?, Key::new(seed), observer).ok();

@@ -15,7 +15,7 @@ use crate::mcmc::anneal::{Runs, falling, rising};
 use crate::mcmc::chains::Chains;
 use crate::mcmc::population::blocks;
 use crate::models::three_way::{
-    Captioner, Covariance, Design, END, Gated, Hamiltonian, Third, Wording, bleu, check_whole, compose, product,
+    Captioner, Covariance, Design, END, Gated, Hamiltonian, ThreeWay, Wording, bleu, check_whole, compose, product,
     tokens_of,
 };
 use crate::rows::Rows;
@@ -30,7 +30,7 @@ const LEAPS: usize = 10;
 
 struct Job<'a> {
     model: &'a Fitted,
-    third: &'a Third,
+    three_way: &'a ThreeWay,
     rows: &'a Rows,
     offsets: &'a Offsets,
     options: &'a EvaluateOptions,
@@ -42,7 +42,7 @@ struct Job<'a> {
 }
 
 pub(super) fn evaluate(
-    (model, third): (&Fitted, &Third),
+    (model, three_way): (&Fitted, &ThreeWay),
     (rows, offsets): (&Rows, &Offsets),
     options: &EvaluateOptions,
     isa: Isa,
@@ -50,7 +50,11 @@ pub(super) fn evaluate(
 ) -> Result<Evaluation> {
     check_whole(rows)?;
     let remedy = "evaluate the first layer's own file";
-    require!(third.above.is_none(), Unsuitable, "a belief net on a covariance model has no likelihood here; {remedy}");
+    require!(
+        three_way.above.is_none(),
+        Unsuitable,
+        "a belief net on a covariance model has no likelihood here; {remedy}"
+    );
     require!(options.samples.is_none(), Options, "--samples is only for deep models");
     require!(
         options.tolerance.is_none() || options.steps.is_some(),
@@ -60,8 +64,8 @@ pub(super) fn evaluate(
     );
     let (steps, key) = (options.steps.unwrap_or(STEPS), Key::new(options.seed).named("evaluate"));
     let average = averages(rows, false).remove(0);
-    let job = Job { model, third, rows, offsets, options, average, steps, isa, key, observer };
-    let mut result = match third.design {
+    let job = Job { model, three_way, rows, offsets, options, average, steps, isa, key, observer };
+    let mut result = match three_way.design {
         Design::Gated { .. } => job.of_pairs()?,
         Design::Covariance { .. } => job.annealed()?,
         Design::Caption { .. } => job.of_sentences()?,
@@ -90,7 +94,7 @@ impl Job<'_> {
 
     /// Each x leaves an RBM of its own, which is evaluated like any other.
     fn of_pairs(&self) -> Result<Evaluation> {
-        let (gated, outputs) = (Gated::new(&self.third.graph, self.isa), self.rows.only(1..2));
+        let (gated, outputs) = (Gated::new(&self.three_way.graph, self.isa), self.rows.only(1..2));
         let rbm = |row: usize| {
             let x = Observed::of(self.rows, &[row], Some(&|row| grey_key(self.key, row)), self.isa).cells.remove(0);
             Fitted::new(gated.given(&x), self.model.base[1..].to_vec(), vec![1.0])
@@ -126,8 +130,9 @@ impl Job<'_> {
     fn annealed(&self) -> Result<Evaluation> {
         let (methods, chains) = (self.methods(&[Method::Ais, Method::Raise])?, self.options.chains.unwrap_or(100));
         require!(self.options.start != Some(Start::Uniform), Options, "real rows have no uniform --start");
-        check_memory(20.0 * (chains * self.third.graph.size()) as f64, "the chains", "use fewer --chains")?;
-        let (model, components) = (&Covariance::new(&self.third.graph, self.isa), self.third.components(self.isa));
+        check_memory(20.0 * (chains * self.three_way.graph.size()) as f64, "the chains", "use fewer --chains")?;
+        let (model, components) =
+            (&Covariance::new(&self.three_way.graph, self.isa), self.three_way.components(self.isa));
         let (columns, steps) = (components.leading, self.steps);
         let [leading, all] = [columns, components.axes.rows()].map(|count| components.reader(count));
         let read = |chosen: &[usize], reader: &Matrix| {
@@ -155,7 +160,7 @@ impl Job<'_> {
         let mut result = Evaluation::empty(self.rows.len(), &methods, steps);
         let (up, down) = (rising(steps), falling(steps));
         let ladder =
-            Hamiltonian { model, step: self.third.step, leaps: LEAPS, schedule: &up, held: None, key: self.key };
+            Hamiltonian { model, step: self.three_way.step, leaps: LEAPS, schedule: &up, held: None, key: self.key };
         if methods.contains(&Method::Ais) {
             let mut runs = Runs::new(blocks(&self.model.machine, 0..chains));
             runs.each(|chains, _| {
@@ -200,7 +205,7 @@ impl Job<'_> {
         let tokens = self.average.of(&Vec::from_iter((0..rows.len()).map(|row| rows.length(row).into())));
         require!(tokens > 0.0, Unsuitable, "these pictures have no captions to score; give text= too");
         let mut result = Evaluation::empty(rows.len(), &methods, self.steps);
-        let scores = sentence_scores(self.third, rows, self.isa, self.observer)?;
+        let scores = sentence_scores(self.three_way, rows, self.isa, self.observer)?;
         let perplexity = (-self.average.of(&scores) / tokens).exp();
         result.log_likelihood.insert(Method::Exact, Estimate::new(self.average.of(&scores), 0.0));
         result.perplexity.insert(Method::Exact, Estimate::new(perplexity, 0.0));
@@ -220,8 +225,13 @@ impl Job<'_> {
 }
 
 /// Each row's ln p of its sentence, given its picture.
-pub(crate) fn sentence_scores(third: &Third, rows: &Rows, isa: Isa, observer: &dyn Observer) -> Result<Vec<f64>> {
-    let (model, mut scores) = (Captioner::new(&third.graph, isa), Vec::new());
+pub(crate) fn sentence_scores(
+    three_way: &ThreeWay,
+    rows: &Rows,
+    isa: Isa,
+    observer: &dyn Observer,
+) -> Result<Vec<f64>> {
+    let (model, mut scores) = (Captioner::new(&three_way.graph, isa), Vec::new());
     let few = |chosen: &[usize]| {
         let sentences = Vec::from_iter(chosen.iter().map(|&row| tokens_of(rows, row)));
         let pictures = model.look(&model.features(rows, chosen), None);

@@ -17,23 +17,23 @@ pub const CHAINS: usize = 128;
 /// The most models on the way. Each has its weights packed anew, and more would gain nothing over more sweeps at each.
 const MODELS: usize = 64;
 
-pub struct Follower {
+pub struct OnlineAis {
     /// The last model, with chains whose mean weight is its Z.
     last: Machine,
     runs: Runs,
     pub device: Device,
 }
 
-impl Follower {
+impl OnlineAis {
     /// At independent units, with the base rates.
-    pub fn new(path: &Path, like: &Machine, (device, isa): (&Device, Isa), key: Key) -> Follower {
+    pub fn new(path: &Path, like: &Machine, (device, isa): (&Device, Isa), key: Key) -> OnlineAis {
         let (engine, mut runs) =
             (Engine::exact(path.first_machine(like), isa), Runs::new(device.blocks(like, 0..CHAINS)));
         runs.each(|chains, log_weights| {
             chains.sample(&engine, path.first(), Side::Visible, key);
             log_weights.fill(path.log_z_start(isa, 1.0));
         });
-        Follower { last: engine.machine, runs, device: device.clone() }
+        OnlineAis { last: engine.machine, runs, device: device.clone() }
     }
 
     /// The ln Z of the engine's machine, whose weights are not rounded.
@@ -41,7 +41,7 @@ impl Follower {
     /// One wild stretch of training would lose part of Z for good, so new chains also come from independent units. Both
     /// ways can only miss weight, and the one that finds more is kept.
     pub fn follow(&mut self, exact: &Engine, path: &Path, sweeps: usize, key: Key) -> f64 {
-        let mut afresh = Follower::new(path, exact.machine(), (&self.device, exact.isa), key.named("start"));
+        let mut afresh = OnlineAis::new(path, exact.machine(), (&self.device, exact.isa), key.named("start"));
         let (ours, theirs) = (self.anneal(exact, sweeps, key), afresh.anneal(exact, sweeps, key.named("afresh")));
         // The margin keeps chance from always choosing the higher.
         if ours + 0.5 > theirs {

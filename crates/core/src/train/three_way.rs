@@ -5,7 +5,7 @@ use super::descent::descend;
 use super::options::{Optimizer, Sampler, TrainOptions};
 use super::settings::{Settings, Stage};
 use super::work::Work;
-use super::{Clock, Inputs};
+use super::{Inputs, UpdateContext};
 use crate::base::error::require;
 use crate::base::memory::check_memory;
 use crate::dense::{Gradient, Observed};
@@ -13,8 +13,8 @@ use crate::estimate::{EvaluateOptions, Method};
 use crate::evaluate::{Offsets, evaluate, sentence_scores};
 use crate::models::Family;
 use crate::models::three_way::{
-    Captioner, Components, Covariance, Design, Gated, H, Hamiltonian, LEAPS, Third, Y, check_whole, in_blocks, product,
-    tokens_of,
+    Captioner, Components, Covariance, Design, Gated, H, Hamiltonian, LEAPS, ThreeWay, Y, check_whole, in_blocks,
+    product, tokens_of,
 };
 use crate::rows::Rows;
 use crate::units::Units;
@@ -37,8 +37,8 @@ fn principal(inputs: &Inputs) -> (Matrix, usize) {
 }
 
 /// The leading components of some rows.
-fn leading(third: &Third, inputs: &Inputs, chosen: &[usize]) -> Matrix {
-    let components = third.components(inputs.isa);
+fn leading(three_way: &ThreeWay, inputs: &Inputs, chosen: &[usize]) -> Matrix {
+    let components = three_way.components(inputs.isa);
     product(inputs.isa, &inputs.observe(chosen, None).cells[0], &components.reader(components.leading))
 }
 
@@ -119,47 +119,48 @@ pub fn settings(family: Family, options: &TrainOptions, init: Option<&Fitted>, i
         least_sigma: options.least_sigma.or((family == Family::Gated).then_some(0.5)),
         ..options.clone()
     };
-    let mut task = Task::new((family, Stage::Third(design)), Units::Binary, rows, count);
-    task.hidden = Third::blank(design, &inputs.base.base)?.hidden_layers().iter().map(|layer| layer.size()).collect();
+    let mut task = Task::new((family, Stage::ThreeWay(design)), Units::Binary, rows, count);
+    task.hidden =
+        ThreeWay::blank(design, &inputs.base.base)?.hidden_layers().iter().map(|layer| layer.size()).collect();
     Settings::new(&filled, &task, count)
 }
 
 pub fn begin(design: Design, init: Option<&Fitted>, inputs: &Inputs, key: Key) -> Result<Fitted> {
     let (base, isa, key) = (&inputs.base.base, inputs.isa, key.named("weights"));
-    let mut third = Third::blank(design, base)?;
-    match (init.and_then(|model| model.third.as_ref()), design) {
-        (Some(old), _) => third = Third { above: None, ..old.clone() },
-        (_, Design::Gated { .. }) => Gated::initialise(&mut third.graph, base, isa, key),
+    let mut three_way = ThreeWay::blank(design, base)?;
+    match (init.and_then(|model| model.three_way.as_ref()), design) {
+        (Some(old), _) => three_way = ThreeWay { above: None, ..old.clone() },
+        (_, Design::Gated { .. }) => Gated::initialise(&mut three_way.graph, base, isa, key),
         (_, Design::Covariance { .. }) => {
-            third.axes = principal(inputs).0;
-            Covariance::initialise(&mut third.graph, isa, key);
+            three_way.axes = principal(inputs).0;
+            Covariance::initialise(&mut three_way.graph, isa, key);
         }
-        (_, Design::Caption { .. }) => Captioner::initialise(&mut third.graph, base, isa, key),
+        (_, Design::Caption { .. }) => Captioner::initialise(&mut three_way.graph, base, isa, key),
     }
-    Ok(Fitted { third: Some(third), ..inputs.base.clone() })
+    Ok(Fitted { three_way: Some(three_way), ..inputs.base.clone() })
 }
 
 /// A covariance model's persistent chains start at rows of the data.
 pub fn particles(model: &Fitted, settings: &Settings, inputs: &Inputs, key: Key) -> Matrix {
     let persistent = settings.model == Family::Covariance && settings.sampler != Sampler::Cd;
-    let Some(third) = model.third.as_ref().filter(|_| persistent) else { return Matrix::default() };
+    let Some(three_way) = model.three_way.as_ref().filter(|_| persistent) else { return Matrix::default() };
     let row = |chain: usize| inputs.training[key.named("particles").with(chain as u64).below(inputs.training.len())];
-    leading(third, inputs, &Vec::from_iter((0..settings.chains).map(row)))
+    leading(three_way, inputs, &Vec::from_iter((0..settings.chains).map(row)))
 }
 
-pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], clock: Clock) -> bool {
-    let (Some(third), Clock { settings, isa, .. }) = (&mut work.model.third, clock) else {
+pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], context: UpdateContext) -> bool {
+    let (Some(three_way), UpdateContext { settings, isa, .. }) = (&mut work.model.three_way, context) else {
         unreachable!("the stage began with one")
     };
-    let (cost, decay) = (third.graph.weight_count(), settings.weight_decay as f32);
-    let mut apply = |third: &mut Third, gradients: &[Gradient], decay: f32, ceilings: &[Vec<f32>]| {
-        descend((&mut third.graph, &mut work.histories[0]), gradients, (clock.rule(), decay), ceilings, clock)
+    let (cost, decay) = (three_way.graph.weight_count(), settings.weight_decay as f32);
+    let mut apply = |three_way: &mut ThreeWay, gradients: &[Gradient], decay: f32, ceilings: &[Vec<f32>]| {
+        descend((&mut three_way.graph, &mut work.histories[0]), gradients, (context.rule(), decay), ceilings, context)
     };
-    let (coefficients, key) = (inputs.coefficients(chosen, false), clock.now("chains"));
-    let shrinkage = decay * settings.rate(clock.update as f64 / clock.total as f64) as f32;
-    match third.design {
+    let (coefficients, key) = (inputs.coefficients(chosen, false), context.now("chains"));
+    let shrinkage = decay * settings.rate(context.update as f64 / context.total as f64) as f32;
+    match three_way.design {
         Design::Gated { joint, .. } => {
-            let model = Gated::new(&third.graph, isa);
+            let model = Gated::new(&three_way.graph, isa);
             let gradients = in_blocks((chosen.len(), ROWS), 6 * cost, |own| {
                 let pair = inputs.observe(&chosen[own.clone()], None).cells;
                 model.contrast(
@@ -169,24 +170,24 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], clock: Clock) 
                     (key, own.start),
                 )
             });
-            apply(third, gradients.as_flattened(), decay, &inputs.ceilings)
+            apply(three_way, gradients.as_flattened(), decay, &inputs.ceilings)
         }
         Design::Covariance { .. } => {
-            let length = Covariance::filter_length(&third.graph);
-            let gradients = contrast_rows(third, &mut work.particles, (inputs, chosen), clock);
-            let usable = apply(third, &gradients, 0.0, &[]);
-            for (coupling, pace) in third.graph.couplings.iter_mut().zip(PACES).step_by(2) {
+            let length = Covariance::filter_length(&three_way.graph);
+            let gradients = contrast_rows(three_way, &mut work.particles, (inputs, chosen), context);
+            let usable = apply(three_way, &gradients, 0.0, &[]);
+            for (coupling, pace) in three_way.graph.couplings.iter_mut().zip(PACES).step_by(2) {
                 let shrunk = |weight: f32| weight - weight.clamp(-pace * shrinkage, pace * shrinkage);
                 coupling.weights.all_mut().iter_mut().for_each(|weight| *weight = shrunk(*weight));
             }
-            Covariance::restrain(&mut third.graph, length);
+            Covariance::restrain(&mut three_way.graph, length);
             usable
         }
         Design::Caption { .. } => {
             let tokens: f32 =
                 chosen.iter().zip(&coefficients).map(|(&row, share)| share * inputs.rows.length(row)).sum();
             let coefficients = Vec::from_iter(coefficients.iter().map(|share| share / tokens.max(1.0)));
-            let model = Captioner::new(&third.graph, isa);
+            let model = Captioner::new(&three_way.graph, isa);
             let gradients = in_blocks((chosen.len(), SENTENCES), 20 * cost, |own| {
                 let sentences = Vec::from_iter(chosen[own.clone()].iter().map(|&row| tokens_of(&inputs.rows, row)));
                 let features = model.features(&inputs.rows, &chosen[own.clone()]);
@@ -194,33 +195,37 @@ pub fn update(work: &mut Work, inputs: &Inputs, chosen: &[usize], clock: Clock) 
                 model.gradient((features, &sentences), &coefficients[own.clone()], Some(&dropout))
             });
             // The decay stays out of the optimiser (Loshchilov and Hutter, 2019).
-            third.graph.couplings.iter_mut().for_each(|coupling| coupling.weights.scale((1.0 - shrinkage).max(0.0)));
-            apply(third, &gradients, 0.0, &[])
+            three_way
+                .graph
+                .couplings
+                .iter_mut()
+                .for_each(|coupling| coupling.weights.scale((1.0 - shrinkage).max(0.0)));
+            apply(three_way, &gradients, 0.0, &[])
         }
     }
 }
 
 /// A covariance model's gradient, in blocks. It also moves the particles, if they persist, and tunes the leapfrog step.
 fn contrast_rows(
-    third: &mut Third,
+    three_way: &mut ThreeWay,
     particles: &mut Matrix,
     (inputs, chosen): (&Inputs, &[usize]),
-    clock: Clock,
+    context: UpdateContext,
 ) -> Vec<Gradient> {
-    let (model, cost) = (&Covariance::new(&third.graph, clock.isa), third.graph.weight_count());
-    let (rows, coefficients) = (leading(third, inputs, chosen), inputs.coefficients(chosen, false));
+    let (model, cost) = (&Covariance::new(&three_way.graph, context.isa), three_way.graph.weight_count());
+    let (rows, coefficients) = (leading(three_way, inputs, chosen), inputs.coefficients(chosen, false));
     let (persistent, mut paces) = (particles.rows() > 0, PACES);
     // The pools wait until the filters mean something.
-    paces[1] *= f32::from(10 * clock.update >= clock.total);
+    paces[1] *= f32::from(10 * context.update >= context.total);
     let (starts, shares) = match persistent {
         true => (&*particles, vec![-1.0 / particles.rows() as f32; particles.rows()]),
         false => (&rows, coefficients.iter().map(|share| -share).collect()),
     };
-    let key = clock.now("chains");
-    let mover = Hamiltonian { model, step: third.step, leaps: LEAPS, schedule: &|_| 1.0, held: None, key };
+    let key = context.now("chains");
+    let mover = Hamiltonian { model, step: three_way.step, leaps: LEAPS, schedule: &|_| 1.0, held: None, key };
     let moved = in_blocks((starts.rows(), ROWS), 2 * LEAPS * cost, |own: Range<usize>| {
         let (mut states, mut refused) = (starts.select(own.clone()), 0);
-        for key in (0..clock.settings.sweeps).map(|sweep| key.with(sweep as u64)) {
+        for key in (0..context.settings.sweeps).map(|sweep| key.with(sweep as u64)) {
             refused += mover.leap(&mut states, own.start, 1.0, key).iter().filter(|gains| gains.0 == gains.1).count();
         }
         (model.statistics(&states, &shares[own], paces), states, refused)
@@ -228,7 +233,7 @@ fn contrast_rows(
     let mut gradients = in_blocks((rows.rows(), ROWS), 2 * cost, |own| {
         model.statistics(&rows.select(own.clone()), &coefficients[own], paces)
     });
-    let (moves, mut refused, mut all) = (starts.rows() * clock.settings.sweeps, 0, Matrix::default());
+    let (moves, mut refused, mut all) = (starts.rows() * context.settings.sweeps, 0, Matrix::default());
     for (gradient, states, count) in moved {
         gradients.push(gradient);
         all.append(&states);
@@ -237,25 +242,25 @@ fn contrast_rows(
     if persistent {
         *particles = all;
     }
-    let [refused, moves] = clock.cluster.totals([refused as f32, moves as f32]);
-    third.step = (third.step * if refused > REFUSED * moves { 0.99 } else { 1.01 }).clamp(0.001, 0.25);
+    let [refused, moves] = context.cluster.totals([refused as f32, moves as f32]);
+    three_way.step = (three_way.step * if refused > REFUSED * moves { 0.99 } else { 1.01 }).clamp(0.001, 0.25);
     gradients
 }
 
 /// Each row's figure for the learning curve. That of a pair is the squared error of y, from x and their transformation.
 pub fn measure(model: &Fitted, (rows, offsets): (&Rows, &Offsets), isa: Isa) -> Result<Vec<f64>> {
-    let third = model.third.as_ref().expect("the stage has one");
-    match third.design {
+    let three_way = model.three_way.as_ref().expect("the stage has one");
+    match three_way.design {
         Design::Gated { .. } => {
             let (gated, pair) =
-                (Gated::new(&third.graph, isa), Observed::of(rows, &Vec::from_iter(0..rows.len()), None, isa));
+                (Gated::new(&three_way.graph, isa), Observed::of(rows, &Vec::from_iter(0..rows.len()), None, isa));
             let of_block = |own: Range<usize>| {
                 let [x, y] = [0, 1].map(|part| pair.cells[part].select(own.clone()));
                 let mut misses = gated.means(Y, [&gated.means(H, [&x, &y]), &x]);
                 misses.add(-1.0, &y);
                 Vec::from_iter((0..own.len()).map(|row| isa.dot(misses.row(row), misses.row(row))))
             };
-            Ok(in_blocks((rows.len(), ROWS), third.graph.weight_count(), of_block).concat())
+            Ok(in_blocks((rows.len(), ROWS), three_way.graph.weight_count(), of_block).concat())
         }
         Design::Covariance { .. } => {
             let options = EvaluateOptions {
@@ -266,6 +271,6 @@ pub fn measure(model: &Fitted, (rows, offsets): (&Rows, &Offsets), isa: Isa) -> 
             };
             Ok(evaluate(model, rows, offsets, &options, isa, &())?.scores)
         }
-        Design::Caption { .. } => sentence_scores(third, rows, isa, &()),
+        Design::Caption { .. } => sentence_scores(three_way, rows, isa, &()),
     }
 }
