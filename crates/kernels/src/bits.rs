@@ -135,3 +135,9 @@ pub fn ones(words: &[u32]) -> impl Iterator<Item = usize> + '_ {
         })
     })
 }
+
+/// Sets the first `count` bits by a rule, and clears the rest.
+pub(crate) fn set_bits(count: usize, out: &mut [u32], on: impl Fn(usize) -> bool) {
+    out.fill(0);
+    (0..count).filter(|&i| on(i)).for_each(|i| out[i / TILE] |= 1 << (i % TILE));
+}

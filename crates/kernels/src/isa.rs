@@ -125,11 +125,11 @@ pub(crate) fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Calls `reference::kernel`, or the generic `kernel` in scope with the vector type of the instruction set.
+/// Calls the `reference::kernel` in scope, or the generic `kernel` with the vector type of the instruction set.
 macro_rules! dispatch {
     ($isa:expr, $kernel:ident($($argument:expr),*)) => {
         match $isa.level {
-            $crate::isa::Level::Scalar => $crate::reference::$kernel($($argument),*),
+            $crate::isa::Level::Scalar => reference::$kernel($($argument),*),
             $crate::isa::Level::Portable => $kernel::<$crate::simd::portable::F>($($argument),*),
             #[cfg(target_arch = "x86_64")]
             $crate::isa::Level::Avx2 => {

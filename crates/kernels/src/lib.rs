@@ -1,7 +1,7 @@
 //! Internal to `harmonium`: the inner loops, over slices and shapes. They know nothing of models.
 //!
-//! Each kernel is a method of [`Isa`]. It has a plain scalar form in `reference`, and one vector form, written against
-//! the traits of `simd` and compiled for each instruction set. This is the only crate with unsafe code.
+//! Each kernel is a method of [`Isa`]. It has a plain scalar form in the `reference` beside it, and one vector form, written against
+//! the traits of `simd` and compiled for each instruction set.
 
 #![deny(clippy::undocumented_unsafe_blocks)]
 
@@ -17,13 +17,10 @@ mod lists;
 mod math;
 mod matrix;
 mod packed;
-mod positions;
 mod product;
 mod random;
 mod rectified;
-mod reference;
 mod simd;
-mod sparse;
 
 pub use activation::Field;
 pub use bits::{Bits, ones};

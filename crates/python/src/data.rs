@@ -1,9 +1,8 @@
 //! Rows on their way in and out.
 
+use crate::classes::{Data, Model, Stream};
 use crate::job::{Job, raised};
-use crate::model::Model;
 use crate::options::{parse, seeded};
-use crate::training::Stream;
 use harmonium::bindings::{self, Inputs, Like};
 use harmonium::{ReadOptions, TrainOptions};
 use harmonium_data::input::{Cells, Input};
@@ -93,10 +92,6 @@ struct Wanted {
     streams: bool,
     purpose: String,
 }
-
-/// Rows that have been read.
-#[pyclass(frozen, module = "harmonium._native")]
-pub struct Data(pub harmonium::Data);
 
 #[pymethods]
 impl Data {

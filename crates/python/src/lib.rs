@@ -1,5 +1,6 @@
 //! `harmonium._native`: converts, calls the library and converts back. The estimators are in `python/harmonium`.
 
+mod classes;
 mod data;
 mod job;
 mod model;
@@ -38,12 +39,14 @@ fn check_not_input(output: PathBuf, inputs: Vec<PathBuf>) -> PyResult<()> {
 mod _native {
     #[pymodule_export]
     use super::{
-        are_plain_labels, check_not_input, command,
-        data::{Data, Grid},
+        are_plain_labels, check_not_input,
+        classes::{Data, Model, Stream},
+        command,
+        data::Grid,
         job::Job,
-        model::{Model, compare},
+        model::compare,
         sklearn::{SparseRows, train_sklearn},
-        training::{Run, Stream},
+        training::Run,
     };
 
     #[pymodule_export]

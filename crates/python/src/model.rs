@@ -1,6 +1,7 @@
 //! What can be asked of a model. A result that the command prints comes back as its JSON and its text.
 
-use crate::data::{Data, Grid};
+use crate::classes::{Data, Model};
+use crate::data::Grid;
 use crate::job::{Job, raised};
 use crate::options::{placed, seeded};
 use harmonium::{Captioning, EvaluateOptions, Family, ImportOptions, InferOptions, InspectOptions, Observer};
@@ -34,9 +35,6 @@ fn grid_of(
     });
     Ok(Grid::new(py, grid?))
 }
-
-#[pyclass(frozen, module = "harmonium._native")]
-pub struct Model(pub harmonium::Model);
 
 #[pymethods]
 impl Model {

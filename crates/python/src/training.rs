@@ -1,8 +1,7 @@
 //! Training, at once or in chunks.
 
-use crate::data::Data;
+use crate::classes::{Data, Model, Stream};
 use crate::job::Job;
-use crate::model::Model;
 use crate::options::{placed, seeded};
 use harmonium::{FinetuneOptions, TrainOptions, Training, bindings};
 use pyo3::prelude::*;
@@ -70,9 +69,6 @@ impl Run {
         job.run(py, |observer| bindings::Stream::new(self.training(), observer)).map(Stream)
     }
 }
-
-#[pyclass(module = "harmonium._native")]
-pub struct Stream(pub bindings::Stream);
 
 #[pymethods]
 impl Stream {

@@ -3,10 +3,15 @@
 //! Each output cell is one chain of additions in a fixed order. It therefore does not depend on how rows are shared
 //! among threads, which a general matrix-product library does not promise.
 
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod amx;
+mod reference;
+mod sparse;
+
 use crate::isa::{Isa, dispatch};
 use crate::matrix::{Matrix, TILE};
 use crate::simd::{Floats, prefetch};
-use crate::sparse::Entries;
+use sparse::Entries;
 use std::ops::Range;
 
 /// A matrix whose cell `(i, k)` is `values[i * row_stride + k * column_stride]`.
@@ -51,7 +56,7 @@ impl Isa {
             Some(crate::isa::Rough::Vectors) => unsafe { add_rough_product(left, right, terms, out) },
             // SAFETY: as above.
             #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-            Some(crate::isa::Rough::Amx) => unsafe { crate::amx::add_product(left, right, terms, out) },
+            Some(crate::isa::Rough::Amx) => unsafe { amx::add_product(left, right, terms, out) },
             _ => dispatch!(self, add_product(left, right, terms, out)),
         }
     }

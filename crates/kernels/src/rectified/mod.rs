@@ -3,6 +3,8 @@
 //! A half has the weight `exp(t x − γ x² / 2)` on x ≥ 0. In standard deviations it is a normal number z cut off below at
 //! `a = −t / √γ`, and `x √γ` is the excess `z − a`.
 
+mod reference;
+
 use crate::activation::Field;
 use crate::isa::{Isa, dispatch};
 use crate::math::{exp, ln, polynomial, sin};

@@ -1,5 +1,7 @@
 //! Sums of rows of floats, and transposes.
 
+mod reference;
+
 use crate::isa::{Isa, dispatch};
 use crate::lists::Lists;
 use crate::matrix::{Matrix, TILE};

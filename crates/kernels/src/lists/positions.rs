@@ -1,7 +1,7 @@
 //! The positions of a row's set bits, as the narrow entries of a [list](crate::lists).
 
+use super::SCALE;
 use crate::isa::{Isa, Level};
-use crate::lists::SCALE;
 use crate::matrix::TILE;
 
 /// Slots that a vector store may touch past the last entry.

@@ -9,6 +9,10 @@
 //! for all the lists, so that rows come from the first-level cache: that is nearly twice as fast as reading whole rows
 //! from the second.
 
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod amx;
+mod reference;
+
 use crate::isa::{Isa, dispatch};
 use crate::lists::{GROUP, Lists, SCALE, entries};
 use crate::math::ROUNDER;
@@ -117,9 +121,9 @@ impl Isa {
     pub fn add_packed_rows(self, matrix: &Packed, lists: &Lists, out: &mut [f32]) {
         assert_eq!((lists.width(), out.len()), (matrix.rows, lists.spans.len() * padded(matrix.columns)));
         #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-        if self.level == crate::isa::Level::Avx512 && crate::amx::repays(lists) {
+        if self.level == crate::isa::Level::Avx512 && amx::repays(lists) {
             // SAFETY: the level vouches for the features.
-            return unsafe { crate::amx::add_packed_rows(matrix, lists, out) };
+            return unsafe { amx::add_packed_rows(matrix, lists, out) };
         }
         if !out.is_empty() {
             dispatch!(self, add_packed_rows(matrix, lists, out))

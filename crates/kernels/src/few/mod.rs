@@ -1,5 +1,7 @@
 //! Products of a matrix with a few rows, too few to repay packing it.
 
+pub(crate) mod reference;
+
 use crate::isa::{Isa, dispatch};
 use crate::matrix::Matrix;
 use crate::simd::Floats;

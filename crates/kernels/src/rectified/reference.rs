@@ -1,7 +1,7 @@
 //! Halves of a Gaussian, in `f64` and from the error function.
 
+use super::{LOW_CUT, Moment, Rectified, TRIES};
 use crate::random::Key;
-use crate::rectified::{LOW_CUT, Moment, Rectified, TRIES};
 use errorfunctions::RealErrorFunctions;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2};
 

@@ -2,8 +2,8 @@
 //!
 //! Leaving out a zero term changes no sum, so the result is that of the dense product to the last bit.
 
+use super::{Strided, copy_and_look_ahead};
 use crate::matrix::TILE;
-use crate::product::{Strided, copy_and_look_ahead};
 use crate::simd::Floats;
 
 /// The rows that are looked at to see whether listing pays.

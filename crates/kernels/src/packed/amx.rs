@@ -3,10 +3,10 @@
 //! A list becomes a row of factors that are 0, 1 or −1. A right-hand step has 64 terms of 16 columns: their cells' low bytes in
 //! one square, and their high bytes in the other.
 
-use super::{NO_SUMS, SIDE, Step, with_unit};
+use super::Packed;
+use crate::amx::{NO_SUMS, SIDE, Step, with_unit};
 use crate::lists::{Lists, Span};
 use crate::matrix::{Line, TILE, padded};
-use crate::packed::Packed;
 use crate::simd::avx512::{F, I};
 use crate::simd::{Floats, Ints};
 
@@ -23,7 +23,7 @@ pub fn repays(lists: &Lists) -> bool {
         && !lists.may_repeat
         && lists.width() >= TERMS
         && cost < FACTORS_PER_ENTRY * lists.used()
-        && super::is_usable()
+        && crate::amx::is_usable()
 }
 
 /// As [`Isa::add_packed_rows`](crate::Isa::add_packed_rows), for lists that [`repays`] accepts.

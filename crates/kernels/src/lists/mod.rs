@@ -3,11 +3,14 @@
 //! Row sums read each list once for every tile of columns, so lists are kept small. An entry is 8 times its row, which an
 //! address can scale to cache lines at no cost. It takes one 16-bit slot, or two in a list for a matrix of many rows.
 
+mod positions;
+pub(crate) mod reference;
+
 use crate::bits::{Bits, apart, ones};
 use crate::isa::{Isa, dispatch};
 use crate::matrix::{TILE, padded};
-use crate::positions::{Finder, SPILL};
 use crate::simd::{Floats, Ints};
+use positions::{Finder, SPILL};
 
 /// Each run of entries is filled up to a multiple of this with [`Lists::filler`].
 pub(crate) const GROUP: usize = 4;

@@ -2,6 +2,8 @@
 //!
 //! Every slice of floats is a padded row, and every slice of words holds one bit for each of its floats.
 
+mod reference;
+
 use crate::isa::{Isa, dispatch};
 use crate::math::{exp, ln, sin};
 use crate::matrix::{TILE, padded};

@@ -2,26 +2,20 @@
 //!
 //! Rust has no stable intrinsics for the unit, so its instructions are assembly.
 
-mod packed;
-mod product;
-
 use crate::matrix::Line;
 use std::arch::asm;
 use std::cell::Cell;
 use std::sync::LazyLock;
 
-pub use packed::{add_packed_rows, repays};
-pub use product::add_product;
-
-const SIDE: usize = 16;
+pub const SIDE: usize = 16;
 
 /// Two squares with the same terms: on the left one above the other, and on the right side by side.
-type Step = [Line; 2 * SIDE];
+pub type Step = [Line; 2 * SIDE];
 const NO_STEP: Step = [Line([0; SIDE]); 2 * SIDE];
 
 /// For each left-hand row, its sums with the two right-hand squares.
-type Sums = [[Line; 2]; 2 * SIDE];
-const NO_SUMS: Sums = [[Line([0; SIDE]); 2]; 2 * SIDE];
+pub type Sums = [[Line; 2]; 2 * SIDE];
+pub const NO_SUMS: Sums = [[Line([0; SIDE]); 2]; 2 * SIDE];
 
 /// Palette 1, in which each of the eight registers has 16 rows of 64 bytes.
 static SHAPES: Line = {
@@ -47,11 +41,11 @@ pub fn is_usable() -> bool {
 }
 
 /// This thread's unit, with its registers in shape. A thread has one at a time.
-struct Unit(());
+pub struct Unit(());
 
 /// Lends `work` the unit, and room for so many steps, which hold whatever they last did.
 #[inline(always)]
-fn with_unit(count: usize, work: impl FnOnce(&Unit, &mut [Step])) {
+pub fn with_unit(count: usize, work: impl FnOnce(&Unit, &mut [Step])) {
     assert!(is_usable());
     let mut steps = STEPS.take();
     steps.resize(count.max(steps.len()), NO_STEP);
@@ -68,7 +62,7 @@ fn with_unit(count: usize, work: impl FnOnce(&Unit, &mut [Step])) {
 macro_rules! multiplication {
     ($name:ident, [$first:literal, $second:literal], hints: [$left:literal, $right:literal]) => {
         #[inline(always)]
-        fn $name(&self, left: &[Step], right: &[Step], sums: &mut Sums) {
+        pub fn $name(&self, left: &[Step], right: &[Step], sums: &mut Sums) {
             assert!(left.len() == right.len() && !left.is_empty());
             // SAFETY: `self` vouches for the shapes. Each turn reads a step of either side, and the stores fill `sums`.
             unsafe {

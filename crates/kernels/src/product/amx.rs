@@ -1,8 +1,8 @@
 //! The rough product. Word `j` of a square has terms `j` and `16 + j` of 32, which takes no shuffles.
 
-use super::{NO_SUMS, SIDE, Step, with_unit};
+use super::Strided;
+use crate::amx::{NO_SUMS, SIDE, Step, with_unit};
 use crate::matrix::{Matrix, TILE};
-use crate::product::Strided;
 use crate::simd::avx512::{F, I};
 use crate::simd::{Floats, Ints, transpose};
 use std::ops::Range;
