@@ -4,6 +4,7 @@
 //! threads, and on moving weights between their caches. Here a member always gets the same share of the work, and waits
 //! for the next step by spinning. On a busy machine, the caller does the share of any member that has yet to start.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -13,6 +14,11 @@ use std::time::{Duration, Instant};
 /// A thread that has waited this long lets others run, and after the second it goes to sleep. Waking it takes so long that
 /// the caller would do its share.
 const PATIENCE: [Duration; 2] = [Duration::from_micros(100), Duration::from_millis(4)];
+
+thread_local! {
+    /// The crew for which this thread is doing a share.
+    static SERVING: Cell<*const Shared> = const { Cell::new(std::ptr::null()) };
+}
 
 /// One share of a step, given its member's number. It does not unwind.
 type Job<'a> = &'a (dyn Fn(usize) + Sync);
@@ -32,7 +38,9 @@ impl Shared {
     fn take(&self, member: usize) -> bool {
         if self.offers[member].swap(false, Ordering::Acquire) {
             let Some(job) = *lock(&self.job) else { return false };
+            let outer = SERVING.replace(self);
             job(member);
+            SERVING.set(outer);
             self.unfinished.fetch_sub(1, Ordering::Release);
         }
         true
@@ -90,8 +98,14 @@ impl Crew {
     }
 
     /// Gives each member an even run of the items, in order, and returns the result of each run.
+    ///
+    /// # Panics
+    ///
+    /// If `work` shares more work with the same crew, whose members would then wait for themselves.
     pub fn share<T: Send, R: Send>(&self, mut items: Vec<T>, work: impl Fn(Vec<T>) -> R + Sync) -> Vec<R> {
-        let (count, size) = (items.len(), self.size());
+        assert!(SERVING.get() != Arc::as_ptr(&self.shared), "a crew takes one step at a time");
+        let count = items.len();
+        let size = self.size();
         let mut runs: Vec<_> = (0..size).rev().map(|k| Mutex::new((items.split_off(k * count / size), None))).collect();
         runs.reverse();
         let job = |member: usize| {

@@ -4,15 +4,20 @@ use harmonium_kernels::{
     Bits, Crew, Field, Isa, Key, Lists, Matrix, Moment, Packed, Rectified, Strided, TILE, largest_magnitude, ones,
     padded,
 };
+use std::io::Write;
+use std::sync::Once;
 
 /// Lengths around the vector widths, the tile, and the blocks of the longer loops.
 const LENGTHS: [usize; 14] = [1, 7, 8, 9, 15, 16, 17, 31, 32, 33, 100, 257, 784, 1100];
 
 fn isas() -> Vec<Isa> {
+    static TOLD: Once = Once::new();
     let isas = Isa::available();
-    for name in ["avx2", "avx512"].iter().filter(|name| isas.iter().all(|isa| isa.name() != **name)) {
-        eprintln!("not tested: this CPU cannot run {name}");
-    }
+    let lacking = ["avx2", "avx512"].into_iter().filter(|&name| isas.iter().all(|isa| isa.name() != name));
+    // Past the test harness, which hides what a passing test prints.
+    TOLD.call_once(|| {
+        lacking.for_each(|name| drop(writeln!(std::io::stderr(), "skipped: this CPU cannot run {name}")))
+    });
     isas
 }
 
@@ -325,6 +330,20 @@ fn a_crew_shares_items_in_order_and_survives_a_panic() {
         assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(fail)).is_err());
         assert_eq!(crew.share(vec![2, 3], |run| run.iter().sum::<i32>()).iter().sum::<i32>(), 5);
     }
+}
+
+#[test]
+#[should_panic(expected = "a crew takes one step at a time")]
+fn a_crew_refuses_work_from_its_own_members() {
+    let crew = Crew::new(2);
+    crew.share(vec![1, 2], |run| crew.share(run, |_| ()));
+}
+
+#[test]
+#[should_panic(expected = "the left factor is too small")]
+fn a_stride_that_wraps_round_is_refused() {
+    let left = Strided { values: &[0.0; 32], row_stride: 1 << (usize::BITS - 1), column_stride: 1 };
+    isas().pop().unwrap().add_product(left, &Matrix::zeros(1, 1), Matrix::zeros(3, 1).all_mut());
 }
 
 #[test]

@@ -132,7 +132,7 @@ impl<'a> Trainer<'a> {
         Trainer::start(training_data, views, stages, given, training_data.valid.is_some())
     }
 
-    /// Makes a classifier of the material's `init` or, without labels, an autoencoder.
+    /// Makes a classifier of the data's `init` or, without labels, an autoencoder.
     pub fn finetune(
         training_data: TrainingData<'a>,
         options: &FinetuneOptions,

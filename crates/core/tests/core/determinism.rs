@@ -72,13 +72,12 @@ fn samples_and_inferences_are_the_same_on_any_number_of_threads() {
         assert!(whole != draw(&model, 301, 2), "{} ignores the seed", name(machine));
         let gappy = to_rows(machine, &with_missing(machine, from_rows(&whole)));
         assert_same_on_any_threads(&name(machine), || {
+            let completed = (!machine.has_counts()).then(|| complete(&model, &gappy, 2, &options, isa(), &()).unwrap());
             (
                 draw(&model, 301, 1),
-                complete(&model, &gappy, 2, &options, isa(), &())
-                    .ok()
-                    .map(|all| (all.best, all.uncertainty, all.draws)),
-                denoise(&model, &whole, 0.2, &options, isa(), &()).ok(),
-                encode(&model, &gappy, None, &options, isa(), &()).ok(),
+                completed.map(|all| (all.best, all.uncertainty, all.draws)),
+                (!machine.has_counts()).then(|| denoise(&model, &whole, 0.2, &options, isa(), &()).unwrap()),
+                machine.hidden().map(|_| encode(&model, &gappy, None, &options, isa(), &()).unwrap()),
             )
         });
     }

@@ -31,6 +31,12 @@ impl<'a> Strided<'a> {
         Strided { values: &matrix.all()[first * matrix.stride()..], row_stride: matrix.stride(), column_stride: 1 }
     }
 
+    /// The kernels read up to this cell without further checks, so its place must not wrap round.
+    fn has_cell(&self, row: usize, column: usize) -> bool {
+        let place = || row.checked_mul(self.row_stride)?.checked_add(column.checked_mul(self.column_stride)?);
+        place().is_some_and(|place| place < self.values.len())
+    }
+
     /// The transpose of the matrix, from one of its columns on.
     pub fn columns_of(matrix: &'a Matrix, first: usize) -> Strided<'a> {
         Strided { values: &matrix.all()[first..], row_stride: 1, column_stride: matrix.stride() }
@@ -49,7 +55,7 @@ impl Isa {
             return;
         }
         let rows = out.len() / right.stride();
-        assert!((rows - 1) * left.row_stride + (terms.end - 1) * left.column_stride < left.values.len());
+        assert!(left.has_cell(rows.saturating_sub(1), terms.end - 1), "the left factor is too small");
         match self.rough.filter(|_| left.row_stride == 1 || left.column_stride == 1) {
             // SAFETY: `Isa::rough` chose this only if it detected the features.
             #[cfg(target_arch = "x86_64")]
