@@ -201,6 +201,12 @@ impl<'a> Training<'a> {
     }
 
     fn finish(&self, mut trainer: Trainer, classes: &[String], observer: &dyn Observer) -> Result<Model> {
+        // A run that goes on has settings of its own, which present defaults cannot make idle.
+        if let Options::Training(options) = self.options
+            && trainer.progress().done == 0
+        {
+            trainer.refuse_idle(options)?;
+        }
         let cluster = self.cluster();
         let (mut shown, mut saved, mut wait) = (Instant::now(), Instant::now(), CHECKPOINT_WAITS[0]);
         while !trainer.is_finished() {

@@ -20,6 +20,33 @@ fn the_seed_decides_the_model_and_the_threads_do_not() {
     assert!(folder.bytes("a") != folder.bytes("d"));
 }
 
+#[test]
+fn an_option_that_would_change_nothing_is_refused() {
+    let folder = folder();
+    // Each flag is idle with the first options, and changes the model with the second.
+    for (flag, idle, active) in [
+        ("--momentum 0.5", "--optimizer sgd", "--optimizer momentum"),
+        ("--sparsity-cost 2", "", "--sparsity 0.1"),
+        ("--least-sigma 2", "", "--visible-units gaussian"),
+        ("--chains 7", "--sampler cd", "--sampler pcd"),
+        ("--sweeps 3", "--model visible --objective pseudo", "--model visible"),
+        ("--learning-rate 0.003", "--model mixture", ""),
+        ("--weight-decay 0.5", "--model mixture", ""),
+        ("--no-centring", "--model helmholtz", ""),
+    ] {
+        let train = |name: &str, options: &str| format!("train data.csv --epochs 2 -o {name} {options}");
+        let name = flag.split(' ').next().unwrap();
+        folder.refuses(&train("idle", &format!("{idle} {flag}")), 2, &format!("{name} would change nothing"));
+        let [without, with] = [active.into(), format!("{active} {flag}")].map(|options| {
+            folder.run(&train("model", &options));
+            folder.run("export model -o plain.safetensors");
+            folder.bytes("plain.safetensors")
+        });
+        assert!(without != with && !folder.has("idle"), "{flag}");
+    }
+    folder.refuses("train data.csv -o idle --model independent --epochs 2", 2, "--epochs would change nothing");
+}
+
 /// Starts ever longer runs until one is caught with a checkpoint. Returns it, and its options.
 fn caught_running(folder: &Folder) -> (Child, String) {
     let attempt = |epochs: usize| {

@@ -8,6 +8,7 @@ mod confine;
 mod defaults;
 mod descent;
 mod given;
+mod idle;
 mod inputs;
 mod joint;
 mod learner;
