@@ -86,6 +86,27 @@ fn a_table_comes_back_with_its_schema_and_only_its_gaps_changed() {
 }
 
 #[test]
+fn categories_keep_their_order_and_those_that_no_row_has() {
+    let scratch = Scratch::new();
+    let grades = ["low", "medium", "high", "high"].repeat(50);
+    let table = file("optional binary grade (STRING); required int32 x;", |group| {
+        let grades = Vec::from_iter(grades.iter().map(|&grade| grade.into()));
+        add::<ByteArrayType>(group, &grades, [&[[1].repeat(200), vec![0]].concat(), &[]]);
+        add::<Int32Type>(group, &Vec::from_iter((0..201).map(|row| row % 7)), REQUIRED);
+    });
+    scratch.put("t.parquet", table);
+    let data = scratch.read("t.parquet", &options!()).unwrap();
+    let rows = Vec::from_iter((0..201).rev().filter(|row| row % 4 != 1));
+    data.write_subset(&scratch.path("s.parquet"), &rows).unwrap();
+
+    let all = printed(&scratch.path("t.parquet")).1;
+    assert_eq!(printed(&scratch.path("s.parquet")).1, Vec::from_iter(rows.iter().map(|&row| all[row].clone())));
+    let reader = SerializedFileReader::new(File::open(scratch.path("s.parquet")).unwrap()).unwrap();
+    let dictionary = reader.get_row_group(0).unwrap().get_column_page_reader(0).unwrap().next().unwrap().unwrap();
+    assert_eq!(dictionary.buffer()[..], *b"\x03\0\0\0low\x06\0\0\0medium\x04\0\0\0high");
+}
+
+#[test]
 fn text_becomes_parquet_with_its_codes_intact() {
     let scratch = Scratch::new();
     let data = read("t.csv", "code;size;day\n007;1,5;2021-01-01\n012;;2021-01-02\n007;2,5;2021-01-03\n");

@@ -4,6 +4,8 @@
 //! The definition level counts the optional and repeated fields above the value that are present. The repetition level
 //! is the depth of the list that the value continues, and 0 at the start of a row.
 
+use std::sync::Arc;
+
 use parquet::basic::{ConvertedType, Repetition};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type};
 use serde_json::Value;
@@ -51,6 +53,8 @@ pub(super) struct Leaf {
     lists: Vec<i16>,
     pub length: Length,
     pub is_dictionary: bool,
+    /// The strings of such a column, in their own order.
+    pub categories: Arc<[Vec<u8>]>,
 }
 
 /// The way from the root to a field.
@@ -92,6 +96,7 @@ pub(super) fn leaves_of(schema: &SchemaDescriptor) -> Vec<Leaf> {
             length: if way.lists.len() == 1 && meaning.is_number() { Length::Unseen } else { Length::Irregular },
             lists: way.lists,
             is_dictionary: false,
+            categories: Arc::default(),
         }
     };
     ways.into_iter().enumerate().map(leaf).collect()

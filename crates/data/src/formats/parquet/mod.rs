@@ -1,5 +1,6 @@
 //! Reading Apache Parquet.
 
+mod categories;
 mod dictionaries;
 mod leaves;
 mod values;
@@ -199,6 +200,9 @@ impl Reader {
         let mut leaves = self.leaves.clone();
         for (at, leaf) in leaves.iter_mut().enumerate() {
             leaf.is_dictionary = dictionaries.get(leaf.field) == Some(&true);
+            if leaf.is_dictionary {
+                leaf.categories = categories::read(&self.file, at, leaf).map_err(damaged)?.into();
+            }
             if leaf.length == Length::Unseen {
                 self.visit_all(at, &mut |row| {
                     leaf.length = leaf.length.and(leaf.length_of(row));

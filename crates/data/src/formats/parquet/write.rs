@@ -11,9 +11,9 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
-use super::Outline;
 use super::leaves::{Entry, Leaf, leaves_of};
 use super::values::{Meaning, Stored};
+use super::{Outline, categories};
 use crate::number;
 use crate::table::Record;
 use crate::write::Batches;
@@ -181,6 +181,10 @@ pub(crate) fn write(
                 .iter()
                 .try_for_each(|cells| leaf.add_entries(cells, first, &mut entries))
                 .expect("the field holds all");
+            if !leaf.categories.is_empty() {
+                categories::write(&mut group, leaf, &entries)?;
+                continue;
+            }
             let mut column = group.next_column()?.expect("the schema has the leaf");
             write_leaf(column.untyped(), entries)?;
             column.close()?;
