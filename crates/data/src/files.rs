@@ -1,10 +1,11 @@
 //! Opening files, through whatever compression they have.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use harmonium_core::base::memory::shortage;
+use rayon::prelude::*;
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
@@ -17,6 +18,8 @@ pub(crate) use crate::replace::{parent, replace};
 const COMPRESSIONS: [&str; 6] = ["gz", "gzip", "zst", "xz", "bz2", "zip"];
 /// How many bytes are enough to tell what a file is.
 const HEAD: u64 = 1 << 13;
+/// How many bytes of a large file one thread reads at a time.
+const PIECE: usize = 1 << 21;
 /// The limit for files that are held whole: text, workbooks and pictures.
 const MOST_BYTES: u64 = 2 << 30;
 
@@ -122,9 +125,30 @@ pub(crate) fn check_size(bytes: u64) -> Outcome<()> {
     Ok(())
 }
 
+/// Whether a file of more than [`HEAD`] bytes needs no decompression.
+fn is_stored_plainly(path: &Path) -> Outcome<bool> {
+    let mut stored = [0; HEAD as usize];
+    File::open(path)?.read_exact(&mut stored)?;
+    Ok(head(path)? == stored)
+}
+
+/// Most of the time of reading a cached file goes into first touching the memory, which all threads can share.
+fn read_in_pieces(path: &Path, size: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; size];
+    bytes.par_chunks_mut(PIECE).enumerate().try_for_each(|(index, piece)| {
+        let mut file = File::open(path)?;
+        file.seek(SeekFrom::Start((index * PIECE) as u64))?;
+        file.read_exact(piece)
+    })?;
+    Ok(bytes)
+}
+
 pub(crate) fn read_bytes(path: &Path) -> Outcome<Vec<u8>> {
     let size = path.metadata()?.len();
     check_size(size)?;
+    if size > PIECE as u64 && is_stored_plainly(path)? {
+        return Ok(read_in_pieces(path, size as usize)?);
+    }
     let mut bytes = Vec::with_capacity(size as usize + 1);
     check_size(open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64)?;
     Ok(bytes)

@@ -1,6 +1,5 @@
 //! A file's bytes as text.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -16,9 +15,8 @@ const SAMPLE: usize = 20_000;
 const DOMAIN: &[u8] = b"fr";
 
 fn detected(bytes: &[u8]) -> &'static Encoding {
-    let text = if bytes.is_ascii() { &[] } else { bytes };
     // A table repeats its few words, and each counts only once. No encoding has these bytes within a character.
-    let words = text.split(|&byte| byte < b'0' || byte == b';').filter(|word| !word.is_ascii());
+    let words = bytes.split(|&byte| byte < b'0' || byte == b';').filter(|word| !word.is_ascii());
     let sample = Vec::from_iter(BTreeSet::from_iter(words.take(SAMPLE))).join(&b' ');
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&sample, true);
@@ -30,28 +28,35 @@ fn fault(text: &str, character: char, what: &str) -> Problem {
     Problem(format!("line {line} {what}; save it as UTF-8, or name its encoding with --encoding"))
 }
 
-/// The text of a file, in the encoding that its byte-order mark, the user or its content gives.
-pub(crate) fn read(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<String> {
-    let bytes = files::read_bytes(path)?;
-    let assumed = options.text_encoding().unwrap_or_else(|| detected(&bytes));
-    let (mut text, encoding, is_malformed) = assumed.decode(&bytes);
-    if memchr::memchr(0, text.as_bytes()).is_some() {
-        // MMseqs2 and HH-suite end each alignment with a NUL byte after its last line.
-        text = Cow::Owned(text.replace("\n\0", "\n"));
-        if text.contains('\0') {
-            return Err(fault(&text, '\0', "holds a NUL byte, as binary files and UTF-16 do"));
-        }
-    }
+/// The text of some bytes, with a note if their encoding was a guess.
+fn decode(bytes: &[u8], options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<String> {
+    let marked = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+    let encoding = marked.or(options.text_encoding()).unwrap_or_else(|| detected(bytes));
+    let (text, is_malformed) = encoding.decode_with_bom_removal(bytes);
     files::check_size(text.len() as u64)?;
     if is_malformed {
         return Err(fault(&text, char::REPLACEMENT_CHARACTER, &format!("is not {} text", encoding.name())));
     }
-    if options.encoding.is_none() && encoding == assumed && encoding != UTF_8 {
+    if options.encoding.is_none() && marked.is_none() && encoding != UTF_8 {
         notes.push(format!("The text is taken to be {}; --encoding changes that.", encoding.name()));
     }
-    Ok(match text {
+    Ok(text.into_owned())
+}
+
+/// The text of a file, in the encoding that its byte-order mark, the user or its content gives.
+pub(crate) fn read(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<String> {
+    let mut text = match String::from_utf8(files::read_bytes(path)?) {
         // Most files are their own text, and need no copy.
-        Cow::Borrowed(own) if own.len() == bytes.len() => String::from_utf8(bytes).expect("the decoder has checked it"),
-        text => text.into_owned(),
-    })
+        Ok(text) if options.encoding.is_none() && !text.starts_with('\u{feff}') => text,
+        Ok(text) => decode(text.as_bytes(), options, notes)?,
+        Err(other) => decode(other.as_bytes(), options, notes)?,
+    };
+    if memchr::memchr(0, text.as_bytes()).is_some() {
+        // MMseqs2 and HH-suite end each alignment with a NUL byte after its last line.
+        text = text.replace("\n\0", "\n");
+        if text.contains('\0') {
+            return Err(fault(&text, '\0', "holds a NUL byte, as binary files and UTF-16 do"));
+        }
+    }
+    Ok(text)
 }

@@ -3,6 +3,7 @@
 //! Cells are short and vary in length, so a branch on each byte would often be mispredicted.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use crate::Decimal;
 
@@ -43,14 +44,18 @@ fn are_digits(digits: u64) -> bool {
     (digits.wrapping_add(each_byte(0x80 - 10)) | digits) & each_byte(0x80) == 0
 }
 
+fn mark_of(decimal: Option<Decimal>) -> u8 {
+    // No text holds the byte 255.
+    decimal.map_or(u8::MAX, |decimal| if decimal == Decimal::Point { b'.' } else { b',' })
+}
+
 /// The same with a minus and a decimal mark allowed. No bytes give NaN.
 ///
 /// The digits and the power of ten are exact as doubles, and so their quotient is correctly rounded (Clinger, 1990).
 #[inline]
 pub(super) fn parse_number(word: u64, length: u32, decimal: Option<Decimal>) -> Option<f64> {
     const POWERS: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
-    // No text holds the byte 255.
-    let mark = decimal.map_or(u8::MAX, |decimal| if decimal == Decimal::Point { b'.' } else { b',' });
+    let mark = mark_of(decimal);
     let is_empty = length == 0;
     let sign = u32::from((word as u8 == b'-') & !is_empty);
     let word = word >> (8 * sign);
@@ -69,4 +74,55 @@ pub(super) fn parse_number(word: u64, length: u32, decimal: Option<Decimal>) -> 
     let bits = select_unpredictable(is_empty, f64::NAN.to_bits(), size.to_bits() | u64::from(sign) << 63);
     let is_number = are_digits(digits) & (length > u32::from(has_mark)) & !has_leading_zero;
     (is_number | is_empty).then_some(f64::from_bits(bits))
+}
+
+/// The most decimals of [`parse_fraction`], and the powers of five up to that.
+const MOST_DECIMALS: usize = 24;
+const FIVES: [u64; MOST_DECIMALS + 1] = {
+    let mut powers = [1; MOST_DECIMALS + 1];
+    let mut decimals = 1;
+    while decimals <= MOST_DECIMALS {
+        powers[decimals] = 5 * powers[decimals - 1];
+        decimals += 1;
+    }
+    powers
+};
+
+/// The double nearest to `digits / 10^decimals`, which is `digits / 5^decimals` times a power of two.
+///
+/// The quotient has at least 63 bits, and its last bit records any remainder, so rounding it to 53 rounds the exact value.
+fn nearest_double(digits: u64, decimals: usize) -> f64 {
+    let up = (digits | 1).leading_zeros();
+    let down = FIVES[decimals].leading_zeros();
+    let dividend = u128::from(digits << up) << 63;
+    let divisor = u128::from(FIVES[decimals] << down);
+    let quotient = dividend / divisor;
+    let rounded = (quotient as u64 | u64::from(quotient * divisor != dividend)) as f64;
+    let exponent = 1023 + down - up - 63 - decimals as u32;
+    rounded * f64::from_bits(u64::from(exponent) << 52)
+}
+
+/// Reads a cell of some text as programs write a double in full: any minus, up to seven digits, the mark, and the decimals.
+#[inline]
+pub(super) fn parse_fraction(text: &[u8], cell: Range<usize>, decimal: Option<Decimal>) -> Option<f64> {
+    let is_negative = *text.get(cell.start)? == b'-';
+    let start = cell.start + usize::from(is_negative);
+    let first = u64::from_le_bytes(*text[start..].first_chunk()?);
+    let length = places_of(first, mark_of(decimal)).trailing_zeros() / 8;
+    let decimals = cell.end.checked_sub(start + length as usize + 1)?;
+    if !(1..8).contains(&length) || decimals > MOST_DECIMALS {
+        return None;
+    }
+
+    let mut fraction = 0;
+    let mut is_number = true;
+    for (word, later) in text[..cell.end].last_chunk::<MOST_DECIMALS>()?.as_chunks().0.iter().zip([16, 8, 0]) {
+        let others = 8 - decimals.saturating_sub(later).min(8) as u32;
+        let digits = (u64::from_le_bytes(*word) ^ each_byte(b'0')) & u64::MAX.unbounded_shl(8 * others);
+        is_number &= are_digits(digits);
+        fraction = 100_000_000 * fraction + u128::from(joined(digits));
+    }
+    let whole = u128::from(parse_whole(first, length).filter(|_| is_number)?);
+    let digits = u64::try_from(((whole * u128::from(FIVES[decimals])) << decimals) + fraction).ok()?;
+    Some(f64::from_bits(nearest_double(digits, decimals).to_bits() | u64::from(is_negative) << 63))
 }

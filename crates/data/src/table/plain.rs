@@ -9,6 +9,8 @@ use rayon::prelude::*;
 use super::{Record, Table, bytewise};
 use crate::{Decimal, number};
 
+/// The most columns that are parsed together. Narrower bands even out the threads, and wider ones waste less of each line.
+const WIDEST_BAND: usize = 100;
 /// Stands for a missing value among short numbers.
 const SHORT_MISSING: u16 = u16::MAX;
 
@@ -79,10 +81,10 @@ pub(crate) struct PlainColumn {
 }
 
 impl Table {
-    /// Parses the columns that hold only plainly written numbers and missing values. Each thread takes a band of them.
+    /// Parses the columns that hold only plainly written numbers and missing values. A thread takes a band of them at a time.
     pub fn parse_plain_columns(&mut self) {
         let width = self.width();
-        let band = width.div_ceil(rayon::current_num_threads()).max(1);
+        let band = width.div_ceil(rayon::current_num_threads()).clamp(1, WIDEST_BAND);
         let bands = (0..width).into_par_iter().step_by(band).map(|first| first..width.min(first + band));
         let parsed: Vec<Option<PlainColumn>> = bands.flat_map_iter(|band| self.parse_band(band)).collect();
         for (column, plain) in self.columns.iter_mut().zip(parsed) {
@@ -100,10 +102,19 @@ impl Table {
         for line in &self.lines {
             for ((column, word), slot) in band.clone().zip(line.cells.words(band.clone())).zip(&mut columns) {
                 let Some(plain) = slot else { continue };
-                let is_added = word.filter(|_| !has_named).and_then(|(word, length)| match &mut plain.numbers {
-                    Numbers::Short(all) => parse_short(word, length).map(|short| all.push(short)),
-                    Numbers::Long(all) => bytewise::parse_number(word, length, decimal).map(|value| all.push(value)),
-                });
+                let is_added = match (word, &mut plain.numbers) {
+                    _ if has_named => None,
+                    (Some((word, length)), Numbers::Short(all)) => {
+                        parse_short(word, length).map(|short| all.push(short))
+                    }
+                    (Some((word, length)), Numbers::Long(all)) => {
+                        bytewise::parse_number(word, length, decimal).map(|value| all.push(value))
+                    }
+                    (None, numbers) => {
+                        let (text, cell) = line.cells.place(column);
+                        bytewise::parse_fraction(text, cell, decimal).map(|value| numbers.push(value))
+                    }
+                };
                 if is_added.or_else(|| self.add_cell(&line.cells, column, decimal, plain)).is_none() {
                     *slot = None;
                 }

@@ -77,6 +77,12 @@ impl Record {
         })
     }
 
+    /// The whole buffer, and a cell's place in it.
+    #[inline]
+    pub fn place(&self, column: usize) -> (&[u8], Range<usize>) {
+        (self.text().as_bytes(), self.start_of(column) as usize..self.ends[column] as usize)
+    }
+
     pub fn push(&mut self, cell: &str) {
         let Buffer::Own(text) = &mut self.buffer else {
             *self = Record::from_marked(self.marked().chain([(cell, false)]));

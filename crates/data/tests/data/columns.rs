@@ -113,12 +113,12 @@ fn weights_and_groups_come_from_columns() {
 #[test]
 fn wide_tables_give_exactly_the_numbers_that_were_written() {
     let mut random = fastrand::Rng::with_seed(1);
-    // The first columns are small whole numbers until their last row, and the others have from 0 to 16 decimals.
+    // The first columns are small whole numbers until their last row, and the others have from 0 to 26 decimals, at many sizes.
     let mut cell = |row: usize, column: usize| match column {
         _ if random.u8(..10) == 0 => String::new(),
         0..20 if row < 49 => random.u16(..).to_string(),
         0 => u16::MAX.to_string(),
-        _ => format!("{:.*}", column % 17, 2000.0 * random.f64() - 1000.0),
+        _ => format!("{:.*}", column % 27, (2.0 * random.f64() - 1.0) * 10f64.powi(random.i32(-7..9))),
     };
     let rows = Vec::from_iter((0..50).map(|row| Vec::from_iter((0..60).map(|column| cell(row, column)))));
     let text = Vec::from_iter(rows.iter().map(|row| row.join(";"))).join("\n");
