@@ -4,7 +4,7 @@ use crate::inputs::Inputs;
 use crate::terminal::Terminal;
 use anyhow::Result;
 use harmonium::{Cluster, Data, Device, Model, Observer, Progress, ReadOptions};
-use harmonium_core::base::observer::Silent;
+use harmonium_core::base::Silent;
 use harmonium_data::{Claim, check_not_input, check_writable};
 use serde::Serialize;
 use serde_json::{Value, json};

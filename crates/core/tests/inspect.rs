@@ -1,17 +1,15 @@
 //! Filters, contacts, mutation scores, frequencies and neighbours, against sums written out in full.
 
 use harmonium_core::analysis::inspect::*;
-use harmonium_core::backend::engine::isa;
-use harmonium_core::base::nearest::nearest;
-use harmonium_core::base::statistics::pearson;
-use harmonium_core::infer::{Conditions, SampleOptions, sample};
-use harmonium_core::machine::Machine;
-use harmonium_core::models::Family;
+use harmonium_core::base::{isa, nearest, pearson};
+use harmonium_core::infer::{Conditions, SampleOptions};
+use harmonium_core::learn::{Objective, Optimizer};
+use harmonium_core::machine::{Machine, Undirected};
+use harmonium_core::models::{Family, TrainOptions};
 use harmonium_core::rows::{Cells, Part, Rows};
-use harmonium_core::train::{Objective, Optimizer, TrainOptions, Trainer, TrainingData};
-use harmonium_core::units::Units;
-use harmonium_core::units::layer::Layer;
-use harmonium_core::{Fitted, Key, Matrix};
+use harmonium_core::train::{Trainer, TrainingData};
+use harmonium_core::units::{Layer, Units};
+use harmonium_core::{Key, Matrix, Model, Run};
 use itertools::iproduct;
 
 const SITES: usize = 7;
@@ -154,10 +152,10 @@ fn hidden_variances_follow_the_weights_of_rows() {
 fn training_finds_planted_pairs_as_the_top_contacts() {
     let (sites, planted) = (16, [[0, 9], [2, 14], [3, 8], [6, 12]]);
     let coupling = |i, a, j, b| if planted.contains(&[i, j]) && (a + i) % COLOURS == b { 2.0 } else { 0.0 };
-    let source = Fitted::without_data(potts(biased(POTTS, sites, Key::new(5)), coupling));
+    let source = Model::from(Undirected::without_data(potts(biased(POTTS, sites, Key::new(5)), coupling)));
     let mut sampling = SampleOptions::default();
     sampling.sweeps = Some(30);
-    let rows = sample(&source, 2000, Conditions::default(), &sampling, isa().unwrap(), &()).unwrap().rows;
+    let rows = source.sample(2000, Conditions::default(), &sampling, Run::new(&()).unwrap()).unwrap().rows;
 
     for family in [Family::Visible, Family::Rbm] {
         let mut options = TrainOptions::default();
@@ -173,7 +171,7 @@ fn training_finds_planted_pairs_as_the_top_contacts() {
         while !trainer.is_finished() {
             trainer.step().unwrap();
         }
-        let machine = trainer.model().machine;
+        let machine = trainer.model().shallow().unwrap().clone();
         let variances = machine.hidden().map(|_| hidden_variances(&machine, &rows, isa().unwrap(), &()).unwrap());
         let ranked = contact_map(&machine, &variances.unwrap_or_default(), isa().unwrap(), &()).unwrap().ranked();
         assert_eq!(
@@ -229,7 +227,7 @@ fn nearest_rows_are_those_of_a_full_sort() {
     let dot =
         |x: &[f32], y: &[f32]| (0..5).map(|k| (f64::from(x[k]) - mean(k)) * (f64::from(y[k]) - mean(k))).sum::<f64>();
     for (sought, top) in iproduct!([Some(&queries), None], [1, 7, 1000]) {
-        let found = nearest(&collection, sought, (top, false), isa().unwrap(), &()).unwrap();
+        let found = nearest(&collection, sought, top, false, Run::new(&()).unwrap()).unwrap();
         assert_eq!(found.len(), sought.unwrap_or(&collection).rows());
         for (query, matches) in found.iter().enumerate() {
             let x = sought.unwrap_or(&collection).row(query);

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use harmonium_core::learn::Pages;
 use harmonium_core::rows::Rows;
-use harmonium_core::train::Pages;
 use harmonium_core::units::Units;
 
 use crate::coding::array::MOST_COLOURS;

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use harmonium_core::base::memory::shortage;
+use harmonium_core::base::shortage;
 use npyz::half::{bf16, f16};
 
 use crate::error::{Outcome, refuse};

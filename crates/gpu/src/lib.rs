@@ -1,7 +1,7 @@
 //! The core's batch operations as wgpu compute shaders. Internal: use the `harmonium` crate.
 
+mod accelerator;
 mod adapter;
-mod backend;
 mod encoder;
 mod fetch;
 mod flags;
@@ -23,5 +23,5 @@ pub fn open(name: DeviceName, local_rank: usize, limits: Limits) -> Result<Devic
     }
     let queue = adapter::choose(name, local_rank).and_then(|adapter| queue::Queue::open(&adapter, limits));
     let queue = queue.map_err(|cause| Error::Unsuitable(format!("no GPU could be opened: {cause}")))?;
-    Ok(Device::new(backend::Gpu(queue.into())))
+    Ok(Device::new(accelerator::Gpu(queue.into())))
 }

@@ -2,7 +2,7 @@
 
 use crate::flags;
 use harmonium_core::backend::{Form, vectors};
-use harmonium_core::units::layer::LARGEST_PARAMETER;
+use harmonium_core::units::LARGEST_PARAMETER;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Shader {

@@ -1,8 +1,7 @@
 //! What a gated model does with the change that it sees in a pair.
 
 use crate::{Data, Error, ErrorKind, Family, Model, Observer, Result, Samples};
-use harmonium_core::backend::engine::isa;
-use harmonium_core::infer::transform;
+use harmonium_core::Run;
 use harmonium_core::rows::{Cells, Rows};
 use harmonium_core::units::Units;
 
@@ -38,7 +37,7 @@ impl Model {
     }
 
     pub(crate) fn transformed(&self, new: &Rows, pairs: &Rows, observer: &dyn Observer) -> Result<Samples> {
-        let (mut part, given) = (transform(&self.fitted, new, pairs, isa()?, observer)?, usize::from(new.lacks(0, 0)));
+        let (mut part, given) = (self.fitted.transform(new, pairs, Run::new(observer)?)?, usize::from(new.lacks(0, 0)));
         if let Cells::Floats(cells) = &mut part.cells
             && part.units != Units::Gaussian
             && !new.parts[given].is_grey()

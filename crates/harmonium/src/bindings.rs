@@ -2,9 +2,8 @@
 
 use crate::training::Options;
 use crate::{Data, EvaluateOptions, Model, Observer, ReadOptions, Result, Samples, TrainOptions, Training};
-use harmonium_core::evaluate::Carried;
-use harmonium_core::machine::plain;
-use harmonium_core::{Fitted, train};
+use harmonium_core::machine::{Undirected, plain};
+use harmonium_core::train;
 use harmonium_data::{Dataset, Input, Schema};
 
 pub use crate::checkpoints::{earlier_run, read_otherwise, was_trained_on};
@@ -64,21 +63,27 @@ pub fn has_first_layer(model: &Model) -> bool {
     model.fitted.has_first_layer()
 }
 
+/// Whether an evaluation with these options is an error of reconstruction, for want of a likelihood.
+pub fn reconstructs(model: &Model, options: &EvaluateOptions) -> bool {
+    model.fitted.code().is_some() && options.methods.is_empty()
+}
+
 /// Whether all rows share one Z, so that they can be scored a window at a time.
 pub fn scores_in_parts(model: &Model, options: &EvaluateOptions) -> bool {
-    Carried::suits(&model.fitted, options)
+    model.fitted.scores_in_parts(options)
 }
 
 pub fn has_several_labels(model: &Model) -> bool {
-    model.fitted.upper().has_several_labels()
+    model.fitted.classifier().is_some_and(|classifier| classifier.has_several_labels())
 }
 
 /// A binary RBM from plain weights, whose annealing starts from independent units with these log odds.
 pub fn binary_rbm(arrays: plain::Arrays, odds: &[f32]) -> Result<Model> {
-    let mut fitted = Fitted::without_data(plain::import(arrays, None, None)?);
-    fitted.base[0].bias_mut().iter_mut().zip(odds).for_each(|(bias, odds)| *bias = *odds);
-    let schema = Schema::plain(fitted.base[0].units, fitted.base[0].columns);
-    Ok(Model::imported(fitted, schema))
+    let mut rbm = Undirected::without_data(plain::import(arrays, None, None)?);
+    let base = &mut rbm.base.machine.layers[0];
+    base.bias_mut().iter_mut().zip(odds).for_each(|(bias, odds)| *bias = *odds);
+    let schema = Schema::plain(base.units, base.columns);
+    Ok(Model::imported(rbm, schema))
 }
 
 /// Gives a run its classes in this order, whichever of them its rows have.
@@ -89,7 +94,7 @@ pub fn with_classes<'a>(mut training: Training<'a>, classes: &'a [String]) -> Tr
 
 /// A run whose rows arrive in chunks.
 pub struct Stream {
-    stream: train::Stream,
+    stream: harmonium_core::train::Stream,
     /// All that does not change.
     start: Model,
 }
@@ -111,13 +116,13 @@ impl Stream {
         let decay = match training.options {
             Options::Training(given) => {
                 TrainOptions::clone_from(&mut options, given);
-                options.weight_decay = given.weight_decay.or(earlier.map(|record| record.settings.weight_decay));
+                options.weight_decay = given.weight_decay.or(earlier.map(|record| record.last.settings.weight_decay));
                 training.options = Options::Training(&options);
                 options.weight_decay
             }
             Options::Finetuning(given) => given.weight_decay,
         };
-        let seen = earlier.map_or(0, |record| record.rows.saturating_mul(record.settings.epochs));
+        let seen = earlier.map_or(0, |record| record.rows.saturating_mul(record.last.settings.epochs));
         let stream = training.with_training_data(&classes, observer, |training_data| {
             let trainer = training.trainer(train::TrainingData { keeps_base: true, ..training_data }, observer)?;
             Ok(trainer.into_stream(decay.is_some(), seen, observer)?)

@@ -1,9 +1,9 @@
 //! Sentences for pictures.
 
-use crate::{Data, Model, Observer, Result};
-use harmonium_core::backend::engine::isa;
-use harmonium_core::infer::nearest_sentences;
-use harmonium_core::models::three_way::{Wording, compose};
+use crate::search::Found;
+use crate::{Data, Error, ErrorKind, Model, Observer, Result};
+use harmonium_core::Run;
+use harmonium_core::models::Wording;
 use serde::Serialize;
 use std::path::Path;
 
@@ -52,10 +52,11 @@ pub struct Caption {
 impl Model {
     /// A caption model's sentences for each picture of the data. Any captions that the data has are not looked at.
     pub fn caption<'a>(&self, data: &'a Data, how: Captioning, observer: &dyn Observer) -> Result<Captions<'a>> {
+        let model = self.fitted.caption_model()?;
         let chosen = data.0.distinct_rows();
         let rows = self.rows_of(data)?.select(&chosen);
         let composed = |wording: Wording| -> Result<Vec<Vec<(String, f64)>>> {
-            let all = compose(&self.fitted, &rows, wording, isa()?, observer)?.into_iter();
+            let all = model.compose(&rows, wording, Run::new(observer)?)?.into_iter();
             Ok(all
                 .map(|own| own.iter().map(|each| (self.schema.sentence(&each.tokens), each.log_p)).collect())
                 .collect())
@@ -64,7 +65,7 @@ impl Model {
             Captioning::Best { beam } => composed(Wording::Best { beam })?,
             Captioning::Drawn { count, seed } => composed(Wording::Drawn { count, seed })?,
             Captioning::Nearest(known) => {
-                let all = nearest_sentences(&self.fitted, [&rows, self.rows_of(known)?], isa()?, observer)?.into_iter();
+                let all = model.nearest_sentences(&rows, self.rows_of(known)?, Run::new(observer)?)?.into_iter();
                 all.map(|(row, log_p)| vec![(known.0.caption(row).unwrap_or_default().to_owned(), log_p)]).collect()
             }
         };
@@ -72,6 +73,25 @@ impl Model {
             own.into_iter().map(move |(caption, log_likelihood)| Caption { row, caption, log_likelihood })
         };
         Ok(Captions { captions: chosen.into_iter().zip(found).flat_map(of_row).collect(), data })
+    }
+
+    /// For each query, the pictures that make its sentence likeliest, or `None` unless this is a caption model.
+    pub(crate) fn pictures_for(
+        &self,
+        collection: &Data,
+        queries: &Data,
+        top: usize,
+        observer: &dyn Observer,
+    ) -> Result<Option<Found>> {
+        let Ok(model) = self.fitted.caption_model() else { return Ok(None) };
+        let (chosen, sentences) = (collection.0.distinct_rows(), self.rows_of(queries)?);
+        if self.rows_of(collection)?.lacks(1, 0) || (0..queries.rows()).any(|row| sentences.length(row) == 0.0) {
+            let message = "a caption model searches a collection image=DATA, and every query needs a sentence";
+            return Err(Error::new(ErrorKind::Input, message));
+        }
+        let mut found = model.pictures_for(&collection.0.rows.select(&chosen), sentences, top, Run::new(observer)?)?;
+        found.iter_mut().flatten().for_each(|(row, _)| *row = chosen[*row]);
+        Ok(Some(found))
     }
 }
 

@@ -4,8 +4,8 @@
 //! the other run's command finds it again.
 
 use crate::{Cluster, Data, Error, ErrorKind, Model, Observer, ReadOptions, Result};
-use harmonium_core::base::archive::Archive;
-use harmonium_core::rows::split::fingerprint;
+use harmonium_core::base::Archive;
+use harmonium_core::rows::fingerprint;
 use harmonium_core::train::Trainer;
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,7 @@
 //! Which of several models is better on the same rows, by how much, and how surely.
 
-use crate::{Data, Error, ErrorKind, EvaluateOptions, Evaluation, Family, Method, Model, Observer, Result, Verdict};
-use harmonium_core::base::statistics::mean_and_error;
+use crate::{Data, Error, ErrorKind, EvaluateOptions, Evaluation, Method, Model, Observer, Result, Verdict};
+use harmonium_core::base::mean_and_error;
 use harmonium_core::rows::Rows;
 use serde::Serialize;
 use std::fmt;
@@ -78,7 +78,7 @@ fn check_comparable(a: &(&str, &Model, &Data), b: &(&str, &Model, &Data)) -> Res
         let lengths: Vec<f32> = (0..rows.len()).map(|row| rows.length(row)).collect();
         let mut words = schema.vocabulary().unwrap_or_default().to_vec();
         words.sort();
-        let conditional = matches!(model.fitted.family(), Family::Gated | Family::Caption);
+        let conditional = model.fitted.family().given_part().is_some();
         (schema.columns(), real, lengths, words, conditional)
     });
     let cause = match () {

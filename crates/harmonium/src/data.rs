@@ -2,9 +2,8 @@
 
 use crate::{Error, ErrorKind, Parts, ReadOptions, Result, Summary};
 use harmonium_core::Key;
-use harmonium_core::rows::Rows;
-use harmonium_core::rows::split::split;
-use harmonium_core::train::Pages;
+use harmonium_core::learn::Pages;
+use harmonium_core::rows::{Rows, split};
 use harmonium_data::{Dataset, Schema, write_parts};
 use std::borrow::Cow;
 use std::path::Path;

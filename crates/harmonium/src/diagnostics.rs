@@ -1,14 +1,13 @@
 //! Checks of a model's samples against data, each with what it means and what to try.
 
-use crate::{Family, InferOptions, Model, Observer, Result};
-use harmonium_core::Key;
+use crate::{InferOptions, Model, Observer, Result};
+use harmonium_core::analysis::diagnose;
 use harmonium_core::analysis::diagnose::{
-    self, Accuracy, Axes, Fit, Space, adversarial_accuracy, draw_rows, largest_share_gap,
+    Accuracy, Axes, Fit, Space, adversarial_accuracy, draw_rows, largest_share_gap,
 };
-use harmonium_core::backend::engine::isa;
-use harmonium_core::infer::hidden_means;
-use harmonium_core::rows::Rows;
-use harmonium_core::rows::split::fingerprint;
+use harmonium_core::base::isa;
+use harmonium_core::rows::{Rows, fingerprint};
+use harmonium_core::{Key, Run};
 use serde::Serialize;
 use std::fmt;
 
@@ -112,7 +111,7 @@ impl Model {
             return Ok(Diagnostics::default());
         }
         let some = |rows: &Rows, first: usize| rows.select(&Vec::from_iter(first..first + size));
-        let (space, first, second) = (Space::new(fitted, isa), some(&drawn, 0), some(&drawn, size));
+        let (space, first, second) = (Space::new(fitted.base(), isa), some(&drawn, 0), some(&drawn, size));
         // Samples get the other half's gaps, so that they stand exactly where that half does.
         let sets = [(&first, &first), (&some(samples, 0), &second), (&second, &second)];
         let [real, made, other] = [0, 1, 2].map(|set| space.points(sets[set].0, sets[set].1, key.with(set as u64)));
@@ -126,7 +125,7 @@ impl Model {
         let privacy = training.zip(trained).map(|(all, trained)| {
             let trained = space.points(&some(&trained, 0), &trained, key.named("training"));
             let training_aats = adversarial_accuracy(&trained, &made, isa).aats;
-            let [copies, copies_in_data] = [samples, &drawn].map(|rows| diagnose::copies(rows, all));
+            let [copies, copies_in_data] = [samples, &drawn].map(|rows| diagnose::share_of_copies(rows, all));
             privacy(
                 Privacy { loss: accuracy.samples.aats - training_aats, training_aats, copies, copies_in_data },
                 size,
@@ -145,16 +144,22 @@ impl Model {
             privacy,
             ..Diagnostics::default()
         };
-        let machine = &fitted.machine;
-        if matches!(fitted.family(), Family::Rbm | Family::Visible) {
+        if let Some(machine) = fitted.pairwise() {
             let most = (WORK / (256 * machine.sweep_cost())).clamp(64, 8192);
-            found.mixing_time =
-                Some(mixing_time(diagnose::memory(fitted, samples, (&space, &axes), most, (isa, key), observer)?));
+            found.mixing_time = Some(mixing_time(diagnose::autocorrelations(
+                machine,
+                samples,
+                &space,
+                &axes,
+                most,
+                key,
+                Run::new(observer)?,
+            )?));
         }
-        if let Some(hidden) = fitted.hidden_layers().last().filter(|_| fitted.family() != Family::Mixture) {
+        if let Some(hidden) = fitted.hidden_layers().last().filter(|hidden| hidden.units.per_column() == 1) {
             let mut options = InferOptions::default();
             (options.sweeps, options.chains, options.seed) = (Some(20), Some(1), seed);
-            let units = diagnose::dead_units(&hidden_means(&self.fitted, &drawn, &options, isa, observer)?);
+            let units = diagnose::dead_units(&self.fitted.hidden_means(&drawn, None, &options, Run::new(observer)?)?);
             found.dead_units = Some(dead(units, hidden.size()));
         }
         Ok(found)

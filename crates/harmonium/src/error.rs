@@ -56,7 +56,7 @@ impl From<harmonium_core::Error> for Error {
         use harmonium_core::Error::*;
         let kind = match error {
             Options(_) => ErrorKind::Options,
-            Unsuitable(_) | Damaged(_) => ErrorKind::Input,
+            Unsuitable(_) | Unable { .. } | Damaged(_) => ErrorKind::Input,
             Diverged { .. } => ErrorKind::Diverged,
             Interrupted => ErrorKind::Interrupted,
         };

@@ -2,10 +2,10 @@
 
 use crate::model::log_jacobian;
 use crate::{Data, Error, EvaluateOptions, Evaluation, Method, Model, Observer, Progress, Result};
-use harmonium_core::backend::engine::isa;
-use harmonium_core::evaluate::{Carried, Offsets, evaluate};
+use harmonium_core::Run;
+use harmonium_core::estimate::Offsets;
 use harmonium_core::machine::plain;
-use harmonium_core::rows::{Part, Rows, split};
+use harmonium_core::rows::{Part, Rows, fingerprint};
 
 impl Model {
     /// The log-likelihood of the rows: exact if that is cheap, and otherwise estimated from both sides.
@@ -38,14 +38,14 @@ impl Model {
                 options.seed
             ));
         }
-        if self.record.as_ref().is_some_and(|record| record.data == split::fingerprint(rows)) {
+        if self.record.as_ref().is_some_and(|record| record.data == fingerprint(rows)) {
             observer.note("This is the model's training data, which flatters it. Score rows that it has not seen.");
         }
         if data.0.large.is_none() {
-            let result = evaluate(&self.fitted, rows, &self.offsets(rows), options, isa()?, observer)?;
+            let result = self.fitted.evaluate(rows, &self.offsets(rows), options, Run::new(observer)?)?;
             return take(data, result.best().0, &result.scores).map(|()| result);
         }
-        let mut carried = Carried::new(&self.fitted, (rows, &self.offsets(rows)), options, isa()?, observer)?;
+        let mut carried = self.fitted.evaluate_sample(rows, &self.offsets(rows), options, Run::new(observer)?)?;
         let mut done = 0;
         for part in data.parts() {
             let part = part?;
@@ -62,11 +62,14 @@ impl Model {
 
     fn offsets(&self, rows: &Rows) -> Offsets {
         Offsets {
-            rows: (0..rows.len()).map(|row| log_jacobian(&self.schema, self.fitted.family(), rows, row)).collect(),
-            log_z: match (&self.fitted.stack, &self.fitted.three_way) {
-                (None, None) => plain::log_z_offset(&self.fitted.machine, &crate::weights::scalings(&self.schema)),
-                _ => 0.0,
-            },
+            rows: (0..rows.len())
+                .map(|row| log_jacobian(&self.schema, Some(self.fitted.family()), rows, row))
+                .collect(),
+            log_z: self
+                .fitted
+                .parameters()
+                .as_machine()
+                .map_or(0.0, |model| plain::log_z_offset(&model.machine, &crate::weights::scalings(&self.schema))),
         }
     }
 }

@@ -1,10 +1,8 @@
 //! What a model is, in words and as data.
 
 use crate::{Family, Kind, Model};
-use harmonium_core::machine::Machine;
-use harmonium_core::models::three_way::{Design, ThreeWay};
-use harmonium_core::train::Record;
-use harmonium_core::units::layer::Layer;
+use harmonium_core::models::{Design, Record};
+use harmonium_core::units::Layer;
 use serde::Serialize;
 use std::fmt;
 
@@ -47,49 +45,23 @@ struct LayerInfo {
 impl Model {
     /// Describes the model.
     pub fn info(&self) -> ModelInfo {
-        let (machine, inputs, upper) = (&self.fitted.machine, self.schema.inputs(), self.fitted.upper());
+        let fitted = &self.fitted;
+        let inputs = self.schema.inputs();
         let describe = |layer: &Layer| LayerInfo {
             units: layer.units.name(),
             columns: layer.columns,
             colours: Some(layer.units.per_column()).filter(|&colours| colours > 1),
         };
-        let first = &machine.layers[0];
-        // The inputs of a network have no parameters of their own.
-        let own = |(index, graph): (usize, &Machine)| {
-            let unused = if index > 0 {
-                graph.visible
-            } else if upper.stack.is_some() && graph.hidden().is_none() {
-                graph.layers.len()
-            } else {
-                0
-            };
-            graph.weight_count()
-                + graph.layers[unused..].iter().map(|layer| layer.parameters.cells().count()).sum::<usize>()
-        };
-        let parameters = match machine.is_lateral() {
-            true => first.size() * (first.size() - first.units.per_column()) / 2 + first.size(),
-            false if self.fitted.three_way.is_some() && !self.fitted.has_first_layer() => 0,
-            false => upper.graphs().enumerate().map(own).sum(),
-        };
-        let three_way = self.fitted.three_way.iter();
-        let of_three_way = |three_way: &ThreeWay| {
-            three_way.graph.weight_count() + three_way.hidden_layers().iter().map(|each| each.size()).sum::<usize>()
-        };
-        let parameters = parameters + three_way.clone().map(of_three_way).sum::<usize>();
         ModelInfo {
-            model: match self.fitted.family() {
-                Family::Dbm | Family::Rbm if !inputs.is_empty() => Family::Multimodal,
-                Family::Covariance if self.fitted.has_first_layer() => Family::Dbn,
-                family => family,
-            },
+            model: if inputs.is_empty() { fitted.family() } else { fitted.family().of_several_inputs() },
             inputs: inputs.into_iter().map(|(input, _)| input.name).collect(),
-            design: self.fitted.design(),
+            design: fitted.parameters().design(),
             kind: self.schema.kind(),
             columns: self.schema.columns(),
-            parameters,
-            visible: machine.visible_layers().iter().map(describe).collect(),
-            hidden: three_way.flat_map(ThreeWay::hidden_layers).chain(upper.hidden_layers()).map(describe).collect(),
-            trajectory: upper.undirected().trajectory.len(),
+            parameters: fitted.parameter_count(),
+            visible: fitted.base().layers.iter().map(describe).collect(),
+            hidden: fitted.hidden_layers().iter().map(describe).collect(),
+            trajectory: fitted.upper().parameters().undirected().map_or(0, |model| model.trajectory.len()),
             training: self.record.clone(),
             classes: self.classes.clone(),
             finetuning: self.finetuning.clone(),
@@ -103,16 +75,10 @@ impl fmt::Display for ModelInfo {
         if !self.inputs.is_empty() {
             writeln!(f, "{:<11} {}", "inputs", self.inputs.join(", "))?;
         }
-        match self.design {
-            Some(Design::Gated { factors: None, .. }) | None => {}
-            Some(
-                Design::Gated { factors: Some(factors), .. }
-                | Design::Covariance { factors, .. }
-                | Design::Caption { factors, .. },
-            ) => {
-                writeln!(f, "{:<11} {factors}", "factors")?;
-            }
-        }
+        self.design
+            .and_then(Design::factors)
+            .iter()
+            .try_for_each(|factors| writeln!(f, "{:<11} {factors}", "factors"))?;
         for (side, layers) in [("visible", &self.visible), ("hidden", &self.hidden)] {
             for LayerInfo { units, columns, colours } in layers {
                 let colours = colours.map(|colours| format!(", {colours} colours")).unwrap_or_default();

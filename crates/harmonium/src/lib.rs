@@ -55,14 +55,13 @@ pub use compare::{Comparison, Difference, Ranked, compare};
 pub use data::Data;
 pub use diagnostics::Diagnostics;
 pub use error::{Error, ErrorKind, Result};
-pub use harmonium_core::base::observer::{Observer, Progress};
+pub use harmonium_core::base::{Observer, Progress};
 pub use harmonium_core::estimate::{Estimate, EvaluateOptions, Evaluation, Method, Start, Verdict};
 pub use harmonium_core::infer::{InferOptions, Mixing, SampleOptions, Sampling};
-pub use harmonium_core::mcmc::temper::Ladder;
-pub use harmonium_core::models::{Code, Family};
-pub use harmonium_core::train::{
-    FinetuneOptions, HiddenUnits, Objective, Optimizer, Pretraining, Sampler, Schedule, TrainOptions,
-};
+pub use harmonium_core::learn::{Objective, Optimizer, Sampler, Schedule};
+pub use harmonium_core::mcmc::Ladder;
+pub use harmonium_core::models::{Code, Family, FinetuneOptions, Pretraining, TrainOptions};
+pub use harmonium_core::units::HiddenUnits;
 pub use harmonium_core::{Cluster, Device, Ranks};
 pub use harmonium_data::{Alphabet, ColumnSummary, Decimal, Kind, Parts, Purpose, ReadOptions, Summary, VisibleUnits};
 pub use harmonium_gpu::DeviceName;

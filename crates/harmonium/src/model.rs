@@ -2,17 +2,18 @@
 
 use crate::{Completion, Data, Error, ErrorKind, Family, Features, Kind, Observer, Result, Samples};
 use crate::{InferOptions, ReadOptions, SampleOptions};
-use harmonium_core::backend::engine::isa;
-use harmonium_core::base::archive::Archive;
+use harmonium_core::base::Archive;
+use harmonium_core::infer::{Conditions, Drawn};
+use harmonium_core::machine::Undirected;
+use harmonium_core::models::Record;
 use harmonium_core::rows::Rows;
-use harmonium_core::train::Record;
-use harmonium_core::{Fitted, infer};
+use harmonium_core::{Model as Fitted, Run};
 use harmonium_data::{Dataset, Denoised, Schema, check_model_output, write_atomically};
 use std::path::Path;
 
-/// What takes a row's log-likelihood to the user's units. That of a gated model is of its y alone.
-pub(crate) fn log_jacobian(schema: &Schema, family: Family, rows: &Rows, row: usize) -> f64 {
-    schema.log_jacobian(rows, row, usize::from(family == Family::Gated))
+/// What takes a row's log-likelihood to the user's units. A first part that is given does not count.
+pub(crate) fn log_jacobian(schema: &Schema, family: Option<Family>, rows: &Rows, row: usize) -> f64 {
+    schema.log_jacobian(rows, row, usize::from(family.and_then(Family::given_part) == Some(0)))
 }
 
 /// A Boltzmann machine, with how its data is read and how it was trained.
@@ -30,7 +31,8 @@ pub struct Model {
 
 impl Model {
     /// The classes of a label unit are numbered.
-    pub(crate) fn imported(fitted: Fitted, schema: Schema) -> Model {
+    pub(crate) fn imported(machine: Undirected, schema: Schema) -> Model {
+        let fitted = Fitted::from(machine);
         let classes = (0..fitted.label_units().unwrap_or(0)).map(|class| class.to_string()).collect();
         Model { fitted, schema, record: None, finetuning: None, classes }
     }
@@ -45,13 +47,12 @@ impl Model {
             let archive = Archive::from_bytes(bytes)?;
             let (fitted, schema): (_, Schema) = (Fitted::restore(&archive)?, archive.field("schema")?);
             schema.validate()?;
-            if !fitted.machine.visible_layers().iter().map(|layer| (layer.units, layer.columns)).eq(schema.layers()) {
+            if !fitted.base().layers.iter().map(|layer| (layer.units, layer.columns)).eq(schema.layers()) {
                 return Err(Error::new(ErrorKind::Input, "its schema does not describe its visible layers"));
             }
             let classes = archive.field::<Option<Vec<String>>>("classes")?.unwrap_or_default();
-            let softmax =
-                fitted.upper().classifier.as_ref().and_then(|network| network.layers.last()).map(|layer| layer.size());
-            if softmax.into_iter().chain(fitted.upper().label_units()).any(|size| size != classes.len()) {
+            let softmax = fitted.classifier().map(|classifier| classifier.classes());
+            if softmax.into_iter().chain(fitted.label_units()).any(|size| size != classes.len()) {
                 return Err(Error::new(ErrorKind::Input, "its classes do not have one name each"));
             }
             let (record, finetuning) = (archive.field("training")?, archive.field("finetuning")?);
@@ -116,7 +117,7 @@ impl Model {
     /// The model with no chance of the category that stands for unseen ones, which has no name to be written under.
     pub(crate) fn for_drawing(&self) -> Fitted {
         let mut fitted = self.fitted.clone();
-        for part in 0..fitted.machine.visible {
+        for part in 0..fitted.base().visible {
             self.schema.unseen_colour(part).into_iter().for_each(|colour| fitted.forbid_colour(part, colour.into()));
         }
         fitted
@@ -137,9 +138,8 @@ impl Model {
         let (label, fixed) = self.held_label(fixed)?;
         let fixed = (!fixed.is_empty()).then(|| self.schema.parse_fixed(&fixed)).transpose()?;
         let from = from.map(|data| self.rows_of(data)).transpose()?;
-        let conditions = infer::Conditions { from, fixed: fixed.as_ref(), label };
-        let infer::Drawn { rows, mixing } =
-            infer::sample(&self.for_drawing(), count, conditions, options, isa()?, observer)?;
+        let conditions = Conditions { from, fixed: fixed.as_ref(), label };
+        let Drawn { rows, mixing } = self.for_drawing().sample(count, conditions, options, Run::new(observer)?)?;
         Ok(Samples { mixing, ..Samples::new(self.schema.clone(), rows) })
     }
 
@@ -147,9 +147,10 @@ impl Model {
     fn held_label(&self, fixed: &[String]) -> Result<(Option<u16>, Vec<String>)> {
         let (mut label, mut cells) = (None, Vec::new());
         for text in fixed {
-            match text.split_once('=').filter(|(name, _)| {
-                name.trim().eq_ignore_ascii_case("label") && self.fitted.upper().label_units().is_some()
-            }) {
+            match text
+                .split_once('=')
+                .filter(|(name, _)| name.trim().eq_ignore_ascii_case("label") && self.fitted.label_units().is_some())
+            {
                 Some((_, name)) => {
                     let class =
                         self.classes.iter().position(|class| class.to_lowercase() == name.trim().to_lowercase());
@@ -181,10 +182,10 @@ impl Model {
     ) -> Result<Completion<'a>> {
         let rows = self.rows_of(data)?;
         if self.schema.kind() == Kind::Several {
-            let (filled, uncertainty) = infer::generate(&self.for_drawing(), rows, draws, options, isa()?, observer)?;
+            let (filled, uncertainty) = self.for_drawing().generate(rows, draws, options, Run::new(observer)?)?;
             return Ok(Completion { data, filled, uncertainty, input: None, top: (draws == 0).then_some(5) });
         }
-        let result = infer::complete(&self.for_drawing(), rows, draws, options, isa()?, observer)?;
+        let result = self.for_drawing().complete(rows, draws, options, Run::new(observer)?)?;
         if rows.missing_cells() == 0 && data.0.check_whole().is_ok() {
             observer.note("The data has no gaps, so nothing was filled. Mark cells to fill as empty, or give a mask.");
         }
@@ -204,7 +205,7 @@ impl Model {
         options: &InferOptions,
         observer: &dyn Observer,
     ) -> Result<Samples> {
-        let rows = infer::denoise(&self.for_drawing(), self.rows_of(data)?, noise, options, isa()?, observer)?;
+        let rows = self.for_drawing().denoise(self.rows_of(data)?, noise.into(), options, Run::new(observer)?)?;
         Ok(Samples { denoised: Some(Denoised::new(&data.0, &rows)), ..Samples::new(self.schema.clone(), rows) })
     }
 
@@ -218,7 +219,7 @@ impl Model {
     ) -> Result<Features> {
         let mut features = Features { columns: 0, values: Vec::new() };
         for part in data.parts() {
-            let means = infer::encode(&self.fitted, self.rows_of(&*part?)?, layer, options, isa()?, observer)?;
+            let means = self.fitted.encode(self.rows_of(&*part?)?, layer, options, Run::new(observer)?)?;
             features.columns = means.columns();
             features.values.extend(means.cells());
         }

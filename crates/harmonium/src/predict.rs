@@ -1,9 +1,8 @@
 //! The classes of rows.
 
-use crate::{Data, Error, ErrorKind, Family, Model, Observer, Result};
-use harmonium_core::backend::engine::isa;
-use harmonium_core::base::statistics::{log_sum_exp, ranking_precision};
-use harmonium_core::infer::class_probabilities;
+use crate::{Data, Error, ErrorKind, Model, Observer, Result};
+use harmonium_core::Run;
+use harmonium_core::base::{isa, log_sum_exp, ranking_precision};
 use harmonium_data::Dataset;
 use serde::Serialize;
 use std::borrow::Cow;
@@ -112,20 +111,19 @@ impl Model {
     /// If `labels` names a table column that the model was trained on: the model without that column, for fine-tuning. A
     /// classifier must not read its own label.
     pub fn without_label_column(&self, labels: &str) -> Result<Option<Model>> {
-        let suits = !matches!(
-            self.fitted.family(),
-            Family::Independent | Family::Visible | Family::Mixture | Family::Covariance
-        );
-        let Some((schema, place)) = self.schema.without_labels(labels).filter(|_| suits) else { return Ok(None) };
-        let fitted = self.fitted.without_column(place, isa()?);
+        let Some((model, (schema, (part, column)))) = self.fitted.layered().zip(self.schema.without_labels(labels))
+        else {
+            return Ok(None);
+        };
+        let fitted = model.without_column(part, column, isa()?);
         let classes = if fitted.label_units().is_some() { self.classes.clone() } else { Vec::new() };
         Ok(Some(Model { fitted, schema, record: self.record.clone(), finetuning: None, classes }))
     }
 
     /// Classifies rows, and counts the errors if they have labels.
     pub fn predict<'a>(&self, data: &'a Data, observer: &dyn Observer) -> Result<Prediction<'a>> {
-        let chances = class_probabilities(&self.fitted, self.rows_of(data)?, isa()?, observer)?;
-        let several = self.fitted.upper().has_several_labels();
+        let chances = self.fitted.class_probabilities(self.rows_of(data)?, Run::new(observer)?)?;
+        let several = self.fitted.classifier().is_some_and(|classifier| classifier.has_several_labels());
         if !several && data.0.has_several_labels() {
             let message =
                 "these rows have several labels each, but the model was taught one a row; fine-tune it with such lists";

@@ -1,9 +1,8 @@
 //! How closely an autoencoder gives rows back.
 
 use crate::{Data, Model, Observer, Result};
-use harmonium_core::backend::engine::isa;
-use harmonium_core::base::statistics::mean_and_error;
-use harmonium_core::infer::squared_errors;
+use harmonium_core::Run;
+use harmonium_core::base::mean_and_error;
 use serde::Serialize;
 use std::fmt;
 
@@ -29,7 +28,7 @@ impl Model {
         for part in data.parts() {
             let part = part?;
             let rows = self.rows_of(&part)?;
-            scores.extend(squared_errors(&self.fitted, rows, isa()?, observer)?);
+            scores.extend(self.fitted.squared_errors(rows, Run::new(observer)?)?);
             weights.extend((0..rows.len()).map(|row| rows.weight(row)));
         }
         Ok(ReconstructionError { rows: scores.len(), squared_error: mean_and_error(&scores, Some(&weights)).0, scores })

@@ -1,13 +1,10 @@
 //! The rows of a collection that are most like each query.
 
 use crate::outputs::extension_among;
-use crate::{Code, Data, Error, ErrorKind, Family, InferOptions, Kind, Model, Observer, Result};
-use harmonium_core::backend::engine::isa;
-use harmonium_core::base::nearest::nearest;
+use crate::{Code, Data, InferOptions, Kind, Model, Observer, Result};
+use harmonium_core::Run;
+use harmonium_core::base::{isa, nearest};
 use harmonium_core::dense::Observed;
-use harmonium_core::infer::encode;
-use harmonium_core::models::deep::imagined;
-use harmonium_core::models::three_way::pictures_for;
 use harmonium_core::rows::Rows;
 use harmonium_data::write_table;
 use harmonium_report::Table;
@@ -52,7 +49,7 @@ pub struct Match {
 }
 
 /// For each query, rows of the collection and their scores.
-type Found = Vec<Vec<(usize, f32)>>;
+pub(crate) type Found = Vec<Vec<(usize, f32)>>;
 
 impl Model {
     /// For each query, the `top` rows of the collection with the largest cosine between hidden means, from which the
@@ -70,13 +67,13 @@ impl Model {
         observer: &dyn Observer,
     ) -> Result<Search> {
         let (names, mut query_names) = (collection.0.row_names(), queries.0.row_names());
-        let found = match self.fitted.family() {
-            Family::Caption => {
+        let found = match self.pictures_for(collection, queries, top, observer)? {
+            Some(found) => {
                 query_names =
                     (0..queries.rows()).map(|row| queries.0.caption(row).unwrap_or_default().into()).collect();
-                self.pictures_for(collection, queries, top, observer)?
+                found
             }
-            _ => self.like(collection, queries, top, options, observer)?,
+            None => self.like(collection, queries, top, options, observer)?,
         };
         let precision = collection.0.labels().zip(queries.0.labels()).map(|(labels, wanted)| {
             let labelled = found.iter().zip(&wanted).filter(|(_, wanted)| !wanted.is_empty());
@@ -107,34 +104,22 @@ impl Model {
         let features = |data: &Data| {
             Result::Ok(match worded.first().filter(|_| by_words) {
                 Some((input, _)) => {
-                    let words =
-                        imagined(&self.fitted, self.rows_of(data)?, isa()?, observer)?.only(input.parts.clone());
+                    let model = self.fitted.layered().ok_or_else(|| self.fitted.refusal("infer words"))?;
+                    let words = model.imagined(self.rows_of(data)?, Run::new(observer)?)?.only(input.parts.clone());
                     Observed::of(&words, &Vec::from_iter(0..words.len()), None, isa()?).cells.remove(0)
                 }
-                None => encode(&self.fitted, self.rows_of(data)?, None, options, isa()?, observer)?,
+                None => self.fitted.encode(self.rows_of(data)?, None, options, Run::new(observer)?)?,
             })
         };
-        let identity = |data: &Data| (data.0.row_names(), harmonium_core::rows::split::fingerprint(&data.0.rows));
+        let identity = |data: &Data| (data.0.row_names(), harmonium_core::rows::fingerprint(&data.0.rows));
         let own = collection.rows() > 1 && identity(collection) == identity(queries);
         if own {
             observer.note("The queries are the collection itself, so no row is matched with itself.");
         }
         let (sought, bits) =
             ((!own).then(|| features(queries)).transpose()?, !by_words && self.fitted.code() == Some(Code::Binary));
-        let mut found = nearest(&features(collection)?, sought.as_ref(), (top, bits), isa()?, observer)?;
+        let mut found = nearest(&features(collection)?, sought.as_ref(), top, bits, Run::new(observer)?)?;
         found.iter_mut().flatten().for_each(|(_, cosine)| *cosine = cosine.clamp(-1.0, 1.0));
-        Ok(found)
-    }
-
-    fn pictures_for(&self, collection: &Data, queries: &Data, top: usize, observer: &dyn Observer) -> Result<Found> {
-        let (chosen, sentences) = (collection.0.distinct_rows(), self.rows_of(queries)?);
-        if self.rows_of(collection)?.lacks(1, 0) || (0..queries.rows()).any(|row| sentences.length(row) == 0.0) {
-            let message = "a caption model searches a collection image=DATA, and every query needs a sentence";
-            return Err(Error::new(ErrorKind::Input, message));
-        }
-        let mut found =
-            pictures_for(&self.fitted, [&collection.0.rows.select(&chosen), sentences], top, isa()?, observer)?;
-        found.iter_mut().flatten().for_each(|(row, _)| *row = chosen[*row]);
         Ok(found)
     }
 }

@@ -3,12 +3,12 @@
 use crate::checkpoints::{Beginning, Checkpoints, checkpoint_of};
 use crate::model::log_jacobian;
 use crate::{Cluster, Data, Error, ErrorKind, FinetuneOptions, InferOptions, Model, Observer, Result, TrainOptions};
-use harmonium_core::backend::engine::isa;
-use harmonium_core::infer::{first_features, hidden_means};
-use harmonium_core::models::Family;
+use harmonium_core::base::isa;
+use harmonium_core::learn::{Labelling, Paged, Pages};
+use harmonium_core::models::Record;
 use harmonium_core::rows::Rows;
-use harmonium_core::train::{Labelling, Paged, Pages, Record, Trainer, TrainingData};
-use harmonium_core::{Fitted, Matrix};
+use harmonium_core::train::{Trainer, TrainingData};
+use harmonium_core::{Matrix, Model as Fitted, Run};
 use harmonium_data::{Claim, check_model_output, write_companion};
 use std::borrow::Cow;
 use std::path::Path;
@@ -145,7 +145,7 @@ impl<'a> Training<'a> {
         let rows_of = |data: &'a Data, sample: bool| -> Result<Cow<Rows>> {
             let rows = if sample { data.sample_for(schema) } else { data.rows_for(schema) }?;
             Ok(first_layer.map_or(Ok(Cow::Borrowed(rows)), |first| {
-                first_features(first, rows, isa()?, observer).map(Cow::Owned)
+                first.first_features(rows, Run::new(observer)?).map(Cow::Owned)
             })?)
         };
         let (rows, valid) = (rows_of(self.data, streams)?, self.valid.map(|valid| rows_of(valid, false)).transpose()?);
@@ -164,8 +164,8 @@ impl<'a> Training<'a> {
             Options::Training(options) => self.init.map(|init| init.fitted.family()).or(options.model),
             Options::Finetuning(_) => None,
         };
-        let family = family.unwrap_or(Family::Rbm);
-        let inputs = schema.inputs().into_iter().filter(|_| !family.is_third_order());
+
+        let inputs = schema.inputs().into_iter();
         let training_data = TrainingData {
             labels: of_rows.as_ref().map(|of_rows| Labelling {
                 classes: classes.len(),
@@ -196,7 +196,7 @@ impl<'a> Training<'a> {
     pub(crate) fn trainer<'m>(&self, training_data: TrainingData<'m>, observer: &dyn Observer) -> Result<Trainer<'m>> {
         Ok(match self.options {
             Options::Training(options) => Trainer::new(training_data, options, isa()?)?,
-            Options::Finetuning(options) => Trainer::finetune(training_data, options, isa()?, observer)?,
+            Options::Finetuning(options) => Trainer::finetune(training_data, options, Run::new(observer)?)?,
         })
     }
 
@@ -285,7 +285,7 @@ impl<'a> Training<'a> {
         if let Some(classes) = self.classes {
             return Ok(classes.to_vec());
         }
-        let Some(init) = self.init.filter(|init| init.fitted.upper().label_units().is_some()) else {
+        let Some(init) = self.init.filter(|init| init.fitted.label_units().is_some()) else {
             return Ok(self.data.0.classes()?.unwrap_or_default());
         };
         if self.data.0.class_numbers(&init.classes).is_some_and(|numbers| numbers.contains(&Some(init.classes.len()))) {
@@ -301,23 +301,23 @@ impl<'a> Training<'a> {
     pub(crate) fn model(&self, fitted: Fitted, own: Record, classes: &[String]) -> Model {
         let own = Some(own);
         let (record, finetuning) = match self.init {
-            Some(init) if fitted.upper().classifier.is_some() => (init.record.clone(), own),
+            Some(init) if fitted.classifier().is_some() => (init.record.clone(), own),
             _ => (own, None),
         };
         let classes =
-            if finetuning.is_some() || fitted.upper().label_units().is_some() { classes.to_vec() } else { Vec::new() };
+            if finetuning.is_some() || fitted.label_units().is_some() { classes.to_vec() } else { Vec::new() };
         Model { fitted, schema: self.data.0.schema.clone(), record, finetuning, classes }
     }
 
     fn features_are_constant(&self, model: &Model) -> bool {
-        if model.fitted.family() != Family::Rbm || model.finetuning.is_some() {
+        if model.fitted.shallow().and(model.fitted.layered()).is_none() || model.finetuning.is_some() {
             return false;
         }
         let rows = &self.data.0.rows;
         let some = rows.select(&(0..rows.len()).step_by(rows.len().div_ceil(100)).collect::<Vec<_>>());
         let mut options = InferOptions::default();
         (options.sweeps, options.chains) = (Some(4), Some(1));
-        let means = isa().and_then(|isa| hidden_means(&model.fitted, &some, &options, isa, &()));
+        let means = Run::new(&()).and_then(|run| model.fitted.hidden_means(&some, None, &options, run));
         let constant = |means: Matrix| {
             let like_first = |row: usize| means.row(row).iter().zip(means.row(0)).all(|(a, b)| (a - b).abs() < 0.01);
             means.rows() > 1 && (1..means.rows()).all(like_first)

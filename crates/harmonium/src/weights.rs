@@ -1,8 +1,7 @@
 //! Plain weights, to and from other programs.
 
 use crate::{Error, ErrorKind, HiddenUnits, Model, Observer, ReadOptions, Result, VisibleUnits};
-use harmonium_core::Fitted;
-use harmonium_core::machine::plain;
+use harmonium_core::machine::{BaseRates, Machine, Undirected, plain};
 use harmonium_core::units::Units;
 use harmonium_data::arrays::{Array, read_named, write_named};
 use harmonium_data::{Dataset, Schema, check_weights_output};
@@ -51,7 +50,7 @@ impl Model {
             }
             let schema = Schema::plain(first.units, first.columns);
             let machine = plain::to_machine_units(machine, &scalings(&schema)).map_err(blame)?;
-            return Ok(Model::imported(Fitted::without_data(machine), schema));
+            return Ok(Model::imported(Undirected::without_data(machine), schema));
         };
         let mut reading = options.reading.clone();
         if machine.visible == 1 {
@@ -61,7 +60,7 @@ impl Model {
         notes.iter().for_each(|note| observer.note(note));
         machine.check_rows(&rows).map_err(|error| Error::from(error).about(name))?;
         let machine = plain::to_machine_units(machine, &scalings(&schema)).map_err(blame)?;
-        Ok(Model::imported(Fitted::with_data(machine, &rows)?, schema))
+        Ok(Model::imported(Undirected::new(machine, BaseRates::of_rows(&rows)?), schema))
     }
 
     /// Writes plain, uncentred weights over the user's own units, as `.safetensors` or `.npz`. They replace only
@@ -74,17 +73,12 @@ impl Model {
 
     #[doc(hidden)]
     pub fn plain(&self) -> Result<plain::Arrays> {
-        let is_code = self.fitted.machine.hidden().is_some_and(|hidden| hidden.units == Units::Gaussian);
-        if self.fitted.stack.is_some() || is_code {
-            let message = "plain weights describe a Boltzmann machine, and this model has directed layers; its own file is \
-                           safetensors, which other programs can read";
+        let machine = self.fitted.parameters().as_machine().map(|model| &model.machine);
+        let is_code = |machine: &Machine| machine.hidden().is_some_and(|hidden| hidden.units == Units::Gaussian);
+        let Some(machine) = machine.filter(|machine| !machine.is_forked() && !is_code(machine)) else {
+            let message = "plain weights describe a Boltzmann machine with no directed layers, pathways or factors; this model's own file is safetensors, which other programs can read";
             return Err(Error::new(ErrorKind::Input, message));
-        }
-        if self.fitted.is_forked() || self.fitted.three_way.is_some() {
-            let message = "plain weights have no pathways or factors; the model's own file is safetensors, which other \
-                           programs can read";
-            return Err(Error::new(ErrorKind::Input, message));
-        }
-        Ok(plain::export(&self.fitted.machine, &scalings(&self.schema)))
+        };
+        Ok(plain::export(machine, &scalings(&self.schema)))
     }
 }

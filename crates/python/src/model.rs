@@ -128,11 +128,9 @@ impl Model {
 
     fn evaluate(&self, py: Python, job: &Job, data: &Data, flags: Vec<String>) -> PyResult<(Shown, Numbers<f64>)> {
         let options = placed!(EvaluateOptions, &flags, job);
-        let (result, scores) = job.run(py, |observer| match self.0.info().model {
-            Family::Autoencoder if options.methods.is_empty() => {
-                self.0.reconstruction_error(&data.0, observer).map(|result| (shown(&result), result.scores))
-            }
-            _ => self.0.evaluate(&data.0, &options, observer).map(|result| (shown(&result), result.scores)),
+        let (result, scores) = job.run(py, |observer| match bindings::reconstructs(&self.0, &options) {
+            true => self.0.reconstruction_error(&data.0, observer).map(|result| (shown(&result), result.scores)),
+            false => self.0.evaluate(&data.0, &options, observer).map(|result| (shown(&result), result.scores)),
         })?;
         Ok((result, scores.into_pyarray(py).unbind()))
     }

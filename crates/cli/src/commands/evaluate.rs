@@ -1,6 +1,6 @@
 use crate::context::{Context, Outcome};
 use crate::inputs::paths;
-use harmonium::{Data, EvaluateOptions, Family, Method, ReadOptions, bindings};
+use harmonium::{Data, EvaluateOptions, Method, ReadOptions, bindings};
 use std::path::PathBuf;
 
 /// State the log-likelihood of data, exactly or from both sides; for an autoencoder, its squared error
@@ -34,7 +34,7 @@ impl Args {
         let write = |part: &Data, name: &str, scores: &[f64]| {
             output.iter().try_for_each(|output| part.write_per_row(output, &[name.into()], scores))
         };
-        if model.info().model == Family::Autoencoder && self.options.methods.is_empty() {
+        if bindings::reconstructs(&model, &self.options) {
             anyhow::ensure!(context.device.is_cpu(), "the GPU has no kernels for an autoencoder; use --device cpu");
             let result = model.reconstruction_error(&data, &context.terminal)?;
             let mut scores = &result.scores[..];

@@ -1,21 +1,15 @@
 //! A machine, with its weights in the forms that the kernels read, or on a device.
 
-use super::{Device, Weights};
+use super::{Backend, Chains, Cpu, Device, Gpu};
 use crate::machine::{Coupling, Machine, Side};
-use crate::units::state::State;
-use crate::{Error, Result};
+use crate::units::State;
 use harmonium_kernels::{Isa, Lists, Matrix, Packed, Strided, TILE, largest_magnitude};
-use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// A half holds eleven significant bits, so up to this size rounding moves a weight by 1/128 at most, and most by far less.
 const LARGEST_HALF: f32 = 32.0;
-
-/// The instruction set that `HARMONIUM_ISA` names, or else the fastest.
-pub fn isa() -> Result<Isa> {
-    Isa::from_env().map_err(|error| Error::Options(error.to_string()))
-}
 
 /// A coupling's weights, ready for both directions.
 #[derive(Clone)]
@@ -32,8 +26,8 @@ pub struct Engine {
     pub isa: Isa,
     pub(crate) machine: Machine,
     pub(crate) links: Vec<Link>,
-    /// In place of the links. Training there leaves the machine on the host out of date.
-    pub(crate) remote: Option<Arc<Weights>>,
+    /// The weights on a card, in place of the links. Training there leaves `machine` out of date.
+    pub(crate) gpu: Option<Arc<Gpu>>,
     /// Differs between any two sets of weights, so that chains know when the inputs they carry are stale.
     pub(crate) version: u64,
 }
@@ -53,7 +47,7 @@ impl Engine {
 
     /// The same, but the machine's own weights stay as they are, to take steps finer than the fixed point's.
     pub(crate) fn for_training(machine: Machine, isa: Isa) -> Engine {
-        let mut engine = Engine { isa, machine, links: Vec::new(), remote: None, version: next_version() };
+        let mut engine = Engine { isa, machine, links: Vec::new(), gpu: None, version: next_version() };
         let link = |coupling: &Coupling| {
             engine.link(coupling, engine.step(coupling, largest_magnitude(coupling.weights.all())))
         };
@@ -65,7 +59,7 @@ impl Engine {
     pub fn exact(machine: Machine, isa: Isa) -> Engine {
         let links =
             machine.couplings.iter().map(|coupling| Link::Floats { down: coupling.weights.transposed() }).collect();
-        Engine { isa, machine, links, remote: None, version: next_version() }
+        Engine { isa, machine, links, gpu: None, version: next_version() }
     }
 
     /// With its weights on the device, where those between discrete units are rounded to halves if that is fine enough. On
@@ -88,26 +82,34 @@ impl Engine {
         here: fn(Machine, Isa) -> Engine,
     ) -> Engine {
         let rounds = |coupling: &Coupling| !machine.layers[coupling.lower].units.is_real() && is_fine(coupling);
-        match Weights::new(device, &machine, rounds) {
+        match Gpu::new(device, &machine, rounds) {
             Some(weights) => {
-                Engine { isa, machine, links: Vec::new(), remote: Some(weights.into()), version: next_version() }
+                Engine { isa, machine, links: Vec::new(), gpu: Some(weights.into()), version: next_version() }
             }
             None => here(machine, isa),
         }
     }
 
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        self.gpu.as_deref().map_or(&Cpu, |gpu| gpu)
+    }
+
     pub(crate) fn device(&self) -> Device {
-        self.remote.as_ref().map(|weights| weights.device()).unwrap_or_default()
+        self.backend().device()
     }
 
-    pub(crate) fn weights(&self) -> &Weights {
-        self.remote.as_ref().expect("the engine is on a device")
+    pub(crate) fn blocks(&self, chains: Range<usize>) -> Vec<Chains> {
+        self.device().blocks(&self.machine, chains)
     }
 
-    /// The machine with its parameters as they are now, wherever they are.
-    pub(crate) fn latest(&self) -> Cow<'_, Machine> {
-        let mut machine = Cow::Borrowed(&self.machine);
-        self.remote.iter().for_each(|weights| weights.read(machine.to_mut()));
+    pub(crate) fn gpu(&self) -> &Gpu {
+        self.gpu.as_ref().expect("the engine is on a device")
+    }
+
+    /// The machine with its parameters as training has left them.
+    pub(crate) fn latest(&self) -> Machine {
+        let mut machine = self.machine.clone();
+        self.backend().read(&mut machine);
         machine
     }
 
@@ -144,7 +146,8 @@ impl Engine {
         let Some(step) = step else { return Link::Floats { down: weights.transposed() } };
         let mut up = Packed::zeros(weights.rows(), weights.columns());
         let mut down = Packed::zeros(weights.columns(), weights.rows());
-        (up.step, down.step) = (step, step);
+        up.step = step;
+        down.step = step;
         for (mut tile, rows) in up.tiles(&mut down).into_iter().zip(weights.all().chunks(TILE * weights.stride())) {
             self.isa.pack_tile(rows, &mut tile, false);
         }

@@ -1,62 +1,57 @@
-//! Where weights and chains live. An [`engine::Engine`] holds a machine's weights in the forms that the CPU's kernels read, or
-//! else on a device with memory of its own, whose [`Backend`] chains and steps then call in place of the kernels.
+//! Where weights and chains live, and the batch operations on them.
+//!
+//! An [`Engine`] holds a machine's weights in the form that its [`Backend`] reads. The CPU is one back end and the GPU
+//! another, and the algorithms above this layer call them alike.
 
-pub mod engine;
-pub(crate) mod mirror;
-mod operations;
-pub(crate) mod weights;
+mod chains;
+mod cpu;
+mod device;
+mod engine;
+mod gpu;
+mod stored;
 
-pub use mirror::Pending;
-pub(crate) use mirror::States;
-pub(crate) use operations::fill;
-pub use operations::{
-    Backend, Draw, Ends, Factor, Form, Later, Link, NO_ROW, PANEL, Remote, Respond, Setting, Source, Step, TOTAL_UNITS,
-    Visit, Weigh, statistics, vectors,
+pub(crate) use chains::Receipt;
+pub use chains::{Chains, chain_count};
+pub use cpu::blocks;
+pub(crate) use cpu::{Cpu, largest_block};
+pub use device::Device;
+pub use engine::Engine;
+pub(crate) use engine::Link;
+pub use gpu::{
+    Accelerator, Ends, Factor, Form, Gpu, Later, PANEL, Pending, Remote, Source, Step, Visit, statistics, vectors,
 };
-pub use weights::Weights;
+pub(crate) use gpu::{Learning, RemoteRows, RowWeights, States, Stimulus, Workspace, fill};
 
-use crate::units::layer::Layer;
-use crate::{Error, Result};
-use std::fmt;
-use std::sync::Arc;
+use crate::machine::{Levels, Machine, Path, Side};
+use harmonium_kernels::Key;
+use std::ops::Range;
 
-/// Where a call computes. The default is the CPU.
-#[derive(Clone, Default)]
-pub struct Device(pub(crate) Option<Arc<dyn Backend>>);
+/// The operations on a block of chains. [`Chains`] has a method that describes each.
+pub(crate) trait Backend {
+    fn device(&self) -> Device;
 
-impl Device {
-    #[doc(hidden)]
-    pub fn new(backend: impl Backend + 'static) -> Device {
-        Device(Some(Arc::new(backend)))
-    }
+    /// Brings a machine up to date with the parameters that training has changed here.
+    fn read(&self, machine: &mut Machine);
 
-    #[doc(hidden)]
-    pub fn is_cpu(&self) -> bool {
-        self.0.is_none()
-    }
+    fn sample(&self, engine: &Engine, chains: &mut Chains, levels: Levels, side: Side, key: Key);
 
-    /// The most rows of these layers that the device is given at once.
-    pub(crate) fn most_rows(&self, layers: &[Layer]) -> usize {
-        let cells = self.0.as_ref().map_or(usize::MAX, |backend| backend.most_cells()).min(1 << 28);
-        (cells / layers.iter().map(|layer| layer.bias().len()).sum::<usize>()).max(1)
-    }
+    /// Adds `sign` times each chain's log weight to its total, now or when the totals are collected.
+    fn weigh(&self, engine: &Engine, chains: &mut Chains, levels: Levels, kept: Side, sign: f64, totals: &mut [f64]);
 
-    /// The result of some work, unless the device failed during it.
-    pub(crate) fn unless_failed<T>(&self, result: Result<T>) -> Result<T> {
-        let Some(fault) = self.0.as_ref().and_then(|backend| backend.fault()) else { return result };
-        Err(Error::Unsuitable(format!("the GPU failed ({fault}); use fewer --chains, a smaller model or --device cpu")))
-    }
+    /// Makes the sweeps. Each chain's log weight gains ln f before each sweep, and loses ln f after it.
+    fn anneal(&self, engine: &Engine, chains: &mut Chains, sweeps: &AnnealedSweeps, log_weights: &mut [f64]);
+
+    /// Takes up the hidden layers' inputs, which were set from outside.
+    fn take_inputs(&self, engine: &Engine, chains: &mut Chains);
 }
 
-/// Its name.
-impl fmt::Debug for Device {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.0.as_ref().map_or("cpu", |backend| backend.name()))
-    }
-}
-
-impl PartialEq for Device {
-    fn eq(&self, other: &Device) -> bool {
-        self.is_cpu() == other.is_cpu()
-    }
+/// Some consecutive Gibbs sweeps along a path.
+pub(crate) struct AnnealedSweeps<'a> {
+    pub path: &'a Path,
+    pub steps: Range<usize>,
+    /// β at each step.
+    pub betas: &'a dyn Fn(usize) -> f64,
+    /// The side that is weighed, with the other summed out.
+    pub kept: Side,
+    pub key: Key,
 }

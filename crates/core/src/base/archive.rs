@@ -1,8 +1,6 @@
 //! The container of models and checkpoints: a safetensors file, with a JSON header under one metadata key.
 
-use super::error::require;
-use super::memory::check_memory;
-use crate::{Error, Result};
+use super::{Error, Result, check_memory, require};
 use harmonium_kernels::{Bits, Matrix, padded};
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde::Serialize;
@@ -129,8 +127,8 @@ impl Archive {
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Archive> {
         let damaged = |error| Error::Damaged(format!("it is empty, cut short or not a safetensors file ({error})"));
-        let (file, (_, metadata)) =
-            (SafeTensors::deserialize(bytes).map_err(damaged)?, SafeTensors::read_metadata(bytes).map_err(damaged)?);
+        let file = SafeTensors::deserialize(bytes).map_err(damaged)?;
+        let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
         let Some(header) = metadata.metadata().as_ref().and_then(|metadata| metadata.get(METADATA_KEY)) else {
             return Err(Error::Damaged("it holds plain weights; make a model of them with `harmonium import`".into()));
         };

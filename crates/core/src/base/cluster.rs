@@ -1,7 +1,6 @@
 //! Work shared among processes. Each runs the same program, and they meet only to sum and to gather.
 
-use super::error::require;
-use crate::Result;
+use super::{Result, require};
 use bytemuck::Pod;
 use harmonium_kernels::{Key, Matrix};
 use std::fmt;

@@ -9,6 +9,9 @@ pub enum Error {
     /// A request that this model or these rows cannot meet.
     #[error("{0}")]
     Unsuitable(String),
+    /// A task that a whole family of models cannot do.
+    #[error("this {family} model cannot {task}; {remedy}")]
+    Unable { family: String, task: &'static str, remedy: &'static str },
     /// A model file or plain weights that do not hold together.
     #[error("{0}")]
     Damaged(String),
@@ -40,7 +43,8 @@ where
     T: PartialOrd + std::fmt::Debug,
 {
     if let Some(value) = value {
-        let (low, high) = (range.start(), range.end());
+        let low = range.start();
+        let high = range.end();
         require!(range.contains(&value), Options, "--{flag} is {value:?}, but must be from {low:?} to {high:?}");
     }
     Ok(())

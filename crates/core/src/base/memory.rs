@@ -1,7 +1,6 @@
 //! Refusing what cannot fit, before it is allocated.
 
-use super::error::require;
-use crate::Result;
+use super::{Result, require};
 use std::sync::LazyLock;
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 

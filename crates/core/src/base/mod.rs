@@ -1,12 +1,32 @@
 //! What every other layer uses: errors, limits, threads, ranks, the archive and plain numerical methods.
 
-pub mod archive;
-pub(crate) mod choice;
-pub(crate) mod cluster;
-pub(crate) mod error;
-pub mod memory;
-pub mod nearest;
-pub mod observer;
-pub(crate) mod parallel;
-pub mod principal;
-pub mod statistics;
+mod archive;
+mod choice;
+mod cluster;
+mod error;
+mod memory;
+mod nearest;
+mod observer;
+pub mod parallel;
+mod principal;
+mod run;
+mod statistics;
+
+pub use archive::{Archive, FORMAT};
+pub(crate) use choice::choice;
+pub use cluster::{Cluster, Ranks};
+pub use error::{Error, Result};
+pub(crate) use error::{check_range, require};
+pub(crate) use memory::check_memory;
+pub use memory::shortage;
+pub use nearest::nearest;
+pub use observer::{Observer, Progress, Silent};
+pub(crate) use observer::{PartOf, in_rounds};
+pub(crate) use principal::dot;
+pub use principal::{MOST_COLUMNS, principal_axes};
+pub use run::{Run, isa};
+pub(crate) use statistics::pick;
+pub use statistics::{
+    column_means, effective_sample_size, jackknife_error, leave_one_out, log_mean_exp, log_mean_exp_and_error,
+    log_sum_exp, mean_and_error, pearson, ranking_precision,
+};

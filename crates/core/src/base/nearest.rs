@@ -1,12 +1,7 @@
 //! The rows whose features point the same way.
 
-use super::error::require;
-use super::memory::check_memory;
-use super::observer::{Observer, in_rounds};
-use super::parallel;
-use super::statistics::column_means;
-use crate::Result;
-use harmonium_kernels::{Isa, Matrix, Strided};
+use super::{Result, Run, check_memory, column_means, in_rounds, parallel, require};
+use harmonium_kernels::{Matrix, Strided};
 
 /// Queries that share one pass over the collection.
 const BLOCK: usize = 32;
@@ -27,31 +22,34 @@ fn directions(features: &Matrix, rows: std::ops::Range<usize>, origin: &[f32]) -
 pub fn nearest(
     collection: &Matrix,
     queries: Option<&Matrix>,
-    (top, bits): (usize, bool),
-    isa: Isa,
-    observer: &dyn Observer,
+    top: usize,
+    bits: bool,
+    run: Run,
 ) -> Result<Vec<Vec<(usize, f32)>>> {
     require!(top > 0, Options, "--top must be at least 1");
-    let (own, queries, top) = (queries.is_none(), queries.unwrap_or(collection), top.min(collection.rows()));
+    let own = queries.is_none();
+    let queries = queries.unwrap_or(collection);
+    let top = top.min(collection.rows());
     check_memory(20.0 * top as f64 * queries.rows() as f64, "the matches", "use a smaller --top or fewer queries")?;
     let origin = if bits { vec![0.5; collection.columns()] } else { column_means(collection) };
     let columns = directions(collection, 0..collection.rows(), &origin).transposed();
     let block = |block: usize| {
         let rows = block * BLOCK..queries.rows().min((block + 1) * BLOCK);
         let mut cosines = Matrix::zeros(rows.len(), collection.rows());
-        isa.add_product(Strided::rows_of(&directions(queries, rows.clone(), &origin)), &columns, cosines.all_mut());
+        run.isa.add_product(Strided::rows_of(&directions(queries, rows.clone(), &origin)), &columns, cosines.all_mut());
         let of_query = |(row, query)| best(&cosines.row(row)[..collection.rows()], top, own.then_some(query));
         Vec::from_iter(rows.enumerate().map(of_query))
     };
     let mut found = Vec::new();
-    in_rounds(observer, "searching", queries.rows().div_ceil(BLOCK), |blocks| {
+    in_rounds(run.observer, "searching", queries.rows().div_ceil(BLOCK), |blocks| {
         found.extend(parallel::map(blocks, block).into_iter().flatten());
     })?;
     Ok(found)
 }
 
 fn best(cosines: &[f32], top: usize, skipped: Option<usize>) -> Vec<(usize, f32)> {
-    let (mut best, mut least) = (Vec::with_capacity(top + 1), f32::NEG_INFINITY);
+    let mut best = Vec::with_capacity(top + 1);
+    let mut least = f32::NEG_INFINITY;
     for (row, &cosine) in cosines.iter().enumerate() {
         if cosine > least && Some(row) != skipped {
             best.insert(best.partition_point(|&(_, other)| other >= cosine), (row, cosine));

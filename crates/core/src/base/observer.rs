@@ -1,6 +1,6 @@
 //! Progress and cancellation for long work.
 
-use crate::{Error, Result};
+use super::{Error, Result};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -52,13 +52,13 @@ impl Observer for Silent<'_> {
 }
 
 /// Reports a stage's progress as that of one part of a larger whole.
-pub(crate) struct Share<'a> {
+pub(crate) struct PartOf<'a> {
     pub observer: &'a dyn Observer,
     pub part: Range<usize>,
     pub whole: usize,
 }
 
-impl Observer for Share<'_> {
+impl Observer for PartOf<'_> {
     fn progress(&self, progress: Progress) {
         let done = self.part.start as u64 * progress.total + self.part.len() as u64 * progress.done;
         self.observer.progress(Progress { done, total: self.whole as u64 * progress.total, ..progress });
@@ -77,12 +77,14 @@ pub(crate) fn in_rounds(
     total: usize,
     mut work: impl FnMut(Range<usize>),
 ) -> Result<()> {
-    let (mut done, mut size) = (0, 1);
+    let mut done = 0;
+    let mut size = 1;
     while done < total {
         if observer.interrupted() {
             return Err(Error::Interrupted);
         }
-        let (start, end) = (Instant::now(), total.min(done + size));
+        let start = Instant::now();
+        let end = total.min(done + size);
         work(done..end);
         done = end;
         if start.elapsed() < Duration::from_millis(70) {

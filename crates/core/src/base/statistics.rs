@@ -1,6 +1,6 @@
 //! Averages of logarithms and weights, their standard errors, and other plain statistics.
 
-use harmonium_kernels::Matrix;
+use harmonium_kernels::{Key, Matrix};
 
 /// ln Σ exp(x).
 pub fn log_sum_exp(values: &[f64]) -> f64 {
@@ -68,4 +68,20 @@ pub fn column_means(matrix: &Matrix) -> Vec<f32> {
     let mut sums = vec![0.0; matrix.columns()];
     (0..matrix.rows()).for_each(|row| sums.iter_mut().zip(matrix.row(row)).for_each(|(sum, &x)| *sum += f64::from(x)));
     sums.iter().map(|sum| (sum / matrix.rows() as f64) as f32).collect()
+}
+
+/// ln of the mean of some importance weights, with its jackknife error.
+pub fn log_mean_exp_and_error(log_weights: &[f64]) -> (f64, f64) {
+    (log_mean_exp(log_weights), jackknife_error(&leave_one_out(log_weights)))
+}
+
+/// One of some choices, drawn in proportion to the exponentials of their log weights.
+pub(crate) fn pick(log_weights: &[f64], key: Key) -> usize {
+    let total = log_sum_exp(log_weights);
+    let mut left = key.uniform();
+    let passes = |log_weight: &f64| {
+        left -= (log_weight - total).exp();
+        left < 0.0
+    };
+    log_weights.iter().position(passes).unwrap_or(log_weights.len() - 1)
 }

@@ -1,8 +1,9 @@
 //! Sharing rows among threads. No row's result depends on its company.
 
-use crate::Result;
-use crate::base::observer::{Observer, in_rounds};
-use crate::base::parallel;
+use super::Observed;
+use crate::base::{in_rounds, parallel};
+use crate::rows::Rows;
+use crate::{Result, Run};
 use harmonium_kernels::{Crew, Matrix};
 use std::cell::RefCell;
 use std::ops::Range;
@@ -40,7 +41,8 @@ pub fn in_shares<T: Send>(items: Vec<T>, threads: usize, work: impl Fn(T) + Sync
 
 /// Calls `work` on bands of the matrix, with their rows' numbers. A row costs about `cost` multiplications.
 pub fn in_bands(matrix: &mut Matrix, cost: usize, work: impl Fn(Range<usize>, &mut [f32]) + Sync) {
-    let (rows, stride) = (matrix.rows(), matrix.stride());
+    let rows = matrix.rows();
+    let stride = matrix.stride();
     let threads = threads_for(rows * cost);
     let size = rows.div_ceil(threads).max(1);
     let bands = Vec::from_iter(matrix.all_mut().chunks_mut(size * stride).enumerate());
@@ -50,14 +52,39 @@ pub fn in_bands(matrix: &mut Matrix, cost: usize, work: impl Fn(Range<usize>, &m
 /// Runs `work` on fixed ranges that cover `count` rows, and hands the results to `gather` in order.
 pub fn map_ranges<T: Send>(
     count: usize,
-    (observer, stage): (&dyn Observer, &'static str),
+    run: Run,
+    stage: &'static str,
     work: impl Fn(Range<usize>) -> T + Sync,
     mut gather: impl FnMut(T),
 ) -> Result<()> {
-    let (threads, blocks) = (rayon::current_num_threads(), count.div_ceil(BLOCK));
-    in_rounds(observer, stage, blocks.div_ceil(threads), |round| {
+    let threads = rayon::current_num_threads();
+    let blocks = count.div_ceil(BLOCK);
+    in_rounds(run.observer, stage, blocks.div_ceil(threads), |round| {
         let blocks = round.start * threads..blocks.min(round.end * threads);
         let results = parallel::map(blocks, |block| work(block * BLOCK..count.min((block + 1) * BLOCK)));
         results.into_iter().for_each(&mut gather);
     })
+}
+
+/// Joins the lists that `work` makes of such ranges.
+pub fn collect_ranges<T: Send>(
+    count: usize,
+    run: Run,
+    stage: &'static str,
+    work: impl Fn(Range<usize>) -> Vec<T> + Sync,
+) -> Result<Vec<T>> {
+    let mut all = Vec::with_capacity(count);
+    map_ranges(count, run, stage, work, |some| all.extend(some)).map(|()| all)
+}
+
+/// Joins the matrices that `work` makes of blocks of the rows, one under the other.
+pub fn map_observed(
+    rows: &Rows,
+    run: Run,
+    stage: &'static str,
+    work: impl Fn(&Observed) -> Matrix + Sync,
+) -> Result<Matrix> {
+    let mut all = Matrix::default();
+    let block = |range: Range<usize>| work(&Observed::of_range(rows, range, run.isa));
+    map_ranges(rows.len(), run, stage, block, |some| all.append(&some)).map(|()| all)
 }

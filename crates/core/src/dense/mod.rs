@@ -1,12 +1,15 @@
 //! Layers as dense matrices, a row for each row of data: for mean field, and for networks.
 
 mod bands;
-mod descent;
+mod gradient;
 mod observed;
 mod pass;
+mod products;
 
-pub(crate) use bands::{in_bands, in_shares, map_ranges, threads_for, with_crew};
-pub use descent::Gradient;
-pub use observed::Observed;
-pub(crate) use observed::to_rows;
+pub use bands::{collect_ranges, in_bands, in_shares, map_observed, map_ranges, threads_for, with_crew};
+pub use gradient::{CouplingShape, Gradient};
+pub use observed::{Observed, copy_row_of_each, to_rows};
 pub use pass::Pass;
+pub(crate) use pass::UNIT_COST;
+pub use products::product;
+pub(crate) use products::{Products, transposed};

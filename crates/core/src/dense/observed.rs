@@ -1,12 +1,12 @@
 //! Rows of data as dense matrices, and back.
 
-use crate::mcmc::chains::Chains;
-use crate::mcmc::population::append_visible;
+use crate::backend::Chains;
+use crate::machine::BaseRates;
+use crate::mcmc::append_visible;
 use crate::rows::{Cells, Part, Rows};
-use crate::units::Units;
-use crate::units::layer::Layer;
-use crate::units::state::State;
+use crate::units::{Layer, State, Units};
 use harmonium_kernels::{Bits, Isa, Key, Matrix};
+use std::ops::Range;
 
 /// Some rows, with a column for each unit of each visible layer. The units of a missing cell are NaN.
 #[derive(Clone)]
@@ -26,7 +26,8 @@ impl Observed {
             let mut cells = Matrix::zeros(chosen.len(), part.columns * part.units.per_column());
             let mut bits = State::Bits(Bits::zeros(1, cells.columns()));
             for (place, &row) in chosen.iter().enumerate() {
-                let (size, out) = (cells.columns(), cells.row_mut(place));
+                let size = cells.columns();
+                let out = cells.row_mut(place);
                 match (&part.cells, part.units, grey) {
                     (_, Units::Categorical(_), _) | (_, Units::Binary | Units::Spin, Some(_)) => {
                         bits.load(isa, 0, part, row, grey.map_or(Key::new(0), |key| key(row)).with(index as u64));
@@ -58,6 +59,11 @@ impl Observed {
         Observed { first: 0, lengths: chosen.iter().map(|&row| rows.length(row)).collect(), cells, has_missing }
     }
 
+    /// Some consecutive rows, with their grey levels as they are.
+    pub fn of_range(rows: &Rows, range: Range<usize>, isa: Isa) -> Observed {
+        Observed::of(rows, &Vec::from_iter(range), None, isa)
+    }
+
     /// The states of the chains' first layers.
     pub(crate) fn of_chains(chains: &Chains, layers: &[Layer], isa: Isa) -> Observed {
         let cells = chains.states.iter().zip(layers).map(|(state, layer)| state.dense(isa, layer)).collect();
@@ -65,9 +71,9 @@ impl Observed {
     }
 
     /// The cells, with each missing cell at its mean under the base rates.
-    pub fn filled(&self, base: &[Layer], isa: Isa) -> Vec<Matrix> {
+    pub fn filled(&self, base: &BaseRates, isa: Isa) -> Vec<Matrix> {
         let mut filled = self.cells.clone();
-        for (cells, layer) in filled.iter_mut().zip(base).filter(|_| self.has_missing) {
+        for (cells, layer) in filled.iter_mut().zip(&base.layers).filter(|_| self.has_missing) {
             let means = layer.means(isa);
             for (row, &length) in self.lengths.iter().enumerate() {
                 let scale = if layer.units == Units::Counts { length } else { 1.0 };
@@ -98,4 +104,9 @@ pub fn to_rows(layers: &[Layer], values: &[Matrix], rows: &mut Rows) {
         state
     };
     append_visible(&Vec::from_iter(layers.iter().zip(values).map(state)), rows);
+}
+
+/// Copies one row of each layer's values.
+pub fn copy_row_of_each(to: &mut [Matrix], from: &[Matrix], row: usize) {
+    to.iter_mut().zip(from).for_each(|(to, from)| to.row_mut(row).copy_from_slice(from.row(row)));
 }

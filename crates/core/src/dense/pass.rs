@@ -1,25 +1,19 @@
 //! The values of a graph's layers for some rows, and the inputs that they put on each other.
 
-use super::Observed;
-use super::bands::{in_bands, in_shares, threads_for};
-use crate::backend::Weights;
-use crate::machine::{Coupling, Machine};
-use crate::units::layer::Layer;
-use crate::units::state::State;
-use crate::units::{Given, Units};
-use harmonium_kernels::{Isa, Key, Matrix, Strided};
+use super::{Observed, Products, in_bands};
+use crate::backend::Cpu;
+use crate::machine::{BaseRates, Machine};
+use crate::units::{Given, State, Units};
+use harmonium_kernels::{Isa, Key, Matrix};
 
 /// What a unit's mean or draw costs, in multiplications of a product.
-pub(super) const UNIT_COST: usize = 40;
-/// So many weights are worth keeping in the caches of two cores, half in each.
-const MANY_WEIGHTS: usize = 50_000;
+pub(crate) const UNIT_COST: usize = 40;
 
 #[derive(Clone)]
 pub struct Pass<'a> {
     pub isa: Isa,
     pub graph: &'a Machine,
-    /// Its weights, if they are on a device, which then takes the products.
-    pub remote: Option<&'a Weights>,
+    pub(crate) products: &'a dyn Products,
     /// Row `r` draws from random stream `first + r`.
     pub first: usize,
     pub lengths: Vec<f32>,
@@ -28,36 +22,14 @@ pub struct Pass<'a> {
     pub inputs: Vec<Matrix>,
 }
 
-fn transposed(isa: Isa, matrix: &Matrix) -> Matrix {
-    let mut out = Matrix::zeros(matrix.columns(), matrix.rows());
-    in_bands(&mut out, UNIT_COST * matrix.rows(), |columns, out| isa.write_columns(matrix, columns.start, out));
-    out
-}
-
-fn product(isa: Isa, left: &Matrix, right: &Matrix) -> Matrix {
-    let mut out = Matrix::zeros(left.rows(), right.columns());
-    in_bands(&mut out, right.all().len(), |rows, out| {
-        isa.add_product(Strided::rows_from(left, rows.start), right, out)
-    });
-    out
-}
-
-/// `upper × weights'`. The rows are transposed, there and back, unless the weights are fewer; the sums are the same.
-fn downwards(isa: Isa, weights: &Matrix, upper: &Matrix) -> Matrix {
-    if weights.all().len() < upper.rows() * (weights.rows() + weights.columns()) {
-        return product(isa, upper, &transposed(isa, weights));
-    }
-    transposed(isa, &product(isa, weights, &transposed(isa, upper)))
-}
-
 impl<'a> Pass<'a> {
     /// With the values of the first layers.
-    pub fn new(graph: &'a Machine, (first, lengths): (usize, &[f32]), mut values: Vec<Matrix>, isa: Isa) -> Pass<'a> {
+    pub fn new(graph: &'a Machine, first: usize, lengths: &[f32], mut values: Vec<Matrix>, isa: Isa) -> Pass<'a> {
         values.resize(graph.layers.len(), Matrix::default());
         Pass {
             isa,
             graph,
-            remote: None,
+            products: &Cpu,
             first,
             lengths: lengths.to_vec(),
             inputs: vec![Matrix::default(); values.len()],
@@ -66,60 +38,28 @@ impl<'a> Pass<'a> {
     }
 
     /// With rows of data in the first layers, and their missing cells at the base rates.
-    pub fn of(graph: &'a Machine, observed: &Observed, base: &[Layer], isa: Isa) -> Pass<'a> {
-        Pass::new(graph, (observed.first, &observed.lengths), observed.filled(base, isa), isa)
+    pub fn of(graph: &'a Machine, observed: &Observed, base: &BaseRates, isa: Isa) -> Pass<'a> {
+        Pass::new(graph, observed.first, &observed.lengths, observed.filled(base, isa), isa)
     }
 
-    pub(crate) fn on(self, remote: Option<&'a Weights>) -> Pass<'a> {
-        Pass { remote, ..self }
+    /// The same values, as those of another graph with the same first layers.
+    pub fn with_graph<'b>(&self, graph: &'b Machine) -> Pass<'b> {
+        Pass::new(graph, self.first, &self.lengths, self.values.clone(), self.isa)
     }
 
-    /// Values of a coupling's upper layer, times its weights transposed.
-    pub(super) fn downwards(&self, index: usize, upper: &Matrix) -> Matrix {
-        let here = || downwards(self.isa, &self.graph.couplings[index].weights, upper);
-        self.remote.map_or_else(here, |weights| weights.multiply(index, upper, true))
+    /// With its products taken by another back end.
+    pub(crate) fn on(self, products: &'a dyn Products) -> Pass<'a> {
+        Pass { products, ..self }
     }
 
     pub fn rows(&self) -> usize {
         self.lengths.len()
     }
 
-    /// Whether a layer's bias counts once for each word.
-    pub(super) fn is_above_words(&self, layer: usize) -> bool {
-        self.graph.has_counts() && self.graph.couplings.iter().any(|c| c.lower == 0 && c.upper == layer)
-    }
-
     /// The input to a layer from those before it.
     pub fn input_from_below(&self, layer: usize) -> Matrix {
-        if let Some(weights) = self.remote {
-            let mut input = Matrix::zeros(self.rows(), self.graph.layers[layer].size());
-            for (index, coupling) in self.graph.couplings.iter().enumerate().filter(|each| each.1.upper == layer) {
-                input.add(1.0, &weights.multiply(index, &self.values[coupling.lower], false));
-            }
-            return input;
-        }
-        let couplings = self.graph.couplings.iter().filter(|coupling| coupling.upper == layer);
-        let weights: usize = couplings.clone().map(|coupling| coupling.weights.all().len()).sum();
-        // The halves do not depend on the threads, and so neither does the sum.
-        let (parts, threads) = (if weights >= MANY_WEIGHTS { 2 } else { 1 }, threads_for(self.rows() * weights));
-        let mut sums = Vec::from_iter((0..parts).map(|_| Matrix::zeros(self.rows(), self.graph.layers[layer].size())));
-        let (size, stride) = (self.rows().div_ceil(threads.div_ceil(parts)).max(1), sums[0].stride());
-        let bands = sums.iter_mut().enumerate().flat_map(|(part, sum)| {
-            sum.all_mut().chunks_mut(size * stride).enumerate().map(move |(band, out)| (part, band * size, out))
-        });
-        in_shares(bands.collect(), threads, |(part, first, out)| {
-            for Coupling { lower, weights, .. } in couplings.clone() {
-                let terms = part * weights.rows() / parts..(part + 1) * weights.rows() / parts;
-                self.isa.add_terms(Strided::rows_from(&self.values[*lower], first), weights, terms, out);
-            }
-        });
-        let mut input = sums.remove(0);
-        sums.iter().for_each(|sum| input.add(1.0, sum));
-        for (row, length) in self.lengths.iter().enumerate().filter(|_| self.is_above_words(layer)) {
-            // The units add the bias once themselves.
-            let cells = input.row_mut(row).iter_mut().zip(self.graph.layers[layer].bias());
-            cells.for_each(|(input, bias)| *input += (length - 1.0) * bias);
-        }
+        let mut input = self.products.upwards(self, layer);
+        self.graph.add_bias_repeats(layer, &self.lengths, &mut input);
         input
     }
 
@@ -131,13 +71,14 @@ impl<'a> Pass<'a> {
     /// Adds the input from the layers after it, as a machine has it.
     pub fn receive_from_above(&mut self, layer: usize) {
         for (index, coupling) in self.graph.couplings.iter().enumerate().filter(|each| each.1.lower == layer) {
-            let input = self.downwards(index, &self.values[coupling.upper]);
+            let input = self.products.downwards(self, index, &self.values[coupling.upper]);
             self.inputs[layer].add(1.0, &input);
         }
     }
 
     pub(crate) fn given(&self, layer: usize, row: usize) -> Given<'_> {
-        let (input, length) = (self.inputs[layer].row(row), self.lengths[row]);
+        let input = self.inputs[layer].row(row);
+        let length = self.lengths[row];
         Given { isa: self.isa, layer: &self.graph.layers[layer], beta: 1.0, input, length }
     }
 
@@ -157,8 +98,8 @@ impl<'a> Pass<'a> {
 
     pub fn draws(&self, layer: usize, key: Key) -> Matrix {
         self.map(layer, |row, given, out| {
-            let (mut state, key) =
-                (State::zeros(given.layer, 1), key.with(layer as u64).with((self.first + row) as u64));
+            let mut state = State::zeros(given.layer, 1);
+            let key = key.with(layer as u64).with((self.first + row) as u64);
             given.layer.units.unit().sample(given, key, &mut state, 0, out);
             out.fill(0.0);
             state.add_to(self.isa, 0, 1.0, out);
@@ -176,7 +117,8 @@ impl<'a> Pass<'a> {
 
     /// Adds to each row's total `sign` times the logarithm of the layer's weight, summed over its states.
     pub fn add_cumulants(&self, layer: usize, sign: f64, totals: &mut [f64]) {
-        let (unit, mut scratch) = (self.graph.layers[layer].units.unit(), vec![0.0; self.inputs[layer].stride()]);
+        let unit = self.graph.layers[layer].units.unit();
+        let mut scratch = vec![0.0; self.inputs[layer].stride()];
         (0..).zip(totals).for_each(|(row, total)| *total += sign * unit.cumulant(self.given(layer, row), &mut scratch));
     }
 
@@ -190,8 +132,10 @@ impl<'a> Pass<'a> {
     pub fn add_log_p(&self, layer: usize, values: &Matrix, sign: f64, totals: &mut [f64]) {
         let mut scratch = vec![0.0; values.stride()];
         for (row, total) in totals.iter_mut().enumerate() {
-            let (given, x) = (self.given(layer, row), values.row(row));
-            let (own, unit) = (given.layer, given.layer.units.unit());
+            let given = self.given(layer, row);
+            let x = values.row(row);
+            let own = given.layer;
+            let unit = given.layer.units.unit();
             let log_weight =
                 |x: &[f32]| self.isa.dot(x, own.bias()) + self.isa.dot(x, given.input) + unit.shape_potential(own, x);
             let mut log_f = log_weight(x);
@@ -199,7 +143,8 @@ impl<'a> Pass<'a> {
                 continue;
             } else if log_f.is_nan() && own.units != Units::Counts {
                 let missing = Vec::from_iter((0..own.columns).filter(|&column| x[column].is_nan()));
-                let (rest, units) = (own.restricted(&missing), own.units_of_all(&missing));
+                let rest = own.restricted(&missing);
+                let units = own.units_of_all(&missing);
                 let input = Matrix::from_fn(1, units.len(), |_, unit| given.input[units[unit]]);
                 log_f = log_weight(&Vec::from_iter(x.iter().map(|&x| if x.is_nan() { 0.0 } else { x })))
                     + unit

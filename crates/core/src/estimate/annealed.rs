@@ -4,26 +4,22 @@
 //! so rounding biases neither.
 
 use crate::Result;
-use crate::backend::engine::Engine;
-use crate::base::observer::{Observer, Share};
-use crate::base::statistics::mean_and_error;
+use crate::backend::Chains;
+use crate::base::{Observer, PartOf, in_rounds, mean_and_error};
 use crate::machine::Side;
-use crate::machine::path::Path;
-use crate::mcmc::anneal::{GibbsPath, Runs, falling, rising};
-use crate::mcmc::chains::Chains;
-use crate::mcmc::spacing::Spacing;
+use crate::mcmc::{AnnealingPath, Betas, Spacing, WeightedChains, falling, rising};
 use harmonium_kernels::Key;
+use std::ops::Range;
 
-/// A model and the way to it.
+/// The schedule of some runs along a path.
 #[derive(Clone, Copy)]
 pub struct Annealer<'a> {
-    pub fast: &'a Engine,
-    pub exact: &'a Engine,
-    pub path: &'a Path,
+    pub path: &'a dyn AnnealingPath,
     /// Where the steps lie along the path.
     pub spacing: &'a Spacing,
     pub steps: usize,
     pub key: Key,
+    pub observer: &'a dyn Observer,
 }
 
 /// What a set of runs found.
@@ -34,30 +30,35 @@ pub struct Annealed {
 }
 
 impl Annealer<'_> {
-    /// Takes the runs through so many steps, whose shares of the way are given by `share`. Returns the variance of each
-    /// interval in the order that they were crossed.
-    fn climb(
+    /// Takes the runs through some of the steps. Threads wait for each other only to tell the observer.
+    fn cross(&self, runs: &mut WeightedChains, steps: Range<usize>, betas: Betas, stage: &'static str) -> Result<()> {
+        let observer = PartOf { observer: self.observer, part: steps.clone(), whole: self.steps };
+        in_rounds(&observer, stage, steps.len(), |round| {
+            let round = steps.start + round.start..steps.start + round.end;
+            runs.each(|chains, log_weights| {
+                self.path.anneal(chains, round.clone(), betas, self.key, Some(log_weights))
+            });
+        })
+    }
+
+    /// Takes the runs through so many steps, whose shares of the way are given by `shares`. Returns the variance of each
+    /// interval, in the order in which they were crossed.
+    fn cross_all(
         &self,
-        runs: &mut Runs,
-        (steps, share): (usize, impl Fn(usize) -> f32 + Sync),
-        kept: Side,
-        (observer, stage): (&dyn Observer, &'static str),
+        runs: &mut WeightedChains,
+        steps: usize,
+        shares: Betas,
+        stage: &'static str,
     ) -> Result<Vec<f64>> {
-        let schedule = |step: usize| self.spacing.at(share(step).into()) as f32;
-        let ladder = GibbsPath { engine: self.fast, path: self.path, schedule: &schedule, kept, key: self.key };
-        let (intervals, mut layers) = (self.spacing.intervals(), self.path.start.clone());
-        let mut so_far = |runs: &mut Runs, step: usize| -> Vec<f64> {
-            let (level, mut totals) = (self.path.at(self.fast.isa, schedule(step), &mut layers), runs.log_weights());
-            let mut rest = &mut totals[..];
-            for (chains, _) in &mut runs.0 {
-                let own = rest.split_off_mut(..chains.len()).unwrap_or_default();
-                chains.add_log_f(self.fast, level, kept, 1.0, own);
-            }
-            totals
+        let betas = |step: usize| self.spacing.at(shares(step));
+        let so_far = |runs: &mut WeightedChains, step: usize| {
+            runs.log_weights_with(|chains, totals| self.path.add_log_f(chains, betas(step), 1.0, totals))
         };
-        let (mut before, mut variances) = (so_far(runs, 0), Vec::new());
+        let intervals = self.spacing.intervals();
+        let mut before = so_far(runs, 0);
+        let mut variances = Vec::new();
         for part in (0..intervals).map(|interval| interval * steps / intervals..(interval + 1) * steps / intervals) {
-            runs.climb(&ladder, part.clone(), (&Share { observer, part: part.clone(), whole: steps }, stage))?;
+            self.cross(runs, part.clone(), &betas, stage)?;
             let after = so_far(runs, part.end);
             let gains: Vec<f64> = after.iter().zip(&before).map(|(after, before)| after - before).collect();
             variances.push(mean_and_error(&gains, None).1.powi(2) * gains.len() as f64);
@@ -66,40 +67,66 @@ impl Annealer<'_> {
         Ok(variances)
     }
 
-    /// Adds `sign` times the log probability of the kept side, under the start.
-    fn add_start(&self, chains: &mut Chains, kept: Side, sign: f64, log_weights: &mut [f64]) {
-        chains.add_log_f(self.fast, self.path.first(), kept, sign, log_weights);
+    /// Adds `sign` times each chain's log probability under the start.
+    fn add_log_p_start(&self, chains: &mut Chains, sign: f64, log_weights: &mut [f64]) {
+        self.path.add_log_f(chains, 0.0, sign, log_weights);
         for (log_weight, &length) in log_weights.iter_mut().zip(&chains.lengths) {
-            *log_weight -= sign * self.path.log_z_start(self.fast.isa, length);
+            *log_weight -= sign * self.path.log_z_start(length);
         }
     }
 
-    /// Each chain's log weight, whose exponential has mean Z.
-    pub fn forward(&self, blocks: Vec<Chains>, observer: &dyn Observer) -> Result<Annealed> {
-        // Summing out the larger side of a deep machine leaves less variance.
-        let kept = if self.fast.machine().is_deep() { Side::Hidden } else { Side::Visible };
-        let mut runs = Runs::new(blocks);
+    fn start(&self, blocks: Vec<Chains>) -> WeightedChains {
+        let mut runs = WeightedChains::new(blocks);
         runs.each(|chains, log_weights| {
-            chains.sample(self.fast, self.path.first(), kept, self.key.named("start"));
-            self.add_start(chains, kept, -1.0, log_weights);
+            self.path.draw_start(chains, self.key.named("start"));
+            self.add_log_p_start(chains, -1.0, log_weights);
         });
+        runs
+    }
+
+    /// AIS: each chain's log weight, whose exponential has the mean Z.
+    pub fn forward(&self, blocks: Vec<Chains>) -> Result<Annealed> {
+        let mut runs = self.start(blocks);
         // The last move would change no weight's expectation, and with one step this is simple importance sampling.
-        let variances = self.climb(&mut runs, (self.steps - 1, rising(self.steps)), kept, (observer, "AIS"))?;
-        runs.each(|chains, log_weights| chains.add_log_f(self.exact, self.path.last(), kept, 1.0, log_weights));
+        let variances = self.cross_all(&mut runs, self.steps - 1, &rising(self.steps), "AIS")?;
+        runs.each(|chains, log_weights| self.path.add_true_log_f(chains, 1.0, 1.0, log_weights));
         Ok(Annealed { log_weights: runs.log_weights(), variances })
     }
 
-    /// For chains that hold rows v: each one's log weight, whose exponential has mean p_ann(v) / f(v), p_ann being the
-    /// distribution that forward annealing ends in. It stands for −ln Z. In a deep machine v is the whole visible side.
-    pub fn reverse(&self, blocks: Vec<Chains>, observer: &dyn Observer) -> Result<Annealed> {
-        let mut runs = Runs::new(blocks);
+    /// AIS for the Z of f_β at each of some ascending values of β, all from one set of runs.
+    pub fn forward_past(&self, blocks: Vec<Chains>, stops: &[f64]) -> Result<Vec<Vec<f64>>> {
+        let mut runs = self.start(blocks);
+        let mut done = 0;
+        let reach = |&beta: &f64| {
+            let end = (beta * self.steps as f64) as usize;
+            self.cross(&mut runs, std::mem::replace(&mut done, end)..end, &rising(self.steps), "AIS")?;
+            Ok(runs.log_weights_with(|chains, totals| self.path.add_true_log_f(chains, beta, 1.0, totals)))
+        };
+        stops.iter().map(reach).collect()
+    }
+
+    /// RAISE, for chains that hold rows v. The exponential of a chain's log weight has the mean p_ann(v) / f(v), where p_ann
+    /// is the distribution in which forward annealing ends. So the log weight stands for −ln Z.
+    pub fn reverse(&self, blocks: Vec<Chains>) -> Result<Annealed> {
+        let mut runs = WeightedChains::new(blocks);
         runs.each(|chains, log_weights| {
-            chains.add_log_f(self.exact, self.path.last(), Side::Visible, -1.0, log_weights)
+            self.path.draw_side(chains, Side::Hidden, self.key.named("start"));
+            self.path.add_true_log_f(chains, 1.0, -1.0, log_weights);
         });
-        let mut variances =
-            self.climb(&mut runs, (self.steps, falling(self.steps)), Side::Visible, (observer, "RAISE"))?;
+        let mut variances = self.cross_all(&mut runs, self.steps, &falling(self.steps), "RAISE")?;
         variances.reverse();
-        runs.each(|chains, log_weights| self.add_start(chains, Side::Visible, 1.0, log_weights));
+        runs.each(|chains, log_weights| self.add_log_p_start(chains, 1.0, log_weights));
         Ok(Annealed { log_weights: runs.log_weights(), variances })
     }
+}
+
+/// The log weights of AIS with evenly spaced steps.
+pub fn ais(
+    path: &dyn AnnealingPath,
+    blocks: Vec<Chains>,
+    steps: usize,
+    key: Key,
+    observer: &dyn Observer,
+) -> Result<Vec<f64>> {
+    Ok(Annealer { path, spacing: &Spacing::even(1), steps, key, observer }.forward(blocks)?.log_weights)
 }

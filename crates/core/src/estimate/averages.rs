@@ -1,7 +1,8 @@
 //! Means over rows, which have weights and lengths.
 
-use crate::base::statistics::{jackknife_error, leave_one_out, mean_and_error};
+use crate::base::{jackknife_error, leave_one_out, mean_and_error};
 use crate::rows::Rows;
+use crate::units::Units;
 
 /// The rows' lengths. Rows of one length share a Z.
 pub struct Lengths {
@@ -33,6 +34,20 @@ pub struct Average {
 }
 
 impl Average {
+    pub fn per_row(rows: &Rows) -> Average {
+        Average { weights: (0..rows.len()).map(|row| rows.weight(row)).collect(), factors: vec![1.0; rows.len()] }
+    }
+
+    /// `None` unless the rows are documents alone, of which some have words.
+    pub fn per_word(rows: &Rows) -> Option<Average> {
+        let lengths = Vec::from_iter((0..rows.len()).map(|row| rows.length(row)));
+        let is_text = rows.parts.len() == 1 && rows.parts[0].units == Units::Counts;
+        (is_text && lengths.iter().any(|&length| length > 0.0)).then(|| Average {
+            weights: lengths.iter().enumerate().map(|(row, length)| rows.weight(row) * length.min(1.0)).collect(),
+            factors: lengths.iter().map(|length| 1.0 / f64::from(length.max(1.0))).collect(),
+        })
+    }
+
     pub fn of(&self, scores: &[f64]) -> f64 {
         let scaled: Vec<f64> = scores.iter().zip(&self.factors).map(|(score, factor)| score * factor).collect();
         mean_and_error(&scaled, Some(&self.weights)).0
@@ -59,14 +74,18 @@ impl Average {
     }
 }
 
-pub fn averages(rows: &Rows, counts: bool) -> Vec<Average> {
-    let each = || 0..rows.len();
-    let mut averages =
-        vec![Average { weights: each().map(|row| rows.weight(row)).collect(), factors: vec![1.0; rows.len()] }];
-    if counts && each().any(|row| rows.length(row) > 0.0) {
-        let weights = each().map(|row| rows.weight(row) * rows.length(row).min(1.0)).collect();
-        averages
-            .push(Average { weights, factors: each().map(|row| 1.0 / f64::from(rows.length(row).max(1.0))).collect() });
+/// What takes figures from the machine's units to the user's.
+#[derive(Default)]
+pub struct Offsets {
+    /// Added to each row's log-likelihood. If it is empty, nothing is.
+    pub rows: Vec<f64>,
+    /// Added to ln Z.
+    pub log_z: f64,
+}
+
+impl Offsets {
+    /// The rows' figures in the user's units.
+    pub(crate) fn added_to(&self, figures: impl Iterator<Item = f64>) -> Vec<f64> {
+        figures.zip(self.rows.iter().chain(std::iter::repeat(&0.0))).map(|(value, offset)| value + offset).collect()
     }
-    averages
 }

@@ -2,20 +2,14 @@
 //!
 //! That mean is a mixture with a component for each sample, so the rows are scored as under any other mixture.
 
-use super::missing::Scorer;
 use crate::Result;
-use crate::backend::engine::Engine;
-use crate::base::error::require;
-use crate::base::observer::{Observer, Silent, in_rounds};
-use crate::base::parallel;
-use crate::machine::path::Path;
-use crate::machine::{Machine, Side};
-use crate::mcmc::anneal::{AnnealingPath, GibbsPath, rising};
-use crate::mcmc::chains::Chains;
-use crate::mcmc::population::blocks;
+use crate::backend::{Chains, Engine, blocks};
+use crate::base::{Observer, Silent, in_rounds, parallel, require};
+use crate::estimate::Scorer;
+use crate::machine::{Machine, Path, Side};
+use crate::mcmc::{AnnealingPath, GibbsPath, rising};
 use crate::rows::Rows;
-use crate::units::Units;
-use crate::units::layer::Layer;
+use crate::units::{Layer, Units};
 use harmonium_kernels::padded;
 
 /// Independent sets of chains, which give the error.
@@ -52,16 +46,17 @@ pub fn log_likelihoods(
 
 /// A mixture with Z = 1.
 fn sampled_mixture(fast: &Engine, path: &Path, scorer: &Scorer, set: usize) -> Machine {
-    let (machine, key) = (fast.machine(), scorer.key.named("csl"));
+    let machine = fast.machine();
+    let key = scorer.key.named("csl");
     let samples = CHAINS * SAMPLES_PER_CHAIN;
     let mut mixture =
         Machine::rbm(machine.visible_layers().to_vec(), Layer::neutral(Units::Categorical(samples as u16), 1));
-    let ladder = GibbsPath { engine: fast, path, schedule: &rising(WARM_UP / 2), kept: Side::Visible, key };
+    let gibbs = GibbsPath::new(fast, path);
     let mut blocks = blocks(machine, set * CHAINS..(set + 1) * CHAINS);
     for draw in 0..SAMPLES_PER_CHAIN {
         let end = WARM_UP + draw * THINNING;
         parallel::each(&mut blocks, |chains: &mut Chains| {
-            ladder.climb(chains, if draw == 0 { 0 } else { end - THINNING }..end, None);
+            gibbs.anneal(chains, if draw == 0 { 0 } else { end - THINNING }..end, &rising(WARM_UP / 2), key, None);
             chains.receive(scorer.engine, Side::Visible);
         });
         for (chains, row) in blocks.iter().flat_map(|chains| (0..chains.len()).map(move |row| (chains, row))) {

@@ -1,13 +1,10 @@
 //! ln Z by a sum over every state of one side, with the other summed out.
 
 use crate::Result;
-use crate::backend::engine::Engine;
-use crate::base::error::require;
-use crate::base::observer::Observer;
-use crate::base::statistics::log_sum_exp;
+use crate::backend::{Chains, Engine};
+use crate::base::{Observer, log_sum_exp, require};
 use crate::machine::{Machine, Side};
-use crate::mcmc::chains::Chains;
-use crate::mcmc::population::map_blocks;
+use crate::mcmc::{Population, map_blocks};
 
 /// Work, in units visited, that takes a second or two.
 pub const CHEAP: f64 = 2e9;
@@ -42,7 +39,8 @@ fn set_states(chains: &mut Chains, machine: &Machine, side: Side) {
     for row in 0..chains.len() {
         let mut rest = chains.first + row;
         for index in machine.side(side) {
-            let (layer, bits) = (&machine.layers[index], chains.states[index].bits_mut());
+            let layer = &machine.layers[index];
+            let bits = chains.states[index].bits_mut();
             let choices = layer.units.choices().unwrap_or(1);
             for column in 0..layer.columns {
                 match layer.units.per_column() {
@@ -58,7 +56,8 @@ fn set_states(chains: &mut Chains, machine: &Machine, side: Side) {
 /// Refuses a sum that would take too long.
 pub fn check(machine: &Machine) -> Result<()> {
     let states = smaller_side(machine).1;
-    let (count, remedy) = (states.log2(), "estimate it with --method ais,raise");
+    let count = states.log2();
+    let remedy = "estimate it with --method ais,raise";
     require!(states.is_finite(), Unsuitable, "this model has too many states for an exact likelihood; {remedy}");
     require!(
         cost(machine) <= LIMIT,
@@ -97,6 +96,13 @@ pub fn log_z(engine: &Engine, lengths: &[f32], observer: &dyn Observer) -> Resul
             groups.into_iter().for_each(|group| *total = log_sum_exp(&[*total, group]));
         }
     };
-    map_blocks(machine, (states as usize, GROUP, 1), (observer, "exact sum"), block, add)?;
+    map_blocks(
+        machine,
+        Population { count: states as usize, group: GROUP, sweeps: 1 },
+        observer,
+        "exact sum",
+        block,
+        add,
+    )?;
     Ok(totals)
 }

@@ -1,11 +1,9 @@
 //! A deep machine's posterior, approximated by independent units.
 
-use crate::backend::Weights;
+use super::Proposal;
 use crate::dense::{Observed, Pass};
-use crate::machine::network::Network;
-use crate::machine::{Machine, Side};
+use crate::machine::{BaseRates, Machine, Network, Side};
 use crate::rows::Labels;
-use crate::units::layer::Layer;
 use harmonium_kernels::{Isa, Key, Matrix};
 
 /// The input that holds a label unit on.
@@ -21,26 +19,25 @@ impl<'a> MeanField<'a> {
     /// The sweeps where the answer matters.
     pub const SWEEPS: usize = 25;
 
-    /// Starts with one pass through `guess`.
+    /// Starts with one pass through the network `guess`.
     pub fn from_network(
-        (machine, guess): (&'a Machine, &Network),
-        (observed, base): (&'a Observed, &[Layer]),
+        machine: &'a Machine,
+        guess: &Network,
+        base: &BaseRates,
+        observed: &'a Observed,
         sweeps: usize,
         isa: Isa,
     ) -> MeanField<'a> {
-        MeanField::new((machine, None), observed, &Pass::of(guess, observed, base, isa).forward(None), None, sweeps)
+        let guess = Pass::of(guess, observed, base, isa).forward(None);
+        MeanField::new(guess.with_graph(machine), observed, None, sweeps)
     }
 
-    /// Updates the layers in turn, which never lowers the bound. Missing cells are updated like hidden units.
-    pub fn new(
-        (machine, remote): (&'a Machine, Option<&'a Weights>),
-        observed: &'a Observed,
-        guess: &Pass,
-        labels: Option<&Labels>,
-        sweeps: usize,
-    ) -> MeanField<'a> {
-        let mut pass = Pass::new(machine, (guess.first, &guess.lengths), guess.values.clone(), guess.isa).on(remote);
-        let (first, last) = (machine.visible, machine.layers.len() - 1);
+    /// Updates the layers of `pass` in turn, which never lowers the bound (Salakhutdinov and Hinton, 2009, equation 8). Missing
+    /// cells are updated like hidden units.
+    pub fn new(mut pass: Pass<'a>, observed: &'a Observed, labels: Option<&Labels>, sweeps: usize) -> MeanField<'a> {
+        let machine = pass.graph;
+        let first = machine.visible;
+        let last = machine.layers.len() - 1;
         let hold = |pass: &mut Pass| {
             for (row, label) in labels.into_iter().flatten().enumerate().filter_map(|(row, &y)| Some((row, y?))) {
                 pass.inputs[last].row_mut(row).fill(0.0);
@@ -54,7 +51,8 @@ impl<'a> MeanField<'a> {
         }
         let has_missing =
             |part: &usize| observed.has_missing && observed.cells[*part].all().iter().any(|cell| cell.is_nan());
-        let (open, lowest) = (Vec::from_iter((0..first).filter(has_missing)), machine.tier(1));
+        let open = Vec::from_iter((0..first).filter(has_missing));
+        let lowest = machine.tier(1);
         let mut from_data = vec![None; lowest.end];
         for _ in 0..sweeps {
             for &part in &open {
@@ -85,9 +83,54 @@ impl<'a> MeanField<'a> {
         self.observed.cells.get(layer).into_iter().for_each(|cells| pass.add_log_p(layer, cells, 1.0, totals));
     }
 
+    /// A draw of every layer from the independent units.
+    pub fn draws(&self, key: Key) -> Vec<Matrix> {
+        let draw = |layer: usize| match self.pass.inputs[layer].rows() {
+            0 => self.pass.values[layer].clone(),
+            _ => self.draw_layer(&self.pass, layer, key),
+        };
+        (0..self.pass.values.len()).map(draw).collect()
+    }
+
+    fn draw_layer(&self, pass: &Pass, layer: usize, key: Key) -> Matrix {
+        let mut draws = pass.draws(layer, key);
+        (layer < self.observed.cells.len()).then(|| self.observed.impose(layer, &mut draws));
+        draws
+    }
+}
+
+impl Proposal for MeanField<'_> {
+    /// Draws the hidden side and sums the other out. Returns log weights, whose exponentials have each row's f as their
+    /// mean, and if `whole` the layers of a state that goes with them.
+    fn draw(&self, whole: bool, key: Key) -> (Vec<f64>, Vec<Matrix>) {
+        let own = &self.pass;
+        let machine = self.pass.graph;
+        let mut totals = vec![0.0; self.pass.rows()];
+        let mut pass = Pass::new(machine, own.first, &own.lengths, Vec::new(), own.isa);
+        for layer in machine.side(Side::Hidden) {
+            pass.values[layer] = own.draws(layer, key);
+            own.add_cumulants(layer, 1.0, &mut totals);
+            pass.add_overlaps(layer, &own.inputs[layer], -1.0, &mut totals);
+        }
+        for (row, &length) in own.lengths.iter().enumerate() {
+            let dot = |bias: &[f32]| own.isa.dot(pass.values[machine.visible].row(row), bias);
+            totals[row] += machine.potential_of_repeats(machine.visible, length, dot);
+        }
+        for layer in machine.side(Side::Visible) {
+            pass.receive(layer);
+            pass.receive_from_above(layer);
+            self.add_summed(&pass, layer, &mut totals);
+            if whole {
+                pass.values[layer] = self.draw_layer(&pass, layer, key);
+            }
+        }
+        (totals, pass.values)
+    }
+
     /// Each row's variational lower bound on ln f.
-    pub fn bounds(&self) -> Vec<f64> {
-        let (mut pass, mut totals) = (self.pass.clone(), vec![0.0; self.pass.rows()]);
+    fn bounds(&self) -> Vec<f64> {
+        let mut pass = self.pass.clone();
+        let mut totals = vec![0.0; self.pass.rows()];
         for layer in 0..pass.values.len() {
             let below = pass.input_from_below(layer);
             pass.add_overlaps(layer, &below, 1.0, &mut totals);
@@ -98,45 +141,5 @@ impl<'a> MeanField<'a> {
             pass.add_overlaps(layer, &pass.inputs[layer], -1.0, &mut totals);
         }
         totals
-    }
-
-    /// A draw of every layer from the independent units.
-    pub fn draws(&self, key: Key) -> Vec<Matrix> {
-        let draw = |layer: usize| match self.pass.inputs[layer].rows() {
-            0 => self.pass.values[layer].clone(),
-            _ => self.draw(&self.pass, layer, key),
-        };
-        (0..self.pass.values.len()).map(draw).collect()
-    }
-
-    fn draw(&self, pass: &Pass, layer: usize, key: Key) -> Matrix {
-        let mut draws = pass.draws(layer, key);
-        (layer < self.observed.cells.len()).then(|| self.observed.impose(layer, &mut draws));
-        draws
-    }
-
-    /// Draws the hidden side and sums the other out. Returns log weights, whose exponentials have each row's f as their
-    /// mean, and if `whole` the layers of a state that goes with them.
-    pub fn propose(&self, whole: bool, key: Key) -> (Vec<f64>, Vec<Matrix>) {
-        let (own, machine, mut totals) = (&self.pass, self.pass.graph, vec![0.0; self.pass.rows()]);
-        let mut pass = Pass::new(machine, (own.first, &own.lengths), Vec::new(), own.isa);
-        for layer in machine.side(Side::Hidden) {
-            pass.values[layer] = own.draws(layer, key);
-            own.add_cumulants(layer, 1.0, &mut totals);
-            pass.add_overlaps(layer, &own.inputs[layer], -1.0, &mut totals);
-        }
-        for (row, length) in own.lengths.iter().enumerate().filter(|_| machine.has_counts()) {
-            let (values, bias) = (pass.values[machine.visible].row(row), machine.layers[machine.visible].bias());
-            totals[row] += f64::from(length - 1.0) * own.isa.dot(values, bias);
-        }
-        for layer in machine.side(Side::Visible) {
-            pass.receive(layer);
-            pass.receive_from_above(layer);
-            self.add_summed(&pass, layer, &mut totals);
-            if whole {
-                pass.values[layer] = self.draw(&pass, layer, key);
-            }
-        }
-        (totals, pass.values)
     }
 }

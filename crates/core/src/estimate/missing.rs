@@ -3,20 +3,14 @@
 //! Given its observed cells, a row's missing cells and the hidden units form a smaller machine. The row's weight is the observed
 //! cells' own potential times that machine's Z, which is summed or annealed like any other.
 
-use super::annealed::Annealer;
-use super::exact;
-use super::options::Effort;
+use super::{Effort, ais, exact};
 use crate::Result;
-use crate::backend::engine::Engine;
-use crate::base::observer::{Observer, Silent};
-use crate::base::statistics::{jackknife_error, leave_one_out, log_mean_exp};
-use crate::machine::path::Path;
-use crate::machine::{Coupling, Machine};
-use crate::mcmc::chains::Chains;
-use crate::mcmc::population::map_blocks;
-use crate::mcmc::spacing::Spacing;
+use crate::backend::{Chains, Engine};
+use crate::base::{Observer, Silent, log_mean_exp_and_error};
+use crate::machine::{Coupling, Machine, Path};
+use crate::mcmc::{GibbsPath, Population, map_blocks};
 use crate::rows::Rows;
-use crate::units::layer::Layer;
+use crate::units::Layer;
 use harmonium_kernels::{Key, Matrix};
 
 /// The columns of each part that are missing in a row.
@@ -40,7 +34,8 @@ fn remainder(machine: &Machine, missing: &[Vec<usize>]) -> Machine {
     let layers: Vec<Layer> = restricted.chain(machine.hidden_layers().iter().cloned()).collect();
     let moved = |hidden: usize| hidden - machine.visible + kept.len();
     let couple = |(lower, &index): (usize, &usize)| {
-        let (old, units) = (machine.couplings.get(index)?, machine.layers[index].units_of_all(&missing[index]));
+        let old = machine.couplings.get(index)?;
+        let units = machine.layers[index].units_of_all(&missing[index]);
         let lateral = old.lower == old.upper;
         let (upper, columns) = if lateral { (0, units.len()) } else { (moved(old.upper), old.weights.columns()) };
         let weight = |i: usize, j: usize| old.weights.row(units[i])[if lateral { units[j] } else { j }];
@@ -60,15 +55,14 @@ fn is_closed(machine: &Machine, missing: &[Vec<usize>]) -> bool {
     !machine.is_deep() && missing.iter().all(Vec::is_empty)
 }
 
-/// The work of summing out every row's missing cells exactly, or some figure past `enough`.
-pub fn exact_cost(machine: &Machine, rows: &Rows, enough: f64) -> f64 {
-    let mut total = 0.0;
-    for missing in (0..rows.len()).map(|row| missing_columns(rows, row)).filter(|missing| !is_closed(machine, missing))
+/// The work of summing Z, and of summing out every row's missing cells, or some figure past `enough`.
+pub fn cost_with_rows(machine: &Machine, rows: &Rows, enough: f64) -> f64 {
+    let mut total = exact::cost(machine);
+    let mut open = (0..rows.len()).map(|row| missing_columns(rows, row)).filter(|missing| !is_closed(machine, missing));
+    while total <= enough
+        && let Some(missing) = open.next()
     {
         total += exact::cost(&remainder(machine, &missing));
-        if total > enough {
-            break;
-        }
     }
     total
 }
@@ -101,9 +95,14 @@ impl Scorer<'_> {
         };
         let sweeps = if rows.missing_cells() > 0 || self.engine.machine().is_deep() { 20_000 } else { 1 };
         let mut scores = Vec::with_capacity(rows.len());
-        map_blocks(self.engine.machine(), (rows.len(), 1, sweeps), (observer, "scoring"), block, |some| {
-            scores.extend(some)
-        })?;
+        map_blocks(
+            self.engine.machine(),
+            Population { count: rows.len(), group: 1, sweeps },
+            observer,
+            "scoring",
+            block,
+            |some| scores.extend(some),
+        )?;
         scores.into_iter().collect()
     }
 
@@ -115,7 +114,8 @@ impl Scorer<'_> {
         missing: &[Vec<usize>],
         observer: &dyn Observer,
     ) -> Result<(f64, f64)> {
-        let (isa, machine) = (self.engine.isa, self.engine.machine());
+        let isa = self.engine.isa;
+        let machine = self.engine.machine();
         let mut observed: f64 =
             (0..machine.visible).map(|i| machine.layers[i].potential(isa, &chains.states[i], row)).sum();
         let mut small = remainder(machine, missing);
@@ -131,9 +131,10 @@ impl Scorer<'_> {
             }
         }
         let length = if small.has_counts() { chains.lengths[row] } else { 1.0 };
-        if small.has_counts() && small.hidden().is_some() {
-            // The smaller machine counts this bias for each word again.
-            small.layers[small.visible].parameters.scale(length.recip());
+        if small.hidden().is_some() {
+            // The smaller machine repeats this bias again.
+            let repeats = small.bias_repeats(small.visible, length);
+            small.layers[small.visible].parameters.scale(repeats.recip());
         }
         let affordable = |effort: &Effort| (4 * effort.steps * effort.chains * (small.size() + 100)) as f64;
         let Some(effort) = self.effort.filter(|effort| exact::cost(&small) > affordable(effort)) else {
@@ -157,11 +158,11 @@ impl Scorer<'_> {
         let path = Path { start, target: small.layers.clone() };
         let mut block = vec![Chains::new(&small, 0, effort.chains)];
         block[0].set_lengths(|_| length);
-        let (fast, exact) = (Engine::new(small.clone(), isa), Engine::exact(small, isa));
+        let fast = Engine::new(small.clone(), isa);
+        let exact = Engine::exact(small, isa);
         let key = self.key.named("gaps").with((chains.first + row) as u64);
-        let (spacing, steps) = (&Spacing::even(1), effort.steps);
-        let annealer = Annealer { fast: &fast, exact: &exact, path: &path, spacing, steps, key };
-        let log_weights = annealer.forward(block, observer)?.log_weights;
-        Ok((observed + log_mean_exp(&log_weights), jackknife_error(&leave_one_out(&log_weights))))
+        let log_weights = ais(&GibbsPath::for_ais(&fast, &exact, &path), block, effort.steps, key, observer)?;
+        let (log_z, error) = log_mean_exp_and_error(&log_weights);
+        Ok((observed + log_z, error))
     }
 }

@@ -1,15 +1,31 @@
 //! Exact sums, AIS, RAISE, mean field and the other estimators, for one machine of any family.
 
-pub mod annealed;
-pub(crate) mod averages;
-pub(crate) mod csl;
+mod annealed;
+mod averages;
+mod carry;
+pub mod csl;
+mod density;
+mod evaluate;
 pub mod exact;
-pub mod mean_field;
-pub mod missing;
+mod marginal;
+mod mean_field;
+mod missing;
 mod options;
 pub mod pseudo;
 mod result;
-pub(crate) mod tolerance;
+mod tolerance;
+mod variational;
 
+pub use annealed::{Annealed, Annealer, ais};
+pub use averages::{Average, Lengths, Offsets};
+pub use carry::Carried;
+pub use density::{Density, MachinePartition, Origins, Partition, RowWeight, Weighing};
+pub use evaluate::evaluate;
+pub use marginal::Marginal;
+pub use mean_field::MeanField;
+pub use missing::{Scorer, cost_with_rows, grey_key, missing_columns};
 pub use options::{Effort, EvaluateOptions, Method, Start};
 pub use result::{Estimate, Evaluation, Verdict};
+pub use tolerance::anneal_to_tolerance;
+pub(crate) use variational::observe_as_bits;
+pub use variational::{Posterior, Proposal, Variational};

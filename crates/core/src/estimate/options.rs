@@ -1,7 +1,8 @@
 //! What to evaluate, and how hard to try.
 
-use crate::base::error::check_range;
+use crate::base::check_range;
 use crate::{Cluster, Device, Result};
+use harmonium_kernels::Key;
 use serde::{Deserialize, Serialize};
 
 /// A way to compute or estimate the likelihood.
@@ -77,6 +78,10 @@ pub struct EvaluateOptions {
 }
 
 impl EvaluateOptions {
+    pub(crate) fn key(&self) -> Key {
+        Key::new(self.seed).named("evaluate")
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         check_range("steps", self.steps, 1..=100_000_000)?;
         check_range("chains", self.chains, 2..=1_000_000)?;

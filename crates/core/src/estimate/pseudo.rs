@@ -1,28 +1,28 @@
 //! The effect of changing one column of a row, which gives the pseudo-likelihood and mutation scans.
 
 use crate::Result;
-use crate::backend::engine::Engine;
-use crate::base::error::require;
-use crate::base::observer::Observer;
-use crate::base::statistics::log_sum_exp;
+use crate::backend::{Chains, Engine};
+use crate::base::{Observer, log_sum_exp, require};
 use crate::machine::Side;
-use crate::mcmc::chains::Chains;
-use crate::mcmc::population::map_rows;
+use crate::mcmc::map_rows;
 use crate::rows::Rows;
-use crate::units::Given;
-use crate::units::state::State;
+use crate::units::{Given, State};
 use harmonium_kernels::{Key, padded};
 
 /// Calls `visit(column, changes)` for each column of a row, counted across layers, with the change in ln f that each of
 /// the column's values would make: 0 for the present one. The engine's weights are unrounded.
 pub fn for_each_change(engine: &Engine, chains: &mut Chains, row: usize, mut visit: impl FnMut(usize, &[f64])) {
-    let (isa, machine) = (engine.isa, engine.machine());
+    let isa = engine.isa;
+    let machine = engine.machine();
     chains.receive(engine, if machine.is_lateral() { Side::Visible } else { Side::Hidden });
     let hidden = machine.hidden().map(|_| chains.given(engine, machine.level(), machine.visible, row));
     let width = hidden.map_or(0, |given| padded(given.layer.size()));
-    let (mut input, mut scratch, zeros) = (vec![0.0; width], vec![0.0; width], vec![0.0; width]);
+    let mut input = vec![0.0; width];
+    let mut scratch = vec![0.0; width];
+    let zeros = vec![0.0; width];
     let present = hidden.map_or(0.0, |given| given.layer.units.unit().cumulant(given, &mut scratch));
-    let (mut changes, mut number) = (Vec::new(), 0);
+    let mut changes = Vec::new();
+    let mut number = 0;
     for (index, layer) in machine.visible_layers().iter().enumerate() {
         let State::Bits(bits) = &chains.states[index] else { continue };
         // A value is the unit that it switches on; a binary column's 0 has none.

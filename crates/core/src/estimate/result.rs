@@ -1,6 +1,6 @@
 //! What an evaluation found, and whether to believe it.
 
-use super::options::{Method, Start};
+use super::{EvaluateOptions, Method, Start};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -103,10 +103,11 @@ impl Evaluation {
     }
 
     /// Sets the gap, the verdict and its explanation.
-    pub(crate) fn judge(&mut self, tolerance: f64, steps: usize, start: Start) {
+    pub(crate) fn judge(&mut self, options: &EvaluateOptions, steps: usize) {
+        let tolerance = options.tolerance.unwrap_or(1.0);
         let pair = self.log_likelihood.get(&Method::Ais).zip(self.log_likelihood.get(&Method::Raise));
         self.gap = pair.map(|(ais, raise)| ais.value - raise.value);
-        let remedy = match start {
+        let remedy = match options.start.unwrap_or_default() {
             Start::Uniform => "Try --start base-rate, or more --steps.".to_string(),
             Start::BaseRate => {
                 let more = steps.saturating_mul(5).max(20_000);
@@ -116,7 +117,8 @@ impl Evaluation {
         (self.verdict, self.explanation) = match (self.best().0, pair) {
             (Method::Exact, _) => (Verdict::Exact, "The likelihood is exact: every state was summed.".into()),
             (_, Some((ais, raise))) => {
-                let (gap, error) = (ais.value - raise.value, ais.error.hypot(raise.error));
+                let gap = ais.value - raise.value;
+                let error = ais.error.hypot(raise.error);
                 let apart = format!("{:.2} nats apart, give or take {error:.2}", gap.abs());
                 if gap.abs() > tolerance + error || gap.is_nan() {
                     let cause = if gap > 0.0 {

@@ -1,8 +1,8 @@
 //! Annealing for as long as an accuracy takes, with the temperatures where they are needed.
 
 use super::{Evaluation, Method, Verdict};
-use crate::base::observer::Observer;
-use crate::mcmc::spacing::Spacing;
+use crate::base::Observer;
+use crate::mcmc::Spacing;
 use crate::{Cluster, Result};
 use harmonium_kernels::Key;
 use std::time::Instant;
@@ -16,22 +16,27 @@ const TIME_LIMIT: f64 = 600.0;
 ///
 /// A stretch with n steps adds a variance of about c / n to the log weights, so their sum is least with n in proportion
 /// to √c. Unlike the spread of the energy, c includes how slowly the chains move there.
-pub fn reach(
+pub fn anneal_to_tolerance(
     tolerance: f64,
     time_limit: Option<f64>,
-    (key, cluster): (Key, &Cluster),
+    key: Key,
+    cluster: &Cluster,
     attempt: impl Fn(&Spacing, usize, Key) -> Result<(Evaluation, Vec<f64>)>,
     observer: &dyn Observer,
 ) -> Result<Evaluation> {
-    let (began, limit) = (Instant::now(), time_limit.unwrap_or(TIME_LIMIT));
-    let (mut spacing, mut steps, mut sweeps) = (Spacing::even(STRETCHES), FIRST_STEPS, 0);
+    let began = Instant::now();
+    let limit = time_limit.unwrap_or(TIME_LIMIT);
+    let mut spacing = Spacing::even(STRETCHES);
+    let mut steps = FIRST_STEPS;
+    let mut sweeps = 0;
     loop {
         let start = Instant::now();
         let (mut result, variances) = attempt(&spacing, steps, key.with(steps as u64))?;
         sweeps += result.sweeps;
         result.sweeps = sweeps;
         let [ais, raise] = [Method::Ais, Method::Raise].map(|method| result.log_likelihood[&method]);
-        let (gap, error) = ((ais.value - raise.value).abs(), ais.error.hypot(raise.error));
+        let gap = (ais.value - raise.value).abs();
+        let error = ais.error.hypot(raise.error);
         // The gap falls as 1 / steps, and the error as its root. A small gap with a large error may be luck.
         let shortfall = (gap / tolerance).max((2.0 * error / tolerance).powi(2));
         if shortfall <= 1.0 {
@@ -49,6 +54,7 @@ pub fn reach(
         }
         let more = (steps as f64 * factor.min(affordable)) as usize;
         observer.note(&format!("At {steps} steps the gap is {gap:.2} ± {error:.2} nats; trying {more}."));
-        (spacing, steps) = (spacing.evened(&Vec::from_iter(variances.into_iter().map(f64::sqrt)), STRETCHES), more);
+        spacing = spacing.evened(&Vec::from_iter(variances.into_iter().map(f64::sqrt)), STRETCHES);
+        steps = more;
     }
 }

@@ -1,18 +1,14 @@
 //! What a row was before noise was added to it.
 
-use super::InferOptions;
-use super::grey::{self, Strata, logit};
-use super::posterior::{Inference, Moments, as_floats, guess, set_cell};
-use crate::base::error::{check_range, require};
-use crate::base::observer::Observer;
+use super::{Conditional, InferOptions, Inference, as_floats, grey, set_cell};
+use crate::backend::Chains;
+use crate::base::{Observer, check_range, require};
+use crate::infer::grey::{Strata, logit};
 use crate::machine::Side;
-use crate::mcmc::chains::Chains;
-use crate::models::Family;
 use crate::rows::{Cells, Part, Rows};
-use crate::units::Units;
-use crate::units::state::State;
-use crate::{Fitted, Result};
-use harmonium_kernels::{Isa, Matrix};
+use crate::units::{Moments, State, Units};
+use crate::{Result, Run};
+use harmonium_kernels::Matrix;
 use itertools::izip;
 
 /// The noise that is assumed, unless it is given or can be estimated.
@@ -21,27 +17,22 @@ const USUAL_NOISE: f64 = 0.1;
 /// The best guess at each clean row.
 ///
 /// `noise` is the chance that a discrete cell was changed. For a real cell it is the noise's standard deviation as a
-/// share of its column's, and for a grey level as a share of white; without it, that of grey levels is estimated. An
-/// autoencoder knows no noise, and gives its reconstruction.
-pub fn denoise(
-    model: &Fitted,
+/// share of its column's, and for a grey level as a share of white; without it, that of grey levels is estimated.
+pub(crate) fn denoise(
+    model: Conditional,
     rows: &Rows,
-    noise: impl Into<Option<f64>>,
+    given: Option<f64>,
     options: &InferOptions,
-    isa: Isa,
-    observer: &dyn Observer,
+    run: Run,
 ) -> Result<Rows> {
-    if model.family() == Family::Autoencoder {
-        return super::reconstruct(model, rows, isa, observer);
-    }
-    let given = noise.into();
+    let base = model.base;
     let discrete = rows.parts.iter().any(|part| !part.units.is_real());
     check_range("noise", given, 0.001..=if discrete { 0.499 } else { 100.0 })?;
-    require!(!model.machine.has_counts(), Unsuitable, "word counts cannot be denoised");
+    require!(!base.has_counts(), Unsuitable, "word counts cannot be denoised");
     let missing = rows.missing_cells();
     require!(missing == 0, Unsuitable, "the rows have {missing} gaps; fill them with `complete` before denoising");
     let noise = given.unwrap_or(USUAL_NOISE);
-    let mut inference = Inference::new(model, rows, options, isa, observer)?;
+    let mut inference = Inference::new(model, rows, options, run)?;
     let layers = inference.path.start.iter_mut().chain(&mut inference.path.target);
     for layer in layers.filter(|layer| layer.units == Units::Gaussian) {
         let precisions = layer.parameters.row_mut(1).iter_mut().take(layer.columns);
@@ -54,7 +45,7 @@ pub fn denoise(
     };
     let mut clean = as_floats(rows, |x| x);
     let record = |row: usize, moments: &[Moments], _: &[State], _: usize| {
-        for (part, layer) in model.machine.visible_layers().iter().enumerate() {
+        for (part, layer) in base.layers.iter().enumerate() {
             for column in 0..layer.columns {
                 let cell = match &observations[part] {
                     // Taking a unit's own evidence out of its posterior leaves what the rest of its row says.
@@ -62,7 +53,7 @@ pub fn denoise(
                         let odds = logit(moments[part].means[column]) - f64::from(fields[row * layer.columns + column]);
                         (1.0 / (1.0 + (-odds).exp())) as f32
                     }
-                    _ => guess(layer, &moments[part], column, false).0,
+                    _ => layer.units.unit().guess(layer, &moments[part], column, false).0 as f32,
                 };
                 set_cell(&mut clean, part, row, column, cell);
             }
@@ -70,7 +61,7 @@ pub fn denoise(
     };
     inference.run(&Vec::from_iter(0..rows.len()), Side::Visible, observe, record)?;
     for (part, seen) in izip!(&mut clean.parts, &observations).filter(|(_, seen)| seen.grey) {
-        part.cells = Cells::Floats(grey_levels(&seen.cells, &cells_of(part), given, observer));
+        part.cells = Cells::Floats(grey_levels(&seen.cells, &cells_of(part), given, run.observer));
     }
     Ok(clean)
 }

@@ -1,22 +1,20 @@
 //! Using a model: samples, completions and features. All are the same sampler under different clamps.
 
-mod classes;
+mod complete;
 mod denoise;
-mod directed;
-mod features;
 mod grey;
+mod options;
 mod posterior;
 mod sample;
-mod sentences;
 mod steer;
 mod tempered;
-mod three_way;
 
-pub use classes::class_probabilities;
-pub use denoise::denoise;
-pub use features::{encode, hidden_means, reconstruct, squared_errors};
-pub use posterior::{Completion, InferOptions, complete, generate};
-pub use sample::{Conditions, Drawn, SampleOptions, Sampling, annealing_frames, sample};
-pub use sentences::nearest_sentences;
-pub use tempered::Mixing;
-pub use three_way::{first_features, transform};
+pub use complete::Completion;
+pub(crate) use complete::{as_floats, complete, generate_by_chains, set_cell};
+pub(crate) use denoise::denoise;
+pub use options::{Conditions, Drawn, SampleOptions, Sampling};
+pub(crate) use posterior::hidden_layer_means;
+pub use posterior::{Conditional, InferOptions, Inference, PosteriorSampler};
+pub(crate) use sample::{SampleChains, annealing_frames, sample_machine};
+pub use steer::steered;
+pub use tempered::{Budget, Mixing, Tempered, broadest_path};

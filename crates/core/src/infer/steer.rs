@@ -1,13 +1,12 @@
 //! A temperature and held hidden units, folded into the model, so that no sampler has to know of them.
 
-use crate::base::error::require;
-use crate::machine::{Coupling, Machine};
-use crate::units::Units;
-use crate::{Fitted, Result};
+use crate::Result;
+use crate::base::require;
+use crate::machine::{Coupling, Machine, Undirected};
 
 /// The model whose visible units behave as this one's do with its energy divided and these hidden units and this
 /// label held.
-pub fn steered(model: &Fitted, temperature: f64, held: &[(usize, f64)], label: Option<u16>) -> Result<Fitted> {
+pub fn steered(model: &Undirected, temperature: f64, held: &[(usize, f64)], label: Option<u16>) -> Result<Undirected> {
     check(&model.machine, held)?;
     let mut model = model.clone();
     for machine in model.machines_mut() {
@@ -25,8 +24,8 @@ pub fn steered(model: &Fitted, temperature: f64, held: &[(usize, f64)], label: O
 /// The unit's input joins its neighbours' biases, and its column of the layer is cut loose.
 fn hold(machine: &mut Machine, layer: usize, unit: usize, value: f32) {
     let hidden = &machine.layers[layer];
-    let (column, value) =
-        (hidden.units_of(unit % hidden.columns), if hidden.units.is_real() { value } else { value.max(0.0) });
+    let column = hidden.units_of(unit % hidden.columns);
+    let value = if hidden.units.is_real() { value } else { value.max(0.0) };
     for Coupling { lower, upper, weights } in &mut machine.couplings {
         if *upper == layer {
             for row in 0..weights.rows() {
@@ -49,18 +48,14 @@ fn check(machine: &Machine, held: &[(usize, f64)]) -> Result<()> {
             "--clamp-hidden names unit {unit}, but the model has {size} hidden units, counted from 0"
         );
         let units = machine.layers[machine.visible].units;
-        let (valid, expected) = match units {
-            Units::Spin => (value.abs() == 1.0, "-1 or 1"),
-            Units::Categorical(_) => (value == 1.0 && held.len() == 1, "1, for one component"),
-            Units::Relu => ((0.0..1e6).contains(&value), "a number from 0 up"),
-            _ if units.is_real() => (value.abs() < 1e6, "a number"),
-            _ => (value == 0.0 || value == 1.0, "0 or 1"),
-        };
+        let is_alone = units.per_column() == 1 || held.len() == 1;
+        let refusal = units.unit().refuses(value).or((!is_alone).then_some("1, for one component"));
         require!(
-            valid,
+            refusal.is_none(),
             Options,
-            "--clamp-hidden gives unit {unit} the value {value}, but {} units take {expected}",
-            units.name()
+            "--clamp-hidden gives unit {unit} the value {value}, but {} units take {}",
+            units.name(),
+            refusal.unwrap_or_default()
         );
     }
     Ok(())

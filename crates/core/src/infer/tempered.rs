@@ -1,16 +1,12 @@
 //! Tempering for as long as it takes to reach equilibrium, and the evidence that it did.
 
 use super::Sampling;
-use crate::backend::engine::Engine;
-use crate::base::observer::{Observer, Share, Silent, in_rounds};
-use crate::base::statistics::{jackknife_error, leave_one_out, log_mean_exp, mean_and_error};
-use crate::estimate::annealed::Annealer;
-use crate::machine::path::Path;
-use crate::mcmc::chains::Chains;
-use crate::mcmc::spacing::Spacing;
-use crate::mcmc::temper::{Ladder, LadderPath, Method, Rungs, TemperingLadder};
-use crate::models::fitted::FORBIDDEN;
-use crate::{Cluster, Fitted, Result};
+use crate::backend::{Chains, Engine};
+use crate::base::{Observer, PartOf, Silent, in_rounds, log_mean_exp_and_error, mean_and_error};
+use crate::estimate::ais;
+use crate::machine::{FORBIDDEN, Path, Undirected};
+use crate::mcmc::{GibbsPath, Ladder, LadderPath, LadderSite, Rungs, Tempering, TemperingLadder};
+use crate::{Cluster, Result};
 use harmonium_kernels::{Crew, Key};
 use serde::Serialize;
 use std::fmt;
@@ -41,7 +37,7 @@ pub struct Mixing {
 
 impl Mixing {
     /// Takes in the last of so many equal batches.
-    pub(super) fn merge(&mut self, other: Mixing, batches: usize) {
+    pub(crate) fn merge(&mut self, other: Mixing, batches: usize) {
         self.ladder.round_trips += other.ladder.round_trips;
         self.renewed += (other.renewed - self.renewed) / batches as f64;
         self.sweeps = self.sweeps.max(other.sweeps);
@@ -49,19 +45,21 @@ impl Mixing {
     }
 
     /// Takes in the other ranks' ladders. Only the leader is heard, so it warns for them.
-    pub(super) fn gather(&mut self, cluster: &Cluster, observer: &dyn Observer) {
+    pub(crate) fn gather(&mut self, cluster: &Cluster, observer: &dyn Observer) {
         let own = [self.ladder.round_trips as f64, self.renewed, self.sweeps as f64, self.equilibrium.into()];
         let warned = !self.equilibrium;
         let others = cluster.each(&own).into_iter().enumerate().filter(|(rank, _)| *rank != cluster.rank());
         for (batches, (_, theirs)) in (2..).zip(others) {
             let ladder = Ladder { round_trips: theirs[0] as u64, ..Ladder::default() };
-            let (renewed, sweeps, equilibrium) = (theirs[1], theirs[2] as usize, theirs[3] > 0.0);
+            let renewed = theirs[1];
+            let sweeps = theirs[2] as usize;
+            let equilibrium = theirs[3] > 0.0;
             self.merge(Mixing { sampler: self.sampler, sweeps, ladder, renewed, equilibrium }, batches);
         }
         self.warning().into_iter().filter(|_| !warned).for_each(|warning| observer.note(&warning));
     }
 
-    pub(super) fn warning(&self) -> Option<String> {
+    pub(crate) fn warning(&self) -> Option<String> {
         let cause = match self.renewed < RENEWAL {
             true => {
                 format!("only {:.0}% of them were renewed in the last half of the run", (100.0 * self.renewed).floor())
@@ -90,16 +88,16 @@ impl fmt::Display for Mixing {
 
 /// How long the chains run.
 #[derive(Clone, Copy)]
-pub enum Duration {
+pub enum Budget {
     /// So many sweeps on each rung.
     Exactly(usize),
     /// Until equilibrium, or so many sweeps for each sample on all rungs together.
     AtMost(usize),
 }
 
-impl Duration {
+impl Budget {
     fn sweeps(self) -> usize {
-        let (Duration::Exactly(sweeps) | Duration::AtMost(sweeps)) = self;
+        let (Budget::Exactly(sweeps) | Budget::AtMost(sweeps)) = self;
         sweeps
     }
 }
@@ -107,24 +105,30 @@ impl Duration {
 /// The path from the base rates or from neutral units, whichever finds more of Z. A ladder that starts in one mode can
 /// make round trips for ever without a sign of the others.
 pub fn broadest_path(
-    model: &Fitted,
+    model: &Undirected,
     engine: &Engine,
-    duration: Duration,
+    duration: Budget,
     key: Key,
     observer: &dyn Observer,
 ) -> Result<Path> {
-    let (base, mut neutral) = (model.path(), Path::uniform(&model.machine));
-    for (layer, base) in neutral.start.iter_mut().zip(&model.base) {
+    let base = model.path();
+    let mut neutral = Path::uniform(&model.machine);
+    for (layer, base) in neutral.start.iter_mut().zip(&model.base.layers) {
         let biases = layer.bias_mut().iter_mut().zip(base.bias());
         biases.filter(|(_, base)| **base == FORBIDDEN).for_each(|(bias, base)| *bias = *base);
     }
     let found = |path: &Path| -> Result<f64> {
         let mut chains = engine.blocks(0..128);
-        chains.iter_mut().for_each(|chains| chains.set_lengths(|_| model.lengths[model.lengths.len() / 2]));
-        let (steps, spacing) = (duration.sweeps().clamp(50, 1000), &Spacing::even(1));
-        let annealer = Annealer { fast: engine, exact: engine, path, spacing, steps, key };
-        let log_weights = annealer.forward(chains, &Silent(observer))?.log_weights;
-        Ok(log_mean_exp(&log_weights) - jackknife_error(&leave_one_out(&log_weights)))
+        chains.iter_mut().for_each(|chains| chains.set_lengths(|_| model.base.median_length()));
+        let steps = duration.sweeps().clamp(50, 1000);
+        let (log_z, error) = log_mean_exp_and_error(&ais(
+            &GibbsPath::for_ais(engine, engine, path),
+            chains,
+            steps,
+            key,
+            &Silent(observer),
+        )?);
+        Ok(log_z - error)
     };
     Ok(if found(&neutral)? > found(&base)? { neutral } else { base })
 }
@@ -133,7 +137,7 @@ pub fn broadest_path(
 pub struct Tempered<'a> {
     pub sampler: Sampling,
     pub ladder_path: LadderPath<'a>,
-    pub duration: Duration,
+    pub duration: Budget,
     /// Whether the chains go on from their present states, and not from annealed ones.
     pub keeps_starts: bool,
 }
@@ -141,38 +145,35 @@ pub struct Tempered<'a> {
 impl Tempered<'_> {
     /// Runs in stages, each as long as all before it. The ladder is tuned between them and fixed within them.
     pub fn run(&self, top: &mut [Chains], key: Key, observer: &dyn Observer) -> Result<Mixing> {
-        let (crew, budget) = (Crew::new(rayon::current_num_threads()), self.duration.sweeps());
+        let crew = Crew::new(rayon::current_num_threads());
+        let budget = self.duration.sweeps();
         let mut annealed = self.keeps_starts.then(|| top.to_vec());
         // A sweep of parallel tempering is one on every rung, so far more can be spared.
-        let spare = matches!((self.method().0, self.duration), (Method::Parallel, Duration::Exactly(_)));
-        let (placed, sweeps) = (
-            annealed.as_deref_mut().unwrap_or(top),
-            PLACING.min(if spare { budget.saturating_mul(4) } else { budget / 2 }),
-        );
-        let mut tempering = TemperingLadder::new(
-            self.method(),
-            self.ladder_path,
-            placed,
-            sweeps,
-            (&crew, observer),
-            key.named("rungs"),
-        )?;
+        let spare = matches!((self.method().0, self.duration), (Tempering::Parallel, Budget::Exactly(_)));
+        let placed = annealed.as_deref_mut().unwrap_or(top);
+        let sweeps = PLACING.min(if spare { budget.saturating_mul(4) } else { budget / 2 });
+        let (method, most) = self.method();
+        let site = LadderSite { path: self.ladder_path, crew: &crew, observer };
+        let mut tempering = TemperingLadder::new(method, most, site, placed, sweeps, key.named("rungs"))?;
         let total = match self.duration {
-            Duration::Exactly(sweeps) => sweeps,
-            Duration::AtMost(sweeps) => (sweeps / tempering.sweeps_per_step()).max(128),
+            Budget::Exactly(sweeps) => sweeps,
+            Budget::AtMost(sweeps) => (sweeps / tempering.sweeps_per_step()).max(128),
         };
         let ends = (0..).map(|halvings| total >> halvings).take_while(|&end| end == total || end >= 32);
         let mut done = 0;
         for end in Vec::from_iter(ends).into_iter().rev() {
-            let (rungs, key) = (self.ladder_path.rungs(tempering.spacing()), key.with(end as u64));
-            let (before, observer) = (log_f(&rungs, top), &Share { observer, part: done..end, whole: total });
+            let rungs = self.ladder_path.rungs(tempering.spacing());
+            let key = key.with(end as u64);
+            let before = log_f(&rungs, top);
+            let observer = &PartOf { observer, part: done..end, whole: total };
             in_rounds(observer, "tempering", end - done, |steps| tempering.run(&rungs, top, steps, &crew, key))?;
             let changes: Vec<f64> =
                 log_f(&rungs, top).iter().zip(before).map(|(after, before)| after - before).collect();
-            let ((drift, error), renewed) = (mean_and_error(&changes, None), tempering.take_renewal());
+            let (drift, error) = mean_and_error(&changes, None);
+            let renewed = tempering.take_renewal();
             let equilibrium = renewed >= RENEWAL && drift.abs() <= 4.0 * error + 1e-6;
             let long = (end - done) * tempering.sweeps_per_step() >= LONG_STAGE;
-            if end == total || equilibrium && long && matches!(self.duration, Duration::AtMost(_)) {
+            if end == total || equilibrium && long && matches!(self.duration, Budget::AtMost(_)) {
                 // States that have seen little of the top rung can at least settle within their modes.
                 let settling = if equilibrium { 0 } else { SETTLING.min(budget / 2) };
                 in_rounds(&Silent(observer), "settling", settling, |sweeps| {
@@ -201,15 +202,15 @@ impl Tempered<'_> {
     }
 
     /// The method, and the most intervals that time and about a gigabyte allow.
-    fn method(&self) -> (Method, usize) {
+    fn method(&self) -> (Tempering, usize) {
         let machine = self.ladder_path.engine().machine();
         let (method, most) = match self.sampler {
-            Sampling::SimulatedTempering => (Method::Simulated, 100_000_000 / machine.size()),
+            Sampling::SimulatedTempering => (Tempering::Simulated, 100_000_000 / machine.size()),
             Sampling::TemperedTransitions => {
-                (Method::Transitions, (100_000_000 / machine.size()).min(self.duration.sweeps() / 32).min(4096))
+                (Tempering::Transitions, (100_000_000 / machine.size()).min(self.duration.sweeps() / 32).min(4096))
             }
-            Sampling::Trajectory => (Method::Parallel, 100_000_000 / (machine.weight_count() + 64 * machine.size())),
-            _ => (Method::Parallel, 2_000_000 / machine.size()),
+            Sampling::Trajectory => (Tempering::Parallel, 100_000_000 / (machine.weight_count() + 64 * machine.size())),
+            _ => (Tempering::Parallel, 2_000_000 / machine.size()),
         };
         (method, most.max(8))
     }

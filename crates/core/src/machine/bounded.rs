@@ -2,13 +2,12 @@
 
 use super::Machine;
 use crate::Result;
-use crate::base::error::require;
-use crate::units::Units;
+use crate::base::require;
 
 /// With the Gaussian units summed out, a large hidden state h has log weight `(h' C h − Σ γ h²) / 2`, where
 /// `C = W' diag(1/precision) W` and γ depends on the sign of each h. Z is infinite if that is positive in some direction.
 /// Power iteration, kept to the signs that the units allow, climbs to such a direction; finding one is proof.
-pub fn check(machine: &Machine) -> Result<()> {
+pub fn check_bounded(machine: &Machine) -> Result<()> {
     let gaussian = machine.visible_layers().iter().any(|layer| layer.units.is_real());
     let Some(hidden) = machine.hidden().filter(|hidden| gaussian && hidden.units.is_real()) else { return Ok(()) };
     let size = hidden.size();
@@ -23,11 +22,7 @@ pub fn check(machine: &Machine) -> Result<()> {
             }
         }
     }
-    let gamma = |unit: usize, h: f64| match (hidden.units, h >= 0.0) {
-        (Units::Drelu, positive) => f64::from(hidden.parameters.row(if positive { 2 } else { 3 })[unit]),
-        (_, true) => hidden.parameters.row(1)[unit].into(),
-        (_, false) => f64::INFINITY,
-    };
+    let gamma = |unit: usize, h: f64| f64::from(hidden.precisions(unit)[usize::from(h < 0.0)]);
     for (start, sign) in (0..size).step_by(size.div_ceil(16)).flat_map(|unit| [(unit, 1.0), (unit, -1.0)]) {
         let mut pull: Vec<f64> = (0..size).map(|unit| sign * (c[start * size + unit] + 1e-6)).collect();
         for _ in 0..100 {

@@ -1,17 +1,25 @@
 //! A machine: layers of units, joined by couplings.
 
-pub mod bounded;
-pub mod network;
-pub mod path;
+mod base_rates;
+mod bounded;
+mod checks;
+mod length;
+mod network;
+mod path;
 pub mod plain;
+mod pruning;
 mod stored;
+mod undirected;
 
-use crate::Result;
-use crate::base::error::require;
-use crate::rows::{LONGEST_DOCUMENT, Rows};
-use crate::units::Units;
-use crate::units::layer::{LARGEST_PARAMETER, Layer};
-use harmonium_kernels::{Isa, Key, Matrix, largest_magnitude};
+pub use base_rates::BaseRates;
+pub(crate) use base_rates::FORBIDDEN;
+pub use bounded::check_bounded;
+pub use network::Network;
+pub use path::{Level, Levels, Path};
+pub use undirected::Undirected;
+
+use crate::units::{Layer, Units};
+use harmonium_kernels::{Isa, Key, Matrix};
 use itertools::Itertools;
 use std::ops::Range;
 
@@ -79,6 +87,11 @@ impl Machine {
         Machine { layers: [visible, vec![hidden]].concat(), visible: upper, couplings }
     }
 
+    /// With a binary hidden layer of each size above it. Their weights are zero.
+    pub fn with_binary_layers(self, sizes: &[usize]) -> Machine {
+        sizes.iter().map(|&size| Layer::neutral(Units::Binary, size)).fold(self, Machine::stacked)
+    }
+
     /// A fully visible machine with zero weights.
     pub fn fully_visible(layer: Layer) -> Machine {
         let coupling = Coupling { lower: 0, upper: 0, weights: Matrix::zeros(layer.size(), layer.size()) };
@@ -93,6 +106,28 @@ impl Machine {
             self.couplings.push(Coupling { lower, upper, weights });
         }
         self.layers.push(layer);
+        self
+    }
+
+    /// With small random weights to tell the hidden units apart. The biases make up for the weights' mean input, so that the
+    /// untrained model keeps the data's frequencies.
+    pub(crate) fn with_small_weights(mut self, isa: Isa, key: Key) -> Machine {
+        let spread =
+            0.01_f32.min(0.3 / (self.visible_layers().iter().map(|layer| layer.columns).sum::<usize>() as f32).sqrt());
+        let means: Vec<Vec<f32>> = self.layers.iter().map(|layer| layer.means(isa)).collect();
+        for (index, coupling) in self.couplings.iter_mut().enumerate() {
+            let [lower, upper] = self.layers.get_disjoint_mut([coupling.lower, coupling.upper]).expect("they differ");
+            for (unit, mean) in means[coupling.lower].iter().enumerate().take(lower.size()) {
+                let row = coupling.weights.row_mut(unit);
+                isa.normals(key.named("weights").with(index as u64).with(unit as u64), row);
+                row[upper.size()..].fill(0.0);
+                for (weight, bias, upper_mean) in itertools::izip!(row, upper.bias_mut(), &means[coupling.upper]) {
+                    *weight *= spread;
+                    *bias -= mean * *weight;
+                    lower.bias_mut()[unit] -= *weight * upper_mean;
+                }
+            }
+        }
         self
     }
 
@@ -191,6 +226,11 @@ impl Machine {
         self.features().last().map_or(0, |top| self.tier_of(top))
     }
 
+    /// The number of units in each of those tiers, from the bottom up.
+    pub fn tier_sizes(&self) -> Vec<usize> {
+        (1..=self.depth()).map(|tier| self.layers[self.tier(tier)].iter().map(Layer::size).sum()).collect()
+    }
+
     pub fn visible_layers(&self) -> &[Layer] {
         &self.layers[..self.visible]
     }
@@ -208,11 +248,6 @@ impl Machine {
         self.hidden().is_some_and(|hidden| matches!(hidden.units, Units::Categorical(_)))
     }
 
-    /// Whether the first part of a row is a document. Each length then has its own Z, and multiplies the first hidden bias.
-    pub fn has_counts(&self) -> bool {
-        self.layers[0].units == Units::Counts
-    }
-
     /// The number of units in all layers.
     pub fn size(&self) -> usize {
         self.layers.iter().map(Layer::size).sum()
@@ -221,6 +256,11 @@ impl Machine {
     /// The number of weights.
     pub fn weight_count(&self) -> usize {
         self.couplings.iter().map(|coupling| coupling.weights.rows() * coupling.weights.columns()).sum()
+    }
+
+    /// The number of weights, and of the parameters of the layers from `first` on.
+    pub fn parameters_from(&self, first: usize) -> usize {
+        self.weight_count() + self.layers[first..].iter().map(|layer| layer.parameters.cells().count()).sum::<usize>()
     }
 
     /// Roughly what a sweep of one chain costs, in weights visited. A rectified unit's draw takes as long as thousands.
@@ -240,6 +280,13 @@ impl Machine {
         layers.chain(self.couplings.iter_mut().map(|coupling| &mut coupling.weights))
     }
 
+    /// Takes a running average's step towards another machine of the same shape.
+    pub(crate) fn move_towards(&mut self, other: &Machine, share: f32) {
+        for (own, theirs) in self.matrices_mut().zip(other.matrices()) {
+            own.all_mut().iter_mut().zip(theirs.all()).for_each(|(own, theirs)| *own += share * (theirs - *own));
+        }
+    }
+
     /// The machine that lies a share of the way along the straight line to another of the same shape.
     pub fn towards(&self, other: &Machine, share: f32) -> Machine {
         let mut between = self.clone();
@@ -249,120 +296,4 @@ impl Machine {
         }
         between
     }
-
-    /// Checks that the rows have this machine's columns, and can be averaged over.
-    pub fn check_rows(&self, rows: &Rows) -> Result<()> {
-        let describe = |layers: Vec<(Units, usize)>| -> String {
-            layers
-                .iter()
-                .map(|(units, columns)| match units {
-                    Units::Categorical(colours) => format!("{columns} categorical (of {colours} values)"),
-                    _ => format!("{columns} {}", units.name()),
-                })
-                .collect::<Vec<_>>()
-                .join(" and ")
-        };
-        let ours: Vec<_> = self.visible_layers().iter().map(|layer| (layer.units, layer.columns)).collect();
-        let theirs: Vec<_> = rows.parts.iter().map(|part| (part.units, part.columns)).collect();
-        require!(
-            ours == theirs,
-            Unsuitable,
-            "the model has {} columns, but the data has {}",
-            describe(ours),
-            describe(theirs)
-        );
-        require!(!rows.is_empty(), Unsuitable, "the data has no rows");
-        let usable = |weights: &Vec<f32>| {
-            weights.iter().all(|weight| (0.0..f32::INFINITY).contains(weight))
-                && weights.iter().any(|&weight| weight > 0.0)
-        };
-        require!(
-            rows.weights.as_ref().is_none_or(usable),
-            Unsuitable,
-            "the rows' weights must be finite and not negative, and one at least must be above 0"
-        );
-        for (row, words) in (0..rows.len()).map(|row| (row + 1, rows.length(row))) {
-            require!(
-                words <= LONGEST_DOCUMENT,
-                Unsuitable,
-                "document {row} has {words} words, and the limit is {LONGEST_DOCUMENT}; split it, or scale its counts down"
-            );
-        }
-        Ok(())
-    }
-
-    /// Checks a machine that came from outside: its shape, and that its parameters are usable.
-    pub fn validate(&self) -> Result<()> {
-        let hidden = self.layers.len().wrapping_sub(self.visible);
-        let pairs: Vec<_> = self.couplings.iter().map(|coupling| (coupling.lower, coupling.upper)).collect();
-        let known = match hidden {
-            0 if pairs == [(0, 0)] => self.visible == 1 && self.layers[0].units.choices().is_some(),
-            0 => pairs.is_empty(),
-            _ => self.is_in_tiers(),
-        };
-        require!(known && self.visible > 0, Damaged, "its layers and couplings form no model that this version knows");
-        for (index, layer) in self.layers.iter().enumerate() {
-            let allowed = match layer.units {
-                Units::Counts => index == 0,
-                Units::Relu | Units::Drelu => index == self.visible && hidden == 1,
-                Units::Gaussian => index < self.visible || index + 1 == self.layers.len(),
-                Units::Categorical(_) => index < self.visible || index + 1 == self.layers.len() && layer.columns == 1,
-                Units::Spin => index < self.visible || hidden == 1,
-                Units::Binary => true,
-            };
-            require!(allowed, Damaged, "layer {index} cannot have {} units", layer.units.name());
-        }
-        self.check_parameters()
-    }
-
-    fn is_in_tiers(&self) -> bool {
-        let (couplings, hidden) = (&self.couplings, self.visible..self.layers.len());
-        let rises = |(k, each): (usize, &Coupling)| each.lower == k && each.upper > k;
-        couplings.iter().enumerate().all(rises)
-            && couplings.iter().map(|coupling| coupling.upper).dedup().eq(hidden)
-            && couplings.iter().all(|each| self.tier_of(each.upper) == self.tier_of(each.lower) + 1)
-            && self.roots().map(|root| self.tier_of(root)).all_equal()
-    }
-
-    /// Checks that the parameters have the shapes of their layers, and usable values.
-    pub(crate) fn check_parameters(&self) -> Result<()> {
-        for (index, layer) in self.layers.iter().enumerate() {
-            let shape = (layer.units.unit().neutral().len(), layer.columns.saturating_mul(layer.units.per_column()));
-            let found = (layer.parameters.rows(), layer.size());
-            require!(
-                found == shape && layer.size() > 0,
-                Damaged,
-                "layer {index} has {found:?} parameters, not {shape:?}"
-            );
-            check_values(&layer.parameters, &format!("the parameters of layer {index}"))?;
-            require!(layer.is_usable(), Damaged, "layer {index} has a precision that is not positive");
-        }
-        for Coupling { lower, upper, weights } in &self.couplings {
-            let shape = (self.layers[*lower].size(), self.layers[*upper].size());
-            let found = (weights.rows(), weights.columns());
-            require!(found == shape, Damaged, "the weights have shape {found:?}, but the biases call for {shape:?}");
-            check_values(weights, "the weights")?;
-            if lower == upper {
-                let layer = &self.layers[*lower];
-                let within = |i: usize| layer.units_of(i % layer.columns).all(|j| weights.row(i)[j] == 0.0);
-                let valid = weights.all() == weights.transposed().all() && (0..layer.size()).all(within);
-                require!(
-                    valid,
-                    Damaged,
-                    "the weights of a fully visible model must be symmetric, with a zero diagonal"
-                );
-            }
-        }
-        Ok(())
-    }
-}
-
-fn check_values(values: &Matrix, name: &str) -> Result<()> {
-    let largest = largest_magnitude(values.all());
-    require!(
-        largest <= LARGEST_PARAMETER,
-        Damaged,
-        "{name} include {largest:e}; they must be finite and within ±{LARGEST_PARAMETER:e}"
-    );
-    Ok(())
 }

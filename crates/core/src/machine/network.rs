@@ -1,7 +1,7 @@
 //! Feed-forward networks.
 
 use super::{Coupling, Machine};
-use crate::units::layer::Layer;
+use crate::units::Layer;
 use harmonium_kernels::{Isa, Key};
 use std::ops::{Deref, DerefMut};
 
@@ -28,7 +28,8 @@ impl Network {
     /// A guess at a deep machine's posterior. Doubled weights stand in for the input from above (Salakhutdinov and
     /// Hinton, 2009).
     pub fn bottom_up(machine: &Machine) -> Network {
-        let (mut network, top) = (Network(machine.clone()), machine.features().end - 1);
+        let mut network = Network(machine.clone());
+        let top = machine.features().end - 1;
         network.couplings.iter_mut().filter(|coupling| coupling.upper < top).for_each(|each| each.weights.scale(2.0));
         network
     }

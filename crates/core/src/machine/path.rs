@@ -1,7 +1,7 @@
 //! The models that a chain can be moved under: the target, and those on the way to it.
 
 use super::Machine;
-use crate::units::layer::Layer;
+use crate::units::Layer;
 use harmonium_kernels::Isa;
 
 /// A machine's weights times `beta`, with these layers in place of its own.
@@ -11,34 +11,33 @@ pub struct Level<'a> {
     pub layers: &'a [Layer],
 }
 
-/// A level for each chain of a block.
-pub trait Levels<'a>: Copy {
-    fn of(self, row: usize) -> Level<'a>;
+/// The level of each chain of a block.
+#[derive(Clone, Copy)]
+pub enum Levels<'a> {
+    Common(Level<'a>),
+    Each(&'a [Level<'a>]),
+}
+
+impl<'a> From<Level<'a>> for Levels<'a> {
+    fn from(level: Level<'a>) -> Levels<'a> {
+        Levels::Common(level)
+    }
+}
+
+impl<'a> Levels<'a> {
+    #[inline]
+    pub fn of(self, row: usize) -> Level<'a> {
+        match self {
+            Levels::Common(level) => level,
+            Levels::Each(levels) => levels[row],
+        }
+    }
 
     /// The level, if all chains have the same.
-    fn common(self) -> Option<Level<'a>>;
-}
-
-impl<'a> Levels<'a> for Level<'a> {
-    #[inline]
-    fn of(self, _: usize) -> Level<'a> {
-        self
-    }
-
-    fn common(self) -> Option<Level<'a>> {
-        Some(self)
-    }
-}
-
-impl<'a> Levels<'a> for &[Level<'a>] {
-    #[inline]
-    fn of(self, row: usize) -> Level<'a> {
-        self[row]
-    }
-
-    fn common(self) -> Option<Level<'a>> {
-        let first = *self.first()?;
-        self.iter().all(|level| level.beta == first.beta && std::ptr::eq(level.layers, first.layers)).then_some(first)
+    pub fn common(self) -> Option<Level<'a>> {
+        let Levels::Each(levels) = self else { return Some(self.of(0)) };
+        let first = *levels.first()?;
+        levels.iter().all(|level| level.beta == first.beta && std::ptr::eq(level.layers, first.layers)).then_some(first)
     }
 }
 

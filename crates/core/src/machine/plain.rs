@@ -3,10 +3,9 @@
 //! Inside a machine, spins are 0/1 units and real columns are standardised. Both are changes of variable, which move
 //! terms between the weights, the biases and ln Z but leave the distribution alone.
 
-use super::{Coupling, Machine};
-use crate::base::error::require;
-use crate::units::Units;
-use crate::units::layer::Layer;
+use crate::base::require;
+use crate::machine::{Coupling, Machine};
+use crate::units::{HIDDEN_UNITS, Layer, Units};
 use crate::{Error, Result};
 use harmonium_kernels::Matrix;
 use std::collections::BTreeMap;
@@ -69,10 +68,11 @@ fn user_map(layer: &Layer, scaling: Option<&Option<(Vec<f64>, Vec<f64>)>>) -> Op
 
 /// The machine over the user's variables, and its ln Z minus the original's.
 fn in_user_units(machine: &Machine, scalings: &Scalings) -> (Machine, f64) {
-    let (mut plain, mut offset) = (machine.clone(), 0.0);
+    let mut plain = machine.clone();
+    let mut offset = 0.0;
     // Hidden layers come first, because they change the means that a Gaussian's square is completed around.
     for (index, layer) in machine.layers.iter().enumerate().rev() {
-        if layer.units == Units::Gaussian {
+        if layer.units == Units::Gaussian && index < machine.visible {
             let [bias, precision] = [0, 1].map(|k| plain.layers[index].parameters.row(k));
             offset -=
                 (0..layer.size()).map(|i| 0.5 * f64::from(bias[i]).powi(2) / f64::from(precision[i])).sum::<f64>();
@@ -91,15 +91,6 @@ fn in_user_units(machine: &Machine, scalings: &Scalings) -> (Machine, f64) {
 /// ln Z of the exported parameters minus that of the machine.
 pub fn log_z_offset(machine: &Machine, scalings: &Scalings) -> f64 {
     in_user_units(machine, scalings).1
-}
-
-/// The names of a hidden layer's parameter rows.
-fn hidden_names(units: Units) -> &'static [&'static str] {
-    match units {
-        Units::Relu => &["hidden_bias", "hidden_gamma"],
-        Units::Drelu => &["hidden_bias", "hidden_delta", "hidden_gamma_plus", "hidden_gamma_minus"],
-        _ => &["hidden_bias"],
-    }
 }
 
 /// Arrays of the second and later visible layers carry a prefix.
@@ -123,7 +114,8 @@ fn layout(layer: &Layer) -> (Vec<usize>, Vec<usize>) {
 }
 
 pub fn export(machine: &Machine, scalings: &Scalings) -> Arrays {
-    let (machine, mut arrays) = (in_user_units(machine, scalings).0, Arrays::new());
+    let machine = in_user_units(machine, scalings).0;
+    let mut arrays = Arrays::new();
     for (index, layer) in machine.layers.iter().enumerate() {
         let (side, prefix) =
             if index < machine.visible { ("visible", prefix(index)) } else { ("hidden", String::new()) };
@@ -142,7 +134,8 @@ pub fn export(machine: &Machine, scalings: &Scalings) -> Arrays {
         }
         let mut sigmas = vec![1.0; layer.size()];
         if index >= machine.visible {
-            hidden_names(layer.units).iter().enumerate().for_each(|(k, name)| drop(put(name, shape.clone(), row(k))));
+            let names = ["hidden_bias"].iter().chain(layer.units.unit().shape_names());
+            names.enumerate().for_each(|(k, name)| drop(put(name, shape.clone(), row(k))));
         } else if layer.units == Units::Gaussian {
             sigmas = row(1).iter().map(|precision| 1.0 / precision.sqrt()).collect();
             put(
@@ -225,7 +218,8 @@ impl Reader {
     }
 
     fn weights(&mut self, name: &str, lower: &Layer, upper: &Layer) -> Result<Matrix> {
-        let ((shape, order), (upper_shape, upper_order)) = (layout(lower), layout(upper));
+        let (shape, order) = layout(lower);
+        let (upper_shape, upper_order) = layout(upper);
         let values = self.take(name, &[shape, upper_shape].concat())?;
         let mut weights = Matrix::zeros(lower.size(), upper.size());
         itertools::iproduct!(order, upper_order).zip(values).for_each(|((i, j), value)| weights.row_mut(i)[j] = value);
@@ -239,12 +233,14 @@ pub fn import(arrays: Arrays, visible_units: Option<Units>, hidden_units: Option
     let mut reader = Reader(arrays);
     let mut hidden = None;
     if reader.0.contains_key("weights") || reader.0.contains_key("hidden_bias") {
-        let shown =
-            [Units::Relu, Units::Drelu].into_iter().find(|&units| reader.0.contains_key(hidden_names(units)[1]));
+        let is_shown =
+            |units: &Units| units.unit().shape_names().first().is_some_and(|name| reader.0.contains_key(*name));
+        let shown = HIDDEN_UNITS.iter().map(|pair| pair.1).find(is_shown);
         let layer = hidden.insert(reader.layer("hidden", ["", ""], shown, hidden_units)?);
-        hidden_names(layer.units).iter().enumerate().skip(1).try_for_each(|(k, name)| reader.fill(name, layer, k))?;
+        (1..).zip(layer.units.unit().shape_names()).try_for_each(|(k, name)| reader.fill(name, layer, k))?;
     }
-    let (mut layers, mut couplings) = (Vec::new(), Vec::new());
+    let mut layers = Vec::new();
+    let mut couplings = Vec::new();
     for (index, prefix) in (0..).map(prefix).enumerate() {
         let has = |reader: &Reader, name: &str| reader.0.contains_key(&format!("{prefix}{name}"));
         if index > 0 && !has(&reader, "visible_bias") {
@@ -272,7 +268,8 @@ pub fn import(arrays: Arrays, visible_units: Option<Units>, hidden_units: Option
     couplings.iter_mut().filter(|_| hidden.is_some()).for_each(|coupling| coupling.upper = visible);
     layers.extend(hidden);
     for suffix in (1..).map(suffix) {
-        let (name, upper) = (format!("weights{suffix}"), layers.len());
+        let name = format!("weights{suffix}");
+        let upper = layers.len();
         if upper == visible || !reader.0.contains_key(&name) {
             break;
         }

@@ -2,7 +2,7 @@
 
 use super::Machine;
 use crate::Result;
-use crate::base::archive::Archive;
+use crate::base::Archive;
 
 impl Archive {
     /// Stores a machine's parameters under names that begin with `prefix`.

@@ -5,15 +5,12 @@
 //! down. Drawing one hidden unit at a time from this marginal moves far better, and costs the same at every N. Annealing
 //! N up from 0 then passes through every length, so one run gives all their Z.
 
-use super::anneal::{AnnealingPath, Runs};
-use super::chains::Chains;
-use super::population::blocks;
-use crate::Result;
-use crate::backend::engine::Engine;
-use crate::base::observer::{Observer, Progress, Silent};
+use super::{AnnealingPath, Betas};
+use crate::backend::{Chains, Engine};
 use crate::machine::Side;
 use crate::units::Units;
-use harmonium_kernels::{Field, Isa, Key, Matrix, largest_magnitude};
+use harmonium_kernels::{Field, Key, Matrix, largest_magnitude};
+use itertools::izip;
 use std::ops::Range;
 
 /// For each hidden unit, what switching it on, and what switching it off, multiplies each word's odds by.
@@ -38,21 +35,16 @@ impl Collapsed {
 
     /// Draws each free hidden unit of one chain in turn, at a length that need not be whole. A coin picks the direction,
     /// which makes the sweep its own reverse. Returns g before and after.
-    fn sweep_row(
-        &self,
-        isa: Isa,
-        engine: &Engine,
-        chains: &mut Chains,
-        row: usize,
-        length: f64,
-        key: Key,
-    ) -> (f64, f64) {
+    fn sweep_row(&self, engine: &Engine, chains: &mut Chains, row: usize, length: f64, key: Key) -> (f64, f64) {
+        let isa = engine.isa;
         let [words, hidden] = [0, 1].map(|index| &engine.machine().layers[index]);
         let field = Field { bias: words.bias(), beta: 1.0, input: chains.inputs[0].row(row), units: words.size() };
         let odds = &mut chains.scratch[..words.bias().len()];
         let before = isa.softmax(field, odds) + chains.states[1].dot(isa, row, hidden.bias());
-        let (bits, clamp) = (chains.states[1].bits_mut(), &chains.clamps[1]);
-        let (mut g, backwards) = (before, key.uniform() < 0.5);
+        let bits = chains.states[1].bits_mut();
+        let clamp = &chains.clamps[1];
+        let mut g = before;
+        let backwards = key.uniform() < 0.5;
         for unit in (0..hidden.size()).map(|k| if backwards { hidden.size() - 1 - k } else { k }) {
             let on = bits.get(row, unit);
             let factors = self.factors[usize::from(on)].row(unit);
@@ -88,73 +80,15 @@ impl Collapsed {
     ) {
         chains.receive(engine, Side::Visible);
         for row in 0..chains.len() {
-            let (length, key) = (length(row, chains.lengths[row].into()), key.with((chains.first + row) as u64));
-            let (before, after) = self.sweep_row(engine.isa, engine, chains, row, length, key);
+            let length = length(row, chains.lengths[row].into());
+            let key = key.with((chains.first + row) as u64);
+            let (before, after) = self.sweep_row(engine, chains, row, length, key);
             if let Some(log_weights) = &mut log_weights {
                 log_weights[row] += length * (before - after);
             }
         }
         chains.moved();
     }
-
-    /// AIS: for each of the ascending lengths, each chain's log weight.
-    pub fn forward(
-        &self,
-        engine: &Engine,
-        lengths: &[f32],
-        (steps, chains): (usize, Range<usize>),
-        key: Key,
-        observer: &dyn Observer,
-    ) -> Result<Vec<Vec<f64>>> {
-        let (machine, longest) = (engine.machine(), f64::from(lengths[lengths.len() - 1]));
-        let schedule = |step: usize, _| stretched(longest, step as f64 / steps as f64);
-        let ladder = Lengthening { collapsed: self, engine, schedule: &schedule, key };
-        let mut runs = Runs::new(blocks(machine, chains));
-        let (mut done, mut all) = (0, Vec::new());
-        for &length in lengths {
-            // Step 0, at length 0, draws h uniformly.
-            let next = (done..=steps).find(|&step| step > 0 && schedule(step, 0.0) > length.into());
-            let next = next.unwrap_or(steps + 1);
-            runs.climb(&ladder, done..next, (&Silent(observer), "AIS"))?;
-            done = next;
-            observer.progress(Progress::new("AIS", done as u64 - 1, steps as u64, None));
-            let mut log_weights = Vec::new();
-            for (chains, so_far) in &mut runs.0 {
-                let mut totals: Vec<f64> = so_far.iter().map(|log_weight| log_weight + log_z_empty(engine)).collect();
-                chains.set_lengths(|_| length);
-                chains.add_log_f(engine, machine.level(), Side::Hidden, 1.0, &mut totals);
-                log_weights.extend(totals);
-            }
-            all.push(log_weights);
-        }
-        Ok(all)
-    }
-
-    /// RAISE for chains that hold documents: each one's log weight, which stands for −ln Z at its length. A chain draws h
-    /// from its document, and shortens from there.
-    pub fn reverse(
-        &self,
-        engine: &Engine,
-        blocks: Vec<Chains>,
-        steps: usize,
-        key: Key,
-        observer: &dyn Observer,
-    ) -> Result<Vec<f64>> {
-        let (level, mut runs) = (engine.machine().level(), Runs::new(blocks));
-        runs.each(|chains, log_weights| {
-            chains.sample(engine, level, Side::Hidden, key.named("start"));
-            chains.add_log_f(engine, level, Side::Hidden, -1.0, log_weights);
-            log_weights.iter_mut().for_each(|log_weight| *log_weight -= log_z_empty(engine));
-        });
-        let schedule = |step: usize, length: f64| stretched(length, 1.0 - step as f64 / steps as f64);
-        runs.climb(&Lengthening { collapsed: self, engine, schedule: &schedule, key }, 0..steps, (observer, "RAISE"))?;
-        Ok(runs.log_weights())
-    }
-}
-
-/// ln Z at length 0, where every h weighs 1.
-fn log_z_empty(engine: &Engine) -> f64 {
-    engine.machine().layers[1].size() as f64 * std::f64::consts::LN_2
 }
 
 /// The length a given share of the way from 0 to `length`. Steps are even in ln(1 + N), since the spread of g shrinks
@@ -163,19 +97,53 @@ pub fn stretched(length: f64, share: f64) -> f64 {
     (length.ln_1p() * share).exp_m1()
 }
 
-/// Collapsed sweeps at the lengths of a schedule, which sees the step and the chain's own length.
-pub struct Lengthening<'a> {
+/// The path on which the hidden units see ever longer documents, from no words at β = 0 to each chain's own length.
+pub struct LengthPath<'a> {
     pub collapsed: &'a Collapsed,
     pub engine: &'a Engine,
-    pub schedule: &'a (dyn Fn(usize, f64) -> f64 + Sync),
-    pub key: Key,
 }
 
-impl AnnealingPath for Lengthening<'_> {
-    fn climb(&self, chains: &mut Chains, steps: Range<usize>, mut log_weights: Option<&mut [f64]>) {
+impl AnnealingPath for LengthPath<'_> {
+    fn draw_start(&self, chains: &mut Chains, key: Key) {
+        self.collapsed.sweep(self.engine, chains, |_, _| 0.0, key, None);
+    }
+
+    /// With no words, every state of the hidden units has the weight 1.
+    fn log_z_start(&self, _: f32) -> f64 {
+        self.engine.machine.layers[1].size() as f64 * std::f64::consts::LN_2
+    }
+
+    fn add_log_f(&self, chains: &mut Chains, beta: f64, sign: f64, totals: &mut [f64]) {
+        let mut whole = vec![0.0; chains.len()];
+        chains.add_log_f(self.engine, self.engine.machine.level(), Side::Hidden, sign, &mut whole);
+        izip!(totals, whole, &chains.lengths)
+            .for_each(|(total, whole, &length)| *total += whole * share_of(length, beta));
+    }
+
+    fn anneal(
+        &self,
+        chains: &mut Chains,
+        steps: Range<usize>,
+        betas: Betas,
+        key: Key,
+        mut log_weights: Option<&mut [f64]>,
+    ) {
         for step in steps {
-            let (length, key) = (|_, own: f64| (self.schedule)(step, own), self.key.with(step as u64));
-            self.collapsed.sweep(self.engine, chains, length, key, log_weights.as_deref_mut());
+            let length = |_, own: f64| stretched(own, betas(step));
+            self.collapsed.sweep(self.engine, chains, length, key.with(step as u64), log_weights.as_deref_mut());
         }
     }
+
+    fn draw_side(&self, chains: &mut Chains, side: Side, key: Key) {
+        chains.sample(self.engine, self.engine.machine.level(), side, key);
+    }
+
+    fn beta_of_length(&self, length: f32, longest: f32) -> Option<f64> {
+        Some(f64::from(length).ln_1p() / f64::from(longest.max(1.0)).ln_1p())
+    }
+}
+
+/// The share of a document's length that it has at β. The log weight of h is in proportion to it.
+pub fn share_of(length: f32, beta: f64) -> f64 {
+    stretched(length.into(), beta) / f64::from(length).max(1.0)
 }

@@ -1,11 +1,15 @@
 //! Markov chains: the Gibbs sampler, annealing and tempering. They know nothing of training.
 
-pub mod anneal;
-pub mod chains;
-pub(crate) mod collapsed;
-mod lateral;
-pub(crate) mod on_device;
-pub mod population;
-pub mod spacing;
-mod stored;
-pub mod temper;
+mod anneal;
+mod collapsed;
+mod population;
+mod spacing;
+mod temper;
+
+pub use anneal::{AnnealingPath, Betas, GibbsPath, WeightedChains, falling, rising};
+pub(crate) use anneal::{anneal_blocks, rising_then_level};
+pub use collapsed::{Collapsed, LengthPath, share_of, stretched};
+pub(crate) use population::resample;
+pub use population::{Population, append_visible, map_blocks, map_rows, no_rows};
+pub use spacing::Spacing;
+pub use temper::{Ladder, LadderPath, LadderSite, Rungs, Tempering, TemperingLadder};

@@ -1,56 +1,18 @@
-//! Many chains, shared among threads in blocks.
+//! Work on many chains, which threads share in blocks.
 
-use super::chains::Chains;
-use crate::backend::engine::Engine;
-use crate::base::observer::{Observer, in_rounds};
-use crate::base::parallel;
-use crate::base::statistics::log_mean_exp;
+use crate::Result;
+use crate::backend::{Chains, Engine, largest_block};
+use crate::base::{Observer, in_rounds, log_mean_exp, parallel};
 use crate::machine::Machine;
 use crate::rows::{Part, Rows};
-use crate::units::state::State;
-use crate::{Device, Result};
+use crate::units::State;
 use harmonium_kernels::Key;
-use std::ops::Range;
-
-/// The most chains in a block. A block makes one pass over the weights at each half sweep, so larger ones use the cache
-/// better, until their own inputs crowd it.
-pub(crate) fn largest_block(machine: &Machine) -> usize {
-    ((1 << 22) / machine.size()).clamp(1, 256)
-}
-
-/// Splits chains into even blocks, the same number for each thread.
-pub fn blocks(machine: &Machine, chains: Range<usize>) -> Vec<Chains> {
-    let threads = rayon::current_num_threads();
-    let count = chains.len().div_ceil(largest_block(machine)).next_multiple_of(threads).min(chains.len());
-    let edge = |block: usize| chains.start + block * chains.len() / count;
-    (0..count).map(|block| Chains::new(machine, edge(block), edge(block + 1) - edge(block))).collect()
-}
-
-impl Device {
-    /// Blocks that cover these chains. A device takes all in one.
-    pub(crate) fn blocks(&self, machine: &Machine, chains: Range<usize>) -> Vec<Chains> {
-        match self.is_cpu() || chains.is_empty() {
-            true => blocks(machine, chains),
-            false => vec![Chains::new(machine, chains.start, chains.len())],
-        }
-    }
-}
-
-impl Engine {
-    pub(crate) fn blocks(&self, chains: Range<usize>) -> Vec<Chains> {
-        self.device().blocks(&self.machine, chains)
-    }
-}
-
-/// The number of chains in some blocks.
-pub fn count(blocks: &[Chains]) -> usize {
-    blocks.iter().map(Chains::len).sum()
-}
 
 /// Draws the chains anew from among themselves, systematically and in proportion to their weights. They must all have the
 /// same length and clamps.
 pub(crate) fn resample(blocks: Vec<&mut Chains>, log_weights: &[f64], key: Key) {
-    let (mean, old) = (log_mean_exp(log_weights), Vec::from_iter(blocks.iter().map(|chains| (**chains).clone())));
+    let mean = log_mean_exp(log_weights);
+    let old = Vec::from_iter(blocks.iter().map(|chains| (**chains).clone()));
     let places = Vec::from_iter(old.iter().flat_map(|chains| (0..chains.len()).map(move |row| (chains, row))));
     let mut sums: Vec<f64> = log_weights.iter().map(|log_weight| (log_weight - mean).exp()).collect();
     (1..sums.len()).for_each(|chain| sums[chain] += sums[chain - 1]);
@@ -64,12 +26,22 @@ pub(crate) fn resample(blocks: Vec<&mut Chains>, log_weights: &[f64], key: Key) 
     }
 }
 
-/// Runs `work` on blocks that cover `count` chains, a few at a time so that memory stays small, and hands the results
-/// to `gather` in order. `sweeps` is roughly how many sweeps the work takes; blocks hold whole groups of `group` chains.
+/// The size of a job for [`map_blocks`].
+pub struct Population {
+    /// The number of chains.
+    pub count: usize,
+    /// Each block holds whole groups of this many chains.
+    pub group: usize,
+    /// Roughly how many sweeps each chain takes.
+    pub sweeps: usize,
+}
+
+/// Runs `work` on blocks of chains, a few at a time so that memory stays small, and hands the results to `gather` in order.
 pub fn map_blocks<T: Send>(
     machine: &Machine,
-    (count, group, sweeps): (usize, usize, usize),
-    (observer, stage): (&dyn Observer, &'static str),
+    Population { count, group, sweeps }: Population,
+    observer: &dyn Observer,
+    stage: &'static str,
     work: impl Fn(Chains) -> T + Sync,
     mut gather: impl FnMut(T),
 ) -> Result<()> {
@@ -98,7 +70,14 @@ pub fn map_rows<T: Send>(
         chains.load(engine, rows, |row| (row, key.with(row as u64)));
         work(&mut chains)
     };
-    map_blocks(&engine.machine, (rows.len(), 1, 1), (observer, "scoring"), load, |some| all.extend(some))?;
+    map_blocks(
+        &engine.machine,
+        Population { count: rows.len(), group: 1, sweeps: 1 },
+        observer,
+        "scoring",
+        load,
+        |some| all.extend(some),
+    )?;
     Ok(all)
 }
 

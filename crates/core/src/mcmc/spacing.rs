@@ -43,7 +43,8 @@ impl Spacing {
         let floor = 0.1 * difficulties.iter().sum::<f64>() / difficulties.len() as f64 + 1e-9;
         let mut totals = vec![0.0];
         difficulties.iter().for_each(|each| totals.push(totals[totals.len() - 1] + each + floor));
-        let (whole, totals) = (totals[totals.len() - 1], Spacing(totals));
+        let whole = totals[totals.len() - 1];
+        let totals = Spacing(totals);
         let position = |k: usize| {
             let (share, across) = totals.locate(whole * k as f64 / intervals as f64);
             self.at((share as f64 + across) / difficulties.len() as f64)

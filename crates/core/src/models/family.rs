@@ -1,10 +1,11 @@
-//! The families of models, and which one a model belongs to.
+//! The families of models by name, and how each is trained.
 
-use super::deep::Top;
-use super::three_way::Design;
-use crate::Fitted;
-use crate::base::choice::choice;
-use crate::machine::Machine;
+use super::{Model, Request, StagePlan};
+use crate::Result;
+use crate::base::choice;
+use crate::learn::Inputs;
+use harmonium_kernels::Key;
+use std::ops::RangeInclusive;
 
 choice! {
     /// A kind of model.
@@ -36,46 +37,64 @@ choice! {
     }
 }
 
+/// How a family's parameters are found.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Fitting {
+    Counting,
+    ExpectationMaximisation,
+    Gradient,
+}
+
+/// All that training needs to know of a family before it has a model.
+pub(crate) struct Recipe {
+    pub fitting: Fitting,
+    /// How many numbers `--hidden` takes.
+    pub layers: RangeInclusive<usize>,
+    /// The options that it takes, of those that not every family does.
+    pub takes: &'static [&'static [&'static str]],
+    /// Whether its energy joins units in pairs only. Several inputs are then alike to it, and its weight decay is a prior.
+    pub is_pairwise: bool,
+    pub is_centred: bool,
+    pub runs_on_gpu: bool,
+    /// The part of a row on which its likelihood is conditional.
+    pub given_part: Option<usize>,
+    pub plan: fn(&Request) -> Result<Vec<StagePlan>>,
+    /// The model with which its last stage begins, if no other model comes before.
+    pub untrained: fn(&StagePlan, &Inputs, Key) -> Result<Model>,
+}
+
+/// The options of a family that has Markov chains.
+pub(crate) const CHAIN_OPTIONS: &[&str] = &["sampler", "sweeps", "chains"];
+
+pub(crate) const RECIPES: &[(Family, &Recipe)] = &[
+    (Family::Rbm, &super::rbm::RECIPE),
+    (Family::Independent, &super::independent::RECIPE),
+    (Family::Visible, &super::visible::RECIPE),
+    (Family::Mixture, &super::mixture::RECIPE),
+    (Family::Dbm, &super::dbm::RECIPE),
+    (Family::Dbn, &super::dbn::RECIPE),
+    (Family::Autoencoder, &super::autoencoder::RECIPE),
+    (Family::Helmholtz, &super::helmholtz::RECIPE),
+    (Family::Gated, &super::gated::RECIPE),
+    (Family::Covariance, &super::covariance::RECIPE),
+    (Family::Caption, &super::caption::RECIPE),
+];
+
 impl Family {
-    pub(crate) fn is_deep(self) -> bool {
-        matches!(self, Family::Dbm | Family::Dbn | Family::Autoencoder | Family::Helmholtz)
+    /// A multimodal model is an RBM or a DBM of several inputs, and has no recipe of its own.
+    pub(crate) fn recipe(self) -> &'static Recipe {
+        RECIPES.iter().find(|pair| pair.0 == self).map_or(&super::rbm::RECIPE, |pair| pair.1)
     }
 
+    /// The name that a model of this family has when it reads several inputs.
     #[doc(hidden)]
-    pub fn is_third_order(self) -> bool {
-        matches!(self, Family::Gated | Family::Covariance | Family::Caption)
+    pub fn of_several_inputs(self) -> Family {
+        if matches!(self, Family::Rbm | Family::Dbm) { Family::Multimodal } else { self }
     }
-}
 
-choice! {
-    /// The values of an autoencoder's code.
-    Code {
-        /// Real numbers
-        Real,
-        /// Bits, for search by Hamming distance
-        Binary,
-    }
-}
-
-impl Machine {
-    pub fn family(&self) -> Family {
-        match self.hidden() {
-            Some(_) if self.is_deep() => Family::Dbm,
-            Some(_) if self.is_mixture() => Family::Mixture,
-            Some(_) => Family::Rbm,
-            None if self.is_lateral() => Family::Visible,
-            None => Family::Independent,
-        }
-    }
-}
-
-impl Fitted {
-    pub fn family(&self) -> Family {
-        let own = self.design().map_or(self.machine.family(), Design::family);
-        self.stack.as_ref().map_or(own, |stack| match stack.top {
-            Top::Machine(_) => Family::Dbn,
-            Top::Independent => Family::Helmholtz,
-            Top::Code(_) => Family::Autoencoder,
-        })
+    /// The part of a row on which its likelihood is conditional.
+    #[doc(hidden)]
+    pub fn given_part(self) -> Option<usize> {
+        self.recipe().given_part
     }
 }

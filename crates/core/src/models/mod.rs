@@ -1,10 +1,72 @@
-//! The families of models: what each holds besides a machine, and how it is stored.
+//! The families of models. Each has a file or a folder with its parameters, its defaults, its stages of training and its answers
+//! to what a model is asked. [`Model`] lists them, and no layer outside this one needs to tell them apart.
 
-pub mod deep;
+mod answers;
+mod autoencoder;
+mod caption;
+mod classifier;
+mod covariance;
+mod dbm;
+mod dbn;
+mod defaults;
+mod directed;
 mod family;
-pub(crate) mod fitted;
-mod on_device;
+mod gated;
+mod helmholtz;
+mod independent;
+mod layered;
+mod mixture;
+mod model;
+mod multimodal;
+mod options;
+mod plan;
+mod pretraining;
+mod rbm;
+mod record;
+mod request;
+mod stage;
 mod storage;
-pub mod three_way;
+mod three_way;
+mod visible;
 
-pub use family::{Code, Family};
+pub use answers::{ModelFamily, Parameters};
+pub(crate) use autoencoder::plan_reconstruction;
+pub use autoencoder::{Autoencoder, Code};
+pub use caption::{CaptionModel, Captioner, END, UNKNOWN, Wording, corpus_bleu, tokens_of};
+pub(crate) use caption::{PICTURE, caption_layout};
+pub use classifier::Classifier;
+pub(crate) use classifier::plan_classifier;
+pub use covariance::{Covariance, CovarianceDbn, CovarianceRbm};
+pub(crate) use covariance::{POOLS, covariance_layout};
+pub use dbm::{Dbm, Pretraining};
+pub use dbn::Dbn;
+pub(crate) use defaults::{Defaults, Task};
+pub use directed::{Directed, Stack, label_log_f};
+pub(crate) use directed::{WakeSleep, check_unconditional, update_top};
+pub use family::Family;
+pub(crate) use family::{CHAIN_OPTIONS, Fitting, RECIPES, Recipe};
+pub(crate) use gated::gated_layout;
+pub use gated::{Gated, GatedRbm, H, X, Y};
+pub use helmholtz::Helmholtz;
+pub use independent::Independent;
+pub use layered::{Beliefs, Layered};
+pub(crate) use layered::{guesses, mean_field_beliefs};
+pub use mixture::Mixture;
+pub use model::Model;
+pub(crate) use multimodal::{
+    Pathways, blank_layers, for_first_of_pathway, for_joint_layer, layers_of_pathways, with_pathways,
+};
+pub use options::{FinetuneOptions, TrainOptions};
+pub use plan::{Measure, StageKind, StagePlan};
+pub(crate) use pretraining::{Layerwise, MOST_LAYERS, PRETRAINING_OPTIONS, TopLayerStage, add_layer, never_untrained};
+pub use rbm::Rbm;
+pub(crate) use rbm::untrained_rbm;
+pub use record::{Point, Record};
+pub(crate) use request::Request;
+pub(crate) use stage::{Before, MachineStage};
+pub use stage::{Stage, Watched};
+pub(crate) use three_way::{
+    BLOCK_ROWS, Layout, SUMS, THIRD_ORDER, ThreeWayDefaults, check_conditional, check_method, check_whole, given_input,
+};
+pub use three_way::{Design, Projection, ThreeWay, cellwise, in_blocks, layer_draws, layer_means, times, weighted};
+pub use visible::FullyVisible;

@@ -1,20 +1,20 @@
-//! A model's place in an archive.
+//! A model's place in an archive, in format 1.
+//!
+//! Every model has a machine at the top of its header. For a model that is not one Boltzmann machine, that is its base rates.
 
-use super::deep::{Stack, Top, classifier_for};
-use super::three_way::{Design, ThreeWay};
-use super::{Code, Family};
-use crate::base::archive::Archive;
-use crate::base::error::require;
-use crate::machine::network::Network;
-use crate::machine::{Coupling, Machine};
+use super::{
+    Autoencoder, CaptionModel, Classifier, Code, CovarianceDbn, CovarianceRbm, Dbm, Dbn, Design, Directed, Family,
+    GatedRbm, Helmholtz, Model, Rbm, Stack, ThreeWay,
+};
+use crate::base::{Archive, require};
+use crate::machine::{BaseRates, Coupling, Machine, Network, Undirected};
 use crate::rows::LONGEST_DOCUMENT;
-use crate::units::Units;
-use crate::units::layer::Layer;
-use crate::{Fitted, Result};
+use crate::units::{Layer, Units};
+use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 /// The part of a file's header that describes the tensors.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Shape {
     #[serde(flatten)]
     graph: GraphShape,
@@ -42,7 +42,7 @@ struct ThreeWayShape {
     above: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct GraphShape {
     visible: Vec<LayerShape>,
     hidden: Vec<LayerShape>,
@@ -102,142 +102,203 @@ fn read_layers<'a>(archive: &Archive, name: &str, shapes: impl Iterator<Item = &
     shapes.enumerate().map(layer).collect()
 }
 
-impl Fitted {
+/// The names in an archive that begin with one prefix.
+struct Section<'a> {
+    archive: &'a Archive,
+    prefix: String,
+}
+
+impl Model {
     pub fn store(&self, archive: &mut Archive) {
         self.store_as("", archive);
     }
 
-    pub fn restore(archive: &Archive) -> Result<Fitted> {
-        Fitted::restore_as("", archive)
+    pub fn restore(archive: &Archive) -> Result<Model> {
+        Model::restore_as("", archive)
     }
 
-    /// Under names that begin with `prefix`.
+    /// Stores it under names that begin with `prefix`.
     pub(crate) fn store_as(&self, prefix: &str, archive: &mut Archive) {
-        let stack = self.stack.as_ref().map(|stack| StackShape {
-            up: GraphShape::of(&stack.up),
-            top: match stack.top {
-                Top::Machine(_) => TopKind::Machine,
-                Top::Independent => TopKind::Independent,
-                Top::Code(code) => TopKind::Code(code),
-            },
-        });
-        let shape = Shape {
-            graph: GraphShape::of(&self.machine),
-            lengths: self.lengths.clone(),
-            trajectory: self.trajectory.len(),
-            recognition: self.recognition.is_some(),
-            classifier: self.classifier.as_ref().and_then(|network| Some(network.layers.last()?.size() as u16)),
-            several_labels: self.has_several_labels(),
-            three_way: self.three_way.as_ref().map(|three_way| ThreeWayShape {
-                design: three_way.design,
-                step: three_way.step,
-                above: three_way.above.is_some(),
-            }),
-            stack,
+        let base = self.base();
+        let undirected = self.parameters().as_machine();
+        let machine = undirected.map_or(&base.machine, |model| &model.machine);
+        let trajectory = undirected.map_or(&[][..], |model| &model.trajectory);
+        let mut shape = Shape {
+            graph: GraphShape::of(machine),
+            lengths: base.lengths.clone(),
+            trajectory: trajectory.len(),
+            ..Shape::default()
         };
-        archive.put_field(&format!("{prefix}machine"), &shape);
-        archive.put_machine(prefix, &self.machine);
-        (0..)
-            .zip(&self.base)
+        archive.put_machine(prefix, machine);
+        base.layers
+            .iter()
+            .enumerate()
             .for_each(|(i, layer)| archive.put_matrix(&format!("{prefix}base.{i}"), &layer.parameters));
-        (0..)
-            .zip(&self.trajectory)
+        trajectory
+            .iter()
+            .enumerate()
             .for_each(|(k, knot)| archive.put_machine(&format!("{prefix}trajectory.{k}."), knot));
-        let stack = self.stack.as_ref();
-        for (name, network) in [
-            ("recognition", self.recognition.as_ref()),
-            ("up", stack.map(|stack| &stack.up)),
-            ("down", stack.map(|stack| &stack.down)),
-            ("classifier", self.classifier.as_ref()),
-        ] {
-            network.into_iter().for_each(|network| archive.put_machine(&format!("{prefix}{name}."), network));
-        }
-        if let Some(three_way) = &self.three_way {
-            archive.put_machine(&format!("{prefix}third."), &three_way.graph);
-            if three_way.axes.rows() > 0 {
-                archive.put_matrix(&format!("{prefix}third.axes"), &three_way.axes);
-            }
-            three_way.above.iter().for_each(|above| above.store_as(&format!("{prefix}above."), archive));
-        }
-        stack.and_then(Stack::top_model).into_iter().for_each(|top| top.store_as(&format!("{prefix}top."), archive));
+        self.store_rest(prefix, &mut shape, archive);
+        archive.put_field(&format!("{prefix}machine"), &shape);
     }
 
-    pub(crate) fn restore_as(prefix: &str, archive: &Archive) -> Result<Fitted> {
+    /// Stores what its family has besides a machine and base rates.
+    fn store_rest(&self, prefix: &str, shape: &mut Shape, archive: &mut Archive) {
+        let name = |name: &str| format!("{prefix}{name}");
+        let mut directed = |Directed { stack, top, .. }: &Directed, kind: TopKind| {
+            archive.put_machine(&name("up."), &stack.up);
+            archive.put_machine(&name("down."), &stack.down);
+            top.iter().for_each(|top| Model::from(top.clone()).store_as(&name("top."), archive));
+            Some(StackShape { up: GraphShape::of(&stack.up), top: kind })
+        };
+        match self {
+            Model::Independent(_) | Model::Visible(_) | Model::Mixture(_) | Model::Rbm(_) => {}
+            Model::Dbm(Dbm { recognition, .. }) => {
+                shape.recognition = recognition.is_some();
+                recognition.iter().for_each(|network| archive.put_machine(&name("recognition."), network));
+            }
+            Model::Dbn(model) => shape.stack = directed(&model.0, TopKind::Machine),
+            Model::Helmholtz(model) => shape.stack = directed(&model.0, TopKind::Independent),
+            Model::Autoencoder(model) => shape.stack = directed(&model.layers, TopKind::Code(model.code)),
+            Model::Gated(GatedRbm(model)) | Model::Caption(CaptionModel(model)) => {
+                shape.three_way = Some(ThreeWayShape { design: model.design, step: 0.1, above: false });
+                archive.put_machine(&name("third."), &model.graph);
+            }
+            Model::Covariance(first) | Model::CovarianceDbn(CovarianceDbn { first, .. }) => {
+                let above = self.has_first_layer();
+                shape.three_way = Some(ThreeWayShape { design: first.three_way.design, step: first.step, above });
+                archive.put_machine(&name("third."), &first.three_way.graph);
+                archive.put_matrix(&name("third.axes"), &first.axes);
+                if above {
+                    self.upper().store_as(&name("above."), archive);
+                }
+            }
+            Model::Classifier(classifier) => {
+                shape.classifier = Some(classifier.classes() as u16);
+                shape.several_labels = classifier.has_several_labels();
+                archive.put_machine(&name("classifier."), &classifier.network);
+                classifier.model.store_rest(prefix, shape, archive);
+            }
+        }
+    }
+
+    pub(crate) fn restore_as(prefix: &str, archive: &Archive) -> Result<Model> {
         let shape: Shape = archive.field(&format!("{prefix}machine"))?;
+        let section = Section { archive, prefix: prefix.into() };
         let machine = shape.graph.read(archive, prefix)?;
-        let base = Machine::independent(read_layers(archive, &format!("{prefix}base"), shape.graph.visible.iter())?);
+        let base =
+            BaseRates::new(read_layers(archive, &section.name("base"), shape.graph.visible.iter())?, shape.lengths);
         base.validate()?;
         let longest = if machine.has_counts() { LONGEST_DOCUMENT } else { 1.0 };
-        let valid =
-            !shape.lengths.is_empty() && shape.lengths.iter().all(|n| (1.0..=longest).contains(n) && n.fract() == 0.0);
-        require!(valid, Damaged, "its document lengths are not whole numbers from 1 to {longest}");
-        let discrete = machine.hidden_layers().iter().all(|layer| layer.units.choices().is_some());
-        let whole = if machine.is_deep() {
-            discrete && machine.depth() > 1 && machine.roots().len() == 1
-        } else {
-            !shape.recognition
+        let are_whole =
+            !base.lengths.is_empty() && base.lengths.iter().all(|n| (1.0..=longest).contains(n) && n.fract() == 0.0);
+        require!(are_whole, Damaged, "its document lengths are not whole numbers from 1 to {longest}");
+        let is_discrete = machine.hidden_layers().iter().all(|layer| layer.units.choices().is_some());
+        let is_bare = machine.couplings.is_empty() && !shape.recognition && !prefix.ends_with("top.");
+        let model = match (shape.stack, shape.three_way) {
+            (Some(stack), None) if is_bare => section.directed(stack, base)?,
+            (None, Some(three_way)) if is_bare && !prefix.ends_with("above.") => section.three_way(three_way, &base)?,
+            (None, None) if !machine.is_deep() && !shape.recognition => {
+                section.undirected(machine, base, shape.trajectory)?.into()
+            }
+            (None, None) if is_discrete && machine.depth() > 1 && machine.roots().len() == 1 => {
+                let recognition =
+                    shape.recognition.then(|| section.machine("recognition.", &machine).map(Network)).transpose()?;
+                Model::Dbm(Dbm { undirected: section.undirected(machine, base, shape.trajectory)?, recognition })
+            }
+            _ => return Err(Error::Damaged("its layers and networks form no model that this version knows".into())),
         };
-        let alone = shape.stack.is_none() || machine.couplings.is_empty() && !prefix.ends_with("top.");
-        let first = shape.three_way.is_none()
-            || machine.couplings.is_empty()
-                && shape.stack.is_none()
-                && !prefix.ends_with("top.")
-                && !prefix.ends_with("above.");
-        require!(whole && alone && first, Damaged, "its layers and networks form no model that this version knows");
-
-        let read = |name: &str, like: &Machine| archive.machine(&format!("{prefix}{name}."), like);
-        let mut model = Fitted::new(machine.clone(), base.layers, shape.lengths);
-        model.trajectory =
-            (0..shape.trajectory).map(|k| read(&format!("trajectory.{k}"), &machine)).collect::<Result<_>>()?;
-        model.recognition = shape.recognition.then(|| read("recognition", &machine).map(Network)).transpose()?;
-        if let Some(StackShape { up, top }) = shape.stack {
-            let top = match top {
-                TopKind::Machine => Top::Machine(Box::new(Fitted::restore_as(&format!("{prefix}top."), archive)?)),
-                TopKind::Independent => Top::Independent,
-                TopKind::Code(code) => Top::Code(code),
-            };
-            let up = up.read(archive, &format!("{prefix}up."))?;
-            require!(up.hidden().is_some(), Damaged, "its networks have no hidden layer");
-            let mut stack = Stack::tied(&up, top);
-            stack.down.0 = read("down", &stack.down)?;
-            stack.validate(&model.base)?;
-            model.stack = Some(stack);
-        }
-        model.three_way = shape.three_way.map(|shape| shape.read(archive, prefix, &model.base)).transpose()?;
-        if let Some(classes) = shape.classifier.map(usize::from) {
-            let suits = model.family() == Family::Rbm || model.family().is_deep();
-            require!(suits && classes > 0, Damaged, "its classifier does not fit it");
-            let last = classifier_for(&model, 1, true).layers.len() - 1;
-            let found = archive.matrix(&format!("{prefix}classifier.layer.{last}"))?.columns();
-            require!(found == classes, Damaged, "its classifier does not fit it");
-            model.classifier =
-                Some(Network(read("classifier", &classifier_for(&model, classes, shape.several_labels))?));
-        }
-        Ok(model)
+        let Some(classes) = shape.classifier.map(usize::from) else { return Ok(model) };
+        section.classifier(&model, classes, shape.several_labels)
     }
 }
 
-impl ThreeWayShape {
-    fn read(self, archive: &Archive, prefix: &str, base: &[Layer]) -> Result<ThreeWay> {
-        let sizes = self.design.sizes(base).ok().filter(|(weights, units)| weights + units <= archive.cells() as f64);
-        require!(sizes.is_some() && self.step > 0.0, Damaged, "its third-order model does not fit its layers");
-        let blank = ThreeWay::blank(self.design, base)?;
-        let above = self.above.then(|| Fitted::restore_as(&format!("{prefix}above."), archive)).transpose()?;
-        let fits = |above: &Fitted| {
-            self.design.family() == Family::Covariance
-                && above
-                    .base
-                    .iter()
-                    .map(|layer| (layer.units, layer.columns))
-                    .eq([(Units::Binary, blank.feature_count())])
+impl Section<'_> {
+    fn name(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    fn machine(&self, name: &str, like: &Machine) -> Result<Machine> {
+        self.archive.machine(&self.name(name), like)
+    }
+
+    fn undirected(&self, machine: Machine, base: BaseRates, knots: usize) -> Result<Undirected> {
+        let trajectory =
+            (0..knots).map(|k| self.machine(&format!("trajectory.{k}."), &machine)).collect::<Result<_>>()?;
+        Ok(Undirected { machine, base, trajectory })
+    }
+
+    fn directed(&self, StackShape { up, top }: StackShape, base: BaseRates) -> Result<Model> {
+        let up = up.read(self.archive, &self.name("up."))?;
+        require!(up.hidden().is_some(), Damaged, "its networks have no hidden layer");
+        let mut stack = Stack::tied(&up);
+        stack.down.0 = self.machine("down.", &stack.down)?;
+        let shapes = |layers: &[Layer]| Vec::from_iter(layers.iter().map(|layer| (layer.units, layer.columns)));
+        let highest = shapes(stack.down.visible_layers());
+        let is_binary = up.hidden_layers().iter().all(|layer| layer.units == Units::Binary);
+        let model = match top {
+            _ if shapes(up.visible_layers()) != shapes(&base.layers) => None,
+            TopKind::Machine => match Model::restore_as(&self.name("top."), self.archive)? {
+                Model::Rbm(Rbm(top)) if is_binary => {
+                    // The top machine sees the highest layers, and beside a single one perhaps a label.
+                    let rest = shapes(top.machine.visible_layers()).strip_prefix(&highest[..]).map(<[_]>::to_vec);
+                    let fits = matches!(
+                        (highest.len(), rest.as_deref()),
+                        (_, Some([])) | (1, Some([(Units::Categorical(_), 1)]))
+                    );
+                    fits.then(|| Model::Dbn(Dbn(Directed { base, stack, top: Some(top) })))
+                }
+                _ => None,
+            },
+            _ if highest.len() > 1 => None,
+            TopKind::Independent => {
+                is_binary.then(|| Model::Helmholtz(Helmholtz(Directed::new(&base, stack.with_own_prior(), None))))
+            }
+            TopKind::Code(code) => {
+                let fits = is_binary || code == Code::Real && !matches!(highest[0].0, Units::Categorical(_));
+                fits.then(|| Autoencoder::of_stack(&base, stack, code))
+            }
         };
-        require!(above.iter().all(fits), Damaged, "its upper layers do not fit its first");
-        let graph = archive.machine(&format!("{prefix}third."), &blank.graph)?;
-        let size = blank.axes.rows();
-        let axes = if size > 0 { archive.matrix(&format!("{prefix}third.axes"))? } else { blank.axes.clone() };
-        let whole =
-            (axes.rows(), axes.columns()) == (size, size) && (0..size).all(|k| axes.row(k).iter().any(|&x| x != 0.0));
-        require!(whole, Damaged, "its components do not fit its columns");
-        Ok(ThreeWay { graph, axes, step: self.step, above: above.map(Box::new), ..blank })
+        model.ok_or_else(|| Error::Damaged("its networks do not fit its layers".into()))
+    }
+
+    fn three_way(&self, ThreeWayShape { design, step, above }: ThreeWayShape, base: &BaseRates) -> Result<Model> {
+        let fits =
+            design.sizes(&base.layers).is_ok_and(|(weights, units)| weights + units <= self.archive.cells() as f64);
+        require!(fits && step > 0.0, Damaged, "its third-order model does not fit its layers");
+        let mut three_way = ThreeWay::blank(design, base)?;
+        three_way.graph = self.machine("third.", &three_way.graph)?;
+        match design {
+            Design::Gated { .. } if !above => return Ok(Model::Gated(GatedRbm(three_way))),
+            Design::Caption { .. } if !above => return Ok(Model::Caption(CaptionModel(three_way))),
+            _ => {}
+        }
+        let axes = self.archive.matrix(&self.name("third.axes"))?;
+        let size = base.layers[0].columns;
+        let is_whole =
+            [axes.rows(), axes.columns()] == [size; 2] && (0..size).all(|k| axes.row(k).iter().any(|&x| x != 0.0));
+        require!(is_whole && design.family() == Family::Covariance, Damaged, "its components do not fit its columns");
+        let first = CovarianceRbm { three_way, axes, step };
+        if !above {
+            return Ok(Model::Covariance(first));
+        }
+        let above = Model::restore_as(&self.name("above."), self.archive)?;
+        let shapes = above.base().layers.iter().map(|layer| (layer.units, layer.columns));
+        require!(
+            shapes.eq([(Units::Binary, first.three_way.feature_count())]),
+            Damaged,
+            "its upper layers do not fit its first"
+        );
+        Ok(first.under(above))
+    }
+
+    fn classifier(&self, model: &Model, classes: usize, several: bool) -> Result<Model> {
+        require!(model.layered().is_some() && classes > 0, Damaged, "its classifier does not fit it");
+        // The stored layer vouches for the number of classes before anything of that size is made.
+        let last = Classifier::blank(model, 1, true)?.network.layers.len() - 1;
+        let found = self.archive.matrix(&self.name(&format!("classifier.layer.{last}")))?.columns();
+        require!(found == classes, Damaged, "its classifier does not fit it");
+        let blank = Classifier::blank(model, classes, several)?;
+        Ok(Model::Classifier(Classifier { network: Network(self.machine("classifier.", &blank.network)?), ..blank }))
     }
 }

@@ -3,7 +3,7 @@
 //! A copy in the test rows flatters a model, so copies must stay together. But short discrete rows repeat because they are
 //! likely, and keeping those together would take whole modes away from training or from testing.
 
-use crate::rows::Rows;
+use super::Rows;
 use harmonium_kernels::Key;
 use std::collections::HashMap;
 

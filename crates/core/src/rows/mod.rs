@@ -2,13 +2,17 @@
 
 mod base_rates;
 mod copies;
-pub mod split;
+mod split;
 mod states;
 
 pub use base_rates::effective_rows;
+pub use copies::copies;
+pub(crate) use split::split_keeping;
+pub use split::{fingerprint, split};
 
 use crate::Cluster;
 use crate::units::Units;
+use harmonium_kernels::Matrix;
 use std::ops::Range;
 
 /// The most words in a document.
@@ -31,6 +35,11 @@ pub enum Cells {
     /// Compressed sparse rows with ascending columns, for binary units and counts. An absent cell is zero. A sentence has
     /// its tokens in their order instead, each with the count 1.
     Sparse { starts: Vec<usize>, columns: Vec<u32>, values: Vec<f32> },
+}
+
+/// Probabilities as the cells of [`Cells::Bytes`].
+pub(crate) fn to_bytes(means: &Matrix) -> Vec<u8> {
+    means.cells().map(|mean| (255.0 * mean + 0.5) as u8).collect()
 }
 
 /// The columns that one visible layer models.
@@ -123,7 +132,9 @@ impl Part {
             Cells::Bytes(bytes) => Cells::Bytes(dense(bytes, self.columns, rows)),
             Cells::Floats(floats) => Cells::Floats(dense(floats, self.columns, rows)),
             Cells::Sparse { .. } => {
-                let (mut starts, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
+                let mut starts = vec![0];
+                let mut columns = Vec::new();
+                let mut values = Vec::new();
                 for &row in rows {
                     self.for_each_nonzero(row, |column, value| {
                         columns.push(column as u32);
@@ -187,7 +198,8 @@ impl Rows {
 
     /// Whether the whole of a part is absent from a row.
     pub fn lacks(&self, part: usize, row: usize) -> bool {
-        let (Part { units, columns, cells }, mut empty) = (&self.parts[part], true);
+        let Part { units, columns, cells } = &self.parts[part];
+        let mut empty = true;
         if *units == Units::Counts && self.usual_words > 0 {
             self.parts[part].for_each_nonzero(row, |_, _| empty = false);
             return empty;
@@ -206,7 +218,12 @@ impl Rows {
 
     /// Some of the parts.
     pub fn only(&self, parts: Range<usize>) -> Rows {
-        Rows { weights: self.weights.clone(), groups: self.groups.clone(), ..Rows::new(self.parts[parts].to_vec()) }
+        self.with_parts(self.parts[parts].to_vec())
+    }
+
+    /// Rows with other cells, and the weights and groups of these.
+    pub(crate) fn with_parts(&self, parts: Vec<Part>) -> Rows {
+        Rows { weights: self.weights.clone(), groups: self.groups.clone(), ..Rows::new(parts) }
     }
 
     /// The number of missing cells.

@@ -1,7 +1,6 @@
 //! Random splits that keep relatives, and copies of a row, together.
 
-use super::Rows;
-use super::copies::copies;
+use super::{Rows, copies};
 use harmonium_kernels::Key;
 use std::collections::BTreeMap;
 

@@ -1,9 +1,7 @@
 //! The passage between rows of data and the states of chains.
 
 use super::{Cells, Part};
-use crate::units::Units;
-use crate::units::layer::Layer;
-use crate::units::state::State;
+use crate::units::{Layer, State, Units};
 use harmonium_kernels::{Isa, Key, ones};
 
 impl State {

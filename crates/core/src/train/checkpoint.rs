@@ -1,14 +1,14 @@
 //! Everything beyond the model that a run needs to go on exactly. Random streams are keyed by the update, so they need
 //! no saving.
 
-use super::given::{Difference, differences};
-use super::{Inputs, Reads, Record, Settings, Stage, Trainer, held_out_key};
-use crate::base::archive::Archive;
-use crate::base::error::require;
-use crate::rows::split::split_keeping;
-use crate::{Error, Fitted, Result};
+use super::{Difference, Running, Trainer, differences, held_out_key, key_of, view};
+use crate::base::{Archive, require};
+use crate::learn::Reads;
+use crate::models::{Record, StagePlan};
+use crate::rows::split_keeping;
+use crate::{Error, Model, Result};
 use itertools::Itertools;
-use std::mem::discriminant;
+use std::borrow::Cow;
 
 /// The header's field for the rows that are kept from training.
 const HELD_OUT: &str = "trainer.held_out";
@@ -18,8 +18,9 @@ impl Trainer<'_> {
     /// Adds the trainer's own state to an archive of [`Trainer::model`] and [`Trainer::record`]. All ranks must call
     /// it, and each gets the chains of all. Those of the others stand under `rank.N.`.
     pub fn store(&mut self, archive: &mut Archive) {
-        let (mut own, cluster) = (Archive::default(), &self.views[0].cluster);
-        self.work.store([archive, &mut own]);
+        let mut own = Archive::default();
+        let cluster = &self.views[0].cluster;
+        self.running.stage.state().into_iter().for_each(|part| part.store(archive, &mut own));
         if cluster.size() > 1 {
             for (rank, bytes) in cluster.each(&own.to_bytes()).iter().enumerate().skip(1) {
                 let theirs = Archive::from_bytes(bytes).expect("another rank just made it");
@@ -30,7 +31,7 @@ impl Trainer<'_> {
         archive.extend(own);
         archive.put_field(HELD_OUT, &self.views[0].spared());
         let own = matches!(self.stages[self.stage].reads, Reads::Input(_)).then(|| self.own_model());
-        for (k, pathway) in self.pathways.iter().chain(&own).enumerate() {
+        for (k, pathway) in self.pathways.0.iter().chain(&own).enumerate() {
             pathway.store_as(&format!("trainer.pathway.{k}."), archive);
         }
         self.monitor.iter().for_each(|monitor| monitor.store(archive));
@@ -45,36 +46,39 @@ impl Trainer<'_> {
         if stages != self.stages || held_out != self.views[0].spared() {
             *self = self.with_plan(stages, held_out)?;
         }
-        let (ranks, Inputs { cluster, device, .. }) = (archive.field("ranks").unwrap_or(1), &self.views[0]);
-        let (cluster, device) = (cluster.clone(), device.clone());
+        let ranks = archive.field("ranks").unwrap_or(1);
+        let cluster = self.views[0].cluster.clone();
         require!(ranks == cluster.size(), Unsuitable, "it has the chains of {ranks} rank(s); go on with as many");
         require!((self.stage..self.stages.len()).contains(&record.stage), Damaged, "{MISMATCH}");
         while self.stage < record.stage {
-            self.next_stage(self.work.model())?;
+            self.next_stage(self.running.stage.model())?;
         }
-        let pathway = |k: usize| Fitted::restore_as(&format!("trainer.pathway.{k}."), archive);
-        for (k, own) in self.pathways.iter_mut().enumerate() {
+        let pathway = |k: usize| Model::restore_as(&format!("trainer.pathway.{k}."), archive);
+        for (k, own) in self.pathways.0.iter_mut().enumerate() {
             let stored = pathway(k)?;
             require!(stored.has_shape_of(own), Damaged, "{MISMATCH}");
             *own = stored;
         }
         let model = match self.stages[self.stage].reads {
-            Reads::Input(_) => pathway(self.pathways.len())?,
-            _ => Fitted::restore(archive)?.upper().clone(),
+            Reads::Input(_) => pathway(self.pathways.0.len())?,
+            _ => Model::restore(archive)?.upper().clone(),
         };
-        let fits = model.has_shape_of(&self.work.model) && record.updates <= self.total();
+        let fits = model.has_shape_of(&self.running.stage.model()) && record.updates <= self.total();
         require!(fits && record.curve.is_sorted_by_key(|point| point.stage), Damaged, "{MISMATCH}");
-        (self.update, self.curve) = (record.updates, record.curve);
+        self.update = record.updates;
+        self.curve = record.curve;
+        let plan = &self.stages[self.stage];
+        self.running = Running::new(&model, true, plan, view(&self.views, plan), key_of(&self.stages, self.stage))?;
         // The missing cells that were stored are those of the last update's window.
         self.update.checked_sub(1).map(|last| self.reach(last)).transpose()?;
         let has_best = self.best().is_some();
         self.monitor.iter_mut().try_for_each(|monitor| monitor.restore(archive, &model, has_best))?;
-        if cluster.leads() {
-            return self.work.restore(archive, model, &device);
+        let mut own = Cow::Borrowed(archive);
+        if !cluster.leads() {
+            let prefix = format!("rank.{}.", cluster.rank());
+            own.to_mut().extend(archive.renamed(|name| name.strip_prefix(&prefix).map(String::from)));
         }
-        let (mut own, prefix) = (archive.renamed(|name| Some(name.into())), format!("rank.{}.", cluster.rank()));
-        own.extend(archive.renamed(|name| name.strip_prefix(&prefix).map(String::from)));
-        self.work.restore(&own, model, &device)
+        self.running.stage.state().into_iter().try_for_each(|part| part.restore(&own))
     }
 
     /// The rows that may be trained on or held out, in their order.
@@ -86,22 +90,20 @@ impl Trainer<'_> {
     fn unlisted_held_out(&self, record: &Record) -> Vec<usize> {
         let usable = self.usable_rows();
         let size = if self.training_data.valid.is_none() { record.held_out_rows } else { 0 };
-        let sets =
-            split_keeping(&self.training_data.rows.select(&usable), &[], &[size], held_out_key(record.settings.seed));
+        let sets = split_keeping(
+            &self.training_data.rows.select(&usable),
+            &[],
+            &[size],
+            held_out_key(record.last.settings.seed),
+        );
         sets[0].iter().map(|&place| usable[place]).collect()
     }
 
     /// A new trainer of the same rows, with stored stages and held-out rows in place of the planned ones.
-    fn with_plan(&self, stages: Vec<Settings>, held_out: Vec<usize>) -> Result<Self> {
+    fn with_plan(&self, stages: Vec<StagePlan>, held_out: Vec<usize>) -> Result<Self> {
         let damaged = |error: Error| Error::Damaged(format!("its settings are damaged: {error}"));
-        stages.iter().try_for_each(Settings::check).map_err(damaged)?;
-        let planned = &self.stages[self.stages.len() - 1];
-        let (last, pretraining) = stages.split_last().expect("a record has a stage");
-        let is_layer = |each: &Settings| matches!(each.stage, Stage::Pretraining { .. }) && !each.hidden.is_empty();
-        let same_kind = discriminant(&last.stage) == discriminant(&planned.stage)
-            && last.hidden.is_empty() == planned.hidden.is_empty();
-        require!(same_kind && pretraining.iter().all(is_layer), Damaged, "{MISMATCH}");
-
+        stages.iter().try_for_each(StagePlan::check).map_err(damaged)?;
+        require!(self.stages[self.stages.len() - 1].could_end(&stages), Damaged, "{MISMATCH}");
         let mut inputs = self.views[0].clone();
         if self.training_data.valid.is_none() {
             let usable = self.usable_rows();
@@ -112,7 +114,7 @@ impl Trainer<'_> {
         }
         let confined = stages.iter().any(|stage| stage.reads != Reads::All);
         let views = if confined { inputs.with_views()? } else { vec![inputs] };
-        let has_view = |stage: &Settings| views.iter().any(|view| view.reads == stage.reads);
+        let has_view = |stage: &StagePlan| views.iter().any(|view| view.reads == stage.reads);
         require!(stages.iter().all(has_view), Unsuitable, "its inputs have other names; give the original command");
         Trainer::start(self.training_data, views, stages, self.given.clone(), self.validates)
     }
@@ -148,17 +150,5 @@ impl Trainer<'_> {
             format!("{}{name} {stored}", if in_pretraining { "pretraining " } else { "" })
         };
         self.differences(record).into_iter().map(words).unique().collect()
-    }
-}
-
-impl Fitted {
-    pub(super) fn has_shape_of(&self, other: &Fitted) -> bool {
-        let shapes = |model: &Fitted| {
-            let layers = model.graphs().flat_map(|graph| {
-                graph.layers.iter().map(|layer| (graph.visible, graph.couplings.len(), layer.units, layer.columns))
-            });
-            (model.family(), layers.collect::<Vec<_>>())
-        };
-        shapes(self) == shapes(other)
     }
 }

@@ -1,189 +1,153 @@
 //! A rough measure of held-out and training rows, now and then during a stage.
 
-use super::online_ais::{CHAINS, OnlineAis};
-use super::settings::{Settings, Stage};
-use super::{Inputs, three_way};
-use crate::backend::engine::Engine;
-use crate::base::archive::Archive;
-use crate::base::error::require;
-use crate::base::statistics::{log_mean_exp, mean_and_error};
-use crate::estimate::annealed::Annealer;
-use crate::estimate::missing::Scorer;
-use crate::estimate::{Effort, EvaluateOptions, Method, exact};
-use crate::evaluate::latent::Latent;
-use crate::evaluate::{Offsets, evaluate};
-use crate::infer::squared_errors;
-use crate::machine::{Machine, bounded};
-use crate::mcmc::spacing::Spacing;
-use crate::models::Family;
-use crate::models::deep::classify;
+use crate::backend::Engine;
+use crate::base::{Archive, log_mean_exp, mean_and_error, require};
+use crate::estimate::{EvaluateOptions, MachinePartition, Method, Offsets, Partition, Weighing, ais, exact};
+use crate::learn::{Inputs, ONLINE_CHAINS, OnlineAis};
+use crate::machine::{Machine, Undirected, check_bounded};
+use crate::models::{Measure, Point, Stage, StagePlan, Watched};
 use crate::rows::Rows;
-use crate::{Fitted, Result};
-use harmonium_kernels::{Isa, Key, Matrix};
-use serde::{Deserialize, Serialize};
+use crate::{Model, Result, Run};
+use harmonium_kernels::{Isa, Key};
 
 /// Measurements in a run, after the one at its start.
 pub const POINTS: u64 = 30;
 /// A run has stopped improving when this many measurements in a row show it overfitting.
 const PATIENCE: usize = 8;
 
-/// One point of a learning curve, in its stage's measure. A likelihood is estimated from one side, which flatters.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Point {
-    pub stage: usize,
-    pub update: u64,
-    pub epoch: f64,
-    pub training: f64,
-    pub held_out: Option<f64>,
-}
-
-/// What is added to a row's log-likelihood to state it in the user's units.
-pub type Jacobian<'a> = &'a (dyn Fn(&Rows, usize) -> f64 + Sync);
-
 /// The best point by the held-out rows.
-pub fn best(curve: &[Point], stage: Stage) -> Option<&Point> {
-    let scored = curve.iter().filter_map(|point| Some((point, stage.merit(point.held_out?))));
+pub fn best_point(curve: &[Point], measure: Measure) -> Option<&Point> {
+    let scored = curve.iter().filter_map(|point| Some((point, measure.merit(point.held_out?))));
     scored.max_by(|a, b| a.1.total_cmp(&b.1)).map(|best| best.0)
 }
 
 /// Whether the held-out rows have long been below their best while the training rows were above what they scored then.
 /// A dip of both is the noise of large steps, which passes as the learning rate falls.
-pub fn is_overfitting(curve: &[Point], stage: Stage) -> bool {
-    let Some((best, latest)) = best(curve, stage).zip(curve.last_chunk::<PATIENCE>()) else { return false };
-    latest.iter().all(|point| point.update > best.update && stage.merit(point.training) > stage.merit(best.training))
-}
-
-/// Some rows, with what takes their likelihood to the user's units, and their labels.
-struct Set {
-    rows: Rows,
-    offsets: Offsets,
-    targets: Matrix,
+pub fn is_overfitting(curve: &[Point], measure: Measure) -> bool {
+    let Some((best, latest)) = best_point(curve, measure).zip(curve.last_chunk::<PATIENCE>()) else { return false };
+    latest
+        .iter()
+        .all(|point| point.update > best.update && measure.merit(point.training) > measure.merit(best.training))
 }
 
 pub struct Monitor {
-    stage: Stage,
     /// Training rows, and any that are held out.
-    sets: Vec<Set>,
+    sets: Vec<Watched>,
     /// For each chain and measurement.
     sweeps: usize,
     /// `None` if no Z is needed, if it is summed, or if documents need one for each length.
     online_ais: Option<OnlineAis>,
     /// If held-out rows choose the model, that of the best point so far.
-    pub best: Option<Fitted>,
+    pub best: Option<Model>,
     key: Key,
 }
 
 impl Monitor {
     /// Watches a sample of the training rows and of the held-out ones, for a fifteenth or so of the stage's work.
-    pub fn new(model: &Fitted, settings: &Settings, inputs: &Inputs, key: Key) -> Monitor {
-        let (labels, valid) = (inputs.labels, inputs.valid.as_deref());
+    pub fn new(model: &Model, plan: &StagePlan, inputs: &Inputs, key: Key) -> Monitor {
+        let settings = &plan.settings;
+        let labels = inputs.labels;
+        let valid = inputs.valid.as_deref();
         let sets = [
             (&*inputs.rows, &inputs.training, false),
             (valid.unwrap_or(&inputs.rows), &inputs.held_out, valid.is_some()),
         ];
-        let likelihood = settings.stage.measure() == Stage::Flat.measure();
+        let likelihood = plan.measure() == Measure::Likelihood;
         let most = match likelihood {
-            true if model.family().is_deep() => [250, 1000],
+            true if model.layered().is_some() && model.shallow().is_none() => [250, 1000],
             true if sets.iter().any(|(rows, ..)| rows.missing_cells() > 0) => [100, 100],
             _ => [1000, 5000],
         };
         let sample = |((rows, among, valid), most): ((&Rows, &Vec<usize>, bool), usize)| {
             let chosen = Vec::from_iter(key.permutation(among.len()).into_iter().take(most).map(|k| among[k]));
-            let (rows, targets) = (rows.select(&chosen), labels.map(|labels| labels.targets(valid, &chosen)));
+            let rows = rows.select(&chosen);
+            let targets = labels.map(|labels| labels.targets(valid, &chosen));
             let offsets =
                 Offsets { rows: (0..rows.len()).map(|row| (inputs.jacobian)(&rows, row)).collect(), log_z: 0.0 };
-            Set { rows, offsets, targets: targets.unwrap_or_default() }
+            Watched { rows, offsets, targets: targets.unwrap_or_default() }
         };
         let all = settings
             .updates(inputs.count())
             .saturating_mul(((settings.batch + settings.chains * settings.sweeps) / inputs.cluster.size()) as u64);
-        let (own, sweeps) = (model.undirected(), (all / (30 * POINTS * CHAINS as u64)).clamp(32, 20_000) as usize);
-        let follows = likelihood && !is_cheap(&own.machine, sweeps) && !own.machine.has_counts();
+        let sweeps = (all / (30 * POINTS * ONLINE_CHAINS as u64)).clamp(32, 20_000) as usize;
+        let is_annealed =
+            |own: &&Undirected| likelihood && !is_cheap(&own.machine, sweeps) && !own.machine.has_counts();
+        let follow = |own: &Undirected| {
+            OnlineAis::new(&own.path(), &own.machine, &inputs.device, inputs.isa, key.named("follower"))
+        };
         Monitor {
             sets: sets.into_iter().zip(most).filter(|(set, _)| !set.1.is_empty()).map(sample).collect(),
-            online_ais: follows.then(|| {
-                OnlineAis::new(&own.path(), &own.machine, (&inputs.device, inputs.isa), key.named("follower"))
-            }),
-            stage: settings.stage,
+            online_ais: model.parameters().undirected().filter(is_annealed).map(follow),
             best: None,
             sweeps,
             key,
         }
     }
 
-    /// The training rows' figure and the held-out ones'. `None` if the model has none just now.
-    pub fn measure(&mut self, model: &Fitted, update: u64, isa: Isa) -> Option<(f64, Option<f64>)> {
-        let own = model.undirected();
-        bounded::check(&own.machine).ok()?;
-        let (exact, key) = (Engine::exact(own.machine.clone(), isa), self.key.named("follower").with(update));
-        let log_z = self.online_ais.as_mut().map(|online_ais| online_ais.follow(&exact, &own.path(), self.sweeps, key));
-        let score = |set: &Set| {
-            let each = match self.stage {
-                Stage::Reconstruction => squared_errors(model, &set.rows, isa, &()).ok()?,
-                Stage::ThreeWay(_) => three_way::measure(model, (&set.rows, &set.offsets), isa).ok()?,
-                Stage::Classification { .. } => brier_scores(model, set, isa)?,
-                _ => self.log_likelihoods((model, &exact), log_z, set)?,
-            };
-            Some(mean_and_error(&each, set.rows.weights.as_deref()).0).filter(|score| score.is_finite())
+    /// The figures of the training rows and of the held-out ones. It is `None` if the model has none just now.
+    pub fn measure(&mut self, stage: &dyn Stage, model: &Model, update: u64, isa: Isa) -> Option<(f64, Option<f64>)> {
+        let undirected = model.parameters().undirected();
+        let log_z = match self.online_ais.as_mut().zip(undirected) {
+            Some((online_ais, own)) => {
+                check_bounded(&own.machine).ok()?;
+                let key = self.key.named("follower").with(update);
+                Some(online_ais.follow(&Engine::exact(own.machine.clone(), isa), &own.path(), self.sweeps, key))
+            }
+            None => None,
+        };
+        let score = |set: &Watched| {
+            let own = stage.scores(set, Run::unobserved(isa));
+            set.mean(own.map_or_else(|| self.log_likelihoods(model, log_z, set, isa), Result::ok)?)
         };
         Some((score(&self.sets[0])?, self.sets.get(1).and_then(score)))
     }
 
     /// Whether the best model fails to beat the last one after far longer annealing. The best of many rough figures
     /// is often just the one that missed most of Z.
-    pub fn refutes_best(&self, last: &Fitted, isa: Isa) -> bool {
+    pub fn refutes_best(&self, last: &Model, isa: Isa) -> bool {
         let (Some(best), Some(online_ais), Some(set)) = (&self.best, &self.online_ais, self.sets.get(1)) else {
             return false;
         };
-        let score = |model: &Fitted| {
-            let (exact, path) = (Engine::exact(model.undirected().machine.clone(), isa), model.undirected().path());
-            let (fast, steps) =
-                (Engine::on(&online_ais.device, exact.machine().clone(), isa), (50 * self.sweeps).clamp(2000, 20_000));
-            let annealer =
-                Annealer { fast: &fast, exact: &exact, path: &path, spacing: &Spacing::even(1), steps, key: self.key };
-            let log_z = log_mean_exp(&annealer.forward(fast.blocks(0..CHAINS), &()).ok()?.log_weights);
-            Some(
-                mean_and_error(&self.log_likelihoods((model, &exact), Some(log_z), set)?, set.rows.weights.as_deref())
-                    .0,
-            )
+        let score = |model: &Model| {
+            let options = EvaluateOptions { device: online_ais.device.clone(), ..Default::default() };
+            let partition = MachinePartition::new(model.parameters().undirected()?, &options, isa).ok()?;
+            let steps = (50 * self.sweeps).clamp(2000, 20_000);
+            let log_weights =
+                ais(&*partition.path(Method::Ais), partition.blocks(0..ONLINE_CHAINS), steps, self.key, &()).ok()?;
+            set.mean(self.log_likelihoods(model, Some(log_mean_exp(&log_weights)), set, isa)?)
         };
-        bounded::check(&last.undirected().machine).is_ok() && score(last) >= score(best)
+        score(last).is_some_and(|last| Some(last) >= score(best))
     }
 
-    /// `log_z` is from online AIS.
+    /// Each row's log-likelihood, with the ln Z of online AIS if there is one.
     fn log_likelihoods(
         &self,
-        (model, exact): (&Fitted, &Engine),
+        model: &Model,
         log_z: Option<f64>,
-        Set { rows, offsets, .. }: &Set,
+        Watched { rows, offsets, .. }: &Watched,
+        isa: Isa,
     ) -> Option<Vec<f64>> {
-        let (isa, key) = (exact.isa, self.key);
-        let (log_f, log_z): (Vec<f64>, f64) = match (Latent::new(model, 10, isa, key), log_z) {
-            (Some(latent), _) => {
-                let log_z = match model.family() {
-                    Family::Helmholtz => 0.0,
-                    // Annealing for each length would take longer than the training.
-                    _ if exact.machine().has_counts() => return None,
-                    _ => log_z.or_else(|| Some(exact::log_z(exact, &[1.0], &()).ok()?[0]))?,
-                };
-                (latent.weigh(rows, &()).ok()?.iter().map(|row| row.log_f.0).collect(), log_z)
-            }
-            (None, Some(log_z)) => {
-                let scorer =
-                    Scorer { engine: exact, base: &model.base, effort: Some(Effort { steps: 20, chains: 8 }), key };
-                (scorer.log_f(rows, &()).ok()?.iter().map(|row| row.0).collect(), log_z)
-            }
-            (None, None) => {
-                let whole = self.sets.iter().all(|set| set.rows.missing_cells() == 0) || model.machine.is_mixture();
-                let methods =
-                    vec![if whole && is_cheap(&model.machine, self.sweeps) { Method::Exact } else { Method::Ais }];
-                // One seed throughout, so that both sets of rows share an estimate of Z.
-                let steps = Some((2 * self.sweeps).clamp(100, 3000));
-                let options = EvaluateOptions { methods, steps, chains: Some(16), ..Default::default() };
-                return Some(evaluate(model, rows, offsets, &options, isa, &()).ok()?.scores);
-            }
+        if let Some(machine) = model.shallow().filter(|_| log_z.is_none()) {
+            let is_whole = self.sets.iter().all(|set| set.rows.missing_cells() == 0) || is_always_cheap(machine);
+            let methods = vec![if is_whole && is_cheap(machine, self.sweeps) { Method::Exact } else { Method::Ais }];
+            // One seed throughout, so that both sets of rows share an estimate of Z.
+            let options = EvaluateOptions {
+                methods,
+                steps: Some((2 * self.sweeps).clamp(100, 3000)),
+                chains: Some(16),
+                ..Default::default()
+            };
+            return Some(model.evaluate(rows, offsets, &options, Run::unobserved(isa)).ok()?.scores);
+        }
+        let density = model.density(&EvaluateOptions { samples: Some(10), ..Default::default() }, isa).ok()?;
+        let log_z = match density.partition() {
+            None => 0.0,
+            // Annealing for each length would take longer than the training.
+            Some(partition) if partition.depends_on_length() => return None,
+            Some(partition) => log_z.or_else(|| Some(exact::log_z(partition.summable()?, &[1.0], &()).ok()?[0]))?,
         };
-        Some(log_f.iter().zip(&offsets.rows).map(|(log_f, offset)| log_f + offset - log_z).collect())
+        let weights = density.weigh(rows, Weighing { is_exact: false, steps: 0, key: self.key }, &()).ok()?;
+        Some(weights.iter().zip(&offsets.rows).map(|(row, offset)| row.log_f.0 + offset - log_z).collect())
     }
 
     pub fn store(&self, archive: &mut Archive) {
@@ -191,21 +155,26 @@ impl Monitor {
         self.best.iter().for_each(|best| best.store_as("trainer.best.", archive));
     }
 
-    pub fn restore(&mut self, archive: &Archive, model: &Fitted, has_best: bool) -> Result<()> {
-        self.best = has_best.then(|| Fitted::restore_as("trainer.best.", archive)).transpose()?;
+    pub fn restore(&mut self, archive: &Archive, model: &Model, has_best: bool) -> Result<()> {
+        self.best = has_best.then(|| Model::restore_as("trainer.best.", archive)).transpose()?;
         require!(self.best.iter().all(|best| best.has_shape_of(model)), Damaged, "its best model is of another shape");
-        self.online_ais.iter_mut().try_for_each(|online_ais| online_ais.restore(archive, model.undirected()))
+        self.online_ais.iter_mut().try_for_each(|online_ais| online_ais.restore(archive))
     }
-}
-
-/// Each row's squared distance from certainty of its label. It follows the error rate, with less noise.
-fn brier_scores(model: &Fitted, set: &Set, isa: Isa) -> Option<Vec<f64>> {
-    let chances = classify(model.classifier.as_ref()?, &model.base, &set.rows, isa, &()).ok()?;
-    let miss = |row: usize, class: usize| f64::from(chances.row(row)[class] - set.targets.row(row)[class]);
-    Some((0..chances.rows()).map(|row| (0..chances.columns()).map(|class| miss(row, class).powi(2)).sum()).collect())
 }
 
 /// Whether summing Z costs no more than so many sweeps of the chains of online AIS.
 fn is_cheap(machine: &Machine, sweeps: usize) -> bool {
-    machine.is_mixture() || exact::cost(machine) <= (4 * sweeps * CHAINS * machine.size()) as f64
+    is_always_cheap(machine) || exact::cost(machine) <= (4 * sweeps * ONLINE_CHAINS * machine.size()) as f64
+}
+
+/// Whether its hidden units have no more states than there are units, so that a sum over them costs about as much as a sweep.
+fn is_always_cheap(machine: &Machine) -> bool {
+    matches!(machine.hidden_layers(), [hidden] if hidden.columns == 1 && hidden.units.per_column() > 1)
+}
+
+impl Watched {
+    /// The weighted mean of the rows' scores, if it is finite.
+    fn mean(&self, scores: Vec<f64>) -> Option<f64> {
+        Some(mean_and_error(&scores, self.rows.weights.as_deref()).0).filter(|mean| mean.is_finite())
+    }
 }

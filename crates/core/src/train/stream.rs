@@ -3,18 +3,13 @@
 //! The chains and the optimiser live on between chunks. A rate cannot fall to zero at an unknown time, so it stays as it is,
 //! and the noise of the chains is removed by averaging the machine's recent parameters (Shamir and Zhang, 2013).
 
-use super::options::{Optimizer, Schedule};
-use super::settings::{Settings, Stage};
-use super::work::Work;
-use super::{Inputs, Reads, Record, Trainer, TrainingData, UpdateContext, key_of};
-use crate::base::error::require;
-use crate::base::observer::{Observer, in_rounds};
-use crate::machine::Machine;
-use crate::models::Family;
-use crate::models::deep::with_mean_field;
-use crate::{Cluster, Device, Error, Fitted, Result};
+use super::{Running, Trainer, TrainingData, key_of};
+use crate::base::{Observer, in_rounds, require};
+use crate::learn::{Inputs, Optimizer, Reads, Schedule, Settings, UpdateContext};
+use crate::machine::{BaseRates, Machine};
+use crate::models::{Fitting, Record};
+use crate::{Cluster, Device, Error, Model, Result, Run};
 use harmonium_kernels::{Isa, Key};
-use std::borrow::Cow;
 
 /// The average lags behind by about one part in this many of the rows so far.
 const RECENCY: f32 = 10.0;
@@ -22,14 +17,15 @@ const RECENCY: f32 = 10.0;
 const EM_BATCHES: u64 = 20;
 
 pub struct Stream {
-    work: Work,
+    running: Running,
     /// Its settings are those of the stage, and it counts the rows and the updates.
     record: Record,
     /// The weight decay times the rows, if it is to fall as they grow.
     prior: Option<f64>,
-    average: Machine,
-    base: Fitted,
-    first_layer: Option<Fitted>,
+    /// The running average of the machine, if the stage trains one.
+    average: Option<Machine>,
+    base: BaseRates,
+    first_layer: Option<Model>,
     classes: Option<usize>,
     ceilings: Vec<Vec<f32>>,
     key: Key,
@@ -40,8 +36,8 @@ pub struct Stream {
 impl Trainer<'_> {
     /// Runs any pretraining, and hands over the last stage before its first update. The starting model has `seen` so many rows.
     pub fn into_stream(mut self, given_decay: bool, seen: usize, observer: &dyn Observer) -> Result<Stream> {
-        let family = self.stages[self.stages.len() - 1].model;
-        require!(family != Family::Independent, Unsuitable, "an independent model takes all its rows at once");
+        let recipe = self.stages[self.stages.len() - 1].model.recipe();
+        require!(recipe.fitting != Fitting::Counting, Unsuitable, "an independent model takes all its rows at once");
         let alone = self.views[0].cluster.size() == 1 && self.views[0].paged.is_none();
         require!(alone, Unsuitable, "chunks are taken by one process, and from memory");
         while self.stage + 1 < self.stages.len() {
@@ -51,17 +47,35 @@ impl Trainer<'_> {
             self.step()?;
             observer.progress(self.progress());
         }
-        let (mut record, key, inputs) = (self.record(), key_of(&self.stages, self.stage), self.views.swap_remove(0));
+        let mut record = self.record();
+        let key = key_of(&self.stages, self.stage);
+        let inputs = self.views.swap_remove(0);
         let prior =
-            (!given_decay && !family.is_third_order()).then_some(record.settings.weight_decay * record.rows as f64);
-        let Settings { schedule, epochs, learning_rate, .. } = &mut record.settings;
+            (!given_decay && recipe.is_pairwise).then_some(record.last.settings.weight_decay * record.rows as f64);
+        let Settings { schedule, epochs, learning_rate, .. } = &mut record.last.settings;
         // That is the mean of a rate which falls to zero.
-        *learning_rate *= if *schedule != Schedule::Constant && self.work.learner.is_none() { 0.5 } else { 1.0 };
-        (*schedule, *epochs, record.rows, record.finished) = (Schedule::Constant, 1, seen, true);
+        *learning_rate *=
+            if *schedule != Schedule::Constant && self.running.stage.learner().is_none() { 0.5 } else { 1.0 };
+        *schedule = Schedule::Constant;
+        *epochs = 1;
+        record.rows = seen;
+        record.finished = true;
         let Inputs { base, classes, ceilings, isa, device, .. } = inputs;
-        let (average, first_layer) =
-            (self.work.model().undirected().machine.clone(), self.training_data.first_layer.cloned());
-        Ok(Stream { work: self.work, record, prior, average, base, first_layer, classes, ceilings, key, isa, device })
+        let average = self.running.stage.learner().map(|learner| learner.engine.latest());
+        let first_layer = self.training_data.first_layer.cloned();
+        Ok(Stream {
+            running: self.running,
+            record,
+            prior,
+            average,
+            base,
+            first_layer,
+            classes,
+            ceilings,
+            key,
+            isa,
+            device,
+        })
     }
 }
 
@@ -69,10 +83,11 @@ impl Stream {
     /// Goes once through a chunk, in random order. After a divergence the stream is of no more use.
     pub fn feed(&mut self, training_data: TrainingData, observer: &dyn Observer) -> Result<()> {
         let TrainingData { rows, labels, modalities, jacobian, .. } = training_data;
-        self.base.machine.check_rows(rows)?;
-        self.work.model.three_way.iter().try_for_each(|_| crate::models::three_way::check_whole(rows))?;
-        let Settings { stage, batch, reads, .. } = self.record.settings.clone();
-        let classifies = matches!(stage, Stage::Classification { .. });
+        self.base.check_rows(rows)?;
+        let plan = &self.record.last;
+        let batch = plan.settings.batch;
+        let reads = plan.reads.clone();
+        let classifies = plan.needs_labels();
         let usable = |&row: &usize| {
             labels.filter(|_| classifies).is_none_or(|labels| labels.of_rows[row].is_some())
                 && (reads != Reads::Complete || modalities.iter().all(|input| rows.has(input, row)))
@@ -80,15 +95,11 @@ impl Stream {
         let key = self.key.named("chunk").with(self.record.updates);
         let order = Vec::from_iter(key.permutation(rows.len()).into_iter().filter(usable));
         let inputs = Inputs {
-            rows: if classifies {
-                with_mean_field(&self.work.model, rows, self.isa, observer)?
-            } else {
-                Cow::Borrowed(rows)
-            },
+            rows: self.running.stage.prepare(rows, Run { isa: self.isa, observer })?,
             base: self.base.clone(),
             ceilings: self.ceilings.clone(),
             classes: self.classes,
-            depth: self.record.settings.hidden.len(),
+            depth: plan.hidden.len(),
             isa: self.isa,
             device: self.device.clone(),
             cluster: Cluster::default(),
@@ -101,29 +112,33 @@ impl Stream {
             labels,
             jacobian,
         };
-        self.work.meet(&inputs, key);
+        self.running.stage.meet(&inputs.rows, key);
         if let Some(prior) = self.prior.filter(|_| !order.is_empty()) {
-            let decay = &mut self.record.settings.weight_decay;
+            let decay = &mut self.record.last.settings.weight_decay;
             *decay = decay.min(prior / (self.record.rows + order.len()) as f64);
         }
-        let (batches, mut usable) = (Vec::from_iter(order.chunks(batch)), true);
+        let batches = Vec::from_iter(order.chunks(batch));
+        let mut usable = true;
         in_rounds(observer, "training", batches.len(), |round| {
             usable = usable && batches[round].iter().all(|chosen| self.update(&inputs, chosen));
         })?;
-        let Record { updates: update, settings: Settings { learning_rate, .. }, .. } = self.record;
-        let usable = usable && self.work.divergence().is_none();
+        let update = self.record.updates;
+        let learning_rate = self.record.last.settings.learning_rate;
+        let usable = usable && self.running.divergence().is_none();
         self.device.unless_failed(if usable { Ok(()) } else { Err(Error::Diverged { update, learning_rate }) })
     }
 
     /// A short batch takes a short step, so that the sizes of the chunks do not matter.
     fn update(&mut self, inputs: &Inputs, chosen: &[usize]) -> bool {
-        let mut settings = self.record.settings.clone();
+        let mut settings = self.record.last.settings.clone();
         let share = chosen.len() as f64 / settings.batch as f64;
         // Adam already divides by the noise, which grows as the root of that.
         settings.learning_rate *= if settings.optimizer == Optimizer::Adam { share.sqrt() } else { share };
-        let (update, isa) = (self.record.updates, settings.precision(self.isa));
+        let update = self.record.updates;
+        let isa = self.record.last.precision(self.isa);
         let context = UpdateContext {
             settings: &settings,
+            scales: [1.0; 2],
             update,
             total: EM_BATCHES,
             key: self.key,
@@ -131,26 +146,26 @@ impl Stream {
             cluster: &inputs.cluster,
             weight: 1.0,
         };
-        let usable = self.work.update(inputs, &chosen.repeat(settings.batch / chosen.len()), context);
-        (self.record.updates, self.record.kept) = (update + 1, update + 1);
+        let usable = self.running.update(inputs, &chosen.repeat(settings.batch / chosen.len()), context);
+        self.record.updates = update + 1;
+        self.record.kept = update + 1;
         self.record.rows += chosen.len();
         let weight = (RECENCY * chosen.len() as f32 / self.record.rows as f32).min(1.0);
-        if let Some(learner) = self.work.learner.as_ref().filter(|_| usable) {
-            for (average, now) in self.average.matrices_mut().zip(learner.engine.latest().matrices()) {
-                average
-                    .all_mut()
-                    .iter_mut()
-                    .zip(now.all())
-                    .for_each(|(average, now)| *average += weight * (now - *average));
-            }
+        if let Some((average, learner)) = self.average.as_mut().zip(self.running.stage.learner()).filter(|_| usable) {
+            average.move_towards(&learner.engine.latest(), weight);
         }
         usable
     }
 
-    pub fn model(&self) -> Fitted {
-        let mut model = self.work.model();
-        model.undirected_mut().machine.clone_from(&self.average);
-        self.first_layer.iter().fold(model, |model, first| first.under(model))
+    pub fn model(&self) -> Model {
+        let mut model = self.running.stage.model();
+        model
+            .parameters_mut()
+            .undirected_mut()
+            .into_iter()
+            .zip(&self.average)
+            .for_each(|(own, average)| own.machine.clone_from(average));
+        model.on_first_layer_of(self.first_layer.as_ref())
     }
 
     pub fn record(&self) -> Record {

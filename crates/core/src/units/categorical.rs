@@ -1,12 +1,44 @@
 //! Categorical (Potts) units: each site takes one colour, by a softmax. Unit `colour * sites + site` is on if it does.
 
-use super::state::State;
-use super::{Given, Unit};
+use super::{ColumnSums, Given, Layer, Moments, Packing, Position, State, Unit};
 use harmonium_kernels::Key;
 
 pub struct Categorical;
 
 impl Unit for Categorical {
+    fn name(&self) -> &'static str {
+        "categorical"
+    }
+
+    fn packing(&self) -> Packing {
+        Packing::Bits
+    }
+
+    fn may_stand_at(&self, position: &Position) -> bool {
+        position.is_visible || position.is_last && position.columns == 1
+    }
+
+    fn fit(&self, layer: &mut Layer, sums: &ColumnSums) {
+        let colours = layer.units.per_column() as f64;
+        for (site, observed) in sums.observed.iter().enumerate() {
+            let mut counts = Vec::from_iter(layer.units_of(site).map(|unit| sums.values[unit]));
+            counts[0] = (observed - counts.iter().sum::<f64>()).max(0.0);
+            let logs = Vec::from_iter(counts.iter().map(|count| (count + 2.0 / colours).ln()));
+            let centre = logs.iter().sum::<f64>() / colours;
+            layer.units_of(site).zip(logs).for_each(|(unit, log)| layer.bias_mut()[unit] = (log - centre) as f32);
+        }
+    }
+
+    fn guess(&self, layer: &Layer, moments: &Moments, site: usize, _: bool) -> (f64, f64) {
+        let chances = layer.units_of(site).map(|unit| moments.means[unit]).enumerate();
+        let (colour, chance) = chances.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+        (colour as f64, (1.0 - chance).max(0.0))
+    }
+
+    fn refuses(&self, value: f64) -> Option<&'static str> {
+        (value != 1.0).then_some("1, for one component")
+    }
+
     fn cumulant(&self, given: Given, scratch: &mut [f32]) -> f64 {
         match given.layer.columns {
             // A lone site, such as a mixture's component, leaves the vectors to its colours.
@@ -22,7 +54,8 @@ impl Unit for Categorical {
 
     fn sample(&self, given: Given, key: Key, state: &mut State, row: usize, scratch: &mut [f32]) {
         self.cumulant(given, scratch);
-        let (sites, colours) = (given.layer.columns, given.layer.units.per_column());
+        let sites = given.layer.columns;
+        let colours = given.layer.units.per_column();
         given.isa.sample_sites(scratch, sites, colours, key, state.bits_mut().row_mut(row));
     }
 }

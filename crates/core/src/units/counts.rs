@@ -2,13 +2,42 @@
 //!
 //! Probabilities are of the ordered sequence of words, so there is no multinomial coefficient.
 
-use super::state::State;
-use super::{Given, Unit};
+use super::{ColumnSums, Given, Layer, Moments, Packing, Position, State, Unit};
 use harmonium_kernels::{Key, TILE};
 
 pub struct Counts;
 
 impl Unit for Counts {
+    fn name(&self) -> &'static str {
+        "counts"
+    }
+
+    fn packing(&self) -> Packing {
+        Packing::Words
+    }
+
+    fn may_stand_at(&self, position: &Position) -> bool {
+        position.is_first
+    }
+
+    fn fit(&self, layer: &mut Layer, sums: &ColumnSums) {
+        let total = sums.values.iter().sum::<f64>() + layer.columns as f64;
+        layer
+            .bias_mut()
+            .iter_mut()
+            .zip(&sums.values)
+            .for_each(|(bias, count)| *bias = ((count + 1.0) / total).ln() as f32);
+    }
+
+    fn guess(&self, _: &Layer, moments: &Moments, word: usize, _: bool) -> (f64, f64) {
+        (moments.means[word], moments.means[word].sqrt())
+    }
+
+    fn variance(&self, given: Given, out: &mut [f32]) {
+        self.mean(given, out);
+        out.iter_mut().for_each(|mean| *mean *= 1.0 - *mean / given.length.max(1.0));
+    }
+
     fn cumulant(&self, given: Given, scratch: &mut [f32]) -> f64 {
         f64::from(given.length) * given.isa.softmax(given.field(), scratch)
     }
@@ -37,13 +66,15 @@ impl Unit for Counts {
         (1..TILE).for_each(|column| running[column] += running[column - 1]);
         // Below 1, so that a search never runs off the end.
         let uniform = |position: usize| key.draw(position) as i32 as f32 * (0.999_999_9 / (1u32 << 31) as f32);
-        let (words, sums) = (state.words_mut(row), table.as_flattened());
+        let words = state.words_mut(row);
+        let sums = table.as_flattened();
         words.clear();
         given.isa.vectorise(
             #[inline(always)]
             || {
                 for first in (0..given.length as usize).step_by(SIDE_BY_SIDE) {
-                    let (mut points, mut places) = ([0.0; SIDE_BY_SIDE], [0; SIDE_BY_SIDE]);
+                    let mut points = [0.0; SIDE_BY_SIDE];
+                    let mut places = [0; SIDE_BY_SIDE];
                     for (k, point) in points.iter_mut().enumerate() {
                         *point = uniform(2 * (first + k)) * running[TILE - 1];
                     }

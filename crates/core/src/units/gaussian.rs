@@ -1,8 +1,6 @@
 //! Gaussian units, with log weight `bias * x − precision * x² / 2`. The parameters are the bias and the precision.
 
-use super::layer::Layer;
-use super::state::State;
-use super::{Given, Unit};
+use super::{ColumnSums, Given, Layer, Packing, Position, State, Unit};
 use harmonium_kernels::{Key, Matrix};
 use itertools::izip;
 
@@ -20,6 +18,36 @@ fn sum_of_logs(values: &[f32]) -> f64 {
 }
 
 impl Unit for Gaussian {
+    fn name(&self) -> &'static str {
+        "gaussian"
+    }
+
+    fn packing(&self) -> Packing {
+        Packing::Reals
+    }
+
+    fn may_stand_at(&self, position: &Position) -> bool {
+        position.is_visible || position.is_last
+    }
+
+    /// Real columns arrive standardised, so the imagined row has mean 0 and variance 1.
+    fn fit(&self, layer: &mut Layer, sums: &ColumnSums) {
+        for (unit, observed) in sums.observed.iter().enumerate() {
+            let mean = sums.values[unit] / (observed + 1.0);
+            let variance = (sums.squares[unit] + 1.0) / (observed + 1.0) - mean * mean;
+            layer.bias_mut()[unit] = (mean / variance) as f32;
+            layer.parameters.row_mut(1)[unit] = (1.0 / variance) as f32;
+        }
+    }
+
+    fn precision_rows(&self) -> [Option<usize>; 2] {
+        [Some(1); 2]
+    }
+
+    fn fix_scale(&self, gradient: &mut Matrix) {
+        gradient.row_mut(1).fill(0.0);
+    }
+
     fn neutral(&self) -> &'static [f32] {
         &[0.0, 1.0]
     }

@@ -1,7 +1,6 @@
 //! A layer: units of one type, and their parameters.
 
-use super::state::State;
-use super::{Given, Units};
+use super::{Given, State, Units};
 use harmonium_kernels::{Isa, Matrix, largest_magnitude};
 
 /// Parameters past this size are taken for a failure: `f32` fields no longer resolve the probabilities.
@@ -60,9 +59,14 @@ impl Layer {
 
     /// Whether every parameter is a number of a workable size, and every precision positive.
     pub fn is_usable(&self) -> bool {
-        let precisions = if self.units == Units::Drelu { 2..4 } else { 1..self.parameters.rows() };
+        let mut precisions = self.units.unit().precision_rows().into_iter().flatten();
         let positive = |k: usize| self.parameters.row(k)[..self.size()].iter().all(|&gamma| gamma > 1e-20);
-        largest_magnitude(self.parameters.all()) <= LARGEST_PARAMETER && precisions.into_iter().all(positive)
+        largest_magnitude(self.parameters.all()) <= LARGEST_PARAMETER && precisions.all(positive)
+    }
+
+    /// A unit's precisions γ for x ≥ 0 and for x < 0. A side on which x is bounded has an infinite one.
+    pub(crate) fn precisions(&self, unit: usize) -> [f32; 2] {
+        self.units.unit().precision_rows().map(|row| row.map_or(f32::INFINITY, |row| self.parameters.row(row)[unit]))
     }
 
     /// The units of some columns, in the order of a layer that has only those.

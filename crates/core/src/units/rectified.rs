@@ -4,9 +4,7 @@
 //! `bias * x + δ |x| − γ± x² / 2`, with γ₊ for x ≥ 0 and γ₋ below, and parameters (bias, δ, γ₊, γ₋); the paper's θ± are
 //! `bias ± δ`. Rescaling such a unit and its weights leaves p(v) alone, so training holds γ, or γ₊γ₋, fixed.
 
-use super::layer::Layer;
-use super::state::State;
-use super::{Given, Unit};
+use super::{Given, Layer, Packing, Position, State, Unit};
 use harmonium_kernels::{Key, Matrix, Moment, Rectified};
 
 /// A ReLU, or with two sides a dReLU.
@@ -40,6 +38,31 @@ fn statistic((factor, moment): (f32, Moment), x: f32) -> f32 {
 }
 
 impl Unit for Halves {
+    fn name(&self) -> &'static str {
+        if self.two_sided { "drelu" } else { "relu" }
+    }
+
+    fn packing(&self) -> Packing {
+        Packing::Reals
+    }
+
+    fn may_stand_at(&self, position: &Position) -> bool {
+        position.is_only_hidden
+    }
+
+    fn refuses(&self, value: f64) -> Option<&'static str> {
+        let (least, values) = if self.two_sided { (-1e6, "a number") } else { (0.0, "a number from 0 up") };
+        (!(least..1e6).contains(&value)).then_some(values)
+    }
+
+    fn precision_rows(&self) -> [Option<usize>; 2] {
+        if self.two_sided { [Some(2), Some(3)] } else { [Some(1), None] }
+    }
+
+    fn shape_names(&self) -> &'static [&'static str] {
+        if self.two_sided { &["hidden_delta", "hidden_gamma_plus", "hidden_gamma_minus"] } else { &["hidden_gamma"] }
+    }
+
     fn neutral(&self) -> &'static [f32] {
         if self.two_sided { &[0.0, 0.0, 1.0, 1.0] } else { &[0.0, 1.0] }
     }

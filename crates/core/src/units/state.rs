@@ -1,7 +1,6 @@
 //! The states of one layer in many chains.
 
-use super::Units;
-use super::layer::Layer;
+use super::{Layer, Packing};
 use harmonium_kernels::{Bits, Isa, Matrix, ones};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,10 +15,10 @@ pub enum State {
 
 impl State {
     pub fn zeros(layer: &Layer, rows: usize) -> State {
-        match layer.units {
-            Units::Counts => State::Words(vec![Vec::new(); rows]),
-            units if units.is_real() => State::Reals(Matrix::zeros(rows, layer.size())),
-            _ => State::Bits(Bits::zeros(rows, layer.size())),
+        match layer.units.unit().packing() {
+            Packing::Bits => State::Bits(Bits::zeros(rows, layer.size())),
+            Packing::Words => State::Words(vec![Vec::new(); rows]),
+            Packing::Reals => State::Reals(Matrix::zeros(rows, layer.size())),
         }
     }
 
@@ -73,7 +72,8 @@ impl State {
             State::Words(_) if mask[0] == 0 => {}
             State::Words(_) => self.copy_row(row, source, source_row),
             State::Reals(reals) => {
-                let (out, source) = (self.reals_mut().row_mut(row), reals.row(source_row));
+                let out = self.reals_mut().row_mut(row);
+                let source = reals.row(source_row);
                 ones(mask).for_each(|unit| out[unit] = source[unit]);
             }
         }

@@ -1,22 +1,25 @@
 //! Files come back exactly, and a damaged one is an error.
 
 use crate::check::assert_refused;
+use crate::models::Parts;
+use crate::models::with_lengths;
 use crate::models::*;
-use harmonium_core::base::archive::{Archive, FORMAT};
+use harmonium_core::base::{Archive, FORMAT};
 use harmonium_core::estimate::Method;
+use harmonium_core::learn::Optimizer;
 use harmonium_core::machine::Machine;
-use harmonium_core::train::{Optimizer, Record};
+use harmonium_core::models::Record;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu};
-use harmonium_core::{Fitted, Key, Matrix, Result};
+use harmonium_core::{Key, Matrix, Model, Result};
 
-fn archive_of(model: &Fitted) -> Archive {
+fn archive_of(model: &Model) -> Archive {
     let mut archive = Archive::default();
     model.store(&mut archive);
     archive
 }
 
-fn read(bytes: &[u8]) -> Result<Fitted> {
-    Fitted::restore(&Archive::from_bytes(bytes)?)
+fn read(bytes: &[u8]) -> Result<Model> {
+    Model::restore(&Archive::from_bytes(bytes)?)
 }
 
 fn some_machines() -> [Machine; 3] {
@@ -53,7 +56,7 @@ fn a_file_cut_anywhere_is_an_error() {
 fn a_changed_byte_gives_an_error_or_a_model_that_works() {
     for machine in &some_machines() {
         let (rows, bytes) = (to_rows(machine, &typical_rows(machine, 2)), archive_of(&fitted(machine)).to_bytes());
-        let models: Vec<Fitted> = damaged_copies(&bytes).filter_map(|copy| read(&copy).ok()).collect();
+        let models: Vec<Model> = damaged_copies(&bytes).filter_map(|copy| read(&copy).ok()).collect();
         assert!(models.len() < bytes.len(), "most damage is to the header, and should be noticed");
         for model in models {
             if let Ok(found) = try_evaluate(&model, &rows, &evaluation(&[Method::Ais], 2, 2)) {
@@ -76,7 +79,7 @@ fn a_changed_byte_in_a_checkpoint_gives_an_error_or_a_usable_model() {
         let Ok(archive) = Archive::from_bytes(&copy) else { continue };
         let mut second = trainer(&rows, None, &options);
         if let Ok(model) = second.restore(record.clone(), &archive).and_then(|()| finish(&mut second)) {
-            model.machine.validate().unwrap();
+            model.machine().validate().unwrap();
         }
     }
 }
@@ -96,5 +99,5 @@ fn a_file_that_does_not_hold_together_is_refused_with_the_cause() {
     assert_refused(changed(&|a| a.put_matrix("coupling.0", &filled(2, 4, 0.0))), "shape (2, 4)");
     assert_refused(changed(&|a| a.put_matrix("layer.1", &filled(4, 2, 0.0))), "not positive");
     assert_refused(changed(&|a| a.put_matrix("base.0", &filled(1, 5, 0.0))), "(1, 5)");
-    assert_refused(changed(&|a| Fitted { lengths: vec![0.5], ..model.clone() }.store(a)), "lengths");
+    assert_refused(changed(&|a| with_lengths(model.clone(), &[0.5]).store(a)), "lengths");
 }

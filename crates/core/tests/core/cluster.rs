@@ -3,14 +3,16 @@
 use crate::check::{assert_follows, assert_near, assert_refused};
 use crate::determinism::{checkpoint, draw, run_to_the_end};
 use crate::gradients::{self, assert_steps_along, likelihood_gradient, unusual_rows};
+use crate::models::run;
 use crate::models::*;
 use crate::oracle::Oracle;
-use harmonium_core::base::archive::Archive;
+use harmonium_core::base::Archive;
 use harmonium_core::estimate::Method::{Ais, Exact, Raise};
-use harmonium_core::infer::{Conditions, SampleOptions, sample};
-use harmonium_core::models::Family;
+use harmonium_core::infer::{Conditions, SampleOptions};
+use harmonium_core::learn::{Optimizer, Paged, Pages, Sampler};
+use harmonium_core::models::{Family, TrainOptions};
 use harmonium_core::rows::Rows;
-use harmonium_core::train::{Optimizer, Paged, Pages, Sampler, TrainOptions, Trainer, TrainingData};
+use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Counts, Drelu};
 use harmonium_core::{Cluster, Ranks, Result};
 use itertools::{Itertools, iproduct};
@@ -86,7 +88,7 @@ fn the_samples_of_all_ranks_follow_the_exact_distribution() {
     for (machine, count) in iproduct!([rbm(MIXED, (Binary, 3)), rbm(&[(Counts, 4)], (Binary, 3))], [2, 4001]) {
         let samples = on_ranks(3, |cluster| {
             let options = with(|o: &mut SampleOptions| (o.sweeps, o.cluster) = (Some(40), cluster));
-            sample(&fitted(&machine), count, Conditions::default(), &options, isa(), &()).unwrap().rows
+            fitted(&machine).sample(count, Conditions::default(), &options, run()).unwrap().rows
         });
         let cells = from_rows(&samples);
         assert!(cells.len() == count && (count == 2 || cells[..1334] != cells[1334..2668]));

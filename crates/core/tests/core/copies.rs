@@ -2,8 +2,7 @@
 
 use crate::check::assert_draws;
 use harmonium_core::Key;
-use harmonium_core::rows::split::split;
-use harmonium_core::rows::{Cells, Part, Rows};
+use harmonium_core::rows::{Cells, Part, Rows, split};
 use harmonium_core::units::Units;
 
 fn rows(units: Units, columns: usize, count: usize, cell: impl Fn(usize, usize) -> f32) -> Rows {

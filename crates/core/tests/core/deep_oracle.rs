@@ -1,27 +1,27 @@
 //! Exact answers for small deep models, in `f64`, from their parameters alone.
 
-use crate::models::{Shape, deep, fitted, rbm, scaled};
+use crate::models::Parts;
+use crate::models::{Shape, deep, rbm, scaled};
+use crate::models::{of_stack, undirected};
 use crate::oracle::{Distribution, Oracle, Row, inputs, log_sum, states};
 use harmonium_core::machine::Machine;
-use harmonium_core::machine::network::Network;
-use harmonium_core::models::deep::{Stack, Top};
-use harmonium_core::units::Units::{self, Binary, Categorical};
-use harmonium_core::units::layer::Layer;
-use harmonium_core::{Fitted, Matrix};
+use harmonium_core::models::{Directed, Stack};
+use harmonium_core::units::Units::{Binary, Categorical};
+use harmonium_core::units::{Layer, Units};
+use harmonium_core::{Matrix, Model};
 use itertools::Itertools;
 
 /// The values of some layers' units.
 pub type Values = Vec<Vec<f64>>;
 
 /// A directed model whose recognition weights are unlike its generative ones. With `top`, a belief net.
-pub fn directed(visible: &[Shape], hidden: &[Shape], top: Option<&[Shape]>) -> Fitted {
+pub fn directed(visible: &[Shape], hidden: &[Shape], top: Option<&[Shape]>) -> Model {
     let chain = deep(visible, hidden);
-    let top = top.map_or(Top::Independent, |parts| Top::Machine(Box::new(fitted(&rbm(parts, (Binary, 2))))));
-    fitted(&chain).with_stack(Stack { up: Network(scaled(&chain, 0.5)), ..Stack::tied(&chain, top) })
+    of_stack(&chain, Stack::new(scaled(&chain, 0.5), &chain), top.map(|parts| undirected(&rbm(parts, (Binary, 2)))))
 }
 
 /// Belief nets and Helmholtz machines over these visible layers.
-pub fn directed_models(visible: &[Shape]) -> [Fitted; 3] {
+pub fn directed_models(visible: &[Shape]) -> [Model; 3] {
     let two = [(Binary, 3), (Binary, 2)];
     [
         directed(visible, &two[..1], Some(&two[..1])),
@@ -54,9 +54,9 @@ fn log_bernoulli(values: &[f64], fields: &[f64]) -> f64 {
 }
 
 /// A whole row as the values of the visible units.
-pub fn unit_values(model: &Fitted, row: &Row) -> Values {
-    let mut values = model.base.iter().map(|layer| vec![0.0; layer.size()]).collect_vec();
-    Oracle::new(&model.machine).units(row).into_iter().for_each(|(layer, unit, x)| values[layer][unit] = x);
+pub fn unit_values(model: &Model, row: &Row) -> Values {
+    let mut values = model.base().layers.iter().map(|layer| vec![0.0; layer.size()]).collect_vec();
+    Oracle::new(model.machine()).units(row).into_iter().for_each(|(layer, unit, x)| values[layer][unit] = x);
     values
 }
 
@@ -71,10 +71,10 @@ pub fn outputs(stack: &Stack, hidden: &[Vec<f64>]) -> Machine {
 }
 
 /// Every state of the directed layers, from the top down, with its log probability and the visible layers under it.
-pub fn priors(model: &Fitted) -> Vec<(Values, f64, Machine)> {
-    let stack = model.stack.as_ref().unwrap();
+pub fn priors(model: &Model) -> Vec<(Values, f64, Machine)> {
+    let stack = model.stack().unwrap();
     let weigh = |state: Values| {
-        let top = stack.top_model().map_or(0.0, |top| {
+        let top = model.parameters().undirected().map_or(0.0, |top| {
             let labels = top.machine.visible_layers()[1..].iter().map(|_| f64::NAN);
             Oracle::new(&top.machine).log_likelihoods(&[state[0].iter().copied().chain(labels).collect()])[0]
         });
@@ -86,42 +86,42 @@ pub fn priors(model: &Fitted) -> Vec<(Values, f64, Machine)> {
 }
 
 /// For each state, ln p(row, state).
-pub fn joints(model: &Fitted, row: &Row) -> Vec<(Values, f64)> {
+pub fn joints(model: &Model, row: &Row) -> Vec<(Values, f64)> {
     let join = |(state, prior, visible): (Values, f64, Machine)| {
         (state, prior + Oracle::new(&visible).log_likelihoods(std::slice::from_ref(row))[0])
     };
     priors(model).into_iter().map(join).collect()
 }
 
-pub fn log_likelihoods(model: &Fitted, rows: &[Row]) -> Vec<f64> {
-    if model.stack.is_none() {
-        return Oracle::new(&model.machine).log_likelihoods(rows);
+pub fn log_likelihoods(model: &Model, rows: &[Row]) -> Vec<f64> {
+    if model.stack().is_none() {
+        return Oracle::new(model.machine()).log_likelihoods(rows);
     }
     let given = |(_, prior, visible): (Values, f64, Machine)| (prior, Oracle::new(&visible).log_likelihoods(rows));
     let states = priors(model).into_iter().map(given).collect_vec();
     (0..rows.len()).map(|row| log_sum(states.iter().map(|(prior, given)| prior + given[row]))).collect()
 }
 
-pub fn log_p(model: &Fitted, row: &Row) -> f64 {
+pub fn log_p(model: &Model, row: &Row) -> f64 {
     log_likelihoods(model, std::slice::from_ref(row))[0]
 }
 
 /// ln q(state | a whole row), for a state from the top down.
-pub fn log_q(model: &Fitted, row: &Row, state: &Values) -> f64 {
-    let up = &model.stack.as_ref().unwrap().up;
+pub fn log_q(model: &Model, row: &Row, state: &Values) -> f64 {
+    let up = &model.stack().unwrap().up;
     let values = [unit_values(model, row), state.iter().rev().cloned().collect()].concat();
     (up.visible..values.len()).map(|layer| log_bernoulli(&values[layer], &fields(up, layer, &values))).sum()
 }
 
 /// The ways to fill a row's gaps, which are in discrete columns.
-pub fn posterior(model: &Fitted, row: &Row) -> Distribution {
-    let rows = Oracle::new(&model.machine).completions(row).into_iter().map(|(row, _)| row).collect_vec();
+pub fn posterior(model: &Model, row: &Row) -> Distribution {
+    let rows = Oracle::new(model.machine()).completions(row).into_iter().map(|(row, _)| row).collect_vec();
     Distribution::from_log_weights(rows.iter().cloned().zip(log_likelihoods(model, &rows)).collect())
 }
 
 /// A deep machine's mean field beside a whole row, and any label.
-pub fn mean_field(model: &Fitted, row: &Row, label: Option<usize>) -> Values {
-    let machine = &model.machine;
+pub fn mean_field(model: &Model, row: &Row, label: Option<usize>) -> Values {
+    let machine = model.machine();
     let mut values =
         [unit_values(model, row), machine.hidden_layers().iter().map(|layer| vec![0.5; layer.size()]).collect()]
             .concat();
@@ -149,8 +149,8 @@ fn means(units: Units, fields: &[f64]) -> Vec<f64> {
 }
 
 /// The variational bound on a whole row's ln p, or with a label on that of both.
-pub fn bound(model: &Fitted, row: &Row, label: Option<usize>) -> f64 {
-    if model.stack.is_some() {
+pub fn bound(model: &Model, row: &Row, label: Option<usize>) -> f64 {
+    if model.stack().is_some() {
         let term =
             |(state, log_p): (Values, f64)| log_q(model, row, &state).exp() * (log_p - log_q(model, row, &state));
         return joints(model, row).into_iter().map(term).sum();
@@ -159,10 +159,10 @@ pub fn bound(model: &Fitted, row: &Row, label: Option<usize>) -> f64 {
 }
 
 /// That of a deep machine's mean field from its posterior.
-pub fn divergence(model: &Fitted, row: &Row, label: Option<usize>) -> f64 {
-    let (means, states) = (mean_field(model, row, label), Oracle::new(&model.machine).deep_states(row));
+pub fn divergence(model: &Model, row: &Row, label: Option<usize>) -> f64 {
+    let (means, states) = (mean_field(model, row, label), Oracle::new(model.machine()).deep_states(row));
     let q = |state: &Values| {
-        let units = model.machine.hidden_layers().iter().zip(state).zip(&means);
+        let units = model.machine().hidden_layers().iter().zip(state).zip(&means);
         let chances = units.flat_map(|((layer, state), means)| {
             state.iter().zip(means).map(|(&x, &m)| {
                 if x == 1.0 {
@@ -189,18 +189,21 @@ pub fn forward(network: &Machine, mut values: Values, last: usize) -> Values {
 }
 
 /// The matrices that training may move: of the undirected machine, then of each network.
-pub fn parameters(model: &mut Fitted) -> Vec<&mut Matrix> {
-    let graphs: Vec<&mut Machine> = match &mut model.stack {
-        None => vec![&mut model.machine],
-        Some(Stack { up, down, top: Top::Machine(top) }) => vec![&mut top.machine, up, down],
-        Some(Stack { up, down, .. }) => vec![up, down],
+pub fn parameters(model: &mut Model) -> Vec<&mut Matrix> {
+    let is_directed = model.stack().is_some();
+    let graphs: Vec<&mut Machine> = match model {
+        Model::Classifier(classifier) => vec![&mut classifier.network],
+        _ if is_directed => {
+            let Directed { stack: Stack { up, down }, top, .. } = model.directed_mut().unwrap();
+            top.iter_mut().map(|top| &mut top.machine).chain([&mut up.0, &mut down.0]).collect()
+        }
+        _ => vec![&mut model.parameters_mut().undirected_mut().unwrap().machine],
     };
-    let graphs = model.classifier.as_mut().map_or(graphs, |classifier| vec![classifier]);
     graphs.into_iter().flat_map(Machine::matrices_mut).collect()
 }
 
 /// Their cells.
-pub fn coordinates(model: &Fitted) -> Vec<f64> {
+pub fn coordinates(model: &Model) -> Vec<f64> {
     let (mut model, mut all) = (model.clone(), Vec::new());
     for matrix in parameters(&mut model) {
         all.extend(matrix.cells().map(f64::from));
@@ -209,7 +212,7 @@ pub fn coordinates(model: &Fitted) -> Vec<f64> {
 }
 
 /// An objective's derivatives by those cells, by central differences.
-pub fn differences(model: &Fitted, objective: impl Fn(&Fitted) -> f64) -> Vec<f64> {
+pub fn differences(model: &Model, objective: impl Fn(&Model) -> f64) -> Vec<f64> {
     const STEP: f32 = 1.0 / 256.0;
     let shapes = parameters(&mut model.clone()).iter().map(|matrix| (matrix.rows(), matrix.columns())).collect_vec();
     let cells =

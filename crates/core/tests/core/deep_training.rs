@@ -2,19 +2,19 @@
 
 use crate::check::*;
 use crate::deep_oracle::*;
+use crate::models::Parts;
+use crate::models::run;
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
-use harmonium_core::base::archive::Archive;
+use harmonium_core::base::Archive;
 use harmonium_core::estimate::Method;
-use harmonium_core::infer::class_probabilities;
-use harmonium_core::models::deep::{Stack, Top};
-use harmonium_core::models::{Code, Family};
+use harmonium_core::learn::{Labelling, Optimizer, Sampler};
+use harmonium_core::machine::Network;
+use harmonium_core::models::{Autoencoder, Code, Family, FinetuneOptions, Pretraining, Stack, TrainOptions};
 use harmonium_core::rows::Rows;
-use harmonium_core::train::{
-    FinetuneOptions, Labelling, Optimizer, Pretraining, Sampler, TrainOptions, Trainer, TrainingData,
-};
+use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Counts, Gaussian};
-use harmonium_core::{Fitted, Key, Matrix};
+use harmonium_core::{Key, Matrix, Model};
 use itertools::{Itertools, iproduct, izip};
 
 const RATE: f64 = 0.125;
@@ -22,7 +22,7 @@ const BITS: &[Shape] = &[(Binary, 4)];
 const TWO: &[Shape] = &[(Binary, 3), (Binary, 2)];
 
 /// The first update of each of many runs, divided by the learning rate.
-pub fn first_updates(model: &Fitted, training_data: TrainingData, change: impl Fn(&mut TrainOptions)) -> Vec<Vec<f64>> {
+pub fn first_updates(model: &Model, training_data: TrainingData, change: impl Fn(&mut TrainOptions)) -> Vec<Vec<f64>> {
     let update = |seed: u64| {
         let mut o = with(|o: &mut TrainOptions| {
             (o.optimizer, o.learning_rate, o.weight_decay) = (Some(Optimizer::Sgd), Some(RATE), Some(0.0))
@@ -37,11 +37,11 @@ pub fn first_updates(model: &Fitted, training_data: TrainingData, change: impl F
 }
 
 /// A precision moves by its logarithm; this gives the derivative by the precision itself.
-fn moves(before: &Fitted, after: &Fitted) -> Vec<f64> {
+fn moves(before: &Model, after: &Model) -> Vec<f64> {
     let mut marked = before.clone();
-    let layers = match &mut marked.stack {
-        Some(stack) => &mut stack.down.layers,
-        None => &mut marked.machine.layers,
+    let layers = match before.stack() {
+        Some(_) => &mut marked.directed_mut().unwrap().stack.down.layers,
+        None => &mut marked.parameters_mut().undirected_mut().unwrap().machine.layers,
     };
     layers
         .iter_mut()
@@ -66,16 +66,16 @@ pub fn assert_gradient(updates: &[Vec<f64>], exact: &[f64], slack: f64, what: &s
 }
 
 /// Three rows, each many times.
-fn batch(model: &Fitted) -> (Vec<Row>, Rows) {
-    let cells = Oracle::new(&harmonium_core::machine::Machine::independent(model.base.clone()))
+fn batch(model: &Model) -> (Vec<Row>, Rows) {
+    let cells = Oracle::new(&harmonium_core::machine::Machine::independent(model.base().layers.clone()))
         .distribution()
         .draw(3, Key::new(1));
-    (cells.clone(), to_rows(&model.machine, &cells.into_iter().cycle().take(30).collect_vec()))
+    (cells.clone(), to_rows(model.machine(), &cells.into_iter().cycle().take(30).collect_vec()))
 }
 
 /// Documents count for each word.
-fn mean_over(cells: &[Row], model: &Fitted, score: impl Fn(usize, &Row) -> f64) -> f64 {
-    let words = if model.machine.has_counts() { cells[0].iter().sum() } else { 1.0 };
+fn mean_over(cells: &[Row], model: &Model, score: impl Fn(usize, &Row) -> f64) -> f64 {
+    let words = if model.machine().has_counts() { cells[0].iter().sum() } else { 1.0 };
     mean(&cells.iter().enumerate().map(|(k, row)| score(k, row)).collect_vec()) / words
 }
 
@@ -92,7 +92,7 @@ fn a_deep_machine_climbs_its_bound() {
         });
         let training_data = TrainingData { labels, ..TrainingData::new(&rows) };
         let updates = first_updates(&model, training_data, |o| (o.mean_field, o.chains) = (Some(30), Some(50)));
-        assert_gradient(&updates, &exact, 5e-4, &name(&model.machine));
+        assert_gradient(&updates, &exact, 5e-4, &name(model.machine()));
     }
 }
 
@@ -101,15 +101,15 @@ fn a_deep_machine_climbs_its_bound() {
 fn wake_sleep_climbs_the_bound_and_reweighted_wake_sleep_the_likelihood() {
     for (model, samples) in iproduct!(&directed_models(&[(Binary, 3)]), [1, 300]) {
         let (cells, rows) = batch(model);
-        let every_row = Oracle::new(&model.machine).distribution().0;
+        let every_row = Oracle::new(model.machine()).distribution().0;
         let known = every_row.iter().map(|(row, _)| (row, joints(model, row))).collect_vec();
-        let cross_entropy = |moved: &Fitted, row: &Row, total: f64| -> f64 {
+        let cross_entropy = |moved: &Model, row: &Row, total: f64| -> f64 {
             let joints = &known.iter().find(|each| each.0 == row).unwrap().1;
             joints.iter().map(|(state, log_p)| (log_p - total).exp() * log_q(moved, row, state)).sum()
         };
         let exact = differences(model, |moved| {
             let mut generative = moved.clone();
-            generative.stack.as_mut().unwrap().up = model.stack.clone().unwrap().up;
+            generative.directed_mut().unwrap().stack.up = model.stack().unwrap().up.clone();
             let wake = |_, row: &Row| match samples {
                 1 => bound(&generative, row, None),
                 _ => log_p(&generative, row) + cross_entropy(moved, row, log_p(model, row)),
@@ -127,21 +127,21 @@ fn wake_sleep_climbs_the_bound_and_reweighted_wake_sleep_the_likelihood() {
 fn the_generative_gradient_is_right_for_every_kind_of_column_and_for_gaps() {
     for visible in [MIXED, &[(Counts, 4)]] {
         let model = directed(visible, TWO, None);
-        let cells = with_missing(&model.machine, batch(&model).0);
-        let rows = to_rows(&model.machine, &cells.iter().cloned().cycle().take(30).collect_vec());
+        let cells = with_missing(model.machine(), batch(&model).0);
+        let rows = to_rows(model.machine(), &cells.iter().cloned().cycle().take(30).collect_vec());
         let exact = differences(&model, |model| {
             let log_p = log_likelihoods(model, &cells);
             mean_over(&cells, model, |k, _| log_p[k])
         });
         let (first, updates) = (
-            model.stack.as_ref().unwrap().up.matrices().flat_map(Matrix::cells).count(),
+            model.stack().unwrap().up.matrices().flat_map(Matrix::cells).count(),
             first_updates(&model, TrainingData::new(&rows), |o| o.samples = Some(300)),
         );
         assert_gradient(
             &updates.iter().map(|update| update[first..].to_vec()).collect_vec(),
             &exact[first..],
             4e-3,
-            &name(&model.machine),
+            &name(model.machine()),
         );
     }
 }
@@ -153,7 +153,7 @@ fn plain_finetuning(labelled: bool) -> FinetuneOptions {
     })
 }
 
-fn models_to_finetune() -> Vec<Fitted> {
+fn models_to_finetune() -> Vec<Model> {
     let machines = [rbm(MIXED, (Binary, 3)), deep(BITS, TWO), deep(&[(Counts, 4)], TWO), dbms().remove(6)];
     machines.iter().map(fitted).chain(directed_models(MIXED)).collect()
 }
@@ -166,8 +166,7 @@ fn a_classifier_back_propagates_its_log_probability() {
         let mut trainer = Trainer::finetune(
             TrainingData { init: Some(model), labels, ..TrainingData::new(&rows) },
             &plain_finetuning(true),
-            isa(),
-            &(),
+            run(),
         )
         .unwrap();
         // The softmax starts at zero, and passes nothing back until it has grown.
@@ -175,25 +174,32 @@ fn a_classifier_back_propagates_its_log_probability() {
         let before = trainer.model();
         trainer.step().unwrap();
         let as_bytes = |means: Vec<f64>| means.iter().map(|mean| (255.0 * mean).round() / 255.0).collect_vec();
-        let chances = |network: &harmonium_core::machine::network::Network, row: &Row| {
-            let above = model.machine.is_deep().then(|| as_bytes(mean_field(model, row, None).remove(1)));
+        let chances = |network: &harmonium_core::machine::Network, row: &Row| {
+            let above = model.machine().is_deep().then(|| as_bytes(mean_field(model, row, None).remove(1)));
             forward(network, unit_values(model, row).into_iter().chain(above).collect(), network.layers.len() - 1)
                 .pop()
                 .unwrap()
         };
         let exact = differences(&before, |moved| {
-            mean(&(0..3).map(|k| chances(moved.classifier.as_ref().unwrap(), &cells[k])[2 - k].ln()).collect_vec())
+            mean(
+                &(0..3)
+                    .map(|k| {
+                        chances(moved.classifier().map(|classifier| &classifier.network).unwrap(), &cells[k])[2 - k]
+                            .ln()
+                    })
+                    .collect_vec(),
+            )
         });
         assert!(exact[..exact.len() - 9].iter().any(|slope| slope.abs() > 0.004));
         let found = izip!(coordinates(&before), coordinates(&trainer.model()))
             .map(|(old, new)| (new - old) / RATE)
             .collect_vec();
-        assert_all_near(&found, &exact, 2e-4, name(&model.upward_chain()));
+        assert_all_near(&found, &exact, 2e-4, name(&model.parameters().upward()));
         let predicted =
-            class_probabilities(&before, &rows, isa(), &()).unwrap().select([0]).cells().map(f64::from).collect_vec();
+            before.class_probabilities(&rows, run()).unwrap().select([0]).cells().map(f64::from).collect_vec();
         assert_all_near(
             &predicted,
-            &chances(before.classifier.as_ref().unwrap(), &cells[0]),
+            &chances(before.classifier().map(|classifier| &classifier.network).unwrap(), &cells[0]),
             1e-3,
             "the probabilities",
         );
@@ -203,22 +209,21 @@ fn a_classifier_back_propagates_its_log_probability() {
 #[test]
 fn an_autoencoder_back_propagates_its_reconstruction() {
     let linear = fitted(&deep(MIXED, &[(Binary, 3), (Binary, 2)]));
-    let mut chain = linear.machine.clone();
-    chain.layers[4] = harmonium_core::units::layer::Layer::neutral(Gaussian, 2);
-    let linear = linear.with_stack(Stack::tied(&chain, Top::Code(Code::Real)));
+    let mut chain = linear.machine().clone();
+    chain.layers[4] = harmonium_core::units::Layer::neutral(Gaussian, 2);
+    let linear = Autoencoder::of_stack(linear.base(), Stack::tied(&chain), Code::Real);
     for model in models_to_finetune().iter().chain([&linear]) {
         let (cells, rows) = batch(model);
         let mut trainer = Trainer::finetune(
             TrainingData { init: Some(model), ..TrainingData::new(&rows) },
             &plain_finetuning(false),
-            isa(),
-            &(),
+            run(),
         )
         .unwrap();
         let before = trainer.model();
         trainer.step().unwrap();
-        let score = |moved: &Fitted, row: &Row| {
-            let mut stack = moved.stack.clone().unwrap();
+        let score = |moved: &Model, row: &Row| {
+            let mut stack = moved.stack().unwrap().clone();
             // The precisions stay at 1.
             let real = stack.down.layers.iter_mut().filter(|layer| layer.units == Gaussian);
             real.for_each(|layer| layer.parameters.row_mut(1).fill(1.0));
@@ -227,7 +232,7 @@ fn an_autoencoder_back_propagates_its_reconstruction() {
             Oracle::new(&visible).log_likelihoods(std::slice::from_ref(row))[0]
         };
         let exact = differences(&before, |moved| mean_over(&cells, moved, |_, row| score(moved, row)));
-        assert_all_near(&moves(&before, &trainer.model()), &exact, 3e-4, name(&model.upward_chain()));
+        assert_all_near(&moves(&before, &trainer.model()), &exact, 3e-4, name(&model.parameters().upward()));
     }
 }
 
@@ -269,7 +274,7 @@ fn every_family_learns_with_its_defaults() {
         let score = try_evaluate(&model, &rows, &evaluation(&[Method::Exact], 1, 2)).unwrap().best().1.value;
         assert!(score > -4.5, "{score} with {o:?}");
         if labelled {
-            let chances = class_probabilities(&model, &rows, isa(), &()).unwrap();
+            let chances = model.class_probabilities(&rows, run()).unwrap();
             assert!((0..300).filter(|&row| chances.row(row)[row % 3] < 0.5).count() < 10, "{o:?}");
         }
     }
@@ -299,10 +304,20 @@ fn the_recognition_net_learns_to_foresee_the_mean_field() {
         &mut Trainer::new(TrainingData { init: Some(&model), ..TrainingData::new(&rows) }, &frozen, isa()).unwrap(),
     )
     .unwrap();
-    let miss = |guessing: &Fitted| {
+    let miss = |guessing: &Model| {
         let of_row = |row: &Row| {
             izip!(
-                forward(&guessing.first_guess(), vec![row.clone()], 2)[1..].concat(),
+                forward(
+                    &Network(
+                        guessing
+                            .networks()
+                            .first()
+                            .map_or_else(|| Network::bottom_up(guessing.machine()).0, |&own| own.clone())
+                    ),
+                    vec![row.clone()],
+                    2
+                )[1..]
+                    .concat(),
                 mean_field(&model, row, None).concat()
             )
             .map(|(a, b)| (a - b).abs())
@@ -340,7 +355,7 @@ pub fn assert_resumes<'a>(start: impl Fn() -> Trainer<'a> + Sync) {
             trainer.is_finished().then(|| (trainer.model(), trainer.record()))
         });
         if let Some((model, record)) = ended {
-            assert!(model == whole && Fitted::restore(&archive).unwrap() == whole, "{record}");
+            assert!(model == whole && Model::restore(&archive).unwrap() == whole, "{record}");
             return assert_eq!(stages.into_iter().dedup().count(), record.stages().count());
         }
     }
@@ -364,6 +379,6 @@ fn a_run_resumes_in_any_stage_to_the_same_model_on_any_threads() {
         with(|o: &mut FinetuneOptions| o.epochs = Some(2)),
     );
     assert_resumes(|| {
-        Trainer::finetune(TrainingData { labels, init: Some(&model), ..training_data }, &o, isa(), &()).unwrap()
+        Trainer::finetune(TrainingData { labels, init: Some(&model), ..training_data }, &o, run()).unwrap()
     });
 }

@@ -3,19 +3,17 @@
 use crate::check::*;
 use crate::deep_oracle::*;
 use crate::known_values::{ROW, machine, matrix, two_layers, vector};
+use crate::models::Parts;
+use crate::models::of_stack;
+use crate::models::run;
 use crate::models::*;
-use harmonium_core::backend::engine::Engine;
-use harmonium_core::estimate::annealed::Annealer;
-use harmonium_core::estimate::{Method, Start};
-use harmonium_core::infer::encode;
-use harmonium_core::machine::network::Network;
-use harmonium_core::machine::path::Path;
-use harmonium_core::machine::{Machine, plain};
-use harmonium_core::mcmc::chains::Chains;
-use harmonium_core::mcmc::spacing::Spacing;
-use harmonium_core::models::deep::{Stack, Top};
+use harmonium_core::backend::{Chains, Engine};
+use harmonium_core::estimate::{Method, Start, ais};
+use harmonium_core::machine::{Machine, Network, Path, plain};
+use harmonium_core::mcmc::GibbsPath;
+use harmonium_core::models::Stack;
 use harmonium_core::units::Units::Binary;
-use harmonium_core::{Fitted, Key};
+use harmonium_core::{Key, Model};
 use itertools::Itertools;
 
 /// Layers of 4, 3, 2 and perhaps 2 units, from the seeds of their weights and biases.
@@ -28,26 +26,26 @@ fn chain(weights: &[usize], biases: &[usize]) -> Machine {
     machine(arrays, Binary)
 }
 
-fn two() -> Fitted {
+fn two() -> Model {
     fitted(&chain(&[2, 5], &[2, 3, 4]))
 }
 
-fn three() -> Fitted {
+fn three() -> Model {
     fitted(&chain(&[2, 5, 7], &[2, 3, 4, 5]))
 }
 
-fn belief_net() -> Fitted {
+fn belief_net() -> Model {
     let (lower, top) = (crate::known_values::rbm(), fitted(&machine(two_layers([5, 6, 4], 3, 2), Binary)));
-    fitted(&lower).with_stack(Stack::tied(&lower, Top::Machine(Box::new(top))))
+    of_stack(&lower, Stack::tied(&lower), top.parameters().as_machine().cloned())
 }
 
-fn helmholtz() -> Fitted {
+fn helmholtz() -> Model {
     let (generative, up) = (chain(&[2, 5], &[2, 3, 4]), Network(chain(&[8, 10], &[0, 5, 6])));
-    fitted(&generative).with_stack(Stack { up, ..Stack::tied(&generative, Top::Independent) })
+    of_stack(&generative, Stack { up, ..Stack::tied(&generative) }, None)
 }
 
 /// The derivative by one cell of one of the [`parameters`].
-fn slope(model: &Fitted, (matrix, i, j): (usize, usize, usize), objective: impl Fn(&Fitted) -> f64) -> f64 {
+fn slope(model: &Model, (matrix, i, j): (usize, usize, usize), objective: impl Fn(&Model) -> f64) -> f64 {
     let mut marked = model.clone();
     parameters(&mut marked)[matrix].row_mut(i)[j] = f32::NAN;
     differences(model, objective)[coordinates(&marked).iter().position(|cell| cell.is_nan()).unwrap()]
@@ -64,7 +62,7 @@ fn likelihoods_bounds_and_derivatives() {
     ] {
         let mut options = evaluation(&[Method::Exact, Method::Bound], 1, 2);
         options.samples = Some(400);
-        let found = try_evaluate(&model, &to_rows(&model.machine, &vec![row.clone(); 50]), &options).unwrap();
+        let found = try_evaluate(&model, &to_rows(model.machine(), &vec![row.clone(); 50]), &options).unwrap();
         assert_near(found.log_likelihood[&Method::Exact].value, exact, ROUNDING, "the likelihood");
         assert_estimates(found.log_likelihood[&Method::Bound], bounded, "the bound");
         assert_all_near(
@@ -80,7 +78,7 @@ fn likelihoods_bounds_and_derivatives() {
     assert_near(slope(&three(), (5, 0, 1), |model| bound(model, row, None)), -0.3586925379, 1e-4, "that of the bound");
     let (posterior, total) = (joints(&helmholtz(), row), log_p(&helmholtz(), row));
     let reweighted =
-        |model: &Fitted| posterior.iter().map(|(state, log_p)| (log_p - total).exp() * log_q(model, row, state)).sum();
+        |model: &Model| posterior.iter().map(|(state, log_p)| (log_p - total).exp() * log_q(model, row, state)).sum();
     assert_near(slope(&helmholtz(), (3, 0, 1), reweighted), 0.2591734584, 1e-4, "the reweighted step");
 }
 
@@ -89,11 +87,10 @@ fn mean_fields() {
     let of_two = [0.3440259923, 0.2834004818, 0.0755017724, 0.5910174724, 0.4836768383];
     let of_three = [0.4291575107, 0.2707843811, 0.0969084384, 0.6030607175, 0.7717685506, 0.8539895854, 0.3407129747];
     for (model, expected) in [(two(), &of_two[..]), (three(), &of_three)] {
-        let rows = to_rows(&model.machine, &[ROW.into()]);
-        let layer =
-            |layer| encode(&model, &rows, Some(layer), &Default::default(), isa(), &()).unwrap().cells().collect_vec();
+        let rows = to_rows(model.machine(), &[ROW.into()]);
+        let layer = |layer| model.encode(&rows, Some(layer), &Default::default(), run()).unwrap().cells().collect_vec();
         assert_all_near(
-            &(1..=model.machine.depth()).flat_map(layer).map(f64::from).collect_vec(),
+            &(1..=model.machine().depth()).flat_map(layer).map(f64::from).collect_vec(),
             expected,
             1e-5,
             "the means",
@@ -104,17 +101,16 @@ fn mean_fields() {
 #[test]
 fn annealing_in_four_steps_has_its_exact_expectations() {
     for (model, mean_log_weight) in [(two(), 6.3094933547), (three(), 8.5939518407)] {
-        let (engine, path) = (&Engine::exact(model.machine.clone(), isa()), &Path::uniform(&model.machine));
-        let annealer =
-            Annealer { fast: engine, exact: engine, path, spacing: &Spacing::even(1), steps: 4, key: Key::new(1) };
-        let log_weights = annealer.forward(vec![Chains::new(&model.machine, 0, 100_000)], &()).unwrap().log_weights;
+        let (engine, path) = (&Engine::exact(model.machine().clone(), isa()), &Path::uniform(model.machine()));
+        let blocks = vec![Chains::new(model.machine(), 0, 100_000)];
+        let log_weights = ais(&GibbsPath::for_ais(engine, engine, path), blocks, 4, Key::new(1), &()).unwrap();
         assert_replicates(&log_weights, mean_log_weight, 0.0, "the mean log weight of AIS");
     }
     for (model, log_p_annealed) in [(two(), -4.9919658439), (three(), -5.1120050694), (belief_net(), -5.0276690685)] {
         let ratio = |seed: u64| {
             let mut options = evaluation(&[Method::Raise], 4, 500);
             (options.start, options.samples, options.seed) = (Some(Start::Uniform), Some(2), seed);
-            let found = try_evaluate(&model, &to_rows(&model.machine, &[ROW.into()]), &options).unwrap();
+            let found = try_evaluate(&model, &to_rows(model.machine(), &[ROW.into()]), &options).unwrap();
             (found.log_likelihood[&Method::Raise].value - log_p_annealed).exp()
         };
         assert_replicates(&(0..100).map(ratio).collect_vec(), 1.0, 0.0, "the mean weight of RAISE");

@@ -1,14 +1,18 @@
 //! A seed gives the same bytes on any number of threads, and across a checkpoint.
 
 use crate::check::assert_refused;
+use crate::models::run;
+use crate::models::with_lengths;
 use crate::models::*;
-use harmonium_core::Fitted;
-use harmonium_core::base::archive::Archive;
+use harmonium_core::Model;
+use harmonium_core::base::Archive;
 use harmonium_core::estimate::Method::{Ais, Csl, Exact, Importance, Pseudo, Raise};
-use harmonium_core::infer::{Conditions, InferOptions, SampleOptions, complete, denoise, encode, sample};
+use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
+use harmonium_core::learn::{Objective, Optimizer, Sampler, Schedule};
 use harmonium_core::machine::Machine;
+use harmonium_core::models::TrainOptions;
 use harmonium_core::rows::Rows;
-use harmonium_core::train::{Objective, Optimizer, Sampler, Schedule, TrainOptions, Trainer};
+use harmonium_core::train::Trainer;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
 use itertools::{Itertools, iproduct};
 
@@ -32,9 +36,9 @@ pub fn run_to_the_end(mut trainer: Trainer) -> Vec<u8> {
     checkpoint(&mut trainer)
 }
 
-pub fn draw(model: &Fitted, count: usize, seed: u64) -> Rows {
+pub fn draw(model: &Model, count: usize, seed: u64) -> Rows {
     let options = with(|o: &mut SampleOptions| (o.sweeps, o.seed) = (Some(5), seed));
-    sample(model, count, Conditions::default(), &options, isa(), &()).unwrap().rows
+    model.sample(count, Conditions::default(), &options, run()).unwrap().rows
 }
 
 /// The trainer shares an update among threads only if it is large, so these are.
@@ -72,12 +76,12 @@ fn samples_and_inferences_are_the_same_on_any_number_of_threads() {
         assert!(whole != draw(&model, 301, 2), "{} ignores the seed", name(machine));
         let gappy = to_rows(machine, &with_missing(machine, from_rows(&whole)));
         assert_same_on_any_threads(&name(machine), || {
-            let completed = (!machine.has_counts()).then(|| complete(&model, &gappy, 2, &options, isa(), &()).unwrap());
+            let completed = (!machine.has_counts()).then(|| model.complete(&gappy, 2, &options, run()).unwrap());
             (
                 draw(&model, 301, 1),
                 completed.map(|all| (all.best, all.uncertainty, all.draws)),
-                (!machine.has_counts()).then(|| denoise(&model, &whole, 0.2, &options, isa(), &()).unwrap()),
-                machine.hidden().map(|_| encode(&model, &gappy, None, &options, isa(), &()).unwrap()),
+                (!machine.has_counts()).then(|| model.denoise(&whole, Some(0.2), &options, run()).unwrap()),
+                machine.hidden().map(|_| model.encode(&gappy, None, &options, run()).unwrap()),
             )
         });
     }
@@ -141,7 +145,7 @@ fn a_tempered_run_is_the_same_on_any_number_of_threads_and_across_a_checkpoint()
         rbm(&[(Counts, 60)], (Binary, 20)),
     ];
     for (like, sampler) in iproduct!(&machines, TEMPERING) {
-        let rows = draw(&Fitted { lengths: vec![2.0, 9.0], ..fitted(like) }, 400, 1);
+        let rows = draw(&with_lengths(fitted(like), &[2.0, 9.0]), 400, 1);
         let mut o = training(like);
         (o.sampler, o.batch, o.chains, o.epochs) = (Some(sampler), Some(400), Some(45), Some(45));
         (o.learning_rate, o.no_monitor) = (Some(0.2), like.has_counts());

@@ -2,13 +2,14 @@
 
 use crate::check::{LIMIT, assert_near};
 use crate::models::*;
+use crate::models::{Parts, run};
 use harmonium_core::analysis::diagnose::{
-    Axes, Fit, Space, adversarial_accuracy, copies, dead_units, largest_share_gap, memory, moments,
+    Axes, Fit, Space, adversarial_accuracy, autocorrelations, dead_units, largest_share_gap, moments, share_of_copies,
 };
 use harmonium_core::machine::Machine;
-use harmonium_core::mcmc::spacing::Spacing;
+use harmonium_core::mcmc::Spacing;
+use harmonium_core::units::Layer;
 use harmonium_core::units::Units::Binary;
-use harmonium_core::units::layer::Layer;
 use harmonium_core::{Key, Matrix};
 use itertools::Itertools;
 
@@ -31,7 +32,7 @@ fn adversarial_accuracy_is_a_half_for_like_sets_zero_for_copies_and_one_for_far_
 fn copies_are_counted_cell_for_cell() {
     let machine = rbm(&[(Binary, 2)], (Binary, 1));
     let rows = to_rows(&machine, &[vec![0.0, 1.0], vec![0.0, 1.0], vec![1.0, 0.0], vec![0.0, 0.0]]);
-    assert_eq!(copies(&rows, &to_rows(&machine, &[vec![0.0, 1.0], vec![1.0, 1.0]])), 0.5);
+    assert_eq!(share_of_copies(&rows, &to_rows(&machine, &[vec![0.0, 1.0], vec![1.0, 1.0]])), 0.5);
 }
 
 #[test]
@@ -65,9 +66,9 @@ fn the_memory_of_a_pair_of_units_fades_at_its_exact_rate() {
     machine.couplings[0].weights.row_mut(0)[0] = 8.0;
     machine.layers.iter_mut().for_each(|layer| layer.bias_mut()[0] = -4.0);
     let (model, rows) = (fitted(&machine), to_rows(&machine, &typical_rows(&machine, 256)));
-    let space = Space::new(&model, isa());
+    let space = Space::new(model.base(), isa());
     let axes = Axes::of(&space.points(&rows, &rows, Key::new(1)), isa(), Key::new(1));
-    let curve = memory(&model, &rows, (&space, &axes), 1000, (isa(), Key::new(1)), &()).unwrap();
+    let curve = autocorrelations(model.machine(), &rows, &space, &axes, 1000, Key::new(1), run()).unwrap();
     for &(sweeps, left) in &curve {
         let exact = 2f64.tanh().powi(2 * sweeps as i32);
         assert_near(left, exact, LIMIT * ((1.0 - exact * exact) / 256.0).sqrt(), sweeps);

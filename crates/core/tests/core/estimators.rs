@@ -1,19 +1,18 @@
 //! Every way to a likelihood against the oracle's, and the verdicts.
 
 use crate::check::{ROUNDING, assert_all_near, assert_estimates, assert_near, assert_refused, assert_replicates, mean};
+use crate::models::run;
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
-use harmonium_core::backend::engine::Engine;
-use harmonium_core::base::observer::Observer;
+use harmonium_core::backend::Engine;
+use harmonium_core::base::Observer;
 use harmonium_core::estimate::Method::{Ais, Csl, Exact, Importance, Pseudo, Raise};
-use harmonium_core::estimate::missing::Scorer;
-use harmonium_core::estimate::{Effort, EvaluateOptions, Start, Verdict};
-use harmonium_core::evaluate::{Offsets, evaluate};
+use harmonium_core::estimate::{Effort, EvaluateOptions, Offsets, Scorer, Start, Verdict};
 use harmonium_core::machine::Machine;
 use harmonium_core::rows::{Cells, Part, Rows};
+use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
-use harmonium_core::units::layer::Layer;
-use harmonium_core::{Error, Isa, Key, Matrix};
+use harmonium_core::{Error, Isa, Key, Matrix, Run};
 use itertools::{Itertools, iproduct};
 
 /// Documents of several lengths, one of them empty.
@@ -32,7 +31,9 @@ fn exact_scores_match_the_oracle_on_every_instruction_set_with_gaps_summed_out()
         };
         let (expected, rows) = (oracle.log_likelihoods(&rows), to_rows(machine, &rows));
         for isa in Isa::available() {
-            let found = evaluate(&fitted(machine), &rows, &Offsets::default(), &Default::default(), isa, &()).unwrap();
+            let found = fitted(machine)
+                .evaluate(&rows, &Offsets::default(), &Default::default(), Run::unobserved(isa))
+                .unwrap();
             let what = format!("{} on {}", name(machine), isa.name());
             assert_eq!(found.verdict, Verdict::Exact, "{what}");
             assert_all_near(&found.scores, &expected, ROUNDING, &what);
@@ -163,7 +164,7 @@ fn annealing_over_a_rows_gaps_is_unbiased() {
         let (oracle, model) = (Oracle::new(machine), fitted(machine));
         let row = [&[1.0, 1.0], &oracle.blank()[2..]].concat();
         let (engine, effort) = (Engine::exact(machine.clone(), isa()), Some(Effort { steps: 20, chains: 4 }));
-        let scorer = Scorer { engine: &engine, base: &model.base, effort, key: Key::new(1) };
+        let scorer = Scorer { engine: &engine, base: &model.base().layers, effort, key: Key::new(1) };
         let found = scorer.log_f(&to_rows(machine, &vec![row.clone(); 400]), &()).unwrap();
         assert!(found.iter().all(|(_, error)| *error > 0.0), "{} was summed exactly", name(machine));
         let expected = oracle.log_f(&row);
@@ -200,7 +201,7 @@ fn weights_in_the_hundreds_are_evaluated_rightly() {
     let machine = with_large_weights(300.0);
     let rows = typical_rows(&machine, 100);
     let mut model = fitted(&machine);
-    model.base[0].bias_mut()[0] = 30.0;
+    model.parameters_mut().base_mut().machine.layers[0].bias_mut()[0] = 30.0;
     let found = try_evaluate(&model, &to_rows(&machine, &rows), &evaluation(&[Exact, Ais, Raise], 150, 200)).unwrap();
     let expected = Oracle::new(&machine).log_likelihoods(&rows);
     // An `f32` resolves a bias of 1,500 to 1e-4.
@@ -240,7 +241,7 @@ fn row_weights_and_offsets_enter_every_figure() {
     let expected = scores.zip(&weights).map(|(score, w)| score * w).sum::<f64>() / weights.iter().sum::<f64>();
     let rows = Rows { weights: Some(weights.iter().map(|&w| w as f32).collect()), ..to_rows(&machine, &cells) };
     let options = evaluation(&[Exact, Ais, Raise, Importance, Csl], 150, 200);
-    let found = evaluate(&fitted(&machine), &rows, &offsets, &options, isa(), &()).unwrap();
+    let found = fitted(&machine).evaluate(&rows, &offsets, &options, run()).unwrap();
     options.methods.iter().for_each(|method| assert_estimates(found.log_likelihood[method], expected, method));
     found.log_z.iter().for_each(|(method, log_z)| assert_estimates(*log_z, oracle.log_z() + 7.0, method));
 }
@@ -255,10 +256,7 @@ fn bytes_floats_and_sparse_cells_score_alike() {
     ];
     let results = forms.map(|cells| {
         let rows = Rows::new(vec![Part { units: Binary, columns: 3, cells }]);
-        (
-            try_evaluate(&model, &rows, &Default::default()).unwrap().scores,
-            harmonium_core::rows::split::fingerprint(&rows),
-        )
+        (try_evaluate(&model, &rows, &Default::default()).unwrap().scores, harmonium_core::rows::fingerprint(&rows))
     });
     assert!(results.iter().all_equal(), "{results:?}");
 }
@@ -344,8 +342,12 @@ fn every_method_stops_when_interrupted() {
     let machine = rbm(&[(Binary, 5)], (Binary, 3));
     let rows = to_rows(&machine, &typical_rows(&machine, 3));
     for method in [Exact, Ais, Raise, Importance, Csl, Pseudo] {
-        let found =
-            evaluate(&fitted(&machine), &rows, &Offsets::default(), &evaluation(&[method], 9, 9), isa(), &Impatient);
+        let found = fitted(&machine).evaluate(
+            &rows,
+            &Offsets::default(),
+            &evaluation(&[method], 9, 9),
+            Run { isa: isa(), observer: &Impatient },
+        );
         assert!(matches!(found, Err(Error::Interrupted)), "{method}");
     }
 }

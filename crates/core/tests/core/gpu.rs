@@ -7,17 +7,19 @@ use crate::check::{
 use crate::cluster::on_ranks;
 use crate::determinism::{assert_resumes, draw};
 use crate::gradients::{self, ROWS, assert_steps_along, likelihood_gradient, unusual_rows};
+use crate::models::Parts;
+use crate::models::run;
+use crate::models::undirected;
 use crate::models::*;
 use crate::oracle::Oracle;
-use harmonium_core::backend::engine::Engine;
+use harmonium_core::backend::{Chains, Engine};
 use harmonium_core::estimate::Method::{Ais, Raise};
-use harmonium_core::infer::{Conditions, SampleOptions, Sampling, sample};
+use harmonium_core::infer::{Conditions, SampleOptions, Sampling};
+use harmonium_core::learn::{Optimizer, Sampler};
 use harmonium_core::machine::{Machine, Side};
-use harmonium_core::mcmc::anneal::{AnnealingPath, GibbsPath, rising};
-use harmonium_core::mcmc::chains::Chains;
-use harmonium_core::models::Family;
+use harmonium_core::mcmc::{AnnealingPath, GibbsPath, rising};
+use harmonium_core::models::{Family, Pretraining, TrainOptions};
 use harmonium_core::rows::{Cells, Rows};
-use harmonium_core::train::{Optimizer, Pretraining, Sampler, TrainOptions};
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Gaussian, Relu, Spin};
 use harmonium_core::{Device, Error, Key, Result};
 use harmonium_gpu::{DeviceName, Limits};
@@ -71,7 +73,7 @@ fn sample_on(
 ) -> Result<Rows> {
     let options =
         with(|o: &mut SampleOptions| (o.sampler, o.sweeps, o.device) = (Some(how.0), Some(how.1), device.clone()));
-    Ok(sample(&fitted(machine), count, Conditions { fixed, ..Default::default() }, &options, isa(), &())?.rows)
+    Ok(fitted(machine).sample(count, Conditions { fixed, ..Default::default() }, &options, run())?.rows)
 }
 
 #[test]
@@ -117,12 +119,14 @@ fn many_chains_take_the_cpus_path_in_large_tiles() {
 fn log_weights_are_the_cpus_and_do_not_depend_on_where_rounds_end() {
     let Some(gpu) = gpu() else { return };
     for (machine, kept) in [(wide_rbm(), Side::Visible), (wide_dbm(), Side::Hidden)] {
-        let path = fitted(&machine).path();
+        let path = undirected(&machine).path();
         let climb = |engine: &Engine, ends: &[usize]| {
             let mut chains = Chains::new(&machine, 0, 101);
             let mut log_weights = vec![0.0; chains.len()];
-            let ladder = GibbsPath { engine, path: &path, schedule: &rising(5), kept, key: Key::new(1) };
-            ends.windows(2).for_each(|ends| ladder.climb(&mut chains, ends[0]..ends[1], Some(&mut log_weights)));
+            let gibbs = GibbsPath { kept, ..GibbsPath::new(engine, &path) };
+            ends.windows(2).for_each(|ends| {
+                gibbs.anneal(&mut chains, ends[0]..ends[1], &rising(5), Key::new(1), Some(&mut log_weights))
+            });
             log_weights
         };
         let engine = Engine::on(&gpu, machine.clone(), isa());
@@ -154,12 +158,16 @@ fn the_log_z_of_deep_and_wide_machines_is_the_exact_one() {
     let Some(gpu) = gpu() else { return };
     let wide = rbm_of_strength(&[(Binary, 135), (Gaussian, 37), (Categorical(5), 67)], (Binary, 3), 0.3);
     for mut model in [small_dbm(), wide].iter().map(fitted) {
-        model.base = model.machine.visible_layers().to_vec();
+        model.parameters_mut().base_mut().machine.layers = model.machine().visible_layers().to_vec();
         let (rows, mut options) = (draw(&model, 3, 1), evaluation(&[Ais], 100, 61));
         let exact = try_evaluate(&model, &rows, &Default::default()).unwrap().log_z.into_values().next().unwrap();
         options.device = gpu.clone();
         assert_eq!(exact.error, 0.0);
-        assert_estimates(try_evaluate(&model, &rows, &options).unwrap().log_z[&Ais], exact.value, name(&model.machine));
+        assert_estimates(
+            try_evaluate(&model, &rows, &options).unwrap().log_z[&Ais],
+            exact.value,
+            name(model.machine()),
+        );
     }
 }
 
@@ -184,7 +192,7 @@ fn assert_moves_as_on_the_cpu(gpu: &Device, rows: &Rows, init: Option<&Machine>,
             let mut options = options.clone();
             options.device = device.clone();
             options.epochs = Some(epochs);
-            let machine = finish(&mut trainer(rows, init, &options)).unwrap().machine;
+            let machine = finish(&mut trainer(rows, init, &options)).unwrap().machine().clone();
             machine.matrices().map(|matrix| matrix.cells().map(f64::from).collect_vec()).collect_vec()
         });
     for (index, expected) in expected.iter().enumerate() {

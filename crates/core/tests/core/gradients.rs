@@ -3,15 +3,17 @@
 //! The model is put back after each update while the chains go on, so the updates are replicates at fixed parameters.
 
 use crate::check::{assert_near, assert_replicates, mean};
+use crate::models::Parts;
 use crate::models::*;
 use crate::oracle::{LENGTH, Oracle, Row, gradient, matrices};
-use harmonium_core::base::archive::Archive;
+use harmonium_core::base::Archive;
+use harmonium_core::learn::{Objective, Optimizer, Sampler};
 use harmonium_core::machine::Machine;
+use harmonium_core::models::TrainOptions;
 use harmonium_core::rows::Rows;
-use harmonium_core::train::{Objective, Optimizer, Sampler, TrainOptions};
+use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
-use harmonium_core::units::layer::Layer;
-use harmonium_core::{Fitted, Key, Matrix};
+use harmonium_core::{Key, Matrix, Model};
 use itertools::{Itertools, iproduct, izip};
 
 const RATE: f64 = 0.125;
@@ -32,7 +34,7 @@ pub fn options(machine: &Machine, change: impl FnOnce(&mut TrainOptions)) -> Tra
 
 /// Rows unlike the model's own, so that the gradient is large.
 pub fn unusual_rows(machine: &Machine) -> Vec<Row> {
-    Oracle::new(&Machine::independent(fitted(machine).base)).distribution().draw(ROWS, Key::new(1))
+    Oracle::new(fitted(machine).base()).distribution().draw(ROWS, Key::new(1))
 }
 
 /// The parameters as training moves them: precisions by their logarithms.
@@ -56,9 +58,9 @@ fn updates(machine: &Machine, rows: &Rows, options: &TrainOptions, count: usize)
     let before = values(coordinates(machine));
     let update = |_| {
         trainer.step().unwrap();
-        let after = values(coordinates(&trainer.model().machine));
+        let after = values(coordinates(trainer.model().machine()));
         let mut archive = Archive::default();
-        Fitted { machine: machine.clone(), ..trainer.model() }.store(&mut archive);
+        Model::of_machine(machine.clone(), trainer.model().base()).store(&mut archive);
         trainer.store(&mut archive);
         trainer.restore(trainer.record(), &archive).unwrap();
         izip!(after, &before).map(|(after, before)| (after - before) / RATE).collect()

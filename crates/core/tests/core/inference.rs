@@ -3,15 +3,16 @@
 //! Each row is given many times. Every copy has chains of its own, so the answers are replicates.
 
 use crate::check::*;
+use crate::models::run;
 use crate::models::*;
 use crate::oracle::{Distribution, Oracle, Row, columns};
 use harmonium_core::Key;
-use harmonium_core::infer::{InferOptions, complete, denoise, encode};
+use harmonium_core::infer::InferOptions;
+use harmonium_core::learn::Schedule;
 use harmonium_core::machine::Machine;
 use harmonium_core::rows::{Cells, Part, Rows};
-use harmonium_core::train::Schedule;
-use harmonium_core::units::Units::{self, Binary, Categorical, Counts, Gaussian, Spin};
-use harmonium_core::units::layer::Layer;
+use harmonium_core::units::Units::{Binary, Categorical, Counts, Gaussian, Spin};
+use harmonium_core::units::{Layer, Units};
 use itertools::{Itertools, iproduct, izip};
 
 const COPIES: usize = 100;
@@ -74,7 +75,7 @@ fn completions_have_the_posteriors_best_guesses_and_their_uncertainty() {
     for machine in &machines() {
         let row = mostly_gaps(machine);
         let exact = Oracle::new(machine).posterior(&row);
-        let found = complete(&fitted(machine), &copies(machine, &row, COPIES), 0, &options(), isa(), &()).unwrap();
+        let found = fitted(machine).complete(&copies(machine, &row, COPIES), 0, &options(), run()).unwrap();
         assert_best_guesses(machine, &found.best, &exact);
         for (column, units) in column_units(machine) {
             let (doubts, what) = (column_of(&found.uncertainty, column), format!("{}, column {column}", name(machine)));
@@ -94,7 +95,7 @@ fn completions_have_the_posteriors_best_guesses_and_their_uncertainty() {
 fn drawn_completions_follow_the_joint_posterior() {
     for machine in &machines() {
         let row = mostly_gaps(machine);
-        let found = complete(&fitted(machine), &copies(machine, &row, 400), 6, &options(), isa(), &()).unwrap();
+        let found = fitted(machine).complete(&copies(machine, &row, 400), 6, &options(), run()).unwrap();
         let draws = to_rows(machine, &found.draws.iter().flat_map(from_rows).collect_vec());
         assert_eq!(draws.len(), 400 * 6);
         assert_follows(machine, &draws, &Oracle::new(machine).posterior(&row), "completed");
@@ -108,7 +109,7 @@ fn observed_cells_never_change() {
         if matches!(machine.layers[0].units, Binary | Spin) {
             given[0][0] = 0.3;
         }
-        let found = complete(&fitted(machine), &to_rows(machine, &given), 2, &options(), isa(), &()).unwrap();
+        let found = fitted(machine).complete(&to_rows(machine, &given), 2, &options(), run()).unwrap();
         for rows in found.draws.iter().chain([&found.best]) {
             given.iter().zip_eq(from_rows(rows)).for_each(|(given, found)| assert_keeps(given, &found));
         }
@@ -126,7 +127,7 @@ fn a_column_that_always_agrees_with_another_is_filled_from_it() {
         (Some(0.5), Some(Schedule::Linear), Some(0.005));
     (training.epochs, training.chains) = (Some(100), Some(100));
     let model = finish(&mut trainer(&rows, None, &training)).unwrap();
-    let best = complete(&model, &rows, 0, &options(), isa(), &()).unwrap().best;
+    let best = model.complete(&rows, 0, &options(), run()).unwrap().best;
     assert_eq!(column_of(&best, 1), column_of(&rows, 0));
 }
 
@@ -150,7 +151,7 @@ fn denoising_gives_the_posteriors_best_guesses() {
     const NOISE: f64 = 0.4;
     for machine in &machines() {
         for noisy in Oracle::new(&scaled(machine, 0.3)).distribution().draw(2, Key::new(1)) {
-            let found = denoise(&fitted(machine), &copies(machine, &noisy, COPIES), NOISE, &options(), isa(), &());
+            let found = fitted(machine).denoise(&copies(machine, &noisy, COPIES), Some(NOISE), &options(), run());
             assert_best_guesses(machine, &found.unwrap(), &given_noisy(machine, &noisy, NOISE));
         }
     }
@@ -186,7 +187,7 @@ fn denoising_grey_rows_loses_little_against_the_exact_posterior() {
         };
         let exact = noisy.iter().map(posterior).collect_vec();
         for noise in [Some(SIGMA), None] {
-            let found = denoise(&fitted(&machine), &to_rows(&machine, &noisy), noise, &options(), isa(), &()).unwrap();
+            let found = fitted(&machine).denoise(&to_rows(&machine, &noisy), noise, &options(), run()).unwrap();
             // A guess's expected squared error is the posterior's variance, plus its squared distance from that mean.
             let mut least = 0.0;
             let mut excess = 0.0;
@@ -207,7 +208,7 @@ fn denoising_overrules_a_colour_just_when_the_odds_do() {
     let mut machine = Machine::independent(vec![Layer::neutral(Categorical(3), 1)]);
     machine.layers[0].bias_mut()[0] = 8f32.ln();
     for (noise, expected) in [(0.19, 1.0), (0.21, 0.0)] {
-        let found = denoise(&fitted(&machine), &copies(&machine, &vec![1.0], 1), noise, &options(), isa(), &());
+        let found = fitted(&machine).denoise(&copies(&machine, &vec![1.0], 1), Some(noise), &options(), run());
         assert_eq!(column_of(&found.unwrap(), 0), [expected]);
     }
 }
@@ -219,7 +220,7 @@ fn features_are_the_hidden_means_with_gaps_averaged_over() {
         let whole = typical_rows(machine, 1).remove(0);
         let given = if machine.has_counts() { vec![whole] } else { vec![whole, mostly_gaps(machine)] };
         let rows = to_rows(machine, &given).select(&(0..COPIES * given.len()).map(|k| k % given.len()).collect_vec());
-        let found = encode(&fitted(machine), &rows, None, &options(), isa(), &()).unwrap();
+        let found = fitted(machine).encode(&rows, None, &options(), run()).unwrap();
         for ((k, row), unit) in iproduct!(given.iter().enumerate(), 0..hidden.size()) {
             let value = |h: &Row| match hidden.units {
                 Units::Categorical(_) => f64::from(h[0] == unit as f64),
@@ -239,11 +240,8 @@ fn grey_levels_enter_features_as_they_are() {
     let posteriors = Oracle::new(&machine).hidden_posteriors(&vec![0.2, 1.0, 0.6]);
     for cells in [Cells::Bytes(vec![51, 255, 153]), Cells::Floats(vec![0.2, 1.0, 0.6])] {
         let rows = Rows::new(vec![Part { units: Binary, columns: 3, cells }]);
-        let found = encode(&fitted(&machine), &rows, None, &options(), isa(), &())
-            .unwrap()
-            .cells()
-            .map(f64::from)
-            .collect_vec();
+        let found =
+            fitted(&machine).encode(&rows, None, &options(), run()).unwrap().cells().map(f64::from).collect_vec();
         assert_all_near(&found, &posteriors.iter().map(|h| h.moments(|h| h[0]).0).collect_vec(), 1e-6, "grey");
     }
 }
@@ -253,7 +251,7 @@ fn very_long_averages_lose_no_precision() {
     let machine = Machine::independent(vec![random_layer((Gaussian, 2), Key::new(1))]);
     let (oracle, mut options) = (Oracle::new(&machine), options());
     (options.sweeps, options.chains) = (Some(20_000), Some(50));
-    let found = complete(&fitted(&machine), &copies(&machine, &oracle.blank(), 1), 0, &options, isa(), &()).unwrap();
+    let found = fitted(&machine).complete(&copies(&machine, &oracle.blank(), 1), 0, &options, run()).unwrap();
     let (mean, variance) = oracle.distribution().moments(|row| row[0]);
     assert_near(column_of(&found.best, 0)[0], mean, 1e-5, "the mean");
     assert_near(column_of(&found.uncertainty, 0)[0], variance.sqrt(), 1e-5, "the standard deviation");
@@ -264,10 +262,10 @@ fn what_cannot_be_inferred_is_refused() {
     let (words, lateral) = (rbm(&[(Counts, 4)], (Binary, 3)), fully_visible((Binary, 5)));
     let [documents, bits] = [&words, &lateral].map(|machine| to_rows(machine, &typical_rows(machine, 2)));
     let (words, gappy, lateral) = (fitted(&words), copies(&lateral, &mostly_gaps(&lateral), 1), fitted(&lateral));
-    assert_refused(complete(&words, &documents, 0, &options(), isa(), &()), "no gaps");
-    assert_refused(denoise(&words, &documents, 0.1, &options(), isa(), &()), "cannot be denoised");
-    assert_refused(denoise(&lateral, &bits, 0.5, &options(), isa(), &()), "--noise");
-    assert_refused(denoise(&lateral, &gappy, 0.1, &options(), isa(), &()), "`complete`");
-    assert_refused(encode(&lateral, &bits, None, &options(), isa(), &()), "no hidden units");
-    assert_refused(complete(&lateral, &documents, 0, &options(), isa(), &()), "the data has 4 counts");
+    assert_refused(words.complete(&documents, 0, &options(), run()), "no gaps");
+    assert_refused(words.denoise(&documents, Some(0.1), &options(), run()), "cannot be denoised");
+    assert_refused(lateral.denoise(&bits, Some(0.5), &options(), run()), "--noise");
+    assert_refused(lateral.denoise(&gappy, Some(0.1), &options(), run()), "`complete`");
+    assert_refused(lateral.encode(&bits, None, &options(), run()), "no hidden units");
+    assert_refused(lateral.complete(&documents, 0, &options(), run()), "the data has 4 counts");
 }

@@ -4,16 +4,12 @@ use crate::check::{ROUNDING, assert_near, assert_replicates};
 use crate::models::{isa, score, to_rows};
 use crate::oracle::{Oracle, Row, gradient};
 use harmonium_core::Key;
-use harmonium_core::backend::engine::Engine;
-use harmonium_core::estimate::Method;
-use harmonium_core::estimate::annealed::Annealer;
-use harmonium_core::machine::Machine;
-use harmonium_core::machine::path::Path;
+use harmonium_core::backend::{Chains, Engine};
+use harmonium_core::estimate::{Annealer, Method};
 use harmonium_core::machine::plain::{Arrays, import, log_z_offset, to_machine_units};
-use harmonium_core::mcmc::chains::Chains;
-use harmonium_core::mcmc::spacing::Spacing;
-use harmonium_core::units::Units;
-use harmonium_core::units::layer::Layer;
+use harmonium_core::machine::{Machine, Path};
+use harmonium_core::mcmc::{GibbsPath, Spacing};
+use harmonium_core::units::{Layer, Units};
 use itertools::{Itertools, iproduct};
 
 type Array = (Vec<usize>, Vec<f32>);
@@ -146,20 +142,19 @@ fn annealing_in_four_steps_has_its_exact_expectations() {
     ];
     for (path, mean_log_weight, log_p_annealed) in starts {
         let annealer = Annealer {
-            fast: &fast,
-            exact: &exact,
-            path: &path,
+            path: &GibbsPath::for_ais(&fast, &exact, &path),
+            observer: &(),
             spacing: &Spacing::even(1),
             steps: 4,
             key: Key::new(1),
         };
         let relative = |logs: &[f64], to: f64| logs.iter().map(|log| (log - to).exp()).collect_vec();
         let mut chains = Chains::new(&machine, 0, RUNS);
-        let forward = annealer.forward(vec![chains.clone()], &()).unwrap().log_weights;
+        let forward = annealer.forward(vec![chains.clone()]).unwrap().log_weights;
         assert_replicates(&forward, mean_log_weight, 0.0, "the mean log weight of AIS");
         assert_replicates(&relative(&forward, RBM_LOG_Z), 1.0, 0.0, "the mean weight of AIS over Z");
         chains.load(&fast, &to_rows(&machine, &[ROW.into()]), |_| (0, Key::new(2)));
-        let reverse = annealer.reverse(vec![chains], &()).unwrap().log_weights;
+        let reverse = annealer.reverse(vec![chains]).unwrap().log_weights;
         assert_replicates(&relative(&reverse, log_p_annealed + RBM_FREE_ENERGY), 1.0, 0.0, "the mean weight of RAISE");
     }
 }

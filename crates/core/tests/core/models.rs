@@ -1,17 +1,15 @@
 //! The machines, rows and options that the tests share.
 
 use crate::oracle::{LENGTH, Oracle, Row, matrices};
-use harmonium_core::estimate::{EvaluateOptions, Evaluation, Method};
-use harmonium_core::evaluate::{Offsets, evaluate};
-use harmonium_core::machine::{Coupling, Machine};
-use harmonium_core::models::Family;
+use harmonium_core::estimate::{EvaluateOptions, Evaluation, Method, Offsets};
+use harmonium_core::learn::{Objective, Optimizer, Sampler, Schedule};
+use harmonium_core::machine::{BaseRates, Coupling, Machine, Undirected};
+use harmonium_core::models::{Autoencoder, Dbn, Directed, Family, Helmholtz, Stack, TrainOptions};
 use harmonium_core::rows::{Cells, Part, Rows};
-use harmonium_core::train::{
-    HiddenUnits, Objective, Optimizer, Sampler, Schedule, TrainOptions, Trainer, TrainingData,
-};
-use harmonium_core::units::Units::{self, Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
-use harmonium_core::units::layer::Layer;
-use harmonium_core::{Fitted, Isa, Key, Matrix, Result};
+use harmonium_core::train::{Trainer, TrainingData};
+use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
+use harmonium_core::units::{HiddenUnits, Layer, Units};
+use harmonium_core::{Isa, Key, Matrix, Model, Result, Run};
 use itertools::{Itertools, iproduct};
 
 /// A layer's units and columns.
@@ -23,7 +21,7 @@ const VISIBLE: [&[Shape]; 6] =
 const HIDDEN: [Shape; 4] = [(Binary, 3), (Spin, 3), (Relu, 2), (Drelu, 2)];
 
 pub fn isa() -> Isa {
-    harmonium_core::backend::engine::isa().unwrap()
+    harmonium_core::base::isa().unwrap()
 }
 
 /// The defaults, changed.
@@ -155,13 +153,77 @@ pub fn scaled(machine: &Machine, factor: f32) -> Machine {
 
 pub fn name(machine: &Machine) -> String {
     let layers = machine.layers.iter().map(|layer| format!("{} {}", layer.columns, layer.units.name())).join(", ");
-    format!("{:?} of {layers}", machine.family())
+    format!("{:?} of {layers}", family(&machine))
 }
 
 /// With base rates unlike the machine's own, and broad enough for importance sampling.
-pub fn fitted(machine: &Machine) -> Fitted {
+pub fn undirected(machine: &Machine) -> Undirected {
     let base = scaled(&Machine::independent(machine.visible_layers().to_vec()), 0.4).layers;
-    Fitted::new(machine.clone(), base, vec![if machine.has_counts() { LENGTH as f32 } else { 1.0 }])
+    Undirected::new(machine.clone(), BaseRates::new(base, vec![if machine.has_counts() { LENGTH as f32 } else { 1.0 }]))
+}
+
+pub fn fitted(machine: &Machine) -> Model {
+    undirected(machine).into()
+}
+
+pub fn without_data(machine: Machine) -> Model {
+    Undirected::without_data(machine).into()
+}
+
+pub fn with_lengths(mut model: Model, lengths: &[f32]) -> Model {
+    model.parameters_mut().base_mut().lengths = lengths.to_vec();
+    model
+}
+
+pub fn family(machine: &Machine) -> Family {
+    without_data(machine.clone()).family()
+}
+
+pub fn run() -> Run<'static> {
+    Run::unobserved(isa())
+}
+
+/// The parameters of a model, for the oracles.
+pub trait Parts {
+    /// Its machine or, if it is none, its base rates.
+    fn machine(&self) -> &Machine;
+
+    fn stack(&self) -> Option<&Stack>;
+
+    fn directed_mut(&mut self) -> Option<&mut Directed>;
+}
+
+impl Parts for Model {
+    fn machine(&self) -> &Machine {
+        self.parameters().as_machine().map_or(self.base(), |model| &model.machine)
+    }
+
+    fn stack(&self) -> Option<&Stack> {
+        match self.without_classifier() {
+            Model::Dbn(Dbn(layers))
+            | Model::Helmholtz(Helmholtz(layers))
+            | Model::Autoencoder(Autoencoder { layers, .. }) => Some(&layers.stack),
+            _ => None,
+        }
+    }
+
+    fn directed_mut(&mut self) -> Option<&mut Directed> {
+        match self {
+            Model::Dbn(Dbn(layers))
+            | Model::Helmholtz(Helmholtz(layers))
+            | Model::Autoencoder(Autoencoder { layers, .. }) => Some(layers),
+            _ => None,
+        }
+    }
+}
+
+/// A belief net or, without a top machine, a Helmholtz machine.
+pub fn of_stack(like: &Machine, stack: Stack, top: Option<Undirected>) -> Model {
+    let base = &undirected(like).base;
+    match top {
+        Some(_) => Model::Dbn(Dbn(Directed::new(base, stack, top))),
+        None => Model::Helmholtz(Helmholtz(Directed::new(base, stack.with_own_prior(), None))),
+    }
 }
 
 /// Rows in the core's form, with the machine's columns.
@@ -197,8 +259,8 @@ pub fn evaluation(methods: &[Method], steps: usize, chains: usize) -> EvaluateOp
     with(|o: &mut EvaluateOptions| (o.methods, o.steps, o.chains) = (methods.to_vec(), Some(steps), Some(chains)))
 }
 
-pub fn try_evaluate(model: &Fitted, rows: &Rows, options: &EvaluateOptions) -> Result<Evaluation> {
-    evaluate(model, rows, &Offsets::default(), options, isa(), &())
+pub fn try_evaluate(model: &Model, rows: &Rows, options: &EvaluateOptions) -> Result<Evaluation> {
+    model.evaluate(rows, &Offsets::default(), options, run())
 }
 
 /// The core's result by one method that needs no chains.
@@ -216,7 +278,7 @@ pub fn is_summable(machine: &Machine) -> bool {
 pub fn training(machine: &Machine) -> TrainOptions {
     let kinds = [HiddenUnits::Binary, HiddenUnits::Spin, HiddenUnits::Relu, HiddenUnits::Drelu];
     with(|o: &mut TrainOptions| {
-        (o.model, o.hidden) = (Some(machine.family()), machine.hidden().map(|layer| vec![layer.size()]));
+        (o.model, o.hidden) = (Some(family(&machine)), machine.hidden().map(|layer| vec![layer.size()]));
         o.hidden_units = machine.hidden().and_then(|layer| kinds.into_iter().find(|&kind| layer.units == kind.into()));
         (o.sampler, o.objective) = (Some(Sampler::Pcd), Some(Objective::Likelihood));
         (o.sweeps, o.chains, o.batch, o.epochs) = (Some(2), Some(20), Some(10), Some(5));
@@ -228,7 +290,7 @@ pub fn training(machine: &Machine) -> TrainOptions {
 
 /// Every machine that training has steps for.
 pub fn trainable_machines() -> Vec<Machine> {
-    every_machine().into_iter().filter(|machine| machine.family() != Family::Independent).collect()
+    every_machine().into_iter().filter(|machine| family(&machine) != Family::Independent).collect()
 }
 
 pub fn trainer<'a>(rows: &'a Rows, init: Option<&Machine>, options: &TrainOptions) -> Trainer<'a> {
@@ -236,7 +298,7 @@ pub fn trainer<'a>(rows: &'a Rows, init: Option<&Machine>, options: &TrainOption
     Trainer::new(TrainingData { init, ..TrainingData::new(rows) }, options, isa()).unwrap()
 }
 
-pub fn finish(trainer: &mut Trainer) -> Result<Fitted> {
+pub fn finish(trainer: &mut Trainer) -> Result<Model> {
     while !trainer.is_finished() {
         trainer.step()?;
     }

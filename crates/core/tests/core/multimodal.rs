@@ -3,16 +3,19 @@
 use crate::check::*;
 use crate::deep_oracle::{differences, sigmoid};
 use crate::deep_training::{assert_gradient, assert_resumes, first_updates};
+use crate::models::Parts;
+use crate::models::run;
+use crate::models::with_lengths;
 use crate::models::*;
 use crate::oracle::{Distribution, Oracle, Row, inputs, log_sum, states};
 use harmonium_core::estimate::Method::{Ais, Exact, Raise};
-use harmonium_core::infer::{Conditions, InferOptions, SampleOptions, encode, generate, sample};
+use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
 use harmonium_core::machine::Machine;
-use harmonium_core::models::Family;
+use harmonium_core::models::{Family, TrainOptions};
 use harmonium_core::rows::{Cells, Modality, Part, Rows};
-use harmonium_core::train::{TrainOptions, Trainer, TrainingData};
+use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Counts};
-use harmonium_core::{Fitted, Key, Matrix};
+use harmonium_core::{Key, Matrix, Model};
 use itertools::{Itertools, iproduct};
 
 const WORDS: usize = 2;
@@ -28,8 +31,8 @@ fn machine(counts: bool) -> Machine {
     machine
 }
 
-fn model(machine: &Machine) -> Fitted {
-    Fitted { lengths: vec![if machine.has_counts() { WORDS as f32 } else { 1.0 }], ..fitted(machine) }
+fn model(machine: &Machine) -> Model {
+    with_lengths(fitted(machine), &[if machine.has_counts() { WORDS as f32 } else { 1.0 }])
 }
 
 /// The log weight of one sequence of words, or of some bits, and values of every other unit.
@@ -108,12 +111,11 @@ fn the_likelihood_sums_out_an_absent_input() {
 fn samples_and_generated_inputs_follow_the_machine() {
     for machine in [false, true].map(machine) {
         let options = with(|o: &mut SampleOptions| o.sweeps = Some(100));
-        let drawn =
-            from_rows(&sample(&model(&machine), 3000, Conditions::default(), &options, isa(), &()).unwrap().rows);
+        let drawn = from_rows(&model(&machine).sample(3000, Conditions::default(), &options, run()).unwrap().rows);
         let options = with(|o: &mut InferOptions| o.sweeps = Some(100));
         let given = rows(&machine, &cells());
         let [guesses, draws] =
-            [0, 2000].map(|draws| generate(&model(&machine), &given, draws, &options, isa(), &()).unwrap().0);
+            [0, 2000].map(|draws| model(&machine).generate(&given, draws, &options, run()).unwrap().0);
         let mut cases = vec![(vec![NAN; 5], drawn)];
         cases.extend((1..3).map(|k| (cells().remove(k), draws.iter().map(|draw| from_rows(draw).remove(k)).collect())));
         for ((k, (row, found)), column) in iproduct!(cases.iter().enumerate(), 0..5) {
@@ -153,13 +155,13 @@ fn mean_field(machine: &Machine, row: &Row) -> Vec<Vec<f64>> {
 fn the_fused_code_and_the_gradient_infer_an_absent_input() {
     let (machine, options) = (machine(false), with(|o: &mut InferOptions| o.sweeps = Some(100)));
     let (model, fields) = (model(&machine), cells().iter().map(|row| mean_field(&machine, row)).collect_vec());
-    let codes = encode(&model, &rows(&machine, &cells()), None, &options, isa(), &()).unwrap();
+    let codes = model.encode(&rows(&machine, &cells()), None, &options, run()).unwrap();
     let expected = fields.iter().flat_map(|values| values[4].clone()).collect_vec();
     assert_all_near(&codes.cells().map(f64::from).collect_vec(), &expected, 1e-4, "the code");
 
     let exact = differences(&model, |moved| {
-        let log_z = log_sum(completions(&moved.machine, &vec![NAN; 5]).into_iter().map(|each| each.1));
-        mean(&fields.iter().map(|values| log_weight(&moved.machine, values)).collect_vec()) - log_z
+        let log_z = log_sum(completions(moved.machine(), &vec![NAN; 5]).into_iter().map(|each| each.1));
+        mean(&fields.iter().map(|values| log_weight(moved.machine(), values)).collect_vec()) - log_z
     });
     let rows = rows(&machine, &cells()).select(&[0, 1, 2].repeat(10));
     assert_gradient(

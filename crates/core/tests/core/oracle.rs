@@ -3,8 +3,7 @@
 //! Discrete units are enumerated and real ones integrated numerically, so every distribution is a finite list.
 
 use harmonium_core::machine::Machine;
-use harmonium_core::units::Units;
-use harmonium_core::units::layer::Layer;
+use harmonium_core::units::{Layer, Units};
 use harmonium_core::{Key, Matrix};
 use itertools::{Itertools, iproduct};
 use std::collections::BTreeMap;

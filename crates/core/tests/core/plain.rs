@@ -5,7 +5,8 @@ use crate::models::*;
 use crate::oracle::{Oracle, Row, columns, matrices};
 use harmonium_core::machine::Machine;
 use harmonium_core::machine::plain::{Arrays, Scalings, export, import, log_z_offset, to_machine_units};
-use harmonium_core::units::Units::{self, Binary, Categorical, Counts, Gaussian, Relu, Spin};
+use harmonium_core::units::Units;
+use harmonium_core::units::Units::{Binary, Categorical, Counts, Gaussian, Relu, Spin};
 use itertools::{Itertools, iproduct};
 
 fn scalings(machine: &Machine) -> Vec<Option<(Vec<f64>, Vec<f64>)>> {

@@ -1,15 +1,17 @@
 //! Samples against the exact distribution. Each comes from a chain of its own, so they are independent.
 
 use crate::check::{Feature, ROUNDING, assert_draws, assert_follows, assert_keeps, assert_near, assert_refused};
+use crate::models::Parts;
+use crate::models::run;
 use crate::models::*;
 use crate::oracle::{LENGTH, Oracle};
-use harmonium_core::backend::engine::Engine;
+use harmonium_core::backend::Engine;
 use harmonium_core::estimate::Method;
-use harmonium_core::infer::{Conditions, SampleOptions, Sampling, annealing_frames, sample};
+use harmonium_core::infer::{Conditions, SampleOptions, Sampling};
 use harmonium_core::machine::Machine;
 use harmonium_core::rows::Rows;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
-use harmonium_core::{Isa, Key};
+use harmonium_core::{Isa, Key, Run};
 use itertools::{Itertools, iproduct};
 
 const SAMPLES: usize = 4000;
@@ -20,7 +22,7 @@ fn options(sampler: Sampling, sweeps: usize) -> SampleOptions {
 }
 
 fn draw(machine: &Machine, conditions: Conditions, options: &SampleOptions, isa: Isa) -> Rows {
-    sample(&fitted(machine), SAMPLES, conditions, options, isa, &()).unwrap().rows
+    fitted(machine).sample(SAMPLES, conditions, options, Run::unobserved(isa)).unwrap().rows
 }
 
 #[track_caller]
@@ -186,8 +188,10 @@ fn a_mixture_of_documents_weighs_its_components_at_their_length() {
 #[test]
 fn annealing_frames_go_from_the_base_rates_to_the_model() {
     let model = fitted(&rbm(&[(Binary, 5)], (Binary, 3)));
-    let frames = annealing_frames(&model, SAMPLES, &[0.0, 0.5, 1.0], 200, isa(), Key::new(1));
-    for (frame, machine) in [(&frames[0], &Machine::independent(model.base.clone())), (&frames[2], &model.machine)] {
+    let frames = model.frames(SAMPLES, &[0.0, 0.5, 1.0], 200, isa(), Key::new(1)).unwrap();
+    for (frame, machine) in
+        [(&frames[0], &Machine::independent(model.base().layers.clone())), (&frames[2], model.machine())]
+    {
         assert_follows(machine, frame, &Oracle::new(machine).distribution(), "a frame");
     }
 }
@@ -198,7 +202,7 @@ fn a_forbidden_colour_is_never_drawn() {
         for colour in 0..3 {
             let mut model = fitted(&machine);
             model.forbid_colour(0, colour);
-            let samples = sample(&model, SAMPLES, FREE, &options(Sampling::Anneal, 3), isa(), &()).unwrap().rows;
+            let samples = model.sample(SAMPLES, FREE, &options(Sampling::Anneal, 3), run()).unwrap().rows;
             assert!(from_rows(&samples).concat().iter().all(|&cell| cell != colour as f64));
         }
     }
@@ -207,7 +211,7 @@ fn a_forbidden_colour_is_never_drawn() {
 #[test]
 fn impossible_requests_are_refused() {
     let model = fitted(&rbm(&[(Binary, 5)], (Binary, 3)));
-    let ask = |count: usize, change: fn(&mut SampleOptions)| sample(&model, count, FREE, &with(change), isa(), &());
+    let ask = |count: usize, change: fn(&mut SampleOptions)| model.sample(count, FREE, &with(change), run());
     assert_refused(ask(0, |_| ()), "at least 1");
     assert_refused(ask(usize::MAX, |_| ()), "ask for fewer");
     assert_refused(ask(1, |o| o.temperature = Some(f64::NAN)), "--temperature");

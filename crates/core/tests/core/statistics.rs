@@ -2,9 +2,10 @@
 
 use crate::check::{assert_all_near, assert_near, mean};
 use harmonium_core::Key;
-use harmonium_core::base::statistics::*;
-use harmonium_core::rows::split::{fingerprint, split};
-use harmonium_core::rows::{Cells, Part, Rows};
+use harmonium_core::base::{
+    effective_sample_size, jackknife_error, leave_one_out, log_mean_exp, log_sum_exp, mean_and_error,
+};
+use harmonium_core::rows::{Cells, Part, Rows, fingerprint, split};
 use harmonium_core::units::Units;
 use itertools::Itertools;
 
@@ -77,7 +78,7 @@ fn a_fingerprint_sees_values_order_gaps_and_weights() {
 #[test]
 fn average_precision_is_the_mean_over_the_wanted_ranks() {
     let items = vec![(0.1, true), (0.9, true), (0.5, false), (0.4, true), (0.2, false)];
-    let found = harmonium_core::base::statistics::ranking_precision(items, 2).unwrap();
+    let found = harmonium_core::base::ranking_precision(items, 2).unwrap();
     crate::check::assert_all_near(&found, &[(1.0 + 2.0 / 3.0 + 3.0 / 5.0) / 3.0, 0.5], 1e-12, "precisions");
-    assert_eq!(harmonium_core::base::statistics::ranking_precision(vec![(1.0, false)], 2), None);
+    assert_eq!(harmonium_core::base::ranking_precision(vec![(1.0, false)], 2), None);
 }

@@ -1,17 +1,18 @@
 //! The samplers that cross between modes, against the exact distribution.
 
 use crate::check::{LIMIT, assert_draws, assert_follows, assert_keeps, assert_near, assert_refused};
+use crate::models::run;
+use crate::models::without_data;
 use crate::models::*;
+use crate::models::{undirected, with_lengths};
 use crate::oracle::{Oracle, Row};
-use harmonium_core::backend::engine::Engine;
-use harmonium_core::infer::{Conditions, Drawn, SampleOptions, Sampling, sample};
-use harmonium_core::machine::Machine;
-use harmonium_core::mcmc::chains::Chains;
-use harmonium_core::mcmc::population::{append_visible, blocks, no_rows};
-use harmonium_core::mcmc::temper::{LadderPath, Method, TemperingLadder};
+use harmonium_core::backend::{Chains, Engine, blocks};
+use harmonium_core::infer::{Conditions, Drawn, SampleOptions, Sampling};
+use harmonium_core::machine::{Machine, Undirected};
+use harmonium_core::mcmc::{LadderPath, LadderSite, Tempering, TemperingLadder, append_visible, no_rows};
+use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Counts, Drelu};
-use harmonium_core::units::layer::Layer;
-use harmonium_core::{Fitted, Key, Matrix};
+use harmonium_core::{Key, Matrix, Model};
 use harmonium_kernels::Crew;
 use itertools::{Itertools, iproduct};
 
@@ -20,14 +21,14 @@ const TEMPERING: [Sampling; 4] =
     [Sampling::ParallelTempering, Sampling::SimulatedTempering, Sampling::TemperedTransitions, Sampling::Trajectory];
 
 /// With a trajectory that bends away from the straight line.
-fn with_trajectory(machine: &Machine) -> Fitted {
-    let model = fitted(machine);
+fn with_trajectory(machine: &Machine) -> Model {
+    let model = undirected(machine);
     let first = model.path().first_machine(machine);
-    Fitted { trajectory: vec![first.clone(), first.towards(&scaled(machine, 0.7), 0.8)], ..model }
+    Undirected { trajectory: vec![first.clone(), first.towards(&scaled(machine, 0.7), 0.8)], ..model }.into()
 }
 
-fn draw(model: &Fitted, conditions: Conditions, change: impl FnOnce(&mut SampleOptions)) -> Drawn {
-    sample(model, SAMPLES, conditions, &with(change), isa(), &()).unwrap()
+fn draw(model: &Model, conditions: Conditions, change: impl FnOnce(&mut SampleOptions)) -> Drawn {
+    model.sample(SAMPLES, conditions, &with(change), run()).unwrap()
 }
 
 /// The steps in which a small model's states are renewed a few times.
@@ -71,7 +72,7 @@ fn tempering_keeps_fixed_cells_held_units_and_a_temperature_together() {
 fn documents_of_several_lengths_share_a_ladder() {
     let machine = rbm(&[(Counts, 4)], (Binary, 3));
     for sampler in TEMPERING {
-        let model = Fitted { lengths: vec![1.0, 6.0], ..with_trajectory(&machine) };
+        let model = with_lengths(with_trajectory(&machine), &[1.0, 6.0]);
         let rows =
             draw(&model, Conditions::default(), |o| (o.sampler, o.sweeps) = (Some(sampler), enough(sampler))).rows;
         for length in [1, 6] {
@@ -112,16 +113,15 @@ fn from_the_lighter_mode_tempering_finds_the_true_shares_and_gibbs_does_not() {
 
     let first = Machine::rbm(vec![Layer::neutral(Binary, WIDTH)], Layer::neutral(Binary, 6));
     // These base rates are the visible biases, which lie within the lighter mode.
-    let model = Fitted { trajectory: vec![first], ..Fitted::without_data(machine.clone()) };
+    let model = Model::from(Undirected { trajectory: vec![first], ..Undirected::without_data(machine.clone()) });
     for sampler in TEMPERING {
-        let drawn =
-            sample(&model, 200, light, &with(|o: &mut SampleOptions| o.sampler = Some(sampler)), isa(), &()).unwrap();
+        let drawn = model.sample(200, light, &with(|o: &mut SampleOptions| o.sampler = Some(sampler)), run()).unwrap();
         assert_true_shares(&from_rows(&drawn.rows), sampler);
         let mixing = drawn.mixing.unwrap();
         assert!(mixing.equilibrium && mixing.ladder.round_trips > 200, "{mixing}");
         assert!(mixing.ladder.swap_rates.iter().all(|&rate| rate > 0.2), "{mixing}");
     }
-    let default = draw(&Fitted::without_data(machine), Conditions::default(), |_| ());
+    let default = draw(&without_data(machine), Conditions::default(), |_| ());
     assert_true_shares(&from_rows(&default.rows), "the default");
     assert_eq!(default.mixing.unwrap().sampler, Sampling::SimulatedTempering);
 }
@@ -132,12 +132,19 @@ fn a_ladder_whose_every_chain_is_in_the_lighter_mode_tunes_itself_and_finds_the_
     let (machine, mut tilted, crew) = (two_modes(), two_modes(), Crew::new(1));
     tilted.layers[0].bias_mut()[..WIDTH].fill(-30.0);
     let [(engine, path), (first_engine, first_path)] = [&machine, &tilted]
-        .map(|machine| (Engine::new(machine.clone(), isa()), harmonium_core::machine::path::Path::uniform(machine)));
-    for method in [Method::Parallel, Method::Simulated, Method::Transitions] {
+        .map(|machine| (Engine::new(machine.clone(), isa()), harmonium_core::machine::Path::uniform(machine)));
+    for method in [Tempering::Parallel, Tempering::Simulated, Tempering::Transitions] {
         let (mut top, ladder_path): (Vec<Chains>, _) =
             (blocks(&machine, 0..600), LadderPath::Temperatures(&first_engine, &first_path));
-        let mut tempering =
-            TemperingLadder::new((method, 256), ladder_path, &mut top, 200, (&crew, &()), Key::new(1)).unwrap();
+        let mut tempering = TemperingLadder::new(
+            method,
+            256,
+            LadderSite { path: ladder_path, crew: &crew, observer: &() },
+            &mut top,
+            200,
+            Key::new(1),
+        )
+        .unwrap();
         let rows = |top: &[Chains]| {
             let mut rows = no_rows(&machine);
             top.iter().for_each(|chains| append_visible(chains.states(), &mut rows));
@@ -162,20 +169,27 @@ fn a_run_too_short_to_renew_its_samples_says_so() {
     let mixing = draw(&model, Conditions::default(), |o| o.sweeps = Some(10)).mixing.unwrap();
     assert!(!mixing.equilibrium && mixing.renewed < 0.5, "{mixing}");
     let options = with(|o: &mut SampleOptions| o.sampler = Some(Sampling::Trajectory));
-    assert_refused(sample(&model, 1, Conditions::default(), &options, isa(), &()), "holds no trajectory");
+    assert_refused(model.sample(1, Conditions::default(), &options, run()), "holds no trajectory");
 }
 
 #[test]
 fn swaps_and_transitions_are_taken_at_their_exact_rates() {
     const CHAINS: usize = 20_000;
     let machine = crate::known_values::rbm();
-    let (engine, path) = (Engine::new(machine.clone(), isa()), harmonium_core::machine::path::Path::uniform(&machine));
+    let (engine, path) = (Engine::new(machine.clone(), isa()), harmonium_core::machine::Path::uniform(&machine));
     let (ladder_path, crew) = (LadderPath::Temperatures(&engine, &path), Crew::new(2));
-    let rungs = ladder_path.rungs(&harmonium_core::mcmc::spacing::Spacing(vec![0.25, 0.5, 1.0]));
-    for (method, exact) in [(Method::Parallel, 0.7366538922), (Method::Transitions, 0.6847586538)] {
+    let rungs = ladder_path.rungs(&harmonium_core::mcmc::Spacing(vec![0.25, 0.5, 1.0]));
+    for (method, exact) in [(Tempering::Parallel, 0.7366538922), (Tempering::Transitions, 0.6847586538)] {
         let mut top = blocks(&machine, 0..CHAINS);
-        let mut tempering =
-            TemperingLadder::new((method, 2), ladder_path, &mut top, 20, (&crew, &()), Key::new(1)).unwrap();
+        let mut tempering = TemperingLadder::new(
+            method,
+            2,
+            LadderSite { path: ladder_path, crew: &crew, observer: &() },
+            &mut top,
+            20,
+            Key::new(1),
+        )
+        .unwrap();
         tempering.run(&rungs, &mut top, 0..60, &crew, Key::new(2));
         tempering.take_last_variance();
         tempering.run(&rungs, &mut top, 0..2, &crew, Key::new(3));

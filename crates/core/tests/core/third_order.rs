@@ -3,19 +3,24 @@
 use crate::check::*;
 use crate::deep_training::assert_resumes;
 use crate::known_values::{matrix, vector};
+use crate::models::Parts;
+use crate::models::run;
+use crate::models::without_data;
 use crate::models::*;
 use crate::oracle::{inputs, log_sum, states};
-use harmonium_core::dense::Gradient;
+use harmonium_core::dense::{CouplingShape, Gradient};
 use harmonium_core::estimate::Method::{Ais, Exact, Raise};
-use harmonium_core::infer::{Conditions, SampleOptions, sample, transform};
-use harmonium_core::machine::Machine;
-use harmonium_core::models::Family;
-use harmonium_core::models::three_way::*;
+use harmonium_core::infer::{Conditions, SampleOptions};
+use harmonium_core::machine::{BaseRates, Machine};
+use harmonium_core::models::{
+    CaptionModel, Captioner, Covariance, CovarianceRbm, Design, END, Family, Gated, GatedRbm, H, ThreeWay,
+    TrainOptions, UNKNOWN, Wording, X, Y, corpus_bleu,
+};
 use harmonium_core::rows::{Cells, Part, Rows};
-use harmonium_core::train::{TrainOptions, Trainer, TrainingData};
+use harmonium_core::train::{Trainer, TrainingData};
+use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Counts, Gaussian};
-use harmonium_core::units::layer::Layer;
-use harmonium_core::{Fitted, Key, Matrix};
+use harmonium_core::{Key, Matrix, Model};
 use itertools::{Itertools, iproduct};
 
 fn of((shape, cells): (Vec<usize>, Vec<f32>)) -> Matrix {
@@ -27,20 +32,31 @@ fn row_of(values: &[f64]) -> Matrix {
     Matrix::from_fn(1, values.len(), |_, k| values[k] as f32)
 }
 
-fn blank(design: Design, shapes: &[Shape]) -> Fitted {
-    let base = shapes.iter().map(|&(units, columns)| Layer::neutral(units, columns)).collect_vec();
-    Fitted {
-        three_way: Some(ThreeWay::blank(design, &base).unwrap()),
-        ..Fitted::without_data(Machine::independent(base))
+fn blank(design: Design, shapes: &[Shape]) -> Model {
+    let base =
+        BaseRates::new(shapes.iter().map(|&(units, columns)| Layer::neutral(units, columns)).collect(), vec![1.0]);
+    let three_way = ThreeWay::blank(design, &base).unwrap();
+    match design {
+        Design::Gated { .. } => Model::Gated(GatedRbm(three_way)),
+        Design::Caption { .. } => Model::Caption(CaptionModel(three_way)),
+        Design::Covariance { .. } => {
+            let axes = Matrix::from_fn(base.size(), base.size(), |k, i| f32::from(k == i));
+            Model::Covariance(CovarianceRbm { three_way, axes, step: 0.2 })
+        }
     }
 }
 
-fn graph(model: &Fitted) -> &Machine {
-    &model.three_way.as_ref().unwrap().graph
+fn graph(model: &Model) -> &Machine {
+    model.networks()[0]
 }
 
-fn graph_mut(model: &mut Fitted) -> &mut Machine {
-    &mut model.three_way.as_mut().unwrap().graph
+fn graph_mut(model: &mut Model) -> &mut Machine {
+    match model {
+        Model::Gated(GatedRbm(three_way))
+        | Model::Caption(CaptionModel(three_way))
+        | Model::Covariance(CovarianceRbm { three_way, .. }) => &mut three_way.graph,
+        _ => unreachable!("it is a third-order model"),
+    }
 }
 
 fn bias(graph: &Machine, layer: usize) -> Vec<f64> {
@@ -57,12 +73,7 @@ fn flat(graph: &Machine, gradients: &[Gradient], skipped: usize) -> Vec<f64> {
     for gradient in gradients {
         sum.layers.iter_mut().zip(&gradient.layers).for_each(|(layer, more)| layer.parameters.add(1.0, more));
         for (index, each) in sum.couplings.iter_mut().enumerate() {
-            gradient.add_to(
-                isa(),
-                (index, [each.lower, each.upper], each.weights.columns()),
-                0,
-                each.weights.all_mut(),
-            );
+            gradient.add_to(isa(), CouplingShape::of(index, each), 0, each.weights.all_mut());
         }
     }
     sum.matrices().skip(skipped).flat_map(Matrix::cells).map(f64::from).collect()
@@ -88,7 +99,7 @@ fn slopes(graph: &Machine, skipped: usize, objective: impl Fn(&Machine) -> f64) 
 
 const PAIR: [[f64; 3]; 2] = [[1.0, 0.0, 1.0], [1.0, 1.0, 0.0]];
 
-fn gated(factors: Option<usize>, joint: bool, centre: f32) -> Fitted {
+fn gated(factors: Option<usize>, joint: bool, centre: f32) -> Model {
     let mut model = blank(Design::Gated { hidden: 2, factors, joint }, &[(Binary, 3); 2]);
     let graph = graph_mut(&mut model);
     for (coupling, seed) in graph.couplings.iter_mut().zip([9, 1, 6]) {
@@ -124,8 +135,8 @@ fn pair_log_p(graph: &Machine, joint: bool) -> f64 {
 #[test]
 fn the_factored_model_has_the_known_values() {
     let model = gated(Some(2), false, 0.0);
-    let rbm = Fitted::without_data(Gated::new(graph(&model), isa()).given(&row_of(&PAIR[0])));
-    let found = try_evaluate(&rbm, &to_rows(&rbm.machine, &[PAIR[1].to_vec()]), &Default::default()).unwrap();
+    let rbm = without_data(Gated::new(graph(&model), isa()).given(&row_of(&PAIR[0])));
+    let found = try_evaluate(&rbm, &to_rows(&rbm.machine().clone(), &[PAIR[1].to_vec()]), &Default::default()).unwrap();
     assert_near(found.log_z[&Exact].value, 3.4859215658, ROUNDING, "log Z");
     assert_near(found.scores[0], -1.9704140528, ROUNDING, "log p");
     assert_near(pair_log_p(graph(&model), true), -4.8864031270, 1e-9, "the joint log p");
@@ -137,7 +148,7 @@ fn the_factored_model_has_the_known_values() {
 fn every_method_finds_the_likelihood_of_y_given_x() {
     for factors in [Some(2), None] {
         let model = gated(factors, false, 0.3);
-        let (rows, exact) = (to_rows(&model.machine, &vec![PAIR.concat(); 40]), pair_log_p(graph(&model), false));
+        let (rows, exact) = (to_rows(model.machine(), &vec![PAIR.concat(); 40]), pair_log_p(graph(&model), false));
         let found = try_evaluate(&model, &rows, &evaluation(&[Exact, Ais, Raise], 200, 20)).unwrap().log_likelihood;
         [Exact, Ais, Raise]
             .iter()
@@ -150,8 +161,7 @@ fn long_contrastive_divergence_is_the_gradient() {
     for (factors, joint) in iproduct!([Some(2), None], [false, true]) {
         let (model, [x, y]) = (gated(factors, joint, 0.3), PAIR.map(|cells| row_of(&cells).select([0; 200])));
         let (graph, what) = (graph(&model), format!("{factors:?}, joint {joint}"));
-        let draw =
-            |seed: u64| Gated::new(graph, isa()).contrast([&x, &y], &[0.005; 200], (joint, 30), (Key::new(seed), 0));
+        let draw = |seed: u64| Gated::new(graph, isa()).contrast([&x, &y], &[0.005; 200], joint, 30, Key::new(seed), 0);
         let found = (0..60).map(|seed| flat(graph, &draw(seed), H)).collect_vec();
         for (k, slope) in slopes(graph, H, |moved| pair_log_p(moved, joint)).into_iter().enumerate() {
             assert_replicates(
@@ -167,7 +177,7 @@ fn long_contrastive_divergence_is_the_gradient() {
 #[test]
 fn an_analogy_takes_the_pairs_hidden_means() {
     let (model, new) = (gated(Some(2), false, 0.3), [0.0, 1.0, 1.0]);
-    let (graph, like) = (graph(&model), to_rows(&model.machine, &[PAIR.concat()]));
+    let (graph, like) = (graph(&model), to_rows(model.machine(), &[PAIR.concat()]));
     let filtered = |k: usize, cells: [f64; 3]| inputs(&graph.couplings[k].weights, &cells.map(|cell| cell - 0.3));
     let means = |layer: usize, k: usize, one: Vec<f64>, other: Vec<f64>| {
         let input = inputs(&graph.couplings[k].weights.transposed(), &[one[0] * other[0], one[1] * other[1]]);
@@ -175,12 +185,12 @@ fn an_analogy_takes_the_pairs_hidden_means() {
     };
     let hidden = means(H, 0, filtered(1, PAIR[0]), filtered(2, PAIR[1]));
     let expected = means(Y, 2, filtered(1, new), inputs(&graph.couplings[0].weights, &hidden));
-    let rows = to_rows(&model.machine, &[[new, [f64::NAN; 3]].concat()]);
-    let found = transform(&model, &rows, &like, isa(), &()).unwrap();
+    let rows = to_rows(model.machine(), &[[new, [f64::NAN; 3]].concat()]);
+    let found = model.transform(&rows, &like, run()).unwrap();
     assert_all_near(&from_rows(&Rows::new(vec![found]))[0], &expected, ROUNDING, "y");
 }
 
-fn covariance(columns: usize) -> Fitted {
+fn covariance(columns: usize) -> Model {
     let mut model =
         blank(Design::Covariance { hidden: 2, factors: 2, means: 2, components: columns }, &[(Gaussian, columns)]);
     let graph = graph_mut(&mut model);
@@ -189,7 +199,7 @@ fn covariance(columns: usize) -> Fitted {
     for (layer, seed) in [(0, 4), (3, 1), (4, 5)] {
         graph.layers[layer].parameters = of(vector(seed, graph.layers[layer].size()));
     }
-    model.three_way.as_mut().unwrap().step = 0.2;
+
     model
 }
 
@@ -228,18 +238,18 @@ fn hamiltonian_moves_find_the_integral_and_the_distribution() {
     let exact = crate::oracle::Distribution::from_log_weights(weighed);
     let cells = exact.draw(200, Key::new(1));
     let expected = mean(&cells.iter().map(|v| row_log_f(graph(&model), v) - log_z).collect_vec());
-    let found = try_evaluate(&model, &to_rows(&model.machine, &cells), &evaluation(&[], 200, 200)).unwrap();
+    let found = try_evaluate(&model, &to_rows(model.machine(), &cells), &evaluation(&[], 200, 200)).unwrap();
     assert_estimates(found.log_z[&Ais], log_z, "log Z");
     [Ais, Raise].iter().for_each(|method| assert_estimates(found.log_likelihood[method], expected, method));
 
     let options = with(|o: &mut SampleOptions| o.sweeps = Some(40));
-    let drawn = sample(&model, 4000, Conditions::default(), &options, isa(), &()).unwrap();
-    assert_follows(&model.machine, &drawn.rows, &exact, "Hamiltonian moves");
+    let drawn = model.sample(4000, Conditions::default(), &options, run()).unwrap();
+    assert_follows(model.machine(), &drawn.rows, &exact, "Hamiltonian moves");
 }
 
 const PICTURE: [f64; 2] = [0.7, -1.2];
 
-fn captioner() -> Fitted {
+fn captioner() -> Model {
     let mut model = blank(Design::Caption { hidden: 4, factors: 3, context: 2 }, &[(Counts, 4), (Gaussian, 2)]);
     for (k, each) in (0..).zip(graph_mut(&mut model).matrices_mut()) {
         *each = Matrix::from_fn(each.rows(), each.columns(), |i, j| {
@@ -287,7 +297,7 @@ fn sentences_have_the_formulas_likelihood_and_gradient() {
     assert_all_near(&found.scores, &exact, ROUNDING, "log p");
     assert_near(found.perplexity[&Exact].value.ln(), -(exact[0] + exact[1]) / 7.0, ROUNDING, "perplexity");
     let gradient =
-        Captioner::new(graph, isa()).gradient((row_of(&PICTURE).select([0, 0]), &sentences), &[1.0, 0.5], None);
+        Captioner::new(graph, isa()).gradient(row_of(&PICTURE).select([0, 0]), &sentences, &[1.0, 0.5], None);
     let objective = |moved: &Machine| sentence_log_p(moved, &sentences[0]) + 0.5 * sentence_log_p(moved, &sentences[1]);
     assert_all_near(&flat(graph, &[gradient], 0), &slopes(graph, 0, objective), 5e-4, "the gradient");
 }
@@ -300,11 +310,17 @@ fn a_wide_beam_finds_the_likeliest_sentence_and_draws_follow_the_model() {
         .map(|words| [words, vec![END]].concat());
     let best =
         short.max_by(|a, b| sentence_log_p(graph(&model), a).total_cmp(&sentence_log_p(graph(&model), b))).unwrap();
-    let found = compose(&model, &rows, Wording::Best { beam: 200 }, isa(), &()).unwrap().remove(0).remove(0);
+    let found =
+        model.caption_model().unwrap().compose(&rows, Wording::Best { beam: 200 }, run()).unwrap().remove(0).remove(0);
     assert_eq!(found.tokens, best);
     assert_near(found.log_p, sentence_log_p(graph(&model), &best), ROUNDING, "its log p");
 
-    let drawn = compose(&model, &rows, Wording::Drawn { count: 4000, seed: 1 }, isa(), &()).unwrap().remove(0);
+    let drawn = model
+        .caption_model()
+        .unwrap()
+        .compose(&rows, Wording::Drawn { count: 4000, seed: 1 }, run())
+        .unwrap()
+        .remove(0);
     let chance = |before: &[u32], token: usize, among: &[usize]| {
         let all = next_log_p(graph(&model), before);
         (all[token] - log_sum(among.iter().map(|&other| all[other]))).exp()
@@ -319,7 +335,7 @@ fn a_wide_beam_finds_the_likeliest_sentence_and_draws_follow_the_model() {
 
 #[test]
 fn bleu_clips_counts_and_punishes_brevity() {
-    let found = bleu(&[(vec![1, 1, 2, 3, 4], vec![vec![1, 2, 3, 4, 5, 6], vec![7; 9]])]);
+    let found = corpus_bleu(&[(vec![1, 1, 2, 3, 4], vec![vec![1, 2, 3, 4, 5, 6], vec![7; 9]])]);
     let brevity = 100.0 * (-0.2_f64).exp();
     assert_near(found[0], brevity * 0.8, 1e-9, "BLEU-1");
     assert_near(found[3], brevity * (0.8_f64 * 0.75 * (2.0 / 3.0) * 0.5).powf(0.25), 1e-9, "BLEU-4");
@@ -349,7 +365,8 @@ fn components_that_the_units_do_not_see_are_normal() {
     let mut model = blank(Design::Covariance { hidden: 2, factors: 2, means: 2, components: 1 }, &[(Gaussian, 2)]);
     *graph_mut(&mut model) = graph(&covariance(1)).clone();
     // Deviations of 1.5 and 0.5, along (0.6, 0.8) and (-0.8, 0.6).
-    model.three_way.as_mut().unwrap().axes = of((vec![2, 2], vec![0.9, 1.2, -0.4, 0.3]));
+    let Model::Covariance(rbm) = &mut model else { unreachable!("it was made so") };
+    rbm.axes = of((vec![2, 2], vec![0.9, 1.2, -0.4, 0.3]));
     let log_f = |v: &[f64]| {
         row_log_f(graph(&model), &[(0.6 * v[0] + 0.8 * v[1]) / 1.5]) - 0.5 * ((0.6 * v[1] - 0.8 * v[0]) / 0.5).powi(2)
     };
@@ -359,9 +376,9 @@ fn components_that_the_units_do_not_see_are_normal() {
     let exact = crate::oracle::Distribution::from_log_weights(weighed);
     let cells = exact.draw(200, Key::new(1));
     let expected = mean(&cells.iter().map(|v| log_f(v) - log_z).collect_vec());
-    let found = try_evaluate(&model, &to_rows(&model.machine, &cells), &evaluation(&[], 200, 200)).unwrap();
+    let found = try_evaluate(&model, &to_rows(model.machine(), &cells), &evaluation(&[], 200, 200)).unwrap();
     [Ais, Raise].iter().for_each(|method| assert_estimates(found.log_likelihood[method], expected, method));
     let options = with(|o: &mut SampleOptions| o.sweeps = Some(40));
-    let drawn = sample(&model, 4000, Conditions::default(), &options, isa(), &()).unwrap();
-    assert_follows(&model.machine, &drawn.rows, &exact, "components");
+    let drawn = model.sample(4000, Conditions::default(), &options, run()).unwrap();
+    assert_follows(model.machine(), &drawn.rows, &exact, "components");
 }

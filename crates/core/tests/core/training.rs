@@ -1,14 +1,16 @@
 //! Whole runs: that they learn, take any shape of data, and fail aloud.
 
 use crate::check::{Feature, assert_near, assert_refused, mean};
+use crate::models::Parts;
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
 use harmonium_core::Error;
+use harmonium_core::learn::{Objective, Optimizer, Sampler, Schedule};
 use harmonium_core::machine::Machine;
-use harmonium_core::models::Family;
-use harmonium_core::train::{Objective, Optimizer, Sampler, Schedule, TrainOptions, Trainer, TrainingData};
+use harmonium_core::models::{Family, TrainOptions};
+use harmonium_core::train::{Trainer, TrainingData};
+use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
-use harmonium_core::units::layer::Layer;
 use itertools::{Itertools, iproduct};
 
 fn log_likelihood(machine: &Machine, rows: &[Row]) -> f64 {
@@ -41,7 +43,7 @@ fn training_from_nothing_learns_most_of_what_a_planted_model_knows() {
         let (cells, mut o) = (typical_rows(&truth, 2000), training(&truth));
         (o.objective, o.optimizer, o.schedule) = (Some(objective), Some(Optimizer::Adam), Some(Schedule::Linear));
         (o.learning_rate, o.batch, o.chains, o.epochs) = (Some(0.03), Some(50), Some(50), Some(30));
-        let learned = finish(&mut trainer(&to_rows(&truth, &cells), None, &o)).unwrap().machine;
+        let learned = finish(&mut trainer(&to_rows(&truth, &cells), None, &o)).unwrap().machine().clone();
         let share = share_learned(&learned, &truth, &cells);
         assert!(share > 0.8, "{} learned {share} of it", name(&truth));
     }
@@ -54,18 +56,20 @@ fn each_epoch_of_em_raises_the_likelihood_of_a_mixture() {
     let (rows, mut options) = (to_rows(&truth, &whole), training(&truth));
     (options.batch, options.epochs) = (Some(300), Some(40));
     let mut run = trainer(&rows, None, &options);
-    let mut curve = vec![log_likelihood(&run.model().machine, &whole)];
+    let mut curve = vec![log_likelihood(run.model().machine(), &whole)];
     while !run.is_finished() {
         run.step().unwrap();
-        curve.push(log_likelihood(&run.model().machine, &whole));
+        curve.push(log_likelihood(run.model().machine(), &whole));
     }
     // What EM raises includes a prior that is worth one row to each component.
     assert!(curve.is_sorted_by(|a, b| *b > a - 1e-3), "{curve:?}");
-    assert!(share_learned(&run.model().machine, &truth, &whole) > 0.9);
-    assert_near(Oracle::new(&run.model().machine).log_z(), 0.0, 1e-2, "ln Z");
+    assert!(share_learned(run.model().machine(), &truth, &whole) > 0.9);
+    assert_near(Oracle::new(run.model().machine()).log_z(), 0.0, 1e-2, "ln Z");
 
     let gappy = to_rows(&truth, &with_missing(&truth, whole.clone()));
-    assert!(share_learned(&finish(&mut trainer(&gappy, None, &options)).unwrap().machine, &truth, &whole) > 0.8);
+    assert!(
+        share_learned(&finish(&mut trainer(&gappy, None, &options)).unwrap().machine().clone(), &truth, &whole) > 0.8
+    );
 }
 
 #[test]
@@ -73,7 +77,7 @@ fn an_untrained_model_has_the_frequencies_of_the_data() {
     for truth in every_machine().iter().filter(|machine| !machine.is_mixture()) {
         let (cells, mut options) = (typical_rows(truth, 1000), training(truth));
         options.epochs = Some(0);
-        let untrained = finish(&mut trainer(&to_rows(truth, &cells), None, &options)).unwrap().machine;
+        let untrained = finish(&mut trainer(&to_rows(truth, &cells), None, &options)).unwrap().machine().clone();
         let exact = Oracle::new(&untrained).distribution();
         for feature in Feature::all(truth) {
             let of = |row: &Row| feature.of(row[feature.column]);
@@ -92,7 +96,7 @@ fn a_short_batch_is_averaged_over_its_own_rows_and_every_row_is_used() {
         let mut o = training(&machine);
         (o.sampler, o.chains, o.batch, o.epochs) = (Some(sampler), Some(chains), Some(10), Some(1));
         (o.learning_rate, o.no_centring) = (Some(3.0), true);
-        let learned = finish(&mut trainer(&rows, Some(&machine), &o)).unwrap().machine;
+        let learned = finish(&mut trainer(&rows, Some(&machine), &o)).unwrap().machine().clone();
         let tenths = learned.layers[0].bias()[..13].iter().map(|bias| (10.0 * (bias + 40.0)).round() as i32);
         assert_eq!(tenths.sorted().collect_vec(), [[3; 10].as_slice(), &[10; 3]].concat());
     }
@@ -106,7 +110,7 @@ fn assert_trains(like: &Machine, rows: &[Row], probe: Row, change: impl FnOnce(&
     change(&mut options);
     let mut trainer = trainer(&rows, None, &options);
     let model = finish(&mut trainer).unwrap_or_else(|error| panic!("{}: {error}", name(like)));
-    model.machine.validate().unwrap();
+    model.machine().validate().unwrap();
     assert!(trainer.record().finished && !trainer.record().curve.is_empty(), "{}", name(like));
     let scores = try_evaluate(&model, &to_rows(like, &[probe]), &evaluation(&[], 10, 4)).unwrap().scores;
     assert!(scores[0].is_finite(), "{}", name(like));
@@ -179,7 +183,7 @@ fn the_monitor_follows_the_likelihood_of_rows_that_training_never_sees() {
     options.no_monitor = false;
     let mut run =
         Trainer::new(TrainingData { valid: Some(&valid), ..TrainingData::new(&rows) }, &options, isa()).unwrap();
-    let learned = finish(&mut run).unwrap().machine;
+    let learned = finish(&mut run).unwrap().machine().clone();
     let record = run.record();
     let kept = record.curve.iter().find(|point| point.update == record.kept).unwrap();
     assert_near(kept.training, log_likelihood(&learned, &cells[..300]), 1e-4, "training");

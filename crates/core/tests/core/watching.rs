@@ -1,10 +1,12 @@
 //! The likelihood curve of a run, and what validation rows decide.
 
 use crate::check::{assert_near, mean};
+use crate::models::Parts;
 use crate::models::*;
 use crate::oracle::Oracle;
-use harmonium_core::base::archive::Archive;
-use harmonium_core::train::{Optimizer, Trainer, TrainingData};
+use harmonium_core::base::Archive;
+use harmonium_core::learn::Optimizer;
+use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Drelu, Gaussian};
 
 /// Two real-valued layers have no sum, so the curve comes from annealing; the oracle integrates.
@@ -21,7 +23,7 @@ fn trajectory_ais_follows_the_exact_likelihood() {
         let record = run.record();
         if let Some(point) = record.curve.last().filter(|point| point.update == record.kept) {
             // Each model's log weights have a variance below 0.1, over 128 chains.
-            let (exact, error) = (Oracle::new(&run.model().machine).log_likelihoods(&cells[300..]), 0.03);
+            let (exact, error) = (Oracle::new(run.model().machine()).log_likelihoods(&cells[300..]), 0.03);
             assert_near(point.held_out.unwrap(), mean(&exact), 4.0 * error, point.update);
             checked += 1;
         }
@@ -47,8 +49,8 @@ fn validation_rows_stop_a_run_that_overfits_and_keep_its_best_model_across_a_che
     assert!(record.finished && record.kept < midway.updates && record.updates < 6000, "{record}");
     let best = record.curve.iter().filter_map(|point| point.held_out).fold(f64::MIN, f64::max);
     let score = |machine| mean(&Oracle::new(machine).log_likelihoods(&cells[40..]));
-    assert_near(score(&model.machine), best, 1e-4, "the kept model");
-    assert!(score(&earlier.machine) < best - 0.05);
+    assert_near(score(model.machine()), best, 1e-4, "the kept model");
+    assert!(score(&earlier.machine().clone()) < best - 0.05);
 
     let mut resumed = start();
     resumed.restore(midway, &archive).unwrap();

@@ -85,8 +85,8 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
     // A covariance model whitens its rows itself.
     let usual = framing == Framing::Patches && options.model != Some(harmonium_core::models::Family::Covariance);
     if options.whiten.unwrap_or(usual && layer.is_real()) {
-        if !layer.is_real() || survey.gaps > 0 || columns > harmonium_core::base::principal::MOST_COLUMNS {
-            let most = harmonium_core::base::principal::MOST_COLUMNS;
+        if !layer.is_real() || survey.gaps > 0 || columns > harmonium_core::base::MOST_COLUMNS {
+            let most = harmonium_core::base::MOST_COLUMNS;
             refuse!("whitening needs Gaussian units, no gaps and at most {most} columns; pass --whiten false");
         }
         let standardised = tensor.values().zip(layer.scales.iter().cycle()).map(|(x, scale)| scale.standardise(x));

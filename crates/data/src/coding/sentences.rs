@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use harmonium_core::models::three_way::{END, UNKNOWN};
+use harmonium_core::models::{END, UNKNOWN};
 use harmonium_core::rows::{Part, Rows};
 use harmonium_core::units::Units;
 

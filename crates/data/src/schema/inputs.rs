@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use harmonium_core::models::three_way::{END, tokens_of};
+use harmonium_core::models::{END, tokens_of};
 use harmonium_core::rows::{Modality, Rows};
 use serde::{Deserialize, Serialize};
 

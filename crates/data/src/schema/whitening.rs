@@ -2,7 +2,7 @@
 //!
 //! Of all maps that whiten, this one moves the data least, so whitened patches and their filters remain pictures.
 
-use harmonium_core::base::principal::principal_axes;
+use harmonium_core::base::principal_axes;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

@@ -1,11 +1,10 @@
 //! Contacts, under the user's site numbers.
 
 use super::{Inspection, View};
-use crate::{Error, ErrorKind, Family, InferOptions, Model, Observer, Result};
+use crate::{Error, ErrorKind, InferOptions, Model, Observer, Result};
+use harmonium_core::Run;
 use harmonium_core::analysis::inspect::{SEPARATION, contact_map, hidden_variances};
-use harmonium_core::backend::engine::isa;
-use harmonium_core::base::observer::Silent;
-use harmonium_core::infer::complete;
+use harmonium_core::base::{Silent, isa};
 use harmonium_core::rows::Rows;
 use harmonium_report::{Block, HeatMap};
 use serde::Serialize;
@@ -23,12 +22,12 @@ pub struct Contact {
 impl Model {
     /// Why this model of sequences has no contacts, if it has none.
     pub(crate) fn lacks_contacts(&self) -> Option<String> {
-        match self.fitted.family() {
-            Family::Rbm | Family::Visible if self.schema.columns() > SEPARATION => None,
-            Family::Rbm | Family::Visible => {
+        match self.fitted.pairwise() {
+            Some(_) if self.schema.columns() > SEPARATION => None,
+            Some(_) => {
                 Some(format!("contacts are at least {SEPARATION} sites apart, and no sites are; try --show weights"))
             }
-            _ => Some("this model does not couple pairs of sites; train with --model rbm or --model visible".into()),
+            None => Some("this model does not couple pairs of sites; train with --model rbm or --model visible".into()),
         }
     }
 
@@ -42,13 +41,13 @@ impl Model {
         if let Some(reason) = self.lacks_contacts() {
             return Err(Error::new(ErrorKind::Input, reason));
         }
-        let (machine, isa) = (&self.fitted.machine, isa()?);
+        let (machine, isa) = (&self.fitted.machine_for("show contacts")?.machine, isa()?);
         let variances = match rows {
             _ if machine.is_lateral() => Vec::new(),
             Some(rows) => {
                 let mut options = InferOptions::default();
                 (options.sweeps, options.chains, options.seed) = (Some(20), Some(1), seed);
-                let filled = complete(&self.fitted, rows, 0, &options, isa, observer)?.best;
+                let filled = self.fitted.complete(rows, 0, &options, Run::new(observer)?)?.best;
                 hidden_variances(machine, &Rows { weights: rows.weights.clone(), ..filled }, isa, observer)?
             }
             None => {

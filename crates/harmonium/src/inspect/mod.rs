@@ -10,8 +10,9 @@ pub use contacts::Contact;
 pub use mutations::VariantScore;
 pub use weights::{UnitWeights, Weight};
 
-use crate::{Data, Error, ErrorKind, Family, Kind, Model, Observer, ReadOptions, Result};
-use harmonium_core::backend::engine::isa;
+use crate::{Data, Error, ErrorKind, Kind, Model, Observer, ReadOptions, Result};
+use harmonium_core::base::isa;
+use harmonium_core::machine::Machine;
 use harmonium_report::Block;
 use serde::Serialize;
 
@@ -108,10 +109,11 @@ impl Model {
     ) -> Result<Inspection> {
         let mutating = !options.variants.is_empty() || options.wild_type.is_some();
         let sequences = self.schema.kind() == Kind::Sequences;
-        let view = options.show.unwrap_or(match self.fitted.family() {
+        let view = options.show.unwrap_or(match () {
             _ if mutating => View::Mutations,
-            Family::Visible if sequences => View::Contacts,
-            _ if sequences && data.is_some() => View::Contacts,
+            _ if sequences && (data.is_some() || self.fitted.shallow().is_some_and(Machine::is_lateral)) => {
+                View::Contacts
+            }
             _ => View::Weights,
         });
         let refuse = |kind: ErrorKind, message: &str| Err(Error::new(kind, message));
@@ -120,14 +122,10 @@ impl Model {
             View::Contacts | View::Mutations if !sequences => {
                 refuse(ErrorKind::Input, "contacts and mutations need a model of aligned sequences; try --show weights")
             }
-            View::Contacts | View::Mutations
-                if self.fitted.hidden_layers().len() > 1 || self.fitted.stack.is_some() =>
-            {
-                refuse(
-                    ErrorKind::Input,
-                    "contacts and mutations need a model whose hidden units can be summed out, such as an RBM",
-                )
-            }
+            View::Contacts | View::Mutations if self.fitted.shallow().is_none() => refuse(
+                ErrorKind::Input,
+                "contacts and mutations need a model whose hidden units can be summed out, such as an RBM",
+            ),
             View::Weights | View::Contacts if mutating => {
                 refuse(ErrorKind::Options, "variants and --wild-type are only for --show mutations")
             }

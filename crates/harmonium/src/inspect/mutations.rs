@@ -3,7 +3,7 @@
 use super::{InspectOptions, Inspection, View};
 use crate::{Error, ErrorKind, Model, Observer, ReadOptions, Result};
 use harmonium_core::analysis::inspect::{mutation_scan, variant_scores};
-use harmonium_core::backend::engine::isa;
+use harmonium_core::base::isa;
 use harmonium_report::{Block, HeatMap};
 use serde::Serialize;
 use std::path::Path;
@@ -59,7 +59,7 @@ impl Model {
     }
 
     fn scan(&self, wild_type: &[u16], explanation: String) -> Result<Inspection> {
-        let scan = mutation_scan(&self.fitted.machine, wild_type, isa()?);
+        let scan = mutation_scan(&self.fitted.machine_for("score mutations")?.machine, wild_type, isa()?);
         let (sites, letters) = (self.schema.site_numbers(), self.letters());
         let (mut variants, mut dots) = (Vec::new(), Vec::new());
         for (site, (scores, old)) in scan.iter().zip(wild_type.iter().map(|&old| usize::from(old))).enumerate() {
@@ -97,7 +97,14 @@ impl Model {
                 names.len()
             ));
         }
-        let mut scores = variant_scores(&self.fitted.machine, wild_type, &changes, isa()?, observer)?.into_iter();
+        let mut scores = variant_scores(
+            &self.fitted.machine_for("score mutations")?.machine,
+            wild_type,
+            &changes,
+            isa()?,
+            observer,
+        )?
+        .into_iter();
         let scored = |(name, problem): (&String, Option<String>)| {
             let score = if problem.is_none() { scores.next() } else { None };
             VariantScore { variant: name.clone(), score, problem }

@@ -53,7 +53,7 @@ impl NamedFilters<'_> {
     fn visible_name(&self, part: usize, unit: usize) -> String {
         let (schema, names) = (&self.model.schema, &self.columns[part]);
         let (colour, column) = (unit / names.len(), unit % names.len());
-        let value = match self.model.fitted.machine.layers[part].units {
+        let value = match self.model.fitted.base().layers[part].units {
             Units::Categorical(_) => colour,
             Units::Binary | Units::Spin if schema.kind() == Kind::Table => 1,
             _ => return names[column].clone(),
@@ -81,8 +81,8 @@ impl NamedFilters<'_> {
 
     /// A filter as pixels. A mixture's component is its mean picture, which says more than its weights.
     pub(crate) fn picture(&self, filter: usize, isa: Isa) -> Vec<u8> {
-        let (machine, schema, filters) = (&self.model.fitted.machine, &self.model.schema, &self.filters.parts[0]);
-        if machine.is_mixture() {
+        let (machine, schema, filters) = (self.model.fitted.shallow(), &self.model.schema, &self.filters.parts[0]);
+        if let Some(machine) = machine.filter(|_| self.model.fitted.family() == Family::Mixture) {
             let component = Matrix::from_fn(1, filters.rows(), |_, other| f32::from(other == filter));
             return schema.to_pixels(&visible_means(machine, &component, isa), 0);
         }
@@ -92,14 +92,14 @@ impl NamedFilters<'_> {
 
 impl Model {
     pub(crate) fn filters(&self) -> NamedFilters<'_> {
-        let filters = Filters::of(&self.fitted.bottom(), |part| self.schema.unseen_colour(part).is_some());
+        let filters = Filters::of(&self.fitted.parameters().bottom(), |part| self.schema.unseen_colour(part).is_some());
         let columns = (0..filters.parts.len()).map(|part| self.schema.column_names(part)).collect();
         NamedFilters { model: self, norms: filters.norms(), filters, columns }
     }
 
     /// The shape with which a unit's weights can be drawn: that of the rows, if each pixel has one weight.
     pub(crate) fn filter_shape(&self) -> Option<(usize, usize, usize)> {
-        self.schema.picture_shape().filter(|_| self.fitted.machine.layers[0].units.per_column() == 1)
+        self.schema.picture_shape().filter(|_| self.fitted.base().layers[0].units.per_column() == 1)
     }
 
     /// At most `most` units, those with the longest weight vectors first, each with its `top` weights.

@@ -3,7 +3,6 @@
 use super::Study;
 use crate::Result;
 use harmonium_core::analysis::diagnose::Axes;
-use harmonium_core::infer::{hidden_means, reconstruct};
 use harmonium_report::{Block, Chart, Figure, Ink, Mark, Section, Series, Tiles};
 use std::collections::BTreeMap;
 
@@ -21,7 +20,7 @@ impl Study<'_> {
         }
         let shape = self.schema.picture_shape();
         let rows = self.rows.select(self.examples(if shape.is_some() { 12 } else { 4 }));
-        let again = reconstruct(&self.model.for_drawing(), &rows, self.isa, self.observer)?;
+        let again = self.model.for_drawing().denoise(&rows, None, &self.inferring(), self.run())?;
         let block = match shape {
             Some(shape) => Block::Tiles(Tiles {
                 columns: Some(rows.len()),
@@ -40,8 +39,7 @@ impl Study<'_> {
 
     pub(super) fn map(&self) -> Result<Option<Section>> {
         let chosen = self.examples(MOST_POINTS);
-        let codes =
-            hidden_means(&self.model.fitted, &self.rows.select(chosen), &self.inferring(), self.isa, self.observer)?;
+        let codes = self.model.fitted.hidden_means(&self.rows.select(chosen), None, &self.inferring(), self.run())?;
         let axis = |k: usize| Vec::from_iter((0..codes.rows()).map(|row| f64::from(codes.row(row)[k])));
         let (places, name) = match codes.columns() {
             2 => (vec![axis(0), axis(1)], "Code"),

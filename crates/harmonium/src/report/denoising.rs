@@ -2,7 +2,6 @@
 
 use super::Study;
 use crate::Result;
-use harmonium_core::infer::denoise;
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::units::Units;
 use harmonium_report::{Block, Figure, Section, Tiles};
@@ -32,7 +31,7 @@ impl Study<'_> {
         let cells = (0..clean.len()).flat_map(|row| part.row(row)).enumerate().map(spoil).collect();
         let noisy = Rows::new(vec![Part { cells: Cells::Floats(cells), ..*part }]);
         let noise = if grey { GREY_NOISE } else { BIT_NOISE };
-        let guessed = denoise(&self.model.fitted, &noisy, noise, &self.inferring(), self.isa, self.observer)?;
+        let guessed = self.model.fitted.denoise(&noisy, Some(noise), &self.inferring(), self.run())?;
 
         let [noisy, guessed, clean] = [noisy, guessed, clean].map(|rows| self.pixels(&rows));
         let error = |label: &str, pictures: &[Vec<u8>]| {

@@ -2,7 +2,7 @@
 
 use super::Study;
 use crate::{Data, Kind, Result};
-use harmonium_core::base::observer::Silent;
+use harmonium_core::base::Silent;
 use harmonium_report::{Block, Figure, Section};
 
 /// The most documents that are searched, which keeps the pairs to a moment's work.

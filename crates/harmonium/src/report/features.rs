@@ -1,11 +1,10 @@
 //! A row as the sum of its strongest features.
 
 use super::Study;
-use crate::{Family, Kind, Result};
+use crate::{Kind, Result};
 use harmonium_core::Matrix;
 use harmonium_core::analysis::inspect::visible_means;
-use harmonium_core::base::statistics::column_means;
-use harmonium_core::infer::hidden_means;
+use harmonium_core::base::column_means;
 use harmonium_report::{Block, Section, Table, Tiles};
 
 /// How many features are shown, how many rows give their averages, and among how many the example is chosen.
@@ -16,16 +15,16 @@ const CANDIDATES: usize = 10;
 impl Study<'_> {
     /// A feature is strong in a row by how far its mean is from its average over rows, times the reach of its weights.
     pub(super) fn row_as_features(&self) -> Result<Option<Section>> {
-        if !matches!(self.family, Family::Rbm | Family::Mixture) {
+        let Some(machine) = self.model.fitted.shallow().filter(|machine| machine.hidden().is_some()) else {
             return Ok(None);
-        }
+        };
         let (chosen, named) = (self.examples(AVERAGED), self.model.filters());
-        let means =
-            hidden_means(&self.model.fitted, &self.rows.select(chosen), &self.inferring(), self.isa, self.observer)?;
-        let (mixture, units) = (self.family == Family::Mixture, means.columns());
+        let means = self.model.fitted.hidden_means(&self.rows.select(chosen), None, &self.inferring(), self.run())?;
+        let (mixture, units) = (machine.hidden_layers()[0].units.per_column() > 1, means.columns());
         // A component stands alone, and a lone row would be its own average.
         let average = if mixture || chosen.len() == 1 { vec![0.0; units] } else { column_means(&means) };
-        let reaches = if mixture { vec![1.0; units] } else { named.filters.reaches(&self.model.fitted.base, self.isa) };
+        let reaches =
+            if mixture { vec![1.0; units] } else { named.filters.reaches(&self.model.fitted.base().layers, self.isa) };
         let strength =
             |row: usize, unit: usize| f64::from((means.row(row)[unit] - average[unit]).abs()) * reaches[unit];
         // Of a few rows, the one with the most to explain.
@@ -64,7 +63,7 @@ impl Study<'_> {
             for (step, &count) in counts.iter().enumerate() {
                 order[..count].iter().for_each(|&unit| hidden.row_mut(step)[unit] = own[unit]);
             }
-            let sums = self.pixels(&visible_means(&self.model.fitted.machine, &hidden, self.isa));
+            let sums = self.pixels(&visible_means(machine, &hidden, self.isa));
             let captions =
                 counts.iter().map(|&count| if count == 0 { "average".into() } else { format!("with {count}") });
             blocks.push(strip("Adding features, the strongest first", sums, captions.collect()));

@@ -2,7 +2,7 @@
 
 use super::Study;
 use crate::{Kind, Result};
-use harmonium_core::infer::{Completion, complete};
+use harmonium_core::infer::Completion;
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_report::{Block, Figure, Section, Table, Tiles};
 
@@ -21,12 +21,12 @@ fn with_missing(rows: &Rows, hide: impl Fn(usize, usize, usize) -> bool) -> Rows
 
 impl Study<'_> {
     fn fill(&self, rows: &Rows) -> Result<Completion> {
-        Ok(complete(&self.model.for_drawing(), rows, 0, &self.inferring(), self.isa, self.observer)?)
+        Ok(self.model.for_drawing().complete(rows, 0, &self.inferring(), self.run())?)
     }
 
     pub(super) fn completed_pictures(&self) -> Result<Option<Section>> {
         // A whitened pixel is a blend of many, so no half of a picture can be hidden.
-        let suits = !self.schema.is_whitened() && !self.model.fitted.machine.has_counts();
+        let suits = !self.schema.is_whitened() && !self.model.fitted.base().has_counts();
         let Some(shape) = self.schema.picture_shape().filter(|_| suits) else { return Ok(None) };
         let (whole, (height, width, channels)) = (self.rows.select(self.examples(8)), shape);
         let holed =

@@ -2,8 +2,7 @@
 
 use super::Study;
 use crate::{Captioning, Data, Family, Kind, Result};
-use harmonium_core::base::observer::Silent;
-use harmonium_core::infer::generate;
+use harmonium_core::base::Silent;
 use harmonium_core::rows::{Cells, Modality, Part, Rows};
 use harmonium_data::Schema;
 use harmonium_report::{Block, Figure, Section, Table, Tiles};
@@ -81,7 +80,7 @@ impl Study<'_> {
         }
         let whole = self.rows.select(&chosen);
         let (rows, options) = (without(&whole, |part| input.parts.contains(&part)), self.inferring());
-        let made = generate(&self.model.for_drawing(), &rows, 0, &options, self.isa, self.observer)?.0.remove(0);
+        let made = self.model.for_drawing().generate(&rows, 0, &options, self.run())?.0.remove(0);
         let [truth, made] = [whole, made].map(|rows| rows.only(input.parts.clone()));
         let (title, shown) = (format!("Generated {name}"), &chosen[..chosen.len().min(SHOWN)]);
         if let Some(shape) = shape {
@@ -92,7 +91,8 @@ impl Study<'_> {
                 format!("The input {name} was withheld. Above is its mean given the others, and below the truth.");
             return Ok(Some(Section::new(title, guide, vec![Block::Tiles(tiles)])));
         }
-        let rates = self.model.fitted.base[input.parts.start].bias()[..own.columns()].iter().map(|bias| bias.exp());
+        let rates =
+            self.model.fitted.base().layers[input.parts.start].bias()[..own.columns()].iter().map(|bias| bias.exp());
         let commonest = own.leading_words(
             &Rows::new(vec![Part { cells: Cells::Floats(rates.collect()), ..truth.parts[0] }]),
             0,

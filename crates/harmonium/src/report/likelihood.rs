@@ -1,9 +1,8 @@
 //! The likelihood, how its estimates converge, and how it rose in training.
 
 use super::Study;
-use crate::{Estimate, Evaluation, Family, Method, Result, Verdict};
-use harmonium_core::base::observer::Observer;
-use harmonium_core::train::Stage;
+use crate::{Estimate, Evaluation, Method, Result, Verdict};
+use harmonium_core::base::Observer;
 use harmonium_report::{Block, Chart, Figure, Ink, Mark, Section, Series, Table};
 
 /// The most steps that are tried where the exact value is known, unless the options give a number.
@@ -54,11 +53,11 @@ impl Study<'_> {
         let mut guide = format!(
             "The mean log-likelihood of {rows} rows, in nats per row, with one standard error: higher is better"
         );
-        guide += match self.family {
-            Family::Gated => ". It is that of y given x.",
-            Family::Caption => {
+        guide += match self.family.given_part() {
+            Some(_) if bleu.is_some() => {
                 ". It is that of a sentence given its picture; perplexity is per word, and lower is better."
             }
+            Some(_) => ". It is that of y given x.",
             _ if perplexity.is_empty() => ".",
             _ => "; perplexity is per word, averaged over documents, and lower is better.",
         };
@@ -70,9 +69,7 @@ impl Study<'_> {
     pub(super) fn convergence(&self) -> Result<Option<Section>> {
         let Some(evaluation) = self.evaluation else { return Ok(None) };
         let (own, exact) = (sides(evaluation), evaluation.log_likelihood.get(&Method::Exact));
-        if matches!(self.family, Family::Independent | Family::Helmholtz | Family::Caption)
-            || own.is_none() && !self.options.methods.is_empty()
-        {
+        if !self.model.fitted.has_partition() || own.is_none() && !self.options.methods.is_empty() {
             return Ok(None);
         }
         let most = evaluation.steps.or(self.options.steps).unwrap_or(STEPS_BESIDE_EXACT);
@@ -81,7 +78,7 @@ impl Study<'_> {
             let mut options = self.options.clone();
             (options.methods, options.steps) = (SIDES.to_vec(), Some(steps));
             // Each run would draw a deep model's hidden units for every row again.
-            options.samples = matches!(self.family, Family::Dbm | Family::Dbn).then_some(20);
+            options.samples = (self.model.fitted.layered().is_some() && !self.is_flat()).then_some(20);
             let pair = match own.filter(|_| steps == most) {
                 None => sides(&self.model.evaluate(self.data, &options, &Repeat(self.observer))?),
                 known => known,
@@ -116,7 +113,7 @@ impl Study<'_> {
     pub(super) fn learning_curves(&self) -> Option<Section> {
         let (mut drawings, mut notes) = (Vec::new(), Vec::new());
         for record in self.model.record.iter().chain(&self.model.finetuning) {
-            for (number, settings) in record.stages().enumerate() {
+            for (number, plan) in record.stages().enumerate() {
                 let curve = Vec::from_iter(record.curve.iter().filter(|point| point.stage == number));
                 // The untrained model scores so badly that it would flatten the rest.
                 let (start, points) = curve.split_at(usize::from(curve.len() > 3));
@@ -130,11 +127,8 @@ impl Study<'_> {
                     ),
                     line("held-out rows", Ink::Orange, held_out.collect()),
                 ];
-                let name = match settings.stage {
-                    Stage::Pretraining { .. } => format!("pretraining of layer {}", settings.hidden.len()),
-                    stage => stage.to_string(),
-                };
-                let (title, x_label) = (&capitalised(settings.stage.measure()), &format!("epoch of {name}"));
+                let name = plan.name();
+                let (title, x_label) = (&capitalised(plan.measure().name()), &format!("epoch of {name}"));
                 drawings
                     .extend((points.len() > 1).then(|| Chart { title, x_label, series, ..Chart::default() }.draw()));
                 notes.extend(

@@ -20,7 +20,7 @@ use crate::{
     Result, Samples,
 };
 use harmonium_core::rows::Rows;
-use harmonium_core::{Isa, Key};
+use harmonium_core::{Isa, Key, Run};
 use harmonium_data::{Schema, write_atomically};
 use harmonium_report::{Block, Page, Section};
 use std::path::Path;
@@ -108,6 +108,10 @@ impl Study<'_> {
         &self.shuffled[..count.min(self.shuffled.len())]
     }
 
+    fn run(&self) -> Run<'_> {
+        Run { isa: self.isa, observer: self.observer }
+    }
+
     fn inferring(&self) -> InferOptions {
         let mut options = InferOptions::default();
         (options.sweeps, options.chains, options.seed) = (Some(100), Some(4), self.options.seed);
@@ -121,7 +125,7 @@ impl Study<'_> {
             return self.parts_without_rows();
         } else if self.schema.kind() == Kind::Several {
             return self.of_several_inputs();
-        } else if self.family == Family::Covariance {
+        } else if self.model.fitted.covariance().is_ok() {
             let (filters, samples) = (self.model.weights_on(None, (96, 6), self.isa)?, self.samples_beside_data()?);
             return Ok(vec![Some(filters.section()), Some(samples), self.unusual_rows()]);
         } else if self.family == Family::Autoencoder {
@@ -176,7 +180,7 @@ impl Study<'_> {
 
     /// Whether the model has at most one hidden layer.
     fn is_flat(&self) -> bool {
-        self.model.fitted.stack.is_none() && self.family != Family::Dbm
+        self.model.fitted.shallow().is_some()
     }
 
     fn settings(&self) -> Section {
@@ -225,8 +229,8 @@ impl Model {
         let (rows, trained) = (self.rows_of(data)?, training.map(|data| self.rows_of(data)).transpose()?);
         let listener = Listener(observer, Mutex::default());
         let family = self.fitted.family();
-        let scored = family != Family::Autoencoder && !self.fitted.has_first_layer();
-        let evaluation = scored.then(|| self.evaluate(data, options, &listener)).transpose()?;
+
+        let evaluation = self.fitted.has_likelihood().then(|| self.evaluate(data, options, &listener)).transpose()?;
         let mut notes = listener.1.into_inner().expect("no holder panics");
         if !self.is_finished() {
             notes.push("The model's training was stopped before its end.".into());
@@ -266,7 +270,7 @@ impl Model {
             sweeps,
             mixing,
             key,
-            isa: harmonium_core::backend::engine::isa()?,
+            isa: harmonium_core::base::isa()?,
             observer,
         };
         let first = [study.classes()?, study.likelihood(notes), study.convergence()?, study.learning_curves()];
@@ -282,9 +286,11 @@ impl Model {
             Family::Mixture => format!("Mixture of {} components", sizes[0]),
             Family::Gated => format!("Gated RBM, with {} hidden units", sizes[0]),
             Family::Caption => "Caption model".into(),
-            Family::Covariance if sizes.len() == 1 => format!("Covariance RBM, {shape}"),
-            Family::Covariance => format!("Deep belief network on a covariance RBM, {shape}"),
-            Family::Dbm if self.fitted.is_forked() => format!("Multimodal deep Boltzmann machine, {shape}"),
+            Family::Covariance => format!("Covariance RBM, {shape}"),
+            Family::Dbn if self.fitted.has_first_layer() => format!("Deep belief network on a covariance RBM, {shape}"),
+            Family::Dbm if self.fitted.parameters().upward().is_forked() => {
+                format!("Multimodal deep Boltzmann machine, {shape}")
+            }
             Family::Dbm => format!("Deep Boltzmann machine, {shape}"),
             Family::Dbn => format!("Deep belief network, {shape}"),
             Family::Autoencoder => format!("Autoencoder, {shape}"),

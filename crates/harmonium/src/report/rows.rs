@@ -16,7 +16,8 @@ impl Study<'_> {
 
     /// A document's words, led by those that it uses most beyond their base rates.
     fn telling_words(&self, rows: &Rows, row: usize) -> Vec<String> {
-        let (rates, length, mut counts) = (self.model.fitted.base[0].means(self.isa), rows.length(row), Vec::new());
+        let (rates, length, mut counts) =
+            (self.model.fitted.base().layers[0].means(self.isa), rows.length(row), Vec::new());
         rows.parts[0].for_each_nonzero(row, |word, count| {
             counts.push((count * (count / (length * rates[word])).ln(), word, count))
         });

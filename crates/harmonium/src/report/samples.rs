@@ -1,9 +1,8 @@
 //! Samples beside data, and on their way from noise.
 
 use super::Study;
-use crate::{Family, Model, Observer, Result, SampleOptions, Samples};
+use crate::{Model, Observer, Result, SampleOptions, Samples};
 use harmonium_core::analysis::inspect::visible_means;
-use harmonium_core::infer::{annealing_frames, encode};
 use harmonium_core::rows::Rows;
 use harmonium_core::units::Units;
 use harmonium_report::{Block, Section, Tiles};
@@ -18,18 +17,20 @@ const BETAS: [f32; 8] = [0.0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1.0];
 impl Model {
     /// At most `count` samples and the sweeps that each had, both cut down for a large model.
     pub(crate) fn quick_samples(&self, count: usize, seed: u64, observer: &dyn Observer) -> Result<(Samples, usize)> {
-        if let Some(three_way) = &self.fitted.three_way {
+        if let Ok(first) = self.fitted.covariance() {
+            let three_way = &first.three_way;
             let (mut options, count) =
                 (SampleOptions::default(), count.min((WORK / 20_000 / three_way.graph.weight_count()).max(PICTURES)));
             (options.sweeps, options.seed) = (Some(200), seed);
             return Ok((self.sample(count, None, &[], &options, observer)?, 200));
         }
-        let affordable = WORK / self.fitted.undirected().machine.sweep_cost();
+        let undirected = self.fitted.parameters().undirected();
+        let affordable = WORK / undirected.map_or(&self.fitted.base().machine, |model| &model.machine).sweep_cost();
         let count = count.min((affordable / 2000).min(2_000_000 / self.schema.columns()).max(PICTURES));
         let (mut options, sweeps) = (SampleOptions::default(), (affordable / count).clamp(200, 2000));
         // A trajectory has chains on every rung.
-        let each = (sweeps / self.fitted.undirected().trajectory.len().div_ceil(4).max(1)).max(200);
-        (options.sweeps, options.seed) = ((self.fitted.family() != Family::Helmholtz).then_some(each), seed);
+        options.sweeps = undirected.map(|model| (sweeps / model.trajectory.len().div_ceil(4).max(1)).max(200));
+        options.seed = seed;
         Ok((self.sample(count, None, &[], &options, observer)?, sweeps))
     }
 }
@@ -37,7 +38,7 @@ impl Model {
 impl Study<'_> {
     pub(super) fn samples_beside_data(&self) -> Result<Section> {
         let origin = match &self.mixing {
-            None if self.family == Family::Covariance => "was annealed from noise by Hamiltonian moves".into(),
+            None if self.model.fitted.covariance().is_ok() => "was annealed from noise by Hamiltonian moves".into(),
             None => "is an exact draw from the model".into(),
             Some(mixing) => format!(
                 "comes from its own chain, which began as noise and was never set to the data ({}: {})",
@@ -66,14 +67,12 @@ impl Study<'_> {
                 }
                 let samples = self.samples.select(&Vec::from_iter(0..PICTURES));
                 blocks.push(tiles("Samples", &samples));
-                if !matches!(self.family, Family::Independent | Family::Visible | Family::Mixture | Family::Covariance)
-                {
-                    let mut hidden =
-                        encode(&self.model.fitted, &samples, Some(1), &self.inferring(), self.isa, self.observer)?;
+                if self.model.fitted.layered().is_some() {
+                    let mut hidden = self.model.fitted.encode(&samples, Some(1), &self.inferring(), self.run())?;
                     if self.model.fitted.hidden_layers()[0].units == Units::Spin {
                         hidden.all_mut().iter_mut().for_each(|spin| *spin = 0.5 * (*spin + 1.0));
                     }
-                    let means = visible_means(&self.model.for_drawing().bottom(), &hidden, self.isa);
+                    let means = visible_means(&self.model.for_drawing().parameters().bottom(), &hidden, self.isa);
                     blocks.push(tiles("The same samples, redrawn from their hidden means", &means));
                 }
                 blocks
@@ -88,12 +87,9 @@ impl Study<'_> {
     }
 
     pub(super) fn annealing_path(&self) -> Option<Section> {
-        if matches!(self.family, Family::Independent | Family::Helmholtz) {
-            return None;
-        }
         let shape = self.schema.picture_shape();
         let chains = if shape.is_some() { 4 } else { 1 };
-        let frames = annealing_frames(&self.model.for_drawing(), chains, &BETAS, self.sweeps, self.isa, self.key);
+        let frames = self.model.for_drawing().frames(chains, &BETAS, self.sweeps, self.isa, self.key)?;
         let block = match shape {
             Some(shape) => {
                 let pixels =

@@ -4,7 +4,7 @@ use super::Study;
 use super::checks::against_data;
 use crate::{InspectOptions, Result};
 use harmonium_core::analysis::inspect::{connected_correlations, frequencies};
-use harmonium_core::base::statistics::pearson;
+use harmonium_core::base::pearson;
 use harmonium_report::{Block, Figure, Section};
 
 /// The most pairs of sites whose correlations are compared.

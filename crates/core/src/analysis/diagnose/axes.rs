@@ -1,8 +1,7 @@
 //! The data's principal components.
 
-use super::points::centred;
-use crate::base::principal::dot;
-use crate::base::statistics::column_means;
+use super::centred;
+use crate::base::{column_means, dot};
 use harmonium_kernels::{Isa, Key, Matrix, Strided};
 
 const AXES: usize = 4;
@@ -18,12 +17,14 @@ pub struct Axes {
 impl Axes {
     /// By subspace iteration. There are fewer than four axes if the points span fewer dimensions.
     pub fn of(points: &Matrix, isa: Isa, key: Key) -> Axes {
-        let (origin, size) = (column_means(points), points.columns());
+        let origin = column_means(points);
+        let size = points.columns();
         let points = centred(points, &origin);
         let mut directions = Matrix::from_fn(size, AXES, |i, k| key.with(i as u64).with(k as u64).normal() as f32);
         for _ in 0..ROUNDS {
             let count = directions.columns().max(1);
-            let (mut along, mut back) = (Matrix::zeros(points.rows(), count), Matrix::zeros(size, count));
+            let mut along = Matrix::zeros(points.rows(), count);
+            let mut back = Matrix::zeros(size, count);
             isa.add_product(Strided::rows_of(&points), &directions, along.all_mut());
             isa.add_product(Strided::columns_of(&points, 0), &along, back.all_mut());
             directions = orthonormal(&back);
@@ -36,7 +37,8 @@ impl Axes {
 
     /// For each axis, each point's place along it.
     pub fn project(&self, points: &Matrix) -> Vec<Vec<f64>> {
-        let (points, directions) = (centred(points, &self.origin), self.directions.transposed());
+        let points = centred(points, &self.origin);
+        let directions = self.directions.transposed();
         let along =
             |axis: usize| (0..points.rows()).map(|row| self.isa.dot(points.row(row), directions.row(axis))).collect();
         (0..directions.rows()).map(along).collect()
@@ -45,7 +47,8 @@ impl Axes {
 
 /// Gram and Schmidt's process on the columns. Those that add next to nothing are dropped.
 fn orthonormal(matrix: &Matrix) -> Matrix {
-    let (mut basis, mut longest) = (Vec::<Vec<f64>>::new(), 0.0_f64);
+    let mut basis = Vec::<Vec<f64>>::new();
+    let mut longest = 0.0_f64;
     for k in 0..matrix.columns() {
         let mut column: Vec<f64> = (0..matrix.rows()).map(|i| matrix.row(i)[k].into()).collect();
         for earlier in &basis {

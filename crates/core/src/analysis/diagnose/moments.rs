@@ -1,7 +1,7 @@
 //! Means and covariances, in two sets of points.
 
-use super::points::centred;
-use crate::base::statistics::{column_means, pearson};
+use super::centred;
+use crate::base::{column_means, pearson};
 use harmonium_kernels::{Isa, Matrix, Strided};
 use itertools::Itertools;
 use serde::Serialize;
@@ -30,8 +30,10 @@ impl Fit {
 
 /// Each coordinate's mean, and the covariance of each two that belong to different `columns`.
 pub fn moments(points: &Matrix, columns: &[(usize, usize)], isa: Isa) -> [Vec<f64>; 2] {
-    let (means, size) = (column_means(points), points.columns().min(MOST));
-    let (centred, mut products) = (centred(points, &means[..size]), Matrix::zeros(size, size));
+    let means = column_means(points);
+    let size = points.columns().min(MOST);
+    let centred = centred(points, &means[..size]);
+    let mut products = Matrix::zeros(size, size);
     isa.add_product(Strided::columns_of(&centred, 0), &centred, products.all_mut());
     let pairs = (0..size).flat_map(|i| (0..i).map(move |j| (i, j))).filter(|&(i, j)| columns[i] != columns[j]);
     let covariances = pairs.map(|(i, j)| f64::from(products.row(i)[j]) / points.rows() as f64).collect();

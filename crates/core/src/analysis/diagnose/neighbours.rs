@@ -16,7 +16,8 @@ pub struct Accuracy {
 
 /// Each point's squared distance to the nearest of `others`, which may be its own set.
 fn nearest(points: &Matrix, others: &Matrix, isa: Isa) -> Vec<f64> {
-    let (own, mut products) = (std::ptr::eq(points, others), Matrix::zeros(points.rows(), others.rows()));
+    let own = std::ptr::eq(points, others);
+    let mut products = Matrix::zeros(points.rows(), others.rows());
     isa.add_product(Strided::rows_of(points), &others.transposed(), products.all_mut());
     let squares = |set: &Matrix| Vec::from_iter((0..set.rows()).map(|row| isa.dot(set.row(row), set.row(row))));
     let theirs = squares(others);
@@ -41,7 +42,7 @@ pub fn adversarial_accuracy(real: &Matrix, samples: &Matrix, isa: Isa) -> Accura
 }
 
 /// The share of some rows that are, cell for cell, among the training rows.
-pub fn copies(rows: &Rows, training: &Rows) -> f64 {
+pub fn share_of_copies(rows: &Rows, training: &Rows) -> f64 {
     let cells = |rows: &Rows, row: usize| {
         let mut cells = Vec::new();
         for (index, part) in rows.parts.iter().enumerate() {

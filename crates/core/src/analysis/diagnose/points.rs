@@ -1,12 +1,10 @@
 //! Rows as points in a space, whatever their units.
 
-use crate::Fitted;
-use crate::backend::engine::Engine;
-use crate::estimate::missing::missing_columns;
-use crate::machine::Machine;
-use crate::mcmc::chains::Chains;
+use crate::backend::{Chains, Engine};
+use crate::estimate::missing_columns;
+use crate::machine::BaseRates;
 use crate::rows::Rows;
-use crate::units::state::State;
+use crate::units::{Layer, State};
 use harmonium_kernels::{Isa, Key, Matrix};
 use itertools::Itertools;
 
@@ -29,15 +27,15 @@ pub struct Space {
 }
 
 impl Space {
-    pub fn new(model: &Fitted, isa: Isa) -> Space {
-        let of_layer = |(index, layer): (usize, &crate::units::layer::Layer)| {
+    pub fn new(base: &BaseRates, isa: Isa) -> Space {
+        let of_layer = |(index, layer): (usize, &Layer)| {
             let spread = |mean: f32| if layer.units.is_real() { 1.0 } else { mean * (1.0 - mean) };
             let means = layer.means(isa).into_iter().take(layer.size()).enumerate();
             means.map(|(unit, mean)| (spread(mean), (index, unit, mean))).collect_vec()
         };
-        let all = model.base.iter().enumerate().flat_map(of_layer);
+        let all = base.layers.iter().enumerate().flat_map(of_layer);
         let units = all.sorted_by(|a, b| b.0.total_cmp(&a.0)).take(MOST).map(|(_, unit)| unit).collect();
-        Space { engine: Engine::new(Machine::independent(model.base.clone()), isa), units }
+        Space { engine: Engine::new(base.machine.clone(), isa), units }
     }
 
     /// A number for each coordinate, which those of one column share.
@@ -45,12 +43,13 @@ impl Space {
         self.units.iter().map(|&(layer, unit, _)| (layer, unit % self.engine.machine().layers[layer].columns)).collect()
     }
 
-    /// Grey levels are drawn as bits. A cell that is missing in the same row of `missing cells` is set to its mean, so that samples
+    /// Grey levels are drawn as bits. A cell that is missing in the same row of `missing` is set to its mean, so that samples
     /// can be given the missing cells of the data.
     pub fn points(&self, rows: &Rows, missing: &Rows, key: Key) -> Matrix {
         let mut chains = Chains::new(self.engine.machine(), 0, rows.len());
         chains.load(&self.engine, rows, |row| (row, key.with(row as u64)));
-        let (mut points, columns) = (self.points_of(&chains), self.columns());
+        let mut points = self.points_of(&chains);
+        let columns = self.columns();
         for row in 0..rows.len() {
             let missing = missing_columns(missing, row);
             for (cell, (layer, column), unit) in itertools::izip!(points.row_mut(row), &columns, &self.units) {
@@ -61,7 +60,8 @@ impl Space {
     }
 
     pub(super) fn points_of(&self, chains: &Chains) -> Matrix {
-        let (isa, layers) = (self.engine.isa, &self.engine.machine().layers);
+        let isa = self.engine.isa;
+        let layers = &self.engine.machine().layers;
         let mut cells = layers.iter().map(|layer| Matrix::zeros(1, layer.size())).collect_vec();
         let mut points = Matrix::zeros(chains.len(), self.units.len());
         for row in 0..chains.len() {
@@ -79,6 +79,6 @@ impl Space {
 }
 
 /// The points, less an origin.
-pub(super) fn centred(points: &Matrix, origin: &[f32]) -> Matrix {
+pub(crate) fn centred(points: &Matrix, origin: &[f32]) -> Matrix {
     Matrix::from_fn(points.rows(), origin.len(), |row, k| points.row(row)[k] - origin[k])
 }

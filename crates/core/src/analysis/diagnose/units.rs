@@ -1,37 +1,38 @@
 //! How the model itself behaves: how long its chains remember, and which hidden units do nothing.
 
 use super::{Axes, Space};
-use crate::backend::engine::Engine;
-use crate::base::observer::{Observer, Share, in_rounds};
-use crate::base::parallel;
-use crate::base::statistics::{column_means, pearson};
-use crate::mcmc::population::blocks;
+use crate::backend::{Chains, Engine, blocks};
+use crate::base::{PartOf, column_means, in_rounds, parallel, pearson};
+use crate::machine::Machine;
 use crate::rows::Rows;
-use crate::{Fitted, Result};
-use harmonium_kernels::{Isa, Key, Matrix};
+use crate::{Result, Run};
+use harmonium_kernels::{Key, Matrix};
 
 const CHAINS: usize = 256;
 
 /// Starts plain Gibbs chains at some samples. After 1, 2, 4, ... sweeps, up to `most`, gives the highest correlation
 /// along any axis between where they are and where they began. It ends when that has fallen below 1/e.
-pub fn memory(
-    model: &Fitted,
+pub fn autocorrelations(
+    machine: &Machine,
     samples: &Rows,
-    (space, axes): (&Space, &Axes),
+    space: &Space,
+    axes: &Axes,
     most: usize,
-    (isa, key): (Isa, Key),
-    observer: &dyn Observer,
+    key: Key,
+    Run { isa, observer }: Run,
 ) -> Result<Vec<(usize, f64)>> {
-    let (engine, level) = (Engine::new(model.machine.clone(), isa), model.machine.level());
-    let mut blocks = blocks(&model.machine, 0..CHAINS.min(samples.len()));
+    let engine = Engine::new(machine.clone(), isa);
+    let level = machine.level();
+    let mut blocks = blocks(machine, 0..CHAINS.min(samples.len()));
     blocks.iter_mut().for_each(|chains| chains.load(&engine, samples, |row| (row, key)));
-    let places = |blocks: &[crate::mcmc::chains::Chains]| {
+    let places = |blocks: &[Chains]| {
         let each = blocks.iter().map(|chains| axes.project(&space.points_of(chains)));
         each.reduce(|all, more| all.into_iter().zip(more).map(|(all, more)| [all, more].concat()).collect())
     };
-    let (start, mut curve) = (places(&blocks).unwrap_or_default(), Vec::new());
+    let start = places(&blocks).unwrap_or_default();
+    let mut curve = Vec::new();
     for end in (0..=most.max(1).ilog2()).map(|power| 1 << power) {
-        let observer = Share { observer, part: end / 2..end, whole: most };
+        let observer = PartOf { observer, part: end / 2..end, whole: most };
         in_rounds(&observer, "mixing time", end - end / 2, |sweeps| {
             let keys = sweeps.map(|sweep| key.with((end / 2 + sweep) as u64));
             parallel::each(&mut blocks, |chains| keys.clone().for_each(|key| chains.sweep(&engine, level, key)));

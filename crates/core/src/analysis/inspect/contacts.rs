@@ -6,11 +6,10 @@
 
 use super::Filters;
 use crate::Result;
-use crate::backend::engine::Engine;
-use crate::base::observer::{Observer, in_rounds};
-use crate::base::parallel;
+use crate::backend::Engine;
+use crate::base::{Observer, in_rounds, parallel};
 use crate::machine::{Machine, Side};
-use crate::mcmc::population::map_rows;
+use crate::mcmc::map_rows;
 use crate::rows::Rows;
 use harmonium_kernels::{Isa, Key, Matrix, Strided, padded};
 
@@ -36,7 +35,8 @@ impl ContactMap {
 
 /// Each hidden unit's variance given a row, as a weighted mean over rows that have no gaps. The machine is an RBM.
 pub fn hidden_variances(machine: &Machine, rows: &Rows, isa: Isa, observer: &dyn Observer) -> Result<Vec<f32>> {
-    let (engine, hidden) = (Engine::exact(machine.clone(), isa), &machine.layers[machine.visible]);
+    let engine = Engine::exact(machine.clone(), isa);
+    let hidden = &machine.layers[machine.visible];
     let each = map_rows(&engine, rows, Key::new(0), observer, |chains| {
         chains.receive(&engine, Side::Hidden);
         let of_row = |row: usize| {
@@ -55,8 +55,10 @@ pub fn hidden_variances(machine: &Machine, rows: &Rows, isa: Isa, observer: &dyn
 /// The scores of a Potts model, or of an RBM with these [`hidden_variances`]. Its one visible layer is categorical,
 /// with the alignment gap as colour 0.
 pub fn contact_map(machine: &Machine, variances: &[f32], isa: Isa, observer: &dyn Observer) -> Result<ContactMap> {
-    let (filters, layer) = (Filters::of(machine, |_| false).parts.swap_remove(0), &machine.layers[0]);
-    let (sites, letters) = (layer.columns, layer.units.per_column() - 1);
+    let filters = Filters::of(machine, |_| false).parts.swap_remove(0);
+    let layer = &machine.layers[0];
+    let sites = layer.columns;
+    let letters = layer.units.per_column() - 1;
     let norms_at = |i: usize| -> Vec<f64> {
         let unit = |letter: usize| (letter + 1) * sites + i;
         let mut couplings = Matrix::zeros(letters, layer.size());

@@ -2,8 +2,7 @@
 
 use crate::machine::{Coupling, Machine};
 use crate::rows::{Cells, Part, Rows};
-use crate::units::layer::Layer;
-use crate::units::{Given, Units};
+use crate::units::{Given, Layer, Units};
 use harmonium_kernels::{Isa, Matrix, Strided};
 
 /// A filter for each hidden unit. A fully visible machine has one for each of its own units, and an independent one a
@@ -88,7 +87,8 @@ pub fn visible_means(machine: &Machine, hidden: &Matrix, isa: Isa) -> Rows {
     let of_layer = |(layer, coupling): (&Layer, &Coupling)| {
         let mut inputs = Matrix::zeros(hidden.rows(), layer.size());
         isa.add_product(Strided::rows_of(hidden), &coupling.weights.transposed(), inputs.all_mut());
-        let (mut means, mut cells) = (vec![0.0; inputs.stride()], Vec::new());
+        let mut means = vec![0.0; inputs.stride()];
+        let mut cells = Vec::new();
         for row in 0..hidden.rows() {
             layer.units.unit().mean(Given { isa, layer, beta: 1.0, input: inputs.row(row), length: 1.0 }, &mut means);
             cells.extend((0..layer.columns).map(|column| {

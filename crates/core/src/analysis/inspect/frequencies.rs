@@ -5,7 +5,8 @@ use crate::rows::Rows;
 
 /// The colours of the first part, site after site. A missing cell is one colour more than there are.
 fn by_site(rows: &Rows) -> (Vec<Vec<u16>>, usize) {
-    let (part, colours) = (&rows.parts[0], rows.parts[0].units.per_column());
+    let part = &rows.parts[0];
+    let colours = rows.parts[0].units.per_column();
     let mut sites = vec![vec![0; rows.len()]; part.columns];
     let colour = |x: f32| if x.is_nan() { colours as u16 } else { x as u16 };
     (0..rows.len()).for_each(|row| part.for_each_nonzero(row, |site, x| sites[site][row] = colour(x)));
@@ -33,7 +34,8 @@ pub fn connected_correlations(rows: &Rows, pairs: &[[usize; 2]]) -> Vec<f64> {
     let (sites, q) = by_site(rows);
     let of_pair = |&[i, j]: &[usize; 2]| {
         let joint = shares(rows, q * q, |row| {
-            let (a, b) = (usize::from(sites[i][row]), usize::from(sites[j][row]));
+            let a = usize::from(sites[i][row]);
+            let b = usize::from(sites[j][row]);
             (a < q && b < q).then_some(a * q + b)
         });
         let first: Vec<f64> = joint.chunks(q).map(|row| row.iter().sum()).collect();

@@ -6,7 +6,7 @@ mod filters;
 mod frequencies;
 mod mutations;
 
-pub use contacts::{ContactMap, SEPARATION, contact_map, hidden_variances};
+pub use contacts::{SEPARATION, contact_map, hidden_variances};
 pub use filters::{Filters, visible_means};
 pub use frequencies::{connected_correlations, frequencies};
 pub use mutations::{mutation_scan, variant_scores};

@@ -5,23 +5,24 @@ mod rungs;
 mod tally;
 mod tuning;
 
+pub use moves::{Mark, Track, deltas};
 pub use rungs::{LadderPath, Rungs};
+pub use tally::{Tally, acceptance};
+pub use tuning::LadderSite;
 
-use super::chains::Chains;
-use super::spacing::Spacing;
+use super::Spacing;
 use crate::Result;
-use crate::base::archive::Archive;
-use crate::base::error::require;
+use crate::backend::Chains;
+use crate::base::{Archive, require};
 use crate::machine::Machine;
 use harmonium_kernels::{Crew, Key};
-use moves::{Block, Mark, Track};
+use moves::Block;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::ops::Range;
-use tally::Tally;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
+pub enum Tempering {
     Parallel,
     Simulated,
     Transitions,
@@ -55,7 +56,7 @@ impl fmt::Display for Ladder {
 
 /// Everything about a ladder except its states.
 #[derive(Clone, Serialize, Deserialize)]
-struct Plan {
+pub(crate) struct LadderState {
     spacing: Spacing,
     /// How many different lengths the chains have.
     lengths: usize,
@@ -70,17 +71,17 @@ struct Plan {
 
 /// A ladder under some blocks of chains, which are its top rung and belong to the caller.
 pub struct TemperingLadder {
-    method: Method,
+    method: Tempering,
     /// The most intervals that there is room and time for.
     most: usize,
-    plan: Plan,
+    state: LadderState,
     /// Further chains, each set in blocks like the caller's.
     companions: Vec<Vec<Chains>>,
 }
 
 impl TemperingLadder {
     pub fn spacing(&self) -> &Spacing {
-        &self.plan.spacing
+        &self.state.spacing
     }
 
     /// The sweeps that one step takes for each of the caller's chains.
@@ -90,10 +91,10 @@ impl TemperingLadder {
 
     /// Takes some steps. A tempered transition counts as one step for each of its sweeps.
     pub fn run(&mut self, rungs: &Rungs, top: &mut [Chains], steps: Range<usize>, crew: &Crew, key: Key) {
-        let Plan { spacing, lengths, differences, tracks, tally, .. } = &mut self.plan;
+        let LadderState { spacing, lengths, differences, tracks, tally, .. } = &mut self.state;
         let mut tallies = vec![Tally::new(*lengths, spacing.intervals()); top.len()];
-        let (mut tracks, mut sets) =
-            (&mut tracks[..], Vec::from_iter(self.companions.iter_mut().map(|set| set.iter_mut())));
+        let mut tracks = &mut tracks[..];
+        let mut sets = Vec::from_iter(self.companions.iter_mut().map(|set| set.iter_mut()));
         let blocks = top.iter_mut().zip(&mut tallies).map(|(top, tally)| Block {
             companions: sets.iter_mut().filter_map(Iterator::next).collect(),
             tracks: tracks.split_off_mut(..top.len()).unwrap_or_default(),
@@ -101,15 +102,17 @@ impl TemperingLadder {
             top,
             tally,
         });
-        let (method, period, renews) = (self.method, 2 * spacing.intervals(), spacing.0[0] == 0.0);
+        let method = self.method;
+        let period = 2 * spacing.intervals();
+        let renews = spacing.0[0] == 0.0;
         crew.share(blocks.collect(), |blocks| {
             for mut block in blocks {
                 for (step, key) in steps.clone().map(|step| (step, key.with(step as u64))) {
                     match method {
-                        Method::Parallel => block.parallel(step % 2 == 1, key),
-                        Method::Simulated => block.simulated(differences, key),
-                        Method::Transitions if step % period == 0 => block.transition(renews, key),
-                        Method::Transitions => {}
+                        Tempering::Parallel => block.parallel(step % 2 == 1, key),
+                        Tempering::Simulated => block.simulated(differences, key),
+                        Tempering::Transitions if step % period == 0 => block.transition(renews, key),
+                        Tempering::Transitions => {}
                     }
                 }
             }
@@ -119,7 +122,7 @@ impl TemperingLadder {
 
     /// The share of the top rung's states that have been drawn afresh on rung 0 since this was last asked.
     pub fn take_renewal(&mut self) -> f64 {
-        let tracks = &mut self.plan.tracks;
+        let tracks = &mut self.state.tracks;
         let fresh = tracks.iter().filter(|track| track.marks[track.marks.len() - 1].is_fresh()).count();
         tracks.iter_mut().flat_map(|track| &mut track.marks).for_each(Mark::age);
         fresh as f64 / tracks.len() as f64
@@ -127,10 +130,10 @@ impl TemperingLadder {
 
     /// The latest swap rates, and all round trips.
     pub fn report(&self) -> Ladder {
-        let Plan { spacing, tally, report, .. } = &self.plan;
+        let LadderState { spacing, tally, report, .. } = &self.state;
         let swap_rates = match self.method {
             _ if tally.is_empty() => return report.clone(),
-            Method::Transitions => vec![tally.round_trips as f64 / tally.tries() as f64],
+            Tempering::Transitions => vec![tally.round_trips as f64 / tally.tries() as f64],
             _ => tally.swap_rates(),
         };
         Ladder { rungs: spacing.intervals() + 1, swap_rates, round_trips: report.round_trips + tally.round_trips }
@@ -138,45 +141,46 @@ impl TemperingLadder {
 
     /// Starts a new tally, on these rungs.
     fn restart(&mut self, spacing: Spacing) {
-        self.plan.report = self.report();
-        self.plan.tally = Tally::new(self.plan.lengths, spacing.intervals());
-        self.plan.spacing = spacing;
+        self.state.report = self.report();
+        self.state.tally = Tally::new(self.state.lengths, spacing.intervals());
+        self.state.spacing = spacing;
     }
 
     /// Makes the ladder of parallel tempering out of some of its old rungs, which may repeat and may be the top one.
     pub fn rebuild(&mut self, lower: &[usize], top: &[Chains], spacing: Spacing) {
         self.companions = lower.iter().map(|&rung| self.companions.get(rung).map_or(top, |set| set).to_vec()).collect();
-        for track in &mut self.plan.tracks {
+        for track in &mut self.state.tracks {
             track.marks = lower.iter().map(|&rung| track.marks[rung]).chain(track.marks.last().copied()).collect();
         }
         self.restart(spacing);
     }
 
     pub(crate) fn store(&self, archive: &mut Archive, machine: &Machine) {
-        archive.put_field("ladder", &self.plan);
+        archive.put_field("ladder", &self.state);
         for (number, set) in self.companions.iter().enumerate() {
             archive.put_chains(&format!("trainer.ladder.{number}"), machine, set);
         }
     }
 
     pub(crate) fn restore(&mut self, archive: &Archive, machine: &Machine, top: &[Chains]) -> Result<()> {
-        let plan: Plan = archive.field("ladder")?;
-        let intervals = plan.spacing.0.len().saturating_sub(1);
+        let state: LadderState = archive.field("ladder")?;
+        let intervals = state.spacing.0.len().saturating_sub(1);
         let (sets, weighted) = match self.method {
-            Method::Parallel => (intervals, 0),
-            Method::Simulated => (1, plan.lengths),
-            Method::Transitions => (0, 0),
+            Tempering::Parallel => (intervals, 0),
+            Tempering::Simulated => (1, state.lengths),
+            Tempering::Transitions => (0, 0),
         };
         let fits =
-            |track: &Track| track.length < plan.lengths && track.marks.len() == sets + 1 && track.rung <= intervals;
+            |track: &Track| track.length < state.lengths && track.marks.len() == sets + 1 && track.rung <= intervals;
         let whole = (1..=self.most).contains(&intervals)
-            && plan.spacing.0.iter().all(|position| (0.0..=1.0).contains(position))
-            && plan.tally.has_shape(plan.lengths, intervals)
-            && plan.differences.iter().map(Vec::len).eq(vec![intervals; weighted])
-            && plan.tracks.len() == self.plan.tracks.len()
-            && plan.tracks.iter().all(fits);
+            && state.spacing.0.iter().all(|position| (0.0..=1.0).contains(position))
+            && state.tally.has_shape(state.lengths, intervals)
+            && state.differences.iter().map(Vec::len).eq(vec![intervals; weighted])
+            && state.tracks.len() == self.state.tracks.len()
+            && state.tracks.iter().all(fits);
         require!(whole, Damaged, "its ladder does not match its settings");
-        (self.plan, self.companions) = (plan, vec![top.to_vec(); sets]);
+        self.state = state;
+        self.companions = vec![top.to_vec(); sets];
         let mut sets = self.companions.iter_mut().enumerate();
         sets.try_for_each(|(number, set)| archive.fill_chains(&format!("trainer.ladder.{number}"), machine, set))
     }

@@ -1,8 +1,7 @@
 //! The three ways between rungs, for one block of chains. Each leaves every rung's distribution unchanged.
 
-use super::rungs::Rungs;
-use super::tally::{Tally, acceptance};
-use crate::mcmc::chains::Chains;
+use super::{Rungs, Tally, acceptance};
+use crate::backend::Chains;
 use harmonium_kernels::Key;
 use serde::{Deserialize, Serialize};
 
@@ -71,7 +70,8 @@ impl Block<'_> {
     /// Parallel tempering: a sweep on every rung, then swaps across every other interval. Taking even and odd intervals in turn
     /// keeps a state moving in one direction until a swap fails (Syed and others, 2022).
     pub fn parallel(&mut self, odd: bool, key: Key) {
-        let (rungs, top) = (self.rungs, self.rungs.top());
+        let rungs = self.rungs;
+        let top = self.rungs.top();
         for (rung, chains) in self.companions.iter_mut().chain([&mut self.top]).enumerate() {
             rungs.sweep(chains, |_| rung, key.with(rung as u64));
         }
@@ -109,16 +109,21 @@ impl Block<'_> {
     /// its chain (Salakhutdinov, 2010), which so has a sample at any time: a wanderer's last state on the top rung would
     /// favour the modes that are easy to leave.
     pub fn simulated(&mut self, differences: &[Vec<f64>], key: Key) {
-        let (rungs, top, tracks) = (self.rungs, self.rungs.top(), &*self.tracks);
+        let rungs = self.rungs;
+        let top = self.rungs.top();
+        let tracks = &*self.tracks;
         let next = |track: &Track| if track.rising { top.min(track.rung + 1) } else { track.rung.saturating_sub(1) };
         rungs.sweep(self.companions[0], |row| tracks[row].rung, key);
         let here = rungs.ask_log_f(self.companions[0], |row| tracks[row].rung);
-        let (there, here) = (rungs.log_f(self.companions[0], |row| next(&tracks[row])), here.wait());
+        let there = rungs.log_f(self.companions[0], |row| next(&tracks[row]));
+        let here = here.wait();
         let mut swapped = Vec::new();
         for row in 0..self.tracks.len() {
             let Track { length, rung, rising, .. } = self.tracks[row];
-            let (next, sign) = (next(&self.tracks[row]), if rising { 1.0 } else { -1.0 });
-            let (interval, gain) = (rung.min(next), there[row] - here[row]);
+            let next = next(&self.tracks[row]);
+            let sign = if rising { 1.0 } else { -1.0 };
+            let interval = rung.min(next);
+            let gain = there[row] - here[row];
             let moves = next != rung && {
                 let log_ratio = gain - sign * differences[length][interval];
                 self.tally.one_side(length, interval, !rising, sign * gain, log_ratio);
@@ -142,7 +147,8 @@ impl Block<'_> {
     /// A tempered transition (Neal, 1996): down the ladder and up again, taken or refused as a whole. `renews` says
     /// whether the ladder reaches independent units.
     pub fn transition(&mut self, renews: bool, key: Key) {
-        let (rungs, mut moved) = (self.rungs, self.top.clone());
+        let rungs = self.rungs;
+        let mut moved = self.top.clone();
         let mut on_the_way_down = Vec::new();
         for interval in (0..rungs.top()).rev() {
             on_the_way_down.push(deltas(rungs, &mut moved, [interval, interval + 1], true));

@@ -1,13 +1,9 @@
 //! The models of a ladder, from one that can be sampled exactly to the target, which is the top rung.
 
-use crate::backend::Pending;
-use crate::backend::engine::Engine;
-use crate::machine::path::{Level, Path};
-use crate::machine::{Machine, Side};
-use crate::mcmc::chains::Chains;
-use crate::mcmc::collapsed::{Collapsed, stretched};
-use crate::mcmc::spacing::Spacing;
-use crate::units::layer::Layer;
+use crate::backend::{Chains, Engine, Pending};
+use crate::machine::{Level, Levels, Machine, Path, Side};
+use crate::mcmc::{Collapsed, Spacing, share_of, stretched};
+use crate::units::Layer;
 use harmonium_kernels::Key;
 use std::borrow::Cow;
 
@@ -93,8 +89,8 @@ impl Rungs<'_> {
             return collapsed.sweep(engine, chains, |row, own| stretched(own, shares[rung(row)]), key, None);
         }
         let (engine, levels) = self.levels(chains, rung);
-        chains.sample(engine, &levels[..], kept(engine).other(), key);
-        chains.sample(engine, &levels[..], kept(engine), key);
+        chains.sample(engine, Levels::Each(&levels), kept(engine).other(), key);
+        chains.sample(engine, Levels::Each(&levels), kept(engine), key);
     }
 
     /// The log weight of each chain's kept side.
@@ -104,12 +100,12 @@ impl Rungs<'_> {
 
     /// The same, so that many can be asked of a device before any is waited for.
     pub fn ask_log_f(&self, chains: &mut Chains, rung: impl Fn(usize) -> usize) -> Pending {
-        let (mut totals, (engine, levels)) = (vec![0.0; chains.len()], self.levels(chains, &rung));
-        chains.weigh(engine, &levels[..], kept(engine), 1.0, &mut totals);
+        let mut totals = vec![0.0; chains.len()];
+        let (engine, levels) = self.levels(chains, &rung);
+        engine.backend().weigh(engine, chains, Levels::Each(&levels), kept(engine), 1.0, &mut totals);
         if let Rungs::Shortened { shares, .. } = self {
             for (row, total) in totals.iter_mut().enumerate() {
-                let length = f64::from(chains.lengths[row]);
-                *total *= stretched(length, shares[rung(row)]) / length.max(1.0);
+                *total *= share_of(chains.lengths[row], shares[rung(row)]);
             }
         }
         Pending(totals, chains.states.ask_weights())
@@ -118,6 +114,6 @@ impl Rungs<'_> {
     /// Draws the side that is summed out, for chains on the top rung.
     pub fn complete(&self, chains: &mut Chains, key: Key) {
         let (engine, levels) = self.levels(chains, |_| self.top());
-        chains.sample(engine, &levels[..], kept(engine).other(), key);
+        chains.sample(engine, Levels::Each(&levels), kept(engine).other(), key);
     }
 }

@@ -21,7 +21,8 @@ impl Mean {
     }
 
     fn merge(&mut self, other: &Mean) {
-        (self.sum, self.count) = (self.sum.wrapping_add(other.sum), self.count.wrapping_add(other.count));
+        self.sum = self.sum.wrapping_add(other.sum);
+        self.count = self.count.wrapping_add(other.count);
     }
 
     /// As if `prior` had been seen so many times as well.
@@ -96,7 +97,8 @@ impl Tally {
         for (length, intervals) in self.deltas.iter().enumerate() {
             for (interval, &[below, above]) in intervals.iter().enumerate() {
                 let (prior, times) = earlier.get(length).map_or((0.0, 0.0), |earlier| (earlier[interval], 2.0));
-                let (low, high) = (below.with_prior(prior - 0.5, times), above.with_prior(prior + 0.5, times));
+                let low = below.with_prior(prior - 0.5, times);
+                let high = above.with_prior(prior + 0.5, times);
                 let weight = below.count.min(above.count) as f64 + 1e-3;
                 variances[interval] = (variances[interval].0 + weight * (high - low), variances[interval].1 + weight);
                 differences[length].push((low + high) / 2.0);

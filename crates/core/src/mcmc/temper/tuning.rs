@@ -1,17 +1,17 @@
 //! Where the rungs go, and how many there are.
 
-use super::moves::{Mark, Track, deltas};
-use super::{Chains, Crew, Key, Ladder, LadderPath, Method, Plan, Rungs, Spacing, Tally, TemperingLadder};
+use super::{Ladder, LadderPath, LadderState, Mark, Rungs, Tally, Tempering, TemperingLadder, Track, deltas};
 use crate::Result;
-use crate::base::observer::{Observer, Share, in_rounds};
-use crate::base::statistics::log_mean_exp;
-use crate::mcmc::population::resample;
+use crate::backend::Chains;
+use crate::base::{Observer, PartOf, in_rounds, log_mean_exp};
+use crate::mcmc::{Spacing, resample};
+use harmonium_kernels::{Crew, Key};
 use itertools::Itertools;
 
-const FEWEST_GAPS: usize = 4;
+const FEWEST_INTERVALS: usize = 4;
 const ENOUGH_TO_AVERAGE: usize = 16;
 /// The most intervals of a ladder that has chains on each rung, or that a chain must wander along.
-const MOST_GAPS: usize = 256;
+const MOST_INTERVALS: usize = 256;
 /// The variance of a tempered transition's log ratio at which about a third are taken.
 const TRANSITION_VARIANCE: f64 = 1.5;
 
@@ -45,15 +45,23 @@ fn stay(rungs: &Rungs, chains: &mut Chains, rung: usize, sweeps: usize, key: Key
     seen
 }
 
+/// The path along which a new ladder is placed, and who does and watches that work.
+#[derive(Clone, Copy)]
+pub struct LadderSite<'a> {
+    pub path: LadderPath<'a>,
+    pub crew: &'a Crew,
+    pub observer: &'a dyn Observer,
+}
+
 impl TemperingLadder {
     /// Places the rungs by annealing the chains three times, in about `sweeps` sweeps altogether, and leaves every rung
     /// with annealed states. The ladder will have at most `most` intervals.
     pub fn new(
-        (method, most): (Method, usize),
-        ladder_path: LadderPath,
+        method: Tempering,
+        most: usize,
+        site: LadderSite,
         top: &mut [Chains],
         sweeps: usize,
-        (crew, observer): (&Crew, &dyn Observer),
         key: Key,
     ) -> Result<TemperingLadder> {
         let all = || top.iter().flat_map(|chains| &chains.lengths).map(|&length| length as u32);
@@ -64,9 +72,9 @@ impl TemperingLadder {
             rung: 0,
             rising: chain % 2 == 0,
         };
-        let first_gaps = if let LadderPath::Trajectory(_, knots) = ladder_path { knots.len() } else { 0 };
-        let spacing = Spacing::even(first_gaps.max(16).min(most));
-        let plan = Plan {
+        let first_intervals = if let LadderPath::Trajectory(_, knots) = site.path { knots.len() } else { 0 };
+        let spacing = Spacing::even(first_intervals.max(16).min(most));
+        let state = LadderState {
             lengths: lengths.len(),
             differences: Vec::new(),
             tracks: all().enumerate().map(track).collect(),
@@ -74,30 +82,31 @@ impl TemperingLadder {
             report: Ladder::default(),
             spacing,
         };
-        let mut tempering = TemperingLadder { method, most, plan, companions: Vec::new() };
+        let mut tempering = TemperingLadder { method, most, state, companions: Vec::new() };
         for part in [0..1, 1..3, 3..8] {
             if part.start > 0 {
-                tempering.restart(tempering.evened(&tempering.plan.tally.estimates(&[]).0));
+                tempering.restart(tempering.evened(&tempering.state.tally.estimates(&[]).0));
             }
-            let (sweeps, key) = (sweeps * part.len() / 8, key.with(part.start as u64));
-            let observer = Share { observer, part, whole: 8 };
-            tempering.anneal(&ladder_path.rungs(tempering.spacing()), top, sweeps, (crew, &observer), key)?;
+            let sweeps = sweeps * part.len() / 8;
+            let key = key.with(part.start as u64);
+            let observer = &PartOf { observer: site.observer, part, whole: 8 };
+            tempering.anneal(LadderSite { observer, ..site }, top, sweeps, key)?;
         }
-        let (variances, differences) = tempering.plan.tally.estimates(&[]);
-        let mut spacing = tempering.plan.spacing.clone();
+        let (variances, differences) = tempering.state.tally.estimates(&[]);
+        let mut spacing = tempering.state.spacing.clone();
         match method {
-            Method::Parallel => {}
-            Method::Simulated => tempering.plan.differences = differences,
-            Method::Transitions => {
+            Tempering::Parallel => {}
+            Tempering::Simulated => tempering.state.differences = differences,
+            Tempering::Transitions => {
                 let difficulties = difficulties(&variances, variances.len());
                 let intervals = difficulties.iter().sum::<f64>().powi(2) / TRANSITION_VARIANCE;
-                spacing = spacing.evened(&difficulties, (intervals as usize).max(FEWEST_GAPS).min(most));
+                spacing = spacing.evened(&difficulties, (intervals as usize).max(FEWEST_INTERVALS).min(most));
             }
         }
         tempering.restart(spacing);
-        tempering.plan.report = Ladder { rungs: tempering.spacing().intervals() + 1, ..Ladder::default() };
+        tempering.state.report = Ladder { rungs: tempering.spacing().intervals() + 1, ..Ladder::default() };
         let marks = vec![Mark::default(); tempering.companions.len() + 1];
-        tempering.plan.tracks.iter_mut().for_each(|track| track.marks.clone_from(&marks));
+        tempering.state.tracks.iter_mut().for_each(|track| track.marks.clone_from(&marks));
         Ok(tempering)
     }
 
@@ -106,26 +115,22 @@ impl TemperingLadder {
     /// Annealing alone fixes the modes' shares where they part, and a ladder takes long to correct that. So before each
     /// interval the chains are resampled by their weights across it. Those are averaged over the rung's sweeps, which leaves
     /// little but what a chain's mode adds.
-    fn anneal(
-        &mut self,
-        rungs: &Rungs,
-        top: &mut [Chains],
-        sweeps: usize,
-        (crew, observer): (&Crew, &dyn Observer),
-        key: Key,
-    ) -> Result<()> {
-        let (intervals, lengths) = (rungs.top(), self.plan.lengths);
+    fn anneal(&mut self, site: LadderSite, top: &mut [Chains], sweeps: usize, key: Key) -> Result<()> {
+        let LadderSite { path, crew, observer } = site;
+        let rungs = &path.rungs(self.spacing());
+        let intervals = rungs.top();
+        let lengths = self.state.lengths;
         let each = (sweeps / (intervals + 1)).max(2);
-        self.companions = if self.method == Method::Simulated { vec![top.to_vec()] } else { Vec::new() };
+        self.companions = if self.method == Tempering::Simulated { vec![top.to_vec()] } else { Vec::new() };
         in_rounds(observer, "placing rungs", intervals + 1, |round| {
             for (rung, key) in round.map(|rung| (rung, key.with(rung as u64))) {
                 let stay = |chains: &mut Chains| stay(rungs, chains, rung, each, key);
                 let seen = crew
                     .share(top.iter_mut().collect(), |blocks| blocks.into_iter().flat_map(stay).collect_vec())
                     .concat();
-                for (track, [below, above]) in self.plan.tracks.iter().zip(&seen) {
-                    below.iter().for_each(|&delta| self.plan.tally.one_side(track.length, rung - 1, true, delta, 0.0));
-                    above.iter().for_each(|&delta| self.plan.tally.one_side(track.length, rung, false, delta, 0.0));
+                for (track, [below, above]) in self.state.tracks.iter().zip(&seen) {
+                    below.iter().for_each(|&delta| self.state.tally.one_side(track.length, rung - 1, true, delta, 0.0));
+                    above.iter().for_each(|&delta| self.state.tally.one_side(track.length, rung, false, delta, 0.0));
                 }
                 self.leave_companions(rung, intervals, top);
                 if lengths == 1 && seen[0][1].len() >= ENOUGH_TO_AVERAGE {
@@ -139,15 +144,15 @@ impl TemperingLadder {
     /// Parallel tempering has all the chains on each rung, and simulated tempering some.
     fn leave_companions(&mut self, rung: usize, intervals: usize, top: &[Chains]) {
         match self.method {
-            Method::Parallel if rung < intervals => self.companions.push(top.to_vec()),
-            Method::Simulated => {
+            Tempering::Parallel if rung < intervals => self.companions.push(top.to_vec()),
+            Tempering::Simulated => {
                 // The golden ratio spreads any run of chains evenly over the rungs.
                 let start = |chain: usize| ((chain as f64 * 0.618_034).fract() * (intervals + 1) as f64) as usize;
                 for (companions, chains) in self.companions[0].iter_mut().zip(top) {
                     let numbers = (chains.first - top[0].first..).take(chains.len()).enumerate();
                     for (row, chain) in numbers.filter(|&(_, chain)| start(chain) == rung) {
                         companions.copy_chain(row, chains, row);
-                        self.plan.tracks[chain].rung = rung;
+                        self.state.tracks[chain].rung = rung;
                     }
                 }
             }
@@ -155,27 +160,28 @@ impl TemperingLadder {
         }
     }
 
-    /// Gaps of difficulty 1.
+    /// A spacing whose intervals all have the difficulty 1.
     fn evened(&self, variances: &[f64]) -> Spacing {
         let difficulties = difficulties(variances, variances.len());
-        let intervals = (difficulties.iter().sum::<f64>().ceil() as usize).max(FEWEST_GAPS);
-        self.plan.spacing.evened(&difficulties, intervals.min(self.most).min(MOST_GAPS))
+        let intervals = (difficulties.iter().sum::<f64>().ceil() as usize).max(FEWEST_INTERVALS);
+        self.state.spacing.evened(&difficulties, intervals.min(self.most).min(MOST_INTERVALS))
     }
 
     /// Fits the ladder to what the chains have seen since it was last fitted. Rungs move only if they are far off, since
     /// that takes their chains out of equilibrium for a while.
     pub fn tune(&mut self, top: &[Chains]) {
-        if self.plan.tally.is_empty() {
+        if self.state.tally.is_empty() {
             return;
         }
-        let (variances, differences) = self.plan.tally.estimates(&self.plan.differences);
-        if self.method == Method::Transitions {
+        let (variances, differences) = self.state.tally.estimates(&self.state.differences);
+        if self.method == Tempering::Transitions {
             return self.restart(self.for_transitions(&variances));
         }
-        let (old, new) = (self.plan.spacing.clone(), self.evened(&variances));
+        let old = self.state.spacing.clone();
+        let new = self.evened(&variances);
         let suits = variances.iter().all(|&variance| variance < 2.5) && 2 * old.intervals() < 3 * new.intervals();
         let new = if suits { old.clone() } else { new };
-        if self.method == Method::Parallel {
+        if self.method == Tempering::Parallel {
             let lower = new.0[..new.intervals()].iter().map(|&position| old.nearest(position)).collect_vec();
             return if suits { self.restart(new) } else { self.rebuild(&lower, top, new) };
         }
@@ -186,23 +192,25 @@ impl TemperingLadder {
             differences[..interval].iter().sum::<f64>() + across * (differences[interval] - bend)
         };
         let carried = |own: &Vec<f64>| new.0.windows(2).map(|ends| log_z(own, ends[1]) - log_z(own, ends[0])).collect();
-        self.plan.differences = differences.iter().map(carried).collect();
-        self.plan.tracks.iter_mut().for_each(|track| track.rung = new.nearest(old.0[track.rung]));
+        self.state.differences = differences.iter().map(carried).collect();
+        self.state.tracks.iter_mut().for_each(|track| track.rung = new.nearest(old.0[track.rung]));
         self.restart(new);
     }
 
     /// More rungs if few transitions are taken. If there can be no more, the ladder stops short of independent units.
     fn for_transitions(&self, variances: &[f64]) -> Spacing {
-        let (old, taken) = (self.spacing(), self.report().swap_rates[0]);
+        let old = self.spacing();
+        let taken = self.report().swap_rates[0];
         let (factor, stretch) = match taken {
             _ if taken < 0.02 && old.intervals() == self.most => (1.0, 0.6),
             _ if taken < 0.25 => (2.0, 1.0),
             _ if old.0[0] > 0.0 => (1.0, 1.3),
             _ => (if taken > 0.6 { 0.7 } else { 1.0 }, 1.0),
         };
-        let intervals = ((factor * old.intervals() as f64) as usize).max(FEWEST_GAPS).min(self.most);
+        let intervals = ((factor * old.intervals() as f64) as usize).max(FEWEST_INTERVALS).min(self.most);
         let mut new = old.evened(&difficulties(variances, variances.len().min(16)), intervals);
-        let (depth, new_depth) = (1.0 - old.0[0], (stretch * (1.0 - old.0[0])).clamp(1e-6, 1.0));
+        let depth = 1.0 - old.0[0];
+        let new_depth = (stretch * (1.0 - old.0[0])).clamp(1e-6, 1.0);
         new.0.iter_mut().for_each(|position| *position = 1.0 - (1.0 - *position) / depth * new_depth);
         new
     }
@@ -213,12 +221,12 @@ impl TemperingLadder {
             let blocks = self.companions.get_mut(ends[end]).map_or(&mut *top, |set| set);
             blocks.iter_mut().flat_map(|chains| deltas(rungs, chains, ends, end == 1)).sum::<f64>()
         });
-        (above - below) / self.plan.tracks.len() as f64
+        (above - below) / self.state.tracks.len() as f64
     }
 
     /// The variance of the highest interval. It starts a new tally.
     pub fn take_last_variance(&mut self) -> f64 {
-        let last = self.plan.tally.estimates(&[]).0[self.spacing().intervals() - 1];
+        let last = self.state.tally.estimates(&[]).0[self.spacing().intervals() - 1];
         self.restart(self.spacing().clone());
         last
     }

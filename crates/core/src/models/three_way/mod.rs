@@ -1,35 +1,26 @@
-//! Third-order models, in which one group of units gates the coupling between two others.
+//! What the third-order models share, in which one group of units gates the coupling between two others.
 //!
-//! Their parameters lie in a [`Machine`], so that they are stored and moved as any network's are, but only the code here
+//! Their parameters lie in a [`Machine`], so that they are stored and moved as any network's are, but only each family's code
 //! gives them a meaning. Rows are independent throughout, so each thread takes a block of them through a whole computation.
 
-mod bleu;
-mod caption;
-mod components;
-mod covariance;
-mod gated;
-mod hamiltonian;
-mod sentences;
-mod threefold;
+mod factors;
 
-pub use bleu::bleu;
-pub use caption::{Captioner, END, UNKNOWN, tokens_of};
-pub use components::Components;
-pub use covariance::Covariance;
-pub use gated::{Gated, H, X, Y};
-pub use hamiltonian::{Hamiltonian, LEAPS};
-pub(crate) use sentences::captioner;
-pub use sentences::{Sentence, Wording, compose, pictures_for};
-pub(crate) use threefold::{in_blocks, product};
+pub(crate) use factors::given_input;
+pub use factors::{Projection, cellwise, in_blocks, layer_draws, layer_means, times, weighted};
 
-use super::Family;
-use crate::base::error::require;
-use crate::machine::{Coupling, Machine};
-use crate::rows::{Cells, Part, Rows};
-use crate::units::Units;
-use crate::units::layer::Layer;
-use crate::{Fitted, Result};
-use harmonium_kernels::{Isa, Matrix};
+use super::{
+    Defaults, Family, H, PICTURE, POOLS, Parameters, Recipe, Request, StageKind, StagePlan, Task, caption_layout,
+    covariance_layout, gated_layout,
+};
+use crate::base::{check_memory, require};
+use crate::estimate::{EvaluateOptions, Method};
+use crate::learn::{Inputs, Optimizer, Sampler};
+use crate::machine::{BaseRates, Coupling, Machine};
+use crate::rows::Rows;
+use crate::units::{Layer, Units};
+use crate::{Error, Result};
+use harmonium_kernels::Matrix;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 /// Which model it is, with its sizes.
@@ -57,21 +48,16 @@ pub enum Design {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ThreeWay {
+    pub base: BaseRates,
     pub design: Design,
     pub graph: Machine,
-    /// The axes of a covariance model's [`Components`].
-    pub axes: Matrix,
-    /// A covariance model's leapfrog step, as training tuned it.
-    pub step: f32,
-    /// A model of a covariance model's features, with which it forms a belief net.
-    pub above: Option<Box<Fitted>>,
 }
 
 /// Each layer's units and size, and the ends of each coupling.
-type Plan = (Vec<(Units, usize)>, Vec<(usize, usize)>);
+pub(crate) type Layout = (Vec<(Units, usize)>, Vec<(usize, usize)>);
 
 /// The kind given to a layer of factors or other plain sums. At most its bias is used.
-const SUMS: Units = Units::Binary;
+pub(crate) const SUMS: Units = Units::Binary;
 
 impl Design {
     pub fn family(self) -> Family {
@@ -82,15 +68,22 @@ impl Design {
         }
     }
 
+    pub fn factors(self) -> Option<usize> {
+        match self {
+            Design::Gated { factors, .. } => factors,
+            Design::Covariance { factors, .. } | Design::Caption { factors, .. } => Some(factors),
+        }
+    }
+
     /// Refuses visible layers that it cannot model.
-    fn plan(self, base: &[Layer]) -> Result<Plan> {
+    fn layout(self, base: &[Layer]) -> Result<Layout> {
         let shapes = Vec::from_iter(base.iter().map(|layer| (layer.units, layer.columns)));
-        let plan = match self {
-            Design::Gated { hidden, factors, .. } => gated::plan(&shapes, hidden, factors),
+        let layout = match self {
+            Design::Gated { hidden, factors, .. } => gated_layout(&shapes, hidden, factors),
             Design::Covariance { hidden, factors, means, components } => {
-                covariance::plan(&shapes, components, hidden, factors, means)
+                covariance_layout(&shapes, components, hidden, factors, means)
             }
-            Design::Caption { hidden, factors, context } => caption::plan(&shapes, hidden, factors, context),
+            Design::Caption { hidden, factors, context } => caption_layout(&shapes, hidden, factors, context),
         };
         let needs = match self {
             Design::Gated { .. } => "x= and y=, each with columns that are all binary or all real",
@@ -99,12 +92,12 @@ impl Design {
             }
             Design::Caption { .. } => "image=, with columns that are all real or all binary, and text=",
         };
-        plan.ok_or_else(|| crate::Error::Unsuitable(format!("a {} model needs {needs}", self.family())))
+        layout.ok_or_else(|| Error::Unsuitable(format!("a {} model needs {needs}", self.family())))
     }
 
     /// The number of weights, and that of all the values that a row gives rise to.
     pub fn sizes(self, base: &[Layer]) -> Result<(f64, f64)> {
-        let (layers, couplings) = self.plan(base)?;
+        let (layers, couplings) = self.layout(base)?;
         let size = |layer: usize| layers[layer].1 as f64;
         Ok((couplings.iter().map(|&(lower, upper)| size(lower) * size(upper)).sum(), (0..layers.len()).map(size).sum()))
     }
@@ -112,8 +105,8 @@ impl Design {
 
 impl ThreeWay {
     /// With neutral layers and zero weights.
-    pub fn blank(design: Design, base: &[Layer]) -> Result<ThreeWay> {
-        let (layers, couplings) = design.plan(base)?;
+    pub fn blank(design: Design, base: &BaseRates) -> Result<ThreeWay> {
+        let (layers, couplings) = design.layout(&base.layers)?;
         let couple = |(lower, upper): (usize, usize)| Coupling {
             lower,
             upper,
@@ -124,68 +117,158 @@ impl ThreeWay {
             layers: layers.iter().map(|&(units, columns)| Layer::neutral(units, columns)).collect(),
             visible: 0,
         };
-        let columns = if design.family() == Family::Covariance { base[0].columns } else { 0 };
-        let axes = Matrix::from_fn(columns, columns, |k, i| f32::from(k == i));
-        Ok(ThreeWay { design, graph, axes, step: 0.1, above: None })
-    }
-
-    pub fn components(&self, isa: Isa) -> Components<'_> {
-        Components { axes: &self.axes, leading: self.graph.layers[0].size(), isa }
+        Ok(ThreeWay { base: base.clone(), design, graph })
     }
 
     /// The units whose means are a row's features.
-    pub fn hidden_layers(&self) -> Vec<&Layer> {
-        let layers = &self.graph.layers;
+    pub fn hidden_layers(&self) -> &[Layer] {
         match self.design {
-            Design::Gated { .. } => vec![&layers[H]],
-            Design::Covariance { .. } => layers[covariance::POOLS..].iter().collect(),
-            Design::Caption { .. } => vec![&layers[caption::PICTURE]],
+            Design::Gated { .. } => &self.graph.layers[H..=H],
+            Design::Covariance { .. } => &self.graph.layers[POOLS..],
+            Design::Caption { .. } => &self.graph.layers[PICTURE..=PICTURE],
         }
     }
 
     pub fn feature_count(&self) -> usize {
-        self.hidden_layers().into_iter().map(Layer::size).sum()
+        self.hidden_layers().iter().map(Layer::size).sum()
     }
 }
 
-/// Features as the rows of the model above them.
-pub fn as_rows(features: &Matrix, of: &Rows) -> Rows {
-    let bytes = features.cells().map(|mean| (255.0 * mean + 0.5) as u8).collect();
-    let part = Part { units: Units::Binary, columns: features.columns(), cells: Cells::Bytes(bytes) };
-    Rows { weights: of.weights.clone(), groups: of.groups.clone(), ..Rows::new(vec![part]) }
-}
-
 pub(crate) fn check_whole(rows: &Rows) -> Result<()> {
-    let (missing, remedy) = (rows.missing_cells(), "fill them with an rbm and `complete` first");
+    let missing = rows.missing_cells();
+    let remedy = "fill them with an rbm and `complete` first";
     require!(missing == 0, Unsuitable, "this kind of model needs whole rows, but these have {missing} gaps; {remedy}");
     Ok(())
 }
 
-impl Fitted {
-    pub fn design(&self) -> Option<Design> {
-        self.three_way.as_ref().map(|three_way| three_way.design)
+impl Parameters for ThreeWay {
+    fn base(&self) -> &BaseRates {
+        &self.base
     }
 
-    /// The model above a first layer, or else this one.
-    pub fn upper(&self) -> &Fitted {
-        self.three_way.as_ref().and_then(|three_way| three_way.above.as_deref()).unwrap_or(self)
+    fn base_mut(&mut self) -> &mut BaseRates {
+        &mut self.base
     }
 
-    /// Whether it is a covariance model under another one.
-    pub fn has_first_layer(&self) -> bool {
-        self.three_way.as_ref().is_some_and(|three_way| three_way.above.is_some())
+    fn networks(&self) -> Vec<&Machine> {
+        vec![&self.graph]
     }
 
-    /// This covariance model as the first layer of another.
-    pub fn under(&self, above: Fitted) -> Fitted {
-        let mut whole = self.clone();
-        whole.three_way.iter_mut().for_each(|three_way| three_way.above = Some(Box::new(above.clone())));
-        whole
+    fn count(&self) -> usize {
+        self.graph.weight_count() + self.feature_count()
     }
 
-    /// Refuses a third-order model.
-    pub fn check_pairwise(&self, task: &str) -> Result<()> {
-        require!(self.three_way.is_none(), Unsuitable, "a {} model cannot {task}", self.family());
-        Ok(())
+    fn design(&self) -> Option<Design> {
+        Some(self.design)
     }
+
+    fn hidden_layers(&self) -> Vec<Layer> {
+        self.hidden_layers().to_vec()
+    }
+
+    fn hidden_sizes(&self) -> Vec<usize> {
+        vec![self.feature_count()]
+    }
+}
+
+/// The most rows that a thread takes at once.
+pub(crate) const BLOCK_ROWS: usize = 64;
+
+/// What the recipes of third-order models have in common.
+pub(crate) const THIRD_ORDER: Recipe =
+    Recipe { is_pairwise: false, is_centred: false, runs_on_gpu: false, ..super::rbm::RECIPE };
+
+/// What a third-order family wants of its one stage.
+pub(crate) struct ThreeWayDefaults {
+    pub batch: usize,
+    /// The number of updates, given the number of weights.
+    pub updates: fn(f64, &Task) -> f64,
+    /// What a row takes in memory, as a multiple of the values that it gives rise to.
+    pub copies: f64,
+    pub optimizer: Optimizer,
+    pub rate: f64,
+    pub weight_decay: f64,
+    /// The samplers that it takes, the default first.
+    pub samplers: &'static [Sampler],
+    pub least_sigma: f64,
+}
+
+impl Request<'_> {
+    /// The sizes of the model that training starts from, or else those that `new` makes of the options.
+    pub fn design(&self, new: impl FnOnce(&[usize]) -> Result<Design>) -> Result<Design> {
+        let Inputs { rows, valid, .. } = &self.views[0];
+        [&**rows].into_iter().chain(valid.as_deref()).try_for_each(check_whole)?;
+        require!(
+            self.options.factors != Some(0) || self.family == Family::Gated,
+            Options,
+            "only a gated model can have --factors 0"
+        );
+        let given = self.init.and_then(|model| model.parameters().design());
+        given.map_or_else(|| new(self.options.hidden.as_deref().unwrap_or_default()), Ok)
+    }
+
+    pub fn three_way_stage(&self, design: Design, wanted: ThreeWayDefaults) -> Result<Vec<StagePlan>> {
+        let Request { family, options, .. } = *self;
+        let ThreeWayDefaults { optimizer, rate, weight_decay, samplers, least_sigma, .. } = wanted;
+        let base = &self.views[0].base;
+        let (weights, values) = design.sizes(&base.layers)?;
+        let names = samplers.iter().join(" or ");
+        require!(
+            options.sampler.iter().all(|own| samplers.contains(own)),
+            Options,
+            "a {family} model takes --sampler {names}"
+        );
+        let task = self.task();
+        let batch = options.batch.unwrap_or(wanted.batch).min(task.count);
+        let floats = 6.0 * weights + wanted.copies * values * batch.max(options.chains.unwrap_or(0)) as f64;
+        check_memory(floats, "the model and a batch", "use fewer --factors or --hidden units, or a smaller --batch")?;
+        let task = task.with_hidden(ThreeWay::blank(design, base)?.hidden_layers().iter().map(Layer::size).collect());
+        let defaults = Defaults {
+            batch,
+            sampler: samplers.first().copied().unwrap_or(Sampler::Pcd),
+            chains: if samplers.is_empty() { 0 } else { batch },
+            sweeps: 1,
+            updates: (wanted.updates)(weights, &task)
+                .clamp(1000.0, 20_000.0)
+                .min(300.0 * task.count.div_ceil(batch) as f64) as usize,
+            optimizer,
+            sgd_rate: rate,
+            adam_rate: rate,
+            caution: 1.0,
+            weight_decay,
+            sparsity: None,
+            least_sigma,
+        };
+        Ok(vec![task.plan(StageKind::ThreeWay(design), options, defaults)?])
+    }
+}
+
+impl StagePlan {
+    /// The model of a third-order stage, with neutral layers and zero weights.
+    pub(crate) fn blank_three_way(&self, inputs: &Inputs) -> Result<ThreeWay> {
+        let StageKind::ThreeWay(design) = self.stage else {
+            return Err(Error::Damaged("its stage does not suit its family".into()));
+        };
+        ThreeWay::blank(design, &inputs.base)
+    }
+}
+
+/// Refuses options that only models with one Z can honour.
+pub(crate) fn check_conditional(family: Family, rows: &Rows, options: &EvaluateOptions) -> Result<()> {
+    require!(
+        options.cluster.size() == 1,
+        Unsuitable,
+        "a {family} model is evaluated by one process; leave out --distributed"
+    );
+    require!(options.samples.is_none(), Options, "--samples is only for deep models");
+    let has_steps = options.tolerance.is_none() || options.steps.is_some();
+    require!(has_steps, Options, "a {family} model does not anneal to a --tolerance; give --steps beside it");
+    check_whole(rows)
+}
+
+/// Refuses any method but the suitable ones.
+pub(crate) fn check_method(family: Family, method: Method, suitable: &[Method]) -> Result<()> {
+    let names = suitable.iter().join(" and ");
+    require!(suitable.contains(&method), Options, "a {family} model is evaluated only by {names}; leave out --method");
+    Ok(())
 }

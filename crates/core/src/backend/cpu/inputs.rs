@@ -1,0 +1,66 @@
+//! The inputs that the layers of some chains put on each other, as sums of rows of weights.
+
+use crate::backend::{Chains, Engine, Link, Receipt};
+use crate::machine::Side;
+use crate::units::State;
+use harmonium_kernels::Matrix;
+
+impl Chains {
+    /// Brings the inputs of one side up to date, on the CPU.
+    pub(crate) fn receive(&mut self, engine: &Engine, side: Side) {
+        let receipt = self.receipts[side as usize];
+        if receipt.current && receipt.version == engine.version {
+            return;
+        }
+        let isa = engine.isa;
+        let machine = &engine.machine;
+        let count = self.len();
+        for target in machine.side(side) {
+            if self.inputs[target].columns() == 0 {
+                self.inputs[target] = Matrix::zeros(count, machine.layers[target].size());
+            }
+        }
+        // Fixed-point inputs are exact, so they can be carried: add and subtract the rows of the units that flipped,
+        // unless it is shorter to list those that are on, or those that differ from most chains'.
+        let bits = |source: usize| if let State::Bits(bits) = &self.states[source] { Some(bits) } else { None };
+        let packed = |&(index, ..): &(usize, usize, usize)| matches!(engine.links[index], Link::Packed { .. });
+        let sources: Vec<_> = engine
+            .feeds(side)
+            .filter(packed)
+            .filter_map(|(index, source, _)| {
+                bits(source).map(|bits| (index, source, bits, bits.majority(isa).unwrap_or_default()))
+            })
+            .collect();
+        let carries = sources.len() == engine.feeds(side).count();
+        let mut savings = vec![0; count];
+        for (_, source, bits, anchor) in sources.iter().filter(|_| carries && receipt.version == engine.version) {
+            isa.add_savings(&self.sent[*source], bits, anchor, &mut savings);
+        }
+        let carried = Vec::from_iter(savings.iter().map(|&saving| saving > 0));
+
+        for (index, source, target) in engine.feeds(side) {
+            let replace = !engine.feeds(side).take(index).any(|earlier| earlier.2 == target);
+            self.lists.reset(machine.layers[source].size());
+            let anchor = sources.iter().find(|each| each.0 == index && !each.3.is_empty());
+            if let Some((.., anchor)) = anchor.filter(|_| carried.contains(&false)) {
+                self.lists.anchor_at(isa, anchor);
+            }
+            match &self.states[source] {
+                State::Bits(bits) => self.lists.push_changes(isa, &self.sent[source], bits, &carried, replace),
+                State::Words(rows) => rows.iter().for_each(|words| self.lists.push(words, replace)),
+                State::Reals(_) if replace => self.inputs[target].all_mut().fill(0.0),
+                State::Reals(_) => {}
+            }
+            engine.add_input(index, target, &self.states[source], &self.lists, &mut self.inputs[target]);
+            if source == 0 {
+                machine.add_bias_repeats(target, &self.lengths, &mut self.inputs[target]);
+            }
+        }
+        for source in machine.side(side.other()).filter(|_| carries) {
+            if let State::Bits(bits) = &self.states[source] {
+                self.sent[source].copy_from(bits);
+            }
+        }
+        self.receipts[side as usize] = Receipt { version: engine.version, current: true };
+    }
+}

@@ -1,0 +1,101 @@
+//! The back end for the CPU, on which one thread moves each block of chains.
+
+mod inputs;
+mod lateral;
+
+use super::{AnnealedSweeps, Backend, Chains, Device, Engine};
+use crate::machine::{Level, Levels, Machine, Side};
+use crate::units::Given;
+use harmonium_kernels::{Key, padded};
+use std::ops::Range;
+
+pub(crate) struct Cpu;
+
+impl Backend for Cpu {
+    fn device(&self) -> Device {
+        Device::default()
+    }
+
+    fn read(&self, _: &mut Machine) {}
+
+    fn sample(&self, engine: &Engine, chains: &mut Chains, levels: Levels, side: Side, key: Key) {
+        chains.receive(engine, side);
+        if engine.machine.is_lateral() {
+            chains.sweep_sites(engine, levels, key);
+            return chains.moved();
+        }
+        let mut with_evidence = Vec::new();
+        for index in engine.machine.side(side) {
+            let layer = &engine.machine.layers[index];
+            let key = key.with(index as u64);
+            let unit = layer.units.unit();
+            let scratch = &mut chains.scratch[..padded(layer.size())];
+            for (row, &length) in chains.lengths.iter().enumerate() {
+                let Level { beta, layers } = levels.of(row);
+                let input = chains.inputs[index].row(row);
+                let mut given = Given { isa: engine.isa, layer: &layers[index], beta, input, length };
+                if let Some(evidence) = &chains.evidence[index] {
+                    given = given.with_evidence(evidence.row(row), &mut with_evidence);
+                }
+                unit.sample(given, key.with((chains.first + row) as u64), &mut chains.states[index], row, scratch);
+                if let Some(clamp) = &chains.clamps[index] {
+                    chains.states[index].copy_masked(row, &clamp.values, row, clamp.held.row(row));
+                }
+            }
+        }
+        chains.receipts[side.other() as usize].current = false;
+    }
+
+    fn weigh(&self, engine: &Engine, chains: &mut Chains, levels: Levels, kept: Side, sign: f64, totals: &mut [f64]) {
+        let Engine { isa, machine, .. } = engine;
+        chains.receive(engine, if machine.is_lateral() { Side::Visible } else { kept.other() });
+        let mut scratch = std::mem::take(&mut chains.scratch);
+        for (row, total) in totals.iter_mut().enumerate() {
+            let level = levels.of(row);
+            let mut log_f: f64 =
+                machine.side(kept).map(|i| level.layers[i].potential(*isa, &chains.states[i], row)).sum();
+            for index in machine.side(kept.other()) {
+                let given = chains.given(engine, level, index, row);
+                log_f += given.layer.units.unit().cumulant(given, &mut scratch[..padded(given.layer.size())]);
+            }
+            if machine.is_lateral() {
+                log_f += 0.5 * f64::from(level.beta) * chains.states[0].dot(*isa, row, chains.inputs[0].row(row));
+            } else if kept == Side::Hidden {
+                let dot = |bias: &[f32]| chains.states[machine.visible].dot(*isa, row, bias);
+                log_f +=
+                    f64::from(level.beta) * machine.potential_of_repeats(machine.visible, chains.lengths[row], dot);
+            }
+            *total += sign * log_f;
+        }
+        chains.scratch = scratch;
+    }
+
+    fn anneal(&self, engine: &Engine, chains: &mut Chains, sweeps: &AnnealedSweeps, log_weights: &mut [f64]) {
+        let AnnealedSweeps { path, betas, kept, key, .. } = *sweeps;
+        let mut layers = path.start.clone();
+        for step in sweeps.steps.clone() {
+            let level = path.at(engine.isa, betas(step) as f32, &mut layers);
+            self.weigh(engine, chains, level.into(), kept, 1.0, log_weights);
+            for side in [kept.other(), kept] {
+                chains.sample(engine, level, side, key.with(step as u64));
+            }
+            self.weigh(engine, chains, level.into(), kept, -1.0, log_weights);
+        }
+    }
+
+    fn take_inputs(&self, _: &Engine, _: &mut Chains) {}
+}
+
+/// The most chains in a block. A block makes one pass over the weights at each half sweep, so larger ones use the cache
+/// better, until their own inputs crowd it.
+pub(crate) fn largest_block(machine: &Machine) -> usize {
+    ((1 << 22) / machine.size()).clamp(1, 256)
+}
+
+/// Splits chains into even blocks, the same number for each thread.
+pub fn blocks(machine: &Machine, chains: Range<usize>) -> Vec<Chains> {
+    let threads = rayon::current_num_threads();
+    let count = chains.len().div_ceil(largest_block(machine)).next_multiple_of(threads).min(chains.len());
+    let edge = |block: usize| chains.start + block * chains.len() / count;
+    (0..count).map(|block| Chains::new(machine, edge(block), edge(block + 1) - edge(block))).collect()
+}

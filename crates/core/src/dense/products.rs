@@ -1,0 +1,86 @@
+//! The dense products of a pass, on either back end.
+
+use super::{Pass, UNIT_COST, in_bands, in_shares, threads_for};
+use crate::backend::{Cpu, Gpu};
+use crate::machine::Coupling;
+use harmonium_kernels::{Isa, Matrix, Strided};
+
+/// So many weights are worth keeping in the caches of two cores, half in each.
+const MANY_WEIGHTS: usize = 50_000;
+
+pub(crate) trait Products: Sync {
+    /// The values of the layers before this one, times the weights that lead to it.
+    fn upwards(&self, pass: &Pass, layer: usize) -> Matrix;
+
+    /// Values of a coupling's upper layer, times its weights transposed.
+    fn downwards(&self, pass: &Pass, coupling: usize, upper: &Matrix) -> Matrix;
+}
+
+impl Products for Cpu {
+    fn upwards(&self, pass: &Pass, layer: usize) -> Matrix {
+        let couplings = pass.graph.couplings.iter().filter(|coupling| coupling.upper == layer);
+        let weights: usize = couplings.clone().map(|coupling| coupling.weights.all().len()).sum();
+        // The halves do not depend on the threads, and so neither does the sum.
+        let parts = if weights >= MANY_WEIGHTS { 2 } else { 1 };
+        let threads = threads_for(pass.rows() * weights);
+        let mut sums = Vec::from_iter((0..parts).map(|_| Matrix::zeros(pass.rows(), pass.graph.layers[layer].size())));
+        let size = pass.rows().div_ceil(threads.div_ceil(parts)).max(1);
+        let stride = sums[0].stride();
+        let bands = sums.iter_mut().enumerate().flat_map(|(part, sum)| {
+            sum.all_mut().chunks_mut(size * stride).enumerate().map(move |(band, out)| (part, band * size, out))
+        });
+        in_shares(bands.collect(), threads, |(part, first, out)| {
+            for Coupling { lower, weights, .. } in couplings.clone() {
+                let terms = part * weights.rows() / parts..(part + 1) * weights.rows() / parts;
+                pass.isa.add_terms(Strided::rows_from(&pass.values[*lower], first), weights, terms, out);
+            }
+        });
+        let mut input = sums.remove(0);
+        sums.iter().for_each(|sum| input.add(1.0, sum));
+        input
+    }
+
+    /// The rows are transposed, there and back, unless the weights are fewer. The sums are the same either way.
+    fn downwards(&self, pass: &Pass, coupling: usize, upper: &Matrix) -> Matrix {
+        let weights = &pass.graph.couplings[coupling].weights;
+        if weights.all().len() < upper.rows() * (weights.rows() + weights.columns()) {
+            return banded_product(pass.isa, upper, &transposed(pass.isa, weights));
+        }
+        transposed(pass.isa, &banded_product(pass.isa, weights, &transposed(pass.isa, upper)))
+    }
+}
+
+impl Products for Gpu {
+    fn upwards(&self, pass: &Pass, layer: usize) -> Matrix {
+        let mut input = Matrix::zeros(pass.rows(), pass.graph.layers[layer].size());
+        for (index, coupling) in pass.graph.couplings.iter().enumerate().filter(|each| each.1.upper == layer) {
+            input.add(1.0, &self.multiply(index, &pass.values[coupling.lower], false));
+        }
+        input
+    }
+
+    fn downwards(&self, _: &Pass, coupling: usize, upper: &Matrix) -> Matrix {
+        self.multiply(coupling, upper, true)
+    }
+}
+
+pub(crate) fn transposed(isa: Isa, matrix: &Matrix) -> Matrix {
+    let mut out = Matrix::zeros(matrix.columns(), matrix.rows());
+    in_bands(&mut out, UNIT_COST * matrix.rows(), |columns, out| isa.write_columns(matrix, columns.start, out));
+    out
+}
+
+fn banded_product(isa: Isa, left: &Matrix, right: &Matrix) -> Matrix {
+    let mut out = Matrix::zeros(left.rows(), right.columns());
+    in_bands(&mut out, right.all().len(), |rows, out| {
+        isa.add_product(Strided::rows_from(left, rows.start), right, out)
+    });
+    out
+}
+
+/// A product on the calling thread alone.
+pub fn product(isa: Isa, left: &Matrix, right: &Matrix) -> Matrix {
+    let mut out = Matrix::zeros(left.rows(), right.columns());
+    isa.add_product(Strided::rows_of(left), right, out.all_mut());
+    out
+}

@@ -1,0 +1,146 @@
+//! A model as the estimators see it: p(v) = f(v) / Z.
+
+use super::{EvaluateOptions, Marginal, Method, Start};
+use crate::Result;
+use crate::backend::{Chains, Engine};
+use crate::base::Observer;
+use crate::machine::{Path, Side, Undirected, check_bounded};
+use crate::mcmc::{AnnealingPath, Collapsed, GibbsPath, LengthPath};
+use crate::rows::Rows;
+use harmonium_kernels::{Isa, Key};
+use std::ops::Range;
+
+/// A figure with its standard error.
+pub type WithError = (f64, f64);
+
+/// What is known of one row's ln f.
+#[derive(Clone, Copy)]
+pub struct RowWeight {
+    pub log_f: WithError,
+    /// The variational lower bound on ln f, which is tight unless the model is deep.
+    pub bound: WithError,
+}
+
+impl RowWeight {
+    pub fn tight(log_f: WithError) -> RowWeight {
+        RowWeight { log_f, bound: log_f }
+    }
+}
+
+/// How rows are to be weighed.
+#[derive(Clone, Copy)]
+pub struct Weighing {
+    /// Whether all hidden and missing values must be summed out exactly.
+    pub is_exact: bool,
+    /// The steps of the annealing for Z, to which any annealing for a row is in proportion.
+    pub steps: usize,
+    /// It draws the rows' grey levels as bits, so that every method scores the same ones.
+    pub key: Key,
+}
+
+/// The rows that the chains of RAISE start from.
+#[derive(Clone, Copy)]
+pub struct Origins<'a> {
+    pub rows: &'a Rows,
+    /// Each chain's row.
+    pub row: &'a (dyn Fn(usize) -> usize + Sync),
+    pub weighing: Weighing,
+    pub key: Key,
+}
+
+pub trait Density: Sync {
+    /// `None` if Z is 1.
+    fn partition(&self) -> Option<&dyn Partition>;
+
+    /// The methods that run if none is asked for.
+    fn usual_methods(&self, rows: &Rows) -> Vec<Method>;
+
+    fn usual_steps(&self) -> usize {
+        20_000
+    }
+
+    /// Refuses a method that cannot score these rows.
+    fn check(&self, method: Method, rows: &Rows) -> Result<()>;
+
+    fn weigh(&self, rows: &Rows, weighing: Weighing, observer: &dyn Observer) -> Result<Vec<RowWeight>>;
+
+    /// Sets chains to states that go with their rows. If those are importance samples, returns each chain's own estimate of ln f.
+    fn load(&self, chains: &mut Chains, origins: Origins) -> Vec<f64>;
+
+    /// Whether its rows are weighed by draws from an approximate posterior.
+    fn is_variational(&self) -> bool {
+        false
+    }
+
+    /// Its machine, if the hidden units can be summed out. CSL and the pseudo-likelihood need that.
+    fn marginal(&self) -> Option<&Marginal> {
+        None
+    }
+}
+
+/// The partition function Z, and the ways to it.
+pub trait Partition: Sync {
+    /// The number of units in a chain.
+    fn size(&self) -> usize;
+
+    /// Whether each length of document has its own Z.
+    fn depends_on_length(&self) -> bool {
+        false
+    }
+
+    fn blocks(&self, chains: Range<usize>) -> Vec<Chains>;
+
+    /// The path for AIS, RAISE or simple importance sampling.
+    fn path(&self, method: Method) -> Box<dyn AnnealingPath + '_>;
+
+    /// The machine with unrounded weights, if Z can be a sum over its states.
+    fn summable(&self) -> Option<&Engine> {
+        None
+    }
+}
+
+/// The Z of a Boltzmann machine.
+pub struct MachinePartition {
+    pub fast: Engine,
+    pub exact: Engine,
+    pub path: Path,
+    collapsed: Option<Collapsed>,
+}
+
+impl MachinePartition {
+    pub fn new(model: &Undirected, options: &EvaluateOptions, isa: Isa) -> Result<MachinePartition> {
+        let machine = &model.machine;
+        check_bounded(machine)?;
+        let path = if options.start == Some(Start::Uniform) { Path::uniform(machine) } else { model.path() };
+        let exact = Engine::exact(machine.clone(), isa);
+        let collapsed = Collapsed::new(&exact);
+        Ok(MachinePartition { fast: Engine::on(&options.device, machine.clone(), isa), exact, path, collapsed })
+    }
+}
+
+impl Partition for MachinePartition {
+    fn size(&self) -> usize {
+        self.exact.machine.size()
+    }
+
+    fn depends_on_length(&self) -> bool {
+        self.exact.machine.has_counts()
+    }
+
+    fn blocks(&self, chains: Range<usize>) -> Vec<Chains> {
+        self.fast.blocks(chains)
+    }
+
+    fn path(&self, method: Method) -> Box<dyn AnnealingPath + '_> {
+        let gibbs = GibbsPath::for_ais(&self.fast, &self.exact, &self.path);
+        match (method, &self.collapsed) {
+            (Method::Ais | Method::Raise, Some(collapsed)) => Box::new(LengthPath { collapsed, engine: &self.exact }),
+            (Method::Raise, None) => Box::new(GibbsPath { kept: Side::Visible, ..gibbs }),
+            _ => Box::new(gibbs),
+        }
+    }
+
+    fn summable(&self) -> Option<&Engine> {
+        Some(&self.exact)
+    }
+}

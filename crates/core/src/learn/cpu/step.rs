@@ -1,0 +1,263 @@
+//! One update of the parameters.
+//!
+//! The step is taken in the centred parameters (Montavon and Müller, 2012; Melchior, Fischer and Wiskott, 2016), whose
+//! energy couples `v − o` with `h − λ`. Only plain parameters are stored, so a step ΔW also moves the visible biases by
+//! `−ΔW λ` and the hidden ones by `−ΔW' o`.
+
+use crate::backend::{Engine, Link};
+use crate::learn::{LearnerParts, Memory, Phases, Rule, TRACKING, UpdateContext};
+use crate::machine::Machine;
+use crate::units::{LARGEST_PARAMETER, Layer};
+use harmonium_kernels::{Isa, Matrix, TILE, Tile, largest_magnitude};
+use itertools::izip;
+use std::ops::Range;
+
+/// The terms of the weights' gradient that are the same for every row.
+struct Terms<'a> {
+    isa: Isa,
+    rule: Rule,
+    decay: f32,
+    /// Multiplies the row's visible mean.
+    by_mean: &'a [f32],
+    /// Multiplies the weight's sign.
+    by_sign: Option<&'a [f32]>,
+    upper_offsets: &'a [f32],
+    centring: bool,
+}
+
+/// What a coupling's step leaves for the biases to make up: ΔW λ, and ΔW' o in one part or several.
+struct Moved {
+    lower_shifts: Vec<f32>,
+    upper_shifts: Vec<f32>,
+    largest: f32,
+}
+
+/// Up to 32 rows of one coupling.
+struct WeightTile<'a> {
+    weights: &'a mut [f32],
+    memory: &'a mut [f32],
+    means: &'a [f32],
+    /// ΔW λ for each row, and these rows' part of ΔW' o.
+    lower_shifts: &'a mut [f32],
+    upper_shifts: &'a mut [f32],
+    packed: Option<Tile<'a>>,
+}
+
+impl Terms<'_> {
+    /// Turns the rows' products into steps and takes them, while they are in cache. Returns the largest weight.
+    #[inline(always)]
+    fn apply(&self, rows: &mut WeightTile, products: &mut [f32], columns: usize) -> f32 {
+        let stride = self.by_mean.len();
+        let memory_stride = rows.memory.len() / (rows.weights.len() / stride);
+        for (row, (weights, step)) in
+            rows.weights.chunks_exact_mut(stride).zip(products.chunks_exact_mut(stride)).enumerate()
+        {
+            let mean = rows.means[row];
+            let decay = self.decay;
+            let rule = self.rule;
+            for (gradient, weight, by_mean) in izip!(&mut *step, &*weights, self.by_mean) {
+                *gradient += mean * by_mean - decay * weight;
+            }
+            if let Some(by_sign) = self.by_sign {
+                for (gradient, weight, size) in izip!(&mut *step, &*weights, by_sign) {
+                    *gradient -= size.copysign(*weight);
+                }
+            }
+            rule.step(step, &mut rows.memory[row * memory_stride..][..memory_stride]);
+            step[columns..].fill(0.0);
+            let offset = if self.centring { mean } else { 0.0 };
+            for (weight, shift, step) in izip!(weights, &mut *rows.upper_shifts, &*step) {
+                *weight += step;
+                *shift += offset * step;
+            }
+            rows.lower_shifts[row] = self.isa.dot(step, self.upper_offsets) as f32;
+        }
+        largest_magnitude(rows.weights)
+    }
+}
+
+/// The numbers of a run of tiles.
+fn numbers<T>(tiles: &[(usize, T)]) -> Range<usize> {
+    tiles.first().map_or(0..0, |&(first, _)| first..first + tiles.len())
+}
+
+/// The whole product of a coupling's factors.
+pub fn whole_product(phases: &Phases, engine: &Engine, index: usize) -> Matrix {
+    let isa = engine.isa;
+    let weights = &engine.machine.couplings[index].weights;
+    let mut product = Matrix::zeros(weights.rows(), weights.columns());
+    phases.crew.share(product.all_mut().chunks_mut(TILE * weights.stride()).enumerate().collect(), |tiles| {
+        let mut product = phases.product(isa, index, numbers(&tiles));
+        tiles.into_iter().for_each(|(tile, out)| product.write_tile(tile, out));
+    });
+    product
+}
+
+/// Turns the product of a layer's coupling to itself into the centred gradient: symmetric, and zero within a column.
+fn make_lateral(gradient: &mut Matrix, layer: &Layer, means: &[f32], by_mean: &[f32]) {
+    for (unit, mean) in means.iter().enumerate().take(layer.size()) {
+        gradient.row_mut(unit).iter_mut().zip(by_mean).for_each(|(cell, by_mean)| *cell += mean * by_mean);
+        layer.units_of(unit % layer.columns).for_each(|other| gradient.row_mut(unit)[other] = 0.0);
+    }
+    let mirror = gradient.transposed();
+    gradient.all_mut().iter_mut().zip(mirror.all()).for_each(|(cell, mirror)| *cell = 0.5 * (*cell + mirror));
+}
+
+/// The L1b penalty's gradient for each hidden unit, but for the sign: λ times its mean absolute weight.
+fn l1b_sizes(machine: &Machine, strength: f64) -> Vec<f32> {
+    let mut sums = vec![0.0; machine.couplings[0].weights.stride()];
+    let couplings = machine.couplings.iter();
+    for row in couplings.clone().flat_map(|each| each.weights.all().chunks(each.weights.stride())) {
+        sums.iter_mut().zip(row).for_each(|(sum, weight)| *sum += weight.abs());
+    }
+    let count: usize = couplings.map(|coupling| coupling.weights.rows()).sum();
+    sums.iter().map(|sum| sum * (strength / count as f64) as f32).collect()
+}
+
+/// Steps along a coupling's product in `phases`, or else along the `given` one, and packs the new weights.
+fn move_coupling(
+    LearnerParts { engine, phases, memory }: LearnerParts,
+    index: usize,
+    given: Option<&Matrix>,
+    terms: &Terms,
+) -> Moved {
+    let isa = engine.isa;
+    let weights = &mut engine.machine.couplings[index].weights;
+    let stride = weights.stride();
+    let columns = weights.columns();
+    let tiles = weights.rows().div_ceil(TILE);
+    let copies = memory.history.couplings[index].rows() / weights.rows();
+    let mut memories = memory.history.couplings[index].all_mut().chunks_mut((copies * TILE * stride).max(1));
+    let mut packed = match &mut engine.links[index] {
+        Link::Packed { up, down } => up.tiles(down).into_iter(),
+        Link::Floats { .. } => Vec::new().into_iter(),
+    };
+    let mut lower_shifts = vec![0.0; tiles * TILE];
+    let mut upper_shifts = vec![0.0; tiles * stride];
+    let tiles: Vec<WeightTile> = izip!(
+        weights.all_mut().chunks_mut(TILE * stride),
+        memory.means[index].all().chunks(TILE),
+        lower_shifts.chunks_mut(TILE),
+        upper_shifts.chunks_mut(stride)
+    )
+    .map(|(weights, means, lower_shifts, upper_shifts)| WeightTile {
+        weights,
+        means,
+        lower_shifts,
+        upper_shifts,
+        memory: memories.next().unwrap_or_default(),
+        packed: packed.next(),
+    })
+    .collect();
+    let largest = phases.crew.share(tiles.into_iter().enumerate().collect(), |tiles| {
+        let mut product = phases.product(isa, index, numbers(&tiles));
+        let mut products = Matrix::zeros(TILE, columns);
+        let update = |(tile, mut rows): (usize, WeightTile)| {
+            let products = &mut products.all_mut()[..rows.weights.len()];
+            match given {
+                Some(gradient) => {
+                    products.copy_from_slice(&gradient.all()[tile * TILE * stride..][..rows.weights.len()])
+                }
+                None => product.write_tile(tile, products),
+            }
+            let largest = isa.vectorise(
+                #[inline(always)]
+                || terms.apply(&mut rows, products, columns),
+            );
+            if let Some(tile) = &mut rows.packed {
+                isa.pack_tile(rows.weights, tile, phases.crew.size() > 1);
+            }
+            largest
+        };
+        tiles.into_iter().map(update).collect::<Vec<f32>>()
+    });
+    Moved { lower_shifts, upper_shifts, largest: largest_magnitude(&largest.concat()) }
+}
+
+/// Moves every parameter along the gradient in all ranks' `phases`. Returns false if one is no longer usable.
+pub fn take_step(
+    engine: &mut Engine,
+    phases: &Phases,
+    memory: &mut Memory,
+    UpdateContext { settings, scales, cluster, weight, .. }: UpdateContext,
+    rule: Rule,
+    ceilings: &[Vec<f32>],
+) -> bool {
+    let isa = engine.isa;
+    let lateral = engine.machine.is_lateral();
+    let machine = &engine.machine;
+    let offsets = memory.offsets(machine, settings);
+    let [mut gradients, mut negatives] = [&phases.positive, &phases.negative]
+        .map(|phase| Vec::from_iter((0..machine.layers.len()).filter_map(|layer| phase.total(layer))));
+    let whole = (0..machine.couplings.len()).filter(|_| lateral || cluster.size() > 1);
+    let mut given = Vec::from_iter(whole.map(|index| whole_product(phases, engine, index)));
+    cluster.sum(gradients.iter_mut().chain(&mut negatives).chain(&mut given), weight);
+    for (means, data) in memory.means.iter_mut().zip(&gradients).skip(machine.visible) {
+        means.all_mut().iter_mut().zip(data.row(0)).for_each(|(mean, now)| *mean += TRACKING * (now - *mean));
+    }
+    gradients.iter_mut().zip(&negatives).for_each(|(gradient, negative)| gradient.add(1.0, negative));
+
+    // Centring subtracts o times the hidden gradient. Sparsity adds its pull times v − o, whose mean is then zero.
+    let centring_term =
+        |gradient: &Matrix| Vec::from_iter(gradient.row(0).iter().map(|g| if settings.centring { -g } else { 0.0 }));
+    let mut by_means: Vec<Vec<f32>> = gradients.iter().map(centring_term).collect();
+    for (target, layer) in itertools::iproduct!(settings.sparsity, machine.features()) {
+        let gradients = &mut gradients[layer].row_mut(0)[..machine.layers[layer].size()];
+        for (gradient, by_mean, mean) in izip!(gradients, &mut by_means[layer], memory.means[layer].all()) {
+            let pull = settings.sparsity_cost as f32 * (target as f32 - mean);
+            *gradient += pull;
+            *by_mean += if settings.centring { 0.0 } else { pull };
+        }
+    }
+
+    let mut by_sign = (settings.l1b > 0.0).then(|| l1b_sizes(machine, settings.l1b));
+    if let Some(gradient) = given.first_mut().filter(|_| lateral) {
+        make_lateral(gradient, &machine.layers[0], memory.means[0].all(), &by_means[0]);
+        by_means[0].fill(0.0);
+        // Each pair has one weight, so its penalty must be the same from both ends.
+        if let Some(sizes) = by_sign.take() {
+            let weights = &engine.machine.couplings[0].weights;
+            for (i, j) in
+                itertools::iproduct!(0..weights.rows(), 0..weights.rows()).filter(|&(i, j)| weights.row(i)[j] != 0.0)
+            {
+                gradient.row_mut(i)[j] -= (0.5 * (sizes[i] + sizes[j])).copysign(weights.row(i)[j]);
+            }
+        }
+    }
+    let decay = settings.weight_decay as f32;
+    let centring = settings.centring;
+    let mut shifts: Vec<Vec<f32>> = engine.machine.layers.iter().map(|layer| vec![0.0; layer.bias().len()]).collect();
+    let mut usable = true;
+    let [up, down] = scales;
+    for index in 0..engine.machine.couplings.len() {
+        let upper = engine.machine.couplings[index].upper;
+        let by_sign = by_sign.as_deref();
+        let terms =
+            Terms { isa, rule, decay, by_mean: &by_means[upper], by_sign, upper_offsets: &offsets[upper], centring };
+        let Moved { lower_shifts, upper_shifts, largest } =
+            move_coupling(LearnerParts { engine, phases, memory }, index, given.get(index), &terms);
+        for tile in upper_shifts.chunks(terms.by_mean.len()).filter(|_| !lateral) {
+            shifts[upper].iter_mut().zip(tile).for_each(|(shift, part)| *shift += up * part);
+        }
+        shifts[index].iter_mut().zip(lower_shifts).for_each(|(shift, part)| *shift += down * part);
+        if lateral {
+            // The optimiser's guard against subnormal numbers nudges even weights that have no gradient.
+            let layer = &engine.machine.layers[0];
+            let weights = &mut engine.machine.couplings[0].weights;
+            (0..layer.size()).for_each(|i| layer.units_of(i % layer.columns).for_each(|j| weights.row_mut(i)[j] = 0.0));
+        }
+        engine.refresh(index, largest);
+        usable &= largest <= LARGEST_PARAMETER;
+    }
+
+    let visible = engine.machine.visible;
+    for (index, (layer, mut step, shifts)) in izip!(&mut engine.machine.layers, gradients, shifts).enumerate() {
+        if index >= visible {
+            layer.units.unit().fix_scale(&mut step);
+        }
+        let ceilings = ceilings.get(index).map_or(&[][..], Vec::as_slice);
+        rule.move_layer(layer, step, &mut memory.history.layers[index], &shifts, ceilings);
+        usable &= layer.is_usable();
+    }
+    usable
+}

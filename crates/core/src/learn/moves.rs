@@ -1,0 +1,99 @@
+//! How the chains of an update's two phases come by their states.
+
+use super::{Batch, Settings, UpdateContext};
+use crate::backend::{Chains, Engine};
+use crate::machine::{Level, Side};
+use crate::mcmc::Collapsed;
+use crate::units::State;
+use harmonium_kernels::Key;
+
+/// Clamped sweeps that refresh a row's missing cells at each use.
+const MISSING_SWEEPS: u64 = 3;
+
+/// What the blocks of one update share.
+pub struct Moves<'a> {
+    pub engine: &'a Engine,
+    pub batch: Batch<'a>,
+    pub settings: &'a Settings,
+    /// Whether the negative phase starts again from the data.
+    pub restarts: bool,
+    /// The models that hidden units, and visible ones, are drawn under.
+    pub up: Level<'a>,
+    down: Level<'a>,
+    collapsed: Option<Collapsed>,
+    key: Key,
+}
+
+impl<'a> Moves<'a> {
+    pub fn new(engine: &'a Engine, batch: Batch<'a>, restarts: bool, context: UpdateContext<'a>) -> Moves<'a> {
+        let settings = context.settings;
+        let [up, down] = context.scales.map(|beta| Level { beta, layers: &engine.machine().layers });
+        let collapses = !restarts && settings.sweeps > 1 && up.beta == 1.0;
+        let collapsed = collapses.then(|| Collapsed::new(engine)).flatten();
+        Moves { engine, batch, settings, restarts, up, down, collapsed, key: context.key.with(context.update) }
+    }
+
+    /// The key that draws the batch's grey levels as bits.
+    pub fn grey_key(&self) -> Key {
+        self.key.with(0)
+    }
+
+    /// The row of data that a chain of the positive phase stands for.
+    fn source(&self, chain: usize) -> usize {
+        self.batch.chosen[chain % self.batch.chosen.len()]
+    }
+
+    /// Puts the batch into chains of the positive phase. `fills` are every row's visible states as last drawn, if the data
+    /// has missing cells.
+    pub fn load(&self, chains: &mut Chains, fills: &[State]) {
+        let Batch { rows, chosen, drawn, fields } = self.batch;
+        if drawn.is_empty() {
+            chains.load(self.engine, rows, |row| (self.source(row), self.grey_key().with(row as u64)));
+        } else {
+            chains.set_lengths(|row| self.engine.machine.length_of(rows, self.source(row)));
+            chains.put(0, drawn, |row| row % chosen.len());
+        }
+        if !fills.is_empty() {
+            self.refresh_missing(chains, fills);
+        }
+        if !fields.is_empty() {
+            chains.put_inputs(self.engine, fields, |row| row % chosen.len());
+        }
+    }
+
+    /// Each row's missing cells are a persistent chain of their own, moved with the observed cells clamped.
+    fn refresh_missing(&self, chains: &mut Chains, fills: &[State]) {
+        chains.clamp_observed(self.engine.machine(), self.batch.rows, |chain| self.source(chain));
+        let mut last = chains.states[..fills.len()].to_vec();
+        // A checkpoint keeps no words, so an absent document starts afresh.
+        for (state, fills) in last.iter_mut().zip(fills).filter(|pair| !matches!(pair.1, State::Words(_))) {
+            (0..chains.len()).for_each(|row| state.copy_row(row, fills, self.source(chains.first + row)));
+        }
+        chains.start_free_units_at(last);
+        for key in (0..MISSING_SWEEPS).map(|sweep| self.key.with(1).with(sweep)) {
+            chains.sample(self.engine, self.up, Side::Hidden, key);
+            chains.sample(self.engine, self.down, Side::Visible, key);
+        }
+    }
+
+    /// Sweeps chains of the negative phase, from the `data` if they are not persistent. The last draw of the hidden side is
+    /// left to the caller, who needs its inputs too. Returns the key of that draw.
+    pub fn advance(&self, chains: &mut Chains, data: &Chains) -> Key {
+        if self.restarts {
+            chains.restart_from(data);
+            chains.sample(self.engine, self.up, Side::Hidden, self.key);
+        }
+        let last = self.settings.sweeps as u64 - 1;
+        let key_of = |sweep: u64| self.key.with(2).with(sweep);
+        for key in (0..last).map(key_of) {
+            if let Some(collapsed) = &self.collapsed {
+                collapsed.sweep(self.engine, chains, |_, own| own, key, None);
+            } else {
+                chains.sample(self.engine, self.down, Side::Visible, key);
+                chains.sample(self.engine, self.up, Side::Hidden, key);
+            }
+        }
+        chains.sample(self.engine, self.down, Side::Visible, key_of(last));
+        key_of(last)
+    }
+}

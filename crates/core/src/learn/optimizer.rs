@@ -1,0 +1,129 @@
+//! From gradients to steps.
+
+use super::{Optimizer, Settings};
+use crate::machine::Machine;
+use crate::units::Layer;
+use harmonium_kernels::Matrix;
+use itertools::izip;
+
+/// Adam's memory for squared gradients.
+const SQUARES_KEPT: f64 = 0.999;
+/// Adam's steps shrink for gradients below this, so that a column which is hardly ever on does not wander.
+const SMALL_GRADIENT: f32 = 1e-4;
+/// Keeps running means of zero gradients from becoming subnormal, which is slow.
+const TINY: f32 = 1e-15;
+
+/// The optimiser at one update.
+#[derive(Clone, Copy)]
+pub struct Rule {
+    kind: Optimizer,
+    rate: f32,
+    momentum: f32,
+    /// Undoes the bias of Adam's mean square towards its start at zero.
+    square_scale: f32,
+    small: f32,
+}
+
+/// What the optimiser remembers about each layer and each coupling.
+pub struct History {
+    pub layers: Vec<Matrix>,
+    pub couplings: Vec<Matrix>,
+}
+
+impl History {
+    pub fn new(kind: Optimizer, graph: &Machine) -> History {
+        let mut layers: Vec<Matrix> = graph.matrices().map(|matrix| Rule::memory(kind, matrix)).collect();
+        History { couplings: layers.split_off(graph.layers.len()), layers }
+    }
+
+    /// Each matrix that holds anything, under its name in a checkpoint.
+    pub fn named(&mut self, prefix: String) -> impl Iterator<Item = (String, &mut Matrix)> {
+        let groups = [("layer", &mut self.layers), ("coupling", &mut self.couplings)].into_iter();
+        let all = groups
+            .flat_map(|(group, all)| (0..).zip(all).map(move |(index, matrix): (usize, _)| (group, index, matrix)));
+        all.filter(|each| each.2.rows() > 0)
+            .map(move |(group, index, matrix)| (format!("{prefix}{group}.{index}"), matrix))
+    }
+}
+
+impl Rule {
+    /// `pace` multiplies the schedule's rate.
+    pub fn new(settings: &Settings, update: u64, total: u64, pace: f64) -> Rule {
+        let warmed = |kept: f64| 1.0 - kept.powf((update + 1) as f64);
+        let correction = if settings.optimizer == Optimizer::Adam { warmed(settings.momentum) } else { 1.0 };
+        Rule {
+            kind: settings.optimizer,
+            rate: (pace * settings.rate(update as f64 / total as f64) / correction) as f32,
+            momentum: settings.momentum as f32,
+            small: SMALL_GRADIENT,
+            square_scale: (1.0 / warmed(SQUARES_KEPT)) as f32,
+        }
+    }
+
+    /// For a device: the rate, the momentum, and Adam's share of each new square, their scale and its small gradient.
+    pub fn numbers(self) -> [f32; 5] {
+        [self.rate, self.momentum, (1.0 - SQUARES_KEPT) as f32, self.square_scale, self.small]
+    }
+
+    /// For a network, whose gradients have no noise from chains and are far smaller.
+    pub fn for_network(self) -> Rule {
+        Rule { small: 1e-6, ..self }
+    }
+
+    /// Takes a step in a layer's parameters, with the biases lowered by `shifts` and the precisions held under `ceilings`.
+    pub fn move_layer(
+        self,
+        layer: &mut Layer,
+        mut step: Matrix,
+        memory: &mut Matrix,
+        shifts: &[f32],
+        ceilings: &[f32],
+    ) {
+        let unit = layer.units.unit();
+        let size = layer.size();
+        unit.to_coordinates(&layer.parameters, &mut step);
+        let width = memory.all().len() / step.rows();
+        for k in 0..step.rows() {
+            self.step(&mut step.row_mut(k)[..size], &mut memory.all_mut()[k * width..][..width]);
+        }
+        let shifts = shifts.iter().chain(std::iter::repeat(&0.0));
+        izip!(layer.bias_mut(), step.row(0), shifts).for_each(|(bias, step, shift)| *bias += step - shift);
+        unit.move_shapes(&mut layer.parameters, &step);
+        for (unit, ceiling) in ceilings.iter().enumerate() {
+            layer.parameters.row_mut(1)[unit] = layer.parameters.row(1)[unit].min(*ceiling);
+        }
+    }
+
+    /// What the optimiser remembers about a matrix: for each of its rows, none, one or two rows.
+    fn memory(kind: Optimizer, of: &Matrix) -> Matrix {
+        let copies = match kind {
+            Optimizer::Sgd => 0,
+            Optimizer::Momentum => 1,
+            Optimizer::Adam => 2,
+        };
+        Matrix::zeros(copies * of.rows(), of.columns())
+    }
+
+    /// Replaces one row's gradient, which has no padding, by its step.
+    #[inline(always)]
+    pub fn step(self, gradient: &mut [f32], memory: &mut [f32]) {
+        match self.kind {
+            Optimizer::Sgd => gradient.iter_mut().for_each(|g| *g *= self.rate),
+            Optimizer::Momentum => {
+                for (g, velocity) in gradient.iter_mut().zip(memory) {
+                    *velocity = self.momentum * *velocity + self.rate * *g + TINY;
+                    *g = *velocity;
+                }
+            }
+            Optimizer::Adam => {
+                let (means, squares) = memory.split_at_mut(memory.len() / 2);
+                for (g, mean, square) in izip!(gradient, means, squares) {
+                    let size = g.abs() + TINY;
+                    *mean = self.momentum * *mean + (1.0 - self.momentum) * *g + TINY;
+                    *square += (1.0 - SQUARES_KEPT) as f32 * (size * size - *square);
+                    *g = self.rate * *mean / ((self.square_scale * *square).sqrt() + self.small);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The statistics of one update: the data's (the positive phase) and the model's (the negative phase).
+//!
+//! Rows of both phases stand in one list, with coefficients that are positive for data and negative for chains. The
+//! gradient of a coupling is then one product: its lower layer's states, transposed, times its upper layer's responses.
+
+use super::{Moves, Product, ResponseRows, Responses, Settings, Slot, uppers};
+use crate::backend::Chains;
+use crate::machine::Machine;
+use crate::rows::Rows;
+use crate::units::State;
+use harmonium_kernels::{Crew, Isa, Matrix, Packed};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// A document counts as one row, whatever its length; this keeps the shortest from counting too much for each word.
+const SHORT_DOCUMENT: f32 = 10.0;
+
+/// The data of one update.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    pub rows: &'a Rows,
+    pub chosen: &'a [usize],
+    /// Values that stand for those rows in the machine's first layers, in place of their own cells.
+    pub drawn: &'a [Matrix],
+    /// In a deep machine, the mean-field inputs that they were drawn from.
+    pub fields: &'a [Matrix],
+}
+
+impl<'a> Batch<'a> {
+    pub fn of_rows(rows: &'a Rows, chosen: &'a [usize]) -> Batch<'a> {
+        Batch { rows, chosen, drawn: &[], fields: &[] }
+    }
+}
+
+/// The coefficients of an average over rows, or over their words, from each row's weight and length.
+pub fn average_coefficients(rows: &[(f32, f32)], sign: f32) -> Vec<f32> {
+    let per_word = |&(weight, length): &(f32, f32)| weight / (length + SHORT_DOCUMENT);
+    let total: f32 = rows.iter().map(|row| per_word(row) * row.1).sum();
+    rows.iter().map(|row| if total > 0.0 { sign * per_word(row) / total } else { 0.0 }).collect()
+}
+
+/// The chains of one phase. Rows are summed in fixed groups, and each block holds whole groups, so that sums do not
+/// depend on the number of blocks.
+pub struct Phase {
+    pub blocks: Vec<Chains>,
+    pub(crate) rows: usize,
+    group: usize,
+    /// For each group and layer, the sum of coefficients times statistics.
+    tallies: Vec<Vec<Matrix>>,
+}
+
+impl Phase {
+    fn new(machine: &Machine, rows: usize, blocks: usize) -> Phase {
+        let group = rows.div_ceil(16).max(10).min(rows.div_ceil(2)).max(1);
+        let groups = rows.div_ceil(group);
+        let edge = |block: usize| (block * groups / blocks * group).min(rows);
+        let blocks =
+            (0..blocks).map(|block| Chains::new(machine, edge(block), edge(block + 1) - edge(block))).collect();
+        let zeros = machine.layers.iter().map(|layer| Matrix::zeros(layer.parameters.rows(), layer.size())).collect();
+        Phase { blocks, rows, group, tallies: vec![zeros; groups] }
+    }
+
+    /// Each chain's block and its row there.
+    pub fn places(&self) -> impl Iterator<Item = (&Chains, usize)> {
+        self.blocks.iter().flat_map(|chains| (0..chains.len()).map(move |row| (chains, row)))
+    }
+
+    /// Splits the phase's share of the coefficients and the responses among its blocks.
+    pub(crate) fn slots<'a>(
+        &'a mut self,
+        coefficients: &'a [f32],
+        shares: &mut [impl Iterator<Item = ResponseRows<'a>>],
+    ) -> Vec<Slot<'a>> {
+        let mut tallies = &mut self.tallies[..];
+        let group = self.group;
+        let slot = |chains: &'a mut Chains| Slot {
+            coefficients: &coefficients[chains.first..][..chains.len()],
+            responses: shares.iter_mut().filter_map(Iterator::next).collect(),
+            tallies: tallies.split_off_mut(..chains.len().div_ceil(group)).unwrap_or_default(),
+            group,
+            chains,
+        };
+        self.blocks.iter_mut().map(slot).collect()
+    }
+
+    /// The phase's statistics for one layer.
+    pub fn total(&self, layer: usize) -> Option<Matrix> {
+        let mut total = self.tallies.first()?[layer].clone();
+        for tally in &self.tallies[1..] {
+            total.all_mut().iter_mut().zip(tally[layer].all()).for_each(|(total, part)| *total += part);
+        }
+        Some(total)
+    }
+}
+
+/// Both phases, and the two factors of the weights' gradient.
+pub struct Phases {
+    /// A member for each block of a phase.
+    pub crew: Arc<Crew>,
+    pub positive: Phase,
+    pub negative: Phase,
+    /// If the data has missing cells, every row's visible states as last drawn.
+    pub fills: Vec<State>,
+
+    /// For each coupling, its lower layer's states in both phases, and the number of its upper layer's responses.
+    pub(crate) states: Vec<(State, usize)>,
+    pub(crate) responses: Vec<Responses>,
+}
+
+impl Phases {
+    pub fn new(machine: &Machine, settings: &Settings, threads: usize) -> Phases {
+        let rows = settings.batch + settings.chains;
+        // Both phases share one step, on which the responses of far more chains than rows would round to nothing.
+        let alike = settings.chains <= 16 * settings.batch;
+        let bounded =
+            machine.layers.iter().all(|layer| layer.units.choices().is_some()) && rows <= Packed::LONGEST_LIST && alike;
+        Phases {
+            crew: Arc::new(Crew::new(threads)),
+            positive: Phase::new(machine, settings.batch, threads),
+            negative: Phase::new(machine, settings.chains, threads),
+            fills: Vec::new(),
+
+            states: machine
+                .couplings
+                .iter()
+                .map(|c| (State::zeros(&machine.layers[c.lower], rows), c.upper - uppers(machine).start))
+                .collect(),
+            responses: machine.layers[uppers(machine)]
+                .iter()
+                .map(|upper| match bounded {
+                    true => Responses::Packed(Packed::zeros(rows, upper.size())),
+                    false => Responses::Floats(Matrix::zeros(rows, upper.size())),
+                })
+                .collect(),
+        }
+    }
+
+    /// Each phase is an average over its own rows, or words. A short batch is filled up with rows that count nothing.
+    pub(crate) fn coefficients(&self, moves: &Moves) -> Vec<f32> {
+        let Batch { rows, chosen, .. } = moves.batch;
+        let mut data =
+            Vec::from_iter(chosen.iter().map(|&row| (rows.weight(row), moves.engine.machine.length_of(rows, row))));
+        data.resize(self.positive.rows, (0.0, 1.0));
+        let chains = match moves.restarts {
+            _ if data.iter().all(|(weight, length)| weight * length == 0.0) => vec![(0.0, 1.0); self.negative.rows],
+            true => data[..self.negative.rows].to_vec(),
+            false => self.negative.places().map(|(chains, row)| (1.0, chains.lengths[row])).collect(),
+        };
+        [average_coefficients(&data, 1.0), average_coefficients(&chains, -1.0)].concat()
+    }
+
+    /// Prepares some tiles of one coupling's product.
+    pub fn product(&self, isa: Isa, coupling: usize, tiles: Range<usize>) -> Product<'_> {
+        let (states, responses) = &self.states[coupling];
+        Product::new(isa, states, &self.responses[*responses], tiles)
+    }
+
+    /// Keeps the missing cells that the positive phase drew, for the next time that its rows come up.
+    pub fn keep_fills(&mut self, chosen: &[usize]) {
+        for (layer, fills) in self.fills.iter_mut().enumerate() {
+            for (&row, (chains, place)) in chosen.iter().zip(self.positive.places()) {
+                fills.copy_row(row, &chains.states[layer], place);
+            }
+        }
+    }
+}

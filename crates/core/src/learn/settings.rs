@@ -1,0 +1,116 @@
+//! How one stage of a run learns, with every default filled in.
+
+use crate::base::{choice, require};
+use crate::{Cluster, Result};
+use serde::{Deserialize, Serialize};
+
+choice! {
+    /// Where the model's side of the gradient comes from.
+    Sampler {
+        /// Contrastive divergence: chains restart from each batch. Quick features, poor likelihood
+        Cd,
+        /// Persistent chains
+        Pcd,
+        /// Persistent chains that swap states along a ladder of temperatures
+        ParallelTempering,
+        /// Persistent chains, each with a companion that wanders over the temperatures
+        SimulatedTempering,
+        /// Persistent chains that are heated and cooled now and then
+        TemperedTransitions,
+        /// Persistent chains that swap states with the run's earlier models, which the file keeps; best for clusters
+        Trajectory,
+    }
+}
+
+choice! {
+    /// What training maximises.
+    Objective {
+        /// The likelihood, by sampling
+        Likelihood,
+        /// The pseudo-likelihood, with no sampling; for fully visible models
+        Pseudo,
+    }
+}
+
+choice! {
+    /// How a gradient becomes a step.
+    Optimizer {
+        /// Stochastic gradient ascent
+        Sgd,
+        /// The same, with momentum
+        Momentum,
+        /// Adam
+        Adam,
+    }
+}
+
+choice! {
+    /// How the learning rate falls over the run.
+    Schedule {
+        /// It does not
+        Constant,
+        /// In a straight line to zero
+        Linear,
+        /// Along half a cosine to zero
+        Cosine,
+        /// As 1/t, to a hundredth
+        Inverse,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub sampler: Sampler,
+    pub objective: Objective,
+    pub sweeps: usize,
+    pub chains: usize,
+    pub batch: usize,
+    pub epochs: usize,
+    pub learning_rate: f64,
+    pub schedule: Schedule,
+    pub optimizer: Optimizer,
+    pub momentum: f64,
+    pub weight_decay: f64,
+    pub l1b: f64,
+    pub sparsity: Option<f64>,
+    pub sparsity_cost: f64,
+    pub least_sigma: f64,
+    pub centring: bool,
+    pub monitor: bool,
+    pub seed: u64,
+}
+
+impl Settings {
+    /// This rank's part of the batch and the chains.
+    pub(crate) fn share(&self, cluster: &Cluster) -> Result<Settings> {
+        let Settings { batch, chains, .. } = *self;
+        let ranks = cluster.size();
+        require!(
+            batch >= ranks && !(1..ranks).contains(&chains),
+            Options,
+            "{ranks} ranks cannot share a batch of {batch} and {chains} chains; raise --batch and --chains, or use fewer ranks"
+        );
+        require!(
+            ranks == 1 || self.sampler != Sampler::Trajectory,
+            Options,
+            "--sampler trajectory runs in one process; use parallel-tempering"
+        );
+        Ok(Settings { batch: cluster.share(batch).len(), chains: cluster.share(chains).len(), ..self.clone() })
+    }
+
+    /// The updates of the stage, on so many rows.
+    pub fn updates(&self, rows: usize) -> u64 {
+        self.epochs as u64 * rows.div_ceil(self.batch) as u64
+    }
+
+    /// The learning rate when a share of the run is done.
+    pub fn rate(&self, share: f64) -> f64 {
+        self.learning_rate
+            * match self.schedule {
+                Schedule::Constant => 1.0,
+                Schedule::Linear => 1.0 - share,
+                Schedule::Cosine => 0.5 + 0.5 * (std::f64::consts::PI * share).cos(),
+                Schedule::Inverse => 1.0 / (1.0 + 99.0 * share),
+            }
+    }
+}

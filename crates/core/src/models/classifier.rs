@@ -1,0 +1,147 @@
+//! A classifier: a model's pass upwards under one more layer, fine-tuned by back-propagation.
+
+use super::{Defaults, FinetuneOptions, Model, Stage, StageKind, StagePlan, Task, Watched};
+use crate::base::column_means;
+use crate::dense::{Pass, map_observed};
+use crate::learn::{Inputs, LearnerStart, NetworkLearner, Resumable, UpdateContext};
+use crate::machine::Network;
+use crate::rows::Rows;
+use crate::units::{Layer, Units};
+use crate::{Result, Run};
+use harmonium_kernels::{Key, Matrix};
+use std::borrow::Cow;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Classifier {
+    /// The model that it was made of, which stays as it was.
+    pub model: Box<Model>,
+    /// Its last layer is a softmax, or has binary units if a row can have several labels.
+    pub network: Network,
+}
+
+pub(crate) fn plan_classifier(task: &Task, options: &FinetuneOptions) -> Result<StagePlan> {
+    let stage = StageKind::Classification {
+        dropout: options.dropout.unwrap_or(0.3) as f32,
+        input_dropout: options.input_dropout.unwrap_or(0.2) as f32,
+        random_start: options.random_start,
+    };
+    let options = &options.shared();
+    let batch = (task.rows as usize / 4).clamp(8, 128);
+    task.plan(stage, options, Defaults { batch, weight_decay: 0.0, ..task.network_defaults(options, 0.5, 2.0) })
+}
+
+impl Classifier {
+    /// A classifier with the model's weights, and zero weights to its last layer.
+    pub(crate) fn blank(model: &Model, classes: usize, several: bool) -> Result<Classifier> {
+        let last = if several {
+            Layer::neutral(Units::Binary, classes)
+        } else {
+            Layer::neutral(Units::Categorical(classes as u16), 1)
+        };
+        Ok(Classifier { network: model.tiers()?.classifier(last), model: Box::new(model.clone()) })
+    }
+
+    pub(crate) fn untrained(model: &Model, random_start: bool, inputs: &Inputs, key: Key) -> Result<Model> {
+        let several = inputs.labels.filter(|labels| labels.several.is_some());
+        let mut classifier = Classifier::blank(model, inputs.classes.unwrap_or(1), several.is_some())?;
+        let network = &mut classifier.network;
+        if random_start {
+            // Sigmoids need four times the usual spread to pass a signal on.
+            network.randomise(4.0, inputs.isa, key.named("random"));
+            network.layers.iter_mut().for_each(|layer| *layer = Layer::neutral(layer.units, layer.columns));
+            network.couplings.last_mut().into_iter().for_each(|softmax| softmax.weights.scale(0.0));
+        }
+        if let Some((labels, last)) = several.zip(network.layers.last_mut()) {
+            // Most labels are rare, which would take the biases long to learn.
+            let rows = inputs.training.len() as f32;
+            let shares = column_means(&labels.targets(false, &inputs.training));
+            let odds = shares.iter().map(|share| (share * rows + 1.0) / ((1.0 - share) * rows + 1.0));
+            last.bias_mut().iter_mut().zip(odds).for_each(|(bias, odds)| *bias = odds.ln());
+        }
+        Ok(Model::Classifier(classifier))
+    }
+
+    fn last(&self) -> &Layer {
+        &self.network.layers[self.network.layers.len() - 1]
+    }
+
+    pub fn classes(&self) -> usize {
+        self.last().size()
+    }
+
+    pub fn has_several_labels(&self) -> bool {
+        self.last().units == Units::Binary
+    }
+
+    /// The rows as its network takes them.
+    pub(crate) fn inputs<'a>(&self, rows: &'a Rows, run: Run) -> Result<Cow<'a, Rows>> {
+        self.model.tiers()?.classifier_inputs(rows, run)
+    }
+
+    /// The probability of each class, for each row of such inputs.
+    pub(crate) fn classify(&self, inputs: &Rows, run: Run) -> Result<Matrix> {
+        map_observed(inputs, run, "classifying", |observed| {
+            Pass::of(&self.network, observed, self.model.base(), run.isa).forward(None).values.pop().unwrap_or_default()
+        })
+    }
+
+    pub(crate) fn new_stage(&self, plan: &StagePlan, start: LearnerStart) -> Box<dyn Stage> {
+        let learner = NetworkLearner::new(0, &self.network, start.settings.optimizer, &start.inputs.device);
+        let dropped = match plan.stage {
+            StageKind::Classification { input_dropout, dropout, .. } => [input_dropout, dropout],
+            _ => [0.0; 2],
+        };
+        Box::new(Classification { classifier: self.clone(), learner, dropped })
+    }
+}
+
+struct Classification {
+    classifier: Classifier,
+    learner: NetworkLearner,
+    /// The shares of the inputs and of the hidden units that are dropped out (Srivastava and others, 2014).
+    dropped: [f32; 2],
+}
+
+impl Stage for Classification {
+    fn update(&mut self, inputs: &Inputs, chosen: &[usize], context: UpdateContext) -> bool {
+        let network = &mut self.classifier.network;
+        let last = network.layers.len() - 1;
+        let key = context.key_for("dropout");
+        let mut pass = Pass::of(network, &inputs.observe(chosen, None), &inputs.base, context.isa);
+        (0..network.visible).for_each(|layer| pass.drop_out(layer, self.dropped[0], key));
+        for layer in network.visible..last {
+            pass.receive(layer);
+            pass.values[layer] = pass.means(layer);
+            pass.drop_out(layer, self.dropped[1], key);
+        }
+        pass.receive(last);
+        let targets = inputs.labels.expect("a classifier is trained on labels").targets(false, chosen);
+        let mut deltas = pass.no_deltas();
+        deltas[last] = pass.errors(last, &targets, &inputs.coefficients(chosen, false));
+        pass.propagate(&mut deltas, self.dropped[1]);
+        let gradient = pass.gradient(deltas);
+        self.learner.step(network, &[gradient], context.decay(), &[], context)
+    }
+
+    fn model(&self) -> Model {
+        Model::Classifier(self.classifier.clone())
+    }
+
+    fn state(&mut self) -> Vec<&mut dyn Resumable> {
+        vec![&mut self.learner]
+    }
+
+    fn prepare<'a>(&self, rows: &'a Rows, run: Run) -> Result<Cow<'a, Rows>> {
+        self.classifier.inputs(rows, run)
+    }
+
+    /// The Brier score is a row's squared distance from certainty of its label. It follows the error rate, with less noise.
+    fn scores(&self, watched: &Watched, run: Run) -> Option<Result<Vec<f64>>> {
+        Some(self.classifier.classify(&watched.rows, run).map(|chances| {
+            let misses = |row: usize| chances.row(row).iter().zip(watched.targets.row(row)).take(chances.columns());
+            (0..chances.rows())
+                .map(|row| misses(row).map(|(chance, target)| f64::from(chance - target).powi(2)).sum())
+                .collect()
+        }))
+    }
+}

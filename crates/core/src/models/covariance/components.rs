@@ -1,0 +1,67 @@
+//! The coordinates of a covariance model: a row's principal components, each scaled to variance 1.
+//!
+//! Only the leading ones go to its units. The others stay standard normal: they are mostly noise, and a filter would gain more
+//! by shrinking their variance than by finding an edge.
+
+use crate::base::principal_axes;
+use crate::dense::{Observed, product};
+use crate::rows::Rows;
+use harmonium_kernels::{Isa, Matrix};
+
+/// The variance from which a component of standardised rows is a leading one.
+const LEADING: f64 = 0.03;
+/// No component has less.
+const FLOOR: f64 = 1e-4;
+
+pub struct Components<'a> {
+    /// A row for each component: its direction, as long as its standard deviation.
+    pub axes: &'a Matrix,
+    pub leading: usize,
+    pub isa: Isa,
+}
+
+impl Components<'_> {
+    /// The axes of some rows, and how many lead.
+    pub fn fit(rows: &Matrix) -> (Matrix, usize) {
+        let found = principal_axes(&Vec::from_iter(rows.cells()), rows.columns(), FLOOR);
+        let axes = Matrix::from_fn(found.len(), found.len(), |k, i| (found[k].0.sqrt() * found[k].1[i]) as f32);
+        (axes, found.iter().filter(|(variance, _)| *variance >= LEADING).count().max(1))
+    }
+
+    fn deviations(&self) -> Vec<f64> {
+        (0..self.axes.rows()).map(|k| self.isa.dot(self.axes.row(k), self.axes.row(k)).sqrt()).collect()
+    }
+
+    /// The first `count` axes, each divided by its deviation to this power.
+    fn scaled(&self, count: usize, power: i32) -> Matrix {
+        let factors = Vec::from_iter(self.deviations().iter().map(|deviation| deviation.powi(-power) as f32));
+        Matrix::from_fn(count, self.axes.columns(), |k, i| factors[k] * self.axes.row(k)[i])
+    }
+
+    /// The weights that take rows to their first `count` components.
+    pub fn reader(&self, count: usize) -> Matrix {
+        self.scaled(count, 2).transposed()
+    }
+
+    /// The leading components of some rows.
+    pub fn leading_of(&self, rows: &Rows, chosen: &[usize]) -> Matrix {
+        product(self.isa, &Observed::of(rows, chosen, None, self.isa).cells[0], &self.reader(self.leading))
+    }
+
+    /// The rows that have these leading components, with the others taken from `noise`.
+    pub fn rows(&self, leading: &Matrix, mut noise: Matrix) -> Matrix {
+        (0..leading.rows())
+            .for_each(|k| noise.row_mut(k)[..self.leading].copy_from_slice(&leading.row(k)[..self.leading]));
+        product(self.isa, &noise, self.axes)
+    }
+
+    /// Weights on the leading components as patterns in the columns, with the stretching left in, as ZCA leaves it.
+    pub fn patterns(&self, filters: &Matrix) -> Matrix {
+        product(self.isa, filters, &self.scaled(self.leading, 1))
+    }
+
+    /// ln of the normal density's divisor.
+    pub fn log_volume(&self) -> f64 {
+        self.deviations().iter().map(|deviation| deviation.ln() + 0.5 * std::f64::consts::TAU.ln()).sum()
+    }
+}

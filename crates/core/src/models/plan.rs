@@ -1,0 +1,174 @@
+//! The plan of one stage of a run, as a model's file keeps it.
+
+use super::{Code, Design, Family, Pretraining, TrainOptions};
+use crate::Result;
+use crate::learn::{Reads, Settings};
+use crate::units::HiddenUnits;
+use harmonium_kernels::Isa;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use std::mem::discriminant;
+
+/// What a stage does, as files name it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StageKind {
+    /// Trains a model that has at most one hidden layer.
+    Flat,
+    /// Trains an RBM on the layers below it.
+    Pretraining {
+        /// What multiplies its inputs on the way up and down.
+        scales: [f32; 2],
+        /// Whether it starts as the RBM below it, upside down.
+        mirrored: bool,
+    },
+    /// Trains a whole deep machine, and its recognition net.
+    Joint {
+        pretraining: Pretraining,
+        mean_field: usize,
+    },
+    /// Trains directed layers, and any RBM above them.
+    WakeSleep {
+        samples: usize,
+    },
+    Reconstruction,
+    Classification {
+        dropout: f32,
+        input_dropout: f32,
+        random_start: bool,
+    },
+    /// Trains a third-order model.
+    #[serde(rename = "third")]
+    ThreeWay(Design),
+}
+
+/// What a learning curve measures.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Measure {
+    Likelihood,
+    SquaredError,
+    BrierScore,
+}
+
+impl Measure {
+    pub fn name(self) -> &'static str {
+        match self {
+            Measure::Likelihood => "log-likelihood",
+            Measure::SquaredError => "squared error",
+            Measure::BrierScore => "Brier score",
+        }
+    }
+
+    /// A figure of the curve, turned so that higher is better.
+    pub fn merit(self, figure: f64) -> f64 {
+        if self == Measure::Likelihood { figure } else { -figure }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StagePlan {
+    /// The family of the run's last model.
+    pub model: Family,
+    pub stage: StageKind,
+    /// The size of each tier of hidden layers that the stage's model has.
+    pub hidden: Vec<usize>,
+    /// For each input, the sizes of its own layers in those tiers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pathways: Vec<Vec<usize>>,
+    #[serde(default, skip_serializing_if = "Reads::is_all")]
+    pub reads: Reads,
+    /// Set if the top tier is an autoencoder's code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<Code>,
+    pub hidden_units: HiddenUnits,
+    #[serde(flatten)]
+    pub settings: Settings,
+}
+
+impl StagePlan {
+    pub fn measure(&self) -> Measure {
+        match self.stage {
+            StageKind::Reconstruction | StageKind::ThreeWay(Design::Gated { .. }) => Measure::SquaredError,
+            StageKind::Classification { .. } => Measure::BrierScore,
+            _ => Measure::Likelihood,
+        }
+    }
+
+    /// A few words for what it does.
+    pub fn name(&self) -> String {
+        match self.stage {
+            StageKind::Flat | StageKind::ThreeWay(_) => "training".into(),
+            StageKind::Pretraining { .. } => format!("pretraining of layer {}", self.hidden.len()),
+            StageKind::Joint { .. } => "joint training".into(),
+            StageKind::WakeSleep { .. } => "wake-sleep".into(),
+            StageKind::Reconstruction | StageKind::Classification { .. } => "fine-tuning".into(),
+        }
+    }
+
+    /// Whether it learns only from rows that have labels.
+    pub(crate) fn needs_labels(&self) -> bool {
+        self.measure() == Measure::BrierScore
+    }
+
+    /// What multiplies a layer's input on the way up, and on the way down.
+    pub(crate) fn scales(&self) -> [f32; 2] {
+        if let StageKind::Pretraining { scales, .. } = self.stage { scales } else { [1.0; 2] }
+    }
+
+    /// The instruction set for its products. Wide layers learn sooner by rough ones.
+    pub(crate) fn precision(&self, isa: Isa) -> Isa {
+        if self.hidden.iter().any(|&size| size >= 100) { isa.rough() } else { isa }
+    }
+
+    /// Roughly how long an update of a deep model with so many visible units takes, in microseconds.
+    pub(crate) fn cost(&self, units: usize) -> u64 {
+        let weights = Vec::from_iter(
+            [&units].into_iter().chain(&self.hidden).tuple_windows().map(|(lower, upper)| lower * upper),
+        );
+        let all: usize = weights.iter().sum();
+        let top = weights[weights.len() - 1];
+        // These are the weights that rows go through in dense products, and those that chains go through.
+        let (dense, sampled) = match self.stage {
+            StageKind::Joint { mean_field, .. } => (3 * all + 2 * mean_field * top, all),
+            StageKind::WakeSleep { samples } => (4 * (1 + samples) * (all - top), top),
+            StageKind::Reconstruction => (6 * all, 0),
+            _ => (all - top, top),
+        };
+        let Settings { batch, chains, sweeps, .. } = self.settings;
+        (dense * batch / 100_000 + sampled * (4 * batch + chains * sweeps) / 500_000) as u64 + 50
+    }
+
+    /// Whether these stored stages could be those of a run whose last stage is this one.
+    pub(crate) fn could_end(&self, stored: &[StagePlan]) -> bool {
+        let is_layer =
+            |each: &StagePlan| matches!(each.stage, StageKind::Pretraining { .. }) && !each.hidden.is_empty();
+        stored.split_last().is_some_and(|(last, pretraining)| {
+            discriminant(&last.stage) == discriminant(&self.stage)
+                && last.hidden.is_empty() == self.hidden.is_empty()
+                && pretraining.iter().all(is_layer)
+        })
+    }
+
+    /// Checks a stored plan as the options that would give it are checked.
+    pub(crate) fn check(&self) -> Result<()> {
+        let settings = &self.settings;
+        let options = TrainOptions {
+            hidden: Some(self.hidden.iter().chain(self.pathways.iter().flatten()).copied().collect()),
+            mean_field: if let StageKind::Joint { mean_field, .. } = self.stage { Some(mean_field) } else { None },
+            samples: if let StageKind::WakeSleep { samples } = self.stage { Some(samples) } else { None },
+            sweeps: Some(settings.sweeps),
+            chains: (settings.chains > 0).then_some(settings.chains),
+            batch: Some(settings.batch),
+            epochs: Some(settings.epochs),
+            learning_rate: Some(settings.learning_rate),
+            momentum: Some(settings.momentum),
+            weight_decay: Some(settings.weight_decay),
+            l1b: Some(settings.l1b),
+            sparsity: settings.sparsity,
+            sparsity_cost: Some(settings.sparsity_cost),
+            least_sigma: Some(settings.least_sigma),
+            ..TrainOptions::default()
+        };
+        options.check()
+    }
+}

@@ -1,0 +1,122 @@
+//! The restricted Boltzmann machine: one hidden layer, coupled to each visible one.
+
+use super::{
+    Beliefs, CHAIN_OPTIONS, Code, Defaults, Family, Fitting, Layered, MachineStage, Model, ModelFamily, Parameters,
+    Recipe, Request, Stack, Stage, StageKind, StagePlan, Task, TrainOptions, mean_field_beliefs,
+};
+use crate::base::require;
+use crate::infer::{InferOptions, hidden_layer_means};
+use crate::learn::{Inputs, Learner, LearnerStart, Sampler};
+use crate::machine::{BaseRates, Machine, Network, Undirected};
+use crate::rows::Rows;
+use crate::units::{HiddenUnits, Layer, Units};
+use crate::{Result, Run};
+use harmonium_kernels::{Isa, Key, Matrix};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rbm(pub Undirected);
+
+pub(super) const RECIPE: Recipe = Recipe {
+    fitting: Fitting::Gradient,
+    layers: 1..=1,
+    takes: &[CHAIN_OPTIONS, &["hidden_units", "l1b", "sparsity"]],
+    is_pairwise: true,
+    is_centred: true,
+    runs_on_gpu: true,
+    given_part: None,
+    plan,
+    untrained: |plan, inputs, key| Ok(untrained_rbm(&inputs.base, plan, inputs.isa, key).into()),
+};
+
+fn plan(request: &Request) -> Result<Vec<StagePlan>> {
+    let options = &if request.whitened_pictures { for_patches(request.options) } else { request.options.clone() };
+    let real_hidden = options.hidden_units.is_some_and(|units| Units::from(units).is_real());
+    require!(
+        options.sparsity.is_none() || !real_hidden,
+        Options,
+        "--sparsity needs binary or spin hidden units; try --l1b"
+    );
+    let task = Task { real_hidden, ..request.task() };
+    let task = task.clone().with_hidden(options.hidden.clone().unwrap_or(vec![task.usual_width()]));
+    // Topics can be read only if each document has few, which costs a little likelihood.
+    let sparsity = (task.counts && !real_hidden && task.hidden[0] >= 30).then_some(0.1);
+    Ok(vec![task.plan(StageKind::Flat, options, Defaults { sparsity, ..task.machine_defaults(options) })?])
+}
+
+/// The options for whitened pictures, which are chosen for their filters and not by likelihood. With little visible
+/// noise, the hidden units would share out the variance among filters like noise. With much, only heavy tails are left to
+/// them, which lie along edges.
+fn for_patches(options: &TrainOptions) -> TrainOptions {
+    let mut options = options.clone();
+    options.least_sigma.get_or_insert(0.9);
+    if options.hidden_units.is_none() && options.sparsity.is_none() {
+        options.hidden_units = Some(HiddenUnits::Relu);
+        if *options.sampler.get_or_insert(Sampler::Cd) == Sampler::Cd {
+            options.sweeps.get_or_insert(1);
+        }
+    }
+    options
+}
+
+/// An RBM with the plan's top hidden layer, which has the base rates' frequencies.
+pub(crate) fn untrained_rbm(base: &BaseRates, plan: &StagePlan, isa: Isa, key: Key) -> Undirected {
+    let units = if plan.code == Some(Code::Real) { Units::Gaussian } else { plan.hidden_units.into() };
+    let hidden = Layer::neutral(units, plan.hidden[plan.hidden.len() - 1]);
+    Undirected::new(Machine::rbm(base.layers.clone(), hidden).with_small_weights(isa, key), base.clone())
+}
+
+impl ModelFamily for Rbm {
+    fn family(&self) -> Family {
+        Family::Rbm
+    }
+
+    fn parameters(&self) -> &dyn Parameters {
+        &self.0
+    }
+
+    fn parameters_mut(&mut self) -> &mut dyn Parameters {
+        &mut self.0
+    }
+
+    fn new_stage(&self, _: &StagePlan, start: LearnerStart) -> Result<Box<dyn Stage>> {
+        let mut learner = Learner::new(&self.0, start, false)?;
+        if start.is_trained {
+            let Inputs { rows, training, isa, .. } = start.inputs;
+            let some = rows.select(&training[..training.len().min(200)]);
+            let options = InferOptions { sweeps: Some(2), chains: Some(1), seed: 0 };
+            // A model with an infinite Z has no means, and training will soon confine it.
+            if let Ok(means) = hidden_layer_means(&self.0, &some, &options, Run::unobserved(*isa)) {
+                learner.centre_on(self.0.machine.visible, &means);
+            }
+        }
+        Ok(Box::new(MachineStage(learner)))
+    }
+
+    fn layered(&self) -> Option<&dyn Layered> {
+        Some(self)
+    }
+
+    fn means(&self, rows: &Rows, _: usize, options: &InferOptions, run: Run) -> Result<Matrix> {
+        hidden_layer_means(&self.0, rows, options, run)
+    }
+}
+
+impl Layered for Rbm {
+    fn as_stack(&self, scales: [f32; 2]) -> Stack {
+        let machine = &self.0.machine;
+        let mut stack = Stack::with_scaled_top(machine.clone(), machine.clone(), scales);
+        if machine.has_counts() {
+            // A bias that counts for each word is part of the input, and was multiplied with it.
+            stack.up.layers[machine.visible].parameters.scale(scales[0]);
+        }
+        stack
+    }
+
+    fn beliefs(&self, sweeps: usize, isa: Isa) -> Beliefs<'_> {
+        mean_field_beliefs(&self.0, Network::bottom_up(&self.0.machine), sweeps, isa)
+    }
+
+    fn without_column(&self, part: usize, column: usize, isa: Isa) -> Model {
+        self.0.without_column(part, column, isa).into()
+    }
+}

@@ -1,0 +1,136 @@
+//! How a model was made, as its file keeps it.
+
+use super::{Fitting, Measure, StageKind, StagePlan};
+use crate::learn::{Objective, Reads, Settings};
+use crate::mcmc::Ladder;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// One point of a learning curve, in its stage's measure. A likelihood is estimated from one side, which flatters.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub stage: usize,
+    pub update: u64,
+    pub epoch: f64,
+    pub training: f64,
+    pub held_out: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// The plan of the last stage.
+    #[serde(rename = "settings")]
+    pub last: StagePlan,
+    /// The plans of any stages before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pretraining: Vec<StagePlan>,
+    /// The training data's fingerprint.
+    pub data: String,
+    /// That of the validation rows, the labels and the starting model.
+    pub other_inputs: String,
+    pub rows: usize,
+    pub held_out_rows: usize,
+    /// The stage that the run has reached, counted from 0, and the updates made in it.
+    pub stage: usize,
+    pub updates: u64,
+    pub finished: bool,
+    /// The update that the model is from: the last, unless validation rows chose an earlier one.
+    pub kept: u64,
+    pub ladder: Option<Ladder>,
+    pub curve: Vec<Point>,
+}
+
+impl Record {
+    pub fn stages(&self) -> impl DoubleEndedIterator<Item = &StagePlan> {
+        self.pretraining.iter().chain([&self.last])
+    }
+
+    /// The last stage's point of the curve that is nearest to the model.
+    fn kept_point(&self) -> Option<&Point> {
+        self.curve.iter().rfind(|point| point.stage == self.pretraining.len() && point.update <= self.kept)
+    }
+
+    /// The log-likelihood of the training rows at the start and at the end, if it fell by more than the curve's noise.
+    pub fn setback(&self) -> Option<[f64; 2]> {
+        let plan = &self.last;
+        let first = self.curve.first()?;
+        let last = self.kept_point()?;
+        // A pathway's curve is of its own input alone.
+        let comparable = plan.pathways.is_empty() || first.stage == last.stage;
+        let noise = match plan.stage {
+            StageKind::Flat => 0.1,
+            StageKind::Joint { .. } | StageKind::WakeSleep { .. } if comparable && plan.settings.chains > 0 => 0.5,
+            _ => return None,
+        };
+        let [start, end] = [first.training, last.training];
+        (start - end > 1.0 + noise * start.abs()).then_some([start, end])
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Settings { sampler, objective, sweeps, chains, batch, epochs, seed, .. } = self.last.settings;
+        let Settings { optimizer, learning_rate, schedule, weight_decay, l1b, .. } = self.last.settings;
+        let stopped = match self.stage < self.pretraining.len() {
+            _ if self.finished => String::new(),
+            true => format!(", not begun: stopped at update {} of stage {}", self.updates, self.stage + 1),
+            false => format!(", stopped at update {}", self.updates),
+        };
+        for StagePlan { hidden, reads, settings: Settings { epochs, sampler, sweeps, .. }, .. } in &self.pretraining {
+            let whose = if let Reads::Input(name) = reads { format!(" of {name}") } else { String::new() };
+            writeln!(
+                f,
+                "{:<11} layer {}{whose}, {epochs} epochs of {sampler} with {sweeps} sweeps",
+                "pretraining",
+                hidden.len()
+            )?;
+        }
+
+        write!(f, "{:<11} {} rows", if self.last.needs_labels() { "fine-tuning" } else { "training" }, self.rows)?;
+        match self.last.model.recipe().fitting {
+            Fitting::Counting => write!(f, ", by their frequencies")?,
+            Fitting::ExpectationMaximisation => write!(f, ", {epochs} epochs of EM, seed {seed}{stopped}")?,
+            Fitting::Gradient => {
+                writeln!(f, ", {epochs} epochs in batches of {batch}, seed {seed}{stopped}")?;
+                match objective {
+                    Objective::Pseudo => writeln!(f, "{:<11} pseudo-likelihood", "objective")?,
+                    _ if chains == 0 => {}
+                    _ => writeln!(f, "{:<11} {sampler}, {chains} chains, {sweeps} sweeps", "sampler")?,
+                }
+                write!(f, "{:<11} {optimizer}, learning rate {learning_rate:.2e} ({schedule})", "optimizer")?;
+                write!(f, ", weight decay {weight_decay:.1e}")?;
+                if l1b > 0.0 {
+                    write!(f, ", l1b {l1b}")?;
+                }
+            }
+        }
+        if let Some(ladder) = &self.ladder {
+            write!(f, "\n{:<11} {ladder}", "ladder")?;
+        }
+        if self.kept < self.updates {
+            let kept = self.kept;
+            let updates = self.updates;
+            write!(
+                f,
+                "\n{:<11} update {kept}, the best on the validation rows of the {updates} that were made",
+                "kept"
+            )?;
+        }
+        if let Some(Point { training, held_out: Some(held_out), .. }) = self.kept_point() {
+            write!(f, "\n{:<11} ", "held out")?;
+            match self.last.measure() {
+                Measure::Likelihood => {
+                    write!(f, "about {held_out:.2} nats per row on {} rows", self.held_out_rows)?;
+                    write!(f, " (training rows {training:.2}); `evaluate` gives a figure to trust")?;
+                }
+                measure => write!(
+                    f,
+                    "{} {held_out:.4} on {} rows (training rows {training:.4})",
+                    measure.name(),
+                    self.held_out_rows
+                )?,
+            }
+        }
+        Ok(())
+    }
+}

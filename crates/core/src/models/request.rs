@@ -1,0 +1,172 @@
+//! From a user's options to the stages of a run.
+
+use super::{
+    Code, Family, FinetuneOptions, Model, RECIPES, StagePlan, Task, TrainOptions, plan_classifier, plan_reconstruction,
+};
+use crate::base::require;
+use crate::learn::{Inputs, Objective, Sampler};
+use crate::units::{HIDDEN_UNITS, Units};
+use crate::{Error, Result};
+use itertools::Itertools;
+
+/// What a family plans its stages for.
+pub(crate) struct Request<'a> {
+    pub family: Family,
+    pub options: &'a TrainOptions,
+    /// The model that training starts from. Only the last stage then runs.
+    pub init: Option<&'a Model>,
+    /// All the rows, followed by those of each input and by the rows that have every input.
+    pub views: &'a [Inputs<'a>],
+    /// Whether the rows are whitened pictures, which have defaults of their own.
+    pub whitened_pictures: bool,
+}
+
+impl Request<'_> {
+    pub fn task(&self) -> Task {
+        Task::new(self.family, &self.views[0].rows, self.views[0].count())
+    }
+
+    pub fn stages(&self) -> Result<Vec<StagePlan>> {
+        let Inputs { rows, labels, modalities, classes, device, .. } = &self.views[0];
+        self.options.check()?;
+        require!(
+            labels.is_none_or(|labels| labels.several.is_none() && modalities.is_empty()),
+            Options,
+            "a label unit takes one input and one label a row; train without --labels, and use `finetune --labels`"
+        );
+        self.refuse_foreign_options()?;
+        // Many sharp real features would leave no hidden unit free to heed the other inputs.
+        let is_wide = self.views.len() > 1 && rows.parts.iter().any(|part| part.units.is_real() && part.columns >= 100);
+        let options =
+            &TrainOptions { least_sigma: self.options.least_sigma.or(is_wide.then_some(0.7)), ..self.options.clone() };
+        let stages = (self.family.recipe().plan)(&Request { options, ..*self })?;
+        let last = &stages[stages.len() - 1];
+        require!(
+            options.pathway.is_empty() || !last.pathways.is_empty(),
+            Options,
+            "--pathway is only for deep models of several inputs"
+        );
+        let hidden =
+            Vec::from_iter([last.hidden_units.into()].into_iter().chain(classes.map(|_| Units::Categorical(2))));
+        self.family.admit(device, &Vec::from_iter(rows.parts.iter().map(|part| part.units)), &hidden).map(|()| stages)
+    }
+
+    /// Refuses options that belong to other families.
+    fn refuse_foreign_options(&self) -> Result<()> {
+        let Request { family, options, .. } = *self;
+        let mut given = options.given();
+        given.retain(|&name| name != "l1b" || options.l1b > Some(0.0));
+        given.retain(|&name| name != "objective" || options.objective == Some(Objective::Pseudo));
+        for name in given {
+            let takers =
+                RECIPES.iter().filter(|pair| pair.1.takes.concat().contains(&name)).map(|pair| pair.0).collect_vec();
+            let flag = name.replace('_', "-");
+            let list = takers.iter().join(", ");
+            require!(
+                takers.is_empty() || takers.contains(&family),
+                Options,
+                "--{flag} is only for --model {list}; leave it out"
+            );
+        }
+        require!(
+            self.views[0].labels.is_none() || family.recipe().takes.concat().contains(&"labels"),
+            Options,
+            "--labels is only for the label unit of a dbm or dbn. For a classifier, train without it (--column NAME=ignore leaves a column out) and use `finetune --labels`"
+        );
+        let layers = &family.recipe().layers;
+        if let Some(sizes) = options.hidden.as_ref().filter(|sizes| !layers.contains(&sizes.len())) {
+            return Err(Error::Options(match (*layers.start(), *layers.end()) {
+                (_, 0) => "this kind of model has no hidden units; leave out --hidden".into(),
+                (_, 1) => "this kind of model has one hidden layer, so --hidden takes one number; for more, use --model dbm or dbn".into(),
+                (2, _) if sizes.len() < 2 => format!("a {family} has two hidden layers or more, such as --hidden 500,1000"),
+                (fewest, most) => format!("--hidden takes from {fewest} to {most} numbers for a {family} model"),
+            }));
+        }
+        let is_tempered = options.sampler.is_some_and(Sampler::is_tempered);
+        require!(
+            !is_tempered || options.chains <= Some(20_000),
+            Options,
+            "a tempering sampler takes at most 20000 --chains"
+        );
+        Ok(())
+    }
+}
+
+impl TrainOptions {
+    /// The family that the options amount to, for data with or without several inputs and a first layer.
+    pub(crate) fn family(&self, has_several_inputs: bool, has_first_layer: bool) -> Result<Family> {
+        let is_flat = self.hidden.as_ref().is_some_and(|sizes| sizes.len() == 1);
+        let is_dbn = self.model.is_none_or(|model| model == Family::Dbn);
+        require!(!has_first_layer || is_dbn, Options, "--first-layer is only for --model dbn");
+        let family = match self.model {
+            Some(Family::Multimodal) | None if has_several_inputs => {
+                if is_flat {
+                    Family::Rbm
+                } else {
+                    Family::Dbm
+                }
+            }
+            _ if has_first_layer => {
+                if is_flat {
+                    Family::Rbm
+                } else {
+                    Family::Dbn
+                }
+            }
+            model => model.unwrap_or(Family::Rbm),
+        };
+        let example = "such as image=photos tags=tags.csv";
+        require!(
+            family != Family::Multimodal,
+            Options,
+            "a multimodal model takes NAME=DATA for each of its inputs, {example}"
+        );
+        Ok(family)
+    }
+
+    /// The options, with the architecture of the model that training starts from.
+    pub(crate) fn with_architecture_of(&self, model: &Model) -> Result<TrainOptions> {
+        let family = model.family();
+        let own_units = model.hidden_layers().first().filter(|_| family == Family::Rbm).map(|layer| layer.units);
+        let found = TrainOptions {
+            hidden: Some(model.hidden_sizes()).filter(|sizes| !sizes.is_empty()),
+            hidden_units: HIDDEN_UNITS.iter().find(|pair| Some(pair.1) == own_units).map(|pair| pair.0),
+            code: model.code(),
+            ..self.clone()
+        };
+        let fixed = ["pathway", "factors", "lookback", "components", "joint", "pretraining", "pretraining_epochs"];
+        let agrees = self.model.is_none_or(|asked| asked == family || asked == family.of_several_inputs())
+            && (self.hidden.is_none() || self.hidden == found.hidden)
+            && (self.hidden_units.is_none() || self.hidden_units == found.hidden_units)
+            && (self.code.is_none() || self.code == found.code)
+            && !self.given().iter().any(|name| fixed.contains(name));
+        require!(
+            agrees,
+            Options,
+            "--init takes the architecture from its model; leave out --model, --hidden, --code, any pretraining and the like"
+        );
+        Ok(found)
+    }
+}
+
+impl FinetuneOptions {
+    /// The one stage that makes a classifier of a model or, without labels, an autoencoder.
+    pub(crate) fn stage(&self, model: &Model, inputs: &Inputs) -> Result<StagePlan> {
+        self.check()?;
+        let task =
+            Task::new(model.tiers()?.family(), &inputs.rows, inputs.training.len()).with_hidden(model.hidden_sizes());
+        if inputs.labels.is_some() {
+            require!(self.code.is_none(), Options, "--code is for an autoencoder; leave out --labels");
+            return plan_classifier(&task, self);
+        }
+        require!(
+            self.dropout.or(self.input_dropout).is_none() && !self.random_start,
+            Options,
+            "--dropout, --input-dropout and --random-start are for a classifier, which needs --labels"
+        );
+        let code = self.code.or(model.code()).unwrap_or(Code::Real);
+        let is_binary = model.hidden_layers().last().is_some_and(|top| top.units == Units::Binary);
+        require!(is_binary || code == Code::Real, Options, "a binary code needs a model whose top units are binary");
+        plan_reconstruction(&Task { family: Family::Autoencoder, code: Some(code), ..task }, &self.shared())
+    }
+}

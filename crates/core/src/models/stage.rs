@@ -1,0 +1,138 @@
+//! One stage of training under way, and the model with which it begins.
+
+use super::{Autoencoder, Classifier, Code, Dbm, Family, Layered, Model, StageKind, StagePlan, add_layer};
+use crate::estimate::Offsets;
+use crate::learn::{Batch, Inputs, Learner, LearnerStart, Resumable, UpdateContext};
+use crate::machine::Machine;
+use crate::rows::Rows;
+use crate::{Error, Result, Run};
+use harmonium_kernels::{Key, Matrix};
+use std::borrow::Cow;
+
+/// Some rows whose scores make the learning curve.
+pub struct Watched {
+    pub rows: Rows,
+    /// What takes their likelihood to the user's units.
+    pub offsets: Offsets,
+    /// What a classifier should say of them.
+    pub targets: Matrix,
+}
+
+pub trait Stage: Send + Sync {
+    /// Takes one step on the chosen rows. Returns false if a parameter is no longer usable.
+    fn update(&mut self, inputs: &Inputs, chosen: &[usize], context: UpdateContext) -> bool;
+
+    /// The model as it stands, without its trajectory.
+    fn model(&self) -> Model;
+
+    /// All that it remembers besides the model.
+    fn state(&mut self) -> Vec<&mut dyn Resumable>;
+
+    /// The learner of the model's Boltzmann machine, if the stage trains one.
+    fn learner(&self) -> Option<&Learner> {
+        None
+    }
+
+    /// A new chunk of rows, in the form that its updates take.
+    fn prepare<'a>(&self, rows: &'a Rows, _run: Run) -> Result<Cow<'a, Rows>> {
+        Ok(Cow::Borrowed(rows))
+    }
+
+    /// Prepares for batches from these rows.
+    fn meet(&mut self, _rows: &Rows, _key: Key) {}
+
+    /// Each row's figure for the learning curve, unless that is the likelihood under a Z which the monitor estimates.
+    fn scores(&self, _watched: &Watched, _run: Run) -> Option<Result<Vec<f64>>> {
+        None
+    }
+}
+
+/// The model that a run has when a stage begins.
+#[derive(Clone, Copy)]
+pub(crate) enum Before<'a> {
+    Nothing,
+    /// A model that the user gave.
+    Given(&'a Model),
+    /// Pretrained layers, whose top RBM had its inputs multiplied by these scales.
+    Pretrained(&'a Model, [f32; 2]),
+}
+
+impl StagePlan {
+    /// The model with which the stage begins, and whether that has been trained.
+    pub(crate) fn first_model(&self, before: Before, inputs: &Inputs, key: Key) -> Result<(Model, bool)> {
+        let model = match (self.stage, before) {
+            (StageKind::Pretraining { mirrored, .. }, Before::Pretrained(model, scales)) => {
+                return Ok((add_layer(self, model, scales, mirrored, inputs, key)?, mirrored));
+            }
+            (StageKind::Pretraining { .. }, _) => {
+                return Ok(((Family::Rbm.recipe().untrained)(self, inputs, key)?, false));
+            }
+            (_, Before::Nothing) => return Ok(((self.model.recipe().untrained)(self, inputs, key)?, false)),
+            (StageKind::Joint { pretraining, .. }, Before::Pretrained(model, scales)) => {
+                Dbm::assembled(&model.tiers()?.as_stack(scales), pretraining, inputs)
+            }
+            (StageKind::Reconstruction, Before::Given(model) | Before::Pretrained(model, _)) => {
+                Autoencoder::unrolled(model.tiers()?, self.code.unwrap_or(Code::Real), &inputs.base)
+            }
+            (StageKind::Classification { random_start, .. }, Before::Given(model)) => {
+                Classifier::untrained(model.without_classifier(), random_start, inputs, key)?
+            }
+            (_, Before::Given(model) | Before::Pretrained(model, _)) => {
+                let mut model = model.without_classifier().clone();
+                *model.parameters_mut().base_mut() = inputs.base.clone();
+                model.set_trajectory(Vec::new());
+                model
+            }
+        };
+        Ok((model, true))
+    }
+}
+
+impl Model {
+    /// The stage that trains this model from where it stands.
+    pub(crate) fn stage(&self, plan: &StagePlan, start: LearnerStart) -> Result<Box<dyn Stage>> {
+        let mut stage = match self {
+            Model::Classifier(classifier) => classifier.new_stage(plan, start),
+            _ => self.new_stage(plan, start)?,
+        };
+        stage.meet(&start.inputs.rows, start.inputs.cluster.key(start.key));
+        Ok(stage)
+    }
+
+    pub(crate) fn set_trajectory(&mut self, trajectory: Vec<Machine>) {
+        if let Some(model) = self.parameters_mut().undirected_mut() {
+            model.trajectory = trajectory;
+        }
+    }
+
+    /// The model as tiers of features, or else a refusal.
+    pub fn tiers(&self) -> Result<&dyn Layered> {
+        let message = "this model has no hidden features to fine-tune; train an rbm or a deep model, on a covariance one with --first-layer";
+        self.layered().ok_or_else(|| Error::Unsuitable(message.into()))
+    }
+}
+
+/// The stage of a machine that reads the rows itself.
+pub(crate) struct MachineStage(pub Learner);
+
+impl Stage for MachineStage {
+    fn update(&mut self, inputs: &Inputs, chosen: &[usize], context: UpdateContext) -> bool {
+        self.0.update(Batch::of_rows(&inputs.rows, chosen), context, &inputs.ceilings)
+    }
+
+    fn model(&self) -> Model {
+        self.0.model().into()
+    }
+
+    fn state(&mut self) -> Vec<&mut dyn Resumable> {
+        vec![&mut self.0]
+    }
+
+    fn learner(&self) -> Option<&Learner> {
+        Some(&self.0)
+    }
+
+    fn meet(&mut self, rows: &Rows, key: Key) {
+        self.0.meet(rows, key);
+    }
+}

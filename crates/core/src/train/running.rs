@@ -1,0 +1,36 @@
+//! A stage under way, with the threads that it keeps busy.
+
+use crate::dense::with_crew;
+use crate::learn::{Inputs, LearnerStart, UpdateContext};
+use crate::models::{Stage, StagePlan};
+use crate::{Model, Result};
+use harmonium_kernels::{Crew, Key};
+use std::sync::Arc;
+
+pub(crate) struct Running {
+    pub stage: Box<dyn Stage>,
+    /// The crew of the stage's learner, if it has one.
+    crew: Arc<Crew>,
+}
+
+impl Running {
+    /// Begins to train a model as a plan says. The chains of a model that `is_trained` are annealed to it.
+    pub fn new(model: &Model, is_trained: bool, plan: &StagePlan, inputs: &Inputs, key: Key) -> Result<Running> {
+        let settings = &plan.settings.share(&inputs.cluster)?;
+        let stage = model
+            .stage(plan, LearnerStart { settings, inputs, is_trained, rough_isa: plan.precision(inputs.isa), key })?;
+        let own = || Arc::new(Crew::new(rayon::current_num_threads().min(16)));
+        let crew = stage.learner().map_or_else(own, |learner| Arc::clone(&learner.phases.crew));
+        Ok(Running { stage, crew })
+    }
+
+    /// Makes one update on some of the rows. Returns false if it diverged.
+    pub fn update(&mut self, inputs: &Inputs, chosen: &[usize], context: UpdateContext) -> bool {
+        with_crew(Arc::clone(&self.crew), || self.stage.update(inputs, chosen, context))
+    }
+
+    /// The first update that diverged on a card, which this waits for.
+    pub fn divergence(&mut self) -> Option<u64> {
+        self.stage.state().iter().filter_map(|part| part.divergence()).min()
+    }
+}

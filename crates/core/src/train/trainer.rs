@@ -1,0 +1,344 @@
+//! The one training loop.
+
+use super::{ChosenSettings, Monitor, POINTS, Running, TrainingData, best_point, is_overfitting, other_inputs};
+use crate::base::{Progress, require};
+use crate::learn::{Batches, Inputs, NegativePhase, Reads, UpdateContext, precision_ceilings};
+use crate::models::{Before, FinetuneOptions, Fitting, Pathways, Point, Record, Request, StagePlan, TrainOptions};
+use crate::rows::{Rows, fingerprint};
+use crate::{Error, Model, Result, Run};
+use harmonium_kernels::{Isa, Key};
+
+/// A device is asked after at most so many updates whether training has diverged. Each question makes it wait.
+const UNCHECKED_UPDATES: u64 = 256;
+
+pub struct Trainer<'a> {
+    /// All the rows, and then those that some stages are confined to.
+    pub(super) views: Vec<Inputs<'a>>,
+    pub(super) training_data: TrainingData<'a>,
+    /// The pathways that are pretrained, each as its last stage left it, until they are joined.
+    pub(super) pathways: Pathways,
+    pub(super) fingerprint: String,
+    pub(super) other_inputs: String,
+    /// Whether the held-out rows choose a stage's model, and may end it early.
+    pub(super) validates: bool,
+    pub(super) stages: Vec<StagePlan>,
+    pub(super) given: ChosenSettings,
+    /// The present stage, and the updates made in it.
+    pub(super) stage: usize,
+    pub(super) update: u64,
+    pub(super) running: Running,
+    pub(super) monitor: Option<Monitor>,
+    pub(super) batches: Batches<'a>,
+    pub(super) curve: Vec<Point>,
+}
+
+impl<'a> Trainer<'a> {
+    pub fn new(training_data: TrainingData<'a>, options: &TrainOptions, isa: Isa) -> Result<Trainer<'a>> {
+        let TrainingData { init, first_layer, whitened_pictures, .. } = training_data;
+        let family = match init {
+            Some(model) => model.family(),
+            None => options.family(!training_data.modalities.is_empty(), first_layer.is_some())?,
+        };
+        let modalities = if family.recipe().is_pairwise { training_data.modalities } else { &[] };
+        let training_data = TrainingData { modalities, ..training_data };
+        let holds_out = !options.no_monitor && family.recipe().fitting != Fitting::Counting;
+        let mut inputs = training_data.inputs(holds_out.then_some(1000), false, options.seed, isa)?;
+        if let Some(init) = init {
+            let is_same = inputs.classes.is_none_or(|classes| init.label_units() == Some(classes));
+            require!(
+                is_same,
+                Unsuitable,
+                "the model of --init has no label unit for these classes; leave out --labels"
+            );
+            inputs.classes = init.label_units();
+        }
+        let mut views =
+            Inputs { device: options.device.clone(), cluster: options.cluster.clone(), ..inputs }.with_views()?;
+        let whole = &init.map_or(Ok(options.clone()), |model| options.with_architecture_of(model))?;
+        let stages = Request { family, options: whole, init, views: &views, whitened_pictures }.stages()?;
+        views.retain(|view| view.reads == Reads::All || stages.iter().any(|stage| stage.reads == view.reads));
+        Trainer::start(training_data, views, stages, ChosenSettings::training(options), training_data.valid.is_some())
+    }
+
+    /// Makes a classifier of the data's `init` or, without labels, an autoencoder.
+    pub fn finetune(training_data: TrainingData<'a>, options: &FinetuneOptions, run: Run) -> Result<Trainer<'a>> {
+        let model = training_data.init.expect("there is a model to fine-tune");
+        let is_labelled = training_data.labels.is_some();
+        let spared = (!options.no_monitor).then_some(if is_labelled { 5000 } else { 1000 });
+        let mut inputs = training_data.inputs(spared, is_labelled, options.seed, run.isa)?;
+        let plan = options.stage(model, &inputs)?;
+        inputs.base = model.base().clone();
+        if is_labelled {
+            let prepare =
+                |rows: &'a Rows| model.tiers()?.classifier_inputs(rows, Run { isa: plan.precision(run.isa), ..run });
+            inputs.rows = prepare(training_data.rows)?;
+            inputs.valid = training_data.valid.map(prepare).transpose()?;
+        }
+        Trainer::start(training_data, vec![inputs], vec![plan], ChosenSettings::finetuning(options), true)
+    }
+
+    pub(crate) fn start(
+        training_data: TrainingData<'a>,
+        mut views: Vec<Inputs<'a>>,
+        stages: Vec<StagePlan>,
+        given: ChosenSettings,
+        validates: bool,
+    ) -> Result<Trainer<'a>> {
+        let last = &stages[stages.len() - 1];
+        let ceilings =
+            precision_ceilings(training_data.rows, training_data.resolutions, last.settings.least_sigma as f32);
+        for view in &mut views {
+            let own = training_data.modalities.iter().find(|each| view.reads == Reads::Input(each.name.clone()));
+            view.ceilings = ceilings[own.map_or(0..ceilings.len(), |own| own.parts.clone())].to_vec();
+            view.depth = last.hidden.len();
+        }
+        let fingerprint = fingerprint(training_data.rows);
+        let other_inputs = other_inputs(training_data);
+        let on_cpu = views[0].device.is_cpu();
+        views[0].cluster.check_same(|| format!("{fingerprint} {other_inputs} {stages:?} {on_cpu}"))?;
+        stages.iter().try_for_each(|stage| stage.settings.share(&views[0].cluster).map(drop))?;
+        let (running, monitor, batches) =
+            enter(&stages, 0, training_data.init.map_or(Before::Nothing, Before::Given), &views)?;
+        let (curve, pathways) = Default::default();
+        let mut trainer = Trainer {
+            views,
+            training_data,
+            pathways,
+            fingerprint,
+            other_inputs,
+            validates,
+            stages,
+            given,
+            stage: 0,
+            update: 0,
+            running,
+            monitor,
+            batches,
+            curve,
+        };
+        trainer.watch();
+        trainer.advance()?;
+        Ok(trainer)
+    }
+
+    fn updates_of(&self, plan: &StagePlan) -> u64 {
+        plan.settings.updates(view(&self.views, plan).count())
+    }
+
+    pub(super) fn plan(&self) -> &StagePlan {
+        &self.stages[self.stage]
+    }
+
+    pub(super) fn total(&self) -> u64 {
+        self.updates_of(&self.stages[self.stage])
+    }
+
+    /// The present stage's part of the curve.
+    fn points(&self) -> &[Point] {
+        &self.curve[self.curve.partition_point(|point| point.stage < self.stage)..]
+    }
+
+    fn stage_is_over(&self) -> bool {
+        self.update >= self.total() || self.validates && is_overfitting(self.points(), self.plan().measure())
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.stage + 1 == self.stages.len() && self.stage_is_over()
+    }
+
+    /// Goes on to the next stage, if this one is over.
+    fn advance(&mut self) -> Result<()> {
+        while self.stage + 1 < self.stages.len() && self.stage_is_over() {
+            self.next_stage(self.own_model())?;
+            self.watch();
+        }
+        Ok(())
+    }
+
+    /// Enters the next stage, with the model that this one has made.
+    pub(super) fn next_stage(&mut self, model: Model) -> Result<()> {
+        let [last, next] = [0, 1].map(|ahead| &self.stages[self.stage + ahead]);
+        let below = self.pathways.hand_over(model, last, next, &self.views[0].base)?;
+        let before = below.as_ref().map_or(Before::Nothing, |model| Before::Pretrained(model, last.scales()));
+        self.stage += 1;
+        self.update = 0;
+        (self.running, self.monitor, self.batches) = enter(&self.stages, self.stage, before, &self.views)?;
+        Ok(())
+    }
+
+    /// How far the run is, in words.
+    pub fn place(&self) -> String {
+        let stage = format!(" in stage {} of {}", self.stage + 1, self.stages.len());
+        format!("update {} of {}{}", self.update, self.total(), if self.stages.len() > 1 { &stage } else { "" })
+    }
+
+    /// The same as a share of all stages' work.
+    pub fn progress(&self) -> Progress {
+        let cost =
+            |plan: &StagePlan| if self.stages.len() > 1 { plan.cost(view(&self.views, plan).base.size()) } else { 1 };
+        let whole = |stages: &[StagePlan]| {
+            stages.iter().fold(0, |sum: u64, each| sum.saturating_add(cost(each).saturating_mul(self.updates_of(each))))
+        };
+        let done = whole(&self.stages[..self.stage]).saturating_add(self.update * cost(&self.stages[self.stage]));
+        let monitor = self.points().last().and_then(|point| point.held_out);
+        let measure = self.plan().measure().name();
+        let part = (self.stage + 1, self.stages.len());
+        Progress { measure, part, ..Progress::new("training", done, whole(&self.stages), monitor) }
+    }
+
+    /// Has an update's rows at hand.
+    pub(super) fn reach(&mut self, update: u64) -> Result<()> {
+        let inputs = view(&self.views, &self.stages[self.stage]);
+        if let Some(window) = self.batches.reach(inputs, update)? {
+            self.running
+                .stage
+                .meet(&window.rows, inputs.cluster.key(key_of(&self.stages, self.stage)).named("window").with(update));
+        }
+        Ok(())
+    }
+
+    /// Makes one update. After an error the trainer is of no more use.
+    pub fn step(&mut self) -> Result<()> {
+        let result = self.take_step();
+        self.views[0].device.unless_failed(result)
+    }
+
+    /// Fails if the device has, or if training diverged there, so that what was read from it is not kept.
+    pub fn check_device(&mut self) -> Result<()> {
+        let learning_rate = self.plan().settings.learning_rate;
+        let diverged = self.running.divergence().map(|update| Error::Diverged { update, learning_rate });
+        self.views[0].device.unless_failed(diverged.map_or(Ok(()), Err))
+    }
+
+    fn take_step(&mut self) -> Result<()> {
+        self.reach(self.update)?;
+        let plan = &self.stages[self.stage];
+        let total = self.total();
+        let cluster = &self.views[0].cluster;
+        let (inputs, chosen, weight) = self.batches.take(view(&self.views, plan), self.update);
+        let context = UpdateContext {
+            settings: &plan.settings.share(cluster)?,
+            scales: plan.scales(),
+            update: self.update,
+            total,
+            key: cluster.key(key_of(&self.stages, self.stage)),
+            isa: plan.precision(inputs.isa),
+            cluster,
+            weight,
+        };
+        self.update += 1;
+        if !self.running.update(inputs, chosen, context) {
+            return Err(Error::Diverged { update: self.update, learning_rate: plan.settings.learning_rate });
+        }
+        // EM changes its model only once in an epoch.
+        let is_em = plan.model.recipe().fitting == Fitting::ExpectationMaximisation;
+        let points = POINTS.min(if is_em { plan.settings.epochs as u64 } else { total.div_ceil(50) });
+        let is_point = self.update * points / total > (self.update - 1) * points / total;
+        if is_point || self.update.is_multiple_of(UNCHECKED_UPDATES) {
+            self.check_device()?;
+        }
+        if is_point {
+            self.watch();
+        }
+        self.advance()
+    }
+
+    /// Adds a point to the learning curve.
+    fn watch(&mut self) {
+        let Some(monitor) = &mut self.monitor else { return };
+        let model = self.running.stage.model();
+        let update = self.update;
+        let inputs = view(&self.views, &self.stages[self.stage]);
+        let epoch = update as f64 / inputs.count().div_ceil(self.stages[self.stage].settings.batch) as f64;
+        let point = |(training, held_out)| Point { stage: self.stage, update, epoch, training, held_out };
+        // Ranks on different processors would round differently, and must not decide differently.
+        let own = monitor
+            .measure(&*self.running.stage, &model, update, inputs.isa)
+            .into_iter()
+            .flat_map(|(first, second)| [Some(first), second]);
+        let figures = inputs.cluster.first(&Vec::from_iter(own.flatten()));
+        self.curve.extend(figures.first().map(|&training| point((training, figures.get(1).copied()))));
+        if self.best().is_some_and(|best| best.update == update) {
+            self.monitor.iter_mut().for_each(|monitor| monitor.best = Some(model.clone()));
+        } else if self.stage_is_over() {
+            let refuted = |monitor: &&mut Monitor| inputs.cluster.any([monitor.refutes_best(&model, inputs.isa)])[0];
+            self.monitor.iter_mut().filter(refuted).for_each(|monitor| monitor.best = None);
+        }
+    }
+
+    /// The stage's best point so far, if held-out rows choose its model.
+    pub(super) fn best(&self) -> Option<&Point> {
+        best_point(self.points(), self.plan().measure()).filter(|_| self.validates)
+    }
+
+    /// At the end of such a stage, its best model and the update.
+    fn chosen(&self) -> Option<(&Model, u64)> {
+        Some((self.monitor.as_ref()?.best.as_ref().filter(|_| self.stage_is_over())?, self.best()?.update))
+    }
+
+    fn negative_phase(&self) -> Option<&dyn NegativePhase> {
+        Some(&*self.running.stage.learner()?.negative)
+    }
+
+    /// The model as it stands, or the best one of a finished run. While its upper layers are pretrained, any deep model is a
+    /// belief net, and while its pathways are, just the base rates.
+    pub fn model(&self) -> Model {
+        let base = &self.views[0].base;
+        match (&self.plan().reads, self.training_data.first_layer) {
+            (Reads::Input(_), _) => Model::of_machine(base.machine.clone(), base),
+            (_, first_layer) => self.own_model().on_first_layer_of(first_layer),
+        }
+    }
+
+    /// The model of the rows that the stage reads.
+    pub(super) fn own_model(&self) -> Model {
+        let (mut model, update) = self
+            .chosen()
+            .map_or_else(|| (self.running.stage.model(), self.update), |(model, update)| (model.clone(), update));
+        if let Some(negative) = self.negative_phase() {
+            model.set_trajectory(negative.trajectory(update));
+        }
+        model
+    }
+
+    pub fn record(&self) -> Record {
+        let (last, earlier) = self.stages.split_last().expect("a run has a stage");
+        Record {
+            last: last.clone(),
+            pretraining: earlier.to_vec(),
+            data: self.fingerprint.clone(),
+            other_inputs: self.other_inputs.clone(),
+            rows: self.views[0].count(),
+            held_out_rows: self.views[0].held_out.len(),
+            stage: self.stage,
+            updates: self.update,
+            finished: self.is_finished(),
+            kept: self.chosen().map_or(self.update, |chosen| chosen.1),
+            ladder: self.negative_phase().and_then(NegativePhase::ladder),
+            curve: self.curve.clone(),
+        }
+    }
+}
+
+pub(crate) fn key_of(stages: &[StagePlan], stage: usize) -> Key {
+    (0..stage).fold(Key::new(stages[0].settings.seed).named("train"), |key, _| key.named("next stage"))
+}
+
+pub(crate) fn view<'v, 'a>(views: &'v [Inputs<'a>], plan: &StagePlan) -> &'v Inputs<'a> {
+    views.iter().find(|view| view.reads == plan.reads).expect("every stage has its view")
+}
+
+/// Begins a stage, from the model so far.
+fn enter<'a>(
+    stages: &[StagePlan],
+    stage: usize,
+    before: Before,
+    views: &[Inputs],
+) -> Result<(Running, Option<Monitor>, Batches<'a>)> {
+    let plan = &stages[stage];
+    let inputs = view(views, plan);
+    let key = key_of(stages, stage);
+    let (model, is_trained) = plan.first_model(before, inputs, key)?;
+    let monitor = plan.settings.monitor.then(|| Monitor::new(&model, plan, inputs, key));
+    Ok((Running::new(&model, is_trained, plan, inputs, key)?, monitor, Batches::new(inputs, plan.settings.batch, key)))
+}
