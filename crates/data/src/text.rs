@@ -5,6 +5,7 @@ use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
+use rayon::prelude::*;
 
 use crate::error::{Outcome, Problem};
 use crate::{ReadOptions, files};
@@ -43,6 +44,11 @@ fn decode(bytes: &[u8], options: &ReadOptions, notes: &mut Vec<String>) -> Outco
     Ok(text.into_owned())
 }
 
+/// Whether a byte occurs in a text, which may be a whole file: all threads search it.
+pub(crate) fn holds_byte(text: &str, byte: u8) -> bool {
+    text.as_bytes().par_chunks(1 << 20).any(|piece| memchr::memchr(byte, piece).is_some())
+}
+
 /// The text of a file, in the encoding that its byte-order mark, the user or its content gives.
 pub(crate) fn read(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<String> {
     let mut text = match String::from_utf8(files::read_bytes(path)?) {
@@ -51,7 +57,7 @@ pub(crate) fn read(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) 
         Ok(text) => decode(text.as_bytes(), options, notes)?,
         Err(other) => decode(other.as_bytes(), options, notes)?,
     };
-    if memchr::memchr(0, text.as_bytes()).is_some() {
+    if holds_byte(&text, 0) {
         // MMseqs2 and HH-suite end each alignment with a NUL byte after its last line.
         text = text.replace("\n\0", "\n");
         if text.contains('\0') {

@@ -16,7 +16,7 @@ use crate::table::{Numbers, Table};
 use crate::words::{bare, counted, excerpt, listed, tally};
 
 /// The rows that one thread fills at a time.
-const BLOCK: usize = 128;
+const BLOCK: usize = 512;
 
 /// One column on its way into the rows.
 enum Coded<'a> {

@@ -7,6 +7,7 @@ use super::lines::Dialect;
 use crate::error::Outcome;
 use crate::missing::is_missing_word;
 use crate::table::{Expected, Medium, Record, Table};
+use crate::text::holds_byte;
 use crate::words::commonest;
 use crate::{ReadOptions, files, number};
 
@@ -54,7 +55,9 @@ fn dialect(separator: &str, backslashes: bool) -> Dialect<'_> {
 
 /// Whether a quote within a cell is written `\"`, as by R and MySQL. No letter can follow a quote that ends a cell.
 fn escapes_quotes(text: &str) -> bool {
-    memchr::memmem::find_iter(text.as_bytes(), b"\\\"").any(|at| text[at + 2..].starts_with(char::is_alphanumeric))
+    holds_byte(text, b'\\')
+        && memchr::memmem::find_iter(text.as_bytes(), b"\\\"")
+            .any(|at| text[at + 2..].starts_with(char::is_alphanumeric))
 }
 
 /// What a separator makes of the first lines.

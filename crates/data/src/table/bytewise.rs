@@ -88,18 +88,30 @@ const FIVES: [u64; MOST_DECIMALS + 1] = {
     powers
 };
 
+/// For each power of five, shifted up to fill 64 bits, 2¹²⁷ over it, rounded down.
+const RECIPROCALS: [u64; MOST_DECIMALS + 1] = {
+    let mut reciprocals = [0; MOST_DECIMALS + 1];
+    let mut decimals = 0;
+    while decimals <= MOST_DECIMALS {
+        let divisor = FIVES[decimals] << FIVES[decimals].leading_zeros();
+        reciprocals[decimals] = ((u128::MAX >> 1) / divisor as u128) as u64;
+        decimals += 1;
+    }
+    reciprocals
+};
+
 /// The double nearest to `digits / 10^decimals`, which is `digits / 5^decimals` times a power of two.
 ///
-/// The quotient has at least 63 bits, and its last bit records any remainder, so rounding it to 53 rounds the exact value.
-fn nearest_double(digits: u64, decimals: usize) -> f64 {
+/// Multiplying by the reciprocal gives a quotient of 62 bits or more that is too small by less than 2. If both ends of that
+/// range round to the same double, so does the exact value. Otherwise, for about one number in 500, this gives `None`.
+#[inline]
+fn nearest_double(digits: u64, decimals: usize) -> Option<f64> {
     let up = (digits | 1).leading_zeros();
     let down = FIVES[decimals].leading_zeros();
-    let dividend = u128::from(digits << up) << 63;
-    let divisor = u128::from(FIVES[decimals] << down);
-    let quotient = dividend / divisor;
-    let rounded = (quotient as u64 | u64::from(quotient * divisor != dividend)) as f64;
+    let quotient = ((u128::from(digits << up) * u128::from(RECIPROCALS[decimals])) >> 64) as u64;
+    let is_certain = (quotient as f64 == quotient.saturating_add(2) as f64) | (digits == 0);
     let exponent = 1023 + down - up - 63 - decimals as u32;
-    rounded * f64::from_bits(u64::from(exponent) << 52)
+    is_certain.then_some(quotient as f64 * f64::from_bits(u64::from(exponent) << 52))
 }
 
 /// Reads a cell of some text as programs write a double in full: any minus, up to seven digits, the mark, and the decimals.
@@ -124,5 +136,5 @@ pub(super) fn parse_fraction(text: &[u8], cell: Range<usize>, decimal: Option<De
     }
     let whole = u128::from(parse_whole(first, length).filter(|_| is_number)?);
     let digits = u64::try_from(((whole * u128::from(FIVES[decimals])) << decimals) + fraction).ok()?;
-    Some(f64::from_bits(nearest_double(digits, decimals).to_bits() | u64::from(is_negative) << 63))
+    Some(f64::from_bits(nearest_double(digits, decimals)?.to_bits() | u64::from(is_negative) << 63))
 }

@@ -9,8 +9,9 @@ use rayon::prelude::*;
 use super::{Record, Table, bytewise};
 use crate::{Decimal, number};
 
-/// The most columns that are parsed together. Narrower bands even out the threads, and wider ones waste less of each line.
-const WIDEST_BAND: usize = 100;
+/// The most columns that one thread parses together. A wide band reads long runs of each line, which the processor
+/// prefetches, but the cache line that each column is being written to must stay in the first-level cache.
+const WIDEST_BAND: usize = 400;
 /// Stands for a missing value among short numbers.
 const SHORT_MISSING: u16 = u16::MAX;
 
@@ -51,7 +52,6 @@ impl Numbers {
         }
     }
 
-    #[inline]
     fn push(&mut self, value: f64) {
         match self {
             Numbers::Long(all) => all.push(value),
@@ -84,7 +84,8 @@ impl Table {
     /// Parses the columns that hold only plainly written numbers and missing values. A thread takes a band of them at a time.
     pub fn parse_plain_columns(&mut self) {
         let width = self.width();
-        let band = width.div_ceil(rayon::current_num_threads()).clamp(1, WIDEST_BAND);
+        let count = width.div_ceil(WIDEST_BAND).max(1).next_multiple_of(rayon::current_num_threads());
+        let band = width.div_ceil(count).max(1);
         let bands = (0..width).into_par_iter().step_by(band).map(|first| first..width.min(first + band));
         let parsed: Vec<Option<PlainColumn>> = bands.flat_map_iter(|band| self.parse_band(band)).collect();
         for (column, plain) in self.columns.iter_mut().zip(parsed) {
@@ -110,10 +111,11 @@ impl Table {
                     (Some((word, length)), Numbers::Long(all)) => {
                         bytewise::parse_number(word, length, decimal).map(|value| all.push(value))
                     }
-                    (None, numbers) => {
+                    (None, Numbers::Long(all)) => {
                         let (text, cell) = line.cells.place(column);
-                        bytewise::parse_fraction(text, cell, decimal).map(|value| numbers.push(value))
+                        bytewise::parse_fraction(text, cell, decimal).map(|value| all.push(value))
                     }
+                    (None, Numbers::Short(_)) => None,
                 };
                 if is_added.or_else(|| self.add_cell(&line.cells, column, decimal, plain)).is_none() {
                     *slot = None;
