@@ -6,8 +6,6 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 CRATES = Path(__file__).resolve().parent.parent / "crates"
-# A dataset, its readers and its writers still know each other.
-TANGLED = {"data"}
 
 
 def first_names(code: str, root: str) -> Iterator[str]:
@@ -39,7 +37,7 @@ def imports(source: Path) -> dict[str, set[str]]:
 
 
 def main() -> None:
-    for source in sorted(source for source in CRATES.glob("*/src") if source.parent.name not in TANGLED):
+    for source in sorted(CRATES.glob("*/src")):
         try:
             TopologicalSorter(imports(source)).prepare()
         except CycleError as error:

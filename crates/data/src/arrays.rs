@@ -8,6 +8,7 @@ use safetensors::{Dtype, SafeTensors};
 
 use crate::error::{Outcome, Problem, refuse};
 use crate::formats::npz;
+use crate::replace::replace;
 use crate::tensor::{Element, Tensor};
 use crate::words::shape_text;
 use crate::{Error, files};
@@ -73,14 +74,14 @@ fn write_tensors(path: &Path, arrays: &BTreeMap<String, Array>) -> Outcome<()> {
         tensors.push((name.as_str(), Tensor::new(shape.clone(), Element::F32, values.iter().map(|&x| x.into()))));
     }
     match files::extension(path).as_str() {
-        "npz" => files::replace(path, |out| npz::write(out, tensors.iter().map(|(name, tensor)| (*name, tensor)))),
+        "npz" => replace(path, |out| npz::write(out, tensors.iter().map(|(name, tensor)| (*name, tensor)))),
         "safetensors" => {
             let views = tensors.iter().map(|(name, Tensor { shape, bytes, .. })| {
                 TensorView::new(Dtype::F32, shape.clone(), bytes).map(|view| (*name, view))
             });
             let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, None));
             let bytes = bytes.map_err(|cause| Problem(cause.to_string()))?;
-            files::replace(path, |out| out.write_all(&bytes))
+            replace(path, |out| out.write_all(&bytes))
         }
         _ => refuse!("{OTHER_FORMAT}"),
     }

@@ -13,8 +13,6 @@ use crate::Error;
 use crate::error::{Outcome, Problem, refuse};
 use crate::words::{counted, listed};
 
-pub(crate) use crate::replace::{parent, replace};
-
 const COMPRESSIONS: [&str; 6] = ["gz", "gzip", "zst", "xz", "bz2", "zip"];
 /// How many bytes are enough to tell what a file is.
 const HEAD: u64 = 1 << 13;

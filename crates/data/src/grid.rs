@@ -2,8 +2,8 @@
 
 use harmonium_core::rows::Rows;
 
+use crate::formats::Source;
 use crate::schema::Slot;
-use crate::source::Source;
 use crate::table::Medium;
 use crate::tensor::cell_count;
 use crate::{Dataset, Error, Kind, Schema};

@@ -3,12 +3,11 @@
 use std::fmt;
 
 use crate::error::{Outcome, refuse};
-use crate::formats::{Format, alignment, npy, sparse};
+use crate::formats::{Container, Format, Source, Texts, alignment, npy, sparse};
 use crate::schema::Reading;
-use crate::source::{self, Container, Source, Texts};
 use crate::table::{Declared, Line, Medium, Record, Table};
 use crate::tensor::{Tensor, cell_count};
-use crate::{ReadOptions, Schema};
+use crate::{ReadOptions, Schema, open};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Input<'a> {
@@ -73,7 +72,7 @@ impl Input<'_> {
         notes: &mut Vec<String>,
     ) -> Outcome<Source> {
         Ok(match self {
-            Input::Named(spec) => source::open(spec, schema, options, notes)?,
+            Input::Named(spec) => open::source(spec, schema, options, notes)?,
             Input::Array { shape, code, bytes } => {
                 let Some(element) = npy::element(code) else {
                     refuse!("it holds cells of type {code}; use .astype(float)")

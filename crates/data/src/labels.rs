@@ -4,19 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::coding::label_column::{ROLE, column_named, is_file};
 use crate::error::{Outcome, refuse};
-use crate::formats::{Format, delimited};
-use crate::join::RowNames;
+use crate::formats::{Format, Source, delimited};
 use crate::missing::is_missing_word;
+use crate::row_names::RowNames;
 use crate::schema::{Form, Role};
-use crate::source::{self, Source};
 use crate::table::{Expected, Table};
 use crate::tensor::Tensor;
 use crate::words::{self, Categories, Names, counted, listed, shape_text};
-use crate::{Dataset, Error, ReadOptions, Schema, number};
+use crate::{Dataset, Error, ReadOptions, Schema, number, open};
 
-/// Why a column of labels is not modelled.
-pub(crate) const ROLE: &str = "the labels";
 const MOST_CLASSES: usize = 1000;
 /// The names that a column of labels goes by.
 const TITLES: [&str; 8] = ["label", "labels", "class", "classes", "target", "category", "truth", "y"];
@@ -40,22 +38,13 @@ pub fn are_plain_labels(names: &[String]) -> bool {
     names.iter().all(is_plain) && words::tally(names.iter().map(|name| words::key(name))).len() == names.len()
 }
 
-/// The column that `--labels` names, unless it names a file.
-pub(crate) fn column_named(table: &Table, spec: &str) -> Option<usize> {
-    table.find(spec, "labels").ok().filter(|&column| table.names[column] == spec || !is_file(spec))
-}
-
-fn is_file(spec: &str) -> bool {
-    source::split_spec(spec).0.is_file()
-}
-
 /// Whether the first cell is unlike all the others.
 fn is_unique<'a>(mut cells: impl Iterator<Item = &'a str>) -> bool {
     cells.next().is_some_and(|first| cells.all(|cell| cell != first))
 }
 
 /// The labels in a cell, which is a list if rows can have `several`.
-pub(crate) fn parted(cell: &str, several: bool) -> impl Iterator<Item = &str> {
+fn parted(cell: &str, several: bool) -> impl Iterator<Item = &str> {
     cell.split(move |c: char| several && ",;|".contains(c)).map(str::trim).filter(|label| !label.is_empty())
 }
 
@@ -153,7 +142,7 @@ fn of_table(table: &Table, names: &[String], notes: &mut Vec<String>) -> Outcome
 
 fn of_file(spec: &str, names: &[String], options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Labels> {
     let (path, plain) =
-        (source::split_spec(spec).0, ReadOptions { encoding: options.encoding.clone(), ..ReadOptions::default() });
+        (open::split_spec(spec).0, ReadOptions { encoding: options.encoding.clone(), ..ReadOptions::default() });
     if let Some(format) = Format::of(path).filter(|format| format.holds_cells()) {
         let text = Arc::new(crate::text::read(path, &plain, notes)?);
         let read = |header| {
@@ -174,7 +163,7 @@ fn of_file(spec: &str, names: &[String], options: &ReadOptions, notes: &mut Vec<
             _ => of_table(&read(None)?, names, notes),
         };
     }
-    match source::open(spec, None, &plain, &mut Vec::new())? {
+    match open::source(spec, None, &plain, &mut Vec::new())? {
         Source::Array(file) => of_array(&file.tensor),
         Source::Table(table) => of_table(&table, names, notes),
         other => refuse!("it holds {}, and labels are an array, a table or a list", other.description()),
@@ -182,8 +171,31 @@ fn of_file(spec: &str, names: &[String], options: &ReadOptions, notes: &mut Vec<
 }
 
 impl Dataset {
+    /// The dataset with the labels that `spec` names, if it is given.
+    pub(crate) fn labelled(mut self, spec: Option<&str>, options: &ReadOptions) -> Result<Dataset, Error> {
+        if let Some(spec) = spec {
+            let given =
+                self.read_labels(spec, options).map_err(|problem| problem.reading(format!("the labels {spec}")))?;
+            self.given = Some(Arc::new(given));
+        }
+        Ok(self)
+    }
+
+    /// Each row's labels, if they were given or the input is svmlight and has any. Equal ones are spelled alike.
+    pub fn labels(&self) -> Option<Vec<Vec<String>>> {
+        if let Some(given) = &self.given {
+            let several = self.has_several_labels();
+            let of_row = |&row: &usize| given[row].iter().flat_map(|cell| parted(cell, several)).map(words::key);
+            return Some(self.picked.iter().map(|row| of_row(row).collect()).collect());
+        }
+        let Source::Sparse(file) = &*self.source else { return None };
+        let of_row = |&row: &usize| file.label(row).split_terminator(',').map(words::key).collect();
+        Some(self.picked.iter().map(of_row).collect::<Vec<Vec<_>>>())
+            .filter(|all| all.iter().any(|row| !row.is_empty()))
+    }
+
     /// The label of each row, while the rows are still the source's.
-    pub(crate) fn read_labels(&mut self, spec: &str, options: &ReadOptions) -> Outcome<Labels> {
+    fn read_labels(&mut self, spec: &str, options: &ReadOptions) -> Outcome<Labels> {
         let (source, word) = (Arc::clone(&self.source), spec.to_lowercase());
         let table = if let Source::Table(table) = &*source { Some(table) } else { None };
         let files = source.folder().map(|folder| Vec::from_iter((0..folder.files.len()).map(|file| folder.name(file))));

@@ -5,12 +5,12 @@ use harmonium_core::units::Units;
 
 use crate::coding::array::fit_shape;
 use crate::error::{Outcome, refuse};
+use crate::formats::Source;
 use crate::missing::is_missing_word;
-use crate::source::{self, Source};
 use crate::table::Table;
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::{self, Names};
-use crate::{Dataset, Error, ReadOptions};
+use crate::{Dataset, Error, ReadOptions, open};
 
 impl Dataset {
     /// Makes a gap of each cell that is not zero in a mask, which has the data's shape or is one row for all.
@@ -48,7 +48,7 @@ impl Dataset {
 
     /// The mask, with a column for each modelled one.
     fn read_mask(&self, spec: &str) -> Outcome<Tensor> {
-        let mut mask = match source::open(spec, Some(&self.schema), &ReadOptions::default(), &mut Vec::new())? {
+        let mut mask = match open::source(spec, Some(&self.schema), &ReadOptions::default(), &mut Vec::new())? {
             Source::Array(file) => file.tensor,
             Source::Table(table) => self.flags(&table)?,
             other => refuse!("it holds {}, and a mask is an array, a table or a picture", other.description()),

@@ -1,7 +1,7 @@
 //! The words that programs and people write in place of a missing value.
 
 use crate::words::{bare, truth};
-use crate::{ReadOptions, Schema, number};
+use crate::{ReadOptions, number};
 
 /// Written by R, pandas, SAS, Stata, databases and statistical offices, in columns of any kind.
 const IN_ANY_COLUMN: &str = "na n/a n.a. <na> nan -nan null <null> (null) [null] \\n ? . .. ._ : \
@@ -86,11 +86,11 @@ pub(crate) struct NamedMissing {
 }
 
 impl NamedMissing {
-    /// Words given for this file replace the usual ones. Without any, those of the training file join the usual ones.
-    pub fn new(schema: Option<&Schema>, options: &ReadOptions) -> NamedMissing {
+    /// Words given for this file replace the usual ones. Without any, those given `in_training` join the usual ones.
+    pub fn new(in_training: Option<&[String]>, options: &ReadOptions) -> NamedMissing {
         let replaces_usual = !options.na_values.is_empty();
-        let words = match schema {
-            Some(schema) if !replaces_usual => schema.missing_words().to_vec(),
+        let words = match in_training {
+            Some(words) if !replaces_usual => words.to_vec(),
             _ => options.missing_words(),
         };
         let numbers = words.iter().filter_map(|word| word.parse().ok()).collect();

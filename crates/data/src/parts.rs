@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use crate::overwrite::check_outside;
+use crate::write::{VOCABULARY, vocabulary_of};
 use crate::{Bundle, Dataset, Error, files, text, write_atomically};
 
 const NAMES: [&str; 3] = ["train", "valid", "test"];
-/// Where the readers of svmlight files look for the words.
-pub(crate) const VOCABULARY: &str = "vocab.txt";
 
 /// What a split has done in its folder.
 #[derive(Clone, Debug)]
@@ -38,11 +37,6 @@ pub fn write_parts(parts: [&Dataset; 3], folder: &Path, inputs: &[&Path]) -> Res
         bundle.write(VOCABULARY, |path| write_atomically(path, |out| out.write_all(text.as_bytes())))?;
     }
     Ok(Parts { written, vocabulary: words.map(|_| vocabulary), removed: bundle.finish(&files, inputs)? })
-}
-
-/// The words that svmlight parts would have only the numbers of, one to a line.
-pub(crate) fn vocabulary_of(data: &Dataset) -> Option<String> {
-    data.schema.vocabulary().filter(|_| data.extension() == "svm").map(|words| words.join("\n") + "\n")
 }
 
 /// Whether a file has these words, each at the start of its line.

@@ -6,8 +6,8 @@ use harmonium_core::rows::{Cells, Modality};
 use harmonium_core::units::Units;
 use serde::Serialize;
 
+use crate::formats::Source;
 use crate::schema::{Form, Role, Slot};
-use crate::source::Source;
 use crate::words::{counted, listed, shape_text, tally};
 use crate::{Dataset, Kind, Schema, number};
 

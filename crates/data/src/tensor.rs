@@ -8,6 +8,9 @@ use npyz::half::{bf16, f16};
 use crate::error::{Outcome, refuse};
 use crate::words::shape_text;
 
+/// The most columns that a row may have.
+pub(crate) const MOST_COLUMNS: usize = 10_000_000;
+
 /// The most cells that dense data may have in memory.
 const MOST_CELLS: usize = 2_000_000_000;
 

@@ -1,12 +1,12 @@
 //! Lists of variants such as `A23G:K40R`: one a line, or a column of a table.
 
 use crate::error::{Outcome, Problem, refuse};
+use crate::formats::Source;
 use crate::options::ColumnKind;
 use crate::schema::changes_in;
-use crate::source::{self, Source};
 use crate::table::Table;
 use crate::words::{self, counted, excerpt, listed};
-use crate::{Error, ReadOptions};
+use crate::{Error, ReadOptions, open};
 
 const FORM: &str = "write them as in A23G:K40R, one a line or in a table's column";
 
@@ -15,7 +15,7 @@ pub fn read_variants(name: &str, options: &ReadOptions, notes: &mut Vec<String>)
     options.validate()?;
     let mut read = || {
         let mut layout_notes = Vec::new();
-        let cells = match source::open(name, None, options, &mut layout_notes)? {
+        let cells = match open::source(name, None, options, &mut layout_notes)? {
             Source::Texts(texts) if texts.folder.is_none() => texts.texts,
             Source::Table(table) => {
                 notes.append(&mut layout_notes);

@@ -5,11 +5,10 @@ use harmonium_core::units::Units;
 
 use super::{Encoded, compact};
 use crate::error::{Outcome, refuse};
-use crate::formats::MOST_COLUMNS;
+use crate::formats::ArrayFile;
 use crate::number::{self, Survey};
 use crate::schema::{ArrayForm, Form, Framing, Layer, Scale, Slot, Whitening};
-use crate::source::ArrayFile;
-use crate::tensor::{Element, Tensor, cell_count};
+use crate::tensor::{Element, MOST_COLUMNS, Tensor, cell_count};
 use crate::words::{counted, shape_text};
 use crate::{ReadOptions, Schema, VisibleUnits};
 

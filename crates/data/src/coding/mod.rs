@@ -5,6 +5,7 @@ pub(crate) mod array;
 mod columns;
 mod documents;
 mod headings;
+pub(crate) mod label_column;
 pub(crate) mod noisy;
 mod people;
 mod ratings;
@@ -23,11 +24,11 @@ use harmonium_core::units::Units;
 
 use crate::error::{Outcome, refuse};
 use crate::formats::sparse::SparseFile;
+use crate::formats::{ArrayFile, Container, Source};
 use crate::missing::NamedMissing;
 use crate::number::Survey;
 use crate::options::ColumnKind;
 use crate::schema::{Form, Framing, Reading};
-use crate::source::{ArrayFile, Container, Source};
 use crate::table::Table;
 use crate::{Kind, ReadOptions, Schema, VisibleUnits};
 
@@ -79,7 +80,7 @@ pub(crate) fn convert(
         }
         (other, _) => return Ok(other),
     };
-    table.missing = NamedMissing::new(schema, options);
+    table.missing = NamedMissing::new(schema.map(Schema::missing_words), options);
     table.parse_plain_columns();
     Ok(match form {
         None if options.ratings || ratings::is_evident(&table, options) => {

@@ -3,9 +3,9 @@
 use harmonium_core::units::Units;
 
 use crate::Schema;
+use crate::formats::ArrayFile;
 use crate::number::Survey;
 use crate::schema::Form;
-use crate::source::ArrayFile;
 use crate::tensor::{Element, Tensor};
 
 /// Values that lie further beyond black or white than this many times the whole range are on another scale.

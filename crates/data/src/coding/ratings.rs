@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use harmonium_core::rows::Rows;
 
 use crate::error::{Outcome, refuse};
+use crate::formats::RatingList;
 use crate::schema::{Form, Layer, RatingsForm, Scale};
-use crate::source::RatingList;
 use crate::table::Table;
 use crate::tensor::cell_count;
 use crate::words::{self, Categories, Names, counted};

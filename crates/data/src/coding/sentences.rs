@@ -9,8 +9,8 @@ use harmonium_core::units::Units;
 use super::sparse;
 use super::vocabulary::{self, folded};
 use crate::error::{Outcome, refuse};
+use crate::formats::Texts;
 use crate::schema::{DocumentsForm, Form, Layer, Reading};
-use crate::source::Texts;
 use crate::words::excerpt;
 use crate::{ReadOptions, Schema};
 

@@ -5,10 +5,9 @@ use harmonium_core::units::Units;
 
 use super::relatives;
 use crate::error::{Outcome, refuse};
-use crate::formats::Format;
 use crate::formats::alignment::{Alignment, Record};
+use crate::formats::{Format, Source};
 use crate::schema::{Form, IDENTITY, Layer, Reference, SequencesForm};
-use crate::source::Source;
 use crate::table::Table;
 use crate::words::{self, Names, counted, excerpt, tally};
 use crate::{Alphabet, ReadOptions, Schema};

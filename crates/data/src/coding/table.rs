@@ -7,16 +7,16 @@ use harmonium_core::units::Units;
 use rayon::prelude::*;
 
 use super::columns::{self, Guess};
-use super::{Encoded, array, documents, table_cells};
+use super::{Encoded, array, documents, label_column, table_cells};
 use crate::error::{Outcome, refuse};
+use crate::formats::{ArrayFile, Container};
 use crate::number::{self, Survey};
 use crate::options::ColumnKind;
 use crate::schema::{Column, Form, Layer, Role, Scale, TableForm};
-use crate::source::{ArrayFile, Container};
 use crate::table::Table;
 use crate::tensor::{Element, Tensor};
 use crate::words::{self, Names, listed};
-use crate::{ReadOptions, Schema, VisibleUnits, labels};
+use crate::{ReadOptions, Schema, VisibleUnits};
 
 /// A column's reading, or its other role.
 type Reading = Result<Guess, Role>;
@@ -33,10 +33,10 @@ pub(super) fn readings(table: &Table, options: &ReadOptions) -> Outcome<Vec<(Rea
         Some(VisibleUnits::Spin | VisibleUnits::Gaussian) => Some(ColumnKind::Numeric),
         Some(VisibleUnits::Categorical) => Some(ColumnKind::Categorical),
     };
-    let label = options.labels.as_deref().and_then(|spec| labels::column_named(table, spec));
+    let label = options.labels.as_deref().and_then(|spec| label_column::column_named(table, spec));
     let reading = |column| {
         Ok(match (asked.get(&column), for_all) {
-            _ if label == Some(column) => (Ok(Guess::Copied(labels::ROLE.into())), false),
+            _ if label == Some(column) => (Ok(Guess::Copied(label_column::ROLE.into())), false),
             _ if weights == Some(column) => (Err(Role::Weight), false),
             _ if group == Some(column) => (Err(Role::Group), false),
             (Some(&kind), _) => (Ok(columns::force(table, column, kind)?), false),

@@ -5,8 +5,8 @@ use image::imageops::{FilterType, resize};
 use rayon::prelude::*;
 
 use crate::error::{Outcome, refuse};
+use crate::formats::ArrayFile;
 use crate::schema::Framing;
-use crate::source::ArrayFile;
 use crate::tensor::{Element, Tensor};
 use crate::words::shape_text;
 
@@ -16,7 +16,8 @@ pub(crate) const SIDE: usize = 64;
 const CELLS: usize = 4;
 const LEVELS: usize = 4;
 const DIRECTIONS: usize = 8;
-pub(crate) const COUNT: usize = LEVELS.pow(3) + CELLS * CELLS * (3 + DIRECTIONS);
+const COUNT: usize = LEVELS.pow(3) + CELLS * CELLS * (3 + DIRECTIONS);
+const _: () = assert!(COUNT == Framing::FEATURE_COUNT);
 
 /// The picture's shares of 64 colours; then, for each of 16 cells, its mean colour and its gradients in 8 directions. Shares
 /// and gradients enter by their roots, so that a few large ones do not drown the rest.

@@ -15,16 +15,16 @@ pub(crate) mod patches;
 pub(crate) mod pictures;
 pub(crate) mod recordings;
 pub(crate) mod shards;
+mod source;
 pub(crate) mod sparse;
 mod wav;
 pub(crate) mod workbook;
 
 use std::path::Path;
 
-use crate::files;
+pub(crate) use source::{ArrayFile, Container, RatingList, Source, Texts};
 
-/// The most columns that a row may have.
-pub(crate) const MOST_COLUMNS: usize = 10_000_000;
+use crate::files;
 
 /// What a file's name says that it holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,8 @@
 //! Random square patches of pictures.
 
 use crate::error::{Outcome, refuse};
+use crate::formats::{ArrayFile, Container};
 use crate::schema::{ArrayForm, Form, Framing};
-use crate::source::{ArrayFile, Container};
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::shape_text;
 use crate::{ReadOptions, Schema};

@@ -8,7 +8,7 @@ use realfft::RealFftPlanner;
 use super::folder::Folder;
 use super::wav::{self, Sound};
 use crate::error::{Outcome, refuse};
-use crate::source::{ArrayFile, Container};
+use crate::formats::{ArrayFile, Container};
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::counted;
 use crate::{ReadOptions, Schema, files};

@@ -11,13 +11,13 @@ use npyz::Order;
 use percent_encoding::percent_decode_str;
 
 use super::folder::{self, Folder};
-use super::parquet::{self, Outline};
-use super::{Format, MOST_COLUMNS, npy};
+use super::{Format, npy, parquet};
 use crate::error::{Outcome, refuse};
 use crate::files;
-use crate::source::{ArrayFile, Container, Source};
+use crate::formats::{ArrayFile, Container, Source};
+use crate::table::outline::Outline;
 use crate::table::{Declared, Line, Medium, Table};
-use crate::tensor::{Element, Tensor, cell_count, cells_of_size};
+use crate::tensor::{Element, MOST_COLUMNS, Tensor, cell_count, cells_of_size};
 use crate::words::{listed, shape_text};
 
 /// About what a cell of a table takes in memory, with its text, in bytes.

@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::MOST_COLUMNS;
 use super::npz::Archive;
 use crate::error::{Outcome, refuse};
 use crate::number::Survey;
-use crate::tensor::{Element, Tensor, cell_count};
+use crate::tensor::{Element, MOST_COLUMNS, Tensor, cell_count};
 use crate::words::{excerpt, shape_text};
 use crate::{files, number};
 

@@ -6,9 +6,9 @@ use super::links::Links;
 use crate::ReadOptions;
 use crate::coding::text_column;
 use crate::error::{Outcome, refuse};
+use crate::formats::Texts;
 use crate::missing::is_missing_word;
 use crate::schema::Reading;
-use crate::source::Texts;
 use crate::table::Table;
 use crate::words::{self, Names, listed};
 

@@ -4,17 +4,16 @@ use std::sync::Arc;
 
 use harmonium_core::models::Family;
 
-use super::InputFile;
 use super::links::{Links, link};
 use super::lists;
-use crate::coding::{idle_options, may_name_people};
+use crate::coding::{idle_options, label_column, may_name_people};
+use crate::dataset::InputFile;
 use crate::error::{Outcome, Problem, refuse};
-use crate::formats::{Format, folder};
+use crate::formats::{ArrayFile, Container, Format, Source, folder};
 use crate::options::input_named;
 use crate::schema::Reading;
-use crate::source::{self, ArrayFile, Container, Source};
 use crate::words::{self, counted, excerpt, listed};
-use crate::{Dataset, Error, Input, Kind, Purpose, ReadOptions, Schema, VisibleUnits, labels};
+use crate::{Dataset, Error, Input, Kind, Purpose, ReadOptions, Schema, VisibleUnits, open};
 
 /// The input whose consecutive rows are a gated model's pairs.
 const FRAMES: &str = "frames";
@@ -81,7 +80,7 @@ fn open<'a>(name: &str, spec: Input<'a>, whole: Option<&Schema>, options: &ReadO
     let free = options.features.is_none()
         && options.patch.or(options.image_size).is_none()
         && options.model != Some(Family::Gated);
-    let path = if let Input::Named(spec) = spec { source::split_spec(spec).0 } else { "".as_ref() };
+    let path = if let Input::Named(spec) = spec { open::split_spec(spec).0 } else { "".as_ref() };
     let pictured = folder::Folder::list(path).is_ok_and(|all| all.files.iter().any(|file| folder::is_picture(file)));
     if free && (pictured || Format::of(path).is_some_and(Format::holds_picture)) {
         options.features = Some(true);
@@ -89,7 +88,7 @@ fn open<'a>(name: &str, spec: Input<'a>, whole: Option<&Schema>, options: &ReadO
     let source = spec.open(schema.as_ref(), &options, &mut notes).map_err(|problem| problem.reading(spec))?;
     if free {
         let is_colour =
-            |file: &source::ArrayFile| file.framing.is_some() || matches!(file.tensor.picture_shape(), Some((.., 3)));
+            |file: &ArrayFile| file.framing.is_some() || matches!(file.tensor.picture_shape(), Some((.., 3)));
         // The parts of an array are written from what was read, which must then be its pixels.
         let keeps_pixels = options.purpose == Purpose::Split && source.folder().is_none();
         options.features = matches!(&source, Source::Array(file) if is_colour(file) && !keeps_pixels).then_some(true);
@@ -199,7 +198,7 @@ pub(super) fn read(
         let is_table = matches!(each.source, Source::Table(_));
         (is_sentences(&each.name), each.source.folder().is_none(), is_table, is_list, each.name.clone())
     });
-    let has_labels = |each: &Opened| matches!((&each.source, &options.labels), (Source::Table(table), Some(spec)) if labels::column_named(table, spec).is_some());
+    let has_labels = |each: &Opened| matches!((&each.source, &options.labels), (Source::Table(table), Some(spec)) if label_column::column_named(table, spec).is_some());
     let labelled = opened.iter().position(has_labels).unwrap_or(0);
     opened[labelled].options.labels.clone_from(&options.labels);
 

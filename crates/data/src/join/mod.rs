@@ -3,7 +3,6 @@
 //! One input leads: it has the rows and their names. Each of the others is read alone, and then its rows are put beside the
 //! leading ones that they belong to. Beside captions, a picture has a row for each of its sentences.
 
-mod files;
 mod links;
 mod lists;
 mod members;
@@ -14,35 +13,16 @@ use harmonium_core::models::Family;
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::units::Units;
 
-pub(crate) use files::InputFile;
-pub(crate) use links::RowNames;
 use members::Member;
 pub(crate) use members::needs;
 
 use crate::coding::compact;
+use crate::dataset::Origin;
 use crate::error::{Outcome, Problem};
+use crate::formats::Source;
 use crate::schema::{DocumentsForm, Form, InputForm, Layer, Reading, SeveralForm};
-use crate::source::Source;
 use crate::tensor::cell_count;
 use crate::{Dataset, Error, Input, Kind, Purpose, ReadOptions, Schema};
-
-/// Where one input's rows came from.
-#[derive(Clone, Debug)]
-pub(crate) struct Origin {
-    pub source: Arc<Source>,
-    pub picked: Vec<usize>,
-    pub white: f64,
-}
-
-impl Origin {
-    pub fn select(&self, rows: &[usize]) -> Origin {
-        Origin {
-            source: Arc::clone(&self.source),
-            picked: rows.iter().map(|&row| self.picked[row]).collect(),
-            white: self.white,
-        }
-    }
-}
 
 fn has_sentences(schema: &Schema) -> bool {
     matches!(schema.forms()[0].0, Form::Documents(DocumentsForm { reading: Reading::Sentence, .. }))
@@ -188,12 +168,6 @@ impl Dataset {
     pub fn caption(&self, row: usize) -> Option<&str> {
         let Origin { source, picked, .. } = self.origins.first()?.as_ref()?;
         if let Source::Texts(texts) = &**source { Some(&texts.texts[picked[row]]) } else { None }
-    }
-
-    /// The first of the rows that each row of the leading input has.
-    pub fn distinct_rows(&self) -> Vec<usize> {
-        let mut seen = std::collections::HashSet::new();
-        (0..self.rows.len()).filter(|&row| seen.insert(self.picked[row])).collect()
     }
 
     /// For pairs of one kind, those in which each y has become the x, and the y is to come.

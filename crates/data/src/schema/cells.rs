@@ -5,8 +5,6 @@ use harmonium_core::units::Units;
 
 use super::{Form, Layer, Role, Schema};
 use crate::error::{Outcome, refuse};
-use crate::missing::is_missing_word;
-use crate::table::Record;
 use crate::words::{self, Categories, Names, listed, shape_text};
 use crate::{Alphabet, Decimal, Error, number};
 
@@ -176,15 +174,6 @@ impl Schema {
             if count == 1.0 { word } else { format!("{word} ×{}", number::text(count.into())) }
         };
         counts.into_iter().map(entry).collect()
-    }
-
-    /// The same for a table that is to be written, in which a category must not pass for a number or a missing value.
-    pub(crate) fn row_record(&self, rows: &Rows, row: usize) -> Record {
-        Record::from_marked(self.map_row(rows, row, |slot, cell| {
-            let text = slot.text(cell);
-            let is_string = !cell.is_nan() && (slot.strings || is_missing_word(&text));
-            (text, is_string)
-        }))
     }
 
     /// The name of each colour of a categorical column, or of off and on. Empty for other units.

@@ -119,6 +119,11 @@ pub(crate) enum Framing {
     Features,
 }
 
+impl Framing {
+    /// The number of features that stand for a picture.
+    pub const FEATURE_COUNT: usize = 240;
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TableForm {
     /// Whether the names came from a header. Otherwise they are numbers, and columns are matched by position.

@@ -4,7 +4,7 @@ use harmonium_core::units::Units;
 
 use super::{Form, Framing, Layer, Reading, Role, Scale, Schema, SeveralForm, TableForm};
 use crate::Error;
-use crate::formats::{MOST_COLUMNS, features};
+use crate::tensor::MOST_COLUMNS;
 
 fn require(holds: bool, fault: &str) -> Result<(), Error> {
     if holds { Ok(()) } else { Err(Error::Schema(fault.into())) }
@@ -27,7 +27,7 @@ impl Schema {
                     && !array.shape.is_empty()
                     && match array.framing {
                         Framing::Whole => true,
-                        Framing::Features => array.shape == [features::COUNT],
+                        Framing::Features => array.shape == [Framing::FEATURE_COUNT],
                         _ => matches!(array.shape[..], [_, _] | [_, _, 3]),
                     }
             }

@@ -1,9 +1,11 @@
 //! A table of text cells, from whichever format.
 
+mod batches;
 mod bytewise;
 mod footer;
 mod layout;
 mod numbers;
+pub(crate) mod outline;
 mod plain;
 mod record;
 mod values;
@@ -11,14 +13,15 @@ mod values;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub(crate) use batches::Batches;
 pub(crate) use layout::Expected;
 pub(crate) use numbers::Notation;
+use outline::Outline;
 pub(crate) use plain::Numbers;
 pub(crate) use record::Record;
 
 use crate::Decimal;
 use crate::error::{Outcome, refuse};
-use crate::formats::parquet::Outline;
 use crate::missing::NamedMissing;
 use crate::tensor::Tensor;
 use crate::words::{self, Names, excerpt, listed, numbered};

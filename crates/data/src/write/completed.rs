@@ -7,14 +7,14 @@ use harmonium_core::rows::Rows;
 
 use super::pieces::NOT_IN_PIECES;
 use crate::error::{Outcome, refuse};
-use crate::formats::Format;
 use crate::formats::alignment::Alignment;
+use crate::formats::{Format, Source};
 use crate::number::{self, Survey};
+use crate::replace::replace;
 use crate::schema::{Form, Slot};
-use crate::source::Source;
 use crate::table::{Notation, Record, Table};
 use crate::tensor::{Element, Tensor, cell_count};
-use crate::{Dataset, Error, files};
+use crate::{Dataset, Error};
 
 /// How the cells of a modelled column are written. `strings` says whether those of the input are.
 enum ColumnStyle<'a> {
@@ -204,7 +204,7 @@ impl Dataset {
 
     /// Keeps each record's whole header, its insertions and the case of its letters.
     fn complete_records(&self, path: &Path, alignment: &Alignment, draws: &[Rows]) -> Outcome<()> {
-        files::replace(path, |out| {
+        replace(path, |out| {
             for (number, draw) in (1..).zip(draws) {
                 let mark = if draws.len() > 1 { format!(" draw={number}") } else { String::new() };
                 for (row, record) in self.picked.iter().map(|&at| &alignment.records[at]).enumerate() {

@@ -7,12 +7,11 @@ use harmonium_core::rows::Rows;
 use super::subset::write_archive;
 use super::write_tensor;
 use crate::error::Outcome;
-use crate::formats::Format;
 use crate::formats::folder::Folder;
+use crate::formats::{ArrayFile, Container, Format, Source};
 use crate::overwrite::check_outside;
 use crate::picture::grid_png;
 use crate::schema::Slot;
-use crate::source::{ArrayFile, Container, Source};
 use crate::tensor::Tensor;
 use crate::{Bundle, Dataset, Error, Grid, number, write_atomically};
 

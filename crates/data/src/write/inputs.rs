@@ -6,8 +6,7 @@ use harmonium_core::rows::Rows;
 
 use super::write_cells;
 use crate::error::Outcome;
-use crate::formats::Format;
-use crate::source::Source;
+use crate::formats::{Format, Source};
 use crate::table::Record;
 use crate::{Dataset, Error, Kind, number};
 

@@ -2,6 +2,7 @@
 
 mod completed;
 mod denoised;
+mod input_files;
 mod inputs;
 mod per_row;
 mod pieces;
@@ -14,13 +15,13 @@ use std::path::Path;
 
 use crate::error::{Outcome, Problem, refuse};
 use crate::formats::{Format, idx, npy, npz};
+use crate::replace::replace;
 use crate::table::{Record, Table};
 use crate::tensor::Tensor;
-use crate::{Error, files, number};
+use crate::{Error, number};
 
 pub use denoised::Denoised;
-pub(crate) use pieces::Piece;
-pub(crate) use tables::Batches;
+pub(crate) use subset::{VOCABULARY, vocabulary_of};
 use tables::Layout;
 
 const NUMBER_FORMATS: &str = "numbers need a name that ends in .npy, .npz, .csv, .tsv, .xlsx or .parquet";
@@ -54,9 +55,9 @@ fn tensor_records(tensor: &Tensor) -> impl Iterator<Item = Record> {
 /// Writes an array, or its rows as a table under `header`.
 fn write_tensor(path: &Path, tensor: &Tensor, header: Option<&[String]>) -> Outcome<()> {
     match Format::of(path) {
-        Some(Format::Npy) => files::replace(path, |out| npy::write(out, tensor)),
-        Some(Format::Npz) => files::replace(path, |out| npz::write(out, [("data", tensor)])),
-        Some(Format::Idx) => files::replace(path, |out| idx::write(out, tensor)),
+        Some(Format::Npy) => replace(path, |out| npy::write(out, tensor)),
+        Some(Format::Npz) => replace(path, |out| npz::write(out, [("data", tensor)])),
+        Some(Format::Idx) => replace(path, |out| idx::write(out, tensor)),
         Some(format) if format.holds_table() => write_cells(path, None, header, tensor_records(tensor)),
         _ => refuse!("{NUMBER_FORMATS}"),
     }

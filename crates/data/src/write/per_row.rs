@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use crate::error::{Outcome, Problem, refuse};
-use crate::formats::Format;
+use crate::formats::{ArrayFile, Container, Format, Source};
 use crate::schema::Reading;
-use crate::source::{ArrayFile, Container, Source};
 use crate::table::{Record, Table};
 use crate::tensor::{Element, Tensor};
 use crate::{Dataset, Error, number};

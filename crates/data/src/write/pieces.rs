@@ -1,58 +1,18 @@
 //! One output from many parts of large data. Each part is added to a nameless file beside it, until the last.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, Write};
-use std::ops::Range;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::Path;
 
-use super::{Batches, Layout, tensor_records, write_tensor};
+use super::{Layout, tensor_records, write_tensor};
+use crate::Dataset;
+use crate::dataset::Spool;
 use crate::error::{Outcome, refuse};
 use crate::formats::{Format, npy};
-use crate::table::{Record, Table};
+use crate::replace::replace;
+use crate::table::{Batches, Record, Table};
 use crate::tensor::{Element, Tensor};
-use crate::{Dataset, files};
 
 pub(crate) const NOT_IN_PIECES: &str = "data that is read a window at a time is written once over, as .npy or as a table; for anything else pass --window 0";
-
-#[derive(Debug)]
-pub(crate) struct Spool {
-    file: File,
-    rows: usize,
-    /// Of an array, each part's type and bytes.
-    parts: Vec<(Element, usize)>,
-}
-
-/// Which of all the rows a dataset has.
-#[derive(Clone, Debug)]
-pub(crate) struct Piece {
-    pub rows: Range<usize>,
-    pub total: usize,
-    pub spools: Arc<Mutex<HashMap<PathBuf, Spool>>>,
-}
-
-impl Piece {
-    /// Returns the spool, from its start, once it has every row.
-    fn add(&self, path: &Path, write: impl FnOnce(&mut Spool) -> io::Result<()>) -> Outcome<Option<Spool>> {
-        let mut spools = self.spools.lock().expect("no holder panics");
-        let mut spool = match spools.remove(path) {
-            Some(spool) => spool,
-            None => Spool { file: tempfile::tempfile_in(files::parent(path)?)?, rows: 0, parts: Vec::new() },
-        };
-        if spool.rows != self.rows.start {
-            refuse!("every part of the data must be written there once, and in order");
-        }
-        write(&mut spool)?;
-        spool.rows = self.rows.end;
-        if spool.rows < self.total {
-            spools.insert(path.to_owned(), spool);
-            return Ok(None);
-        }
-        spool.file.rewind()?;
-        Ok(Some(spool))
-    }
-}
 
 /// Writes the parts in a type that holds them all.
 fn join_arrays(out: &mut dyn Write, Spool { mut file, rows, parts }: Spool, row: &[usize]) -> io::Result<()> {
@@ -89,8 +49,7 @@ impl Dataset {
             let layout = Layout { header: header.filter(|_| piece.rows.start == 0), like };
             let whole =
                 piece.add(path, |spool| layout.write_delimited(&mut BufWriter::new(&spool.file), separator, lines))?;
-            return whole
-                .map_or(Ok(()), |mut spool| files::replace(path, |out| io::copy(&mut spool.file, out).map(drop)));
+            return whole.map_or(Ok(()), |mut spool| replace(path, |out| io::copy(&mut spool.file, out).map(drop)));
         }
         // A column's type depends on all its cells, so the rows wait as they are.
         let batch: Vec<Record> = lines.collect();
@@ -111,6 +70,6 @@ impl Dataset {
             spool.parts.push((tensor.element, tensor.bytes.len()));
             spool.file.write_all(&tensor.bytes)
         })?;
-        whole.map_or(Ok(()), |spool| files::replace(path, |out| join_arrays(out, spool, &tensor.shape[1..])))
+        whole.map_or(Ok(()), |spool| replace(path, |out| join_arrays(out, spool, &tensor.shape[1..])))
     }
 }

@@ -9,12 +9,24 @@ use harmonium_core::units::Units;
 use super::{write_cells, write_tensor};
 use crate::error::{Outcome, refuse};
 use crate::formats::{Format, sparse};
+use crate::missing::is_missing_word;
 use crate::picture::grid_png;
+use crate::replace::replace;
 use crate::schema::{DocumentsForm, Form};
+use crate::table::Record;
 use crate::tensor::{Element, Tensor, cell_count};
-use crate::{Error, Schema, check_writable, files, number};
+use crate::{Error, Schema, check_writable, number};
 
 impl Schema {
+    /// The cells of a row of a table. A category that could pass for a number or a missing value is marked as a string.
+    fn row_record(&self, rows: &Rows, row: usize) -> Record {
+        Record::from_marked(self.map_row(rows, row, |slot, cell| {
+            let text = slot.text(cell);
+            let is_string = !cell.is_nan() && (slot.strings || is_missing_word(&text));
+            (text, is_string)
+        }))
+    }
+
     /// Checks, before long work, that rows of this schema could be written at `path`.
     pub fn check_output(&self, path: &Path) -> Result<(), Error> {
         self.output_format(path).map_err(|problem| problem.writing(path))?;
@@ -70,13 +82,13 @@ impl Schema {
                 let tiles: Vec<Vec<u8>> = all.map(|row| self.to_pixels(rows, row)).collect();
                 let columns = (tiles.len() as f64).sqrt().ceil() as usize;
                 let zoom = (1024 / (columns * shape.1).max(1)).clamp(1, 4);
-                files::replace(path, |out| out.write_all(&grid_png(&tiles, shape, columns, zoom)))
+                replace(path, |out| out.write_all(&grid_png(&tiles, shape, columns, zoom)))
             }
-            (Format::Fasta | Format::A3m, ..) => files::replace(path, |out| {
+            (Format::Fasta | Format::A3m, ..) => replace(path, |out| {
                 all.into_iter().try_for_each(|row| writeln!(out, ">{}\n{}", name(row), letters(row)))
             }),
             (format @ (Format::Svmlight | Format::Text), Form::Documents(documents), _) => {
-                files::replace(path, |out| write_documents(out, format, documents, rows))
+                replace(path, |out| write_documents(out, format, documents, rows))
             }
             (format, Form::Sequences(_), _) if format.holds_table() => write_cells(
                 path,

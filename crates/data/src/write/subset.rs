@@ -8,11 +8,11 @@ use super::{write_cells, write_tensor};
 use crate::error::{Outcome, refuse};
 use crate::formats::alignment::Alignment;
 use crate::formats::folder::Folder;
-use crate::formats::{Format, npz};
-use crate::source::{ArrayFile, Container, RatingList, Source, Texts};
+use crate::formats::{ArrayFile, Container, Format, RatingList, Source, Texts, npz};
+use crate::replace::{self, replace};
 use crate::table::{Medium, Table};
 use crate::tensor::Tensor;
-use crate::{Dataset, Error, files};
+use crate::{Dataset, Error};
 
 impl Dataset {
     /// The extension, without a dot, that [`Dataset::write_subset`] needs. It is empty if the subset is a folder.
@@ -110,7 +110,7 @@ impl Dataset {
 }
 
 fn write_lines(path: &Path, mut lines: impl Iterator<Item = impl AsRef<str>>) -> Outcome<()> {
-    files::replace(path, |out| lines.try_for_each(|line| writeln!(out, "{}", line.as_ref())))
+    replace(path, |out| lines.try_for_each(|line| writeln!(out, "{}", line.as_ref())))
 }
 
 fn write_table_lines(path: &Path, table: &Table, lines: impl Iterator<Item = usize>) -> Outcome<()> {
@@ -138,7 +138,7 @@ pub(super) fn write_archive(
             refuse!("the array `{name}` is not the {rows} rows that were read; save it as rows × columns");
         }
     }
-    files::replace(path, |out| npz::write(out, tensors.iter().map(|(tensor, name)| (name.as_str(), tensor))))
+    replace(path, |out| npz::write(out, tensors.iter().map(|(tensor, name)| (name.as_str(), tensor))))
 }
 
 fn write_records(path: &Path, alignment: &Alignment, picked: &[usize]) -> Outcome<()> {
@@ -161,7 +161,7 @@ fn copy_files(path: &Path, folder: &Folder, picked: &[usize]) -> Outcome<()> {
     if path.is_file() || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) {
         refuse!("it exists already and is not an empty folder; remove it, or name another");
     }
-    let staging = tempfile::Builder::new().prefix(".harmonium-").tempdir_in(files::parent(path)?)?;
+    let staging = tempfile::Builder::new().prefix(".harmonium-").tempdir_in(replace::parent(path)?)?;
     let staged = staging.path().join("rows");
     fs::create_dir(&staged)?;
     for file in picked.iter().map(|&row| &folder.files[row]) {
@@ -170,4 +170,12 @@ fn copy_files(path: &Path, folder: &Folder, picked: &[usize]) -> Outcome<()> {
         fs::copy(folder.root.join(file), target)?;
     }
     Ok(fs::rename(staged, path)?)
+}
+
+/// Where the readers of svmlight files look for the words.
+pub(crate) const VOCABULARY: &str = "vocab.txt";
+
+/// The words that svmlight parts would have only the numbers of, one to a line.
+pub(crate) fn vocabulary_of(data: &Dataset) -> Option<String> {
+    data.schema.vocabulary().filter(|_| data.extension() == "svm").map(|words| words.join("\n") + "\n")
 }

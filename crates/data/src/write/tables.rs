@@ -1,39 +1,15 @@
 //! Rows of cells as delimited text, a workbook or Parquet.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, BufReader, Seek, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use crate::error::{Outcome, refuse};
 use crate::formats::{Format, parquet, workbook};
 use crate::missing::is_missing_word;
 use crate::replace::replace;
-use crate::table::{Medium, Record, Table, distinct_names};
+use crate::table::{Batches, Medium, Record, Table, distinct_names};
 use crate::words::{defused, numbered};
-
-/// The rows in a batch, and so in a row group of Parquet.
-const BATCH: usize = 1 << 16;
-
-/// Rows that can be gone through more than once, as choosing their types takes.
-pub(crate) enum Batches {
-    InMemory(Vec<Record>),
-    /// A file with each batch as JSON.
-    Spooled(File),
-}
-
-impl Batches {
-    pub fn for_each(&mut self, mut take: impl FnMut(&[Record]) -> io::Result<()>) -> io::Result<()> {
-        match self {
-            Batches::InMemory(rows) => rows.chunks(BATCH).try_for_each(take),
-            Batches::Spooled(file) => {
-                file.rewind()?;
-                let batches = serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter::<Vec<Record>>();
-                batches.into_iter().try_for_each(|batch| take(&batch?))
-            }
-        }
-    }
-}
 
 /// How a table is to be written.
 #[derive(Clone, Copy)]

@@ -15,8 +15,8 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::FileReader;
 use parquet::file::writer::{SerializedPageWriter, SerializedRowGroupWriter, TrackedWrite};
 
-use super::leaves::{Entry, Leaf};
-use super::values::Stored;
+use crate::table::outline::leaves::{Entry, Leaf};
+use crate::table::outline::values::Stored;
 
 /// The categories that the first row group lists for the leaf with the number `at`, if that is a flat column of strings.
 pub(super) fn read(file: &dyn FileReader, at: usize, leaf: &Leaf) -> Result<Vec<Vec<u8>>> {

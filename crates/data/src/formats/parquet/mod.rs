@@ -2,8 +2,6 @@
 
 mod categories;
 mod dictionaries;
-mod leaves;
-mod values;
 mod write;
 
 use std::collections::HashSet;
@@ -16,18 +14,16 @@ use parquet::basic::Compression;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::errors::{ParquetError, Result};
-use parquet::file::metadata::KeyValue;
 use parquet::file::reader::{FileReader, SerializedFileReader};
-use parquet::schema::types::TypePtr;
 
-use self::leaves::{Entry, Leaf, Length};
-use self::values::Stored;
 use crate::error::{Outcome, Problem, refuse};
 use crate::files;
-use crate::table::{Declared, Line, Medium, Record, Table};
+use crate::table::outline::Outline;
+use crate::table::outline::leaves::{self, Entry, Leaf, Length};
+use crate::table::outline::values::Stored;
+use crate::table::{Line, Medium, Record, Table};
 use crate::tensor::cell_count;
 
-pub(crate) use values::parse_moment;
 pub(crate) use write::write;
 
 /// The rows of a leaf that are decoded at a time.
@@ -35,51 +31,6 @@ const BATCH: usize = 1024;
 
 fn damaged(cause: ParquetError) -> Problem {
     Problem::damaged("a Parquet file", cause)
-}
-
-/// A file's columns and their types.
-#[derive(Clone, Debug)]
-pub(crate) struct Outline {
-    fields: Vec<TypePtr>,
-    leaves: Vec<Leaf>,
-    /// What pandas and Arrow recorded of their own types.
-    metadata: Vec<KeyValue>,
-}
-
-impl Outline {
-    pub fn leaf_names(&self) -> Vec<String> {
-        self.leaves.iter().map(|leaf| leaf.name.clone()).collect()
-    }
-
-    pub fn width(&self) -> usize {
-        self.leaves.iter().map(Leaf::width).sum()
-    }
-
-    pub fn header(&self) -> Vec<String> {
-        self.leaves.iter().flat_map(Leaf::column_names).collect()
-    }
-
-    pub fn declared(&self) -> impl Iterator<Item = Declared> {
-        self.leaves.iter().flat_map(|leaf| std::iter::repeat_n(leaf.declared(), leaf.width()))
-    }
-
-    /// For each leaf, whether its type makes it a column of categories.
-    pub fn worded_leaves(&self) -> impl Iterator<Item = bool> {
-        self.leaves.iter().map(|leaf| matches!(leaf.declared(), Declared::Strings | Declared::Categories))
-    }
-
-    /// The number that the file stores for a date or a time in the column of this name.
-    pub fn count_of(&self, name: &str, text: &str) -> Option<f64> {
-        let leaf = self.leaves.iter().find(|leaf| leaf.name == name)?;
-        if let Stored::Integer(count) = leaf.meaning.parse(text)? { Some(count as f64) } else { None }
-    }
-
-    /// Takes in another file of the same leaves, whose lists may have other lengths.
-    pub fn merge(&mut self, other: &Outline) {
-        for (leaf, other) in self.leaves.iter_mut().zip(&other.leaves) {
-            leaf.length = leaf.length.and(other.length);
-        }
-    }
 }
 
 /// Is given each row's entries, and says whether it wants more.

@@ -11,12 +11,12 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
-use super::leaves::{Entry, Leaf, leaves_of};
-use super::values::{Meaning, Stored};
-use super::{Outline, categories};
+use super::categories;
 use crate::number;
-use crate::table::Record;
-use crate::write::Batches;
+use crate::table::outline::Outline;
+use crate::table::outline::leaves::{Entry, Leaf, leaves_of};
+use crate::table::outline::values::{Meaning, Stored};
+use crate::table::{Batches, Record};
 
 /// The types that a new column may get, of which it takes the first that holds all its cells. Strings hold anything.
 const NEW_TYPES: [Meaning; 6] = [

@@ -5,10 +5,9 @@ use std::io::{self, Write};
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
 
 use super::padded_width;
-use crate::formats::parquet::parse_moment;
 use crate::number;
-use crate::table::Record;
-use crate::write::Batches;
+use crate::table::outline::values::parse_moment;
+use crate::table::{Batches, Record};
 
 /// What a cell's text is to a spreadsheet.
 enum Typed {

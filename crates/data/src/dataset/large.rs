@@ -9,14 +9,14 @@ use harmonium_core::rows::Rows;
 use harmonium_core::train::Pages;
 use harmonium_core::units::Units;
 
+use super::Piece;
 use crate::coding::array::MOST_COLOURS;
 use crate::error::{Outcome, Problem, refuse};
+use crate::formats::Source;
 use crate::formats::folder::Folder;
 use crate::formats::patches::Patches;
 use crate::formats::shards::{Shards, is_shard};
 use crate::options::ColumnKind;
-use crate::source::Source;
-use crate::write::Piece;
 use crate::{Dataset, Error, Kind, ReadOptions, Schema, VisibleUnits};
 
 /// The bytes in the sample, and by default in a window. Data of up to eight times as many is read whole.

@@ -18,7 +18,7 @@ const HEXADECIMAL: &str = "\\x";
 
 /// A value as the file stores it.
 #[derive(Clone, Debug)]
-pub(super) enum Stored {
+pub(crate) enum Stored {
     Boolean(bool),
     Integer(i64),
     Real(f64),
@@ -28,7 +28,7 @@ pub(super) enum Stored {
 
 /// What a column's stored values stand for. A time counts `ticks` to the second.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Meaning {
+pub(crate) enum Meaning {
     Boolean,
     Integer {
         bits: u32,

@@ -3,141 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Outcome, Problem, refuse};
-use crate::formats::alignment::{self, Alignment};
 use crate::formats::folder::{self, Folder};
-use crate::formats::patches::Patches;
 use crate::formats::shards::{Shards, is_shard};
 use crate::formats::sparse::{self, SparseFile};
-use crate::formats::{Format, arff, delimited, identify, idx, npy, npz, parquet, pictures, recordings, workbook};
-use crate::schema::{Form, Framing, Reading};
-use crate::table::{Expected, Table};
-use crate::tensor::Tensor;
+use crate::formats::{
+    Container, Format, Source, Texts, alignment, arff, delimited, identify, idx, npy, npz, parquet, pictures,
+    recordings, workbook,
+};
+use crate::schema::{Form, Reading};
+use crate::table::Expected;
 use crate::words::{counted, listed};
 use crate::{Kind, ReadOptions, Schema, files, text};
 
 const FORMATS: &str =
     "csv, tsv, xlsx, ods, parquet, arff, npy, npz, idx, svm, txt, fasta, a3m, sto, aln, png, jpg or wav";
-
-/// What an input holds, before any model has a say.
-#[derive(Debug)]
-pub(crate) enum Source {
-    Array(ArrayFile),
-    Table(Table),
-    Ratings(RatingList),
-    Sparse(SparseFile),
-    Texts(Texts),
-    Alignment(Alignment),
-}
-
-#[derive(Debug)]
-pub(crate) struct ArrayFile {
-    /// Has no bytes once the rows have taken them over.
-    pub tensor: Tensor,
-    /// Set if the values are pixels of pictures.
-    pub framing: Option<Framing>,
-    pub container: Container,
-    /// Those whose features the values are.
-    pub pictures: Option<Tensor>,
-    /// Set if its bytes are grey levels, however small they are.
-    pub grey: bool,
-    /// Set if the file held one row by itself, and the tensor was given an axis of rows.
-    pub is_lone_row: bool,
-}
-
-/// What an array came in.
-#[derive(Debug)]
-pub(crate) enum Container {
-    Npy,
-    Idx,
-    Npz {
-        path: PathBuf,
-        name: String,
-    },
-    Folder(Folder),
-    /// Recordings, or pictures of several pages: with each row's file, and its number among that file's frames.
-    Frames {
-        folder: Folder,
-        frames: Vec<(usize, usize)>,
-    },
-}
-
-/// A table with a line for each rating. The rows are its users.
-#[derive(Debug)]
-pub(crate) struct RatingList {
-    pub table: Table,
-    /// The user, item and rating columns.
-    pub fields: [usize; 3],
-    /// In order of first appearance.
-    pub users: Vec<String>,
-    /// The user of each line.
-    pub user_of: Vec<usize>,
-}
-
-/// Raw documents: the files of a folder, or the lines of a file.
-#[derive(Debug)]
-pub(crate) struct Texts {
-    pub texts: Vec<String>,
-    pub names: Vec<String>,
-    pub folder: Option<Folder>,
-    /// How they must be read, if their origin says so.
-    pub reading: Reading,
-}
-
-impl ArrayFile {
-    pub fn new(tensor: Tensor, container: Container) -> ArrayFile {
-        ArrayFile { tensor, framing: None, container, pictures: None, grey: false, is_lone_row: false }
-    }
-}
-
-impl Source {
-    /// An array, cut into patches if they are wanted.
-    pub fn array(
-        tensor: Tensor,
-        container: Container,
-        schema: Option<&Schema>,
-        options: &ReadOptions,
-    ) -> Outcome<Source> {
-        let are_patches = schema.is_some_and(|schema| tensor.shape.len() < 3 || tensor.width() <= schema.columns());
-        Ok(Source::Array(match Patches::wanted(schema, options) {
-            Some(patches) if !are_patches => patches.of_array(&tensor)?,
-            _ => ArrayFile::new(tensor, container),
-        }))
-    }
-
-    /// For recordings and pages, each row's file and its number there.
-    pub fn frames(&self) -> Option<&[(usize, usize)]> {
-        let Source::Array(ArrayFile { container: Container::Frames { frames, .. }, .. }) = self else {
-            return None;
-        };
-        Some(frames)
-    }
-
-    /// The folder whose files the rows come from.
-    pub fn folder(&self) -> Option<&Folder> {
-        match self {
-            Source::Array(ArrayFile {
-                container: Container::Folder(folder) | Container::Frames { folder, .. },
-                ..
-            })
-            | Source::Texts(Texts { folder: Some(folder), .. }) => Some(folder),
-            _ => None,
-        }
-    }
-
-    /// What the source is, for messages.
-    pub fn description(&self) -> &'static str {
-        match self {
-            Source::Array(ArrayFile { framing: Some(_), .. }) => "pictures",
-            Source::Array(ArrayFile { container: Container::Frames { .. }, .. }) => "recordings",
-            Source::Array(_) => "an array",
-            Source::Table(_) => "a table",
-            Source::Ratings(_) => "ratings",
-            Source::Sparse(_) => "a sparse matrix",
-            Source::Texts(_) => "raw text",
-            Source::Alignment(_) => "an alignment",
-        }
-    }
-}
 
 /// Parts `file.npz:name` into the file and the array's name.
 pub(crate) fn split_spec(spec: &str) -> (&Path, Option<&str>) {
@@ -167,7 +46,8 @@ pub fn input_paths(spec: &str) -> Vec<PathBuf> {
     paths
 }
 
-pub(crate) fn open(
+/// Reads a file, a folder or `file.npz:name`.
+pub(crate) fn source(
     spec: &str,
     schema: Option<&Schema>,
     options: &ReadOptions,

@@ -15,7 +15,7 @@ use crate::table::{Declared, Record};
 
 /// A stored value, or the place of a null or an empty list.
 #[derive(Debug)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub definition: i16,
     pub repetition: i16,
     pub value: Option<Stored>,
@@ -23,7 +23,7 @@ pub(super) struct Entry {
 
 /// How long the lists of a leaf are.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Length {
+pub(crate) enum Length {
     Unseen,
     /// All rows have so many numbers, and each place becomes a column.
     Fixed(usize),
@@ -42,7 +42,7 @@ impl Length {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Leaf {
+pub(crate) struct Leaf {
     /// The names of the fields down to it, joined by points.
     pub name: String,
     pub column: ColumnDescPtr,
@@ -81,7 +81,7 @@ fn descend(field: &Type, named: bool, mut way: Descent, leaves: &mut Vec<Descent
     }
 }
 
-pub(super) fn leaves_of(schema: &SchemaDescriptor) -> Vec<Leaf> {
+pub(crate) fn leaves_of(schema: &SchemaDescriptor) -> Vec<Leaf> {
     let mut ways = Vec::new();
     for field in schema.root_schema().get_fields() {
         descend(field, true, Descent::default(), &mut ways);

@@ -4,23 +4,12 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
+use super::{VOCABULARY, vocabulary_of, write_cells};
+use crate::Dataset;
+use crate::dataset::InputFile;
 use crate::error::{Outcome, refuse};
-use crate::source::Source;
+use crate::formats::Source;
 use crate::table::Record;
-use crate::write::write_cells;
-use crate::{Dataset, parts};
-
-/// One input's file. Its lines are its rows, unless it is a table of tags, which may have several lines for a row.
-#[derive(Clone, Debug)]
-pub(crate) struct InputFile {
-    pub name: String,
-    /// Has the file as its source, and picks every line.
-    pub data: Dataset,
-    /// The leading row that each line belongs to.
-    pub leads: Vec<Option<usize>>,
-    /// A table's column that gives those rows by their numbers.
-    pub numbering: Option<usize>,
-}
 
 impl InputFile {
     /// Writes the lines of some leading rows, each of which has the given number in the output.
@@ -28,8 +17,8 @@ impl InputFile {
         let number = |line: usize| numbers.get(&self.leads[line]?).copied();
         let lines = Vec::from_iter((0..self.leads.len()).filter(|&line| number(line).is_some()));
         let path = folder.join(&self.name).with_extension(self.data.extension());
-        if let Some(text) = parts::vocabulary_of(&self.data) {
-            fs::write(folder.join(parts::VOCABULARY), text)?;
+        if let Some(text) = vocabulary_of(&self.data) {
+            fs::write(folder.join(VOCABULARY), text)?;
         }
         match (&*self.data.source, self.numbering) {
             (Source::Table(table), Some(column)) => {
@@ -48,7 +37,7 @@ impl InputFile {
 
 impl Dataset {
     /// Writes some rows of several inputs as a new folder, with a file or folder named after each input.
-    pub(crate) fn write_files(&self, folder: &Path, rows: &[usize]) -> Outcome<()> {
+    pub(super) fn write_files(&self, folder: &Path, rows: &[usize]) -> Outcome<()> {
         if self.files.is_empty() {
             refuse!("several inputs are written together only if they were read with the purpose `Split`");
         }

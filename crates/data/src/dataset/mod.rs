@@ -1,0 +1,157 @@
+//! Rows together with their schema and the file that they came from.
+
+pub(crate) mod large;
+mod origin;
+mod piece;
+
+use std::sync::Arc;
+
+use harmonium_core::rows::Rows;
+
+use large::Large;
+pub(crate) use origin::{InputFile, Origin};
+use piece::Piece;
+pub(crate) use piece::Spool;
+
+use crate::coding::{self, Encoded};
+use crate::error::Outcome;
+use crate::formats::{ArrayFile, Container, Source};
+use crate::table::Table;
+use crate::tensor::Tensor;
+use crate::{Error, Purpose, ReadOptions, Schema};
+
+/// An input, ready for a model.
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    /// One part for each of the schema's layers.
+    pub rows: Rows,
+    /// How the rows were made.
+    pub schema: Schema,
+    /// Sentences for the user about what was guessed, changed or left out.
+    pub notes: Vec<String>,
+    pub(crate) source: Arc<Source>,
+    /// The source's row for each of ours.
+    pub(crate) picked: Vec<usize>,
+    /// The source's number for a binary unit that is on.
+    pub(crate) white: f64,
+    /// If labels were asked for, that of each of the source's rows.
+    pub(crate) given: Option<Arc<Vec<Option<String>>>>,
+    /// For each of several inputs, its own origin if that has every row. The source above is then the one that names the rows.
+    pub(crate) origins: Vec<Option<Origin>>,
+    /// Their files, if they were read to be split.
+    pub(crate) files: Arc<[InputFile]>,
+    pub(crate) pictures: Option<Arc<Tensor>>,
+    /// Set if the rows are only a sample.
+    pub large: Option<Arc<Large>>,
+    /// Set if they are one part of large data.
+    pub(crate) piece: Option<Piece>,
+}
+
+impl Dataset {
+    /// The rows of a source, by a schema or else by the one that suits it.
+    pub(crate) fn of(
+        source: Source,
+        schema: Option<&Schema>,
+        options: &ReadOptions,
+        mut notes: Vec<String>,
+    ) -> Outcome<Dataset> {
+        let mut source = coding::convert(source, schema, options, &mut notes)?;
+        let schema = schema.cloned().map_or_else(|| coding::infer(&source, options, &mut notes), Ok)?;
+        match (&mut source, options.purpose) {
+            (Source::Table(table), Purpose::Complete) => coding::absent::add_columns(table, &schema, &mut notes),
+            (Source::Array(file), Purpose::Denoise) => coding::noisy::clip(file, &schema, &mut notes),
+            _ => {}
+        }
+        let Encoded { mut rows, white } = coding::encode(&mut source, &schema, options, &mut notes)?;
+        source.frames().into_iter().for_each(|all| rows.groups = Some(all.iter().map(|at| at.0 as u32).collect()));
+        let (picked, source) = ((0..rows.len()).collect(), Arc::new(source));
+        Ok(Dataset {
+            picked,
+            rows,
+            schema,
+            notes,
+            source,
+            white,
+            given: None,
+            origins: Vec::new(),
+            files: Arc::default(),
+            pictures: None,
+            large: None,
+            piece: None,
+        })
+    }
+
+    /// The picture that a row stands for, with its height, width and channels.
+    pub fn thumbnail(&self, row: usize) -> Option<(Vec<u8>, (usize, usize, usize))> {
+        let own = if let Source::Array(file) = &*self.source { file.pictures.as_ref() } else { None };
+        let all = self.pictures.as_deref().or(own).filter(|all| self.picked[row] < all.rows())?;
+        Some((all.select(&[self.picked[row]]).bytes, all.picture_shape()?))
+    }
+
+    /// Refuses a sample, or a part, of large data.
+    pub fn check_whole(&self) -> Result<(), Error> {
+        let refusal = || Error::Argument("this needs all the rows at once; pass --window 0".into());
+        (self.large.is_none() && self.piece.is_none()).then_some(()).ok_or_else(refusal)
+    }
+
+    /// The given rows, in the given order.
+    pub fn select(&self, rows: &[usize]) -> Dataset {
+        Dataset {
+            rows: self.rows.select(rows),
+            schema: self.schema.clone(),
+            notes: self.notes.clone(),
+            source: Arc::clone(&self.source),
+            picked: rows.iter().map(|&row| self.picked[row]).collect(),
+            white: self.white,
+            given: self.given.clone(),
+            files: Arc::clone(&self.files),
+            pictures: self.pictures.clone(),
+            large: None,
+            piece: None,
+            origins: self.origins.iter().map(|origin| Some(origin.as_ref()?.select(rows))).collect(),
+        }
+    }
+
+    /// The first of the rows that each row of the leading input has.
+    pub fn distinct_rows(&self) -> Vec<usize> {
+        let mut seen = std::collections::HashSet::new();
+        (0..self.rows.len()).filter(|&row| seen.insert(self.picked[row])).collect()
+    }
+
+    /// The number of each row in the input, from 0. The captions of a picture give it once.
+    pub fn row_numbers(&self) -> Vec<usize> {
+        self.distinct_rows().into_iter().map(|row| self.picked[row]).collect()
+    }
+
+    /// What to call each row: its id, user, record, file or line, or else its number from 1 in the input.
+    pub fn row_names(&self) -> Vec<String> {
+        self.names_from(|_, _| true)
+    }
+
+    /// The same for a page that may be passed on, so never from a column that names people.
+    pub fn impersonal_row_names(&self) -> Vec<String> {
+        self.names_from(|table, column| !coding::may_name_people(table, column))
+    }
+
+    fn names_from(&self, is_allowed: impl Fn(&Table, usize) -> bool) -> Vec<String> {
+        let ids = match &*self.source {
+            Source::Table(table) => table.id_columns().find(|&column| is_allowed(table, column)),
+            Source::Ratings(list) => Some(list.fields[0]).filter(|&column| is_allowed(&list.table, column)),
+            _ => None,
+        };
+        let name = |&row: &usize| match (&*self.source, ids) {
+            (Source::Table(table), Some(column)) => table.cell(row, column).trim().to_owned(),
+            (Source::Array(ArrayFile { container: Container::Folder(folder), .. }), _) => folder.name(row),
+            (Source::Array(ArrayFile { container: Container::Frames { folder, frames }, .. }), _) => {
+                format!("{} #{}", folder.name(frames[row].0), frames[row].1 + 1)
+            }
+            (Source::Ratings(list), Some(_)) => list.users[row].clone(),
+            (Source::Texts(texts), _) => texts.names[row].clone(),
+            (Source::Alignment(alignment), _) if !alignment.records[row].name().is_empty() => {
+                alignment.records[row].name().to_owned()
+            }
+            _ => (self.piece.as_ref().map_or(0, |piece| piece.rows.start) + row + 1).to_string(),
+        };
+        self.picked.iter().map(name).collect()
+    }
+}
