@@ -2,6 +2,7 @@
 //!
 //! Cells are short and vary in length, so a branch on each byte would often be mispredicted.
 
+use std::array::from_fn;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
@@ -30,6 +31,14 @@ fn joined(digits: u64) -> u32 {
     let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = pairs.wrapping_mul(100).wrapping_add(pairs >> 16) & 0x0000_ffff_0000_ffff;
     fours.wrapping_mul(10_000).wrapping_add(fours >> 32) as u32
+}
+
+/// The eight bytes with which a cell of some text begins, and its length, unless it is longer or the text ends first.
+#[inline]
+pub(super) fn word_of(text: &[u8], cell: &Range<usize>) -> Option<(u64, u32)> {
+    let length = cell.end - cell.start;
+    let word = text.get(cell.start..).filter(|_| length <= 8)?.first_chunk()?;
+    Some((u64::from_le_bytes(*word), length as u32))
 }
 
 /// Reads the first `length` bytes, at most 8, as a whole number without a sign or a leading zero. No bytes give 0.
@@ -76,42 +85,52 @@ pub(super) fn parse_number(word: u64, length: u32, decimal: Option<Decimal>) -> 
     (is_number | is_empty).then_some(f64::from_bits(bits))
 }
 
-/// The most decimals of [`parse_fraction`], and the powers of five up to that.
+/// The most decimals of [`parse_fraction`].
 const MOST_DECIMALS: usize = 24;
-const FIVES: [u64; MOST_DECIMALS + 1] = {
-    let mut powers = [1; MOST_DECIMALS + 1];
-    let mut decimals = 1;
-    while decimals <= MOST_DECIMALS {
-        powers[decimals] = 5 * powers[decimals - 1];
-        decimals += 1;
+
+/// The constants for reading a fraction with `d` decimals.
+#[derive(Clone, Copy)]
+struct Decimals {
+    /// Selects the last `d` bytes of three words.
+    masks: [u64; 3],
+    /// 10ᵈ, modulo 2⁶⁴.
+    power: u64,
+    /// The first 64 bits of 10⁻ᵈ, which is about `reciprocal · 2^exponent`.
+    reciprocal: u64,
+    exponent: i32,
+}
+
+const DECIMALS: [Decimals; MOST_DECIMALS + 1] = {
+    let mut all = [Decimals { masks: [0; 3], power: 1, reciprocal: u64::MAX, exponent: -64 }; MOST_DECIMALS + 1];
+    let mut d = 1;
+    while d <= MOST_DECIMALS {
+        let byte = MOST_DECIMALS - d;
+        all[d].masks = all[d - 1].masks;
+        all[d].masks[byte / 8] |= 0xff << (8 * (byte % 8));
+        all[d].power = all[d - 1].power.wrapping_mul(10);
+        // 10⁻ᵈ = 2⁻ᵈ / 5ᵈ, and 5ᵈ is shifted up to fill 64 bits.
+        let fives = 5u64.pow(d as u32);
+        let shift = fives.leading_zeros();
+        all[d].reciprocal = ((1 << 127) / (fives << shift) as u128) as u64;
+        all[d].exponent = shift as i32 - 127 - d as i32;
+        d += 1;
     }
-    powers
+    all
 };
 
-/// For each power of five, shifted up to fill 64 bits, 2¹²⁷ over it, rounded down.
-const RECIPROCALS: [u64; MOST_DECIMALS + 1] = {
-    let mut reciprocals = [0; MOST_DECIMALS + 1];
-    let mut decimals = 0;
-    while decimals <= MOST_DECIMALS {
-        let divisor = FIVES[decimals] << FIVES[decimals].leading_zeros();
-        reciprocals[decimals] = ((u128::MAX >> 1) / divisor as u128) as u64;
-        decimals += 1;
+impl Decimals {
+    /// The double nearest to `digits · 10⁻ᵈ`.
+    ///
+    /// The top 63 bits of the product with the reciprocal are too small by less than 2. If both ends of that range round to
+    /// the same double, so does the exact value. Otherwise, for a few numbers in a thousand, this gives `None`.
+    #[inline]
+    fn nearest_double(&self, digits: u64) -> Option<f64> {
+        let shift = (digits | 1).leading_zeros();
+        let top = ((u128::from(digits << shift) * u128::from(self.reciprocal)) >> 65) as i64;
+        let is_certain = (top as f64 == top.saturating_add(2) as f64) | (digits == 0);
+        let power_of_two = f64::from_bits(((1023 + 65 + self.exponent - shift as i32) as u64) << 52);
+        is_certain.then_some(top as f64 * power_of_two)
     }
-    reciprocals
-};
-
-/// The double nearest to `digits / 10^decimals`, which is `digits / 5^decimals` times a power of two.
-///
-/// Multiplying by the reciprocal gives a quotient of 62 bits or more that is too small by less than 2. If both ends of that
-/// range round to the same double, so does the exact value. Otherwise, for about one number in 500, this gives `None`.
-#[inline]
-fn nearest_double(digits: u64, decimals: usize) -> Option<f64> {
-    let up = (digits | 1).leading_zeros();
-    let down = FIVES[decimals].leading_zeros();
-    let quotient = ((u128::from(digits << up) * u128::from(RECIPROCALS[decimals])) >> 64) as u64;
-    let is_certain = (quotient as f64 == quotient.saturating_add(2) as f64) | (digits == 0);
-    let exponent = 1023 + down - up - 63 - decimals as u32;
-    is_certain.then_some(quotient as f64 * f64::from_bits(u64::from(exponent) << 52))
 }
 
 /// Reads a cell of some text as programs write a double in full: any minus, up to seven digits, the mark, and the decimals.
@@ -119,22 +138,21 @@ fn nearest_double(digits: u64, decimals: usize) -> Option<f64> {
 pub(super) fn parse_fraction(text: &[u8], cell: Range<usize>, decimal: Option<Decimal>) -> Option<f64> {
     let is_negative = *text.get(cell.start)? == b'-';
     let start = cell.start + usize::from(is_negative);
-    let first = u64::from_le_bytes(*text[start..].first_chunk()?);
+    let first = u64::from_le_bytes(*text.get(start..)?.first_chunk()?);
     let length = places_of(first, mark_of(decimal)).trailing_zeros() / 8;
-    let decimals = cell.end.checked_sub(start + length as usize + 1)?;
-    if !(1..8).contains(&length) || decimals > MOST_DECIMALS {
+    let count = cell.end.wrapping_sub(start + length as usize + 1);
+    let decimals = DECIMALS.get(count).filter(|_| (1..8).contains(&length))?;
+    let whole = u64::from(parse_whole(first, length)?);
+
+    let (words, _) = text.get(..cell.end)?.last_chunk::<MOST_DECIMALS>()?.as_chunks();
+    let words: [u64; 3] = from_fn(|at| (u64::from_le_bytes(words[at]) ^ each_byte(b'0')) & decimals.masks[at]);
+    let groups = words.map(|word| u64::from(joined(word)));
+    // Any 19 digits fit in 64 bits, and zeros before them do not count.
+    let fits = (length as usize + count <= 19) | (whole == 0) & (groups[0] < 1000);
+    if !words.into_iter().fold(fits, |all, word| all & are_digits(word)) {
         return None;
     }
-
-    let mut fraction = 0;
-    let mut is_number = true;
-    for (word, later) in text[..cell.end].last_chunk::<MOST_DECIMALS>()?.as_chunks().0.iter().zip([16, 8, 0]) {
-        let others = 8 - decimals.saturating_sub(later).min(8) as u32;
-        let digits = (u64::from_le_bytes(*word) ^ each_byte(b'0')) & u64::MAX.unbounded_shl(8 * others);
-        is_number &= are_digits(digits);
-        fraction = 100_000_000 * fraction + u128::from(joined(digits));
-    }
-    let whole = u128::from(parse_whole(first, length).filter(|_| is_number)?);
-    let digits = u64::try_from(((whole * u128::from(FIVES[decimals])) << decimals) + fraction).ok()?;
-    Some(f64::from_bits(nearest_double(digits, decimals)?.to_bits() | u64::from(is_negative) << 63))
+    let fraction = (groups[0] * 100_000_000 + groups[1]) * 100_000_000 + groups[2];
+    let size = decimals.nearest_double(whole * decimals.power + fraction)?;
+    Some(f64::from_bits(size.to_bits() | u64::from(is_negative) << 63))
 }

@@ -101,9 +101,10 @@ impl Table {
         // Numbers that the user named as missing take the slow way.
         let has_named = !self.missing.is_empty();
         for line in &self.lines {
-            for ((column, word), slot) in band.clone().zip(line.cells.words(band.clone())).zip(&mut columns) {
+            let (text, places) = line.cells.places(band.clone());
+            for ((column, cell), slot) in band.clone().zip(places).zip(&mut columns) {
                 let Some(plain) = slot else { continue };
-                let is_added = match (word, &mut plain.numbers) {
+                let is_added = match (bytewise::word_of(text, &cell), &mut plain.numbers) {
                     _ if has_named => None,
                     (Some((word, length)), Numbers::Short(all)) => {
                         parse_short(word, length).map(|short| all.push(short))
@@ -112,7 +113,6 @@ impl Table {
                         bytewise::parse_number(word, length, decimal).map(|value| all.push(value))
                     }
                     (None, Numbers::Long(all)) => {
-                        let (text, cell) = line.cells.place(column);
                         bytewise::parse_fraction(text, cell, decimal).map(|value| all.push(value))
                     }
                     (None, Numbers::Short(_)) => None,

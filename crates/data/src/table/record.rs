@@ -65,22 +65,12 @@ impl Record {
         column.checked_sub(1).map_or(self.start, |before| self.ends[before] + 1)
     }
 
-    /// For each of some cells, the eight bytes with which it begins and its length, unless it is longer or the buffer ends.
+    /// The whole buffer, and the places of some cells in it.
     #[inline]
-    pub fn words(&self, columns: Range<usize>) -> impl Iterator<Item = Option<(u64, u32)>> {
-        let bytes = self.text().as_bytes();
-        let mut next = self.start_of(columns.start);
-        self.ends[columns].iter().map(move |&end| {
-            let start = std::mem::replace(&mut next, end + 1);
-            let word = bytes.get(start as usize..)?.first_chunk().filter(|_| end - start <= 8)?;
-            Some((u64::from_le_bytes(*word), end - start))
-        })
-    }
-
-    /// The whole buffer, and a cell's place in it.
-    #[inline]
-    pub fn place(&self, column: usize) -> (&[u8], Range<usize>) {
-        (self.text().as_bytes(), self.start_of(column) as usize..self.ends[column] as usize)
+    pub fn places(&self, columns: Range<usize>) -> (&[u8], impl Iterator<Item = Range<usize>>) {
+        let mut next = self.start_of(columns.start) as usize;
+        let place = move |&end: &u32| std::mem::replace(&mut next, end as usize + 1)..end as usize;
+        (self.text().as_bytes(), self.ends[columns].iter().map(place))
     }
 
     pub fn push(&mut self, cell: &str) {
