@@ -1,12 +1,12 @@
 """Fills fuzz/corpus with a first input of each kind. The first byte of each is its place in its target's list."""
 
 import io
-import json
 import wave
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 from scipy import sparse
 
 HERE = Path(__file__).parent
@@ -24,17 +24,18 @@ def sound(out: io.BytesIO) -> None:
         file.writeframes(bytes(range(250)) * 4)
 
 
-def header(model: bytes) -> bytes:
-    return json.loads(model[8 : 8 + int.from_bytes(model[:8], "little")])["__metadata__"]["harmonium"].encode()
+def header(model: Path) -> bytes:
+    with safetensors.safe_open(model, "numpy") as file:
+        return file.metadata()["harmonium"].encode()
 
 
 def plain() -> bytes:
-    shapes = {"weights": ([2, 1], [0, 8]), "visible_bias": ([2], [8, 16]), "hidden_bias": ([1], [16, 20])}
-    text = json.dumps({name: {"dtype": "F32", "shape": own[0], "data_offsets": own[1]} for name, own in shapes.items()})
-    return len(text).to_bytes(8, "little") + text.encode() + bytes(20)
+    shapes = {"weights": (2, 1), "visible_bias": (2,), "hidden_bias": (1,)}
+    return safetensors.numpy.save({name: np.zeros(shape, np.float32) for name, shape in shapes.items()})
 
 
-models, eye = [path.read_bytes() for path in sorted(RELEASED.glob("*.safetensors"))], np.eye(3)
+models = sorted(RELEASED.glob("*.safetensors"))
+eye = np.eye(3)
 SEEDS = {
     "text": [
         (0, b'Title\n\nid;size;kind;ok\na;1,5 kg;"x; y";yes\nb;(2,5) kg;z;no\nc;NA;z;no\nTotal;;;\n'),
@@ -56,7 +57,7 @@ SEEDS = {
         *((2, saved(sparse.save_npz, kind(eye), False)) for kind in (sparse.csr_array, sparse.coo_array)),
         (3, saved(sound)),
     ],
-    "model": [*enumerate(map(header, models)), (255, models[0]), (255, plain())],
+    "model": [*enumerate(map(header, models)), (255, models[0].read_bytes()), (255, plain())],
 }
 for target, seeds in SEEDS.items():
     (folder := HERE / "corpus" / target).mkdir(parents=True, exist_ok=True)

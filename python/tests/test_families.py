@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import load_file
 
 import harmonium as hm
 
@@ -49,12 +50,21 @@ def test_it_is_the_model_of_the_command(model, flags, bits, command, tmp_path):
     expected = command(f"evaluate python {files} --steps 10 --seed 1")
     for again in hm.load("command"), pickle.loads(pickle.dumps(model)):
         assert type(again) is type(model) and again.evaluate(rows, steps=10) == expected
-        assert len(again.parameters_) > 0
+        np.testing.assert_equal(again.parameters_, model.parameters_)
+    assert model.parameters_
     if hasattr(model, "transform"):
         assert model.transform(rows).shape == (150, len(model.get_feature_names_out()))
     if hasattr(model, "sample"):
         command("sample python -n 3 --seed 1 -o drawn.npy")
         assert np.allclose(model.sample(3), np.load("drawn.npy"))
+
+
+def test_the_parameters_of_a_network_are_the_floats_of_its_file(bits, tmp_path):
+    model = hm.Helmholtz((4, 3), epochs=2).fit(bits)
+    model.save(tmp_path / "model")
+    stored = {name: tensor for name, tensor in load_file(tmp_path / "model").items() if tensor.dtype == np.float32}
+    assert stored
+    np.testing.assert_equal(model.parameters_, stored)
 
 
 def test_parameters_are_the_plain_weights(bits, tmp_path):

@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 
 import harmonium
+import rust_api
 import toys
 from toys import FAMILIES
 
@@ -152,33 +153,8 @@ def python_names():
                 yield from members(f"{name}.{member}", getattr(value, member))
 
 
-def rust_items(path, names):
-    """The signatures, fields and variants that a file gives these types."""
-    text = re.sub(r"^ *//.*\n", "", path.read_text(), flags=re.MULTILINE)
-    for name, body in re.findall(r"^choice! \{\s*(\w+) \{(.*?)^\}", text, re.MULTILINE | re.DOTALL):
-        yield from (f"{name}::{variant}" for variant in re.findall(r"^ +(\w+),", body, re.MULTILINE) if name in names)
-    blocks = re.findall(
-        r"^(pub struct|pub enum|pub trait|impl)(?:<'\w+>)? (\w+)(?:<'\w+>|: [\w +]+)? \{\n(.*?)^\}",
-        text,
-        re.MULTILINE | re.DOTALL,
-    )
-    for kind, name, body in (block for block in blocks if block[1] in names):
-        body = re.sub(r"^    #\[doc\(hidden\)\]\n(?:    #.*\n)*    ", "hidden ", body, flags=re.MULTILINE)
-        pattern = {"pub enum": r"^    (\w+)", "pub trait": r"^    (fn [^{;]*)"}.get(
-            kind, r"^    pub (fn [^{]*|\w+: .*)"
-        )
-        yield from (f"{name}::{' '.join(item.split()).rstrip(',')}" for item in re.findall(pattern, body, re.MULTILINE))
-
-
 def rust_names():
-    library = (ROOT / "crates/harmonium/src/lib.rs").read_text()
-    yield from (f"rust {name}" for name in re.findall(r"pub fn (\w+)", library))
-    for source, listed in re.findall(r"^pub use ([\w:]+)::([^;]*);", library, re.MULTILINE):
-        crate, module, *_ = *source.split("::"), ""
-        folder = ROOT / "crates" / (crate.removeprefix("harmonium_") if crate.startswith("harmonium_") else "harmonium")
-        names = re.findall(r"\w+", listed)
-        paths = [path for path in folder.glob("src/**/*.rs") if path.relative_to(folder).parts[1].startswith(module)]
-        yield from (f"rust {item}" for item in [*names, *(item for path in paths for item in rust_items(path, names))])
+    return (f"rust {name}" for name in rust_api.names())
 
 
 def test_every_name_in_the_released_manual_is_kept(command, tmp_path):
