@@ -32,14 +32,20 @@ def exact(model, rows):
     )
 
 
-@pytest.mark.parametrize("rows", [BITS, GREY], ids=["bits", "grey"])
-def test_it_learns_what_scikit_learn_does(rows):
-    found = [
-        [exact(kind(8, learning_rate=0.02, n_iter=5, random_state=seed).fit(rows), rows) for seed in range(6)]
-        for kind in (BernoulliRBM, Theirs)
-    ]
+def assert_alike(train, other, rows):
+    """Two ways of training, each a function of the seed, reach the same likelihood within four standard errors."""
+    found = [[exact(way(seed), rows) for seed in range(6)] for way in (train, other)]
     error = np.sqrt(np.var(found, axis=1, ddof=1).sum() / 6)
     assert abs(np.subtract(*np.mean(found, axis=1))) < 4 * error < 1.5
+
+
+def fitted(kind, rows, epochs):
+    return lambda seed: kind(8, learning_rate=0.02, n_iter=epochs, random_state=seed).fit(rows)
+
+
+@pytest.mark.parametrize("rows", [BITS, GREY], ids=["bits", "grey"])
+def test_it_learns_what_scikit_learn_does(rows):
+    assert_alike(fitted(BernoulliRBM, rows, 5), fitted(Theirs, rows, 5), rows)
 
 
 def test_one_large_update_is_the_gradient():
@@ -53,20 +59,23 @@ def test_one_large_update_is_the_gradient():
     states, on = np.array(list(itertools.product((0, 1), repeat=5))), expit(w[0] + w[2] + b)
     chances = np.where(states, on, 1 - on).prod(1)
     data, chains = expit(rows @ w.T + c), expit(states @ w.T + c) * chances[:, None]
-    # A mean of 20,000 numbers within 0 to 1 has a standard error below 0.0036.
-    assert np.abs(model.components_ - w - (data.T @ rows / size - chains.T @ states)).max() < 0.015
-    assert np.abs(model.intercept_visible_ - b - (rows.mean(0) - on)).max() < 0.015
-    assert np.abs(model.intercept_hidden_ - c - (data.mean(0) - chains.sum(0))).max() < 0.015
-    assert np.abs(model.h_samples_.mean(0) - chains.sum(0)).max() < 0.015
+    # Numbers within 0 to 1 have a standard deviation of at most ½, and each figure is a mean of `size` of them.
+    margin = 4 * 0.5 / np.sqrt(size)
+    assert np.abs(model.components_ - w - (data.T @ rows / size - chains.T @ states)).max() < margin
+    assert np.abs(model.intercept_visible_ - b - (rows.mean(0) - on)).max() < margin
+    assert np.abs(model.intercept_hidden_ - c - (data.mean(0) - chains.sum(0))).max() < margin
+    assert np.abs(model.h_samples_.mean(0) - chains.sum(0)).max() < margin
 
 
 @pytest.mark.parametrize("size", [3, 7, 1797])
 def test_chunks_of_any_size_train_as_fit_does(size):
-    model = BernoulliRBM(8, learning_rate=0.02, random_state=0)
-    for _, first in itertools.product(range(3), range(0, len(BITS), size)):
-        model.partial_fit(BITS[first : first + size])
-    whole = BernoulliRBM(8, learning_rate=0.02, n_iter=3, random_state=0).fit(BITS)
-    assert exact(model, BITS) == pytest.approx(exact(whole, BITS), abs=0.7)
+    def in_chunks(seed):
+        model = BernoulliRBM(8, learning_rate=0.02, random_state=seed)
+        for _, first in itertools.product(range(3), range(0, len(BITS), size)):
+            model.partial_fit(BITS[first : first + size])
+        return model
+
+    assert_alike(in_chunks, fitted(BernoulliRBM, BITS, 3), BITS)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, int, bool])
@@ -105,5 +114,6 @@ def test_a_converted_model_learns_its_true_likelihood():
     assert np.array_equal(ours.score_samples(BITS), theirs.score_samples(BITS))
     found = ours.evaluate(BITS, method=["exact", "ais", "raise"], steps=300).log_likelihood
     assert found.exact.value == pytest.approx(exact(theirs, BITS), abs=1e-3)
-    assert all(abs(found[name].value - found.exact.value) < 5 * found[name].error for name in ("ais", "raise"))
+    for name in "ais", "raise":
+        assert abs(found[name].value - found.exact.value) < 5 * found[name].error < 0.5
     assert ours.to_rbm().sample(3).shape == (3, 64)

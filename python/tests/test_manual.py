@@ -92,4 +92,5 @@ def test_the_commands_of_a_page(page, command, tmp_path):
                 if f"{name}.safetensors" in words[1:3] and not Path(f"{name}.safetensors").exists():
                     command(f"train {MODELS[name]} --hidden 8 --epochs 2 -o {name}.safetensors")
             status, _, errors = toys.run(words, [] if found[0].startswith("harmonium") else [toys.MPIEXEC, "-n", "2"])
-            assert status == 0 or "no GPU could be opened" in errors, f"{found[0]}: {errors}"
+            lacks_card = "--device" in words and "no GPU could be opened" in errors
+            assert status == 0 or lacks_card, f"{found[0]}: {errors}"

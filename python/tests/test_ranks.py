@@ -32,7 +32,12 @@ def test_ranks_give_the_same_estimates_and_share_the_samples(ranks, more, model,
     line = "evaluate model rows.npy --method ais,raise --steps 200"
     assert command(f"{line} --distributed", on(ranks), env=os.environ | more) == command(line)
     command("sample model -n 1001 --sweeps 50 -o out.npy --distributed", on(ranks), env=os.environ | more)
-    assert np.load("out.npy").shape == (1001, 12) and abs(np.load("out.npy").mean() - np.load("rows.npy").mean()) < 0.02
+    samples = np.load("out.npy")
+    assert samples.shape == (1001, 12)
+    # Each sample is from a chain of its own, so the rows' shares of ones are independent.
+    shares = [samples.mean(1), np.load("rows.npy").mean(1)]
+    error = np.sqrt(np.var(shares, axis=1, ddof=1).sum() / 1001)
+    assert abs(np.subtract(*np.mean(shares, axis=1))) < 5 * error < 0.02
 
 
 @pytest.mark.parametrize("ranks, flags, more", [(3, "", {}), (2, "--window 400", TCP)])

@@ -1,6 +1,6 @@
 //! Every command on the deep families.
 
-use crate::folder::{Folder, patterns};
+use crate::folder::{Folder, assert_estimates, patterns};
 
 fn folder() -> Folder {
     let folder = Folder::with("data.csv", patterns(0..300, 16));
@@ -19,13 +19,13 @@ fn generative_models_score_sample_complete_encode_and_report() {
     for (family, estimator) in [("dbm", "ais"), ("dbn", "ais"), ("helmholtz", "importance")] {
         let info = folder.json(&format!("train data.csv -o model --model {family} --hidden 6,4"));
         assert_eq!((&info["model"], &info["hidden"][1]["columns"]), (&family.into(), &4.into()));
-        let (exact, found) = (
-            folder.score("model test.csv", "exact"),
-            folder.json("evaluate model test.csv --method bound --steps 2000"),
-        );
+        let exact = folder.score("model test.csv", "exact");
+        let found = folder.json("evaluate model test.csv --method bound --steps 2000");
+        assert_estimates(&found["log_likelihood"][estimator], exact, 0.05);
         let [estimate, bound] =
             [estimator, "bound"].map(|method| found["log_likelihood"][method]["value"].as_f64().unwrap());
-        assert!(exact > -5.5 && (estimate - exact).abs() < 0.3 && bound <= estimate, "{family}: {exact}, {found}");
+        // Independent columns get −10.3.
+        assert!(exact > -5.5 && bound <= estimate, "{family}: {exact}, {found}");
 
         folder.run("complete model gaps.csv -o filled.csv");
         assert!(folder.read("filled.csv").trim_end().ends_with("1,0,0,1"), "{family}");
@@ -90,7 +90,8 @@ fn an_autoencoder_gives_codes_errors_and_a_map_but_no_likelihood() {
 
     folder.run("train data.csv -o bits --model autoencoder --hidden 8,4 --code binary");
     folder.run("encode bits test.csv -o codes.csv");
-    assert!(folder.cells("codes.csv").concat().iter().all(|bit| bit == "0" || bit == "1"));
+    let codes = folder.cells("codes.csv").concat();
+    assert!(codes.len() == 90 * 4 && codes.iter().all(|bit| bit == "0" || bit == "1"));
     let found = folder.json("search bits --collection data.csv --query test.csv --top 1");
     let right =
         |(query, found): &(u64, &serde_json::Value)| found["matches"][0]["row"].as_u64().unwrap() % 3 == query % 3;

@@ -1,6 +1,6 @@
 //! Default settings learn something, and stay finite, for every kind of unit.
 
-use crate::folder::{Folder, far_groups, uniform};
+use crate::folder::{Folder, uniform};
 
 /// Trains on rows whose cells depend on one hidden cause, and returns how far the model beats independent columns.
 fn gain(options: &str, units: &str, cell: impl Fn(bool, usize, f64) -> String) -> f64 {
@@ -47,23 +47,11 @@ fn counts() {
 }
 
 #[test]
-fn rectified_units_on_groups_without_overlap_get_a_warning_whose_advice_works() {
+fn tempering_trains_rectified_units_on_groups_without_overlap() {
     let cell = |row: usize, column| ["p", "q", "r", "s"][2 * (row % 2) + usize::from(uniform(row, column) < 0.5)];
     let line = |row: usize| Vec::from_iter((0..8).map(|column| cell(row, column))).join(",");
     let folder = Folder::with("data.csv", ["a,b,c,d,e,f,g,h".into()].into_iter().chain((0..180).map(line)));
-    let warns = |train: &String| folder.notes(train).contains("made the model worse");
-    // More than half of the runs go wrong.
-    let mut runs = (0..12).map(|seed| format!("train data.csv -o model --hidden 8 --hidden-units relu --seed {seed}"));
-    assert!(!warns(&format!("{} --sampler parallel-tempering", runs.find(warns).unwrap())));
+    folder.run("train data.csv -o model --hidden 8 --hidden-units relu --sampler parallel-tempering");
     // The groups themselves give 9 ln ½, or −6.2, and independent columns −11.1.
     assert!(folder.score("model data.csv", "exact") > -7.0);
-}
-
-#[test]
-fn a_deep_model_that_loses_a_group_gets_the_warning_too() {
-    let folder = Folder::with("data.csv", far_groups());
-    for family in ["dbm", "dbn"] {
-        let train = |seed: u64| format!("train data.csv -o model --model {family} --hidden 32,32 --seed {seed}");
-        assert!((0..6).any(|seed| folder.notes(&train(seed)).contains("made the model worse")), "{family}");
-    }
 }

@@ -1,6 +1,8 @@
 //! Runs the real binary.
 
+use harmonium_data::arrays::{Array, write_named};
 use serde_json::Value;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Output};
 
@@ -16,6 +18,13 @@ impl Folder {
 
     pub fn write(&self, name: &str, text: &str) {
         std::fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    /// Writes arrays that are given by name, shape and values, and returns them.
+    pub fn write_arrays(&self, name: &str, arrays: [(&str, Vec<usize>, Vec<f32>); 3]) -> BTreeMap<String, Array> {
+        let arrays = arrays.map(|(name, shape, values)| (name.to_string(), Array { shape, values })).into();
+        write_named(&self.path().join(name), &arrays).unwrap();
+        arrays
     }
 
     pub fn bytes(&self, name: &str) -> Vec<u8> {
@@ -79,6 +88,14 @@ impl Folder {
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(status) && message.contains(cause), "{command}: {message}");
     }
+}
+
+/// Checks that an estimate lies within four of its standard errors of the truth. The error must be below `largest_error`,
+/// since a vague estimate would agree with anything.
+#[track_caller]
+pub fn assert_estimates(estimate: &Value, truth: f64, largest_error: f64) {
+    let [value, error] = ["value", "error"].map(|field| estimate[field].as_f64().unwrap());
+    assert!(error < largest_error && (value - truth).abs() < 4.0 * error, "{estimate} for {truth}");
 }
 
 /// A fixed number from 0 to 1 for each row and column.

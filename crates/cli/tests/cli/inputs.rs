@@ -104,7 +104,7 @@ fn pictures_get_captions_and_sentences_pictures() {
     folder.run("train image=photos text=captions.csv --model caption --factors 8 --hidden 16 --epochs 40 --learning-rate 0.02 -o model");
     let found = folder.json("evaluate model image=photos text=captions.csv");
     assert!(
-        found["perplexity"]["exact"]["value"].as_f64() < Some(1.3) && found["bleu"][2].as_f64() > Some(99.0),
+        found["perplexity"]["exact"]["value"].as_f64().unwrap() < 1.3 && found["bleu"][2].as_f64().unwrap() > 99.0,
         "{found}"
     );
     for (flags, each) in [("", 1), ("--draws 2", 2), ("--nearest photos captions.csv", 1)] {
@@ -168,7 +168,7 @@ fn a_covariance_model_is_the_first_layer_of_a_classifier() {
     assert_eq!(folder.json("evaluate first data.csv --steps 100")["verdict"], "agree");
     assert_eq!(folder.json("train data.csv --model dbn --first-layer first --hidden 10 -o model")["model"], "dbn");
     folder.run("finetune model data.csv --labels labels.txt --epochs 60 -o classifier");
-    assert!(folder.json("predict classifier data.csv --labels labels.txt")["error_rate"].as_f64() < Some(0.05));
+    assert!(folder.json("predict classifier data.csv --labels labels.txt")["error_rate"].as_f64().unwrap() < 0.05);
     for model in ["first", "classifier"] {
         folder.run(&format!("sample {model} -n 4 -o samples.csv"));
         assert_eq!(folder.json(&format!("encode {model} data.csv --layer 1 -o codes.npy"))["columns"], 12);

@@ -61,7 +61,11 @@ fn a_label_column_is_never_an_input() {
     assert!(folder.notes("finetune model data.csv --labels tree -o classifier").contains("leaves it out"));
     folder.run("train data.csv -o joined --model dbn --hidden 4,4 --labels tree");
     for model in ["classifier", "joined"] {
-        assert!(folder.json(&format!("predict {model} test.csv --labels tree"))["error_rate"].as_f64().unwrap() > 0.5);
+        let error_rate =
+            folder.json(&format!("predict {model} test.csv --labels tree"))["error_rate"].as_f64().unwrap();
+        // Each of the 300 guesses is wrong with probability ⅔.
+        let standard_error = f64::sqrt(2.0 / 9.0 / 300.0);
+        assert!((error_rate - 2.0 / 3.0).abs() < 5.0 * standard_error, "{model}: {error_rate}");
         assert_eq!(folder.json(&format!("predict {model} new.csv -o out.csv"))["rows"], 1);
     }
 }

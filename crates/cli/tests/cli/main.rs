@@ -15,3 +15,4 @@ mod scoring;
 mod tables;
 mod training;
 mod views;
+mod warnings;

@@ -2,11 +2,14 @@
 
 #![cfg(unix)]
 
-use crate::folder::Folder;
+use crate::folder::{Folder, assert_estimates};
 use harmonium::DeviceName;
 use serde_json::Value;
 use std::io::Write;
 use std::path::PathBuf;
+
+/// Of the model with twenty hidden units, by enumeration.
+const SMALL_LOG_Z: f64 = 142.96245;
 
 /// The evaluations of one model on the test rows.
 fn evaluations<const N: usize>(model: &str, options: [&str; N]) -> Option<[Value; N]> {
@@ -23,15 +26,11 @@ fn evaluations<const N: usize>(model: &str, options: [&str; N]) -> Option<[Value
     Some(options.map(|options| folder.json(&format!("evaluate model known/mnist-binary-test.npz {options}"))))
 }
 
-fn log_z(result: &Value, method: &str) -> f64 {
-    result["log_z"][method]["value"].as_f64().unwrap()
-}
-
 #[test]
 fn twenty_hidden_units_give_the_enumerated_log_z() {
     let Some([result]) = evaluations("mnist-pcd1-20", ["--method exact,ais"]) else { return };
-    assert!((log_z(&result, "exact") - 142.96245).abs() < 1e-3, "{result}");
-    assert!((log_z(&result, "ais") - 142.96245).abs() < 0.15, "{result}");
+    assert!((result["log_z"]["exact"]["value"].as_f64().unwrap() - SMALL_LOG_Z).abs() < 1e-3, "{result}");
+    assert_estimates(&result["log_z"]["ais"], SMALL_LOG_Z, 0.12);
 }
 
 #[test]
@@ -42,13 +41,13 @@ fn the_gpu_gives_the_same_log_z() {
     };
     let flags = format!("--method ais --steps 1000 --device {name}");
     let Some([result]) = evaluations("mnist-pcd1-20", [&flags]) else { return };
-    let error = result["log_z"]["ais"]["error"].as_f64().unwrap();
-    assert!(error < 0.2 && (log_z(&result, "ais") - 142.96245).abs() < 4.0 * error, "{result}");
+    assert_estimates(&result["log_z"]["ais"], SMALL_LOG_Z, 0.2);
 }
 
 #[test]
 fn the_published_model_agrees_from_the_base_rates_and_not_from_the_uniform_start() {
     let Some([good, uniform]) = evaluations("mnist-cd25-500", ["", "--start uniform --steps 1000"]) else { return };
-    assert!((log_z(&good, "ais") - 451.28).abs() < 0.4 && good["gap"].as_f64().unwrap().abs() < 1.5, "{good}");
+    assert_estimates(&good["log_z"]["ais"], 451.28, 0.25);
+    assert!(good["gap"].as_f64().unwrap().abs() < 1.5, "{good}");
     assert_eq!(uniform["verdict"], "disagree");
 }

@@ -1,7 +1,7 @@
 //! `evaluate`, `compare`, `import` and `export`.
 
 use crate::folder::{Folder, patterns, uniform};
-use harmonium_data::arrays::{Array, read_named, write_named};
+use harmonium_data::arrays::read_named;
 use serde_json::Value;
 
 const TRAINING: &str = "--hidden 4 --epochs 200 --sweeps 2";
@@ -45,8 +45,7 @@ fn imported_weights_give_the_likelihood_of_their_definition() {
         ("visible_bias", vec![2], vec![0.5, 0.25]),
         ("hidden_bias", vec![1], vec![-0.5]),
     ];
-    let arrays = arrays.map(|(name, shape, values)| (name.to_string(), Array { shape, values })).into();
-    write_named(&folder.path().join("plain.npz"), &arrays).unwrap();
+    let arrays = folder.write_arrays("plain.npz", arrays);
     let f = |x: f64, y: f64| (0.5 * x + 0.25 * y).exp() * (1.0 + (-0.5 + 2.0 * x - y).exp());
     let z = f(0.0, 0.0) + f(0.0, 1.0) + f(1.0, 0.0) + f(1.0, 1.0);
     for data in ["", "--data data.csv"] {
@@ -98,7 +97,7 @@ fn a_density_is_in_the_datas_own_units() {
         folder.score("model data.csv", "exact")
     };
     // The best Gaussian for a uniform number has variance 1/12. Four hundred rows give its logarithm to 0.023.
-    assert!((score(1.0) + 0.5 * (std::f64::consts::TAU * std::f64::consts::E / 12.0).ln()).abs() < 0.1);
+    assert!((score(1.0) + 0.5 * (std::f64::consts::TAU * std::f64::consts::E / 12.0).ln()).abs() < 4.0 * 0.023);
     assert!((score(1.0) - score(1000.0) - 1000f64.ln()).abs() < 1e-3);
 }
 

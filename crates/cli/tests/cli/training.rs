@@ -55,7 +55,7 @@ fn caught_running(folder: &Folder) -> (Child, String) {
             folder.command(&format!("{options} -o model")).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         while child.try_wait().unwrap().is_none() {
             if folder.has("model.checkpoint")
-                && folder.json("info model.checkpoint")["training"]["updates"].as_u64() < Some(2 * epochs as u64)
+                && folder.json("info model.checkpoint")["training"]["updates"].as_u64().unwrap() < 2 * epochs as u64
             {
                 return Some((child, options));
             }
@@ -163,12 +163,4 @@ fn failures_name_their_cause_and_leave_the_files_alone() {
     folder.refuses("sample model -o out.fasta", 1, "need a name that ends in");
     folder.write("narrow.csv", "0,1\n1,0\n");
     folder.refuses("evaluate model narrow.csv", 1, "60");
-}
-
-#[test]
-fn a_model_that_learned_nothing_comes_with_a_warning() {
-    let folder = folder();
-    folder.write("same.csv", &"0,1,1,0\n".repeat(30));
-    assert!(folder.notes(&format!("train same.csv -o model {QUICK}")).contains("almost the same features"));
-    assert!(!folder.notes("train data.csv -o model --hidden 4 --epochs 50").contains("almost the same features"));
 }

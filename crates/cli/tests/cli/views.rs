@@ -1,6 +1,6 @@
 //! `report`, `demo`, `inspect` and `search`.
 
-use crate::folder::Folder;
+use crate::folder::{Folder, assert_estimates};
 use serde_json::Value;
 
 const HOSTILE: &str = "<script>alert(1)</script>";
@@ -46,6 +46,12 @@ fn shows_hostile_text(page: &str) -> bool {
 
 fn entries<'a>(list: &'a Value, field: &'a str) -> Vec<&'a Value> {
     list.as_array().unwrap().iter().map(|entry| &entry[field]).collect()
+}
+
+/// Whether a list has several entries, and a field of theirs never rises.
+fn descends(list: &Value, field: &str) -> bool {
+    let values = Vec::from_iter(entries(list, field).into_iter().map(|value| value.as_f64().unwrap()));
+    values.len() > 1 && values.is_sorted_by(|a, b| a >= b)
 }
 
 /// Pictures of 3 × 3 with one line on.
@@ -94,10 +100,12 @@ fn documents() -> Folder {
 fn the_demo_finds_the_exact_likelihood_from_both_sides() {
     let folder = Folder::with("unused", []);
     let result = folder.json("demo");
-    let [exact, ais, raise] =
-        ["exact", "ais", "raise"].map(|method| result["log_likelihood"][method]["value"].as_f64().unwrap());
+    let exact = result["log_likelihood"]["exact"]["value"].as_f64().unwrap();
     // Independent pixels score about -27.
-    assert!(exact > -25.0 && (ais - exact).abs() < 0.3 && (raise - exact).abs() < 0.3, "{result}");
+    assert!(exact > -25.0, "{result}");
+    for method in ["ais", "raise"] {
+        assert_estimates(&result["log_likelihood"][method], exact, 0.05);
+    }
     let page =
         folder.page("harmonium-demo/report.html", &["From both sides", "Learning curve", "Filters", "Completions"]);
     assert!(page.contains("Alpaydin") && page.contains("CC BY 4.0") && page.contains(&format!("{exact:.4}")));
@@ -158,7 +166,7 @@ fn a_table_keeps_its_names_as_text() {
     assert!(shows_hostile_text(&page) && !page.contains("(other)"));
 
     let units = &folder.json("inspect model --top 100")["units"];
-    assert!(entries(units, "norm").is_sorted_by(|a, b| a.as_f64() >= b.as_f64()));
+    assert!(descends(units, "norm"));
     let weights = units[0]["weights"].as_array().unwrap();
     let weight = |name: &str| weights.iter().find(|entry| entry["name"] == name).unwrap()["weight"].as_f64().unwrap();
     assert!(
@@ -192,10 +200,9 @@ fn documents_have_topics_and_find_their_own_kind() {
     let page = folder.report("data.svm", &["Topics", "Retrieval"]);
     assert!(shows_hostile_text(&page) && page.contains("Perplexity"));
     let topics = folder.json("inspect model --show topics --top 4");
-    let colours = entries(&topics["units"][0]["weights"], "name");
-    let colours =
-        colours.iter().filter(|word| ["red", "blue", "green", "=cmd()"].iter().any(|colour| **word == colour));
-    assert_eq!(colours.count() % 4, 0, "{topics}");
+    let words = entries(&topics["units"][0]["weights"], "name");
+    let colours = words.iter().filter(|word| ["red", "blue", "green", "=cmd()"].iter().any(|colour| **word == colour));
+    assert!(words.len() == 4 && matches!(colours.count(), 0 | 4), "{topics}");
 
     // The last two queries have the wrong label, and two labels.
     folder.write("query.svm", "0 1:3 2:4\n1.0 6:5 8:2\n0 5:4 7:4\n7,1 5:3 6:3\n");
@@ -204,7 +211,7 @@ fn documents_have_topics_and_find_their_own_kind() {
     assert!(result["precision"] == 0.75 && result["top"] == 5, "{result}");
     let matches = &result["queries"][1]["matches"];
     assert!(entries(matches, "row").iter().all(|row| row.as_u64().unwrap() % 2 == 1));
-    assert!(entries(matches, "cosine").is_sorted_by(|a, b| a.as_f64() >= b.as_f64()));
+    assert!(descends(matches, "score"));
     assert!(folder.run(&format!("{search} -o matches.tsv")).contains("precision at 5: 0.7500"));
     assert_eq!(folder.read("matches.tsv").lines().count(), 1 + 4 * 5);
 
