@@ -30,7 +30,7 @@ class BernoulliRBM(neural_network.BernoulliRBM):
     h_samples_: np.ndarray
 
     def _rows(self, X: Any, reset: bool) -> tuple[Any, _native.SparseRows]:
-        """The validated rows. Their sums are kept, since annealing should start from the data's frequencies."""
+        """Validates rows. Their sums are kept, since annealing should start from the data's frequencies."""
         self._validate_params()
         X = validate_data(self, X, accept_sparse="csr", dtype=(np.float64, np.float32), reset=reset)
         if sparse.issparse(X):
@@ -63,19 +63,24 @@ class BernoulliRBM(neural_network.BernoulliRBM):
             arrays = [np.require(each, np.float32, "A") for each in state]
             made = _native.train_sklearn(own, arrays, rows, (epochs, self.learning_rate / batch), seed_of(random))
             weights, visible, hidden, self.h_samples_ = (each.astype(state[0].dtype, copy=False) for each in made)
-            self.components_, self.intercept_visible_, self.intercept_hidden_ = weights.T, visible[0], hidden[0]
+            self.components_ = weights.T
+            self.intercept_visible_ = visible[0]
+            self.intercept_hidden_ = hidden[0]
             self._n_features_out = len(self.components_)
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Trains a new model on an array or a sparse matrix. After Ctrl-C it holds the model so far."""
-        (X, rows), random = self._rows(X, reset=True), check_random_state(self.random_state)
+        (X, rows) = self._rows(X, reset=True)
+        random = check_random_state(self.random_state)
         self.__dict__.update(self._fresh(X.shape[1], random, X.dtype), _n_features_out=self.n_components)
         # Scoring may draw from `random` too, which must not change the model.
-        seeds, begin = np.random.RandomState(seed_of(random)), time.time()
+        seeds = np.random.RandomState(seed_of(random))
+        begin = time.time()
         for epoch in range(1, self.n_iter + 1):
             self._train(rows, 1, min(self.batch_size, X.shape[0]), seeds)
             if self.verbose:
-                end, score = time.time(), self.score_samples(X).mean()
+                end = time.time()
+                score = self.score_samples(X).mean()
                 print(
                     f"[{type(self).__name__}] Iteration {epoch}, pseudo-likelihood = {score:.2f}, time = {end - begin:.2f}s"
                 )

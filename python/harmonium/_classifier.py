@@ -35,12 +35,12 @@ def targets(y: Any) -> tuple[np.ndarray, np.ndarray]:
     y = np.array(_frames.cells(y), object) if _frames.library(y, "Series") else np.asarray(y)
     y = y if y.ndim == 2 and y.shape[1] > 1 else column_or_1d(y, warn=True)
     flat = y.ravel()
-    gaps = (
+    missing = (
         np.array([each is None or (isinstance(each, float | np.floating) and np.isnan(each)) for each in flat], bool)
         if y.dtype.kind in "Of"
         else np.zeros(y.size, bool)
     )
-    known = np.asarray(~gaps.reshape(len(y), -1).any(1))
+    known = np.asarray(~missing.reshape(len(y), -1).any(1))
     if y.ndim == 2 and not np.isin(y[known], (0, 1)).all():
         raise ValueError("y has several columns, so each must be a class, with 0 or 1 for each row")
     if not known.any() or y.dtype.kind == "f" and np.isinf(y).any():
@@ -110,14 +110,14 @@ class Classifier(ClassifierMixin, Estimator):
         return (model._model.without_column(column) if column else None) or model._model
 
     def _names(self, classes: np.ndarray) -> list[str]:
-        """The classes as the model's file has them: by name, unless some would be taken for gaps, lists or each other."""
+        """The classes as the model's file has them: by name, unless a name would be read as missing, a list or another."""
         names = list(map(str, classes))
         return names if _native.are_plain_labels(names) else list(map(str, range(len(names))))
 
     def _texts(self, classes: np.ndarray, y: np.ndarray, known: np.ndarray) -> list[str]:
         names = np.array(self._names(classes))
         if y.ndim == 2:
-            # The marks in front make even an empty list a list.
+            # The leading separator makes the reader take even an empty cell as a list of labels.
             return ["; ".join(["", "", *names[row == 1], ""]) if has else "" for row, has in zip(y, known, strict=True)]
         found = dict(zip(classes.tolist(), names, strict=True))
         if others := {each for each in y[known].tolist() if each not in found}:
@@ -157,9 +157,12 @@ class Classifier(ClassifierMixin, Estimator):
         `y` has a label for each row, with None or NaN where it is unknown; or a 0 or 1 for each of several classes; or it
         names a file or a column of X. `valid` is a pair of such rows and labels, which stop a run that overfits.
         """
-        rows, seed = _inputs.normal(X), seed_of(self.random_state)
+        rows = _inputs.normal(X)
+        seed = seed_of(self.random_state)
         weights = None if sample_weight is None else _inputs.weights_of(sample_weight)
-        column, classes, texts = str(y) if _inputs.is_path(y) else None, None, None
+        column = str(y) if _inputs.is_path(y) else None
+        classes = None
+        texts = None
         if column is None:
             labels, known = targets(y)
             classes = np.arange(labels.shape[1]) if labels.ndim == 2 else distinct(labels[known])
@@ -169,7 +172,8 @@ class Classifier(ClassifierMixin, Estimator):
         chunk = Chunk(rows, texts, weights)
         start = self._pretrained(chunk, seed, column)
         with self._job(seed) as own:
-            (run, data), held = self._finetuning(own, chunk, start, classes, self.monitor, column), None
+            (run, data) = self._finetuning(own, chunk, start, classes, self.monitor, column)
+            held = None
             if valid is not None:
                 named = str(valid[1]) if _inputs.is_path(valid[1]) else None
                 held = _inputs.read(own, _inputs.normal(valid[0]), data, self._reading(), labels=named)
@@ -180,7 +184,7 @@ class Classifier(ClassifierMixin, Estimator):
             return self._begin(State(seed, model=run.whole(own, held, checkpoint)), rows)._know(classes)
 
     def _know(self, classes: np.ndarray | None) -> Self:
-        """Without classes, takes the model's own, as numbers if they all are."""
+        """Sets `classes_`. If none are given it takes the model's own, as numbers if they all are."""
         if classes is None:
             names = self.info().classes
             whole = all(name.removeprefix("-").isdecimal() and str(int(name)) == name for name in names)
@@ -214,7 +218,7 @@ class Classifier(ClassifierMixin, Estimator):
         return Result(shown), chances.reshape(-1, len(self.classes_))
 
     def predict_proba(self, X: Rows) -> np.ndarray:
-        """Rows × `classes_`."""
+        """The probability of each class, as rows × `classes_`."""
         return self._predict(X)[1]
 
     def predict(self, X: Rows) -> np.ndarray:

@@ -56,16 +56,16 @@ class State:
 
     seed: int
     library: str | None = None
-    """That of the training frame."""
+    """The library of the training frame."""
     model: _native.Model | None = None
-    """None while it lags behind the chunks."""
+    """The model, or None until it has been rebuilt after the latest chunk."""
     stream: _native.Stream | None = None
     waiting: list[Chunk] = field(default_factory=list)
-    """The chunks so far, while they are too few to start a stream for good."""
+    """The chunks so far, kept while they have too few rows to fix the stream's units and defaults."""
     kind: str | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        # The chains stay behind. A later chunk starts new ones from the model.
+        # The chains are not pickled. A later chunk starts new ones from the model.
         return vars(self) | {"stream": None, "model": self.model or (self.stream and self.stream.model())}
 
 
@@ -107,14 +107,15 @@ class Estimator(BaseEstimator):
 
     @contextmanager
     def _job(self, state: Seed = None, device: str = "cpu", distributed: bool = False) -> Iterator[_native.Job]:
-        """By default with the estimator's own seed or, as for the command, with 0."""
+        """Starts a job. Its seed is by default the estimator's own or, as for the command, 0."""
         own = self.random_state if isinstance(self.random_state, Integral) else 0
         with job(seed_of(own if state is None else state), self.n_jobs, self.verbose, device, distributed) as made:  # type: ignore[arg-type]
             yield made
 
     def _begin(self, state: State, rows: Rows = None) -> Self:
         """Takes a new state, with scikit-learn's attributes for the rows that it came from."""
-        self._state, state.library = state, _frames.library(rows)
+        self._state = state
+        state.library = _frames.library(rows)
         names = list(rows.columns) if state.library else state.model.header() if state.model else []
         width = _inputs.width(rows) or len(names) or (self.info().columns if state.model else None)
         self.__dict__.pop("feature_names_in_", None)
@@ -126,9 +127,11 @@ class Estimator(BaseEstimator):
         return self
 
     def _normal(self, X: Rows) -> Rows:
-        """Rows for the fitted model. A frame's columns are matched by name, in any order."""
-        rows, state = _inputs.normal(X), self._fitted
-        found, wanted = _inputs.width(rows), getattr(self, "n_features_in_", None)
+        """Checks rows for the fitted model. A frame's columns are matched by name, in any order."""
+        rows = _inputs.normal(X)
+        state = self._fitted
+        found = _inputs.width(rows)
+        wanted = getattr(self, "n_features_in_", None)
         by_name = _frames.library(rows) or hasattr(self, "feature_names_in_")
         if found and wanted and found != wanted and (not by_name or state.waiting):
             raise ValueError(
@@ -137,7 +140,9 @@ class Estimator(BaseEstimator):
         return rows
 
     def _read(self, own: _native.Job, X: Rows, labels: str | None = None, **how: Any) -> _native.Data:
-        rows, model, state = self._normal(X), self._model, self._fitted
+        rows = self._normal(X)
+        model = self._model
+        state = self._fitted
         kind = state.kind or self.info().kind
         return _inputs.read(own, rows, model, self._reading(), kind=kind, labels=labels, **how)
 
@@ -150,7 +155,7 @@ class Estimator(BaseEstimator):
         stream.feed(own, chunk.attach(_inputs.read(own, chunk.rows, stream, self._reading(), kind=self._fitted.kind)))
 
     def _take(self, X: Rows, labels: Callable[[], list[str] | None], sample_weight: Any) -> Self:
-        """One call of `partial_fit`."""
+        """Does the work of one call of `partial_fit`."""
         fresh = not self.__sklearn_is_fitted__()
         rows = _inputs.normal(X) if fresh else self._normal(X)
         chunk = Chunk(rows, labels(), None if sample_weight is None else _inputs.weights_of(sample_weight))
@@ -176,20 +181,24 @@ class Estimator(BaseEstimator):
             self._feed(own, state.stream, chunk)
             state.model = None
             return
-        start, chunks = None if state.waiting else state.model, [*state.waiting, chunk]
+        start = None if state.waiting else state.model
+        chunks = [*state.waiting, chunk]
         count = sum(_inputs.count(each.rows) or FIRST_ROWS for each in chunks)
         if start is None and count < FIRST_ROWS:
             self._check(chunk, state.waiting)
-            state.waiting, state.model = [*state.waiting, _inputs.kept(chunk)], None
+            state.waiting = [*state.waiting, _inputs.kept(chunk)]
+            state.model = None
             return
         if start is not None:
             state.kind = self.info().kind
         state.stream = self._stream(own, Chunk.joined(chunks), start)
-        state.waiting, state.model = [], None
+        state.waiting = []
+        state.model = None
 
     def _check(self, chunk: Chunk, before: list[Chunk]) -> None:
-        """Refuses now what would later fail at every use. How a chunk's columns are read is not yet known."""
-        count, rows = _inputs.count(chunk.rows), chunk.rows
+        """Refuses an early chunk that would make every later call fail. How its columns are read is not yet known."""
+        count = _inputs.count(chunk.rows)
+        rows = chunk.rows
         for name, given in ("labels", chunk.labels), ("weights", chunk.weights):
             if given is not None and len(given) != count:
                 raise ValueError(f"there are {len(given)} {name} for {count} rows")

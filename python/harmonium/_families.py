@@ -14,7 +14,7 @@ Sizes = int | Sequence[int] | None
 
 @parameters
 class Descending(Streaming, Generative):
-    """Trained by gradients."""
+    """The options of a model that is trained by gradients."""
 
     epochs: int | None = None
     batch_size: int | None = None
@@ -28,7 +28,7 @@ class Descending(Streaming, Generative):
 
 @parameters
 class Chained(Descending):
-    """With a negative phase."""
+    """The options of a model whose gradient has a negative phase."""
 
     sampler: str | None = None
     sweeps: int | None = None
@@ -36,7 +36,7 @@ class Chained(Descending):
 
 
 class Probabilistic(Sampling, Completing, Denoising, Comparing):
-    """A distribution of whole rows."""
+    """A model that defines a distribution over whole rows."""
 
 
 @parameters
@@ -69,7 +69,7 @@ class Weighted(Exporting):
 
     @property
     def components_(self) -> np.ndarray:
-        """Hidden units × columns, and × colours for categorical ones."""
+        """The weights, as hidden units × columns, and × colours for categorical ones."""
         return np.moveaxis(self._plain("weights"), -1, 0)
 
     @property

@@ -21,9 +21,10 @@ CLASSES = {
 
 
 def generative(model: _native.Model) -> Generative:
-    """With the sizes and the seed that it was trained with."""
+    """The estimator of a model, with the sizes and the seed that the model was trained with."""
     info = Result(model.info())
-    estimator, settings = CLASSES[info.model](), (info.training or {}).get("settings", {})
+    estimator = CLASSES[info.model]()
+    settings = (info.training or {}).get("settings", {})
     sizes = settings.get("hidden", [layer.columns for layer in info.hidden])
     found = {
         "n_components": sizes[0] if len(sizes) == 1 else tuple(sizes) or None,
@@ -57,5 +58,6 @@ def import_weights(
 ) -> Any:
     """Makes an estimator of another program's plain weights. The file of its training `data` gives the base rates for AIS."""
     with job(0) as own:
-        given, units = None if data is None else os.fspath(data), flags({"hidden_units": hidden_units})
+        given = None if data is None else os.fspath(data)
+        units = flags({"hidden_units": hidden_units})
         return generative(_native.Model.import_weights(own, path, given, flags(reading or {}), units))

@@ -1,4 +1,4 @@
-"""What pandas and Polars spell differently. Neither is imported until a user has."""
+"""What pandas and Polars spell differently. Neither is imported here unless the user has imported it."""
 
 import sys
 from collections.abc import Sequence
@@ -19,10 +19,10 @@ def series(frame: Any, place: int) -> Any:
 
 
 def cells(column: Any) -> list[Any]:
-    """Python's own values, with None for a gap."""
+    """A column's cells as Python's own values, with None where one is missing."""
     if library(column, "Series") == "polars":
         return column.to_list()
-    return [None if gap else cell for cell, gap in zip(column.tolist(), column.isna(), strict=True)]
+    return [None if is_missing else cell for cell, is_missing in zip(column.tolist(), column.isna(), strict=True)]
 
 
 def is_numeric(column: Any) -> bool:
@@ -30,7 +30,7 @@ def is_numeric(column: Any) -> bool:
 
 
 def encoded(column: Any) -> np.ndarray | list[str]:
-    """A column as the reader takes it: floats, or text with empty gaps."""
+    """A column as the reader takes it: floats, or text in which missing cells are empty."""
     if not is_numeric(column):
         return ["" if cell is None else str(cell) for cell in cells(column)]
     single = "float32" in str(column.dtype).lower()
@@ -40,7 +40,7 @@ def encoded(column: Any) -> np.ndarray | list[str]:
 
 
 def typed(column: Any) -> np.ndarray | list[str] | SimpleNamespace:
-    """The same, with a column of strings marked as one, so that `NA` or `007` in it stays what it is."""
+    """A column for the reader, marked if it holds strings, so that `NA` or `007` in it stays what it is."""
     own = encoded(column)
     are_strings = isinstance(own, list) and all(isinstance(cell, str | None) for cell in cells(column))
     return SimpleNamespace(strings=own) if are_strings else own

@@ -69,7 +69,7 @@ class Generative(Estimator):
         return {"visible_units": self.visible_units, **(self.reading or {})}
 
     def _flags(self, start: _native.Model | None = None) -> list[str]:
-        """From a start, without those that shape a model."""
+        """The options as flags. Training from an earlier model leaves out those that set the architecture."""
         options = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in NOT_FOR_TRAINING}
         shaping = ("n_components", "pathways", "factors", "lookback", "principal_components", "joint", "hidden_units")
         shaping += ("code", "pretraining", "pretraining_epochs")  # type: ignore[assignment]
@@ -127,7 +127,7 @@ class Generative(Estimator):
         Parameters
         ----------
         X : array, sparse matrix, frame, list of texts or of aligned sequences, path, or a dict of those by input
-            NaN and None are gaps.
+            NaN and None are missing values.
         y : ignored
         sample_weight : array
             How many times each row counts.
@@ -143,7 +143,9 @@ class Generative(Estimator):
         if self.distributed:
             # From here on, an exception in one rank ends the others.
             _mpi.world()
-        rows, seed, start = _inputs.normal(X), seed_of(self.random_state), None if init is None else init._model
+        rows = _inputs.normal(X)
+        seed = seed_of(self.random_state)
+        start = None if init is None else init._model
         column = str(labels) if _inputs.is_path(labels) else None
         texts = None if labels is None or column else ["" if each is None else str(each) for each in labels]
         chunk = Chunk(rows, texts, None if sample_weight is None else _inputs.weights_of(sample_weight))
@@ -207,14 +209,15 @@ class Generative(Estimator):
         """
         _inputs.check_output(output, X, train)
         with self._job() as own:
-            data, seen = self._read(own, X), None if train is None else self._read(own, train)
+            data = self._read(own, X)
+            seen = None if train is None else self._read(own, train)
             data = data if pictures is None else data.with_pictures(str(pictures))
             shown, page = self._model.report(own, (data, seen), rows, flags(options), output)
         return Result(shown, html=page)
 
 
 class Comparing(Generative):
-    """Has a likelihood."""
+    """A generative model that has a likelihood."""
 
     def compare(self, others: "Generative | Sequence[Generative]", X: Rows, **options: Any) -> Result:
         """`harmonium.compare` of this model and others."""
@@ -222,7 +225,7 @@ class Comparing(Generative):
 
 
 class Showing(Generative):
-    """Has one input."""
+    """A generative model that has one input."""
 
     def show(self, X: Rows) -> Picture:
         """Rows of pixels, such as samples or completions, as one picture."""
@@ -283,7 +286,7 @@ class Completing(Generative):
         random_state: Seed = None,
         **options: Any,
     ) -> Rows:
-        """A copy of X with best guesses in its gaps. Of several inputs, the one that is missing, or that `input` names.
+        """A copy of X with best guesses in its missing cells. Of several inputs, the absent one, or the one `input` names.
 
         A column of the model that a frame lacks is missing in every row, and is added.
 
@@ -293,7 +296,8 @@ class Completing(Generative):
         """
         if draws is not None and not (isinstance(draws, Integral) and 1 <= draws <= 65535):
             raise ValueError(f"draws must be from 1 to 65535, not {draws!r}")
-        rows, library = self._normal(X), self._fitted.library
+        rows = self._normal(X)
+        library = self._fitted.library
         _inputs.check_output(output, rows)
         with self._job(random_state) as own:
             wanted = (int(draws or 0), input, return_uncertainty)
@@ -345,7 +349,7 @@ class Encoding(TransformerMixin, Generative):
         return tags
 
     def transform(self, X: Rows, *, layer: int | None = None) -> Rows:
-        """The means of the top hidden layer, or of another, counted from 1. Gaps are averaged over."""
+        """The means of the top hidden layer, or of another, counted from 1. Missing cells are averaged over."""
         rows = self._normal(X)
         with self._job() as own:
             data = self._read(own, rows, streams=True)
@@ -364,7 +368,7 @@ class Encoding(TransformerMixin, Generative):
         return np.array(self._names(sum(sizes) if info.model == "covariance" else sizes[-1]), object)
 
     def search(self, collection: Rows, query: Rows = None, *, words: str | Sequence[str] = (), top: int = 10) -> Result:
-        """For each row of `query`, or each text of `words`, the likest rows of the collection."""
+        """For each row of `query`, or each text of `words`, the most similar rows of the collection."""
         if (query is None) == (not words):
             raise ValueError("give either a query or words")
         with self._job() as own:

@@ -1,4 +1,4 @@
-"""Filling gaps as a step of a pipeline."""
+"""Imputing missing values as a step of a pipeline."""
 
 from dataclasses import field
 from typing import Any, Self
@@ -39,8 +39,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Rows, y: object = None, sample_weight: Any = None) -> Self:
-        """Trains the model on rows that may have gaps themselves."""
-        model, rows = clone(RBM() if self.model is None else self.model), self._dense(X)
+        """Trains the model on rows that may have missing values themselves."""
+        model = clone(RBM() if self.model is None else self.model)
+        rows = self._dense(X)
         if model.random_state is None:
             model.random_state = self.random_state
         if model.visible_units is None and isinstance(rows, np.ndarray):
@@ -56,11 +57,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return _inputs.normal(X)
 
     def transform(self, X: Rows) -> Rows:
-        """A copy of X with no gaps in the columns that are modelled."""
+        """A copy of X with no missing values in the columns that are modelled."""
         check_is_fitted(self)
         rows = self._dense(X)
         filled = self.model_.complete(rows)
-        # The next step of a pipeline would take an added column for another.
+        # The next step of a pipeline would mistake an added column for another one.
         if _frames.library(rows) and (added := list(filled.columns[rows.shape[1] :])):
             raise ValueError(f"X lacks the columns {added}, which `fit` was given; add them, with empty cells")
         return filled

@@ -23,7 +23,7 @@ def is_path(data: Rows) -> bool:
 
 
 def mapped_file(data: Rows) -> str | None:
-    """The .npy file, if the data is all of one as `np.load(..., mmap_mode="r")` gives it."""
+    """The path of the .npy file, if the data is a whole file that `np.load(..., mmap_mode="r")` has mapped."""
     whole = isinstance(data, np.memmap) and isinstance(data.base, mmap.mmap) and data.mode == "r" and data.offset
     usable = whole and data.ndim > 1 and data.size and data.dtype.kind in "biuf" and str(data.filename).endswith(".npy")
     if not usable or not os.path.exists(data.filename):
@@ -94,7 +94,8 @@ def prepared(data: Rows, kind: str | None) -> dict[str, Any]:
         entries = sparse.coo_array(data)
         if entries.ndim != 2 or entries.dtype.kind == "c":
             raise ValueError("sparse data must be real, and rows × columns")
-        rows, columns = entries.row.astype(np.int64), entries.col.astype(np.int64)
+        rows = entries.row.astype(np.int64)
+        columns = entries.col.astype(np.int64)
         return {"shape": entries.shape, "rows": rows, "columns": columns, "values": entries.data.astype(np.float64)}
     if isinstance(data, list):
         return {"sequences" if kind == "sequences" or (kind is None and is_alignment(data)) else "texts": data}
@@ -119,7 +120,8 @@ def read(
     With `streams`, a large file stays where it is. `purpose` is the library's `Purpose`, in lower case.
     """
     data = (streams and mapped_file(data)) or data
-    inputs, options = data if isinstance(data, dict) else {"": data}, flags(reading)
+    inputs = data if isinstance(data, dict) else {"": data}
+    options = flags(reading)
     for name, own in inputs.items():
         flag = f"--for={name}:column" if name else "--column"
         options = [f"{flag}={column}=categorical" for column in _frames.coded_categories(own) if like is None] + options
@@ -137,7 +139,7 @@ def count(data: Rows) -> int | None:
 
 
 def joined(chunks: Sequence[Rows]) -> Rows:
-    """Chunks of one form, one after another."""
+    """Concatenates chunks of one form."""
     first = chunks[0]
     if len(chunks) == 1:
         return first

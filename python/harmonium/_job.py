@@ -21,7 +21,7 @@ Seed = int | np.random.RandomState | np.random.Generator | None
 # The flags whose Python names follow scikit-learn, or are plurals.
 FLAGS = {"n_components": "hidden", "batch_size": "batch", "pathways": "pathway", "variants": "variant"}
 FLAGS |= {"principal_components": "components", "columns": "column"}
-# Those that take true or false. Any other truth is a flag's presence.
+# The flags that take true or false as a value. Any other Boolean option is a flag that is present or absent.
 TRUTHS = {"header", "whiten", "features"}
 
 _said: set[str] = set()
@@ -46,7 +46,7 @@ def flags(options: Mapping[str, Any]) -> list[str]:
 
 
 def seed_of(state: Seed) -> int:
-    """A number is the command's --seed. Anything else is drawn from, as in scikit-learn."""
+    """The seed for a `random_state`. A number is the command's --seed, and a generator is drawn from, as in scikit-learn."""
     if isinstance(state, Integral):
         if not 0 <= int(state) < 2**64:
             raise ValueError(f"random_state must be from 0 to 2**64 - 1, not {state}")
@@ -60,8 +60,10 @@ class Listener:
 
     def __init__(self, verbose: int | None) -> None:
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        self.shows, self.notes = watched if verbose is None else bool(verbose), verbose is None or bool(verbose)
-        self.due, self.width = time.monotonic() + 0.3, 0
+        self.shows = watched if verbose is None else bool(verbose)
+        self.notes = verbose is None or bool(verbose)
+        self.due = time.monotonic() + 0.3
+        self.width = 0
 
     def progress(self, stage: str, done: int, total: int, measure: str, monitor: float | None) -> None:
         if self.shows and time.monotonic() >= self.due:
@@ -76,7 +78,7 @@ class Listener:
         self.width = len(line)
 
     def note(self, note: str) -> None:
-        # Each is said once, or a grid search would repeat it for every fit.
+        # Each note is shown once, or a grid search would repeat it for every fit.
         if self.notes and note not in _said:
             _said.add(note)
             self.draw("")

@@ -17,8 +17,10 @@ class World:
         except (ImportError, RuntimeError) as error:
             remedy = "pip install mpi4py, and `mpich` too if the machine has no MPI"
             raise ImportError(f"work on several ranks needs mpi4py and an MPI library; {remedy} ({error})") from error
-        self._in_place, self._ranks = MPI.IN_PLACE, MPI.COMM_WORLD.Dup()
-        self.rank, self.size = self._ranks.rank, self._ranks.size
+        self._in_place = MPI.IN_PLACE
+        self._ranks = MPI.COMM_WORLD.Dup()
+        self.rank = self._ranks.rank
+        self.size = self._ranks.size
         neighbours = self._ranks.Split_type(MPI.COMM_TYPE_SHARED).size
         cores = os.cpu_count() or 1
         allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores

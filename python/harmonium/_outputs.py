@@ -11,7 +11,7 @@ from ._native import Grid
 
 
 def typed(words: list[str], numbers: np.ndarray) -> list[Any]:
-    """Categories as truths or numbers if all of them are, and otherwise as text."""
+    """Categories as Booleans or numbers if all of them are, and otherwise as text."""
     if set(words) <= {"True", "False", "true", "false"}:
         return [word.lower() == "true" for word in words]
     if all(word == f"{number:g}" or word == str(number) for word, number in zip(words, numbers, strict=True)):
@@ -20,8 +20,9 @@ def typed(words: list[str], numbers: np.ndarray) -> list[Any]:
 
 
 def made(grid: Grid, library: str | None, like: Rows = None) -> Rows:
-    """An array; for sequences, strings; and for a table with a header or with words, a frame."""
-    values, words = grid.values.reshape(-1, grid.columns), grid.words
+    """New rows as an array, as strings for sequences, or as a frame for a table with a header or with words."""
+    values = grid.values.reshape(-1, grid.columns)
+    words = grid.words
     if grid.kind == "sequences":
         return ["".join(letters) for letters in zip(*filter(None, words), strict=True)]
     worded = any(own and np.isnan(values[:, place]).any() for place, own in enumerate(words))
@@ -35,7 +36,7 @@ def made(grid: Grid, library: str | None, like: Rows = None) -> Rows:
 
 
 def completed(grid: Grid, given: Rows, library: str | None) -> Rows:
-    """The given rows with the gaps filled, and all else as it was."""
+    """The given rows with the missing cells filled, and all else as it was."""
     values, filled = (each.reshape(-1, grid.columns) for each in (grid.values, grid.filled))
     if not grid.places or len(values) != getattr(given, "shape", [None])[0]:
         return made(grid, library)
@@ -47,24 +48,24 @@ def completed(grid: Grid, given: Rows, library: str | None) -> Rows:
     if not _frames.library(given):
         return made(grid, library)
     frame = given.copy() if _frames.library(given) == "pandas" else given
-    for column, (place, words, numbers, gaps) in enumerate(
+    for column, (place, words, numbers, missing) in enumerate(
         zip(grid.places, grid.words, values.T, filled.T, strict=True)
     ):
         if place >= given.shape[1]:
             frame = _frames.with_column(frame, grid.header[column], typed(words, numbers) if words else numbers)
-        elif (rows := np.flatnonzero(gaps)).size:
-            frame = _frames.with_cells(frame, place, rows, fills(_frames.series(given, place), words, numbers, gaps))
+        elif (rows := np.flatnonzero(missing)).size:
+            frame = _frames.with_cells(frame, place, rows, fills(_frames.series(given, place), words, numbers, missing))
     return frame
 
 
-def fills(column: Any, words: list[str] | None, numbers: np.ndarray, gaps: np.ndarray) -> list[Any]:
-    """What belongs in a column's gaps, spelled as its other cells are."""
-    seen = {str(cell): cell for cell, gap in zip(_frames.cells(column), gaps, strict=True) if not gap}
+def fills(column: Any, words: list[str] | None, numbers: np.ndarray, missing: np.ndarray) -> list[Any]:
+    """The values for a column's missing cells, spelled as its other cells are."""
+    seen = {str(cell): cell for cell, is_missing in zip(_frames.cells(column), missing, strict=True) if not is_missing}
     is_text = any(isinstance(cell, str) for cell in seen.values())
     if not words:
-        return [f"{number:g}" for number in numbers[gaps]] if is_text else numbers[gaps].tolist()
-    own = [word for word, gap in zip(words, gaps, strict=True) if gap]
-    return [seen.get(*pair) for pair in zip(own, own if is_text else typed(own, numbers[gaps]), strict=True)]
+        return [f"{number:g}" for number in numbers[missing]] if is_text else numbers[missing].tolist()
+    own = [word for word, is_missing in zip(words, missing, strict=True) if is_missing]
+    return [seen.get(*pair) for pair in zip(own, own if is_text else typed(own, numbers[missing]), strict=True)]
 
 
 def numbers(grid: Grid, like: Rows) -> Rows:

@@ -36,9 +36,9 @@ class Result(Fields):
     """
 
     scores: np.ndarray
-    """From `evaluate`, each row's own figure."""
+    """Each row's own figure, if the result is of `evaluate`."""
     html: str
-    """From `report` and `inspect`, the page."""
+    """The page, if the result is of `report` or `inspect`."""
 
     def __init__(self, shown: tuple[str, str] = ("{}", ""), **extras: Any) -> None:
         super().__init__(json.loads(shown[0], object_hook=Fields))
@@ -49,7 +49,7 @@ class Result(Fields):
 
     def _repr_html_(self) -> str:
         if "html" in vars(self):
-            # A frame keeps the page's styles from the notebook's.
+            # An iframe keeps the page's styles apart from the notebook's.
             return (
                 f'<iframe sandbox srcdoc="{html.escape(self.html)}" style="width:100%;height:40rem;border:0"></iframe>'
             )
