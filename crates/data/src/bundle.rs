@@ -18,13 +18,14 @@ use crate::{Claim, Error, check_not_input, replace};
 /// Each file's SHA-256, by its path within the folder.
 type Checksums = BTreeMap<String, String>;
 
-/// The files and folders are first written in a hidden folder, and then take their places together.
+/// A set of outputs that replaces an earlier set as a whole. Its files and folders are first written in a hidden
+/// folder, and then moved into place together.
 pub struct Bundle {
     folder: PathBuf,
-    /// The name of the list.
+    /// The name of the file that lists the outputs and their checksums.
     list: String,
     earlier: Checksums,
-    /// Holds the folders `new` and `old`.
+    /// The hidden folder, which holds the folders `new` and `old`.
     staging: TempDir,
     _claim: Claim,
 }
@@ -94,7 +95,7 @@ impl Bundle {
             .into_iter()
             .try_for_each(fs::create_dir_all)
             .map_err(|cause| Problem(cause.to_string()).writing(&path))?;
-        // The user is told of the place, and never of the hidden folder.
+        // An error names the final path, since the hidden folder means nothing to the user.
         let cause = |error: E| error.to_string().replace(&format!("cannot write {}: ", staged.display()), "");
         write(&staged).map_err(|error| Problem(cause(error)).writing(&path))?;
         Ok(path)
@@ -130,7 +131,8 @@ impl Bundle {
             let old = checksums(&self.folder, &name)?;
             let new = checksums(&staged, &name)?;
             match old.iter().find(|(file, sum)| self.earlier.get(*file) != Some(sum)) {
-                // What is already as it would be written stays in its place. If it was the user's, it stays theirs.
+                // A file that already has the new content is left alone. If it was the user's, it is not listed as an
+                // output.
                 Some(_) if old == new => continue,
                 None if old == new && !old.is_empty() => {
                     moves.checksums.extend(new);
@@ -177,7 +179,7 @@ fn top_of(file: &str) -> &str {
     file.split('/').next().unwrap_or(file)
 }
 
-/// The names that leave the folder and those that come, with the new list.
+/// The names to move out of the folder and into it, and the new list of outputs.
 #[derive(Default)]
 struct Moves {
     outgoing: Vec<String>,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Outcome, refuse};
 use crate::{Error, replace};
 
-/// Lasts until it is dropped, or its process ends in any way.
+/// An exclusive right to write a file. It lasts until it is dropped, or its process ends in any way.
 #[derive(Debug)]
 pub struct Claim {
     path: PathBuf,
@@ -15,7 +15,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// Also checks that the file can be written, and removes what a killed run left of it.
+    /// Claims a file. This also checks that it can be written, and removes the temporary files that a killed run left.
     pub fn new(output: &Path) -> Result<Claim, Error> {
         replace::check_writable(output)?;
         Claim::take(output).map_err(|problem| problem.writing(output))

@@ -28,7 +28,7 @@ thread_local! {
     static GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Keeps the process's panic hook from those panics of other libraries' decoders that become errors.
+/// Silences the panic hook for those panics of other libraries' decoders that are turned into errors.
 pub fn hush_decoders() {
     let hook = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
@@ -38,7 +38,7 @@ pub fn hush_decoders() {
     }));
 }
 
-/// A fault that has yet to be pinned on a file.
+/// The message of an error, before the name of the file is added.
 #[derive(Debug)]
 pub(crate) struct Problem(pub String);
 

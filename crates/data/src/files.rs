@@ -47,7 +47,7 @@ impl From<ZipError> for Problem {
     }
 }
 
-/// The name of the one file in a zip archive, apart from hidden ones and those that tell about it.
+/// The name of the one data file in a zip archive. Hidden files, READMEs and licences do not count.
 fn only_member(archive: &ZipArchive<impl Read + Seek>) -> Outcome<String> {
     let is_data = |name: &String| {
         let file = name.rsplit('/').next().unwrap_or_default().to_lowercase();
@@ -73,7 +73,7 @@ pub(crate) fn content_name(path: &Path) -> Outcome<PathBuf> {
     Ok(only_member(&ZipArchive::new(BufReader::new(File::open(path)?))?)?.into())
 }
 
-/// What a reader gives, in a file without a name.
+/// Copies what a reader gives into a nameless temporary file.
 fn spooled(reader: impl Read) -> Outcome<File> {
     let mut file = tempfile::tempfile()?;
     check_size(io::copy(&mut reader.take(MOST_BYTES + 1), &mut file)?)?;
@@ -104,7 +104,7 @@ pub(crate) fn open(path: &Path) -> Outcome<Box<dyn Read>> {
     })
 }
 
-/// The first of the decompressed bytes.
+/// The first [`HEAD`] bytes of a file, decompressed.
 pub(crate) fn head(path: &Path) -> Outcome<Vec<u8>> {
     let mut bytes = Vec::new();
     open(path)?.take(HEAD).read_to_end(&mut bytes)?;
@@ -130,7 +130,8 @@ fn is_stored_plainly(path: &Path) -> Outcome<bool> {
     Ok(head(path)? == stored)
 }
 
-/// Most of the time of reading a cached file goes into first touching the memory, which all threads can share.
+/// Reads a file on all threads. Most of the time of reading a cached file goes into page faults, which threads can
+/// share.
 fn read_in_pieces(path: &Path, size: usize) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; size];
     bytes.par_chunks_mut(PIECE).enumerate().try_for_each(|(index, piece)| {
@@ -157,7 +158,8 @@ pub(crate) fn read_parameters(path: &Path) -> Outcome<Vec<u8>> {
     let fits = |size: u64| {
         shortage(3.0 * size as f64).map_or(Ok(()), |shortage| Err(Problem(format!("its parameters {shortage}"))))
     };
-    let (mut reader, mut bytes) = (open(path)?, Vec::new());
+    let mut reader = open(path)?;
+    let mut bytes = Vec::new();
     fits(path.metadata()?.len())?;
     while reader.by_ref().take(1 << 26).read_to_end(&mut bytes)? > 0 {
         fits(bytes.len() as u64)?;

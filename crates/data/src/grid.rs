@@ -8,20 +8,20 @@ use crate::table::Medium;
 use crate::tensor::cell_count;
 use crate::{Dataset, Error, Kind, Schema};
 
-/// Rows × modelled columns.
+/// Rows × modelled columns, as values in memory.
 #[derive(Clone, Debug)]
 pub struct Grid {
     pub kind: Kind,
-    /// Empty unless the user's columns have names.
+    /// The columns' names. It is empty unless the user's columns have names.
     pub header: Vec<String>,
     pub columns: usize,
-    /// In row-major order. A category that is a word is NaN.
+    /// The numbers, in row-major order. A category that is a word is NaN.
     pub values: Vec<f64>,
     /// For each column of categories or letters, its cells as text.
     pub words: Vec<Option<Vec<String>>>,
     /// For completed rows, which cells were filled.
     pub filled: Vec<bool>,
-    /// If those came in an array or a table with a column for each of these, its number there.
+    /// For completed rows that came as an array or a table, the input's column number for each of these columns.
     pub places: Vec<usize>,
 }
 
@@ -53,7 +53,7 @@ impl Dataset {
     pub fn completed_grid(&self, filled: &Rows) -> Result<Grid, Error> {
         let rounded = self.rounding();
         let value = |slot: &Slot, cell| self.grey_level(slot, cell).unwrap_or_else(|| slot.value(rounded(slot, cell)));
-        let mut grid = self.with_gaps(self.schema.grid_by(filled, value)?);
+        let mut grid = self.marking_missing(self.schema.grid_by(filled, value)?);
         if let Source::Table(table) = &*self.source {
             // Numbers that came as strings, such as `12%`, are filled with strings like them.
             for (at, (slot, &column)) in self.schema.slots().iter().zip(&grid.places).enumerate() {
@@ -69,17 +69,17 @@ impl Dataset {
 
     /// The uncertainty of each cell, as [`Dataset::write_uncertainty`] gives it.
     pub fn uncertainty_grid(&self, spread: &Rows) -> Result<Grid, Error> {
-        let grid = self.with_gaps(self.schema.grid(&self.rows)?);
+        let grid = self.marking_missing(self.schema.grid(&self.rows)?);
         Ok(Grid { values: self.spreads(spread), words: vec![None; grid.columns], ..grid })
     }
 
-    fn with_gaps(&self, grid: Grid) -> Grid {
+    fn marking_missing(&self, grid: Grid) -> Grid {
         let places = match &*self.source {
             Source::Table(table) if table.modelled.len() == grid.columns => table.modelled.clone(),
             Source::Array(file) if file.tensor.width() == grid.columns => (0..grid.columns).collect(),
             _ => Vec::new(),
         };
-        Grid { filled: (0..self.rows.len()).flat_map(|row| self.gaps_in(row)).collect(), places, ..grid }
+        Grid { filled: (0..self.rows.len()).flat_map(|row| self.missing_in(row)).collect(), places, ..grid }
     }
 
     /// One of several inputs alone, if its own file or array has every row.

@@ -17,7 +17,7 @@ pub enum Input<'a> {
     Array { shape: &'a [usize], code: &'a str, bytes: &'a [u8] },
     /// The row, column and value of each entry.
     Sparse { shape: [usize; 2], rows: &'a [i64], columns: &'a [i64], values: &'a [f64] },
-    /// Columns of equal length. An empty cell is a gap.
+    /// Columns of equal length. An empty cell is missing.
     Table { header: &'a [String], columns: &'a [Cells] },
     /// Documents, tags or captions.
     Texts(&'a [String]),
@@ -50,7 +50,7 @@ impl Cells {
     }
 }
 
-/// Its name in messages.
+/// Writes the name by which messages call the input.
 impl fmt::Display for Input<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {

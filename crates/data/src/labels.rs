@@ -19,8 +19,8 @@ const MOST_CLASSES: usize = 1000;
 /// The names that a column of labels goes by.
 const TITLES: [&str; 8] = ["label", "labels", "class", "classes", "target", "category", "truth", "y"];
 
-/// What parts a row's labels, where it has several.
-const JOINT: &str = "; ";
+/// The separator between the labels of a row that has several.
+const SEPARATOR: &str = "; ";
 
 type Labels = Vec<Option<String>>;
 
@@ -32,9 +32,9 @@ fn of_column(table: &Table, column: usize) -> Labels {
     table.values(column).into_iter().map(|value| value.map(str::to_owned)).collect()
 }
 
-/// Whether these names of classes would be read as so many single labels.
+/// Whether each of these class names would be read back as one label, different from the others.
 pub fn are_plain_labels(names: &[String]) -> bool {
-    let is_plain = |name: &String| label(name).as_ref() == Some(name) && parted(name, true).eq([name.as_str()]);
+    let is_plain = |name: &String| label(name).as_ref() == Some(name) && split_labels(name, true).eq([name.as_str()]);
     names.iter().all(is_plain) && words::tally(names.iter().map(|name| words::key(name))).len() == names.len()
 }
 
@@ -44,11 +44,11 @@ fn is_unique<'a>(mut cells: impl Iterator<Item = &'a str>) -> bool {
 }
 
 /// The labels in a cell, which is a list if rows can have `several`.
-fn parted(cell: &str, several: bool) -> impl Iterator<Item = &str> {
+fn split_labels(cell: &str, several: bool) -> impl Iterator<Item = &str> {
     cell.split(move |c: char| several && ",;|".contains(c)).map(str::trim).filter(|label| !label.is_empty())
 }
 
-/// One number for each row, or a row with a 1 for each of its classes.
+/// The labels in an array, which has one number for each row, or a row of flags with a 1 for each class.
 fn of_array(tensor: &Tensor) -> Outcome<Labels> {
     let text = |value: f64| (!value.is_nan()).then(|| number::text(value));
     if tensor.shape.iter().filter(|&&side| side > 1).count() <= 1 {
@@ -61,19 +61,21 @@ fn of_array(tensor: &Tensor) -> Outcome<Labels> {
     let of_row = |row: usize| {
         let held =
             Vec::from_iter(tensor.row(row).enumerate().filter(|(_, x)| *x == 1.0).map(|(class, _)| class.to_string()));
-        (!held.is_empty() || several && !tensor.row(row).any(f64::is_nan)).then(|| held.join(JOINT))
+        (!held.is_empty() || several && !tensor.row(row).any(f64::is_nan)).then(|| held.join(SEPARATOR))
     };
     Ok((0..tensor.rows()).map(of_row).collect())
 }
 
-/// One column of a file with so many `lines`. An empty line is a row without a label, if that is what makes up the `count`.
+/// The labels in a file of one column and `lines` lines. An empty line is a row without a label, if the file then has
+/// `count` labels.
 fn of_lines(table: &Table, lines: usize, count: usize) -> Labels {
     let cells = Vec::from_iter(table.column(0));
     let is_word = |cell: &str| !is_missing_word(cell) && number::parse_any(cell).is_none();
     let is_title = |cell: &&&str| {
         TITLES.contains(&words::key(cell).as_str()) && cells.iter().filter(|other| other == cell).count() == 1
     };
-    // Lines above the labels: up to a usual name, or words above numbers, or one too many that never comes again.
+    // The lines above the labels end with a usual title, or are words above numbers, or are one surplus line whose text
+    // never recurs.
     let above = match cells.iter().take(5).position(|cell| is_title(&cell)) {
         Some(title) => title + 1,
         None if cells.len() > 5 && !cells[5..].iter().any(|cell| is_word(cell)) => {
@@ -83,7 +85,8 @@ fn of_lines(table: &Table, lines: usize, count: usize) -> Labels {
             (cells.len() == count + 1 || lines == count + 1) && cells.len() != count && is_unique(table.column(0)),
         ),
     };
-    let (skipped, body) = (above.checked_sub(1).map_or(0, |last| table.lines[last].number), above..table.rows());
+    let skipped = above.checked_sub(1).map_or(0, |last| table.lines[last].number);
+    let body = above..table.rows();
     let values = of_column(table, 0);
     if body.len() >= count || lines != skipped + count {
         return body.map(|row| values[row].clone()).collect();
@@ -111,7 +114,7 @@ fn of_table(table: &Table, names: &[String], notes: &mut Vec<String>) -> Outcome
                 let set = |row: usize| {
                     let held = flags.iter().filter(|&&at| words::truth(table.cell(row, at)) == Some(true));
                     let known = flags.iter().any(|&at| !is_missing_word(table.cell(row, at)));
-                    known.then(|| Vec::from_iter(held.map(|&at| table.names[at].as_str())).join(JOINT))
+                    known.then(|| Vec::from_iter(held.map(|&at| table.names[at].as_str())).join(SEPARATOR))
                 };
                 (0..table.rows()).map(set).collect()
             }
@@ -120,11 +123,12 @@ fn of_table(table: &Table, names: &[String], notes: &mut Vec<String>) -> Outcome
             None => refuse!("it has the columns {}; name that of the labels `label`", listed(&table.names)),
         };
     let Some(naming) = naming else { return Ok(cells) };
-    let (mut labels, mut unmatched): (Labels, Vec<&str>) = (vec![None; names.len()], Vec::new());
+    let mut labels: Labels = vec![None; names.len()];
+    let mut unmatched: Vec<&str> = Vec::new();
     for (name, cell) in table.column(naming).zip(cells) {
         match (known.find(name).map(|row| &mut labels[row]), cell) {
-            (Some(Some(old)), Some(new)) if !parted(old, true).any(|old| words::key(old) == words::key(&new)) => {
-                *old = [old.as_str(), &new].join(JOINT);
+            (Some(Some(old)), Some(new)) if !split_labels(old, true).any(|old| words::key(old) == words::key(&new)) => {
+                *old = [old.as_str(), &new].join(SEPARATOR);
             }
             (Some(old), new) => *old = old.take().or(new),
             (None, _) => unmatched.push(name),
@@ -141,8 +145,8 @@ fn of_table(table: &Table, names: &[String], notes: &mut Vec<String>) -> Outcome
 }
 
 fn of_file(spec: &str, names: &[String], options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Labels> {
-    let (path, plain) =
-        (open::split_spec(spec).0, ReadOptions { encoding: options.encoding.clone(), ..ReadOptions::default() });
+    let path = open::split_spec(spec).0;
+    let plain = ReadOptions { encoding: options.encoding.clone(), ..ReadOptions::default() };
     if let Some(format) = Format::of(path).filter(|format| format.holds_cells()) {
         let text = Arc::new(crate::text::read(path, &plain, notes)?);
         let read = |header| {
@@ -156,7 +160,7 @@ fn of_file(spec: &str, names: &[String], options: &ReadOptions, notes: &mut Vec<
         };
         return match read(Some(false)) {
             Ok(table) if table.width() == 1 => Ok(of_lines(&table, text.lines().count(), names.len())),
-            // A line too many, whose last cell never comes again, is a header however it looks.
+            // If there is one line too many and its last cell never recurs, that line is a header, however it looks.
             Ok(table) if table.rows() == names.len() + 1 && is_unique(table.column(table.width() - 1)) => {
                 of_table(&read(Some(true))?, names, notes)
             }
@@ -185,7 +189,7 @@ impl Dataset {
     pub fn labels(&self) -> Option<Vec<Vec<String>>> {
         if let Some(given) = &self.given {
             let several = self.has_several_labels();
-            let of_row = |&row: &usize| given[row].iter().flat_map(|cell| parted(cell, several)).map(words::key);
+            let of_row = |&row: &usize| given[row].iter().flat_map(|cell| split_labels(cell, several)).map(words::key);
             return Some(self.picked.iter().map(|row| of_row(row).collect()).collect());
         }
         let Source::Sparse(file) = &*self.source else { return None };
@@ -194,9 +198,10 @@ impl Dataset {
             .filter(|all| all.iter().any(|row| !row.is_empty()))
     }
 
-    /// The label of each row, while the rows are still the source's.
+    /// Reads the label of each row. The dataset must still have all the source's rows, in order.
     fn read_labels(&mut self, spec: &str, options: &ReadOptions) -> Outcome<Labels> {
-        let (source, word) = (Arc::clone(&self.source), spec.to_lowercase());
+        let source = Arc::clone(&self.source);
+        let word = spec.to_lowercase();
         let table = if let Source::Table(table) = &*source { Some(table) } else { None };
         let files = source.folder().map(|folder| Vec::from_iter((0..folder.files.len()).map(|file| folder.name(file))));
         let names = files.clone().unwrap_or_else(|| self.row_names());
@@ -242,14 +247,15 @@ impl Dataset {
         self.given = Some(Arc::new(given));
     }
 
-    /// Whether the labels are lists. A comma parts them only if the parts recur in other company, unlike `Smith, Ann`.
+    /// Whether a row can have several labels. A comma separates labels only if each piece also occurs in another cell,
+    /// so `Smith, Ann` stays one label.
     pub fn has_several_labels(&self) -> bool {
         let cells =
             words::tally(self.given.iter().flat_map(|given| given.iter().flatten()).map(|cell| words::key(cell)));
-        let parts = words::tally(cells.keys().flat_map(|cell| parted(cell, true)));
+        let parts = words::tally(cells.keys().flat_map(|cell| split_labels(cell, true)));
         let is_list = |cell: &String| {
-            cell.contains(JOINT)
-                || parted(cell, true).nth(1).is_some() && parted(cell, true).all(|part| parts[part] > 1)
+            cell.contains(SEPARATOR)
+                || split_labels(cell, true).nth(1).is_some() && split_labels(cell, true).all(|part| parts[part] > 1)
         };
         cells.keys().any(|cell| cell.is_empty() || is_list(cell))
     }
@@ -258,20 +264,22 @@ impl Dataset {
     pub fn label_sets(&self, classes: &[String]) -> Option<Vec<Option<Vec<bool>>>> {
         let keys = Vec::from_iter(classes.iter().map(|name| words::key(name)));
         let set = |cell: &String| {
-            let own = Vec::from_iter(parted(cell, true).map(words::key));
+            let own = Vec::from_iter(split_labels(cell, true).map(words::key));
             keys.iter().map(|class| own.contains(class)).collect()
         };
         self.given.as_ref().map(|given| self.picked.iter().map(|&row| given[row].as_ref().map(set)).collect())
     }
 
-    /// The different labels, numbers in their order and then words in theirs, each in its commonest spelling.
+    /// The different labels, each in its commonest spelling: first numbers in ascending order, and then words in
+    /// alphabetical order.
     pub fn classes(&self) -> Result<Option<Vec<String>>, Error> {
         let Some(given) = &self.given else { return Ok(None) };
-        let (mut spellings, several) = (BTreeMap::<String, Vec<&str>>::new(), self.has_several_labels());
+        let mut spellings = BTreeMap::<String, Vec<&str>>::new();
+        let several = self.has_several_labels();
         self.picked
             .iter()
             .flat_map(|&row| &given[row])
-            .flat_map(|cell| parted(cell, several))
+            .flat_map(|cell| split_labels(cell, several))
             .for_each(|label| spellings.entry(words::key(label)).or_default().push(label));
         let mut classes =
             Vec::from_iter(spellings.into_values().filter_map(words::commonest).map(|(name, _)| name.to_owned()));
@@ -299,15 +307,16 @@ impl Dataset {
 
     /// For recordings, the rows of each one.
     pub fn recordings(&self) -> Option<Vec<Vec<usize>>> {
-        let (frames, mut files) = (self.source.frames()?, BTreeMap::<usize, Vec<usize>>::new());
+        let frames = self.source.frames()?;
+        let mut files = BTreeMap::<usize, Vec<usize>>::new();
         self.picked.iter().enumerate().for_each(|(row, &at)| files.entry(frames[at].0).or_default().push(row));
         Some(files.into_values().collect())
     }
 }
 
 impl Schema {
-    /// If `--labels` names a modelled column of the training table, and it is not the only one: the schema that leaves the
-    /// column out, with the column's part and its place there.
+    /// The schema without the modelled column that `--labels` names, and that column's part and index within it.
+    /// Returns `None` if it names no modelled column of the training table, or the only one.
     pub fn without_labels(&self, spec: &str) -> Option<(Schema, (usize, usize))> {
         let mut schema = self.clone();
         let Form::Table(form) = &mut schema.form else { return None };
@@ -318,7 +327,8 @@ impl Schema {
         let (Role::Modelled { layer: part, .. }, 2..) = (old, self.columns()) else { return None };
         let in_part =
             |column: &&crate::schema::Column| matches!(column.role, Role::Modelled { layer, .. } if layer == part);
-        let (place, layer) = (form.columns[..at].iter().filter(in_part).count(), &mut schema.layers[part]);
+        let place = form.columns[..at].iter().filter(in_part).count();
+        let layer = &mut schema.layers[part];
         layer.columns -= 1;
         layer.is_real().then(|| layer.scales.remove(place));
         if layer.columns == 0 {

@@ -1,4 +1,4 @@
-//! Making gaps where a mask says so.
+//! Marking cells as missing where a mask says so.
 
 use harmonium_core::rows::Cells;
 use harmonium_core::units::Units;
@@ -13,7 +13,7 @@ use crate::words::{self, Names};
 use crate::{Dataset, Error, ReadOptions, open};
 
 impl Dataset {
-    /// Makes a gap of each cell that is not zero in a mask, which has the data's shape or is one row for all.
+    /// Marks as missing each cell that is not zero in a mask, which has the data's shape or is one row for all.
     ///
     /// A mask with a header needs only the columns that it blanks.
     pub fn blank(&mut self, mask_spec: &str) -> Result<(), Error> {
@@ -30,7 +30,8 @@ impl Dataset {
             refuse!("word counts have no gaps; train with --visible-units binary to use a mask");
         }
         let mask = self.read_mask(spec)?;
-        let (rows, slots) = (self.rows.len(), self.schema.slots());
+        let rows = self.rows.len();
+        let slots = self.schema.slots();
         if ![1, rows].contains(&mask.rows()) {
             refuse!("the mask has {} rows and the data has {rows}; give as many, or one for all", mask.rows());
         }
@@ -57,7 +58,8 @@ impl Dataset {
             && data.width() != self.schema.columns()
             && mask.shape.last() == Some(&data.width())
         {
-            let (rows, whole) = (mask.values().count() / data.width(), &mask);
+            let rows = mask.values().count() / data.width();
+            let whole = &mask;
             let flags =
                 (0..rows).flat_map(|row| data.modelled.iter().map(move |at| whole.get(row * data.width() + at)));
             mask = Tensor::new(vec![rows, data.modelled.len()], Element::F32, flags);

@@ -3,13 +3,14 @@
 use crate::words::{bare, truth};
 use crate::{ReadOptions, number};
 
-/// Written by R, pandas, SAS, Stata, databases and statistical offices, in columns of any kind.
+/// The words for a missing value that R, pandas, SAS, Stata, databases and statistical offices write, in columns of any
+/// kind.
 const IN_ANY_COLUMN: &str = "na n/a n.a. <na> nan -nan null <null> (null) [null] \\n ? . .. ._ : \
     1.#ind -1.#ind 1.#qnan -1.#qnan -nan(ind) nan(ind)";
 /// A spreadsheet's `#N/A` in several languages, and its other errors that end in neither `!` nor `?`.
 const SPREADSHEET_ERRORS: &str = "#N/A #NA #NV #N/V #ND #N/D #N/B #I/T #I/K #YOK #Н/Д #Δ/Υ #HIÁNYZIK #NEDOSTUPNÝ \
     #NENÍ_K_DISPOZICI #GETTING_DATA";
-/// Among words, any of these may well be a category.
+/// The words that mean a missing value only in a column of numbers. Among words, any of them may well be a category.
 const AMONG_NUMBERS: &str = "- -- --- – — ... … * ** / none nil missing unknown undefined n.a nd n.d. n/d k.a. k.a \
     n.v. n.b. s/o s/d н/д";
 
@@ -54,7 +55,8 @@ pub(crate) fn is_missing_number(cell: &str) -> bool {
 pub(crate) fn is_code_among(word: &str, others: &[&str]) -> bool {
     let mostly = |test: fn(&str) -> bool| 2 * others.iter().filter(|other| test(other)).count() > others.len();
     match word.as_bytes() {
-        // These may be the endings of file names, or marks among marks.
+        // A point and a letter may be a file name's extension, and a lone sign may be one of several signs that are
+        // categories.
         [b'.', letter] if letter.is_ascii_alphabetic() => {
             return others.is_empty() || mostly(|other| other.starts_with('.'));
         }
@@ -81,7 +83,7 @@ pub(crate) struct NamedMissing {
     words: Vec<String>,
     /// Those of the words that are numbers, which match however they are spelled.
     numbers: Vec<f64>,
-    /// Whether the usual words are values.
+    /// Whether these words replace the usual ones, which are then ordinary values.
     pub replaces_usual: bool,
 }
 

@@ -29,7 +29,7 @@ pub(crate) fn parse_plain(text: &str, decimal: Option<Decimal>) -> Option<f64> {
     Some(value).filter(|value| value.abs() <= LARGEST)
 }
 
-/// The value of a number that has no digit or sign to spare, so that storing the value loses nothing of the text.
+/// Reads a number only if it is written in its shortest form, so that storing the value loses nothing of the text.
 pub(crate) fn parse_shortest(text: &str) -> Option<f64> {
     let mantissa = text.split('e').next().unwrap_or(text);
     let is_padded = mantissa.contains('.') && mantissa.ends_with(['0', '.']) || text.contains(['E', ' ']);
@@ -75,7 +75,7 @@ pub(crate) fn parse_any(text: &str) -> Option<f64> {
     parse(text, Decimal::Point).or_else(|| parse(text, Decimal::Comma))
 }
 
-/// Parts a quantity such as `$5`, `12.5 kg` or `40%` into the number's text and the unit, which may be empty.
+/// Splits a quantity such as `$5`, `12.5 kg` or `40%` into the number's text and the unit, which may be empty.
 pub(crate) fn split_unit(text: &str) -> (String, &str) {
     let text = text.trim();
     if let Some((at, sign)) = text.match_indices(CURRENCIES).next() {
@@ -116,7 +116,7 @@ pub(crate) fn is_quantity(text: &str) -> bool {
     unit(text).is_some()
 }
 
-/// The shortest text that reads back as `value`, in single precision if that holds it. A gap is `NaN`.
+/// The shortest text that reads back as `value`, in single precision if that holds it. A missing value is `NaN`.
 pub(crate) fn text(value: f64) -> String {
     if value.fract() == 0.0 && value.abs() < 1e15 {
         (value as i64).to_string()
@@ -127,7 +127,8 @@ pub(crate) fn text(value: f64) -> String {
     }
 }
 
-/// Combines a term for each value in eight lanes, none of which waits for another, and then the lanes.
+/// Folds `term` of each value with `combine`. It keeps eight independent partial results, so that the loop can be
+/// vectorised.
 pub(crate) fn reduce(values: &[f64], start: f64, term: impl Fn(f64) -> f64, combine: impl Fn(f64, f64) -> f64) -> f64 {
     let (blocks, rest) = values.as_chunks::<8>();
     let mut lanes = [start; 8];
@@ -137,7 +138,7 @@ pub(crate) fn reduce(values: &[f64], start: f64, term: impl Fn(f64) -> f64, comb
     lanes.into_iter().chain(rest.iter().copied().map(term)).fold(start, combine)
 }
 
-/// The range and nature of some values. NaN is a gap.
+/// The range and nature of some values. NaN is a missing value.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Survey {
     pub lowest: f64,
@@ -146,16 +147,17 @@ pub(crate) struct Survey {
     /// Whether every value is −1 or +1.
     pub signs: bool,
     pub observed: usize,
-    pub gaps: usize,
+    pub missing: usize,
 }
 
 impl Survey {
     pub fn of(values: impl IntoIterator<Item = f64>) -> Survey {
-        let (lowest, highest) = (f64::INFINITY, f64::NEG_INFINITY);
-        let mut survey = Survey { lowest, highest, whole: true, signs: true, observed: 0, gaps: 0 };
+        let lowest = f64::INFINITY;
+        let highest = f64::NEG_INFINITY;
+        let mut survey = Survey { lowest, highest, whole: true, signs: true, observed: 0, missing: 0 };
         for value in values {
             if value.is_nan() {
-                survey.gaps += 1;
+                survey.missing += 1;
                 continue;
             }
             survey.observed += 1;
@@ -167,12 +169,12 @@ impl Survey {
         survey
     }
 
-    /// The same for values in memory, in passes that are vectorised or that end early.
+    /// Like [`Survey::of`] for a slice, but faster: each pass is vectorised or ends early.
     pub fn of_column(values: &[f64]) -> Survey {
         // Adding 2⁵² rounds away the fraction of a smaller number.
         const ROUNDER: f64 = (1u64 << 52) as f64;
         let is_whole = |size: f64| (size + ROUNDER - ROUNDER == size) | (ROUNDER..=i64::MAX as f64).contains(&size);
-        let gaps = values.iter().filter(|value| value.is_nan()).count();
+        let missing = values.iter().filter(|value| value.is_nan()).count();
         let are_whole =
             |some: &[f64]| some.iter().fold(true, |all, value| all & (is_whole(value.abs()) | value.is_nan()));
         Survey {
@@ -185,8 +187,8 @@ impl Survey {
             ),
             whole: values.chunks(256).all(are_whole),
             signs: values.iter().all(|value| value.abs() == 1.0 || value.is_nan()),
-            observed: values.len() - gaps,
-            gaps,
+            observed: values.len() - missing,
+            missing,
         }
     }
 

@@ -18,7 +18,7 @@ use crate::{Kind, ReadOptions, Schema, files, text};
 const FORMATS: &str =
     "csv, tsv, xlsx, ods, parquet, arff, npy, npz, idx, svm, txt, fasta, a3m, sto, aln, png, jpg or wav";
 
-/// Parts `file.npz:name` into the file and the array's name.
+/// Splits `file.npz:name` into the file and the array's name.
 pub(crate) fn split_spec(spec: &str) -> (&Path, Option<&str>) {
     let mut named = spec.match_indices(':').map(|(at, _)| (Path::new(&spec[..at]), &spec[at + 1..]));
     match named.find(|(path, _)| Format::of(path) == Some(Format::Npz)) {
@@ -187,7 +187,7 @@ fn parse_text(
     })
 }
 
-/// `.txt` and `.dat` are put on anything, so here the content decides.
+/// Tells the format of plain text from its content, as the extensions `.txt` and `.dat` are put on anything.
 fn format_of_plain_text(text: &str, named: Format, schema: Option<&Schema>, options: &ReadOptions) -> Format {
     let wants_table = options.ratings
         || options.separator.is_some()
@@ -214,7 +214,8 @@ fn has_structure(head: &[u8], schema: Option<&Schema>, options: &ReadOptions) ->
         && format_of_plain_text(&text, Format::Text, schema, options) != Format::Text
 }
 
-/// Reads the shards of a folder, or its pictures, texts or recordings: those of the model's kind, or else whichever are more.
+/// Reads the shards of a folder, or else its pictures, texts or recordings. Of those it takes the kind that the model
+/// needs or, without a model, the commonest.
 fn open_folder(
     mut folder: Folder,
     schema: Option<&Schema>,

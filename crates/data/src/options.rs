@@ -236,15 +236,15 @@ impl ReadOptions {
         }
     }
 
-    /// Those of one of several inputs.
+    /// The options that apply to one of several inputs.
     pub(crate) fn of_input(&self, name: &str) -> Result<ReadOptions, Error> {
         let mut own = ReadOptions { for_input: Vec::new(), labels: None, ..self.clone() };
         for text in self.for_input.iter().filter(|text| input_named(text) == name) {
             let setting = text.split_once(':').map_or("", |(_, setting)| setting);
             let (flag, value) = setting.split_once('=').unwrap_or((setting, "true"));
             let with = |value: Value| {
-                let (mut all, flag) =
-                    (json!(own), flag.trim().trim_start_matches('-').to_lowercase().replace('_', "-"));
+                let mut all = json!(own);
+                let flag = flag.trim().trim_start_matches('-').to_lowercase().replace('_', "-");
                 match &mut all[flag] {
                     Value::Array(list) => list.push(value),
                     other => *other = value,

@@ -65,7 +65,7 @@ pub fn check_model_output(path: &Path) -> Result<(), Error> {
     check_replaces(path, "model", || is_model(path))
 }
 
-/// The same for plain weights.
+/// Refuses to put plain weights in the place of any other kind of file.
 pub fn check_weights_output(path: &Path) -> Result<(), Error> {
     let in_archive = || npz::Archive::open(path).is_ok_and(|all| all.names().iter().any(|name| name == PLAIN_WEIGHTS));
     check_replaces(path, "plain weights", || has_header_key(path, PLAIN_WEIGHTS) || in_archive())

@@ -16,7 +16,7 @@ pub struct Parts {
     pub written: Vec<(&'static str, usize, PathBuf)>,
     /// The list of words that svmlight parts go with.
     pub vocabulary: Option<PathBuf>,
-    /// The parts of an earlier split that this one lacks.
+    /// The parts of an earlier split that were removed because this one lacks them.
     pub removed: Vec<PathBuf>,
 }
 

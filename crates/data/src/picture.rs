@@ -11,9 +11,12 @@ const RULE: u8 = 128;
 /// A tile is `height × width × channels` bytes, and `channels` is 1 or 3. A tile that is too short is left blank.
 pub fn grid_png(tiles: &[Vec<u8>], shape: (usize, usize, usize), columns: usize, zoom: usize) -> Vec<u8> {
     let (height, width, channels) = shape;
-    let (columns, zoom) = (columns.clamp(1, tiles.len().max(1)), zoom.max(1));
-    let (across, down) = (width * zoom + 1, height * zoom + 1);
-    let (grid_width, grid_height) = (columns * across - 1, tiles.len().div_ceil(columns).max(1) * down - 1);
+    let columns = columns.clamp(1, tiles.len().max(1));
+    let zoom = zoom.max(1);
+    let across = width * zoom + 1;
+    let down = height * zoom + 1;
+    let grid_width = columns * across - 1;
+    let grid_height = tiles.len().div_ceil(columns).max(1) * down - 1;
     let mut pixels = vec![RULE; grid_width * grid_height * channels];
     for (index, tile) in tiles.iter().enumerate().filter(|(_, tile)| tile.len() >= height * width * channels) {
         let corner = index / columns * down * grid_width + index % columns * across;

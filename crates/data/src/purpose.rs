@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Some jobs take data that the others must refuse.
+/// The job that data is read for. Some jobs accept data that the others must refuse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]

@@ -24,20 +24,20 @@ impl Dataset {
         Dataset::take(Input::Named(spec), Some(schema), options)
     }
 
-    /// Either of those, from a file or from memory.
+    /// Reads a file or values in memory, by the given schema or else by one that is inferred.
     pub fn take(input: Input, schema: Option<&Schema>, options: &ReadOptions) -> Result<Dataset, Error> {
         let file = if let Input::Named(spec) = input { Some(spec) } else { None };
-        Dataset::build((&input.to_string(), file), schema, options, |notes| input.open(schema, options, notes))
+        Dataset::build(&input.to_string(), file, schema, options, |notes| input.open(schema, options, notes))
     }
 
-    /// Takes values in C order as an array of floats in a file would be taken. NaN is a gap.
+    /// Takes values in C order as an array of floats in a file would be taken. NaN is a missing value.
     pub fn from_array<T: Copy + Into<f64>>(
         values: &[T],
         shape: &[usize],
         schema: Option<&Schema>,
         options: &ReadOptions,
     ) -> Result<Dataset, Error> {
-        Dataset::build(("the array", None), schema, options, |_| {
+        Dataset::build("the array", None, schema, options, |_| {
             if cell_count(shape)? != values.len() {
                 refuse!("{} cannot fill the shape {}", counted(values.len(), "value"), shape_text(shape));
             }
@@ -52,11 +52,15 @@ impl Dataset {
     pub fn from_texts(texts: &[String], schema: &Schema) -> Result<Dataset, Error> {
         let worded = schema.inputs().into_iter().find(|(_, own)| own.kind() == Kind::Documents);
         let own = worded.as_ref().map_or(schema, |(_, own)| own);
-        let (texts, names) = (texts.to_vec(), texts.to_vec());
-        let source = Source::Texts(Texts { texts, names, folder: None, reading: Reading::Words });
-        let data = Dataset::build(("the words", None), Some(own), &ReadOptions::default(), |_| Ok(source))?;
+        let source = Source::Texts(Texts {
+            texts: texts.to_vec(),
+            names: texts.to_vec(),
+            folder: None,
+            reading: Reading::Words,
+        });
+        let data = Dataset::build("the words", None, Some(own), &ReadOptions::default(), |_| Ok(source))?;
         match worded {
-            Some((input, _)) => data.beside_nothing(&input.name, schema),
+            Some((input, _)) => data.with_others_absent(&input.name, schema),
             None => Ok(data),
         }
     }
@@ -72,7 +76,8 @@ impl Dataset {
     }
 
     fn build(
-        (name, file): (&str, Option<&str>),
+        name: &str,
+        file: Option<&str>,
         schema: Option<&Schema>,
         options: &ReadOptions,
         open: impl FnOnce(&mut Vec<String>) -> Outcome<Source>,
@@ -104,7 +109,7 @@ impl Dataset {
         read().map_err(|problem: Problem| problem.reading(name))?.labelled(options.labels.as_deref(), options)
     }
 
-    /// Takes the pictures of a file or folder as those of the source's first rows, only to be shown.
+    /// Attaches the pictures of a file or folder to the source's first rows. They are only shown, and never modelled.
     pub fn show(&mut self, spec: &str) -> Result<(), Error> {
         let options = ReadOptions { features: Some(true), ..ReadOptions::default() };
         match open::source(spec, None, &options, &mut Vec::new()).map_err(|problem| problem.reading(spec))? {

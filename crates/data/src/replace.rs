@@ -31,7 +31,8 @@ pub(crate) fn inherit_access(new: &Path, old: &Metadata) -> io::Result<()> {
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, chown};
-        // Only a member may choose the group, and only root the owner. Anyone else makes the file their own.
+        // Only a member of a group may give a file to it, and only root may change the owner. Otherwise the file stays
+        // the writer's.
         chown(new, None, Some(old.gid())).ok();
         chown(new, Some(old.uid()), None).ok();
     }
@@ -49,7 +50,7 @@ fn stage(path: &Path) -> Outcome<(NamedTempFile, PathBuf)> {
     if target.exists() && !target.is_file() || path.to_string_lossy().ends_with(std::path::is_separator) {
         refuse!("it is a folder or a device; name a file");
     }
-    // A file made this way has the permissions of any new file, where the default is private.
+    // A temporary file is private by default. Made this way, it has the permissions of any new file.
     let create = |path: &Path| File::create_new(path);
     let file = tempfile::Builder::new().prefix(&prefix).make_in(parent(&target)?, create);
     Ok((file.map_err(|cause| Problem(cause.kind().to_string()))?, target))
@@ -67,7 +68,8 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::R
     replace(path, write).map_err(|problem| problem.writing(path))
 }
 
-/// The same for a file that holds what the file `original` does, and so takes its permissions if it exists.
+/// Like [`write_atomically`], for a file that holds the same data as `original`. A new file takes the permissions of
+/// that one.
 pub fn write_companion(
     path: &Path,
     original: &Path,

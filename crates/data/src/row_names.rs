@@ -8,7 +8,7 @@ use crate::words;
 /// Finds a row by its name or, if that is a file's, by the name without its folder or its extension.
 pub(crate) struct RowNames(HashMap<String, Option<usize>>);
 
-/// A table may call the file `007.png` by the number 7.
+/// The form in which names are compared. A table may call the file `007.png` by the number 7.
 fn key(name: &str) -> String {
     name.trim().parse::<u32>().map_or_else(|_| words::key(name), |number| number.to_string())
 }
@@ -26,7 +26,7 @@ impl RowNames {
         RowNames(rows)
     }
 
-    /// The name may begin with more folders, and end in `#` and the number of a caption.
+    /// The row of a name, which may begin with more folders, and end in `#` and the number of a caption.
     pub fn find(&self, name: &str) -> Option<usize> {
         let name = name.replace('\\', "/");
         let tails = [0].into_iter().chain(name.match_indices('/').map(|(at, _)| at + 1)).map(|at| &name[at..]);

@@ -21,7 +21,7 @@ pub struct Summary {
     pub rows: usize,
     /// The number of modelled columns.
     pub columns: usize,
-    /// The number of gaps in them.
+    /// The number of missing cells in the modelled columns.
     pub missing: usize,
     /// The sum of the row weights, if the rows have weights.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,9 +38,9 @@ pub struct ColumnSummary {
     pub name: String,
     /// `binary`, `spin`, `numeric`, `counts`, `categorical`, `weights`, `group` or `unmodelled`.
     pub read_as: &'static str,
-    /// Its labels or range, or why it is not modelled.
+    /// The column's labels or range, or why it is not modelled.
     pub detail: String,
-    /// The number of its gaps.
+    /// The number of the column's missing cells.
     pub missing: usize,
     /// The words in it that were taken as missing values.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -86,16 +86,17 @@ impl Dataset {
     }
 
     fn reading(&self) -> Vec<ColumnSummary> {
-        let (columns, units) = (self.schema.columns(), self.schema.layers[0].units);
+        let columns = self.schema.columns();
+        let units = self.schema.layers[0].units;
         let detail = match &self.schema.form {
             Form::Table(table) => {
-                let mut modelled = self.schema.slots().into_iter().zip(self.gaps_by_column());
+                let mut modelled = self.schema.slots().into_iter().zip(self.missing_by_column());
                 let mut missing_words = self.missing_words().into_iter();
                 let entries = table.columns.iter().filter_map(|column| {
                     let (read_as, detail, missing) = match &column.role {
-                        Role::Modelled { .. } => {
-                            modelled.next().map(|(slot, gaps)| (units_name(slot.layer.units), detail(&slot), gaps))?
-                        }
+                        Role::Modelled { .. } => modelled
+                            .next()
+                            .map(|(slot, missing)| (units_name(slot.layer.units), detail(&slot), missing))?,
                         Role::Copied { reason } => ("unmodelled", reason.clone(), 0),
                         Role::Weight => ("weights", String::new(), 0),
                         Role::Group => ("group", String::new(), 0),
@@ -149,22 +150,23 @@ impl Dataset {
         }
     }
 
-    fn gaps_by_column(&self) -> Vec<usize> {
-        let mut gaps: Vec<Vec<usize>> = self.rows.parts.iter().map(|part| vec![0; part.columns]).collect();
-        for (part, gaps) in self.rows.parts.iter().zip(&mut gaps) {
+    fn missing_by_column(&self) -> Vec<usize> {
+        let mut missing: Vec<Vec<usize>> = self.rows.parts.iter().map(|part| vec![0; part.columns]).collect();
+        for (part, missing) in self.rows.parts.iter().zip(&mut missing) {
             let Cells::Floats(cells) = &part.cells else { continue };
             for row in cells.chunks(part.columns) {
-                gaps.iter_mut().zip(row).for_each(|(gaps, cell)| *gaps += usize::from(cell.is_nan()));
+                missing.iter_mut().zip(row).for_each(|(missing, cell)| *missing += usize::from(cell.is_nan()));
             }
         }
-        self.schema.slots().iter().map(|slot| gaps[slot.part][slot.column]).collect()
+        self.schema.slots().iter().map(|slot| missing[slot.part][slot.column]).collect()
     }
 }
 
 impl fmt::Display for Summary {
-    /// Long runs of columns that are read alike take one line.
+    /// Writes a line for each column, or one for a long run of columns that are read alike.
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (rows, columns) = (counted(self.rows, "row"), counted(self.columns, "modelled column"));
+        let rows = counted(self.rows, "row");
+        let columns = counted(self.columns, "modelled column");
         write!(f, "{:?}: {rows}, {columns}, {}", self.kind, counted(self.missing, "missing cell"))?;
         if let Some(total) = self.effective_rows {
             write!(f, "; the row weights sum to {total:.2}")?;
@@ -186,12 +188,12 @@ impl fmt::Display for Summary {
         }
         let width = lines.iter().map(|line| line.name.chars().count()).max().unwrap_or(0).min(40);
         for ColumnSummary { name, read_as, detail, missing, missing_words } in lines {
-            let gaps = match (missing, &missing_words[..]) {
+            let remark = match (missing, &missing_words[..]) {
                 (0, _) => String::new(),
                 (_, []) => format!(" ({missing} missing)"),
                 (_, words) => format!(" ({missing} missing: {})", listed(words)),
             };
-            write!(f, "\n  {}", format!("{name:width$}  {read_as:11}  {detail}{gaps}").trim_end())?;
+            write!(f, "\n  {}", format!("{name:width$}  {read_as:11}  {detail}{remark}").trim_end())?;
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ pub(crate) const MOST_COLUMNS: usize = 10_000_000;
 /// The most cells that dense data may have in memory.
 const MOST_CELLS: usize = 2_000_000_000;
 
-/// The number of cells in a shape, unless it is too large to hold at so many bytes for each.
+/// The number of cells in a shape. Refuses a shape that is too large to hold at the given number of bytes per cell.
 pub(crate) fn cells_of_size(shape: &[usize], size: usize) -> Outcome<usize> {
     let remedy = "unless the file is damaged, use a part of the data, or a .npy or Parquet file with --window";
     let cells = shape.iter().try_fold(1usize, |cells, &side| cells.checked_mul(side.max(1)));
@@ -27,7 +27,7 @@ pub(crate) fn cells_of_size(shape: &[usize], size: usize) -> Outcome<usize> {
     }
 }
 
-/// The same for floats.
+/// Like [`cells_of_size`], for cells that are floats.
 pub(crate) fn cell_count(shape: &[usize]) -> Outcome<usize> {
     cells_of_size(shape, 4)
 }
@@ -76,7 +76,7 @@ impl Element {
         }
     }
 
-    /// Little-endian bytes, of which the first `size` count.
+    /// A value as little-endian bytes, of which only the first `size` are used.
     fn encode(self, value: f64) -> [u8; 8] {
         let bits = match self {
             Element::F16 => u64::from(f16::from_f64(value).to_bits()),

@@ -10,13 +10,14 @@ use rayon::prelude::*;
 use crate::error::{Outcome, Problem};
 use crate::{ReadOptions, files};
 
-/// How many words that are not ASCII the encoding is told from.
+/// The number of non-ASCII words from which the encoding is guessed.
 const SAMPLE: usize = 20_000;
 /// A Western domain makes the detector choose Windows-1252 unless the text speaks clearly against it.
 const DOMAIN: &[u8] = b"fr";
 
 fn detected(bytes: &[u8]) -> &'static Encoding {
-    // A table repeats its few words, and each counts only once. No encoding has these bytes within a character.
+    // A table repeats a few words many times, so each is counted once. No encoding has these separators inside a
+    // character.
     let words = bytes.split(|&byte| byte < b'0' || byte == b';').filter(|word| !word.is_ascii());
     let sample = Vec::from_iter(BTreeSet::from_iter(words.take(SAMPLE))).join(&b' ');
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
@@ -52,7 +53,7 @@ pub(crate) fn holds_byte(text: &str, byte: u8) -> bool {
 /// The text of a file, in the encoding that its byte-order mark, the user or its content gives.
 pub(crate) fn read(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<String> {
     let mut text = match String::from_utf8(files::read_bytes(path)?) {
-        // Most files are their own text, and need no copy.
+        // Most files are valid UTF-8 as they are, and need no copy.
         Ok(text) if options.encoding.is_none() && !text.starts_with('\u{feff}') => text,
         Ok(text) => decode(text.as_bytes(), options, notes)?,
         Err(other) => decode(other.as_bytes(), options, notes)?,

@@ -25,7 +25,8 @@ pub(crate) fn bare(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_SIGNS)).unwrap_or(cell)
 }
 
-/// What the spellings of one category share, such as `New  York.` and `new york`. Digits stay as they are.
+/// A category's text without the differences of spelling, so that `New  York.` equals `new york`. Digits stay as they
+/// are.
 pub(crate) fn folded(cell: &str) -> String {
     let lower = bare(cell).nfkc().flat_map(char::to_lowercase);
     let folded: String = lower.map(|c| if c == '’' { '\'' } else { c }).collect();
@@ -39,7 +40,7 @@ fn whole_number(cell: &str) -> Option<f64> {
     Some(value).filter(|value| value.fract() == 0.0 && value.abs() < 1e15)
 }
 
-/// What the spellings of one name or class share: the same as for a category, and also `2.0` and `2`.
+/// The key by which names and classes are compared. It is [`folded`], and also makes `2.0` equal to `2`.
 pub(crate) fn key(cell: &str) -> String {
     whole_number(bare(cell)).map_or_else(|| folded(cell), number::text)
 }
@@ -48,11 +49,11 @@ pub(crate) fn key(cell: &str) -> String {
 pub(crate) struct Categories<'a> {
     exact: HashMap<&'a str, usize>,
     folded: HashMap<String, usize>,
-    /// Those that are numbers, by the text of their value. A value that several have finds none.
+    /// The categories that are numbers, by the text of their value. A value that several categories share finds none.
     numbers: HashMap<String, Option<(usize, &'a str)>>,
-    /// Whether all of those have as many decimals, as measurements do and version numbers do not.
+    /// Whether all the numeric categories have as many decimals, as measurements do and version numbers do not.
     are_aligned: bool,
-    /// Whether some have zeros in front, which then tell codes apart.
+    /// Whether some categories have leading zeros, which then tell codes apart.
     are_padded: bool,
 }
 
@@ -136,7 +137,7 @@ pub(crate) fn defused(cell: &str) -> Cow<'_, str> {
     if runs { format!("'{cell}").into() } else { cell.into() }
 }
 
-/// `1 row`, `2 rows`.
+/// A count with its noun, such as `1 row` or `2 rows`.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -9,7 +9,8 @@ use std::sync::LazyLock;
 
 pub const SIDE: usize = 16;
 
-/// Two squares with the same terms: on the left one above the other, and on the right side by side.
+/// The operands of one step of a product: two squares with the same terms. On the left they lie one above the other,
+/// and on the right side by side.
 pub type Step = [Line; 2 * SIDE];
 const NO_STEP: Step = [Line([0; SIDE]); 2 * SIDE];
 
@@ -17,9 +18,10 @@ const NO_STEP: Step = [Line([0; SIDE]); 2 * SIDE];
 pub type Sums = [[Line; 2]; 2 * SIDE];
 pub const NO_SUMS: Sums = [[Line([0; SIDE]); 2]; 2 * SIDE];
 
-/// Palette 1, in which each of the eight registers has 16 rows of 64 bytes.
+/// The tile configuration: palette 1, in which each of the eight registers has 16 rows of 64 bytes.
 static SHAPES: Line = {
-    let (bytes, rows) = (0x0040_0040, 0x1010_1010);
+    let bytes = 0x0040_0040;
+    let rows = 0x1010_1010;
     Line([1, 0, 0, 0, bytes, bytes, bytes, bytes, 0, 0, 0, 0, rows, rows, 0, 0])
 };
 
@@ -40,10 +42,11 @@ pub fn is_usable() -> bool {
     *USABLE
 }
 
-/// This thread's unit, with its registers in shape. A thread has one at a time.
+/// Proof that this thread's tile registers are configured. A thread has one at a time.
 pub struct Unit(());
 
-/// Lends `work` the unit, and room for so many steps, which hold whatever they last did.
+/// Configures the tile registers, and calls `work` with them and with scratch space for some steps. The space is not
+/// cleared.
 #[inline(always)]
 pub fn with_unit(count: usize, work: impl FnOnce(&Unit, &mut [Step])) {
     assert!(is_usable());
@@ -64,7 +67,7 @@ macro_rules! multiplication {
         #[inline(always)]
         pub fn $name(&self, left: &[Step], right: &[Step], sums: &mut Sums) {
             assert!(left.len() == right.len() && !left.is_empty());
-            // SAFETY: `self` vouches for the shapes. Each turn reads a step of either side, and the stores fill `sums`.
+            // SAFETY: `self` proves that the registers are configured. Each turn reads a step of either side, and the stores fill `sums`.
             unsafe {
                 asm!(
                     "tilezero tmm0", "tilezero tmm1", "tilezero tmm2", "tilezero tmm3",

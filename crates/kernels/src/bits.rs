@@ -16,9 +16,10 @@ impl Bits {
         Bits { rows, columns, words: vec![0; rows * columns.div_ceil(TILE)] }
     }
 
-    /// Becomes a copy of `source`, in the memory it has.
+    /// Makes this matrix a copy of `source`, reusing its memory.
     pub fn copy_from(&mut self, source: &Bits) {
-        (self.rows, self.columns) = (source.rows, source.columns);
+        self.rows = source.rows;
+        self.columns = source.columns;
         self.words.clone_from(&source.words);
     }
 
@@ -65,9 +66,11 @@ impl Bits {
         *word = *word & !(1 << (column % TILE)) | u32::from(on) << (column % TILE);
     }
 
-    /// The bits that are set in most of the first 15 rows, if those rows lie clearly nearer to that than to all zeros.
+    /// The bits that are set in most of the first 15 rows, if those rows are clearly nearer to these bits than to all
+    /// zeros.
     pub fn majority(&self, isa: Isa) -> Option<Vec<u32>> {
-        let (stride, voters) = (self.columns.div_ceil(TILE), 15);
+        let stride = self.columns.div_ceil(TILE);
+        let voters = 15;
         let rows = self.words.get(..voters * stride)?;
         let ones = isa.differences(rows, &[]);
         if 5 * ones < voters * self.columns {
@@ -92,17 +95,18 @@ impl Isa {
     fn differences(self, bits: &[u32], other: &[u32]) -> usize {
         self.vectorise(
             #[inline(always)]
-            || apart(bits, other),
+            || hamming_distance(bits, other),
         )
     }
 
-    /// Adds to each row's saving how much nearer its bits in `new` are to those in `old` than to `anchor`.
+    /// Adds to each row's saving the Hamming distance from `new` to `anchor`, less that from `new` to `old`.
     pub fn add_savings(self, old: &Bits, new: &Bits, anchor: &[u32], savings: &mut [isize]) {
         self.vectorise(
             #[inline(always)]
             || {
                 for (row, saving) in savings.iter_mut().enumerate() {
-                    *saving += apart(new.row(row), anchor) as isize - apart(new.row(row), old.row(row)) as isize;
+                    *saving += hamming_distance(new.row(row), anchor) as isize
+                        - hamming_distance(new.row(row), old.row(row)) as isize;
                 }
             },
         )
@@ -111,7 +115,7 @@ impl Isa {
 
 /// The number of bits in which two rows differ. An empty `other` stands for zeros.
 #[inline(always)]
-pub(crate) fn apart(bits: &[u32], other: &[u32]) -> usize {
+pub(crate) fn hamming_distance(bits: &[u32], other: &[u32]) -> usize {
     let mut count = 0;
     if other.is_empty() {
         for word in bits {

@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-/// A thread that has waited this long lets others run, and after the second it goes to sleep. Waking it takes so long that
-/// the caller would do its share.
+/// How long a waiting thread spins before it yields, and before it sleeps. Waking a thread takes so long that the
+/// caller would do its share.
 const PATIENCE: [Duration; 2] = [Duration::from_micros(100), Duration::from_millis(4)];
 
 thread_local! {
@@ -20,21 +20,21 @@ thread_local! {
     static SERVING: Cell<*const Shared> = const { Cell::new(std::ptr::null()) };
 }
 
-/// One share of a step, given its member's number. It does not unwind.
+/// The work of one step, which is called with a member's number. It must not unwind.
 type Job<'a> = &'a (dyn Fn(usize) + Sync);
 
 #[derive(Default)]
 struct Shared {
-    /// `None` when a share is on offer ends the members.
+    /// The current step's work. If it is `None` when a share is offered, the members exit.
     job: Mutex<Option<Job<'static>>>,
     /// For each member, whether its share has yet to be taken.
     offers: Vec<AtomicBool>,
-    /// The shares that were offered and are not done.
+    /// The number of shares that were offered and are not yet done.
     unfinished: AtomicUsize,
 }
 
 impl Shared {
-    /// Does a share, unless another thread has taken it. Returns false if the crew is at its end.
+    /// Does a member's share, unless another thread has taken it. Returns false if the crew is shutting down.
     fn take(&self, member: usize) -> bool {
         if self.offers[member].swap(false, Ordering::Acquire) {
             let Some(job) = *lock(&self.job) else { return false };
@@ -47,7 +47,7 @@ impl Shared {
     }
 }
 
-/// The calling thread, and others that serve it.
+/// A fixed team of threads: the caller, and workers that spin between steps.
 pub struct Crew {
     shared: Arc<Shared>,
     others: Vec<JoinHandle<()>>,
@@ -58,7 +58,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Spins, and calls `rest` in place of that once patience has run out.
+/// Spins until a condition holds. After the times in [`PATIENCE`] it yields instead, and then calls `rest`.
 fn wait_until(ready: impl Fn() -> bool, rest: fn()) {
     let start = Instant::now();
     while !ready() {
@@ -71,7 +71,7 @@ fn wait_until(ready: impl Fn() -> bool, rest: fn()) {
 }
 
 impl Crew {
-    /// It is smaller than `size` if the system refuses threads.
+    /// Starts a crew of `size` threads, counting the caller. It is smaller if the system refuses threads.
     pub fn new(size: usize) -> Crew {
         let shared = Arc::new(Shared { offers: (0..size.max(1)).map(|_| false.into()).collect(), ..Shared::default() });
         let spawn = |member: usize| {

@@ -12,7 +12,7 @@ pub(crate) enum Level {
     Avx512,
 }
 
-/// What multiplies factors that are rounded to bfloat16.
+/// The instructions that multiply factors rounded to bfloat16.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Rough {
     #[cfg(target_arch = "x86_64")]
@@ -64,19 +64,21 @@ impl Isa {
         levels.into_iter().map(|level| Isa { level, rough: None }).collect()
     }
 
-    /// The one that `HARMONIUM_ISA` names, or else the fastest.
+    /// The instruction set that `HARMONIUM_ISA` names, or else the fastest.
     pub fn from_env() -> Result<Isa, IsaError> {
         let wanted = std::env::var("HARMONIUM_ISA").unwrap_or_default();
         let name = wanted.trim().to_lowercase().replace('-', "");
         Isa::available().into_iter().rfind(|isa| name.is_empty() || isa.name() == name).ok_or(IsaError(wanted))
     }
 
-    /// The same, except that a matrix product may round its factors to bfloat16, which is enough for a gradient.
+    /// This instruction set, with leave for matrix products to round their factors to bfloat16. That is enough for a
+    /// gradient.
     pub fn rough(self) -> Isa {
         let rough = match self.level {
             #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
             Level::Avx512 if crate::amx::is_usable() => Some(Rough::Amx),
-            // Only AMD's processors, which alone have SSE4a, run that instruction as fast as one on floats.
+            // Only AMD's processors multiply bfloat16 vectors as fast as floats. They are told by SSE4a, which no
+            // others have.
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 if is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("sse4a") => {
                 Some(Rough::Vectors)
@@ -148,7 +150,7 @@ macro_rules! dispatch {
 }
 pub(crate) use dispatch;
 
-/// A closure may carry an attribute only where it is an argument.
+/// Returns its argument. It lets a closure carry an attribute, which Rust allows only on an argument.
 #[cfg(target_arch = "x86_64")]
 pub(crate) fn identity<T, W: FnOnce() -> T>(work: W) -> W {
     work

@@ -86,7 +86,8 @@ impl Matrix {
 
     /// The given rows, in the given order.
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Matrix {
-        let (width, mut chosen) = (self.stride() / 16, Matrix::zeros(0, self.columns));
+        let width = self.stride() / 16;
+        let mut chosen = Matrix::zeros(0, self.columns);
         for row in rows {
             chosen.lines.extend_from_slice(&self.lines[row * width..][..width]);
             chosen.rows += 1;
@@ -97,13 +98,15 @@ impl Matrix {
     /// Adds the rows of another matrix of the same width. A matrix with no rows takes any width.
     pub fn append(&mut self, other: &Matrix) {
         assert!(self.rows == 0 || self.columns == other.columns);
-        (self.rows, self.columns) = (self.rows + other.rows, other.columns);
+        self.rows += other.rows;
+        self.columns = other.columns;
         self.lines.extend_from_slice(&other.lines);
     }
 
-    /// Matrices with the same rows, side by side.
+    /// Joins matrices with the same number of rows side by side.
     pub fn abreast(parts: &[Matrix]) -> Matrix {
-        let (mut all, mut first) = (Matrix::zeros(parts[0].rows(), parts.iter().map(Matrix::columns).sum()), 0);
+        let mut all = Matrix::zeros(parts[0].rows(), parts.iter().map(Matrix::columns).sum());
+        let mut first = 0;
         for part in parts {
             let columns = part.columns();
             (0..part.rows())
@@ -131,7 +134,7 @@ impl Matrix {
 
     pub fn transpose_into(&self, out: &mut Matrix) {
         assert_eq!((out.rows, out.columns), (self.columns, self.rows));
-        // A band of rows at a time, so that both sides use whole cache lines.
+        // The transpose takes a band of rows at a time, so that both matrices are accessed in whole cache lines.
         for (band, rows) in self.all().chunks(16 * self.stride().max(1)).enumerate() {
             for column in 0..self.columns {
                 let cells = rows[column..].iter().step_by(self.stride());

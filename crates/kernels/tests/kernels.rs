@@ -26,7 +26,8 @@ fn random(rows: usize, columns: usize, scale: f32, seed: u64) -> Matrix {
 }
 
 fn random_bits(rows: usize, columns: usize, seed: u64) -> Bits {
-    let (values, mut bits) = (random(rows, columns, 1.0, seed), Bits::zeros(rows, columns));
+    let values = random(rows, columns, 1.0, seed);
+    let mut bits = Bits::zeros(rows, columns);
     (0..rows).for_each(|i| (0..columns).for_each(|j| bits.set(i, j, values.row(i)[j] > 0.3)));
     bits
 }
@@ -53,14 +54,16 @@ fn for_each_field(check: impl Fn(Isa, Isa, Field)) {
 fn binary_activations_match_the_reference() {
     for_each_field(|reference, isa, field| {
         let run = |isa: Isa| {
-            let (mut bits, mut means) = (vec![0; field.units.div_ceil(TILE)], vec![9.0; padded(field.units)]);
+            let mut bits = vec![0; field.units.div_ceil(TILE)];
+            let mut means = vec![9.0; padded(field.units)];
             isa.sample_bits(field, Key::new(1), &mut bits);
             isa.sigmoid(field, &mut means);
             isa.exp(&mut means);
             isa.add_to_selected(0.25, &bits, &mut means);
             (bits.clone(), means, [isa.sum_softplus(field) as f32, isa.sum_selected(field.input, &bits) as f32])
         };
-        let (found, expected) = (run(isa), run(reference));
+        let found = run(isa);
+        let expected = run(reference);
         assert_eq!(found.0, expected.0);
         assert_close(&found.1, &expected.1, 1e-6, isa);
         assert_close(&found.2, &expected.2, 2e-5, isa);
@@ -73,12 +76,14 @@ fn softmaxes_match_the_reference() {
         for colours in (2..=field.units.min(33)).filter(|colours| field.units % colours == 0) {
             let sites = field.units / colours;
             let run = |isa: Isa| {
-                let (mut bits, mut out) = (vec![7; field.units.div_ceil(TILE)], Matrix::zeros(2, field.units));
+                let mut bits = vec![7; field.units.div_ceil(TILE)];
+                let mut out = Matrix::zeros(2, field.units);
                 let sums = [isa.softmax(field, out.row_mut(0)), isa.site_softmax(field, sites, out.row_mut(1))];
                 isa.sample_sites(out.row(1), sites, colours, Key::new(2), &mut bits);
                 (bits, out, sums.map(|sum| sum as f32))
             };
-            let (found, expected) = (run(isa), run(reference));
+            let found = run(isa);
+            let expected = run(reference);
             assert_eq!(found.0, expected.0);
             assert_eq!(ones(&found.0).count(), sites);
             assert_close(found.1.all(), expected.1.all(), 2e-6, isa);
@@ -121,10 +126,14 @@ fn softplus_is_exact_at_huge_fields() {
 
 #[test]
 fn rare_events_come_at_their_rate_at_both_ends() {
-    let (units, draws, p) = (4096, 25_000, 1e-6_f64);
+    let units = 4096;
+    let draws = 25_000;
+    let p = 1e-6_f64;
     let logit = (p / (1.0 - p)).ln() as f32;
     let bias = Matrix::from_fn(1, units, |_, unit| if unit < units / 2 { logit } else { -logit });
-    let (isa, mut bits, mut counts) = (*isas().last().unwrap(), vec![0u32; units / TILE], [0, 0]);
+    let isa = *isas().last().unwrap();
+    let mut bits = vec![0u32; units / TILE];
+    let mut counts = [0, 0];
     for draw in 0..draws {
         isa.sample_bits(Field { bias: bias.row(0), beta: 0.0, input: bias.row(0), units }, Key::new(draw), &mut bits);
         let (off, on) = bits.split_at(bits.len() / 2);
@@ -159,7 +168,8 @@ fn normals_and_grey_levels_match_the_reference() {
     for length in LENGTHS {
         let bytes: Vec<u8> = (0..=length).map(|i| [0, 255, (i * 37) as u8][i % 3]).collect();
         let run = |isa: Isa| {
-            let (mut bits, mut normals) = (vec![0; length.div_ceil(TILE)], vec![0.0; padded(length)]);
+            let mut bits = vec![0; length.div_ceil(TILE)];
+            let mut normals = vec![0.0; padded(length)];
             isa.sample_bytes(&bytes[1..], Key::new(3), &mut bits);
             isa.normals(Key::new(4), &mut normals);
             (bits, normals)
@@ -193,15 +203,18 @@ fn row_sums_are_exact_in_both_directions_and_when_carried() {
         let matrix = Matrix::from_fn(rows, columns, |i, j| steps(i, j) / 1024.0);
         // Many long lists go to a matrix unit, if there is one.
         for (isa, count) in isas().into_iter().map(|isa| (isa, 3)).chain(isas().pop().map(|isa| (isa, 61))) {
-            let (mut up, mut down) = (Packed::zeros(rows, columns), Packed::zeros(columns, rows));
-            (up.step, down.step) = (1.0 / 1024.0, 1.0 / 1024.0);
+            let mut up = Packed::zeros(rows, columns);
+            let mut down = Packed::zeros(columns, rows);
+            up.step = 1.0 / 1024.0;
+            down.step = 1.0 / 1024.0;
             for (mut tile, rows) in up.tiles(&mut down).into_iter().zip(matrix.all().chunks(TILE * matrix.stride())) {
                 isa.pack_tile(rows, &mut tile, columns % 2 == 0);
             }
             for (packed, matrix) in [(&up, &matrix), (&down, &matrix.transposed())] {
-                let (old, new) = (random_bits(count, matrix.rows(), 6), random_bits(count, matrix.rows(), 7));
-                let (mut lists, mut sums) =
-                    (Lists::default(), [8, 9].map(|seed| random(count, matrix.columns(), 1.0, seed)));
+                let old = random_bits(count, matrix.rows(), 6);
+                let new = random_bits(count, matrix.rows(), 7);
+                let mut lists = Lists::default();
+                let mut sums = [8, 9].map(|seed| random(count, matrix.columns(), 1.0, seed));
                 let mut check = |lists: &Lists, bits: &Bits| {
                     isa.add_packed_rows(packed, lists, sums[0].all_mut());
                     isa.add_float_rows(matrix, lists, sums[1].all_mut());
@@ -240,11 +253,13 @@ fn row_sums_are_exact_in_both_directions_and_when_carried() {
 #[test]
 fn lists_of_columns_transpose_the_bits() {
     for rows in LENGTHS {
-        let (bits, matrix) = (random_bits(rows, 40, 10), random(rows, 3, 1.0, 11));
+        let bits = random_bits(rows, 40, 10);
+        let matrix = random(rows, 3, 1.0, 11);
         let mut transposed = Bits::zeros(8, rows);
         (0..8).for_each(|j| (0..rows).for_each(|i| transposed.set(j, i, bits.get(i, TILE + j))));
         for isa in isas() {
-            let (mut lists, mut sums) = (Lists::default(), Matrix::zeros(8, 3));
+            let mut lists = Lists::default();
+            let mut sums = Matrix::zeros(8, 3);
             lists.set_to_columns(isa, &bits, 1, false);
             isa.add_float_rows(&matrix, &lists, sums.all_mut());
             assert_close(sums.all(), product(&transposed, &matrix).all(), 1e-4, isa);
@@ -255,11 +270,13 @@ fn lists_of_columns_transpose_the_bits() {
 #[test]
 fn dense_products_match_the_definition_however_rows_are_split() {
     for (rows, depth, columns) in [(1, 1, 1), (9, 97, 33), (15, 200, 100)] {
-        let (left, right) = (random(rows, depth, 1.0, 12), random(depth, columns, 1.0, 13));
+        let left = random(rows, depth, 1.0, 12);
+        let right = random(depth, columns, 1.0, 13);
         let expected =
             Matrix::from_fn(rows, columns, |i, j| (0..depth).map(|k| left.row(i)[k] * right.row(k)[j]).sum());
         for isa in isas() {
-            let (mut whole, mut single) = (Matrix::zeros(rows, columns), Matrix::zeros(rows, columns));
+            let mut whole = Matrix::zeros(rows, columns);
+            let mut single = Matrix::zeros(rows, columns);
             isa.add_product(Strided::rows_of(&left), &right, whole.all_mut());
             assert_close(whole.all(), expected.all(), 1e-4, isa);
             (0..rows)
@@ -277,7 +294,8 @@ fn dense_products_match_the_definition_however_rows_are_split() {
 #[test]
 fn leaving_out_zeros_changes_no_bit_of_a_product() {
     for (rows, depth, columns) in [(9, 97, 128), (40, 200, 150), (8, 5, 200)] {
-        let (full, right) = (random(rows, depth, 1.0, 12), random(depth, columns, 1.0, 13));
+        let full = random(rows, depth, 1.0, 12);
+        let right = random(depth, columns, 1.0, 13);
         let left = Matrix::from_fn(rows, depth, |i, k| if i == 3 { 0.0 } else { (full.row(i)[k] - 0.8).max(0.0) });
         for isa in isas() {
             let [mut listed, mut turned, mut single] = [(); 3].map(|()| random(rows, columns, 1.0, 14));
@@ -293,7 +311,8 @@ fn leaving_out_zeros_changes_no_bit_of_a_product() {
 fn rough_products_lose_only_the_low_bits_of_their_factors() {
     for (rows, depth, columns) in [(1, 1, 1), (9, 97, 33), (15, 385, 100), (7, 400, 64), (70, 50, 1100), (49, 530, 40)]
     {
-        let (left, right) = (random(rows, depth, 1.0, 12), random(depth, columns, 1.0, 13));
+        let left = random(rows, depth, 1.0, 12);
+        let right = random(depth, columns, 1.0, 13);
         let short = |all: &Matrix| Matrix::from_fn(all.rows(), all.columns(), |i, j| (32.0 * all.row(i)[j]).round());
         // Rounding gives a product of two standard normal numbers an error of 0.0024; this is six standard errors.
         let rounding = 6.0 * 0.0024 * (depth as f32).sqrt();
@@ -348,7 +367,8 @@ fn a_stride_that_wraps_round_is_refused() {
 
 #[test]
 fn the_majority_is_found_only_where_it_saves_work() {
-    let (isa, sparse) = (*isas().last().unwrap(), random_bits(15, 70, 14));
+    let isa = *isas().last().unwrap();
+    let sparse = random_bits(15, 70, 14);
     let mut dense = Bits::zeros(15, 70);
     (0..15).for_each(|i| (0..70).for_each(|j| dense.set(i, j, j % 2 == 0 || !sparse.get(i, j))));
     let expected = (0..70).filter(|&j| (0..15).filter(|&i| dense.get(i, j)).count() >= 8);
@@ -359,7 +379,8 @@ fn the_majority_is_found_only_where_it_saves_work() {
 #[test]
 fn columns_are_written_as_rows() {
     for (rows, columns) in LENGTHS[..12].iter().flat_map(|&rows| [1, 17, 100].map(|columns| (rows, columns))) {
-        let (matrix, first) = (random(rows, columns, 1.0, 3), columns / 3);
+        let matrix = random(rows, columns, 1.0, 3);
+        let first = columns / 3;
         for isa in isas() {
             let mut out = Matrix::zeros(columns - first, rows);
             isa.write_columns(&matrix, first, out.all_mut());
@@ -371,8 +392,9 @@ fn columns_are_written_as_rows() {
 #[test]
 fn products_with_a_few_rows_match_the_definition() {
     for (rows, depth, columns) in [(1, 1, 1), (7, 33, 97), (10, 50, 170)] {
-        let (left, right, few) =
-            (random(rows, depth, 1.0, 1), random(depth, columns, 1.0, 2), random(rows, columns, 1.0, 3));
+        let left = random(rows, depth, 1.0, 1);
+        let right = random(depth, columns, 1.0, 2);
+        let few = random(rows, columns, 1.0, 3);
         let entries = |i: usize| Vec::from_iter((0..).zip(left.row(i)[..depth].iter().copied()));
         let times = |a: &Matrix, b: &Matrix| {
             Matrix::from_fn(a.rows(), b.columns(), |i, j| (0..b.rows()).map(|k| a.row(i)[k] * b.row(k)[j]).sum())

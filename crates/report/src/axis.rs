@@ -4,7 +4,7 @@ pub(crate) struct Axis {
     low: f64,
     high: f64,
     log: bool,
-    /// Where `low` and `high` lie.
+    /// The positions of `low` and `high` in the drawing.
     pub ends: [f64; 2],
 }
 

@@ -18,21 +18,21 @@ pub enum Mark {
 
 #[derive(Clone, Debug)]
 pub struct Series<'a> {
-    /// For the legend, which leaves out a series without a name.
+    /// The name in the legend, which leaves out a series without one.
     pub name: &'a str,
     pub ink: Ink,
     pub mark: Mark,
-    /// Each is x, y and half the length of the error bar.
+    /// Each point's x, its y, and half the length of its error bar.
     pub points: Vec<[f64; 3]>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Chart<'a> {
-    /// Says what the vertical axis measures.
+    /// The title, which says what the vertical axis measures.
     pub title: &'a str,
     pub x_label: &'a str,
     pub log_x: bool,
-    /// One of many, without a legend or a vertical axis.
+    /// Whether this is one of many small charts, which have no legend and no vertical axis.
     pub small: bool,
     pub series: Vec<Series<'a>>,
 }

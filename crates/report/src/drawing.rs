@@ -12,9 +12,9 @@ pub enum Ink {
     Red,
     Purple,
     Grey,
-    /// That of the text.
+    /// The colour of the text.
     Plain,
-    /// For the paper of a file that stands alone.
+    /// The background of a file that stands alone.
     White,
 }
 
@@ -38,7 +38,7 @@ impl fmt::Display for Ink {
 pub(crate) enum Fit {
     Small,
     Medium,
-    /// It keeps its size, and scrolls if the page is narrower.
+    /// The drawing keeps its size, and scrolls if the page is narrower.
     Scroll,
 }
 
@@ -63,7 +63,7 @@ pub struct Drawing {
     pub(crate) shapes: Vec<Shape>,
 }
 
-/// XML has no way to write most control characters, and a terminal would obey them.
+/// Makes text safe to show. XML has no way to write most control characters, and a terminal would obey them.
 pub(crate) fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
 }
@@ -83,7 +83,7 @@ impl Drawing {
         Drawing { title: title.into(), legend: Vec::new(), fit, width, height, shapes: Vec::new() }
     }
 
-    /// `anchor` is `start`, `middle` or `end`, and `y` is the middle of the line.
+    /// Adds text. `anchor` is `start`, `middle` or `end`, and `y` is the middle of the line.
     pub(crate) fn text(&mut self, [x, y]: [f64; 2], anchor: &'static str, text: &str) {
         self.shapes.push(Shape::Text { at: [x, y + 4.0], anchor, text: printable(text) });
     }
@@ -119,7 +119,7 @@ impl Drawing {
     }
 }
 
-/// SVG does not break lines itself.
+/// Breaks text into lines, which SVG does not do itself.
 fn wrapped(text: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_whitespace() {

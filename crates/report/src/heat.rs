@@ -13,7 +13,7 @@ pub struct HeatMap<'a> {
     pub sites: &'a [usize],
     /// A letter for each row. Without them the map is square, with the sites on both axes.
     pub letters: Option<&'a [char]>,
-    /// Row after row. NaN is grey.
+    /// The values, row after row. NaN is drawn grey.
     pub values: &'a [f64],
     /// The row and column of each cell that gets a dot.
     pub dots: Vec<[usize; 2]>,
@@ -33,7 +33,8 @@ pub(crate) fn site_ticks(sites: &[usize], cell: f64) -> impl Iterator<Item = (f6
 
 impl HeatMap<'_> {
     pub fn draw(&self) -> Drawing {
-        let (rows, columns) = (self.letters.map_or(self.sites.len(), <[char]>::len), self.sites.len());
+        let rows = self.letters.map_or(self.sites.len(), <[char]>::len);
+        let columns = self.sites.len();
         let (fit, cell) = if self.letters.is_some() { (Fit::Scroll, 14.0) } else { (Fit::Medium, 380.0 / rows as f64) };
         let size = [columns, rows].map(|count| (count as f64 * cell).round());
         let bottom = TOP + size[1];
@@ -62,7 +63,8 @@ impl HeatMap<'_> {
         }
 
         let scale: Vec<u8> = (-20..=20).flat_map(|step| colour(f64::from(step) / 20.0)).collect();
-        let (at, source) = ([LEFT + 50.0, bottom + 31.0], data_url(&scale, (1, 41, 3), 1));
+        let at = [LEFT + 50.0, bottom + 31.0];
+        let source = data_url(&scale, (1, 41, 3), 1);
         drawing.shapes.push(Shape::Picture { at, size: [123.0, 10.0], source });
         drawing.text([at[0] - 5.0, at[1] + 5.0], "end", &format!("−{largest:.2}"));
         drawing.text([at[0] + 128.0, at[1] + 5.0], "start", &format!("+{largest:.2}"));

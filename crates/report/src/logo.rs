@@ -14,14 +14,14 @@ const CAPITAL: f64 = 8.7;
 pub struct Logo<'a> {
     pub title: &'a str,
     pub sites: &'a [usize],
-    /// The alignment gap is `-`.
+    /// The letters of the alphabet. The alignment gap is `-`.
     pub letters: &'a [char],
-    /// Letter after letter, each with a weight for every site.
+    /// The weights, letter after letter, with one for every site.
     pub weights: &'a [f32],
 }
 
 impl Logo<'_> {
-    /// Bases each have a colour, and amino acids one for their chemistry.
+    /// The colour of a letter. Each base has its own, and amino acids are coloured by their chemistry.
     fn ink(&self, letter: char) -> Ink {
         let inks = [Ink::Blue, Ink::Red, Ink::Green, Ink::Orange, Ink::Purple];
         let groups =
@@ -51,10 +51,12 @@ impl Logo<'_> {
         for (site, stack) in stacks.iter().enumerate() {
             for &(letter, span) in stack {
                 let [a, b] = span.map(|weight| y.place(weight));
-                let (x, foot, height) = (LEFT + SITE * (site as f64 + 0.5), a.max(b), (a - b).abs());
+                let x = LEFT + SITE * (site as f64 + 0.5);
+                let foot = a.max(b);
+                let height = (a - b).abs();
                 // A hyphen would not fill its height, and these two letters are wider than the rest.
-                let (shown, stretch) =
-                    (if letter == '-' { 'X' } else { letter }, if "MW".contains(letter) { 1.4 } else { 1.75 });
+                let shown = if letter == '-' { 'X' } else { letter };
+                let stretch = if "MW".contains(letter) { 1.4 } else { 1.75 };
                 if height >= 1.0 {
                     let matrix = format!("{stretch} 0 0 {:.2} {x} {foot:.1}", height / CAPITAL);
                     drawing.shapes.push(Shape::Letter { letter: shown, matrix, ink: self.ink(letter) });

@@ -27,7 +27,7 @@ pub struct Section {
 }
 
 impl Section {
-    /// `guide` says how to read the blocks.
+    /// Makes a section. `guide` says how to read its blocks.
     pub fn new(title: impl Into<String>, guide: impl Into<String>, blocks: Vec<Block>) -> Section {
         Section { title: title.into(), guide: guide.into(), blocks }
     }
@@ -43,7 +43,7 @@ pub enum Block {
     Listing(String),
     Table(Table),
     Tiles(Tiles),
-    /// As many abreast as their size allows.
+    /// Drawings, as many side by side as their size allows.
     Drawings(Vec<Drawing>),
 }
 
@@ -52,7 +52,7 @@ pub enum Block {
 pub struct Figure {
     pub label: String,
     pub value: String,
-    /// Whether to colour it as good or as bad news.
+    /// Whether to colour the figure as good or as bad news.
     pub good: Option<bool>,
 }
 

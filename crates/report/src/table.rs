@@ -39,10 +39,12 @@ impl Table {
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let widest = |column: usize| self.rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-        let (widths, classes): (Vec<usize>, _) = ((0..self.header.len()).map(widest).collect(), self.classes());
+        let widths: Vec<usize> = (0..self.header.len()).map(widest).collect();
+        let classes = self.classes();
         let line = |cells: &Vec<String>| {
             let padded = (0..widths.len()).filter(|&column| widths[column] > 0).map(|column| {
-                let (cell, width) = (printable(&cells[column]), widths[column].min(40).max(self.header[column].len()));
+                let cell = printable(&cells[column]);
+                let width = widths[column].min(40).max(self.header[column].len());
                 if classes[column] == "number" { format!("{cell:>width$}") } else { format!("{cell:<width$}") }
             });
             padded.collect::<Vec<_>>().join("  ").trim_end().to_owned()

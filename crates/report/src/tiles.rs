@@ -12,13 +12,13 @@ pub struct Tiles {
     pub label: String,
     pub shape: Shape,
     pub pixels: Vec<Vec<u8>>,
-    /// For the first tiles, or for none.
+    /// The captions of the first tiles. There may be none.
     pub captions: Vec<String>,
-    /// How many stand abreast, where that has a meaning. Otherwise it is 12, or 6 on a narrow screen.
+    /// The number of tiles in a row, if that has a meaning. Otherwise it is 12, or 6 on a narrow screen.
     pub columns: Option<usize>,
 }
 
-/// A picture as the address of itself.
+/// A picture as a `data:` URL.
 pub(crate) fn data_url(pixels: &[u8], shape: Shape, zoom: usize) -> String {
     let png = grid_png(&[pixels.to_vec()], shape, 1, zoom);
     format!("data:image/png;base64,{}", base64::prelude::BASE64_STANDARD.encode(png))
@@ -29,7 +29,7 @@ impl Tiles {
         Tiles { label: label.into(), shape, pixels, captions: Vec::new(), columns: None }
     }
 
-    /// One picture, for [`Table::pictures`](crate::Table::pictures).
+    /// The `data:` URL of one picture, for [`Table::pictures`](crate::Table::pictures).
     pub fn source(pixels: &[u8], shape: Shape) -> String {
         data_url(pixels, shape, 1)
     }
@@ -46,7 +46,7 @@ impl Tiles {
         grid_png(&self.pixels, self.shape, columns, (1200 / (columns * self.shape.1).max(1)).clamp(1, 8))
     }
 
-    /// The most pixels of the page across a tile. Coarse pictures read better when they are small.
+    /// The greatest width of a tile on the page, in pixels. Coarse pictures read better when they are small.
     pub(crate) fn width(&self) -> usize {
         (6 * self.shape.1).clamp(56, 80)
     }

@@ -5,7 +5,8 @@ use crate::schema::Form;
 use crate::table::Table;
 use crate::words::{Names, listed};
 
-/// Adds those columns to the table. One that has none of the model's columns is another table, and is left to be refused.
+/// Adds the model's columns that a table lacks, as empty ones. A table with none of the model's columns is left alone,
+/// and is refused later.
 pub(crate) fn add_columns(table: &mut Table, schema: &Schema, notes: &mut Vec<String>) {
     let Form::Table(form) = &schema.form else { return };
     let names = Names::new(&table.names);
@@ -15,7 +16,7 @@ pub(crate) fn add_columns(table: &mut Table, schema: &Schema, notes: &mut Vec<St
     }
     let (noun, verb) = if absent.len() == 1 { ("column", "is") } else { ("columns", "are") };
     let mut note = format!("The data lacks the model's {noun} {}, which {verb} added and filled.", listed(&absent));
-    // An absent column may only have been renamed.
+    // A column that seems absent may only have been renamed.
     let trained = Vec::from_iter(form.columns.iter().map(|column| column.name.clone()));
     let trained = Names::new(&trained);
     let unknown = Vec::from_iter(table.names.iter().filter(|name| trained.find(name).is_none()));

@@ -12,14 +12,14 @@ use crate::tensor::{Element, MOST_COLUMNS, Tensor, cell_count};
 use crate::words::{counted, shape_text};
 use crate::{ReadOptions, Schema, VisibleUnits};
 
-/// The most colours that a categorical column may have.
-pub(crate) const MOST_COLOURS: usize = 1000;
-/// Bytes that stay this low would be an all but black picture, and are taken as the numbers that they are.
+/// The most categories that a categorical column may have.
+pub(crate) const MOST_CATEGORIES: usize = 1000;
+/// An array of bytes that never exceed this is read as plain numbers. As grey levels it would be almost black.
 const MOST_SMALL_BYTE: f64 = 31.0;
 
 fn survey(tensor: &Tensor) -> Outcome<Survey> {
     if tensor.element == Element::U8 {
-        // Grey pictures are the largest inputs, and the extremes tell all that is needed.
+        // Grey pictures are the largest inputs, so only their lowest and highest bytes are surveyed.
         let (lowest, highest) =
             tensor.bytes.iter().fold((255, 0), |(low, high), &byte| (byte.min(low), byte.max(high)));
         return Ok(Survey::of((lowest..=highest).map(f64::from)));
@@ -33,7 +33,8 @@ fn survey(tensor: &Tensor) -> Outcome<Survey> {
 }
 
 fn cell_text(tensor: &Tensor, at: usize) -> String {
-    let (row, column) = (at / tensor.width() + 1, at % tensor.width() + 1);
+    let row = at / tensor.width() + 1;
+    let column = at % tensor.width() + 1;
     format!("row {row}, column {column} holds {}", number::text(tensor.get(at)))
 }
 
@@ -41,7 +42,8 @@ fn is_grey(file: &ArrayFile, survey: &Survey) -> bool {
     file.tensor.element == Element::U8 && (file.grey || survey.highest > MOST_SMALL_BYTE)
 }
 
-/// Whether bytes are a few levels that are all in use, as genotypes are. Counts, whose highest is rare, have no end.
+/// Whether bytes look like a few categories that are all in common use, as genotypes are. Counts differ in that their
+/// highest value is rare.
 fn are_levels(tensor: &Tensor, survey: &Survey) -> bool {
     let at_top = || tensor.bytes.iter().filter(|&&byte| f64::from(byte) == survey.highest).count();
     tensor.element == Element::U8 && survey.highest < 10.0 && 100 * at_top() >= tensor.bytes.len()
@@ -49,7 +51,8 @@ fn are_levels(tensor: &Tensor, survey: &Survey) -> bool {
 
 pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
     let tensor = &file.tensor;
-    let (columns, shape) = (tensor.width(), shape_text(&tensor.shape));
+    let columns = tensor.width();
+    let shape = shape_text(&tensor.shape);
     if tensor.shape.len() < 2 {
         refuse!("it is a flat list of {} values, as labels are; reshape it to rows × columns", tensor.values().count());
     }
@@ -60,7 +63,8 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
     if survey.observed == 0 {
         refuse!("all of its {shape} cells are NaN, so there is nothing to learn from");
     }
-    let (grey, framing) = (is_grey(file, &survey), file.framing.unwrap_or(Framing::Whole));
+    let grey = is_grey(file, &survey);
+    let framing = file.framing.unwrap_or(Framing::Whole);
     let units = options.visible_units.unwrap_or(match framing {
         _ if options.whiten == Some(true) => VisibleUnits::Gaussian,
         Framing::Patches | Framing::Features => VisibleUnits::Gaussian,
@@ -74,7 +78,7 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
         VisibleUnits::Spin => Layer::new(Units::Spin, columns),
         VisibleUnits::Counts => Layer::new(Units::Counts, columns),
         VisibleUnits::Categorical => {
-            Layer::new(Units::Categorical((survey.highest + 1.0).clamp(2.0, MOST_COLOURS as f64) as u16), columns)
+            Layer::new(Units::Categorical((survey.highest + 1.0).clamp(2.0, MOST_CATEGORIES as f64) as u16), columns)
         }
         VisibleUnits::Gaussian => {
             let column = |column| (0..tensor.rows()).map(move |row| tensor.get(row * columns + column));
@@ -84,7 +88,7 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
     // A covariance model whitens its rows itself.
     let usual = framing == Framing::Patches && options.model != Some(harmonium_core::models::Family::Covariance);
     if options.whiten.unwrap_or(usual && layer.is_real()) {
-        if !layer.is_real() || survey.gaps > 0 || columns > harmonium_core::base::principal::MOST_COLUMNS {
+        if !layer.is_real() || survey.missing > 0 || columns > harmonium_core::base::principal::MOST_COLUMNS {
             let most = harmonium_core::base::principal::MOST_COLUMNS;
             refuse!("whitening needs Gaussian units, no gaps and at most {most} columns; pass --whiten false");
         }
@@ -114,7 +118,8 @@ pub(crate) fn fit_shape(tensor: &mut Tensor, schema: &Schema) -> Outcome<()> {
     let expected = if let Form::Array(array) = &schema.form { &array.shape[..] } else { &flat };
     let sides = |shape: &[usize]| shape.iter().copied().filter(|&side| side != 1).collect::<Vec<_>>();
     let fits = |shape: &[usize]| {
-        let (given, expected) = (sides(shape), sides(expected));
+        let given = sides(shape);
+        let expected = sides(expected);
         given.iter().product::<usize>() == flat[0] && (given.len() < 2 || expected.len() < 2 || given == expected)
     };
     let shape = shape_text(&tensor.shape);
@@ -130,7 +135,8 @@ pub(crate) fn encode(file: &mut ArrayFile, schema: &Schema, notes: &mut Vec<Stri
     let axes = file.tensor.shape.len();
     fit_shape(&mut file.tensor, schema)?;
     file.is_lone_row = file.tensor.shape.len() > axes;
-    let (layer, survey) = (&schema.layers[0], survey(&file.tensor)?);
+    let layer = &schema.layers[0];
+    let survey = survey(&file.tensor)?;
     let trained_on_grey = matches!(&schema.form, Form::Array(array) if array.grey);
     let levels = survey.whole && survey.within(0.0, 255.0) && survey.highest > 1.0;
     let grey = layer.is_two_valued() && (is_grey(file, &survey) || file.grey || trained_on_grey && levels);
@@ -143,7 +149,7 @@ pub(crate) fn encode(file: &mut ArrayFile, schema: &Schema, notes: &mut Vec<Stri
         notes.push("Values lie within 0 to 1, but the model learned levels up to 255. They are not rescaled.".into());
     }
     let tensor = &mut file.tensor;
-    let bits = layer.units == Units::Binary && survey.bits() && survey.gaps == 0;
+    let bits = layer.units == Units::Binary && survey.bits() && survey.missing == 0;
     let cells = if tensor.element == Element::U8 && (grey || bits) {
         // The rows take the bytes over, so that large data is held once.
         let mut bytes = std::mem::take(&mut tensor.bytes);
@@ -174,10 +180,10 @@ fn floats(tensor: &Tensor, schema: &Schema, survey: &Survey) -> Outcome<Vec<f32>
         cells.push(cell);
     }
     if let Some(whitening) = &schema.layers[0].whitening {
-        if survey.gaps > 0 {
+        if survey.missing > 0 {
             refuse!(
                 "it has {}, and a whitened model takes none; train with --whiten false",
-                counted(survey.gaps, "gap")
+                counted(survey.missing, "gap")
             );
         }
         whitening.apply(&mut cells);

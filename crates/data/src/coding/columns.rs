@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use super::array::MOST_COLOURS;
+use super::array::MOST_CATEGORIES;
 use super::headings::{Heading, are_different};
 use super::people;
 use crate::error::{Outcome, refuse};
@@ -15,8 +15,8 @@ use crate::table::{Declared, Medium, Numbers, Table};
 use crate::words::{self, commonest, excerpt, listed};
 
 /// A column with more categories than this is modelled only if the user asks.
-const MOST_GUESSED_COLOURS: usize = 200;
-/// Up to so many different values may be categories even if they look like measurements.
+const MOST_GUESSED_CATEGORIES: usize = 200;
+/// A column with at most this many different values may hold categories, even if they look like measurements.
 const FEW: usize = 20;
 /// Why a column that names people is not modelled.
 const PEOPLE: &str = "personal details";
@@ -26,7 +26,7 @@ pub(super) enum Guess {
     /// The labels of off and on, or none for probabilities.
     Binary(Vec<String>),
     Categories(Vec<String>),
-    /// Not modelled, for this reason.
+    /// The column is copied to outputs and not modelled, for this reason.
     Copied(String),
 }
 
@@ -41,7 +41,8 @@ fn heading(table: &Table, column: usize) -> Heading {
     table.header.as_ref().map(|header| Heading::new(&header[column])).unwrap_or_default()
 }
 
-/// Whether a column may hold people's names, addresses or telephone numbers. Less is asked than for leaving it unmodelled.
+/// Whether a column may hold people's names, addresses or telephone numbers. This takes less evidence than [`guess`]
+/// needs to leave the column unmodelled.
 pub(crate) fn may_name_people(table: &Table, column: usize) -> bool {
     let heading = heading(table, column);
     let distinct = table.distinct(column);
@@ -78,7 +79,8 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
     let numbers = table.unit_of(column).map_or(0, |(_, count)| count);
     let missing = distinct.iter().filter(|(value, _)| table.missing.has_among_numbers(value));
     let strays = count.saturating_sub(numbers + missing.map(|(_, count)| count).sum::<usize>());
-    // One stray word among numbers is a slip that the user should hear of. Many are categories.
+    // A few stray words among numbers are typing errors, which reading them as numbers reports. Many make the column
+    // categorical.
     if numbers > strays
         && (strays <= 1 || 20 * strays <= count)
         && !are_versions
@@ -94,7 +96,7 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
     let are_mixed = declared != Declared::Categories && numbers > strays && strays > 0;
     match labels.len() {
         1 if table.rows() > 1 => copied("the same in every row"),
-        many if many > MOST_GUESSED_COLOURS || mostly_distinct || many > FEW && are_mixed => {
+        many if many > MOST_GUESSED_CATEGORIES || mostly_distinct || many > FEW && are_mixed => {
             match distinct.iter().find(|(value, _)| !number::is_quantity(value)) {
                 Some((stray, _)) if are_mixed => {
                     copied(&format!("numbers mixed with text, such as {}", excerpt(stray)))
@@ -133,14 +135,16 @@ fn are_codes(table: &Table, column: usize, distinct: &Distinct) -> bool {
     let values = distinct.iter().map(|(value, _)| *value).filter(|value| !table.missing.has_among_numbers(value));
     let is_digits = |value: &str| value.bytes().all(|byte| byte.is_ascii_digit());
     let are_digits = values.clone().all(is_digits);
-    // Whole tables of measurements get stored as strings too. Codes are few, or as long as one another as postcodes are.
+    // Whole tables of measurements get stored as strings too, so strings count as codes only if they have few different
+    // values, or all have one length, as postcodes do.
     let are_few = distinct.len() <= FEW && !are_mostly_distinct(distinct.len(), table.rows());
     let are_as_long = are_digits && values.clone().all(|value| value.len() > 3 && value.len() == distinct[0].0.len());
     let has_true_numbers = || (0..table.width()).any(|at| table.plain(at).is_some() && !table.holds_strings(at));
     let by_type = match table.columns[column].declared {
         Declared::Categories => true,
         Declared::Strings => are_as_long || are_few && values.clone().all(|value| value.parse::<f64>().is_ok()),
-        // Quotes and a sheet's text cells say less than a column's type does, and a spreadsheet's may be an accident.
+        // Quotes and a sheet's text cells are weaker evidence than a column's type, as a spreadsheet may make text of
+        // numbers by accident.
         _ if matches!(table.medium, Medium::Memory) || !table.holds_strings(column) => false,
         _ => are_digits && are_few && has_true_numbers(),
     };
@@ -164,7 +168,7 @@ fn guess_numbers(table: &Table, column: usize) -> Outcome<Guess> {
     }
 }
 
-/// The reading that the user asked for.
+/// Reads a column as the kind that the user asked for.
 pub(super) fn force(table: &Table, column: usize, kind: ColumnKind) -> Outcome<Guess> {
     let name = &table.names[column];
     let distinct = LazyCell::new(|| table.distinct(column));
@@ -179,11 +183,11 @@ pub(super) fn force(table: &Table, column: usize, kind: ColumnKind) -> Outcome<G
             Guess::Numbers(survey, Scale::fit_surveyed(&values, &survey))
         }
         ColumnKind::Categorical => match labels(&distinct, table.rows()) {
-            labels if labels.len() < MOST_COLOURS => Guess::Categories(labels),
+            labels if labels.len() < MOST_CATEGORIES => Guess::Categories(labels),
             labels => refuse!(
                 "column `{name}` has {} categories, and the limit is {}; merge the rare ones, or pass --column '{name}=ignore'",
                 labels.len(),
-                MOST_COLOURS - 1
+                MOST_CATEGORIES - 1
             ),
         },
         ColumnKind::Binary => {
@@ -216,7 +220,7 @@ fn labels(distinct: &Distinct, rows: usize) -> Vec<String> {
     let mut labels = Vec::new();
     for (key, mut spellings) in spellings {
         spellings.sort_by_key(|&(spelling, count)| (Reverse(count), spelling));
-        // In short codes that are in common use, such as the genotypes AA, Aa and aa, case is meaning.
+        // Short codes that are all in common use, such as the genotypes AA, Aa and aa, are told apart by their case.
         let is_code = key.len() <= 2 && key.bytes().all(|byte| byte.is_ascii_alphabetic());
         let kept = spellings.iter().filter(|(_, count)| is_code && *count >= 3 && 10 * count >= rows).count();
         labels.extend(spellings[..kept.max(1)].iter().map(|(spelling, _)| spelling.to_string()));
@@ -231,7 +235,7 @@ fn yes_and_no(distinct: &Distinct) -> Option<Vec<String>> {
     let mut spellings = distinct.to_vec();
     spellings.sort_by_key(|&(spelling, count)| (Reverse(count), spelling));
     let meanings: Vec<bool> = spellings.iter().map(|(spelling, _)| words::truth(spelling)).collect::<Option<_>>()?;
-    // `n` beside `f` or `t` is a code for something else.
+    // In a column that also has `f` or `t`, the letter `n` does not mean no.
     let has =
         |letters: [&str; 2]| spellings.iter().any(|(spelling, _)| letters.contains(&words::key(spelling).as_str()));
     if has(["y", "n"]) && has(["t", "f"]) {

@@ -134,7 +134,8 @@ fn words_beside(file: &SparseFile, options: &ReadOptions, notes: &mut Vec<String
 fn first_index(file: &SparseFile, form: &DocumentsForm, notes: &mut Vec<String>) -> usize {
     match file.stated_first_index {
         Some(stated) if form.first_index_known => stated,
-        // The training file did not show where it counted from, and most likely counted as this one does.
+        // The training file did not show whether its indices begin at 0 or 1, and most likely they began as this file's
+        // do.
         Some(stated) if stated != form.first_index => {
             notes.push(format!("Its indices count from {stated}, and each is taken as it was in the training file."));
             form.first_index
@@ -208,7 +209,8 @@ pub(super) fn encode_sparse(file: &SparseFile, schema: &Schema, first_index: usi
     };
     for (row, entries) in file.rows.iter().enumerate() {
         if let Some(&(_, value)) = entries.iter().find(|(_, value)| !suits(*value)) {
-            let (value, why) = (number::text(value.into()), array::unsuitable(&schema.slots()[0], &file.survey()));
+            let value = number::text(value.into());
+            let why = array::unsuitable(&schema.slots()[0], &file.survey());
             refuse!("{} holds {value}; {why}", file.place(row));
         }
     }

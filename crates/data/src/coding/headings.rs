@@ -11,7 +11,7 @@ const IDENTIFIED: &str = "account client customer doc document employee event ho
 const ORDINARY_ENDINGS: &str = "acid fluid hybrid lipid liquid paid solid steroid thyroid valid";
 const ORDINARY_WORDS: &str = "aid bid covid grid humid madrid medicaid mid rapid";
 
-/// Whether a word is in a list that spaces part.
+/// Whether a word is in a list of words that are separated by spaces.
 pub(super) fn is_listed(word: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
@@ -57,7 +57,7 @@ impl Heading {
             || self.words.last().is_some_and(could_be_id) && all_different()
     }
 
-    /// Why a column of numbers is no measurement, if it is not.
+    /// What a column of numbers holds if it is no measurement, such as dates or an index.
     pub fn bookkeeping(&self, values: &[f64], survey: &Survey) -> Option<&'static str> {
         // Seconds since 1970 and yyyymmdd are this large, and a spreadsheet's day numbers lie in that range.
         if survey.lowest > 1e7 && self.has_any("date time timestamp datetime at")

@@ -32,7 +32,7 @@ use crate::schema::{Form, Framing, Reading};
 use crate::table::Table;
 use crate::{Kind, ReadOptions, Schema, VisibleUnits};
 
-/// A larger sparse matrix is written out only if the user names units that need that.
+/// A sparse matrix with more cells than this is made dense only if the user names units that need dense rows.
 const MOST_UNASKED_CELLS: usize = 50_000_000;
 
 /// Rows, and how the file's numbers relate to them.
@@ -48,7 +48,7 @@ impl From<Rows> for Encoded {
     }
 }
 
-/// Turns a source into the sort that the model, or without one the options, call for.
+/// Converts a source to the kind that the model needs or, without a model, that the options ask for.
 pub(crate) fn convert(
     source: Source,
     schema: Option<&Schema>,
@@ -102,7 +102,7 @@ fn could_be_words(file: &ArrayFile) -> bool {
     file.tensor.shape.len() == 2 && Survey::of(file.tensor.values()).counts()
 }
 
-/// Binary units and counts take sparse rows. Other units need the zeros written out.
+/// Whether a sparse matrix can stay sparse. Binary units and counts take sparse rows, and other units need dense ones.
 fn stays_sparse(file: &SparseFile, schema: Option<&Schema>, options: &ReadOptions) -> bool {
     match (schema, options.visible_units) {
         (Some(schema), _) => {
@@ -136,7 +136,8 @@ pub(crate) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<Stri
 
 /// The options that had no effect, and so show that the user expected something else of the file.
 pub(crate) fn idle_options(source: &Source, schema: &Schema, options: &ReadOptions) -> Vec<&'static str> {
-    let (kind, is_table) = (schema.kind(), matches!(source, Source::Table(_)));
+    let kind = schema.kind();
+    let is_table = matches!(source, Source::Table(_));
     let is_pictures = matches!(source, Source::Array(ArrayFile { framing: Some(_), .. }));
     let units_fit = match kind {
         Kind::Ratings => options.visible_units.is_none_or(|units| units == VisibleUnits::Gaussian),
@@ -213,7 +214,9 @@ pub(crate) fn encode(
 
 /// Sparse cells from rows of (column, value) in ascending order of column.
 pub(crate) fn sparse<Row: IntoIterator<Item = (u32, f32)>>(rows: impl IntoIterator<Item = Row>) -> Cells {
-    let (mut starts, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
+    let mut starts = vec![0];
+    let mut columns = Vec::new();
+    let mut values = Vec::new();
     for row in rows {
         for (column, value) in row.into_iter().filter(|(_, value)| *value != 0.0) {
             columns.push(column);
@@ -224,7 +227,7 @@ pub(crate) fn sparse<Row: IntoIterator<Item = (u32, f32)>>(rows: impl IntoIterat
     Cells::Sparse { starts, columns, values }
 }
 
-/// Stores bits without gaps as bytes, and counts as sparse rows.
+/// Stores bits as bytes if none is missing, and counts as sparse rows.
 pub(crate) fn compact(part: &mut Part) {
     let Cells::Floats(cells) = &part.cells else { return };
     match part.units {

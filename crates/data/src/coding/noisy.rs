@@ -8,7 +8,8 @@ use crate::number::Survey;
 use crate::schema::Form;
 use crate::tensor::{Element, Tensor};
 
-/// Values that lie further beyond black or white than this many times the whole range are on another scale.
+/// A value that lies beyond black or white by more than this many times their distance is on another scale, and is no
+/// noise.
 const FURTHEST: f64 = 3.0;
 
 /// Cuts the levels off at black and white, as the noise model of denoising expects them.

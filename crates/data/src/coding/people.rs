@@ -8,7 +8,7 @@ use crate::number::Survey;
 /// Headings that can only mean a person's name or home.
 const PERSONAL: &str = "surname forename firstname lastname fullname nickname username fname lname vorname nachname \
     familienname prénom prenom apellido apellidos cognome sobrenome achternaam voornaam ssn passport";
-/// The word `name` in several languages, and the words that leave it a person's.
+/// The word `name` in several languages, and the words that may stand beside it in the heading of people's names.
 const NAME: &str = "name names nom nombre nome naam namn navn";
 const NAME_PARTS: &str = "first last middle full given family maiden nick display legal real preferred your of the and \
     complet completo famille de 1 2";
@@ -18,7 +18,7 @@ const ROLES: &str = "actor adviser advisor agent applicant assignee author borro
     rep representative respondent reviewer salesperson seller sender spouse staff student subject supervisor surgeon \
     teacher technician tenant user worker by kunde mitarbeiter arzt cliente paciente empleado employé klant";
 /// Headings of things that are named as people are, or after them.
-const THINGS: &str = "airport album book brand breed category city club college company country county course \
+const THINGS: &str = "airport album book brand breed category city club college context country county course \
     department district film hospital hotel item job location make model movie neighborhood neighbourhood occupation \
     park place product province region school shop song species state station store team title town type university";
 const TELEPHONE: &str = "phone telephone tel mobile cell cellphone fax phonenumber phoneno msisdn whatsapp telefon \
@@ -73,7 +73,7 @@ fn has_given_name(cell: &str) -> bool {
         .is_some_and(|words| words.iter().take(1).chain(words.last().filter(|_| cell.contains(','))).any(is_given))
 }
 
-/// Whether nearly all values are written as full names are, and end in many different words as surnames make them do.
+/// Whether nearly all values are written like full names, and their last words vary as surnames do.
 pub(super) fn could_be_full_names(heading: &Heading, distinct: &[(&str, usize)]) -> bool {
     let values = &distinct[..distinct.len().min(SAMPLE)];
     let names =
@@ -118,7 +118,8 @@ pub(super) fn words_name_people(heading: &Heading, distinct: &[(&str, usize)]) -
         || share(&is_telephone_number) > 0.5
         || (names_telephone(heading) || says_person) && share(&could_be_telephone_number) > 0.5
         || says_person && are_words
-        // A few plain words under `name` are rather kinds of things, such as species.
+        // A column called `name` with only a few different plain words more likely holds kinds of things, such as
+        // species.
         || says_name && are_words && (are_names || are_many)
         || says_role && (are_full_names && values.len() > 4 || are_names && are_many)
         || heading.has_any("address") && share(&|value| value.contains(' ') && value.contains(char::is_numeric)) > 0.5

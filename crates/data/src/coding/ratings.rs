@@ -13,7 +13,7 @@ use crate::words::{self, Categories, Names, counted};
 use crate::{ReadOptions, Schema};
 
 const FIELDS: [&str; 3] = ["user", "item", "rating"];
-/// How the names of those columns usually begin.
+/// How the names of the user, item and rating columns usually begin.
 const STEMS: [&[&str]; 3] = [
     &["user", "customer", "reviewer"],
     &["item", "movie", "film", "product", "book", "song"],
@@ -24,13 +24,13 @@ const PRIOR_RATINGS: f64 = 5.0;
 
 /// Numbers some names in order of appearance, giving one number to all spellings of a name.
 #[derive(Default)]
-struct Register<'a> {
+struct Numbering<'a> {
     names: Vec<String>,
     spellings: HashMap<&'a str, usize>,
     keys: HashMap<String, usize>,
 }
 
-impl<'a> Register<'a> {
+impl<'a> Numbering<'a> {
     fn number(&mut self, cell: &'a str) -> usize {
         let name = words::bare(cell);
         *self.spellings.entry(name).or_insert_with(|| {
@@ -47,10 +47,11 @@ fn distinct(table: &Table, column: usize, notes: &mut Vec<String>) -> Outcome<(V
     if let Some(row) = table.column(column).position(|cell| cell.trim().is_empty()) {
         refuse!("{}; every rating needs a user and an item", table.cite(row, column));
     }
-    let mut register = Register::default();
+    let mut register = Numbering::default();
     let of_line = table.column(column).map(|cell| register.number(cell)).collect();
     if let merged @ 1.. = register.spellings.len() - register.names.len() {
-        let (name, merged) = (&table.names[column], counted(merged, "name"));
+        let name = &table.names[column];
+        let merged = counted(merged, "name");
         notes.push(format!("Column `{name}` has {merged} taken for another's, up to case or spaces."));
     }
     Ok((register.names, of_line))
@@ -89,7 +90,7 @@ pub(super) fn list(table: Table, form: Option<&RatingsForm>, notes: &mut Vec<Str
 pub(super) fn infer(list: &RatingList, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
     let (items, item_of) = distinct(&list.table, list.fields[1], notes)?;
     let ratings = list.table.numbers(list.fields[2])?;
-    // Most items have too few ratings for a spread of their own.
+    // Most items have too few ratings to estimate their own standard deviation.
     let overall = Scale { whole: false, ..Scale::fit(ratings.iter().copied()) };
     if overall.range.is_none() {
         refuse!("column `{}` holds no ratings; fill it in", list.table.names[list.fields[2]]);
@@ -111,7 +112,8 @@ pub(super) fn encode(list: &RatingList, schema: &Schema, form: &RatingsForm, not
     let items = Categories::new(&form.items);
     let ratings = list.table.numbers(list.fields[2])?;
     let mut cells = vec![f32::NAN; cell_count(&[list.users.len(), form.items.len()])?];
-    let (mut unknown, mut repeated) = (0, 0);
+    let mut unknown = 0;
+    let mut repeated = 0;
     let lines = list.user_of.iter().zip(list.table.column(list.fields[1])).zip(ratings.iter());
     for ((user, item), &rating) in lines.filter(|(_, rating)| !rating.is_nan()) {
         let Some(column) = items.find(item) else {

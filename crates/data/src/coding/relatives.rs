@@ -14,7 +14,7 @@ pub(super) struct Families {
     pub clusters: Vec<u32>,
 }
 
-/// What has been found among the distinct sequences so far: counts, and a union-find forest.
+/// The relatives found so far among the distinct sequences: their counts, and their clusters as a union-find forest.
 struct Links {
     relatives: Vec<usize>,
     parents: Vec<usize>,
@@ -33,9 +33,10 @@ impl Links {
         at
     }
 
-    /// The lower root wins, so that the result does not depend on the order of joins.
+    /// Joins two clusters under the lower root, so that the result does not depend on the order of joins.
     fn join(&mut self, a: usize, b: usize) {
-        let (a, b) = (self.root(a), self.root(b));
+        let a = self.root(a);
+        let b = self.root(b);
         self.parents[a.max(b)] = a.min(b);
     }
 
@@ -62,7 +63,9 @@ fn are_close(a: &[u64], b: &[u64], mut allowed: usize) -> bool {
 
 /// Compares all pairs of distinct sequences, which are relatives if they differ in at most `allowed` sites.
 pub(super) fn find(sequences: &[Vec<u8>], allowed: usize) -> Families {
-    let (mut packed, mut copies, mut numbers) = (Vec::new(), Vec::new(), HashMap::new());
+    let mut packed = Vec::new();
+    let mut copies = Vec::new();
+    let mut numbers = HashMap::new();
     let mut distinct_of = Vec::with_capacity(sequences.len());
     for sequence in sequences {
         let number = *numbers.entry(sequence).or_insert_with(|| {
@@ -77,8 +80,9 @@ pub(super) fn find(sequences: &[Vec<u8>], allowed: usize) -> Families {
         copies[number] += 1;
         distinct_of.push(number);
     }
-    let (count, words) = (copies.len(), packed.len() / copies.len());
-    // Each task takes every so-manieth sequence, which evens out the triangle of pairs.
+    let count = copies.len();
+    let words = packed.len() / copies.len();
+    // The tasks take sequences in turn, because the number of pairs to compare varies along the list.
     let tasks = 4 * rayon::current_num_threads();
     let compare = |task: usize| {
         let mut links = Links::new(count);

@@ -22,7 +22,8 @@ fn tokens(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|token| !token.is_empty())
 }
 
-/// Rare words are left out, so that the model learns when to expect one that it does not know.
+/// Builds the schema of captions. Rare words are left out of the vocabulary, so that the model learns when to expect an
+/// unknown word.
 pub(super) fn infer(texts: &Texts, options: &ReadOptions) -> Outcome<Schema> {
     let all = Vec::from_iter(texts.texts.iter().map(|text| folded(text)));
     let least = if options.vocabulary_size.is_some() { 1 } else { (all.len() / 1000).clamp(1, 5) };
@@ -50,7 +51,7 @@ pub(super) fn infer(texts: &Texts, options: &ReadOptions) -> Outcome<Schema> {
     Ok(Schema { form: Form::Documents(form), layers })
 }
 
-/// A text with no word is no sentence, and has no end either.
+/// Encodes each text as its words and an end mark. A text without words gets no end mark either.
 pub(super) fn encode(texts: &Texts, form: &DocumentsForm) -> Outcome<Rows> {
     let numbers: HashMap<&str, u32> = form.vocabulary.iter().map(String::as_str).zip(0..).collect();
     let of_text = |text: &String| {

@@ -63,7 +63,8 @@ fn reference(alignment: &Alignment) -> Reference {
 
 pub(super) fn infer(alignment: &Alignment, options: &ReadOptions) -> Schema {
     let alphabet = options.alphabet.unwrap_or_else(|| guess_alphabet(alignment));
-    let (identity, weighted) = (options.identity.unwrap_or(IDENTITY), !options.unweighted());
+    let identity = options.identity.unwrap_or(IDENTITY);
+    let weighted = !options.unweighted();
     let form = Form::Sequences(SequencesForm { alphabet, identity, weighted, reference: Some(reference(alignment)) });
     Schema { form, layers: vec![Layer::new(Units::Categorical(alphabet.letters().len() as u16), alignment.columns())] }
 }
@@ -74,7 +75,8 @@ pub(super) fn encode(
     form: &SequencesForm,
     notes: &mut Vec<String>,
 ) -> Outcome<Rows> {
-    let (rows, columns) = (alignment.records.len(), alignment.columns());
+    let rows = alignment.records.len();
+    let columns = alignment.columns();
     if columns != schema.columns() {
         refuse!(
             "its shape is {rows} × {columns}, and the model has {} sites; align it to the training alignment",
@@ -86,7 +88,8 @@ pub(super) fn encode(
     for record in &alignment.records {
         for (_, letter) in alignment.sites(record) {
             if form.alphabet != Alphabet::Protein && ONLY_PROTEIN.contains(&letter.to_ascii_uppercase()) {
-                let (name, letter) = (excerpt(record.name()), char::from(letter));
+                let name = excerpt(record.name());
+                let letter = char::from(letter);
                 refuse!("the sequence {name} holds {letter}, which is no base; proteins need --alphabet protein");
             }
             cells.push(colours[usize::from(letter)]);

@@ -18,13 +18,14 @@ use crate::tensor::{Element, Tensor};
 use crate::words::{self, Names, listed};
 use crate::{ReadOptions, Schema, VisibleUnits};
 
-/// A column's reading, or its other role.
+/// How a column is modelled or, as the error, its role as weights or groups.
 type Reading = Result<Guess, Role>;
 
 /// Reads each column as the user asked, or else as it looks. Also says which were guessed.
 pub(super) fn readings(table: &Table, options: &ReadOptions) -> Outcome<Vec<(Reading, bool)>> {
     let find = |name: Option<&str>, flag| name.map(|name| table.find(name, flag)).transpose();
-    let (weights, group) = (find(options.weight_column(), "weights")?, find(options.group.as_deref(), "group")?);
+    let weights = find(options.weight_column(), "weights")?;
+    let group = find(options.group.as_deref(), "group")?;
     let asked = options.column_kinds().map(|(name, kind)| Ok((table.find(name, "column")?, kind)));
     let asked: HashMap<usize, ColumnKind> = asked.collect::<Outcome<_>>()?;
     let for_all = match options.visible_units {
@@ -60,15 +61,15 @@ pub(super) fn is_only_text(table: &Table, options: &ReadOptions) -> Outcome<bool
         && readings(table, options)?.iter().all(is_left_out))
 }
 
-/// How the guessed columns of numbers are modelled, which depends on their company.
-struct Company {
+/// What the table as a whole suggests for its columns of numbers. A column's units depend on the other columns too.
+struct Context {
     units: Option<VisibleUnits>,
     /// Whether the table is mostly counts, such as pixels, among which a rare 1 is a count too.
     counts: bool,
 }
 
-impl Company {
-    fn of(readings: &[(Reading, bool)], options: &ReadOptions) -> Company {
+impl Context {
+    fn of(readings: &[(Reading, bool)], options: &ReadOptions) -> Context {
         let surveys = readings.iter().filter_map(|(reading, _)| match reading {
             Ok(Guess::Numbers(survey, _)) => Some(Some(*survey)),
             Ok(Guess::Binary(_) | Guess::Categories(_)) => Some(None),
@@ -77,7 +78,7 @@ impl Company {
         let surveys: Vec<Option<Survey>> = surveys.collect();
         let count = |test: fn(&Survey) -> bool| surveys.iter().flatten().filter(|survey| test(survey)).count();
         let spins = count(|survey| survey.signs) == surveys.len() && count(|survey| survey.lowest < 0.0) > 0;
-        Company {
+        Context {
             units: options.visible_units.or(spins.then_some(VisibleUnits::Spin)),
             counts: 2 * count(|survey| survey.counts() && !survey.bits()) > surveys.len().max(16),
         }
@@ -96,7 +97,7 @@ impl Company {
 
 pub(super) fn infer(table: &Table, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
     let readings = readings(table, options)?;
-    let company = Company::of(&readings, options);
+    let context = Context::of(&readings, options);
     let mut layers: Vec<Layer> = Vec::new();
     let mut columns = Vec::new();
     let mut left_out = Vec::new();
@@ -118,7 +119,7 @@ pub(super) fn infer(table: &Table, options: &ReadOptions, notes: &mut Vec<String
         let role = match reading {
             Ok(Guess::Numbers(survey, scale)) => {
                 let (units, labels) =
-                    if guessed { company.units(&survey, &scale) } else { (Units::Gaussian, Vec::new()) };
+                    if guessed { context.units(&survey, &scale) } else { (Units::Gaussian, Vec::new()) };
                 model(units, labels)
             }
             Ok(Guess::Binary(labels)) => model(Units::Binary, labels),
@@ -150,7 +151,8 @@ pub(super) fn infer(table: &Table, options: &ReadOptions, notes: &mut Vec<String
 /// The table's column for each modelled one: by name if both sides have names, and otherwise by position.
 fn match_columns(table: &Table, schema: &Schema, form: &TableForm) -> Outcome<Vec<usize>> {
     if form.named && table.header.is_some() {
-        let (names, wanted) = (Names::new(&table.names), schema.header());
+        let names = Names::new(&table.names);
+        let wanted = schema.header();
         let found: Vec<Option<usize>> = wanted.iter().map(|name| names.find(name)).collect();
         let uses = words::tally(found.iter().flatten());
         // Two names that differ only in case must not both settle for one column.

@@ -18,11 +18,11 @@ use crate::words::{bare, counted, excerpt, listed, tally};
 /// The rows that one thread fills at a time.
 const BLOCK: usize = 512;
 
-/// One column on its way into the rows.
+/// One column's values, ready to be copied into the rows.
 enum Coded<'a> {
-    /// Scaled only as they are copied, which saves a pass over them.
+    /// Real numbers and their scale. They are standardised as they are copied, which saves a pass over them.
     Reals(Cow<'a, Numbers>, Scale),
-    /// Two numbers with none missing, and the one that stands for on.
+    /// A column with two different numbers and none missing, and the number that stands for on.
     Bits(Cow<'a, Numbers>, f64),
     Cells(Vec<f32>),
 }
@@ -38,7 +38,7 @@ impl Coded<'_> {
     }
 }
 
-/// A coded column, and what the user should hear of it.
+/// A coded column, with the notes about it for the user.
 struct Reading<'a> {
     coded: Coded<'a>,
     notes: Vec<String>,
@@ -69,7 +69,8 @@ fn code_numbers<'a>(table: &'a Table, column: usize, slot: &Slot) -> Outcome<Cod
 /// The cells of a binary column whose labels are numbers, if it holds no others.
 fn code_bits<'a>(table: &'a Table, column: usize, slot: &Slot) -> Option<Coded<'a>> {
     let [off, on] = slot.labels else { return None };
-    let [off, on] = [number::parse_shortest(off)?, number::parse_shortest(on)?];
+    let off = number::parse_shortest(off)?;
+    let on = number::parse_shortest(on)?;
     let numbers = numbers(table, column).ok()?;
     let values = numbers.values();
     let bits = values.iter().filter(|&&value| (value == off) | (value == on)).count();
@@ -82,7 +83,8 @@ fn code_bits<'a>(table: &'a Table, column: usize, slot: &Slot) -> Option<Coded<'
     }
 }
 
-/// `spare` is the colour for categories that were not seen in training. A binary column has none.
+/// Codes a column by its labels. `spare` is the category for labels that were not seen in training. A binary column has
+/// none.
 fn code_labels(
     table: &Table,
     column: usize,
@@ -135,7 +137,7 @@ fn read_column<'a>(table: &'a Table, column: usize, slot: &Slot<'a>, schema: &Sc
         None if slot.labels.is_empty() => code_numbers(table, column, slot)?,
         None => Coded::Cells(code_labels(table, column, slot, schema.unseen_colour(slot.part), &mut notes)?),
     };
-    // In a file with types, NaN is no word that could have meant anything else.
+    // In a file with types, NaN can only mean a missing value, so it is not reported as a word that was taken for one.
     let is_word = |cell: &&str| !cell.is_empty() && (*cell != "NaN" || table.separator().is_some());
     let may_have_words = table.plain(column).is_none_or(|plain| plain.has_missing_words);
     let mut cells = vec![0.0; if may_have_words { table.rows() } else { 0 }];
@@ -172,7 +174,7 @@ fn row_major<T: Clone + Default + Send>(columns: &[&Coded], rows: usize, convert
     cells
 }
 
-/// The rows for a table whose modelled columns have been found.
+/// Encodes a table's rows, once `table.modelled` has been set.
 pub(super) fn encode(table: &mut Table, schema: &Schema, notes: &mut Vec<String>) -> Outcome<Rows> {
     let slots = schema.slots();
     let readings =

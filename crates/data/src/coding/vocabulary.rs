@@ -88,7 +88,7 @@ pub(super) fn used(texts: &[&str], reading: Reading, vocabulary: Vec<String>) ->
     Ok(vocabulary)
 }
 
-/// A tag that is not known as a whole is taken as several.
+/// Counts the known words or tags of a text. A tag that is not in the vocabulary as a whole is split into several.
 pub(super) fn count(texts: &[&str], reading: Reading, vocabulary: &[String]) -> Cells {
     let columns: HashMap<String, u32> =
         vocabulary.iter().enumerate().rev().map(|(at, word)| (folded(word), at as u32)).collect();

@@ -10,7 +10,7 @@ use harmonium_core::train::Pages;
 use harmonium_core::units::Units;
 
 use super::Piece;
-use crate::coding::array::MOST_COLOURS;
+use crate::coding::array::MOST_CATEGORIES;
 use crate::error::{Outcome, Problem, refuse};
 use crate::formats::Source;
 use crate::formats::folder::Folder;
@@ -22,7 +22,7 @@ use crate::{Dataset, Error, Kind, ReadOptions, Schema, VisibleUnits};
 /// The bytes in the sample, and by default in a window. Data of up to eight times as many is read whole.
 const WINDOW: usize = 32 << 20;
 
-/// Where the rows of a [`Dataset`] that is only a sample are.
+/// A handle to all the rows of large data, of which a [`Dataset`] holds only a sample.
 #[derive(Debug)]
 pub struct Large {
     name: String,
@@ -30,9 +30,9 @@ pub struct Large {
     schema: Schema,
     options: ReadOptions,
     white: f64,
-    /// The number that each row of the sample has.
+    /// The row number in the whole data of each row of the sample.
     pub sampled: Vec<usize>,
-    /// The rows to hold at once.
+    /// The number of rows to hold in memory at once.
     pub window: usize,
 }
 
@@ -95,18 +95,20 @@ pub(crate) fn sample(
         Ok(shards) => shards,
         Err(problem) => return unable(problem),
     };
-    let (rows, usual) = (shards.rows(), (WINDOW / shards.row_size()).max(256));
+    let rows = shards.rows();
+    let usual = (WINDOW / shards.row_size()).max(256);
     if rows <= options.window.unwrap_or(if options.readers > 1 { usual } else { 8 * usual }) {
         return Ok(None);
     }
-    let (count, window) = (stretches(&shards), options.window.unwrap_or(usual * options.readers));
+    let count = stretches(&shards);
+    let window = options.window.unwrap_or(usual * options.readers);
     let edge = |k: usize| (k as u128 * rows as u128 / count as u128) as usize;
     let mut sampled =
         BTreeSet::from_iter((0..count).flat_map(|k| edge(k)..edge(k + 1).min(edge(k) + usual.div_ceil(count))));
     if schema.is_none() && shards.is_table() {
         let asks_for_categories = options.visible_units == Some(VisibleUnits::Categorical)
             || options.column_kinds().any(|(_, kind)| kind == ColumnKind::Categorical);
-        sampled.extend(shards.rows_with_all_values(MOST_COLOURS, asks_for_categories)?);
+        sampled.extend(shards.rows_with_all_values(MOST_CATEGORIES, asks_for_categories)?);
     }
     let read = |sampled: &BTreeSet<usize>| {
         let size = sampled.len();
@@ -124,7 +126,10 @@ pub(crate) fn sample(
     if matches!(data.schema.kind(), Kind::Documents | Kind::Ratings | Kind::Sequences) || data.rows.groups.is_some() {
         return unable(Problem("documents, ratings, sequences and groups need all the rows at once".into()));
     }
-    let (name, schema, options, white) = (spec.into(), data.schema.clone(), options.clone(), data.white);
+    let name = spec.into();
+    let schema = data.schema.clone();
+    let options = options.clone();
+    let white = data.white;
     data.large = Some(Arc::new(Large { name, shards, schema, options, white, sampled, window }));
     Ok(Some(data))
 }
@@ -151,9 +156,11 @@ impl Large {
         self.code(ranges).map_err(|problem| located(problem).reading(&self.name))
     }
 
-    /// All the rows in order, so many at a time. What the parts write to one path is joined, and appears with the last.
+    /// Reads all the rows in order, `size` at a time. What the parts write to one path is joined, and the file appears
+    /// when the last part has been written.
     pub fn parts(&self, size: usize) -> impl Iterator<Item = Result<Dataset, Error>> {
-        let (rows, spools) = (self.rows(), Arc::default());
+        let rows = self.rows();
+        let spools = Arc::default();
         (0..rows).step_by(size).map(move |first| {
             let own = first..rows.min(first + size);
             let piece = Piece { rows: own.clone(), total: rows, spools: Arc::clone(&spools) };

@@ -30,25 +30,25 @@ pub struct Dataset {
     /// Sentences for the user about what was guessed, changed or left out.
     pub notes: Vec<String>,
     pub(crate) source: Arc<Source>,
-    /// The source's row for each of ours.
+    /// For each of the rows, its row number in the source.
     pub(crate) picked: Vec<usize>,
-    /// The source's number for a binary unit that is on.
+    /// The number that the source uses for a binary unit that is on: 255 for grey levels, and otherwise 1.
     pub(crate) white: f64,
-    /// If labels were asked for, that of each of the source's rows.
+    /// The label of each of the source's rows, if labels were asked for.
     pub(crate) given: Option<Arc<Vec<Option<String>>>>,
-    /// For each of several inputs, its own origin if that has every row. The source above is then the one that names the rows.
+    /// With several inputs, the origin of each one that has every row. `source` is then the input that names the rows.
     pub(crate) origins: Vec<Option<Origin>>,
-    /// Their files, if they were read to be split.
+    /// The files of several inputs, if they were read to be split.
     pub(crate) files: Arc<[InputFile]>,
     pub(crate) pictures: Option<Arc<Tensor>>,
-    /// Set if the rows are only a sample.
+    /// The whole data, if the rows are only a sample of it.
     pub large: Option<Arc<Large>>,
-    /// Set if they are one part of large data.
+    /// The place of the rows in large data, if they are one part of it.
     pub(crate) piece: Option<Piece>,
 }
 
 impl Dataset {
-    /// The rows of a source, by a schema or else by the one that suits it.
+    /// Encodes a source by the given schema, or else by one that is inferred from it.
     pub(crate) fn of(
         source: Source,
         schema: Option<&Schema>,
@@ -64,7 +64,8 @@ impl Dataset {
         }
         let Encoded { mut rows, white } = coding::encode(&mut source, &schema, options, &mut notes)?;
         source.frames().into_iter().for_each(|all| rows.groups = Some(all.iter().map(|at| at.0 as u32).collect()));
-        let (picked, source) = ((0..rows.len()).collect(), Arc::new(source));
+        let picked = (0..rows.len()).collect();
+        let source = Arc::new(source);
         Ok(Dataset {
             picked,
             rows,
@@ -112,13 +113,13 @@ impl Dataset {
         }
     }
 
-    /// The first of the rows that each row of the leading input has.
+    /// One row for each row of the leading input: the first, where a picture has a row for each of its captions.
     pub fn distinct_rows(&self) -> Vec<usize> {
         let mut seen = std::collections::HashSet::new();
         (0..self.rows.len()).filter(|&row| seen.insert(self.picked[row])).collect()
     }
 
-    /// The number of each row in the input, from 0. The captions of a picture give it once.
+    /// The number of each row in the input, from 0. A picture with several captions is listed once.
     pub fn row_numbers(&self) -> Vec<usize> {
         self.distinct_rows().into_iter().map(|row| self.picked[row]).collect()
     }
@@ -128,7 +129,7 @@ impl Dataset {
         self.names_from(|_, _| true)
     }
 
-    /// The same for a page that may be passed on, so never from a column that names people.
+    /// Like [`Dataset::row_names`], but never from a column that names people, as a report may be passed on.
     pub fn impersonal_row_names(&self) -> Vec<String> {
         self.names_from(|table, column| !coding::may_name_people(table, column))
     }

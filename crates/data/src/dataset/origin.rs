@@ -27,10 +27,10 @@ impl Origin {
 #[derive(Clone, Debug)]
 pub(crate) struct InputFile {
     pub name: String,
-    /// Has the file as its source, and picks every line.
+    /// A dataset with the file as its source, and a row for every line.
     pub data: Dataset,
     /// The leading row that each line belongs to.
     pub leads: Vec<Option<usize>>,
-    /// A table's column that gives those rows by their numbers.
+    /// The column of a table that names the leading rows by their numbers, if there is one.
     pub numbering: Option<usize>,
 }

@@ -16,11 +16,11 @@ use crate::tensor::Element;
 pub(crate) struct Spool {
     pub file: File,
     pub rows: usize,
-    /// Of an array, each part's type and bytes.
+    /// For an array, the element type and the size in bytes of each part.
     pub parts: Vec<(Element, usize)>,
 }
 
-/// Which of all the rows a dataset has.
+/// The range of rows that a dataset holds, out of all the rows of large data.
 #[derive(Clone, Debug)]
 pub(crate) struct Piece {
     pub rows: Range<usize>,
@@ -29,7 +29,7 @@ pub(crate) struct Piece {
 }
 
 impl Piece {
-    /// Returns the spool, from its start, once it has every row.
+    /// Has `write` add this part to the spool for `path`. After the last part, returns the spool, rewound to its start.
     pub fn add(&self, path: &Path, write: impl FnOnce(&mut Spool) -> io::Result<()>) -> Outcome<Option<Spool>> {
         let mut spools = self.spools.lock().expect("no holder panics");
         let mut spool = match spools.remove(path) {

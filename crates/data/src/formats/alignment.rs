@@ -14,7 +14,7 @@ const ANNOTATIONS: [&str; 6] = ["ss_pred", "ss_conf", "ss_dssp", "sa_dssp", "aa_
 pub(crate) struct Record {
     /// The header without its first `>`.
     pub title: String,
-    /// As written, insertions included.
+    /// The letters as they were written, insertions included.
     pub letters: String,
 }
 
@@ -30,7 +30,7 @@ enum Sites {
     All,
     /// Lower case and `.` are insertions.
     UpperCase,
-    /// Marked by Stockholm's `#=GC RF` line.
+    /// The sites are the columns that Stockholm's `#=GC RF` line marks.
     Marked(Vec<bool>),
 }
 
@@ -110,7 +110,8 @@ impl Alignment {
             let length =
                 if let Sites::Marked(_) = self.sites { record.letters.len() } else { self.sites(record).count() };
             if length != expected {
-                let (name, length) = (excerpt(record.name()), counted(length, "column"));
+                let name = excerpt(record.name());
+                let length = counted(length, "column");
                 refuse!("sequence {number}, {name}, has {length} and {of} has {expected}; align the sequences first");
             }
         }

@@ -13,7 +13,7 @@ const SPACES: Dialect = Dialect { separator: " ", ..COMMAS };
 struct Attribute {
     name: String,
     declared: Declared,
-    /// What a sparse row leaves out: 0, or the first category.
+    /// The value of a cell that a sparse row leaves out: 0, or the first category.
     zero: String,
 }
 

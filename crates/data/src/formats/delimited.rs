@@ -13,7 +13,7 @@ use crate::{ReadOptions, files, number};
 
 /// How many lines are enough to tell the separator.
 const SAMPLE: usize = 200;
-/// Ordered from the likeliest to the least likely inside a cell.
+/// The separators to try, ordered from the likeliest to the least likely to occur inside a cell.
 const SEPARATORS: [&str; 5] = [",", "|", "::", ";", "\t"];
 
 pub(crate) fn read(
@@ -23,7 +23,7 @@ pub(crate) fn read(
     options: &ReadOptions,
     notes: &mut Vec<String>,
 ) -> Outcome<Table> {
-    // Excel's way to declare the separator.
+    // Excel declares the separator in a first line such as `sep=;`.
     let declared = file.strip_prefix("sep=").and_then(|rest| rest.split_at_checked(1));
     let text = declared.map_or(file.as_str(), |(_, rest)| rest);
     let backslashes = escapes_quotes(text);
@@ -60,11 +60,11 @@ fn escapes_quotes(text: &str) -> bool {
             .any(|at| text[at + 2..].starts_with(char::is_alphanumeric))
 }
 
-/// What a separator makes of the first lines.
+/// The result of cutting the first lines at one separator.
 struct Trial {
     /// The lines that have the commonest number of cells, if that is more than one.
     agreeing: Vec<Record>,
-    /// Their share of all.
+    /// The share of the lines that agree.
     agreement: f64,
 }
 

@@ -12,7 +12,7 @@ use crate::words::shape_text;
 
 /// The side to which pictures are scaled first.
 pub(crate) const SIDE: usize = 64;
-/// Cells along a side, levels of each colour, and directions of an edge.
+/// The number of cells along a side, of levels of each colour, and of directions of an edge.
 const CELLS: usize = 4;
 const LEVELS: usize = 4;
 const DIRECTIONS: usize = 8;
@@ -22,7 +22,8 @@ const _: () = assert!(COUNT == Framing::FEATURE_COUNT);
 /// The picture's shares of 64 colours; then, for each of 16 cells, its mean colour and its gradients in 8 directions. Shares
 /// and gradients enter by their roots, so that a few large ones do not drown the rest.
 fn describe(picture: &RgbImage) -> Vec<f64> {
-    let (mut shares, mut cells) = ([0.0; LEVELS.pow(3)], [[0.0; 3 + DIRECTIONS]; CELLS * CELLS]);
+    let mut shares = [0.0; LEVELS.pow(3)];
+    let mut cells = [[0.0; 3 + DIRECTIONS]; CELLS * CELLS];
     let light = |x: u32, y: u32| {
         picture.get_pixel(x.min(SIDE as u32 - 1), y.min(SIDE as u32 - 1)).0.map(f64::from).iter().sum::<f64>() / 765.0
     };
@@ -46,7 +47,7 @@ fn describe(picture: &RgbImage) -> Vec<f64> {
 }
 
 impl Tensor {
-    /// The height, width and channels of its rows, if they are pictures in bytes.
+    /// The height, width and channels of the tensor's rows, if they are pictures in bytes.
     pub fn picture_shape(&self) -> Option<(usize, usize, usize)> {
         let (&[_, height, width] | &[_, height, width, 1 | 3]) = &self.shape[..] else { return None };
         (self.element == Element::U8 && !self.bytes.is_empty()).then(|| (height, width, self.width() / height / width))
@@ -54,7 +55,7 @@ impl Tensor {
 }
 
 impl ArrayFile {
-    /// With features in place of its pictures, which are kept to be shown.
+    /// Replaces the array's pictures by their features. The pictures are kept to be shown.
     pub fn described(self) -> Outcome<ArrayFile> {
         let Some((height, width, channels)) = self.tensor.picture_shape() else {
             let shape = shape_text(&self.tensor.shape);

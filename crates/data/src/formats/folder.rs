@@ -13,7 +13,7 @@ const DEPTH: usize = 16;
 #[derive(Debug)]
 pub(crate) struct Folder {
     pub root: PathBuf,
-    /// Relative to the root, in order of name.
+    /// The paths of the files relative to the root, in order of name.
     pub files: Vec<PathBuf>,
     /// Whether the user named the file, and not its folder.
     pub is_one_file: bool,
@@ -22,13 +22,15 @@ pub(crate) struct Folder {
 impl Folder {
     /// Lists the files at any depth, apart from hidden ones.
     pub fn list(root: &Path) -> Outcome<Folder> {
-        let (mut files, mut pending) = (Vec::new(), vec![PathBuf::new()]);
+        let mut files = Vec::new();
+        let mut pending = vec![PathBuf::new()];
         while let Some(folder) = pending.pop() {
             let here = root.join(&folder);
             let above = fs::canonicalize(&here)?;
             for entry in fs::read_dir(&here)? {
                 let name = entry?.file_name();
-                let (path, relative) = (here.join(&name), folder.join(&name));
+                let path = here.join(&name);
+                let relative = folder.join(&name);
                 if name.to_string_lossy().starts_with('.') || name == "__MACOSX" {
                     continue;
                 }
@@ -71,7 +73,7 @@ pub(crate) fn is_recording(file: &Path) -> bool {
     Format::of(file) == Some(Format::Wav)
 }
 
-/// Collections of messages often have numbers for names, and no extension.
+/// Whether a file's name is that of a text. Collections of messages often have numbers for names, and no extension.
 pub(crate) fn is_text(file: &Path) -> bool {
     let extension = files::extension(file);
     Format::named(&extension) == Some(Format::Text)

@@ -8,7 +8,7 @@ use super::Format;
 use crate::error::Problem;
 use crate::files;
 
-/// A format that is not read.
+/// A format that is recognised, but cannot be read.
 struct Foreign {
     what: &'static str,
     extensions: &'static str,

@@ -12,12 +12,12 @@ use crate::error::{Outcome, refuse};
 use crate::table::{Line, Record};
 
 /// About how many bytes one thread takes at a time.
-const STRETCH: usize = 1 << 18;
+const CHUNK: usize = 1 << 18;
 
-/// How a file parts and quotes its cells.
+/// How a file separates and quotes its cells.
 #[derive(Clone, Copy)]
 pub(super) struct Dialect<'a> {
-    /// A space stands for a run of spaces.
+    /// The text between two cells. A space stands for any run of spaces.
     pub separator: &'a str,
     /// The characters that may enclose a cell.
     pub quotes: [u8; 2],
@@ -26,10 +26,10 @@ pub(super) struct Dialect<'a> {
 }
 
 /// The lines that begin within some part of a text.
-struct Stretch {
+struct Chunk {
     start: usize,
     end: usize,
-    /// Those that are not blank, numbered from 0 at `start`.
+    /// The lines that are not blank, numbered from 0 at `start`.
     lines: Vec<Line>,
     line_breaks: usize,
     /// The first line with a quote that is never closed.
@@ -37,13 +37,13 @@ struct Stretch {
 }
 
 /// Reads cells one after another.
-struct Cutter<'a> {
+struct Scanner<'a> {
     text: &'a Arc<String>,
     dialect: Dialect<'a>,
     at: usize,
     line_breaks: usize,
     unclosed: Option<usize>,
-    /// One for each quote of the dialect, built when it is first needed.
+    /// A CSV reader for each quote of the dialect, built when it is first needed.
     readers: [Option<Reader>; 2],
     unquoted: Vec<u8>,
     /// The number of cells in the last line.
@@ -54,10 +54,10 @@ fn count_line_breaks(text: &str) -> usize {
     text.matches(['\n', '\r']).count() - text.matches("\r\n").count()
 }
 
-impl<'a> Cutter<'a> {
-    fn new(text: &'a Arc<String>, dialect: Dialect<'a>, at: usize) -> Cutter<'a> {
+impl<'a> Scanner<'a> {
+    fn new(text: &'a Arc<String>, dialect: Dialect<'a>, at: usize) -> Scanner<'a> {
         let readers = [None, None];
-        Cutter { text, dialect, at, line_breaks: 0, unclosed: None, readers, unquoted: vec![0; 256], width: 0 }
+        Scanner { text, dialect, at, line_breaks: 0, unclosed: None, readers, unquoted: vec![0; 256], width: 0 }
     }
 
     fn rest(&self) -> &'a str {
@@ -160,57 +160,58 @@ impl<'a> Cutter<'a> {
 
 impl Dialect<'_> {
     /// The lines that begin from the byte `start` and before `until`.
-    fn stretch(self, text: &Arc<String>, start: usize, until: usize) -> Stretch {
-        let mut cutter = Cutter::new(text, self, start);
+    fn chunk(self, text: &Arc<String>, start: usize, until: usize) -> Chunk {
+        let mut scanner = Scanner::new(text, self, start);
         let mut lines = Vec::new();
-        while cutter.at < until {
-            if !cutter.rest().starts_with(['\n', '\r']) {
-                lines.push(Line { number: cutter.line_breaks, cells: cutter.take_cells() });
+        while scanner.at < until {
+            if !scanner.rest().starts_with(['\n', '\r']) {
+                lines.push(Line { number: scanner.line_breaks, cells: scanner.take_cells() });
             }
-            cutter.at += if cutter.rest().starts_with("\r\n") { 2 } else { cutter.rest().len().min(1) };
-            cutter.line_breaks += 1;
+            scanner.at += if scanner.rest().starts_with("\r\n") { 2 } else { scanner.rest().len().min(1) };
+            scanner.line_breaks += 1;
         }
-        Stretch { start, end: cutter.at, lines, line_breaks: cutter.line_breaks, unclosed: cutter.unclosed }
+        Chunk { start, end: scanner.at, lines, line_breaks: scanner.line_breaks, unclosed: scanner.unclosed }
     }
 
     /// The cell that a text begins with, and what follows it.
     pub fn first_cell(self, text: &str) -> (Record, &str) {
         let copy = Arc::new(text.to_owned());
-        let mut cutter = Cutter::new(&copy, self, 0);
+        let mut scanner = Scanner::new(&copy, self, 0);
         let mut cell = Record::default();
-        cutter.take_cell(&mut cell);
-        (cell, &text[cutter.at..])
+        scanner.take_cell(&mut cell);
+        (cell, &text[scanner.at..])
     }
 
-    /// The cells of about so many lines at the top, or of fewer that are long, however faulty they are.
+    /// The cells of the first `count` lines, or of fewer if they are long. Faults such as an unclosed quote are
+    /// ignored.
     pub fn first_records(self, text: &str, count: usize) -> Vec<Record> {
         let line_ends = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes());
-        let is_enough = |&(lines, end): &(usize, usize)| lines >= 2 * count || lines >= 20 && end >= STRETCH;
+        let is_enough = |&(lines, end): &(usize, usize)| lines >= 2 * count || lines >= 20 && end >= CHUNK;
         let until = line_ends.enumerate().find(is_enough).map_or(text.len(), |(_, end)| end);
         let head = Arc::new(text[..until].to_owned());
-        self.stretch(&head, 0, until).lines.into_iter().take(count).map(|line| line.cells).collect()
+        self.chunk(&head, 0, until).lines.into_iter().take(count).map(|line| line.cells).collect()
     }
 
     /// All the lines that are not blank. They begin at the byte `start`, which is on the first line.
     pub fn lines(self, text: &Arc<String>, start: usize) -> Outcome<Vec<Line>> {
         let mut edges = vec![start];
         while let Some(&edge) = edges.last().filter(|&&edge| edge < text.len()) {
-            let from = text.len().min(edge + STRETCH);
+            let from = text.len().min(edge + CHUNK);
             edges.push(memchr::memchr(b'\n', &text.as_bytes()[from..]).map_or(text.len(), |at| from + at + 1));
         }
-        let stretches: Vec<Stretch> = edges.par_windows(2).map(|pair| self.stretch(text, pair[0], pair[1])).collect();
-        let mut lines = Vec::with_capacity(stretches.iter().map(|stretch| stretch.lines.len()).sum());
+        let chunks: Vec<Chunk> = edges.par_windows(2).map(|pair| self.chunk(text, pair[0], pair[1])).collect();
+        let mut lines = Vec::with_capacity(chunks.iter().map(|chunk| chunk.lines.len()).sum());
         let mut at = start;
         let mut number = 1;
-        for (stretch, &until) in stretches.into_iter().zip(&edges[1..]) {
-            // A stretch that began inside a quoted cell is read again from where the last one ended.
-            let stretch = if stretch.start == at { stretch } else { self.stretch(text, at, until) };
-            if let Some(line) = stretch.unclosed.map(|line| number + line) {
+        for (chunk, &until) in chunks.into_iter().zip(&edges[1..]) {
+            // A chunk that began inside a quoted cell is read again from where the last one ended.
+            let chunk = if chunk.start == at { chunk } else { self.chunk(text, at, until) };
+            if let Some(line) = chunk.unclosed.map(|line| number + line) {
                 refuse!("a quote on line {line} is never closed; close it, or double it if it belongs to the text");
             }
-            lines.extend(stretch.lines.into_iter().map(|line| Line { number: number + line.number, ..line }));
-            at = stretch.end;
-            number += stretch.line_breaks;
+            lines.extend(chunk.lines.into_iter().map(|line| Line { number: number + line.number, ..line }));
+            at = chunk.end;
+            number += chunk.line_breaks;
         }
         Ok(lines)
     }

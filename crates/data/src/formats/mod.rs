@@ -86,12 +86,12 @@ impl Format {
         Format::named(&files::extension(path)).or(name.contains("-idx").then_some(Format::Idx))
     }
 
-    /// Whether it is text with separated cells.
+    /// Whether the format is text with separated cells.
     pub fn holds_cells(self) -> bool {
         matches!(self, Format::Csv | Format::Tsv | Format::Delimited | Format::Text)
     }
 
-    /// Whether a table can be written in it.
+    /// Whether a table can be written in the format.
     pub fn holds_table(self) -> bool {
         self.holds_cells() || matches!(self, Format::Xlsx | Format::Parquet)
     }
@@ -102,7 +102,7 @@ impl Format {
         self == other || are_workbooks || self.holds_picture() && other.holds_picture()
     }
 
-    /// Whether its files are made of others.
+    /// Whether the format is an archive of other files.
     fn is_archive(self) -> bool {
         matches!(self, Format::Npz | Format::Xlsx | Format::Workbook)
     }

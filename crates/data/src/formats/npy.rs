@@ -25,16 +25,19 @@ const TYPES: [(&str, Element); 12] = [
 /// NumPy's own limit, in bytes.
 const LONGEST_HEADER: usize = 10_000;
 
-/// The parser's time doubles with each nested bracket, so it only sees headers with the two that a plain array has.
+/// Reads the header. The parser's time doubles with each nested bracket, so a header with more than the two that a
+/// plain array has is refused first.
 pub(crate) fn header(mut reader: impl Read) -> Outcome<NpyHeader> {
-    let (what, mut bytes) = ("a NumPy array", Vec::new());
+    let what = "a NumPy array";
+    let mut bytes = Vec::new();
     let mut more = |count: usize, bytes: &mut Vec<u8>| {
         reader.by_ref().take(count as u64).read_to_end(bytes).map_err(|cause| Problem::damaged(what, cause))
     };
     more(8, &mut bytes)?;
     if let [0x93, b'N', b'U', b'M', b'P', b'Y', version, _] = bytes[..] {
         more(if version == 1 { 2 } else { 4 }, &mut bytes)?;
-        let (start, length) = (bytes.len(), bytes[8..].iter().rfold(0, |sum, &byte| sum << 8 | usize::from(byte)));
+        let start = bytes.len();
+        let length = bytes[8..].iter().rfold(0, |sum, &byte| sum << 8 | usize::from(byte));
         more(length.min(LONGEST_HEADER), &mut bytes)?;
         if memchr::memmem::find(&bytes[start..], b"'descr': [").is_some() {
             refuse!("it is a structured array, which is not read; save it as a table, or as a plain array");

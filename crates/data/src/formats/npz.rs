@@ -44,15 +44,16 @@ impl Archive {
         Ok(npy::header(self.entry(name)?)?.shape().iter().map(|&side| side as usize).collect())
     }
 
-    /// Whether it is a plain array of numbers with so many rows.
+    /// Whether an array holds plain numbers, and has the given number of rows.
     pub fn holds_rows(&mut self, name: &str, rows: usize) -> bool {
         let header = self.entry(name).and_then(npy::header);
         header.is_ok_and(|header| header.shape().first() == Some(&(rows as u64)) && npy::cell_type(&header).is_ok())
     }
 
-    /// An array that holds one short ASCII string.
+    /// Reads an array that holds one short ASCII string.
     pub fn word(&mut self, name: &str) -> Outcome<String> {
-        let (mut entry, mut bytes) = (self.entry(name)?, Vec::new());
+        let mut entry = self.entry(name)?;
+        let mut bytes = Vec::new();
         npy::header(&mut entry)?;
         entry.take(64).read_to_end(&mut bytes)?;
         Ok(bytes.into_iter().filter(u8::is_ascii_graphic).map(char::from).collect())

@@ -18,14 +18,16 @@ impl Patches {
     pub fn wanted(schema: Option<&Schema>, options: &ReadOptions) -> Option<Patches> {
         let (side, usual, seed) = match schema.map(|schema| &schema.form) {
             None => (options.patch?, 50_000, options.seed),
-            // Another stream, so that a model is not scored on the very patches that it learned from.
+            // Later files use another random stream, so that a model is not scored on the very patches that it learned
+            // from.
             Some(Form::Array(ArrayForm { shape, framing: Framing::Patches, .. })) => (shape[0], 5_000, !options.seed),
             Some(_) => return None,
         };
         Some(Patches { side, count: options.patches.unwrap_or(usual), seed })
     }
 
-    /// The share of picture `index` out of `pictures`. A picture of just the patch's size is taken once.
+    /// Cuts the patches that fall to picture number `index` of `pictures`. A picture of exactly the patch's size gives
+    /// one.
     pub fn cut(
         &self,
         bytes: &[u8],

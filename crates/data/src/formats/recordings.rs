@@ -15,10 +15,10 @@ use crate::{ReadOptions, Schema, files};
 
 const COEFFICIENTS: usize = 13;
 const BANDS: usize = 26;
-/// The bands end here whatever the sampling rate, so that recordings of any rate can be mixed.
+/// The highest frequency of the bands, in hertz. It is fixed so that recordings of any sampling rate can be mixed.
 const HIGHEST: f32 = 4000.0;
 const RATES: std::ops::RangeInclusive<usize> = 8000..=384_000;
-/// In seconds.
+/// The length of a frame's window, in seconds.
 const WINDOW: f32 = 0.025;
 const HOP: f32 = 0.010;
 const CONTEXT: usize = 5;
@@ -35,12 +35,13 @@ fn mel(hertz: f32) -> f32 {
     (hertz / 700.0).ln_1p()
 }
 
-/// A recording shorter than a window has none.
+/// The cepstral coefficients of each frame. A recording that is shorter than a window has no frames.
 fn cepstra(samples: &[f32], rate: f32) -> Vec<[f32; COEFFICIENTS]> {
     let [length, hop] = [WINDOW, HOP].map(|seconds| (seconds * rate).round() as usize);
     let fft = RealFftPlanner::new().plan_fft_forward(length.next_power_of_two());
     let window = Vec::from_iter((0..length).map(|k| 0.54 - 0.46 * (2.0 * PI * k as f32 / (length - 1) as f32).cos()));
-    let (mut input, mut spectrum) = (fft.make_input_vec(), fft.make_output_vec());
+    let mut input = fft.make_input_vec();
+    let mut spectrum = fft.make_output_vec();
     let frame = |start: usize| {
         input.fill(0.0);
         input.iter_mut().zip(&window).zip(&samples[start..]).for_each(|((cell, window), x)| *cell = window * x);
@@ -74,7 +75,8 @@ pub(crate) fn read(
     notes: &mut Vec<String>,
 ) -> Outcome<ArrayFile> {
     let context = schema.map_or(options.context.unwrap_or(CONTEXT), |schema| schema.columns() / COEFFICIENTS / 2);
-    let (mut frames, mut values) = (Vec::new(), Vec::new());
+    let mut frames = Vec::new();
+    let mut values = Vec::new();
     for file in 0..folder.files.len() {
         let own = folder.read(file, cepstra_of)?;
         if own.is_empty() {

@@ -36,15 +36,15 @@ enum Layout {
 pub(crate) struct Shards {
     pub folder: Folder,
     layout: Layout,
-    /// Each file's rows among all, and the byte at which an array's cells begin.
+    /// For each file, the range of its rows among all rows, and the byte at which an array's cells begin.
     places: Vec<(Range<usize>, u64)>,
     /// The columns that Parquet files have.
     outline: Option<Arc<Outline>>,
-    /// The names of those that their folders give, as `site=a/part-0.parquet` does.
+    /// The names of the columns that come from folder names, as `site` does from `site=a/part-0.parquet`.
     partitions: Vec<String>,
 }
 
-/// What a look at one file shows.
+/// What the header of one file says.
 struct Shard {
     layout: Layout,
     rows: usize,
@@ -89,7 +89,8 @@ fn survey(path: &Path) -> Outcome<Shard> {
     }
     let mut file = File::open(path)?;
     let header = npy::header(&mut file)?;
-    let ((element, big_endian), start) = (npy::cell_type(&header)?, file.stream_position()?);
+    let (element, big_endian) = npy::cell_type(&header)?;
+    let start = file.stream_position()?;
     let shape = Vec::from_iter(header.shape().iter().map(|&side| side as usize));
     let size = shape.iter().try_fold(element.size(), |size, &side| size.checked_mul(side));
     if header.order() == Order::Fortran {
@@ -126,7 +127,7 @@ impl Shards {
         })
     }
 
-    /// `folder` has at least one file.
+    /// Opens the shards of a folder, which must have at least one file.
     pub fn open(folder: Folder) -> Outcome<Shards> {
         let mut usual = folder.read(0, survey)?;
         let mut places = vec![(0..usual.rows, usual.start)];
@@ -231,7 +232,8 @@ impl Shards {
         match &self.layout {
             Layout::Table(_) => self.read_table(ranges, count).map(Source::Table),
             Layout::Array(row, element, big_endian) => {
-                let (shape, size) = ([&[count], &row[..]].concat(), self.row_size());
+                let shape = [&[count], &row[..]].concat();
+                let size = self.row_size();
                 let mut bytes = Vec::with_capacity(cells_of_size(&shape, element.size())? * element.size());
                 self.visit(ranges, |file, path, within| {
                     let mut reader = File::open(path)?;

@@ -12,7 +12,7 @@ use crate::table::Table;
 use crate::tensor::Tensor;
 use crate::{ReadOptions, Schema};
 
-/// What an input holds, before any model has a say.
+/// The content of an input, before any model is involved.
 #[derive(Debug)]
 pub(crate) enum Source {
     Array(ArrayFile),
@@ -25,20 +25,20 @@ pub(crate) enum Source {
 
 #[derive(Debug)]
 pub(crate) struct ArrayFile {
-    /// Has no bytes once the rows have taken them over.
+    /// The values. Its bytes are empty once they have been moved into the rows.
     pub tensor: Tensor,
-    /// Set if the values are pixels of pictures.
+    /// How the pictures were brought to the shape of a row, if the values come from pictures.
     pub framing: Option<Framing>,
     pub container: Container,
-    /// Those whose features the values are.
+    /// The original pictures, if the values are their features.
     pub pictures: Option<Tensor>,
-    /// Set if its bytes are grey levels, however small they are.
+    /// Whether the bytes are grey levels, however small they are.
     pub grey: bool,
-    /// Set if the file held one row by itself, and the tensor was given an axis of rows.
+    /// Whether the file held one row by itself, so that the tensor was given an axis of rows.
     pub is_lone_row: bool,
 }
 
-/// What an array came in.
+/// The kind of file that an array was read from.
 #[derive(Debug)]
 pub(crate) enum Container {
     Npy,
@@ -61,7 +61,7 @@ pub(crate) struct RatingList {
     pub table: Table,
     /// The user, item and rating columns.
     pub fields: [usize; 3],
-    /// In order of first appearance.
+    /// The users' names, in order of first appearance.
     pub users: Vec<String>,
     /// The user of each line.
     pub user_of: Vec<usize>,
@@ -73,7 +73,7 @@ pub(crate) struct Texts {
     pub texts: Vec<String>,
     pub names: Vec<String>,
     pub folder: Option<Folder>,
-    /// How they must be read, if their origin says so.
+    /// How the texts must be read, if their origin says so.
     pub reading: Reading,
 }
 

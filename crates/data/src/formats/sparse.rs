@@ -22,7 +22,7 @@ pub(crate) struct SparseFile {
     pub lines: Vec<(usize, String)>,
     /// The index of the first column, if a comment states it.
     pub stated_first_index: Option<usize>,
-    /// Where a list of the words may lie.
+    /// The path of a `vocab.txt` beside the file, if there is one.
     pub vocabulary_beside: Option<PathBuf>,
 }
 
@@ -40,7 +40,7 @@ impl SparseFile {
         self.known_first_index().unwrap_or(1)
     }
 
-    /// The comment that a part of the rows needs in order to be numbered as the whole is.
+    /// The comment line that makes a subset of the rows keep the whole file's first index.
     pub fn heading(&self) -> Option<String> {
         self.known_first_index().filter(|&first| first == 0).or(self.stated_first_index).map(statement)
     }
@@ -88,7 +88,8 @@ impl SparseFile {
 
     /// The matrix with its zeros written out.
     pub fn dense(&self, columns: usize) -> Outcome<Tensor> {
-        let (first, shape) = (self.fit(self.first_index(), columns)?, vec![self.rows.len(), columns]);
+        let first = self.fit(self.first_index(), columns)?;
+        let shape = vec![self.rows.len(), columns];
         cell_count(&shape)?;
         let written_out = |entries: &Vec<(u32, f32)>| {
             let mut row = vec![0.0; columns];
@@ -160,7 +161,8 @@ pub(crate) fn is_scipy(archive: &Archive) -> bool {
 
 /// Reads a CSR, CSC or COO matrix.
 pub(crate) fn read_scipy(archive: &mut Archive) -> Outcome<SparseFile> {
-    let (layout, values) = (archive.word("format")?, archive.tensor("data")?);
+    let layout = archive.word("format")?;
+    let values = archive.tensor("data")?;
     // A negative index becomes one that is out of range.
     let mut indices = |name| Ok(archive.tensor(name)?.values().map(|x| x as i64 as usize).collect());
     let shape: Vec<usize> = indices("shape")?;

@@ -13,7 +13,7 @@ const INTEGERS: u16 = 1;
 pub(super) struct Sound {
     /// The mean of the channels, from −1 to 1.
     pub samples: Vec<f32>,
-    /// Samples a second.
+    /// The sampling rate, in hertz.
     pub rate: usize,
 }
 
@@ -21,7 +21,8 @@ fn damaged(cause: WavError) -> Problem {
     Problem::damaged(WHAT, cause)
 }
 
-/// SciPy writes NumPy's default integers as they are, so that their 64 bits usually hold samples of 16.
+/// Reads samples that are 64-bit integers. SciPy writes NumPy's default integers as they are, and they usually hold
+/// samples of 16 bits.
 fn wide_integers(bytes: &[u8]) -> Vec<f32> {
     let values = bytes.as_chunks().0.iter().map(|&sample| i64::from_le_bytes(sample) as f32);
     let highest = values.clone().fold(0.0, |highest, value| value.abs().max(highest));

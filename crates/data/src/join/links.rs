@@ -11,7 +11,7 @@ use crate::{Dataset, number};
 
 /// For each row of a source, its name and the leading row that has it.
 pub(super) struct Links {
-    /// A table's column of those names.
+    /// The column of a table that holds the names.
     pub column: Option<usize>,
     /// Whether that column gives the leading rows by their numbers.
     pub are_numbers: bool,
@@ -28,7 +28,7 @@ impl Links {
     }
 }
 
-/// `None` if the rows go by position.
+/// Matches a source's rows with the leading rows by name. Returns `None` if they go by position.
 pub(super) fn link(source: &mut Source, lead: &Dataset) -> Outcome<Option<Links>> {
     let names = lead.row_names();
     let known = RowNames::new(&names);

@@ -16,7 +16,8 @@ fn is_for_tags(name: &str) -> bool {
     ["tag", "tags", "keyword", "keywords"].contains(&name.to_lowercase().trim_matches(|c: char| !c.is_alphabetic()))
 }
 
-/// The columns that hold tags: those so titled or else, if the input is, the only one besides that of the names.
+/// The columns that hold tags: those whose heading says so or else, if the input's name says so, the columns of words
+/// besides the rows' names.
 pub(super) fn tag_columns(table: &Table, input: &str, naming: Option<usize>) -> Vec<usize> {
     let mut others = (0..table.width()).filter(|&column| Some(column) != naming);
     let is_words = |&column: &usize| table.observed(column).any(|cell| words::truth(cell).is_none());
@@ -30,8 +31,8 @@ pub(super) fn tag_columns(table: &Table, input: &str, naming: Option<usize>) -> 
     }
 }
 
-/// A text for each name, with the tags of all its lines; the links of those texts; and the text of each line. If the tags
-/// are not `known` yet and nothing else parts them, spaces do.
+/// Gathers the tags of all the lines of each name into one text. Returns the texts, their links, and for each line the
+/// number of its text. Spaces separate tags only if the tags are not `known` yet and no other separator occurs.
 pub(super) fn tags(
     table: &Table,
     columns: &[usize],
@@ -44,7 +45,9 @@ pub(super) fn tags(
         (None, Some(column)) => (table.cell(line, column).trim().to_owned(), None),
         (None, None) => ((line + 1).to_string(), None),
     };
-    let (mut places, mut rows, mut lists) = (HashMap::new(), Vec::new(), Vec::<Vec<&str>>::new());
+    let mut places = HashMap::new();
+    let mut rows = Vec::new();
+    let mut lists = Vec::<Vec<&str>>::new();
     let mut of_lines = Vec::new();
     for line in 0..table.rows() {
         let (name, row) = name(line);

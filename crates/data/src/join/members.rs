@@ -22,7 +22,7 @@ const FRAMES: &str = "frames";
 pub(super) struct Member {
     pub name: String,
     pub data: Dataset,
-    /// Its row for each of the joined ones.
+    /// For each joined row, this input's row that belongs to it, if any.
     pub places: Vec<Option<usize>>,
     pub file: Option<InputFile>,
 }
@@ -32,7 +32,7 @@ struct Read {
     data: Dataset,
     /// The leading row of each row, unless they go by position.
     links: Option<Links>,
-    /// What the file held and the row of each of its lines, if the rows were made of something else.
+    /// The file's original content and the row of each of its lines, if the rows were derived from it.
     original: Option<(Source, Vec<usize>)>,
     /// A table's column that gives the leading rows by their numbers.
     numbering: Option<usize>,
@@ -51,7 +51,7 @@ fn misuse<T>(message: String) -> Result<T, Error> {
     Err(Error::Argument(message))
 }
 
-/// What a gated or a caption model must be given.
+/// The message that says which inputs a gated or a caption model must be given.
 pub(crate) fn needs(family: Family) -> String {
     let inputs = if family == Family::Gated { "x=DATA y=DATA, or frames=DATA" } else { "image=DATA text=TABLE" };
     format!("a {family} model takes {inputs}")
@@ -76,7 +76,8 @@ fn check_names(names: &[String], schema: Option<&Schema>, options: &ReadOptions)
 fn open<'a>(name: &str, spec: Input<'a>, whole: Option<&Schema>, options: &ReadOptions) -> Result<Opened<'a>, Error> {
     let stands_for = if name == FRAMES && whole.is_some_and(|whole| whole.input(FRAMES).is_err()) { "x" } else { name };
     let schema = whole.map(|whole| whole.input(stands_for)).transpose()?.map(|(.., own)| own);
-    let (mut options, mut notes) = (options.of_input(name)?, Vec::new());
+    let mut options = options.of_input(name)?;
+    let mut notes = Vec::new();
     let free = options.features.is_none()
         && options.patch.or(options.image_size).is_none()
         && options.model != Some(Family::Gated);
@@ -89,7 +90,7 @@ fn open<'a>(name: &str, spec: Input<'a>, whole: Option<&Schema>, options: &ReadO
     if free {
         let is_colour =
             |file: &ArrayFile| file.framing.is_some() || matches!(file.tensor.picture_shape(), Some((.., 3)));
-        // The parts of an array are written from what was read, which must then be its pixels.
+        // A split of an array is written from what was read, so its pixels must not be replaced by features.
         let keeps_pixels = options.purpose == Purpose::Split && source.folder().is_none();
         options.features = matches!(&source, Source::Array(file) if is_colour(file) && !keeps_pixels).then_some(true);
     }
@@ -159,7 +160,8 @@ fn rows_by_lead(
         }
         return Ok((0..count).map(|row| vec![row]).collect());
     };
-    let (mut all, mut unmatched) = (vec![Vec::new(); count], Vec::new());
+    let mut all = vec![Vec::new(); count];
+    let mut unmatched = Vec::new();
     for (row, (name, place)) in rows.iter().enumerate() {
         match place {
             Some(place) if !many && !all[*place].is_empty() => {
@@ -171,7 +173,7 @@ fn rows_by_lead(
     }
     unmatched.dedup();
     if !unmatched.is_empty() {
-        // Notes are shown in the report.
+        // Notes are shown in the report, so they must not quote people's names.
         let are_people =
             matches!((&*data.source, column), (Source::Table(table), Some(at)) if may_name_people(table, at));
         let names = if are_people { String::new() } else { format!(": {}", listed(&unmatched)) };
@@ -180,7 +182,7 @@ fn rows_by_lead(
     Ok(all)
 }
 
-/// The members, of which the first leads, and its row for each of the joined ones.
+/// Reads all the inputs. Returns them with the leading one first, and the leading input's row for each joined row.
 pub(super) fn read(
     named: &[(&str, Input)],
     schema: Option<&Schema>,
@@ -202,9 +204,13 @@ pub(super) fn read(
     let labelled = opened.iter().position(has_labels).unwrap_or(0);
     opened[labelled].options.labels.clone_from(&options.labels);
 
-    let (mut members, mut lists, mut idle) = (Vec::<Member>::new(), Vec::new(), Vec::new());
+    let mut members = Vec::<Member>::new();
+    let mut lists = Vec::new();
+    let mut idle = Vec::new();
     for mut each in opened {
-        let (name, spec, own) = (each.name.clone(), each.spec, each.options.clone());
+        let name = each.name.clone();
+        let spec = each.spec;
+        let own = each.options.clone();
         if options.model == Some(Family::Gated)
             && let Some(first) = members.first().filter(|first| are_alike(&first.data, &each.source))
         {
@@ -277,7 +283,7 @@ fn are_alike(data: &Dataset, source: &Source) -> bool {
     }
 }
 
-/// Each frame as an x, with the next one of its group as the y.
+/// Pairs each frame, as an x, with the next frame of its group as the y.
 fn in_pairs(frames: Member, schema: Option<&Schema>) -> Outcome<(Vec<Member>, Vec<usize>)> {
     if schema.is_some_and(|schema| schema.input("y").ok().is_none_or(|(.., y)| y != frames.data.schema)) {
         refuse!("the model's x and y are of different kinds, so they cannot be frames of one sequence");
@@ -289,10 +295,8 @@ fn in_pairs(frames: Member, schema: Option<&Schema>) -> Outcome<(Vec<Member>, Ve
         refuse!("no frame has one after it; give two or more");
     }
     let member = |name: &str, ahead: usize| {
-        let (places, notes) = (
-            firsts.iter().map(|row| Some(row + ahead)).collect(),
-            frames.data.notes[..(1 - ahead) * frames.data.notes.len()].to_vec(),
-        );
+        let places = firsts.iter().map(|row| Some(row + ahead)).collect();
+        let notes = frames.data.notes[..(1 - ahead) * frames.data.notes.len()].to_vec();
         Member { name: name.into(), places, data: Dataset { notes, ..frames.data.clone() }, file: None }
     };
     Ok((vec![member("x", 0), member("y", 1)], firsts))

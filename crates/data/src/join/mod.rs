@@ -34,9 +34,11 @@ fn is_empty(part: &Part, row: usize) -> bool {
     empty
 }
 
-/// A layer's cells for some rows of a part, with gaps where there is none. Counts have an empty document instead.
+/// Gathers a layer's cells from the rows of a part that `places` names. A row without a place is missing, or for counts
+/// is an empty document.
 fn spread(layer: &Layer, part: Option<&Part>, places: &[Option<usize>]) -> Part {
-    let (units, columns) = (layer.units, layer.columns);
+    let units = layer.units;
+    let columns = layer.columns;
     let Some(part) = part else { return Part::absent(units, columns, places.len()) };
     if let Some(rows) = places.iter().copied().collect::<Option<Vec<usize>>>() {
         return part.select(&rows);
@@ -78,10 +80,13 @@ fn schema_of(members: &[Member]) -> Result<Schema, Error> {
     Ok(Schema { form, layers: members.iter().flat_map(|member| member.data.schema.layers.clone()).collect() })
 }
 
-/// The first member leads. `leading` is its row for each of the result's, and each member's places follow those.
+/// Joins the members into one dataset. The first member leads, and `leading` is its row for each joined row. Every
+/// member's `places` has one entry for each of those.
 fn assemble(members: &[Member], leading: &[usize], schema: Schema) -> Outcome<Dataset> {
-    let (mut whole, mut parts) = (members[0].data.select(leading), Vec::new());
-    (whole.notes, whole.rows.parts) = (Vec::new(), Vec::new());
+    let mut whole = members[0].data.select(leading);
+    let mut parts = Vec::new();
+    whole.notes = Vec::new();
+    whole.rows.parts = Vec::new();
     for (input, own) in schema.inputs() {
         let member = members.iter().find(|member| member.name == input.name);
         let mut places = member.map_or(vec![None; leading.len()], |member| member.places.clone());
@@ -137,7 +142,7 @@ impl Dataset {
         )
     }
 
-    /// The same, from files or from memory.
+    /// Like [`Dataset::read_inputs`], but each input may be a file or values in memory.
     pub fn take_inputs(
         named: &[(&str, Input)],
         schema: Option<&Schema>,
@@ -157,7 +162,7 @@ impl Dataset {
     }
 
     /// These rows as one input of a schema, with the others absent.
-    pub(crate) fn beside_nothing(self, name: &str, schema: &Schema) -> Result<Dataset, Error> {
+    pub(crate) fn with_others_absent(self, name: &str, schema: &Schema) -> Result<Dataset, Error> {
         let leading = Vec::from_iter(0..self.rows.len());
         let places = leading.iter().copied().map(Some).collect();
         let member = Member { name: name.into(), places, data: self, file: None };
@@ -170,7 +175,8 @@ impl Dataset {
         if let Source::Texts(texts) = &**source { Some(&texts.texts[picked[row]]) } else { None }
     }
 
-    /// For pairs of one kind, those in which each y has become the x, and the y is to come.
+    /// For a gated model whose x and y are of one kind, the rows one step later: each y has become the x, and the y is
+    /// missing.
     pub fn advanced(&self) -> Option<Rows> {
         let [(_, x), (_, y)] = &self.schema.inputs()[..] else { return None };
         let absent = Part::absent(y.layers[0].units, y.layers[0].columns, self.rows.len());

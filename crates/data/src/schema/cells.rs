@@ -8,7 +8,7 @@ use crate::error::{Outcome, refuse};
 use crate::words::{self, Categories, Names, listed, shape_text};
 use crate::{Alphabet, Decimal, Error, number};
 
-/// How the spare colour of a table's column is shown.
+/// The label of the spare category of a table's column.
 const UNSEEN: &str = "(other)";
 
 /// One modelled column: where it lies in the rows, and how it is spelled.
@@ -41,7 +41,7 @@ impl Slot<'_> {
         }
     }
 
-    /// The user's text for a cell. A gap is empty.
+    /// The user's text for a cell. A missing cell is empty.
     pub fn text(&self, cell: f32) -> String {
         let colour = cell.round() as usize;
         match (self.alphabet, self.layer.scales.get(self.column)) {
@@ -114,7 +114,8 @@ impl<'a> Labels<'a> {
 impl Schema {
     /// The modelled columns in the user's order.
     pub(crate) fn slots(&self) -> Vec<Slot<'_>> {
-        let (mut taken, mut slots) = (vec![0; self.layers.len()], Vec::new());
+        let mut taken = vec![0; self.layers.len()];
+        let mut slots = Vec::new();
         for (form, parts) in self.forms() {
             let alphabet = if let Form::Sequences(sequences) = form { Some(sequences.alphabet) } else { None };
             let ceiling = if matches!(form, Form::Array(array) if array.grey) { 255.0 } else { f64::INFINITY };
@@ -188,9 +189,10 @@ impl Schema {
         slot.flat_map(|slot| (0..colours).map(|colour| slot.text(colour.into()))).collect()
     }
 
-    /// One row that holds the cells given as `COLUMN=VALUE`, such as `colour=red` or `23=G`, and gaps elsewhere.
+    /// One row that holds the cells given as `COLUMN=VALUE`, such as `colour=red` or `23=G`, and is missing elsewhere.
     pub fn parse_fixed(&self, fixed: &[String]) -> Result<Rows, Error> {
-        let (slots, names) = (self.slots(), self.header());
+        let slots = self.slots();
+        let names = self.header();
         let mut cells: Vec<Vec<f32>> = self.layers.iter().map(|layer| vec![f32::NAN; layer.columns]).collect();
         for text in fixed {
             let wrong = |problem: String| Error::Argument(format!("cannot fix `{text}`: {problem}"));

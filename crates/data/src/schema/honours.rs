@@ -5,8 +5,9 @@ use crate::ReadOptions;
 use crate::words::Names;
 
 impl Schema {
-    /// Whether this schema may have come from `options` under other defaults, where the present ones give `inferred`.
-    /// It is so if the options decide nothing but units, and those come out alike in both.
+    /// Whether this schema could have come from `options` in a release with other defaults. `inferred` is what the
+    /// present defaults give. That holds if the options decide nothing but units, and both schemas have the same units
+    /// where they do.
     pub fn honours(&self, options: &ReadOptions, inferred: &Schema) -> bool {
         let same_units = |name: &str| self.units_of_column(name) == inferred.units_of_column(name);
         let first_units = |schema: &Schema| schema.layers[0].units.name();

@@ -12,16 +12,16 @@ use crate::words::listed;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SeveralForm {
-    /// By name, except that one of word counts comes first.
+    /// The inputs in order of name, except that an input of word counts comes first.
     pub inputs: Vec<InputForm>,
-    /// The words with which an absent document is imagined; 0 if there are no documents.
+    /// The length that is assumed for an absent document, or 0 if there are no documents.
     pub usual_words: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct InputForm {
     pub name: String,
-    /// How many of the layers are its own.
+    /// The number of the schema's layers that belong to this input.
     pub layers: usize,
     pub form: Form,
 }
@@ -44,7 +44,7 @@ impl Schema {
         several.inputs.iter().zip(self.forms()).map(own).collect()
     }
 
-    /// One of them, and its place.
+    /// The index, the description and the schema of the input that has some name.
     pub fn input(&self, name: &str) -> Result<(usize, Modality, Schema), Error> {
         let mut inputs = self.inputs();
         let names = Vec::from_iter(inputs.iter().map(|(input, _)| input.name.as_str()));
@@ -69,7 +69,8 @@ impl Schema {
         if let Form::Documents(DocumentsForm { reading: Reading::Sentence, .. }) = self.form {
             return vec![self.sentence(&tokens_of(rows, row))];
         }
-        let (mut cells, names) = (Vec::new(), self.vocabulary());
+        let mut cells = Vec::new();
+        let names = self.vocabulary();
         rows.parts[0].for_each_nonzero(row, |column, value| cells.extend((value > 0.0).then_some((column, value))));
         cells.sort_by(|a, b| b.1.total_cmp(&a.1));
         let name = |column: usize| names.map_or_else(|| self.header().swap_remove(column), |all| all[column].clone());

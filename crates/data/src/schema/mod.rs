@@ -45,7 +45,7 @@ pub enum Kind {
     Array,
     /// Columns that each have a name and a kind.
     Table,
-    /// Users by items, mostly gaps.
+    /// Users by items, mostly missing.
     Ratings,
     /// Bags of words.
     Documents,
@@ -60,10 +60,10 @@ pub enum Kind {
 pub(crate) struct Layer {
     pub units: Units,
     pub columns: usize,
-    /// One for each column of real values.
+    /// The scale of each column, if the layer holds real values.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scales: Vec<Scale>,
-    /// Applied after the scales.
+    /// The whitening that is applied after the scales, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub whitening: Option<Whitening>,
 }
@@ -111,11 +111,11 @@ pub(crate) struct ArrayForm {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Framing {
-    /// They must have it already.
+    /// The pictures must already have that shape.
     Whole,
     Scaled,
     Patches,
-    /// Their colours and gradients stand for them.
+    /// The pictures are replaced by features of their colours and gradients.
     Features,
 }
 
@@ -173,11 +173,12 @@ pub(crate) struct RatingsForm {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DocumentsForm {
-    /// Empty when the words are known only by number.
+    /// The word of each column. It is empty if the words are known only by number.
     pub vocabulary: Vec<String>,
     /// The index of the first word in svmlight files: 0 or 1.
     pub first_index: usize,
-    /// Whether the training data left no doubt of that, so that a later file which says otherwise can be renumbered.
+    /// Whether the training data showed its first index for certain, so that a later file with another one can be
+    /// renumbered.
     #[serde(default)]
     pub first_index_known: bool,
     pub log_counts: bool,
@@ -202,7 +203,7 @@ impl DocumentsForm {
     }
 }
 
-/// What a text is taken as.
+/// How a text is cut into tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Reading {
@@ -232,9 +233,10 @@ pub(crate) struct SequencesForm {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Reference {
     pub name: String,
-    /// Its letter at each site.
+    /// The sequence's letter at each site.
     pub letters: String,
-    /// Its residue number at each site. Empty if it has a gap, and the sites then go by column.
+    /// The sequence's residue number at each site. It is empty if the sequence has a gap, and sites are then numbered
+    /// by column.
     pub numbers: Vec<usize>,
 }
 

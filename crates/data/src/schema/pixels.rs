@@ -27,7 +27,7 @@ impl Schema {
         }
     }
 
-    /// A row as bytes from black to white, with scaling and whitening undone. Gaps are middle grey.
+    /// A row as bytes from black to white, with scaling and whitening undone. Missing cells are middle grey.
     pub fn to_pixels(&self, rows: &Rows, row: usize) -> Vec<u8> {
         let layer = &self.layers[0];
         let ranges = layer.scales.iter().filter_map(|scale| scale.range);

@@ -18,13 +18,13 @@ pub(crate) struct Scale {
 impl Scale {
     pub const IDENTITY: Scale = Scale { mean: 0.0, sd: 1.0, step: 0.0, whole: false, range: None };
 
-    /// Fits a column, in which NaN is a gap.
+    /// Fits a column, in which NaN is a missing value.
     pub fn fit(column: impl IntoIterator<Item = f64>) -> Scale {
         let values = Vec::from_iter(column);
         Scale::fit_surveyed(&values, &Survey::of_column(&values))
     }
 
-    /// The same, given the column's survey.
+    /// Like [`Scale::fit`], given the column's survey.
     pub fn fit_surveyed(values: &[f64], &Survey { lowest, highest, whole, observed, .. }: &Survey) -> Scale {
         if observed == 0 {
             return Scale::IDENTITY;

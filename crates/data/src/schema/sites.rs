@@ -48,12 +48,14 @@ impl Schema {
     pub fn parse_variant(&self, text: &str, wild_type: &[u16]) -> Result<Vec<(usize, u16)>, Error> {
         let wrong = |problem: String| Error::Argument(format!("variant `{text}`: {problem}"));
         let alphabet = self.alphabet().ok_or_else(|| wrong("the model is not one of aligned sequences".into()))?;
-        let (numbers, numbering) = (self.site_numbers(), self.numbering());
+        let numbers = self.site_numbers();
+        let numbering = self.numbering();
         let mut changes: Vec<(usize, u16)> = Vec::new();
         let form = || wrong("write each change as old letter, number, new letter, as in A23G:K40R".into());
         for (old, number, new) in changes_in(text).ok_or_else(form)? {
             let Some(site) = numbers.iter().position(|&known| known == number) else {
-                let (first, last) = (numbers[0], numbers[numbers.len() - 1]);
+                let first = numbers[0];
+                let last = numbers[numbers.len() - 1];
                 return Err(wrong(format!("site {number} is not modelled; sites are {numbering}, {first} to {last}")));
             };
             let letter = wild_type.get(site).and_then(|&colour| alphabet.letters().get(usize::from(colour)));
@@ -74,7 +76,7 @@ impl Schema {
         Ok(changes)
     }
 
-    /// Why a well-written variant lies beyond the model, if it does.
+    /// Why a well-formed variant cannot be scored, such as a site that is not modelled, if there is a reason.
     pub fn beyond_model(&self, variant: &str) -> Option<String> {
         let numbers = self.site_numbers();
         changes_in(variant)?.into_iter().find_map(|(_, number, new)| match new {

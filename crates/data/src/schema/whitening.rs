@@ -6,13 +6,14 @@ use harmonium_core::base::principal::principal_axes;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-/// ε. Directions with less variance hold mostly sensor and compression noise, which must not be magnified.
+/// The ε that is added to each variance. Directions with less hold mostly sensor and compression noise, which must not
+/// be magnified.
 const FLOOR: f64 = 0.01;
 
 /// The eigenvectors of C + εI, and the factor by which each is stretched.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Whitening {
-    /// One eigenvector after another.
+    /// The eigenvectors, one after another.
     pub axes: Vec<f32>,
     pub gains: Vec<f32>,
 }

@@ -8,7 +8,7 @@ use super::Record;
 /// The rows in a batch, and so in a row group of Parquet.
 const BATCH: usize = 1 << 16;
 
-/// Rows that can be gone through more than once, as choosing their types takes.
+/// Rows that can be read more than once, since the columns' types must be chosen before any row is written.
 pub(crate) enum Batches {
     InMemory(Vec<Record>),
     /// A file with each batch as JSON.

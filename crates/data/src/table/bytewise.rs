@@ -58,7 +58,7 @@ fn mark_of(decimal: Option<Decimal>) -> u8 {
     decimal.map_or(u8::MAX, |decimal| if decimal == Decimal::Point { b'.' } else { b',' })
 }
 
-/// The same with a minus and a decimal mark allowed. No bytes give NaN.
+/// Like [`parse_whole`], with a minus and a decimal mark allowed. No bytes give NaN.
 ///
 /// The digits and the power of ten are exact as doubles, and so their quotient is correctly rounded (Clinger, 1990).
 #[inline]

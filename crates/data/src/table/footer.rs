@@ -42,7 +42,8 @@ impl Body<'_> {
     }
 
     fn first_note(&self, lines: &[Line]) -> Option<usize> {
-        // A note with a comma in it has several cells, and so has a row whose text begins as a note does.
+        // A note with a comma in it has several cells, as a row has. Its opening counts only if a blank line precedes
+        // it, or if it stands where a number belongs.
         let stands_out = |at: usize| lines[at].number > lines[at - 1].number + 1 || self.numeric.contains(&0);
         let is_spare =
             |&at: &usize| !self.could_be_row(&lines[at]) || opens_like_a_note(lines[at].cell(0)) && stands_out(at);

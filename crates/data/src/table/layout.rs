@@ -58,7 +58,7 @@ impl<'a> Sample<'a> {
     fn of(lines: &'a [Line]) -> Sample<'a> {
         let width = commonest(lines.iter().map(|line| line.cells.len())).map_or(0, |(width, _)| width);
         let mostly_numbers = |&column: &usize| {
-            // The top of a short sheet would outvote its data.
+            // The first lines are skipped, because in a short sheet the titles and the header would outnumber the data.
             let body = lines[lines.len().min(2 * HEAD) / 2..].iter().map(|line| line.cell(column));
             let observed = body.filter(|cell| !is_missing_number(cell)).take(50);
             commonest(observed.map(is_quantity)).is_some_and(|(numbers, _)| numbers)
@@ -81,7 +81,7 @@ impl<'a> Sample<'a> {
         let is_data = |line: &Line| self.is_wide(line) && self.mostly(line, is_quantity);
         let data = head.iter().position(is_data).unwrap_or(head.len());
         let mut worded: Vec<usize> = (0..data).filter(|&at| self.mostly(&head[at], is_word)).collect();
-        // Whatever an empty line parts from the last of them is a title.
+        // Lines of words that an empty line separates from the last such line are titles.
         let last = *worded.last()?;
         worded.retain(|&at| head[last].number - head[at].number == last - at);
         worded.into_iter().rev().max_by_key(|&at| head[at].filled().count())
@@ -89,14 +89,16 @@ impl<'a> Sample<'a> {
 
     /// Whether a line has no name for a column that numbers the rows from `first`, as pandas and R write it.
     fn is_above_index(&self, at: usize, first: usize) -> bool {
-        let (line, below) = (&self.lines[at], &self.lines[at + 1..]);
+        let line = &self.lines[at];
+        let below = &self.lines[at + 1..];
         let mut numbers = below.iter().zip(first..);
         line.cell(0).is_empty() && !below.is_empty() && numbers.all(|(other, row)| other.cell(0).parse() == Ok(row))
     }
 
     /// Whether a line of numbers is a header all the same: pandas' 0, 1, 2, …, or years after a word.
     fn counts_up(&self, at: usize) -> bool {
-        let (line, below) = (&self.lines[at], &self.lines[at + 1..]);
+        let line = &self.lines[at];
+        let below = &self.lines[at + 1..];
         let named: Vec<usize> = self.numeric.iter().copied().filter(|&column| is_quantity(line.cell(column))).collect();
         let numbers: Option<Vec<u32>> = named.iter().map(|&column| line.cell(column).parse().ok()).collect();
         let Some(numbers) = numbers.filter(|all| all.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1])))
@@ -123,7 +125,8 @@ impl<'a> Sample<'a> {
 
     /// Whether a line has words that the columns below it never repeat.
     fn stands_apart(&self, at: usize) -> bool {
-        let (line, below) = (&self.lines[at], &self.lines[at + 1..]);
+        let line = &self.lines[at];
+        let below = &self.lines[at + 1..];
         let repeats =
             |column| below.iter().any(|other| other.cell(column) == line.cell(column) && other.cells != line.cells);
         let distinct: std::collections::HashSet<&str> = line.filled().collect();
@@ -140,7 +143,7 @@ impl<'a> Sample<'a> {
             _ => self.counts_up(at) || self.names_and_numbers(at),
         };
         let found = expected.header_among(self.lines).or_else(|| self.header_above_numbers());
-        // A lone name is not wide, and looks like a title.
+        // A header with a single name, above an index, is too narrow for the other tests and would pass for a title.
         let lone = |&at: &usize| self.width == 2 && (self.is_above_index(at, 0) || self.is_above_index(at, 1));
         let found = found.or_else(|| (0..self.lines.len().min(HEAD)).find(lone));
         found.or(first_wide.filter(by_looks)).or(wanted.map(|_| 0)).filter(|_| wanted != Some(false))
@@ -172,7 +175,8 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// The lines from which the layout is told, without the user's own words for missing values, which would pass for names.
+/// The first lines, from which the layout is inferred. The user's own words for missing values are blanked, as they
+/// would pass for names.
 fn head<'a>(lines: &'a [Line], missing: &NamedMissing) -> Cow<'a, [Line]> {
     let head = &lines[..lines.len().min(SAMPLE)];
     if missing.is_empty() {

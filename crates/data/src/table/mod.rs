@@ -28,7 +28,7 @@ use crate::words::{self, Names, excerpt, listed, numbered};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Line {
-    /// Counted from 1, as an editor or a spreadsheet shows it.
+    /// The line's number from 1, as an editor or a spreadsheet shows it.
     pub number: usize,
     pub cells: Record,
 }
@@ -44,7 +44,7 @@ impl Line {
     }
 }
 
-/// What a table came in.
+/// The kind of file that a table was read from.
 #[derive(Clone, Debug)]
 pub(crate) enum Medium {
     /// Text with this separator.
@@ -69,7 +69,7 @@ pub(crate) enum Declared {
 #[derive(Debug, Default)]
 pub(crate) struct Column {
     pub declared: Declared,
-    /// Its place in the file, which counts the empty columns that were skipped.
+    /// The column's index in the file, which counts the empty columns that were skipped.
     pub place: usize,
     /// How a workbook shows its numbers, such as `0.0%`.
     pub number_format: Option<String>,
@@ -85,7 +85,7 @@ pub(crate) struct Table {
     /// A distinct name for each column: from the header, or else its number.
     pub names: Vec<String>,
     pub columns: Vec<Column>,
-    /// Each has a cell for each column.
+    /// The rows, each with a cell for every column.
     pub lines: Vec<Line>,
     pub medium: Medium,
     pub missing: NamedMissing,
@@ -98,7 +98,7 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    /// Each line must have a cell for each column.
+    /// Makes a table of lines that each have a cell for every column.
     pub fn new(header: Option<Vec<String>>, lines: Vec<Line>, medium: Medium) -> Outcome<Table> {
         let Some(first) = lines.first() else {
             refuse!("it has no rows of data; if its only row is no header, pass --header false");
@@ -152,7 +152,7 @@ impl Table {
         Table::new(None, (0..tensor.rows()).map(line).collect(), Medium::Memory)
     }
 
-    /// `None` unless the table came as text.
+    /// The separator between cells, if the table was read from text.
     pub fn separator(&self) -> Option<u8> {
         if let Medium::Text(separator) = self.medium { Some(separator) } else { None }
     }

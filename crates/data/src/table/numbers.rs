@@ -15,7 +15,7 @@ fn readings(cell: &str) -> Option<(Option<f64>, Option<f64>)> {
     Some((number::parse(&digits, Decimal::Point), number::parse(&digits, Decimal::Comma)))
 }
 
-/// The mark that most of the cells that allow only one ask for.
+/// The decimal mark that a majority of the unambiguous cells use.
 fn shown_decimal<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Decimal> {
     let votes = cells.filter_map(readings).filter(|(point, comma)| point.is_some() != comma.is_some());
     let points = commonest(votes.take(1000).map(|(point, _)| point.is_some()))?.0;
@@ -59,7 +59,8 @@ impl Table {
         if let Some(decimal) = self.decimal.or_else(|| shown_decimal(self.column(column))).or(self.usual_decimal) {
             return Ok(decimal);
         }
-        // Points are thousands separators only where semicolons hint at decimal commas.
+        // A point may be a thousands separator only if the cells are separated by semicolons, which hints at decimal
+        // commas.
         let doubtful = |cell: &str| {
             (cell.contains(',') || self.separator() == Some(b';')) && matches!(readings(cell), Some((Some(_), Some(_))))
         };
@@ -75,7 +76,7 @@ impl Table {
     /// The unit, perhaps empty, that most of a column's numbers carry, and how many do.
     pub fn unit_of(&self, column: usize) -> Option<(&str, usize)> {
         let units = self.column(column).filter(|cell| !self.missing.has(cell)).filter_map(number::unit);
-        // Empty texts are slow to compare.
+        // An empty unit is counted as `None`, because comparing empty strings is slow.
         let commonest = commonest(units.map(|unit| (!unit.is_empty()).then_some(unit)));
         commonest.map(|(unit, count)| (unit.unwrap_or_default(), count))
     }

@@ -12,14 +12,15 @@ use crate::{Decimal, number};
 /// The most columns that one thread parses together. A wide band reads long runs of each line, which the processor
 /// prefetches, but the cache line that each column is being written to must stay in the first-level cache.
 const WIDEST_BAND: usize = 400;
-/// Stands for a missing value among short numbers.
+/// The value that marks a missing cell in [`Numbers::Short`].
 const SHORT_MISSING: u16 = u16::MAX;
 
-/// A column's numbers. Pixels, counts and bits take a quarter of the memory, most of whose cost is in first touching it.
+/// A column's numbers. Small whole numbers such as pixels, counts and bits take two bytes each, because page faults on
+/// fresh memory cost as much as parsing.
 #[derive(Clone, Debug)]
 pub(crate) enum Numbers {
     Short(Vec<u16>),
-    /// NaN is a missing value.
+    /// Any numbers, with NaN for a missing value.
     Long(Vec<f64>),
 }
 
@@ -66,7 +67,7 @@ impl Numbers {
     }
 }
 
-/// The short number for a cell of plain digits, or of none.
+/// Parses a cell of plain digits for [`Numbers::Short`]. An empty cell is missing.
 #[inline]
 fn parse_short(word: u64, length: u32) -> Option<u16> {
     let whole = bytewise::parse_whole(word, length).filter(|&whole| whole < SHORT_MISSING.into())?;
@@ -98,7 +99,7 @@ impl Table {
         let empty =
             || PlainColumn { numbers: Numbers::Short(Vec::with_capacity(self.rows())), has_missing_words: false };
         let mut columns = Vec::from_iter(band.clone().map(|_| Some(empty())));
-        // Numbers that the user named as missing take the slow way.
+        // If the user named words or numbers as missing, every cell takes the slow path, which checks for them.
         let has_named = !self.missing.is_empty();
         for line in &self.lines {
             let (text, places) = line.cells.places(band.clone());

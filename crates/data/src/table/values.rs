@@ -24,9 +24,10 @@ impl Table {
         self.values_among(column, &Vec::from_iter(others))
     }
 
-    /// The same for a column whose `categories` are known, so that a model reads a word alike in every file.
+    /// Like [`Table::values`], for a column whose `categories` are known, so that a model reads a word alike in every
+    /// file.
     pub fn values_among(&self, column: usize, categories: &[&str]) -> Vec<Option<&str>> {
-        // Where the strings are quoted, a word without quotes is no string.
+        // In a column that quotes its strings, a word without quotes is not a category.
         let quotes_strings = self.holds_strings(column);
         let is_category =
             |word: &str| !quotes_strings && (categories.contains(&word) || is_code_among(word, categories));

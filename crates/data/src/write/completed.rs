@@ -1,4 +1,4 @@
-//! The input with its gaps filled, and how sure each fill is.
+//! The input with its missing cells filled, and the uncertainty of each fill.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -45,7 +45,7 @@ impl<'a> ColumnStyle<'a> {
 }
 
 impl Dataset {
-    /// Writes the input with each gap taken from `filled`, and every other cell as it was.
+    /// Writes the input with each missing cell taken from `filled`, and every other cell as it was.
     ///
     /// Several draws are written one after another, and tables then begin with a `draw` column. Ratings in a table
     /// are written as each user's unrated items, best first.
@@ -66,7 +66,7 @@ impl Dataset {
             let sizes = self.schema.map_row(spread, row, |slot, cell| {
                 f64::from(cell * slot.layer.scales.get(slot.column).map_or(1.0, |scale| scale.sd as f32))
             });
-            sizes.into_iter().zip(self.gaps_in(row)).map(|(size, gap)| if gap { size } else { 0.0 })
+            sizes.into_iter().zip(self.missing_in(row)).map(|(size, is_missing)| if is_missing { size } else { 0.0 })
         };
         (0..self.rows.len()).flat_map(of_row).collect()
     }
@@ -90,7 +90,7 @@ impl Dataset {
         cell_count(&[rows.len(), self.schema.columns()]).map(drop)
     }
 
-    pub(crate) fn gaps_in(&self, row: usize) -> Vec<bool> {
+    pub(crate) fn missing_in(&self, row: usize) -> Vec<bool> {
         self.schema.map_row(&self.rows, row, |_, cell| cell.is_nan())
     }
 
@@ -113,7 +113,7 @@ impl Dataset {
             (Source::Table(table), _) if format.holds_array() => {
                 let numbers: Vec<_> = table.modelled.iter().map(|&column| table.numbers(column).ok()).collect();
                 self.complete_numbers(path, draws, Element::F64, |row| {
-                    // Yes and no have no number in the file.
+                    // A column of yes and no has no numbers in the file.
                     let cells = self.schema.row_values(&self.rows, row).into_iter().zip(&numbers);
                     cells.map(|(value, numbers)| numbers.as_ref().map_or(value, |all| all[self.picked[row]])).collect()
                 })
@@ -150,8 +150,9 @@ impl Dataset {
         let mut values = Vec::new();
         for draw in draws {
             for row in 0..self.rows.len() {
-                let cells = observed(row).into_iter().zip(self.schema.map_row(draw, row, fill)).zip(self.gaps_in(row));
-                values.extend(cells.map(|((seen, fill), gap)| if gap { fill } else { seen }));
+                let cells =
+                    observed(row).into_iter().zip(self.schema.map_row(draw, row, fill)).zip(self.missing_in(row));
+                values.extend(cells.map(|((seen, fill), is_missing)| if is_missing { fill } else { seen }));
             }
         }
         let shape = vec![draws.len() * self.rows.len(), self.schema.columns()];
@@ -169,7 +170,7 @@ impl Dataset {
         self.write_draws(path, Some(table), table.header.clone(), draws, |draw, row| {
             let line = self.picked[row];
             let mut cells = Vec::from_iter(table.row(line).marked().map(|(cell, is_string)| (cell.into(), is_string)));
-            let fills = self.schema.map_row(draw, row, fill).into_iter().zip(self.gaps_in(row));
+            let fills = self.schema.map_row(draw, row, fill).into_iter().zip(self.missing_in(row));
             for ((style, &column), (fill, is_missing)) in styles.iter().zip(&table.modelled).zip(fills) {
                 cells[column] = match style {
                     ColumnStyle::Converted(_) if is_missing => (Cow::Owned(fill), false),
@@ -209,8 +210,10 @@ impl Dataset {
                 let mark = if draws.len() > 1 { format!(" draw={number}") } else { String::new() };
                 for (row, record) in self.picked.iter().map(|&at| &alignment.records[at]).enumerate() {
                     let mut letters = record.letters.clone();
-                    let fills = self.schema.display_row(draw, row).into_iter().zip(self.gaps_in(row));
-                    for ((at, _), (fill, _)) in alignment.sites(record).zip(fills).filter(|(_, (_, gap))| *gap) {
+                    let fills = self.schema.display_row(draw, row).into_iter().zip(self.missing_in(row));
+                    for ((at, _), (fill, _)) in
+                        alignment.sites(record).zip(fills).filter(|(_, (_, is_missing))| *is_missing)
+                    {
                         letters.replace_range(at..=at, &fill);
                     }
                     writeln!(out, ">{}{mark}\n{letters}", record.title)?;
@@ -220,7 +223,7 @@ impl Dataset {
         })
     }
 
-    /// For formats that hold nothing but what the rows do.
+    /// Writes the completed rows through the schema, for formats that hold nothing besides the modelled cells.
     fn complete_rows(&self, path: &Path, draws: &[Rows]) -> Outcome<()> {
         if self.piece.is_some() {
             refuse!("{NOT_IN_PIECES}");

@@ -18,7 +18,7 @@ use crate::{Bundle, Dataset, Error, Grid, number, write_atomically};
 /// A guess at each row of some noisy data.
 #[derive(Clone, Debug)]
 pub struct Denoised {
-    /// The input, with a gap in each cell that changes. The others keep their spelling.
+    /// The input, in which each cell that changes is missing. The other cells keep their spelling.
     blanked: Dataset,
     clean: Rows,
 }
@@ -104,7 +104,7 @@ impl Denoised {
                     false => data.write_lines(path, &data.schema.header(), lines.collect()),
                 }
             }
-            // One picture keeps its size, where a grid is enlarged.
+            // A single picture keeps its size, whereas a grid of pictures is enlarged.
             (_, Some(shape)) if format == Format::Png && self.clean.len() == 1 => self.write_picture(path, 0, shape),
             (Some(file), _) if format.holds_array() => {
                 self.write_array(path, format, file).map_err(|problem| problem.writing(path))

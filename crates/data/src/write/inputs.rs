@@ -11,12 +11,13 @@ use crate::table::Record;
 use crate::{Dataset, Error, Kind, number};
 
 impl Dataset {
-    /// The input to complete: the one that is named, or else the only one that was left out, or that has gaps.
+    /// The input to complete: the one that is named, or else the only one that was left out or that has missing cells.
     pub fn wanted_input(&self, name: Option<&str>) -> Result<String, Error> {
         if let Some(name) = name {
             return Ok(self.schema.input(name)?.1.name);
         }
-        let (inputs, rows) = (Vec::from_iter(self.schema.inputs().into_iter().map(|(input, _)| input)), &self.rows);
+        let inputs = Vec::from_iter(self.schema.inputs().into_iter().map(|(input, _)| input));
+        let rows = &self.rows;
         let absent = Vec::from_iter(inputs.iter().filter(|input| !(0..rows.len()).any(|row| rows.has(input, row))));
         let gapped = Vec::from_iter(inputs.iter().filter(|input| {
             input
@@ -55,14 +56,15 @@ impl Dataset {
                     names[row % names.len()].clone()
                 });
             }
-            let (listed, (header, leads)) = (schema.vocabulary().is_some(), self.naming_columns());
+            let listed = schema.vocabulary().is_some();
+            let (header, leads) = self.naming_columns();
             let cells = |draw: &Rows, row: usize| match schema.kind() {
                 _ if listed => {
                     let most = top.filter(|_| !self.rows.has(&input, row)).unwrap_or(usize::MAX);
                     vec![schema.leading_words(draw, row, most).join(", ")]
                 }
                 Kind::Documents => schema.row_values(draw, row).into_iter().map(number::text).collect(),
-                // Yes or no would hide which of some rare things are the likelier.
+                // Probabilities are written, because yes or no would hide which of several rare things is the likelier.
                 _ => schema.map_row(draw, row, |slot, cell| {
                     if slot.layer.is_two_valued() && cell.fract() != 0.0 {
                         format!("{cell:.4}")
@@ -79,7 +81,7 @@ impl Dataset {
         write().map_err(|problem| problem.writing(path))
     }
 
-    /// One input's rows alone, with an absent document as gaps, and which parts they are.
+    /// The rows of one input alone, and which parts they are. An absent document counts as missing.
     pub fn part_for(&self, name: &str) -> Result<(Dataset, std::ops::Range<usize>), Error> {
         let (_, input, schema) = self.schema.input(name)?;
         let mut rows = self.rows.only(input.parts.clone());

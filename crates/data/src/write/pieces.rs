@@ -34,7 +34,7 @@ fn join_arrays(out: &mut dyn Write, Spool { mut file, rows, parts }: Spool, row:
 }
 
 impl Dataset {
-    /// [`write_cells`], for a line of each row.
+    /// Like [`super::write_cells`], with a line for each of this dataset's rows. The parts of large data are joined.
     pub(super) fn write_row_cells(
         &self,
         path: &Path,
@@ -51,14 +51,14 @@ impl Dataset {
                 piece.add(path, |spool| layout.write_delimited(&mut BufWriter::new(&spool.file), separator, lines))?;
             return whole.map_or(Ok(()), |mut spool| replace(path, |out| io::copy(&mut spool.file, out).map(drop)));
         }
-        // A column's type depends on all its cells, so the rows wait as they are.
+        // A column's type depends on all its cells, so the rows are spooled as text until the last part.
         let batch: Vec<Record> = lines.collect();
         let whole = piece.add(path, |spool| spool.file.write_all(&serde_json::to_vec(&batch)?))?;
         let width = batch.first().map_or(0, Record::len);
         whole.map_or(Ok(()), |spool| layout.write_typed(path, width, &mut Batches::Spooled(spool.file)))
     }
 
-    /// [`write_tensor`], for a row of each row.
+    /// Like [`write_tensor`], with a row for each of this dataset's rows. The parts of large data are joined.
     pub(super) fn write_array(&self, path: &Path, tensor: &Tensor, header: Option<&[String]>) -> Outcome<()> {
         let Some(piece) = &self.piece else { return write_tensor(path, tensor, header) };
         if Format::of(path).is_some_and(Format::holds_table) {

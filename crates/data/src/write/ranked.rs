@@ -11,12 +11,13 @@ use crate::schema::RatingsForm;
 
 impl Dataset {
     fn unrated(&self, row: usize) -> impl Iterator<Item = usize> {
-        self.gaps_in(row).into_iter().enumerate().filter(|(_, gap)| *gap).map(|(item, _)| item)
+        self.missing_in(row).into_iter().enumerate().filter(|(_, is_missing)| *is_missing).map(|(item, _)| item)
     }
 
     /// Ranks by the expected rating, and shows it within the range of the training ratings.
     pub(super) fn write_ranked(&self, path: &Path, form: &RatingsForm, draws: &[Rows]) -> Outcome<()> {
-        let (users, scales) = (self.row_names(), &self.schema.layers[0].scales);
+        let users = self.row_names();
+        let scales = &self.schema.layers[0].scales;
         let of_user = |draw: &Rows, row: usize| {
             let cells = draw.parts[0].row(row);
             let expected = |item: usize| scales[item].mean + scales[item].sd * f64::from(cells[item]);
@@ -34,7 +35,8 @@ impl Dataset {
 
     /// Writes the standard deviation of each rating that is not given.
     pub(super) fn write_rating_spread(&self, path: &Path, form: &RatingsForm, spread: &[f64]) -> Outcome<()> {
-        let (users, scales) = (&self.row_names(), &self.schema.layers[0].scales);
+        let users = &self.row_names();
+        let scales = &self.schema.layers[0].scales;
         let lines = spread.chunks(form.items.len()).enumerate().flat_map(|(row, spread)| {
             self.unrated(row)
                 .map(move |item| vec![users[row].clone(), form.items[item].clone(), scales[item].text(spread[item])])

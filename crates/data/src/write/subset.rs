@@ -100,7 +100,7 @@ impl Dataset {
         }
     }
 
-    /// One of our rows in the numbers of the array that it came from.
+    /// One of this dataset's rows, in the units of the array that it came from.
     pub(super) fn array_row(&self, file: &ArrayFile, row: usize) -> Vec<f64> {
         if file.tensor.bytes.is_empty() {
             return self.rows.parts[0].row(row).iter().map(|&cell| (self.white * f64::from(cell)).round()).collect();
@@ -175,7 +175,7 @@ fn copy_files(path: &Path, folder: &Folder, picked: &[usize]) -> Outcome<()> {
 /// Where the readers of svmlight files look for the words.
 pub(crate) const VOCABULARY: &str = "vocab.txt";
 
-/// The words that svmlight parts would have only the numbers of, one to a line.
+/// The vocabulary to write beside svmlight files, which hold only the words' numbers. It has a word on each line.
 pub(crate) fn vocabulary_of(data: &Dataset) -> Option<String> {
     data.schema.vocabulary().filter(|_| data.extension() == "svm").map(|words| words.join("\n") + "\n")
 }

@@ -25,7 +25,7 @@ fn delimited_cell(cell: &str, is_string: bool, had_quotes: bool, separator: u8) 
     let is_mistakable = || is_missing_word(&cell) || cell.bytes().all(|byte| byte.is_ascii_digit());
     let has_special = cell.bytes().any(|byte| [separator, b'"', b'\n', b'\r'].contains(&byte));
     match &*cell {
-        // Between spaces an empty cell would vanish.
+        // If spaces separate the cells, an empty cell would vanish.
         "" if separator == b' ' => if is_string { "\"\"" } else { "NA" }.into(),
         "" => cell,
         _ if has_special || is_string && (had_quotes || is_mistakable()) => {
@@ -36,7 +36,7 @@ fn delimited_cell(cell: &str, is_string: bool, had_quotes: bool, separator: u8) 
 }
 
 impl Layout<'_> {
-    /// The separator for a name of delimited text.
+    /// The separator to write, if the path names a format of delimited text.
     pub fn separator(&self, path: &Path) -> Option<u8> {
         let own = self.like.and_then(Table::separator);
         match Format::of(path)? {

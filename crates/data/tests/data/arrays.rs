@@ -131,7 +131,8 @@ fn arrays_that_are_not_numbers_or_not_whole_are_refused() {
 #[test]
 fn an_archive_gives_the_named_array_or_the_only_wide_one() {
     let scratch = Scratch::new();
-    let (wide, labels) = (npy("|u1", &[2, 3], &BITS), npy("<i8", &[2], &[4.0, 7.0]));
+    let wide = npy("|u1", &[2, 3], &BITS);
+    let labels = npy("<i8", &[2], &[4.0, 7.0]);
     scratch.put("one.npz.gz", gzip(zip(&[("labels.npy", labels), ("images.npy", wide.clone())])));
     scratch.put("two.npz", zip(&[("train.npy", wide), ("test.npy", npy("|u1", &[1, 3], &BITS[3..]))]));
     assert_noted(&scratch.read("one.npz.gz", &options!()).unwrap(), "`images`");

@@ -45,7 +45,8 @@ fn uncertainty_is_in_the_users_units_and_zero_where_observed() {
 
 #[test]
 fn an_array_keeps_its_observed_bits_exactly() {
-    let (scratch, seen) = (Scratch::new(), [0.1 + 0.2, 1e9 + 0.7, -std::f64::consts::PI]);
+    let scratch = Scratch::new();
+    let seen = [0.1 + 0.2, 1e9 + 0.7, -std::f64::consts::PI];
     let data = array(&[seen[0], seen[1], seen[2], f64::NAN], &[2, 2]);
     data.write_completed(&scratch.path("c.npy"), &[constant(&data, 0.0)]).unwrap();
     let expected = [seen[0], seen[1], seen[2], seen[1]].map(f64::to_le_bytes).concat();

@@ -63,7 +63,8 @@ fn an_altered_file_gives_sound_rows_or_an_error() {
     files.push(("a.tif", stack(&[[300, 699], [400, 500]])));
     files.push(("t.zip", zip(&[("t.csv", PATIENTS.into())])));
     files.extend(texts.map(|(name, text)| (name, text.into())));
-    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(3));
+    let scratch = Scratch::new();
+    let mut random = fastrand::Rng::with_seed(3);
     for (name, bytes) in files {
         let training = read(name, &bytes);
         for _ in 0..100 {

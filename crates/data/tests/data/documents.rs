@@ -50,7 +50,8 @@ fn text_that_looks_like_another_format_says_how_to_force_it() {
 
 #[test]
 fn the_vocabulary_can_be_cut_or_given() {
-    let (scratch, text) = (Scratch::new(), LINES.join("\n"));
+    let scratch = Scratch::new();
+    let text = LINES.join("\n");
     let cut = read_with("a.txt", &text, &options!("vocabulary-size": 1)).unwrap();
     assert_eq!(shown(&cut), ["moon ×2", "moon", ""]);
     let with = |words: &str| read_with("a.txt", &text, &options!("vocabulary": scratch.put("words", words)));

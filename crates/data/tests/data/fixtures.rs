@@ -87,7 +87,9 @@ pub fn xlsx(sheets: &[(&str, String)]) -> Vec<u8> {
     const KINDS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     let link =
         |id: usize, kind: &str, to: &str| format!(r#"<Relationship Id="r{id}" Type="{KINDS}/{kind}" Target="{to}"/>"#);
-    let (mut list, mut links, mut entries) = (String::new(), String::new(), Vec::new());
+    let mut list = String::new();
+    let mut links = String::new();
+    let mut entries = Vec::new();
     for ((name, rows), id) in sheets.iter().zip(1..) {
         let file = format!("worksheets/sheet{id}.xml");
         list += &format!(r#"<sheet name="{name}" sheetId="{id}" r:id="r{id}"/>"#);

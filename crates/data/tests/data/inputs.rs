@@ -75,7 +75,8 @@ fn unmatched_names_are_reported_and_doubtful_tables_refused() {
 
 #[test]
 fn pictures_become_features_unless_one_input_is_told_otherwise() {
-    let (scratch, table) = (photos(), "file,tags\na.png,sky\n");
+    let scratch = photos();
+    let table = "file,tags\na.png,sky\n";
     let data = beside(&scratch, "tags", table, &options!()).unwrap();
     let red = data.row_names().iter().position(|name| name == "a.png").unwrap();
     let features = data.schema.row_values(&data.rows, red);
@@ -90,7 +91,8 @@ fn pictures_become_features_unless_one_input_is_told_otherwise() {
 
 #[test]
 fn each_caption_is_a_row_beside_its_picture() {
-    let (scratch, options) = (photos(), options!("model": "caption"));
+    let scratch = photos();
+    let options = options!("model": "caption");
     let first =
         beside(&scratch, "text", "file,caption\na.png,A red dog.\nc.png,\"Blue, 2 dogs\"\na.png,red dog\n", &options)
             .unwrap();
@@ -112,7 +114,8 @@ fn tables_are_matched_by_their_ids_and_frames_paired() {
             format!("id,{name}\n{}", order.iter().map(|k| format!("p{k},{k}.5\n")).collect::<String>()),
         )
     };
-    let (forward, backward) = (Vec::from_iter(0..30), Vec::from_iter((0..30).rev()));
+    let forward = Vec::from_iter(0..30);
+    let backward = Vec::from_iter((0..30).rev());
     let data = Dataset::read_inputs(&[("a", &table("a", &forward)), ("b", &table("b", &backward))], None, &options!())
         .unwrap();
     assert_eq!(data.rows.parts[0], data.rows.parts[1]);

@@ -7,7 +7,8 @@ const CLEAN: &str = "name,height,smoker,city\nAnn,1.62,yes,Zürich\nBob,-1.8,no,
 
 #[track_caller]
 fn assert_like_clean(name: &str, content: impl AsRef<[u8]>) {
-    let (data, clean) = (read(name, content), read("t.csv", CLEAN));
+    let data = read(name, content);
+    let clean = read("t.csv", CLEAN);
     assert_eq!((shown(&data), data.schema.header()), (shown(&clean), clean.schema.header()));
     assert_eq!(data.rows, clean.rows);
 }

@@ -55,7 +55,8 @@ fn patches_are_seeded_windows_of_the_picture() {
     assert_eq!((data.rows.len(), data.schema.layers()), (40, vec![(Units::Gaussian, 12)]));
     for row in 0..40 {
         let pixels = data.schema.to_pixels(&data.rows, row);
-        let (x, y) = (pixels[0], pixels[1]);
+        let x = pixels[0];
+        let y = pixels[1];
         assert_eq!(pixels, [x, y, 200, x + 1, y, 200, x, y + 1, 200, x + 1, y + 1, 200]);
     }
     assert_eq!(data.rows, cut(1).rows);
@@ -68,7 +69,8 @@ fn patches_are_seeded_windows_of_the_picture() {
 #[test]
 fn whitening_removes_correlation_and_is_undone_on_output() {
     // Unit variances and a correlation of 0.6, so the eigenvalues are 1.6 and 0.4.
-    let (a, b) = (1.6f64.sqrt(), 0.4f64.sqrt());
+    let a = 1.6f64.sqrt();
+    let b = 0.4f64.sqrt();
     let values = [a, a, -a, -a, b, -b, -b, b];
     let data = Dataset::from_array(&values, &[4, 2], None, &options!("whiten": true)).unwrap();
     let [along, across] = [1.6f64, 0.4].map(|eigenvalue| (eigenvalue / (eigenvalue + 0.01)).sqrt());

@@ -48,7 +48,8 @@ fn samples_are_in_the_users_words() {
 
 #[test]
 fn pictures_are_written_as_a_grid() {
-    let (scratch, data) = (Scratch::new(), read("a.npy", npy("|u1", &[2, 1, 2], &[10.0, 20.0, 30.0, 40.0])));
+    let scratch = Scratch::new();
+    let data = read("a.npy", npy("|u1", &[2, 1, 2], &[10.0, 20.0, 30.0, 40.0]));
     data.schema.write_rows(&scratch.path("s.png"), &data.rows).unwrap();
     let grid = image::open(scratch.path("s.png")).unwrap().into_luma8();
     assert_eq!(grid.dimensions(), (17, 4));
@@ -57,7 +58,8 @@ fn pictures_are_written_as_a_grid() {
 
 #[test]
 fn a_format_that_cannot_hold_the_rows_is_refused_with_the_choices() {
-    let (scratch, schema) = (Scratch::new(), read("t.csv", PATIENTS).schema);
+    let scratch = Scratch::new();
+    let schema = read("t.csv", PATIENTS).schema;
     for name in ["s.png", "s.fasta", "s.npy", "s.ods", "s"] {
         assert_refused(schema.check_output(&scratch.path(name)), &[name, ".csv, .tsv"]);
     }

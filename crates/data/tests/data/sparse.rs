@@ -20,7 +20,8 @@ fn svmlight_gives_counts_and_keeps_empty_rows() {
 
 #[test]
 fn a_later_file_is_numbered_as_the_training_file_was() {
-    let (from_one, from_zero) = (read("a.svm", COUNTS), read("a.svm", "0 0:2 2:1\n"));
+    let from_one = read("a.svm", COUNTS);
+    let from_zero = read("a.svm", "0 0:2 2:1\n");
     assert_eq!(cells(&read_as(&from_one, "b.svm", "0 2:3\n").unwrap()), [0.0, 3.0, 0.0, 0.0]);
     assert_eq!(cells(&read_as(&from_zero, "b.svm", "0 2:3\n").unwrap()), [0.0, 0.0, 3.0]);
     assert_refused(read_as(&from_one, "b.svm", "0 1:1\n0 5:1\n"), &["line 2", "index 5", "1 to 4"]);

@@ -24,7 +24,8 @@ fn a_subset_reads_as_those_rows_did() {
         ("a.sto", STOCKHOLM.into()),
     ];
     for (name, content) in inputs {
-        let (scratch, data) = (Scratch::new(), read(name, content));
+        let scratch = Scratch::new();
+        let data = read(name, content);
         let part = format!("part.{}", data.extension());
         data.write_subset(&scratch.path(&part), &[1]).unwrap();
         assert_eq!(shown(&scratch.read_as(&part, &data.schema).unwrap()), shown(&data.select(&[1])), "{name}");

@@ -31,7 +31,7 @@ impl Field<'_> {
         F::load_some(&self.input[unit..]).mul_add(F::splat(self.beta), F::load_some(&self.bias[unit..]))
     }
 
-    /// The fields of a vector of units, with the padding switched firmly off.
+    /// The fields of a vector of units. Padding lanes get a very negative field, so that they are never on.
     #[inline(always)]
     fn vector<F: Floats>(&self, unit: usize) -> F {
         let t = F::load(&self.input[unit..]).mul_add(F::splat(self.beta), F::load(&self.bias[unit..]));
@@ -80,7 +80,7 @@ impl Isa {
         dispatch!(self, add_to_selected(weight, bits, values))
     }
 
-    /// Standard normal numbers, in the padding too.
+    /// Fills a row with standard normal numbers, its padding included.
     pub fn normals(self, key: Key, out: &mut [f32]) {
         dispatch!(self, normals(key, out))
     }
@@ -108,8 +108,10 @@ impl Isa {
 #[inline(always)]
 fn sample_bits<F: Floats>(field: Field, key: Key, out: &mut [u32]) {
     const BATCH: usize = 8;
-    let (mut draws, mut odds) = (Draws::<F>::new(key), [[0.0; TILE]; BATCH]);
-    // Odds and draws take turns in batches, unless the registers can hold the constants of both.
+    let mut draws = Draws::<F>::new(key);
+    let mut odds = [[0.0; TILE]; BATCH];
+    // The odds and the draws are computed in alternating batches, unless the registers can hold the constants of both
+    // loops.
     let batch = if F::REGISTERS < 32 { BATCH } else { 1 };
     let [inputs, biases] = [field.input, field.bias].map(|row| row.as_chunks::<TILE>().0.chunks(batch));
     for ((words, inputs), biases) in out.chunks_mut(batch).zip(inputs).zip(biases) {
@@ -173,7 +175,8 @@ fn sum_softplus<F: Floats>(field: Field) -> f64 {
     let block = 64 * F::LANES;
     let mut total = 0.0;
     for first in (0..field.units).step_by(block) {
-        let (mut sum, mut product) = (F::splat(0.0), F::splat(1.0));
+        let mut sum = F::splat(0.0);
+        let mut product = F::splat(1.0);
         for unit in (first..field.units.min(first + block)).step_by(F::LANES) {
             let t = field.vector::<F>(unit);
             sum = sum + t.max(F::splat(0.0));
@@ -209,7 +212,8 @@ fn add_to_selected<F: Floats>(weight: f32, bits: &[u32], values: &mut [f32]) {
 
 #[inline(always)]
 fn normals<F: Floats>(key: Key, out: &mut [f32]) {
-    let (mut radii, mut angles) = (Draws::<F>::new(key.with(0)), Draws::<F>::new(key.with(1)));
+    let mut radii = Draws::<F>::new(key.with(0));
+    let mut angles = Draws::<F>::new(key.with(1));
     for out in out.chunks_exact_mut(F::LANES) {
         let radius = (F::splat(-2.0) * ln(radii.next_uniform())).sqrt();
         let angle = (angles.next_uniform() - F::splat(0.5)) * F::splat(std::f32::consts::PI);
@@ -244,13 +248,16 @@ fn softmax<F: Floats>(field: Field, out: &mut [f32]) -> f64 {
 #[inline(always)]
 fn site_softmax<F: Floats>(field: Field, sites: usize, out: &mut [f32]) -> f64 {
     // A colour's vectors straddle cache lines, so each is read once and written once.
-    let (mut few, mut many, colours) = ([F::splat(0.0); 24], Vec::new(), field.units / sites);
+    let mut few = [F::splat(0.0); 24];
+    let mut many = Vec::new();
+    let colours = field.units / sites;
     if colours > few.len() {
         many = vec![F::splat(0.0); colours];
     }
     let weights = few.get_mut(..colours).unwrap_or(&mut many);
     let mut total = 0.0;
-    // The last vector of a colour reaches into the next colour, so it goes first, and its zeros there are written over.
+    // The last vector of a colour overlaps the next colour. It is written first, so that the next colour overwrites its
+    // zeros.
     for first in (0..sites).step_by(F::LANES).rev() {
         let own = F::mask((1 << F::LANES.min(sites - first)) - 1);
         let mut peak = F::splat(f32::MIN);
@@ -276,9 +283,11 @@ fn site_softmax<F: Floats>(field: Field, sites: usize, out: &mut [f32]) -> f64 {
 fn sample_sites<F: Floats>(probabilities: &[f32], sites: usize, colours: usize, key: Key, out: &mut [u32]) {
     let mut draws = Draws::<F>::new(key);
     for first in (0..sites).step_by(F::LANES) {
-        // Just short of 1, so that rounding in the running sum never hands a draw to an impossible last colour.
+        // The uniform number stays just below 1, so that rounding in the running sum never picks an impossible last
+        // colour.
         let uniform = draws.next().to_floats() * F::splat(0.999_999 / RANGE);
-        let (mut running, mut chosen) = (F::splat(0.0), F::splat(0.0));
+        let mut running = F::splat(0.0);
+        let mut chosen = F::splat(0.0);
         for colour in 0..colours - 1 {
             running = running + F::load_some(&probabilities[colour * sites + first..]);
             chosen = F::select(running.less(uniform), chosen + F::splat(1.0), chosen);

@@ -39,13 +39,14 @@ fn add_float_rows<F: Floats>(matrix: &Matrix, lists: &Lists, out: &mut [f32]) {
 
 #[inline(always)]
 fn float_pass<F: Floats, const N: usize>(column: usize, matrix: &Matrix, lists: &Lists, out: &mut [f32]) {
-    let (stride, cells) = (matrix.stride(), &matrix.all()[column..]);
+    let stride = matrix.stride();
+    let cells = &matrix.all()[column..];
     for (span, out) in lists.spans.iter().zip(out.chunks_exact_mut(stride)) {
         let out = &mut out[column..][..N * F::LANES];
         let mut sums = [F::splat(0.0); N];
         for (range, sign) in [(span.start..span.middle, 1.0), (span.middle..span.end, -1.0)] {
             for index in lists.rows(range) {
-                // The filler has no row here.
+                // The filler entry stands for zeros, and a matrix of floats has no row for it.
                 let Some(row) = cells.get(index * stride..index * stride + N * F::LANES) else { break };
                 for (v, sum) in sums.iter_mut().enumerate() {
                     *sum = F::load(&row[v * F::LANES..]).mul_add(F::splat(sign), *sum);

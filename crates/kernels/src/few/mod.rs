@@ -81,14 +81,15 @@ fn scatter_band<F: Floats, const N: usize>(column: usize, values: &[f32], entrie
     }
 }
 
-/// In blocks of five by two. A block that overhangs repeats the last row.
+/// Computes the dot products in blocks of five by two. A block that overhangs repeats the last row.
 #[inline(always)]
 fn dots<F: Floats>(few: &Matrix, many: &Matrix, out: &mut Matrix) {
     let length = many.stride();
     for (j, i) in (0..many.rows()).step_by(2).flat_map(|j| (0..few.rows()).step_by(5).map(move |i| (j, i))) {
         let is: [usize; 5] = std::array::from_fn(|k| (i + k).min(few.rows() - 1));
         let js = [j, (j + 1).min(many.rows() - 1)];
-        let (lefts, rights) = (is.map(|i| &few.row(i)[..length]), js.map(|j| &many.row(j)[..length]));
+        let lefts = is.map(|i| &few.row(i)[..length]);
+        let rights = js.map(|j| &many.row(j)[..length]);
         let mut sums = [[F::splat(0.0); 2]; 5];
         for at in (0..length / F::LANES).map(|vector| vector * F::LANES) {
             let rights = [F::load(&rights[0][at..]), F::load(&rights[1][at..])];

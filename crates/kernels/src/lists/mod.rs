@@ -6,7 +6,7 @@
 mod positions;
 pub(crate) mod reference;
 
-use crate::bits::{Bits, apart, ones};
+use crate::bits::{Bits, hamming_distance, ones};
 use crate::isa::{Isa, dispatch};
 use crate::matrix::{TILE, padded};
 use crate::simd::{Floats, Ints};
@@ -14,7 +14,7 @@ use positions::{Finder, SPILL};
 
 /// Each run of entries is filled up to a multiple of this with [`Lists::filler`].
 pub(crate) const GROUP: usize = 4;
-/// An entry divided by its row.
+/// The factor from a row's number to its entry.
 pub(crate) const SCALE: usize = 8;
 
 /// One list: the slots `start..middle` are added and `middle..end` subtracted.
@@ -33,7 +33,7 @@ pub(crate) struct Span {
 #[derive(Clone, Debug, Default)]
 pub struct Lists {
     width: usize,
-    /// Longer than its used part.
+    /// The entries of all the lists. Only the start of the vector is in use.
     slots: Vec<u16>,
     used: usize,
     pub(crate) spans: Vec<Span>,
@@ -46,7 +46,7 @@ pub struct Lists {
     columns: (Vec<u32>, Bits),
 }
 
-/// The entries of a group that has `GROUP` slots, or twice as many.
+/// Decodes the entries of a group, which has `GROUP` slots, or twice as many if the entries are wide.
 #[inline(always)]
 pub(crate) fn entries<const SLOTS: usize>(group: &[u16; SLOTS]) -> [usize; GROUP] {
     // Whole words are read, because the row sums are limited by their loads.
@@ -54,11 +54,13 @@ pub(crate) fn entries<const SLOTS: usize>(group: &[u16; SLOTS]) -> [usize; GROUP
     if SLOTS > GROUP {
         return [opaque(pair(0)), opaque(pair(2)), opaque(pair(4)), opaque(pair(6))];
     }
-    let (low, high) = (opaque(pair(0)), opaque(pair(2)));
+    let low = opaque(pair(0));
+    let high = opaque(pair(2));
     [opaque(low & 0xffff), opaque(low >> 16), opaque(high & 0xffff), opaque(high >> 16)]
 }
 
-/// The same number, hidden from the compiler, which would compute addresses in vectors and pay to take them out again.
+/// Returns its argument, hidden from the optimiser, which would otherwise compute addresses in vectors and pay to
+/// extract them.
 #[inline(always)]
 #[allow(unused_mut)]
 fn opaque(mut number: usize) -> usize {
@@ -74,7 +76,10 @@ impl Lists {
     /// Empties the lists, ready for a matrix of `width` rows.
     pub fn reset(&mut self, width: usize) {
         assert!(padded(width) * SCALE <= u32::MAX as usize);
-        (self.width, self.used, self.anchor, self.may_repeat) = (width, 0, Span::default(), false);
+        self.width = width;
+        self.used = 0;
+        self.anchor = Span::default();
+        self.may_repeat = false;
         self.anchor_bits.clear();
         self.spans.clear();
     }
@@ -93,7 +98,7 @@ impl Lists {
         self.filler() * SCALE <= u16::MAX.into()
     }
 
-    /// The slots of all the lists together.
+    /// The number of slots that all the lists use together.
     pub(crate) fn used(&self) -> usize {
         self.used
     }
@@ -139,15 +144,20 @@ impl Lists {
         self.push_changes(isa, bits, bits, &[], replace);
     }
 
-    /// The same, but for each row that is `carried` the list turns the sum for its bits in `old` into the sum for `new`.
+    /// Like [`Lists::push_ones`], but the list of a row that is `carried` turns the sum for its bits in `old` into the
+    /// sum for `new`.
     pub fn push_changes(&mut self, isa: Isa, old: &Bits, new: &Bits, carried: &[bool], replace: bool) {
-        let (finder, anchor) = (self.finder(isa), std::mem::take(&mut self.anchor_bits));
+        let finder = self.finder(isa);
+        let anchor = std::mem::take(&mut self.anchor_bits);
         isa.vectorise(
             #[inline(always)]
             || {
                 for row in 0..new.rows() {
-                    let (bits, start, carried) = (new.row(row), self.used, carried.get(row) == Some(&true));
-                    let anchored = !carried && !anchor.is_empty() && apart(bits, &anchor) < apart(bits, &[]);
+                    let bits = new.row(row);
+                    let start = self.used;
+                    let carried = carried.get(row) == Some(&true);
+                    let anchored =
+                        !carried && !anchor.is_empty() && hamming_distance(bits, &anchor) < hamming_distance(bits, &[]);
                     let from = if carried {
                         old.row(row)
                     } else if anchored {
@@ -164,11 +174,11 @@ impl Lists {
         self.anchor_bits = anchor;
     }
 
-    /// Starts again with a list for each column of one tile of `bits`, of the rows where that column is set.
+    /// Replaces the lists by one for each column of a tile of `bits`, which names the rows where that column is set.
     pub fn set_to_columns(&mut self, isa: Isa, bits: &Bits, tile: usize, anchored: bool) {
         self.reset(bits.rows());
-        let ((mut words, mut columns), count) =
-            (std::mem::take(&mut self.columns), TILE.min(bits.columns() - tile * TILE));
+        let (mut words, mut columns) = std::mem::take(&mut self.columns);
+        let count = TILE.min(bits.columns() - tile * TILE);
         words.clear();
         words.extend(bits.all().iter().skip(tile).step_by(bits.columns().div_ceil(TILE)));
         words.resize(padded(bits.rows()), 0);
@@ -198,7 +208,7 @@ impl Lists {
 
     fn run_of_single_bits(&mut self, bits: &[u32], except: &[u32], mask: u32) -> usize {
         let rows = ones(bits).filter(|row| (except[row / TILE] & mask) >> (row % TILE) & 1 == 0);
-        self.run_of_rows(rows, apart(bits, &[]))
+        self.run_of_rows(rows, hamming_distance(bits, &[]))
     }
 
     /// Appends at most `most` rows, and returns where they end.
@@ -211,10 +221,11 @@ impl Lists {
         self.close(count)
     }
 
-    /// Takes in the slots that were just written, fills up their last group, and returns where it ends.
+    /// Ends a run of slots that were just written: pads its last group with fillers, and returns where it ends.
     #[inline(always)]
     fn close(&mut self, slots: usize) -> usize {
-        let ([low, high], narrow) = (wide(self.filler()), self.is_narrow());
+        let [low, high] = wide(self.filler());
+        let narrow = self.is_narrow();
         let fillers = [[low, if narrow { low } else { high }]; GROUP];
         self.slots[self.used + slots..][..2 * GROUP].copy_from_slice(fillers.as_flattened());
         self.used += if narrow { slots.next_multiple_of(GROUP) } else { slots.next_multiple_of(2 * GROUP) };

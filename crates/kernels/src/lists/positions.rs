@@ -7,7 +7,7 @@ use crate::matrix::TILE;
 /// Slots that a vector store may touch past the last entry.
 pub(crate) const SPILL: usize = 64;
 
-/// A way to find them that this CPU can run.
+/// A method of finding set bits that this CPU can run.
 #[derive(Clone, Copy)]
 pub(crate) struct Finder(Way);
 
@@ -21,7 +21,7 @@ enum Way {
 }
 
 impl Finder {
-    /// The quickest for rows of so many bits. The scalar reference has none.
+    /// The quickest method for rows of the given number of bits. The scalar reference has none.
     #[allow(unused_variables)]
     pub fn new(isa: Isa, width: usize) -> Option<Finder> {
         Some(Finder(match isa.level {
@@ -53,9 +53,11 @@ impl Finder {
 
 /// For each byte, the entries of its set bits.
 static BYTES: [[u16; 8]; 256] = {
-    let (mut entries, mut byte) = ([[0; 8]; 256], 0);
+    let mut entries = [[0; 8]; 256];
+    let mut byte = 0;
     while byte < 256 {
-        let (mut rest, mut count) = (byte as u8, 0);
+        let mut rest = byte as u8;
+        let mut count = 0;
         while rest != 0 {
             entries[byte][count] = (rest.trailing_zeros() as usize * SCALE) as u16;
             rest &= rest - 1;
@@ -66,9 +68,11 @@ static BYTES: [[u16; 8]; 256] = {
     entries
 };
 
-/// For each byte of a narrow row, its first bit's entry in every lane. A counter would be spread out anew for each.
+/// For each byte of a narrow row, the entry of its first bit in every lane. Loading it is quicker than broadcasting a
+/// counter.
 static FIRSTS: [[u16; 8]; (1 << 16) / (8 * SCALE)] = {
-    let (mut firsts, mut byte) = ([[0; 8]; _], 0);
+    let mut firsts = [[0; 8]; _];
+    let mut byte = 0;
     while byte < firsts.len() {
         firsts[byte] = [(byte * 8 * SCALE) as u16; 8];
         byte += 1;
@@ -76,7 +80,7 @@ static FIRSTS: [[u16; 8]; (1 << 16) / (8 * SCALE)] = {
     firsts
 };
 
-/// A byte at a time.
+/// Finds the set bits a byte at a time, in a table.
 ///
 /// # Safety
 /// The lengths must be as [`Finder::find`] asserts.
@@ -94,7 +98,7 @@ unsafe fn look_up(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> u
     count
 }
 
-/// 64 bits at a time.
+/// Finds the set bits 64 at a time, with AVX-512's compress instruction.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "popcnt,bmi1,avx512f,avx512bw,avx512vbmi2")]
 fn compress(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
@@ -102,9 +106,11 @@ fn compress(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
     let positions: [u8; 64] = std::array::from_fn(|position| position as u8);
     // SAFETY: the array is as long as the vector.
     let positions = unsafe { _mm512_loadu_si512(positions.as_ptr().cast()) };
-    let (mut count, mut first) = (0, _mm512_setzero_si512());
+    let mut count = 0;
+    let mut first = _mm512_setzero_si512();
     let mut list = |set: u64| {
-        let (found, number) = (_mm512_mask_compress_epi8(positions, set, positions), set.count_ones() as usize);
+        let found = _mm512_mask_compress_epi8(positions, set, positions);
+        let number = set.count_ones() as usize;
         let mut write = |at: usize, half: __m256i| {
             let entries = _mm512_add_epi16(first, _mm512_slli_epi16::<{ SCALE.ilog2() }>(_mm512_cvtepu8_epi16(half)));
             // SAFETY: so is the slice.
@@ -117,7 +123,8 @@ fn compress(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
         count += number;
         first = _mm512_add_epi16(first, _mm512_set1_epi16(64 * SCALE as i16));
     };
-    let ((pairs, last), (except_pairs, except_last)) = (bits.as_chunks::<2>(), except.as_chunks::<2>());
+    let (pairs, last) = bits.as_chunks::<2>();
+    let (except_pairs, except_last) = except.as_chunks::<2>();
     for (&pair, &except) in pairs.iter().zip(except_pairs) {
         list(
             bytemuck::cast::<_, u64>(pair) & !(bytemuck::cast::<_, u64>(except) & bytemuck::cast::<_, u64>([mask; 2])),
@@ -139,8 +146,9 @@ unsafe fn peel(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usiz
     let splat = |number: usize| _mm512_set1_epi32(number as i32);
     // As a float, a lone bit has its position plus 127 for an exponent.
     let firsts: [u32; 16] = std::array::from_fn(|lane| ((lane * TILE).wrapping_sub(127) * SCALE) as u32);
+    let mut count = 0;
     // SAFETY: the array is as long as the vector.
-    let (mut count, mut first) = (0, unsafe { _mm512_loadu_si512(firsts.as_ptr().cast()) });
+    let mut first = unsafe { _mm512_loadu_si512(firsts.as_ptr().cast()) };
     for (bits, except) in bits.chunks(16).zip(except.chunks(16)) {
         let lanes = u16::MAX >> (16 - bits.len());
         // SAFETY: the lanes that are read lie within the slice.
@@ -155,7 +163,8 @@ unsafe fn peel(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usiz
             // SAFETY: `count` is at most the number of bits.
             unsafe { _mm256_storeu_si256(out.as_mut_ptr().add(count).cast(), found) };
             count += left.count_ones() as usize;
-            (words, left) = (rest, _mm512_test_epi32_mask(rest, rest));
+            words = rest;
+            left = _mm512_test_epi32_mask(rest, rest);
         }
         first = _mm512_add_epi32(first, splat(16 * TILE * SCALE));
     }

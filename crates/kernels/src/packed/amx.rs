@@ -11,12 +11,12 @@ use crate::simd::avx512::{F, I};
 use crate::simd::{Floats, Ints};
 
 const TERMS: usize = 4 * SIDE;
-/// So many factors take as long as an entry of a list. At its best the unit manages twice as many, but on a shared core
-/// its speed can fall to a third.
+/// The number of dense factors that take as long as one entry of a list. At its best the matrix unit manages twice as
+/// many, but on a shared core its speed can fall to a third.
 const FACTORS_PER_ENTRY: usize = 6;
 
 /// Whether the lists can go to the unit, and would be summed sooner there.
-pub fn repays(lists: &Lists) -> bool {
+pub fn is_quicker(lists: &Lists) -> bool {
     // Splitting the cells into bytes costs as much as 32 more lists.
     let cost = lists.width() * (lists.spans.len().next_multiple_of(TILE) + TILE);
     lists.is_narrow()
@@ -26,15 +26,18 @@ pub fn repays(lists: &Lists) -> bool {
         && crate::amx::is_usable()
 }
 
-/// As [`Isa::add_packed_rows`](crate::Isa::add_packed_rows), for lists that [`repays`] accepts.
+/// As [`Isa::add_packed_rows`](crate::Isa::add_packed_rows), for lists that [`is_quicker`] accepts.
 #[target_feature(enable = "avx2,fma,avx512f,avx512dq,avx512bw,avx512vl")]
 pub fn add_packed_rows(matrix: &Packed, lists: &Lists, out: &mut [f32]) {
-    let (depth, stride, step) = (lists.width().div_ceil(TERMS), matrix.panels() * TILE, F::splat(matrix.step));
+    let depth = lists.width().div_ceil(TERMS);
+    let stride = matrix.panels() * TILE;
+    let step = F::splat(matrix.step);
     with_unit(
         depth * (2 + lists.spans.len().div_ceil(TILE)),
         #[inline(always)]
         |unit, steps| {
-            let ((of_panel, of_lists), mut sums) = (steps.split_at_mut(2 * depth), NO_SUMS);
+            let (of_panel, of_lists) = steps.split_at_mut(2 * depth);
+            let mut sums = NO_SUMS;
             spread(lists, depth, of_lists);
             for (first, panel) in (0..).step_by(TILE).zip(matrix.lines.chunks_exact(matrix.height())) {
                 split_bytes(&panel[..padded(lists.width())], of_panel);
@@ -54,7 +57,7 @@ pub fn add_packed_rows(matrix: &Packed, lists: &Lists, out: &mut [f32]) {
     );
 }
 
-/// For each 32 lists in turn, the steps of their factors.
+/// Writes the lists as dense rows of factors, in steps of 32 lists each.
 #[inline(always)]
 fn spread(lists: &Lists, depth: usize, steps: &mut [Step]) {
     let mark = |span: &Span, lines: &mut [Line]| {
@@ -64,7 +67,8 @@ fn spread(lists: &Lists, depth: usize, steps: &mut [Step]) {
         factors[lists.filler()] = 0;
     };
     let none = vec![Line([0; SIDE]); depth + 1];
-    let (mut anchor, mut own) = (none.clone(), none.clone());
+    let mut anchor = none.clone();
+    let mut own = none.clone();
     mark(&lists.anchor, &mut anchor);
     for (spans, steps) in lists.spans.chunks(TILE).zip(steps.chunks_exact_mut(depth)) {
         for (row, span) in spans.iter().enumerate() {
@@ -75,8 +79,8 @@ fn spread(lists: &Lists, depth: usize, steps: &mut [Step]) {
     }
 }
 
-/// The steps of a panel's first 16 columns, and then those of its others. Terms past the panel keep what they held, since
-/// their factors are zero.
+/// Splits a panel's cells into bytes: first the steps of its first 16 columns, and then those of the others. Terms past
+/// the panel are not cleared, since their factors are zero.
 #[inline(always)]
 fn split_bytes(panel: &[Line], steps: &mut [Step]) {
     let (firsts, seconds) = steps.split_at_mut(steps.len() / 2);
@@ -84,7 +88,8 @@ fn split_bytes(panel: &[Line], steps: &mut [Step]) {
         for (j, [a, b, c, d]) in (0..SIDE).zip(lines.as_chunks().0) {
             let (low_ab, high_ab) = exchange(I::load(&a.0), I::load(&b.0), 8, 0x00ff_00ff);
             let (low_cd, high_cd) = exchange(I::load(&c.0), I::load(&d.0), 8, 0x00ff_00ff);
-            let (lows, highs) = (exchange(low_ab, low_cd, 16, 0xffff), exchange(high_ab, high_cd, 16, 0xffff));
+            let lows = exchange(low_ab, low_cd, 16, 0xffff);
+            let highs = exchange(high_ab, high_cd, 16, 0xffff);
             lows.0.store(&mut first[j].0);
             // The first columns' cells are raised by 8192. This takes 32 from each byte, with no borrowing.
             ((highs.0 + I::splat(0x6060_6060)) ^ I::splat(0x8080_8080)).store(&mut first[SIDE + j].0);
@@ -97,6 +102,7 @@ fn split_bytes(panel: &[Line], steps: &mut [Step]) {
 /// The fields that `mask` picks from both vectors, and then the fields `bits` above those.
 #[inline(always)]
 fn exchange(first: I, second: I, bits: u32, mask: u32) -> (I, I) {
-    let (low, high) = (I::splat(mask), I::splat(!mask));
+    let low = I::splat(mask);
+    let high = I::splat(!mask);
     (first & low | second.shl(bits) & high, first.shr(bits) & low | second & high)
 }

@@ -32,12 +32,12 @@ pub struct Packed {
     rows: usize,
     columns: usize,
     pub(crate) lines: Vec<Line>,
-    /// What one unit of a cell stands for.
+    /// The real value of a cell that holds 1.
     pub step: f32,
 }
 
 impl Packed {
-    /// The most steps that a cell holds.
+    /// The largest magnitude of a cell, in steps.
     pub const LIMIT: f32 = 8191.0;
     /// The longest list whose sum is sure to fit in 32 bits.
     pub const LONGEST_LIST: usize = 1 << 18;
@@ -51,7 +51,7 @@ impl Packed {
         }
     }
 
-    /// Lines in a panel.
+    /// The number of cache lines in a panel.
     pub(crate) fn height(&self) -> usize {
         padded(self.rows) + 1
     }
@@ -62,7 +62,9 @@ impl Packed {
 
     /// Splits the first rows into bands of the given sizes, which threads can fill apart from each other.
     pub fn bands(&mut self, sizes: impl Iterator<Item = usize>) -> Vec<Band<'_>> {
-        let (height, rows, per_step) = (self.height(), self.rows, 1.0 / self.step);
+        let height = self.height();
+        let rows = self.rows;
+        let per_step = 1.0 / self.step;
         let mut rest: Vec<&mut [Line]> = self.lines.chunks_mut(height).map(|panel| &mut panel[..rows]).collect();
         let band = |size: usize| {
             let take = |rest: &mut _| <[Line]>::split_off_mut(rest, ..size).expect("the bands lie within the matrix");
@@ -74,7 +76,8 @@ impl Packed {
     /// Splits a matrix and its transpose into tiles of 32 rows.
     pub fn tiles<'a>(&'a mut self, transpose: &'a mut Packed) -> Vec<Tile<'a>> {
         assert_eq!((self.rows, self.columns, self.step), (transpose.columns, transpose.rows, transpose.step));
-        let (rows, height) = (self.rows, transpose.height());
+        let rows = self.rows;
+        let height = transpose.height();
         let bands = self.bands((0..rows).step_by(TILE).map(|first| TILE.min(rows - first)));
         bands.into_iter().zip(transpose.lines.chunks_mut(height)).map(|(band, panel)| Tile { band, panel }).collect()
     }
@@ -121,8 +124,8 @@ impl Isa {
     pub fn add_packed_rows(self, matrix: &Packed, lists: &Lists, out: &mut [f32]) {
         assert_eq!((lists.width(), out.len()), (matrix.rows, lists.spans.len() * padded(matrix.columns)));
         #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-        if self.level == crate::isa::Level::Avx512 && amx::repays(lists) {
-            // SAFETY: the level vouches for the features.
+        if self.level == crate::isa::Level::Avx512 && amx::is_quicker(lists) {
+            // SAFETY: an `Isa` of this level exists only if its features were detected.
             return unsafe { amx::add_packed_rows(matrix, lists, out) };
         }
         if !out.is_empty() {
@@ -133,7 +136,8 @@ impl Isa {
 
 #[inline(always)]
 fn word<F: Floats>(low: F, high: F, factor: F) -> F::Ints {
-    let (low, high) = (low.mul_add(factor, F::splat(ROUNDER)), high.mul_add(factor, F::splat(ROUNDER)));
+    let low = low.mul_add(factor, F::splat(ROUNDER));
+    let high = high.mul_add(factor, F::splat(ROUNDER));
     // The shift drops the rounder's own bits from the high half.
     high.to_bits().shl(16) + low.to_bits() + F::Ints::splat(ZEROS.wrapping_sub(ROUNDER.to_bits()))
 }
@@ -169,7 +173,8 @@ fn pack_tile<F: Floats>(rows: &[f32], tile: &mut Tile, shared: bool) {
 
 #[inline(always)]
 fn pack_squares<F: Floats, const STREAM: bool>(rows: &[f32], tile: &mut Tile) {
-    let (stride, factor) = (TILE * tile.band.panels.len(), F::splat(tile.band.per_step));
+    let stride = TILE * tile.band.panels.len();
+    let factor = F::splat(tile.band.per_step);
     let squares = tile.band.panels.iter_mut().zip(tile.panel.as_chunks_mut::<TILE>().0);
     for (first, (lines, mirror)) in (0..).step_by(TILE).zip(squares) {
         let mut square = [&[0.0; TILE]; TILE];
@@ -200,7 +205,8 @@ fn add_packed_rows<F: Floats>(matrix: &Packed, lists: &Lists, out: &mut [f32]) {
         0 if matrix.height() > 2 * CACHE_LINES => 4,
         count => count,
     };
-    let (most, mut first) = (cached.min((F::REGISTERS - 4) * F::LANES / TILE), 0);
+    let most = cached.min((F::REGISTERS - 4) * F::LANES / TILE);
+    let mut first = 0;
     while first < matrix.panels() {
         first += match (lists.is_narrow(), most.min(matrix.panels() - first)) {
             (true, 4..) => pass::<F, 4, GROUP>(matrix, lists, first, out),
@@ -230,7 +236,9 @@ fn pass<F: Floats, const N: usize, const SLOTS: usize>(
     first: usize,
     out: &mut [f32],
 ) -> usize {
-    let (height, stride, step) = (matrix.height(), padded(matrix.columns), F::splat(matrix.step));
+    let height = matrix.height();
+    let stride = padded(matrix.columns);
+    let step = F::splat(matrix.step);
     assert!(lists.width() == matrix.rows && lists.is_narrow() == (SLOTS == GROUP));
     let (lines, rest) = matrix.lines[first * height..].split_at(N * height);
     let words: &[u32] = bytemuck::cast_slice(lines);
@@ -252,7 +260,8 @@ fn pass<F: Floats, const N: usize, const SLOTS: usize>(
         for half in 0..2 * N {
             prefetch::<1>(out.as_ptr().wrapping_add(4 * stride + half * HALF));
         }
-        let ([added, subtracted], mut sums) = (lists.groups(span), if span.anchored { anchor } else { nothing });
+        let [added, subtracted] = lists.groups(span);
+        let mut sums = if span.anchored { anchor } else { nothing };
         // SAFETY: as above.
         unsafe {
             sums.add::<SLOTS, false>(words, height, added);
@@ -278,7 +287,7 @@ fn pass<F: Floats, const N: usize, const SLOTS: usize>(
 struct Sums<F: Floats, const N: usize> {
     whole: [[F::Ints; 2]; N],
     high: [[F::Ints; 2]; N],
-    /// Those added less those subtracted.
+    /// The number of groups that were added, less the number that were subtracted.
     groups: u32,
 }
 
@@ -303,7 +312,8 @@ impl<F: Floats, const N: usize> Sums<F, N> {
                         let words = words.get_unchecked(tile * height * HALF + v * F::LANES..);
                         (load::<F>(words, a) + load::<F>(words, b)) + (load::<F>(words, c) + load::<F>(words, d))
                     };
-                    let (whole, high) = (&mut self.whole[tile][v], &mut self.high[tile][v]);
+                    let whole = &mut self.whole[tile][v];
+                    let high = &mut self.high[tile][v];
                     (*whole, *high) = if SUBTRACT {
                         (*whole - sum, *high - sum.sar(16))
                     } else {

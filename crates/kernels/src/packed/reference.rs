@@ -20,7 +20,8 @@ pub fn pack_row(values: &[f32], band: &mut Band, row: usize) {
 }
 
 pub fn pack_tile(rows: &[f32], tile: &mut Tile, _shared: bool) {
-    let (stride, factor) = (TILE * tile.band.panels.len(), tile.band.per_step);
+    let stride = TILE * tile.band.panels.len();
+    let factor = tile.band.per_step;
     rows.chunks(stride).enumerate().for_each(|(row, values)| pack_row(values, &mut tile.band, row));
     for column in 0..stride {
         tile.panel[column] = line(|row| rows.get(row * stride + column).map_or(0.0, |value| value * factor));

@@ -1,4 +1,5 @@
-//! The rough product. Word `j` of a square has terms `j` and `16 + j` of 32, which takes no shuffles.
+//! The product in bfloat16 on the matrix unit. Word `j` of a square has terms `j` and `16 + j` of 32, which takes no
+//! shuffles.
 
 use super::Strided;
 use crate::amx::{NO_SUMS, SIDE, Step, with_unit};
@@ -7,9 +8,9 @@ use crate::simd::avx512::{F, I};
 use crate::simd::{Floats, Ints, transpose};
 use std::ops::Range;
 
-/// The terms in a slice of the product. So many of 32 left-hand rows stay in the first-level cache.
+/// The number of terms in a slice of the product, chosen so that 32 left-hand rows stay in the first-level cache.
 const DEPTH: usize = 256;
-/// The right-hand columns that are packed at once, and stay in the second.
+/// The number of right-hand columns that are packed at once, chosen so that they stay in the second-level cache.
 const WIDTH: usize = 1024;
 
 /// As [`Isa::add_terms`](crate::Isa::add_terms). One of the strides of `left` is 1.
@@ -23,7 +24,8 @@ pub fn add_product(left: Strided, right: &Matrix, all: Range<usize>, out: &mut [
         |unit, steps| {
             let mut sums = NO_SUMS;
             for (first, column) in slices {
-                let (terms, columns) = (first..all.end.min(first + DEPTH), column..stride.min(column + WIDTH));
+                let terms = first..all.end.min(first + DEPTH);
+                let columns = column..stride.min(column + WIDTH);
                 let depth = terms.len().div_ceil(TILE);
                 let (of_left, of_right) = steps[..depth * (1 + columns.len() / TILE)].split_at_mut(depth);
                 pack_right(right, terms.clone(), column, of_right);
@@ -50,7 +52,7 @@ fn pair(low: F, high: F) -> I {
     (low.to_bits() + half).shr(16) | (high.to_bits() + half) & I::splat(0xffff_0000)
 }
 
-/// For each 32 columns in turn, their steps.
+/// Packs the right-hand matrix as steps, 32 columns at a time.
 #[inline(always)]
 fn pack_right(right: &Matrix, terms: Range<usize>, column: usize, steps: &mut [Step]) {
     static ZEROS: [f32; WIDTH] = [0.0; WIDTH];
@@ -67,7 +69,7 @@ fn pack_right(right: &Matrix, terms: Range<usize>, column: usize, steps: &mut [S
     }
 }
 
-/// Up to 32 rows. The lines of further rows keep what they held, and their sums go unused.
+/// Packs up to 32 left-hand rows. The lines of further rows are not cleared, and their sums go unused.
 #[inline(always)]
 fn pack_left(left: Strided, rows: Range<usize>, terms: Range<usize>, steps: &mut [Step]) {
     if left.column_stride == 1 {

@@ -31,7 +31,8 @@ impl<'a> Strided<'a> {
         Strided { values: &matrix.all()[first * matrix.stride()..], row_stride: matrix.stride(), column_stride: 1 }
     }
 
-    /// The kernels read up to this cell without further checks, so its place must not wrap round.
+    /// Whether a cell lies within the values, with no overflow in its index. The kernels read up to it without further
+    /// checks.
     fn has_cell(&self, row: usize, column: usize) -> bool {
         let place = || row.checked_mul(self.row_stride)?.checked_add(column.checked_mul(self.column_stride)?);
         place().is_some_and(|place| place < self.values.len())
@@ -49,7 +50,7 @@ impl Isa {
         self.add_terms(left, right, 0..right.rows(), out);
     }
 
-    /// The same with only some of the rows of `right`, and those columns of `left`.
+    /// Like [`Isa::add_product`], but over only some rows of `right` and the matching columns of `left`.
     pub fn add_terms(self, left: Strided, right: &Matrix, terms: Range<usize>, out: &mut [f32]) {
         if out.is_empty() || terms.is_empty() {
             return;
@@ -79,10 +80,13 @@ impl<F, T: Fn(F, F, F) -> F + Copy> MulAdd<F> for T {}
 
 #[inline(always)]
 fn add_product<F: Floats>(left: Strided, right: &Matrix, all: Range<usize>, out: &mut [f32]) {
-    let (mut panel, mut entries, stride) = (Panel([0.0; DEPTH * 2 * TILE]), Entries::default(), right.stride());
+    let mut panel = Panel([0.0; DEPTH * 2 * TILE]);
+    let mut entries = Entries::default();
+    let stride = right.stride();
     for first in all.clone().step_by(DEPTH) {
         let left = Strided { values: &left.values[first * left.column_stride..], ..left };
-        let (depth, rows) = (DEPTH.min(all.end - first), &right.all()[first * stride..]);
+        let depth = DEPTH.min(all.end - first);
+        let rows = &right.all()[first * stride..];
         if stride >= 4 * TILE && entries.list(left, out.len() / stride, depth) {
             entries.add_product::<F>(&rows[..depth * stride], stride, &mut panel.0, out);
             continue;
@@ -99,7 +103,7 @@ fn add_product<F: Floats>(left: Strided, right: &Matrix, all: Range<usize>, out:
     }
 }
 
-/// Fills a panel's row, and asks for the next panel's. The rows lie too far apart for the CPU to foresee them.
+/// Fills a panel's row, and prefetches the next panel's. The rows lie too far apart for the CPU's own prefetcher.
 #[inline(always)]
 pub(crate) fn copy_and_look_ahead(from: &[f32], to: &mut [f32]) {
     to.copy_from_slice(&from[..to.len()]);
@@ -122,15 +126,17 @@ fn pair(low: f32, high: f32) -> f32 {
     f32::from_bits(low.to_bits().wrapping_add(0x8000) >> 16 | high.to_bits().wrapping_add(0x8000) & 0xffff_0000)
 }
 
-/// The same product over words that each hold two factors in bfloat16.
+/// `out += left × right`, over words that each hold two factors in bfloat16.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,avx512f,avx512dq,avx512bw,avx512vl,avx512bf16")]
 fn add_rough_product(left: Strided, right: &Matrix, all: Range<usize>, out: &mut [f32]) {
     use crate::simd::avx512::F;
-    let (rows, mut panel) = (out.len() / right.stride(), Panel([0.0; DEPTH * 2 * TILE]));
+    let rows = out.len() / right.stride();
+    let mut panel = Panel([0.0; DEPTH * 2 * TILE]);
     let mut pairs = vec![0.0; rows * DEPTH];
     for first in all.clone().step_by(2 * DEPTH) {
-        let (terms, values) = ((2 * DEPTH).min(all.end - first), &left.values[first * left.column_stride..]);
+        let terms = (2 * DEPTH).min(all.end - first);
+        let values = &left.values[first * left.column_stride..];
         let (row_stride, column_stride) = if left.column_stride == 1 {
             for (row, words) in pairs.chunks_exact_mut(DEPTH).enumerate() {
                 let (both, last) = values[row * left.row_stride..][..terms].as_chunks();
@@ -197,7 +203,8 @@ fn add_panel<F: Floats, const N: usize>(
     for (k, row) in panel.chunks_exact_mut(width).enumerate() {
         fill(k, column, row);
     }
-    let (rows, mut row) = (out.len() / stride, 0);
+    let rows = out.len() / stride;
+    let mut row = 0;
     while row < rows {
         let left = Strided { values: &left.values[row * left.row_stride..], ..left };
         let out = &mut out[row * stride + column..];
@@ -210,7 +217,7 @@ fn add_panel<F: Floats, const N: usize>(
     width
 }
 
-/// `M` rows by `N` vectors of the output, held in registers. Returns `M`.
+/// Computes a block of `M` rows by `N` vectors of the output in registers. Returns `M`.
 #[inline(always)]
 fn add_block<F: Floats, const M: usize, const N: usize>(
     left: Strided,

@@ -6,7 +6,7 @@ use super::{Strided, copy_and_look_ahead};
 use crate::matrix::TILE;
 use crate::simd::Floats;
 
-/// The rows that are looked at to see whether listing pays.
+/// The number of rows that are sampled to decide whether the sparse product is quicker.
 const SAMPLE: usize = 8;
 
 /// Each row's factors that are not zero, with their columns.
@@ -17,7 +17,7 @@ pub(crate) struct Entries {
 }
 
 impl Entries {
-    /// Returns false, and lists nothing, if the dense product would be quicker.
+    /// Lists the factors that are not zero. Returns false, and lists nothing, if the dense product would be quicker.
     #[inline(always)]
     pub fn list(&mut self, left: Strided, rows: usize, depth: usize) -> bool {
         let factors = |row: usize| (0..depth).map(move |k| left.values[row * left.row_stride + k * left.column_stride]);
@@ -43,7 +43,8 @@ impl Entries {
     pub fn add_product<F: Floats>(&self, right: &[f32], stride: usize, panel: &mut [f32], out: &mut [f32]) {
         let mut column = 0;
         while column < stride {
-            let (right, out) = (&right[column..], &mut out[column..]);
+            let right = &right[column..];
+            let out = &mut out[column..];
             column += match (F::LANES, column + 2 * TILE <= stride && F::REGISTERS >= 16) {
                 (8, true) => self.add_panel::<F, 8>(right, stride, panel, out),
                 (8, false) | (_, true) => self.add_panel::<F, 4>(right, stride, panel, out),
@@ -52,7 +53,7 @@ impl Entries {
         }
     }
 
-    /// The first `N` vectors of each row. Returns their width.
+    /// Adds the product to the first `N` vectors of each row. Returns their width.
     #[inline(always)]
     fn add_panel<F: Floats, const N: usize>(
         &self,
@@ -61,12 +62,14 @@ impl Entries {
         panel: &mut [f32],
         out: &mut [f32],
     ) -> usize {
-        let (width, mut start) = (N * F::LANES, 0);
+        let width = N * F::LANES;
+        let mut start = 0;
         for (from, to) in right.chunks(stride).zip(panel.chunks_exact_mut(width)) {
             copy_and_look_ahead(from, to);
         }
         for (out, &end) in out.chunks_mut(stride).zip(&self.ends) {
-            let (out, mut sums) = (&mut out[..width], [F::splat(0.0); N]);
+            let out = &mut out[..width];
+            let mut sums = [F::splat(0.0); N];
             for (v, sum) in sums.iter_mut().enumerate() {
                 *sum = F::load(&out[v * F::LANES..]);
             }

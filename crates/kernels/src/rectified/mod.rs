@@ -16,9 +16,9 @@ use std::f32::consts::{PI, TAU};
 #[derive(Clone, Copy)]
 pub struct Rectified<'a> {
     pub field: Field<'a>,
-    /// γ₊.
+    /// γ₊, the precision of the positive half.
     pub gamma: &'a [f32],
-    /// δ and γ₋. Without them x is never negative.
+    /// δ, and the precision γ₋ of the negative half. Without them x is never negative.
     pub negative: Option<[&'a [f32]; 2]>,
 }
 
@@ -27,15 +27,15 @@ pub struct Rectified<'a> {
 pub enum Moment {
     Mean,
     Variance,
-    /// Of |x|.
+    /// The mean of |x|.
     Magnitude,
-    /// Of x² where x is positive, and 0 elsewhere.
+    /// The mean of x² where x is positive, and of 0 elsewhere.
     SquareAbove,
     SquareBelow,
 }
 
 impl Moment {
-    /// From the probability, mean and variance of |x| in each half.
+    /// Computes the moment from the probability, mean and variance of |x| in each half.
     #[inline(always)]
     pub fn of<T>(self, [p, m, v]: [T; 3], [q, n, w]: [T; 3]) -> T
     where
@@ -69,7 +69,7 @@ impl Isa {
     }
 }
 
-/// Tries that a draw may take. Each succeeds two times in three, unless the field is NaN.
+/// The most attempts at a draw. Each succeeds two times in three, unless the field is NaN.
 pub(crate) const TRIES: usize = 100;
 /// Below this cut a plain normal number is accepted more often than a shifted exponential one.
 pub(crate) const LOW_CUT: f32 = -0.47;
@@ -80,7 +80,7 @@ struct Half<F> {
     cut: F,
     /// 1 / √γ.
     scale: F,
-    /// In two terms, as the first can be so large that the second would be lost in it.
+    /// The cumulant as a sum of two terms, as the first can be so large that the second would be lost in it.
     cumulant: [F; 2],
     /// The mean and variance of |x|.
     mean: F,
@@ -90,7 +90,8 @@ struct Half<F> {
 impl<F: Floats> Half<F> {
     #[inline(always)]
     fn new(t: F, gamma: F) -> Half<F> {
-        let (zero, one) = (F::splat(0.0), F::splat(1.0));
+        let zero = F::splat(0.0);
+        let one = F::splat(1.0);
         let scale = one / gamma.sqrt();
         let cut = (zero - t) * scale;
         // At a cut b ≥ 0 the mean excess is d = 1 / (b + c), the hazard b + d and the variance d (c − d), none of which
@@ -117,10 +118,12 @@ impl<F: Floats> Half<F> {
         );
         let d = one / (b + c);
         // At the cut −b the mass is 1 less the tail beyond b.
-        let (square, density) = (F::splat(0.5) * b * b, F::splat(1.0 / TAU.sqrt()));
+        let square = F::splat(0.5) * b * b;
+        let density = F::splat(1.0 / TAU.sqrt());
         let height = density * exp(zero - square);
         let mass = one - height / (b + d);
-        let (below, hazard) = (cut.less(zero), height / mass);
+        let below = cut.less(zero);
+        let hazard = height / mass;
         let weight = F::select(below, mass / density, one / (b + d));
         Half {
             cut,
@@ -143,7 +146,8 @@ struct Vector<F: Floats> {
 impl<F: Floats> Vector<F> {
     #[inline(always)]
     fn at(units: Rectified, first: usize) -> Vector<F> {
-        let (zero, one) = (F::splat(0.0), F::splat(1.0));
+        let zero = F::splat(0.0);
+        let one = F::splat(1.0);
         let own = F::mask((1 << F::LANES.min(units.field.units - first)) - 1);
         let t = F::select(own, units.field.starting_at(first), zero);
         let gamma = F::select(own, F::load(&units.gamma[first..]), one);
@@ -155,8 +159,10 @@ impl<F: Floats> Vector<F> {
         let above = Half::new(delta + t, gamma);
         let below = Half::new(delta - t, F::select(own, F::load(&gamma_below[first..]), one));
         let lead = (above.cumulant[0] - below.cumulant[0]) + (above.cumulant[1] - below.cumulant[1]);
-        let (negative, odds) = (lead.less(zero), exp(lead.min(zero - lead)));
-        let (more, less) = (one / (one + odds), odds / (one + odds));
+        let negative = lead.less(zero);
+        let odds = exp(lead.min(zero - lead));
+        let more = one / (one + odds);
+        let less = odds / (one + odds);
         let cumulant = [
             F::select(negative, below.cumulant[0], above.cumulant[0]),
             F::select(negative, below.cumulant[1], above.cumulant[1]) + ln(one + odds),
@@ -189,18 +195,22 @@ fn add_rectified_moment<F: Floats>(units: Rectified, moment: Moment, weight: f32
 
 #[inline(always)]
 fn sample_rectified<F: Floats>(units: Rectified, key: Key, out: &mut [f32]) {
-    let (zero, one, half) = (F::splat(0.0), F::splat(1.0), F::splat(0.5));
+    let zero = F::splat(0.0);
+    let one = F::splat(1.0);
+    let half = F::splat(0.5);
     let mut draws = [Draws::<F>::new(key.with(0)), Draws::<F>::new(key.with(1))];
     for first in (0..units.field.units).step_by(F::LANES) {
         let Vector { halves: [above, below], chances, .. } = Vector::<F>::at(units, first);
         let negative = draws[0].next_uniform().less(chances[1]);
-        let (cut, scale) =
-            (F::select(negative, below.cut, above.cut), F::select(negative, zero - below.scale, above.scale));
-        let (low, per_rate) =
-            (cut.less(F::splat(LOW_CUT)), F::splat(2.0) / (cut + cut.mul_add(cut, F::splat(4.0)).sqrt()));
-        let (mut excess, mut done) = (F::splat(f32::NAN), 0);
+        let cut = F::select(negative, below.cut, above.cut);
+        let scale = F::select(negative, zero - below.scale, above.scale);
+        let low = cut.less(F::splat(LOW_CUT));
+        let per_rate = F::splat(2.0) / (cut + cut.mul_add(cut, F::splat(4.0)).sqrt());
+        let mut excess = F::splat(f32::NAN);
+        let mut done = 0;
         for _ in 0..TRIES {
-            let (exponential, uniform) = (zero - ln(draws[0].next_uniform()), draws[1].next_uniform());
+            let exponential = zero - ln(draws[0].next_uniform());
+            let uniform = draws[1].next_uniform();
             let normal = (exponential + exponential).sqrt() * sin((uniform - half) * F::splat(PI));
             let miss = (exponential - one) * per_rate;
             let margin = F::select(low, normal - cut, exp(zero - half * miss * miss) - uniform);

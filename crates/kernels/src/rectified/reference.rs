@@ -59,7 +59,8 @@ impl Half {
 
 /// A unit's cumulant, and its positive half and the mirror image of its negative one, each with its probability.
 fn halves(units: Rectified, unit: usize) -> (f64, [(Half, f64); 2]) {
-    let (t, gamma) = (f64::from(units.field.at(unit)), f64::from(units.gamma[unit]));
+    let t = f64::from(units.field.at(unit));
+    let gamma = f64::from(units.gamma[unit]);
     let Some([delta, gamma_below]) = units.negative.map(|rows| rows.map(|row| f64::from(row[unit]))) else {
         let half = Half { t, gamma };
         return (half.cumulant(), [(half, 1.0), (half, 0.0)]);
@@ -83,7 +84,8 @@ pub fn add_rectified_moment(units: Rectified, moment: Moment, weight: f32, out: 
 
 pub fn sample_rectified(units: Rectified, key: Key, out: &mut [f32]) {
     for (unit, out) in out[..units.field.units].iter_mut().enumerate() {
-        let (key, [(above, _), (below, p)]) = (key.with(unit as u64), halves(units, unit).1);
+        let key = key.with(unit as u64);
+        let [(above, _), (below, p)] = halves(units, unit).1;
         *out = if key.uniform() < p { -below.sample(key) } else { above.sample(key) } as f32;
     }
 }

@@ -17,7 +17,7 @@ impl Floats for F {
     const LANES: usize = 8;
     const REGISTERS: usize = 16;
     type Ints = I;
-    /// Only each lane's sign counts.
+    /// A mask is a vector in which only each lane's sign bit counts.
     type Mask = __m256;
 
     methods! {
@@ -52,7 +52,8 @@ impl Ints for I {
         fn to_floats(self) -> F { F(_mm256_cvtepi32_ps(self.0)) }
         fn as_floats(self) -> F { F(_mm256_castsi256_ps(self.0)) }
         fn interleave(self, other: I) -> (I, I) {
-            let (low, high) = (_mm256_unpacklo_epi32(self.0, other.0), _mm256_unpackhi_epi32(self.0, other.0));
+            let low = _mm256_unpacklo_epi32(self.0, other.0);
+            let high = _mm256_unpackhi_epi32(self.0, other.0);
             (I(_mm256_permute2x128_si256::<0x20>(low, high)), I(_mm256_permute2x128_si256::<0x31>(low, high)))
         }
     }

@@ -45,7 +45,7 @@ pub const MOST_LANES: usize = 16;
 
 /// A vector of `f32`.
 pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> {
-    /// 8 or 16.
+    /// The number of lanes: 8 or 16.
     const LANES: usize;
     /// How many vectors fit in the registers.
     const REGISTERS: usize;

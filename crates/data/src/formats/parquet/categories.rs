@@ -42,7 +42,7 @@ fn with_length(bytes: &[u8]) -> Vec<u8> {
     [&(bytes.len() as u32).to_le_bytes(), bytes].concat()
 }
 
-/// Run-length encodes numbers of so many bytes each. A run of up to 63 has a header of one byte.
+/// Run-length encodes numbers of a given width in bytes. A run of up to 63 has a header of one byte.
 fn runs(numbers: &[u32], width: usize) -> Vec<u8> {
     let mut encoded = Vec::new();
     for run in numbers.chunk_by(|a, b| a == b).flat_map(|run| run.chunks(63)) {

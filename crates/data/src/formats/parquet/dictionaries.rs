@@ -31,12 +31,12 @@ impl<'a> Place<'a> {
         Some(u16::from_le_bytes(self.bytes()?) as isize)
     }
 
-    /// The place that the offset here points to.
+    /// Follows the offset that is stored at this place.
     fn target(self) -> Option<Place<'a>> {
         self.ahead(self.long()?)
     }
 
-    /// What a member of the table here points to, if the table has that member.
+    /// Follows a member of the FlatBuffer table at this place, if the table has that member.
     fn member(self, number: isize) -> Option<Place<'a>> {
         let directory = self.ahead(-self.long()?)?;
         let slot = Some(4 + 2 * number).filter(|&slot| Some(slot) < directory.short())?;
@@ -63,7 +63,8 @@ fn in_pandas_metadata(json: &str, names: &[&str]) -> Option<Vec<bool>> {
     Some(names.iter().map(|name| categorical.contains(name)).collect())
 }
 
-/// Whether each of the top-level fields, which have these names, is one. The list is empty if the file does not say.
+/// Whether each of the top-level fields, which have these names, is a dictionary. The list is empty if the file does
+/// not say.
 pub(super) fn find(metadata: &[KeyValue], names: &[&str]) -> Vec<bool> {
     let entry = |key: &str| metadata.iter().find(|entry| entry.key == key)?.value.as_deref();
     let by_arrow = entry("ARROW:schema").and_then(|encoded| in_arrow_schema(encoded, names.len()));

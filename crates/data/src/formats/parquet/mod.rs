@@ -33,7 +33,7 @@ fn damaged(cause: ParquetError) -> Problem {
     Problem::damaged("a Parquet file", cause)
 }
 
-/// Is given each row's entries, and says whether it wants more.
+/// A callback that is given each row's entries, and says whether it wants more.
 type Visitor<'a> = &'a mut dyn FnMut(&[Entry]) -> ControlFlow<()>;
 
 /// Decodes these rows of one leaf in one row group. The pages between them are passed over.
@@ -58,7 +58,7 @@ fn decode<T: DataType>(
                 return Err(ParquetError::EOF(format!("column {} has too few rows", leaf.name)));
             }
             let mut values = values.into_iter().map(stored);
-            // A leaf has no levels where all of them would be 0.
+            // The file stores no levels for a leaf whose levels would all be 0.
             let entry = |at: usize| {
                 let definition = definitions.get(at).copied().unwrap_or(0);
                 let value = if definition == leaf.column.max_def_level() { values.next() } else { None };
@@ -86,7 +86,7 @@ impl Reader {
             if matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO) {
                 refuse!("it is Parquet compressed with Brotli or LZO; save it with snappy, zstd, gzip or lz4");
             }
-            // The column reader asserts this.
+            // The column reader would panic on a negative offset or size.
             if chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()).min(chunk.compressed_size()) < 0 {
                 return Err(damaged(ParquetError::General("a column lies outside the file".into())));
             }
@@ -142,7 +142,7 @@ impl Reader {
         self.visit(at, std::slice::from_ref(&(0..self.rows())), visit)
     }
 
-    /// Goes through the lists of numbers, to see whether all are equally long.
+    /// The file's columns and types. This reads through every list of numbers, to see whether all are equally long.
     pub fn outline(&self) -> Outcome<Outline> {
         let file = self.file.metadata().file_metadata();
         let fields = file.schema().get_fields().to_vec();
@@ -184,7 +184,8 @@ impl Reader {
         Ok(records)
     }
 
-    /// The rows in which a leaf first has a value that is not among those `seen`, until `most` have been.
+    /// The rows in which a leaf first has a value that is not among those `seen`. The search stops once `seen` holds
+    /// `most` values.
     pub fn rows_with_new_values(&self, at: usize, seen: &mut HashSet<String>, most: usize) -> Outcome<Vec<usize>> {
         let leaf = &self.leaves[at];
         let mut found = Vec::new();

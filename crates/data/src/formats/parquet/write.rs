@@ -89,7 +89,7 @@ fn old_fields(outline: &Outline, names: &[String]) -> Vec<Field> {
     fields
 }
 
-/// Whether a new column of some type would keep all that a cell says.
+/// Whether a cell could be stored in a new column of some type without loss.
 fn suits(meaning: Meaning, cells: &Record, column: usize) -> bool {
     match cells.get(column) {
         _ if cells.is_string(column) => false,
@@ -167,7 +167,7 @@ pub(crate) fn write(
     batches: &mut Batches,
 ) -> io::Result<()> {
     let (fields, are_same) = choose_fields(names, outline, batches)?;
-    // What pandas and Arrow recorded describes just those fields.
+    // The metadata of pandas and Arrow is kept only with the very fields that it describes.
     let metadata = outline.filter(|_| are_same).map(|outline| outline.metadata.clone());
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).set_key_value_metadata(metadata);
     let schema = root(fields.iter().map(|field| Arc::clone(&field.kind)).collect())?;

@@ -41,7 +41,7 @@ impl From<ImageError> for Problem {
     }
 }
 
-/// A level as it shows on white, where `full` is both white and opaque.
+/// Blends a level with a white background. `full` is both the level of white and the alpha of an opaque pixel.
 fn on_white(level: u64, alpha: u64, full: u64) -> u64 {
     full - ((full - level) * alpha + full / 2) / full
 }
@@ -103,7 +103,8 @@ fn still(bytes: &[u8], format: Option<ImageFormat>) -> ImageResult<DynamicImage>
     Ok(picture)
 }
 
-/// TGA has no signature, and the `image` crate does not know that of BigTIFF, so the name may have to say.
+/// The format of a picture, by its signature or else its name. TGA has no signature, and the `image` crate does not
+/// know that of BigTIFF.
 fn format_of(path: &Path, bytes: &[u8]) -> Option<ImageFormat> {
     image::guess_format(bytes).ok().or_else(|| ImageFormat::from_extension(files::extension(path)))
 }

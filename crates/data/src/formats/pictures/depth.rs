@@ -8,10 +8,10 @@ use crate::{ReadOptions, Schema, VisibleUnits};
 /// The levels that cameras and programs take for white.
 const WHITES: [f64; 4] = [1.0, 255.0, 4095.0, 65_535.0];
 
-/// What the levels are read for.
+/// How the levels of pictures with more than 8 bits are converted, which depends on their use.
 #[derive(Clone, Copy)]
 pub(super) enum Depth {
-    /// They are kept, unless some pictures have only 8 bits.
+    /// The levels are kept, unless some pictures have only 8 bits.
     Own,
     /// Binary units take fractions as they are, and other levels as a share of their type's range.
     Fractions,

@@ -22,7 +22,7 @@ use crate::{ReadOptions, Schema};
 
 /// Pictures with more pixels than this are scaled down unless the user says otherwise.
 const MOST_WHOLE_PIXELS: u64 = 128 * 128;
-/// The side to which they are scaled.
+/// The side to which larger pictures are scaled.
 const SIDE: u32 = 32;
 /// The weights of red, green and blue in Rec. 601 luma. They sum to 256, so that grey stays as it is.
 const LUMA: [f64; 3] = [77.0, 150.0, 29.0];
@@ -62,7 +62,8 @@ fn levels(picture: DynamicImage) -> Tensor {
     Tensor { shape, element, bytes: picture.into_bytes() }
 }
 
-/// What `then` makes of each page of each file, given the numbers of both. A folder's animations count as one picture each.
+/// Decodes each page of each file, and calls `then` with it and with the numbers of both. In a folder, an animation
+/// counts as one picture.
 fn load_each<T: Send>(
     folder: &Folder,
     then: impl Fn(usize, usize, DynamicImage) -> Outcome<T> + Sync,

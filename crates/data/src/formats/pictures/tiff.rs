@@ -29,7 +29,7 @@ type Painter<'a> = Box<dyn Fn([f32; 4]) -> [f32; 4] + 'a>;
 
 /// What a page's directory says.
 struct Page {
-    /// Its place among all the file's directories.
+    /// The page's index among all the file's directories.
     index: usize,
     /// The byte at which the directory begins.
     start: usize,
@@ -73,7 +73,7 @@ fn pages(bytes: &[u8]) -> TiffResult<Vec<Page>> {
     Ok(pages)
 }
 
-/// Gives a tag of the directory at the byte `start` one number for its value.
+/// Overwrites a tag's value with one number, in the directory that begins at the byte `start`.
 fn set_tag(file: &mut [u8], start: usize, tag: Tag, value: u32) -> Option<()> {
     let is_little_endian = file.starts_with(b"II");
     let encoded = |number: u32, size: usize| match is_little_endian {
@@ -90,7 +90,7 @@ fn set_tag(file: &mut [u8], start: usize, tag: Tag, value: u32) -> Option<()> {
 }
 
 impl Page {
-    /// Whether its samples straddle bytes.
+    /// Whether the page's samples straddle bytes.
     fn is_packed(&self) -> bool {
         (9..16).contains(&self.bits)
     }

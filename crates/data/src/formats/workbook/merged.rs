@@ -22,13 +22,14 @@ pub(super) fn regions(
     })
 }
 
-/// An attribute that counts rows or columns.
+/// Reads an XML attribute that counts rows or columns.
 fn count(element: &BytesStart, attribute: &str) -> u32 {
     let value = element.try_get_attribute(attribute).ok().flatten();
     value.and_then(|value| value.value.parse().ok()).unwrap_or(1).max(1)
 }
 
-/// Calamine does not report those of OpenDocument, whose first cell says how far it spans.
+/// The merged regions of an OpenDocument sheet, which calamine does not report. A region's first cell says how far it
+/// spans.
 fn open_document_regions(bytes: &[u8], sheet: usize) -> Option<Vec<Dimensions>> {
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).ok()?;
     let mut xml = quick_xml::Reader::from_reader(BufReader::new(archive.by_name("content.xml").ok()?));

@@ -9,11 +9,11 @@ use crate::number;
 use crate::table::outline::values::parse_moment;
 use crate::table::{Batches, Record};
 
-/// What a cell's text is to a spreadsheet.
+/// A cell's text as one of a spreadsheet's types.
 enum Typed {
     Number(f64),
     Truth(bool),
-    /// With the format that shows it.
+    /// A date or a time, with the number format that shows it.
     Moment(ExcelDateTime, &'static str),
     Text,
 }
@@ -42,7 +42,7 @@ fn typed(text: &str) -> Typed {
     }
 }
 
-/// Whether a string, unless it is known to be one, would be taken for a number, a truth or a date.
+/// Whether a string that is not marked as one would be taken for a number, a Boolean or a date.
 pub(super) fn could_be_mistaken(text: &str) -> bool {
     number::parse_any(text).is_some() || !matches!(typed(text), Typed::Text)
 }

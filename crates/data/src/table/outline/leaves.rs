@@ -25,7 +25,7 @@ pub(crate) struct Entry {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Length {
     Unseen,
-    /// All rows have so many numbers, and each place becomes a column.
+    /// Every row has a list of this many numbers, and each position in it becomes a column.
     Fixed(usize),
     /// The leaf is one column: it has no lists, or they are written out as JSON.
     Irregular,
@@ -43,7 +43,7 @@ impl Length {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Leaf {
-    /// The names of the fields down to it, joined by points.
+    /// The names of the fields from the root down to the leaf, joined by points.
     pub name: String,
     pub column: ColumnDescPtr,
     pub meaning: Meaning,
@@ -53,20 +53,20 @@ pub(crate) struct Leaf {
     lists: Vec<i16>,
     pub length: Length,
     pub is_dictionary: bool,
-    /// The strings of such a column, in their own order.
+    /// The categories of a dictionary column, in the dictionary's order.
     pub categories: Arc<[Vec<u8>]>,
 }
 
 /// The way from the root to a field.
 #[derive(Clone, Default)]
-struct Descent {
+struct FieldPath {
     names: Vec<String>,
     definition: i16,
     lists: Vec<i16>,
 }
 
 /// Adds the way to each leaf under `field`. The two levels that the format puts inside a list or a map have no `name`.
-fn descend(field: &Type, named: bool, mut way: Descent, leaves: &mut Vec<Descent>) {
+fn descend(field: &Type, named: bool, mut way: FieldPath, leaves: &mut Vec<FieldPath>) {
     let info = field.get_basic_info();
     way.names.extend(named.then(|| field.name().to_owned()));
     way.definition += i16::from(info.repetition() != Repetition::REQUIRED);
@@ -84,9 +84,9 @@ fn descend(field: &Type, named: bool, mut way: Descent, leaves: &mut Vec<Descent
 pub(crate) fn leaves_of(schema: &SchemaDescriptor) -> Vec<Leaf> {
     let mut ways = Vec::new();
     for field in schema.root_schema().get_fields() {
-        descend(field, true, Descent::default(), &mut ways);
+        descend(field, true, FieldPath::default(), &mut ways);
     }
-    let leaf = |(at, way): (usize, Descent)| {
+    let leaf = |(at, way): (usize, FieldPath)| {
         let meaning = Meaning::of(&schema.column(at));
         Leaf {
             name: way.names.join("."),

@@ -13,7 +13,7 @@ const NANOS: i64 = 1_000_000_000;
 /// The Julian day of 1 January 1970.
 const JULIAN_EPOCH: i64 = 2_440_588;
 const UTC: &str = "+00:00";
-/// Begins the hexadecimal digits of bytes that are no text.
+/// The prefix of the hexadecimal digits that stand for bytes that are not text.
 const HEXADECIMAL: &str = "\\x";
 
 /// A value as the file stores it.
@@ -171,7 +171,7 @@ impl Meaning {
             Stored::Boolean(truth) => truth.to_string(),
             Stored::Real(real) if self == Meaning::Single => (real as f32).to_string(),
             Stored::Real(real) => real.to_string(),
-            // A time beyond the calendar stays a count.
+            // A time beyond the calendar's range is written as its stored number.
             Stored::Integer(count) => self.integer_text(count).unwrap_or_else(|| count.to_string()),
             Stored::Bytes(ref bytes) => self.bytes_text(bytes.data()),
             Stored::Int96(stamp) => {
@@ -213,7 +213,7 @@ impl Meaning {
         let bytes = |bytes: Vec<u8>| Stored::Bytes(bytes.into());
         let is_stored_count = text.bytes().all(|byte| byte.is_ascii_digit());
         Some(match self {
-            // A time that is modelled as a number is filled with one.
+            // A time that is modelled as a number gets a number as its fill.
             Meaning::Date | Meaning::Time { .. } | Meaning::Timestamp { .. } if is_stored_count => {
                 Stored::Integer(text.parse().ok()?)
             }
