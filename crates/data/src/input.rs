@@ -3,12 +3,11 @@
 use std::fmt;
 
 use crate::error::{Outcome, refuse};
-use crate::formats::{Format, alignment, npy, sparse};
+use crate::formats::{Container, Format, Source, Texts, alignment, npy, sparse};
 use crate::schema::Reading;
-use crate::source::{self, Container, Source, Texts};
 use crate::table::{Declared, Line, Medium, Record, Table};
 use crate::tensor::{Tensor, cell_count};
-use crate::{ReadOptions, Schema};
+use crate::{ReadOptions, Schema, open};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Input<'a> {
@@ -18,7 +17,7 @@ pub enum Input<'a> {
     Array { shape: &'a [usize], code: &'a str, bytes: &'a [u8] },
     /// The row, column and value of each entry.
     Sparse { shape: [usize; 2], rows: &'a [i64], columns: &'a [i64], values: &'a [f64] },
-    /// Columns of equal length. An empty cell is a gap.
+    /// Columns of equal length. An empty cell is missing.
     Table { header: &'a [String], columns: &'a [Cells] },
     /// Documents, tags or captions.
     Texts(&'a [String]),
@@ -51,7 +50,7 @@ impl Cells {
     }
 }
 
-/// Its name in messages.
+/// Writes the name by which messages call the input.
 impl fmt::Display for Input<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
@@ -73,7 +72,7 @@ impl Input<'_> {
         notes: &mut Vec<String>,
     ) -> Outcome<Source> {
         Ok(match self {
-            Input::Named(spec) => source::open(spec, schema, options, notes)?,
+            Input::Named(spec) => open::source(spec, schema, options, notes)?,
             Input::Array { shape, code, bytes } => {
                 let Some(element) = npy::element(code) else {
                     refuse!("it holds cells of type {code}; use .astype(float)")

@@ -1,15 +1,15 @@
 //! The machines, rows and options that the tests share.
 
 use crate::oracle::{LENGTH, Oracle, Row, matrices};
+use harmonium_core::{Isa, Key, Matrix, Model, Result, Run};
 use harmonium_core::estimate::{EvaluateOptions, Evaluation, Method, Offsets};
 use harmonium_core::learn::{Objective, Optimizer, Sampler, Schedule};
 use harmonium_core::machine::{BaseRates, Coupling, Machine, Undirected};
 use harmonium_core::models::{Autoencoder, Dbn, Directed, Family, Helmholtz, Stack, TrainOptions};
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::train::{Trainer, TrainingData};
-use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
 use harmonium_core::units::{HiddenUnits, Layer, Units};
-use harmonium_core::{Isa, Key, Matrix, Model, Result, Run};
+use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
 use itertools::{Itertools, iproduct};
 
 /// A layer's units and columns.
@@ -278,13 +278,26 @@ pub fn is_summable(machine: &Machine) -> bool {
 pub fn training(machine: &Machine) -> TrainOptions {
     let kinds = [HiddenUnits::Binary, HiddenUnits::Spin, HiddenUnits::Relu, HiddenUnits::Drelu];
     with(|o: &mut TrainOptions| {
-        (o.model, o.hidden) = (Some(family(&machine)), machine.hidden().map(|layer| vec![layer.size()]));
+        o.model = Some(family(machine));
+        o.hidden = machine.hidden().map(|layer| vec![layer.size()]);
         o.hidden_units = machine.hidden().and_then(|layer| kinds.into_iter().find(|&kind| layer.units == kind.into()));
-        (o.sampler, o.objective) = (Some(Sampler::Pcd), Some(Objective::Likelihood));
-        (o.sweeps, o.chains, o.batch, o.epochs) = (Some(2), Some(20), Some(10), Some(5));
-        (o.optimizer, o.schedule) = (Some(Optimizer::Sgd), Some(Schedule::Constant));
-        (o.learning_rate, o.momentum, o.weight_decay, o.l1b) = (Some(0.02), Some(0.9), Some(0.0), Some(0.0));
-        (o.sparsity_cost, o.no_monitor) = (Some(0.0), true);
+        o.epochs = Some(5);
+        o.no_monitor = true;
+        if matches!(family(machine), Family::Independent | Family::Mixture) {
+            return;
+        }
+        o.sampler = Some(Sampler::Pcd);
+        o.objective = Some(Objective::Likelihood);
+        o.sweeps = Some(2);
+        o.chains = Some(20);
+        o.batch = Some(10);
+        o.optimizer = Some(Optimizer::Sgd);
+        o.schedule = Some(Schedule::Constant);
+        o.learning_rate = Some(0.02);
+        o.momentum = Some(0.9);
+        o.weight_decay = Some(0.0);
+        o.l1b = Some(0.0);
+        o.sparsity_cost = Some(0.0);
     })
 }
 

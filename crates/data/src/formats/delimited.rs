@@ -7,12 +7,13 @@ use super::lines::Dialect;
 use crate::error::Outcome;
 use crate::missing::is_missing_word;
 use crate::table::{Expected, Medium, Record, Table};
+use crate::text::holds_byte;
 use crate::words::commonest;
 use crate::{ReadOptions, files, number};
 
 /// How many lines are enough to tell the separator.
 const SAMPLE: usize = 200;
-/// Ordered from the likeliest to the least likely inside a cell.
+/// The separators to try, ordered from the likeliest to the least likely to occur inside a cell.
 const SEPARATORS: [&str; 5] = [",", "|", "::", ";", "\t"];
 
 pub(crate) fn read(
@@ -22,7 +23,7 @@ pub(crate) fn read(
     options: &ReadOptions,
     notes: &mut Vec<String>,
 ) -> Outcome<Table> {
-    // Excel's way to declare the separator.
+    // Excel declares the separator in a first line such as `sep=;`.
     let declared = file.strip_prefix("sep=").and_then(|rest| rest.split_at_checked(1));
     let text = declared.map_or(file.as_str(), |(_, rest)| rest);
     let backslashes = escapes_quotes(text);
@@ -54,14 +55,16 @@ fn dialect(separator: &str, backslashes: bool) -> Dialect<'_> {
 
 /// Whether a quote within a cell is written `\"`, as by R and MySQL. No letter can follow a quote that ends a cell.
 fn escapes_quotes(text: &str) -> bool {
-    memchr::memmem::find_iter(text.as_bytes(), b"\\\"").any(|at| text[at + 2..].starts_with(char::is_alphanumeric))
+    holds_byte(text, b'\\')
+        && memchr::memmem::find_iter(text.as_bytes(), b"\\\"")
+            .any(|at| text[at + 2..].starts_with(char::is_alphanumeric))
 }
 
-/// What a separator makes of the first lines.
+/// The result of cutting the first lines at one separator.
 struct Trial {
     /// The lines that have the commonest number of cells, if that is more than one.
     agreeing: Vec<Record>,
-    /// Their share of all.
+    /// The share of the lines that agree.
     agreement: f64,
 }
 

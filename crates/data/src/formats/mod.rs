@@ -15,16 +15,16 @@ pub(crate) mod patches;
 pub(crate) mod pictures;
 pub(crate) mod recordings;
 pub(crate) mod shards;
+mod source;
 pub(crate) mod sparse;
 mod wav;
 pub(crate) mod workbook;
 
 use std::path::Path;
 
-use crate::files;
+pub(crate) use source::{ArrayFile, Container, RatingList, Source, Texts};
 
-/// The most columns that a row may have.
-pub(crate) const MOST_COLUMNS: usize = 10_000_000;
+use crate::files;
 
 /// What a file's name says that it holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,12 +86,12 @@ impl Format {
         Format::named(&files::extension(path)).or(name.contains("-idx").then_some(Format::Idx))
     }
 
-    /// Whether it is text with separated cells.
+    /// Whether the format is text with separated cells.
     pub fn holds_cells(self) -> bool {
         matches!(self, Format::Csv | Format::Tsv | Format::Delimited | Format::Text)
     }
 
-    /// Whether a table can be written in it.
+    /// Whether a table can be written in the format.
     pub fn holds_table(self) -> bool {
         self.holds_cells() || matches!(self, Format::Xlsx | Format::Parquet)
     }
@@ -102,7 +102,7 @@ impl Format {
         self == other || are_workbooks || self.holds_picture() && other.holds_picture()
     }
 
-    /// Whether its files are made of others.
+    /// Whether the format is an archive of other files.
     fn is_archive(self) -> bool {
         matches!(self, Format::Npz | Format::Xlsx | Format::Workbook)
     }

@@ -5,12 +5,10 @@ use harmonium_core::units::Units;
 
 use super::{Form, Layer, Role, Schema};
 use crate::error::{Outcome, refuse};
-use crate::missing::is_missing_word;
-use crate::table::Record;
 use crate::words::{self, Categories, Names, listed, shape_text};
 use crate::{Alphabet, Decimal, Error, number};
 
-/// How the spare colour of a table's column is shown.
+/// The label of the spare category of a table's column.
 const UNSEEN: &str = "(other)";
 
 /// One modelled column: where it lies in the rows, and how it is spelled.
@@ -43,7 +41,7 @@ impl Slot<'_> {
         }
     }
 
-    /// The user's text for a cell. A gap is empty.
+    /// The user's text for a cell. A missing cell is empty.
     pub fn text(&self, cell: f32) -> String {
         let colour = cell.round() as usize;
         match (self.alphabet, self.layer.scales.get(self.column)) {
@@ -116,7 +114,8 @@ impl<'a> Labels<'a> {
 impl Schema {
     /// The modelled columns in the user's order.
     pub(crate) fn slots(&self) -> Vec<Slot<'_>> {
-        let (mut taken, mut slots) = (vec![0; self.layers.len()], Vec::new());
+        let mut taken = vec![0; self.layers.len()];
+        let mut slots = Vec::new();
         for (form, parts) in self.forms() {
             let alphabet = if let Form::Sequences(sequences) = form { Some(sequences.alphabet) } else { None };
             let ceiling = if matches!(form, Form::Array(array) if array.grey) { 255.0 } else { f64::INFINITY };
@@ -178,15 +177,6 @@ impl Schema {
         counts.into_iter().map(entry).collect()
     }
 
-    /// The same for a table that is to be written, in which a category must not pass for a number or a missing value.
-    pub(crate) fn row_record(&self, rows: &Rows, row: usize) -> Record {
-        Record::from_marked(self.map_row(rows, row, |slot, cell| {
-            let text = slot.text(cell);
-            let is_string = !cell.is_nan() && (slot.strings || is_missing_word(&text));
-            (text, is_string)
-        }))
-    }
-
     /// The name of each colour of a categorical column, or of off and on. Empty for other units.
     pub fn colour_names(&self, part: usize, column: usize) -> Vec<String> {
         let colours = match self.layers[part].units {
@@ -199,9 +189,10 @@ impl Schema {
         slot.flat_map(|slot| (0..colours).map(|colour| slot.text(colour.into()))).collect()
     }
 
-    /// One row that holds the cells given as `COLUMN=VALUE`, such as `colour=red` or `23=G`, and gaps elsewhere.
+    /// One row that holds the cells given as `COLUMN=VALUE`, such as `colour=red` or `23=G`, and is missing elsewhere.
     pub fn parse_fixed(&self, fixed: &[String]) -> Result<Rows, Error> {
-        let (slots, names) = (self.slots(), self.header());
+        let slots = self.slots();
+        let names = self.header();
         let mut cells: Vec<Vec<f32>> = self.layers.iter().map(|layer| vec![f32::NAN; layer.columns]).collect();
         for text in fixed {
             let wrong = |problem: String| Error::Argument(format!("cannot fix `{text}`: {problem}"));

@@ -9,16 +9,18 @@ use rayon::prelude::*;
 use super::{Record, Table, bytewise};
 use crate::{Decimal, number};
 
-/// The most columns that are parsed together. Narrower bands even out the threads, and wider ones waste less of each line.
-const WIDEST_BAND: usize = 100;
-/// Stands for a missing value among short numbers.
+/// The most columns that one thread parses together. A wide band reads long runs of each line, which the processor
+/// prefetches, but the cache line that each column is being written to must stay in the first-level cache.
+const WIDEST_BAND: usize = 400;
+/// The value that marks a missing cell in [`Numbers::Short`].
 const SHORT_MISSING: u16 = u16::MAX;
 
-/// A column's numbers. Pixels, counts and bits take a quarter of the memory, most of whose cost is in first touching it.
+/// A column's numbers. Small whole numbers such as pixels, counts and bits take two bytes each, because page faults on
+/// fresh memory cost as much as parsing.
 #[derive(Clone, Debug)]
 pub(crate) enum Numbers {
     Short(Vec<u16>),
-    /// NaN is a missing value.
+    /// Any numbers, with NaN for a missing value.
     Long(Vec<f64>),
 }
 
@@ -51,7 +53,6 @@ impl Numbers {
         }
     }
 
-    #[inline]
     fn push(&mut self, value: f64) {
         match self {
             Numbers::Long(all) => all.push(value),
@@ -66,7 +67,7 @@ impl Numbers {
     }
 }
 
-/// The short number for a cell of plain digits, or of none.
+/// Parses a cell of plain digits for [`Numbers::Short`]. An empty cell is missing.
 #[inline]
 fn parse_short(word: u64, length: u32) -> Option<u16> {
     let whole = bytewise::parse_whole(word, length).filter(|&whole| whole < SHORT_MISSING.into())?;
@@ -84,7 +85,8 @@ impl Table {
     /// Parses the columns that hold only plainly written numbers and missing values. A thread takes a band of them at a time.
     pub fn parse_plain_columns(&mut self) {
         let width = self.width();
-        let band = width.div_ceil(rayon::current_num_threads()).clamp(1, WIDEST_BAND);
+        let count = width.div_ceil(WIDEST_BAND).max(1).next_multiple_of(rayon::current_num_threads());
+        let band = width.div_ceil(count).max(1);
         let bands = (0..width).into_par_iter().step_by(band).map(|first| first..width.min(first + band));
         let parsed: Vec<Option<PlainColumn>> = bands.flat_map_iter(|band| self.parse_band(band)).collect();
         for (column, plain) in self.columns.iter_mut().zip(parsed) {
@@ -97,12 +99,13 @@ impl Table {
         let empty =
             || PlainColumn { numbers: Numbers::Short(Vec::with_capacity(self.rows())), has_missing_words: false };
         let mut columns = Vec::from_iter(band.clone().map(|_| Some(empty())));
-        // Numbers that the user named as missing take the slow way.
+        // If the user named words or numbers as missing, every cell takes the slow path, which checks for them.
         let has_named = !self.missing.is_empty();
         for line in &self.lines {
-            for ((column, word), slot) in band.clone().zip(line.cells.words(band.clone())).zip(&mut columns) {
+            let (text, places) = line.cells.places(band.clone());
+            for ((column, cell), slot) in band.clone().zip(places).zip(&mut columns) {
                 let Some(plain) = slot else { continue };
-                let is_added = match (word, &mut plain.numbers) {
+                let is_added = match (bytewise::word_of(text, &cell), &mut plain.numbers) {
                     _ if has_named => None,
                     (Some((word, length)), Numbers::Short(all)) => {
                         parse_short(word, length).map(|short| all.push(short))
@@ -110,10 +113,10 @@ impl Table {
                     (Some((word, length)), Numbers::Long(all)) => {
                         bytewise::parse_number(word, length, decimal).map(|value| all.push(value))
                     }
-                    (None, numbers) => {
-                        let (text, cell) = line.cells.place(column);
-                        bytewise::parse_fraction(text, cell, decimal).map(|value| numbers.push(value))
+                    (None, Numbers::Long(all)) => {
+                        bytewise::parse_fraction(text, cell, decimal).map(|value| all.push(value))
                     }
+                    (None, Numbers::Short(_)) => None,
                 };
                 if is_added.or_else(|| self.add_cell(&line.cells, column, decimal, plain)).is_none() {
                     *slot = None;

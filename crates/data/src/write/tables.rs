@@ -1,39 +1,15 @@
 //! Rows of cells as delimited text, a workbook or Parquet.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, BufReader, Seek, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use crate::error::{Outcome, refuse};
 use crate::formats::{Format, parquet, workbook};
 use crate::missing::is_missing_word;
 use crate::replace::replace;
-use crate::table::{Medium, Record, Table, distinct_names};
+use crate::table::{Batches, Medium, Record, Table, distinct_names};
 use crate::words::{defused, numbered};
-
-/// The rows in a batch, and so in a row group of Parquet.
-const BATCH: usize = 1 << 16;
-
-/// Rows that can be gone through more than once, as choosing their types takes.
-pub(crate) enum Batches {
-    InMemory(Vec<Record>),
-    /// A file with each batch as JSON.
-    Spooled(File),
-}
-
-impl Batches {
-    pub fn for_each(&mut self, mut take: impl FnMut(&[Record]) -> io::Result<()>) -> io::Result<()> {
-        match self {
-            Batches::InMemory(rows) => rows.chunks(BATCH).try_for_each(take),
-            Batches::Spooled(file) => {
-                file.rewind()?;
-                let batches = serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter::<Vec<Record>>();
-                batches.into_iter().try_for_each(|batch| take(&batch?))
-            }
-        }
-    }
-}
 
 /// How a table is to be written.
 #[derive(Clone, Copy)]
@@ -49,7 +25,7 @@ fn delimited_cell(cell: &str, is_string: bool, had_quotes: bool, separator: u8) 
     let is_mistakable = || is_missing_word(&cell) || cell.bytes().all(|byte| byte.is_ascii_digit());
     let has_special = cell.bytes().any(|byte| [separator, b'"', b'\n', b'\r'].contains(&byte));
     match &*cell {
-        // Between spaces an empty cell would vanish.
+        // If spaces separate the cells, an empty cell would vanish.
         "" if separator == b' ' => if is_string { "\"\"" } else { "NA" }.into(),
         "" => cell,
         _ if has_special || is_string && (had_quotes || is_mistakable()) => {
@@ -60,7 +36,7 @@ fn delimited_cell(cell: &str, is_string: bool, had_quotes: bool, separator: u8) 
 }
 
 impl Layout<'_> {
-    /// The separator for a name of delimited text.
+    /// The separator to write, if the path names a format of delimited text.
     pub fn separator(&self, path: &Path) -> Option<u8> {
         let own = self.like.and_then(Table::separator);
         match Format::of(path)? {

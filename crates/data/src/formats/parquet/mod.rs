@@ -2,8 +2,6 @@
 
 mod categories;
 mod dictionaries;
-mod leaves;
-mod values;
 mod write;
 
 use std::collections::HashSet;
@@ -16,18 +14,16 @@ use parquet::basic::Compression;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::errors::{ParquetError, Result};
-use parquet::file::metadata::KeyValue;
 use parquet::file::reader::{FileReader, SerializedFileReader};
-use parquet::schema::types::TypePtr;
 
-use self::leaves::{Entry, Leaf, Length};
-use self::values::Stored;
 use crate::error::{Outcome, Problem, refuse};
 use crate::files;
-use crate::table::{Declared, Line, Medium, Record, Table};
+use crate::table::outline::Outline;
+use crate::table::outline::leaves::{self, Entry, Leaf, Length};
+use crate::table::outline::values::Stored;
+use crate::table::{Line, Medium, Record, Table};
 use crate::tensor::cell_count;
 
-pub(crate) use values::parse_moment;
 pub(crate) use write::write;
 
 /// The rows of a leaf that are decoded at a time.
@@ -37,52 +33,7 @@ fn damaged(cause: ParquetError) -> Problem {
     Problem::damaged("a Parquet file", cause)
 }
 
-/// A file's columns and their types.
-#[derive(Clone, Debug)]
-pub(crate) struct Outline {
-    fields: Vec<TypePtr>,
-    leaves: Vec<Leaf>,
-    /// What pandas and Arrow recorded of their own types.
-    metadata: Vec<KeyValue>,
-}
-
-impl Outline {
-    pub fn leaf_names(&self) -> Vec<String> {
-        self.leaves.iter().map(|leaf| leaf.name.clone()).collect()
-    }
-
-    pub fn width(&self) -> usize {
-        self.leaves.iter().map(Leaf::width).sum()
-    }
-
-    pub fn header(&self) -> Vec<String> {
-        self.leaves.iter().flat_map(Leaf::column_names).collect()
-    }
-
-    pub fn declared(&self) -> impl Iterator<Item = Declared> {
-        self.leaves.iter().flat_map(|leaf| std::iter::repeat_n(leaf.declared(), leaf.width()))
-    }
-
-    /// For each leaf, whether its type makes it a column of categories.
-    pub fn worded_leaves(&self) -> impl Iterator<Item = bool> {
-        self.leaves.iter().map(|leaf| matches!(leaf.declared(), Declared::Strings | Declared::Categories))
-    }
-
-    /// The number that the file stores for a date or a time in the column of this name.
-    pub fn count_of(&self, name: &str, text: &str) -> Option<f64> {
-        let leaf = self.leaves.iter().find(|leaf| leaf.name == name)?;
-        if let Stored::Integer(count) = leaf.meaning.parse(text)? { Some(count as f64) } else { None }
-    }
-
-    /// Takes in another file of the same leaves, whose lists may have other lengths.
-    pub fn merge(&mut self, other: &Outline) {
-        for (leaf, other) in self.leaves.iter_mut().zip(&other.leaves) {
-            leaf.length = leaf.length.and(other.length);
-        }
-    }
-}
-
-/// Is given each row's entries, and says whether it wants more.
+/// A callback that is given each row's entries, and says whether it wants more.
 type Visitor<'a> = &'a mut dyn FnMut(&[Entry]) -> ControlFlow<()>;
 
 /// Decodes these rows of one leaf in one row group. The pages between them are passed over.
@@ -107,7 +58,7 @@ fn decode<T: DataType>(
                 return Err(ParquetError::EOF(format!("column {} has too few rows", leaf.name)));
             }
             let mut values = values.into_iter().map(stored);
-            // A leaf has no levels where all of them would be 0.
+            // The file stores no levels for a leaf whose levels would all be 0.
             let entry = |at: usize| {
                 let definition = definitions.get(at).copied().unwrap_or(0);
                 let value = if definition == leaf.column.max_def_level() { values.next() } else { None };
@@ -135,7 +86,7 @@ impl Reader {
             if matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO) {
                 refuse!("it is Parquet compressed with Brotli or LZO; save it with snappy, zstd, gzip or lz4");
             }
-            // The column reader asserts this.
+            // The column reader would panic on a negative offset or size.
             if chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()).min(chunk.compressed_size()) < 0 {
                 return Err(damaged(ParquetError::General("a column lies outside the file".into())));
             }
@@ -191,7 +142,7 @@ impl Reader {
         self.visit(at, std::slice::from_ref(&(0..self.rows())), visit)
     }
 
-    /// Goes through the lists of numbers, to see whether all are equally long.
+    /// The file's columns and types. This reads through every list of numbers, to see whether all are equally long.
     pub fn outline(&self) -> Outcome<Outline> {
         let file = self.file.metadata().file_metadata();
         let fields = file.schema().get_fields().to_vec();
@@ -233,7 +184,8 @@ impl Reader {
         Ok(records)
     }
 
-    /// The rows in which a leaf first has a value that is not among those `seen`, until `most` have been.
+    /// The rows in which a leaf first has a value that is not among those `seen`. The search stops once `seen` holds
+    /// `most` values.
     pub fn rows_with_new_values(&self, at: usize, seen: &mut HashSet<String>, most: usize) -> Outcome<Vec<usize>> {
         let leaf = &self.leaves[at];
         let mut found = Vec::new();
