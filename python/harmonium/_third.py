@@ -40,6 +40,7 @@ class CovarianceRBM(Comparing, Showing, Encoding, Sampling, Chained):
     n_components: Sizes = field(default=None, kw_only=False)
     factors: int | None = None
     principal_components: int | None = None
+    l1: float | None = None
 
 
 @parameters
@@ -53,6 +54,7 @@ class Captioner(Comparing, Encoding, Descending):
     n_components: int | None = field(default=None, kw_only=False)
     factors: int | None = None
     lookback: int | None = None
+    decoupled_decay: float | None = None
 
     def complete(
         self, X: Rows, *, beam: int = 3, draws: int | None = None, nearest: Rows = None, random_state: Seed = None

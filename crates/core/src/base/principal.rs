@@ -2,6 +2,7 @@
 
 use super::parallel;
 use itertools::Itertools;
+use nalgebra::{DMatrix, SymmetricEigen};
 
 /// The time grows as the cube of the columns.
 pub const MOST_COLUMNS: usize = 1024;
@@ -22,45 +23,13 @@ pub fn principal_axes(cells: &[f32], columns: usize, floor: f64) -> Vec<(f64, Ve
         total[i] += floor;
         total
     };
-    let mut matrix = parallel::map(0..columns, covariances);
-    orthogonalise(&mut matrix);
-    let axis = |row: Vec<f64>| {
-        let eigenvalue = dot(&row, &row).sqrt();
-        (eigenvalue, row.iter().map(|x| x / eigenvalue).collect())
-    };
-    matrix.into_iter().map(axis).sorted_by(|a, b| b.0.total_cmp(&a.0)).collect()
+    let matrix = DMatrix::from_vec(columns, columns, parallel::map(0..columns, covariances).concat());
+    let SymmetricEigen { eigenvalues, eigenvectors } = matrix.symmetric_eigen();
+    // Rounding can leave an eigenvalue just below the floor.
+    let axis = |k: usize| (eigenvalues[k].max(floor), eigenvectors.column(k).as_slice().to_vec());
+    (0..columns).map(axis).sorted_by(|a, b| b.0.total_cmp(&a.0)).collect()
 }
 
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
-/// Rotates pairs of rows until all are orthogonal (one-sided Jacobi). Each row of a symmetric positive definite
-/// matrix then is an eigenvector times its eigenvalue.
-fn orthogonalise(rows: &mut [Vec<f64>]) {
-    for _sweep in 0..60 {
-        let mut squares: Vec<f64> = rows.iter().map(|row| dot(row, row)).collect();
-        let mut settled = true;
-        for j in 1..rows.len() {
-            let (before, after) = rows.split_at_mut(j);
-            for (i, row) in before.iter_mut().enumerate() {
-                let overlap = dot(row, &after[0]);
-                if overlap * overlap <= 1e-16 * squares[i] * squares[j] {
-                    continue;
-                }
-                settled = false;
-                let zeta = (squares[j] - squares[i]) / (2.0 * overlap);
-                let tan = zeta.signum() / (zeta.abs() + zeta.hypot(1.0));
-                let cos = 1.0 / tan.hypot(1.0);
-                for (a, b) in row.iter_mut().zip(&mut after[0]) {
-                    (*a, *b) = (cos * (*a - tan * *b), cos * (*b + tan * *a));
-                }
-                squares[i] -= tan * overlap;
-                squares[j] += tan * overlap;
-            }
-        }
-        if settled {
-            return;
-        }
-    }
 }

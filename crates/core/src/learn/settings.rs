@@ -72,6 +72,10 @@ pub struct Settings {
     pub momentum: f64,
     pub weight_decay: f64,
     pub l1b: f64,
+    #[serde(default)]
+    pub l1: f64,
+    #[serde(default)]
+    pub decoupled_decay: f64,
     pub sparsity: Option<f64>,
     pub sparsity_cost: f64,
     pub least_sigma: f64,

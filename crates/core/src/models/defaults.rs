@@ -224,6 +224,8 @@ impl Task {
             momentum: options.momentum.unwrap_or(0.9),
             weight_decay: options.weight_decay.unwrap_or(defaults.weight_decay),
             l1b: options.l1b.unwrap_or(0.0),
+            l1: options.l1.unwrap_or(0.0),
+            decoupled_decay: options.decoupled_decay.unwrap_or(0.0),
             sparsity: options.sparsity.or(defaults.sparsity),
             sparsity_cost: options.sparsity_cost.unwrap_or(0.4),
             least_sigma: options.least_sigma.unwrap_or(defaults.least_sigma),

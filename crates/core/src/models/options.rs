@@ -72,6 +72,12 @@ pub struct TrainOptions {
     /// The L1b penalty, which makes every hidden unit's weights about equally sparse [default: 0]
     #[cfg_attr(feature = "clap", arg(long, value_name = "L"))]
     pub l1b: Option<f64>,
+    /// The L1 penalty on a covariance model's filters and mean weights [default: 0.001]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "L"))]
+    pub l1: Option<f64>,
+    /// The share of a caption model's weights that each update takes away, as a multiple of the learning rate [default: 0.3]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "D"))]
+    pub decoupled_decay: Option<f64>,
     /// The share of rows for which each binary hidden unit should be on [default: 0.1 for documents]
     #[cfg_attr(feature = "clap", arg(long, value_name = "P"))]
     pub sparsity: Option<f64>,
@@ -129,7 +135,7 @@ impl TrainOptions {
         let options = are_set! {
             hidden factors components lookback hidden_units sampler objective sweeps chains batch epochs learning_rate schedule
             optimizer momentum weight_decay l1b sparsity sparsity_cost least_sigma pretraining_epochs pretraining mean_field
-            samples code
+            samples code l1 decoupled_decay
         };
         let switches = [
             ("pathway", !self.pathway.is_empty()),
@@ -162,6 +168,8 @@ impl TrainOptions {
         check_range("momentum", self.momentum, 0.0..=0.9999)?;
         check_range("weight-decay", self.weight_decay, 0.0..=1e6)?;
         check_range("l1b", self.l1b, 0.0..=1e6)?;
+        check_range("l1", self.l1, 0.0..=1e6)?;
+        check_range("decoupled-decay", self.decoupled_decay, 0.0..=1e6)?;
         check_range("least-sigma", self.least_sigma, 0.001..=100.0)?;
         check_range("sparsity", self.sparsity, 0.0..=1.0)?;
         check_range("sparsity-cost", self.sparsity_cost, 0.0..=1e6)

@@ -86,6 +86,21 @@ pub struct StagePlan {
 }
 
 impl StagePlan {
+    /// Reads a stored plan. Version 0.1.0 kept a covariance model's L1 penalty, and a caption model's decoupled decay, as the
+    /// weight decay.
+    pub(crate) fn migrated<'de, D: serde::Deserializer<'de>>(source: D) -> std::result::Result<StagePlan, D::Error> {
+        let fields = serde_json::Value::deserialize(source)?;
+        let mut plan = StagePlan::deserialize(&fields).map_err(serde::de::Error::custom)?;
+        let Settings { weight_decay, l1, decoupled_decay, .. } = &mut plan.settings;
+        match plan.model {
+            _ if fields.get("l1").is_some() => {}
+            Family::Covariance => *l1 = std::mem::take(weight_decay),
+            Family::Caption => *decoupled_decay = std::mem::take(weight_decay),
+            _ => {}
+        }
+        Ok(plan)
+    }
+
     pub fn measure(&self) -> Measure {
         match self.stage {
             StageKind::Reconstruction | StageKind::ThreeWay(Design::Gated { .. }) => Measure::SquaredError,
@@ -164,6 +179,8 @@ impl StagePlan {
             momentum: Some(settings.momentum),
             weight_decay: Some(settings.weight_decay),
             l1b: Some(settings.l1b),
+            l1: Some(settings.l1),
+            decoupled_decay: Some(settings.decoupled_decay),
             sparsity: settings.sparsity,
             sparsity_cost: Some(settings.sparsity_cost),
             least_sigma: Some(settings.least_sigma),

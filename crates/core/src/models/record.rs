@@ -19,7 +19,7 @@ pub struct Point {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     /// The plan of the last stage.
-    #[serde(rename = "settings")]
+    #[serde(rename = "settings", deserialize_with = "StagePlan::migrated")]
     pub last: StagePlan,
     /// The plans of any stages before it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -99,8 +99,11 @@ impl fmt::Display for Record {
                 }
                 write!(f, "{:<11} {optimizer}, learning rate {learning_rate:.2e} ({schedule})", "optimizer")?;
                 write!(f, ", weight decay {weight_decay:.1e}")?;
-                if l1b > 0.0 {
-                    write!(f, ", l1b {l1b}")?;
+                let Settings { l1, decoupled_decay, .. } = self.last.settings;
+                for (name, penalty) in [("l1b", l1b), ("l1", l1), ("decoupled decay", decoupled_decay)] {
+                    if penalty > 0.0 {
+                        write!(f, ", {name} {penalty}")?;
+                    }
                 }
             }
         }

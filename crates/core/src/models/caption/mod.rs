@@ -29,7 +29,7 @@ use training::{CaptionStage, plan_caption};
 pub struct CaptionModel(pub ThreeWay);
 
 pub(super) const RECIPE: Recipe = Recipe {
-    takes: &[&["factors", "lookback"]],
+    takes: &[&["factors", "lookback", "decoupled_decay"]],
     given_part: Some(1),
     plan: plan_caption,
     untrained: |plan, inputs, key| {

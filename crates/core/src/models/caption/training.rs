@@ -2,7 +2,9 @@
 
 use super::{CaptionModel, Captioner, tokens_of};
 use crate::learn::{Inputs, NetworkLearner, Optimizer, Resumable, UpdateContext};
-use crate::models::{Design, Model, Request, Stage, StagePlan, ThreeWayDefaults, Watched, check_whole, in_blocks};
+use crate::models::{
+    Design, Model, Request, Stage, StagePlan, ThreeWayDefaults, TrainOptions, Watched, check_whole, in_blocks,
+};
 use crate::rows::Rows;
 use crate::{Result, Run};
 use std::borrow::Cow;
@@ -25,11 +27,13 @@ pub(crate) fn plan_caption(request: &Request) -> Result<Vec<StagePlan>> {
         copies: 30.0,
         optimizer: Optimizer::Adam,
         rate: 0.003,
-        weight_decay: 0.3,
+        weight_decay: 0.0,
         samplers: &[],
         least_sigma: 0.05,
     };
-    request.three_way_stage(design, defaults)
+    let decoupled_decay = request.options.decoupled_decay.or(Some(0.3));
+    let options = &TrainOptions { decoupled_decay, ..request.options.clone() };
+    Request { options, ..*request }.three_way_stage(design, defaults)
 }
 
 pub(crate) struct CaptionStage {
@@ -51,9 +55,9 @@ impl Stage for CaptionStage {
             model.gradient(features, &sentences, &coefficients[own.clone()], Some(&dropout))
         });
         // Decoupled decay stays out of the optimiser (Loshchilov and Hutter, 2019).
-        let kept = (1.0 - context.decay() * context.rate()).max(0.0);
+        let kept = (1.0 - context.settings.decoupled_decay as f32 * context.rate()).max(0.0);
         graph.couplings.iter_mut().for_each(|coupling| coupling.weights.scale(kept));
-        self.learner.step(graph, &gradients, 0.0, &[], context)
+        self.learner.step(graph, &gradients, context.decay(), &[], context)
     }
 
     fn model(&self) -> Model {

@@ -42,7 +42,7 @@ pub struct CovarianceRbm {
 
 pub(super) const RECIPE: Recipe = Recipe {
     layers: 1..=2,
-    takes: &[CHAIN_OPTIONS, &["factors", "components"]],
+    takes: &[CHAIN_OPTIONS, &["factors", "components", "l1"]],
     plan: plan_covariance,
     untrained: |plan, inputs, key| {
         let mut three_way = plan.blank_three_way(inputs)?;

@@ -48,11 +48,12 @@ pub(crate) fn plan_covariance(request: &Request) -> Result<Vec<StagePlan>> {
         optimizer: Optimizer::Sgd,
         // Few components give small gradients. But larger steps outrun the chains, and switch the units off for good.
         rate: (15.0 / components as f64).clamp(0.3, 1.0),
-        weight_decay: 1e-3,
+        weight_decay: 0.0,
         samplers: &[Sampler::Pcd, Sampler::Cd],
         least_sigma: 0.05,
     };
-    request.three_way_stage(design, defaults)
+    let options = &TrainOptions { l1: request.options.l1.or(Some(1e-3)), ..request.options.clone() };
+    Request { options, ..*request }.three_way_stage(design, defaults)
 }
 
 /// The states of the persistent chains. Contrastive divergence has none.
@@ -135,9 +136,9 @@ impl Stage for CovarianceStage {
         let gradients = self.gradients(inputs, chosen, context);
         let graph = &mut self.model.three_way.graph;
         let length = Covariance::filter_length(graph);
-        let usable = self.learner.step(graph, &gradients, 0.0, &[], context);
+        let usable = self.learner.step(graph, &gradients, context.decay(), &[], context);
         // The L1 penalty on R and W is a soft threshold.
-        let shrinkage = context.decay() * context.rate();
+        let shrinkage = context.settings.l1 as f32 * context.rate();
         for (coupling, pace) in graph.couplings.iter_mut().zip(PACES).step_by(2) {
             coupling
                 .weights
