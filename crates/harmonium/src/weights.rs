@@ -1,7 +1,7 @@
 //! Plain weights, to and from other programs.
 
 use crate::{Error, ErrorKind, HiddenUnits, Model, Observer, ReadOptions, Result, VisibleUnits};
-use harmonium_core::machine::{BaseRates, Machine, Undirected, plain};
+use harmonium_core::machine::{BaseRates, Undirected, plain};
 use harmonium_core::units::Units;
 use harmonium_data::arrays::{Array, read_named, write_named};
 use harmonium_data::{Dataset, Schema, check_weights_output};
@@ -74,8 +74,7 @@ impl Model {
     #[doc(hidden)]
     pub fn plain(&self) -> Result<plain::Arrays> {
         let machine = self.fitted.parameters().as_machine().map(|model| &model.machine);
-        let is_code = |machine: &Machine| machine.hidden().is_some_and(|hidden| hidden.units == Units::Gaussian);
-        let Some(machine) = machine.filter(|machine| !machine.is_forked() && !is_code(machine)) else {
+        let Some(machine) = machine.filter(|machine| !machine.is_forked()) else {
             let message = "plain weights describe a Boltzmann machine with no directed layers, pathways or factors; this model's own file is safetensors, which other programs can read";
             return Err(Error::new(ErrorKind::Input, message));
         };

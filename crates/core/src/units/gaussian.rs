@@ -44,6 +44,10 @@ impl Unit for Gaussian {
         [Some(1); 2]
     }
 
+    fn shape_names(&self) -> &'static [&'static str] {
+        &["hidden_precision"]
+    }
+
     fn fix_scale(&self, gradient: &mut Matrix) {
         gradient.row_mut(1).fill(0.0);
     }

@@ -87,6 +87,8 @@ choice! {
         Relu,
         /// A real number, with a learned potential on each side of zero
         Drelu,
+        /// A real number with a quadratic potential, which makes a Hopfield-Potts model
+        Gaussian,
     }
 }
 
@@ -96,6 +98,7 @@ pub(crate) const HIDDEN_UNITS: &[(HiddenUnits, Units)] = &[
     (HiddenUnits::Spin, Units::Spin),
     (HiddenUnits::Relu, Units::Relu),
     (HiddenUnits::Drelu, Units::Drelu),
+    (HiddenUnits::Gaussian, Units::Gaussian),
 ];
 
 impl From<HiddenUnits> for Units {

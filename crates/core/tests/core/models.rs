@@ -1,15 +1,15 @@
 //! The machines, rows and options that the tests share.
 
 use crate::oracle::{LENGTH, Oracle, Row, matrices};
-use harmonium_core::{Isa, Key, Matrix, Model, Result, Run};
 use harmonium_core::estimate::{EvaluateOptions, Evaluation, Method, Offsets};
 use harmonium_core::learn::{Objective, Optimizer, Sampler, Schedule};
 use harmonium_core::machine::{BaseRates, Coupling, Machine, Undirected};
 use harmonium_core::models::{Autoencoder, Dbn, Directed, Family, Helmholtz, Stack, TrainOptions};
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::train::{Trainer, TrainingData};
-use harmonium_core::units::{HiddenUnits, Layer, Units};
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
+use harmonium_core::units::{HiddenUnits, Layer, Units};
+use harmonium_core::{Isa, Key, Matrix, Model, Result, Run};
 use itertools::{Itertools, iproduct};
 
 /// A layer's units and columns.
@@ -18,7 +18,7 @@ pub type Shape = (Units, usize);
 pub const MIXED: &[Shape] = &[(Binary, 2), (Gaussian, 1), (Categorical(3), 1)];
 const VISIBLE: [&[Shape]; 6] =
     [&[(Binary, 5)], &[(Spin, 4)], &[(Gaussian, 2)], &[(Counts, 4)], &[(Categorical(3), 3)], MIXED];
-const HIDDEN: [Shape; 4] = [(Binary, 3), (Spin, 3), (Relu, 2), (Drelu, 2)];
+const HIDDEN: [Shape; 5] = [(Binary, 3), (Spin, 3), (Relu, 2), (Drelu, 2), (Gaussian, 2)];
 
 pub fn isa() -> Isa {
     harmonium_core::base::isa().unwrap()
@@ -276,7 +276,7 @@ pub fn is_summable(machine: &Machine) -> bool {
 
 /// Plain gradient ascent on a machine of this one's architecture, with nothing left to the defaults.
 pub fn training(machine: &Machine) -> TrainOptions {
-    let kinds = [HiddenUnits::Binary, HiddenUnits::Spin, HiddenUnits::Relu, HiddenUnits::Drelu];
+    let kinds = [HiddenUnits::Binary, HiddenUnits::Spin, HiddenUnits::Relu, HiddenUnits::Drelu, HiddenUnits::Gaussian];
     with(|o: &mut TrainOptions| {
         o.model = Some(family(machine));
         o.hidden = machine.hidden().map(|layer| vec![layer.size()]);
