@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use std::collections::{BTreeMap, HashMap};
 
 /// The newest format that this version reads, and the one that it writes.
-pub const FORMAT: u64 = 1;
+pub const FORMAT: u64 = 2;
 const METADATA_KEY: &str = "harmonium";
 
 /// A two-dimensional tensor of 32-bit cells.

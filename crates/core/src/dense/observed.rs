@@ -5,7 +5,7 @@ use crate::machine::BaseRates;
 use crate::mcmc::append_visible;
 use crate::rows::{Cells, Part, Rows};
 use crate::units::{Layer, State, Units};
-use harmonium_kernels::{Bits, Isa, Key, Matrix};
+use harmonium_kernels::{Bits, Isa, Key, Matrix, Strided};
 use std::ops::Range;
 
 /// Some rows, with a column for each unit of each visible layer. The units of a missing cell are NaN.
@@ -66,18 +66,29 @@ impl Observed {
 
     /// The states of the chains' first layers.
     pub(crate) fn of_chains(chains: &Chains, layers: &[Layer], isa: Isa) -> Observed {
-        let cells = chains.states.iter().zip(layers).map(|(state, layer)| state.dense(isa, layer)).collect();
+        let cells = chains.visible_cells(layers, isa);
         Observed { first: chains.first, lengths: chains.lengths.clone(), cells, has_missing: false }
     }
 
-    /// The cells, with each missing cell at its mean under the base rates.
+    /// The cells, with each missing cell at its mean under the groups that the row's other cells point to.
     pub fn filled(&self, base: &BaseRates, isa: Isa) -> Vec<Matrix> {
         let mut filled = self.cells.clone();
-        for (cells, layer) in filled.iter_mut().zip(&base.layers).filter(|_| self.has_missing) {
-            let means = layer.means(isa);
+        if !self.has_missing {
+            return filled;
+        }
+        let groups = base.mixture();
+        let responsibilities = match groups.count() {
+            1 => Matrix::from_fn(self.lengths.len(), 1, |_, _| 1.0),
+            _ => groups.responsibilities(&self.cells, isa),
+        };
+        for (index, (cells, layer)) in filled.iter_mut().zip(&base.layers).enumerate() {
+            let of_groups = Vec::from_iter(groups.members().iter().map(|layers| layers[index].means(isa)));
+            let of_groups = Matrix::from_fn(groups.count(), layer.size(), |group, unit| of_groups[group][unit]);
+            let mut means = Matrix::zeros(cells.rows(), layer.size());
+            isa.add_product(Strided::rows_of(&responsibilities), &of_groups, means.all_mut());
             for (row, &length) in self.lengths.iter().enumerate() {
                 let scale = if layer.units == Units::Counts { length } else { 1.0 };
-                let cells = cells.row_mut(row).iter_mut().zip(&means);
+                let cells = cells.row_mut(row).iter_mut().zip(means.row(row));
                 cells.for_each(|(cell, mean)| *cell = if cell.is_nan() { scale * mean } else { *cell });
             }
         }

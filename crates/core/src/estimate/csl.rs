@@ -6,8 +6,8 @@ use crate::Result;
 use crate::backend::{Chains, Engine, blocks};
 use crate::base::{Observer, Silent, in_rounds, parallel, require};
 use crate::estimate::Scorer;
-use crate::machine::{Machine, Path, Side};
-use crate::mcmc::{AnnealingPath, GibbsPath, rising};
+use crate::machine::{Machine, Side};
+use crate::mcmc::{AnnealingPath, GroupPath, rising};
 use crate::rows::Rows;
 use crate::units::{Layer, Units};
 use harmonium_kernels::padded;
@@ -28,7 +28,7 @@ pub fn check(machine: &Machine) -> Result<()> {
 /// For each set of chains, each row's ln mean p(v | h).
 pub fn log_likelihoods(
     fast: &Engine,
-    path: &Path,
+    path: &GroupPath,
     scorer: &Scorer,
     rows: &Rows,
     observer: &dyn Observer,
@@ -45,18 +45,21 @@ pub fn log_likelihoods(
 }
 
 /// A mixture with Z = 1.
-fn sampled_mixture(fast: &Engine, path: &Path, scorer: &Scorer, set: usize) -> Machine {
+fn sampled_mixture(fast: &Engine, path: &GroupPath, scorer: &Scorer, set: usize) -> Machine {
     let machine = fast.machine();
     let key = scorer.key.named("csl");
     let samples = CHAINS * SAMPLES_PER_CHAIN;
     let mut mixture =
         Machine::rbm(machine.visible_layers().to_vec(), Layer::neutral(Units::Categorical(samples as u16), 1));
-    let gibbs = GibbsPath::new(fast, path);
+
     let mut blocks = blocks(machine, set * CHAINS..(set + 1) * CHAINS);
     for draw in 0..SAMPLES_PER_CHAIN {
         let end = WARM_UP + draw * THINNING;
         parallel::each(&mut blocks, |chains: &mut Chains| {
-            gibbs.anneal(chains, if draw == 0 { 0 } else { end - THINNING }..end, &rising(WARM_UP / 2), key, None);
+            if draw == 0 {
+                path.draw_start(chains, key.named("start"));
+            }
+            path.anneal(chains, if draw == 0 { 0 } else { end - THINNING }..end, &rising(WARM_UP / 2), key, None);
             chains.receive(scorer.engine, Side::Visible);
         });
         for (chains, row) in blocks.iter().flat_map(|chains| (0..chains.len()).map(move |row| (chains, row))) {

@@ -4,11 +4,12 @@ use super::{EvaluateOptions, Marginal, Method, Start};
 use crate::Result;
 use crate::backend::{Chains, Engine};
 use crate::base::Observer;
-use crate::machine::{Path, Side, Undirected, check_bounded};
-use crate::mcmc::{AnnealingPath, Collapsed, GibbsPath, LengthPath};
+use crate::machine::{Groups, Path, Side, Undirected, check_bounded};
+use crate::mcmc::{AnnealingPath, Collapsed, GibbsPath, GroupPath, LengthPath};
 use crate::rows::Rows;
 use harmonium_kernels::{Isa, Key};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// A figure with its standard error.
 pub type WithError = (f64, f64);
@@ -83,6 +84,11 @@ pub trait Partition: Sync {
     /// The number of units in a chain.
     fn size(&self) -> usize;
 
+    /// Roughly what a step of one chain costs, in weights visited.
+    fn sweep_cost(&self) -> usize {
+        100 * self.size() * self.size()
+    }
+
     /// Whether each length of document has its own Z.
     fn depends_on_length(&self) -> bool {
         false
@@ -92,6 +98,11 @@ pub trait Partition: Sync {
 
     /// The path for AIS, RAISE or simple importance sampling.
     fn path(&self, method: Method) -> Box<dyn AnnealingPath + '_>;
+
+    /// Paths for AIS from other kinds of start.
+    fn other_paths(&self) -> Vec<(Start, Box<dyn AnnealingPath + '_>)> {
+        Vec::new()
+    }
 
     /// The machine with unrounded weights, if Z can be a sum over its states.
     fn summable(&self) -> Option<&Engine> {
@@ -103,24 +114,54 @@ pub trait Partition: Sync {
 pub struct MachinePartition {
     pub fast: Engine,
     pub exact: Engine,
-    pub path: Path,
+    /// The path from the first of the groups.
+    path: Path,
+    groups: Arc<Groups>,
+    /// The starts that were not chosen, unless the user chose.
+    others: Vec<(Start, Path)>,
     collapsed: Option<Collapsed>,
 }
+
+/// Every group starts with at least this share, so that some of a hundred chains are in it.
+const LEAST_SHARE: f32 = 0.015;
 
 impl MachinePartition {
     pub fn new(model: &Undirected, options: &EvaluateOptions, isa: Isa) -> Result<MachinePartition> {
         let machine = &model.machine;
         check_bounded(machine)?;
-        let path = if options.start == Some(Start::Uniform) { Path::uniform(machine) } else { model.path() };
+        let groups = match options.start.unwrap_or_default() {
+            Start::Groups => model.base.mixture(),
+            Start::BaseRate => Arc::new(Groups::one(model.base.layers.clone())),
+            Start::Uniform => Arc::new(Groups::one(Path::uniform(machine).start[..machine.visible].to_vec())),
+        };
         let exact = Engine::exact(machine.clone(), isa);
         let collapsed = Collapsed::new(&exact);
-        Ok(MachinePartition { fast: Engine::on(&options.device, machine.clone(), isa), exact, path, collapsed })
+        let mut others = vec![(Start::Uniform, Path::uniform(machine))];
+        others.extend((groups.count() > 1).then(|| (Start::BaseRate, model.path())));
+        others.retain(|_| options.start.is_none() && collapsed.is_none());
+        let fast = Engine::on(&options.device, machine.clone(), isa);
+        Ok(MachinePartition { fast, exact, path: Path::from_groups(&groups, machine), groups, others, collapsed })
+    }
+
+    /// The path from the groups, on which the visible side is weighed unless another is better for AIS.
+    pub(crate) fn group_path(&self, is_for_ais: bool) -> GroupPath<'_> {
+        let gibbs = GibbsPath::for_ais(&self.fast, &self.exact, &self.path);
+        let weights = Vec::from_iter(self.groups.shares.iter().map(|share| share.max(LEAST_SHARE)));
+        GroupPath::new(
+            if is_for_ais { gibbs } else { GibbsPath { kept: Side::Visible, ..gibbs } },
+            &self.groups,
+            &weights,
+        )
     }
 }
 
 impl Partition for MachinePartition {
     fn size(&self) -> usize {
         self.exact.machine.size()
+    }
+
+    fn sweep_cost(&self) -> usize {
+        self.exact.machine.sweep_cost() * if self.collapsed.is_some() { 10 } else { 1 }
     }
 
     fn depends_on_length(&self) -> bool {
@@ -132,12 +173,15 @@ impl Partition for MachinePartition {
     }
 
     fn path(&self, method: Method) -> Box<dyn AnnealingPath + '_> {
-        let gibbs = GibbsPath::for_ais(&self.fast, &self.exact, &self.path);
         match (method, &self.collapsed) {
             (Method::Ais | Method::Raise, Some(collapsed)) => Box::new(LengthPath { collapsed, engine: &self.exact }),
-            (Method::Raise, None) => Box::new(GibbsPath { kept: Side::Visible, ..gibbs }),
-            _ => Box::new(gibbs),
+            _ => Box::new(self.group_path(method != Method::Raise)),
         }
+    }
+
+    fn other_paths(&self) -> Vec<(Start, Box<dyn AnnealingPath + '_>)> {
+        let all = self.others.iter();
+        all.map(|(start, path)| (*start, Box::new(GibbsPath::for_ais(&self.fast, &self.exact, path)) as _)).collect()
     }
 
     fn summable(&self) -> Option<&Engine> {

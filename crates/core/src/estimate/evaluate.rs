@@ -1,14 +1,14 @@
 //! The likelihood of rows under any density, by every method, with errors.
 
 use super::{
-    Annealed, Annealer, Average, Density, Effort, Estimate, EvaluateOptions, Evaluation, Lengths, MachinePartition,
-    Marginal, Method, Offsets, Origins, Partition, RowWeight, Weighing, anneal_to_tolerance, csl, exact, pseudo,
+    Annealed, Annealer, Average, Density, Estimate, EvaluateOptions, Evaluation, Lengths, Marginal, Method, Offsets,
+    Origins, Partition, RowWeight, Weighing, anneal_to_agreement, anneal_to_tolerance, csl, exact, pseudo,
 };
 use crate::backend::Chains;
 use crate::base::{
     Observer, PartOf, check_memory, effective_sample_size, log_mean_exp, mean_and_error, parallel, require,
 };
-use crate::mcmc::Spacing;
+use crate::mcmc::{Effort, Spacing};
 use crate::rows::Rows;
 use crate::{Cluster, Result};
 use harmonium_kernels::Key;
@@ -73,13 +73,16 @@ pub fn evaluate(
         Ok((job.result, job.variances))
     };
     let is_two_sided = methods.starts_with(&[Method::Ais, Method::Raise]);
-    options.device.unless_failed(match options.tolerance.filter(|_| is_two_sided && options.steps.is_none()) {
-        Some(tolerance) => {
+    let once = |steps: usize| attempt(&Spacing::even(1), steps, usual.key).map(|found| found.0);
+    options.device.unless_failed(match (options.steps, options.tolerance) {
+        (None, Some(tolerance)) if is_two_sided => {
             anneal_to_tolerance(tolerance, options.time_limit, usual.key, &options.cluster, attempt, observer)
         }
-        None => {
-            attempt(&Spacing::even(1), options.steps.unwrap_or(density.usual_steps()), usual.key).map(|found| found.0)
+        (None, None) if is_two_sided => {
+            let cost = density.partition().map_or(1, Partition::sweep_cost);
+            anneal_to_agreement(density.usual_steps(), cost, usual.key, attempt, observer)
         }
+        (steps, _) => once(steps.unwrap_or(density.usual_steps())),
     })
 }
 
@@ -275,7 +278,8 @@ impl Job<'_> {
     }
 
     fn csl(&mut self, marginal: &Marginal) -> Result<()> {
-        let MachinePartition { fast, path, .. } = &marginal.partition;
+        let fast = &marginal.partition.fast;
+        let path = &marginal.partition.group_path(false);
         let sets = csl::log_likelihoods(fast, path, &marginal.scorer(self.weighing), self.rows, self.observer)?;
         let draws = Vec::from_iter((0..self.rows.len()).map(|row| Vec::from_iter(sets.iter().map(|set| set[row]))));
         let scores = self.offsets.added_to(draws.iter().map(|draws| log_mean_exp(draws)));

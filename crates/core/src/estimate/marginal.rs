@@ -1,21 +1,21 @@
 //! The density of a machine with at most one hidden layer, which is summed out in closed form.
 
 use super::{
-    Density, Effort, EvaluateOptions, MachinePartition, Method, Origins, Partition, RowWeight, Scorer, Weighing,
+    Density, EvaluateOptions, MachinePartition, Method, Origins, Partition, RowWeight, Scorer, Weighing,
     cost_with_rows, csl, exact, grey_key, pseudo,
 };
 use crate::Result;
 use crate::backend::Chains;
 use crate::base::Observer;
-use crate::machine::Undirected;
-use crate::mcmc::GibbsPath;
+use crate::machine::{Groups, Undirected};
+use crate::mcmc::{AnnealingPath, Effort, rising_then_level};
 use crate::rows::Rows;
-use crate::units::Layer;
 use harmonium_kernels::Isa;
+use std::sync::Arc;
 
 pub struct Marginal {
     pub partition: MachinePartition,
-    base: Vec<Layer>,
+    groups: Arc<Groups>,
     /// Whether the exact sum is the default, however many rows have missing cells.
     pub is_always_summed: bool,
 }
@@ -23,16 +23,12 @@ pub struct Marginal {
 impl Marginal {
     pub fn new(model: &Undirected, options: &EvaluateOptions, isa: Isa) -> Result<Marginal> {
         let partition = MachinePartition::new(model, options, isa)?;
-        Ok(Marginal {
-            partition,
-            base: model.base.layers.clone(),
-            is_always_summed: model.machine.couplings.is_empty(),
-        })
+        Ok(Marginal { partition, groups: model.base.mixture(), is_always_summed: model.machine.couplings.is_empty() })
     }
 
     pub(crate) fn scorer(&self, Weighing { is_exact, steps, key }: Weighing) -> Scorer<'_> {
         let effort = (!is_exact).then_some(Effort { steps: (steps / 100).max(20), chains: 8 });
-        Scorer { engine: &self.partition.exact, base: &self.base, effort, key }
+        Scorer { engine: &self.partition.exact, groups: &self.groups, effort, key }
     }
 }
 
@@ -62,11 +58,14 @@ impl Density for Marginal {
 
     /// Missing cells are annealed, with the observed ones clamped.
     fn load(&self, chains: &mut Chains, Origins { rows, row, weighing, key }: Origins) -> Vec<f64> {
-        let MachinePartition { fast, path, .. } = &self.partition;
+        let fast = &self.partition.fast;
         chains.load(fast, rows, |chain| (row(chain), grey_key(weighing.key, row(chain))));
         if rows.missing_cells() > 0 {
             chains.clamp_observed(fast.machine(), rows, row);
-            GibbsPath::new(fast, path).burn_in(chains, (weighing.steps / 20).max(100), key.named("gaps"));
+            let path = self.partition.group_path(false);
+            let sweeps = (weighing.steps / 20).max(100);
+            path.draw_given(chains, 1.0, key.named("missing").named("start"));
+            path.anneal(chains, 0..sweeps, &rising_then_level(sweeps), key.named("missing"), None);
             chains.release();
         }
         Vec::new()

@@ -3,15 +3,17 @@
 //! Given its observed cells, a row's missing cells and the hidden units form a smaller machine. The row's weight is the observed
 //! cells' own potential times that machine's Z, which is summed or annealed like any other.
 
-use super::{Effort, ais, exact};
+use super::{ais, exact};
 use crate::Result;
 use crate::backend::{Chains, Engine};
 use crate::base::{Observer, Silent, log_mean_exp_and_error};
-use crate::machine::{Coupling, Machine, Path};
-use crate::mcmc::{GibbsPath, Population, map_blocks};
+use crate::dense::Observed;
+use crate::machine::{Coupling, Groups, Machine, Path};
+use crate::mcmc::{Effort, GibbsPath, GroupPath, Population, SHARPNESS, map_blocks};
 use crate::rows::Rows;
 use crate::units::Layer;
 use harmonium_kernels::{Key, Matrix};
+use itertools::Itertools;
 
 /// The columns of each part that are missing in a row.
 pub fn missing_columns(rows: &Rows, row: usize) -> Vec<Vec<usize>> {
@@ -75,7 +77,7 @@ pub fn grey_key(key: Key, row: usize) -> Key {
 /// Scores rows under a machine with unrounded weights.
 pub struct Scorer<'a> {
     pub engine: &'a Engine,
-    pub base: &'a [Layer],
+    pub groups: &'a Groups,
     /// What annealing may spend on one row's missing cells. With `None` they are always summed exactly.
     pub effort: Option<Effort>,
     pub key: Key,
@@ -89,7 +91,7 @@ impl Scorer<'_> {
             let log_f = chains.log_f(self.engine);
             let score = |(row, whole): (usize, f64)| match missing_columns(rows, chains.first + row) {
                 missing if is_closed(self.engine.machine(), &missing) => Ok((whole, 0.0)),
-                missing => self.sum_out(&chains, row, &missing, &Silent(observer)),
+                missing => self.sum_out(rows, &chains, row, &missing, &Silent(observer)),
             };
             log_f.into_iter().enumerate().map(score).collect()
         };
@@ -106,9 +108,25 @@ impl Scorer<'_> {
         scores.into_iter().collect()
     }
 
+    /// The few groups that a row's observed cells point to, with only the missing columns.
+    fn likely_groups(&self, rows: &Rows, row: usize, missing: &[Vec<usize>]) -> Groups {
+        let isa = self.engine.isa;
+        let chances = self.groups.responsibilities(&Observed::of_range(rows, row..row + 1, isa).cells, isa);
+        let ranked =
+            chances.cells().map(|chance| chance.powf(SHARPNESS)).enumerate().sorted_by(|a, b| b.1.total_cmp(&a.1));
+        let likely = Vec::from_iter(ranked.take(4).filter(|&(_, weight)| weight > 0.01));
+        let total: f32 = likely.iter().map(|&(_, weight)| weight).sum();
+        let member = |&(group, _): &(usize, f32)| {
+            let parts = self.groups.members()[group].iter().zip(missing).filter(|(_, missing)| !missing.is_empty());
+            parts.map(|(layer, missing)| layer.restricted(missing)).collect()
+        };
+        Groups::new(likely.iter().map(|&(_, weight)| weight / total).collect(), likely.iter().map(member).collect())
+    }
+
     /// ln f of a loaded row, whose inputs are current and whose missing cells hold zeros.
     fn sum_out(
         &self,
+        rows: &Rows,
         chains: &Chains,
         row: usize,
         missing: &[Vec<usize>],
@@ -141,16 +159,16 @@ impl Scorer<'_> {
             return Ok((observed + exact::log_z(&Engine::exact(small, isa), &[length], observer)?[0], 0.0));
         };
 
-        // The hidden units start with the input that missing cells at their base rates would give them, which is most of the way.
-        let bases = self
-            .base
-            .iter()
-            .zip(missing)
-            .filter(|(_, missing)| !missing.is_empty())
-            .map(|(base, missing)| base.restricted(missing));
-        let mut start: Vec<Layer> = bases.chain(small.hidden_layers().iter().cloned()).collect();
+        let groups = self.likely_groups(rows, chains.first + row, missing);
+        // The hidden units start with the input that the missing cells' means would give them, which is most of the way.
+        let mut start = [&groups.members()[0], small.hidden_layers()].concat();
         for coupling in small.couplings.iter().filter(|coupling| coupling.lower != coupling.upper) {
-            for (unit, mean) in start[coupling.lower].means(isa).into_iter().take(coupling.weights.rows()).enumerate() {
+            let of_groups = groups.members().iter().zip(&groups.shares).filter(|_| coupling.lower < small.visible);
+            let mut sources =
+                Vec::from_iter(of_groups.map(|(layers, &share)| (layers[coupling.lower].means(isa), share)));
+            sources.extend(sources.is_empty().then(|| (start[coupling.lower].means(isa), 1.0)));
+            for unit in 0..coupling.weights.rows() {
+                let mean: f32 = sources.iter().map(|(means, share)| share * means[unit]).sum();
                 let biases = start[coupling.upper].bias_mut().iter_mut().zip(coupling.weights.row(unit));
                 biases.for_each(|(bias, weight)| *bias += mean * weight);
             }
@@ -161,7 +179,8 @@ impl Scorer<'_> {
         let fast = Engine::new(small.clone(), isa);
         let exact = Engine::exact(small, isa);
         let key = self.key.named("gaps").with((chains.first + row) as u64);
-        let log_weights = ais(&GibbsPath::for_ais(&fast, &exact, &path), block, effort.steps, key, observer)?;
+        let path = GroupPath::new(GibbsPath::for_ais(&fast, &exact, &path), &groups, &groups.shares);
+        let log_weights = ais(&path, block, effort.steps, key, observer)?;
         let (log_z, error) = log_mean_exp_and_error(&log_weights);
         Ok((observed + log_z, error))
     }

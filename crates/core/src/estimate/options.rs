@@ -33,8 +33,10 @@ pub enum Method {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Start {
-    /// Independent columns with the training data's frequencies
+    /// A mixture of the training data's groups, each with independent columns
     #[default]
+    Groups,
+    /// Independent columns with the training data's frequencies
     BaseRate,
     /// Every state equally likely; a far longer way
     Uniform,
@@ -48,7 +50,7 @@ pub struct EvaluateOptions {
     /// Methods, separated by commas [default: exact if that is cheap, else ais,raise, and for a deep model bound]
     #[cfg_attr(feature = "clap", arg(long = "method", value_name = "LIST", value_delimiter = ',', ignore_case = true))]
     pub methods: Vec<Method>,
-    /// Temperatures in each annealing run [default: 20000, or 2000 for a gated or covariance model]
+    /// Temperatures in each annealing run [default: 20000, or 2000 for a gated or covariance model, and more if AIS and RAISE disagree]
     #[cfg_attr(feature = "clap", arg(long, value_name = "K"))]
     pub steps: Option<usize>,
     /// AIS runs; RAISE makes two runs from each of as many rows [default: 100, or 4 for each row of a gated model]
@@ -57,7 +59,7 @@ pub struct EvaluateOptions {
     /// Draws of a deep model's hidden units for each row [default: 100, or 1000 for a Helmholtz machine]
     #[cfg_attr(feature = "clap", arg(long, value_name = "S"))]
     pub samples: Option<usize>,
-    /// Where annealing starts [default: base-rate]
+    /// Where annealing starts [default: groups, unless another start finds more of Z]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub start: Option<Start>,
     /// Anneal until AIS and RAISE agree this closely. With --steps, only the gap that counts as agreement [default: 1]
@@ -89,11 +91,4 @@ impl EvaluateOptions {
         check_range("time-limit", self.time_limit, 0.0..=1e9)?;
         check_range("tolerance", self.tolerance, 1e-6..=1e6)
     }
-}
-
-/// The size of an annealing job.
-#[derive(Clone, Copy, Debug)]
-pub struct Effort {
-    pub steps: usize,
-    pub chains: usize,
 }

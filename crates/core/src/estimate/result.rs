@@ -108,8 +108,8 @@ impl Evaluation {
         let pair = self.log_likelihood.get(&Method::Ais).zip(self.log_likelihood.get(&Method::Raise));
         self.gap = pair.map(|(ais, raise)| ais.value - raise.value);
         let remedy = match options.start.unwrap_or_default() {
-            Start::Uniform => "Try --start base-rate, or more --steps.".to_string(),
-            Start::BaseRate => {
+            Start::Uniform => "Try --start groups, or more --steps.".to_string(),
+            Start::Groups | Start::BaseRate => {
                 let more = steps.saturating_mul(5).max(20_000);
                 format!("Try --steps {more}, or --tolerance {tolerance} in place of --steps.")
             }

@@ -58,3 +58,34 @@ pub fn anneal_to_tolerance(
         steps = more;
     }
 }
+
+/// The weights that a default evaluation may visit in all, which takes some minutes on two cores.
+const AGREEMENT_WORK: f64 = 2e13;
+/// The most times that its runs are made four times as long.
+const LENGTHENINGS: u32 = 2;
+
+/// Makes longer attempts, as [`anneal_to_tolerance`] does, for as long as AIS and RAISE disagree and the work allows.
+pub fn anneal_to_agreement(
+    steps: usize,
+    sweep_cost: usize,
+    key: Key,
+    attempt: impl Fn(&Spacing, usize, Key) -> Result<(Evaluation, Vec<f64>)>,
+    observer: &dyn Observer,
+) -> Result<Evaluation> {
+    let mut spacing = Spacing::even(STRETCHES);
+    let mut spent = 0;
+    for round in 0.. {
+        let steps = steps * 4usize.pow(round);
+        let (mut result, variances) = attempt(&spacing, steps, key.with(round.into()))?;
+        let next = 4 * result.sweeps;
+        spent += result.sweeps;
+        result.sweeps = spent;
+        let is_affordable = round < LENGTHENINGS && (spent + next) as f64 * sweep_cost as f64 <= AGREEMENT_WORK;
+        if result.verdict == Verdict::Agree || !is_affordable {
+            return Ok(result);
+        }
+        observer.note(&format!("At {steps} steps AIS and RAISE disagree; trying {}.", 4 * steps));
+        spacing = spacing.evened(&Vec::from_iter(variances.into_iter().map(f64::sqrt)), STRETCHES);
+    }
+    unreachable!("the last round returns")
+}

@@ -14,6 +14,8 @@ choice! {
         Gibbs,
         /// Gibbs sweeps, with the model gradually switched on; quick, but the modes' shares may be wrong
         Anneal,
+        /// Annealing from each of the data's groups, with the chains then redrawn by their weights
+        Population,
         /// A chain at each of many temperatures, swapping states
         ParallelTempering,
         /// A chain that wanders over the temperatures
@@ -30,10 +32,10 @@ choice! {
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 #[non_exhaustive]
 pub struct SampleOptions {
-    /// How chains move [default: trajectory if the model holds one, else simulated-tempering; with --from, gibbs]
+    /// How chains move [default: population, or trajectory if the model holds one; with --from, gibbs]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub sampler: Option<Sampling>,
-    /// Sweeps of each chain [default: 5000, or for tempering as many as equilibrium takes]
+    /// Sweeps of each chain [default: 5000, fewer for a large population, or for tempering as many as equilibrium takes]
     #[cfg_attr(feature = "clap", arg(long, value_name = "K"))]
     pub sweeps: Option<usize>,
     /// Divides the energy; below 1 gives more typical, less varied samples [default: 1]
@@ -107,13 +109,18 @@ impl SampleOptions {
                 Options,
                 "chains keep the lengths of the documents in --from; leave out --length"
             );
-            let anneals = self.sampler == Some(Sampling::Anneal);
+            let anneals = matches!(self.sampler, Some(Sampling::Anneal | Sampling::Population));
             require!(
                 !anneals,
                 Options,
                 "annealing starts from the base rates, so it cannot take --from; use --sampler gibbs"
             );
         }
+        require!(
+            self.sampler != Some(Sampling::Population) || !base.has_counts(),
+            Options,
+            "the weights of documents of different lengths cannot be compared; use --sampler simulated-tempering"
+        );
         let is_text = base.has_counts() && base.visible == 1;
         require!(fixed.is_none() || !is_text, Options, "word counts cannot be fixed; use --clamp-hidden");
         let columns: usize = base.layers.iter().map(|layer| layer.columns).sum();

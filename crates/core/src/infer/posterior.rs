@@ -1,15 +1,19 @@
 //! What a model believes about a row, given some of it.
 
 use crate::backend::{Chains, Engine};
-use crate::base::{Observer, check_range};
+use crate::base::{Observer, check_range, log_sum_exp};
 use crate::estimate::missing_columns;
-use crate::machine::{BaseRates, Machine, Path, Side, Undirected, check_bounded};
-use crate::mcmc::{GibbsPath, Population, map_blocks};
+use crate::machine::{BaseRates, Groups, Machine, Path, Side, Undirected, check_bounded};
+use crate::mcmc::{
+    AnnealingPath, GibbsPath, GroupPath, Population, SHARPNESS, ancestors, likeliest, map_blocks, rising,
+    variance_within,
+};
 use crate::rows::Rows;
 use crate::units::{Given, Layer, Moments, State};
 use crate::{Result, Run};
 use harmonium_kernels::{Key, Matrix, padded};
 use itertools::{iproduct, izip};
+use std::sync::Arc;
 
 /// How hard to work on each row. `None` takes the default.
 #[derive(Clone, Debug, Default)]
@@ -56,20 +60,35 @@ impl Moments {
 
 /// A way to move chains whose observed cells are clamped.
 pub trait PosteriorSampler: Sync {
-    /// Takes the chains to the posterior in half of the inference's sweeps, and calls `visit` after each of the others.
-    fn run(&self, inference: &Inference, chains: &mut Chains, visit: &mut dyn FnMut(&mut Chains));
+    /// Takes the chains to the posterior in half of the inference's sweeps, and calls `visit` after each of the others, with
+    /// each chain's share in its row's posterior. It leaves each row's chains as draws.
+    fn run(&self, inference: &Inference, chains: &mut Chains, visit: &mut dyn FnMut(&mut Chains, &[f64]));
 }
 
-/// Block Gibbs sampling, after annealing from the base rates.
+/// Block Gibbs sampling, after annealing from the groups that the observed cells point to.
 pub struct ClampedGibbs;
 
+/// The sweeps that part the copies which resampling makes of a chain.
+const PARTING: u64 = 10;
+
 impl PosteriorSampler for ClampedGibbs {
-    fn run(&self, inference: &Inference, chains: &mut Chains, visit: &mut dyn FnMut(&mut Chains)) {
+    fn run(&self, inference: &Inference, chains: &mut Chains, visit: &mut dyn FnMut(&mut Chains, &[f64])) {
         let Inference { engine, path, key, .. } = inference;
-        GibbsPath::new(engine, path).burn_in(chains, inference.burn_in(), *key);
+        let log_weights = inference.anneal(chains);
+        let shares = Vec::from_iter(log_weights.iter().map(|log_weight| log_weight.exp()));
         for key in inference.averaged_keys() {
             chains.sweep(engine, path.last(), key);
-            visit(chains);
+            visit(chains, &shares);
+        }
+        if inference.groups.count() > 1 {
+            let old = chains.clone();
+            for (first, own) in (0..).step_by(inference.chains).zip(log_weights.chunks(inference.chains)) {
+                let key = key.named("draws").with((chains.first + first) as u64);
+                (first..)
+                    .zip(ancestors(own, key))
+                    .for_each(|(row, source)| chains.copy_chain(row, &old, first + source));
+            }
+            (0..PARTING).for_each(|sweep| chains.sweep(engine, path.last(), key.named("parting").with(sweep)));
         }
     }
 }
@@ -91,7 +110,9 @@ impl<'a> Conditional<'a> {
 /// The chains of the posteriors of some rows.
 pub struct Inference<'a> {
     pub engine: Engine,
+    /// The path from the first of the groups.
     pub path: Path,
+    groups: Arc<Groups>,
     sampler: Box<dyn PosteriorSampler + 'a>,
     rows: &'a Rows,
     sweeps: usize,
@@ -107,8 +128,10 @@ impl<'a> Inference<'a> {
         check_range("chains", options.chains, 1..=10_000)?;
         model.base.check_rows(rows)?;
         check_bounded(&model.machine)?;
+        let groups = model.base.mixture();
         Ok(Inference {
-            path: Path::new(&model.base.layers, &model.machine),
+            path: Path::from_groups(&groups, &model.machine),
+            groups,
             engine: Engine::new(model.machine, run.isa),
             sampler: model.sampler,
             rows,
@@ -122,6 +145,38 @@ impl<'a> Inference<'a> {
     /// The number of sweeps before the averaged ones.
     pub fn burn_in(&self) -> usize {
         self.sweeps - self.sweeps / 2
+    }
+
+    pub fn group_path(&self) -> GroupPath<'_> {
+        GroupPath::new(GibbsPath::new(&self.engine, &self.path), &self.groups, &self.groups.shares)
+    }
+
+    /// Burns the chains in, and returns the logarithm of each one's share among those of its row.
+    ///
+    /// Chains that end in different groups have the weights of AIS. Those are damped by their spread within a group, which is
+    /// only noise.
+    fn anneal(&self, chains: &mut Chains) -> Vec<f64> {
+        let path = self.group_path();
+        let steps = self.burn_in() - self.burn_in() / 2;
+        let mut log_weights = path.draw_given(chains, SHARPNESS, self.key.named("start"));
+        if self.groups.count() > 1 {
+            path.add_log_f(chains, 0.0, -1.0, &mut log_weights);
+            path.anneal(chains, 0..steps, &rising(steps), self.key, Some(&mut log_weights));
+            path.add_log_f(chains, 1.0, 1.0, &mut log_weights);
+        } else {
+            path.anneal(chains, 0..steps, &rising(steps), self.key, None);
+        }
+        let ends = chains.responsibilities(&self.groups, self.engine.isa);
+        let endings = Vec::from_iter((0..chains.len()).map(|row| likeliest(ends.row(row))));
+        for (own, endings) in log_weights.chunks_mut(self.chains).zip(endings.chunks(self.chains)) {
+            let damping = 1.0 + variance_within(own, endings);
+            own.iter_mut().for_each(|log_weight| *log_weight /= damping);
+            let total = log_sum_exp(own);
+            own.iter_mut().for_each(|log_weight| *log_weight -= total);
+        }
+        (steps..self.burn_in())
+            .for_each(|step| chains.sweep(&self.engine, self.path.last(), self.key.with(step as u64)));
+        log_weights
     }
 
     /// The key of each sweep that is averaged over.
@@ -153,10 +208,10 @@ impl<'a> Inference<'a> {
             prepare(&mut chains, &|chain| chosen[chain / self.chains]);
             let zeros: Vec<Moments> = machine.layers[wanted.clone()].iter().map(Moments::zeros).collect();
             let mut all = vec![zeros; chains.len() / self.chains];
-            let share = 1.0 / (averaged * self.chains) as f64;
+
             let mut buffer = Vec::new();
             let mut scratch = vec![0.0; 2 * chains.scratch.len()];
-            self.sampler.run(self, &mut chains, &mut |chains| {
+            self.sampler.run(self, &mut chains, &mut |chains, shares| {
                 chains.receive(engine, side);
                 // Conditional means vary less than the states drawn from them.
                 for (row, (k, index)) in iproduct!(0..chains.len(), wanted.clone().enumerate()) {
@@ -164,7 +219,7 @@ impl<'a> Inference<'a> {
                     if let Some(evidence) = &chains.evidence[index] {
                         given = given.with_evidence(evidence.row(row), &mut buffer);
                     }
-                    all[row / self.chains][k].add(given, share, &mut scratch);
+                    all[row / self.chains][k].add(given, shares[row] / averaged as f64, &mut scratch);
                 }
             });
             (chains.first / self.chains, all, chains.states.to_vec())

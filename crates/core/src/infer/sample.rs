@@ -1,6 +1,9 @@
 //! Independent samples, each from a chain of its own.
 
-use super::{Budget, Conditions, Drawn, SampleOptions, Sampling, Tempered, broadest_path, steered};
+use super::{
+    Budget, Conditions, Drawn, SMALLEST_POPULATION, SampleOptions, Sampling, Tempered, anneal_population,
+    broadest_path, population_sweeps, steered,
+};
 use crate::backend::{Chains, Engine};
 use crate::base::{Observer, PartOf, parallel, require};
 use crate::machine::{Side, Undirected, check_bounded};
@@ -30,11 +33,13 @@ pub(crate) fn sample_machine(
     let sampler = options.sampler.unwrap_or(match () {
         _ if conditions.from.is_some() => Sampling::Gibbs,
         _ if model.machine.couplings.is_empty() => Sampling::Anneal,
-        _ if model.trajectory.is_empty() => Sampling::SimulatedTempering,
-        _ => Sampling::Trajectory,
+        _ if !model.trajectory.is_empty() => Sampling::Trajectory,
+        _ if model.base.groups.is_some() && !model.machine.has_counts() => Sampling::Population,
+        _ => Sampling::SimulatedTempering,
     });
     match sampler {
         Sampling::Gibbs | Sampling::Anneal => chains.plain(count, sampler == Sampling::Anneal),
+        Sampling::Population => chains.population(count),
         _ => chains.tempered(count, sampler),
     }
 }
@@ -123,6 +128,18 @@ impl<'a> SampleChains<'a> {
             Ok(())
         })?;
         Ok(Drawn { rows, mixing: None })
+    }
+
+    fn population(&self, count: usize) -> Result<Drawn> {
+        let SampleChains { ref model, ref engine, key, .. } = *self;
+        let chains = count.max(SMALLEST_POPULATION);
+        let sweeps = self.options.sweeps.unwrap_or_else(|| population_sweeps(&model.machine, chains));
+        // The chains of a batch are redrawn together, so its size must not depend on the threads.
+        let batch = ((1 << 23) / model.machine.size()).clamp(SMALLEST_POPULATION, 8192);
+        let rows = self.in_batches(chains, Some(batch), |blocks, observer| {
+            anneal_population(engine, &model.base.mixture(), blocks, sweeps, key.with(blocks[0].first as u64), observer)
+        })?;
+        Ok(Drawn { rows: rows.select(&Vec::from_iter(0..count)), mixing: None })
     }
 
     fn tempered(&self, count: usize, sampler: Sampling) -> Result<Drawn> {

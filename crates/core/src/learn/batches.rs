@@ -108,6 +108,11 @@ impl<'a> Batches<'a> {
         Ok(self.window.as_ref().map(|window| &window.1).filter(|_| is_new))
     }
 
+    /// The rows in hand, if they are read a window at a time.
+    pub fn window(&self) -> Option<&Inputs<'a>> {
+        self.window.as_ref().map(|window| &window.1)
+    }
+
     /// The stretches of the pages that hold the window which begins at an update.
     fn ranges(&self, paged: Paged, first: u64) -> Ranges {
         let mut skipped = (first % self.per_epoch) as usize * self.batch;

@@ -130,6 +130,7 @@ impl Learner {
         let moves = Moves::new(&self.engine, batch, self.negative.restarts_at_data(), context);
         self.backend.run(&mut self.phases, &moves, &offsets);
         self.phases.keep_fills(batch.chosen);
+        self.negative.follow(&self.engine, &mut self.phases, context);
     }
 
     /// Makes one update, with each Gaussian unit's precision held under its ceiling. Returns false if it is known to have diverged.

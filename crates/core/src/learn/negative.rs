@@ -1,6 +1,6 @@
 //! The negative phase: where the model's side of the gradient comes from.
 
-use super::{Batch, Phases, Sampler, Settings, TemperedChains, TrajectoryChains, UpdateContext};
+use super::{Batch, GroupedChains, Phases, Sampler, Settings, TemperedChains, TrajectoryChains, UpdateContext};
 use crate::Result;
 use crate::backend::{Chains, Engine};
 use crate::base::Archive;
@@ -20,6 +20,9 @@ pub(crate) trait NegativePhase: Send + Sync {
 
     /// Moves the chains before an update's sweeps.
     fn prepare(&mut self, _engine: &Engine, _phases: &mut Phases, _batch: Batch, _context: UpdateContext) {}
+
+    /// Moves the chains after them, while the positive phase still holds the batch.
+    fn follow(&mut self, _engine: &Engine, _phases: &mut Phases, _context: UpdateContext) {}
 
     /// What multiplies the learning rate.
     fn pace(&self) -> f64 {
@@ -56,16 +59,19 @@ pub(crate) struct ChainStart<'a> {
 
 impl Sampler {
     pub(crate) fn is_tempered(self) -> bool {
-        !matches!(self, Sampler::Cd | Sampler::Pcd)
+        !matches!(self, Sampler::Cd | Sampler::Pcd | Sampler::Grouped)
     }
 
     pub(crate) fn begin(self, start: ChainStart) -> Result<Box<dyn NegativePhase>> {
         let sweeps = start.settings.sweeps;
+        let persistent = Persistent { lengths: start.model.base.lengths.clone(), has_lifetime: start.has_lifetime };
         Ok(match self {
             Sampler::Cd => Box::new(ContrastiveDivergence),
-            Sampler::Pcd => {
-                Box::new(Persistent { lengths: start.model.base.lengths.clone(), has_lifetime: start.has_lifetime })
-            }
+            Sampler::Pcd => Box::new(persistent),
+            Sampler::Grouped => Box::new(GroupedChains {
+                persistent: Persistent { has_lifetime: false, ..persistent },
+                groups: start.model.base.mixture(),
+            }),
             Sampler::ParallelTempering => Box::new(TemperedChains::new(Tempering::Parallel, 1, start)?),
             Sampler::SimulatedTempering => Box::new(TemperedChains::new(Tempering::Simulated, sweeps, start)?),
             Sampler::TemperedTransitions => Box::new(TemperedChains::new(Tempering::Transitions, sweeps, start)?),
@@ -84,7 +90,7 @@ impl NegativePhase for ContrastiveDivergence {
 }
 
 /// Persistent contrastive divergence (Tieleman, 2008).
-struct Persistent {
+pub(crate) struct Persistent {
     /// The quantiles of the documents' lengths.
     lengths: Vec<f32>,
     has_lifetime: bool,

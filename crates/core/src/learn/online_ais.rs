@@ -5,9 +5,9 @@
 
 use crate::backend::Engine;
 use crate::base::{Archive, effective_sample_size, log_mean_exp};
-use crate::machine::{Machine, Path, Side};
-use crate::mcmc::{WeightedChains, resample};
-use crate::{Device, Result};
+use crate::machine::{Machine, Path, Side, Undirected};
+use crate::mcmc::{Census, Effort, WeightedChains, resample};
+use crate::{Device, Result, Run};
 use harmonium_kernels::{Isa, Key};
 
 pub const ONLINE_CHAINS: usize = 128;
@@ -33,20 +33,22 @@ impl OnlineAis {
         OnlineAis { last: engine.machine, runs, device: device.clone() }
     }
 
-    /// The ln Z of the engine's machine, whose weights are not rounded.
+    /// The ln Z of the model, unless the device failed.
     ///
-    /// One wild stretch of training would lose part of Z for good, so new chains also come from independent units. Both
+    /// One wild stretch of training would lose part of Z for good, so new chains also come from the groups. Both
     /// ways can only miss weight, and the one that finds more is kept.
-    pub fn follow(&mut self, exact: &Engine, path: &Path, sweeps: usize, key: Key) -> f64 {
-        let mut afresh = OnlineAis::new(path, exact.machine(), &self.device, exact.isa, key.named("start"));
+    pub fn follow(&mut self, model: &Undirected, sweeps: usize, isa: Isa, key: Key) -> Option<f64> {
+        let exact = &Engine::exact(model.machine.clone(), isa);
         let ours = self.anneal(exact, sweeps, key);
-        let theirs = afresh.anneal(exact, sweeps, key.named("afresh"));
+        let effort = Effort { steps: sweeps, chains: ONLINE_CHAINS };
+        let afresh = Census::of_model(model, effort, &self.device, key.named("afresh"), Run::unobserved(isa)).ok()?;
+        let theirs = log_mean_exp(&afresh.log_weights);
         // The margin keeps chance from always choosing the higher.
         if ours + 0.5 > theirs {
-            return ours;
+            return Some(ours);
         }
-        *self = afresh;
-        theirs
+        self.runs = afresh.runs;
+        Some(theirs)
     }
 
     fn anneal(&mut self, exact: &Engine, sweeps: usize, key: Key) -> f64 {

@@ -11,13 +11,15 @@ choice! {
         Cd,
         /// Persistent chains
         Pcd,
+        /// Persistent chains in every group of the data, with the model's shares of the groups set right as training goes
+        Grouped,
         /// Persistent chains that swap states along a ladder of temperatures
         ParallelTempering,
         /// Persistent chains, each with a companion that wanders over the temperatures
         SimulatedTempering,
         /// Persistent chains that are heated and cooled now and then
         TemperedTransitions,
-        /// Persistent chains that swap states with the run's earlier models, which the file keeps; best for clusters
+        /// Persistent chains that swap states with the run's earlier models, which the file keeps
         Trajectory,
     }
 }

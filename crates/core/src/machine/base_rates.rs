@@ -1,12 +1,13 @@
 //! The base distribution, from which every annealing path starts.
 
-use super::Machine;
+use super::{Groups, Machine};
 use crate::Result;
 use crate::base::require;
 use crate::rows::Rows;
 use crate::units::Layer;
 use harmonium_kernels::Key;
 use std::ops::Deref;
+use std::sync::Arc;
 
 /// The bias of a unit that is never on.
 pub(crate) const FORBIDDEN: f32 = -1e5;
@@ -18,6 +19,8 @@ pub struct BaseRates {
     pub machine: Machine,
     /// Evenly spaced quantiles of the documents' lengths, or just 1 for other rows.
     pub lengths: Vec<f32>,
+    /// The data's groups, if they were looked for.
+    pub groups: Option<Arc<Groups>>,
 }
 
 impl Deref for BaseRates {
@@ -30,19 +33,30 @@ impl Deref for BaseRates {
 
 impl BaseRates {
     pub fn new(layers: Vec<Layer>, lengths: Vec<f32>) -> BaseRates {
-        BaseRates { machine: Machine::independent(layers), lengths }
+        BaseRates { machine: Machine::independent(layers), lengths, groups: None }
     }
 
     pub fn of_rows(rows: &Rows) -> Result<BaseRates> {
         let machine = Machine::independent((0..rows.parts.len()).map(|part| Layer::base_rates(rows, part)).collect());
         machine.check_rows(rows)?;
         let lengths = if machine.has_counts() { length_quantiles(rows)? } else { vec![1.0] };
-        Ok(BaseRates { machine, lengths })
+        Ok(BaseRates { machine, lengths, groups: None })
     }
 
     /// A machine's own visible layers, for want of data.
     pub fn of_machine(machine: &Machine) -> BaseRates {
         BaseRates::new(machine.visible_layers().to_vec(), vec![if machine.has_counts() { 100.0 } else { 1.0 }])
+    }
+
+    /// Its groups, or else the base rates as the only one.
+    pub fn mixture(&self) -> Arc<Groups> {
+        self.groups.clone().unwrap_or_else(|| Arc::new(Groups::one(self.layers.clone())))
+    }
+
+    /// The same base rates and groups, with their layers changed alike.
+    pub(crate) fn changed(&self, change: impl Fn(&[Layer]) -> Vec<Layer>) -> BaseRates {
+        let groups = self.groups.as_ref().map(|groups| Arc::new(groups.changed(&change)));
+        BaseRates { groups, ..BaseRates::new(change(&self.layers), self.lengths.clone()) }
     }
 
     pub(crate) fn median_length(&self) -> f32 {

@@ -3,6 +3,7 @@
 mod base_rates;
 mod bounded;
 mod checks;
+mod groups;
 mod length;
 mod network;
 mod path;
@@ -14,6 +15,8 @@ mod undirected;
 pub use base_rates::BaseRates;
 pub(crate) use base_rates::FORBIDDEN;
 pub use bounded::check_bounded;
+pub use groups::Groups;
+pub(crate) use groups::{MOST_GROUPS, log_shares};
 pub use network::Network;
 pub use path::{Level, Levels, Path};
 pub use undirected::Undirected;

@@ -1,6 +1,6 @@
 //! The models that a chain can be moved under: the target, and those on the way to it.
 
-use super::Machine;
+use super::{Groups, Machine};
 use crate::units::Layer;
 use harmonium_kernels::Isa;
 
@@ -63,6 +63,11 @@ impl Path {
     pub fn new(visible: &[Layer], machine: &Machine) -> Path {
         let hidden = machine.hidden_layers().iter().map(|layer| Layer::neutral(layer.units, layer.columns));
         Path { start: visible.iter().cloned().chain(hidden).collect(), target: machine.layers.clone() }
+    }
+
+    /// From the first of some groups, to which the other groups add their differences.
+    pub fn from_groups(groups: &Groups, machine: &Machine) -> Path {
+        Path::new(&groups.members()[0], machine)
     }
 
     /// From neutral layers throughout.

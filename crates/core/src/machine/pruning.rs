@@ -31,7 +31,7 @@ impl Machine {
 
 impl BaseRates {
     pub(crate) fn without_column(&self, part: usize, column: usize) -> BaseRates {
-        BaseRates { machine: self.machine.without_column(part, column, &[]), lengths: self.lengths.clone() }
+        self.changed(|layers| Machine::independent(layers.to_vec()).without_column(part, column, &[]).layers)
     }
 }
 

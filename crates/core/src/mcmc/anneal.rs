@@ -42,6 +42,7 @@ pub trait AnnealingPath: Sync {
 }
 
 /// Block Gibbs sweeps along the geometric path to a machine.
+#[derive(Clone, Copy)]
 pub struct GibbsPath<'a> {
     pub engine: &'a Engine,
     /// The same machine with unrounded weights.

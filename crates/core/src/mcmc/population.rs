@@ -8,21 +8,24 @@ use crate::rows::{Part, Rows};
 use crate::units::State;
 use harmonium_kernels::Key;
 
-/// Draws the chains anew from among themselves, systematically and in proportion to their weights. They must all have the
-/// same length and clamps.
-pub(crate) fn resample(blocks: Vec<&mut Chains>, log_weights: &[f64], key: Key) {
+/// As many draws as there are weights, in proportion to them. The draws are systematic, and then shuffled.
+pub(crate) fn ancestors(log_weights: &[f64], key: Key) -> Vec<usize> {
     let mean = log_mean_exp(log_weights);
-    let old = Vec::from_iter(blocks.iter().map(|chains| (**chains).clone()));
-    let places = Vec::from_iter(old.iter().flat_map(|chains| (0..chains.len()).map(move |row| (chains, row))));
     let mut sums: Vec<f64> = log_weights.iter().map(|log_weight| (log_weight - mean).exp()).collect();
     (1..sums.len()).for_each(|chain| sums[chain] += sums[chain - 1]);
-    let mut point = key.uniform();
+    let ancestor = |k: usize| sums.partition_point(|&sum| sum < key.uniform() + k as f64).min(sums.len() - 1);
+    key.named("order").permutation(sums.len()).into_iter().map(ancestor).collect()
+}
+
+/// Draws the chains anew from among themselves, in proportion to their weights. They must all have the same length and clamps.
+pub(crate) fn resample(blocks: Vec<&mut Chains>, log_weights: &[f64], key: Key) {
+    let old = Vec::from_iter(blocks.iter().map(|chains| (**chains).clone()));
+    let places = Vec::from_iter(old.iter().flat_map(|chains| (0..chains.len()).map(move |row| (chains, row))));
+    let mut sources = ancestors(log_weights, key).into_iter().map(|chain| places[chain]);
     for chains in blocks {
-        for row in 0..chains.len() {
-            let (source, source_row) = places[sums.partition_point(|&sum| sum < point).min(sums.len() - 1)];
-            chains.copy_chain(row, source, source_row);
-            point += 1.0;
-        }
+        (0..chains.len())
+            .zip(&mut sources)
+            .for_each(|(row, (source, source_row))| chains.copy_chain(row, source, source_row));
     }
 }
 

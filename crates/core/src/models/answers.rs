@@ -1,8 +1,8 @@
 //! What every family of models is asked.
 
 use super::{Code, Design, Family, Layered, Stage, StagePlan};
-use crate::dense::map_observed;
-use crate::estimate::{Density, EvaluateOptions, Evaluation, Marginal, MeanField, Offsets, evaluate};
+use crate::dense::{Observed, map_observed};
+use crate::estimate::{Density, EvaluateOptions, Evaluation, Marginal, MeanField, Offsets, evaluate_from_best_start};
 use crate::infer::{
     Conditional, Conditions, Drawn, InferOptions, SampleOptions, annealing_frames, denoise, generate_by_chains,
     sample_machine,
@@ -150,6 +150,11 @@ pub trait ModelFamily: Sync {
         self.parameters().count()
     }
 
+    /// Draws of the first layers of its Boltzmann machine, given some rows. There are none if the machine reads the rows itself.
+    fn machine_states(&self, _observed: &Observed, _isa: Isa, _key: Key) -> Vec<Matrix> {
+        Vec::new()
+    }
+
     /// The model as tiers of features, if it can be fine-tuned.
     fn layered(&self) -> Option<&dyn Layered> {
         None
@@ -223,6 +228,6 @@ pub trait ModelFamily: Sync {
     }
 
     fn score(&self, rows: &Rows, offsets: &Offsets, options: &EvaluateOptions, run: Run) -> Result<Evaluation> {
-        evaluate(&*self.density(options, run.isa)?, rows, offsets, options, run.observer)
+        evaluate_from_best_start(|options| self.density(options, run.isa), rows, offsets, options, run.observer)
     }
 }

@@ -6,7 +6,7 @@ use super::{
     check_unconditional, label_log_f, never_untrained,
 };
 use crate::base::log_sum_exp;
-use crate::dense::{Pass, map_observed};
+use crate::dense::{Observed, Pass, map_observed};
 use crate::estimate::{Density, EvaluateOptions};
 use crate::infer::{Conditional, Conditions, Drawn, InferOptions, SampleOptions, annealing_frames, sample_machine};
 use crate::learn::LearnerStart;
@@ -64,6 +64,11 @@ impl ModelFamily for Dbn {
             StageKind::Pretraining { .. } => Box::new(TopLayerStage::new(self, plan, start)?),
             _ => Box::new(WakeSleep::new(&self.0, plan, start)?),
         })
+    }
+
+    fn machine_states(&self, observed: &Observed, isa: Isa, key: Key) -> Vec<Matrix> {
+        let Directed { base, stack, .. } = &self.0;
+        stack.highest(stack.draw_up(&stack.start(observed, base, isa), key).values)
     }
 
     fn layered(&self) -> Option<&dyn Layered> {

@@ -23,6 +23,8 @@ pub(crate) struct Task {
     pub code: Option<Code>,
     /// The number of weights that the stage trains, in one direction.
     pub weights: f64,
+    /// Whether the model has a label unit.
+    pub is_labelled: bool,
     pub real_hidden: bool,
     pub gaussian: bool,
     pub counts: bool,
@@ -78,6 +80,7 @@ impl Task {
             reads: Reads::All,
             code: None,
             weights: 0.0,
+            is_labelled: false,
             real_hidden: false,
             gaussian: has(Units::Gaussian),
             counts: has(Units::Counts),
@@ -150,8 +153,12 @@ impl Task {
         };
         Defaults {
             batch: 100,
-            // Such persistent chains would never leave their mode, and the modes' weights would drift apart unseen.
-            sampler: if self.counts && self.real_hidden { Sampler::ParallelTempering } else { Sampler::Pcd },
+            sampler: match self {
+                // Such persistent chains would never leave their mode, and the modes' weights would drift apart unseen.
+                Task { counts: true, real_hidden: true, .. } => Sampler::ParallelTempering,
+                Task { is_labelled: true, .. } => Sampler::Pcd,
+                _ => Sampler::Grouped,
+            },
             chains: 100,
             sweeps: match () {
                 _ if self.counts => 5,

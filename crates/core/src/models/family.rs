@@ -86,6 +86,11 @@ impl Family {
         RECIPES.iter().find(|pair| pair.0 == self).map_or(&super::rbm::RECIPE, |pair| pair.1)
     }
 
+    /// Whether its chains are annealed from the data's groups.
+    pub(crate) fn has_groups(self) -> bool {
+        self.recipe().is_pairwise && self.recipe().takes.contains(&CHAIN_OPTIONS)
+    }
+
     /// The name that a model of this family has when it reads several inputs.
     #[doc(hidden)]
     pub fn of_several_inputs(self) -> Family {

@@ -160,7 +160,11 @@ impl Model {
     /// Makes one colour of a categorical layer impossible, except where it is clamped.
     pub fn forbid_colour(&mut self, part: usize, colour: usize) {
         let parameters = self.parameters_mut();
-        parameters.base_mut().machine.layers[part].forbid_colour(colour);
+        *parameters.base_mut() = parameters.base().changed(|layers| {
+            let mut layers = layers.to_vec();
+            layers[part].forbid_colour(colour);
+            layers
+        });
         parameters.generating_layers(part).into_iter().for_each(|layer| layer.forbid_colour(colour));
     }
 

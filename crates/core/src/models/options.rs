@@ -36,7 +36,7 @@ pub struct TrainOptions {
     /// The hidden units' type
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub hidden_units: Option<HiddenUnits>,
-    /// The sampler of the negative phase [default: pcd]
+    /// The sampler of the negative phase [default: grouped]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub sampler: Option<Sampler>,
     /// What to maximise [default: likelihood]

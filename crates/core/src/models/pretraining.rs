@@ -110,6 +110,10 @@ fn plan_layer(whole: &Task, layer: usize, how: &Layerwise, given: &TrainOptions)
             ..defaults
         };
     }
+    if defaults.sampler == Sampler::Grouped && (!how.is_for_likelihood || is_of_pathway) {
+        // Such a layer is no density of the data, so it has no shares to keep.
+        defaults.sampler = Sampler::Pcd;
+    }
     if is_first_of_pathway {
         defaults = for_first_of_pathway(&task, defaults);
     } else if joins_pathways {
@@ -129,7 +133,8 @@ pub(crate) fn add_layer(
 ) -> Result<Model> {
     let stack = below.tiers()?.as_stack(scales);
     let label = inputs.label_unit().filter(|_| plan.model == Family::Dbn && plan.hidden.len() == inputs.depth);
-    let mut top = untrained_rbm(&top_rates(&stack, label, inputs, key)?, plan, inputs.isa, key);
+    let has_groups = plan.model == Family::Dbn && !matches!(plan.reads, Reads::Input(_));
+    let mut top = untrained_rbm(&top_rates(&stack, label, has_groups, inputs, key)?, plan, inputs.isa, key);
     if let Some(below) = below.parameters().undirected().filter(|_| mirrored) {
         mirror(&below.machine, &mut top.machine);
     }
@@ -157,7 +162,7 @@ fn mirror(below: &Machine, above: &mut Machine) {
 }
 
 /// Independent units like the stack's highest layers on the training rows, beside any label unit.
-fn top_rates(stack: &Stack, label: Option<Layer>, inputs: &Inputs, key: Key) -> Result<BaseRates> {
+fn top_rates(stack: &Stack, label: Option<Layer>, has_groups: bool, inputs: &Inputs, key: Key) -> Result<BaseRates> {
     let key = key.named("base rates");
     let some = Vec::from_iter(
         key.permutation(inputs.training.len()).into_iter().take(FOR_BASE_RATES).map(|k| inputs.training[k]),
@@ -169,7 +174,11 @@ fn top_rates(stack: &Stack, label: Option<Layer>, inputs: &Inputs, key: Key) -> 
         let start = stack.start(&inputs.observe(chosen, Some(key)), &inputs.base, inputs.isa);
         to_rows(&highest.layers, &stack.highest(stack.draw_up(&start, key.named("up")).values), &mut rows);
     }
-    Ok(BaseRates::new(BaseRates::of_rows(&rows)?.machine.layers.into_iter().chain(label).collect(), vec![1.0]))
+    rows.weights =
+        inputs.rows.weights.as_ref().map(|weights| some.iter().map(|&row| weights[row].max(1e-30)).collect());
+    let base = BaseRates::of_rows(&rows)?;
+    let base = if has_groups { base.with_groups(&rows, inputs.isa, key) } else { base };
+    Ok(base.changed(|layers| layers.iter().chain(&label).cloned().collect()))
 }
 
 /// The stage that trains the top RBM alone, on frozen directed layers.

@@ -23,7 +23,8 @@ pub(crate) struct Request<'a> {
 
 impl Request<'_> {
     pub fn task(&self) -> Task {
-        Task::new(self.family, &self.views[0].rows, self.views[0].count())
+        let view = &self.views[0];
+        Task { is_labelled: view.classes.is_some(), ..Task::new(self.family, &view.rows, view.count()) }
     }
 
     pub fn stages(&self) -> Result<Vec<StagePlan>> {
@@ -72,6 +73,11 @@ impl Request<'_> {
             self.views[0].labels.is_none() || family.recipe().takes.concat().contains(&"labels"),
             Options,
             "--labels is only for the label unit of a dbm or dbn. For a classifier, train without it (--column NAME=ignore leaves a column out) and use `finetune --labels`"
+        );
+        require!(
+            self.views[0].classes.is_none() || options.sampler != Some(Sampler::Grouped),
+            Options,
+            "--sampler grouped is not for a model with a label unit; leave it out"
         );
         let layers = &family.recipe().layers;
         if let Some(sizes) = options.hidden.as_ref().filter(|sizes| !layers.contains(&sizes.len())) {

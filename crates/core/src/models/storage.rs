@@ -1,4 +1,4 @@
-//! A model's place in an archive, in format 1.
+//! A model's place in an archive.
 //!
 //! Every model has a machine at the top of its header. For a model that is not one Boltzmann machine, that is its base rates.
 
@@ -7,11 +7,12 @@ use super::{
     GatedRbm, Helmholtz, Model, Rbm, Stack, ThreeWay,
 };
 use crate::base::{Archive, require};
-use crate::machine::{BaseRates, Coupling, Machine, Network, Undirected};
+use crate::machine::{BaseRates, Coupling, Groups, MOST_GROUPS, Machine, Network, Undirected};
 use crate::rows::LONGEST_DOCUMENT;
 use crate::units::{Layer, Units};
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// The part of a file's header that describes the tensors.
 #[derive(Default, Serialize, Deserialize)]
@@ -20,6 +21,9 @@ struct Shape {
     graph: GraphShape,
     lengths: Vec<f32>,
     trajectory: usize,
+    /// The share of each group.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    groups: Vec<f32>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     recognition: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -138,6 +142,12 @@ impl Model {
             .iter()
             .enumerate()
             .for_each(|(k, knot)| archive.put_machine(&format!("{prefix}trajectory.{k}."), knot));
+        if let Some(groups) = &base.groups {
+            shape.groups.clone_from(&groups.shares);
+            for (group, layers) in groups.members().iter().enumerate() {
+                archive.put_machine(&format!("{prefix}group.{group}."), &Machine::independent(layers.clone()));
+            }
+        }
         self.store_rest(prefix, &mut shape, archive);
         archive.put_field(&format!("{prefix}machine"), &shape);
     }
@@ -186,9 +196,10 @@ impl Model {
         let shape: Shape = archive.field(&format!("{prefix}machine"))?;
         let section = Section { archive, prefix: prefix.into() };
         let machine = shape.graph.read(archive, prefix)?;
-        let base =
+        let mut base =
             BaseRates::new(read_layers(archive, &section.name("base"), shape.graph.visible.iter())?, shape.lengths);
         base.validate()?;
+        base.groups = section.groups(shape.groups, &base)?;
         let longest = if machine.has_counts() { LONGEST_DOCUMENT } else { 1.0 };
         let are_whole =
             !base.lengths.is_empty() && base.lengths.iter().all(|n| (1.0..=longest).contains(n) && n.fract() == 0.0);
@@ -220,6 +231,14 @@ impl Section<'_> {
 
     fn machine(&self, name: &str, like: &Machine) -> Result<Machine> {
         self.archive.machine(&self.name(name), like)
+    }
+
+    fn groups(&self, shares: Vec<f32>, base: &BaseRates) -> Result<Option<Arc<Groups>>> {
+        let are_shares = shares.len() <= MOST_GROUPS && shares.iter().all(|share| (1e-30..=1.0).contains(share));
+        require!(are_shares, Damaged, "it needs at most {MOST_GROUPS} groups, each with a share above 0 and at most 1");
+        let member = |group: usize| Ok(self.machine(&format!("group.{group}."), base)?.layers);
+        let members = (0..shares.len()).map(member).collect::<Result<Vec<_>>>()?;
+        Ok((!members.is_empty()).then(|| Arc::new(Groups::new(shares, members))))
     }
 
     fn undirected(&self, machine: Machine, base: BaseRates, knots: usize) -> Result<Undirected> {

@@ -1,5 +1,6 @@
 //! A run of training: a series of stages, each a loop over batches that is watched, and can be stopped and resumed.
 
+mod balance;
 mod checkpoint;
 mod data;
 mod given;
@@ -9,6 +10,7 @@ mod running;
 mod stream;
 mod trainer;
 
+pub(crate) use balance::{BALANCING_SHARES, rebalance};
 pub(crate) use data::held_out_key;
 pub use data::{TrainingData, other_inputs};
 pub use given::{ChosenSettings, Difference, differences};

@@ -1,6 +1,5 @@
 //! A rough measure of held-out and training rows, now and then during a stage.
 
-use crate::backend::Engine;
 use crate::base::{Archive, log_mean_exp, mean_and_error, require};
 use crate::estimate::{EvaluateOptions, MachinePartition, Method, Offsets, Partition, Weighing, ais, exact};
 use crate::learn::{Inputs, ONLINE_CHAINS, OnlineAis};
@@ -91,7 +90,7 @@ impl Monitor {
             Some((online_ais, own)) => {
                 check_bounded(&own.machine).ok()?;
                 let key = self.key.named("follower").with(update);
-                Some(online_ais.follow(&Engine::exact(own.machine.clone(), isa), &own.path(), self.sweeps, key))
+                Some(online_ais.follow(own, self.sweeps, isa, key)?)
             }
             None => None,
         };

@@ -1,5 +1,6 @@
 //! A stage under way, with the threads that it keeps busy.
 
+use crate::base::Archive;
 use crate::dense::with_crew;
 use crate::learn::{Inputs, LearnerStart, UpdateContext};
 use crate::models::{Stage, StagePlan};
@@ -27,6 +28,15 @@ impl Running {
     /// Makes one update on some of the rows. Returns false if it diverged.
     pub fn update(&mut self, inputs: &Inputs, chosen: &[usize], context: UpdateContext) -> bool {
         with_crew(Arc::clone(&self.crew), || self.stage.update(inputs, chosen, context))
+    }
+
+    /// All that this rank remembers besides the model.
+    pub fn state(&mut self) -> Archive {
+        let mut common = Archive::default();
+        let mut own = Archive::default();
+        self.stage.state().into_iter().for_each(|part| part.store(&mut common, &mut own));
+        common.extend(own);
+        common
     }
 
     /// The first update that diverged on a card, which this waits for.

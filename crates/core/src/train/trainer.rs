@@ -1,8 +1,11 @@
 //! The one training loop.
 
-use super::{ChosenSettings, Monitor, POINTS, Running, TrainingData, best_point, is_overfitting, other_inputs};
-use crate::base::{Progress, require};
-use crate::learn::{Batches, Inputs, NegativePhase, Reads, UpdateContext, precision_ceilings};
+use super::{
+    BALANCING_SHARES, ChosenSettings, Monitor, POINTS, Running, TrainingData, best_point, is_overfitting, other_inputs,
+    rebalance,
+};
+use crate::base::{Archive, Progress, require};
+use crate::learn::{Batches, Inputs, NegativePhase, Reads, Sampler, Settings, UpdateContext, precision_ceilings};
 use crate::models::{Before, FinetuneOptions, Fitting, Pathways, Point, Record, Request, StagePlan, TrainOptions};
 use crate::rows::{Rows, fingerprint};
 use crate::{Error, Model, Result, Run};
@@ -51,6 +54,10 @@ impl<'a> Trainer<'a> {
                 "the model of --init has no label unit for these classes; leave out --labels"
             );
             inputs.classes = init.label_units();
+        }
+        if family.has_groups() && inputs.base.groups.is_none() {
+            options.check()?;
+            inputs.base = inputs.base.with_groups(training_data.rows, isa, Key::new(options.seed).named("groups"));
         }
         let mut views =
             Inputs { device: options.device.clone(), cluster: options.cluster.clone(), ..inputs }.with_views()?;
@@ -238,9 +245,38 @@ impl<'a> Trainer<'a> {
             self.check_device()?;
         }
         if is_point {
+            self.balance()?;
             self.watch();
         }
         self.advance()
+    }
+
+    /// Sets the groups' shares right, and with more care at the end of a stage.
+    fn balance(&mut self) -> Result<()> {
+        let plan = &self.stages[self.stage];
+        let Settings { sampler, chains, sweeps, .. } = plan.settings;
+        if sampler != Sampler::Grouped || chains == 0 {
+            return Ok(());
+        }
+        let share = if self.update == self.total() { BALANCING_SHARES[1] } else { BALANCING_SHARES[0] / POINTS as f64 };
+        let budget = share * self.total() as f64 * (plan.settings.batch + chains * sweeps) as f64;
+        let key = key_of(&self.stages, self.stage).named("balance").with(self.update);
+        let mut model = self.running.stage.model();
+        if rebalance(&mut model, view(&self.views, plan), budget as usize, key)? {
+            let state = self.running.state();
+            self.go_on_from(&model, &state)?;
+        }
+        Ok(())
+    }
+
+    /// Goes on with another model of the same shape, and with the chains and the optimiser of a stored state.
+    pub(super) fn go_on_from(&mut self, model: &Model, state: &Archive) -> Result<()> {
+        let plan = &self.stages[self.stage];
+        self.running = Running::new(model, false, plan, view(&self.views, plan), key_of(&self.stages, self.stage))?;
+        if let Some(window) = self.batches.window() {
+            self.running.stage.meet(&window.rows, Key::new(0));
+        }
+        self.running.stage.state().into_iter().try_for_each(|part| part.restore(state))
     }
 
     /// Adds a point to the learning curve.

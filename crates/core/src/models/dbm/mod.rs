@@ -77,6 +77,11 @@ impl ModelFamily for Dbm {
             + self.recognition.as_ref().map_or(0, |network| network.parameters_from(network.visible))
     }
 
+    fn machine_states(&self, observed: &Observed, isa: Isa, key: Key) -> Vec<Matrix> {
+        let Undirected { machine, base, .. } = &self.undirected;
+        MeanField::from_network(machine, &self.first_guess(), base, observed, CLASSIFIER_SWEEPS, isa).draws(key)
+    }
+
     fn layered(&self) -> Option<&dyn Layered> {
         Some(self)
     }
@@ -175,7 +180,7 @@ impl Posterior for MeanFieldPosterior<'_> {
 
     fn sum(&self, rows: &Rows, key: Key, run: Run) -> Result<Vec<f64>> {
         let engine = &Engine::exact(self.model.machine.clone(), run.isa);
-        let scorer = Scorer { engine, base: &self.model.base.layers, effort: None, key };
+        let scorer = Scorer { engine, groups: &self.model.base.mixture(), effort: None, key };
         Ok(scorer.log_f(rows, run.observer)?.into_iter().map(|(log_f, _)| log_f).collect())
     }
 }

@@ -64,9 +64,10 @@ impl Directed {
 
 impl PosteriorSampler for &Directed {
     /// Far from the posterior hardly any proposal would be taken, so for the first half of the burn-in all are.
-    fn run(&self, inference: &Inference, chains: &mut Chains, visit: &mut dyn FnMut(&mut Chains)) {
+    fn run(&self, inference: &Inference, chains: &mut Chains, visit: &mut dyn FnMut(&mut Chains, &[f64])) {
         let mut hidden = Vec::new();
-        chains.sample(&inference.engine, inference.path.first(), Side::Visible, inference.key.named("start"));
+        let shares = vec![1.0 / inference.chains as f64; chains.len()];
+        inference.group_path().draw_given(chains, 1.0, inference.key.named("start"));
         for step in 0..inference.burn_in() {
             if 2 * step < inference.burn_in() {
                 hidden.clear();
@@ -75,7 +76,7 @@ impl PosteriorSampler for &Directed {
         }
         for key in inference.averaged_keys() {
             self.metropolis(inference, chains, &mut hidden, key);
-            visit(chains);
+            visit(chains, &shares);
         }
     }
 }

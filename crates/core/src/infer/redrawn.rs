@@ -1,0 +1,89 @@
+//! Population annealing (Hukushima and Iba, 2003) from the data's groups.
+//!
+//! Chains start in the groups with the data's shares, and are annealed with the weights of AIS. They are then redrawn by those
+//! weights, which gives each mode the model's share, and swept until the copies of a chain have parted.
+
+use crate::Result;
+use crate::backend::{Chains, Engine};
+use crate::base::{Observer, PartOf, effective_sample_size, log_mean_exp};
+use crate::machine::{Groups, MOST_GROUPS, Machine, Path};
+use crate::mcmc::{Census, GibbsPath, GroupPath, anneal_blocks, resample};
+use harmonium_kernels::Key;
+use itertools::izip;
+use std::ops::Range;
+
+/// The weights of fewer chains say too little about the modes. Any beyond the samples are thrown away.
+pub(crate) const SMALLEST_POPULATION: usize = 512;
+/// The share of the chains that the weights must be worth, if they are to be used as they are.
+const ENOUGH: f64 = 0.6;
+/// So many weights can be visited in half a second or so.
+const QUICK_WORK: f64 = 4e10;
+
+/// The default sweeps of each chain. All chains together get a part of the sweeps that training on as many rows makes.
+pub(crate) fn population_sweeps(machine: &Machine, chains: usize) -> usize {
+    let quick = QUICK_WORK / machine.sweep_cost() as f64 / chains as f64;
+    (8000.0 / (chains as f64).cbrt()).max(quick).clamp(100.0, 5000.0) as usize
+}
+
+/// Log weights with less noise than a census has. A group's total keeps only what its error cannot explain, and within groups the
+/// weights are damped until enough chains count.
+fn damped(census: &Census) -> Vec<f64> {
+    let log_weights = &census.log_weights;
+    let count = log_weights.len() as f64;
+    if effective_sample_size(log_weights) >= ENOUGH * count {
+        return log_weights.clone();
+    }
+    let endings = census.endings();
+    let noise = census.noise();
+    let members = |group: usize| Vec::from_iter(endings.iter().positions(|&ending| ending == group));
+    let of_group = |members: Vec<usize>| {
+        let own = Vec::from_iter(members.iter().map(|&chain| log_weights[chain]));
+        let variance = (noise.exp_m1() / own.len() as f64).min(noise);
+        (log_mean_exp(&own), variance, own, members)
+    };
+    let groups = Vec::from_iter((0..MOST_GROUPS).map(members).filter(|members| !members.is_empty()).map(of_group));
+    let mean = groups.iter().map(|group| group.0 * group.2.len() as f64 / count).sum::<f64>();
+    // The variance of the groups' true totals is what their errors leave unexplained (James and Stein, 1961).
+    let excess =
+        |group: &(f64, f64, Vec<f64>, Vec<usize>)| ((group.0 - mean).powi(2) - group.1) * group.2.len() as f64 / count;
+    let spread = groups.iter().map(excess).sum::<f64>().max(0.0);
+    let power = (-ENOUGH.ln() / noise.max(1e-9)).sqrt().min(1.0);
+    let mut all = vec![0.0; log_weights.len()];
+    for (total, variance, own, members) in groups {
+        let own = Vec::from_iter(own.iter().map(|log_weight| power * log_weight));
+        let shift = (total - mean) * spread / (spread + variance + 1e-12) - log_mean_exp(&own);
+        izip!(members, own).for_each(|(chain, log_weight)| all[chain] = log_weight + shift);
+    }
+    all
+}
+
+/// Takes chains, which all have the same clamps, to the engine's machine.
+pub(crate) fn anneal_population(
+    engine: &Engine,
+    groups: &Groups,
+    blocks: &mut [Chains],
+    sweeps: usize,
+    key: Key,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let from_first = Path::from_groups(groups, engine.machine());
+    let gibbs = GibbsPath::new(engine, &from_first);
+    let steps = sweeps.div_ceil(2);
+    let part = |part: Range<usize>| PartOf { observer, part, whole: 3 };
+    let take = |weights: &[f32], key: Key| {
+        Census::take(&GroupPath::new(gibbs, groups, weights), blocks.to_vec(), steps, key, &part(0..2))
+    };
+    let mut census = take(&groups.shares, key)?;
+    let mut log_weights = damped(&census);
+    // If the model's shares are far from the data's, few chains would be kept. They start again, with the shares that were found.
+    if effective_sample_size(&log_weights) < 0.25 * log_weights.len() as f64 && blocks[0].clamps[0].is_none() {
+        let found = Vec::from_iter(
+            census.shares().iter().map(|share| share.map_or(0.0, |share| share.log.exp() as f32) + 0.003),
+        );
+        census = take(&found, key.named("again"))?;
+        log_weights = damped(&census);
+    }
+    izip!(&mut *blocks, census.runs.0).for_each(|(chains, (annealed, _))| *chains = annealed);
+    resample(blocks.iter_mut().collect(), &log_weights, key.named("redrawn"));
+    anneal_blocks(&gibbs, blocks, (sweeps - steps).max(1), &|_| 1.0, key.named("settling"), &part(2..3))
+}

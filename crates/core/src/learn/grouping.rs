@@ -1,0 +1,238 @@
+//! Finding the data's groups: seeds by greedy k-means++ (Arthur and Vassilvitskii, 2007), then EM, and then merging.
+//!
+//! A group that is split in two does little harm, but two that are taken for one do. So it starts with many.
+
+use crate::base::{dot, pick};
+use crate::dense::{Observed, product};
+use crate::machine::{BaseRates, Groups, MOST_GROUPS};
+use crate::rows::Rows;
+use crate::units::{ColumnSums, Layer, Units};
+use harmonium_kernels::{Isa, Key, Matrix};
+use itertools::izip;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// The rows that shape the groups, and those that give their shares.
+const FOR_SHAPES: usize = 4096;
+const FOR_SHARES: usize = 32_768;
+/// The most cells that are held at once.
+pub(crate) const MOST_CELLS: usize = 1 << 23;
+/// A group needs so many rows.
+const FEWEST_ROWS: f64 = 5.0;
+/// Each group is drawn towards the whole data as if it held so many more rows.
+const PRIOR_ROWS: f64 = 1.0;
+/// The rows that are tried for each seed.
+const CANDIDATES: usize = 8;
+const EM_STEPS: usize = 8;
+
+impl BaseRates {
+    /// These base rates, with the groups of the rows that they came from.
+    pub fn with_groups(self, rows: &Rows, isa: Isa, key: Key) -> BaseRates {
+        let order = key.named("rows").permutation(rows.len());
+        let count = FOR_SHAPES.min(MOST_CELLS / self.size()).max(1);
+        let sample = Sample::new(rows, &order[..count.min(order.len())], &self, isa, key);
+        let mut groups = sample.groups(&sample.sums(&sample.seeds(key.named("seeds"))));
+        for round in 0..3 {
+            for step in 1..=EM_STEPS {
+                let sums = sample.sums(&groups.responsibilities(&sample.observed.cells, isa));
+                groups = sample.groups(&if step == EM_STEPS && round < 2 { sample.merged(sums) } else { sums });
+            }
+        }
+        let mut totals = vec![1e-3; groups.count()];
+        for chosen in order.chunks(count).take(FOR_SHARES.div_ceil(FOR_SHAPES)) {
+            let chances = groups.responsibilities(&observe(rows, chosen, isa, key).cells, isa);
+            for (place, &row) in chosen.iter().enumerate() {
+                izip!(&mut totals, chances.row(place))
+                    .for_each(|(total, chance)| *total += f64::from(sample.scale * rows.weight(row) * chance));
+            }
+        }
+        let whole: f64 = totals.iter().sum();
+        groups.shares = totals.iter().map(|total| (total / whole) as f32).collect();
+        let groups = if groups.count() == 1 { Groups::one(self.layers.clone()) } else { groups };
+        BaseRates { groups: Some(Arc::new(groups)), ..self }
+    }
+}
+
+fn observe(rows: &Rows, chosen: &[usize], isa: Isa, key: Key) -> Observed {
+    Observed::of(rows, chosen, Some(&|row| key.named("grey").with(row as u64)), isa)
+}
+
+/// A group's weighted sums over its rows, with any missing cell at the group's mean.
+#[derive(Clone)]
+struct Sums {
+    rows: f64,
+    /// For each layer, those of each statistic that has a row of parameters, one row after another.
+    statistics: Vec<Vec<f64>>,
+}
+
+impl Sums {
+    fn plus(&self, factor: f64, other: &Sums) -> Sums {
+        let add = |(own, theirs): (&Vec<f64>, &Vec<f64>)| izip!(own, theirs).map(|(a, b)| a + factor * b).collect();
+        let statistics = izip!(&self.statistics, &other.statistics).map(add).collect();
+        Sums { rows: self.rows + factor * other.rows, statistics }
+    }
+}
+
+/// The rows that shape the groups.
+struct Sample<'a> {
+    base: &'a BaseRates,
+    observed: Observed,
+    /// Their weights, times `scale`, which makes them add up to the number of rows that they are worth.
+    weights: Vec<f32>,
+    scale: f32,
+    /// For each layer, the rows' statistics side by side, with 0 for a missing cell, and then 1 for each observed unit.
+    statistics: Vec<Matrix>,
+    /// The sums of one average row.
+    average: Sums,
+    isa: Isa,
+}
+
+impl<'a> Sample<'a> {
+    fn new(rows: &Rows, chosen: &[usize], base: &'a BaseRates, isa: Isa, key: Key) -> Sample<'a> {
+        let observed = observe(rows, chosen, isa, key);
+        let weights = Vec::from_iter(chosen.iter().map(|&row| f64::from(rows.weight(row)).max(1e-30)));
+        let scale = weights.iter().sum::<f64>() / dot(&weights, &weights);
+        let of_layer = |(cells, layer): (&Matrix, &Layer)| {
+            let cell = |row: usize, unit: usize| Some(cells.row(row)[unit]).filter(|cell| !cell.is_nan());
+            let known = Matrix::from_fn(cells.rows(), layer.size(), |row, unit| cell(row, unit).unwrap_or(0.0));
+            let width = if observed.has_missing { layer.size() } else { 1 };
+            let seen = Matrix::from_fn(cells.rows(), width, |row, unit| cell(row, unit).is_some().into());
+            let shapes = layer.shape_statistics(&known);
+            Matrix::abreast(&Vec::from_iter([known].into_iter().chain(shapes).chain([seen])))
+        };
+        let statistics = Vec::from_iter(observed.cells.iter().zip(&base.layers).map(of_layer));
+        let neutral = |layer: &Layer| {
+            let mut means = Matrix::zeros(layer.parameters.rows(), layer.size());
+            layer.units.unit().mean(layer.alone(isa, base.median_length()), means.row_mut(0));
+            layer.units.unit().add_expected_shape_statistics(layer.alone(isa, 1.0), 1.0, &mut means);
+            means.cells().map(f64::from).collect()
+        };
+        let average = Sums { rows: 1.0, statistics: base.layers.iter().map(neutral).collect() };
+        let weights = weights.iter().map(|weight| (scale * weight) as f32).collect();
+        Sample { base, observed, weights, scale: scale as f32, statistics, average, isa }
+    }
+
+    /// Gives each row to the nearest of some rows that lie far apart.
+    fn seeds(&self, key: Key) -> Matrix {
+        let mut points = self.observed.filled(self.base, self.isa);
+        if self.base.has_counts() {
+            // Documents are compared by the roots of their words' frequencies.
+            for (row, length) in self.observed.lengths.iter().enumerate() {
+                points[0].row_mut(row).iter_mut().for_each(|count| *count = (*count / length.max(1.0)).sqrt());
+            }
+        }
+        let points = Matrix::abreast(&points);
+        let rows = points.rows();
+        let squares = Vec::from_iter((0..rows).map(|row| self.isa.dot(points.row(row), points.row(row)) as f32));
+        let count = (rows / (2 * FEWEST_ROWS as usize)).clamp(1, MOST_GROUPS);
+        let mut nearest = vec![(1e30_f32, 0); rows];
+        let mut products = Matrix::zeros(CANDIDATES, rows);
+        for seed in 0..count {
+            let odds = Vec::from_iter(
+                izip!(&nearest, &self.weights)
+                    .map(|(own, weight)| f64::from(own.0 + 1e-6).ln() + f64::from(*weight).ln()),
+            );
+            let tried = Vec::from_iter((0..CANDIDATES).map(|k| pick(&odds, key.with(seed as u64).with(k as u64))));
+            self.isa.dots(&points.select(tried.iter().copied()), &points, &mut products);
+            let distance =
+                |k: usize, row: usize| (squares[row] + squares[tried[k]] - 2.0 * products.row(k)[row]).max(0.0);
+            let cost = |k: usize| (0..rows).map(|row| self.weights[row] * distance(k, row).min(nearest[row].0)).sum();
+            let best = (0..CANDIDATES).map(cost).position_min_by(f32::total_cmp).unwrap_or(0);
+            for (row, own) in nearest.iter_mut().enumerate().filter(|(row, own)| distance(best, *row) < own.0) {
+                *own = (distance(best, row), seed);
+            }
+        }
+        Matrix::from_fn(rows, count, |row, seed| (nearest[row].1 == seed).into())
+    }
+
+    fn sums(&self, responsibilities: &Matrix) -> Vec<Sums> {
+        // Chances that are next to nothing would make subnormal numbers, which are slow.
+        let share = |group: usize, row: usize| {
+            Some(responsibilities.row(row)[group] * self.weights[row]).filter(|&share| share > 1e-6)
+        };
+        let shares = Matrix::from_fn(responsibilities.columns(), self.weights.len(), |group, row| {
+            share(group, row).unwrap_or(0.0)
+        });
+        let totals = Vec::from_iter(self.statistics.iter().map(|statistics| product(self.isa, &shares, statistics)));
+        let of_group = |group: usize| {
+            let rows: f64 = shares.row(group).iter().copied().map(f64::from).sum();
+            let of_layer = |(totals, layer, average): (&Matrix, &Layer, &Vec<f64>)| {
+                let (totals, seen) = totals.row(group)[..totals.columns()].split_at(average.len());
+                let mean = |k: usize| {
+                    (f64::from(totals[k]) + 0.1 * average[k]) / (f64::from(seen[k % layer.size() % seen.len()]) + 0.1)
+                };
+                (0..average.len()).map(|k| rows * mean(k)).collect()
+            };
+            Sums {
+                rows,
+                statistics: izip!(&totals, &self.base.layers, &self.average.statistics).map(of_layer).collect(),
+            }
+        };
+        (0..shares.rows()).map(of_group).collect()
+    }
+
+    /// The independent units that have a group's statistics, smoothed towards those of the whole data.
+    fn layers(&self, sums: &Sums) -> Vec<Layer> {
+        let smoothed = sums.plus(PRIOR_ROWS, &self.average);
+        // Units smooth their own sums by a row or so, which these many rows make negligible.
+        let scale = FOR_SHARES as f64 / smoothed.rows;
+        let fit = |(statistics, base): (&Vec<f64>, &Layer)| {
+            let (values, shapes) = statistics.split_at(base.size());
+            let mut values = Vec::from_iter(values.iter().map(|sum| scale * sum));
+            if matches!(base.units, Units::Categorical(_)) {
+                values[..base.columns].fill(0.0);
+            }
+            let squares = shapes.iter().map(|sum| -2.0 * scale * sum).collect();
+            let mut layer = Layer::neutral(base.units, base.columns);
+            base.units
+                .unit()
+                .fit(&mut layer, &ColumnSums { observed: vec![FOR_SHARES as f64; base.columns], values, squares });
+            layer
+        };
+        smoothed.statistics.iter().zip(&self.base.layers).map(fit).collect()
+    }
+
+    fn groups(&self, sums: &[Sums]) -> Groups {
+        let shares = sums.iter().map(|own| own.rows as f32 + 1e-3).collect();
+        Groups::new(shares, sums.iter().map(|own| self.layers(own)).collect())
+    }
+
+    /// The log-likelihood of a group's rows and of their being in it, less the number of parameters that they bear on.
+    fn merit(&self, sums: &Sums) -> f64 {
+        let of_layer = |(layer, statistics): (&Layer, &Vec<f64>)| {
+            let log_z = layer.units.unit().cumulant(layer.alone(self.isa, 1.0), &mut vec![0.0; layer.bias().len()]);
+            let term = |(value, sum): (f32, &f64)| {
+                f64::from(value) * sum - if layer.units.is_real() { 1.0 } else { sum.min(1.0) }
+            };
+            layer.parameters.cells().zip(statistics).map(term).sum::<f64>() - sums.rows * log_z
+        };
+        self.layers(sums).iter().zip(&sums.statistics).map(of_layer).sum::<f64>() + sums.rows * sums.rows.max(1e-9).ln()
+    }
+
+    /// Joins groups that have too few rows to others, and then any two that are better as one (Akaike, 1974).
+    fn merged(&self, mut all: Vec<Sums>) -> Vec<Sums> {
+        let mut merits = Vec::from_iter(all.iter().map(|sums| self.merit(sums)));
+        let mut gains = BTreeMap::new();
+        let mut alive = Vec::from_iter(0..all.len());
+        loop {
+            let smallest = alive.iter().copied().find(|&group| all[group].rows < FEWEST_ROWS);
+            let pairs = alive
+                .iter()
+                .copied()
+                .tuple_combinations()
+                .filter(|&(a, b)| smallest.is_none_or(|own| own == a || own == b));
+            let with_gain = |(a, b): (usize, usize)| {
+                let gain = || self.merit(&all[a].plus(1.0, &all[b])) - merits[a] - merits[b];
+                (*gains.entry((a, b)).or_insert_with(gain), a, b)
+            };
+            let best = pairs.map(with_gain).max_by(|x, y| x.0.total_cmp(&y.0));
+            let Some((gain, a, b)) = best.filter(|best| best.0 > 0.0 || smallest.is_some()) else {
+                return alive.into_iter().map(|group| all[group].clone()).collect();
+            };
+            alive.retain(|&group| group != a && group != b);
+            alive.push(all.len());
+            all.push(all[a].plus(1.0, &all[b]));
+            merits.push(gain + merits[a] + merits[b]);
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! Moving a model's biases until each group has the data's share.
+//!
+//! Chains that cannot cross between groups learn the groups' shapes, and nothing of their shares. Let φ be the visible side's
+//! states and the hidden side's means, M the groups' centred means of φ, and S its covariance within groups. Adding S⁻¹M′t to the
+//! biases moves the log shares by Gt, where G = M S⁻¹M′, and of all such moves it changes the groups' shapes least.
+
+use super::MOST_CELLS;
+use crate::backend::{Chains, Engine};
+use crate::base::{column_means, dot, log_sum_exp};
+use crate::dense::product;
+use crate::machine::{Machine, Side, Undirected};
+use crate::mcmc::{Census, Effort, Share};
+use crate::units::Layer;
+use crate::{Device, Result, Run};
+use harmonium_kernels::{Isa, Key, Matrix};
+use itertools::{Itertools, izip};
+use nalgebra::{DMatrix, DVector};
+
+/// The steps of conjugate gradients towards S⁻¹M′. More would fit the noise of S.
+const SOLVER_STEPS: usize = 12;
+/// S gets this much more on its diagonal, and this share of its diagonal again.
+const RIDGE: [f32; 2] = [0.01, 0.05];
+/// The chains of a first census.
+const FIRST_CHAINS: usize = 256;
+const MOST_CHAINS: usize = 16_384;
+/// Shares that are known to this standard error need no larger census.
+const ACCURACY: f64 = 0.003;
+
+/// What the rows say about how to move the shares of one model.
+pub struct Rebalancer<'a> {
+    /// Rows of data, as states of the machine's visible side.
+    rows: Chains,
+    /// Their weights, which give each group its share.
+    weights: Vec<f64>,
+    /// S⁻¹M′, with a row for each group.
+    directions: Matrix,
+    /// G.
+    response: DMatrix<f64>,
+    device: &'a Device,
+    isa: Isa,
+}
+
+/// φ for each chain, and the mean of each unit's variance given the visible side.
+fn statistics(engine: &Engine, chains: &mut Chains) -> (Matrix, Vec<f32>) {
+    let machine = engine.machine();
+    chains.receive(engine, Side::Hidden);
+    let mut variances = Vec::new();
+    let of_layer = |(index, layer): (usize, &Layer)| {
+        if machine.side_of(index) == Side::Visible {
+            variances.resize(variances.len() + layer.size(), 0.0);
+            return chains.states[index].dense(engine.isa, layer);
+        }
+        let mut means = Matrix::zeros(chains.len(), layer.size());
+        let mut own = means.clone();
+        for row in 0..chains.len() {
+            let given = chains.given(engine, machine.level(), index, row);
+            let repeats = machine.bias_repeats(index, given.length);
+            layer.units.unit().mean(given, means.row_mut(row));
+            layer.units.unit().variance(given, own.row_mut(row));
+            means.row_mut(row).iter_mut().for_each(|mean| *mean *= repeats);
+            own.row_mut(row).iter_mut().for_each(|variance| *variance *= repeats * repeats);
+        }
+        variances.extend(column_means(&own));
+        means
+    };
+    let all = Matrix::abreast(&Vec::from_iter(machine.layers.iter().enumerate().map(of_layer)));
+    (all, variances)
+}
+
+/// Solves (R′R + diag(extra)) x = b for each row b of `right`, by conjugate gradients with a diagonal preconditioner.
+fn solve(residuals: &Matrix, extra: &[f32], right: &Matrix, isa: Isa) -> Matrix {
+    let turned = residuals.transposed();
+    let spreads = (0..turned.rows()).map(|unit| isa.dot(turned.row(unit), turned.row(unit)) as f32);
+    let (added, diagonal): (Vec<f32>, Vec<f32>) = izip!(spreads, extra)
+        .map(|(spread, extra)| (extra + RIDGE[0] + RIDGE[1] * spread, extra + RIDGE[0] + (1.0 + RIDGE[1]) * spread))
+        .unzip();
+    let mut solution = Matrix::zeros(right.rows(), right.columns());
+    let mut left = right.clone();
+    let mut search = solution.clone();
+    let mut sizes = vec![f32::INFINITY; right.rows()];
+    for _ in 0..SOLVER_STEPS {
+        for (row, last) in sizes.iter_mut().enumerate() {
+            let size =
+                izip!(left.row(row), &diagonal).map(|(left, diagonal)| left * left / diagonal).sum::<f32>() + 1e-20;
+            let kept = size / std::mem::replace(last, size);
+            izip!(search.row_mut(row), left.row(row), &diagonal)
+                .for_each(|(way, left, diagonal)| *way = left / diagonal + kept * *way);
+        }
+        let mut images = product(isa, &product(isa, &search, &turned), residuals);
+        for (row, size) in sizes.iter().enumerate() {
+            izip!(images.row_mut(row), search.row(row), &added).for_each(|(image, way, added)| *image += added * way);
+            let step = size / (isa.dot(search.row(row), images.row(row)) as f32 + 1e-20);
+            izip!(solution.row_mut(row), search.row(row)).for_each(|(cell, way)| *cell += step * way);
+            izip!(left.row_mut(row), images.row(row)).for_each(|(cell, image)| *cell -= step * image);
+        }
+    }
+    solution
+}
+
+impl<'a> Rebalancer<'a> {
+    /// `rows` hold the visible side's states for some rows of data, which have these `weights`.
+    pub fn new(model: &Undirected, mut rows: Chains, weights: &[f32], device: &'a Device, isa: Isa) -> Rebalancer<'a> {
+        let groups = model.base.mixture();
+        let chances = rows.responsibilities(&groups, isa);
+        let mut averaging =
+            Matrix::from_fn(groups.count(), rows.len(), |group, row| weights[row] * chances.row(row)[group] + 1e-9);
+        for group in 0..groups.count() {
+            let total: f32 = averaging.row(group).iter().sum();
+            averaging.row_mut(group).iter_mut().for_each(|weight| *weight /= total);
+        }
+        let shares = Matrix::from_fn(1, groups.count(), |_, group| groups.shares[group]);
+        let weights = Vec::from_iter(product(isa, &shares, &averaging).cells().map(f64::from));
+        let (mut residuals, variances) = statistics(&Engine::exact(model.machine.clone(), isa), &mut rows);
+        let means = product(isa, &averaging, &residuals);
+        residuals.add(-1.0, &product(isa, &chances, &means));
+        for (row, weight) in weights.iter().enumerate() {
+            residuals.row_mut(row).iter_mut().for_each(|cell| *cell *= weight.sqrt() as f32);
+        }
+        let centre = product(isa, &shares, &means);
+        let means = Matrix::from_fn(groups.count(), means.columns(), |group, unit| {
+            means.row(group)[unit] - centre.row(0)[unit]
+        });
+        let directions = solve(&residuals, &variances, &means, isa);
+        let response =
+            DMatrix::from_fn(groups.count(), groups.count(), |i, j| isa.dot(means.row(i), directions.row(j)));
+        Rebalancer { rows, weights, directions, response, device, isa }
+    }
+
+    /// The t that best explains a census, or `None` if its noise alone does.
+    ///
+    /// The true errors r of the log shares are taken to come from a drift of the parameters, and so to have the covariance τ²G,
+    /// with τ chosen by its evidence. With the census's variances E and the data's shares π, t = (G + E / τ² + 1 / π)⁻¹ r. The last
+    /// term makes it Newton's step on the likelihood, which is short for groups that overlap.
+    fn multipliers(&self, wanted: &[f32], found: &[Option<Share>]) -> Option<Matrix> {
+        let (seen, found): (Vec<usize>, Vec<Share>) =
+            found.iter().enumerate().filter_map(|(group, share)| Some((group, (*share)?))).unzip();
+        let size = seen.len();
+        let errors = DVector::from_fn(size, |k, _| f64::from(wanted[seen[k]]).ln() - found[k].log);
+        let noise = DMatrix::from_diagonal(&DVector::from_fn(size, |k, _| found[k].variance + 1e-6));
+        let response = self.response.select_rows(&seen).select_columns(&seen);
+        // Adding a constant to every log share changes nothing, so any constant is allowed for.
+        let covariance = |drift: f64| ((&response + response.transpose()) * (0.5 * drift) + &noise).add_scalar(1e4);
+        let evidence = |drift: f64| {
+            let factors = covariance(drift).cholesky()?;
+            Some((-0.5 * (errors.dot(&factors.solve(&errors)) + factors.ln_determinant()), drift))
+        };
+        let (best, drift) = (-16..=6)
+            .filter_map(|power| evidence(10f64.powf(0.5 * f64::from(power))))
+            .max_by(|a, b| a.0.total_cmp(&b.0))?;
+        if best < evidence(0.0)?.0 + 0.5 {
+            return None;
+        }
+        let damping = DMatrix::from_diagonal(&DVector::from_fn(size, |k, _| f64::from(wanted[seen[k]]).recip()));
+        let multipliers = (response + noise / drift + damping).add_scalar(1e8).lu().solve(&errors)?;
+        let of_group =
+            |group: usize| seen.iter().position(|&each| each == group).map_or(0.0, |k| multipliers[k] as f32);
+        Some(Matrix::from_fn(1, wanted.len(), |_, group| of_group(group)))
+    }
+
+    /// The machine after the step that a census calls for, if some share of that step raises the likelihood of the rows.
+    fn step(&mut self, model: &Undirected, census: &mut Census) -> Option<Machine> {
+        let multipliers = self.multipliers(&model.base.mixture().shares, &census.shares())?;
+        let shifts = product(self.isa, &multipliers, &self.directions);
+        let mut old = Vec::new();
+        let mut try_share = |share: f32| {
+            let mut machine = model.machine.clone();
+            let biases = machine.layers.iter_mut().flat_map(|layer| {
+                let size = layer.size();
+                &mut layer.bias_mut()[..size]
+            });
+            biases.zip(shifts.row(0)).for_each(|(bias, shift)| *bias += share * shift);
+            let engine = Engine::exact(machine, self.isa);
+            let mut log_f = Vec::from_iter(census.runs.0.iter_mut().flat_map(|(chains, _)| chains.log_f(&engine)));
+            if old.is_empty() {
+                old.clone_from(&log_f);
+            }
+            izip!(&mut log_f, &old, &census.log_weights).for_each(|(new, old, log_weight)| *new += log_weight - old);
+            (
+                dot(&self.rows.log_f(&engine), &self.weights) / self.weights.iter().sum::<f64>() - log_sum_exp(&log_f),
+                engine.machine,
+            )
+        };
+        let (before, _) = try_share(0.0);
+        let tried = [1.0, 0.5, 0.25].into_iter().map(try_share);
+        tried.filter(|(after, _)| *after > before).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, machine)| machine)
+    }
+
+    /// Takes censuses and steps until the shares are right, or until about `budget` sweeps are spent. Returns whether it moved.
+    ///
+    /// While the shares are far off, small censuses serve. Then each is larger than the last: by its steps as long as the log
+    /// weights have a variance above 1, and from there on by its chains.
+    pub fn run(&mut self, model: &mut Undirected, budget: usize, key: Key) -> Result<bool> {
+        let most = MOST_CHAINS.min(8 * MOST_CELLS / model.machine.size()).max(FIRST_CHAINS);
+        let mut effort = Effort { steps: (budget / FIRST_CHAINS).clamp(30, 500), chains: FIRST_CHAINS };
+        effort.steps = effort.steps.min((budget / (16 * FIRST_CHAINS)).max(100));
+        let wanted = model.base.mixture().shares.clone();
+        let mut left = budget;
+        let mut has_moved = false;
+        for round in 0.. {
+            let mut census = Census::of_model(model, effort, self.device, key.with(round), Run::unobserved(self.isa))?;
+            let found =
+                || izip!(&wanted, census.shares()).filter_map(|(wanted, found)| Some((f64::from(*wanted), found?)));
+            let is_far =
+                found().any(|(wanted, found)| (wanted.ln() - found.log).abs() > 1.0 + 3.0 * found.variance.sqrt());
+            let is_known = found().all(|(wanted, found)| wanted * found.variance.sqrt() < ACCURACY);
+            let noise = census.noise();
+            let stepped = self.step(model, &mut census);
+            if std::env::var("DBG").is_ok() {
+                eprintln!(
+                    "  {effort:?} noise {noise:.2} far {is_far} step {} r {:.2?}",
+                    stepped.is_some(),
+                    izip!(&wanted, census.shares())
+                        .map(|(w, s)| s.map_or(f64::NAN, |s| f64::from(*w).ln() - s.log))
+                        .collect_vec()
+                );
+            }
+            let repeats = is_far && stepped.is_some();
+            has_moved |= stepped.is_some();
+            model.machine = stepped.unwrap_or_else(|| model.machine.clone());
+            left = left.saturating_sub(effort.steps * effort.chains);
+            let room = left as f64 / (effort.steps * effort.chains) as f64;
+            if room < 1.0 || !repeats && (is_known || room < 1.5) {
+                break;
+            }
+            let factor = if repeats {
+                1.0
+            } else if room < 8.0 {
+                room
+            } else {
+                3.0
+            };
+            let longer = noise.clamp(1.0, factor);
+            effort.steps = (effort.steps as f64 * longer) as usize;
+            effort.chains = most.min((effort.chains as f64 * factor / longer) as usize);
+        }
+        Ok(has_moved)
+    }
+}

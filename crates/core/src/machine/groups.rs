@@ -1,0 +1,162 @@
+//! The groups into which the data falls, as a mixture of independent models.
+//!
+//! Gibbs chains do not cross between groups that lie far apart. So every annealing path starts from this mixture, training
+//! keeps chains in each group, and the model's shares of the groups are checked against the data's.
+
+use crate::units::{Layer, Units};
+use harmonium_kernels::{Field, Isa, Matrix, Strided, padded};
+use itertools::izip;
+use std::sync::OnceLock;
+
+/// The most groups. Their odds then fit in one tile.
+pub(crate) const MOST_GROUPS: usize = 32;
+
+#[derive(Clone, Debug)]
+pub struct Groups {
+    /// Each group's share of the data.
+    pub shares: Vec<f32>,
+    /// Each group's visible layers.
+    members: Vec<Vec<Layer>>,
+    /// For each layer and each row of its parameters, the groups' values less the first group's, with a row for each unit.
+    differences: Vec<Vec<Matrix>>,
+    /// Each group's ln Z, less the first group's.
+    log_z: Vec<f32>,
+    /// For each layer, the same by column. Only missing values need them.
+    column_log_z: OnceLock<Vec<Matrix>>,
+}
+
+impl PartialEq for Groups {
+    fn eq(&self, other: &Groups) -> bool {
+        self.shares == other.shares && self.members == other.members
+    }
+}
+
+/// The ln Z of a layer by itself, by the instructions that every CPU has.
+fn log_z_of(layer: &Layer) -> f64 {
+    layer.units.unit().cumulant(layer.alone(Isa::available()[1], 1.0), &mut vec![0.0; layer.bias().len()])
+}
+
+impl Groups {
+    /// The words of each member must have log probabilities as their biases, so that its Z does not depend on the length.
+    pub fn new(shares: Vec<f32>, members: Vec<Vec<Layer>>) -> Groups {
+        let of_layer = |(index, first): (usize, &Layer)| {
+            let of_row = |k: usize| {
+                Matrix::from_fn(first.size(), members.len(), |unit, group| {
+                    members[group][index].parameters.row(k)[unit] - first.parameters.row(k)[unit]
+                })
+            };
+            (0..first.parameters.rows()).map(of_row).collect()
+        };
+        let differences = members[0].iter().enumerate().map(of_layer).collect();
+        let totals = Vec::from_iter(members.iter().map(|layers| layers.iter().map(log_z_of).sum::<f64>()));
+        let log_z = totals.iter().map(|total| (total - totals[0]) as f32).collect();
+        Groups { shares, members, differences, log_z, column_log_z: OnceLock::new() }
+    }
+
+    pub fn one(layers: Vec<Layer>) -> Groups {
+        Groups::new(vec![1.0], vec![layers])
+    }
+
+    pub fn count(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn members(&self) -> &[Vec<Layer>] {
+        &self.members
+    }
+
+    /// The same groups, with each one's layers changed.
+    pub(crate) fn changed(&self, change: impl Fn(&[Layer]) -> Vec<Layer>) -> Groups {
+        Groups::new(self.shares.clone(), self.members.iter().map(|layers| change(layers)).collect())
+    }
+
+    /// Adds `factor` times a group's difference from the first group to some visible layers.
+    pub(crate) fn add_difference(&self, group: usize, factor: f32, layers: &mut [Layer]) {
+        for (layer, own, first) in izip!(layers, &self.members[group], &self.members[0]) {
+            let cells = izip!(layer.parameters.all_mut(), own.parameters.all(), first.parameters.all());
+            cells.for_each(|(cell, own, first)| *cell += factor * (own - first));
+        }
+    }
+
+    /// For each row and group, ln p(row | group) less the row's log weight in the first group, plus that group's ln Z.
+    pub(crate) fn log_odds(&self, cells: &[Matrix], isa: Isa) -> Matrix {
+        let mut odds = Matrix::from_fn(cells[0].rows(), self.count(), |_, group| -self.log_z[group]);
+        for (cells, layer, differences) in izip!(cells, &self.members[0], &self.differences) {
+            let shapes = layer.shape_statistics(cells);
+            for (statistics, differences) in [cells].into_iter().chain(&shapes).zip(differences) {
+                isa.add_product(Strided::rows_of(statistics), differences, odds.all_mut());
+            }
+        }
+        odds
+    }
+
+    /// The same for the observed cells of rows in which the units of a missing cell are NaN.
+    pub(crate) fn log_odds_of_observed(&self, cells: &[Matrix], isa: Isa) -> Matrix {
+        let is_incomplete = |cells: &Matrix| cells.all().iter().any(|cell| cell.is_nan());
+        if !cells.iter().any(is_incomplete) {
+            return self.log_odds(cells, isa);
+        }
+        let mut known = cells.to_vec();
+        known.iter_mut().flat_map(Matrix::all_mut).filter(|cell| cell.is_nan()).for_each(|cell| *cell = 0.0);
+        let mut odds = self.log_odds(&known, isa);
+        for (cells, log_z) in cells.iter().zip(self.column_log_z()).filter(|pair| is_incomplete(pair.0)) {
+            let missing =
+                Matrix::from_fn(cells.rows(), log_z.rows(), |row, column| cells.row(row)[column].is_nan().into());
+            isa.add_product(Strided::rows_of(&missing), log_z, odds.all_mut());
+        }
+        odds
+    }
+
+    fn column_log_z(&self) -> &[Matrix] {
+        let of_layer = |(index, first): (usize, &Layer)| {
+            let mut table = Matrix::zeros(first.columns, self.count());
+            // A document is absent as a whole, and its Z is 1.
+            for column in (0..first.columns).filter(|_| first.units != Units::Counts) {
+                let each = Vec::from_iter(self.members.iter().map(|own| log_z_of(&own[index].restricted(&[column]))));
+                izip!(table.row_mut(column), &each).for_each(|(cell, log_z)| *cell = (log_z - each[0]) as f32);
+            }
+            table
+        };
+        self.column_log_z.get_or_init(|| self.members[0].iter().enumerate().map(of_layer).collect())
+    }
+
+    /// Each row's P(group | its observed cells).
+    pub fn responsibilities(&self, cells: &[Matrix], isa: Isa) -> Matrix {
+        self.posterior(&self.log_odds_of_observed(cells, isa), isa)
+    }
+
+    /// Bayes's rule, for each row of log odds.
+    pub(crate) fn posterior(&self, odds: &Matrix, isa: Isa) -> Matrix {
+        let bias = log_shares(&self.shares);
+        let mut chances = Matrix::zeros(odds.rows(), self.count());
+        for row in 0..odds.rows() {
+            isa.softmax(
+                Field { bias: &bias, beta: 1.0, input: odds.row(row), units: self.count() },
+                chances.row_mut(row),
+            );
+        }
+        chances
+    }
+}
+
+/// The logarithms of some weights that were scaled to add up to 1, as a padded row.
+pub(crate) fn log_shares(weights: &[f32]) -> Vec<f32> {
+    let total: f32 = weights.iter().sum();
+    let mut logs = Vec::from_iter(weights.iter().map(|weight| (weight / total).ln()));
+    logs.resize(padded(weights.len()), 0.0);
+    logs
+}
+
+impl Layer {
+    /// For each shape, its statistic T(x) of some values of the units.
+    pub(crate) fn shape_statistics(&self, values: &Matrix) -> Vec<Matrix> {
+        let mut all = Vec::from_iter((1..self.parameters.rows()).map(|_| Matrix::zeros(values.rows(), self.size())));
+        let mut own = Matrix::zeros(self.parameters.rows(), self.size());
+        for row in (0..values.rows()).filter(|_| self.parameters.rows() > 1) {
+            own.all_mut().fill(0.0);
+            self.units.unit().add_shape_statistics(values.row(row), 1.0, &mut own);
+            (1..).zip(&mut all).for_each(|(k, statistics)| statistics.row_mut(row).copy_from_slice(own.row(k)));
+        }
+        all
+    }
+}

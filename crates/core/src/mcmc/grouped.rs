@@ -1,0 +1,243 @@
+//! The annealing path that starts from a mixture of the data's groups.
+//!
+//! With group c's normalised log weight A_c(v), which includes its share, the path is
+//! `ln f_β(v, h, c) = (1 − β) A_c(v) + β ln f(v, h)`. That is the machine with one more categorical hidden unit, whose
+//! couplings fade out, so block Gibbs sampling still works. A chain can then end in a group without crossing to it from
+//! another, and the weights of AIS, summed by group, give the model's share of each.
+
+use super::{AnnealingPath, Betas, GibbsPath};
+use crate::backend::Chains;
+use crate::machine::{Groups, Level, Levels, MOST_GROUPS, Side, log_shares};
+use crate::units::{Given, Layer};
+use harmonium_kernels::{Field, Isa, Key, Matrix};
+use itertools::{Itertools, iproduct, izip};
+use std::ops::Range;
+
+/// The fractional part of the golden ratio. Its multiples cover the unit interval evenly, however many are taken.
+const GOLDEN: f64 = 0.618_033_988_749_895;
+
+pub struct GroupPath<'a> {
+    /// The path from the first group. With more groups, it keeps the visible side.
+    gibbs: GibbsPath<'a>,
+    groups: &'a Groups,
+    /// The logarithms of the groups' shares at β = 0, as a padded row.
+    log_shares: Vec<f32>,
+}
+
+/// The choice in whose stretch of the unit interval a point lies.
+fn choice_at(chances: &[f32], point: f64) -> usize {
+    let mut left = point as f32 * chances.iter().sum::<f32>();
+    let passes = |chance: &f32| {
+        left -= chance;
+        left < 0.0
+    };
+    chances.iter().position(passes).unwrap_or_else(|| likeliest(chances))
+}
+
+/// The place of the largest chance.
+pub(crate) fn likeliest(chances: &[f32]) -> usize {
+    chances.iter().position_max_by(|a, b| a.total_cmp(b)).unwrap_or(0)
+}
+
+/// A uniform number for each chain. Those of neighbouring chains are evenly spread.
+fn stratified(key: Key, chain: usize) -> f64 {
+    (key.named("group").uniform() + GOLDEN * chain as f64).fract()
+}
+
+impl Chains {
+    /// The states of the visible layers, as dense rows.
+    pub(crate) fn visible_cells(&self, layers: &[Layer], isa: Isa) -> Vec<Matrix> {
+        self.states.iter().zip(layers).map(|(state, layer)| state.dense(isa, layer)).collect()
+    }
+
+    /// Each chain's P(group | its visible units).
+    pub(crate) fn responsibilities(&self, groups: &Groups, isa: Isa) -> Matrix {
+        groups.posterior(&groups.log_odds(&self.visible_cells(&groups.members()[0], isa), isa), isa)
+    }
+}
+
+impl<'a> GroupPath<'a> {
+    /// The groups start with shares in proportion to `weights`.
+    pub fn new(gibbs: GibbsPath<'a>, groups: &'a Groups, weights: &[f32]) -> GroupPath<'a> {
+        let kept = if groups.count() > 1 { Side::Visible } else { gibbs.kept };
+        GroupPath { gibbs: GibbsPath { kept, ..gibbs }, groups, log_shares: log_shares(weights) }
+    }
+
+    pub fn groups(&self) -> &Groups {
+        self.groups
+    }
+
+    pub fn isa(&self) -> Isa {
+        self.gibbs.engine.isa
+    }
+
+    fn is_plain(&self) -> bool {
+        self.groups.count() == 1
+    }
+
+    /// The group in which [`AnnealingPath::draw_start`] puts each of some chains.
+    pub(crate) fn starts(&self, chains: Range<usize>, key: Key) -> Vec<usize> {
+        let shares = Vec::from_iter(self.log_shares[..self.groups.count()].iter().map(|log| log.exp()));
+        chains.map(|chain| choice_at(&shares, stratified(key, chain))).collect()
+    }
+
+    /// For each chain and group, what the group adds to the chain's log weight at β = 0.
+    fn odds(&self, chains: &Chains) -> Matrix {
+        let cells = chains.visible_cells(&self.groups.members()[0], self.isa());
+        let mut odds = self.groups.log_odds(&cells, self.isa());
+        for row in 0..odds.rows() {
+            izip!(odds.row_mut(row), &self.log_shares).for_each(|(odds, share)| *odds += share);
+        }
+        odds
+    }
+
+    /// Writes P_β(group | v) for one row of odds, and returns what summing the group out adds to ln f_β. That is 0 at β = 1.
+    fn sum_out(&self, odds: &[f32], beta: f64, chances: &mut [f32; MOST_GROUPS]) -> f64 {
+        let units = self.groups.count();
+        let field = Field { bias: &[0.0; MOST_GROUPS], beta: 1.0 - beta as f32, input: odds, units };
+        self.isa().softmax(field, chances) - beta * (units as f64).ln()
+    }
+
+    fn add_sums(&self, odds: &Matrix, beta: f64, sign: f64, totals: &mut [f64]) {
+        let mut chances = [0.0; MOST_GROUPS];
+        (0..).zip(totals).for_each(|(row, total)| *total += sign * self.sum_out(odds.row(row), beta, &mut chances));
+    }
+
+    /// Draws the visible side at a level, with each chain in its group. `buffers` has room for each group's layers.
+    fn draw_visible(&self, chains: &mut Chains, level: Level, chosen: &[usize], buffers: &mut [Vec<Layer>], key: Key) {
+        for (group, layers) in buffers.iter_mut().enumerate().filter(|(group, _)| chosen.contains(group)) {
+            if layers.is_empty() {
+                layers.extend_from_slice(level.layers);
+            }
+            izip!(&mut *layers, level.layers)
+                .for_each(|(own, common)| own.parameters.all_mut().copy_from_slice(common.parameters.all()));
+            self.groups.add_difference(group, 1.0 - level.beta, layers);
+        }
+        let levels = Vec::from_iter(chosen.iter().map(|&group| Level { layers: &buffers[group], ..level }));
+        chains.sample(self.gibbs.engine, Levels::Each(&levels), Side::Visible, key);
+    }
+
+    /// Each chain's log odds of the groups, given its clamped cells or its evidence.
+    fn observed_odds(&self, chains: &Chains) -> Matrix {
+        let first = &self.gibbs.path.start[..self.groups.members()[0].len()];
+        let mut cells = chains.visible_cells(first, self.isa());
+        for (cells, clamp) in cells.iter_mut().zip(&chains.clamps) {
+            for (row, unit) in iproduct!(0..cells.rows(), 0..cells.columns()) {
+                if !clamp.as_ref().is_some_and(|clamp| clamp.held.get(row, unit)) {
+                    cells.row_mut(row)[unit] = f32::NAN;
+                }
+            }
+        }
+        let mut odds = self.groups.log_odds_of_observed(&cells, self.isa());
+        let mut scratch = chains.scratch.clone();
+        for group in (0..self.groups.count()).filter(|_| chains.evidence[0].is_some()) {
+            let mut layers = first.to_vec();
+            self.groups.add_difference(group, 1.0, &mut layers);
+            for (layer, own, evidence) in
+                izip!(&layers, &self.groups.members()[group], chains.evidence.iter().flatten())
+            {
+                let scratch = &mut scratch[..layer.bias().len()];
+                let alone = own.units.unit().cumulant(own.alone(self.isa(), 1.0), scratch);
+                for row in 0..chains.len() {
+                    let given = Given { beta: 1.0, input: evidence.row(row), ..layer.alone(self.isa(), 1.0) };
+                    odds.row_mut(row)[group] += (layer.units.unit().cumulant(given, scratch) - alone) as f32;
+                }
+            }
+        }
+        odds
+    }
+
+    /// Draws the free units at β = 0, given the chains' clamps or evidence, and returns the log weights of those draws.
+    ///
+    /// A group is chosen in proportion to its posterior to the power `sharpness`. Independent columns are surer of a group than
+    /// they should be, and a power below 1 gives the other groups some chains too.
+    pub(crate) fn draw_given(&self, chains: &mut Chains, sharpness: f32, key: Key) -> Vec<f64> {
+        let mut log_weights = vec![0.0; chains.len()];
+        if self.is_plain() {
+            self.gibbs.draw_start(chains, key);
+            return log_weights;
+        }
+        let mut odds = self.observed_odds(chains);
+        let mut chances = [0.0; MOST_GROUPS];
+        let mut chosen = Vec::new();
+        for (row, chain) in chains.numbers().enumerate() {
+            let odds = odds.row_mut(row);
+            izip!(&mut *odds, &self.log_shares).for_each(|(odds, share)| *odds += share);
+            let total = self.sum_out(odds, 0.0, &mut chances);
+            self.sum_out(odds, f64::from(1.0 - sharpness), &mut chances);
+            let group = choice_at(&chances, stratified(key, chain));
+            log_weights[row] = f64::from(odds[group]) - total - f64::from(chances[group]).ln();
+            chosen.push(group);
+        }
+        self.draw_visible(chains, self.gibbs.path.first(), &chosen, &mut vec![Vec::new(); self.groups.count()], key);
+        log_weights
+    }
+}
+
+impl AnnealingPath for GroupPath<'_> {
+    fn draw_start(&self, chains: &mut Chains, key: Key) {
+        if self.is_plain() {
+            return self.gibbs.draw_start(chains, key);
+        }
+        let chosen = self.starts(chains.numbers(), key);
+        self.draw_visible(chains, self.gibbs.path.first(), &chosen, &mut vec![Vec::new(); self.groups.count()], key);
+    }
+
+    fn log_z_start(&self, length: f32) -> f64 {
+        self.gibbs.log_z_start(length)
+    }
+
+    fn add_log_f(&self, chains: &mut Chains, beta: f64, sign: f64, totals: &mut [f64]) {
+        self.gibbs.add_log_f(chains, beta, sign, totals);
+        if !self.is_plain() {
+            self.add_sums(&self.odds(chains), beta, sign, totals);
+        }
+    }
+
+    fn add_true_log_f(&self, chains: &mut Chains, beta: f64, sign: f64, totals: &mut [f64]) {
+        self.gibbs.add_true_log_f(chains, beta, sign, totals);
+        if !self.is_plain() {
+            self.add_sums(&self.odds(chains), beta, sign, totals);
+        }
+    }
+
+    fn anneal(
+        &self,
+        chains: &mut Chains,
+        steps: Range<usize>,
+        betas: Betas,
+        key: Key,
+        mut log_weights: Option<&mut [f64]>,
+    ) {
+        if self.is_plain() {
+            return self.gibbs.anneal(chains, steps, betas, key, log_weights);
+        }
+        let GibbsPath { engine, path, .. } = self.gibbs;
+        let mut layers = path.start.clone();
+        let mut buffers = vec![Vec::new(); self.groups.count()];
+        let mut chances = [0.0; MOST_GROUPS];
+        let mut odds = self.odds(chains);
+        for step in steps {
+            let beta = betas(step);
+            let key = key.with(step as u64);
+            let level = path.at(engine.isa, beta as f32, &mut layers);
+            let of_groups = key.named("group");
+            let mut chosen = Vec::with_capacity(chains.len());
+            for (row, chain) in chains.numbers().enumerate() {
+                let sum = self.sum_out(odds.row(row), beta, &mut chances);
+                log_weights.iter_mut().for_each(|log_weights| log_weights[row] += sum);
+                chosen.push(choice_at(&chances, of_groups.with(chain as u64).uniform()));
+            }
+            if let Some(log_weights) = &mut log_weights {
+                engine.backend().weigh(engine, chains, level.into(), Side::Visible, 1.0, log_weights);
+            }
+            chains.sample(engine, level, Side::Hidden, key);
+            self.draw_visible(chains, level, &chosen, &mut buffers, key);
+            odds = self.odds(chains);
+            if let Some(log_weights) = &mut log_weights {
+                chains.add_log_f(engine, level, Side::Visible, -1.0, log_weights);
+                self.add_sums(&odds, beta, -1.0, log_weights);
+            }
+        }
+    }
+}

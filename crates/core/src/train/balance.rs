@@ -1,0 +1,56 @@
+//! Keeping the groups' shares right during a stage.
+
+use crate::backend::{Chains, Engine};
+use crate::learn::{Inputs, MOST_CELLS, Rebalancer};
+use crate::machine::{Path, Undirected, check_bounded};
+use crate::mcmc::{AnnealingPath, GibbsPath, GroupPath, rising};
+use crate::rows::Rows;
+use crate::{Model, Result};
+use harmonium_kernels::{Isa, Key};
+
+/// The rows that show how to move the shares.
+const ROWS: usize = 2048;
+/// What rebalancing may cost, as shares of the sweeps that training makes: during a stage, and at its end.
+pub(crate) const BALANCING_SHARES: [f64; 2] = [0.03, 0.1];
+
+/// Rebalances a model on a sample of the training rows, for about so many sweeps. Returns whether it changed.
+pub(crate) fn rebalance(model: &mut Model, inputs: &Inputs, budget: usize, key: Key) -> Result<bool> {
+    let Inputs { rows, training, isa, device, cluster, .. } = inputs;
+    let has_groups = |own: &&Undirected| own.base.mixture().count() > 1 && check_bounded(&own.machine).is_ok();
+    let Some(own) = model.parameters().undirected().filter(has_groups) else { return Ok(false) };
+    let count = ROWS.min(MOST_CELLS / own.machine.size()).max(1);
+    let chosen = Vec::from_iter(key.permutation(training.len()).into_iter().take(count).map(|k| training[k]));
+    let mut chains = Chains::new(&own.machine, 0, chosen.len());
+    match &model.machine_states(&inputs.observe(&chosen, Some(key)), *isa, key)[..] {
+        [] => load_with_fills(&mut chains, own, &rows.select(&chosen), *isa, key),
+        states => {
+            chains.set_lengths(|chain| own.machine.length_of(rows, chosen[chain]));
+            chains.put(0, states, |chain| chain);
+        }
+    }
+    let weights = Vec::from_iter(chosen.iter().map(|&row| rows.weight(row)));
+    let mut rebalancer = Rebalancer::new(own, chains, &weights, device, *isa);
+    let own = model.parameters_mut().undirected_mut().expect("it has a machine");
+    let has_moved = rebalancer.run(own, budget, key)?;
+    // Ranks on different processors round differently, and must go on with the same model.
+    for layer in &mut own.machine.layers {
+        let leaders = cluster.first(layer.bias());
+        layer.bias_mut().copy_from_slice(&leaders);
+    }
+    Ok(cluster.any([has_moved])[0])
+}
+
+/// Sets chains to some rows, with their missing cells drawn from the model.
+fn load_with_fills(chains: &mut Chains, model: &Undirected, rows: &Rows, isa: Isa, key: Key) {
+    let engine = Engine::new(model.machine.clone(), isa);
+    chains.load(&engine, rows, |row| (row, key.with(row as u64)));
+    if rows.missing_cells() > 0 {
+        let groups = model.base.mixture();
+        let from_first = Path::from_groups(&groups, &model.machine);
+        let path = GroupPath::new(GibbsPath::new(&engine, &from_first), &groups, &groups.shares);
+        chains.clamp_observed(&model.machine, rows, |row| row);
+        path.draw_given(chains, 1.0, key.named("start"));
+        path.anneal(chains, 0..10, &rising(5), key, None);
+        chains.release();
+    }
+}
