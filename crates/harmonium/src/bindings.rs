@@ -124,10 +124,10 @@ impl Stream {
         };
         let seen = earlier.map_or(0, |record| record.rows.saturating_mul(record.last.settings.epochs));
         let stream = training.with_training_data(&classes, observer, |training_data| {
-            let trainer = training.trainer(train::TrainingData { keeps_base: true, ..training_data }, observer)?;
+            let trainer = training.trainer(train::TrainingData { is_chunk: true, ..training_data }, observer)?;
             Ok(trainer.into_stream(decay.is_some(), seen, observer)?)
         })?;
-        Ok(Stream { start: training.model(stream.model(), stream.record(), &classes), stream })
+        Ok(Stream { start: training.model(stream.model()?, stream.record(), &classes), stream })
     }
 
     /// The model whose way of reading the chunks need.
@@ -143,10 +143,8 @@ impl Stream {
         })
     }
 
-    pub fn model(&self) -> Model {
-        let mut model = Model { fitted: self.stream.model(), ..self.start.clone() };
+    pub fn model(&self) -> Result<Model> { let mut model = Model { fitted: self.stream.model()?, ..self.start.clone() };
         *(if model.finetuning.is_some() { &mut model.finetuning } else { &mut model.record }) =
-            Some(self.stream.record());
-        model
+            Some(self.stream.record()); Ok(model)
     }
 }

@@ -71,7 +71,7 @@ impl<'a> Training<'a> {
     }
 
     /// Rows that choose the run's best model, and end it early if it overfits. They come from [`Data::read_like`] or
-    /// [`Data::split`]. Without them a few rows are held out, only to watch the run by.
+    /// [`Data::split`]. Without them some rows are held out for that, and small data gets those back before the end.
     pub fn valid(self, valid: &'a Data) -> Training<'a> {
         Training { valid: Some(valid), ..self }
     }
@@ -183,7 +183,8 @@ impl<'a> Training<'a> {
             init: self.init.map(|model| model.fitted.upper()),
             modalities: &Vec::from_iter(inputs.map(|(input, _)| input)),
             first_layer,
-            keeps_base: false,
+            init_l1b: self.init.and_then(|init| Some(init.record.as_ref()?.last.settings.l1b)).filter(|&l1b| l1b > 0.0),
+is_chunk: false,
             whitened_pictures: schema.is_whitened()
                 && schema.picture_shape().is_some()
                 && self.init.or(self.first_layer).is_none(),

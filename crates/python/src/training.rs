@@ -76,7 +76,5 @@ impl Stream {
         job.run(py, |observer| self.0.feed(&chunk.0, observer))
     }
 
-    fn model(&self) -> Model {
-        Model(self.0.model())
-    }
+    fn model(&self) -> PyResult<Model> { Ok(Model(self.0.model().map_err(crate::job::raised)?)) }
 }

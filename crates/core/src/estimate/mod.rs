@@ -20,7 +20,7 @@ mod variational;
 pub use annealed::{Annealed, Annealer, ais};
 pub use averages::{Average, Lengths, Offsets};
 pub use carry::Carried;
-pub use density::{Density, MachinePartition, Origins, Partition, RowWeight, Weighing};
+pub use density::{Density, MachinePartition, Origins, Partition, RowWeight, Weighing, WithError};
 pub use evaluate::evaluate;
 pub use marginal::Marginal;
 pub use mean_field::MeanField;

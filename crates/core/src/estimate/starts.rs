@@ -4,6 +4,7 @@ use super::{Density, EvaluateOptions, Evaluation, Method, Offsets, ais, evaluate
 use crate::Result;
 use crate::base::{Observer, Silent, log_mean_exp};
 use crate::rows::Rows;
+use itertools::Itertools;
 
 /// The chains from each other start, which take a quarter of the evaluation's steps.
 const OTHER_CHAINS: usize = 64;

@@ -74,6 +74,7 @@ pub fn anneal_to_agreement(
 ) -> Result<Evaluation> {
     let mut spacing = Spacing::even(STRETCHES);
     let mut spent = 0;
+    let mut last_gap = f64::INFINITY;
     for round in 0.. {
         let steps = steps * 4usize.pow(round);
         let (mut result, variances) = attempt(&spacing, steps, key.with(round.into()))?;
@@ -81,7 +82,10 @@ pub fn anneal_to_agreement(
         spent += result.sweeps;
         result.sweeps = spent;
         let is_affordable = round < LENGTHENINGS && (spent + next) as f64 * sweep_cost as f64 <= AGREEMENT_WORK;
-        if result.verdict == Verdict::Agree || !is_affordable {
+        // A gap that longer runs hardly narrow is not for want of steps.
+        let gap = result.gap.map_or(0.0, f64::abs);
+        let is_stuck = gap > 3.0 && gap > 0.8 * std::mem::replace(&mut last_gap, gap);
+        if result.verdict == Verdict::Agree || !is_affordable || is_stuck {
             return Ok(result);
         }
         observer.note(&format!("At {steps} steps AIS and RAISE disagree; trying {}.", 4 * steps));

@@ -9,7 +9,7 @@ use crate::base::{Observer, PartOf, effective_sample_size, log_mean_exp};
 use crate::machine::{Groups, MOST_GROUPS, Machine, Path};
 use crate::mcmc::{Census, GibbsPath, GroupPath, anneal_blocks, resample};
 use harmonium_kernels::Key;
-use itertools::izip;
+use itertools::{Itertools, izip};
 use std::ops::Range;
 
 /// The weights of fewer chains say too little about the modes. Any beyond the samples are thrown away.

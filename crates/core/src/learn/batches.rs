@@ -39,6 +39,9 @@ pub struct Batches<'a> {
     /// This rank's training rows, and how many of them an update takes.
     own: Range<usize>,
     batch: usize,
+    /// The rows in memory that it takes from, and the update at which its first epoch begins.
+    rows: Vec<usize>,
+    origin: u64,
     per_epoch: u64,
     per_window: u64,
     /// Where the held-out rows are in the pages.
@@ -54,7 +57,16 @@ pub struct Batches<'a> {
 impl<'a> Batches<'a> {
     /// `batch` is that of all ranks together.
     pub fn new(inputs: &Inputs, batch: usize, key: Key) -> Batches<'a> {
-        let count = inputs.count();
+        Batches::of(inputs, inputs.training.clone(), batch, key, 0)
+    }
+
+    /// The batches of the training rows and the held-out ones together, from an update on.
+    pub fn of_all(inputs: &Inputs, batch: usize, key: Key, origin: u64) -> Batches<'a> {
+        Batches::of(inputs, [&inputs.training, inputs.spared()].concat(), batch, key.named("all rows"), origin)
+    }
+
+    fn of(inputs: &Inputs, rows: Vec<usize>, batch: usize, key: Key, origin: u64) -> Batches<'a> {
+        let count = inputs.count() + rows.len() - inputs.training.len();
         let cluster = &inputs.cluster;
         let whole = cluster.share(batch);
         let last = cluster.share(count % batch);
@@ -67,6 +79,8 @@ impl<'a> Batches<'a> {
             per_window: inputs.paged.map_or(per_epoch, |paged| paged.window.div_ceil(batch)) as u64,
             held: inputs.paged.map(held).unwrap_or_default(),
             key: cluster.key(key).named("order"),
+            rows,
+            origin,
             first: None,
             order: Vec::new(),
             window: None,
@@ -74,15 +88,24 @@ impl<'a> Batches<'a> {
         }
     }
 
+    pub fn per_epoch(&self) -> u64 {
+        self.per_epoch
+    }
+
+    pub fn ends_epoch(&self, update: u64) -> bool {
+        (update + 1 - self.origin).is_multiple_of(self.per_epoch)
+    }
+
     /// Gets ready for an update. Returns the rows if they are new.
     pub fn reach(&mut self, inputs: &Inputs<'a>, update: u64) -> Result<Option<&Inputs<'a>>> {
+        let update = update.saturating_sub(self.origin);
         let epoch = update / self.per_epoch;
         let first = update - update % self.per_epoch % self.per_window;
         if self.first.replace(first) == Some(first) {
             return Ok(None);
         }
         let Some(paged) = inputs.paged else {
-            let own = &inputs.training[self.own.clone()];
+            let own = &self.rows[self.own.clone()];
             self.order = self.key.with(epoch).permutation(own.len()).into_iter().map(|k| own[k]).collect();
             return Ok(None);
         };
@@ -139,6 +162,7 @@ impl<'a> Batches<'a> {
     /// For the update that was reached: the rows, those chosen, and this rank's share of all ranks' weight.
     pub fn take<'s>(&'s self, inputs: &'s Inputs<'a>, update: u64) -> (&'s Inputs<'a>, &'s [usize], f32) {
         let inputs = self.window.as_ref().map_or(inputs, |window| &window.1);
+        let update = update - self.origin;
         let count = self.own.len().saturating_sub((update % self.per_epoch) as usize * self.batch).min(self.batch);
         let place = (update % self.per_epoch % self.per_window) as usize * self.batch;
         let chosen = if count > 0 { &self.order[place..place + count] } else { &self.order[..1] };

@@ -13,8 +13,10 @@ pub struct UpdateContext<'a> {
     /// What multiplies a layer's input on the way up, and on the way down.
     pub scales: [f32; 2],
     pub update: u64,
-    /// The number of updates in the stage.
-    pub total: u64,
+    /// The share of the learning rate's schedule that is done.
+    pub share: f64,
+    /// Whether its batch is the last of an epoch.
+    pub ends_epoch: bool,
     pub key: Key,
     /// The instruction set for mean field and networks.
     pub isa: Isa,
@@ -30,7 +32,7 @@ impl UpdateContext<'_> {
     }
 
     pub fn rule(self) -> Rule {
-        Rule::new(self.settings, self.update, self.total, 1.0)
+        Rule::new(self.settings, self.update, self.share, 1.0)
     }
 
     pub fn decay(self) -> f32 {
@@ -39,7 +41,7 @@ impl UpdateContext<'_> {
 
     /// The learning rate at this update.
     pub fn rate(self) -> f32 {
-        self.settings.rate(self.update as f64 / self.total as f64) as f32
+        self.settings.rate(self.share) as f32
     }
 }
 

@@ -5,6 +5,7 @@ use crate::backend::{Chains, Engine};
 use crate::machine::{Groups, Side};
 use crate::mcmc::likeliest;
 use harmonium_kernels::{Isa, Key};
+use itertools::Itertools;
 use std::sync::Arc;
 
 /// The updates between two counts of the chains.

@@ -8,7 +8,7 @@ use crate::machine::{BaseRates, Groups, MOST_GROUPS};
 use crate::rows::Rows;
 use crate::units::{ColumnSums, Layer, Units};
 use harmonium_kernels::{Isa, Key, Matrix};
-use itertools::izip;
+use itertools::{Itertools, izip};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

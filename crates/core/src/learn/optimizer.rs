@@ -47,13 +47,13 @@ impl History {
 }
 
 impl Rule {
-    /// `pace` multiplies the schedule's rate.
-    pub fn new(settings: &Settings, update: u64, total: u64, pace: f64) -> Rule {
+    /// `pace` multiplies the rate that the schedule has when a `share` of it is done.
+    pub fn new(settings: &Settings, update: u64, share: f64, pace: f64) -> Rule {
         let warmed = |kept: f64| 1.0 - kept.powf((update + 1) as f64);
         let correction = if settings.optimizer == Optimizer::Adam { warmed(settings.momentum) } else { 1.0 };
         Rule {
             kind: settings.optimizer,
-            rate: (pace * settings.rate(update as f64 / total as f64) / correction) as f32,
+            rate: (pace * settings.rate(share) / correction) as f32,
             momentum: settings.momentum as f32,
             small: SMALL_GRADIENT,
             square_scale: (1.0 / warmed(SQUARES_KEPT)) as f32,

@@ -13,7 +13,7 @@ use crate::mcmc::{Census, Effort, Share};
 use crate::units::Layer;
 use crate::{Device, Result, Run};
 use harmonium_kernels::{Isa, Key, Matrix};
-use itertools::{Itertools, izip};
+use itertools::izip;
 use nalgebra::{DMatrix, DVector};
 
 /// The steps of conjugate gradients towards S⁻¹M′. More would fit the noise of S.
@@ -22,6 +22,8 @@ const SOLVER_STEPS: usize = 12;
 const RIDGE: [f32; 2] = [0.01, 0.05];
 /// The chains of a first census.
 const FIRST_CHAINS: usize = 256;
+/// While the shares are far off, so many more censuses are taken whatever the budget.
+const SURE_ROUNDS: u64 = 2;
 const MOST_CHAINS: usize = 16_384;
 /// Shares that are known to this standard error need no larger census.
 const ACCURACY: f64 = 0.003;
@@ -205,21 +207,13 @@ impl<'a> Rebalancer<'a> {
             let is_known = found().all(|(wanted, found)| wanted * found.variance.sqrt() < ACCURACY);
             let noise = census.noise();
             let stepped = self.step(model, &mut census);
-            if std::env::var("DBG").is_ok() {
-                eprintln!(
-                    "  {effort:?} noise {noise:.2} far {is_far} step {} r {:.2?}",
-                    stepped.is_some(),
-                    izip!(&wanted, census.shares())
-                        .map(|(w, s)| s.map_or(f64::NAN, |s| f64::from(*w).ln() - s.log))
-                        .collect_vec()
-                );
-            }
             let repeats = is_far && stepped.is_some();
             has_moved |= stepped.is_some();
             model.machine = stepped.unwrap_or_else(|| model.machine.clone());
             left = left.saturating_sub(effort.steps * effort.chains);
             let room = left as f64 / (effort.steps * effort.chains) as f64;
-            if room < 1.0 || !repeats && (is_known || room < 1.5) {
+            let is_done = if repeats { room < 1.0 && round >= SURE_ROUNDS } else { is_known || room < 1.5 };
+            if is_done {
                 break;
             }
             let factor = if repeats {

@@ -1,6 +1,6 @@
 //! The defaults that the families share, and from which each departs. Each rule was chosen by the likelihood of validation rows.
 
-use super::{Code, Family, StageKind, StagePlan, TrainOptions};
+use super::{Code, Family, Freedom, StageKind, StagePlan, TrainOptions};
 use crate::Result;
 use crate::base::check_memory;
 use crate::learn::{Inputs, Objective, Optimizer, Reads, Sampler, Schedule, Settings};
@@ -114,7 +114,10 @@ impl Task {
             Task { real_hidden: true, .. } => (2 * self.columns).clamp(16, 100),
             // It takes many binary units to pin down one real number.
             Task { gaussian: true, .. } => (4 * self.columns).clamp(128, 500),
-            _ => (2 * self.columns).max(self.units / 8).min(self.rows as usize / 3).clamp(32, 500),
+            _ => {
+                let rows = self.rows as usize;
+                (rows / 64).clamp(2 * self.columns, 4 * self.columns).max(self.units / 8).min(rows / 3).clamp(32, 500)
+            }
         })
     }
 
@@ -242,7 +245,10 @@ impl Task {
         };
         let Task { family, hidden, pathways, reads, code, .. } = self.clone();
         let hidden_units = options.hidden_units.unwrap_or(HiddenUnits::Binary);
-        Ok(StagePlan { model: family, stage, hidden, pathways, reads, code, hidden_units, settings })
+        // Contrastive divergence is run for its features, which the likelihood does not judge.
+        let guarded = settings.monitor && (chains == 0 || sampler != Sampler::Cd);
+        let freedom = Freedom { guarded, slows_down: guarded && options.learning_rate.is_none(), ..Freedom::default() };
+        Ok(StagePlan { model: family, stage, hidden, pathways, reads, code, hidden_units, settings, freedom })
     }
 }
 

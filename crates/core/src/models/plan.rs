@@ -1,6 +1,6 @@
 //! The plan of one stage of a run, as a model's file keeps it.
 
-use super::{Code, Design, Family, Pretraining, TrainOptions};
+use super::{Code, Design, Family, Freedom, Pretraining, TrainOptions};
 use crate::Result;
 use crate::learn::{Reads, Settings};
 use crate::units::HiddenUnits;
@@ -83,6 +83,8 @@ pub struct StagePlan {
     pub hidden_units: HiddenUnits,
     #[serde(flatten)]
     pub settings: Settings,
+    #[serde(default)]
+    pub freedom: Freedom,
 }
 
 impl StagePlan {

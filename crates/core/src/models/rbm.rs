@@ -6,7 +6,7 @@ use super::{
 };
 use crate::base::require;
 use crate::infer::{InferOptions, hidden_layer_means};
-use crate::learn::{Inputs, Learner, LearnerStart, Sampler};
+use crate::learn::{Inputs, Learner, LearnerStart, Optimizer, Sampler};
 use crate::machine::{BaseRates, Machine, Network, Undirected};
 use crate::rows::Rows;
 use crate::units::{HiddenUnits, Layer, Units};
@@ -28,6 +28,9 @@ pub(super) const RECIPE: Recipe = Recipe {
     untrained: |plan, inputs, key| Ok(untrained_rbm(&inputs.base, plan, inputs.isa, key).into()),
 };
 
+/// The fewest updates in which the penalty can settle.
+const SHORTEST_TUNING: u64 = 1500;
+
 fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     let options = &if request.whitened_pictures { for_patches(request.options) } else { request.options.clone() };
     let real_hidden = options.hidden_units.is_some_and(|units| Units::from(units).is_real());
@@ -40,7 +43,31 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     let task = task.clone().with_hidden(options.hidden.clone().unwrap_or(vec![task.usual_width()]));
     // Topics can be read only if each document has few, which costs a little likelihood.
     let sparsity = (task.counts && !real_hidden && task.hidden[0] >= 30).then_some(0.1);
-    Ok(vec![task.plan(StageKind::Flat, options, Defaults { sparsity, ..task.machine_defaults(options) })?])
+    let usual = Defaults { sparsity, ..task.machine_defaults(options) };
+
+    let plain = task.plan(StageKind::Flat, options, usual)?;
+    let x = |n: &str, d: f64| std::env::var(n).map_or(d, |v| v.parse().unwrap());
+    // Beside L1b, weight decay only keeps the weights of hidden units that are hardly used from wandering.
+    let with_l1b = Defaults {
+        optimizer: Optimizer::Adam,
+        weight_decay: x("XWD", 0.05) / task.rows,
+        updates: task.updates(x("XUP", 1.5), task.cost()),
+        caution: x("XLR", 1.0),
+        sparsity,
+        ..task.machine_defaults(options)
+    };
+    let mut plan = task.plan(StageKind::Flat, options, with_l1b)?;
+    let is_open = options.l1b.is_none() && options.weight_decay.is_none() && options.schedule.is_none();
+    // The likelihood of documents is too slow to estimate during training, since each length has its own Z.
+    let can_try = request.can_compare && plain.freedom.guarded && !task.counts;
+    if let Some(l1b) = request.init_l1b.filter(|_| options.l1b.is_none()) {
+        plan.settings.l1b = l1b;
+    } else if is_open && can_try && plan.settings.updates(task.count) >= SHORTEST_TUNING {
+        plan.freedom.tunes_penalty = true;
+    } else {
+        plan = plain;
+    }
+    Ok(vec![plan])
 }
 
 /// The options for whitened pictures, which are chosen for their filters and not by likelihood. With little visible

@@ -1,6 +1,6 @@
 //! How a model was made, as its file keeps it.
 
-use super::{Fitting, Measure, StageKind, StagePlan};
+use super::{Course, Fitting, Measure, StageKind, StagePlan};
 use crate::learn::{Objective, Reads, Settings};
 use crate::mcmc::Ladder;
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,9 @@ pub struct Record {
     pub kept: u64,
     pub ladder: Option<Ladder>,
     pub curve: Vec<Point>,
+    /// What that stage has decided. Version 0.1.0 had no such thing.
+    #[serde(default)]
+    pub course: Course,
 }
 
 impl Record {
@@ -48,6 +51,13 @@ impl Record {
     /// The last stage's point of the curve that is nearest to the model.
     fn kept_point(&self) -> Option<&Point> {
         self.curve.iter().rfind(|point| point.stage == self.pretraining.len() && point.update <= self.kept)
+    }
+
+    /// That point or, if the held-out rows had rejoined by then, the best one before they did.
+    fn held_out_point(&self) -> Option<&Point> {
+        let merit = |point: &Point| point.held_out.map_or(f64::MIN, |figure| self.last.measure().merit(figure));
+        let own = self.curve.iter().filter(|point| point.stage == self.pretraining.len());
+        self.kept_point().filter(|point| point.held_out.is_some()).or(own.max_by(|a, b| merit(a).total_cmp(&merit(b))))
     }
 
     /// The log-likelihood of the training rows at the start and at the end, if it fell by more than the curve's noise.
@@ -71,6 +81,7 @@ impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Settings { sampler, objective, sweeps, chains, batch, epochs, seed, .. } = self.last.settings;
         let Settings { optimizer, learning_rate, schedule, weight_decay, l1b, .. } = self.last.settings;
+        let l1b = self.course.l1b.unwrap_or(l1b);
         let stopped = match self.stage < self.pretraining.len() {
             _ if self.finished => String::new(),
             true => format!(", not begun: stopped at update {} of stage {}", self.updates, self.stage + 1),
@@ -102,33 +113,41 @@ impl fmt::Display for Record {
                 let Settings { l1, decoupled_decay, .. } = self.last.settings;
                 for (name, penalty) in [("l1b", l1b), ("l1", l1), ("decoupled decay", decoupled_decay)] {
                     if penalty > 0.0 {
-                        write!(f, ", {name} {penalty}")?;
+                        write!(f, ", {name} {penalty:.1e}")?;
                     }
                 }
             }
         }
+        if self.course.l1b.is_some() {
+            write!(f, ", as the held-out rows chose")?;
+        }
         if let Some(ladder) = &self.ladder {
             write!(f, "\n{:<11} {ladder}", "ladder")?;
+        }
+        let Course { setbacks, rejoined, .. } = &self.course;
+        if *setbacks > 0 {
+            write!(
+                f,
+                "\n{:<11} {setbacks}; each time, training went back to its best model and slowed down",
+                "setbacks"
+            )?;
         }
         if self.kept < self.updates {
             let kept = self.kept;
             let updates = self.updates;
-            write!(
-                f,
-                "\n{:<11} update {kept}, the best on the validation rows of the {updates} that were made",
-                "kept"
-            )?;
+            write!(f, "\n{:<11} update {kept}, the best of the {updates} that were made", "kept")?;
         }
-        if let Some(Point { training, held_out: Some(held_out), .. }) = self.kept_point() {
+        if let Some(Point { training, held_out: Some(held_out), .. }) = self.held_out_point() {
+            let when = if rejoined.is_some() { ", before they joined the others" } else { "" };
             write!(f, "\n{:<11} ", "held out")?;
             match self.last.measure() {
                 Measure::Likelihood => {
-                    write!(f, "about {held_out:.2} nats per row on {} rows", self.held_out_rows)?;
+                    write!(f, "about {held_out:.2} nats per row on {} rows{when}", self.held_out_rows)?;
                     write!(f, " (training rows {training:.2}); `evaluate` gives a figure to trust")?;
                 }
                 measure => write!(
                     f,
-                    "{} {held_out:.4} on {} rows (training rows {training:.4})",
+                    "{} {held_out:.4} on {} rows{when} (training rows {training:.4})",
                     measure.name(),
                     self.held_out_rows
                 )?,

@@ -19,6 +19,10 @@ pub(crate) struct Request<'a> {
     pub views: &'a [Inputs<'a>],
     /// Whether the rows are whitened pictures, which have defaults of their own.
     pub whitened_pictures: bool,
+    /// Whether there are held-out rows that no model of the run has seen, and an end to the run.
+    pub can_compare: bool,
+    /// The L1b penalty that the starting model was trained with, if any.
+    pub init_l1b: Option<f64>,
 }
 
 impl Request<'_> {

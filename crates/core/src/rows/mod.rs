@@ -2,17 +2,20 @@
 
 mod base_rates;
 mod copies;
+mod reservoir;
 mod split;
 mod states;
 
 pub use base_rates::effective_rows;
 pub use copies::copies;
+pub(crate) use reservoir::Reservoir;
 pub(crate) use split::split_keeping;
 pub use split::{fingerprint, split};
 
 use crate::Cluster;
 use crate::units::Units;
 use harmonium_kernels::Matrix;
+use itertools::izip;
 use std::ops::Range;
 
 /// The most words in a document.
@@ -149,6 +152,27 @@ impl Part {
     }
 }
 
+impl Part {
+    /// Its rows, followed by another's.
+    fn followed_by(&self, other: &Part) -> Part {
+        let cells = match (&self.cells, &other.cells) {
+            (Cells::Bytes(own), Cells::Bytes(theirs)) => Cells::Bytes([&own[..], theirs].concat()),
+            (
+                Cells::Sparse { starts, columns, values },
+                Cells::Sparse { starts: later, columns: more, values: others },
+            ) => Cells::Sparse {
+                starts: starts.iter().copied().chain(later[1..].iter().map(|start| start + columns.len())).collect(),
+                columns: [&columns[..], more].concat(),
+                values: [&values[..], others].concat(),
+            },
+            _ => Cells::Floats(
+                [self, other].iter().flat_map(|part| (0..part.rows()).flat_map(|row| part.row(row))).collect(),
+            ),
+        };
+        Part { cells, ..*self }
+    }
+}
+
 /// A data set, a batch of samples or a set of completions. There is at least one part, and all have the same rows.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rows {
@@ -214,6 +238,13 @@ impl Rows {
     /// Whether a row's document is absent.
     pub(crate) fn lacks_words(&self, row: usize) -> bool {
         self.usual_words > 0 && self.parts[0].units == Units::Counts && self.lacks(0, row)
+    }
+
+    /// These rows, followed by others with the same columns. None are relatives.
+    pub(crate) fn followed_by(&self, other: &Rows) -> Rows {
+        let parts = izip!(&self.parts, &other.parts).map(|(own, theirs)| own.followed_by(theirs)).collect();
+        let weights = [self, other].iter().flat_map(|rows| (0..rows.len()).map(|row| rows.weight(row))).collect();
+        Rows { parts, weights: Some(weights), groups: None, usual_words: self.usual_words }
     }
 
     /// Some of the parts.

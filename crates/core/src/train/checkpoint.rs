@@ -1,10 +1,10 @@
 //! Everything beyond the model that a run needs to go on exactly. Random streams are keyed by the update, so they need
 //! no saving.
 
-use super::{Difference, Running, Trainer, differences, held_out_key, key_of, view};
+use super::{Difference, Trainer, differences, held_out_key, key_of};
 use crate::base::{Archive, require};
-use crate::learn::Reads;
-use crate::models::{Record, StagePlan};
+use crate::learn::{Batches, Reads};
+use crate::models::{Leg, Point, Record, StagePlan};
 use crate::rows::split_keeping;
 use crate::{Error, Model, Result};
 use itertools::Itertools;
@@ -67,18 +67,32 @@ impl Trainer<'_> {
         require!(fits && record.curve.is_sorted_by_key(|point| point.stage), Damaged, "{MISMATCH}");
         self.update = record.updates;
         self.curve = record.curve;
-        let plan = &self.stages[self.stage];
-        self.running = Running::new(&model, true, plan, view(&self.views, plan), key_of(&self.stages, self.stage))?;
+        self.course = record.course;
+        let Leg { start, end, .. } = self.leg();
+        let is_in_order =
+            [start, self.update, end, self.total()].is_sorted() && self.course.rejoined <= Some(self.update);
+        require!(is_in_order, Damaged, "{MISMATCH}");
+        if self.validates && self.course.best.is_none() {
+            // Version 0.1.0 kept only the curve.
+            let merit = |point: &Point| point.held_out.map(|figure| self.plan().measure().merit(figure));
+            let scored = self.points().iter().filter_map(|point| Some((*point, merit(point)?)));
+            self.course.best = scored.max_by(|a, b| a.1.total_cmp(&b.1)).map(|best| best.0);
+        }
+        if let Some(origin) = self.course.rejoined {
+            self.batches =
+                Batches::of_all(self.inputs(), self.plan().settings.batch, key_of(&self.stages, self.stage), origin);
+        }
+        self.begin_again(&model, true)?;
         // The missing cells that were stored are those of the last update's window.
         self.update.checked_sub(1).map(|last| self.reach(last)).transpose()?;
-        let has_best = self.best().is_some();
+        let has_best = self.course.best.is_some();
         self.monitor.iter_mut().try_for_each(|monitor| monitor.restore(archive, &model, has_best))?;
         let mut own = Cow::Borrowed(archive);
         if !cluster.leads() {
             let prefix = format!("rank.{}.", cluster.rank());
             own.to_mut().extend(archive.renamed(|name| name.strip_prefix(&prefix).map(String::from)));
         }
-        self.running.stage.state().into_iter().try_for_each(|part| part.restore(&own))
+        self.running.restore(&own)
     }
 
     /// The rows that may be trained on or held out, in their order.

@@ -14,12 +14,14 @@ pub struct TrainingData<'a> {
     pub rows: &'a Rows,
     /// Set if those are only a sample. There are then no labels, modalities or first layer.
     pub paged: Option<Paged<'a>>,
-    /// These choose the best model of the run. Without them, a few of the rows are held out for the monitor.
+    /// These choose the best model of the run. Without them, some of the rows are held out for that.
     pub valid: Option<&'a Rows>,
     pub labels: Option<Labelling<'a>>,
     pub init: Option<&'a Model>,
-    /// Whether the base rates are those of `init`, since the rows are only a chunk.
-    pub keeps_base: bool,
+    /// The L1b penalty that it was trained with, if any.
+    pub init_l1b: Option<f64>,
+    /// Whether the rows are only the first chunk of a stream. Any `init` then keeps its base rates.
+    pub is_chunk: bool,
     /// Whether the rows are whitened pictures, which have defaults of their own.
     pub whitened_pictures: bool,
     /// The named inputs, if there are several.
@@ -39,7 +41,8 @@ impl<'a> TrainingData<'a> {
             valid: None,
             labels: None,
             init: None,
-            keeps_base: false,
+            init_l1b: None,
+            is_chunk: false,
             whitened_pictures: false,
             modalities: &[],
             first_layer: None,
@@ -52,7 +55,7 @@ impl<'a> TrainingData<'a> {
     pub(crate) fn inputs(self, spared: Option<usize>, only_labelled: bool, seed: u64, isa: Isa) -> Result<Inputs<'a>> {
         let TrainingData { rows, valid, labels, .. } = self;
         require!(!rows.is_empty(), Unsuitable, "the data has no rows");
-        let base = match self.init.filter(|_| self.keeps_base || only_labelled) {
+        let base = match self.init.filter(|_| self.is_chunk || only_labelled) {
             Some(model) => model.base().clone(),
             None => BaseRates::of_rows(rows)?,
         };

@@ -76,7 +76,8 @@ fn by_name(settings: &StagePlan) -> Map<String, Value> {
     let mut named = Map::new();
     let mut pending = vec![serde_json::json!(settings)];
     while let Some(Value::Object(fields)) = pending.pop() {
-        for (name, value) in fields {
+        // What a stage may decide follows from the options, and is no setting itself.
+        for (name, value) in fields.into_iter().filter(|field| field.0 != "freedom") {
             if value.is_object() {
                 pending.push(value);
             } else {

@@ -1,33 +1,18 @@
 //! A rough measure of held-out and training rows, now and then during a stage.
 
 use crate::base::{Archive, log_mean_exp, mean_and_error, require};
-use crate::estimate::{EvaluateOptions, MachinePartition, Method, Offsets, Partition, Weighing, ais, exact};
+use crate::estimate::{EvaluateOptions, MachinePartition, Method, Offsets, Partition, Weighing, WithError, ais, exact};
 use crate::learn::{Inputs, ONLINE_CHAINS, OnlineAis};
 use crate::machine::{Machine, Undirected, check_bounded};
-use crate::models::{Measure, Point, Stage, StagePlan, Watched};
+use crate::models::{Measure, Stage, StagePlan, Watched};
 use crate::rows::Rows;
 use crate::{Model, Result, Run};
 use harmonium_kernels::{Isa, Key};
 
 /// Measurements in a run, after the one at its start.
 pub const POINTS: u64 = 30;
-/// A run has stopped improving when this many measurements in a row show it overfitting.
-const PATIENCE: usize = 8;
-
-/// The best point by the held-out rows.
-pub fn best_point(curve: &[Point], measure: Measure) -> Option<&Point> {
-    let scored = curve.iter().filter_map(|point| Some((point, measure.merit(point.held_out?))));
-    scored.max_by(|a, b| a.1.total_cmp(&b.1)).map(|best| best.0)
-}
-
-/// Whether the held-out rows have long been below their best while the training rows were above what they scored then.
-/// A dip of both is the noise of large steps, which passes as the learning rate falls.
-pub fn is_overfitting(curve: &[Point], measure: Measure) -> bool {
-    let Some((best, latest)) = best_point(curve, measure).zip(curve.last_chunk::<PATIENCE>()) else { return false };
-    latest
-        .iter()
-        .all(|point| point.update > best.update && measure.merit(point.training) > measure.merit(best.training))
-}
+/// By so many nats an estimate of ln Z may mislead, even after longer annealing.
+const DOUBT: f64 = 0.5;
 
 pub struct Monitor {
     /// Training rows, and any that are held out.
@@ -36,7 +21,7 @@ pub struct Monitor {
     sweeps: usize,
     /// `None` if no Z is needed, if it is summed, or if documents need one for each length.
     online_ais: Option<OnlineAis>,
-    /// If held-out rows choose the model, that of the best point so far.
+    /// The model of the best point so far, if the stage keeps one.
     pub best: Option<Model>,
     key: Key,
 }
@@ -83,8 +68,8 @@ impl Monitor {
         }
     }
 
-    /// The figures of the training rows and of the held-out ones. It is `None` if the model has none just now.
-    pub fn measure(&mut self, stage: &dyn Stage, model: &Model, update: u64, isa: Isa) -> Option<(f64, Option<f64>)> {
+    /// The figures of the training rows and of any held-out ones. It is `None` if the model has none just now.
+    pub fn measure(&mut self, stage: &dyn Stage, model: &Model, update: u64, isa: Isa) -> Option<Vec<WithError>> {
         let undirected = model.parameters().undirected();
         let log_z = match self.online_ais.as_mut().zip(undirected) {
             Some((online_ais, own)) => {
@@ -98,24 +83,24 @@ impl Monitor {
             let own = stage.scores(set, Run::unobserved(isa));
             set.mean(own.map_or_else(|| self.log_likelihoods(model, log_z, set, isa), Result::ok)?)
         };
-        Some((score(&self.sets[0])?, self.sets.get(1).and_then(score)))
+        self.sets.iter().map(score).collect()
     }
 
-    /// Whether the best model fails to beat the last one after far longer annealing. The best of many rough figures
+    /// Whether the best model fails to beat the last one clearly, after far longer annealing. The best of many rough figures
     /// is often just the one that missed most of Z.
     pub fn refutes_best(&self, last: &Model, isa: Isa) -> bool {
-        let (Some(best), Some(online_ais), Some(set)) = (&self.best, &self.online_ais, self.sets.get(1)) else {
+        let (Some(best), Some(online_ais), Some(set)) = (&self.best, &self.online_ais, self.sets.last()) else {
             return false;
         };
         let score = |model: &Model| {
             let options = EvaluateOptions { device: online_ais.device.clone(), ..Default::default() };
             let partition = MachinePartition::new(model.parameters().undirected()?, &options, isa).ok()?;
-            let steps = (50 * self.sweeps).clamp(2000, 20_000);
+            let steps = (10 * self.sweeps).clamp(1000, 10_000);
             let log_weights =
                 ais(&*partition.path(Method::Ais), partition.blocks(0..ONLINE_CHAINS), steps, self.key, &()).ok()?;
-            set.mean(self.log_likelihoods(model, Some(log_mean_exp(&log_weights)), set, isa)?)
+            set.mean(self.log_likelihoods(model, Some(log_mean_exp(&log_weights)), set, isa)?).map(|mean| mean.0)
         };
-        score(last).is_some_and(|last| Some(last) >= score(best))
+        score(last).is_some_and(|last| Some(last + DOUBT) >= score(best))
     }
 
     /// Each row's log-likelihood, with the ln Z of online AIS if there is one.
@@ -173,7 +158,7 @@ fn is_always_cheap(machine: &Machine) -> bool {
 
 impl Watched {
     /// The weighted mean of the rows' scores, if it is finite.
-    fn mean(&self, scores: Vec<f64>) -> Option<f64> {
-        Some(mean_and_error(&scores, self.rows.weights.as_deref()).0).filter(|mean| mean.is_finite())
+    fn mean(&self, scores: Vec<f64>) -> Option<WithError> {
+        Some(mean_and_error(&scores, self.rows.weights.as_deref())).filter(|mean| mean.0.is_finite())
     }
 }

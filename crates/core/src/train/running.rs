@@ -39,6 +39,10 @@ impl Running {
         common
     }
 
+    pub fn restore(&mut self, state: &Archive) -> Result<()> {
+        self.stage.state().into_iter().try_for_each(|part| part.restore(state))
+    }
+
     /// The first update that diverged on a card, which this waits for.
     pub fn divergence(&mut self) -> Option<u64> {
         self.stage.state().iter().filter_map(|part| part.divergence()).min()

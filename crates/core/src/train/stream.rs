@@ -3,18 +3,27 @@
 //! The chains and the optimiser live on between chunks. A rate cannot fall to zero at an unknown time, so it stays as it is,
 //! and the noise of the chains is removed by averaging the machine's recent parameters (Shamir and Zhang, 2013).
 
-use super::{Running, Trainer, TrainingData, key_of};
+use super::{BALANCING_SHARES, Running, Trainer, TrainingData, key_of, rebalance};
 use crate::base::{Observer, in_rounds, require};
-use crate::learn::{Inputs, Optimizer, Reads, Schedule, Settings, UpdateContext};
+use crate::learn::{Inputs, MOST_CELLS, Optimizer, Reads, Sampler, Schedule, Settings, UpdateContext};
 use crate::machine::{BaseRates, Machine};
-use crate::models::{Fitting, Record};
+use crate::models::{Course, Fitting, Record};
+use crate::rows::{Reservoir, Rows};
 use crate::{Cluster, Device, Error, Model, Result, Run};
 use harmonium_kernels::{Isa, Key};
+use std::borrow::Cow;
 
 /// The average lags behind by about one part in this many of the rows so far.
 const RECENCY: f32 = 10.0;
 /// The batches from which a mixture's components are estimated anew.
 const EM_BATCHES: u64 = 20;
+
+/// The most rows that are kept, to find the groups by.
+const KEPT_ROWS: usize = 8192;
+/// The groups are found anew when the rows have grown by this factor, and the shares are set right when the updates have.
+const GROWTH: f64 = 1.3;
+/// The shares are set right after so many updates at the soonest, and at the latest.
+const BALANCING_WAITS: [u64; 2] = [100, 2000];
 
 pub struct Stream {
     running: Running,
@@ -28,6 +37,11 @@ pub struct Stream {
     first_layer: Option<Model>,
     classes: Option<usize>,
     ceilings: Vec<Vec<f32>>,
+    /// Rows of all chunks, if the groups' shares are kept.
+    reservoir: Option<Reservoir>,
+    /// The rows and the updates at which the groups were last found, and their shares last set.
+    grouped_at: usize,
+    balanced_at: u64,
     key: Key,
     isa: Isa,
     device: Device,
@@ -60,6 +74,11 @@ impl Trainer<'_> {
         *epochs = 1;
         record.rows = seen;
         record.finished = true;
+        record.course = Course::default();
+        let size = KEPT_ROWS.min(MOST_CELLS / inputs.base.size()).max(1);
+        let is_grouped = record.last.settings.sampler == Sampler::Grouped && recipe.fitting == Fitting::Gradient;
+        let has_groups = is_grouped && inputs.base.groups.is_some() && record.last.settings.chains > 0;
+        let reservoir = has_groups.then(|| Reservoir::new(&inputs.rows, size));
         let Inputs { base, classes, ceilings, isa, device, .. } = inputs;
         let average = self.running.stage.learner().map(|learner| learner.engine.latest());
         let first_layer = self.training_data.first_layer.cloned();
@@ -72,6 +91,9 @@ impl Trainer<'_> {
             first_layer,
             classes,
             ceilings,
+            reservoir,
+            grouped_at: seen,
+            balanced_at: 0,
             key,
             isa,
             device,
@@ -94,24 +116,9 @@ impl Stream {
         };
         let key = self.key.named("chunk").with(self.record.updates);
         let order = Vec::from_iter(key.permutation(rows.len()).into_iter().filter(usable));
-        let inputs = Inputs {
-            rows: self.running.stage.prepare(rows, Run { isa: self.isa, observer })?,
-            base: self.base.clone(),
-            ceilings: self.ceilings.clone(),
-            classes: self.classes,
-            depth: plan.hidden.len(),
-            isa: self.isa,
-            device: self.device.clone(),
-            cluster: Cluster::default(),
-            paged: None,
-            valid: None,
-            training: Vec::new(),
-            held_out: Vec::new(),
-            reads,
-            modalities,
-            labels,
-            jacobian,
-        };
+        let prepared = self.running.stage.prepare(rows, Run { isa: self.isa, observer })?;
+        let inputs = Inputs { reads, modalities, labels, jacobian, ..self.inputs(prepared) };
+        self.reservoir.iter_mut().for_each(|reservoir| reservoir.add(rows, key.named("reservoir")));
         self.running.stage.meet(&inputs.rows, key);
         if let Some(prior) = self.prior.filter(|_| !order.is_empty()) {
             let decay = &mut self.record.last.settings.weight_decay;
@@ -125,7 +132,60 @@ impl Stream {
         let update = self.record.updates;
         let learning_rate = self.record.last.settings.learning_rate;
         let usable = usable && self.running.divergence().is_none();
-        self.device.unless_failed(if usable { Ok(()) } else { Err(Error::Diverged { update, learning_rate }) })
+        let result = if usable { self.keep_shares(&inputs) } else { Err(Error::Diverged { update, learning_rate }) };
+        self.device.unless_failed(result)
+    }
+
+    fn inputs<'a>(&self, rows: Cow<'a, Rows>) -> Inputs<'a> {
+        Inputs {
+            training: (0..rows.len()).collect(),
+            rows,
+            base: self.base.clone(),
+            ceilings: self.ceilings.clone(),
+            classes: self.classes,
+            depth: self.record.last.hidden.len(),
+            isa: self.isa,
+            device: self.device.clone(),
+            cluster: Cluster::default(),
+            paged: None,
+            valid: None,
+            held_out: Vec::new(),
+            reads: Reads::All,
+            modalities: &[],
+            labels: None,
+            jacobian: &|_, _| 0.0,
+        }
+    }
+
+    /// Rebalances a model on the kept rows, for a `share` of the sweeps of so many updates.
+    fn rebalance(&self, model: &mut Model, share: f64, updates: u64) -> Result<()> {
+        let Some(reservoir) = self.reservoir.as_ref().filter(|kept| !kept.rows.is_empty()) else { return Ok(()) };
+        let Settings { batch, chains, sweeps, .. } = self.record.last.settings;
+        let budget = share * updates as f64 * (batch + chains * sweeps) as f64;
+        let key = self.key.named("balance").with(self.record.updates);
+        rebalance(model, &self.inputs(Cow::Borrowed(&reservoir.rows)), budget as usize, key).map(drop)
+    }
+
+    /// Now and then, finds the groups anew and sets the shares of the model in training right.
+    fn keep_shares(&mut self, chunk: &Inputs) -> Result<()> {
+        let waited = self.record.updates - self.balanced_at;
+        let wait = ((self.balanced_at as f64 * (GROWTH - 1.0)) as u64).clamp(BALANCING_WAITS[0], BALANCING_WAITS[1]);
+        let has_grown = self.record.rows as f64 > GROWTH * self.grouped_at as f64;
+        let Some(reservoir) = self.reservoir.as_ref().filter(|_| has_grown || waited >= wait) else { return Ok(()) };
+        let mut model = self.running.stage.model();
+        // The groups of a belief net are those of its top layers, which the rows do not show.
+        if has_grown && model.parameters().as_machine().is_some() {
+            self.base = self.base.clone().with_groups(&reservoir.rows, self.isa, self.key.named("groups"));
+            *model.parameters_mut().base_mut() = self.base.clone();
+        }
+        self.grouped_at = if has_grown { self.record.rows } else { self.grouped_at };
+        if waited >= wait {
+            self.rebalance(&mut model, BALANCING_SHARES[1], waited)?;
+            self.balanced_at = self.record.updates;
+        }
+        let state = self.running.state();
+        self.running = Running::new(&model, false, &self.record.last, chunk, self.key)?;
+        self.running.restore(&state)
     }
 
     /// A short batch takes a short step, so that the sizes of the chunks do not matter.
@@ -140,7 +200,8 @@ impl Stream {
             settings: &settings,
             scales: [1.0; 2],
             update,
-            total: EM_BATCHES,
+            share: 1.0,
+            ends_epoch: (update + 1).is_multiple_of(EM_BATCHES),
             key: self.key,
             isa,
             cluster: &inputs.cluster,
@@ -157,7 +218,8 @@ impl Stream {
         usable
     }
 
-    pub fn model(&self) -> Model {
+    /// The average of the recent models, with the groups' shares set right.
+    pub fn model(&self) -> Result<Model> {
         let mut model = self.running.stage.model();
         model
             .parameters_mut()
@@ -165,7 +227,8 @@ impl Stream {
             .into_iter()
             .zip(&self.average)
             .for_each(|(own, average)| own.machine.clone_from(average));
-        model.on_first_layer_of(self.first_layer.as_ref())
+        self.rebalance(&mut model, 1.0, self.record.updates.min(BALANCING_WAITS[1]))?;
+        Ok(model.on_first_layer_of(self.first_layer.as_ref()))
     }
 
     pub fn record(&self) -> Record {

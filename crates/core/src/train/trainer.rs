@@ -1,13 +1,12 @@
 //! The one training loop.
 
-use super::{
-    BALANCING_SHARES, ChosenSettings, Monitor, POINTS, Running, TrainingData, best_point, is_overfitting, other_inputs,
-    rebalance,
-};
-use crate::base::{Archive, Progress, require};
+use super::{BALANCING_SHARES, ChosenSettings, Monitor, POINTS, Running, TrainingData, other_inputs, rebalance};
+use crate::base::{Progress, require};
 use crate::learn::{Batches, Inputs, NegativePhase, Reads, Sampler, Settings, UpdateContext, precision_ceilings};
-use crate::models::{Before, FinetuneOptions, Fitting, Pathways, Point, Record, Request, StagePlan, TrainOptions};
-use crate::rows::{Rows, fingerprint};
+use crate::models::{
+    Before, Course, FinetuneOptions, Fitting, Leg, Pathways, Point, Record, Request, StagePlan, TrainOptions,
+};
+use crate::rows::{Rows, effective_rows, fingerprint};
 use crate::{Error, Model, Result, Run};
 use harmonium_kernels::{Isa, Key};
 
@@ -22,7 +21,7 @@ pub struct Trainer<'a> {
     pub(super) pathways: Pathways,
     pub(super) fingerprint: String,
     pub(super) other_inputs: String,
-    /// Whether the held-out rows choose a stage's model, and may end it early.
+    /// Whether the held-out rows choose a stage's model, and may end it early, even if it is not guarded.
     pub(super) validates: bool,
     pub(super) stages: Vec<StagePlan>,
     pub(super) given: ChosenSettings,
@@ -33,6 +32,7 @@ pub struct Trainer<'a> {
     pub(super) monitor: Option<Monitor>,
     pub(super) batches: Batches<'a>,
     pub(super) curve: Vec<Point>,
+    pub(super) course: Course,
 }
 
 impl<'a> Trainer<'a> {
@@ -62,7 +62,10 @@ impl<'a> Trainer<'a> {
         let mut views =
             Inputs { device: options.device.clone(), cluster: options.cluster.clone(), ..inputs }.with_views()?;
         let whole = &init.map_or(Ok(options.clone()), |model| options.with_architecture_of(model))?;
-        let stages = Request { family, options: whole, init, views: &views, whitened_pictures }.stages()?;
+        let can_compare = !views[0].held_out.is_empty() && init.is_none() && !training_data.is_chunk;
+        let init_l1b = training_data.init_l1b;
+        let stages = Request { family, options: whole, init, views: &views, whitened_pictures, can_compare, init_l1b }
+            .stages()?;
         views.retain(|view| view.reads == Reads::All || stages.iter().any(|stage| stage.reads == view.reads));
         Trainer::start(training_data, views, stages, ChosenSettings::training(options), training_data.valid.is_some())
     }
@@ -106,11 +109,11 @@ impl<'a> Trainer<'a> {
         stages.iter().try_for_each(|stage| stage.settings.share(&views[0].cluster).map(drop))?;
         let (running, monitor, batches) =
             enter(&stages, 0, training_data.init.map_or(Before::Nothing, Before::Given), &views)?;
-        let (curve, pathways) = Default::default();
+
         let mut trainer = Trainer {
             views,
             training_data,
-            pathways,
+            pathways: Pathways::default(),
             fingerprint,
             other_inputs,
             validates,
@@ -121,9 +124,11 @@ impl<'a> Trainer<'a> {
             running,
             monitor,
             batches,
-            curve,
+            curve: Vec::new(),
+            course: Course::default(),
         };
-        trainer.watch();
+        trainer.set_course();
+        trainer.watch()?;
         trainer.advance()?;
         Ok(trainer)
     }
@@ -141,12 +146,46 @@ impl<'a> Trainer<'a> {
     }
 
     /// The present stage's part of the curve.
-    fn points(&self) -> &[Point] {
+    pub(super) fn points(&self) -> &[Point] {
         &self.curve[self.curve.partition_point(|point| point.stage < self.stage)..]
     }
 
-    fn stage_is_over(&self) -> bool {
-        self.update >= self.total() || self.validates && is_overfitting(self.points(), self.plan().measure())
+    pub(crate) fn inputs(&self) -> &Inputs<'a> {
+        view(&self.views, self.plan())
+    }
+
+    /// The stage's settings, with what it has decided so far.
+    pub(super) fn settings(&self) -> Settings {
+        self.course.settings(&self.plan().settings)
+    }
+
+    pub(super) fn leg(&self) -> Leg {
+        self.course.leg.unwrap_or(Leg { start: 0, end: self.total(), from: 0.0 })
+    }
+
+    /// How many independent rows the stage's training rows are worth.
+    pub(super) fn effective_rows(&self) -> f64 {
+        let inputs = self.inputs();
+        effective_rows(&inputs.rows) * inputs.count() as f64 / inputs.rows.len() as f64
+    }
+
+    fn set_course(&mut self) {
+        self.course = Course::new(self.plan().freedom, self.effective_rows());
+    }
+
+    pub(super) fn stage_is_over(&self) -> bool {
+        self.update >= self.leg().end
+    }
+
+    /// The update after which the model is next measured.
+    pub(super) fn next_point(&self) -> u64 {
+        let plan = self.plan();
+        let total = self.total().max(1);
+        // EM changes its model only once in an epoch.
+        let is_em = plan.model.recipe().fitting == Fitting::ExpectationMaximisation;
+        let points = if is_em { plan.settings.epochs as u64 } else { total.div_ceil(50).max(3) }.clamp(1, POINTS);
+        let next = ((self.update * points / total + 1) * total).div_ceil(points);
+        next.min(self.leg().end)
     }
 
     pub fn is_finished(&self) -> bool {
@@ -157,7 +196,7 @@ impl<'a> Trainer<'a> {
     fn advance(&mut self) -> Result<()> {
         while self.stage + 1 < self.stages.len() && self.stage_is_over() {
             self.next_stage(self.own_model())?;
-            self.watch();
+            self.watch()?;
         }
         Ok(())
     }
@@ -170,6 +209,7 @@ impl<'a> Trainer<'a> {
         self.stage += 1;
         self.update = 0;
         (self.running, self.monitor, self.batches) = enter(&self.stages, self.stage, before, &self.views)?;
+        self.set_course();
         Ok(())
     }
 
@@ -187,7 +227,8 @@ impl<'a> Trainer<'a> {
             stages.iter().fold(0, |sum: u64, each| sum.saturating_add(cost(each).saturating_mul(self.updates_of(each))))
         };
         let done = whole(&self.stages[..self.stage]).saturating_add(self.update * cost(&self.stages[self.stage]));
-        let monitor = self.points().last().and_then(|point| point.held_out);
+        let done = if self.is_finished() { whole(&self.stages) } else { done };
+        let monitor = self.points().iter().rev().find_map(|point| point.held_out);
         let measure = self.plan().measure().name();
         let part = (self.stage + 1, self.stages.len());
         Progress { measure, part, ..Progress::new("training", done, whole(&self.stages), monitor) }
@@ -212,7 +253,7 @@ impl<'a> Trainer<'a> {
 
     /// Fails if the device has, or if training diverged there, so that what was read from it is not kept.
     pub fn check_device(&mut self) -> Result<()> {
-        let learning_rate = self.plan().settings.learning_rate;
+        let learning_rate = self.settings().learning_rate;
         let diverged = self.running.divergence().map(|update| Error::Diverged { update, learning_rate });
         self.views[0].device.unless_failed(diverged.map_or(Ok(()), Err))
     }
@@ -220,33 +261,37 @@ impl<'a> Trainer<'a> {
     fn take_step(&mut self) -> Result<()> {
         self.reach(self.update)?;
         let plan = &self.stages[self.stage];
-        let total = self.total();
+        let next_point = self.next_point();
         let cluster = &self.views[0].cluster;
+        let settings = self.settings();
         let (inputs, chosen, weight) = self.batches.take(view(&self.views, plan), self.update);
         let context = UpdateContext {
-            settings: &plan.settings.share(cluster)?,
+            settings: &settings.share(cluster)?,
             scales: plan.scales(),
             update: self.update,
-            total,
+            share: self.leg().share(self.update),
+            ends_epoch: self.batches.ends_epoch(self.update),
             key: cluster.key(key_of(&self.stages, self.stage)),
             isa: plan.precision(inputs.isa),
             cluster,
             weight,
         };
         self.update += 1;
-        if !self.running.update(inputs, chosen, context) {
-            return Err(Error::Diverged { update: self.update, learning_rate: plan.settings.learning_rate });
-        }
-        // EM changes its model only once in an epoch.
-        let is_em = plan.model.recipe().fitting == Fitting::ExpectationMaximisation;
-        let points = POINTS.min(if is_em { plan.settings.epochs as u64 } else { total.div_ceil(50) });
-        let is_point = self.update * points / total > (self.update - 1) * points / total;
-        if is_point || self.update.is_multiple_of(UNCHECKED_UPDATES) {
-            self.check_device()?;
+        let is_point = self.update == next_point;
+        let is_asked = is_point || self.update.is_multiple_of(UNCHECKED_UPDATES);
+        let is_usable = self.running.update(inputs, chosen, context);
+        if let Some(update) =
+            if is_usable { is_asked.then(|| self.running.divergence()).flatten() } else { Some(self.update) }
+        {
+            if !self.may_slow_down() {
+                return Err(Error::Diverged { update, learning_rate: settings.learning_rate });
+            }
+            self.retreat()?;
         }
         if is_point {
+            self.views[0].device.unless_failed(Ok(()))?;
             self.balance()?;
-            self.watch();
+            self.watch()?;
         }
         self.advance()
     }
@@ -258,58 +303,31 @@ impl<'a> Trainer<'a> {
         if sampler != Sampler::Grouped || chains == 0 {
             return Ok(());
         }
-        let share = if self.update == self.total() { BALANCING_SHARES[1] } else { BALANCING_SHARES[0] / POINTS as f64 };
+        let share = BALANCING_SHARES[usize::from(self.stage_is_over())];
         let budget = share * self.total() as f64 * (plan.settings.batch + chains * sweeps) as f64;
         let key = key_of(&self.stages, self.stage).named("balance").with(self.update);
         let mut model = self.running.stage.model();
         if rebalance(&mut model, view(&self.views, plan), budget as usize, key)? {
             let state = self.running.state();
-            self.go_on_from(&model, &state)?;
+            self.begin_again(&model, false)?;
+            self.running.restore(&state)?;
         }
         Ok(())
     }
 
-    /// Goes on with another model of the same shape, and with the chains and the optimiser of a stored state.
-    pub(super) fn go_on_from(&mut self, model: &Model, state: &Archive) -> Result<()> {
-        let plan = &self.stages[self.stage];
-        self.running = Running::new(model, false, plan, view(&self.views, plan), key_of(&self.stages, self.stage))?;
+    /// Goes on with another model of the same shape. New chains are annealed to it if it `is_trained`.
+    pub(super) fn begin_again(&mut self, model: &Model, is_trained: bool) -> Result<()> {
+        let plan = &StagePlan { settings: self.settings(), ..self.plan().clone() };
+        self.running = Running::new(model, is_trained, plan, self.inputs(), key_of(&self.stages, self.stage))?;
         if let Some(window) = self.batches.window() {
             self.running.stage.meet(&window.rows, Key::new(0));
         }
-        self.running.stage.state().into_iter().try_for_each(|part| part.restore(state))
-    }
-
-    /// Adds a point to the learning curve.
-    fn watch(&mut self) {
-        let Some(monitor) = &mut self.monitor else { return };
-        let model = self.running.stage.model();
-        let update = self.update;
-        let inputs = view(&self.views, &self.stages[self.stage]);
-        let epoch = update as f64 / inputs.count().div_ceil(self.stages[self.stage].settings.batch) as f64;
-        let point = |(training, held_out)| Point { stage: self.stage, update, epoch, training, held_out };
-        // Ranks on different processors would round differently, and must not decide differently.
-        let own = monitor
-            .measure(&*self.running.stage, &model, update, inputs.isa)
-            .into_iter()
-            .flat_map(|(first, second)| [Some(first), second]);
-        let figures = inputs.cluster.first(&Vec::from_iter(own.flatten()));
-        self.curve.extend(figures.first().map(|&training| point((training, figures.get(1).copied()))));
-        if self.best().is_some_and(|best| best.update == update) {
-            self.monitor.iter_mut().for_each(|monitor| monitor.best = Some(model.clone()));
-        } else if self.stage_is_over() {
-            let refuted = |monitor: &&mut Monitor| inputs.cluster.any([monitor.refutes_best(&model, inputs.isa)])[0];
-            self.monitor.iter_mut().filter(refuted).for_each(|monitor| monitor.best = None);
-        }
-    }
-
-    /// The stage's best point so far, if held-out rows choose its model.
-    pub(super) fn best(&self) -> Option<&Point> {
-        best_point(self.points(), self.plan().measure()).filter(|_| self.validates)
+        Ok(())
     }
 
     /// At the end of such a stage, its best model and the update.
     fn chosen(&self) -> Option<(&Model, u64)> {
-        Some((self.monitor.as_ref()?.best.as_ref().filter(|_| self.stage_is_over())?, self.best()?.update))
+        Some((self.monitor.as_ref()?.best.as_ref().filter(|_| self.stage_is_over())?, self.course.best?.update))
     }
 
     fn negative_phase(&self) -> Option<&dyn NegativePhase> {
@@ -339,19 +357,23 @@ impl<'a> Trainer<'a> {
 
     pub fn record(&self) -> Record {
         let (last, earlier) = self.stages.split_last().expect("a run has a stage");
+        let inputs = &self.views[0];
+        // A checkpoint needs the plan, and a finished model is described by what was chosen.
+        let settings = if self.is_finished() { self.course.settings(&last.settings) } else { last.settings.clone() };
         Record {
-            last: last.clone(),
+            last: StagePlan { settings, ..last.clone() },
             pretraining: earlier.to_vec(),
             data: self.fingerprint.clone(),
             other_inputs: self.other_inputs.clone(),
-            rows: self.views[0].count(),
-            held_out_rows: self.views[0].held_out.len(),
+            rows: inputs.count() + self.course.rejoined.map_or(0, |_| inputs.spared().len()),
+            held_out_rows: inputs.held_out.len(),
             stage: self.stage,
             updates: self.update,
             finished: self.is_finished(),
             kept: self.chosen().map_or(self.update, |chosen| chosen.1),
             ladder: self.negative_phase().and_then(NegativePhase::ladder),
             curve: self.curve.clone(),
+            course: self.course.clone(),
         }
     }
 }

@@ -165,7 +165,7 @@ fn annealing_over_a_rows_gaps_is_unbiased() {
         let (oracle, model) = (Oracle::new(machine), fitted(machine));
         let row = [&[1.0, 1.0], &oracle.blank()[2..]].concat();
         let (engine, effort) = (Engine::exact(machine.clone(), isa()), Some(Effort { steps: 20, chains: 4 }));
-        let scorer = Scorer { engine: &engine, base: &model.base().layers, effort, key: Key::new(1) };
+        let scorer = Scorer { engine: &engine, groups: &model.base().mixture(), effort, key: Key::new(1) };
         let found = scorer.log_f(&to_rows(machine, &vec![row.clone(); 400]), &()).unwrap();
         assert!(found.iter().all(|(_, error)| *error > 0.0), "{} was summed exactly", name(machine));
         let expected = oracle.log_f(&row);

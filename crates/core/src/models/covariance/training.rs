@@ -100,7 +100,7 @@ impl CovarianceStage {
         let coefficients = inputs.coefficients(chosen, false);
         let mut paces = PACES;
         // The pools wait until the filters mean something.
-        paces[1] *= f32::from(10 * context.update >= context.total);
+        paces[1] *= f32::from(context.share >= 0.1);
         let (starts, shares) = match self.particles.0.rows() {
             0 => (&rows, coefficients.iter().map(|share| -share).collect()),
             count => (&self.particles.0, vec![-1.0 / count as f32; count]),

@@ -34,7 +34,7 @@ impl Stage for ExpectationMaximisation {
         let Learner { engine, phases, memory, .. } = &mut self.0;
         let weight = chosen.iter().filter(|_| context.weight > 0.0).map(|&row| inputs.rows.weight(row)).sum();
         accumulate(engine, phases, memory, context.cluster, weight);
-        if (context.update + 1).is_multiple_of(context.total / context.settings.epochs as u64) {
+        if context.ends_epoch {
             maximise(engine, memory);
         }
         true

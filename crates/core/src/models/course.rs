@@ -1,0 +1,116 @@
+//! What a stage decides as it goes, by its held-out rows.
+//!
+//! The L1b penalty λR follows the gap by which the training rows' log-likelihood exceeds the held-out rows'. At the penalised
+//! optimum, scaling the weights by 1 + ε raises the first by 2ελR, and the gap by about ε times itself. So the held-out
+//! likelihood is level where 2λR is near the gap, which is also MacKay's (1992) rule for the evidence. The gap needs no Z.
+
+use super::Point;
+use crate::base::dot;
+use crate::estimate::WithError;
+use crate::learn::Settings;
+use crate::machine::Machine;
+use itertools::izip;
+use serde::{Deserialize, Serialize};
+
+/// The penalty times the number of rows: at the start, and at the least.
+const FIRST_PENALTY: f64 = 100.0;
+const LEAST_PENALTY: f64 = 0.25;
+/// The ratio of 2λR to the gap. It is above 1 because a penalty shrinks the ill-determined weights most, which make the gap.
+const PENALTY_PER_GAP: f64 = 1.7;
+/// The largest factor by which the penalty changes at once.
+const LARGEST_CHANGE: f64 = 2.5;
+/// What multiplies the learning rate after each setback.
+const SLOWING: f64 = 0.4;
+
+/// What a stage may decide for itself. That is nothing which the user has set.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Freedom {
+    /// Whether it keeps its best model, stops when it overfits, and takes back the held-out rows of small data.
+    pub guarded: bool,
+    /// Whether it lowers the learning rate after a setback.
+    pub slows_down: bool,
+    /// Whether it sets the L1b penalty.
+    pub tunes_penalty: bool,
+}
+
+/// Some updates, over which the learning rate goes through its schedule from the share `from` on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leg {
+    pub start: u64,
+    pub end: u64,
+    pub from: f64,
+}
+
+impl Leg {
+    /// The share of the schedule that is done at an update.
+    pub(crate) fn share(self, update: u64) -> f64 {
+        let across = (update - self.start) as f64 / (self.end - self.start).max(1) as f64;
+        self.from + (1.0 - self.from) * across
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Course {
+    /// The L1b penalty, if the stage sets it.
+    pub l1b: Option<f64>,
+    /// The part of the gap that comes only from which rows were held out.
+    pub chance_gap: Option<f64>,
+    /// The present leg, unless the stage is all one.
+    pub leg: Option<Leg>,
+    /// Whether that is a short last one, because the model began to overfit.
+    pub is_winding_up: bool,
+    /// How often training went back to its best model and slowed down.
+    pub setbacks: u32,
+    /// The update at which the held-out rows joined the training rows.
+    pub rejoined: Option<u64>,
+    /// The figures of the best model so far.
+    pub best: Option<Point>,
+}
+
+impl Course {
+    /// The course with which a stage on so many rows begins.
+    pub(crate) fn new(freedom: Freedom, rows: f64) -> Course {
+        Course { l1b: freedom.tunes_penalty.then_some(x("XSTART", FIRST_PENALTY) / rows), ..Course::default() }
+    }
+
+    /// Moves the penalty towards the one that a gap with this standard error calls for.
+    ///
+    /// Rows that are unlikely under one model are so under most. The first gap, before the model can overfit, therefore shows most
+    /// of the error of all later ones.
+    pub(crate) fn tune_penalty(&mut self, machine: &Machine, (gap, error): WithError, rows: f64) {
+        let chance = *self.chance_gap.get_or_insert(gap.clamp(-3.0 * error, 1.5 * error));
+        let wanted = x("XK", PENALTY_PER_GAP) * (gap - chance) / machine.squared_l1_norms().max(1e-9);
+        let moved = |old: f64| wanted.clamp(old / LARGEST_CHANGE, old * LARGEST_CHANGE).max(LEAST_PENALTY / rows);
+        self.l1b = self.l1b.map(moved);
+        if x("XV", 0.0) > 0.0 {
+            eprint!("[{gap:.2} {:.1}] ", self.l1b.unwrap() * rows);
+        }
+    }
+
+    /// A stage's settings, as they now stand.
+    pub(crate) fn settings(&self, planned: &Settings) -> Settings {
+        Settings {
+            l1b: self.l1b.unwrap_or(planned.l1b),
+            learning_rate: planned.learning_rate * SLOWING.powi(self.setbacks as i32),
+            ..planned.clone()
+        }
+    }
+}
+
+fn x(n: &str, d: f64) -> f64 {
+    std::env::var(n).map_or(d, |v| v.parse().unwrap())
+}
+
+impl Machine {
+    /// 2R: the sum over the hidden units of the squared L1 norm of their weights, divided by the number of visible units.
+    fn squared_l1_norms(&self) -> f64 {
+        let mut norms = vec![0.0; self.couplings[0].weights.columns()];
+        let rows = self.couplings.iter().flat_map(|each| (0..each.weights.rows()).map(|unit| each.weights.row(unit)));
+        for row in rows.clone() {
+            izip!(&mut norms, row).for_each(|(norm, weight)| *norm += f64::from(weight.abs()));
+        }
+        dot(&norms, &norms) / rows.count() as f64
+    }
+}
