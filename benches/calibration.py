@@ -1,4 +1,6 @@
-"""Draws small models, and compares the default AIS and RAISE with their exact likelihood.
+"""Draws models, and compares the default AIS and RAISE with their exact likelihood.
+
+Every third has 500 columns or more. It either has few hidden units, or is made of separate blocks whose likelihoods add up.
 
 An estimate covers the truth if that lies between the two figures, each widened by three of its errors.
 """
@@ -13,7 +15,8 @@ import numpy as np
 from common import harmonium
 
 ROWS = 300
-KINDS = ["random", "many-moded", "trained"]
+KINDS = ["random", "trained", "wide", "many-moded", "trained", "blocks"]
+BLOCKS = 8
 
 # The data, and how a model of it is trained.
 TRAINED = [
@@ -32,9 +35,13 @@ TRAINED = [
 ]
 
 
+WIDE = ["--hidden 10", "--hidden 10 --sampler cd --sweeps 1", "--hidden 10 --sampler pcd"]
+
+
 def clustered(kind: str, random: np.random.Generator) -> np.ndarray:
     """Rows around a few centres, of unequal shares."""
-    count, columns = random.integers(2, 7), 14 if kind == "few bits" else random.integers(16, 40)
+    count = random.integers(2, 7)
+    columns = {"few bits": 14, "block": 64, "wide": random.integers(500, 600)}.get(kind, random.integers(16, 40))
     cluster, noise = random.choice(count, 2 * ROWS, p=random.dirichlet([2] * count)), random.uniform(0.02, 0.2)
     if kind == "reals":
         return random.normal(random.normal(size=(count, columns))[cluster], 4 * noise)
@@ -71,18 +78,59 @@ def drawn(many_moded: bool, random: np.random.Generator) -> tuple[str, dict[str,
     return f"{units}, scale {scale:.2f}", arrays
 
 
-def make(kind: str, number: int, seed: int, folder: Path) -> str:
-    """Writes `model` and its `test.npy`."""
-    random, (model, train, test) = (
-        np.random.default_rng([seed, number]),
-        (folder / each for each in ("model", "train.npy", "test.npy")),
+def make_trained(data: str, flags: str, random: np.random.Generator, folder: Path) -> str:
+    for name, rows in zip(("train", "test"), np.split(clustered(data, random).astype(np.float32), 2), strict=True):
+        np.save(folder / f"{name}.npy", rows)
+    harmonium("train", folder / "train.npy", *flags.split(), "--seed", random.integers(1000), "-o", folder / "model")
+    return f"{data} {flags}"
+
+
+def exact_likelihood(folder: Path) -> float:
+    found = harmonium("evaluate", folder / "model", folder / "test.npy", "--method", "exact")
+    return float(found["log_likelihood"]["exact"]["value"])
+
+
+def make_blocks(flags: str, random: np.random.Generator, folder: Path) -> float:
+    """Joins small models, each trained on columns of its own, and returns the exact likelihood."""
+    blocks = []
+    exact = 0.0
+    for _ in range(BLOCKS):
+        make_trained("block", f"--hidden 4 --epochs 150 {flags}", random, folder)
+        exact += exact_likelihood(folder)
+        harmonium("export", folder / "model", "-o", folder / "plain.npz")
+        blocks.append(
+            {**np.load(folder / "plain.npz"), **{own: np.load(folder / f"{own}.npy") for own in ("train", "test")}}
+        )
+    joined = {
+        name: np.hstack([block[name] for block in blocks]) for name in ("visible_bias", "hidden_bias", "train", "test")
+    }
+    joined["weights"] = np.vstack(
+        [np.kron(place, block["weights"]) for place, block in zip(np.eye(BLOCKS), blocks, strict=True)]
     )
-    if kind == "trained":
-        data, flags = TRAINED[number // 2 % len(TRAINED)]
-        for path, rows in zip((train, test), np.split(clustered(data, random).astype(np.float32), 2), strict=True):
-            np.save(path, rows)
-        harmonium("train", train, *flags.split(), "--no-monitor", "--seed", number, "-o", model)
-        return f"{data} {flags}"
+    for own in "train", "test":
+        np.save(folder / f"{own}.npy", joined.pop(own))
+    np.savez(folder / "plain.npz", allow_pickle=False, **joined)
+    harmonium("import", folder / "plain.npz", "--data", folder / "train.npy", "-o", folder / "model")
+    return exact
+
+
+def make(kind: str, number: int, seed: int, folder: Path) -> tuple[str, float]:
+    """Writes `model` and its `test.npy`, and returns their name and their exact likelihood."""
+    random = np.random.default_rng([seed, number])
+    if kind == "blocks":
+        flags = ["", "--sampler cd --sweeps 1"][number // len(KINDS) % 2]
+        return flags, make_blocks(flags, random, folder)
+    if kind == "wide":
+        name = make_trained(kind, WIDE[number // len(KINDS) % len(WIDE)], random, folder)
+    elif kind == "trained":
+        name = make_trained(*TRAINED[number // 3 % len(TRAINED)], random, folder)
+    else:
+        name = make_drawn(kind, random, folder)
+    return name, exact_likelihood(folder)
+
+
+def make_drawn(kind: str, random: np.random.Generator, folder: Path) -> str:
+    model, train, test = (folder / each for each in ("model", "train.npy", "test.npy"))
     name, arrays = drawn(kind == "many-moded", random)
     np.savez(folder / "plain.npz", allow_pickle=False, **arrays)
     harmonium("import", folder / "plain.npz", "-o", model)
@@ -94,17 +142,16 @@ def make(kind: str, number: int, seed: int, folder: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", type=int, default=200)
+    parser.add_argument("--models", type=int, default=300)
+    parser.add_argument("--first", type=int, default=0, help="the number of the first model")
     parser.add_argument("--seed", type=int, default=0)
     args, tally = parser.parse_args(), Counter[tuple[str, str]]()
-    for number in range(args.models):
-        kind = KINDS[2 if number % 2 else number // 2 % 2]
+    for number in range(args.first, args.first + args.models):
+        kind = KINDS[number % len(KINDS)]
         with tempfile.TemporaryDirectory() as folder:
-            name = make(kind, number, args.seed, Path(folder))
-            evaluate = ["evaluate", Path(folder, "model"), Path(folder, "test.npy"), "--seed", number, "--method"]
-            exact, found = (
-                harmonium(*evaluate, "exact")["log_likelihood"]["exact"]["value"],
-                harmonium(*evaluate, "ais,raise"),
+            name, exact = make(kind, number, args.seed, Path(folder))
+            found = harmonium(
+                "evaluate", Path(folder, "model"), Path(folder, "test.npy"), "--seed", number, "--method", "ais,raise"
             )
         both = found["log_likelihood"].values()
         covers = (
@@ -118,7 +165,7 @@ def main() -> None:
         if not (agrees and covers):
             figures = ", ".join(f"{own['value'] - exact:+.4f} ± {own['error']:.4f}" for own in both)
             print(f"{number}, {kind}, {name}: {found['verdict']}; off by {figures}", flush=True)
-    for group in *KINDS, "all":
+    for group in *sorted(set(KINDS)), "all":
         print(f"{group}:", ", ".join(f"{tally[group, what]} {what}" for what in ("models", "agree", "covered")))
 
 
