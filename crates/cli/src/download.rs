@@ -42,7 +42,8 @@ pub fn download(url: &str, path: &Path, checksum: &str, observer: &dyn Observer)
         _ => anyhow::bail!("the server answers {}; try later, or give --mirror", response.status()),
     }
     let total = done + response.body().content_length().unwrap_or(0);
-    let (mut body, mut buffer) = (response.body_mut().with_config().limit(MOST_BYTES).reader(), [0; 1 << 16]);
+    let mut body = response.body_mut().with_config().limit(MOST_BYTES).reader();
+    let mut buffer = [0; 1 << 16];
     while let count @ 1.. = body.read(&mut buffer).context("the download broke off; run the command again to go on")? {
         file.write_all(&buffer[..count])?;
         done += count as u64;

@@ -37,7 +37,8 @@ impl Model {
     }
 
     pub(crate) fn transformed(&self, new: &Rows, pairs: &Rows, observer: &dyn Observer) -> Result<Samples> {
-        let (mut part, given) = (self.fitted.transform(new, pairs, Run::new(observer)?)?, usize::from(new.lacks(0, 0)));
+        let mut part = self.fitted.transform(new, pairs, Run::new(observer)?)?;
+        let given = usize::from(new.lacks(0, 0));
         if let Cells::Floats(cells) = &mut part.cells
             && part.units != Units::Gaussian
             && !new.parts[given].is_grey()

@@ -102,15 +102,16 @@ pub struct Stream {
 impl Stream {
     /// Sets the run up, and pretrains a deep model, on its first rows. Those have yet to be fed.
     pub fn new(training: Training, observer: &dyn Observer) -> Result<Stream> {
-        let (classes, rows) = (training.classes()?, training.data.rows());
+        let classes = training.classes()?;
+        let rows = training.data.rows();
         let earlier = training.init.and_then(|init| match training.options {
             Options::Training(_) => init.record.as_ref(),
             Options::Finetuning(_) => init.finetuning.as_ref(),
         });
         // The defaults and the batch of a model that exists must not shrink to those of one small chunk.
         let enough = training.init.map_or(rows, |_| earlier.map_or(1000, |record| record.rows.min(1000)).max(rows));
-        let (repeated, mut options) =
-            (Data(training.data.0.select(&Vec::from_iter((0..rows).cycle().take(enough)))), Default::default());
+        let repeated = Data(training.data.0.select(&Vec::from_iter((0..rows).cycle().take(enough))));
+        let mut options = Default::default();
         let mut training = training;
         training.data = &repeated;
         let decay = match training.options {

@@ -84,7 +84,8 @@ impl Model {
         observer: &dyn Observer,
     ) -> Result<Option<Found>> {
         let Ok(model) = self.fitted.caption_model() else { return Ok(None) };
-        let (chosen, sentences) = (collection.0.distinct_rows(), self.rows_of(queries)?);
+        let chosen = collection.0.distinct_rows();
+        let sentences = self.rows_of(queries)?;
         if self.rows_of(collection)?.lacks(1, 0) || (0..queries.rows()).any(|row| sentences.length(row) == 0.0) {
             let message = "a caption model searches a collection image=DATA, and every query needs a sentence";
             return Err(Error::new(ErrorKind::Input, message));

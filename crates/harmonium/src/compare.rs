@@ -73,7 +73,8 @@ pub fn compare(
 /// Likelihoods compare only if they are of the same thing: a density is no probability, and other words are other data.
 fn check_comparable(a: &(&str, &Model, &Data), b: &(&str, &Model, &Data)) -> Result<()> {
     let [ours, theirs] = [a, b].map(|&(_, model, data)| {
-        let (rows, schema) = (&data.0.rows, &model.schema);
+        let rows = &data.0.rows;
+        let schema = &model.schema;
         let real: usize = rows.parts.iter().filter(|part| part.units.is_real()).map(|part| part.columns).sum();
         let lengths: Vec<f32> = (0..rows.len()).map(|row| rows.length(row)).collect();
         let mut words = schema.vocabulary().unwrap_or_default().to_vec();
@@ -103,7 +104,8 @@ fn span(evaluation: &Evaluation) -> (f64, f64) {
 
 fn difference(better: &Evaluation, worse: &Evaluation, rows: &Rows) -> Difference {
     let paired: Vec<f64> = better.scores.iter().zip(&worse.scores).map(|(a, b)| a - b).collect();
-    let (a, b) = (better.best().1, worse.best().1);
+    let a = better.best().1;
+    let b = worse.best().1;
     let error = mean_and_error(&paired, rows.weights.as_deref()).1.hypot(a.error).hypot(b.error);
     Difference { value: a.value - b.value, error, tie: span(better).0 - span(worse).1 <= 2.0 * error }
 }

@@ -103,7 +103,9 @@ impl Model {
         seed: u64,
         observer: &dyn Observer,
     ) -> Result<Diagnostics> {
-        let (isa, key, fitted) = (isa()?, Key::new(seed).named("diagnose"), &self.for_drawing());
+        let isa = isa()?;
+        let key = Key::new(seed).named("diagnose");
+        let fitted = &self.for_drawing();
         let drawn = draw_rows(data, 2 * MOST, key);
         let trained = training.map(|rows| draw_rows(rows, MOST, key.named("training")));
         let size = (drawn.len() / 2).min(samples.len()).min(trained.as_ref().map_or(MOST, Rows::len));
@@ -111,7 +113,9 @@ impl Model {
             return Ok(Diagnostics::default());
         }
         let some = |rows: &Rows, first: usize| rows.select(&Vec::from_iter(first..first + size));
-        let (space, first, second) = (Space::new(fitted.base(), isa), some(&drawn, 0), some(&drawn, size));
+        let space = Space::new(fitted.base(), isa);
+        let first = some(&drawn, 0);
+        let second = some(&drawn, size);
         // Samples get the other half's gaps, so that they stand exactly where that half does.
         let sets = [(&first, &first), (&some(samples, 0), &second), (&second, &second)];
         let [real, made, other] = [0, 1, 2].map(|set| space.points(sets[set].0, sets[set].1, key.with(set as u64)));
@@ -182,7 +186,8 @@ fn mixing_time(curve: Vec<(usize, f64)>) -> Check<MixingTime> {
 }
 
 fn moments_check(name: &str, [real, made, other]: [Vec<f64>; 3], size: usize) -> Option<Check<Moments>> {
-    let (data, values) = (Fit::of(&[real.clone(), other])?, [real, made]);
+    let data = Fit::of(&[real.clone(), other])?;
+    let values = [real, made];
     let samples = Fit::of(&values)?;
     // The error of a few figures is itself uncertain, and so is that of figures which vary together.
     let ok = samples.rms_error <= data.rms_error * (2.0 + 6.0 / (values[0].len().min(size) as f64).sqrt());
@@ -202,7 +207,8 @@ fn moments_check(name: &str, [real, made, other]: [Vec<f64>; 3], size: usize) ->
 }
 
 fn overlay([real, made, other]: [Vec<Vec<f64>>; 3], size: usize) -> Option<Check<Overlay>> {
-    let (share_gap, share_gap_in_data) = (largest_share_gap(&real, &made), largest_share_gap(&real, &other));
+    let share_gap = largest_share_gap(&real, &made);
+    let share_gap_in_data = largest_share_gap(&real, &other);
     // Chance passes this on one of four axes once in a hundred times.
     let chance = 1.83 * (2.0 / size as f64).sqrt();
     let verdict = match share_gap <= chance {

@@ -45,7 +45,8 @@ impl Model {
     pub(crate) fn unpack(bytes: &[u8], name: impl std::fmt::Display) -> Result<(Model, Archive)> {
         let restore = || -> Result<(Model, Archive)> {
             let archive = Archive::from_bytes(bytes)?;
-            let (fitted, schema): (_, Schema) = (Fitted::restore(&archive)?, archive.field("schema")?);
+            let fitted = Fitted::restore(&archive)?;
+            let schema: Schema = archive.field("schema")?;
             schema.validate()?;
             if !fitted.base().layers.iter().map(|layer| (layer.units, layer.columns)).eq(schema.layers()) {
                 return Err(Error::new(ErrorKind::Input, "its schema does not describe its visible layers"));
@@ -55,7 +56,8 @@ impl Model {
             if softmax.into_iter().chain(fitted.label_units()).any(|size| size != classes.len()) {
                 return Err(Error::new(ErrorKind::Input, "its classes do not have one name each"));
             }
-            let (record, finetuning) = (archive.field("training")?, archive.field("finetuning")?);
+            let record = archive.field("training")?;
+            let finetuning = archive.field("finetuning")?;
             Ok((Model { fitted, schema, record, finetuning, classes }, archive))
         };
         restore().map_err(|error| error.about(format!("{name} is not a usable model")))
@@ -145,7 +147,8 @@ impl Model {
 
     /// Parts the class that a label unit is to be held at from the cells that are.
     fn held_label(&self, fixed: &[String]) -> Result<(Option<u16>, Vec<String>)> {
-        let (mut label, mut cells) = (None, Vec::new());
+        let mut label = None;
+        let mut cells = Vec::new();
         for text in fixed {
             match text
                 .split_once('=')

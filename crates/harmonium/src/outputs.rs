@@ -134,7 +134,8 @@ impl Completion<'_> {
     /// The name of the completed input, if there are several, and each draw.
     #[doc(hidden)]
     pub fn grids(&self) -> Result<(Option<String>, Vec<Grid>)> {
-        let (data, name) = (&self.data.0, self.wanted()?);
+        let data = &self.data.0;
+        let name = self.wanted()?;
         let grid = |rows: &Rows| {
             let Some(name) = &name else { return data.completed_grid(rows) };
             let (_, input, schema) = data.schema.input(name)?;

@@ -24,7 +24,8 @@ pub struct ReconstructionError {
 impl Model {
     /// What an autoencoder has in place of [`Model::evaluate`]. Any other model is refused.
     pub fn reconstruction_error(&self, data: &Data, observer: &dyn Observer) -> Result<ReconstructionError> {
-        let (mut scores, mut weights) = (Vec::new(), Vec::new());
+        let mut scores = Vec::new();
+        let mut weights = Vec::new();
         for part in data.parts() {
             let part = part?;
             let rows = self.rows_of(&part)?;

@@ -66,7 +66,8 @@ impl Model {
         options: &InferOptions,
         observer: &dyn Observer,
     ) -> Result<Search> {
-        let (names, mut query_names) = (collection.0.row_names(), queries.0.row_names());
+        let names = collection.0.row_names();
+        let mut query_names = queries.0.row_names();
         let found = match self.pictures_for(collection, queries, top, observer)? {
             Some(found) => {
                 query_names =
@@ -116,8 +117,8 @@ impl Model {
         if own {
             observer.note("The queries are the collection itself, so no row is matched with itself.");
         }
-        let (sought, bits) =
-            ((!own).then(|| features(queries)).transpose()?, !by_words && self.fitted.code() == Some(Code::Binary));
+        let sought = (!own).then(|| features(queries)).transpose()?;
+        let bits = !by_words && self.fitted.code() == Some(Code::Binary);
         let mut found = nearest(&features(collection)?, sought.as_ref(), top, bits, Run::new(observer)?)?;
         found.iter_mut().flatten().for_each(|(_, cosine)| *cosine = cosine.clamp(-1.0, 1.0));
         Ok(found)

@@ -182,7 +182,8 @@ pub struct Grid {
 impl Grid {
     pub fn new(py: Python, grid: harmonium_data::Grid) -> Grid {
         let harmonium_data::Grid { kind, header, columns, values, words, filled, places } = grid;
-        let (values, filled) = (values.into_pyarray(py).unbind(), filled.into_pyarray(py).unbind());
+        let values = values.into_pyarray(py).unbind();
+        let filled = filled.into_pyarray(py).unbind();
         Grid { kind: format!("{kind:?}").to_lowercase(), header, columns, values, words, filled, places }
     }
 }

@@ -89,7 +89,9 @@ impl Job {
         work: impl FnOnce(&dyn Observer) -> harmonium::Result<T> + Send,
     ) -> PyResult<T> {
         self.finish()?;
-        let (mail, (sender, receiver), mut interruption) = (&Mailbox::default(), channel(), None);
+        let mail = &Mailbox::default();
+        let (sender, receiver) = channel();
+        let mut interruption = None;
         let mut look = |py: Python| {
             if let Err(error) = self.deliver(py, mail) {
                 mail.stop.store(true, Ordering::Relaxed);

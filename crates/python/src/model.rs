@@ -143,7 +143,8 @@ impl Model {
         flags: Vec<String>,
         output: Option<PathBuf>,
     ) -> PyResult<Grid> {
-        let ((count, from, fixed, input), options) = (wanted, placed!(SampleOptions, &flags, job));
+        let (count, from, fixed, input) = wanted;
+        let options = placed!(SampleOptions, &flags, job);
         let output = output.filter(|_| job.cluster.leads());
         output.iter().try_for_each(|path| self.0.check_output(path, input.as_deref())).map_err(raised)?;
         grid_of(py, job, output, |observer| {
@@ -162,7 +163,8 @@ impl Model {
         flags: Vec<String>,
         output: Option<PathBuf>,
     ) -> PyResult<(Option<String>, Vec<Grid>)> {
-        let ((draws, input, uncertainty), options) = (wanted, seeded!(InferOptions, &flags, job));
+        let (draws, input, uncertainty) = wanted;
+        let options = seeded!(InferOptions, &flags, job);
         let (name, grids) = job.run(py, |observer| {
             let completion = self.0.complete(&data.0, draws.into(), &options, observer)?;
             let completion = input.iter().fold(completion, |all, name| all.input(name));
@@ -266,7 +268,8 @@ impl Model {
     ) -> PyResult<(Shown, String)> {
         let options = seeded!(EvaluateOptions, &flags, job);
         output.iter().try_for_each(harmonium::Report::check_output).map_err(raised)?;
-        let (training, data) = (data.1.as_ref().map(|data| &data.get().0), &data.0);
+        let training = data.1.as_ref().map(|data| &data.get().0);
+        let data = &data.0;
         let make = if shows_rows { harmonium::Model::report } else { harmonium::Model::report_without_rows };
         let report = job.run(py, |observer| make(&self.0, &data.get().0, training, &options, observer))?;
         output.iter().try_for_each(|path| report.write(path)).map_err(raised)?;

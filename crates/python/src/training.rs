@@ -25,7 +25,8 @@ pub struct Run {
 
 impl Run {
     fn training(&self) -> Training<'_> {
-        let (data, start) = (&self.data.get().0, self.start.as_ref().map(|model| &model.get().0));
+        let data = &self.data.get().0;
+        let start = self.start.as_ref().map(|model| &model.get().0);
         let training = match (&self.options, start) {
             (Options::Training(options), None) => Training::new(data, options),
             (Options::Training(options), Some(start)) if self.above => Training::new(data, options).first_layer(start),

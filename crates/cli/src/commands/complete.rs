@@ -54,7 +54,8 @@ impl Args {
             context.claim(uncertainty, inputs.chain([self.output.as_path()]))?;
         }
         let model = context.load(&self.model)?;
-        let (family, several) = (model.info().model, model.info().kind == Kind::Several);
+        let family = model.info().model;
+        let several = model.info().kind == Kind::Several;
         self.check_flags(family, several)?;
         (!several).then(|| model.check_output(&self.output, None)).transpose()?;
         self.reading.readers = (self.mask.is_none() && self.draws <= Some(1)).into();
@@ -69,7 +70,8 @@ impl Args {
     }
 
     fn check_flags(&self, family: Family, several: bool) -> Result<(), Misuse> {
-        let (gated, caption) = (family == Family::Gated, family == Family::Caption);
+        let gated = family == Family::Gated;
+        let caption = family == Family::Caption;
         let flags = [
             ("--like", !self.like.is_empty(), gated),
             ("--beam", self.beam.is_some(), caption),

@@ -17,7 +17,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> anyhow::Result<Outcome> {
-        let (terminal, seed) = (&context.terminal, context.seed);
+        let terminal = &context.terminal;
+        let seed = context.seed;
         let bundle = Bundle::new(&self.output, "demo")?;
         let [train, _, test] = Data::digits().split(0.0, 0.2, seed)?;
 

@@ -29,7 +29,8 @@ impl Args {
         harmonium_data::check_per_row_output(&self.output).map_err(harmonium::Error::from)?;
         let model = context.load(&self.model)?;
         self.reading.readers = 1;
-        let (data, mut columns) = (context.read(Some(&model), &self.data, &self.reading)?, 0);
+        let data = context.read(Some(&model), &self.data, &self.reading)?;
+        let mut columns = 0;
         context.each_part(&data, |part, observer| {
             let features = model.encode(part, self.layer, &self.options, observer)?;
             columns = features.columns;

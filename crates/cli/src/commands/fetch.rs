@@ -78,9 +78,12 @@ impl Args {
         let folder =
             self.output.or_else(|| Some(cache()?.join(set.folder))).context("there is no home folder; give -o DIR")?;
         std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        let (address, mut paths, mut downloaded) = (self.mirror.as_deref().unwrap_or(set.address), Vec::new(), 0);
+        let address = self.mirror.as_deref().unwrap_or(set.address);
+        let mut paths = Vec::new();
+        let mut downloaded = 0;
         for (name, checksum) in set.files {
-            let (url, path) = (format!("{}/{name}", address.trim_end_matches('/')), folder.join(name));
+            let url = format!("{}/{name}", address.trim_end_matches('/'));
+            let path = folder.join(name);
             if !is_intact(&path, checksum) {
                 let remedy = "delete it, or give another folder with -o";
                 anyhow::ensure!(!path.exists(), "{} exists, but with another checksum; {remedy}", path.display());

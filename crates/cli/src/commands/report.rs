@@ -56,7 +56,8 @@ impl Args {
 /// The likelihood and the diagnostics of a page that has been written.
 pub fn outcome(report: &Report, output: &Path) -> Outcome {
     let Some(evaluation) = &report.evaluation else {
-        let (text, json) = (format!("Wrote {}", output.display()), serde_json::json!({}));
+        let text = format!("Wrote {}", output.display());
+        let json = serde_json::json!({});
         return Outcome { text, json, finished: true }.with_output(output);
     };
     let mut outcome = Outcome::of(evaluation).with_output(output);

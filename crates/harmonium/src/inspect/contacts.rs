@@ -41,7 +41,8 @@ impl Model {
         if let Some(reason) = self.lacks_contacts() {
             return Err(Error::new(ErrorKind::Input, reason));
         }
-        let (machine, isa) = (&self.fitted.machine_for("show contacts")?.machine, isa()?);
+        let machine = &self.fitted.machine_for("show contacts")?.machine;
+        let isa = isa()?;
         let variances = match rows {
             _ if machine.is_lateral() => Vec::new(),
             Some(rows) => {
@@ -55,7 +56,8 @@ impl Model {
             }
         };
         let mut map = contact_map(machine, &variances, isa, observer)?;
-        let (mut ranked, sites) = (map.ranked(), self.schema.site_numbers());
+        let mut ranked = map.ranked();
+        let sites = self.schema.site_numbers();
         ranked.truncate(top.unwrap_or(map.sites));
 
         // Neighbours score far higher than contacts, and would use up the scale of colours.

@@ -29,7 +29,8 @@ impl Model {
             let remedy = "this model keeps no sequence to mutate; give one with --wild-type";
             return self.schema.reference().ok_or_else(|| wrong(remedy.into()));
         };
-        let (letters, sites) = (self.letters(), self.schema.columns());
+        let letters = self.letters();
+        let sites = self.schema.columns();
         let colours: Option<Vec<u16>> = if Path::new(named).is_file() {
             let first = self.read(named, &ReadOptions::default())?.0.rows.parts[0].row(0);
             first.into_iter().map(|cell| (!cell.is_nan()).then_some(cell as u16)).collect()
@@ -60,8 +61,10 @@ impl Model {
 
     fn scan(&self, wild_type: &[u16], explanation: String) -> Result<Inspection> {
         let scan = mutation_scan(&self.fitted.machine_for("score mutations")?.machine, wild_type, isa()?);
-        let (sites, letters) = (self.schema.site_numbers(), self.letters());
-        let (mut variants, mut dots) = (Vec::new(), Vec::new());
+        let sites = self.schema.site_numbers();
+        let letters = self.letters();
+        let mut variants = Vec::new();
+        let mut dots = Vec::new();
         for (site, (scores, old)) in scan.iter().zip(wild_type.iter().map(|&old| usize::from(old))).enumerate() {
             dots.push([old, site]);
             variants.extend((0..letters.len()).filter(|&new| new != old).map(|new| VariantScore {

@@ -51,8 +51,10 @@ impl NamedFilters<'_> {
     }
 
     fn visible_name(&self, part: usize, unit: usize) -> String {
-        let (schema, names) = (&self.model.schema, &self.columns[part]);
-        let (colour, column) = (unit / names.len(), unit % names.len());
+        let schema = &self.model.schema;
+        let names = &self.columns[part];
+        let colour = unit / names.len();
+        let column = unit % names.len();
         let value = match self.model.fitted.base().layers[part].units {
             Units::Categorical(_) => colour,
             Units::Binary | Units::Spin if schema.kind() == Kind::Table => 1,
@@ -81,7 +83,9 @@ impl NamedFilters<'_> {
 
     /// A filter as pixels. A mixture's component is its mean picture, which says more than its weights.
     pub(crate) fn picture(&self, filter: usize, isa: Isa) -> Vec<u8> {
-        let (machine, schema, filters) = (self.model.fitted.shallow(), &self.model.schema, &self.filters.parts[0]);
+        let machine = self.model.fitted.shallow();
+        let schema = &self.model.schema;
+        let filters = &self.filters.parts[0];
         if let Some(machine) = machine.filter(|_| self.model.fitted.family() == Family::Mixture) {
             let component = Matrix::from_fn(1, filters.rows(), |_, other| f32::from(other == filter));
             return schema.to_pixels(&visible_means(machine, &component, isa), 0);
@@ -104,7 +108,8 @@ impl Model {
 
     /// At most `most` units, those with the longest weight vectors first, each with its `top` weights.
     pub(crate) fn inspect_weights(&self, most: usize, top: usize, isa: Isa) -> Inspection {
-        let (named, family) = (self.filters(), self.fitted.family());
+        let named = self.filters();
+        let family = self.fitted.family();
         let mut order: Vec<usize> = (0..named.norms.len()).collect();
         order.retain(|&filter| family != Family::Visible || named.is_real(0, filter));
         order.sort_by(|&a, &b| named.norms[b].total_cmp(&named.norms[a]));
@@ -131,7 +136,8 @@ impl Model {
                 ("Filters", guide, Some(Block::Tiles(Tiles::new("", shape, pixels))))
             }
             (_, Kind::Sequences) => {
-                let (sites, letters) = (self.schema.site_numbers(), self.letters());
+                let sites = self.schema.site_numbers();
+                let letters = self.letters();
                 let logo = |(&filter, unit): (&usize, &UnitWeights)| {
                     let title = &format!("{}, norm {:.2}", unit.unit, unit.norm);
                     Logo { title, sites: &sites, letters: &letters, weights: named.filters.parts[0].row(filter) }.draw()

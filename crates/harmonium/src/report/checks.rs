@@ -31,7 +31,8 @@ fn overlay(Overlay { places, .. }: &Overlay) -> [Block; 2] {
     };
     let histogram = |axis: usize| {
         let all = || places.iter().flat_map(|set| &set[axis]).copied();
-        let (low, high) = (all().fold(f64::MAX, f64::min), all().fold(f64::MIN, f64::max));
+        let low = all().fold(f64::MAX, f64::min);
+        let high = all().fold(f64::MIN, f64::max);
         let width = (high - low).max(1e-9) / BINS as f64;
         let outline = |set: usize| {
             let mut counts = [0.0; BINS];

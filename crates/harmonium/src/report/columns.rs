@@ -26,7 +26,8 @@ type Values = Vec<(f64, f64)>;
 
 /// The weighted share of each bin. `spread` gives a value's bins and its share in each.
 fn shares<const N: usize>(values: &Values, bins: usize, spread: impl Fn(f64) -> [(usize, f64); N]) -> Vec<f64> {
-    let (mut shares, total) = (vec![0.0; bins], values.iter().map(|(_, weight)| weight).sum::<f64>().max(1e-300));
+    let mut shares = vec![0.0; bins];
+    let total = values.iter().map(|(_, weight)| weight).sum::<f64>().max(1e-300);
     for &(value, weight) in values {
         spread(value).into_iter().for_each(|(bin, share)| shares[bin.min(bins - 1)] += share * weight / total);
     }
@@ -105,8 +106,10 @@ impl Study<'_> {
     }
 
     pub(super) fn distributions(&self) -> Option<Section> {
-        let (mut columns, mut which) = (self.columns(), "first");
-        let (all, data) = (columns.len(), self.rows.select(self.examples(5 * self.samples.len())));
+        let mut columns = self.columns();
+        let mut which = "first";
+        let all = columns.len();
+        let data = self.rows.select(self.examples(5 * self.samples.len()));
         if self.schema.kind() == Kind::Ratings {
             let mut gaps = vec![0; all];
             (0..data.len())
@@ -118,7 +121,8 @@ impl Study<'_> {
         columns.truncate(MOST_COLUMNS);
         let [data, samples] = [&data, &self.samples].map(|rows| self.values(rows, &columns));
         let draw = |(at, column): (usize, &Column)| {
-            let (sides, labels) = ([&data[at], &samples[at]], self.schema.colour_names(column.part, column.index));
+            let sides = [&data[at], &samples[at]];
+            let labels = self.schema.colour_names(column.part, column.index);
             let bins = labels.len();
             match self.rows.parts[column.part].units {
                 Units::Binary | Units::Spin => {

@@ -18,9 +18,11 @@ impl Study<'_> {
         let Some(machine) = self.model.fitted.shallow().filter(|machine| machine.hidden().is_some()) else {
             return Ok(None);
         };
-        let (chosen, named) = (self.examples(AVERAGED), self.model.filters());
+        let chosen = self.examples(AVERAGED);
+        let named = self.model.filters();
         let means = self.model.fitted.hidden_means(&self.rows.select(chosen), None, &self.inferring(), self.run())?;
-        let (mixture, units) = (machine.hidden_layers()[0].units.per_column() > 1, means.columns());
+        let mixture = machine.hidden_layers()[0].units.per_column() > 1;
+        let units = means.columns();
         // A component stands alone, and a lone row would be its own average.
         let average = if mixture || chosen.len() == 1 { vec![0.0; units] } else { column_means(&means) };
         let reaches =
@@ -30,7 +32,8 @@ impl Study<'_> {
         // Of a few rows, the one with the most to explain.
         let total = |row: usize| (0..units).map(|unit| strength(row, unit)).sum::<f64>();
         let best = (0..chosen.len().min(CANDIDATES)).max_by(|&a, &b| total(a).total_cmp(&total(b))).unwrap_or(0);
-        let (row, own) = (chosen[best], means.row(best));
+        let row = chosen[best];
+        let own = means.row(best);
         let amount = |unit: usize| own[unit] - average[unit];
         let mut order: Vec<usize> = (0..units).collect();
         order.sort_by(|&a, &b| strength(best, b).total_cmp(&strength(best, a)));

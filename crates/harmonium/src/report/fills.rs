@@ -28,7 +28,8 @@ impl Study<'_> {
         // A whitened pixel is a blend of many, so no half of a picture can be hidden.
         let suits = !self.schema.is_whitened() && !self.model.fitted.base().has_counts();
         let Some(shape) = self.schema.picture_shape().filter(|_| suits) else { return Ok(None) };
-        let (whole, (height, width, channels)) = (self.rows.select(self.examples(8)), shape);
+        let whole = self.rows.select(self.examples(8));
+        let (height, width, channels) = shape;
         let holed =
             with_missing(&whole, |row, _, column| match (column / channels / width, column / channels % width) {
                 (y, _) if row % 2 == 0 => y >= height / 2,
@@ -41,8 +42,10 @@ impl Study<'_> {
     }
 
     pub(super) fn completed_sequences(&self) -> Result<Option<Section>> {
-        let (chosen, sites) = (self.examples(3), self.schema.columns());
-        let (whole, length) = (self.rows.select(chosen), sites.div_ceil(5));
+        let chosen = self.examples(3);
+        let sites = self.schema.columns();
+        let whole = self.rows.select(chosen);
+        let length = sites.div_ceil(5);
         let stretch = |row: usize| (row + 1) * (sites - length) / 4..(row + 1) * (sites - length) / 4 + length;
         let filled = self.fill(&with_missing(&whole, |row, _, site| stretch(row).contains(&site)))?.best;
         let lines = chosen.iter().enumerate().flat_map(|(row, &source)| {
@@ -58,7 +61,8 @@ impl Study<'_> {
 
     /// Hides one observed cell in each of some rows.
     pub(super) fn filled_cells(&self) -> Result<Option<Section>> {
-        let (columns, ratings) = (self.columns(), self.schema.kind() == Kind::Ratings);
+        let columns = self.columns();
+        let ratings = self.schema.kind() == Kind::Ratings;
         let hide_in = |&row: &usize| {
             let cells: Vec<Vec<f32>> = self.rows.parts.iter().map(|part| part.row(row)).collect();
             let seen: Vec<_> = columns.iter().filter(|column| !cells[column.part][column.index].is_nan()).collect();
@@ -78,8 +82,8 @@ impl Study<'_> {
             let doubt = f64::from(result.uncertainty.parts[column.part].row(row)[column.index]);
             let [guess, doubt] = match self.schema.scaling(column.part) {
                 Some((_, sds)) => {
-                    let (guess, sd) =
-                        (self.schema.row_values(&result.best, row)[column.place], doubt * sds[column.index]);
+                    let guess = self.schema.row_values(&result.best, row)[column.place];
+                    let sd = doubt * sds[column.index];
                     let digits = (1.0 - sd.log10().floor()).clamp(0.0, 12.0) as usize;
                     [format!("{guess:.0$}", if guess.fract() == 0.0 { 0 } else { digits }), format!("± {sd:.digits$}")]
                 }
@@ -112,11 +116,13 @@ impl Study<'_> {
 
     pub(super) fn recommendations(&self) -> Result<Option<Section>> {
         let Some((means, sds)) = self.schema.scaling(0) else { return Ok(None) };
-        let (chosen, items) = (self.examples(6), self.schema.header());
+        let chosen = self.examples(6);
+        let items = self.schema.header();
         let known = self.rows.select(chosen);
         let filled = self.fill(&known)?.best;
         let line = |(row, &user): (usize, &usize)| {
-            let (given, cells) = (known.parts[0].row(row), filled.parts[0].row(row));
+            let given = known.parts[0].row(row);
+            let cells = filled.parts[0].row(row);
             let rating = |item: usize| means[item] + sds[item] * f64::from(cells[item]);
             let best = |unrated: bool| {
                 let mut some: Vec<usize> = (0..items.len()).filter(|&item| given[item].is_nan() == unrated).collect();

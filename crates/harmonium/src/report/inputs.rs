@@ -25,7 +25,8 @@ fn without(rows: &Rows, absent: impl Fn(usize) -> bool) -> Rows {
 
 impl Study<'_> {
     pub(super) fn of_several_inputs(&self) -> Result<Vec<Option<Section>>> {
-        let (inputs, mut parts) = (self.schema.inputs(), Vec::new());
+        let inputs = self.schema.inputs();
+        let mut parts = Vec::new();
         match self.family {
             Family::Gated => parts.push(self.analogies()?),
             Family::Caption => parts.extend([Some(self.captions()?), self.searches(&inputs[0])?]),
@@ -74,15 +75,18 @@ impl Study<'_> {
 
     fn generated(&self, (input, own): &(Modality, Schema)) -> Result<Option<Section>> {
         let chosen = self.having(input, SCORED);
-        let (shape, name) = (own.picture_shape().filter(|_| own.kind() == Kind::Pictures), &input.name);
+        let shape = own.picture_shape().filter(|_| own.kind() == Kind::Pictures);
+        let name = &input.name;
         if chosen.is_empty() || shape.is_none() && own.kind() != Kind::Documents {
             return Ok(None);
         }
         let whole = self.rows.select(&chosen);
-        let (rows, options) = (without(&whole, |part| input.parts.contains(&part)), self.inferring());
+        let rows = without(&whole, |part| input.parts.contains(&part));
+        let options = self.inferring();
         let made = self.model.for_drawing().generate(&rows, 0, &options, self.run())?.0.remove(0);
         let [truth, made] = [whole, made].map(|rows| rows.only(input.parts.clone()));
-        let (title, shown) = (format!("Generated {name}"), &chosen[..chosen.len().min(SHOWN)]);
+        let title = format!("Generated {name}");
+        let shown = &chosen[..chosen.len().min(SHOWN)];
         if let Some(shape) = shape {
             let pixels =
                 [&made, &truth].into_iter().flat_map(|rows| (0..shown.len()).map(move |row| own.to_pixels(rows, row)));
@@ -136,7 +140,9 @@ impl Study<'_> {
             data.0.rows = without(&data.0.rows, |part| input.parts.contains(&part) != worded);
             data
         };
-        let (collection, queries, mut options) = (side(&chosen, false), side(&chosen[..TOP], true), self.inferring());
+        let collection = side(&chosen, false);
+        let queries = side(&chosen[..TOP], true);
+        let mut options = self.inferring();
         options.sweeps = None;
         let found = self.model.search(&collection, &queries, 8, &options, &Silent(self.observer))?;
         let block = |(query, found): (usize, &crate::Query)| {
@@ -190,8 +196,8 @@ impl Study<'_> {
         let [(_, x), (_, y)] = &self.schema.inputs()[..] else { return Ok(None) };
         let Some(shape) = x.picture_shape().filter(|&shape| Some(shape) == y.picture_shape()) else { return Ok(None) };
         let chosen = self.examples(SHOWN);
-        let (pairs, others) =
-            (self.rows.select(chosen), Vec::from_iter(self.shuffled.iter().rev().take(chosen.len()).copied()));
+        let pairs = self.rows.select(chosen);
+        let others = Vec::from_iter(self.shuffled.iter().rev().take(chosen.len()).copied());
         let new = without(&self.rows.select(&others), |part| part == 1);
         let made = self.model.transformed(&new, &pairs, self.observer)?.rows;
         let lines = [(x, pairs.only(0..1)), (y, pairs.only(1..2)), (x, new.only(0..1)), (y, made)];

@@ -68,7 +68,8 @@ impl Study<'_> {
     /// AIS and RAISE at ever more steps. Each rung has a quarter of the next one's, so all but the last are cheap.
     pub(super) fn convergence(&self) -> Result<Option<Section>> {
         let Some(evaluation) = self.evaluation else { return Ok(None) };
-        let (own, exact) = (sides(evaluation), evaluation.log_likelihood.get(&Method::Exact));
+        let own = sides(evaluation);
+        let exact = evaluation.log_likelihood.get(&Method::Exact);
         if !self.model.fitted.has_partition() || own.is_none() && !self.options.methods.is_empty() {
             return Ok(None);
         }
@@ -111,7 +112,8 @@ impl Study<'_> {
     }
 
     pub(super) fn learning_curves(&self) -> Option<Section> {
-        let (mut drawings, mut notes) = (Vec::new(), Vec::new());
+        let mut drawings = Vec::new();
+        let mut notes = Vec::new();
         for record in self.model.record.iter().chain(&self.model.finetuning) {
             for (number, plan) in record.stages().enumerate() {
                 let curve = Vec::from_iter(record.curve.iter().filter(|point| point.stage == number));
@@ -128,7 +130,8 @@ impl Study<'_> {
                     line("held-out rows", Ink::Orange, held_out.collect()),
                 ];
                 let name = plan.name();
-                let (title, x_label) = (&capitalised(plan.measure().name()), &format!("epoch of {name}"));
+                let title = &capitalised(plan.measure().name());
+                let x_label = &format!("epoch of {name}");
                 drawings
                     .extend((points.len() > 1).then(|| Chart { title, x_label, series, ..Chart::default() }.draw()));
                 notes.extend(

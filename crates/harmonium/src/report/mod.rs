@@ -126,14 +126,16 @@ impl Study<'_> {
         } else if self.schema.kind() == Kind::Several {
             return self.of_several_inputs();
         } else if self.model.fitted.covariance().is_ok() {
-            let (filters, samples) = (self.model.weights_on(None, (96, 6), self.isa)?, self.samples_beside_data()?);
+            let filters = self.model.weights_on(None, (96, 6), self.isa)?;
+            let samples = self.samples_beside_data()?;
             return Ok(vec![Some(filters.section()), Some(samples), self.unusual_rows()]);
         } else if self.family == Family::Autoencoder {
             let shown = if self.schema.picture_shape().is_some() { 96 } else { 24 };
             return Ok(vec![Some(self.reconstructions()?), self.map()?, self.retrieval()?, weights(shown, 10)]);
         }
-        let (samples, path, features) =
-            (Some(self.samples_beside_data()?), self.annealing_path(), self.row_as_features()?);
+        let samples = Some(self.samples_beside_data()?);
+        let path = self.annealing_path();
+        let features = self.row_as_features()?;
         Ok(match self.schema.kind() {
             _ if self.schema.picture_shape().is_some() => {
                 let fills = self.completed_pictures()?;
@@ -147,11 +149,13 @@ impl Study<'_> {
                 vec![statistics, weights(8, 6), contacts, scan, features, samples, path, fills, self.unusual_rows()]
             }
             Kind::Ratings => {
-                let (fills, best) = (self.filled_cells()?, self.recommendations()?);
+                let fills = self.filled_cells()?;
+                let best = self.recommendations()?;
                 vec![fills, best, self.distributions(), weights(12, 6), features, samples, path]
             }
             _ => {
-                let (columns, fills) = (self.distributions(), self.filled_cells()?);
+                let columns = self.distributions();
+                let fills = self.filled_cells()?;
                 vec![columns, self.unusual_rows(), fills, weights(12, 6), features, samples, path]
             }
         })
@@ -226,7 +230,8 @@ impl Model {
         options: &EvaluateOptions,
         observer: &dyn Observer,
     ) -> Result<Report> {
-        let (rows, trained) = (self.rows_of(data)?, training.map(|data| self.rows_of(data)).transpose()?);
+        let rows = self.rows_of(data)?;
+        let trained = training.map(|data| self.rows_of(data)).transpose()?;
         let listener = Listener(observer, Mutex::default());
         let family = self.fitted.family();
 

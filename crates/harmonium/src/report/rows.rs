@@ -16,8 +16,9 @@ impl Study<'_> {
 
     /// A document's words, led by those that it uses most beyond their base rates.
     fn telling_words(&self, rows: &Rows, row: usize) -> Vec<String> {
-        let (rates, length, mut counts) =
-            (self.model.fitted.base().layers[0].means(self.isa), rows.length(row), Vec::new());
+        let rates = self.model.fitted.base().layers[0].means(self.isa);
+        let length = rows.length(row);
+        let mut counts = Vec::new();
         rows.parts[0].for_each_nonzero(row, |word, count| {
             counts.push((count * (count / (length * rates[word])).ln(), word, count))
         });
@@ -66,7 +67,8 @@ impl Study<'_> {
     }
 
     pub(super) fn unusual_rows(&self) -> Option<Section> {
-        let (scores, shape) = (&self.evaluation?.scores, self.schema.picture_shape());
+        let scores = &self.evaluation?.scores;
+        let shape = self.schema.picture_shape();
         let mut order: Vec<usize> = (0..scores.len()).collect();
         order.sort_by(|&a, &b| scores[a].total_cmp(&scores[b]));
         let median = scores[order[order.len() / 2]];

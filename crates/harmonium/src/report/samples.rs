@@ -19,15 +19,16 @@ impl Model {
     pub(crate) fn quick_samples(&self, count: usize, seed: u64, observer: &dyn Observer) -> Result<(Samples, usize)> {
         if let Ok(first) = self.fitted.covariance() {
             let three_way = &first.three_way;
-            let (mut options, count) =
-                (SampleOptions::default(), count.min((WORK / 20_000 / three_way.graph.weight_count()).max(PICTURES)));
+            let mut options = SampleOptions::default();
+            let count = count.min((WORK / 20_000 / three_way.graph.weight_count()).max(PICTURES));
             (options.sweeps, options.seed) = (Some(200), seed);
             return Ok((self.sample(count, None, &[], &options, observer)?, 200));
         }
         let undirected = self.fitted.parameters().undirected();
         let affordable = WORK / undirected.map_or(&self.fitted.base().machine, |model| &model.machine).sweep_cost();
         let count = count.min((affordable / 2000).min(2_000_000 / self.schema.columns()).max(PICTURES));
-        let (mut options, sweeps) = (SampleOptions::default(), (affordable / count).clamp(200, 2000));
+        let mut options = SampleOptions::default();
+        let sweeps = (affordable / count).clamp(200, 2000);
         // A trajectory has chains on every rung.
         options.sweeps = undirected.map(|model| (sweeps / model.trajectory.len().div_ceil(4).max(1)).max(200));
         options.seed = seed;

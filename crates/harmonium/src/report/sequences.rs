@@ -39,7 +39,8 @@ impl Study<'_> {
             ("Site frequencies", sides.map(frequencies)),
             ("Connected pair correlations", sides.map(|rows| connected_correlations(rows, &pairs))),
         ];
-        let (mut figures, mut drawings) = (Vec::new(), Vec::new());
+        let mut figures = Vec::new();
+        let mut drawings = Vec::new();
         for (name, values) in statistics {
             let Some(correlation) = pearson(&values[0], &values[1]) else { continue };
             figures.push(Figure::new(format!("Pearson, {}", name.to_lowercase()), format!("{correlation:.3}")));
