@@ -1,4 +1,5 @@
-//! One file over HTTP. It gets its name only once its checksum is right, and until then is a part that a later run extends.
+//! Downloads one file over HTTP. The file gets its name only once its checksum is right. A later run resumes a partial
+//! file.
 
 use anyhow::{Context, Result, ensure};
 use harmonium::{Observer, Progress};
@@ -9,7 +10,7 @@ use std::path::Path;
 use std::time::Duration;
 use ureq::tls::{RootCerts, TlsConfig};
 
-/// Far above any of the files.
+/// The limit on a download's size, which is far above that of any known file.
 const MOST_BYTES: u64 = 200 << 20;
 /// How long a server may stay silent. A slow download may take any time.
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(30));
@@ -37,7 +38,7 @@ pub fn download(url: &str, path: &Path, checksum: &str, observer: &dyn Observer)
             File::create(&part)?;
         }
         206 => {}
-        // The part has all the bytes that there are.
+        // Status 416 means that the partial file is already complete.
         416 => *response.body_mut() = ureq::Body::builder().data([]),
         _ => anyhow::bail!("the server answers {}; try later, or give --mirror", response.status()),
     }

@@ -116,7 +116,7 @@ fn execute(arguments: Vec<OsString>, connect: Connect) -> anyhow::Result<u8> {
     let outcome = outcome?;
     let text = if global.json { outcome.json.to_string() } else { outcome.text };
     if context.cluster.leads() {
-        // In one piece, so that `| head` has it all before it leaves.
+        // The text is written in one piece, so that `| head` receives it all before it closes the pipe.
         io::stdout()
             .write_all(format!("{text}\n").as_bytes())
             .context("the work is done and any files are written, but the result could not be printed")?;

@@ -13,11 +13,11 @@ use std::time::{Duration, Instant};
 /// In a log file, where a bar cannot be redrawn, progress is a line this often.
 const LOG_WAIT: Duration = Duration::from_secs(10);
 
-/// The stage on show.
+/// The stage whose progress is being shown.
 struct Stage {
     name: &'static str,
     bar: ProgressBar,
-    /// When it was first heard from, and how far it was then.
+    /// The time of its first report, and the work that was done by then.
     start: (Instant, u64),
     logged: Instant,
 }

@@ -38,7 +38,7 @@ flags! {
     ADDS = 6,
 }
 
-/// The flags whose conditions hold.
+/// Combines the flags whose conditions hold into one bit mask.
 pub fn raised<const N: usize>(flags: [(u32, bool); N]) -> u32 {
     flags.into_iter().filter(|&(_, holds)| holds).map(|(flag, _)| flag).sum()
 }

@@ -16,13 +16,13 @@ const MOST_WORDS: usize = 1 << 21;
 
 /// What the work on one unit costs, in multiplications of a product.
 pub const UNIT_COST: usize = 64;
-/// The place of data that a job does not have.
+/// The offset that marks data which a job does not have.
 pub const NOWHERE: u32 = u32::MAX;
 
 const STORAGE: BufferUsages = BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
 const READABLE: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
 
-/// How wgpu's panic begins when it waits for a device that is lost.
+/// The start of wgpu's panic message when it waits for a device that is lost.
 const LOST: &str = "Error in Device::poll";
 
 /// How much of a card is used. Only tests ask for less than all.
@@ -46,7 +46,7 @@ pub struct Dispatch<'a> {
     pub shader: Shader,
     pub bindings: &'a [Option<&'a Remote>],
     pub groups: [usize; 3],
-    /// Its cost, in multiplications without tensor cores.
+    /// The cost of the dispatch, in multiplications without tensor cores.
     pub work: usize,
 }
 
@@ -58,8 +58,8 @@ pub struct Data {
 }
 
 impl Data {
-    /// Returns the place of the words, which is a multiple of four. Those that were just added are not added again, so a
-    /// layer's parameters go once for many sweeps.
+    /// Appends words and returns their offset, which is a multiple of four. Words that were just added are not added
+    /// again, so a layer's parameters are sent once for many sweeps.
     pub fn add(&mut self, words: &[impl bytemuck::Pod]) -> u32 {
         let words: &[u32] = bytemuck::cast_slice(words);
         if let Some(same) = self.pieces.iter().rev().take(8).find(|&piece| self.words[piece.clone()] == *words) {
@@ -210,7 +210,7 @@ impl Queue {
         self.state().commands.push(Command::Clear(self.buffer(matrix).clone()));
     }
 
-    /// Takes a whole matrix, in the device's layout.
+    /// Uploads a whole matrix, whose cells are in the device's layout.
     pub fn write(&self, matrix: &Remote, cells: &[u32]) {
         let state = &mut *self.state();
         // A write happens before all of the next submission, so commands that may use the old cells must go first.
@@ -231,7 +231,8 @@ impl Queue {
         Copied { buffer: copy, submission: state.submitted + 1 }
     }
 
-    /// Waits for a copy, and checks that every submission up to its own ran to the end. After a fault it has no words.
+    /// Waits for a copy, and checks that every submission up to its own ran to the end. After a fault it returns no
+    /// words.
     pub fn collect(&self, copied: &Copied) -> Vec<u32> {
         let state = &mut *self.state();
         let count = (copied.submission > state.confirmed).then(|| buffer(&self.device, 4, READABLE));

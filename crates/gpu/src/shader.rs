@@ -8,7 +8,7 @@ use harmonium_core::units::LARGEST_PARAMETER;
 pub enum Shader {
     Product(Product),
     Sites,
-    /// These two have several entry points.
+    /// The fetch and step shaders have several entry points, and the string names one.
     Fetch(&'static str),
     Step(&'static str),
     Count,
@@ -30,9 +30,10 @@ pub struct Product {
 /// How a workgroup shares out its part of a product.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Tile {
-    /// It has 64 rows and 64 columns, and each thread takes so many of the rows.
+    /// The tile has 64 rows and 64 columns, and each thread takes `own_rows` of the rows.
     Plain { own_rows: usize },
-    /// It has `groups` subgroups down and across, each with `own` fragments down and across. It sums `chunk` terms at a time.
+    /// The tile has `groups` subgroups down and across, each with `own` fragments down and across. It sums `chunk`
+    /// terms at a time.
     Tensor { cores: TensorCores, groups: [usize; 2], own: [usize; 2], chunk: usize },
 }
 
@@ -44,7 +45,7 @@ pub struct TensorCores {
 }
 
 impl Tile {
-    /// Its rows and its columns.
+    /// The tile's numbers of rows and columns.
     pub fn size(self) -> [usize; 2] {
         match self {
             Tile::Plain { .. } => [64, 64],
@@ -145,7 +146,7 @@ impl Shader {
         if let Shader::Fetch(name) | Shader::Step(name) = self { name } else { "main" }
     }
 
-    /// After the data, it has so many bindings to read, and then so many to change.
+    /// The numbers of the shader's read-only and writable bindings, which follow the data in that order.
     pub fn bindings(self) -> [usize; 2] {
         match self {
             Shader::Product(_) | Shader::Sites => [4, 4],

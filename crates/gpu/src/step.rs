@@ -7,7 +7,7 @@ use crate::shader::Shader;
 use bytemuck::{Pod, Zeroable};
 use harmonium_core::backend::{Remote, Step};
 
-/// [`Step`] and its ends describe most of the fields.
+/// The arguments of a step's shader. [`Step`] and its ends describe most of the fields.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 struct Job {
@@ -27,7 +27,7 @@ struct Job {
     tracking: f32,
     sparsity: [f32; 2],
     scales: [f32; 2],
-    /// Their place in the data.
+    /// The offset in the data of the ceilings on the precisions.
     ceilings: u32,
 }
 

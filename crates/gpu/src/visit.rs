@@ -33,7 +33,7 @@ struct Job {
     /// Each slice's sums are stored so many rows below the last one's.
     first_slice: u32,
     slice_rows: u32,
-    /// Multiplies sums that are stored.
+    /// The factor by which sums are multiplied before they are stored.
     scale: f32,
     tasks: u32,
     key: [u32; 2],
@@ -42,10 +42,10 @@ struct Job {
     units: u32,
     sites: u32,
     stride: u32,
-    /// The setting of all rows: β, and the place of the parameters.
+    /// The β and the offset of the layer's parameters, if all rows share them.
     beta: f32,
     place: u32,
-    /// Or else the place in the data of such a pair for each of this dispatch's rows.
+    /// If the rows differ, the offset in the data of a β and a parameter offset for each row of this dispatch.
     settings: u32,
     other_beta: f32,
     other_place: u32,
@@ -69,7 +69,8 @@ enum Target<'a> {
     Binary(&'a Visit<'a>),
 }
 
-/// The largest tile of which a product has enough to fill a large card. Small tiles finish sooner, and large ones read less.
+/// Chooses the largest tile that still gives enough workgroups to fill a large card. Small tiles finish sooner, and
+/// large ones read less.
 fn tile(queue: &Queue, forms: [Form; 2], cells: usize) -> Tile {
     let Some(cores) = queue.tensor_cores.filter(|_| forms == [Form::Bits, Form::Halves]) else {
         return Tile::Plain { own_rows: if cells >= 1 << 20 { 4 } else { 1 } };
@@ -149,7 +150,8 @@ fn bindings<'a>(visit: &Visit<'a>, factors: [Option<&'a Remote>; 2], with_inputs
     ]
 }
 
-/// One stretch of one product, or no product at all. With `keep`, its sums are added to those that are stored.
+/// Dispatches one stretch of one product or, with no `part`, just the visit. With `keep`, the sums are added to the
+/// stored ones.
 fn multiply(queue: &Queue, part: Option<([Factor; 2], Range<usize>)>, keep: bool, target: Target) {
     let factors = [0, 1].map(|side| part.as_ref().map(|(term, _)| term[side].0));
     let forms = part.as_ref().map_or([Form::Bits, Form::Floats], |(term, _)| term.map(|(matrix, _)| matrix.form));
@@ -199,7 +201,7 @@ fn multiply(queue: &Queue, part: Option<([Factor; 2], Range<usize>)>, keep: bool
     }
 }
 
-/// Cuts the products into stretches of their sums, each of which so many slices share.
+/// Cuts the products into stretches of their sums. Each stretch is divided among `slices` slices.
 fn parts<'a>(queue: &Queue, terms: &[[Factor<'a>; 2]], slices: usize) -> Vec<([Factor<'a>; 2], Range<usize>)> {
     let longest = queue.limits.depth * slices;
     let stretches = |&term: &[Factor<'a>; 2]| {

@@ -1,4 +1,4 @@
-//! What a gated model does with the change that it sees in a pair.
+//! Analogies: a gated model infers the transformation in a pair of rows, and applies it to another row.
 
 use crate::{Data, Error, ErrorKind, Family, Model, Observer, Result, Samples};
 use harmonium_core::Run;

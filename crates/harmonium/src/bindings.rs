@@ -14,7 +14,7 @@ pub enum Inputs<'a> {
     Named(Vec<(&'a str, Input<'a>)>),
 }
 
-/// What data is to be read like.
+/// The model or the data whose schema says how new data is read.
 #[derive(Clone, Copy)]
 pub enum Like<'a> {
     Model(&'a Model),
@@ -54,7 +54,7 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Model> {
     Ok(Model::unpack(bytes, "the pickle")?.0)
 }
 
-/// The header of a model of one named table, and otherwise nothing.
+/// The column names of a model of one table with a header. Any other model has none.
 pub fn header(model: &Model) -> Vec<String> {
     model.schema.table_names()
 }
@@ -63,7 +63,7 @@ pub fn has_first_layer(model: &Model) -> bool {
     model.fitted.has_first_layer()
 }
 
-/// Whether an evaluation with these options is an error of reconstruction, for want of a likelihood.
+/// Whether an evaluation with these options gives a reconstruction error, because the model has no likelihood.
 pub fn reconstructs(model: &Model, options: &EvaluateOptions) -> bool {
     model.fitted.code().is_some() && options.methods.is_empty()
 }
@@ -95,12 +95,12 @@ pub fn with_classes<'a>(mut training: Training<'a>, classes: &'a [String]) -> Tr
 /// A run whose rows arrive in chunks.
 pub struct Stream {
     stream: harmonium_core::train::Stream,
-    /// All that does not change.
+    /// The model at the start of the run, which supplies the schema and the classes.
     start: Model,
 }
 
 impl Stream {
-    /// Sets the run up, and pretrains a deep model, on its first rows. Those have yet to be fed.
+    /// Sets the run up on its first rows, and pretrains a deep model on them. The caller must still feed those rows.
     pub fn new(training: Training, observer: &dyn Observer) -> Result<Stream> {
         let classes = training.classes()?;
         let rows = training.data.rows();
@@ -131,7 +131,7 @@ impl Stream {
         Ok(Stream { start: training.model(stream.model(), stream.record(), &classes), stream })
     }
 
-    /// The model whose way of reading the chunks need.
+    /// The model whose schema must be used to read the chunks.
     pub fn reader(&self) -> &Model {
         &self.start
     }

@@ -16,14 +16,14 @@ pub enum Captioning<'a> {
         /// The sentences that are kept at each word.
         beam: usize,
     },
-    /// Random ones.
+    /// Sentences that are drawn at random.
     Drawn {
-        /// For each picture.
+        /// The number of sentences for each picture.
         count: usize,
         /// Seed of the draws.
         seed: u64,
     },
-    /// Among the captions of the likest of these pictures, the one that is likeliest for each of its words.
+    /// Among the captions of the most similar of these pictures, the one with the highest likelihood per word.
     Nearest(&'a Data),
 }
 
@@ -45,7 +45,7 @@ pub struct Caption {
     pub row: usize,
     /// The sentence.
     pub caption: String,
-    /// That of the sentence given the picture, in nats.
+    /// The log-likelihood of the sentence given the picture, in nats.
     pub log_likelihood: f64,
 }
 

@@ -139,7 +139,7 @@ impl Checkpoints<'_> {
     }
 }
 
-/// The words for settings that a run keeps in place of the defaults.
+/// A phrase that lists the settings which a resumed run keeps in place of the defaults.
 fn with(settings: &[String]) -> String {
     if settings.is_empty() { String::new() } else { format!(", with its own {}", settings.join(", ")) }
 }
@@ -150,8 +150,8 @@ pub fn earlier_run(path: &Path) -> Option<Model> {
     Model::load(if checkpoint.exists() { &checkpoint } else { path }).ok()
 }
 
-/// Whether the defaults alone may have made `data` another thing than the earlier run read. Reading it again by that run's
-/// model then gives the rows to resume on, if [`was_trained_on`] confirms it.
+/// Whether a change of defaults may explain why `data` differs from the rows of the earlier run. Reading the file again
+/// with that run's schema then gives the rows to resume on, if [`was_trained_on`] confirms it.
 pub fn read_otherwise(earlier: &Model, data: &Data, options: &ReadOptions) -> bool {
     earlier.schema != data.0.schema && earlier.schema.honours(options, &data.0.schema)
 }

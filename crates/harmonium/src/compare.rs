@@ -70,7 +70,8 @@ pub fn compare(
     Ok(Comparison { rows: rows.len(), models })
 }
 
-/// Likelihoods compare only if they are of the same thing: a density is no probability, and other words are other data.
+/// Refuses two models whose likelihoods are of different things, such as a density and a probability, or two
+/// vocabularies.
 fn check_comparable(a: &(&str, &Model, &Data), b: &(&str, &Model, &Data)) -> Result<()> {
     let [ours, theirs] = [a, b].map(|&(_, model, data)| {
         let rows = &data.0.rows;

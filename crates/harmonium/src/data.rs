@@ -42,7 +42,7 @@ impl Data {
         Ok(Data(Dataset::read_as(name, &self.0.schema, &options)?))
     }
 
-    /// Takes an array in row-major order, whose first axis is the rows. NaN is a gap.
+    /// Takes an array in row-major order, whose first axis is the rows. NaN is a missing value.
     pub fn from_array<T: Copy + Into<f64>>(values: &[T], shape: &[usize], options: &ReadOptions) -> Result<Data> {
         Ok(Data(Dataset::from_array(values, shape, None, options)?))
     }
@@ -52,7 +52,7 @@ impl Data {
         Data(Dataset::digits())
     }
 
-    /// With a label for each row, as [`ReadOptions::labels`] gives them to a file's. An empty one is unknown.
+    /// Gives each row a label, as [`ReadOptions::labels`] does for a file. An empty label is unknown.
     pub fn with_labels(mut self, labels: &[impl AsRef<str>]) -> Result<Data> {
         self.0.check_whole()?;
         if labels.len() != self.rows() {
@@ -65,7 +65,7 @@ impl Data {
         Ok(self)
     }
 
-    /// With a weight for each row, which then counts so many times in every average.
+    /// Gives each row a weight, by which it counts in every average.
     pub fn with_weights(mut self, weights: &[f32]) -> Result<Data> {
         self.0.check_whole()?;
         let problem = match weights.iter().position(|weight| !weight.is_finite() || *weight < 0.0) {
@@ -82,7 +82,7 @@ impl Data {
         Err(Error::new(ErrorKind::Input, problem))
     }
 
-    /// With pictures for a report to show beside the first so many rows, such as those that the rows' features came from.
+    /// Attaches pictures for a report to show beside the first rows, such as those that the rows' features came from.
     pub fn with_pictures(mut self, name: &str) -> Result<Data> {
         self.0.show(name)?;
         Ok(self)
@@ -107,12 +107,13 @@ impl Data {
         &self.0.notes
     }
 
-    /// The size of the data, and how each column is read. Of rows in their files, those of a sample.
+    /// The size of the data, and how each column is read. If the rows stay in their files, it describes a sample of
+    /// them.
     pub fn summary(&self) -> Summary {
         self.0.summary()
     }
 
-    /// Makes a gap of each cell that is not zero in a file of the data's shape, or of one row for all.
+    /// Marks as missing each cell that is not zero in a file, which has the data's shape or is one row for all.
     pub fn mask(&mut self, name: &str) -> Result<()> {
         self.0.check_whole()?;
         Ok(self.0.blank(name)?)
@@ -166,7 +167,7 @@ impl Data {
         self.sample_for(schema)
     }
 
-    /// The same, where a sample of large data will do.
+    /// The rows or, if they stay in their files, a sample of them. They must have been made by this schema.
     pub(crate) fn sample_for(&self, schema: &Schema) -> Result<&Rows> {
         let remedy = "the data was not read as the training data was; read it with `Model::read` or `Data::read_like`";
         if self.0.schema == *schema { Ok(&self.0.rows) } else { Err(Error::new(ErrorKind::Input, remedy)) }

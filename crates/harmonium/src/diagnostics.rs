@@ -14,7 +14,7 @@ use std::fmt;
 /// The fewest and the most rows in each set that is compared.
 const FEWEST: usize = 10;
 pub(crate) const MOST: usize = 1000;
-/// Weights visited in finding the mixing time: some seconds' work.
+/// The budget for finding the mixing time, in weights visited. It is some seconds' work.
 const WORK: usize = 1_000_000_000_000;
 
 /// What a report found out about a model, to display or to serialise. A check that does not apply is left out.
@@ -57,7 +57,7 @@ pub(crate) struct Beside<T> {
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct MixingTime {
-    /// `None` if it is beyond the curve.
+    /// The mixing time in sweeps, or `None` if it is longer than the curve.
     pub sweeps: Option<usize>,
     /// Sweeps, and the correlation that is left after them.
     pub curve: Vec<(usize, f64)>,
@@ -67,7 +67,7 @@ pub(crate) struct MixingTime {
 pub(crate) struct Moments {
     #[serde(flatten)]
     pub fit: Beside<Fit>,
-    /// In the data, and in the samples.
+    /// The statistic's values in the data, and in the samples.
     #[serde(skip)]
     pub values: [Vec<f64>; 2],
 }
@@ -76,7 +76,7 @@ pub(crate) struct Moments {
 pub(crate) struct Overlay {
     pub share_gap: f64,
     pub share_gap_in_data: f64,
-    /// For the data and the samples, each axis's places.
+    /// The coordinates on each axis, of the data and of the samples.
     #[serde(skip)]
     pub places: [Vec<Vec<f64>>; 2],
 }
@@ -116,13 +116,13 @@ impl Model {
         let space = Space::new(fitted.base(), isa);
         let first = some(&drawn, 0);
         let second = some(&drawn, size);
-        // Samples get the other half's gaps, so that they stand exactly where that half does.
+        // The samples get the other half's missing cells, so that both sets are measured alike.
         let sets = [(&first, &first), (&some(samples, 0), &second), (&second, &second)];
         let [real, made, other] = [0, 1, 2].map(|set| space.points(sets[set].0, sets[set].1, key.with(set as u64)));
 
         let moments = [&real, &made, &other].map(|points| diagnose::moments(points, &space.columns(), isa));
         let moments = |order: usize| [0, 1, 2].map(|set| moments[set][order].clone());
-        // Axes that were fitted to one of the sets would stretch it.
+        // The axes are fitted to both halves, because a set varies more along axes that were fitted to it alone.
         let axes = Axes::of(&space.points(&drawn, &drawn, key.named("axes")), isa, key);
         let accuracy =
             Beside { samples: adversarial_accuracy(&real, &made, isa), data: adversarial_accuracy(&real, &other, isa) };
@@ -209,7 +209,7 @@ fn moments_check(name: &str, [real, made, other]: [Vec<f64>; 3], size: usize) ->
 fn overlay([real, made, other]: [Vec<Vec<f64>>; 3], size: usize) -> Option<Check<Overlay>> {
     let share_gap = largest_share_gap(&real, &made);
     let share_gap_in_data = largest_share_gap(&real, &other);
-    // Chance passes this on one of four axes once in a hundred times.
+    // Sets from one distribution exceed this distance, on any of four axes, once in a hundred times.
     let chance = 1.83 * (2.0 / size as f64).sqrt();
     let verdict = match share_gap <= chance {
         true => "so no cluster is seen to be missing or to have the wrong share.",

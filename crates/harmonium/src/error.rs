@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-/// Whose fault an [`Error`] is.
+/// The kind of cause that an [`Error`] has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -39,12 +39,12 @@ impl Error {
         harmonium_core::Error::Interrupted.into()
     }
 
-    /// Puts what the message is about in front of it.
+    /// Prefixes the message with its subject, such as a file's name.
     pub(crate) fn about(self, subject: impl Display) -> Error {
         Error::new(self.kind, format!("{subject}: {self}"))
     }
 
-    /// Whose fault it is.
+    /// The kind of cause that it has.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }

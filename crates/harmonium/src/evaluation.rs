@@ -21,7 +21,8 @@ impl Model {
         Ok(result)
     }
 
-    /// The same, but each part's scores go to `take`, with their method, and are not kept.
+    /// Evaluates as [`Model::evaluate`] does, but passes each part's scores and their method to `take`, and does not
+    /// keep them.
     #[doc(hidden)]
     pub fn evaluate_parts(
         &self,

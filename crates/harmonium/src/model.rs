@@ -11,7 +11,8 @@ use harmonium_core::{Model as Fitted, Run};
 use harmonium_data::{Dataset, Denoised, Schema, check_model_output, write_atomically};
 use std::path::Path;
 
-/// What takes a row's log-likelihood to the user's units. A first part that is given does not count.
+/// The log Jacobian that converts a row's log-likelihood to the user's units. It leaves out a first part on which the
+/// model conditions.
 pub(crate) fn log_jacobian(schema: &Schema, family: Option<Family>, rows: &Rows, row: usize) -> f64 {
     schema.log_jacobian(rows, row, usize::from(family.and_then(Family::given_part) == Some(0)))
 }
@@ -21,16 +22,16 @@ pub(crate) fn log_jacobian(schema: &Schema, family: Option<Family>, rows: &Rows,
 pub struct Model {
     pub(crate) fitted: Fitted,
     pub(crate) schema: Schema,
-    /// `None` for an imported model.
+    /// The record of its training, or `None` for an imported model.
     pub(crate) record: Option<Record>,
-    /// That of the classifier.
+    /// The record of its classifier's training.
     pub(crate) finetuning: Option<Record>,
     /// The names of the classes of its classifier and its label unit, which are the same if it has both.
     pub(crate) classes: Vec<String>,
 }
 
 impl Model {
-    /// The classes of a label unit are numbered.
+    /// Wraps imported weights as a model. The classes of a label unit are named by their numbers.
     pub(crate) fn imported(machine: Undirected, schema: Schema) -> Model {
         let fitted = Fitted::from(machine);
         let classes = (0..fitted.label_units().unwrap_or(0)).map(|class| class.to_string()).collect();
@@ -86,7 +87,7 @@ impl Model {
         self.last_record().is_none_or(|record| record.finished)
     }
 
-    /// That of the run which wrote the model.
+    /// The record of the run that wrote the model.
     pub(crate) fn last_record(&self) -> Option<&Record> {
         self.finetuning.as_ref().or(self.record.as_ref())
     }
@@ -96,27 +97,28 @@ impl Model {
         Ok(Data(Dataset::read_as(name, &self.schema, options)?))
     }
 
-    /// The same for a model of several inputs, each given as (name, file). One that is left out is absent from every row.
+    /// Reads several inputs as the training data was read, each given as (name, file). One that is left out is absent
+    /// from every row.
     pub fn read_inputs(&self, inputs: &[(&str, &str)], options: &ReadOptions) -> Result<Data> {
         Ok(Data(Dataset::read_inputs(inputs, Some(&self.schema), options)?))
     }
 
-    /// The same for texts, as the words, tags or captions that the model knows.
+    /// Reads texts as the words, tags or captions that the model knows.
     pub fn read_texts(&self, texts: &[String]) -> Result<Data> {
         Ok(Data(Dataset::from_texts(texts, &self.schema)?))
     }
 
-    /// The same for an array in row-major order. NaN is a gap.
+    /// Reads an array in row-major order as the training data was read. NaN is a missing value.
     pub fn read_array<T: Copy + Into<f64>>(&self, values: &[T], shape: &[usize]) -> Result<Data> {
         Ok(Data(Dataset::from_array(values, shape, Some(&self.schema), &ReadOptions::default())?))
     }
 
-    /// The data's rows, if they mean to this model what they meant to the reader.
+    /// The data's rows. It is an error if they were not read with this model's schema.
     pub(crate) fn rows_of<'a>(&self, data: &'a Data) -> Result<&'a Rows> {
         data.rows_for(&self.schema)
     }
 
-    /// The model with no chance of the category that stands for unseen ones, which has no name to be written under.
+    /// A copy of the model that never draws the category for unseen values, which has no name to be written under.
     pub(crate) fn for_drawing(&self) -> Fitted {
         let mut fitted = self.fitted.clone();
         for part in 0..fitted.base().visible {
@@ -145,7 +147,7 @@ impl Model {
         Ok(Samples { mixing, ..Samples::new(self.schema.clone(), rows) })
     }
 
-    /// Parts the class that a label unit is to be held at from the cells that are.
+    /// Splits `fixed` into the class at which the label unit is held, and the cells that are held.
     fn held_label(&self, fixed: &[String]) -> Result<(Option<u16>, Vec<String>)> {
         let mut label = None;
         let mut cells = Vec::new();

@@ -69,19 +69,19 @@ impl Samples {
     }
 }
 
-/// Data with its gaps filled.
+/// Data with its missing values filled in.
 #[derive(Clone, Debug)]
 pub struct Completion<'a> {
     pub(crate) data: &'a Data,
     pub(crate) filled: Vec<Rows>,
-    /// Directed pathways give none.
+    /// The uncertainty of each guess. A model with directed pathways gives none.
     pub(crate) uncertainty: Option<Rows>,
     pub(crate) input: Option<String>,
     pub(crate) top: Option<usize>,
 }
 
 impl Completion<'_> {
-    /// Chooses one of several inputs. Otherwise it is the one that was left out, or the only one with gaps.
+    /// Chooses one of several inputs. Otherwise it is the one that was left out, or the only one with missing values.
     #[must_use]
     pub fn input(self, name: &str) -> Self {
         Completion { input: Some(name.into()), ..self }
@@ -109,7 +109,8 @@ impl Completion<'_> {
         Ok(self.filled.iter().flat_map(|rows| values(&own, &rows.only(input.parts.clone()))).collect())
     }
 
-    /// Writes the data as it came, with its gaps filled. Ratings are written as each user's unrated items, best first.
+    /// Writes the data as it came, with its missing values filled in. Ratings are written as each user's unrated items,
+    /// best first.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
         Ok(match self.wanted()? {
             Some(name) => self.data.0.write_input(path.as_ref(), &name, &self.filled, self.top),
@@ -117,7 +118,8 @@ impl Completion<'_> {
         }?)
     }
 
-    /// Writes each real gap's standard deviation, and for each discrete one the chance that its best guess is wrong.
+    /// Writes the standard deviation of each missing real value, and for a discrete one the chance that its best guess
+    /// is wrong.
     pub fn write_uncertainty(&self, path: impl AsRef<Path>) -> Result<()> {
         let (data, spread) = self.spread()?;
         Ok(data.write_uncertainty(path.as_ref(), &spread)?)

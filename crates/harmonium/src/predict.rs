@@ -17,16 +17,16 @@ pub struct Prediction<'a> {
     pub rows: usize,
     /// The model's names for its classes.
     pub classes: Vec<String>,
-    /// If the data has labels, the share of the labelled rows that got another.
+    /// If the data has labels, the share of the labelled rows that were classified wrongly.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_rate: Option<f64>,
-    /// The same for the single frames of recordings.
+    /// The error rate over the single frames of recordings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frame_error_rate: Option<f64>,
     /// If rows have several labels and these are given: over the classes, the mean average precision of the rows' ranking.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mean_average_precision: Option<f64>,
-    /// The same for the share of a class's 50 likeliest rows that have it.
+    /// The mean over the classes of the share of a class's 50 likeliest rows that have it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub precision_at_50: Option<f64>,
     /// For each true class, how many of its rows got each class. Labels that the model does not know add a last line.
@@ -42,7 +42,7 @@ pub struct Prediction<'a> {
     data: Cow<'a, Dataset>,
     #[serde(skip)]
     several: bool,
-    /// Each class's own two precisions.
+    /// For each class, its average precision and its precision at 50.
     #[serde(skip)]
     pub(crate) precisions: Vec<Option<[f64; 2]>>,
 }

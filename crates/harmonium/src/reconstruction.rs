@@ -14,15 +14,15 @@ use std::fmt;
 pub struct ReconstructionError {
     /// The number of rows.
     pub rows: usize,
-    /// The mean over them.
+    /// The mean of the rows' squared errors.
     pub squared_error: f64,
-    /// Each row's own.
+    /// Each row's squared error.
     #[serde(skip)]
     pub scores: Vec<f64>,
 }
 
 impl Model {
-    /// What an autoencoder has in place of [`Model::evaluate`]. Any other model is refused.
+    /// Scores an autoencoder, which has no likelihood for [`Model::evaluate`] to give. Any other model is refused.
     pub fn reconstruction_error(&self, data: &Data, observer: &dyn Observer) -> Result<ReconstructionError> {
         let mut scores = Vec::new();
         let mut weights = Vec::new();

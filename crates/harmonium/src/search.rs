@@ -31,7 +31,7 @@ pub struct Search {
 pub struct Query {
     /// The row's id, user, record or file, or else its number from 1.
     pub name: String,
-    /// Best first.
+    /// The matches, best first.
     pub matches: Vec<Match>,
 }
 
@@ -39,7 +39,7 @@ pub struct Query {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Match {
-    /// Its place, from 0.
+    /// Its index in the collection, from 0.
     pub row: usize,
     /// Its name, given as a query's is.
     pub name: String,

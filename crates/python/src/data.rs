@@ -76,7 +76,7 @@ impl Given<'_> {
     }
 }
 
-/// What can say how to read.
+/// The object whose schema says how new rows are read.
 #[derive(FromPyObject)]
 enum Pattern<'py> {
     Model(PyRef<'py, Model>),

@@ -1,4 +1,5 @@
-//! Long work: on threads of its own, while the calling one passes on progress and watches for Ctrl-C without the GIL.
+//! Runs long work on threads of its own. The calling thread releases the GIL, passes on progress and watches for
+//! Ctrl-C.
 
 use harmonium::{Cluster, Device, ErrorKind, Observer, Progress};
 use pyo3::exceptions::{PyFloatingPointError, PyKeyboardInterrupt, PyOSError, PyValueError};
@@ -18,7 +19,7 @@ pub fn raised(error: harmonium::Error) -> PyErr {
     }
 }
 
-/// What the work has said since it was last asked.
+/// The progress and notes that the work has reported since the calling thread last looked.
 #[derive(Default)]
 struct Mailbox {
     progress: Mutex<Option<Progress>>,
@@ -48,7 +49,7 @@ pub struct Job {
     pub device: Device,
     pub cluster: Cluster,
     listener: Py<PyAny>,
-    /// What stopped work that still had a result to give.
+    /// The exception that interrupted the work, kept until its partial result has been stored.
     interruption: Mutex<Option<PyErr>>,
 }
 
@@ -66,7 +67,7 @@ impl Job {
         Ok(Job { pool, seed, device, cluster, listener, interruption: Mutex::default() })
     }
 
-    /// Raises that interruption, now that the result is safe.
+    /// Raises the exception that interrupted the work, if any. Python calls this once it has stored the result.
     fn finish(&self) -> PyResult<()> {
         self.interruption.lock().expect("no holder panics").take().map_or(Ok(()), Err)
     }

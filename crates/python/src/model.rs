@@ -153,7 +153,8 @@ impl Model {
         })
     }
 
-    /// The name of the completed input, each draw, and then the uncertainty if it is wanted.
+    /// Returns the name of the completed input and a grid for each draw. A last grid has the uncertainty, if it is
+    /// wanted.
     fn complete(
         &self,
         py: Python,
@@ -242,7 +243,7 @@ impl Model {
         Ok(shown(&job.run(py, |observer| self.0.search(&collection.0, &queries.0, top, &options, observer))?))
     }
 
-    /// With the view as a page.
+    /// Returns the inspection, and the same as an HTML page.
     fn inspect(
         &self,
         py: Python,

@@ -14,7 +14,7 @@ macro_rules! seeded {
 }
 pub(crate) use seeded;
 
-/// The same with its device and its cluster.
+/// Parses the flags as `seeded!` does, and also gives the options the job's device and cluster.
 macro_rules! placed {
     ($kind:ty, $flags:expr, $job:expr) => {{
         let mut options = seeded!($kind, $flags, $job);

@@ -34,14 +34,14 @@ impl SparseRows {
         SparseRows(all)
     }
 
-    /// From a CSR matrix in canonical form.
+    /// Takes the rows of a CSR matrix in canonical form.
     #[staticmethod]
     fn sparse(ends: Vec<usize>, columns: PyReadonlyArray1<u32>, values: PyReadonlyArray1<f32>) -> SparseRows {
         let entries = columns.as_array().iter().copied().zip(values.as_array().iter().copied()).collect();
         SparseRows(train::SparseRows { entries, ends })
     }
 
-    /// Each column's sum of values held within 0 to 1, and whether any lay outside.
+    /// Returns each column's sum, with values clipped to [0, 1], and whether any value was clipped.
     fn survey(&self, columns: usize) -> (Vec<f64>, bool) {
         let mut sums = vec![0.0; columns];
         self.0.entries.iter().for_each(|&(column, value)| sums[column as usize] += f64::from(value.clamp(0.0, 1.0)));
@@ -71,7 +71,7 @@ pub fn train_sklearn<'py>(
     }
     let mut model = SklearnRbm { weights, visible_bias, hidden_bias, chains };
     job.run(py, |observer| {
-        // An interruption is the job's to raise.
+        // The only error here is an interruption, which the job raises later.
         model.train(&rows.0, run, isa()?, Key::new(seed), observer).ok();
         Ok(())
     })?;

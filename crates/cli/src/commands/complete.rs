@@ -4,7 +4,7 @@ use crate::inputs::paths;
 use harmonium::{Captioning, Data, Family, InferOptions, Kind, Model, Purpose, ReadOptions, Search};
 use std::path::{Path, PathBuf};
 
-/// Fill the gaps in data, or generate a missing input: tags, captions or a changed picture; observed cells never change
+/// Fill missing values, or generate a missing input: tags, captions or a changed picture; observed cells never change
 #[derive(clap::Args)]
 pub struct Args {
     model: PathBuf,
@@ -89,7 +89,7 @@ impl Args {
         })
     }
 
-    /// Two files as the model's inputs of these names. Either may have its name already.
+    /// Reads two files as the model's inputs of these names. Either argument may already have the form `NAME=DATA`.
     fn read_pair(
         &self,
         context: &Context,

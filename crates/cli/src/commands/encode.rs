@@ -7,7 +7,7 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 pub struct Args {
     model: PathBuf,
-    /// The rows; gaps are averaged over
+    /// The rows; missing values are averaged over
     #[arg(required = true)]
     data: Vec<String>,
     /// Where to write rows × hidden units (.npy, .npz, .csv, .tsv, .xlsx or .parquet)

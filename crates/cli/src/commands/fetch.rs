@@ -18,11 +18,11 @@ struct Set {
     folder: &'static str,
     credit: &'static str,
     address: &'static str,
-    /// Each one's name and SHA-256.
+    /// Each file's name and SHA-256.
     files: &'static [(&'static str, &'static str)],
 }
 
-/// In the order of the names.
+/// The data sets, in the order of their names above.
 const SETS: [Set; 3] = [
     Set {
         folder: "mnist",

@@ -1,4 +1,4 @@
-//! What is learned from looking at a trained model.
+//! Analyses of a trained model: its filters, contacts and mutation scores, and diagnostics of its samples.
 
 pub mod diagnose;
 pub mod inspect;

@@ -43,13 +43,13 @@ impl Archive {
         self.header.insert(name.into(), serde_json::to_value(value).expect("headers hold plain data"));
     }
 
-    /// An absent field reads as `null`.
+    /// Reads a field of the header. An absent field reads as `null`.
     pub fn field<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         T::deserialize(self.header.get(name).unwrap_or(&Value::Null))
             .map_err(|error| Error::Damaged(format!("its '{name}' cannot be read: {error}")))
     }
 
-    /// The fields and tensors to which `rename` gives a name.
+    /// A copy with new names. Fields and tensors for which `rename` returns `None` are left out.
     pub(crate) fn renamed(&self, rename: impl Fn(&str) -> Option<String>) -> Archive {
         let mut kept = Archive::default();
         kept.header.extend(self.header.iter().filter_map(|(name, field)| Some((rename(name)?, field.clone()))));
@@ -57,7 +57,7 @@ impl Archive {
         kept
     }
 
-    /// Takes another's fields and tensors, in place of any with the same names.
+    /// Adds the fields and tensors of `other`, which replace any with the same names.
     pub(crate) fn extend(&mut self, other: Archive) {
         self.header.extend(other.header);
         self.tensors.extend(other.tensors);
@@ -74,7 +74,7 @@ impl Archive {
         found.ok_or_else(|| Error::Damaged(format!("it has no {dtype:?} matrix named '{name}'")))
     }
 
-    /// How many numbers it holds.
+    /// The number of values in all the tensors.
     pub(crate) fn cells(&self) -> usize {
         self.tensors.values().map(|tensor| tensor.bytes.len() / 4).sum()
     }
@@ -90,7 +90,7 @@ impl Archive {
         Ok(Matrix::from_fn(tensor.shape[0], tensor.shape[1], |_, _| f32::from_bits(words.next().unwrap_or(0))))
     }
 
-    /// Reads a matrix over one of the same shape.
+    /// Overwrites `matrix` with the stored tensor, which must have the same shape.
     pub(crate) fn fill_matrix(&self, name: &str, matrix: &mut Matrix) -> Result<()> {
         let found = self.matrix(name)?;
         require!(
@@ -106,7 +106,7 @@ impl Archive {
         self.put(name, Dtype::U32, [bits.rows(), bits.row(0).len()], bits.all().iter().copied());
     }
 
-    /// Reads bits over some of the same shape.
+    /// Overwrites `bits` with the stored tensor, which must have the same shape.
     pub(crate) fn fill_bits(&self, name: &str, bits: &mut Bits) -> Result<()> {
         let tensor = self.get(name, Dtype::U32)?;
         require!(tensor.shape == [bits.rows(), bits.row(0).len()], Damaged, "'{name}' has the wrong shape");

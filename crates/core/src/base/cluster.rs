@@ -20,7 +20,7 @@ pub trait Ranks: Send + Sync {
     /// Replaces the values by their sums over all processes, which must come out the same in each.
     fn sum(&self, values: &mut [f32]);
 
-    /// What every process gave, in the order of their ranks.
+    /// Returns the bytes that each process passed, in the order of their ranks.
     fn gather(&self, bytes: &[u8]) -> Vec<Vec<u8>>;
 }
 
@@ -29,7 +29,7 @@ pub trait Ranks: Send + Sync {
 pub struct Cluster(Option<Arc<dyn Ranks>>);
 
 impl Cluster {
-    /// Every process must then make the call, with the same data, model and options.
+    /// Joins the processes of a job. Each must then make the same call, with the same data, model and options.
     pub fn new(ranks: impl Ranks + 'static) -> Cluster {
         Cluster((ranks.size() > 1).then(|| Arc::new(ranks) as _))
     }
@@ -43,7 +43,7 @@ impl Cluster {
         self.0.as_ref().map_or(0, |ranks| ranks.rank())
     }
 
-    /// Whether this is the process that speaks and writes.
+    /// Whether this is rank 0, the only process that prints and writes files.
     #[doc(hidden)]
     pub fn leads(&self) -> bool {
         self.rank() == 0
@@ -56,13 +56,13 @@ impl Cluster {
         hosts[..self.rank()].iter().filter(|host| **host == hosts[self.rank()]).count()
     }
 
-    /// This rank's part of so many things. It never shrinks as they grow in number.
+    /// This rank's range among `count` items. A larger `count` never gives a shorter range.
     pub(crate) fn share(&self, count: usize) -> Range<usize> {
         let edge = |rank: usize| rank * (count / self.size()) + rank.min(count % self.size());
         edge(self.rank())..edge(self.rank() + 1)
     }
 
-    /// A stream of this rank's own.
+    /// Derives from `key` a random stream that no other rank uses.
     pub(crate) fn key(&self, key: Key) -> Key {
         if self.leads() { key } else { key.named("rank").with(self.rank() as u64) }
     }
@@ -73,12 +73,12 @@ impl Cluster {
         ranks.gather(bytemuck::cast_slice(own)).iter().map(typed).collect()
     }
 
-    /// All ranks' values, one after another.
+    /// Concatenates the values of all ranks, in the order of the ranks.
     pub(crate) fn joined<T: Pod>(&self, own: &[T]) -> Vec<T> {
         self.each(own).concat()
     }
 
-    /// The leader's values.
+    /// Returns the values of rank 0 to every rank.
     #[doc(hidden)]
     pub fn first<T: Pod>(&self, own: &[T]) -> Vec<T> {
         self.each(if self.leads() { own } else { &[] }).swap_remove(0)
@@ -108,7 +108,7 @@ impl Cluster {
         }
     }
 
-    /// Refuses ranks that were not given the same job, which `describe` sums up.
+    /// Fails unless all ranks were given the same job. `describe` returns the text that the ranks compare.
     pub(crate) fn check_same(&self, describe: impl FnOnce() -> String) -> Result<()> {
         let all = self.0.as_ref().map(|_| self.each(describe().as_bytes())).unwrap_or_default();
         let odd = all.iter().position(|each| *each != all[0]);

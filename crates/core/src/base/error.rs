@@ -1,4 +1,4 @@
-//! What can go wrong, with the way out.
+//! The core's error type. Each message gives the cause and a remedy.
 
 /// An error of the core.
 #[derive(Debug, thiserror::Error)]
@@ -12,7 +12,7 @@ pub enum Error {
     /// A task that a whole family of models cannot do.
     #[error("this {family} model cannot {task}; {remedy}")]
     Unable { family: String, task: &'static str, remedy: &'static str },
-    /// A model file or plain weights that do not hold together.
+    /// A model file, or a set of plain weights, that is damaged or inconsistent.
     #[error("{0}")]
     Damaged(String),
     #[error(

@@ -1,4 +1,4 @@
-//! Refusing what cannot fit, before it is allocated.
+//! Checks that an array fits in memory before it is allocated.
 
 use super::{Result, require};
 use std::sync::LazyLock;
@@ -18,11 +18,11 @@ fn installed() -> Option<u64> {
     Some(limits.map_or(system.total_memory(), |limits| limits.total_memory))
 }
 
-/// If so many more bytes cannot be had, the words for that: "would take ...".
+/// Returns a phrase for an error message, "would take ...", if this many more bytes cannot be allocated.
 pub fn shortage(bytes: f64) -> Option<String> {
     let size =
         |bytes: f64| if bytes < 1e9 { format!("{:.0} MB", bytes / 1e6) } else { format!("{:.1} GB", bytes / 1e9) };
-    // Reserving touches no page, and meets any `ulimit`.
+    // A reservation touches no page, so it is cheap, but it fails as an allocation would under `ulimit`.
     let granted = |bytes: f64| std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes as usize).is_ok();
     if bytes < 5e7 || bytes <= *INSTALLED as f64 && granted(bytes) {
         return None;

@@ -1,12 +1,12 @@
-//! The rows whose features point the same way.
+//! Nearest-neighbour search by cosine similarity.
 
 use super::{Result, Run, check_memory, column_means, in_rounds, parallel, require};
 use harmonium_kernels::{Matrix, Strided};
 
-/// Queries that share one pass over the collection.
+/// The number of queries that share one pass over the collection.
 const BLOCK: usize = 32;
 
-/// The direction from `origin` to each of some rows. A row at the origin has none, and stays zero.
+/// The unit vector from `origin` to each of the rows. A row at the origin gets the zero vector.
 fn directions(features: &Matrix, rows: std::ops::Range<usize>, origin: &[f32]) -> Matrix {
     let mut directions =
         Matrix::from_fn(rows.len(), origin.len(), |row, k| features.row(rows.start + row)[k] - origin[k]);
@@ -17,8 +17,10 @@ fn directions(features: &Matrix, rows: std::ops::Range<usize>, origin: &[f32]) -
     directions
 }
 
-/// For each query, the `top` rows of the collection with the largest cosine, best first; of equals, the earlier. Angles
-/// are measured about the collection's mean or, for `bits`, about ½, which ranks them by Hamming distance. Without queries, each row of the collection is sought among the others.
+/// For each query, the `top` rows of the collection with the largest cosine, best first. Ties go to the earlier row.
+///
+/// Angles are measured about the collection's mean or, with `bits`, about ½, which ranks rows by Hamming distance.
+/// Without queries, each row of the collection is a query against the other rows.
 pub fn nearest(
     collection: &Matrix,
     queries: Option<&Matrix>,

@@ -14,7 +14,7 @@ pub struct Progress {
     pub total: u64,
     /// In training, the latest rough measure of the held-out rows.
     pub monitor: Option<f64>,
-    /// Its name: "log-likelihood" (in nats per row), "squared error" or "Brier score".
+    /// The name of that measure: "log-likelihood" (in nats per row), "squared error" or "Brier score".
     pub measure: &'static str,
     /// In training, the stage of the run, counted from 1, and the number of stages.
     pub part: (usize, usize),
@@ -27,7 +27,7 @@ impl Progress {
     }
 }
 
-/// Hears from long work several times a second. `()` is the observer that ignores everything.
+/// Receives the progress of long work several times a second. `()` is the observer that ignores everything.
 pub trait Observer: Sync {
     fn progress(&self, _progress: Progress) {}
 
@@ -42,7 +42,7 @@ pub trait Observer: Sync {
 
 impl Observer for () {}
 
-/// Passes on interruptions alone, for work that is a small part of a stage.
+/// An observer that drops progress and notes and passes on interruptions, for work that is a small part of a stage.
 pub struct Silent<'a>(pub &'a dyn Observer);
 
 impl Observer for Silent<'_> {

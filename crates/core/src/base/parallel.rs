@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 use std::sync::Mutex;
 
-/// The results of `work` on each item, in order. An item should be worth a lock.
+/// Maps the items in parallel, and keeps their order. Each item costs a lock, so `work` should take far longer than
+/// that.
 pub fn map<T: Send, R: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
     let slots = Vec::from_iter(items.into_iter().map(|item| Mutex::new((Some(item), None))));
     each_number(slots.len(), &|k| {
@@ -17,7 +18,7 @@ pub fn each<T: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T) + Sync
     map(items, work);
 }
 
-/// Not generic, because rayon is slow to compile, and would be compiled anew for every caller.
+/// Calls `work` on each number below `count`. It is not generic, so that rayon's slow code is compiled only once.
 fn each_number(count: usize, work: &(dyn Fn(usize) + Sync)) {
     (0..count).into_par_iter().for_each(work);
 }

@@ -1,10 +1,10 @@
-//! All the principal axes of some rows.
+//! Principal component analysis by a full eigendecomposition.
 
 use super::parallel;
 use itertools::Itertools;
 use nalgebra::{DMatrix, SymmetricEigen};
 
-/// The time grows as the cube of the columns.
+/// The most columns that are decomposed, since the time grows as their cube.
 pub const MOST_COLUMNS: usize = 1024;
 
 /// The eigenvalues and eigenvectors of the rows' mean outer product, with `floor` added to its diagonal. The largest is first.

@@ -1,4 +1,4 @@
-//! What every long computation is given.
+//! The context that every long computation is given.
 
 use super::{Error, Observer, Result};
 use harmonium_kernels::Isa;

@@ -29,7 +29,7 @@ pub fn jackknife_error(left_out: &[f64]) -> f64 {
     (left_out.len() as f64 - 1.0) * mean_and_error(left_out, None).1
 }
 
-/// (Σ w)² / Σ w², from log weights.
+/// Kish's effective sample size, (Σ w)² / Σ w², from the logarithms of the weights.
 pub fn effective_sample_size(log_weights: &[f64]) -> f64 {
     let doubled: Vec<f64> = log_weights.iter().map(|w| 2.0 * w).collect();
     (2.0 * log_sum_exp(log_weights) - log_sum_exp(&doubled)).exp()
@@ -45,8 +45,8 @@ pub fn mean_and_error(values: &[f64], weights: Option<&[f32]>) -> (f64, f64) {
     (mean, (squares * count / (count - 1.0).max(1.0)).sqrt())
 }
 
-/// Of scored items, some of which are wanted: the average precision, and the precision among the `top` best. `None` if none is
-/// wanted. Of equals, the earlier is the better.
+/// The average precision of a ranking, and its precision among the `top` best items. Each item is a score and whether
+/// it is relevant. Ties go to the earlier item. Returns `None` if no item is relevant.
 pub fn ranking_precision(mut items: Vec<(f64, bool)>, top: usize) -> Option<[f64; 2]> {
     items.sort_by(|a, b| b.0.total_cmp(&a.0));
     let ranks = Vec::from_iter((1..=items.len()).filter(|rank| items[rank - 1].1));
@@ -75,7 +75,7 @@ pub fn log_mean_exp_and_error(log_weights: &[f64]) -> (f64, f64) {
     (log_mean_exp(log_weights), jackknife_error(&leave_one_out(log_weights)))
 }
 
-/// One of some choices, drawn in proportion to the exponentials of their log weights.
+/// Draws an index with probability proportional to the exponential of its log weight.
 pub(crate) fn pick(log_weights: &[f64], key: Key) -> usize {
     let total = log_sum_exp(log_weights);
     let mut left = key.uniform();

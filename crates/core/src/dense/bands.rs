@@ -1,4 +1,4 @@
-//! Sharing rows among threads. No row's result depends on its company.
+//! Divides rows among threads. A row's result does not depend on which rows share its thread.
 
 use super::Observed;
 use crate::base::{in_rounds, parallel};
@@ -9,11 +9,11 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Multiplications that are worth waking a thread for.
+/// The fewest multiplications for which waking a thread saves time.
 const WORTH_A_THREAD: usize = 1 << 20;
 const BLOCK: usize = 128;
 
-/// How many threads to give so many multiplications.
+/// The number of threads to use for `cost` multiplications.
 pub fn threads_for(cost: usize) -> usize {
     rayon::current_num_threads().min(cost / WORTH_A_THREAD).max(1)
 }
@@ -22,8 +22,8 @@ thread_local! {
     static CREW: RefCell<Option<Arc<Crew>>> = const { RefCell::new(None) };
 }
 
-/// Lends a crew to the passes that `work` makes. Its members always get the same rows of a matrix of weights, which then
-/// stay in one core's cache; moving them takes longer than multiplying by them.
+/// Runs `work` with a crew of threads for its passes. Each thread always gets the same rows of a weight matrix, which
+/// then stay in one core's cache. Moving weights between cores takes longer than multiplying by them.
 pub fn with_crew<T>(crew: Arc<Crew>, work: impl FnOnce() -> T) -> T {
     let before = CREW.replace(Some(crew));
     let result = work();
@@ -66,7 +66,7 @@ pub fn map_ranges<T: Send>(
     })
 }
 
-/// Joins the lists that `work` makes of such ranges.
+/// Runs `work` as [`map_ranges`] does, and concatenates the lists that it returns.
 pub fn collect_ranges<T: Send>(
     count: usize,
     run: Run,

@@ -6,21 +6,21 @@ use crate::units::Units;
 use harmonium_kernels::{Isa, Key, Matrix, Strided, padded};
 use itertools::izip;
 
-/// A layer with fewer units has none to spare for dropout.
+/// Dropout skips a layer with fewer units than this, which has none to spare.
 const NARROW: usize = 50;
 
 /// A coupling's gradient is its lower layer's values, transposed, times its upper layer's deltas.
 pub struct Gradient {
     pub values: Vec<Matrix>,
-    /// By each layer's input; empty where there is none.
+    /// The derivative by each layer's input. It is empty for a layer that has no input.
     pub deltas: Vec<Matrix>,
-    /// By each layer's parameters.
+    /// The derivative by each layer's parameters.
     pub layers: Vec<Matrix>,
     /// Further terms of one coupling: the numbers of some of its rows, and a matrix that holds them side by side.
     pub rows: Option<(usize, Vec<u32>, Matrix)>,
 }
 
-/// Which coupling a gradient is asked for, apart from its weights.
+/// A coupling's position and shape, which are all that its gradient needs to know of it.
 #[derive(Clone, Copy)]
 pub struct CouplingShape {
     pub index: usize,
@@ -98,7 +98,7 @@ impl Pass<'_> {
         });
     }
 
-    /// The derivative by a layer's values, through the deltas of the layers that it feeds.
+    /// Back-propagates one step: the derivative by a layer's values, from the deltas of the layers that it feeds.
     pub fn pull(&self, layer: usize, deltas: &[Matrix]) -> Matrix {
         let fed =
             self.graph.couplings.iter().enumerate().filter(|(_, c)| c.lower == layer && deltas[c.upper].rows() > 0);
@@ -108,7 +108,8 @@ impl Pass<'_> {
         pull
     }
 
-    /// From a derivative by a layer's means, of which the share `dropped` were dropped out, to one by its input.
+    /// Applies the chain rule to turn a derivative by a layer's means into one by its input. `dropped` is the dropout
+    /// rate.
     pub fn through(&self, layer: usize, pull: &Matrix, dropped: f32) -> Matrix {
         let dropped = self.droppable(layer, dropped);
         let scale = 1.0 / (1.0 - dropped);

@@ -19,7 +19,8 @@ pub struct Observed {
 }
 
 impl Observed {
-    /// With `grey`, grey levels are drawn as bits, each row's with the key for its number.
+    /// Unpacks the chosen rows. With `grey`, grey levels are drawn as bits, and `grey` gives the key for each row's
+    /// number.
     pub fn of(rows: &Rows, chosen: &[usize], grey: Option<&dyn Fn(usize) -> Key>, isa: Isa) -> Observed {
         let mut has_missing = false;
         let of_part = |(index, part): (usize, &Part)| {
@@ -59,7 +60,7 @@ impl Observed {
         Observed { first: 0, lengths: chosen.iter().map(|&row| rows.length(row)).collect(), cells, has_missing }
     }
 
-    /// Some consecutive rows, with their grey levels as they are.
+    /// Unpacks consecutive rows, and leaves their grey levels as they are.
     pub fn of_range(rows: &Rows, range: Range<usize>, isa: Isa) -> Observed {
         Observed::of(rows, &Vec::from_iter(range), None, isa)
     }
@@ -84,7 +85,7 @@ impl Observed {
         filled
     }
 
-    /// Whether some layers are all missing in a row.
+    /// Whether every cell of these parts is missing in a row.
     pub fn lacks(&self, mut parts: impl Iterator<Item = usize>, row: usize) -> bool {
         parts.all(|part| self.cells[part].row(row)[..self.cells[part].columns()].iter().all(|cell| cell.is_nan()))
     }

@@ -17,13 +17,13 @@ pub struct Pass<'a> {
     /// Row `r` draws from random stream `first + r`.
     pub first: usize,
     pub lengths: Vec<f32>,
-    /// For each layer, empty until it is reached.
+    /// The values of each layer. A layer's matrix is empty until the pass reaches it.
     pub values: Vec<Matrix>,
     pub inputs: Vec<Matrix>,
 }
 
 impl<'a> Pass<'a> {
-    /// With the values of the first layers.
+    /// Starts a pass from the values of the first layers.
     pub fn new(graph: &'a Machine, first: usize, lengths: &[f32], mut values: Vec<Matrix>, isa: Isa) -> Pass<'a> {
         values.resize(graph.layers.len(), Matrix::default());
         Pass {
@@ -37,17 +37,17 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// With rows of data in the first layers, and their missing cells at the base rates.
+    /// Starts a pass from rows of data. Missing cells take their means under the base rates.
     pub fn of(graph: &'a Machine, observed: &Observed, base: &BaseRates, isa: Isa) -> Pass<'a> {
         Pass::new(graph, observed.first, &observed.lengths, observed.filled(base, isa), isa)
     }
 
-    /// The same values, as those of another graph with the same first layers.
+    /// Copies the pass onto another graph, which has the same first layers.
     pub fn with_graph<'b>(&self, graph: &'b Machine) -> Pass<'b> {
         Pass::new(graph, self.first, &self.lengths, self.values.clone(), self.isa)
     }
 
-    /// With its products taken by another back end.
+    /// Makes the pass take its matrix products on another back end.
     pub(crate) fn on(self, products: &'a dyn Products) -> Pass<'a> {
         Pass { products, ..self }
     }
@@ -63,12 +63,12 @@ impl<'a> Pass<'a> {
         input
     }
 
-    /// Sets a layer's input as a network has it, from the layers before.
+    /// Sets a layer's input from the layers before it, as in a feed-forward network.
     pub fn receive(&mut self, layer: usize) {
         self.inputs[layer] = self.input_from_below(layer);
     }
 
-    /// Adds the input from the layers after it, as a machine has it.
+    /// Adds the input from the layers after this one, as in an undirected machine.
     pub fn receive_from_above(&mut self, layer: usize) {
         for (index, coupling) in self.graph.couplings.iter().enumerate().filter(|each| each.1.lower == layer) {
             let input = self.products.downwards(self, index, &self.values[coupling.upper]);
@@ -115,20 +115,21 @@ impl<'a> Pass<'a> {
         self
     }
 
-    /// Adds to each row's total `sign` times the logarithm of the layer's weight, summed over its states.
+    /// Adds `sign` times the layer's cumulant Γ, the logarithm of its weight summed over its states, to each row's
+    /// total.
     pub fn add_cumulants(&self, layer: usize, sign: f64, totals: &mut [f64]) {
         let unit = self.graph.layers[layer].units.unit();
         let mut scratch = vec![0.0; self.inputs[layer].stride()];
         (0..).zip(totals).for_each(|(row, total)| *total += sign * unit.cumulant(self.given(layer, row), &mut scratch));
     }
 
-    /// The same for the product of a layer's values with some input.
+    /// Adds `sign` times the dot product of the layer's values and `input` to each row's total.
     pub fn add_overlaps(&self, layer: usize, input: &Matrix, sign: f64, totals: &mut [f64]) {
         let overlap = |row: usize| self.isa.dot(self.values[layer].row(row), input.row(row));
         (0..).zip(totals).for_each(|(row, total)| *total += sign * overlap(row));
     }
 
-    /// The same for the log probability of some values, given the layer's input. Missing cells are summed out.
+    /// Adds `sign` times ln p(`values` | the layer's input) to each row's total. Missing cells are summed out.
     pub fn add_log_p(&self, layer: usize, values: &Matrix, sign: f64, totals: &mut [f64]) {
         let mut scratch = vec![0.0; values.stride()];
         for (row, total) in totals.iter_mut().enumerate() {

@@ -5,7 +5,7 @@ use crate::backend::{Cpu, Gpu};
 use crate::machine::Coupling;
 use harmonium_kernels::{Isa, Matrix, Strided};
 
-/// So many weights are worth keeping in the caches of two cores, half in each.
+/// From this many weights on, a product is split in halves, so that each half stays in the cache of one core.
 const MANY_WEIGHTS: usize = 50_000;
 
 pub(crate) trait Products: Sync {
@@ -20,7 +20,7 @@ impl Products for Cpu {
     fn upwards(&self, pass: &Pass, layer: usize) -> Matrix {
         let couplings = pass.graph.couplings.iter().filter(|coupling| coupling.upper == layer);
         let weights: usize = couplings.clone().map(|coupling| coupling.weights.all().len()).sum();
-        // The halves do not depend on the threads, and so neither does the sum.
+        // The split does not depend on the number of threads, so the sum does not either.
         let parts = if weights >= MANY_WEIGHTS { 2 } else { 1 };
         let threads = threads_for(pass.rows() * weights);
         let mut sums = Vec::from_iter((0..parts).map(|_| Matrix::zeros(pass.rows(), pass.graph.layers[layer].size())));
@@ -40,7 +40,8 @@ impl Products for Cpu {
         input
     }
 
-    /// The rows are transposed, there and back, unless the weights are fewer. The sums are the same either way.
+    /// Transposes either the rows and the result, or the weights, whichever are fewer. The sums are the same either
+    /// way.
     fn downwards(&self, pass: &Pass, coupling: usize, upper: &Matrix) -> Matrix {
         let weights = &pass.graph.couplings[coupling].weights;
         if weights.all().len() < upper.rows() * (weights.rows() + weights.columns()) {

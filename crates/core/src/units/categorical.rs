@@ -41,7 +41,7 @@ impl Unit for Categorical {
 
     fn cumulant(&self, given: Given, scratch: &mut [f32]) -> f64 {
         match given.layer.columns {
-            // A lone site, such as a mixture's component, leaves the vectors to its colours.
+            // A single site, such as a mixture's component, is vectorised over its categories and not over sites.
             1 => given.isa.softmax(given.field(), scratch),
             sites => given.isa.site_softmax(given.field(), sites, scratch),
         }

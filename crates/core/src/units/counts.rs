@@ -64,7 +64,7 @@ impl Unit for Counts {
         );
         let mut running = totals;
         (1..TILE).for_each(|column| running[column] += running[column - 1]);
-        // Below 1, so that a search never runs off the end.
+        // The uniform number stays below 1, so that a search never runs off the end.
         let uniform = |position: usize| key.draw(position) as i32 as f32 * (0.999_999_9 / (1u32 << 31) as f32);
         let words = state.words_mut(row);
         let sums = table.as_flattened();
@@ -91,7 +91,7 @@ impl Unit for Counts {
     }
 }
 
-/// Words that are drawn together, so that no search waits for its own last step.
+/// The number of words that are drawn together. Their searches are interleaved, which hides the latency of each step.
 const SIDE_BY_SIDE: usize = 16;
 
 /// Moves each place on, in steps of `stride`, to the first of the ascending sums that reaches its point.

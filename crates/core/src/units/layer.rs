@@ -16,7 +16,7 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// Uniform for discrete units, and a standard normal (or half of one) for real ones.
+    /// An untrained layer: uniform for discrete units, and a standard normal (or half of one) for real ones.
     pub fn neutral(units: Units, columns: usize) -> Layer {
         let neutral = units.unit().neutral();
         let parameters = Matrix::from_fn(neutral.len(), columns * units.per_column(), |k, _| neutral[k]);
@@ -38,7 +38,7 @@ impl Layer {
         self.parameters.row_mut(0)
     }
 
-    /// The layer with nothing coupled to it.
+    /// The layer with zero input, as if nothing were coupled to it.
     pub(crate) fn alone(&self, isa: Isa, length: f32) -> Given<'_> {
         Given { isa, layer: self, beta: 0.0, input: self.bias(), length }
     }
@@ -69,7 +69,7 @@ impl Layer {
         self.units.unit().precision_rows().map(|row| row.map_or(f32::INFINITY, |row| self.parameters.row(row)[unit]))
     }
 
-    /// The units of some columns, in the order of a layer that has only those.
+    /// The indices of the units of some columns, in the order of a layer that has only those columns.
     pub(crate) fn units_of_all(&self, columns: &[usize]) -> Vec<usize> {
         let colours = 0..self.units.per_column();
         colours.flat_map(|colour| columns.iter().map(move |column| colour * self.columns + column)).collect()

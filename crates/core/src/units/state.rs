@@ -59,7 +59,7 @@ impl State {
         }
     }
 
-    /// Copies the units whose bits are set in `mask`. Words go all together, or not at all.
+    /// Copies the units whose bits are set in `mask`. A document's words are copied all together, or not at all.
     pub(crate) fn copy_masked(&mut self, row: usize, source: &State, source_row: usize, mask: &[u32]) {
         match source {
             State::Bits(bits) => {
@@ -79,7 +79,7 @@ impl State {
         }
     }
 
-    /// Σ x * values.
+    /// The dot product of a row's state and `values`.
     pub(crate) fn dot(&self, isa: Isa, row: usize, values: &[f32]) -> f64 {
         match self {
             State::Bits(bits) => isa.sum_selected(values, bits.row(row)),
@@ -97,7 +97,7 @@ impl State {
         }
     }
 
-    /// Takes a padded row with a value for each unit.
+    /// Sets one chain's state from a padded row with a value for each unit.
     pub(crate) fn set_row(&mut self, row: usize, values: &[f32]) {
         match self {
             State::Bits(bits) => {
@@ -112,7 +112,7 @@ impl State {
         }
     }
 
-    /// The same values for all rows.
+    /// The states of all chains as a matrix, with a column for each unit.
     pub(crate) fn dense(&self, isa: Isa, layer: &Layer) -> Matrix {
         let mut values = Matrix::zeros(self.rows(), layer.size());
         (0..self.rows()).for_each(|row| self.add_to(isa, row, 1.0, values.row_mut(row)));

@@ -17,8 +17,8 @@ fn with_filters(visible: &Layer, filters: &Matrix, schema: Schema) -> Model {
 }
 
 impl Model {
-    /// At most `most` units with their `top` weights. Of several inputs, those on the one that is named, or else on the first
-    /// that has words or pictures.
+    /// Shows at most `most` units, each with its `top` weights. If the model has several inputs, the weights are those
+    /// on the named input, or else on the first that has words or pictures.
     pub(crate) fn weights_on(&self, input: Option<&str>, (most, top): (usize, usize), isa: Isa) -> Result<Inspection> {
         let telling = |own: &Schema| own.kind() != Kind::Array || own.picture_shape().is_some();
         let mut inputs = self.schema.inputs();

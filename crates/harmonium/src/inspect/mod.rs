@@ -85,7 +85,7 @@ pub struct Inspection {
     pub variants: Vec<VariantScore>,
     #[serde(skip)]
     title: &'static str,
-    /// What stands for the list on a page.
+    /// The drawing that a page shows in place of the list.
     #[serde(skip)]
     drawn: Option<Block>,
 }

@@ -8,7 +8,7 @@ use harmonium_report::{Block, HeatMap};
 use serde::Serialize;
 use std::path::Path;
 
-/// A variant and what the model thinks of it.
+/// A variant and its score under the model.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct VariantScore {
@@ -80,8 +80,9 @@ impl Model {
         Ok(Inspection { variants, ..Inspection::new(View::Mutations, "Mutation scan", explanation, drawn) })
     }
 
-    /// Variants beyond the model go without a score. Any other fault is refused: a letter unlike the wild type's means
-    /// that the numbering is another, and then the letters that happen to match would get wrong scores.
+    /// Scores the named variants. One that lies outside the model's sites gets no score. Any other fault is refused: a
+    /// letter unlike the wild type's means that the numbering differs, so even the variants that happen to match would
+    /// get wrong scores.
     fn score_variants(
         &self,
         names: &[String],

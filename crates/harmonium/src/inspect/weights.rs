@@ -22,7 +22,7 @@ pub struct UnitWeights {
     pub unit: String,
     /// The Euclidean length of all its weights.
     pub norm: f64,
-    /// The largest in size; for words, the most positive.
+    /// Its weights of the largest magnitude or, for words, its most positive ones.
     pub weights: Vec<Weight>,
 }
 
@@ -32,7 +32,7 @@ pub struct UnitWeights {
 pub struct Weight {
     /// A word, a column, `COLUMN=VALUE` or `SITE=LETTER`.
     pub name: String,
-    /// For a real column, per standard deviation.
+    /// The weight's value. For a real column it is per standard deviation.
     pub weight: f32,
 }
 

@@ -23,13 +23,13 @@ impl Study<'_> {
         let means = self.model.fitted.hidden_means(&self.rows.select(chosen), None, &self.inferring(), self.run())?;
         let mixture = machine.hidden_layers()[0].units.per_column() > 1;
         let units = means.columns();
-        // A component stands alone, and a lone row would be its own average.
+        // A mixture's components are not compared with their averages, and a single row would be its own average.
         let average = if mixture || chosen.len() == 1 { vec![0.0; units] } else { column_means(&means) };
         let reaches =
             if mixture { vec![1.0; units] } else { named.filters.reaches(&self.model.fitted.base().layers, self.isa) };
         let strength =
             |row: usize, unit: usize| f64::from((means.row(row)[unit] - average[unit]).abs()) * reaches[unit];
-        // Of a few rows, the one with the most to explain.
+        // The example is the row, among a few, whose features are strongest in total.
         let total = |row: usize| (0..units).map(|unit| strength(row, unit)).sum::<f64>();
         let best = (0..chosen.len().min(CANDIDATES)).max_by(|&a, &b| total(a).total_cmp(&total(b))).unwrap_or(0);
         let row = chosen[best];

@@ -9,7 +9,7 @@ use harmonium_report::{Block, Figure, Section, Table, Tiles};
 /// How many ratings are hidden to measure the error of the guesses.
 const TRIALS: usize = 300;
 
-/// The rows with a gap wherever `hide(row, part, column)` holds.
+/// A copy of the rows in which a cell is missing wherever `hide(row, part, column)` holds.
 fn with_missing(rows: &Rows, hide: impl Fn(usize, usize, usize) -> bool) -> Rows {
     let of_part = |(index, part): (usize, &Part)| {
         let cells = (0..rows.len()).flat_map(|row| part.row(row).into_iter().enumerate().map(move |cell| (row, cell)));

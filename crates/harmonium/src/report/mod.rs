@@ -92,9 +92,9 @@ struct Study<'a> {
     shuffled: Vec<usize>,
     options: &'a EvaluateOptions,
     evaluation: Option<&'a Evaluation>,
-    /// An autoencoder has none.
+    /// The model's samples. An autoencoder has none.
     samples: Rows,
-    /// Those of each sample's chain, and how the chains fared if they were tempered.
+    /// The sweeps of each sample's chain, and how well the chains mixed if they were tempered.
     sweeps: usize,
     mixing: Option<Mixing>,
     key: Key,
@@ -245,7 +245,7 @@ impl Model {
             kind if kind == Kind::Documents || self.schema.picture_shape().is_some() => {
                 (data.rows() / 2).clamp(samples::PICTURES, crate::diagnostics::MOST)
             }
-            // Beyond some multiple of its size, the data is what limits a comparison.
+            // More samples than a few times the data's rows would not sharpen a comparison with the data.
             Kind::Sequences => (5 * data.rows()).clamp(200, 5000),
             _ => (5 * data.rows()).clamp(200, 2000),
         };

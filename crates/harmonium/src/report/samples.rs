@@ -10,7 +10,7 @@ use harmonium_report::{Block, Section, Tiles};
 /// How many rows are shown as pictures, and as lines of text.
 pub(super) const PICTURES: usize = 24;
 const LINES: usize = 5;
-/// Weights visited in sampling for a page: some seconds' work.
+/// The budget for a page's samples, in weights visited. It is some seconds' work.
 const WORK: usize = 1_000_000_000_000;
 const BETAS: [f32; 8] = [0.0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1.0];
 

@@ -15,7 +15,7 @@ pub struct Axes {
 }
 
 impl Axes {
-    /// By subspace iteration. There are fewer than four axes if the points span fewer dimensions.
+    /// Finds the leading axes by subspace iteration. There are fewer than four if the points span fewer dimensions.
     pub fn of(points: &Matrix, isa: Isa, key: Key) -> Axes {
         let origin = column_means(points);
         let size = points.columns();
@@ -35,7 +35,7 @@ impl Axes {
         Axes { origin, directions, isa }
     }
 
-    /// For each axis, each point's place along it.
+    /// The coordinates of the points, as a list for each axis.
     pub fn project(&self, points: &Matrix) -> Vec<Vec<f64>> {
         let points = centred(points, &self.origin);
         let directions = self.directions.transposed();
@@ -45,7 +45,7 @@ impl Axes {
     }
 }
 
-/// Gram and Schmidt's process on the columns. Those that add next to nothing are dropped.
+/// Orthonormalises the columns by Gram-Schmidt, and drops those that are nearly dependent on earlier ones.
 fn orthonormal(matrix: &Matrix) -> Matrix {
     let mut basis = Vec::<Vec<f64>>::new();
     let mut longest = 0.0_f64;
@@ -62,7 +62,7 @@ fn orthonormal(matrix: &Matrix) -> Matrix {
     Matrix::from_fn(matrix.rows(), basis.len(), |i, k| basis[k][i] as f32)
 }
 
-/// The most by which two sets' shares on one side of any cut across an axis differ (Kolmogorov and Smirnov's distance).
+/// The largest Kolmogorov-Smirnov distance between two sets of points along any one axis.
 pub fn largest_share_gap(first: &[Vec<f64>], second: &[Vec<f64>]) -> f64 {
     let along = |(first, second): (&Vec<f64>, &Vec<f64>)| {
         let steps = |places: &[f64], sign: f64| Vec::from_iter(places.iter().map(|&x| (x, sign / places.len() as f64)));

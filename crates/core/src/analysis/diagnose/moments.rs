@@ -9,7 +9,7 @@ use serde::Serialize;
 /// The covariances are those of this many coordinates at most.
 const MOST: usize = 1200;
 
-/// How one list of figures follows another. A correlation alone would hide that they have shrunk.
+/// How closely one list of statistics matches another. A correlation alone would hide that one list is scaled down.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Fit {
     pub pearson: f64,
@@ -18,7 +18,7 @@ pub struct Fit {
 }
 
 impl Fit {
-    /// `None` if either list is constant.
+    /// Fits `y` against `x`. Returns `None` if either list is constant.
     pub fn of([x, y]: &[Vec<f64>; 2]) -> Option<Fit> {
         let mean =
             |of: &dyn Fn(f64, f64) -> f64| x.iter().zip(y).map(|(x, y)| of(*x, *y)).sum::<f64>() / x.len() as f64;

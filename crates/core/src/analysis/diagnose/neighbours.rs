@@ -8,7 +8,7 @@ use std::collections::HashSet;
 /// How often a point's nearest neighbour is in its own set; a tie counts a half. Sets from one distribution give 0.5.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Accuracy {
-    /// The mean of the two below, which can cancel.
+    /// The mean of the two accuracies below, whose deviations from 0.5 can cancel.
     pub aats: f64,
     pub truth: f64,
     pub synthetic: f64,
@@ -28,7 +28,7 @@ fn nearest(points: &Matrix, others: &Matrix, isa: Isa) -> Vec<f64> {
     squares(points).into_iter().enumerate().map(least).collect()
 }
 
-/// For two sets of one size.
+/// The nearest-neighbour adversarial accuracy between two sets of the same size.
 pub fn adversarial_accuracy(real: &Matrix, samples: &Matrix, isa: Isa) -> Accuracy {
     let share = |own: &Matrix, other: &Matrix| {
         let pairs = nearest(own, other, isa).into_iter().zip(nearest(own, own, isa));

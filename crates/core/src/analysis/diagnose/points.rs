@@ -8,7 +8,7 @@ use crate::units::{Layer, State};
 use harmonium_kernels::{Isa, Key, Matrix};
 use itertools::Itertools;
 
-/// The most coordinates. Of more units, those that vary most are taken.
+/// The most coordinates that a space has. If there are more units, it takes those that vary most.
 const MOST: usize = 4096;
 
 /// At most `count` of the rows, in random order. Each is kept with a chance in proportion to its weight.
@@ -38,7 +38,7 @@ impl Space {
         Space { engine: Engine::new(base.machine.clone(), isa), units }
     }
 
-    /// A number for each coordinate, which those of one column share.
+    /// Identifies the column of each coordinate, so that coordinates of the same column can be recognised.
     pub fn columns(&self) -> Vec<(usize, usize)> {
         self.units.iter().map(|&(layer, unit, _)| (layer, unit % self.engine.machine().layers[layer].columns)).collect()
     }
@@ -78,7 +78,7 @@ impl Space {
     }
 }
 
-/// The points, less an origin.
+/// The points with `origin` subtracted from each.
 pub(crate) fn centred(points: &Matrix, origin: &[f32]) -> Matrix {
     Matrix::from_fn(points.rows(), origin.len(), |row, k| points.row(row)[k] - origin[k])
 }

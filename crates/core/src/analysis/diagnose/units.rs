@@ -1,4 +1,4 @@
-//! How the model itself behaves: how long its chains remember, and which hidden units do nothing.
+//! Diagnostics that need no data: the autocorrelation of Gibbs chains, and dead hidden units.
 
 use super::{Axes, Space};
 use crate::backend::{Chains, Engine, blocks};

@@ -33,7 +33,7 @@ impl ContactMap {
     }
 }
 
-/// Each hidden unit's variance given a row, as a weighted mean over rows that have no gaps. The machine is an RBM.
+/// Each hidden unit's variance given a row, as a weighted mean over rows with no missing cells. The machine is an RBM.
 pub fn hidden_variances(machine: &Machine, rows: &Rows, isa: Isa, observer: &dyn Observer) -> Result<Vec<f32>> {
     let engine = Engine::exact(machine.clone(), isa);
     let hidden = &machine.layers[machine.visible];

@@ -16,14 +16,15 @@ pub struct Filters {
     pub parts: Vec<Matrix>,
 }
 
-/// Takes the mean of the first `kept` among some cells from each of them, and clears the others.
+/// Subtracts the mean of the first `kept` cells in `among` from each of those cells, and sets the rest to zero.
 fn centre(cells: &mut [f32], among: impl Iterator<Item = usize> + Clone, kept: usize) {
     let mean = among.clone().take(kept).map(|at| f64::from(cells[at])).sum::<f64>() / kept as f64;
     among.enumerate().for_each(|(k, at)| cells[at] = if k < kept { cells[at] - mean as f32 } else { 0.0 });
 }
 
 impl Filters {
-    /// Where `spare(layer)` holds, that layer's last colour stands for no real value, and is left out.
+    /// Takes the filters of a machine. Where `spare(layer)` holds, that layer's last category is for unseen values, and
+    /// is left out.
     pub fn of(machine: &Machine, spare: impl Fn(usize) -> bool) -> Filters {
         let of_layer = |index: usize| {
             let layer = &machine.layers[index];
@@ -60,8 +61,8 @@ impl Filters {
         self.lengths(|_, _| 1.0)
     }
 
-    /// The same, with each weight counting by its unit's variance in these independent layers. Large weights on a pixel
-    /// that is never on then count for nothing.
+    /// Each filter's length, with each weight counted by its unit's variance in the `base` layers. Large weights on a
+    /// pixel that is never on then count for nothing.
     pub fn reaches(&self, base: &[Layer], isa: Isa) -> Vec<f64> {
         let of_layer = |layer: &Layer| {
             let mut variances = vec![0.0; layer.parameters.stride()];

@@ -3,7 +3,7 @@
 use crate::base::parallel;
 use crate::rows::Rows;
 
-/// The colours of the first part, site after site. A missing cell is one colour more than there are.
+/// The categories of the first part as a list for each site, and their number. That number also marks a missing cell.
 fn by_site(rows: &Rows) -> (Vec<Vec<u16>>, usize) {
     let part = &rows.parts[0];
     let colours = rows.parts[0].units.per_column();
