@@ -13,8 +13,8 @@ pub fn parse(mut arguments: Vec<OsString>) -> anyhow::Result<Cli> {
     let mut command = Cli::command();
     let matches = command.try_get_matches_from_mut(&arguments)?;
     let given = matches.subcommand().filter(|(name, _)| ["train", "finetune"].contains(name));
-    let (Some((verb, given)), Some(path)) = (given, given.and_then(|given| given.1.get_one::<PathBuf>("config")))
-    else {
+    let path = given.and_then(|(_, flags)| flags.get_one::<PathBuf>("config"));
+    let Some(((verb, given), path)) = given.zip(path) else {
         return Ok(Cli::try_parse_from(arguments)?);
     };
     let name = path.display();

@@ -63,9 +63,10 @@ pub fn compare(
     let rows = &first.2.0.rows;
     for place in 1..models.len() {
         let worse = &models[place].evaluation;
-        let gaps: Vec<_> = models[..place].iter().map(|better| difference(&better.evaluation, worse, rows)).collect();
-        models[place].rank += gaps.iter().filter(|gap| !gap.tie).count();
-        models[place].behind = gaps.last().copied();
+        let differences: Vec<_> =
+            models[..place].iter().map(|better| difference(&better.evaluation, worse, rows)).collect();
+        models[place].rank += differences.iter().filter(|difference| !difference.tie).count();
+        models[place].behind = differences.last().copied();
     }
     Ok(Comparison { rows: rows.len(), models })
 }
@@ -124,9 +125,11 @@ impl fmt::Display for Comparison {
             writeln!(f, "{rank:<4}  {name:<width$}  {:<9}  {figures}", evaluation.verdict)?;
         }
         for pair in self.models.windows(2) {
-            let ([better, worse], Some(gap)) = ([&pair[0].name, &pair[1].name], pair[1].behind) else { continue };
-            let amount = format!("{:.2} ± {:.2} nats per row", gap.value, gap.error);
-            match gap.tie {
+            let Some(behind) = pair[1].behind else { continue };
+            let better = &pair[0].name;
+            let worse = &pair[1].name;
+            let amount = format!("{:.2} ± {:.2} nats per row", behind.value, behind.error);
+            match behind.tie {
                 true => write!(f, "\n{better} and {worse} tie: a difference of {amount} is too uncertain to call.")?,
                 false => write!(f, "\n{better} is better than {worse}, by {amount}.")?,
             }

@@ -162,7 +162,9 @@ impl Model {
         }
         if let Some(hidden) = fitted.hidden_layers().last().filter(|hidden| hidden.units.per_column() == 1) {
             let mut options = InferOptions::default();
-            (options.sweeps, options.chains, options.seed) = (Some(20), Some(1), seed);
+            options.sweeps = Some(20);
+            options.chains = Some(1);
+            options.seed = seed;
             let units = diagnose::dead_units(&self.fitted.hidden_means(&drawn, None, &options, Run::new(observer)?)?);
             found.dead_units = Some(dead(units, hidden.size()));
         }

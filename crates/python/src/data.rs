@@ -108,7 +108,8 @@ impl Data {
         let Wanted { labels, streams, purpose } = wanted;
         let mut options = seeded!(ReadOptions, &flags.0, job);
         options.purpose = serde_json::from_value(purpose.into()).expect("the package names a purpose");
-        (options.model, options.labels) = (parse::<TrainOptions>(&flags.1)?.model, labels);
+        options.model = parse::<TrainOptions>(&flags.1)?.model;
+        options.labels = labels;
         (options.window, options.readers) = if streams { (options.window, job.cluster.size()) } else { (Some(0), 0) };
         let named =
             inputs.iter().map(|(name, given)| Ok((name.as_str(), given.input()?))).collect::<PyResult<Vec<_>>>()?;

@@ -75,7 +75,8 @@ impl Model {
         training: Vec<String>,
     ) -> PyResult<Model> {
         let mut options = ImportOptions::default();
-        (options.data, options.reading) = (data, seeded!(ReadOptions, &flags, job));
+        options.data = data;
+        options.reading = seeded!(ReadOptions, &flags, job);
         options.hidden_units = seeded!(harmonium::TrainOptions, &training, job).hidden_units;
         job.run(py, |observer| harmonium::Model::import(path, &options, observer)).map(Model)
     }

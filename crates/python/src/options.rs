@@ -18,7 +18,8 @@ pub(crate) use seeded;
 macro_rules! placed {
     ($kind:ty, $flags:expr, $job:expr) => {{
         let mut options = seeded!($kind, $flags, $job);
-        (options.device, options.cluster) = ($job.device.clone(), $job.cluster.clone());
+        options.device = $job.device.clone();
+        options.cluster = $job.cluster.clone();
         options
     }};
 }

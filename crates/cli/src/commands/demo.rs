@@ -24,9 +24,14 @@ impl Args {
 
         // Few enough hidden units for an exact sum, which the two estimates can then be seen to find.
         let mut training = TrainOptions::default();
-        (training.hidden, training.epochs, training.seed) = (Some(vec![20]), Some(800), seed);
-        (training.optimizer, training.learning_rate) = (Some(Optimizer::Adam), Some(0.02));
-        (training.weight_decay, training.sparsity, training.sparsity_cost) = (Some(1e-4), Some(0.15), Some(0.1));
+        training.hidden = Some(vec![20]);
+        training.epochs = Some(800);
+        training.seed = seed;
+        training.optimizer = Some(Optimizer::Adam);
+        training.learning_rate = Some(0.02);
+        training.weight_decay = Some(1e-4);
+        training.sparsity = Some(0.15);
+        training.sparsity_cost = Some(0.1);
         let model = Training::new(&train, &training).run(terminal)?;
 
         let mut scoring = EvaluateOptions::default();

@@ -26,7 +26,8 @@ impl Args {
         context.claim(&self.output, self.data.iter().map(Path::new).chain([self.weights.as_path()]))?;
         harmonium_data::check_model_output(&self.output)?;
         let mut options = ImportOptions::default();
-        (options.data, options.hidden_units) = (self.data, self.hidden_units);
+        options.data = self.data;
+        options.hidden_units = self.hidden_units;
         options.reading = context.reading(&self.reading);
         let model = Model::import(&self.weights, &options, &context.terminal)?;
         model.save(&self.output)?;

@@ -47,7 +47,9 @@ impl Model {
             _ if machine.is_lateral() => Vec::new(),
             Some(rows) => {
                 let mut options = InferOptions::default();
-                (options.sweeps, options.chains, options.seed) = (Some(20), Some(1), seed);
+                options.sweeps = Some(20);
+                options.chains = Some(1);
+                options.seed = seed;
                 let filled = self.fitted.complete(rows, 0, &options, Run::new(observer)?)?.best;
                 hidden_variances(machine, &Rows { weights: rows.weights.clone(), ..filled }, isa, observer)?
             }

@@ -77,7 +77,8 @@ impl Study<'_> {
         let mut rungs = Vec::new();
         for steps in (0..5).rev().map(|rung| most >> (2 * rung)).filter(|&steps| steps > 0) {
             let mut options = self.options.clone();
-            (options.methods, options.steps) = (SIDES.to_vec(), Some(steps));
+            options.methods = SIDES.to_vec();
+            options.steps = Some(steps);
             // Each run would draw a deep model's hidden units for every row again.
             options.samples = (self.model.fitted.layered().is_some() && !self.is_flat()).then_some(20);
             let pair = match own.filter(|_| steps == most) {

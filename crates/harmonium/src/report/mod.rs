@@ -114,7 +114,9 @@ impl Study<'_> {
 
     fn inferring(&self) -> InferOptions {
         let mut options = InferOptions::default();
-        (options.sweeps, options.chains, options.seed) = (Some(100), Some(4), self.options.seed);
+        options.sweeps = Some(100);
+        options.chains = Some(4);
+        options.seed = self.options.seed;
         options
     }
 

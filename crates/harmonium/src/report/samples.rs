@@ -21,7 +21,8 @@ impl Model {
             let three_way = &first.three_way;
             let mut options = SampleOptions::default();
             let count = count.min((WORK / 20_000 / three_way.graph.weight_count()).max(PICTURES));
-            (options.sweeps, options.seed) = (Some(200), seed);
+            options.sweeps = Some(200);
+            options.seed = seed;
             return Ok((self.sample(count, None, &[], &options, observer)?, 200));
         }
         let undirected = self.fitted.parameters().undirected();
