@@ -53,7 +53,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _dense(self, X: Rows) -> Rows:
         if _inputs.sparse.issparse(X):
-            raise TypeError("a sparse matrix has no gaps; give a dense array or a frame")
+            raise TypeError("a sparse matrix has no missing values; give a dense array or a frame")
         return _inputs.normal(X)
 
     def transform(self, X: Rows) -> Rows:

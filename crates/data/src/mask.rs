@@ -24,10 +24,10 @@ impl Dataset {
         if !self.origins.is_empty() {
             refuse!("a mask is for one input; leave the cells empty instead, or leave a whole input out");
         } else if self.schema.is_whitened() {
-            refuse!("a whitened model takes no gaps; train with --whiten false to use a mask");
+            refuse!("a whitened model takes no missing values; train with --whiten false to use a mask");
         }
         if self.schema.layers.iter().any(|layer| layer.units == Units::Counts) {
-            refuse!("word counts have no gaps; train with --visible-units binary to use a mask");
+            refuse!("word counts have no missing values; train with --visible-units binary to use a mask");
         }
         let mask = self.read_mask(spec)?;
         let rows = self.rows.len();

@@ -10,7 +10,7 @@ use harmonium_core::rows::{Part, Rows, fingerprint};
 impl Model {
     /// The log-likelihood of the rows: exact if that is cheap, and otherwise estimated from both sides.
     ///
-    /// Gaps are summed out. Grey levels are scored as bits drawn from them with the options' seed.
+    /// Missing values are summed out. Grey levels are scored as bits drawn from them with the options' seed.
     pub fn evaluate(&self, data: &Data, options: &EvaluateOptions, observer: &dyn Observer) -> Result<Evaluation> {
         let mut all = Vec::new();
         let mut result = self.evaluate_parts(data, options, observer, |_, _, scores| {

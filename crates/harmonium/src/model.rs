@@ -175,7 +175,7 @@ impl Model {
         Ok(own.as_ref().map_or(&self.schema, |(.., own)| own).check_output(path.as_ref())?)
     }
 
-    /// Fills the gaps with best guesses or, if `draws` is not 0, with that many joint draws. Observed cells are kept.
+    /// Fills missing values with best guesses or, if `draws` is not 0, with that many joint draws. Observed cells are kept.
     ///
     /// Of several inputs, a whole one may be missing, and the guess at a binary cell is then its probability.
     pub fn complete<'a>(
@@ -192,7 +192,9 @@ impl Model {
         }
         let result = self.for_drawing().complete(rows, draws, options, Run::new(observer)?)?;
         if rows.missing_cells() == 0 && data.0.check_whole().is_ok() {
-            observer.note("The data has no gaps, so nothing was filled. Mark cells to fill as empty, or give a mask.");
+            observer.note(
+                "The data has no missing values, so nothing was filled. Mark cells to fill as empty, or give a mask.",
+            );
         }
         let filled = if draws == 0 { vec![result.best] } else { result.draws };
         Ok(Completion { data, filled, uncertainty: Some(result.uncertainty), input: None, top: None })

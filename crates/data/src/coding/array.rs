@@ -90,7 +90,9 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
     if options.whiten.unwrap_or(usual && layer.is_real()) {
         if !layer.is_real() || survey.missing > 0 || columns > harmonium_core::base::MOST_COLUMNS {
             let most = harmonium_core::base::MOST_COLUMNS;
-            refuse!("whitening needs Gaussian units, no gaps and at most {most} columns; pass --whiten false");
+            refuse!(
+                "whitening needs Gaussian units, no missing values and at most {most} columns; pass --whiten false"
+            );
         }
         let standardised = tensor.values().zip(layer.scales.iter().cycle()).map(|(x, scale)| scale.standardise(x));
         layer.whitening = Some(Whitening::fit(&standardised.collect::<Vec<_>>(), columns));
@@ -183,7 +185,7 @@ fn floats(tensor: &Tensor, schema: &Schema, survey: &Survey) -> Outcome<Vec<f32>
         if survey.missing > 0 {
             refuse!(
                 "it has {}, and a whitened model takes none; train with --whiten false",
-                counted(survey.missing, "gap")
+                counted(survey.missing, "missing value")
             );
         }
         whitening.apply(&mut cells);
@@ -198,9 +200,11 @@ pub(crate) fn unsuitable(slot: &Slot, survey: &Survey) -> String {
         Units::Binary => ("binary", "divide by the largest value or binarise, or train with --visible-units gaussian"),
         Units::Spin if survey.bits() => ("spin", "map 0 to -1, or train with --visible-units binary"),
         Units::Spin => ("spin", "take the signs, or train with --visible-units gaussian"),
-        Units::Counts => ("count", "give whole numbers from 0 with no gaps, or train with --visible-units gaussian"),
+        Units::Counts => {
+            ("count", "give whole numbers from 0 with no missing values, or train with --visible-units gaussian")
+        }
         Units::Categorical(_) => ("categorical", "number the categories from 0, or give them in a table"),
-        _ => ("Gaussian", "leave a gap where the value is unknown"),
+        _ => ("Gaussian", "leave the cell empty, or NaN, where the value is unknown"),
     };
     format!("the values run from {}, and {units} units need {}: {remedy}", survey.range(), slot.expected())
 }

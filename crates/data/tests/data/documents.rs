@@ -87,5 +87,5 @@ fn a_table_of_counts_names_its_words_and_takes_no_gaps() {
         shown(&read_with("a.csv", "moon,rocket\n2,1\n0,3\n", &counts).unwrap()),
         ["moon ×2|rocket", "rocket ×3"]
     );
-    assert_refused(read_with("a.csv", "moon,rocket\n2,1\n,3\n", &counts), &["row 2, column 1", "no gaps"]);
+    assert_refused(read_with("a.csv", "moon,rocket\n2,1\n,3\n", &counts), &["row 2, column 1", "no missing values"]);
 }

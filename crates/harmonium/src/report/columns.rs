@@ -111,10 +111,11 @@ impl Study<'_> {
         let all = columns.len();
         let data = self.rows.select(self.examples(5 * self.samples.len()));
         if self.schema.kind() == Kind::Ratings {
-            let mut gaps = vec![0; all];
-            (0..data.len())
-                .for_each(|row| data.parts[0].for_each_nonzero(row, |item, x| gaps[item] += usize::from(x.is_nan())));
-            columns.sort_by_key(|column| gaps[column.index]);
+            let mut missing = vec![0; all];
+            (0..data.len()).for_each(|row| {
+                data.parts[0].for_each_nonzero(row, |item, x| missing[item] += usize::from(x.is_nan()))
+            });
+            columns.sort_by_key(|column| missing[column.index]);
             columns.truncate(12);
             which = "most rated";
         }
