@@ -120,8 +120,8 @@ impl<'a> Batches<'a> {
             let from = skipped.min(length);
             let count = wanted.min(length - from);
             taken.extend((count > 0).then_some(start + from..start + from + count));
-            skipped = skipped - from;
-            wanted = wanted - count;
+            skipped -= from;
+            wanted -= count;
         }
         // A rank that has no part in an epoch's last batch still needs a row to stand in.
         taken.extend(taken.is_empty().then_some(self.own.start..self.own.start + 1));

@@ -246,7 +246,7 @@ impl Section<'_> {
                         (highest.len(), rest.as_deref()),
                         (_, Some([])) | (1, Some([(Units::Categorical(_), 1)]))
                     );
-                    fits.then(|| Model::Dbn(Dbn(Directed { base, stack, top: Some(top) })))
+                    fits.then_some(Model::Dbn(Dbn(Directed { base, stack, top: Some(top) })))
                 }
                 _ => None,
             },
