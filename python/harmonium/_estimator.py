@@ -1,6 +1,5 @@
 """What every estimator shares: its fitted model, reading like it, and training on chunks."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -220,13 +219,4 @@ class Estimator(BaseEstimator):
     @property
     def parameters_(self) -> dict[str, np.ndarray]:
         """A copy of the parameters: the plain weights of a Boltzmann machine, or else the tensors of the model's file."""
-        info = self.info()
-        if info.model in ("rbm", "dbm", "independent", "visible", "mixture") and "finetuning" not in info:
-            return {name: values.reshape(shape) for name, shape, values in self._model.plain()}
-        (stored,) = self._model.__getnewargs__()
-        start = 8 + int.from_bytes(stored[:8], "little")
-        tensors = {name: own for name, own in json.loads(stored[8:start]).items() if own.get("dtype") == "F32"}
-        return {
-            name: np.frombuffer(stored[start:][slice(*own["data_offsets"])], "<f4").reshape(own["shape"]).copy()
-            for name, own in tensors.items()
-        }
+        return {name: values.reshape(shape) for name, shape, values in self._model.parameters()}

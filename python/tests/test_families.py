@@ -59,12 +59,16 @@ def test_it_is_the_model_of_the_command(model, flags, bits, command, tmp_path):
         assert np.allclose(model.sample(3), np.load("drawn.npy"))
 
 
-def test_the_parameters_of_a_network_are_the_floats_of_its_file(bits, tmp_path):
-    model = hm.Helmholtz((4, 3), epochs=2).fit(bits)
-    model.save(tmp_path / "model")
-    stored = {name: tensor for name, tensor in load_file(tmp_path / "model").items() if tensor.dtype == np.float32}
-    assert stored
-    np.testing.assert_equal(model.parameters_, stored)
+def test_parameters_that_are_not_plain_weights_are_the_floats_of_the_file(bits, classes, tmp_path):
+    for model in (
+        hm.Helmholtz((4, 3), **SHORT).fit(bits),
+        hm.Multimodal(3, **SHORT).fit({"x": bits, "y": bits}),
+        hm.Classifier(hm.RBM(3, **SHORT), **SHORT).fit(bits, classes),
+    ):
+        model.save(tmp_path / "model")
+        stored = {name: tensor for name, tensor in load_file(tmp_path / "model").items() if tensor.dtype == np.float32}
+        assert stored
+        np.testing.assert_equal(model.parameters_, stored)
 
 
 def test_parameters_are_the_plain_weights(bits, tmp_path):

@@ -54,6 +54,17 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Model> {
     Ok(Model::unpack(bytes, "the pickle")?.0)
 }
 
+/// The model's plain weights or, if they would not describe all of it, the tensors of floats in its file.
+pub fn parameters(model: &Model) -> plain::Arrays {
+    // Plain weights hold neither a classifier nor the division of a multimodal model into its inputs.
+    let is_multimodal = model.info().model != model.fitted.family();
+    let plain = model.plain().ok().filter(|_| model.finetuning.is_none() && !is_multimodal);
+    plain.unwrap_or_else(|| {
+        let archive = model.archive();
+        archive.floats().map(|(name, shape, values)| (name.into(), (shape.into(), values))).collect()
+    })
+}
+
 /// The column names of a model of one table with a header. Any other model has none.
 pub fn header(model: &Model) -> Vec<String> {
     model.schema.table_names()

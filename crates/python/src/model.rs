@@ -94,9 +94,9 @@ impl Model {
         py.detach(|| self.0.export(path)).map_err(raised)
     }
 
-    fn plain(&self, py: Python) -> PyResult<Vec<Tensor>> {
-        let arrays = self.0.plain().map_err(raised)?.into_iter();
-        Ok(arrays.map(|(name, (shape, values))| (name, shape, values.into_pyarray(py).unbind())).collect())
+    fn parameters(&self, py: Python) -> Vec<Tensor> {
+        let arrays = bindings::parameters(&self.0).into_iter();
+        arrays.map(|(name, (shape, values))| (name, shape, values.into_pyarray(py).unbind())).collect()
     }
 
     fn info(&self) -> Shown {

@@ -90,6 +90,12 @@ impl Archive {
         Ok(Matrix::from_fn(tensor.shape[0], tensor.shape[1], |_, _| f32::from_bits(words.next().unwrap_or(0))))
     }
 
+    /// The name, shape and row-major values of each tensor of floats.
+    pub fn floats(&self) -> impl Iterator<Item = (&str, [usize; 2], Vec<f32>)> {
+        let floats = self.tensors.iter().filter(|(_, tensor)| tensor.dtype == Dtype::F32);
+        floats.map(|(name, tensor)| (name.as_str(), tensor.shape, tensor.words().map(f32::from_bits).collect()))
+    }
+
     /// Overwrites `matrix` with the stored tensor, which must have the same shape.
     pub(crate) fn fill_matrix(&self, name: &str, matrix: &mut Matrix) -> Result<()> {
         let found = self.matrix(name)?;
