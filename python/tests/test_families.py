@@ -1,13 +1,16 @@
 """Each family from Python: the same model as the command's, and what it is for."""
 
+import itertools
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 from safetensors.numpy import load_file
+from scipy.special import logsumexp
 
 import harmonium as hm
+import toys
 
 SHORT = {"epochs": 2, "random_state": 1}
 DEEP = {"n_components": (6, 4), "pretraining_epochs": 2} | SHORT
@@ -79,6 +82,45 @@ def test_parameters_are_the_plain_weights(bits, tmp_path):
     assert np.allclose(
         hm.import_weights(tmp_path / "plain.npz").score_samples(bits), model.score_samples(bits), atol=1e-4
     )
+
+
+def test_gaussian_hidden_units_make_a_hopfield_model(bits, command):
+    np.save("x.npy", bits)
+    command("train x.npy --hidden 3 --hidden-units gaussian --epochs 30 -o model")
+    command("export model -o plain.npz")
+    command("import plain.npz -o imported")
+    plain = np.load("plain.npz")
+
+    def log_f(rows):
+        # Integrating out a hidden unit with input I and precision g leaves exp(I^2 / 2g), times a constant.
+        inputs = rows @ plain["weights"] + plain["hidden_bias"]
+        return rows @ plain["visible_bias"] + (inputs**2 / (2 * plain["hidden_precision"])).sum(1)
+
+    expected = log_f(bits) - logsumexp(log_f(np.array(list(itertools.product([0.0, 1.0], repeat=12)))))
+    for name in "model", "imported":
+        assert command(f"info {name}")["hidden"][0]["units"] == "gaussian"
+        command(f"evaluate {name} x.npy --method exact -o scores.npy")
+        np.testing.assert_allclose(np.load("scores.npy").ravel(), expected, atol=1e-3)
+    # Independent columns score -7.8 nats, and the source of the rows -3.5. The model must gain half of that.
+    assert expected.mean() > -5.65
+
+
+def test_gaussian_layers_are_trained_to_a_finite_z_and_refused_without_one(command):
+    random = np.random.default_rng(0)
+    np.save("x.npy", random.normal(size=(500, 1)) + 0.01 * random.normal(size=(500, 4)))
+    command("train x.npy --hidden 2 --hidden-units gaussian --epochs 200 -o model")
+    command("export model -o plain.npz")
+    plain = dict(np.load("plain.npz"))
+    # Z is finite while the weights, in units of both layers' standard deviations, have a spectral norm below 1.
+    # Columns that are nearly copies of each other draw it towards that limit.
+    norm = np.linalg.norm(plain["weights"] / np.sqrt(plain["hidden_precision"]), 2)
+    assert 0.9 < norm < 1
+    command("evaluate model x.npy --steps 10")
+
+    np.savez("large.npz", **plain | {"weights": plain["weights"] * 1.05 / norm})
+    command("import large.npz --data x.npy -o large")
+    toys.refused("evaluate large x.npy --steps 10", "Z is infinite")
+    toys.refused("sample large -o drawn.npy", "Z is infinite")
 
 
 def test_compare_ranks_and_shows_names_as_text(bits):

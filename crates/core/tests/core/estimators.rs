@@ -302,6 +302,8 @@ fn an_infinite_z_is_detected_in_the_directions_that_the_units_allow() {
         (Relu, [0.9, -0.9], true),
         (Drelu, [0.9, -0.9], false),
         (Relu, [0.1, -1.1], false),
+        (Gaussian, [0.7, -0.7], true),
+        (Gaussian, [0.72, -0.72], false),
     ] {
         let mut machine = Machine::rbm(vec![Layer::neutral(Gaussian, 1)], Layer::neutral(hidden, 2));
         machine.couplings[0].weights.row_mut(0)[..2].copy_from_slice(&weights);
