@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors import safe_open
 
 import harmonium
 import rust_api
@@ -93,6 +94,28 @@ def test_models_and_checkpoints_open_and_score_alike(family, released, command):
         shutil.copy(f"{family}.checkpoint", "run.checkpoint")
         key = "finetuning" if family == "classifier" else "training"
         assert stopped(endless(family))[key]["updates"] >= command(f"info {family}.checkpoint")[key]["updates"] > 0
+
+
+@pytest.mark.parametrize(("family", "penalty"), [("covariance", "l1"), ("caption", "decoupled_decay")])
+def test_a_penalty_that_was_stored_as_weight_decay_keeps_its_meaning(family, penalty, command, tmp_path):
+    shutil.copytree(RELEASED / "1", tmp_path, dirs_exist_ok=True)
+    with safe_open(f"{family}.checkpoint", "numpy") as file:
+        stored = json.loads(file.metadata()["harmonium"])["training"]["settings"]
+    assert stored["weight_decay"] > 0 and penalty not in stored
+    none = {"weight_decay": 0, "l1": 0, "decoupled_decay": 0}
+
+    def penalties(info):
+        return {name: info["training"]["settings"][name] for name in none}
+
+    expected = none | {penalty: stored["weight_decay"]}
+    assert penalties(command(f"info {family}.checkpoint")) == expected
+    shutil.copy(f"{family}.checkpoint", "run.checkpoint")
+    flag = f"--{penalty.replace('_', '-')}"
+    assert penalties(stopped(f"{endless(family)} {flag} {stored['weight_decay']}")) == expected
+
+    # In a new file the weight decay is an L2 penalty, and stays one.
+    command(f"{toys.training(family, 1)} --weight-decay 0.25 {flag} 0 -o new")
+    assert penalties(command("info new")) == none | {"weight_decay": 0.25}
 
 
 def flags():
