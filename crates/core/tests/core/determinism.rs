@@ -61,8 +61,16 @@ fn training_is_the_same_on_any_number_of_threads() {
             rows = to_rows(like, &with_missing(like, from_rows(&rows)));
         }
         let mut o = training(like);
-        (o.sampler, o.batch, o.chains, o.sweeps, o.epochs) = (Some(sampler), Some(601), Some(457), Some(3), Some(2));
-        (o.optimizer, o.l1b, o.no_monitor) = (Some(Optimizer::Adam), Some(0.01), rows.missing_cells() > 0);
+        o.batch = Some(601);
+        o.epochs = Some(2);
+        o.no_monitor = rows.missing_cells() > 0;
+        if !like.is_mixture() {
+            o.sampler = Some(sampler);
+            o.chains = Some(457);
+            o.sweeps = Some(3);
+            o.optimizer = Some(Optimizer::Adam);
+            o.l1b = Some(0.01);
+        }
         assert_same_on_any_threads(&name(like), || run_to_the_end(trainer(&rows, None, &o)));
     }
 }
@@ -127,8 +135,12 @@ fn a_run_restored_at_any_update_ends_with_the_same_bytes() {
     let optimizers = [Optimizer::Adam, Optimizer::Momentum, Optimizer::Sgd].into_iter().cycle();
     for ((like, sampler), optimizer) in iproduct!(&trainable_machines(), [Sampler::Pcd, Sampler::Cd]).zip(optimizers) {
         let mut o = training(like);
-        (o.sampler, o.optimizer, o.schedule, o.epochs) =
-            (Some(sampler), Some(optimizer), Some(Schedule::Cosine), Some(2));
+        o.epochs = Some(2);
+        if !like.is_mixture() {
+            o.sampler = Some(sampler);
+            o.optimizer = Some(optimizer);
+            o.schedule = Some(Schedule::Cosine);
+        }
         assert_resumes(like, None, &o);
     }
 }

@@ -93,7 +93,7 @@ fn ais_and_raise_match_the_oracle_on_rows_with_gaps() {
 fn importance_sampling_matches_the_oracle() {
     for machine in &every_machine() {
         let rows = to_rows(machine, &typical_rows(machine, 1));
-        let found = try_evaluate(&fitted(machine), &rows, &evaluation(&[Importance], 1, 200)).unwrap();
+        let found = try_evaluate(&fitted(machine), &rows, &evaluation(&[Importance], 1, 800)).unwrap();
         assert_estimates(found.log_z[&Importance], Oracle::new(machine).log_z(), name(machine));
         assert_eq!(found.verdict, Verdict::OneSided);
     }

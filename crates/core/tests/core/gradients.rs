@@ -83,14 +83,14 @@ fn pseudo_gradient(machine: &Machine, rows: &[Row]) -> Machine {
     all
 }
 
-/// From the gradient by the parameters to the step in [`coordinates`]. A rectified unit's scale is held: a ReLU's γ, and
-/// the product of a dReLU's two.
+/// From the gradient by the parameters to the step in [`coordinates`]. A real hidden unit's scale is held: the γ of a
+/// ReLU or a Gaussian, and the product of a dReLU's two.
 fn in_coordinates(machine: &Machine, mut gradient: Machine) -> Machine {
-    for (layer, step) in izip!(&machine.layers, &mut gradient.layers) {
+    for (index, layer, step) in izip!(0.., &machine.layers, &mut gradient.layers) {
         let by_log = |k: usize, unit: usize| layer.parameters.row(k)[unit] * step.parameters.row(k)[unit];
         step.parameters = Matrix::from_fn(layer.parameters.rows(), layer.size(), |k, unit| match (layer.units, k) {
-            (Gaussian, 1) => by_log(1, unit),
-            (Relu, 1) => 0.0,
+            (Gaussian, 1) if index < machine.visible => by_log(1, unit),
+            (Gaussian | Relu, 1) => 0.0,
             (Drelu, 2 | 3) => by_log(k, unit) - by_log(5 - k, unit),
             _ => step.parameters.row(k)[unit],
         });

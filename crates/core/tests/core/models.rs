@@ -153,7 +153,7 @@ pub fn scaled(machine: &Machine, factor: f32) -> Machine {
 
 pub fn name(machine: &Machine) -> String {
     let layers = machine.layers.iter().map(|layer| format!("{} {}", layer.columns, layer.units.name())).join(", ");
-    format!("{:?} of {layers}", family(&machine))
+    format!("{:?} of {layers}", family(machine))
 }
 
 /// With base rates unlike the machine's own, and broad enough for importance sampling.
@@ -282,6 +282,7 @@ pub fn training(machine: &Machine) -> TrainOptions {
         o.hidden = machine.hidden().map(|layer| vec![layer.size()]);
         o.hidden_units = machine.hidden().and_then(|layer| kinds.into_iter().find(|&kind| layer.units == kind.into()));
         o.epochs = Some(5);
+        o.batch = Some(10);
         o.no_monitor = true;
         if matches!(family(machine), Family::Independent | Family::Mixture) {
             return;
@@ -290,7 +291,6 @@ pub fn training(machine: &Machine) -> TrainOptions {
         o.objective = Some(Objective::Likelihood);
         o.sweeps = Some(2);
         o.chains = Some(20);
-        o.batch = Some(10);
         o.optimizer = Some(Optimizer::Sgd);
         o.schedule = Some(Schedule::Constant);
         o.learning_rate = Some(0.02);
@@ -303,7 +303,7 @@ pub fn training(machine: &Machine) -> TrainOptions {
 
 /// Every machine that training has steps for.
 pub fn trainable_machines() -> Vec<Machine> {
-    every_machine().into_iter().filter(|machine| family(&machine) != Family::Independent).collect()
+    every_machine().into_iter().filter(|machine| family(machine) != Family::Independent).collect()
 }
 
 pub fn trainer<'a>(rows: &'a Rows, init: Option<&Machine>, options: &TrainOptions) -> Trainer<'a> {

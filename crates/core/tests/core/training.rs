@@ -119,12 +119,13 @@ fn assert_trains(like: &Machine, rows: &[Row], probe: Row, change: impl FnOnce(&
 #[test]
 fn one_row_one_column_and_one_hidden_unit_all_train() {
     let visible = [Binary, Spin, Gaussian, Counts, Categorical(3), Categorical(1)];
-    let rbms = iproduct!(visible, [Binary, Relu, Drelu]).map(|(units, hidden)| rbm(&[(units, 1)], (hidden, 1)));
+    let rbms =
+        iproduct!(visible, [Binary, Relu, Drelu, Gaussian]).map(|(units, hidden)| rbm(&[(units, 1)], (hidden, 1)));
     let others =
         [fully_visible((Binary, 1)), fully_visible((Categorical(3), 1)), rbm(&[(Binary, 1)], (Categorical(1), 1))];
     for (like, sampler) in iproduct!(rbms.chain(others), [Sampler::Pcd, Sampler::Cd]) {
         let row = vec![f64::from(like.layers[0].units != Categorical(1))];
-        assert_trains(&like, std::slice::from_ref(&row), vec![0.0], |o| o.sampler = Some(sampler));
+        assert_trains(&like, std::slice::from_ref(&row), vec![0.0], |o| o.sampler = o.sampler.and(Some(sampler)));
     }
 }
 
@@ -133,7 +134,9 @@ fn any_batch_size_goes_with_any_number_of_chains() {
     for (like, (batch, chains)) in iproduct!(&trainable_machines(), [(1, 3), (10, 1), (100, 33)]) {
         let rows = with_missing(like, typical_rows(like, 13));
         assert_trains(like, &rows, rows[0].clone(), |o| {
-            (o.batch, o.chains, o.epochs) = (Some(batch), Some(chains), Some(2))
+            o.batch = Some(batch);
+            o.chains = o.chains.and(Some(chains));
+            o.epochs = Some(2);
         });
     }
 }
