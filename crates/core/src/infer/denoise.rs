@@ -33,7 +33,8 @@ pub(crate) fn denoise(
     require!(missing == 0, Unsuitable, "the rows have {missing} gaps; fill them with `complete` before denoising");
     let noise = given.unwrap_or(USUAL_NOISE);
     let mut inference = Inference::new(model, rows, options, run)?;
-    let layers = inference.path.start.iter_mut().chain(&mut inference.path.target);
+    let visible = rows.parts.len();
+    let layers = inference.path.start[..visible].iter_mut().chain(&mut inference.path.target[..visible]);
     for layer in layers.filter(|layer| layer.units == Units::Gaussian) {
         let precisions = layer.parameters.row_mut(1).iter_mut().take(layer.columns);
         precisions.for_each(|precision| *precision += noise.powi(-2) as f32);
