@@ -4,7 +4,7 @@ use crate::classes::{Data, Model};
 use crate::data::Grid;
 use crate::job::{Job, raised};
 use crate::options::{placed, seeded};
-use harmonium::{Captioning, EvaluateOptions, Family, ImportOptions, InferOptions, InspectOptions, Observer};
+use harmonium::{Captioning, EvaluateOptions, ImportOptions, InferOptions, InspectOptions, Observer};
 use harmonium::{ReadOptions, SampleOptions, Samples, bindings};
 use harmonium_core::machine::plain::Arrays;
 use numpy::{IntoPyArray, PyArray1};

@@ -2,8 +2,8 @@
 
 use crate::job::Job;
 use harmonium_core::base::isa;
-use harmonium_core::learn::SklearnRbm;
-use harmonium_core::{Key, Matrix, train};
+use harmonium_core::learn::{self, SklearnRbm};
+use harmonium_core::{Key, Matrix};
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
@@ -16,13 +16,13 @@ enum Dense<'py> {
 }
 
 #[pyclass(frozen, module = "harmonium._native")]
-pub struct SparseRows(train::SparseRows);
+pub struct SparseRows(learn::SparseRows);
 
 #[pymethods]
 impl SparseRows {
     #[staticmethod]
     fn dense(rows: Dense) -> SparseRows {
-        let mut all = train::SparseRows::default();
+        let mut all = learn::SparseRows::default();
         match rows {
             Dense::Singles(rows) => {
                 rows.as_array().outer_iter().for_each(|row| all.push((0..).zip(row.iter().copied())))
@@ -38,7 +38,7 @@ impl SparseRows {
     #[staticmethod]
     fn sparse(ends: Vec<usize>, columns: PyReadonlyArray1<u32>, values: PyReadonlyArray1<f32>) -> SparseRows {
         let entries = columns.as_array().iter().copied().zip(values.as_array().iter().copied()).collect();
-        SparseRows(train::SparseRows { entries, ends })
+        SparseRows(learn::SparseRows { entries, ends })
     }
 
     /// Returns each column's sum, with values clipped to [0, 1], and whether any value was clipped.

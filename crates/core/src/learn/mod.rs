@@ -33,6 +33,6 @@ pub use online_ais::{ONLINE_CHAINS, OnlineAis};
 pub use optimizer::{History, Rule};
 pub use phases::{Batch, Phases, average_coefficients};
 pub use settings::{Objective, Optimizer, Sampler, Schedule, Settings};
-pub use sklearn::SklearnRbm;
+pub use sklearn::{SklearnRbm, SparseRows};
 pub(crate) use tempered_chains::{PLACING_SWEEPS, TemperedChains, exchange};
 pub(crate) use trajectory::TrajectoryChains;
