@@ -1,4 +1,4 @@
-//! What a gated model does with the change that it sees in a pair.
+//! Analogies: a gated model infers the transformation in a pair of rows, and applies it to another row.
 
 use crate::{Data, Error, ErrorKind, Family, Model, Observer, Result, Samples};
 use harmonium_core::Run;
@@ -37,7 +37,8 @@ impl Model {
     }
 
     pub(crate) fn transformed(&self, new: &Rows, pairs: &Rows, observer: &dyn Observer) -> Result<Samples> {
-        let (mut part, given) = (self.fitted.transform(new, pairs, Run::new(observer)?)?, usize::from(new.lacks(0, 0)));
+        let mut part = self.fitted.transform(new, pairs, Run::new(observer)?)?;
+        let given = usize::from(new.lacks(0, 0));
         if let Cells::Floats(cells) = &mut part.cells
             && part.units != Units::Gaussian
             && !new.parts[given].is_grey()

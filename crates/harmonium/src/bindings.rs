@@ -14,7 +14,7 @@ pub enum Inputs<'a> {
     Named(Vec<(&'a str, Input<'a>)>),
 }
 
-/// What data is to be read like.
+/// The model or the data whose schema says how new data is read.
 #[derive(Clone, Copy)]
 pub enum Like<'a> {
     Model(&'a Model),
@@ -54,7 +54,18 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Model> {
     Ok(Model::unpack(bytes, "the pickle")?.0)
 }
 
-/// The header of a model of one named table, and otherwise nothing.
+/// The model's plain weights or, if they would not describe all of it, the tensors of floats in its file.
+pub fn parameters(model: &Model) -> plain::Arrays {
+    // Plain weights hold neither a classifier nor the division of a multimodal model into its inputs.
+    let is_multimodal = model.info().model != model.fitted.family();
+    let plain = model.plain().ok().filter(|_| model.finetuning.is_none() && !is_multimodal);
+    plain.unwrap_or_else(|| {
+        let archive = model.archive();
+        archive.floats().map(|(name, shape, values)| (name.into(), (shape.into(), values))).collect()
+    })
+}
+
+/// The column names of a model of one table with a header. Any other model has none.
 pub fn header(model: &Model) -> Vec<String> {
     model.schema.table_names()
 }
@@ -63,7 +74,7 @@ pub fn has_first_layer(model: &Model) -> bool {
     model.fitted.has_first_layer()
 }
 
-/// Whether an evaluation with these options is an error of reconstruction, for want of a likelihood.
+/// Whether an evaluation with these options gives a reconstruction error, because the model has no likelihood.
 pub fn reconstructs(model: &Model, options: &EvaluateOptions) -> bool {
     model.fitted.code().is_some() && options.methods.is_empty()
 }
@@ -95,22 +106,23 @@ pub fn with_classes<'a>(mut training: Training<'a>, classes: &'a [String]) -> Tr
 /// A run whose rows arrive in chunks.
 pub struct Stream {
     stream: harmonium_core::train::Stream,
-    /// All that does not change.
+    /// The model at the start of the run, which supplies the schema and the classes.
     start: Model,
 }
 
 impl Stream {
-    /// Sets the run up, and pretrains a deep model, on its first rows. Those have yet to be fed.
+    /// Sets the run up on its first rows, and pretrains a deep model on them. The caller must still feed those rows.
     pub fn new(training: Training, observer: &dyn Observer) -> Result<Stream> {
-        let (classes, rows) = (training.classes()?, training.data.rows());
+        let classes = training.classes()?;
+        let rows = training.data.rows();
         let earlier = training.init.and_then(|init| match training.options {
             Options::Training(_) => init.record.as_ref(),
             Options::Finetuning(_) => init.finetuning.as_ref(),
         });
         // The defaults and the batch of a model that exists must not shrink to those of one small chunk.
         let enough = training.init.map_or(rows, |_| earlier.map_or(1000, |record| record.rows.min(1000)).max(rows));
-        let (repeated, mut options) =
-            (Data(training.data.0.select(&Vec::from_iter((0..rows).cycle().take(enough)))), Default::default());
+        let repeated = Data(training.data.0.select(&Vec::from_iter((0..rows).cycle().take(enough))));
+        let mut options = Default::default();
         let mut training = training;
         training.data = &repeated;
         let decay = match training.options {
@@ -130,7 +142,7 @@ impl Stream {
         Ok(Stream { start: training.model(stream.model()?, stream.record(), &classes), stream })
     }
 
-    /// The model whose way of reading the chunks need.
+    /// The model whose schema must be used to read the chunks.
     pub fn reader(&self) -> &Model {
         &self.start
     }

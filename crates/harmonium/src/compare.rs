@@ -63,17 +63,20 @@ pub fn compare(
     let rows = &first.2.0.rows;
     for place in 1..models.len() {
         let worse = &models[place].evaluation;
-        let gaps: Vec<_> = models[..place].iter().map(|better| difference(&better.evaluation, worse, rows)).collect();
-        models[place].rank += gaps.iter().filter(|gap| !gap.tie).count();
-        models[place].behind = gaps.last().copied();
+        let differences: Vec<_> =
+            models[..place].iter().map(|better| difference(&better.evaluation, worse, rows)).collect();
+        models[place].rank += differences.iter().filter(|difference| !difference.tie).count();
+        models[place].behind = differences.last().copied();
     }
     Ok(Comparison { rows: rows.len(), models })
 }
 
-/// Likelihoods compare only if they are of the same thing: a density is no probability, and other words are other data.
+/// Refuses two models whose likelihoods are of different things, such as a density and a probability, or two
+/// vocabularies.
 fn check_comparable(a: &(&str, &Model, &Data), b: &(&str, &Model, &Data)) -> Result<()> {
     let [ours, theirs] = [a, b].map(|&(_, model, data)| {
-        let (rows, schema) = (&data.0.rows, &model.schema);
+        let rows = &data.0.rows;
+        let schema = &model.schema;
         let real: usize = rows.parts.iter().filter(|part| part.units.is_real()).map(|part| part.columns).sum();
         let lengths: Vec<f32> = (0..rows.len()).map(|row| rows.length(row)).collect();
         let mut words = schema.vocabulary().unwrap_or_default().to_vec();
@@ -103,7 +106,8 @@ fn span(evaluation: &Evaluation) -> (f64, f64) {
 
 fn difference(better: &Evaluation, worse: &Evaluation, rows: &Rows) -> Difference {
     let paired: Vec<f64> = better.scores.iter().zip(&worse.scores).map(|(a, b)| a - b).collect();
-    let (a, b) = (better.best().1, worse.best().1);
+    let a = better.best().1;
+    let b = worse.best().1;
     let error = mean_and_error(&paired, rows.weights.as_deref()).1.hypot(a.error).hypot(b.error);
     Difference { value: a.value - b.value, error, tie: span(better).0 - span(worse).1 <= 2.0 * error }
 }
@@ -121,9 +125,11 @@ impl fmt::Display for Comparison {
             writeln!(f, "{rank:<4}  {name:<width$}  {:<9}  {figures}", evaluation.verdict)?;
         }
         for pair in self.models.windows(2) {
-            let ([better, worse], Some(gap)) = ([&pair[0].name, &pair[1].name], pair[1].behind) else { continue };
-            let amount = format!("{:.2} ± {:.2} nats per row", gap.value, gap.error);
-            match gap.tie {
+            let Some(behind) = pair[1].behind else { continue };
+            let better = &pair[0].name;
+            let worse = &pair[1].name;
+            let amount = format!("{:.2} ± {:.2} nats per row", behind.value, behind.error);
+            match behind.tie {
                 true => write!(f, "\n{better} and {worse} tie: a difference of {amount} is too uncertain to call.")?,
                 false => write!(f, "\n{better} is better than {worse}, by {amount}.")?,
             }

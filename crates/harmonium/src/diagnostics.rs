@@ -12,7 +12,7 @@ use std::fmt;
 /// The fewest and the most rows in each set that is compared.
 const FEWEST: usize = 10;
 pub(crate) const MOST: usize = 1000;
-/// Weights visited in finding the mixing time: some seconds' work.
+/// The budget for finding the mixing time, in weights visited. It is some seconds' work.
 const WORK: usize = 1_000_000_000_000;
 
 /// What a report found out about a model, to display or to serialise. A check that does not apply is left out.
@@ -55,7 +55,7 @@ pub(crate) struct Beside<T> {
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct MixingTime {
-    /// `None` if it is beyond the curve.
+    /// The mixing time in sweeps, or `None` if it is longer than the curve.
     pub sweeps: Option<usize>,
     /// Sweeps, and the correlation that is left after them.
     pub curve: Vec<(usize, f64)>,
@@ -65,7 +65,7 @@ pub(crate) struct MixingTime {
 pub(crate) struct Moments {
     #[serde(flatten)]
     pub fit: Beside<Fit>,
-    /// In the data, and in the samples.
+    /// The statistic's values in the data, and in the samples.
     #[serde(skip)]
     pub values: [Vec<f64>; 2],
 }
@@ -74,7 +74,7 @@ pub(crate) struct Moments {
 pub(crate) struct Overlay {
     pub share_gap: f64,
     pub share_gap_in_data: f64,
-    /// For the data and the samples, each axis's places.
+    /// The coordinates on each axis, of the data and of the samples.
     #[serde(skip)]
     pub places: [Vec<Vec<f64>>; 2],
 }
@@ -101,7 +101,9 @@ impl Model {
         seed: u64,
         observer: &dyn Observer,
     ) -> Result<Diagnostics> {
-        let (isa, key, fitted) = (isa()?, Key::new(seed).named("diagnose"), &self.for_drawing());
+        let isa = isa()?;
+        let key = Key::new(seed).named("diagnose");
+        let fitted = &self.for_drawing();
         let drawn = draw_rows(data, 2 * MOST, key);
         let trained = training.map(|rows| draw_rows(rows, MOST, key.named("training")));
         let size = (drawn.len() / 2).min(samples.len()).min(trained.as_ref().map_or(MOST, Rows::len));
@@ -109,14 +111,16 @@ impl Model {
             return Ok(Diagnostics::default());
         }
         let some = |rows: &Rows, first: usize| rows.select(&Vec::from_iter(first..first + size));
-        let (space, first, second) = (Space::new(fitted.base(), isa), some(&drawn, 0), some(&drawn, size));
-        // Samples get the other half's gaps, so that they stand exactly where that half does.
+        let space = Space::new(fitted.base(), isa);
+        let first = some(&drawn, 0);
+        let second = some(&drawn, size);
+        // The samples get the other half's missing cells, so that both sets are measured alike.
         let sets = [(&first, &first), (&some(samples, 0), &second), (&second, &second)];
         let [real, made, other] = [0, 1, 2].map(|set| space.points(sets[set].0, sets[set].1, key.with(set as u64)));
 
         let moments = [&real, &made, &other].map(|points| diagnose::moments(points, &space.columns(), isa));
         let moments = |order: usize| [0, 1, 2].map(|set| moments[set][order].clone());
-        // Axes that were fitted to one of the sets would stretch it.
+        // The axes are fitted to both halves, because a set varies more along axes that were fitted to it alone.
         let axes = Axes::of(&space.points(&drawn, &drawn, key.named("axes")), isa, key);
         let accuracy =
             Beside { samples: adversarial_accuracy(&real, &made, isa), data: adversarial_accuracy(&real, &other, isa) };
@@ -156,7 +160,9 @@ impl Model {
         }
         if let Some(hidden) = fitted.hidden_layers().last().filter(|hidden| hidden.units.per_column() == 1) {
             let mut options = InferOptions::default();
-            (options.sweeps, options.chains, options.seed) = (Some(20), Some(1), seed);
+            options.sweeps = Some(20);
+            options.chains = Some(1);
+            options.seed = seed;
             let units = diagnose::dead_units(&self.fitted.hidden_means(&drawn, None, &options, Run::new(observer)?)?);
             found.dead_units = Some(dead(units, hidden.size()));
         }
@@ -180,7 +186,8 @@ fn mixing_time(curve: Vec<(usize, f64)>) -> Check<MixingTime> {
 }
 
 fn moments_check(name: &str, [real, made, other]: [Vec<f64>; 3], size: usize) -> Option<Check<Moments>> {
-    let (data, values) = (Fit::of(&[real.clone(), other])?, [real, made]);
+    let data = Fit::of(&[real.clone(), other])?;
+    let values = [real, made];
     let samples = Fit::of(&values)?;
     // The error of a few figures is itself uncertain, and so is that of figures which vary together.
     let ok = samples.rms_error <= data.rms_error * (2.0 + 6.0 / (values[0].len().min(size) as f64).sqrt());
@@ -200,8 +207,9 @@ fn moments_check(name: &str, [real, made, other]: [Vec<f64>; 3], size: usize) ->
 }
 
 fn overlay([real, made, other]: [Vec<Vec<f64>>; 3], size: usize) -> Option<Check<Overlay>> {
-    let (share_gap, share_gap_in_data) = (largest_share_gap(&real, &made), largest_share_gap(&real, &other));
-    // Chance passes this on one of four axes once in a hundred times.
+    let share_gap = largest_share_gap(&real, &made);
+    let share_gap_in_data = largest_share_gap(&real, &other);
+    // Sets from one distribution exceed this distance, on any of four axes, once in a hundred times.
     let chance = 1.83 * (2.0 / size as f64).sqrt();
     let verdict = match share_gap <= chance {
         true => "so no cluster is seen to be missing or to have the wrong share.",

@@ -10,7 +10,7 @@ use harmonium_core::rows::{Part, Rows, fingerprint};
 impl Model {
     /// The log-likelihood of the rows: exact if that is cheap, and otherwise estimated from both sides.
     ///
-    /// Gaps are summed out. Grey levels are scored as bits drawn from them with the options' seed.
+    /// Missing values are summed out. Grey levels are scored as bits drawn from them with the options' seed.
     pub fn evaluate(&self, data: &Data, options: &EvaluateOptions, observer: &dyn Observer) -> Result<Evaluation> {
         let mut all = Vec::new();
         let mut result = self.evaluate_parts(data, options, observer, |_, _, scores| {
@@ -21,7 +21,8 @@ impl Model {
         Ok(result)
     }
 
-    /// The same, but each part's scores go to `take`, with their method, and are not kept.
+    /// Evaluates as [`Model::evaluate`] does, but passes each part's scores and their method to `take`, and does not
+    /// keep them.
     #[doc(hidden)]
     pub fn evaluate_parts(
         &self,

@@ -76,7 +76,7 @@ impl Given<'_> {
     }
 }
 
-/// What can say how to read.
+/// The object whose schema says how new rows are read.
 #[derive(FromPyObject)]
 enum Pattern<'py> {
     Model(PyRef<'py, Model>),
@@ -108,7 +108,8 @@ impl Data {
         let Wanted { labels, streams, purpose } = wanted;
         let mut options = seeded!(ReadOptions, &flags.0, job);
         options.purpose = serde_json::from_value(purpose.into()).expect("the package names a purpose");
-        (options.model, options.labels) = (parse::<TrainOptions>(&flags.1)?.model, labels);
+        options.model = parse::<TrainOptions>(&flags.1)?.model;
+        options.labels = labels;
         (options.window, options.readers) = if streams { (options.window, job.cluster.size()) } else { (Some(0), 0) };
         let named =
             inputs.iter().map(|(name, given)| Ok((name.as_str(), given.input()?))).collect::<PyResult<Vec<_>>>()?;
@@ -182,7 +183,8 @@ pub struct Grid {
 impl Grid {
     pub fn new(py: Python, grid: harmonium_data::Grid) -> Grid {
         let harmonium_data::Grid { kind, header, columns, values, words, filled, places } = grid;
-        let (values, filled) = (values.into_pyarray(py).unbind(), filled.into_pyarray(py).unbind());
+        let values = values.into_pyarray(py).unbind();
+        let filled = filled.into_pyarray(py).unbind();
         Grid { kind: format!("{kind:?}").to_lowercase(), header, columns, values, words, filled, places }
     }
 }

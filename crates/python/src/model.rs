@@ -4,7 +4,7 @@ use crate::classes::{Data, Model};
 use crate::data::Grid;
 use crate::job::{Job, raised};
 use crate::options::{placed, seeded};
-use harmonium::{Captioning, EvaluateOptions, Family, ImportOptions, InferOptions, InspectOptions, Observer};
+use harmonium::{Captioning, EvaluateOptions, ImportOptions, InferOptions, InspectOptions, Observer};
 use harmonium::{ReadOptions, SampleOptions, Samples, bindings};
 use harmonium_core::machine::plain::Arrays;
 use numpy::{IntoPyArray, PyArray1};
@@ -75,7 +75,8 @@ impl Model {
         training: Vec<String>,
     ) -> PyResult<Model> {
         let mut options = ImportOptions::default();
-        (options.data, options.reading) = (data, seeded!(ReadOptions, &flags, job));
+        options.data = data;
+        options.reading = seeded!(ReadOptions, &flags, job);
         options.hidden_units = seeded!(harmonium::TrainOptions, &training, job).hidden_units;
         job.run(py, |observer| harmonium::Model::import(path, &options, observer)).map(Model)
     }
@@ -93,9 +94,9 @@ impl Model {
         py.detach(|| self.0.export(path)).map_err(raised)
     }
 
-    fn plain(&self, py: Python) -> PyResult<Vec<Tensor>> {
-        let arrays = self.0.plain().map_err(raised)?.into_iter();
-        Ok(arrays.map(|(name, (shape, values))| (name, shape, values.into_pyarray(py).unbind())).collect())
+    fn parameters(&self, py: Python) -> Vec<Tensor> {
+        let arrays = bindings::parameters(&self.0).into_iter();
+        arrays.map(|(name, (shape, values))| (name, shape, values.into_pyarray(py).unbind())).collect()
     }
 
     fn info(&self) -> Shown {
@@ -143,7 +144,8 @@ impl Model {
         flags: Vec<String>,
         output: Option<PathBuf>,
     ) -> PyResult<Grid> {
-        let ((count, from, fixed, input), options) = (wanted, placed!(SampleOptions, &flags, job));
+        let (count, from, fixed, input) = wanted;
+        let options = placed!(SampleOptions, &flags, job);
         let output = output.filter(|_| job.cluster.leads());
         output.iter().try_for_each(|path| self.0.check_output(path, input.as_deref())).map_err(raised)?;
         grid_of(py, job, output, |observer| {
@@ -152,7 +154,8 @@ impl Model {
         })
     }
 
-    /// The name of the completed input, each draw, and then the uncertainty if it is wanted.
+    /// Returns the name of the completed input and a grid for each draw. A last grid has the uncertainty, if it is
+    /// wanted.
     fn complete(
         &self,
         py: Python,
@@ -162,7 +165,8 @@ impl Model {
         flags: Vec<String>,
         output: Option<PathBuf>,
     ) -> PyResult<(Option<String>, Vec<Grid>)> {
-        let ((draws, input, uncertainty), options) = (wanted, seeded!(InferOptions, &flags, job));
+        let (draws, input, uncertainty) = wanted;
+        let options = seeded!(InferOptions, &flags, job);
         let (name, grids) = job.run(py, |observer| {
             let completion = self.0.complete(&data.0, draws.into(), &options, observer)?;
             let completion = input.iter().fold(completion, |all, name| all.input(name));
@@ -240,7 +244,7 @@ impl Model {
         Ok(shown(&job.run(py, |observer| self.0.search(&collection.0, &queries.0, top, &options, observer))?))
     }
 
-    /// With the view as a page.
+    /// Returns the inspection, and the same as an HTML page.
     fn inspect(
         &self,
         py: Python,
@@ -266,7 +270,8 @@ impl Model {
     ) -> PyResult<(Shown, String)> {
         let options = seeded!(EvaluateOptions, &flags, job);
         output.iter().try_for_each(harmonium::Report::check_output).map_err(raised)?;
-        let (training, data) = (data.1.as_ref().map(|data| &data.get().0), &data.0);
+        let training = data.1.as_ref().map(|data| &data.get().0);
+        let data = &data.0;
         let make = if shows_rows { harmonium::Model::report } else { harmonium::Model::report_without_rows };
         let report = job.run(py, |observer| make(&self.0, &data.get().0, training, &options, observer))?;
         output.iter().try_for_each(|path| report.write(path)).map_err(raised)?;

@@ -14,11 +14,12 @@ macro_rules! seeded {
 }
 pub(crate) use seeded;
 
-/// The same with its device and its cluster.
+/// Parses the flags as `seeded!` does, and also gives the options the job's device and cluster.
 macro_rules! placed {
     ($kind:ty, $flags:expr, $job:expr) => {{
         let mut options = seeded!($kind, $flags, $job);
-        (options.device, options.cluster) = ($job.device.clone(), $job.cluster.clone());
+        options.device = $job.device.clone();
+        options.cluster = $job.cluster.clone();
         options
     }};
 }

@@ -1,9 +1,9 @@
 //! The training of `BernoulliRBM`, whose state is NumPy arrays.
 
 use crate::job::Job;
-use harmonium_core::{Key, Matrix, train};
 use harmonium_core::base::isa;
-use harmonium_core::learn::SklearnRbm;
+use harmonium_core::learn::{self, SklearnRbm};
+use harmonium_core::{Key, Matrix};
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
@@ -16,13 +16,13 @@ enum Dense<'py> {
 }
 
 #[pyclass(frozen, module = "harmonium._native")]
-pub struct SparseRows(train::SparseRows);
+pub struct SparseRows(learn::SparseRows);
 
 #[pymethods]
 impl SparseRows {
     #[staticmethod]
     fn dense(rows: Dense) -> SparseRows {
-        let mut all = train::SparseRows::default();
+        let mut all = learn::SparseRows::default();
         match rows {
             Dense::Singles(rows) => {
                 rows.as_array().outer_iter().for_each(|row| all.push((0..).zip(row.iter().copied())))
@@ -34,14 +34,14 @@ impl SparseRows {
         SparseRows(all)
     }
 
-    /// From a CSR matrix in canonical form.
+    /// Takes the rows of a CSR matrix in canonical form.
     #[staticmethod]
     fn sparse(ends: Vec<usize>, columns: PyReadonlyArray1<u32>, values: PyReadonlyArray1<f32>) -> SparseRows {
         let entries = columns.as_array().iter().copied().zip(values.as_array().iter().copied()).collect();
-        SparseRows(train::SparseRows { entries, ends })
+        SparseRows(learn::SparseRows { entries, ends })
     }
 
-    /// Each column's sum of values held within 0 to 1, and whether any lay outside.
+    /// Returns each column's sum, with values clipped to [0, 1], and whether any value was clipped.
     fn survey(&self, columns: usize) -> (Vec<f64>, bool) {
         let mut sums = vec![0.0; columns];
         self.0.entries.iter().for_each(|&(column, value)| sums[column as usize] += f64::from(value.clamp(0.0, 1.0)));
@@ -71,7 +71,7 @@ pub fn train_sklearn<'py>(
     }
     let mut model = SklearnRbm { weights, visible_bias, hidden_bias, chains };
     job.run(py, |observer| {
-        // An interruption is the job's to raise.
+        // The only error here is an interruption, which the job raises later.
         model.train(&rows.0, run, isa()?, Key::new(seed), observer).ok();
         Ok(())
     })?;

@@ -4,7 +4,7 @@ use crate::inputs::paths;
 use harmonium::{Captioning, Data, Family, InferOptions, Kind, Model, Purpose, ReadOptions, Search};
 use std::path::{Path, PathBuf};
 
-/// Fill the gaps in data, or generate a missing input: tags, captions or a changed picture; observed cells never change
+/// Fill missing values, or generate a missing input: tags, captions or a changed picture; observed cells never change
 #[derive(clap::Args)]
 pub struct Args {
     model: PathBuf,
@@ -54,7 +54,8 @@ impl Args {
             context.claim(uncertainty, inputs.chain([self.output.as_path()]))?;
         }
         let model = context.load(&self.model)?;
-        let (family, several) = (model.info().model, model.info().kind == Kind::Several);
+        let family = model.info().model;
+        let several = model.info().kind == Kind::Several;
         self.check_flags(family, several)?;
         (!several).then(|| model.check_output(&self.output, None)).transpose()?;
         self.reading.readers = (self.mask.is_none() && self.draws <= Some(1)).into();
@@ -69,7 +70,8 @@ impl Args {
     }
 
     fn check_flags(&self, family: Family, several: bool) -> Result<(), Misuse> {
-        let (gated, caption) = (family == Family::Gated, family == Family::Caption);
+        let gated = family == Family::Gated;
+        let caption = family == Family::Caption;
         let flags = [
             ("--like", !self.like.is_empty(), gated),
             ("--beam", self.beam.is_some(), caption),
@@ -87,7 +89,7 @@ impl Args {
         })
     }
 
-    /// Two files as the model's inputs of these names. Either may have its name already.
+    /// Reads two files as the model's inputs of these names. Either argument may already have the form `NAME=DATA`.
     fn read_pair(
         &self,
         context: &Context,

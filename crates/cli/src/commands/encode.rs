@@ -7,7 +7,7 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 pub struct Args {
     model: PathBuf,
-    /// The rows; gaps are averaged over
+    /// The rows; missing values are averaged over
     #[arg(required = true)]
     data: Vec<String>,
     /// Where to write rows × hidden units (.npy, .npz, .csv, .tsv, .xlsx or .parquet)
@@ -29,7 +29,8 @@ impl Args {
         harmonium_data::check_per_row_output(&self.output).map_err(harmonium::Error::from)?;
         let model = context.load(&self.model)?;
         self.reading.readers = 1;
-        let (data, mut columns) = (context.read(Some(&model), &self.data, &self.reading)?, 0);
+        let data = context.read(Some(&model), &self.data, &self.reading)?;
+        let mut columns = 0;
         context.each_part(&data, |part, observer| {
             let features = model.encode(part, self.layer, &self.options, observer)?;
             columns = features.columns;

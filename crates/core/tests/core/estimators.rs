@@ -94,7 +94,7 @@ fn ais_and_raise_match_the_oracle_on_rows_with_gaps() {
 fn importance_sampling_matches_the_oracle() {
     for machine in &every_machine() {
         let rows = to_rows(machine, &typical_rows(machine, 1));
-        let found = try_evaluate(&fitted(machine), &rows, &evaluation(&[Importance], 1, 200)).unwrap();
+        let found = try_evaluate(&fitted(machine), &rows, &evaluation(&[Importance], 1, 800)).unwrap();
         assert_estimates(found.log_z[&Importance], Oracle::new(machine).log_z(), name(machine));
         assert_eq!(found.verdict, Verdict::OneSided);
     }
@@ -303,6 +303,8 @@ fn an_infinite_z_is_detected_in_the_directions_that_the_units_allow() {
         (Relu, [0.9, -0.9], true),
         (Drelu, [0.9, -0.9], false),
         (Relu, [0.1, -1.1], false),
+        (Gaussian, [0.7, -0.7], true),
+        (Gaussian, [0.72, -0.72], false),
     ] {
         let mut machine = Machine::rbm(vec![Layer::neutral(Gaussian, 1)], Layer::neutral(hidden, 2));
         machine.couplings[0].weights.row_mut(0)[..2].copy_from_slice(&weights);

@@ -41,12 +41,15 @@ impl Model {
         if let Some(reason) = self.lacks_contacts() {
             return Err(Error::new(ErrorKind::Input, reason));
         }
-        let (machine, isa) = (&self.fitted.machine_for("show contacts")?.machine, isa()?);
+        let machine = &self.fitted.machine_for("show contacts")?.machine;
+        let isa = isa()?;
         let variances = match rows {
             _ if machine.is_lateral() => Vec::new(),
             Some(rows) => {
                 let mut options = InferOptions::default();
-                (options.sweeps, options.chains, options.seed) = (Some(20), Some(1), seed);
+                options.sweeps = Some(20);
+                options.chains = Some(1);
+                options.seed = seed;
                 let filled = self.fitted.complete(rows, 0, &options, Run::new(observer)?)?.best;
                 hidden_variances(machine, &Rows { weights: rows.weights.clone(), ..filled }, isa, observer)?
             }
@@ -55,7 +58,8 @@ impl Model {
             }
         };
         let mut map = contact_map(machine, &variances, isa, observer)?;
-        let (mut ranked, sites) = (map.ranked(), self.schema.site_numbers());
+        let mut ranked = map.ranked();
+        let sites = self.schema.site_numbers();
         ranked.truncate(top.unwrap_or(map.sites));
 
         // Neighbours score far higher than contacts, and would use up the scale of colours.

@@ -8,7 +8,7 @@ use harmonium_report::{Block, HeatMap};
 use serde::Serialize;
 use std::path::Path;
 
-/// A variant and what the model thinks of it.
+/// A variant and its score under the model.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct VariantScore {
@@ -29,7 +29,8 @@ impl Model {
             let remedy = "this model keeps no sequence to mutate; give one with --wild-type";
             return self.schema.reference().ok_or_else(|| wrong(remedy.into()));
         };
-        let (letters, sites) = (self.letters(), self.schema.columns());
+        let letters = self.letters();
+        let sites = self.schema.columns();
         let colours: Option<Vec<u16>> = if Path::new(named).is_file() {
             let first = self.read(named, &ReadOptions::default())?.0.rows.parts[0].row(0);
             first.into_iter().map(|cell| (!cell.is_nan()).then_some(cell as u16)).collect()
@@ -60,8 +61,10 @@ impl Model {
 
     fn scan(&self, wild_type: &[u16], explanation: String) -> Result<Inspection> {
         let scan = mutation_scan(&self.fitted.machine_for("score mutations")?.machine, wild_type, isa()?);
-        let (sites, letters) = (self.schema.site_numbers(), self.letters());
-        let (mut variants, mut dots) = (Vec::new(), Vec::new());
+        let sites = self.schema.site_numbers();
+        let letters = self.letters();
+        let mut variants = Vec::new();
+        let mut dots = Vec::new();
         for (site, (scores, old)) in scan.iter().zip(wild_type.iter().map(|&old| usize::from(old))).enumerate() {
             dots.push([old, site]);
             variants.extend((0..letters.len()).filter(|&new| new != old).map(|new| VariantScore {
@@ -77,8 +80,9 @@ impl Model {
         Ok(Inspection { variants, ..Inspection::new(View::Mutations, "Mutation scan", explanation, drawn) })
     }
 
-    /// Variants beyond the model go without a score. Any other fault is refused: a letter unlike the wild type's means
-    /// that the numbering is another, and then the letters that happen to match would get wrong scores.
+    /// Scores the named variants. One that lies outside the model's sites gets no score. Any other fault is refused: a
+    /// letter unlike the wild type's means that the numbering differs, so even the variants that happen to match would
+    /// get wrong scores.
     fn score_variants(
         &self,
         names: &[String],

@@ -92,9 +92,9 @@ struct Study<'a> {
     shuffled: Vec<usize>,
     options: &'a EvaluateOptions,
     evaluation: Option<&'a Evaluation>,
-    /// An autoencoder has none.
+    /// The model's samples. An autoencoder has none.
     samples: Rows,
-    /// Those of each sample's chain, and how the chains fared if they were tempered.
+    /// The sweeps of each sample's chain, and how well the chains mixed if they were tempered.
     sweeps: usize,
     mixing: Option<Mixing>,
     key: Key,
@@ -114,7 +114,9 @@ impl Study<'_> {
 
     fn inferring(&self) -> InferOptions {
         let mut options = InferOptions::default();
-        (options.sweeps, options.chains, options.seed) = (Some(100), Some(4), self.options.seed);
+        options.sweeps = Some(100);
+        options.chains = Some(4);
+        options.seed = self.options.seed;
         options
     }
 
@@ -126,14 +128,16 @@ impl Study<'_> {
         } else if self.schema.kind() == Kind::Several {
             return self.of_several_inputs();
         } else if self.model.fitted.covariance().is_ok() {
-            let (filters, samples) = (self.model.weights_on(None, (96, 6), self.isa)?, self.samples_beside_data()?);
+            let filters = self.model.weights_on(None, (96, 6), self.isa)?;
+            let samples = self.samples_beside_data()?;
             return Ok(vec![Some(filters.section()), Some(samples), self.unusual_rows()]);
         } else if self.family == Family::Autoencoder {
             let shown = if self.schema.picture_shape().is_some() { 96 } else { 24 };
             return Ok(vec![Some(self.reconstructions()?), self.map()?, self.retrieval()?, weights(shown, 10)]);
         }
-        let (samples, path, features) =
-            (Some(self.samples_beside_data()?), self.annealing_path(), self.row_as_features()?);
+        let samples = Some(self.samples_beside_data()?);
+        let path = self.annealing_path();
+        let features = self.row_as_features()?;
         Ok(match self.schema.kind() {
             _ if self.schema.picture_shape().is_some() => {
                 let fills = self.completed_pictures()?;
@@ -147,11 +151,13 @@ impl Study<'_> {
                 vec![statistics, weights(8, 6), contacts, scan, features, samples, path, fills, self.unusual_rows()]
             }
             Kind::Ratings => {
-                let (fills, best) = (self.filled_cells()?, self.recommendations()?);
+                let fills = self.filled_cells()?;
+                let best = self.recommendations()?;
                 vec![fills, best, self.distributions(), weights(12, 6), features, samples, path]
             }
             _ => {
-                let (columns, fills) = (self.distributions(), self.filled_cells()?);
+                let columns = self.distributions();
+                let fills = self.filled_cells()?;
                 vec![columns, self.unusual_rows(), fills, weights(12, 6), features, samples, path]
             }
         })
@@ -226,7 +232,8 @@ impl Model {
         options: &EvaluateOptions,
         observer: &dyn Observer,
     ) -> Result<Report> {
-        let (rows, trained) = (self.rows_of(data)?, training.map(|data| self.rows_of(data)).transpose()?);
+        let rows = self.rows_of(data)?;
+        let trained = training.map(|data| self.rows_of(data)).transpose()?;
         let listener = Listener(observer, Mutex::default());
         let family = self.fitted.family();
 
@@ -240,7 +247,7 @@ impl Model {
             kind if kind == Kind::Documents || self.schema.picture_shape().is_some() => {
                 (data.rows() / 2).clamp(samples::PICTURES, crate::diagnostics::MOST)
             }
-            // Beyond some multiple of its size, the data is what limits a comparison.
+            // More samples than a few times the data's rows would not sharpen a comparison with the data.
             Kind::Sequences => (5 * data.rows()).clamp(200, 5000),
             _ => (5 * data.rows()).clamp(200, 2000),
         };

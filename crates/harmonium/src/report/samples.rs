@@ -10,7 +10,7 @@ use harmonium_report::{Block, Section, Tiles};
 /// How many rows are shown as pictures, and as lines of text.
 pub(super) const PICTURES: usize = 24;
 const LINES: usize = 5;
-/// Weights visited in sampling for a page: some seconds' work.
+/// The budget for a page's samples, in weights visited. It is some seconds' work.
 const WORK: usize = 1_000_000_000_000;
 const BETAS: [f32; 8] = [0.0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1.0];
 
@@ -19,15 +19,17 @@ impl Model {
     pub(crate) fn quick_samples(&self, count: usize, seed: u64, observer: &dyn Observer) -> Result<(Samples, usize)> {
         if let Ok(first) = self.fitted.covariance() {
             let three_way = &first.three_way;
-            let (mut options, count) =
-                (SampleOptions::default(), count.min((WORK / 20_000 / three_way.graph.weight_count()).max(PICTURES)));
-            (options.sweeps, options.seed) = (Some(200), seed);
+            let mut options = SampleOptions::default();
+            let count = count.min((WORK / 20_000 / three_way.graph.weight_count()).max(PICTURES));
+            options.sweeps = Some(200);
+            options.seed = seed;
             return Ok((self.sample(count, None, &[], &options, observer)?, 200));
         }
         let undirected = self.fitted.parameters().undirected();
         let affordable = WORK / undirected.map_or(&self.fitted.base().machine, |model| &model.machine).sweep_cost();
         let count = count.min((affordable / 2000).min(2_000_000 / self.schema.columns()).max(PICTURES));
-        let (mut options, sweeps) = (SampleOptions::default(), (affordable / count).clamp(200, 2000));
+        let mut options = SampleOptions::default();
+        let sweeps = (affordable / count).clamp(200, 2000);
         // A trajectory has chains on every rung.
         options.sweeps = undirected.map(|model| (sweeps / model.trajectory.len().div_ceil(4).max(1)).max(200));
         options.seed = seed;
