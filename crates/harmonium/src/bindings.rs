@@ -3,6 +3,7 @@
 use crate::training::Options;
 use crate::{Data, EvaluateOptions, Model, Observer, ReadOptions, Result, Samples, TrainOptions, Training};
 use harmonium_core::train;
+use harmonium_core::learn::Settings;
 use harmonium_core::machine::{Undirected, plain};
 use harmonium_data::{Dataset, Input, Schema};
 
@@ -129,6 +130,9 @@ impl Stream {
             Options::Training(given) => {
                 TrainOptions::clone_from(&mut options, given);
                 options.weight_decay = given.weight_decay.or(earlier.map(|record| record.last.settings.weight_decay));
+                let inherited = |penalty: fn(&Settings) -> f64| earlier.map(|record| penalty(&record.last.settings)).filter(|&own| own > 0.0);
+                options.l1 = given.l1.or(inherited(|settings| settings.l1));
+                options.decoupled_decay = given.decoupled_decay.or(inherited(|settings| settings.decoupled_decay));
                 training.options = Options::Training(&options);
                 options.weight_decay
             }

@@ -30,6 +30,8 @@ pub struct Chains {
     pub first: usize,
     /// Each chain's number of words; 1 in a machine without counts.
     pub(crate) lengths: Vec<f32>,
+    /// The group of the data that each chain is tied to, while it is annealed from there.
+    pub(crate) groups: Vec<usize>,
     pub(crate) states: States,
     pub(crate) clamps: Vec<Option<Clamp>>,
     /// Further input to a layer from outside the machine, such as a noisy observation.
@@ -49,6 +51,7 @@ impl Chains {
         Chains {
             first,
             lengths: vec![1.0; count],
+            groups: vec![0; count],
             states: States::new(machine.layers.iter().map(|layer| State::zeros(layer, count)).collect()),
             clamps: vec![None; layers],
             evidence: vec![None; layers],

@@ -5,10 +5,11 @@
 
 use crate::Result;
 use crate::backend::Chains;
-use crate::base::{Observer, PartOf, in_rounds, mean_and_error};
+use crate::base::{Observer, PartOf, in_rounds, log_mean_exp, log_sum_exp, mean_and_error};
 use crate::machine::Side;
-use crate::mcmc::{AnnealingPath, Betas, Spacing, WeightedChains, falling, rising};
+use crate::mcmc::{AnnealingPath, Betas, Spacing, WeightedChains, falling, rising, sorted_by_label, variance_within};
 use harmonium_kernels::Key;
+use itertools::izip;
 use std::ops::Range;
 
 /// The schedule of some runs along a path.
@@ -25,6 +26,8 @@ pub struct Annealer<'a> {
 /// What a set of runs found.
 pub struct Annealed {
     pub log_weights: Vec<f64>,
+    /// The group that each was tied to.
+    pub groups: Vec<usize>,
     /// For each of the spacing's intervals, the variance of what the log weights gained there.
     pub variances: Vec<f64>,
 }
@@ -90,7 +93,7 @@ impl Annealer<'_> {
         // The last move would change no weight's expectation, and with one step this is simple importance sampling.
         let variances = self.cross_all(&mut runs, self.steps - 1, &rising(self.steps), "AIS")?;
         runs.each(|chains, log_weights| self.path.add_true_log_f(chains, 1.0, 1.0, log_weights));
-        Ok(Annealed { log_weights: runs.log_weights(), variances })
+        Ok(Annealed { log_weights: runs.log_weights(), groups: runs.groups(), variances })
     }
 
     /// AIS for the Z of f_β at each of some ascending values of β, all from one set of runs.
@@ -111,12 +114,13 @@ impl Annealer<'_> {
         let mut runs = WeightedChains::new(blocks);
         runs.each(|chains, log_weights| {
             self.path.draw_side(chains, Side::Hidden, self.key.named("start"));
+            self.path.draw_groups(chains, self.key.named("start"));
             self.path.add_true_log_f(chains, 1.0, -1.0, log_weights);
         });
         let mut variances = self.cross_all(&mut runs, self.steps, &falling(self.steps), "RAISE")?;
         variances.reverse();
         runs.each(|chains, log_weights| self.add_log_p_start(chains, 1.0, log_weights));
-        Ok(Annealed { log_weights: runs.log_weights(), variances })
+        Ok(Annealed { log_weights: runs.log_weights(), groups: runs.groups(), variances })
     }
 }
 
@@ -129,4 +133,21 @@ pub fn ais(
     observer: &dyn Observer,
 ) -> Result<Vec<f64>> {
     Ok(Annealer { path, spacing: &Spacing::even(1), steps, key, observer }.forward(blocks)?.log_weights)
+}
+
+/// For each group, the logarithm of the model's share over the path's first one, as far as the weights of AIS show it.
+///
+/// Chains keep their groups, so annealing ends in the model only if it starts with the model's shares. Adding these to the log
+/// weights of RAISE makes it so. Whatever they are, RAISE stays a bound on the likelihood of a proper distribution.
+pub(crate) fn share_corrections(log_weights: &[f64], groups: &[usize], log_shares: &[f32]) -> Vec<f64> {
+    let noise = variance_within(log_weights, groups);
+    let mean = log_mean_exp(log_weights);
+    let mut corrections = vec![0.0; log_shares.len()];
+    for (group, own) in sorted_by_label(log_weights, groups.iter().copied()) {
+        let excess = log_mean_exp(&own) - mean;
+        corrections[group] = excess * (1.0 - 2.0 * noise / own.len() as f64 / (excess * excess)).max(0.0);
+    }
+    let total =
+        log_sum_exp(&Vec::from_iter(izip!(&corrections, log_shares).map(|(own, &share)| own + f64::from(share))));
+    corrections.iter().map(|own| own - total).collect()
 }

@@ -3,6 +3,7 @@
 use super::{
     Annealed, Annealer, Average, Density, Estimate, EvaluateOptions, Evaluation, Lengths, Marginal, Method, Offsets,
     Origins, Partition, RowWeight, Weighing, anneal_to_agreement, anneal_to_tolerance, csl, exact, pseudo,
+    share_corrections,
 };
 use crate::backend::Chains;
 use crate::base::{
@@ -12,6 +13,7 @@ use crate::mcmc::{Effort, Spacing};
 use crate::rows::Rows;
 use crate::{Cluster, Result};
 use harmonium_kernels::Key;
+use itertools::izip;
 
 /// The methods to run, best first.
 fn choose_methods(density: &dyn Density, rows: &Rows, asked: &[Method]) -> Result<Vec<Method>> {
@@ -63,6 +65,7 @@ pub fn evaluate(
             weights: &first,
             log_z: vec![0.0; rows.len()],
             variances: vec![0.0; spacing.intervals()],
+            corrections: Vec::new(),
             result: Evaluation::empty(rows.len(), &methods, steps),
         };
         for &method in &methods {
@@ -105,6 +108,8 @@ struct Job<'a> {
     log_z: Vec<f64>,
     /// For each interval of the spacing, the variance that it adds to the log weights of AIS and RAISE together.
     variances: Vec<f64>,
+    /// What AIS found of the groups' shares, for RAISE.
+    corrections: Vec<f64>,
     result: Evaluation,
 }
 
@@ -206,7 +211,14 @@ impl Job<'_> {
             Ok(Annealer { observer, ..annealer }.forward(blocks_of(length))?.log_weights)
         };
         let found = match stops {
-            _ if lengths.len() == 1 => vec![self.keep_variances(annealer.forward(blocks_of(longest))?)],
+            _ if lengths.len() == 1 => {
+                let annealed = annealer.forward(blocks_of(longest))?;
+                if method == Method::Ais {
+                    let all = cluster.joined(&annealed.log_weights);
+                    self.corrections = share_corrections(&all, &cluster.joined(&annealed.groups), path.log_shares());
+                }
+                vec![self.keep_variances(annealed)]
+            }
             Some(stops) => annealer.forward_past(blocks_of(longest), &stops)?,
             None => lengths.iter().enumerate().map(at_length).collect::<Result<_>>()?,
         };
@@ -256,9 +268,12 @@ impl Job<'_> {
         let excesses = parallel::map(&mut blocks, load).concat();
         let annealed =
             Annealer { path: &*partition.path(Method::Raise), spacing, steps, key, observer }.reverse(blocks)?;
+        let corrections =
+            Vec::from_iter(annealed.groups.iter().map(|&group| self.corrections.get(group).copied().unwrap_or(0.0)));
         let mut log_weights =
             if self.lengths.distinct.len() > 1 { annealed.log_weights } else { self.keep_variances(annealed) };
         log_weights.iter_mut().zip(excesses).for_each(|(log_weight, excess)| *log_weight += excess);
+        izip!(&mut log_weights, corrections).for_each(|(log_weight, correction)| *log_weight += correction);
         let log_weights = self.cluster.joined(&log_weights);
         self.result.sweeps += (steps * log_weights.len()) as u64;
         let draws = Vec::from_iter(log_weights.chunks(runs).map(<[f64]>::to_vec));

@@ -17,6 +17,7 @@ mod starts;
 mod tolerance;
 mod variational;
 
+pub(crate) use annealed::share_corrections;
 pub use annealed::{Annealed, Annealer, ais};
 pub use averages::{Average, Lengths, Offsets};
 pub use carry::Carried;

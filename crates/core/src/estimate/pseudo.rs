@@ -60,7 +60,7 @@ pub fn check(rows: &Rows) -> Result<()> {
         let name = part.units.name();
         require!(part.units.choices().is_some(), Options, "the pseudo-likelihood is not defined here for {name} units");
     }
-    require!(rows.missing_cells() == 0, Unsuitable, "the pseudo-likelihood needs rows without gaps");
+    require!(rows.missing_cells() == 0, Unsuitable, "the pseudo-likelihood needs rows without missing cells");
     Ok(())
 }
 

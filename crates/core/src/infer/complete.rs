@@ -46,7 +46,11 @@ pub(crate) fn complete(
     let base = model.base;
     check_range("draws", Some(draws), 0..=10_000)?;
     let can_be_missing = !base.has_counts() || rows.usual_words > 0;
-    require!(can_be_missing, Unsuitable, "word counts have no gaps to fill: an absent word is a count of zero");
+    require!(
+        can_be_missing,
+        Unsuitable,
+        "word counts have no missing cells to fill: an absent word is a count of zero"
+    );
     let columns: usize = rows.parts.iter().map(|part| part.columns).sum();
     check_memory(((draws + 2) * columns) as f64 * rows.len() as f64, "the completions", "use fewer rows or --draws")?;
     let mut inference = Inference::new(model, rows, options, run)?;

@@ -30,7 +30,11 @@ pub(crate) fn denoise(
     check_range("noise", given, 0.001..=if discrete { 0.499 } else { 100.0 })?;
     require!(!base.has_counts(), Unsuitable, "word counts cannot be denoised");
     let missing = rows.missing_cells();
-    require!(missing == 0, Unsuitable, "the rows have {missing} gaps; fill them with `complete` before denoising");
+    require!(
+        missing == 0,
+        Unsuitable,
+        "the rows have {missing} missing cells; fill them with `complete` before denoising"
+    );
     let noise = given.unwrap_or(USUAL_NOISE);
     let mut inference = Inference::new(model, rows, options, run)?;
     let visible = rows.parts.len();

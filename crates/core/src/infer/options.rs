@@ -116,11 +116,6 @@ impl SampleOptions {
                 "annealing starts from the base rates, so it cannot take --from; use --sampler gibbs"
             );
         }
-        require!(
-            self.sampler != Some(Sampling::Population) || !base.has_counts(),
-            Options,
-            "the weights of documents of different lengths cannot be compared; use --sampler simulated-tempering"
-        );
         let is_text = base.has_counts() && base.visible == 1;
         require!(fixed.is_none() || !is_text, Options, "word counts cannot be fixed; use --clamp-hidden");
         let columns: usize = base.layers.iter().map(|layer| layer.columns).sum();

@@ -5,8 +5,7 @@ use crate::base::{Observer, check_range, log_sum_exp};
 use crate::estimate::missing_columns;
 use crate::machine::{BaseRates, Groups, Machine, Path, Side, Undirected, check_bounded};
 use crate::mcmc::{
-    AnnealingPath, GibbsPath, GroupPath, Population, SHARPNESS, ancestors, likeliest, map_blocks, rising,
-    variance_within,
+    AnnealingPath, GibbsPath, GroupPath, Population, SHARPNESS, ancestors, map_blocks, rising, variance_within,
 };
 use crate::rows::Rows;
 use crate::units::{Given, Layer, Moments, State};
@@ -153,7 +152,7 @@ impl<'a> Inference<'a> {
 
     /// Burns the chains in, and returns the logarithm of each one's share among those of its row.
     ///
-    /// Chains that end in different groups have the weights of AIS. Those are damped by their spread within a group, which is
+    /// Chains of different groups have the weights of AIS. Those are damped by their spread within a group, which is
     /// only noise.
     fn anneal(&self, chains: &mut Chains) -> Vec<f64> {
         let path = self.group_path();
@@ -166,10 +165,8 @@ impl<'a> Inference<'a> {
         } else {
             path.anneal(chains, 0..steps, &rising(steps), self.key, None);
         }
-        let ends = chains.responsibilities(&self.groups, self.engine.isa);
-        let endings = Vec::from_iter((0..chains.len()).map(|row| likeliest(ends.row(row))));
-        for (own, endings) in log_weights.chunks_mut(self.chains).zip(endings.chunks(self.chains)) {
-            let damping = 1.0 + variance_within(own, endings);
+        for (own, groups) in log_weights.chunks_mut(self.chains).zip(chains.groups.chunks(self.chains)) {
+            let damping = 1.0 + variance_within(own, groups);
             own.iter_mut().for_each(|log_weight| *log_weight /= damping);
             let total = log_sum_exp(own);
             own.iter_mut().for_each(|log_weight| *log_weight -= total);

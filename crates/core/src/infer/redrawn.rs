@@ -6,8 +6,8 @@
 use crate::Result;
 use crate::backend::{Chains, Engine};
 use crate::base::{Observer, PartOf, effective_sample_size, log_mean_exp};
-use crate::machine::{Groups, MOST_GROUPS, Machine, Path};
-use crate::mcmc::{Census, GibbsPath, GroupPath, anneal_blocks, resample};
+use crate::machine::{Groups, MOST_GROUPS, Machine, Path, Side};
+use crate::mcmc::{Census, GibbsPath, GroupPath, anneal_blocks, resample, variance_of_log_mean};
 use harmonium_kernels::Key;
 use itertools::{Itertools, izip};
 use std::ops::Range;
@@ -33,12 +33,12 @@ fn damped(census: &Census) -> Vec<f64> {
     if effective_sample_size(log_weights) >= ENOUGH * count {
         return log_weights.clone();
     }
-    let endings = census.endings();
+
     let noise = census.noise();
-    let members = |group: usize| Vec::from_iter(endings.iter().positions(|&ending| ending == group));
+    let members = |group: usize| Vec::from_iter(census.groups.iter().positions(|&own| own == group));
     let of_group = |members: Vec<usize>| {
         let own = Vec::from_iter(members.iter().map(|&chain| log_weights[chain]));
-        let variance = (noise.exp_m1() / own.len() as f64).min(noise);
+        let variance = variance_of_log_mean(noise, own.len());
         (log_mean_exp(&own), variance, own, members)
     };
     let groups = Vec::from_iter((0..MOST_GROUPS).map(members).filter(|members| !members.is_empty()).map(of_group));
@@ -57,9 +57,11 @@ fn damped(census: &Census) -> Vec<f64> {
     all
 }
 
-/// Takes chains, which all have the same clamps, to the engine's machine.
+/// Takes chains, which all have the same clamps, to the engine's machine. Only documents of one length have comparable weights, so
+/// they are annealed at their median length, and then settle at their own. The weights are the `exact` engine's, since rounding
+/// can move a wide model's shares by tens of percent.
 pub(crate) fn anneal_population(
-    engine: &Engine,
+    [engine, exact]: [&Engine; 2],
     groups: &Groups,
     blocks: &mut [Chains],
     sweeps: usize,
@@ -67,14 +69,26 @@ pub(crate) fn anneal_population(
     observer: &dyn Observer,
 ) -> Result<()> {
     let from_first = Path::from_groups(groups, engine.machine());
-    let gibbs = GibbsPath::new(engine, &from_first);
+    let gibbs = GibbsPath { exact, ..GibbsPath::new(engine, &from_first) };
     let steps = sweeps.div_ceil(2);
+    let lengths = Vec::from_iter(blocks.iter().flat_map(|chains| chains.lengths.clone()));
+    let median = lengths.iter().copied().sorted_by(f32::total_cmp).nth(lengths.len() / 2).unwrap_or(1.0);
+    blocks.iter_mut().for_each(|chains| chains.set_lengths(|_| median));
     let part = |part: Range<usize>| PartOf { observer, part, whole: 3 };
     let take = |weights: &[f32], key: Key| {
         Census::take(&GroupPath::new(gibbs, groups, weights), blocks.to_vec(), steps, key, &part(0..2))
     };
     let mut census = take(&groups.shares, key)?;
     let mut log_weights = damped(&census);
+    if std::env::var("DBG").is_ok() {
+        eprintln!(
+            "  steps {steps} noise {:.2} {:.3?}",
+            census.noise(),
+            izip!(&groups.shares, census.shares())
+                .map(|(w, s)| (*w, s.map_or(f64::NAN, |s| s.log.exp())))
+                .collect_vec()
+        );
+    }
     // If the model's shares are far from the data's, few chains would be kept. They start again, with the shares that were found.
     if effective_sample_size(&log_weights) < 0.25 * log_weights.len() as f64 && blocks[0].clamps[0].is_none() {
         let found = Vec::from_iter(
@@ -85,5 +99,11 @@ pub(crate) fn anneal_population(
     }
     izip!(&mut *blocks, census.runs.0).for_each(|(chains, (annealed, _))| *chains = annealed);
     resample(blocks.iter_mut().collect(), &log_weights, key.named("redrawn"));
+    let first = blocks[0].first;
+    for chains in blocks.iter_mut().filter(|_| engine.machine().has_counts()) {
+        chains.sample(engine, from_first.last(), Side::Hidden, key.named("lengths"));
+        chains.set_lengths(|chain| lengths[chain - first]);
+        chains.sample(engine, from_first.last(), Side::Visible, key.named("lengths"));
+    }
     anneal_blocks(&gibbs, blocks, (sweeps - steps).max(1), &|_| 1.0, key.named("settling"), &part(2..3))
 }

@@ -20,6 +20,8 @@ const WORK: usize = 10_000_000_000_000;
 const SWEEPS: usize = 5000;
 /// A ladder needs this many chains to tune itself by. Any beyond the samples are thrown away.
 const FEWEST_CHAINS: usize = 64;
+/// A population of documents is redrawn within at least so many bands of like lengths.
+const LENGTH_BANDS: usize = 12;
 
 /// Independent samples of a machine, in one process.
 pub(crate) fn sample_machine(
@@ -34,7 +36,7 @@ pub(crate) fn sample_machine(
         _ if conditions.from.is_some() => Sampling::Gibbs,
         _ if model.machine.couplings.is_empty() => Sampling::Anneal,
         _ if !model.trajectory.is_empty() => Sampling::Trajectory,
-        _ if model.base.groups.is_some() && !model.machine.has_counts() => Sampling::Population,
+        _ if model.base.groups.is_some() => Sampling::Population,
         _ => Sampling::SimulatedTempering,
     });
     match sampler {
@@ -131,15 +133,31 @@ impl<'a> SampleChains<'a> {
     }
 
     fn population(&self, count: usize) -> Result<Drawn> {
-        let SampleChains { ref model, ref engine, key, .. } = *self;
-        let chains = count.max(SMALLEST_POPULATION);
-        let sweeps = self.options.sweeps.unwrap_or_else(|| population_sweeps(&model.machine, chains));
+        let SampleChains { ref model, ref engine, key, options, .. } = *self;
+        let varies = model.machine.has_counts()
+            && options.length.is_none()
+            && self.conditions.fixed.is_none_or(|row| row.lacks_words(0));
+        let exact = &Engine::exact(model.machine.clone(), engine.isa);
+        let chains = count.max(if varies { 2 } else { 1 } * SMALLEST_POPULATION);
+        let sweeps = options.sweeps.unwrap_or_else(|| population_sweeps(&model.machine, chains));
         // The chains of a batch are redrawn together, so its size must not depend on the threads.
         let batch = ((1 << 23) / model.machine.size()).clamp(SMALLEST_POPULATION, 8192);
+        let batch = if varies { batch.min(chains.div_ceil(LENGTH_BANDS)) } else { batch };
         let rows = self.in_batches(chains, Some(batch), |blocks, observer| {
-            anneal_population(engine, &model.base.mixture(), blocks, sweeps, key.with(blocks[0].first as u64), observer)
+            let quantiles = &model.base.lengths;
+            for block in blocks.iter_mut().filter(|_| varies) {
+                block.set_lengths(|chain| quantiles[chain * quantiles.len() / chains]);
+            }
+            anneal_population(
+                [engine, exact],
+                &model.base.mixture(),
+                blocks,
+                sweeps,
+                key.with(blocks[0].first as u64),
+                observer,
+            )
         })?;
-        Ok(Drawn { rows: rows.select(&Vec::from_iter(0..count)), mixing: None })
+        Ok(Drawn { rows: rows.select(&key.named("order").permutation(chains)[..count]), mixing: None })
     }
 
     fn tempered(&self, count: usize, sampler: Sampling) -> Result<Drawn> {

@@ -4,7 +4,7 @@
 //! from one measured model to the next.
 
 use crate::backend::Engine;
-use crate::base::{Archive, effective_sample_size, log_mean_exp};
+use crate::base::{Archive, effective_sample_size, log_mean_exp, log_sum_exp};
 use crate::machine::{Machine, Path, Side, Undirected};
 use crate::mcmc::{Census, Effort, WeightedChains, resample};
 use crate::{Device, Result, Run};
@@ -13,6 +13,10 @@ use harmonium_kernels::{Isa, Key};
 pub const ONLINE_CHAINS: usize = 128;
 /// The most models on the way. Each has its weights packed anew, and more would gain nothing over more sweeps at each.
 const MODELS: usize = 64;
+/// An estimate that is so many nats below another has missed a mode.
+const MISSED: f64 = 3.0;
+/// The share of the new chains in an average.
+const FRESH_SHARE: f64 = 0.3;
 
 pub struct OnlineAis {
     /// The last model, with chains whose mean weight is its Z.
@@ -35,20 +39,24 @@ impl OnlineAis {
 
     /// The ln Z of the model, unless the device failed.
     ///
-    /// One wild stretch of training would lose part of Z for good, so new chains also come from the groups. Both
-    /// ways can only miss weight, and the one that finds more is kept.
+    /// One wild stretch of training would lose part of Z for good, so new chains also come from the groups. If one
+    /// way finds far more, the other has missed a mode. Otherwise they are averaged, so that a lucky estimate is soon forgotten.
     pub fn follow(&mut self, model: &Undirected, sweeps: usize, isa: Isa, key: Key) -> Option<f64> {
         let exact = &Engine::exact(model.machine.clone(), isa);
         let ours = self.anneal(exact, sweeps, key);
         let effort = Effort { steps: sweeps, chains: ONLINE_CHAINS };
         let afresh = Census::of_model(model, effort, &self.device, key.named("afresh"), Run::unobserved(isa)).ok()?;
         let theirs = log_mean_exp(&afresh.log_weights);
-        // The margin keeps chance from always choosing the higher.
-        if ours + 0.5 > theirs {
-            return Some(ours);
+        if theirs > ours {
+            self.runs = afresh.runs;
         }
-        self.runs = afresh.runs;
-        Some(theirs)
+        let higher = ours.max(theirs);
+        if (ours - theirs).abs() > MISSED {
+            return Some(higher);
+        }
+        let mean = log_sum_exp(&[ours + (1.0 - FRESH_SHARE).ln(), theirs + FRESH_SHARE.ln()]);
+        self.runs.each(|_, log_weights| log_weights.iter_mut().for_each(|log_weight| *log_weight += mean - higher));
+        Some(mean)
     }
 
     fn anneal(&mut self, exact: &Engine, sweeps: usize, key: Key) -> f64 {

@@ -9,11 +9,11 @@ use crate::backend::{Chains, Engine};
 use crate::base::{column_means, dot, log_sum_exp};
 use crate::dense::product;
 use crate::machine::{Machine, Side, Undirected};
-use crate::mcmc::{Census, Effort, Share};
+use crate::mcmc::{Census, Effort, Share, sorted_by_label};
 use crate::units::Layer;
 use crate::{Device, Result, Run};
 use harmonium_kernels::{Isa, Key, Matrix};
-use itertools::izip;
+use itertools::{Itertools, izip};
 use nalgebra::{DMatrix, DVector};
 
 /// The steps of conjugate gradients towards S⁻¹M′. More would fit the noise of S.
@@ -24,9 +24,12 @@ const RIDGE: [f32; 2] = [0.01, 0.05];
 const FIRST_CHAINS: usize = 256;
 /// While the shares are far off, so many more censuses are taken whatever the budget.
 const SURE_ROUNDS: u64 = 2;
+const FEWEST_STEPS: usize = 50;
+/// The likelihood hardly heeds the shares beside so many columns, so each such number makes them count once more.
+const COLUMNS_PER_NAT: f64 = 40.0;
 const MOST_CHAINS: usize = 16_384;
-/// Shares that are known to this standard error need no larger census.
-const ACCURACY: f64 = 0.003;
+/// Shares that are known to this standard error, and to this part of themselves, need no larger census.
+const ACCURACY: [f64; 2] = [0.003, 0.04];
 
 /// What the rows say about how to move the shares of one model.
 pub struct Rebalancer<'a> {
@@ -38,10 +41,11 @@ pub struct Rebalancer<'a> {
     directions: Matrix,
     /// G.
     response: DMatrix<f64>,
+    /// κ: the nats of likelihood that a nat of divergence between the data's shares and the model's is worth.
+    worth: f64,
     device: &'a Device,
     isa: Isa,
 }
-
 /// φ for each chain, and the mean of each unit's variance given the visible side.
 fn statistics(engine: &Engine, chains: &mut Chains) -> (Matrix, Vec<f32>) {
     let machine = engine.machine();
@@ -125,14 +129,15 @@ impl<'a> Rebalancer<'a> {
         let directions = solve(&residuals, &variances, &means, isa);
         let response =
             DMatrix::from_fn(groups.count(), groups.count(), |i, j| isa.dot(means.row(i), directions.row(j)));
-        Rebalancer { rows, weights, directions, response, device, isa }
+        let columns: usize = model.base.layers.iter().map(|layer| layer.columns).sum();
+        Rebalancer { rows, weights, directions, response, worth: 1.0 + columns as f64 / COLUMNS_PER_NAT, device, isa }
     }
 
     /// The t that best explains a census, or `None` if its noise alone does.
     ///
     /// The true errors r of the log shares are taken to come from a drift of the parameters, and so to have the covariance τ²G,
-    /// with τ chosen by its evidence. With the census's variances E and the data's shares π, t = (G + E / τ² + 1 / π)⁻¹ r. The last
-    /// term makes it Newton's step on the likelihood, which is short for groups that overlap.
+    /// with τ chosen by its evidence. With the census's variances E and the data's shares π, t = (G + E / τ² + 1 / κπ)⁻¹ r. The last
+    /// term weighs the change of shapes against the shares, so the step is short for groups that overlap.
     fn multipliers(&self, wanted: &[f32], found: &[Option<Share>]) -> Option<Matrix> {
         let (seen, found): (Vec<usize>, Vec<Share>) =
             found.iter().enumerate().filter_map(|(group, share)| Some((group, (*share)?))).unzip();
@@ -152,16 +157,19 @@ impl<'a> Rebalancer<'a> {
         if best < evidence(0.0)?.0 + 0.5 {
             return None;
         }
-        let damping = DMatrix::from_diagonal(&DVector::from_fn(size, |k, _| f64::from(wanted[seen[k]]).recip()));
+        let damping =
+            DMatrix::from_diagonal(&DVector::from_fn(size, |k, _| (self.worth * f64::from(wanted[seen[k]])).recip()));
         let multipliers = (response + noise / drift + damping).add_scalar(1e8).lu().solve(&errors)?;
         let of_group =
             |group: usize| seen.iter().position(|&each| each == group).map_or(0.0, |k| multipliers[k] as f32);
         Some(Matrix::from_fn(1, wanted.len(), |_, group| of_group(group)))
     }
 
-    /// The machine after the step that a census calls for, if some share of that step raises the likelihood of the rows.
+    /// The machine after the step that a census calls for, if some part of that step raises the likelihood of the rows, with
+    /// that of their groups counted κ times.
     fn step(&mut self, model: &Undirected, census: &mut Census) -> Option<Machine> {
-        let multipliers = self.multipliers(&model.base.mixture().shares, &census.shares())?;
+        let wanted = &model.base.mixture().shares;
+        let multipliers = self.multipliers(wanted, &census.shares())?;
         let shifts = product(self.isa, &multipliers, &self.directions);
         let mut old = Vec::new();
         let mut try_share = |share: f32| {
@@ -177,24 +185,33 @@ impl<'a> Rebalancer<'a> {
                 old.clone_from(&log_f);
             }
             izip!(&mut log_f, &old, &census.log_weights).for_each(|(new, old, log_weight)| *new += log_weight - old);
-            (
-                dot(&self.rows.log_f(&engine), &self.weights) / self.weights.iter().sum::<f64>() - log_sum_exp(&log_f),
-                engine.machine,
-            )
+            // Documents are scored by the word, as in training.
+            let per_word = |log_f: f64, length: f32| log_f / f64::from(length.max(1.0));
+            let of_rows = Vec::from_iter(
+                izip!(self.rows.log_f(&engine), &self.rows.lengths).map(|(own, &length)| per_word(own, length)),
+            );
+            let log_z = census.log_z_by_length(&log_f);
+            let of_model: f64 = log_z.iter().map(|(&length, &own)| per_word(own, length as f32)).sum();
+            let gain = dot(&of_rows, &self.weights) / self.weights.iter().sum::<f64>() - of_model / log_z.len() as f64;
+            izip!(&mut log_f, census.lengths()).for_each(|(log_f, length)| *log_f -= log_z[&length]);
+            let by_group = sorted_by_label(&log_f, census.groups.iter().copied());
+            let total = log_sum_exp(&log_f);
+            let of_groups: f64 =
+                by_group.iter().map(|(&group, own)| f64::from(wanted[group]) * (log_sum_exp(own) - total)).sum();
+            (gain * f64::from(model.base.median_length()) + (self.worth - 1.0) * of_groups, engine.machine)
         };
         let (before, _) = try_share(0.0);
-        let tried = [1.0, 0.5, 0.25].into_iter().map(try_share);
+        let tried = [1.5, 1.0, 0.5, 0.25].into_iter().map(try_share);
         tried.filter(|(after, _)| *after > before).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, machine)| machine)
     }
 
     /// Takes censuses and steps until the shares are right, or until about `budget` sweeps are spent. Returns whether it moved.
     ///
-    /// While the shares are far off, small censuses serve. Then each is larger than the last: by its steps as long as the log
-    /// weights have a variance above 1, and from there on by its chains.
+    /// While the shares are far off, small censuses serve. Then each is larger than the last. Its steps are those that give the log
+    /// weights a variance of about 1, and the rest of its size is in chains.
     pub fn run(&mut self, model: &mut Undirected, budget: usize, key: Key) -> Result<bool> {
         let most = MOST_CHAINS.min(8 * MOST_CELLS / model.machine.size()).max(FIRST_CHAINS);
-        let mut effort = Effort { steps: (budget / FIRST_CHAINS).clamp(30, 500), chains: FIRST_CHAINS };
-        effort.steps = effort.steps.min((budget / (16 * FIRST_CHAINS)).max(100));
+        let mut effort = Effort { steps: (budget / (16 * FIRST_CHAINS)).clamp(100, 500), chains: FIRST_CHAINS };
         let wanted = model.base.mixture().shares.clone();
         let mut left = budget;
         let mut has_moved = false;
@@ -204,28 +221,38 @@ impl<'a> Rebalancer<'a> {
                 || izip!(&wanted, census.shares()).filter_map(|(wanted, found)| Some((f64::from(*wanted), found?)));
             let is_far =
                 found().any(|(wanted, found)| (wanted.ln() - found.log).abs() > 1.0 + 3.0 * found.variance.sqrt());
-            let is_known = found().all(|(wanted, found)| wanted * found.variance.sqrt() < ACCURACY);
+            let is_known = found().all(|(wanted, found)| found.variance.sqrt() < ACCURACY[1].min(ACCURACY[0] / wanted));
+            let is_near = found().all(|(wanted, found)| (wanted.ln() - found.log).abs() < 0.15);
             let noise = census.noise();
             let stepped = self.step(model, &mut census);
-            let repeats = is_far && stepped.is_some();
-            has_moved |= stepped.is_some();
+            if std::env::var("DBG").is_ok() && budget > 200000 {
+                eprintln!(
+                    "  {effort:?} noise {noise:.2} far {is_far} step {} r {:.2?}",
+                    stepped.is_some(),
+                    izip!(&wanted, census.shares())
+                        .map(|(w, s)| (*w, s.map_or(f64::NAN, |s| f64::from(*w).ln() - s.log)))
+                        .collect_vec()
+                );
+            }
+            let moves = stepped.is_some();
+            has_moved |= moves;
             model.machine = stepped.unwrap_or_else(|| model.machine.clone());
             left = left.saturating_sub(effort.steps * effort.chains);
             let room = left as f64 / (effort.steps * effort.chains) as f64;
-            let is_done = if repeats { room < 1.0 && round >= SURE_ROUNDS } else { is_known || room < 1.5 };
-            if is_done {
+            let is_settled = is_known && (is_near || !moves);
+            if is_settled || room < 1.0 && !(is_far && moves && round < SURE_ROUNDS) {
                 break;
             }
-            let factor = if repeats {
+            let factor = if is_far && moves || is_known {
                 1.0
-            } else if room < 8.0 {
+            } else if room < 2.0 {
                 room
             } else {
-                3.0
+                (0.5 * room).min(3.0)
             };
-            let longer = noise.clamp(1.0, factor);
-            effort.steps = (effort.steps as f64 * longer) as usize;
-            effort.chains = most.min((effort.chains as f64 * factor / longer) as usize);
+            let steps = ((effort.steps as f64 * noise.clamp(0.3, factor.max(1.0))) as usize).max(FEWEST_STEPS);
+            let sweeps = (effort.steps * effort.chains) as f64 * factor;
+            effort = Effort { steps, chains: ((sweeps / steps as f64) as usize).clamp(FIRST_CHAINS, most) };
         }
         Ok(has_moved)
     }

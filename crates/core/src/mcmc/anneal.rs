@@ -32,6 +32,14 @@ pub trait AnnealingPath: Sync {
     /// f_β′(x) / f_β(x) of Neal (2001, equation 5).
     fn anneal(&self, chains: &mut Chains, steps: Range<usize>, betas: Betas, key: Key, log_weights: Option<&mut [f64]>);
 
+    /// The logarithm of each group's share of f_0.
+    fn log_shares(&self) -> &[f32] {
+        &[0.0]
+    }
+
+    /// Ties chains that hold rows to groups, as the target does.
+    fn draw_groups(&self, _chains: &mut Chains, _key: Key) {}
+
     /// Draws one side of the target given the other, if the path has summed the rows themselves out.
     fn draw_side(&self, _chains: &mut Chains, _side: Side, _key: Key) {}
 
@@ -161,6 +169,10 @@ impl WeightedChains {
 
     pub fn log_weights(&self) -> Vec<f64> {
         self.0.iter().flat_map(|(_, log_weights)| log_weights).copied().collect()
+    }
+
+    pub fn groups(&self) -> Vec<usize> {
+        self.0.iter().flat_map(|(chains, _)| &chains.groups).copied().collect()
     }
 
     /// The log weights as `add` would leave them. The chains' own stay as they are.

@@ -1,22 +1,22 @@
 //! A model's share of each group, from the weights of chains that were annealed from all the groups.
 
-use super::{AnnealingPath, GibbsPath, GroupPath, WeightedChains, likeliest, rising};
+use super::{AnnealingPath, GibbsPath, GroupPath, WeightedChains, rising};
 use crate::backend::{Chains, Engine};
-use crate::base::{Observer, dot, in_rounds, log_sum_exp};
-use crate::machine::{MOST_GROUPS, Path, Undirected};
+use crate::base::{Observer, in_rounds, log_mean_exp, log_sum_exp};
+use crate::machine::{Path, Undirected};
 use crate::{Device, Result, Run};
-use harmonium_kernels::{Key, Matrix};
+use harmonium_kernels::Key;
 use itertools::izip;
+use std::collections::BTreeMap;
 
 /// What some annealed chains found.
 pub struct Census {
     /// The chains, as they ended. The mean of their weights is Z, unless cells were clamped.
     pub runs: WeightedChains,
     pub log_weights: Vec<f64>,
-    /// The group in which each chain started, unless cells were clamped.
-    starts: Vec<usize>,
-    /// Each chain's P(group | its last state).
-    pub ends: Matrix,
+    /// The group that each is tied to, and the number of groups.
+    pub groups: Vec<usize>,
+    count: usize,
 }
 
 /// An estimate of the logarithm of a group's share.
@@ -51,13 +51,11 @@ impl Census {
             runs.each(|chains, log_weights| path.anneal(chains, round.clone(), &rising(steps), key, Some(log_weights)));
         })?;
         runs.each(|chains, log_weights| path.add_true_log_f(chains, 1.0, 1.0, log_weights));
-        let mut ends = Matrix::default();
-        runs.0.iter().for_each(|(chains, _)| ends.append(&chains.responsibilities(path.groups(), path.isa())));
-        let starts = runs.0.iter().flat_map(|(chains, _)| path.starts(chains.numbers(), first)).collect();
-        Ok(Census { log_weights: runs.log_weights(), runs, starts, ends })
+        Ok(Census { log_weights: runs.log_weights(), groups: runs.groups(), runs, count: path.log_shares().len() })
     }
 
-    /// A census of a model by itself, in which small groups get more than their share of the chains.
+    /// A census of a model by itself, in which small groups get more than their share of the chains. Documents have a few
+    /// typical lengths, and the weights of each length are divided by its Z.
     pub fn of_model(model: &Undirected, effort: Effort, device: &Device, key: Key, run: Run) -> Result<Census> {
         let groups = model.base.mixture();
         let engine = Engine::on(device, model.machine.clone(), run.isa);
@@ -66,58 +64,70 @@ impl Census {
         let gibbs = GibbsPath { exact: &exact, ..GibbsPath::new(&engine, &from_first) };
         let weights = Vec::from_iter(groups.shares.iter().map(|share| share.sqrt()));
         let mut blocks = engine.blocks(0..effort.chains);
-        blocks.iter_mut().for_each(|chains| chains.set_lengths(|_| model.base.median_length()));
+        let quantiles = &model.base.lengths;
+        let length = |chain: usize| quantiles[(2 * (chain % LENGTHS) + 1) * quantiles.len() / (2 * LENGTHS)];
+        blocks.iter_mut().for_each(|chains| chains.set_lengths(length));
         let census = Census::take(&GroupPath::new(gibbs, &groups, &weights), blocks, effort.steps, key, run.observer);
-        device.unless_failed(census)
+        let mut census = device.unless_failed(census)?;
+        if model.machine.has_counts() {
+            let log_z = census.log_z_by_length(&census.log_weights);
+            (0..)
+                .zip(&mut census.log_weights)
+                .for_each(|(chain, log_weight)| *log_weight -= log_z[&(length(chain) as u32)]);
+        }
+        Ok(census)
     }
 
-    /// The likeliest group of each chain's last state.
-    pub fn endings(&self) -> Vec<usize> {
-        (0..self.ends.rows()).map(|chain| likeliest(self.ends.row(chain))).collect()
+    /// For each length that chains have, the ln Z that these log weights of theirs give.
+    pub fn log_z_by_length(&self, log_weights: &[f64]) -> BTreeMap<u32, f64> {
+        let by_length = sorted_by_label(log_weights, self.lengths());
+        by_length.into_iter().map(|(length, own)| (length, log_mean_exp(&own))).collect()
     }
 
-    /// The variance of the log weights among chains that ended in one group, which is the noise of the annealing.
+    pub fn lengths(&self) -> impl Iterator<Item = u32> {
+        self.runs.0.iter().flat_map(|(chains, _)| &chains.lengths).map(|&length| length as u32)
+    }
+
+    /// The variance of the log weights among chains of one group and length, which is the noise of the annealing.
     pub fn noise(&self) -> f64 {
-        variance_within(&self.log_weights, &self.endings())
+        variance_within(&self.log_weights, &Vec::from_iter(self.groups.iter().zip(self.lengths())))
     }
 
-    /// Each group's share, or `None` if no chain ended in it.
+    /// Each group's share, or `None` if it had no chain.
     pub fn shares(&self) -> Vec<Option<Share>> {
         let total = log_sum_exp(&self.log_weights);
         let noise = self.noise();
-        let mut started = [0.0; MOST_GROUPS];
-        self.starts.iter().for_each(|&start| started[start] += 1.0);
-        let of_group = |group: usize| {
-            let ends = Vec::from_iter((0..self.ends.rows()).map(|chain| f64::from(self.ends.row(chain)[group])));
-            let count: f64 = ends.iter().sum();
-            // A softmax rounds a chance up to some tiny number, which a heavy chain would make count.
-            let term =
-                |(log_weight, end): (&f64, &f64)| if *end > 1e-6 { log_weight + end.ln() } else { f64::NEG_INFINITY };
-            let terms = Vec::from_iter(self.log_weights.iter().zip(&ends).map(term));
-            let log_sum = log_sum_exp(&terms);
-            let parts = Vec::from_iter(terms.iter().map(|term| (term - log_sum).exp()));
-            // The starts are stratified, so only the spread among chains with one start counts.
-            let mut by_start = [0.0; MOST_GROUPS];
-            izip!(&self.starts, &parts).for_each(|(&start, part)| by_start[start] += part);
-            let between: f64 = izip!(by_start, started).map(|(sum, count)| sum * sum / f64::max(count, 1.0)).sum();
-            // A few weights hide how heavy their tail is, and log-normal ones with this noise do not.
-            let variance = (dot(&parts, &parts) - between).max((noise.exp_m1() / count).min(noise));
-            (count > 0.5).then_some(Share { log: log_sum - total, variance })
-        };
-        (0..self.ends.columns()).map(of_group).collect()
+        let by_group = sorted_by_label(&self.log_weights, self.groups.iter().copied());
+        let share =
+            |own: &Vec<f64>| Share { log: log_sum_exp(own) - total, variance: variance_of_log_mean(noise, own.len()) };
+        (0..self.count).map(|group| by_group.get(&group).map(share)).collect()
     }
 }
+
+/// Roughly the variance of the logarithm of the mean of so many log-normal weights, whose logarithms have the variance `noise`.
+/// The weights themselves are too few to show their tail. The last term is for the rounding of a group's number of chains.
+pub(crate) fn variance_of_log_mean(noise: f64, count: usize) -> f64 {
+    let count = count as f64;
+    (noise.exp_m1() / count).min(noise / (1.0 + count.ln())) + 0.3 / (count * count)
+}
+
+/// The lengths of document that a census has.
+const LENGTHS: usize = 7;
 
 /// The power of a group's posterior by which clamped chains are shared out.
 pub(crate) const SHARPNESS: f32 = 0.5;
 
+pub(crate) fn sorted_by_label<L: Ord>(values: &[f64], labels: impl IntoIterator<Item = L>) -> BTreeMap<L, Vec<f64>> {
+    let mut sorted: BTreeMap<L, Vec<f64>> = BTreeMap::new();
+    values.iter().zip(labels).for_each(|(&value, label)| sorted.entry(label).or_default().push(value));
+    sorted
+}
+
 /// The pooled variance of the values that have the same label, or 0 if no two have.
-pub(crate) fn variance_within(values: &[f64], labels: &[usize]) -> f64 {
+pub(crate) fn variance_within(values: &[f64], labels: &[impl Ord]) -> f64 {
     let mut squares = 0.0;
     let mut freedom = 0;
-    for own in (0..MOST_GROUPS)
-        .map(|label| Vec::from_iter(izip!(values, labels).filter(|pair| *pair.1 == label).map(|pair| *pair.0)))
-    {
+    for own in sorted_by_label(values, labels).values() {
         let mean = own.iter().sum::<f64>() / own.len() as f64;
         squares += own.iter().map(|value| (value - mean).powi(2)).sum::<f64>();
         freedom += own.len().saturating_sub(1);

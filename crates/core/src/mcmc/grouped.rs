@@ -1,9 +1,12 @@
 //! The annealing path that starts from a mixture of the data's groups.
 //!
-//! With group c's normalised log weight A_c(v), which includes its share, the path is
-//! `ln f_β(v, h, c) = (1 − β) A_c(v) + β ln f(v, h)`. That is the machine with one more categorical hidden unit, whose
-//! couplings fade out, so block Gibbs sampling still works. A chain can then end in a group without crossing to it from
-//! another, and the weights of AIS, summed by group, give the model's share of each.
+//! Each chain is tied to a group c. With the group's independent model p_c, its share π_c at the start, and the mixture's
+//! posterior q, the path is `ln f_β(v, h, c) = (1 − β) ln π_c p_c(v) + β ln f(v, h) q(c | v)`. A Gibbs sweep that ignores q is the
+//! proposal, and a Metropolis test on q keeps the chain in its group. At β = 1, summing c out leaves the model, and the
+//! weights of a group's chains estimate its part of Z.
+//!
+//! No chain has to cross between groups, and none may. Halfway along the path their weights differ by tens of nats, so
+//! chains that could cross would drain from some groups and not come back.
 
 use super::{AnnealingPath, Betas, GibbsPath};
 use crate::backend::Chains;
@@ -22,6 +25,8 @@ pub struct GroupPath<'a> {
     groups: &'a Groups,
     /// The logarithms of the groups' shares at β = 0, as a padded row.
     log_shares: Vec<f32>,
+    /// Those of their shares of the data.
+    log_priors: Vec<f32>,
 }
 
 /// The choice in whose stretch of the unit interval a point lies.
@@ -60,11 +65,12 @@ impl<'a> GroupPath<'a> {
     /// The groups start with shares in proportion to `weights`.
     pub fn new(gibbs: GibbsPath<'a>, groups: &'a Groups, weights: &[f32]) -> GroupPath<'a> {
         let kept = if groups.count() > 1 { Side::Visible } else { gibbs.kept };
-        GroupPath { gibbs: GibbsPath { kept, ..gibbs }, groups, log_shares: log_shares(weights) }
-    }
-
-    pub fn groups(&self) -> &Groups {
-        self.groups
+        GroupPath {
+            gibbs: GibbsPath { kept, ..gibbs },
+            groups,
+            log_shares: log_shares(weights),
+            log_priors: log_shares(&groups.shares),
+        }
     }
 
     pub fn isa(&self) -> Isa {
@@ -75,36 +81,28 @@ impl<'a> GroupPath<'a> {
         self.groups.count() == 1
     }
 
-    /// The group in which [`AnnealingPath::draw_start`] puts each of some chains.
-    pub(crate) fn starts(&self, chains: Range<usize>, key: Key) -> Vec<usize> {
-        let shares = Vec::from_iter(self.log_shares[..self.groups.count()].iter().map(|log| log.exp()));
-        chains.map(|chain| choice_at(&shares, stratified(key, chain))).collect()
+    /// Writes the softmax of `power` times a row of log odds plus log shares, and returns the logarithm of its denominator.
+    fn softmax(&self, odds: &[f32], log_shares: &[f32], power: f32, chances: &mut [f32; MOST_GROUPS]) -> f64 {
+        let mut bias = [0.0; MOST_GROUPS];
+        izip!(&mut bias, log_shares).for_each(|(bias, share)| *bias = power * share);
+        self.isa().softmax(Field { bias: &bias, beta: power, input: odds, units: self.groups.count() }, chances)
     }
 
-    /// For each chain and group, what the group adds to the chain's log weight at β = 0.
-    fn odds(&self, chains: &Chains) -> Matrix {
-        let cells = chains.visible_cells(&self.groups.members()[0], self.isa());
-        let mut odds = self.groups.log_odds(&cells, self.isa());
-        for row in 0..odds.rows() {
-            izip!(odds.row_mut(row), &self.log_shares).for_each(|(odds, share)| *odds += share);
-        }
-        odds
-    }
-
-    /// Writes P_β(group | v) for one row of odds, and returns what summing the group out adds to ln f_β. That is 0 at β = 1.
-    fn sum_out(&self, odds: &[f32], beta: f64, chances: &mut [f32; MOST_GROUPS]) -> f64 {
-        let units = self.groups.count();
-        let field = Field { bias: &[0.0; MOST_GROUPS], beta: 1.0 - beta as f32, input: odds, units };
-        self.isa().softmax(field, chances) - beta * (units as f64).ln()
-    }
-
-    fn add_sums(&self, odds: &Matrix, beta: f64, sign: f64, totals: &mut [f64]) {
+    /// What each chain's group adds to its log weight at the start, and at the target, where that is ln q(c | v).
+    fn ties(&self, chains: &Chains) -> Vec<[f64; 2]> {
+        let odds = self.groups.log_odds(&chains.visible_cells(&self.groups.members()[0], self.isa()), self.isa());
         let mut chances = [0.0; MOST_GROUPS];
-        (0..).zip(totals).for_each(|(row, total)| *total += sign * self.sum_out(odds.row(row), beta, &mut chances));
+        let of_chain = |(row, &group): (usize, &usize)| {
+            let own = f64::from(odds.row(row)[group]);
+            let total = self.softmax(odds.row(row), &self.log_priors, 1.0, &mut chances);
+            [own + f64::from(self.log_shares[group]), own + f64::from(self.log_priors[group]) - total]
+        };
+        chains.groups.iter().enumerate().map(of_chain).collect()
     }
 
     /// Draws the visible side at a level, with each chain in its group. `buffers` has room for each group's layers.
-    fn draw_visible(&self, chains: &mut Chains, level: Level, chosen: &[usize], buffers: &mut [Vec<Layer>], key: Key) {
+    fn draw_visible(&self, chains: &mut Chains, level: Level, buffers: &mut [Vec<Layer>], key: Key) {
+        let chosen = &chains.groups;
         for (group, layers) in buffers.iter_mut().enumerate().filter(|(group, _)| chosen.contains(group)) {
             if layers.is_empty() {
                 layers.extend_from_slice(level.layers);
@@ -157,21 +155,23 @@ impl<'a> GroupPath<'a> {
             self.gibbs.draw_start(chains, key);
             return log_weights;
         }
-        let mut odds = self.observed_odds(chains);
+        let odds = self.observed_odds(chains);
         let mut chances = [0.0; MOST_GROUPS];
-        let mut chosen = Vec::new();
         for (row, chain) in chains.numbers().enumerate() {
-            let odds = odds.row_mut(row);
-            izip!(&mut *odds, &self.log_shares).for_each(|(odds, share)| *odds += share);
-            let total = self.sum_out(odds, 0.0, &mut chances);
-            self.sum_out(odds, f64::from(1.0 - sharpness), &mut chances);
-            let group = choice_at(&chances, stratified(key, chain));
-            log_weights[row] = f64::from(odds[group]) - total - f64::from(chances[group]).ln();
-            chosen.push(group);
+            let odds = odds.row(row);
+            let total = self.softmax(odds, &self.log_shares, 1.0, &mut chances);
+            self.softmax(odds, &self.log_shares, sharpness, &mut chances);
+            let group = choice_at(&chances[..self.groups.count()], stratified(key, chain));
+            log_weights[row] = f64::from(odds[group] + self.log_shares[group]) - total - f64::from(chances[group]).ln();
+            chains.groups[row] = group;
         }
-        self.draw_visible(chains, self.gibbs.path.first(), &chosen, &mut vec![Vec::new(); self.groups.count()], key);
+        self.draw_visible(chains, self.gibbs.path.first(), &mut vec![Vec::new(); self.groups.count()], key);
         log_weights
     }
+}
+
+fn add_ties(ties: &[[f64; 2]], beta: f64, sign: f64, totals: &mut [f64]) {
+    izip!(totals, ties).for_each(|(total, [start, target])| *total += sign * ((1.0 - beta) * start + beta * target));
 }
 
 impl AnnealingPath for GroupPath<'_> {
@@ -179,8 +179,20 @@ impl AnnealingPath for GroupPath<'_> {
         if self.is_plain() {
             return self.gibbs.draw_start(chains, key);
         }
-        let chosen = self.starts(chains.numbers(), key);
-        self.draw_visible(chains, self.gibbs.path.first(), &chosen, &mut vec![Vec::new(); self.groups.count()], key);
+        let shares = Vec::from_iter(self.log_shares().iter().map(|log| log.exp()));
+        chains.groups = chains.numbers().map(|chain| choice_at(&shares, stratified(key, chain))).collect();
+        self.draw_visible(chains, self.gibbs.path.first(), &mut vec![Vec::new(); self.groups.count()], key);
+    }
+
+    fn log_shares(&self) -> &[f32] {
+        &self.log_shares[..self.groups.count()]
+    }
+
+    fn draw_groups(&self, chains: &mut Chains, key: Key) {
+        let chances = chains.responsibilities(self.groups, self.isa());
+        let draw =
+            |(row, chain): (usize, usize)| choice_at(&chances.row(row)[..chances.columns()], stratified(key, chain));
+        chains.groups = chains.numbers().enumerate().map(draw).collect();
     }
 
     fn log_z_start(&self, length: f32) -> f64 {
@@ -190,14 +202,14 @@ impl AnnealingPath for GroupPath<'_> {
     fn add_log_f(&self, chains: &mut Chains, beta: f64, sign: f64, totals: &mut [f64]) {
         self.gibbs.add_log_f(chains, beta, sign, totals);
         if !self.is_plain() {
-            self.add_sums(&self.odds(chains), beta, sign, totals);
+            add_ties(&self.ties(chains), beta, sign, totals);
         }
     }
 
     fn add_true_log_f(&self, chains: &mut Chains, beta: f64, sign: f64, totals: &mut [f64]) {
         self.gibbs.add_true_log_f(chains, beta, sign, totals);
         if !self.is_plain() {
-            self.add_sums(&self.odds(chains), beta, sign, totals);
+            add_ties(&self.ties(chains), beta, sign, totals);
         }
     }
 
@@ -215,28 +227,31 @@ impl AnnealingPath for GroupPath<'_> {
         let GibbsPath { engine, path, .. } = self.gibbs;
         let mut layers = path.start.clone();
         let mut buffers = vec![Vec::new(); self.groups.count()];
-        let mut chances = [0.0; MOST_GROUPS];
-        let mut odds = self.odds(chains);
+        let mut ties = self.ties(chains);
         for step in steps {
             let beta = betas(step);
             let key = key.with(step as u64);
             let level = path.at(engine.isa, beta as f32, &mut layers);
-            let of_groups = key.named("group");
-            let mut chosen = Vec::with_capacity(chains.len());
-            for (row, chain) in chains.numbers().enumerate() {
-                let sum = self.sum_out(odds.row(row), beta, &mut chances);
-                log_weights.iter_mut().for_each(|log_weights| log_weights[row] += sum);
-                chosen.push(choice_at(&chances, of_groups.with(chain as u64).uniform()));
-            }
             if let Some(log_weights) = &mut log_weights {
+                add_ties(&ties, beta, 1.0, log_weights);
                 engine.backend().weigh(engine, chains, level.into(), Side::Visible, 1.0, log_weights);
             }
             chains.sample(engine, level, Side::Hidden, key);
-            self.draw_visible(chains, level, &chosen, &mut buffers, key);
-            odds = self.odds(chains);
+            let before = chains.states.to_vec();
+            self.draw_visible(chains, level, &mut buffers, key);
+            let test = key.named("group");
+            for (row, (own, proposed)) in ties.iter_mut().zip(self.ties(chains)).enumerate() {
+                let fall = beta * (own[1] - proposed[1]);
+                if fall <= 0.0 || test.with((chains.first + row) as u64).uniform() < (-fall).exp() {
+                    *own = proposed;
+                } else {
+                    izip!(chains.states.iter_mut(), &before).for_each(|(state, old)| state.copy_row(row, old, row));
+                    chains.moved();
+                }
+            }
             if let Some(log_weights) = &mut log_weights {
                 chains.add_log_f(engine, level, Side::Visible, -1.0, log_weights);
-                self.add_sums(&odds, beta, -1.0, log_weights);
+                add_ties(&ties, beta, -1.0, log_weights);
             }
         }
     }

@@ -191,7 +191,7 @@ pub trait ModelFamily: Sync {
     }
 
     fn conditional(&self) -> Result<Conditional<'_>> {
-        self.machine_for("fill gaps or denoise").map(Conditional::of_machine)
+        self.machine_for("fill missing cells or denoise").map(Conditional::of_machine)
     }
 
     /// For rows of several inputs, the best guess at what is missing or so many draws of it, with any uncertainty.

@@ -52,7 +52,7 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
         optimizer: Optimizer::Adam,
         weight_decay: x("XWD", 0.05) / task.rows,
         updates: task.updates(x("XUP", 1.5), task.cost()),
-        caution: x("XLR", 1.0),
+        caution: x("XLR", 0.6),
         sparsity,
         ..task.machine_defaults(options)
     };

@@ -11,7 +11,7 @@ use harmonium_kernels::{Isa, Key};
 /// The rows that show how to move the shares.
 const ROWS: usize = 2048;
 /// What rebalancing may cost, as shares of the sweeps of a whole stage: at a point of its curve, and at its end.
-pub(crate) const BALANCING_SHARES: [f64; 2] = [0.001, 0.05];
+pub(crate) const BALANCING_SHARES: [f64; 2] = [0.001, 0.1];
 
 /// Rebalances a model on a sample of the training rows, for about so many sweeps. Returns whether it changed.
 pub(crate) fn rebalance(model: &mut Model, inputs: &Inputs, budget: usize, key: Key) -> Result<bool> {

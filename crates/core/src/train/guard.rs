@@ -1,7 +1,7 @@
 //! How a stage looks after itself. It keeps its best model, goes back to that after a setback, winds up when it overfits, and
 //! gives small data its held-out rows back.
 
-use super::{POINTS, Trainer, key_of, view};
+use super::{DOUBT, POINTS, Trainer, key_of, view};
 use crate::base::require;
 use crate::learn::Batches;
 use crate::models::{Fitting, Leg, Measure, Point};
@@ -171,13 +171,24 @@ impl Trainer<'_> {
     fn settle(&mut self, last: &Model, point: Option<Point>) -> Result<()> {
         let inputs = view(&self.views, &self.stages[self.stage]);
         let Some(mut best) = self.course.best else { return Ok(()) };
+        // Rows that have rejoined cannot judge between models that are nearly as good.
+        let is_close = |point: &Point| {
+            self.course.rejoined.is_some() && self.course.l1b.is_some() && self.merit(point) + DOUBT > self.merit(&best)
+        };
+        let is_close = point.as_ref().is_some_and(is_close);
         if let Some((point, monitor)) = point.filter(|point| point.update > best.update).zip(self.monitor.as_mut())
-            && inputs.cluster.any([monitor.refutes_best(last, inputs.isa)])[0]
+            && (is_close || inputs.cluster.any([monitor.refutes_best(last, inputs.isa)])[0])
         {
             monitor.best = Some(last.clone());
             best = point;
         }
         self.course.best = Some(best);
+        if let Some(mut kept) =
+            self.monitor.as_ref().and_then(|own| own.best.clone()).filter(|_| best.update < self.update)
+        {
+            self.rebalance(&mut kept)?;
+            self.monitor.iter_mut().for_each(|monitor| monitor.best = Some(kept.clone()));
+        }
         let is_untrained = self.stage == 0 && self.training_data.init.is_none();
         let Some(first) = self.points().first().filter(|_| is_untrained && self.plan().freedom.guarded) else {
             return Ok(());

@@ -15,6 +15,7 @@ pub(crate) use balance::{BALANCING_SHARES, rebalance};
 pub(crate) use data::held_out_key;
 pub use data::{TrainingData, other_inputs};
 pub use given::{ChosenSettings, Difference, differences};
+pub(crate) use monitor::DOUBT;
 pub use monitor::{Monitor, POINTS};
 pub(crate) use running::Running;
 pub use stream::Stream;

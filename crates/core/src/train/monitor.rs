@@ -12,7 +12,7 @@ use harmonium_kernels::{Isa, Key};
 /// Measurements in a run, after the one at its start.
 pub const POINTS: u64 = 30;
 /// By so many nats an estimate of ln Z may mislead, even after longer annealing.
-const DOUBT: f64 = 0.5;
+pub(crate) const DOUBT: f64 = 0.5;
 
 pub struct Monitor {
     /// Training rows, and any that are held out.

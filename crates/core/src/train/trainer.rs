@@ -296,18 +296,25 @@ impl<'a> Trainer<'a> {
         self.advance()
     }
 
-    /// Sets the groups' shares right, and with more care at the end of a stage.
-    fn balance(&mut self) -> Result<()> {
-        let plan = &self.stages[self.stage];
-        let Settings { sampler, chains, sweeps, .. } = plan.settings;
+    /// Sets a model's shares of the groups right, and with more care at the end of a stage. Returns whether it changed.
+    pub(super) fn rebalance(&self, model: &mut Model) -> Result<bool> {
+        let Settings { sampler, batch, chains, sweeps, .. } = self.plan().settings;
         if sampler != Sampler::Grouped || chains == 0 {
-            return Ok(());
+            return Ok(false);
         }
         let share = BALANCING_SHARES[usize::from(self.stage_is_over())];
-        let budget = share * self.total() as f64 * (plan.settings.batch + chains * sweeps) as f64;
-        let key = key_of(&self.stages, self.stage).named("balance").with(self.update);
+        let budget = share * self.total() as f64 * (batch + chains * sweeps) as f64;
+        rebalance(
+            model,
+            self.inputs(),
+            budget as usize,
+            key_of(&self.stages, self.stage).named("balance").with(self.update),
+        )
+    }
+
+    fn balance(&mut self) -> Result<()> {
         let mut model = self.running.stage.model();
-        if rebalance(&mut model, view(&self.views, plan), budget as usize, key)? {
+        if self.rebalance(&mut model)? {
             let state = self.running.state();
             self.begin_again(&model, false)?;
             self.running.restore(&state)?;

@@ -262,7 +262,7 @@ fn what_cannot_be_inferred_is_refused() {
     let (words, lateral) = (rbm(&[(Counts, 4)], (Binary, 3)), fully_visible((Binary, 5)));
     let [documents, bits] = [&words, &lateral].map(|machine| to_rows(machine, &typical_rows(machine, 2)));
     let (words, gappy, lateral) = (fitted(&words), copies(&lateral, &mostly_gaps(&lateral), 1), fitted(&lateral));
-    assert_refused(words.complete(&documents, 0, &options(), run()), "no gaps");
+    assert_refused(words.complete(&documents, 0, &options(), run()), "no missing cells");
     assert_refused(words.denoise(&documents, Some(0.1), &options(), run()), "cannot be denoised");
     assert_refused(lateral.denoise(&bits, Some(0.5), &options(), run()), "--noise");
     assert_refused(lateral.denoise(&gappy, Some(0.1), &options(), run()), "`complete`");

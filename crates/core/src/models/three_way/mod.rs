@@ -137,7 +137,11 @@ impl ThreeWay {
 pub(crate) fn check_whole(rows: &Rows) -> Result<()> {
     let missing = rows.missing_cells();
     let remedy = "fill them with an rbm and `complete` first";
-    require!(missing == 0, Unsuitable, "this kind of model needs whole rows, but these have {missing} gaps; {remedy}");
+    require!(
+        missing == 0,
+        Unsuitable,
+        "this kind of model needs whole rows, but these have {missing} missing cells; {remedy}"
+    );
     Ok(())
 }
 
