@@ -173,9 +173,8 @@ impl Model {
 fn mixing_time(curve: Vec<(usize, f64)>) -> Check<MixingTime> {
     let (last, left) = curve[curve.len() - 1];
     let sweeps = (left < (-1.0_f64).exp()).then_some(last);
-    let remedy = "so training's chains may get the modes' shares wrong. If the shares below are off, train with \
-                  --sampler trajectory; never judge the model by a short Gibbs run.";
-    let explanation = match sweeps {
+    let remedy = "so never judge the model by a short Gibbs run. The default sampler does not depend on it.";
+let explanation = match sweeps {
         Some(..=1024) => format!(
             "A plain Gibbs chain forgets its start in about {last} sweeps, so any sampler will do, given several times as many."
         ),
@@ -194,9 +193,9 @@ fn moments_check(name: &str, [real, made, other]: [Vec<f64>; 3], size: usize) ->
     let verdict = match ok {
         true => "so they match about as well as so many rows can show.",
         false if samples.slope < 0.8 * data.slope => {
-            "so the samples' are too weak: try more --epochs or less --weight-decay."
+            "so the samples' are too weak: try more --epochs or a weaker penalty."
         }
-        false => "so the samples are off: try more --epochs, or --sampler trajectory if the data has clusters.",
+        false => "so the samples are off: try more --epochs or more --hidden units.",
     };
     let explanation = format!(
         "The samples' {name} follow the data's with Pearson {:.3} and an error of {:.2e}, where two halves of the data have \
@@ -214,7 +213,7 @@ fn overlay([real, made, other]: [Vec<Vec<f64>>; 3], size: usize) -> Option<Check
     let verdict = match share_gap <= chance {
         true => "so no cluster is seen to be missing or to have the wrong share.",
         false => {
-            "so some region has the wrong share: try --sampler trajectory, more --hidden units, or less --weight-decay."
+            "so some region has the wrong share: try more --hidden units or more --epochs."
         }
     };
     let explanation = format!(

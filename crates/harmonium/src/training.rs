@@ -42,15 +42,11 @@ pub struct Training<'a> {
 impl<'a> Training<'a> {
     /// Default options give a good model of most data. If the data has labels, a DBM or a DBN gets a label unit.
     pub fn new(data: &'a Data, options: &'a TrainOptions) -> Training<'a> {
-        let (valid, init, first_layer, output) = Default::default();
+        
         Training {
             data,
             options: Options::Training(options),
-            valid,
-            init,
-            first_layer,
-            output,
-            resume: false,
+            valid: None, init: None, first_layer: None, output: None, resume: false,
             classes: None,
         }
     }
@@ -148,7 +144,8 @@ impl<'a> Training<'a> {
                 first.first_features(rows, Run::new(observer)?).map(Cow::Owned)
             })?)
         };
-        let (rows, valid) = (rows_of(self.data, streams)?, self.valid.map(|valid| rows_of(valid, false)).transpose()?);
+        let rows = rows_of(self.data, streams)?;
+let valid = self.valid.map(|valid| rows_of(valid, false)).transpose()?;
         let several = self.data.0.has_several_labels();
         let [of_rows, of_valid] = [Some(self.data), self.valid].map(|data| targets(data?, classes, several));
         if matches!(self.options, Options::Finetuning(_))
@@ -209,14 +206,14 @@ is_chunk: false,
             trainer.refuse_idle(options)?;
         }
         let cluster = self.cluster();
-        let (mut shown, mut saved, mut wait) = (Instant::now(), Instant::now(), CHECKPOINT_WAITS[0]);
+        let mut shown = Instant::now(); let mut saved = shown; let mut wait = CHECKPOINT_WAITS[0];
         while !trainer.is_finished() {
             let [stops, due] = cluster.any([observer.interrupted(), saved.elapsed() >= wait]);
             if stops {
                 break;
             } else if let Some(path) = self.output.filter(|_| due) {
                 self.checkpoint(&mut trainer, classes, path)?;
-                (saved, wait) = (Instant::now(), CHECKPOINT_WAITS[1].min(2 * wait));
+                saved = Instant::now(); wait = CHECKPOINT_WAITS[1].min(2 * wait);
             }
             trainer.step()?;
             if shown.elapsed() >= PROGRESS_WAIT {
@@ -250,13 +247,16 @@ is_chunk: false,
 
     /// Tells of the signs that training has failed.
     fn warn(&self, model: &Model, observer: &dyn Observer) {
-        if let Some([start, end]) = model.last_record().and_then(Record::setback) {
+        let record = model.last_record();
+        if let Some([start, end]) = record.and_then(Record::setback) {
             observer.note(&format!(
-                "Training made the model worse: its log-likelihood fell from about {start:.1} to {end:.1}. The chains may \
-                 have missed a mode. Try --sampler parallel-tempering, or a tenth of the --learning-rate."
+                "Training made the model worse: its log-likelihood fell from about {start:.1} to {end:.1}. Contrastive \
+                 divergence does not follow the likelihood; leave out --sampler."
             ));
+        } else if record.is_some_and(|record| record.kept == 0 && record.updates > 0) && self.init.is_some() {
+            observer.note("No update improved on the starting model, so that one was kept.");
         } else if self.features_are_constant(model) {
-            observer.note(
+observer.note(
                 "Every row has almost the same features, so the model has learned no structure. Try another \
                  --learning-rate or more --epochs, unless the columns really are independent.",
             );
@@ -317,7 +317,7 @@ is_chunk: false,
         let rows = &self.data.0.rows;
         let some = rows.select(&(0..rows.len()).step_by(rows.len().div_ceil(100)).collect::<Vec<_>>());
         let mut options = InferOptions::default();
-        (options.sweeps, options.chains) = (Some(4), Some(1));
+        options.sweeps = Some(4); options.chains = Some(1);
         let means = Run::new(&()).and_then(|run| model.fitted.hidden_means(&some, None, &options, run));
         let constant = |means: Matrix| {
             let like_first = |row: usize| means.row(row).iter().zip(means.row(0)).all(|(a, b)| (a - b).abs() < 0.01);
@@ -349,7 +349,7 @@ fn keep_unfinished(model: &Model, trainer: &Trainer, path: &Path, observer: &dyn
     if free {
         model.save(path)?;
     }
-    let (place, usable) = (trainer.place(), if free { path } else { &checkpoint }.display());
+    let place = trainer.place(); let usable = if free { path } else { &checkpoint }.display();
     observer.note(&format!("Stopped at {place}. The model so far is {usable}; run the same command again to go on."));
     Ok(())
 }

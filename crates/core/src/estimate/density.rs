@@ -5,11 +5,11 @@ use crate::Result;
 use crate::backend::{Chains, Engine};
 use crate::base::Observer;
 use crate::machine::{Groups, Path, Side, Undirected, check_bounded};
-use crate::mcmc::{AnnealingPath, Collapsed, GibbsPath, GroupPath, LengthPath};
+use crate::mcmc::{AnnealingPath, Census, Collapsed, GibbsPath, GroupPath, LengthPath};
 use crate::rows::Rows;
 use harmonium_kernels::{Isa, Key};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A figure with its standard error.
 pub type WithError = (f64, f64);
@@ -120,10 +120,14 @@ pub struct MachinePartition {
     /// The starts that were not chosen, unless the user chose.
     others: Vec<(Start, Path)>,
     collapsed: Option<Collapsed>,
+    /// The steps of a short census, and the groups' shares of the chains, which it helps to choose.
+    census_steps: usize,
+    weights: OnceLock<Vec<f32>>,
 }
 
 /// Every group starts with at least this share, so that some of a hundred chains are in it.
 const LEAST_SHARE: f32 = 0.015;
+const CENSUS_CHAINS: usize = 256;
 
 impl MachinePartition {
     pub fn new(model: &Undirected, options: &EvaluateOptions, isa: Isa) -> Result<MachinePartition> {
@@ -140,17 +144,37 @@ impl MachinePartition {
         others.extend((groups.count() > 1).then(|| (Start::BaseRate, model.path())));
         others.retain(|_| options.start.is_none() && collapsed.is_none());
         let fast = Engine::on(&options.device, machine.clone(), isa);
-        Ok(MachinePartition { fast, exact, path: Path::from_groups(&groups, machine), groups, others, collapsed })
+        let census_steps = options.steps.map_or(400, |steps| (steps / 50).clamp(10, 400));
+        let path = Path::from_groups(&groups, machine);
+        Ok(MachinePartition { fast, exact, path, groups, others, collapsed, census_steps, weights: OnceLock::new() })
+    }
+
+    /// Half of the chains go where the data is, and half where the model is.
+    fn start_weights(&self) -> Vec<f32> {
+        let mut weights = self.groups.shares.clone();
+        if weights.len() > 1 && !self.depends_on_length() {
+            let path = GroupPath::new(
+                GibbsPath::for_ais(&self.fast, &self.exact, &self.path),
+                &self.groups,
+                &vec![1.0; weights.len()],
+            );
+            let census =
+                Census::take(&path, self.blocks(0..CENSUS_CHAINS), self.census_steps, Key::new(0).named("census"), &());
+            for (weight, share) in weights.iter_mut().zip(census.iter().flat_map(Census::shares)) {
+                *weight = 0.5 * (*weight + share.map_or(0.0, |share| share.log.exp() as f32));
+            }
+        }
+        weights.iter().map(|weight| weight.max(LEAST_SHARE)).collect()
     }
 
     /// The path from the groups, on which the visible side is weighed unless another is better for AIS.
     pub(crate) fn group_path(&self, is_for_ais: bool) -> GroupPath<'_> {
         let gibbs = GibbsPath::for_ais(&self.fast, &self.exact, &self.path);
-        let weights = Vec::from_iter(self.groups.shares.iter().map(|share| share.max(LEAST_SHARE)));
+        let weights = self.weights.get_or_init(|| self.start_weights());
         GroupPath::new(
             if is_for_ais { gibbs } else { GibbsPath { kept: Side::Visible, ..gibbs } },
             &self.groups,
-            &weights,
+            weights,
         )
     }
 }

@@ -80,15 +80,6 @@ pub(crate) fn anneal_population(
     };
     let mut census = take(&groups.shares, key)?;
     let mut log_weights = damped(&census);
-    if std::env::var("DBG").is_ok() {
-        eprintln!(
-            "  steps {steps} noise {:.2} {:.3?}",
-            census.noise(),
-            izip!(&groups.shares, census.shares())
-                .map(|(w, s)| (*w, s.map_or(f64::NAN, |s| s.log.exp())))
-                .collect_vec()
-        );
-    }
     // If the model's shares are far from the data's, few chains would be kept. They start again, with the shares that were found.
     if effective_sample_size(&log_weights) < 0.25 * log_weights.len() as f64 && blocks[0].clamps[0].is_none() {
         let found = Vec::from_iter(

@@ -63,12 +63,13 @@ impl NegativePhase for GroupedChains {
         loop {
             let need = |group: usize| lacking[group] / (quotas[group] + 0.25).sqrt();
             let emptiest = rows.iter().position_max_by(|a, b| need(a[2]).total_cmp(&need(b[2])));
-            let order = key.with(moves).permutation(chains.len());
-            let fullest = order.into_iter().min_by(|&a, &b| need(chains[a][2]).total_cmp(&need(chains[b][2])));
+            // The last chains go first, so that the others live long enough to find modes far from the data.
+            let fullest = (0..chains.len()).rev().min_by(|&a, &b| need(chains[a][2]).total_cmp(&need(chains[b][2])));
             let enough = if moves == 0 { 0.0 } else { SIGNIFICANT };
+            let fullest = fullest.filter(|&chain| lacking[chains[chain][2]] < 0.0);
             let Some((row, chain)) = emptiest.filter(|&row| need(rows[row][2]) > enough).zip(fullest) else { break };
             let [source_block, source_row, to] = rows.swap_remove(row);
-            let [block, row, from] = chains.swap_remove(chain);
+            let [block, row, from] = chains.remove(chain);
             let source = &phases.positive.blocks[source_block];
             phases.negative.blocks[block].copy_chain(row, source, source_row);
             phases.negative.blocks[block].lengths[row] = source.lengths[source_row];

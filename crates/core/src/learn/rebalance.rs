@@ -13,7 +13,7 @@ use crate::mcmc::{Census, Effort, Share, sorted_by_label};
 use crate::units::Layer;
 use crate::{Device, Result, Run};
 use harmonium_kernels::{Isa, Key, Matrix};
-use itertools::{Itertools, izip};
+use itertools::izip;
 use nalgebra::{DMatrix, DVector};
 
 /// The steps of conjugate gradients towards S⁻¹M′. More would fit the noise of S.
@@ -26,7 +26,10 @@ const FIRST_CHAINS: usize = 256;
 const SURE_ROUNDS: u64 = 2;
 const FEWEST_STEPS: usize = 50;
 /// The likelihood hardly heeds the shares beside so many columns, so each such number makes them count once more.
-const COLUMNS_PER_NAT: f64 = 40.0;
+const COLUMNS_PER_NAT: f64 = 15.0;
+/// The largest variance t′Gt that a step may add to the log weights within a group. Beyond it, the census says nothing of the
+/// new model.
+const LARGEST_SPREAD: f64 = 1.0;
 const MOST_CHAINS: usize = 16_384;
 /// Shares that are known to this standard error, and to this part of themselves, need no larger census.
 const ACCURACY: [f64; 2] = [0.003, 0.04];
@@ -159,7 +162,9 @@ impl<'a> Rebalancer<'a> {
         }
         let damping =
             DMatrix::from_diagonal(&DVector::from_fn(size, |k, _| (self.worth * f64::from(wanted[seen[k]])).recip()));
-        let multipliers = (response + noise / drift + damping).add_scalar(1e8).lu().solve(&errors)?;
+        let multipliers = (&response + noise / drift + damping).add_scalar(1e8).lu().solve(&errors)?;
+        let spread = multipliers.dot(&(response * &multipliers));
+        let multipliers = multipliers * (LARGEST_SPREAD / spread).sqrt().min(1.0);
         let of_group =
             |group: usize| seen.iter().position(|&each| each == group).map_or(0.0, |k| multipliers[k] as f32);
         Some(Matrix::from_fn(1, wanted.len(), |_, group| of_group(group)))
@@ -225,15 +230,6 @@ impl<'a> Rebalancer<'a> {
             let is_near = found().all(|(wanted, found)| (wanted.ln() - found.log).abs() < 0.15);
             let noise = census.noise();
             let stepped = self.step(model, &mut census);
-            if std::env::var("DBG").is_ok() && budget > 200000 {
-                eprintln!(
-                    "  {effort:?} noise {noise:.2} far {is_far} step {} r {:.2?}",
-                    stepped.is_some(),
-                    izip!(&wanted, census.shares())
-                        .map(|(w, s)| (*w, s.map_or(f64::NAN, |s| f64::from(*w).ln() - s.log)))
-                        .collect_vec()
-                );
-            }
             let moves = stepped.is_some();
             has_moved |= moves;
             model.machine = stepped.unwrap_or_else(|| model.machine.clone());

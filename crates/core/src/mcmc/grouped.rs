@@ -242,7 +242,9 @@ impl AnnealingPath for GroupPath<'_> {
             let test = key.named("group");
             for (row, (own, proposed)) in ties.iter_mut().zip(self.ties(chains)).enumerate() {
                 let fall = beta * (own[1] - proposed[1]);
-                if fall <= 0.0 || test.with((chains.first + row) as u64).uniform() < (-fall).exp() {
+                // At the target, a chain with no weight to keep is free to find the model's shares.
+                let is_free = beta == 1.0 && log_weights.is_none();
+                if is_free || fall <= 0.0 || test.with((chains.first + row) as u64).uniform() < (-fall).exp() {
                     *own = proposed;
                 } else {
                     izip!(chains.states.iter_mut(), &before).for_each(|(state, old)| state.copy_row(row, old, row));

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 const FIRST_PENALTY: f64 = 100.0;
 const LEAST_PENALTY: f64 = 0.25;
 /// The ratio of 2λR to the gap. It is above 1 because a penalty shrinks the ill-determined weights most, which make the gap.
-const PENALTY_PER_GAP: f64 = 1.7;
+const PENALTY_PER_GAP: f64 = 1.3;
 /// The largest factor by which the penalty changes at once.
 const LARGEST_CHANGE: f64 = 2.5;
 /// What multiplies the learning rate after each setback.
@@ -72,7 +72,7 @@ pub struct Course {
 impl Course {
     /// The course with which a stage on so many rows begins.
     pub(crate) fn new(freedom: Freedom, rows: f64) -> Course {
-        Course { l1b: freedom.tunes_penalty.then_some(x("XSTART", FIRST_PENALTY) / rows), ..Course::default() }
+        Course { l1b: freedom.tunes_penalty.then_some(FIRST_PENALTY / rows), ..Course::default() }
     }
 
     /// Moves the penalty towards the one that a gap with this standard error calls for.
@@ -81,12 +81,9 @@ impl Course {
     /// of the error of all later ones.
     pub(crate) fn tune_penalty(&mut self, machine: &Machine, (gap, error): WithError, rows: f64) {
         let chance = *self.chance_gap.get_or_insert(gap.clamp(-3.0 * error, 1.5 * error));
-        let wanted = x("XK", PENALTY_PER_GAP) * (gap - chance) / machine.squared_l1_norms().max(1e-9);
+        let wanted = PENALTY_PER_GAP * (gap - chance) / machine.squared_l1_norms().max(1e-9);
         let moved = |old: f64| wanted.clamp(old / LARGEST_CHANGE, old * LARGEST_CHANGE).max(LEAST_PENALTY / rows);
         self.l1b = self.l1b.map(moved);
-        if x("XV", 0.0) > 0.0 {
-            eprint!("[{gap:.2} {:.1}] ", self.l1b.unwrap() * rows);
-        }
     }
 
     /// A stage's settings, as they now stand.
@@ -97,10 +94,6 @@ impl Course {
             ..planned.clone()
         }
     }
-}
-
-fn x(n: &str, d: f64) -> f64 {
-    std::env::var(n).map_or(d, |v| v.parse().unwrap())
 }
 
 impl Machine {

@@ -110,8 +110,9 @@ fn plan_layer(whole: &Task, layer: usize, how: &Layerwise, given: &TrainOptions)
             ..defaults
         };
     }
-    if defaults.sampler == Sampler::Grouped && (!how.is_for_likelihood || is_of_pathway) {
-        // Such a layer is no density of the data, so it has no shares to keep.
+    // Some layers are no density of the data, and so have no shares to keep.
+    let has_shares = how.is_for_likelihood && !is_of_pathway && given.sampler != Some(Sampler::Pcd);
+    if defaults.sampler == Sampler::Grouped && !has_shares {
         defaults.sampler = Sampler::Pcd;
     }
     if is_first_of_pathway {

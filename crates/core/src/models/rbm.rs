@@ -46,16 +46,7 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     let usual = Defaults { sparsity, ..task.machine_defaults(options) };
 
     let plain = task.plan(StageKind::Flat, options, usual)?;
-    let x = |n: &str, d: f64| std::env::var(n).map_or(d, |v| v.parse().unwrap());
-    // Beside L1b, weight decay only keeps the weights of hidden units that are hardly used from wandering.
-    let with_l1b = Defaults {
-        optimizer: Optimizer::Adam,
-        weight_decay: x("XWD", 0.05) / task.rows,
-        updates: task.updates(x("XUP", 1.5), task.cost()),
-        caution: x("XLR", 0.6),
-        sparsity,
-        ..task.machine_defaults(options)
-    };
+    let with_l1b = Defaults { sparsity, ..defaults_with_l1b(&task, options) };
     let mut plan = task.plan(StageKind::Flat, options, with_l1b)?;
     let is_open = options.l1b.is_none() && options.weight_decay.is_none() && options.schedule.is_none();
     // The likelihood of documents is too slow to estimate during training, since each length has its own Z.
@@ -68,6 +59,21 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
         plan = plain;
     }
     Ok(vec![plan])
+}
+
+/// The defaults beside an L1b penalty, under which long training does no harm.
+fn defaults_with_l1b(task: &Task, options: &TrainOptions) -> Defaults {
+    let usual = task.machine_defaults(options);
+    // The run is longer only where that is cheap.
+    let updates = task.updates(1.5, 2.0 * task.cost()).max(usual.updates);
+    // The decay only keeps the weights of hidden units that are hardly used from wandering.
+    Defaults {
+        optimizer: Optimizer::Adam,
+        adam_rate: usual.adam_rate.min(0.005),
+        weight_decay: 0.05 / task.rows,
+        updates,
+        ..usual
+    }
 }
 
 /// The options for whitened pictures, which are chosen for their filters and not by likelihood. With little visible

@@ -1,7 +1,7 @@
 //! How a model was made, as its file keeps it.
 
-use super::{Course, Fitting, Measure, StageKind, StagePlan};
-use crate::learn::{Objective, Reads, Settings};
+use super::{Course, Fitting, Measure, StagePlan};
+use crate::learn::{Objective, Reads, Sampler, Settings};
 use crate::mcmc::Ladder;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -60,20 +60,13 @@ impl Record {
         self.kept_point().filter(|point| point.held_out.is_some()).or(own.max_by(|a, b| merit(a).total_cmp(&merit(b))))
     }
 
-    /// The log-likelihood of the training rows at the start and at the end, if it fell by more than the curve's noise.
+    /// The log-likelihood of the training rows at the start and at the end, if contrastive divergence lowered it by more than the
+    /// curve's noise. Any other run keeps its best model.
     pub fn setback(&self) -> Option<[f64; 2]> {
-        let plan = &self.last;
-        let first = self.curve.first()?;
-        let last = self.kept_point()?;
-        // A pathway's curve is of its own input alone.
-        let comparable = plan.pathways.is_empty() || first.stage == last.stage;
-        let noise = match plan.stage {
-            StageKind::Flat => 0.1,
-            StageKind::Joint { .. } | StageKind::WakeSleep { .. } if comparable && plan.settings.chains > 0 => 0.5,
-            _ => return None,
-        };
-        let [start, end] = [first.training, last.training];
-        (start - end > 1.0 + noise * start.abs()).then_some([start, end])
+        let is_judged = self.last.settings.sampler == Sampler::Cd && self.last.measure() == Measure::Likelihood;
+        let start = self.curve.iter().find(|point| point.stage == self.pretraining.len())?.training;
+        let end = self.kept_point()?.training;
+        (is_judged && start - end > 1.0 + 0.1 * start.abs()).then_some([start, end])
     }
 }
 

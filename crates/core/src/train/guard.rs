@@ -11,8 +11,10 @@ use itertools::Itertools;
 /// A stage overfits when so many measurements in a row say so. Where held-out rows are about to rejoin, fewer must do.
 const PATIENCE: usize = 8;
 const SHORT_PATIENCE: usize = 3;
-/// A fall of the likelihood by 1 nat, and this much more for each column, is a setback.
+/// A fall of the likelihood by 1 nat, and this much more for each column, is a setback, if it also loses this part of
+/// what the stage has gained.
 const FALL_PER_COLUMN: f64 = 0.04;
+const FALL_PER_GAIN: f64 = 0.3;
 const MOST_SETBACKS: u32 = 10;
 /// Held-out rows rejoin if there is one for so many training rows, and by this share of the stage.
 const SMALL_DATA: usize = 25;
@@ -32,7 +34,9 @@ impl Trainer<'_> {
     fn has_fallen(&self, from: &Point, to: &Point) -> bool {
         let columns: usize = self.inputs().rows.parts.iter().map(|part| part.columns).sum();
         let fall = (from.training - to.training).min(self.merit(from) - self.merit(to));
-        self.plan().measure() == Measure::Likelihood && fall > 1.0 + FALL_PER_COLUMN * columns as f64
+        let gain = self.points().first().map_or(0.0, |first| from.training - first.training);
+        self.plan().measure() == Measure::Likelihood
+            && fall > (1.0 + FALL_PER_COLUMN * columns as f64).max(FALL_PER_GAIN * gain)
     }
 
     /// Whether the held-out rows have been below the leg's best for so many points, while the training rows were above what they

@@ -16,6 +16,8 @@ mod diagnostics;
 mod estimators;
 mod gpu;
 mod gradients;
+mod groups;
+mod guard;
 mod inference;
 mod known_values;
 mod multimodal;

@@ -1,0 +1,161 @@
+//! Annealing from the data's groups, against enumeration, and the shares that training gives them.
+
+use crate::check::{LIMIT, assert_draws, assert_estimates, assert_follows, assert_near, assert_replicates, mean};
+use crate::models::*;
+use crate::oracle::{Oracle, Row};
+use harmonium_core::Model;
+use harmonium_core::estimate::Verdict;
+use harmonium_core::estimate::Method::{Ais, Raise};
+use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
+use harmonium_core::machine::{BaseRates, Groups, Machine, Undirected};
+use harmonium_core::models::TrainOptions;
+use harmonium_core::train::{Trainer, TrainingData};
+use harmonium_core::units::Layer;
+use harmonium_core::units::Units::{Binary, Counts};
+use harmonium_kernels::{Key, Matrix};
+use itertools::Itertools;
+use std::sync::Arc;
+
+const COLUMNS: usize = 24;
+
+/// With three groups that overlap, and that have nothing to do with the machine.
+fn with_random_groups(machine: &Machine) -> Model {
+    let layer = |group: u64, (own, index): (&Layer, u64)| {
+        let mut layer = random_layer((own.units, own.columns), Key::new(group).with(index));
+        if own.units == Counts {
+            let total = layer.bias()[..own.columns].iter().map(|bias| bias.exp()).sum::<f32>().ln();
+            layer.bias_mut()[..own.columns].iter_mut().for_each(|bias| *bias -= total);
+        }
+        layer
+    };
+    let member = |group: u64| machine.visible_layers().iter().zip(0..).map(|pair| layer(group, pair)).collect();
+    let mut model = undirected(machine);
+    model.base.groups = Some(Arc::new(Groups::new(vec![0.6, 0.3, 0.1], (0..3).map(member).collect())));
+    model.into()
+}
+
+/// Two modes that no Gibbs chain crosses between: all off, and all on with this share. Each cell is flipped in 2% of the rows.
+fn two_modes(share: f32) -> Machine {
+    let mut machine = Machine::rbm(vec![Layer::neutral(Binary, COLUMNS)], Layer::neutral(Binary, 1));
+    let odds = 49f32.ln();
+    machine.couplings[0].weights = Matrix::from_fn(COLUMNS, 1, |_, _| 2.0 * odds);
+    machine.layers[0].bias_mut()[..COLUMNS].fill(-odds);
+    machine.layers[1].bias_mut()[0] = (share / (1.0 - share)).ln() - COLUMNS as f32 * odds;
+    machine
+}
+
+/// Rows of those modes, of which every `period`th is of the second.
+fn rows_of_modes(count: usize, period: usize) -> Vec<Row> {
+    let flip = |row: usize, column: usize| Key::new(7).with(row as u64).with(column as u64).uniform() < 0.02;
+    let row = |row: usize| (0..COLUMNS).map(|column| f64::from(row.is_multiple_of(period) != flip(row, column))).collect();
+    (0..count).map(row).collect()
+}
+
+fn with_groups_of(machine: &Machine, cells: &[Row]) -> Model {
+    let rows = to_rows(machine, cells);
+    Undirected::new(machine.clone(), BaseRates::of_rows(&rows).unwrap().with_groups(&rows, isa(), Key::new(1))).into()
+}
+
+fn is_on(row: &Row) -> f64 {
+    f64::from(2.0 * row.iter().sum::<f64>() > COLUMNS as f64)
+}
+
+/// The exact share of the second mode, from the visible cells' distribution given each hidden state.
+fn share_of_second(machine: &Machine) -> f64 {
+    let hidden = transposed(machine);
+    let states = Oracle::new(&hidden);
+    let mean_row = |state: &Row| {
+        states.hidden_posteriors(state).iter().map(|cell| cell.moments(|row| row[0]).0).collect_vec()
+    };
+    states.distribution().moments(|state| is_on(&mean_row(state))).0
+}
+
+#[test]
+fn ais_and_raise_from_groups_match_the_oracle() {
+    for machine in every_machine().iter().filter(|machine| !machine.couplings.is_empty()) {
+        let oracle = Oracle::new(machine);
+        let cells = with_missing(machine, typical_rows(machine, 100));
+        let options = evaluation(&[Ais, Raise], 150, 400);
+        let found = try_evaluate(&with_random_groups(machine), &to_rows(machine, &cells), &options).unwrap();
+        assert_estimates(found.log_z[&Ais], oracle.log_z(), name(machine));
+        assert_estimates(found.log_likelihood[&Raise], mean(&oracle.log_likelihoods(&cells)), name(machine));
+    }
+}
+
+#[test]
+fn a_population_from_groups_has_the_exact_distribution() {
+    let options = with(|o: &mut SampleOptions| o.sweeps = Some(60));
+    for machine in &every_machine() {
+        let drawn = with_random_groups(machine).sample(4000, Conditions::default(), &options, run()).unwrap();
+        assert_follows(machine, &drawn.rows, &Oracle::new(machine).distribution(), "from groups");
+    }
+}
+
+#[test]
+fn groups_are_found_with_their_shares() {
+    for period in [2, 10, 50] {
+        let groups = with_groups_of(&two_modes(0.5), &rows_of_modes(1000, period)).base().mixture();
+        let of_second = groups.members().iter().zip(&groups.shares).filter(|(layers, _)| layers[0].bias()[0] > 0.0);
+        assert_near(of_second.map(|(_, &share)| f64::from(share)).sum(), 1.0 / period as f64, 1e-3, period);
+    }
+}
+
+#[test]
+fn samples_and_likelihoods_have_the_shares_of_the_model_and_not_those_of_the_data() {
+    let machine = two_modes(0.7);
+    let cells = rows_of_modes(500, 5);
+    let model = with_groups_of(&machine, &cells);
+    let options = with(|o: &mut SampleOptions| o.sweeps = Some(200));
+    let drawn = from_rows(&model.sample(4000, Conditions::default(), &options, run()).unwrap().rows);
+    assert_draws(&drawn.iter().map(is_on).collect_vec(), (0.7, 0.21), "the second mode");
+
+    let rows = to_rows(&machine, &cells);
+    let exact = try_evaluate(&model, &rows, &Default::default()).unwrap().best().1.value;
+    let found = try_evaluate(&model, &rows, &evaluation(&[Ais, Raise], 300, 200)).unwrap();
+    [Ais, Raise].into_iter().for_each(|method| assert_estimates(found.log_likelihood[&method], exact, method));
+    assert_eq!(found.verdict, Verdict::Agree);
+}
+
+#[test]
+fn fills_weigh_the_modes_by_what_is_observed() {
+    let machine = two_modes(0.05);
+    let model = with_groups_of(&machine, &rows_of_modes(1000, 20));
+    let mut row = vec![f64::NAN; COLUMNS];
+    row[..3].fill(1.0);
+    let found = model.complete(&to_rows(&machine, &vec![row; 100]), 0, &InferOptions::default(), run()).unwrap();
+    assert!(from_rows(&found.best).iter().all(|row| is_on(row) == 1.0));
+    let of_first = 1.0 / (1.0 + 49f64.powi(3) / 19.0);
+    let doubts = from_rows(&found.uncertainty).iter().map(|row| row[COLUMNS - 1]).collect_vec();
+    // A row's eight chains seldom include the first mode, whose part is then lost.
+    assert_replicates(&doubts, 0.02 + 0.96 * of_first, of_first, "the doubt");
+}
+
+fn small_model() -> TrainOptions {
+    with(|o: &mut TrainOptions| o.hidden = Some(vec![4]))
+}
+
+/// Rebalancing goes on until it knows a share to 4% of itself.
+#[track_caller]
+fn assert_has_share(model: &Model, share: f64) {
+    assert_near(share_of_second(model.machine()), share, LIMIT * 0.04 * share, "the second mode's share");
+}
+
+#[test]
+fn default_training_gives_each_group_its_share() {
+    for period in [3, 25] {
+        let rows = to_rows(&two_modes(0.5), &rows_of_modes(600, period));
+        assert_has_share(&finish(&mut trainer(&rows, None, &small_model())).unwrap(), 1.0 / period as f64);
+    }
+}
+
+#[test]
+fn a_stream_keeps_the_share_of_a_group_that_its_first_chunk_lacks() {
+    let like = two_modes(0.5);
+    let cells = rows_of_modes(1000, 5);
+    let first = to_rows(&like, &cells.iter().filter(|row| is_on(row) == 0.0).take(100).cloned().collect_vec());
+    let data = TrainingData { is_chunk: true, ..TrainingData::new(&first) };
+    let mut stream = Trainer::new(data, &small_model(), isa()).unwrap().into_stream(false, 0, &()).unwrap();
+    let rows = to_rows(&like, &cells);
+    (0..100).for_each(|_| stream.feed(TrainingData::new(&rows), &()).unwrap());
+    assert_has_share(&stream.model().unwrap(), 0.2);
+}

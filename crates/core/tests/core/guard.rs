@@ -1,0 +1,113 @@
+//! What a run decides for itself: its penalty, when to stop, and which model to keep.
+
+use crate::check::{assert_refused, mean};
+use crate::models::*;
+use crate::oracle::{Oracle, Row};
+use harmonium_core::Model;
+use harmonium_core::base::Archive;
+use harmonium_core::learn::{Optimizer, Sampler};
+use harmonium_core::machine::Machine;
+use harmonium_core::models::{Family, Record, TrainOptions};
+use harmonium_core::units::Units::Binary;
+
+/// A machine, few rows to train on, and many to judge by.
+fn small_data() -> (Machine, Vec<Row>, Vec<Row>) {
+    let truth = rbm(&[(Binary, 12)], (Binary, 3));
+    let mut cells = typical_rows(&truth, 1220);
+    let test = cells.split_off(220);
+    (truth, cells, test)
+}
+
+fn train(change: impl FnOnce(&mut TrainOptions)) -> (Model, Record) {
+    let (truth, cells, _) = small_data();
+    let rows = to_rows(&truth, &cells);
+    let mut run = trainer(&rows, None, &with(change));
+    (finish(&mut run).unwrap(), run.record())
+}
+
+fn score(model: &Model) -> f64 {
+    mean(&Oracle::new(model.machine()).log_likelihoods(&small_data().2))
+}
+
+#[test]
+fn the_penalty_that_a_run_finds_beats_none_and_a_far_stronger_one() {
+    let (tuned, record) = train(|_| {});
+    let found = record.last.settings.l1b;
+    assert!(record.course.l1b == Some(found) && record.rows == 220, "{record}");
+    for l1b in [0.0, 100.0 * found] {
+        let (fixed, record) = train(|o| {
+            o.l1b = Some(l1b);
+            o.weight_decay = Some(0.0);
+            o.optimizer = Some(Optimizer::Adam);
+            o.no_monitor = true;
+        });
+        assert!(record.last.settings.l1b == l1b && score(&fixed) < score(&tuned), "{l1b}");
+    }
+}
+
+#[test]
+fn a_given_penalty_stays_and_the_run_stops_when_it_overfits() {
+    let unpenalised = |o: &mut TrainOptions| {
+        o.weight_decay = Some(0.0);
+        o.optimizer = Some(Optimizer::Adam);
+        o.epochs = Some(3000);
+    };
+    let (guarded, record) = train(unpenalised);
+    assert!(record.last.settings.l1b == 0.0 && record.updates < 6000 && record.rows == 220, "{record}");
+    let (last, _) = train(|o| {
+        unpenalised(o);
+        o.no_monitor = true;
+    });
+    assert!(score(&guarded) > score(&last));
+}
+
+#[test]
+fn small_data_gets_its_held_out_rows_back_in_every_family() {
+    for family in [Family::Visible, Family::Mixture, Family::Dbm, Family::Dbn, Family::Helmholtz, Family::Autoencoder] {
+        let (_, record) = train(|o| {
+            o.model = Some(family);
+            o.epochs = Some(30);
+        });
+        assert!(record.held_out_rows > 0 && record.rows == 220, "{record}");
+    }
+}
+
+#[test]
+fn a_run_goes_on_from_any_checkpoint_to_the_same_model() {
+    let (truth, cells, _) = small_data();
+    let rows = to_rows(&truth, &cells);
+    let options = with(|o: &mut TrainOptions| o.epochs = Some(800));
+    let (model, record) = train(|o| *o = options.clone());
+    let rejoined = record.course.rejoined.unwrap();
+    for updates in [300, rejoined, rejoined + 7] {
+        let mut run = trainer(&rows, None, &options);
+        (0..updates).for_each(|_| run.step().unwrap());
+        let mut archive = Archive::default();
+        run.model().store(&mut archive);
+        run.store(&mut archive);
+        let mut resumed = trainer(&rows, None, &options);
+        resumed.restore(run.record(), &archive).unwrap();
+        assert!(finish(&mut resumed).unwrap() == model && resumed.record() == record, "{updates}");
+    }
+}
+
+/// Steps along a weight decay overshoot, and grow without end, once the rate times the decay exceeds 2.
+#[test]
+fn a_run_that_diverges_at_its_default_rate_goes_back_and_slows_down() {
+    let (model, record) = train(|o| o.weight_decay = Some(100.0));
+    let rate = record.last.settings.learning_rate;
+    assert!(record.course.setbacks > 0 && rate * 100.0 < 2.0, "{record}");
+    assert!(score(&model) > -12.0 * 2f64.ln());
+}
+
+#[test]
+fn a_run_that_only_gets_worse_at_a_given_rate_is_an_error() {
+    let (truth, cells, _) = small_data();
+    let options = with(|o: &mut TrainOptions| {
+        o.sampler = Some(Sampler::Pcd);
+        o.learning_rate = Some(3000.0);
+        o.weight_decay = Some(0.0);
+        o.epochs = Some(20);
+    });
+    assert_refused(finish(&mut trainer(&to_rows(&truth, &cells), None, &options)), "worse than an untrained one");
+}
