@@ -39,7 +39,7 @@ fn the_gpu_gives_the_same_log_z() {
     let Some(name) = [DeviceName::Gpu, DeviceName::Software].into_iter().find(opens) else {
         return drop(writeln!(std::io::stderr(), "skipped: no GPU could be opened"));
     };
-    let flags = format!("--method ais --steps 1000 --device {name}");
+    let flags = format!("--method ais --start base-rate --steps 1000 --device {name}");
     let Some([result]) = evaluations("mnist-pcd1-20", [&flags]) else { return };
     assert_estimates(&result["log_z"]["ais"], SMALL_LOG_Z, 0.2);
 }

@@ -89,9 +89,7 @@ impl Rule {
         let shifts = shifts.iter().chain(std::iter::repeat(&0.0));
         izip!(layer.bias_mut(), step.row(0), shifts).for_each(|(bias, step, shift)| *bias += step - shift);
         unit.move_shapes(&mut layer.parameters, &step);
-        for (unit, ceiling) in ceilings.iter().enumerate() {
-            layer.parameters.row_mut(1)[unit] = layer.parameters.row(1)[unit].min(*ceiling);
-        }
+        layer.limit_precisions(ceilings);
     }
 
     /// What the optimiser remembers about a matrix: for each of its rows, none, one or two rows.

@@ -4,23 +4,23 @@
 //! optimum, scaling the weights by 1 + ε raises the first by 2ελR, and the gap by about ε times itself. So the held-out
 //! likelihood is level where 2λR is near the gap, which is also MacKay's (1992) rule for the evidence. The gap needs no Z.
 
-use super::Point;
+use super::{Point, StagePlan};
 use crate::base::dot;
 use crate::estimate::WithError;
-use crate::learn::Settings;
+use crate::learn::{Optimizer, Settings};
 use crate::machine::Machine;
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
 /// The penalty times the number of rows: at the start, and at the least.
 const FIRST_PENALTY: f64 = 100.0;
-const LEAST_PENALTY: f64 = 0.25;
+const LEAST_PENALTY: f64 = 1.5;
 /// The ratio of 2λR to the gap. It is above 1 because a penalty shrinks the ill-determined weights most, which make the gap.
-const PENALTY_PER_GAP: f64 = 1.3;
+const PENALTY_PER_GAP: f64 = 1.8;
 /// The largest factor by which the penalty changes at once.
 const LARGEST_CHANGE: f64 = 2.5;
 /// What multiplies the learning rate after each setback.
-const SLOWING: f64 = 0.4;
+const SLOWING: f64 = 0.6;
 
 /// What a stage may decide for itself. That is nothing which the user has set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,19 @@ pub struct Freedom {
     pub slows_down: bool,
     /// Whether it sets the L1b penalty.
     pub tunes_penalty: bool,
+    /// The learning rate of SGD, if that may replace the planned optimiser.
+    pub sgd_rate: Option<f64>,
+}
+
+/// How far the choice of an optimiser is. Each trains the untrained model up to one point of the curve, and the better goes on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Race {
+    TryingPlanned,
+    TryingSgd,
+    #[default]
+    Planned,
+    Sgd,
 }
 
 /// Some updates, over which the learning rate goes through its schedule from the share `from` on.
@@ -53,6 +66,7 @@ impl Leg {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Course {
+    pub race: Race,
     /// The L1b penalty, if the stage sets it.
     pub l1b: Option<f64>,
     /// The part of the gap that comes only from which rows were held out.
@@ -72,7 +86,8 @@ pub struct Course {
 impl Course {
     /// The course with which a stage on so many rows begins.
     pub(crate) fn new(freedom: Freedom, rows: f64) -> Course {
-        Course { l1b: freedom.tunes_penalty.then_some(FIRST_PENALTY / rows), ..Course::default() }
+        let race = if freedom.sgd_rate.is_some() { Race::TryingPlanned } else { Race::Planned };
+        Course { race, l1b: freedom.tunes_penalty.then_some(FIRST_PENALTY / rows), ..Course::default() }
     }
 
     /// Moves the penalty towards the one that a gap with this standard error calls for.
@@ -87,10 +102,13 @@ impl Course {
     }
 
     /// A stage's settings, as they now stand.
-    pub(crate) fn settings(&self, planned: &Settings) -> Settings {
+    pub(crate) fn settings(&self, plan: &StagePlan) -> Settings {
+        let planned = &plan.settings;
+        let sgd_rate = plan.freedom.sgd_rate.filter(|_| matches!(self.race, Race::TryingSgd | Race::Sgd));
         Settings {
             l1b: self.l1b.unwrap_or(planned.l1b),
-            learning_rate: planned.learning_rate * SLOWING.powi(self.setbacks as i32),
+            optimizer: if sgd_rate.is_some() { Optimizer::Sgd } else { planned.optimizer },
+            learning_rate: sgd_rate.unwrap_or(planned.learning_rate) * SLOWING.powi(self.setbacks as i32),
             ..planned.clone()
         }
     }

@@ -37,7 +37,7 @@ pub use caption::{CaptionModel, Captioner, END, UNKNOWN, Wording, corpus_bleu, t
 pub(crate) use caption::{PICTURE, caption_layout};
 pub use classifier::Classifier;
 pub(crate) use classifier::plan_classifier;
-pub use course::{Course, Freedom, Leg};
+pub use course::{Course, Freedom, Leg, Race};
 pub use covariance::{Covariance, CovarianceDbn, CovarianceRbm};
 pub(crate) use covariance::{POOLS, covariance_layout};
 pub use dbm::{Dbm, Pretraining};

@@ -55,6 +55,9 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
         plan.settings.l1b = l1b;
     } else if is_open && can_try && plan.settings.updates(task.count) >= SHORTEST_TUNING {
         plan.freedom.tunes_penalty = true;
+        let may_be_sgd = options.optimizer.is_none() && options.learning_rate.is_none() && options.momentum.is_none();
+        plan.freedom.sgd_rate =
+            (may_be_sgd && plain.settings.optimizer == Optimizer::Sgd).then_some(plain.settings.learning_rate);
     } else {
         plan = plain;
     }

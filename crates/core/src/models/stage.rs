@@ -7,6 +7,7 @@ use crate::machine::Machine;
 use crate::rows::Rows;
 use crate::{Error, Result, Run};
 use harmonium_kernels::{Key, Matrix};
+use itertools::izip;
 use std::borrow::Cow;
 
 /// Some rows whose scores make the learning curve.
@@ -60,14 +61,22 @@ pub(crate) enum Before<'a> {
 impl StagePlan {
     /// The model with which the stage begins, and whether that has been trained.
     pub(crate) fn first_model(&self, before: Before, inputs: &Inputs, key: Key) -> Result<(Model, bool)> {
+        let untrained = |family: Family| {
+            let mut model = (family.recipe().untrained)(self, inputs, key)?;
+            if let Some(own) = model.parameters_mut().undirected_mut().filter(|_| family.has_groups()) {
+                izip!(&mut own.machine.layers, &inputs.ceilings)
+                    .for_each(|(layer, ceilings)| layer.limit_precisions(ceilings));
+            }
+            Ok((model, false))
+        };
         let model = match (self.stage, before) {
             (StageKind::Pretraining { mirrored, .. }, Before::Pretrained(model, scales)) => {
                 return Ok((add_layer(self, model, scales, mirrored, inputs, key)?, mirrored));
             }
             (StageKind::Pretraining { .. }, _) => {
-                return Ok(((Family::Rbm.recipe().untrained)(self, inputs, key)?, false));
+                return untrained(Family::Rbm);
             }
-            (_, Before::Nothing) => return Ok(((self.model.recipe().untrained)(self, inputs, key)?, false)),
+            (_, Before::Nothing) => return untrained(self.model),
             (StageKind::Joint { pretraining, .. }, Before::Pretrained(model, scales)) => {
                 Dbm::assembled(&model.tiers()?.as_stack(scales), pretraining, inputs)
             }

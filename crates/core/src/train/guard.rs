@@ -3,8 +3,9 @@
 
 use super::{DOUBT, POINTS, Trainer, key_of, view};
 use crate::base::require;
+use crate::estimate::WithError;
 use crate::learn::Batches;
-use crate::models::{Fitting, Leg, Measure, Point};
+use crate::models::{Before, Course, Fitting, Leg, Measure, Point, Race};
 use crate::{Model, Result};
 use itertools::Itertools;
 
@@ -86,14 +87,29 @@ impl Trainer<'_> {
         }
         if self.stage_is_over() {
             return self.settle(&model, point);
-        } else if is_setback && self.may_slow_down() {
-            self.retreat()?;
-        } else if let Some((point, machine)) = point.filter(|_| is_held_out && self.update > 0).zip(model.pairwise()) {
-            let gap = point.held_out.map(|held_out| point.training - held_out).zip(error);
-            let rows = self.effective_rows();
-            gap.filter(|_| self.course.l1b.is_some())
-                .into_iter()
-                .for_each(|gap| self.course.tune_penalty(machine, gap, rows));
+        }
+        let gap = point.filter(|_| is_held_out).and_then(|point| Some(point.training - point.held_out?)).zip(error);
+        match self.course.race {
+            _ if self.update == 0 => {}
+            Race::TryingPlanned => {
+                let l1b = self.course.l1b;
+                self.tune_penalty(&model, gap);
+                self.course = Course { l1b, race: Race::TryingSgd, ..self.course.clone() };
+                let (untrained, _) =
+                    self.plan().first_model(Before::Nothing, self.inputs(), key_of(&self.stages, self.stage))?;
+                self.begin_again(&untrained, false)?;
+            }
+            Race::TryingSgd if is_best => {
+                self.course.race = Race::Sgd;
+                self.course.chance_gap = None;
+                self.tune_penalty(&model, gap);
+            }
+            Race::TryingSgd => {
+                self.course.race = Race::Planned;
+                self.go_back()?;
+            }
+            _ if is_setback && self.may_slow_down() => self.retreat()?,
+            _ => self.tune_penalty(&model, gap),
         }
         let is_time = self.update > 0 && self.next_point() as f64 > REJOINING * self.total() as f64;
         let patience = if is_time && self.rows_may_rejoin() { SHORT_PATIENCE } else { PATIENCE };
@@ -104,6 +120,12 @@ impl Trainer<'_> {
             self.rejoin();
         }
         Ok(())
+    }
+
+    fn tune_penalty(&mut self, model: &Model, gap: Option<WithError>) {
+        if let Some((machine, gap)) = model.pairwise().zip(gap).filter(|_| self.course.l1b.is_some()) {
+            self.course.tune_penalty(machine, gap, self.effective_rows());
+        }
     }
 
     pub(super) fn may_slow_down(&self) -> bool {
@@ -202,7 +224,7 @@ impl Trainer<'_> {
         require!(
             !(is_ruined(&best) || best.update == 0 && point.is_none_or(|point| is_ruined(&point))),
             Unsuitable,
-            "training only made the model worse than an untrained one, so none was saved; try a --learning-rate below {rate}"
+            "training only made the model worse than an untrained one, so none was saved; try a --learning-rate below {rate:.1e}"
         );
         Ok(())
     }

@@ -156,7 +156,7 @@ impl<'a> Trainer<'a> {
 
     /// The stage's settings, with what it has decided so far.
     pub(super) fn settings(&self) -> Settings {
-        self.course.settings(&self.plan().settings)
+        self.course.settings(self.plan())
     }
 
     pub(super) fn leg(&self) -> Leg {
@@ -366,7 +366,7 @@ impl<'a> Trainer<'a> {
         let (last, earlier) = self.stages.split_last().expect("a run has a stage");
         let inputs = &self.views[0];
         // A checkpoint needs the plan, and a finished model is described by what was chosen.
-        let settings = if self.is_finished() { self.course.settings(&last.settings) } else { last.settings.clone() };
+        let settings = if self.is_finished() { self.course.settings(last) } else { last.settings.clone() };
         Record {
             last: StagePlan { settings, ..last.clone() },
             pretraining: earlier.to_vec(),

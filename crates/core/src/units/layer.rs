@@ -64,6 +64,13 @@ impl Layer {
         largest_magnitude(self.parameters.all()) <= LARGEST_PARAMETER && precisions.all(positive)
     }
 
+    /// Holds each Gaussian unit's precision under its ceiling.
+    pub(crate) fn limit_precisions(&mut self, ceilings: &[f32]) {
+        for (unit, ceiling) in ceilings.iter().enumerate() {
+            self.parameters.row_mut(1)[unit] = self.parameters.row(1)[unit].min(*ceiling);
+        }
+    }
+
     /// A unit's precisions γ for x ≥ 0 and for x < 0. A side on which x is bounded has an infinite one.
     pub(crate) fn precisions(&self, unit: usize) -> [f32; 2] {
         self.units.unit().precision_rows().map(|row| row.map_or(f32::INFINITY, |row| self.parameters.row(row)[unit]))

@@ -152,7 +152,7 @@ fn the_pseudo_likelihood_matches_the_oracle_or_is_refused() {
         assert_all_near(&found.unwrap().scores, &expected, ROUNDING, name(machine));
         assert_refused(
             try_evaluate(&fitted(machine), &to_rows(machine, &with_missing(machine, rows)), &options),
-            "gaps",
+            "missing cells",
         );
     }
 }
@@ -274,13 +274,16 @@ fn grey_levels_are_scored_as_bits_drawn_with_those_probabilities() {
 }
 
 #[test]
-fn a_mode_that_annealing_misses_gets_the_verdict_disagree() {
-    // All units off, or all on: the second holds nearly all of Z, and lies far from the start.
+fn a_mode_that_annealing_misses_gets_the_verdict_disagree_unless_another_start_finds_it() { // All units off, or all on: the second holds nearly all of Z, and lies far from the start.
     let mut machine = Machine::rbm(vec![Layer::neutral(Binary, 30)], Layer::neutral(Binary, 30));
     machine.couplings[0].weights = Matrix::from_fn(30, 30, |_, _| 1.0);
     machine.layers.iter_mut().for_each(|layer| layer.parameters = Matrix::from_fn(1, 30, |_, _| -14.5));
     let rows = to_rows(&machine, &vec![vec![1.0; 30]; 20]);
-    let found = try_evaluate(&fitted(&machine), &rows, &evaluation(&[Ais, Raise], 100, 20)).unwrap();
+    let mut options = evaluation(&[Ais, Raise], 100, 20);
+    let checked = try_evaluate(&fitted(&machine), &rows, &options).unwrap();
+    options.start = Some(Start::BaseRate);
+    let found = try_evaluate(&fitted(&machine), &rows, &options).unwrap();
+    assert!(checked.gap.unwrap() < 0.5 * found.gap.unwrap(), "{checked}");
     assert_eq!(found.verdict, Verdict::Disagree, "{found}");
     assert!(found.gap.unwrap() > 10.0 && found.explanation.contains("--steps"), "{found}");
 }

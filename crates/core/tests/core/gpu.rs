@@ -292,3 +292,15 @@ fn a_model_without_kernels_is_refused() {
         assert_refused(sample_on(&gpu, &machine, 1, (Sampling::Gibbs, 1), None), "the GPU has no kernels for");
     }
 }
+
+#[test]
+fn annealing_from_groups_matches_the_oracle() {
+    let Some(device) = gpu() else { return };
+    for machine in &small_rbms() {
+        let mut options = evaluation(&[Ais], 50, 400);
+        options.device = device.clone();
+        let rows = to_rows(machine, &typical_rows(machine, 1));
+        let found = try_evaluate(&crate::groups::with_random_groups(machine), &rows, &options).unwrap();
+        assert_estimates(found.log_z[&Ais], Oracle::new(machine).log_z(), name(machine));
+    }
+}

@@ -19,7 +19,7 @@ use std::sync::Arc;
 const COLUMNS: usize = 24;
 
 /// With three groups that overlap, and that have nothing to do with the machine.
-fn with_random_groups(machine: &Machine) -> Model {
+pub fn with_random_groups(machine: &Machine) -> Model {
     let layer = |group: u64, (own, index): (&Layer, u64)| {
         let mut layer = random_layer((own.units, own.columns), Key::new(group).with(index));
         if own.units == Counts {

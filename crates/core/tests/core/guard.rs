@@ -12,7 +12,7 @@ use harmonium_core::units::Units::Binary;
 
 /// A machine, few rows to train on, and many to judge by.
 fn small_data() -> (Machine, Vec<Row>, Vec<Row>) {
-    let truth = rbm(&[(Binary, 12)], (Binary, 3));
+    let truth = rbm_of_strength(&[(Binary, 12)], (Binary, 3), 2.5);
     let mut cells = typical_rows(&truth, 1220);
     let test = cells.split_off(220);
     (truth, cells, test)
