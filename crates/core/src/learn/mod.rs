@@ -39,6 +39,6 @@ pub use optimizer::{History, Rule};
 pub use phases::{Batch, Phase, Phases, average_coefficients};
 pub use rebalance::Rebalancer;
 pub use settings::{Objective, Optimizer, Sampler, Schedule, Settings};
-pub use sklearn::SklearnRbm;
+pub use sklearn::{SklearnRbm, SparseRows};
 pub(crate) use tempered_chains::{PLACING_SWEEPS, TemperedChains, exchange};
 pub(crate) use trajectory::TrajectoryChains;

@@ -25,8 +25,11 @@ const FIRST_CHAINS: usize = 256;
 /// While the shares are far off, so many more censuses are taken whatever the budget.
 const SURE_ROUNDS: u64 = 2;
 const FEWEST_STEPS: usize = 50;
-/// The likelihood hardly heeds the shares beside so many columns, so each such number makes them count once more.
+/// In a finished model the shares count once more for so many columns, and may cost so many nats for each.
 const COLUMNS_PER_NAT: f64 = 15.0;
+const ALLOWANCE_PER_COLUMN: f64 = 0.0006;
+/// The shares of fewer rows are themselves uncertain, and may cost less.
+const ENOUGH_ROWS: f64 = 4000.0;
 /// The largest variance t′Gt that a step may add to the log weights within a group. Beyond it, the census says nothing of the
 /// new model.
 const LARGEST_SPREAD: f64 = 1.0;
@@ -46,6 +49,8 @@ pub struct Rebalancer<'a> {
     response: DMatrix<f64>,
     /// κ: the nats of likelihood that a nat of divergence between the data's shares and the model's is worth.
     worth: f64,
+    /// The nats of likelihood that steps may yet lose for the sake of the shares.
+    allowance: f64,
     device: &'a Device,
     isa: Isa,
 }
@@ -132,8 +137,14 @@ impl<'a> Rebalancer<'a> {
         let directions = solve(&residuals, &variances, &means, isa);
         let response =
             DMatrix::from_fn(groups.count(), groups.count(), |i, j| isa.dot(means.row(i), directions.row(j)));
-        let columns: usize = model.base.layers.iter().map(|layer| layer.columns).sum();
-        Rebalancer { rows, weights, directions, response, worth: 1.0 + columns as f64 / COLUMNS_PER_NAT, device, isa }
+        Rebalancer { rows, weights, directions, response, worth: 1.0, allowance: 0.0, device, isa }
+    }
+
+    /// Lets the shares cost a little likelihood, which hardly heeds them beside many columns. Training would undo that, so it is for
+    /// a finished model.
+    pub fn insist(&mut self, columns: usize, rows: usize) {
+        self.worth = 1.0 + columns as f64 / COLUMNS_PER_NAT;
+        self.allowance = (ALLOWANCE_PER_COLUMN * columns as f64 * (rows as f64 / ENOUGH_ROWS).min(1.0)).max(0.1);
     }
 
     /// The t that best explains a census, or `None` if its noise alone does.
@@ -203,11 +214,16 @@ impl<'a> Rebalancer<'a> {
             let total = log_sum_exp(&log_f);
             let of_groups: f64 =
                 by_group.iter().map(|(&group, own)| f64::from(wanted[group]) * (log_sum_exp(own) - total)).sum();
-            (gain * f64::from(model.base.median_length()) + (self.worth - 1.0) * of_groups, engine.machine)
+            (gain * f64::from(model.base.median_length()), of_groups, engine.machine)
         };
-        let (before, _) = try_share(0.0);
+        let (likelihood, of_groups, _) = try_share(0.0);
         let tried = [1.5, 1.0, 0.5, 0.25].into_iter().map(try_share);
-        tried.filter(|(after, _)| *after > before).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, machine)| machine)
+        let changes =
+            tried.map(|(own, groups, machine)| (likelihood - own, (self.worth - 1.0) * (groups - of_groups), machine));
+        let allowed = changes.filter(|(loss, gain, _)| gain > loss && *loss <= self.allowance);
+        let (loss, _, machine) = allowed.max_by(|a, b| (a.1 - a.0).total_cmp(&(b.1 - b.0)))?;
+        self.allowance -= loss.max(0.0);
+        Some(machine)
     }
 
     /// Takes censuses and steps until the shares are right, or until about `budget` sweeps are spent. Returns whether it moved.

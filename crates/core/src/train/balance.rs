@@ -14,7 +14,13 @@ const ROWS: usize = 2048;
 pub(crate) const BALANCING_SHARES: [f64; 2] = [0.001, 0.1];
 
 /// Rebalances a model on a sample of the training rows, for about so many sweeps. Returns whether it changed.
-pub(crate) fn rebalance(model: &mut Model, inputs: &Inputs, budget: usize, key: Key) -> Result<bool> {
+pub(crate) fn rebalance(
+    model: &mut Model,
+    inputs: &Inputs,
+    budget: usize,
+    is_finished: bool,
+    key: Key,
+) -> Result<bool> {
     let Inputs { rows, training, isa, device, cluster, .. } = inputs;
     let has_groups = |own: &&Undirected| own.base.mixture().count() > 1 && check_bounded(&own.machine).is_ok();
     let Some(own) = model.parameters().undirected().filter(has_groups) else { return Ok(false) };
@@ -30,6 +36,9 @@ pub(crate) fn rebalance(model: &mut Model, inputs: &Inputs, budget: usize, key: 
     }
     let weights = Vec::from_iter(chosen.iter().map(|&row| rows.weight(row)));
     let mut rebalancer = Rebalancer::new(own, chains, &weights, device, *isa);
+    if is_finished {
+        rebalancer.insist(own.base.layers.iter().map(|layer| layer.columns).sum(), inputs.count());
+    }
     let own = model.parameters_mut().undirected_mut().expect("it has a machine");
     let has_moved = rebalancer.run(own, budget, key)?;
     // Ranks on different processors round differently, and must go on with the same model.

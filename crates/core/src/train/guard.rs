@@ -197,7 +197,7 @@ impl Trainer<'_> {
     fn settle(&mut self, last: &Model, point: Option<Point>) -> Result<()> {
         let inputs = view(&self.views, &self.stages[self.stage]);
         let Some(mut best) = self.course.best else { return Ok(()) };
-        // Rows that have rejoined cannot judge between models that are nearly as good.
+        // Rows that have rejoined favour the model with the weakest penalty, so they only tell of a clear fall.
         let is_close = |point: &Point| {
             self.course.rejoined.is_some() && self.course.l1b.is_some() && self.merit(point) + DOUBT > self.merit(&best)
         };

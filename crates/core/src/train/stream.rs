@@ -157,13 +157,14 @@ impl Stream {
         }
     }
 
-    /// Rebalances a model on the kept rows, for a `share` of the sweeps of so many updates.
-    fn rebalance(&self, model: &mut Model, share: f64, updates: u64) -> Result<()> {
+    /// Rebalances a model on the kept rows, at a cost in proportion to so many updates.
+    fn rebalance(&self, model: &mut Model, updates: u64, is_finished: bool) -> Result<()> {
+        let share = if is_finished { 1.0 } else { BALANCING_SHARES[1] };
         let Some(reservoir) = self.reservoir.as_ref().filter(|kept| !kept.rows.is_empty()) else { return Ok(()) };
         let Settings { batch, chains, sweeps, .. } = self.record.last.settings;
         let budget = share * updates as f64 * (batch + chains * sweeps) as f64;
         let key = self.key.named("balance").with(self.record.updates);
-        rebalance(model, &self.inputs(Cow::Borrowed(&reservoir.rows)), budget as usize, key).map(drop)
+        rebalance(model, &self.inputs(Cow::Borrowed(&reservoir.rows)), budget as usize, is_finished, key).map(drop)
     }
 
     /// Now and then, finds the groups anew and sets the shares of the model in training right.
@@ -180,7 +181,7 @@ impl Stream {
         }
         self.grouped_at = if has_grown { self.record.rows } else { self.grouped_at };
         if waited >= wait {
-            self.rebalance(&mut model, BALANCING_SHARES[1], waited)?;
+            self.rebalance(&mut model, waited, false)?;
             self.balanced_at = self.record.updates;
         }
         let state = self.running.state();
@@ -227,7 +228,7 @@ impl Stream {
             .into_iter()
             .zip(&self.average)
             .for_each(|(own, average)| own.machine.clone_from(average));
-        self.rebalance(&mut model, 1.0, self.record.updates.min(BALANCING_WAITS[1]))?;
+        self.rebalance(&mut model, self.record.updates.min(BALANCING_WAITS[1]), true)?;
         Ok(model.on_first_layer_of(self.first_layer.as_ref()))
     }
 

@@ -308,6 +308,7 @@ impl<'a> Trainer<'a> {
             model,
             self.inputs(),
             budget as usize,
+            self.stage_is_over(),
             key_of(&self.stages, self.stage).named("balance").with(self.update),
         )
     }
