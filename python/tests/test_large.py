@@ -36,7 +36,8 @@ def test_training_on_windows_is_as_good_and_shards_are_one_file(shards, command)
         "a": "all.npy --window 300",
         "b": "shards --window 300",
     }.items():
-        assert command(f"train {data} {QUICK} -o {name}")["training"]["rows"] == 1350
+        # Only data in memory gets its held-out rows back.
+        assert command(f"train {data} {QUICK} -o {name}")["training"]["rows"] == (1350 if "window" in data else 1500)
     whole, joined, a, b = (Path(name).read_bytes() for name in ("whole", "joined", "a", "b"))
     assert whole == joined != a == b
     assert likelihood(command, "a all.npy") == pytest.approx(likelihood(command, "whole all.npy"), abs=0.1)

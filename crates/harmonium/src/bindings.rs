@@ -2,9 +2,9 @@
 
 use crate::training::Options;
 use crate::{Data, EvaluateOptions, Model, Observer, ReadOptions, Result, Samples, TrainOptions, Training};
-use harmonium_core::train;
 use harmonium_core::learn::Settings;
 use harmonium_core::machine::{Undirected, plain};
+use harmonium_core::train;
 use harmonium_data::{Dataset, Input, Schema};
 
 pub use crate::checkpoints::{earlier_run, read_otherwise, was_trained_on};
@@ -130,7 +130,9 @@ impl Stream {
             Options::Training(given) => {
                 TrainOptions::clone_from(&mut options, given);
                 options.weight_decay = given.weight_decay.or(earlier.map(|record| record.last.settings.weight_decay));
-                let inherited = |penalty: fn(&Settings) -> f64| earlier.map(|record| penalty(&record.last.settings)).filter(|&own| own > 0.0);
+                let inherited = |penalty: fn(&Settings) -> f64| {
+                    earlier.map(|record| penalty(&record.last.settings)).filter(|&own| own > 0.0)
+                };
                 options.l1 = given.l1.or(inherited(|settings| settings.l1));
                 options.decoupled_decay = given.decoupled_decay.or(inherited(|settings| settings.decoupled_decay));
                 training.options = Options::Training(&options);
@@ -159,8 +161,10 @@ impl Stream {
         })
     }
 
-    pub fn model(&self) -> Result<Model> { let mut model = Model { fitted: self.stream.model()?, ..self.start.clone() };
+    pub fn model(&self) -> Result<Model> {
+        let mut model = Model { fitted: self.stream.model()?, ..self.start.clone() };
         *(if model.finetuning.is_some() { &mut model.finetuning } else { &mut model.record }) =
-            Some(self.stream.record()); Ok(model)
+            Some(self.stream.record());
+        Ok(model)
     }
 }

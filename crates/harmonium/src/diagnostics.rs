@@ -1,11 +1,13 @@
 //! Checks of a model's samples against data, each with what it means and what to try.
 
 use crate::{InferOptions, Model, Observer, Result};
-use harmonium_core::{Key, Run};
 use harmonium_core::analysis::diagnose;
-use harmonium_core::analysis::diagnose::{Accuracy, Axes, Fit, Space, adversarial_accuracy, draw_rows, largest_share_gap};
+use harmonium_core::analysis::diagnose::{
+    Accuracy, Axes, Fit, Space, adversarial_accuracy, draw_rows, largest_share_gap,
+};
 use harmonium_core::base::isa;
 use harmonium_core::rows::{Rows, fingerprint};
+use harmonium_core::{Key, Run};
 use serde::Serialize;
 use std::fmt;
 
@@ -174,7 +176,7 @@ fn mixing_time(curve: Vec<(usize, f64)>) -> Check<MixingTime> {
     let (last, left) = curve[curve.len() - 1];
     let sweeps = (left < (-1.0_f64).exp()).then_some(last);
     let remedy = "so never judge the model by a short Gibbs run. The default sampler does not depend on it.";
-let explanation = match sweeps {
+    let explanation = match sweeps {
         Some(..=1024) => format!(
             "A plain Gibbs chain forgets its start in about {last} sweeps, so any sampler will do, given several times as many."
         ),
@@ -212,9 +214,7 @@ fn overlay([real, made, other]: [Vec<Vec<f64>>; 3], size: usize) -> Option<Check
     let chance = 1.83 * (2.0 / size as f64).sqrt();
     let verdict = match share_gap <= chance {
         true => "so no cluster is seen to be missing or to have the wrong share.",
-        false => {
-            "so some region has the wrong share: try more --hidden units or more --epochs."
-        }
+        false => "so some region has the wrong share: try more --hidden units or more --epochs.",
     };
     let explanation = format!(
         "Across the leading principal components, the shares of samples and of data on one side of a cut differ by up to \

@@ -3,12 +3,12 @@
 use crate::checkpoints::{Beginning, Checkpoints, checkpoint_of};
 use crate::model::log_jacobian;
 use crate::{Cluster, Data, Error, ErrorKind, FinetuneOptions, InferOptions, Model, Observer, Result, TrainOptions};
-use harmonium_core::{Matrix, Model as Fitted, Run};
 use harmonium_core::base::isa;
 use harmonium_core::learn::{Labelling, Paged, Pages};
 use harmonium_core::models::Record;
 use harmonium_core::rows::Rows;
 use harmonium_core::train::{Trainer, TrainingData};
+use harmonium_core::{Matrix, Model as Fitted, Run};
 use harmonium_data::{Claim, check_model_output, write_companion};
 use std::borrow::Cow;
 use std::path::Path;
@@ -42,11 +42,14 @@ pub struct Training<'a> {
 impl<'a> Training<'a> {
     /// Default options give a good model of most data. If the data has labels, a DBM or a DBN gets a label unit.
     pub fn new(data: &'a Data, options: &'a TrainOptions) -> Training<'a> {
-        
         Training {
             data,
             options: Options::Training(options),
-            valid: None, init: None, first_layer: None, output: None, resume: false,
+            valid: None,
+            init: None,
+            first_layer: None,
+            output: None,
+            resume: false,
             classes: None,
         }
     }
@@ -145,7 +148,7 @@ impl<'a> Training<'a> {
             })?)
         };
         let rows = rows_of(self.data, streams)?;
-let valid = self.valid.map(|valid| rows_of(valid, false)).transpose()?;
+        let valid = self.valid.map(|valid| rows_of(valid, false)).transpose()?;
         let several = self.data.0.has_several_labels();
         let [of_rows, of_valid] = [Some(self.data), self.valid].map(|data| targets(data?, classes, several));
         if matches!(self.options, Options::Finetuning(_))
@@ -181,7 +184,7 @@ let valid = self.valid.map(|valid| rows_of(valid, false)).transpose()?;
             modalities: &Vec::from_iter(inputs.map(|(input, _)| input)),
             first_layer,
             init_l1b: self.init.and_then(|init| Some(init.record.as_ref()?.last.settings.l1b)).filter(|&l1b| l1b > 0.0),
-is_chunk: false,
+            is_chunk: false,
             whitened_pictures: schema.is_whitened()
                 && schema.picture_shape().is_some()
                 && self.init.or(self.first_layer).is_none(),
@@ -206,14 +209,17 @@ is_chunk: false,
             trainer.refuse_idle(options)?;
         }
         let cluster = self.cluster();
-        let mut shown = Instant::now(); let mut saved = shown; let mut wait = CHECKPOINT_WAITS[0];
+        let mut shown = Instant::now();
+        let mut saved = shown;
+        let mut wait = CHECKPOINT_WAITS[0];
         while !trainer.is_finished() {
             let [stops, due] = cluster.any([observer.interrupted(), saved.elapsed() >= wait]);
             if stops {
                 break;
             } else if let Some(path) = self.output.filter(|_| due) {
                 self.checkpoint(&mut trainer, classes, path)?;
-                saved = Instant::now(); wait = CHECKPOINT_WAITS[1].min(2 * wait);
+                saved = Instant::now();
+                wait = CHECKPOINT_WAITS[1].min(2 * wait);
             }
             trainer.step()?;
             if shown.elapsed() >= PROGRESS_WAIT {
@@ -256,7 +262,7 @@ is_chunk: false,
         } else if record.is_some_and(|record| record.kept == 0 && record.updates > 0) && self.init.is_some() {
             observer.note("No update improved on the starting model, so that one was kept.");
         } else if self.features_are_constant(model) {
-observer.note(
+            observer.note(
                 "Every row has almost the same features, so the model has learned no structure. Try another \
                  --learning-rate or more --epochs, unless the columns really are independent.",
             );
@@ -317,7 +323,8 @@ observer.note(
         let rows = &self.data.0.rows;
         let some = rows.select(&(0..rows.len()).step_by(rows.len().div_ceil(100)).collect::<Vec<_>>());
         let mut options = InferOptions::default();
-        options.sweeps = Some(4); options.chains = Some(1);
+        options.sweeps = Some(4);
+        options.chains = Some(1);
         let means = Run::new(&()).and_then(|run| model.fitted.hidden_means(&some, None, &options, run));
         let constant = |means: Matrix| {
             let like_first = |row: usize| means.row(row).iter().zip(means.row(0)).all(|(a, b)| (a - b).abs() < 0.01);
@@ -349,7 +356,8 @@ fn keep_unfinished(model: &Model, trainer: &Trainer, path: &Path, observer: &dyn
     if free {
         model.save(path)?;
     }
-    let place = trainer.place(); let usable = if free { path } else { &checkpoint }.display();
+    let place = trainer.place();
+    let usable = if free { path } else { &checkpoint }.display();
     observer.note(&format!("Stopped at {place}. The model so far is {usable}; run the same command again to go on."));
     Ok(())
 }

@@ -60,8 +60,9 @@ impl Model {
         notes.iter().for_each(|note| observer.note(note));
         machine.check_rows(&rows).map_err(|error| Error::from(error).about(name))?;
         let machine = plain::to_machine_units(machine, &scalings(&schema)).map_err(blame)?;
-        let base = BaseRates::of_rows(&rows)?.with_groups(&rows, harmonium_core::base::isa()?, harmonium_core::Key::new(0));
-Ok(Model::imported(Undirected::new(machine, base), schema))
+        let base =
+            BaseRates::of_rows(&rows)?.with_groups(&rows, harmonium_core::base::isa()?, harmonium_core::Key::new(0));
+        Ok(Model::imported(Undirected::new(machine, base), schema))
     }
 
     /// Writes plain, uncentred weights over the user's own units, as `.safetensors` or `.npz`. They replace only

@@ -77,5 +77,7 @@ impl Stream {
         job.run(py, |observer| self.0.feed(&chunk.0, observer))
     }
 
-    fn model(&self) -> PyResult<Model> { Ok(Model(self.0.model().map_err(crate::job::raised)?)) }
+    fn model(&self) -> PyResult<Model> {
+        Ok(Model(self.0.model().map_err(crate::job::raised)?))
+    }
 }

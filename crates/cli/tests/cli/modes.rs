@@ -15,7 +15,11 @@ fn sample_says_whether_its_chains_reached_equilibrium() {
     let mixing = &folder.json("sample model -o out.npy --sampler simulated-tempering")["mixing"];
     assert_eq!((&mixing["sampler"], &mixing["equilibrium"]), (&"simulated-tempering".into(), &true.into()));
     assert!(mixing["round_trips"].as_u64() > Some(100));
-    assert!(folder.notes("sample model -o out.npy --sampler simulated-tempering --sweeps 4").contains("may not be in equilibrium"));
+    assert!(
+        folder
+            .notes("sample model -o out.npy --sampler simulated-tempering --sweeps 4")
+            .contains("may not be in equilibrium")
+    );
     folder.refuses("sample model -o out.npy --sampler trajectory", 1, "holds no trajectory");
 }
 

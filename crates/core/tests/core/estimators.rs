@@ -4,16 +4,16 @@ use crate::check::{ROUNDING, assert_all_near, assert_estimates, assert_near, ass
 use crate::models::run;
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
-use harmonium_core::{Error, Isa, Key, Matrix, Run};
 use harmonium_core::backend::Engine;
 use harmonium_core::base::Observer;
-use harmonium_core::estimate::{EvaluateOptions, Offsets, Scorer, Start, Verdict};
 use harmonium_core::estimate::Method::{Ais, Csl, Exact, Importance, Pseudo, Raise};
+use harmonium_core::estimate::{EvaluateOptions, Offsets, Scorer, Start, Verdict};
 use harmonium_core::machine::Machine;
 use harmonium_core::mcmc::Effort;
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
+use harmonium_core::{Error, Isa, Key, Matrix, Run};
 use itertools::{Itertools, iproduct};
 
 /// Documents of several lengths, one of them empty.
@@ -274,7 +274,8 @@ fn grey_levels_are_scored_as_bits_drawn_with_those_probabilities() {
 }
 
 #[test]
-fn a_mode_that_annealing_misses_gets_the_verdict_disagree_unless_another_start_finds_it() { // All units off, or all on: the second holds nearly all of Z, and lies far from the start.
+fn a_mode_that_annealing_misses_gets_the_verdict_disagree_unless_another_start_finds_it() {
+    // All units off, or all on: the second holds nearly all of Z, and lies far from the start.
     let mut machine = Machine::rbm(vec![Layer::neutral(Binary, 30)], Layer::neutral(Binary, 30));
     machine.couplings[0].weights = Matrix::from_fn(30, 30, |_, _| 1.0);
     machine.layers.iter_mut().for_each(|layer| layer.parameters = Matrix::from_fn(1, 30, |_, _| -14.5));

@@ -4,8 +4,8 @@ use crate::check::{LIMIT, assert_draws, assert_estimates, assert_follows, assert
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
 use harmonium_core::Model;
-use harmonium_core::estimate::Verdict;
 use harmonium_core::estimate::Method::{Ais, Raise};
+use harmonium_core::estimate::Verdict;
 use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
 use harmonium_core::machine::{BaseRates, Groups, Machine, Undirected};
 use harmonium_core::models::TrainOptions;
@@ -47,7 +47,8 @@ fn two_modes(share: f32) -> Machine {
 /// Rows of those modes, of which every `period`th is of the second.
 fn rows_of_modes(count: usize, period: usize) -> Vec<Row> {
     let flip = |row: usize, column: usize| Key::new(7).with(row as u64).with(column as u64).uniform() < 0.02;
-    let row = |row: usize| (0..COLUMNS).map(|column| f64::from(row.is_multiple_of(period) != flip(row, column))).collect();
+    let row =
+        |row: usize| (0..COLUMNS).map(|column| f64::from(row.is_multiple_of(period) != flip(row, column))).collect();
     (0..count).map(row).collect()
 }
 
@@ -64,9 +65,8 @@ fn is_on(row: &Row) -> f64 {
 fn share_of_second(machine: &Machine) -> f64 {
     let hidden = transposed(machine);
     let states = Oracle::new(&hidden);
-    let mean_row = |state: &Row| {
-        states.hidden_posteriors(state).iter().map(|cell| cell.moments(|row| row[0]).0).collect_vec()
-    };
+    let mean_row =
+        |state: &Row| states.hidden_posteriors(state).iter().map(|cell| cell.moments(|row| row[0]).0).collect_vec();
     states.distribution().moments(|state| is_on(&mean_row(state))).0
 }
 

@@ -41,8 +41,15 @@ impl Study<'_> {
     pub(super) fn samples_beside_data(&self) -> Result<Section> {
         let origin = match &self.mixing {
             None if self.model.fitted.covariance().is_ok() => "was annealed from noise by Hamiltonian moves".into(),
-            None if self.model.fitted.parameters().undirected().is_some_and(|own| !own.machine.couplings.is_empty()) => {
-                "comes from a chain that was annealed from a mixture of independent columns, and never set to the data".into()
+            None if self
+                .model
+                .fitted
+                .parameters()
+                .undirected()
+                .is_some_and(|own| !own.machine.couplings.is_empty()) =>
+            {
+                "comes from a chain that was annealed from a mixture of independent columns, and never set to the data"
+                    .into()
             }
             None => "is an exact draw from the model".into(),
             Some(mixing) => format!(
