@@ -41,7 +41,9 @@ WIDE = ["--hidden 10", "--hidden 10 --sampler cd --sweeps 1", "--hidden 10 --sam
 def clustered(kind: str, random: np.random.Generator) -> np.ndarray:
     """Rows around a few centres, of unequal shares."""
     count = random.integers(2, 7)
-    columns = {"few bits": 14, "block": 64, "wide": random.integers(500, 600)}.get(kind, random.integers(16, 40))
+    columns = {"few bits": 14, "block": 64, "wide": int(random.integers(500, 600))}.get(
+        kind, int(random.integers(16, 40))
+    )
     cluster, noise = random.choice(count, 2 * ROWS, p=random.dirichlet([2] * count)), random.uniform(0.02, 0.2)
     if kind == "reals":
         return random.normal(random.normal(size=(count, columns))[cluster], 4 * noise)

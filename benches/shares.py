@@ -51,12 +51,12 @@ def draw(kind: str, members: np.ndarray, random: np.random.Generator) -> tuple[n
         centres = random.dirichlet([0.1] * 100, groups)
         return random.multinomial(random.integers(20, 60, len(members)), centres[members]), centres
     colours, columns, noise = (5, 24, 0.15) if kind == "colours" else (2, 64, 0.1)
-    centres = random.integers(colours, size=(groups, columns))
-    rows = centres[members].astype(float)
+    patterns = random.integers(colours, size=(groups, columns))
+    rows = patterns[members].astype(float)
     rows = np.where(random.random(rows.shape) < noise, random.integers(colours, size=rows.shape), rows)
     if kind == "incomplete bits":
         rows[random.random(rows.shape) < 0.2] = np.nan
-    return (2 * rows - 1, 2 * centres - 1) if kind == "spins" else (rows, centres)
+    return (2 * rows - 1, 2 * patterns - 1) if kind == "spins" else (rows, patterns)
 
 
 def nearest(kind: str, rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -94,7 +94,8 @@ def main() -> None:
     for seed in args.seeds:
         for case in args.cases:
             with tempfile.TemporaryDirectory() as folder:
-                failures += not run(*CASES[case], seed, Path(folder))
+                kind, groups, flags = CASES[int(case)]
+                failures += not run(kind, groups, flags, seed, Path(folder))
     sys.exit(f"{failures} failed" if failures else 0)
 
 

@@ -23,7 +23,7 @@ impl Samples {
         Samples { schema, rows, mixing: None, denoised: None }
     }
 
-    /// For a tempering sampler: its ladder, and whether the samples are in equilibrium.
+    /// For a tempering sampler or a population: any ladder, and whether the samples are in equilibrium.
     pub fn mixing(&self) -> Option<&Mixing> {
         self.mixing.as_ref()
     }

@@ -16,6 +16,8 @@ use std::ops::Range;
 pub(crate) const SMALLEST_POPULATION: usize = 512;
 /// The share of the chains that the weights must be worth, if they are to be used as they are.
 const ENOUGH: f64 = 0.6;
+/// Log weights with a larger variance say little of the shares.
+const MOST_NOISE: f64 = 4.0;
 /// So many weights can be visited in half a second or so.
 const QUICK_WORK: f64 = 4e10;
 
@@ -59,7 +61,7 @@ fn damped(census: &Census) -> Vec<f64> {
 
 /// Takes chains, which all have the same clamps, to the engine's machine. Only documents of one length have comparable weights, so
 /// they are annealed at their median length, and then settle at their own. The weights are the `exact` engine's, since rounding
-/// can move a wide model's shares by tens of percent.
+/// can move a wide model's shares by tens of percent. Returns whether the weights were good enough to show those shares.
 pub(crate) fn anneal_population(
     [engine, exact]: [&Engine; 2],
     groups: &Groups,
@@ -67,7 +69,7 @@ pub(crate) fn anneal_population(
     sweeps: usize,
     key: Key,
     observer: &dyn Observer,
-) -> Result<()> {
+) -> Result<bool> {
     let from_first = Path::from_groups(groups, engine.machine());
     let gibbs = GibbsPath { exact, ..GibbsPath::new(engine, &from_first) };
     let steps = sweeps.div_ceil(2);
@@ -88,6 +90,7 @@ pub(crate) fn anneal_population(
         census = take(&found, key.named("again"))?;
         log_weights = damped(&census);
     }
+    let is_informed = census.noise() <= MOST_NOISE;
     izip!(&mut *blocks, census.runs.0).for_each(|(chains, (annealed, _))| *chains = annealed);
     resample(blocks.iter_mut().collect(), &log_weights, key.named("redrawn"));
     let first = blocks[0].first;
@@ -96,5 +99,6 @@ pub(crate) fn anneal_population(
         chains.set_lengths(|chain| lengths[chain - first]);
         chains.sample(engine, from_first.last(), Side::Visible, key.named("lengths"));
     }
-    anneal_blocks(&gibbs, blocks, (sweeps - steps).max(1), &|_| 1.0, key.named("settling"), &part(2..3))
+    anneal_blocks(&gibbs, blocks, (sweeps - steps).max(1), &|_| 1.0, key.named("settling"), &part(2..3))?;
+    Ok(is_informed)
 }

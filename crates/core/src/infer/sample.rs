@@ -1,15 +1,15 @@
 //! Independent samples, each from a chain of its own.
 
 use super::{
-    Budget, Conditions, Drawn, SMALLEST_POPULATION, SampleOptions, Sampling, Tempered, anneal_population,
+    Budget, Conditions, Drawn, Mixing, SMALLEST_POPULATION, SampleOptions, Sampling, Tempered, anneal_population,
     broadest_path, population_sweeps, steered,
 };
 use crate::backend::{Chains, Engine};
 use crate::base::{Observer, PartOf, parallel, require};
 use crate::machine::{Side, Undirected, check_bounded};
 use crate::mcmc::{
-    AnnealingPath, Collapsed, GibbsPath, LadderPath, LengthPath, anneal_blocks, append_visible, no_rows, rising,
-    rising_then_level,
+    AnnealingPath, Collapsed, GibbsPath, Ladder, LadderPath, LengthPath, anneal_blocks, append_visible, no_rows,
+    rising, rising_then_level,
 };
 use crate::rows::Rows;
 use crate::{Result, Run};
@@ -143,21 +143,20 @@ impl<'a> SampleChains<'a> {
         // The chains of a batch are redrawn together, so its size must not depend on the threads.
         let batch = ((1 << 23) / model.machine.size()).clamp(SMALLEST_POPULATION, 8192);
         let batch = if varies { batch.min(chains.div_ceil(LENGTH_BANDS)) } else { batch };
+        let mut equilibrium = true;
         let rows = self.in_batches(chains, Some(batch), |blocks, observer| {
             let quantiles = &model.base.lengths;
             for block in blocks.iter_mut().filter(|_| varies) {
                 block.set_lengths(|chain| quantiles[chain * quantiles.len() / chains]);
             }
-            anneal_population(
-                [engine, exact],
-                &model.base.mixture(),
-                blocks,
-                sweeps,
-                key.with(blocks[0].first as u64),
-                observer,
-            )
+            let key = key.with(blocks[0].first as u64);
+            equilibrium &= anneal_population([engine, exact], &model.base.mixture(), blocks, sweeps, key, observer)?;
+            Ok(())
         })?;
-        Ok(Drawn { rows: rows.select(&key.named("order").permutation(chains)[..count]), mixing: None })
+        let mixing =
+            Mixing { sampler: Sampling::Population, sweeps, ladder: Ladder::default(), renewed: 1.0, equilibrium };
+        mixing.warning().into_iter().for_each(|warning| self.observer.note(&warning));
+        Ok(Drawn { rows: rows.select(&key.named("order").permutation(chains)[..count]), mixing: Some(mixing) })
     }
 
     fn tempered(&self, count: usize, sampler: Sampling) -> Result<Drawn> {

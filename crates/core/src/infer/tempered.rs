@@ -18,7 +18,7 @@ const PLACING: usize = 4000;
 const SETTLING: usize = 2000;
 const LONG_STAGE: usize = 1000;
 
-/// How the chains of a tempering sampler fared.
+/// How the chains of a tempering sampler, or of a population, fared.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Mixing {
@@ -26,12 +26,13 @@ pub struct Mixing {
     pub sampler: Sampling,
     /// The sweeps of each chain, after the rungs were placed.
     pub sweeps: usize,
-    /// Where many samples needed several ladders, the first one, with the round trips of all.
+    /// Where many samples needed several ladders, the first one, with the round trips of all. A population's has no rungs.
     #[serde(flatten)]
     pub ladder: Ladder,
     /// The share of the samples that were drawn afresh, at the foot of the ladder, during the last half of the run.
     pub renewed: f64,
-    /// Whether nearly all were, and their mean energy had stopped drifting. That is evidence, not proof.
+    /// Whether nearly all were, and their mean energy had stopped drifting; for a population, whether its weights varied little.
+    /// That is evidence, not proof.
     pub equilibrium: bool,
 }
 
@@ -61,17 +62,16 @@ impl Mixing {
 
     pub(crate) fn warning(&self) -> Option<String> {
         let cause = match self.renewed < RENEWAL {
+            _ if self.sampler == Sampling::Population => {
+                "the annealing was too short to weigh them, so they lean to the data's".into()
+            }
             true => {
                 format!("only {:.0}% of them were renewed in the last half of the run", (100.0 * self.renewed).floor())
             }
             false => "their energy was still drifting, or some were not renewed".into(),
         };
-        let other = match self.sampler {
-            Sampling::Trajectory => "",
-            _ => ", or train with --sampler trajectory, whose ladder is often easier to cross",
-        };
         let text = format!(
-            "The samples may not be in equilibrium, so the modes' shares may be wrong: {cause}. Try --sweeps {}{other}.",
+            "The samples may not be in equilibrium, so the modes' shares may be wrong: {cause}. Try --sweeps {}.",
             self.sweeps.max(250).saturating_mul(4)
         );
         (!self.equilibrium).then_some(text)
@@ -82,6 +82,9 @@ impl fmt::Display for Mixing {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let verdict = if self.equilibrium { "in equilibrium" } else { "not shown to be in equilibrium" };
         writeln!(f, "{:<11} {}, {} sweeps", "sampler", self.sampler, self.sweeps)?;
+        if self.sampler == Sampling::Population {
+            return write!(f, "{:<11} {verdict}", "samples");
+        }
         write!(f, "{:<11} {}\n{:<11} {verdict}, {:.0}% renewed", "ladder", self.ladder, "samples", 100.0 * self.renewed)
     }
 }

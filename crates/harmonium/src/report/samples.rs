@@ -41,13 +41,7 @@ impl Study<'_> {
     pub(super) fn samples_beside_data(&self) -> Result<Section> {
         let origin = match &self.mixing {
             None if self.model.fitted.covariance().is_ok() => "was annealed from noise by Hamiltonian moves".into(),
-            None if self
-                .model
-                .fitted
-                .parameters()
-                .undirected()
-                .is_some_and(|own| !own.machine.couplings.is_empty()) =>
-            {
+            Some(mixing) if mixing.sampler == harmonium_core::infer::Sampling::Population => {
                 "comes from a chain that was annealed from a mixture of independent columns, and never set to the data"
                     .into()
             }
