@@ -197,19 +197,25 @@ impl<'a> Sample<'a> {
         Groups::new(shares, sums.iter().map(|own| self.layers(own)).collect())
     }
 
-    /// The log-likelihood of a group's rows and of their being in it, less the number of parameters that they bear on.
+    /// The log-likelihood of a group's rows and of their being in it, as if each row were left out of the fit in turn.
+    ///
+    /// That costs about 1 for each parameter (Stone, 1977), and far more for a value that only one of the rows has.
     fn merit(&self, sums: &Sums) -> f64 {
-        let of_layer = |(layer, statistics): (&Layer, &Vec<f64>)| {
+        let layers = self.layers(sums);
+        let of_layer = |(layer, statistics, average): (&Layer, &Vec<f64>, &Vec<f64>)| {
             let log_z = layer.units.unit().cumulant(layer.alone(self.isa, 1.0), &mut vec![0.0; layer.bias().len()]);
-            let term = |(value, sum): (f32, &f64)| {
-                f64::from(value) * sum - if layer.units.is_real() { 1.0 } else { sum.min(1.0) }
+            let term = |(value, &sum, average): (f32, &f64, &f64)| {
+                let prior = PRIOR_ROWS * average + 1e-9;
+                let left_out = || sum * ((sum + prior) / ((sum - 1.0).max(0.0) + prior)).ln();
+                f64::from(value) * sum - if layer.units.is_real() { 1.0 } else { left_out() }
             };
-            layer.parameters.cells().zip(statistics).map(term).sum::<f64>() - sums.rows * log_z
+            izip!(layer.parameters.cells(), statistics, average).map(term).sum::<f64>() - sums.rows * log_z
         };
-        self.layers(sums).iter().zip(&sums.statistics).map(of_layer).sum::<f64>() + sums.rows * sums.rows.max(1e-9).ln()
+        let of_rows: f64 = izip!(&layers, &sums.statistics, &self.average.statistics).map(of_layer).sum();
+        of_rows + sums.rows * sums.rows.max(1e-9).ln()
     }
 
-    /// Joins groups that have too few rows to others, and then any two that are better as one (Akaike, 1974).
+    /// Joins groups that have too few rows to others, and then any two that are better as one .
     fn merged(&self, mut all: Vec<Sums>) -> Vec<Sums> {
         let mut merits = Vec::from_iter(all.iter().map(|sums| self.merit(sums)));
         let mut gains = BTreeMap::new();

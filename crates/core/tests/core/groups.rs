@@ -4,14 +4,14 @@ use crate::check::{LIMIT, assert_draws, assert_estimates, assert_follows, assert
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
 use harmonium_core::Model;
-use harmonium_core::estimate::Method::{Ais, Raise};
 use harmonium_core::estimate::Verdict;
+use harmonium_core::estimate::Method::{Ais, Raise};
 use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
 use harmonium_core::machine::{BaseRates, Groups, Machine, Undirected};
 use harmonium_core::models::TrainOptions;
 use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Layer;
-use harmonium_core::units::Units::{Binary, Counts};
+use harmonium_core::units::Units::{Binary, Categorical, Counts};
 use harmonium_kernels::{Key, Matrix};
 use itertools::Itertools;
 use std::sync::Arc;
@@ -98,6 +98,17 @@ fn groups_are_found_with_their_shares() {
         let of_second = groups.members().iter().zip(&groups.shares).filter(|(layers, _)| layers[0].bias()[0] > 0.0);
         assert_near(of_second.map(|(_, &share)| f64::from(share)).sum(), 1.0 / period as f64, 1e-3, period);
     }
+}
+
+#[test]
+fn rows_with_many_rare_values_make_no_groups_of_their_own() {
+    let like = Machine::independent(vec![Layer::neutral(Categorical(20), 40)]);
+    let cell = |row: u64, column: u64| {
+        let key = Key::new(8).with(row).with(column);
+        if key.uniform() < 0.3 { key.named("value").below(20) as f64 } else { (row % 2) as f64 }
+    };
+    let cells = (0..1000).map(|row| (0..40).map(|column| cell(row, column)).collect()).collect_vec();
+    assert_eq!(with_groups_of(&like, &cells).base().mixture().count(), 2);
 }
 
 #[test]

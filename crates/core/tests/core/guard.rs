@@ -10,38 +10,42 @@ use harmonium_core::machine::Machine;
 use harmonium_core::models::{Family, Record, TrainOptions};
 use harmonium_core::units::Units::Binary;
 
+/// The strengths of a machine with so little structure that training soon overfits, and of one with much.
+const WEAK: f32 = 1.0;
+const STRONG: f32 = 2.5;
+
 /// A machine, few rows to train on, and many to judge by.
-fn small_data() -> (Machine, Vec<Row>, Vec<Row>) {
-    let truth = rbm_of_strength(&[(Binary, 12)], (Binary, 3), 2.5);
+fn small_data(strength: f32) -> (Machine, Vec<Row>, Vec<Row>) {
+    let truth = rbm_of_strength(&[(Binary, 12)], (Binary, 3), strength);
     let mut cells = typical_rows(&truth, 1220);
     let test = cells.split_off(220);
     (truth, cells, test)
 }
 
-fn train(change: impl FnOnce(&mut TrainOptions)) -> (Model, Record) {
-    let (truth, cells, _) = small_data();
+fn train(strength: f32, change: impl FnOnce(&mut TrainOptions)) -> (Model, Record) {
+    let (truth, cells, _) = small_data(strength);
     let rows = to_rows(&truth, &cells);
     let mut run = trainer(&rows, None, &with(change));
     (finish(&mut run).unwrap(), run.record())
 }
 
-fn score(model: &Model) -> f64 {
-    mean(&Oracle::new(model.machine()).log_likelihoods(&small_data().2))
+fn score(strength: f32, model: &Model) -> f64 {
+    mean(&Oracle::new(model.machine()).log_likelihoods(&small_data(strength).2))
 }
 
 #[test]
 fn the_penalty_that_a_run_finds_beats_none_and_a_far_stronger_one() {
-    let (tuned, record) = train(|_| {});
+    let (tuned, record) = train(WEAK, |_| {});
     let found = record.last.settings.l1b;
     assert!(record.course.l1b == Some(found) && record.rows == 220, "{record}");
     for l1b in [0.0, 100.0 * found] {
-        let (fixed, record) = train(|o| {
+        let (fixed, record) = train(WEAK, |o| {
             o.l1b = Some(l1b);
             o.weight_decay = Some(0.0);
             o.optimizer = Some(Optimizer::Adam);
             o.no_monitor = true;
         });
-        assert!(record.last.settings.l1b == l1b && score(&fixed) < score(&tuned), "{l1b}");
+        assert!(record.last.settings.l1b == l1b && score(WEAK, &fixed) < score(WEAK, &tuned), "{l1b}");
     }
 }
 
@@ -52,19 +56,19 @@ fn a_given_penalty_stays_and_the_run_stops_when_it_overfits() {
         o.optimizer = Some(Optimizer::Adam);
         o.epochs = Some(3000);
     };
-    let (guarded, record) = train(unpenalised);
+    let (guarded, record) = train(STRONG, unpenalised);
     assert!(record.last.settings.l1b == 0.0 && record.updates < 6000 && record.rows == 220, "{record}");
-    let (last, _) = train(|o| {
+    let (last, _) = train(STRONG, |o| {
         unpenalised(o);
         o.no_monitor = true;
     });
-    assert!(score(&guarded) > score(&last));
+    assert!(score(STRONG, &guarded) > score(STRONG, &last));
 }
 
 #[test]
 fn small_data_gets_its_held_out_rows_back_in_every_family() {
     for family in [Family::Visible, Family::Mixture, Family::Dbm, Family::Dbn, Family::Helmholtz, Family::Autoencoder] {
-        let (_, record) = train(|o| {
+        let (_, record) = train(STRONG, |o| {
             o.model = Some(family);
             o.epochs = Some(30);
         });
@@ -74,10 +78,10 @@ fn small_data_gets_its_held_out_rows_back_in_every_family() {
 
 #[test]
 fn a_run_goes_on_from_any_checkpoint_to_the_same_model() {
-    let (truth, cells, _) = small_data();
+    let (truth, cells, _) = small_data(STRONG);
     let rows = to_rows(&truth, &cells);
     let options = with(|o: &mut TrainOptions| o.epochs = Some(800));
-    let (model, record) = train(|o| *o = options.clone());
+    let (model, record) = train(STRONG, |o| *o = options.clone());
     let rejoined = record.course.rejoined.unwrap();
     for updates in [300, rejoined, rejoined + 7] {
         let mut run = trainer(&rows, None, &options);
@@ -94,15 +98,15 @@ fn a_run_goes_on_from_any_checkpoint_to_the_same_model() {
 /// Steps along a weight decay overshoot, and grow without end, once the rate times the decay exceeds 2.
 #[test]
 fn a_run_that_diverges_at_its_default_rate_goes_back_and_slows_down() {
-    let (model, record) = train(|o| o.weight_decay = Some(100.0));
+    let (model, record) = train(STRONG, |o| o.weight_decay = Some(100.0));
     let rate = record.last.settings.learning_rate;
     assert!(record.course.setbacks > 0 && rate * 100.0 < 2.0, "{record}");
-    assert!(score(&model) > -12.0 * 2f64.ln());
+    assert!(score(STRONG, &model) > -12.0 * 2f64.ln());
 }
 
 #[test]
 fn a_run_that_only_gets_worse_at_a_given_rate_is_an_error() {
-    let (truth, cells, _) = small_data();
+    let (truth, cells, _) = small_data(STRONG);
     let options = with(|o: &mut TrainOptions| {
         o.sampler = Some(Sampler::Pcd);
         o.learning_rate = Some(3000.0);
