@@ -1,6 +1,5 @@
 //! Filters, contacts, mutation scores, frequencies and neighbours, against sums written out in full.
 
-use harmonium_core::{Key, Matrix, Model, Run};
 use harmonium_core::analysis::inspect::*;
 use harmonium_core::base::{isa, nearest, pearson};
 use harmonium_core::infer::{Conditions, SampleOptions};
@@ -10,6 +9,7 @@ use harmonium_core::models::{Family, TrainOptions};
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::{Layer, Units};
+use harmonium_core::{Key, Matrix, Model, Run};
 use itertools::iproduct;
 
 const SITES: usize = 7;

@@ -2,9 +2,9 @@
 
 use crate::training::Options;
 use crate::{Data, EvaluateOptions, Model, Observer, ReadOptions, Result, Samples, TrainOptions, Training};
-use harmonium_core::train;
 use harmonium_core::learn::Settings;
 use harmonium_core::machine::{Undirected, plain};
+use harmonium_core::train;
 use harmonium_data::{Dataset, Input, Schema};
 
 pub use crate::checkpoints::{earlier_run, read_otherwise, was_trained_on};

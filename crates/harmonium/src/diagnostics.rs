@@ -1,11 +1,13 @@
 //! Checks of a model's samples against data, each with what it means and what to try.
 
 use crate::{InferOptions, Model, Observer, Result};
-use harmonium_core::{Key, Run};
 use harmonium_core::analysis::diagnose;
-use harmonium_core::analysis::diagnose::{Accuracy, Axes, Fit, Space, adversarial_accuracy, draw_rows, largest_share_gap};
+use harmonium_core::analysis::diagnose::{
+    Accuracy, Axes, Fit, Space, adversarial_accuracy, draw_rows, largest_share_gap,
+};
 use harmonium_core::base::isa;
 use harmonium_core::rows::{Rows, fingerprint};
+use harmonium_core::{Key, Run};
 use serde::Serialize;
 use std::fmt;
 

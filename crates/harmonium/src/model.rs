@@ -2,12 +2,12 @@
 
 use crate::{Completion, Data, Error, ErrorKind, Family, Features, Kind, Observer, Result, Samples};
 use crate::{InferOptions, ReadOptions, SampleOptions};
-use harmonium_core::{Model as Fitted, Run};
 use harmonium_core::base::Archive;
 use harmonium_core::infer::{Conditions, Drawn};
 use harmonium_core::machine::Undirected;
 use harmonium_core::models::Record;
 use harmonium_core::rows::Rows;
+use harmonium_core::{Model as Fitted, Run};
 use harmonium_data::{Dataset, Denoised, Schema, check_model_output, write_atomically};
 use std::path::Path;
 

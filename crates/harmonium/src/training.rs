@@ -3,12 +3,12 @@
 use crate::checkpoints::{Beginning, Checkpoints, checkpoint_of};
 use crate::model::log_jacobian;
 use crate::{Cluster, Data, Error, ErrorKind, FinetuneOptions, InferOptions, Model, Observer, Result, TrainOptions};
-use harmonium_core::{Matrix, Model as Fitted, Run};
 use harmonium_core::base::isa;
 use harmonium_core::learn::{Labelling, Paged, Pages};
 use harmonium_core::models::Record;
 use harmonium_core::rows::Rows;
 use harmonium_core::train::{Trainer, TrainingData};
+use harmonium_core::{Matrix, Model as Fitted, Run};
 use harmonium_data::{Claim, check_model_output, write_companion};
 use std::borrow::Cow;
 use std::path::Path;

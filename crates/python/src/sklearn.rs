@@ -1,9 +1,9 @@
 //! The training of `BernoulliRBM`, whose state is NumPy arrays.
 
 use crate::job::Job;
-use harmonium_core::{Key, Matrix, learn};
 use harmonium_core::base::isa;
 use harmonium_core::learn::SklearnRbm;
+use harmonium_core::{Key, Matrix, learn};
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;

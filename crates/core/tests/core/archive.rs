@@ -4,13 +4,13 @@ use crate::check::assert_refused;
 use crate::models::Parts;
 use crate::models::with_lengths;
 use crate::models::*;
-use harmonium_core::{Key, Matrix, Model, Result};
 use harmonium_core::base::{Archive, FORMAT};
 use harmonium_core::estimate::Method;
 use harmonium_core::learn::Optimizer;
 use harmonium_core::machine::Machine;
 use harmonium_core::models::Record;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu};
+use harmonium_core::{Key, Matrix, Model, Result};
 
 fn archive_of(model: &Model) -> Archive {
     let mut archive = Archive::default();

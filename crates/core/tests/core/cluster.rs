@@ -6,7 +6,6 @@ use crate::gradients::{self, assert_steps_along, likelihood_gradient, unusual_ro
 use crate::models::run;
 use crate::models::*;
 use crate::oracle::Oracle;
-use harmonium_core::{Cluster, Ranks, Result};
 use harmonium_core::base::Archive;
 use harmonium_core::estimate::Method::{Ais, Exact, Raise};
 use harmonium_core::infer::{Conditions, SampleOptions};
@@ -15,6 +14,7 @@ use harmonium_core::models::{Family, TrainOptions};
 use harmonium_core::rows::Rows;
 use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Counts, Drelu};
+use harmonium_core::{Cluster, Ranks, Result};
 use itertools::{Itertools, iproduct};
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, Sender, channel};

@@ -7,11 +7,11 @@ use crate::models::Parts;
 use crate::models::run;
 use crate::models::*;
 use crate::oracle::{Distribution, Oracle, Row, log_sum};
-use harmonium_core::{Key, Model};
 use harmonium_core::estimate::Method::{Ais, Bound, Csl, Exact, Importance, Raise};
 use harmonium_core::infer::{Conditions, InferOptions, SampleOptions, Sampling};
 use harmonium_core::models::{Autoencoder, Code, Family};
 use harmonium_core::units::Units::{Binary, Categorical, Counts};
+use harmonium_core::{Key, Model};
 use itertools::{Itertools, iproduct};
 
 const DISCRETE: &[Shape] = &[(Binary, 3), (Categorical(3), 1)];

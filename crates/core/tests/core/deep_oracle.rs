@@ -4,11 +4,11 @@ use crate::models::Parts;
 use crate::models::{Shape, deep, rbm, scaled};
 use crate::models::{of_stack, undirected};
 use crate::oracle::{Distribution, Oracle, Row, inputs, log_sum, states};
-use harmonium_core::{Matrix, Model};
 use harmonium_core::machine::Machine;
 use harmonium_core::models::{Directed, Stack};
-use harmonium_core::units::{Layer, Units};
 use harmonium_core::units::Units::{Binary, Categorical};
+use harmonium_core::units::{Layer, Units};
+use harmonium_core::{Matrix, Model};
 use itertools::Itertools;
 
 /// The values of some layers' units.

@@ -6,7 +6,6 @@ use crate::models::Parts;
 use crate::models::run;
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
-use harmonium_core::{Key, Matrix, Model};
 use harmonium_core::base::Archive;
 use harmonium_core::estimate::Method;
 use harmonium_core::learn::{Labelling, Optimizer, Sampler};
@@ -15,6 +14,7 @@ use harmonium_core::models::{Autoencoder, Code, Family, FinetuneOptions, Pretrai
 use harmonium_core::rows::Rows;
 use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Counts, Gaussian};
+use harmonium_core::{Key, Matrix, Model};
 use itertools::{Itertools, iproduct, izip};
 
 const RATE: f64 = 0.125;

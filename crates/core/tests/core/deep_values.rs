@@ -7,13 +7,13 @@ use crate::models::Parts;
 use crate::models::of_stack;
 use crate::models::run;
 use crate::models::*;
-use harmonium_core::{Key, Model};
 use harmonium_core::backend::{Chains, Engine};
 use harmonium_core::estimate::{Method, Start, ais};
 use harmonium_core::machine::{Machine, Network, Path, plain};
 use harmonium_core::mcmc::GibbsPath;
 use harmonium_core::models::Stack;
 use harmonium_core::units::Units::Binary;
+use harmonium_core::{Key, Model};
 use itertools::Itertools;
 
 /// Layers of 4, 3, 2 and perhaps 2 units, from the seeds of their weights and biases.

@@ -3,12 +3,14 @@
 use crate::check::{LIMIT, assert_near};
 use crate::models::*;
 use crate::models::{Parts, run};
-use harmonium_core::{Key, Matrix};
-use harmonium_core::analysis::diagnose::{Axes, Fit, Space, adversarial_accuracy, autocorrelations, dead_units, largest_share_gap, moments, share_of_copies};
+use harmonium_core::analysis::diagnose::{
+    Axes, Fit, Space, adversarial_accuracy, autocorrelations, dead_units, largest_share_gap, moments, share_of_copies,
+};
 use harmonium_core::machine::Machine;
 use harmonium_core::mcmc::Spacing;
 use harmonium_core::units::Layer;
 use harmonium_core::units::Units::Binary;
+use harmonium_core::{Key, Matrix};
 use itertools::Itertools;
 
 fn normals(rows: usize, scales: &[f32], seed: u64) -> Matrix {

@@ -4,16 +4,16 @@ use crate::check::{ROUNDING, assert_all_near, assert_estimates, assert_near, ass
 use crate::models::run;
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
-use harmonium_core::{Error, Isa, Key, Matrix, Run};
 use harmonium_core::backend::Engine;
 use harmonium_core::base::Observer;
-use harmonium_core::estimate::{EvaluateOptions, Offsets, Scorer, Start, Verdict};
 use harmonium_core::estimate::Method::{Ais, Csl, Exact, Importance, Pseudo, Raise};
+use harmonium_core::estimate::{EvaluateOptions, Offsets, Scorer, Start, Verdict};
 use harmonium_core::machine::Machine;
 use harmonium_core::mcmc::Effort;
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
+use harmonium_core::{Error, Isa, Key, Matrix, Run};
 use itertools::{Itertools, iproduct};
 
 /// Documents of several lengths, one of them empty.

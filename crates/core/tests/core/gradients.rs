@@ -6,7 +6,6 @@ use crate::check::{assert_near, assert_replicates, mean};
 use crate::models::Parts;
 use crate::models::*;
 use crate::oracle::{LENGTH, Oracle, Row, gradient, matrices};
-use harmonium_core::{Key, Matrix, Model};
 use harmonium_core::base::Archive;
 use harmonium_core::learn::{Objective, Optimizer, Sampler};
 use harmonium_core::machine::Machine;
@@ -14,6 +13,7 @@ use harmonium_core::models::TrainOptions;
 use harmonium_core::rows::Rows;
 use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
+use harmonium_core::{Key, Matrix, Model};
 use itertools::{Itertools, iproduct, izip};
 
 const RATE: f64 = 0.125;

@@ -4,8 +4,8 @@ use crate::check::{LIMIT, assert_draws, assert_estimates, assert_follows, assert
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
 use harmonium_core::Model;
-use harmonium_core::estimate::Verdict;
 use harmonium_core::estimate::Method::{Ais, Raise};
+use harmonium_core::estimate::Verdict;
 use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
 use harmonium_core::machine::{BaseRates, Groups, Machine, Undirected};
 use harmonium_core::models::TrainOptions;

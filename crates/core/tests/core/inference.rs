@@ -11,8 +11,8 @@ use harmonium_core::infer::InferOptions;
 use harmonium_core::learn::Schedule;
 use harmonium_core::machine::Machine;
 use harmonium_core::rows::{Cells, Part, Rows};
-use harmonium_core::units::{Layer, Units};
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Gaussian, Spin};
+use harmonium_core::units::{Layer, Units};
 use itertools::{Itertools, iproduct, izip};
 
 const COPIES: usize = 100;

@@ -1,15 +1,15 @@
 //! The machines, rows and options that the tests share.
 
 use crate::oracle::{LENGTH, Oracle, Row, matrices};
-use harmonium_core::{Isa, Key, Matrix, Model, Result, Run};
 use harmonium_core::estimate::{EvaluateOptions, Evaluation, Method, Offsets};
 use harmonium_core::learn::{Objective, Optimizer, Sampler, Schedule};
 use harmonium_core::machine::{BaseRates, Coupling, Machine, Undirected};
 use harmonium_core::models::{Autoencoder, Dbn, Directed, Family, Helmholtz, Stack, TrainOptions};
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::train::{Trainer, TrainingData};
-use harmonium_core::units::{HiddenUnits, Layer, Units};
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
+use harmonium_core::units::{HiddenUnits, Layer, Units};
+use harmonium_core::{Isa, Key, Matrix, Model, Result, Run};
 use itertools::{Itertools, iproduct};
 
 /// A layer's units and columns.

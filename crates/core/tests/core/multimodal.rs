@@ -8,7 +8,6 @@ use crate::models::run;
 use crate::models::with_lengths;
 use crate::models::*;
 use crate::oracle::{Distribution, Oracle, Row, inputs, log_sum, states};
-use harmonium_core::{Key, Matrix, Model};
 use harmonium_core::estimate::Method::{Ais, Exact, Raise};
 use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
 use harmonium_core::machine::Machine;
@@ -16,6 +15,7 @@ use harmonium_core::models::{Family, TrainOptions};
 use harmonium_core::rows::{Cells, Modality, Part, Rows};
 use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Counts};
+use harmonium_core::{Key, Matrix, Model};
 use itertools::{Itertools, iproduct};
 
 const WORDS: usize = 2;

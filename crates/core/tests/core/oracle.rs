@@ -2,9 +2,9 @@
 //!
 //! Discrete units are enumerated and real ones integrated numerically, so every distribution is a finite list.
 
-use harmonium_core::{Key, Matrix};
 use harmonium_core::machine::Machine;
 use harmonium_core::units::{Layer, Units};
+use harmonium_core::{Key, Matrix};
 use itertools::{Itertools, iproduct};
 use std::collections::BTreeMap;
 use std::sync::LazyLock;

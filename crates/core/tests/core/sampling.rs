@@ -5,13 +5,13 @@ use crate::models::Parts;
 use crate::models::run;
 use crate::models::*;
 use crate::oracle::{LENGTH, Oracle};
-use harmonium_core::{Isa, Key, Run};
 use harmonium_core::backend::Engine;
 use harmonium_core::estimate::Method;
 use harmonium_core::infer::{Conditions, SampleOptions, Sampling};
 use harmonium_core::machine::Machine;
 use harmonium_core::rows::Rows;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
+use harmonium_core::{Isa, Key, Run};
 use itertools::{Itertools, iproduct};
 
 const SAMPLES: usize = 4000;

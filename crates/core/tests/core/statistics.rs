@@ -2,7 +2,9 @@
 
 use crate::check::{assert_all_near, assert_near, mean};
 use harmonium_core::Key;
-use harmonium_core::base::{effective_sample_size, jackknife_error, leave_one_out, log_mean_exp, log_sum_exp, mean_and_error};
+use harmonium_core::base::{
+    effective_sample_size, jackknife_error, leave_one_out, log_mean_exp, log_sum_exp, mean_and_error,
+};
 use harmonium_core::rows::{Cells, Part, Rows, fingerprint, split};
 use harmonium_core::units::Units;
 use itertools::Itertools;

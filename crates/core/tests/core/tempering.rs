@@ -6,13 +6,13 @@ use crate::models::without_data;
 use crate::models::*;
 use crate::models::{undirected, with_lengths};
 use crate::oracle::{Oracle, Row};
-use harmonium_core::{Key, Matrix, Model};
 use harmonium_core::backend::{Chains, Engine, blocks};
 use harmonium_core::infer::{Conditions, Drawn, SampleOptions, Sampling};
 use harmonium_core::machine::{Machine, Undirected};
 use harmonium_core::mcmc::{LadderPath, LadderSite, Tempering, TemperingLadder, append_visible, no_rows};
 use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Counts, Drelu};
+use harmonium_core::{Key, Matrix, Model};
 use harmonium_kernels::Crew;
 use itertools::{Itertools, iproduct};
 

@@ -8,16 +8,19 @@ use crate::models::run;
 use crate::models::without_data;
 use crate::models::*;
 use crate::oracle::{inputs, log_sum, states};
-use harmonium_core::{Key, Matrix, Model};
 use harmonium_core::dense::{CouplingShape, Gradient};
 use harmonium_core::estimate::Method::{Ais, Exact, Raise};
 use harmonium_core::infer::{Conditions, SampleOptions};
 use harmonium_core::machine::{BaseRates, Machine};
-use harmonium_core::models::{CaptionModel, Captioner, Covariance, CovarianceRbm, Design, END, Family, Gated, GatedRbm, H, ThreeWay, TrainOptions, UNKNOWN, Wording, X, Y, corpus_bleu};
+use harmonium_core::models::{
+    CaptionModel, Captioner, Covariance, CovarianceRbm, Design, END, Family, Gated, GatedRbm, H, ThreeWay,
+    TrainOptions, UNKNOWN, Wording, X, Y, corpus_bleu,
+};
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Counts, Gaussian};
+use harmonium_core::{Key, Matrix, Model};
 use itertools::{Itertools, iproduct};
 
 fn of((shape, cells): (Vec<usize>, Vec<f32>)) -> Matrix {

@@ -3,13 +3,13 @@
 use crate::check::{ROUNDING, assert_all_near, assert_draws, assert_near};
 use crate::models::{random_layer, rbm, score, to_rows, typical_rows};
 use crate::oracle::Oracle;
-use harmonium_core::{Isa, Key, Matrix};
 use harmonium_core::backend::{Chains, Engine};
 use harmonium_core::estimate::Method;
 use harmonium_core::machine::{Machine, Path, Side};
 use harmonium_core::rows::{Cells, Part, Rows, effective_rows};
-use harmonium_core::units::{Layer, State, Units};
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
+use harmonium_core::units::{Layer, State, Units};
+use harmonium_core::{Isa, Key, Matrix};
 use itertools::{Itertools, iproduct};
 
 fn cumulant(layer: &Layer, isa: Isa) -> f64 {

@@ -2,10 +2,10 @@
 
 use super::Inspection;
 use crate::{Error, ErrorKind, Family, Kind, Model, Result};
-use harmonium_core::{Isa, Matrix, Model as Fitted};
 use harmonium_core::machine::{Machine, Undirected};
 use harmonium_core::models::{CaptionModel, Captioner, Covariance, CovarianceDbn, Gated, GatedRbm};
 use harmonium_core::units::{Layer, Units};
+use harmonium_core::{Isa, Matrix, Model as Fitted};
 use harmonium_data::Schema;
 use harmonium_report::{Block, Tiles};
 

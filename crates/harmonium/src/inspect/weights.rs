@@ -2,9 +2,9 @@
 
 use super::{Inspection, View};
 use crate::{Family, Kind, Model};
-use harmonium_core::{Isa, Matrix};
 use harmonium_core::analysis::inspect::{Filters, visible_means};
 use harmonium_core::units::Units;
+use harmonium_core::{Isa, Matrix};
 use harmonium_report::{Block, Logo, Tiles};
 use serde::Serialize;
 

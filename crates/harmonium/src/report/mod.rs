@@ -19,8 +19,8 @@ use crate::{
     Data, Diagnostics, EvaluateOptions, Evaluation, Family, InferOptions, Kind, Mixing, Model, Observer, Progress,
     Result, Samples,
 };
-use harmonium_core::{Isa, Key, Run};
 use harmonium_core::rows::Rows;
+use harmonium_core::{Isa, Key, Run};
 use harmonium_data::{Schema, write_atomically};
 use harmonium_report::{Block, Page, Section};
 use std::path::Path;
