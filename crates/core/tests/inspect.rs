@@ -187,7 +187,8 @@ fn training_finds_planted_pairs_as_the_top_contacts() {
 fn filters_sum_to_zero_over_real_colours_and_keep_their_differences() {
     let machine = rbm(Units::Binary, 3, 1.0);
     for (spare, unit, site) in iproduct!([false, true], 0..3, 0..SITES) {
-        let (filters, kept) = (Filters::of(&machine, |_| spare), COLOURS - usize::from(spare));
+        let (filters, kept) =
+            (Filters::of(&machine, |_, _| COLOURS - usize::from(spare)), COLOURS - usize::from(spare));
         let shown = |colour: usize| filters.parts[0].row(unit)[colour * SITES + site];
         let stored = |colour: usize| machine.couplings[0].weights.row(colour * SITES + site)[unit];
         assert!((0..kept).map(shown).sum::<f32>().abs() < 1e-5 && (kept..COLOURS).all(|colour| shown(colour) == 0.0));
@@ -202,7 +203,7 @@ fn visible_means_and_the_lengths_of_filters_follow_their_formulas() {
     machine.couplings[0].weights = Matrix::from_fn(2, 1, |unit, _| [3.0, 4.0][unit]);
     let means = visible_means(&machine, &Matrix::from_fn(1, 1, |_, _| 0.5), isa().unwrap()).parts[0].row(0);
     assert!((means[0] - 1.0 / (1.0 + (-1.5f32).exp())).abs() < 1e-4 && means[1] < 1e-6);
-    let filters = Filters::of(&machine, |_| false);
+    let filters = Filters::of(&machine, |layer, _| machine.layers[layer].units.per_column());
     assert_close(&filters.norms(), &[5.0], 1e-6);
     assert_close(&filters.reaches(machine.visible_layers(), isa().unwrap()), &[1.5], 1e-3);
 }

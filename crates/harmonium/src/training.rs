@@ -185,6 +185,7 @@ impl<'a> Training<'a> {
             first_layer,
             init_l1b: self.init.and_then(|init| Some(init.record.as_ref()?.last.settings.l1b)).filter(|&l1b| l1b > 0.0),
             is_chunk: false,
+            sites: None,
             whitened_pictures: schema.is_whitened()
                 && schema.picture_shape().is_some()
                 && self.init.or(self.first_layer).is_none(),

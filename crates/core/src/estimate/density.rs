@@ -3,9 +3,9 @@
 use super::{EvaluateOptions, Marginal, Method, Start};
 use crate::Result;
 use crate::backend::{Chains, Engine};
-use crate::base::Observer;
+use crate::base::{Observer, require};
 use crate::machine::{Groups, Path, Side, Undirected, check_bounded};
-use crate::mcmc::{AnnealingPath, Census, Collapsed, GibbsPath, GroupPath, LengthPath};
+use crate::mcmc::{AnnealingPath, Census, Collapsed, GibbsPath, GroupPath, HiddenPath, LengthPath};
 use crate::rows::Rows;
 use harmonium_kernels::{Isa, Key};
 use std::ops::Range;
@@ -119,6 +119,8 @@ pub struct MachinePartition {
     groups: Arc<Groups>,
     /// The starts that were not chosen, unless the user chose.
     others: Vec<(Start, Path)>,
+    /// Whether the path on the hidden units alone was chosen.
+    is_hidden: bool,
     collapsed: Option<Collapsed>,
     /// The steps of a short census, and the groups' shares of the chains, which it helps to choose.
     census_steps: usize,
@@ -134,10 +136,16 @@ impl MachinePartition {
         let machine = &model.machine;
         check_bounded(machine)?;
         let groups = match options.start.unwrap_or_default() {
-            Start::Groups => model.base.mixture(),
+            Start::Groups | Start::Hidden => model.base.mixture(),
             Start::BaseRate => Arc::new(Groups::one(model.base.layers.clone())),
             Start::Uniform => Arc::new(Groups::one(Path::uniform(machine).start[..machine.visible].to_vec())),
         };
+        let is_hidden = options.start == Some(Start::Hidden);
+        require!(
+            !is_hidden || HiddenPath::suits(machine),
+            Options,
+            "--start hidden needs an RBM with binary hidden units, and no word counts"
+        );
         let exact = Engine::exact(machine.clone(), isa);
         let collapsed = Collapsed::new(&exact);
         let mut others = vec![(Start::Uniform, Path::uniform(machine))];
@@ -146,7 +154,17 @@ impl MachinePartition {
         let fast = Engine::on(&options.device, machine.clone(), isa);
         let census_steps = options.steps.map_or(400, |steps| (steps / 50).clamp(10, 400));
         let path = Path::from_groups(&groups, machine);
-        Ok(MachinePartition { fast, exact, path, groups, others, collapsed, census_steps, weights: OnceLock::new() })
+        Ok(MachinePartition {
+            fast,
+            exact,
+            path,
+            groups,
+            others,
+            is_hidden,
+            collapsed,
+            census_steps,
+            weights: OnceLock::new(),
+        })
     }
 
     /// Half of the chains go where the data is, and half where the model is.
@@ -199,13 +217,16 @@ impl Partition for MachinePartition {
     fn path(&self, method: Method) -> Box<dyn AnnealingPath + '_> {
         match (method, &self.collapsed) {
             (Method::Ais | Method::Raise, Some(collapsed)) => Box::new(LengthPath { collapsed, engine: &self.exact }),
+            _ if self.is_hidden => Box::new(HiddenPath::new(&self.exact)),
             _ => Box::new(self.group_path(method != Method::Raise)),
         }
     }
 
     fn other_paths(&self) -> Vec<(Start, Box<dyn AnnealingPath + '_>)> {
-        let all = self.others.iter();
-        all.map(|(start, path)| (*start, Box::new(GibbsPath::for_ais(&self.fast, &self.exact, path)) as _)).collect()
+        let gibbs = |path| Box::new(GibbsPath::for_ais(&self.fast, &self.exact, path)) as _;
+        let has_hidden = !self.others.is_empty() && HiddenPath::suits(&self.exact.machine);
+        let hidden = has_hidden.then(|| (Start::Hidden, Box::new(HiddenPath::new(&self.exact)) as _));
+        self.others.iter().map(|(start, path)| (*start, gibbs(path))).chain(hidden).collect()
     }
 
     fn summable(&self) -> Option<&Engine> {

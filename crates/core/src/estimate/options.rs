@@ -40,6 +40,8 @@ pub enum Start {
     BaseRate,
     /// Every state equally likely; a far longer way
     Uniform,
+    /// Every state of the hidden units equally likely, with the visible ones summed out; for an RBM of many sharp columns
+    Hidden,
 }
 
 /// Options of an evaluation. `None` takes the default.

@@ -109,7 +109,7 @@ impl Evaluation {
         self.gap = pair.map(|(ais, raise)| ais.value - raise.value);
         let remedy = match options.start.unwrap_or_default() {
             Start::Uniform => "Try --start groups, or more --steps.".to_string(),
-            Start::Groups | Start::BaseRate => {
+            Start::Groups | Start::BaseRate | Start::Hidden => {
                 let more = steps.saturating_mul(5).max(20_000);
                 format!("Try --steps {more}, or --tolerance {tolerance} in place of --steps.")
             }

@@ -1,15 +1,20 @@
 //! A check of an evaluation by AIS from other starts. AIS and RAISE from one start can miss the same mode, and then agree.
 
-use super::{Density, EvaluateOptions, Evaluation, Method, Offsets, ais, evaluate};
+use super::{Density, Estimate, EvaluateOptions, Evaluation, Method, Offsets, Start, ais, evaluate};
 use crate::Result;
-use crate::base::{Observer, Silent, log_mean_exp};
+use crate::base::{Observer, Silent, log_mean_exp_and_error};
+use crate::mcmc::HiddenPath;
 use crate::rows::Rows;
 use itertools::Itertools;
 
 /// The chains from each other start, which take a quarter of the evaluation's steps.
 const OTHER_CHAINS: usize = 64;
-/// By how many nats another start must beat the first, beyond two of its standard errors.
-const OTHER_MARGIN: f64 = 1.0;
+/// Another start must beat the first by so many of their standard errors or, where its own error is large, by so many nats more.
+const ERRORS: f64 = 3.0;
+const MARGIN: f64 = 1.0;
+
+/// Sums in single precision may differ by so many nats.
+const ROUNDING: f64 = 0.002;
 
 /// Evaluates rows by the density that `density` makes for some options. Unless those name a start, AIS also runs from the others,
 /// and the whole is done again from one that finds clearly more of Z.
@@ -28,13 +33,19 @@ pub fn evaluate_from_best_start<'a>(
     let (Some(partition), Some(log_z), Some(steps)) = (partition, found.log_z.get(&Method::Ais), found.steps) else {
         return Ok(found);
     };
-    let enough = log_z.value - offsets.log_z + 2.0 * log_z.error + OTHER_MARGIN;
+    let enough = log_z.value - offsets.log_z + ERRORS * log_z.error;
     let others = partition.other_paths();
     let mut excesses = Vec::new();
-    for (_, path) in &others {
+    for (start, path) in &others {
         let blocks = partition.blocks(options.cluster.share(OTHER_CHAINS));
         let own = ais(&**path, blocks, steps.div_ceil(4), options.key().named("other start"), &Silent(observer))?;
-        excesses.push(log_mean_exp(&options.cluster.joined(&own)) - enough);
+        let (estimate, error) = log_mean_exp_and_error(&options.cluster.joined(&own));
+        let search = |engine| HiddenPath::new(engine).least_log_z(steps.div_ceil(32), options.key().named("search"));
+        let least = partition
+            .summable()
+            .filter(|_| *start == Start::Hidden)
+            .map_or(f64::MIN, |engine| search(engine) - ROUNDING);
+        excesses.push(least.max(estimate - (ERRORS * error).min(MARGIN)) - enough);
     }
     let excesses = options.cluster.first(&excesses);
     let Some(best) = excesses.iter().position_max_by(|a, b| a.total_cmp(b)).filter(|&best| excesses[best] > 0.0) else {
@@ -42,7 +53,10 @@ pub fn evaluate_from_best_start<'a>(
     };
     observer.note("The model has a likely region far from the training rows. Annealing again, from a broader start.");
     let options = &EvaluateOptions { start: Some(others[best].0), ..options.clone() };
-    let mut again = evaluate(&*density(options)?, rows, offsets, options, observer)?;
-    again.sweeps += found.sweeps;
-    Ok(again)
+    let again = evaluate(&*density(options)?, rows, offsets, options, observer)?;
+    let sweeps = found.sweeps + again.sweeps;
+    // The short runs may only have been lucky.
+    let Estimate { value, error, .. } = again.log_z[&Method::Ais];
+    let is_confirmed = value + ERRORS * error.min(MARGIN) > enough + offsets.log_z + excesses[best];
+    Ok(Evaluation { sweeps, ..if is_confirmed { again } else { found } })
 }

@@ -8,6 +8,7 @@ mod posterior;
 mod redrawn;
 mod sample;
 mod steer;
+mod survey;
 mod tempered;
 
 pub use complete::Completion;
@@ -19,4 +20,5 @@ pub use posterior::{Conditional, InferOptions, Inference, PosteriorSampler};
 pub(crate) use redrawn::{SMALLEST_POPULATION, anneal_population, population_sweeps};
 pub(crate) use sample::{SampleChains, annealing_frames, sample_machine};
 pub use steer::steered;
+pub use survey::{Conditionals, Known, Witness, survey};
 pub use tempered::{Budget, Mixing, Tempered, broadest_path};

@@ -87,7 +87,8 @@ impl SampleOptions {
     }
 
     /// Whether it asks for a temperature, held hidden units or a sampler, all of which need a Gibbs chain.
-    pub(crate) fn steers(&self) -> bool {
+    #[doc(hidden)]
+    pub fn steers(&self) -> bool {
         self.sampler.is_some() || self.temperature.is_some() || !self.clamp_hidden.is_empty()
     }
 

@@ -196,10 +196,7 @@ impl<'a> Inference<'a> {
         prepare: impl Fn(&mut Chains, &dyn Fn(usize) -> usize) + Sync,
         mut visit: impl FnMut(usize, &[Moments], &[State], usize),
     ) -> Result<()> {
-        let engine = &self.engine;
         let machine = self.engine.machine();
-        let level = self.path.last();
-        let averaged = self.sweeps / 2;
         let wanted = if side == Side::Visible { 0..machine.visible } else { machine.visible..machine.visible + 1 };
         let block = |mut chains: Chains| {
             prepare(&mut chains, &|chain| chosen[chain / self.chains]);
@@ -208,15 +205,14 @@ impl<'a> Inference<'a> {
 
             let mut buffer = Vec::new();
             let mut scratch = vec![0.0; 2 * chains.scratch.len()];
-            self.sampler.run(self, &mut chains, &mut |chains, shares| {
-                chains.receive(engine, side);
+            self.visit(&mut chains, side, |chains, shares| {
                 // Conditional means vary less than the states drawn from them.
                 for (row, (k, index)) in iproduct!(0..chains.len(), wanted.clone().enumerate()) {
-                    let mut given = chains.given(engine, level, index, row);
-                    if let Some(evidence) = &chains.evidence[index] {
-                        given = given.with_evidence(evidence.row(row), &mut buffer);
-                    }
-                    all[row / self.chains][k].add(given, shares[row] / averaged as f64, &mut scratch);
+                    all[row / self.chains][k].add(
+                        self.given(chains, index, row, &mut buffer),
+                        shares[row],
+                        &mut scratch,
+                    );
                 }
             });
             (chains.first / self.chains, all, chains.states.to_vec())
@@ -224,8 +220,42 @@ impl<'a> Inference<'a> {
         let gather = |(first, all, states): (usize, Vec<Vec<Moments>>, Vec<State>)| {
             all.iter().enumerate().for_each(|(k, moments)| visit(chosen[first + k], moments, &states, k * self.chains));
         };
-        let population = Population { count: chosen.len() * self.chains, group: self.chains, sweeps: self.sweeps };
-        map_blocks(machine, population, self.observer, "inferring", block, gather)
+        self.map_blocks(chosen.len(), block, gather)
+    }
+
+    /// Runs `work` on blocks that hold the chains of so many rows, and hands the results to `gather` in order.
+    pub(crate) fn map_blocks<T: Send>(
+        &self,
+        rows: usize,
+        work: impl Fn(Chains) -> T + Sync,
+        gather: impl FnMut(T),
+    ) -> Result<()> {
+        let population = Population { count: rows * self.chains, group: self.chains, sweeps: self.sweeps };
+        map_blocks(self.engine.machine(), population, self.observer, "inferring", work, gather)
+    }
+
+    /// Runs some chains. After each sweep that counts, `visit` gets them with the inputs of one side, and with the share of each
+    /// in its row's posterior.
+    pub(crate) fn visit(&self, chains: &mut Chains, side: Side, mut visit: impl FnMut(&Chains, &[f64])) {
+        self.sampler.run(self, chains, &mut |chains, shares| {
+            chains.receive(&self.engine, side);
+            visit(chains, &Vec::from_iter(shares.iter().map(|share| share / (self.sweeps / 2) as f64)));
+        });
+    }
+
+    /// One chain's units in a layer, given its inputs and any evidence.
+    pub(crate) fn given<'b>(
+        &'b self,
+        chains: &'b Chains,
+        layer: usize,
+        row: usize,
+        buffer: &'b mut Vec<f32>,
+    ) -> Given<'b> {
+        let given = chains.given(&self.engine, self.path.last(), layer, row);
+        match &chains.evidence[layer] {
+            Some(evidence) => given.with_evidence(evidence.row(row), buffer),
+            None => given,
+        }
     }
 
     pub fn clamp(&self, chains: &mut Chains, row: &dyn Fn(usize) -> usize) {

@@ -1,5 +1,6 @@
 //! Persistent chains of which every group keeps its share. A group that lost its chains would never have its shape learned.
 
+use super::scouts::scout;
 use super::{Batch, NegativePhase, Persistent, Phase, Phases, UpdateContext};
 use crate::backend::{Chains, Engine};
 use crate::machine::{Groups, Side};
@@ -50,6 +51,7 @@ impl NegativePhase for GroupedChains {
     /// Moves a chain from the fullest group to a row of the emptiest. Where chains cross between groups by themselves, they do so
     /// far more often than this, and their shares still tell the gradient what the model's are.
     fn follow(&mut self, engine: &Engine, phases: &mut Phases, context: UpdateContext) {
+        scout(engine, phases, context);
         if self.groups.count() == 1 || !context.update.is_multiple_of(COUNTING) {
             return;
         }

@@ -3,7 +3,7 @@
 use super::{Paged, average_coefficients};
 use crate::base::require;
 use crate::dense::Observed;
-use crate::machine::BaseRates;
+use crate::machine::{BaseRates, Sites};
 use crate::rows::{Labels, Modality, Rows};
 use crate::units::{Layer, Units};
 use crate::{Cluster, Device, Result};
@@ -73,6 +73,7 @@ pub struct Inputs<'a> {
     pub depth: usize,
     /// The largest precision of each Gaussian unit.
     pub ceilings: Vec<Vec<f32>>,
+    pub sites: Sites,
     pub jacobian: Jacobian<'a>,
     pub isa: Isa,
     pub device: Device,
@@ -117,6 +118,11 @@ impl<'a> Inputs<'a> {
         }
         views.insert(0, self);
         Ok(views)
+    }
+
+    /// At most so many of the training rows, in random order.
+    pub fn some_training(&self, most: usize, key: Key) -> Vec<usize> {
+        key.permutation(self.training.len()).into_iter().take(most).map(|k| self.training[k]).collect()
     }
 
     /// With a key, grey levels are drawn as bits.

@@ -7,11 +7,12 @@ use super::{
 use crate::Result;
 use crate::backend::{Chains, Engine};
 use crate::base::{Archive, column_means, parallel};
-use crate::machine::{BaseRates, Machine, Side, Undirected};
+use crate::machine::{BaseRates, Machine, Side, Sites, Undirected};
 use crate::mcmc::GibbsPath;
 use crate::rows::Rows;
 use crate::units::Layer;
 use harmonium_kernels::{Isa, Key, Matrix};
+use std::sync::Arc;
 
 /// The share of the running hidden means that each batch replaces.
 pub(crate) const TRACKING: f32 = 0.05;
@@ -21,6 +22,8 @@ pub struct Memory {
     /// Each layer's mean over the data: fixed for visible layers, and running for hidden ones.
     pub means: Vec<Matrix>,
     pub history: History,
+    /// The sites whose weights are moved by their coefficients.
+    pub sites: Sites,
 }
 
 impl Memory {
@@ -71,7 +74,11 @@ impl Learner {
             let means = layer.means(*isa);
             Matrix::from_fn(1, layer.size(), |_, unit| means[unit])
         };
+        let shape = |layer: &Layer| (layer.units, layer.columns);
+        let reads_rows = machine.visible_layers().iter().map(shape).eq(start.inputs.base.layers.iter().map(shape));
+        let has_sites = reads_rows && machine.hidden().is_some();
         let memory = Memory {
+            sites: if has_sites { Arc::clone(&start.inputs.sites) } else { Sites::default() },
             means: path.start.iter().map(means_of).collect(),
             history: History::new(settings.optimizer, machine),
         };

@@ -16,6 +16,7 @@ mod online_ais;
 mod optimizer;
 mod phases;
 mod rebalance;
+mod scouts;
 mod settings;
 mod sklearn;
 mod tempered_chains;

@@ -47,6 +47,9 @@ impl History {
 }
 
 impl Rule {
+    /// The rule whose step is the gradient itself.
+    pub const UNCHANGED: Rule = Rule { kind: Optimizer::Sgd, rate: 1.0, momentum: 0.0, square_scale: 1.0, small: 0.0 };
+
     /// `pace` multiplies the rate that the schedule has when a `share` of it is done.
     pub fn new(settings: &Settings, update: u64, share: f64, pace: f64) -> Rule {
         let warmed = |kept: f64| 1.0 - kept.powf((update + 1) as f64);

@@ -6,6 +6,7 @@ mod checks;
 mod groups;
 mod length;
 mod network;
+mod ordered;
 mod path;
 pub mod plain;
 mod pruning;
@@ -18,6 +19,8 @@ pub use bounded::check_bounded;
 pub use groups::Groups;
 pub(crate) use groups::{MOST_GROUPS, log_shares};
 pub use network::Network;
+pub use ordered::{Basis, Site, Sites};
+pub(crate) use ordered::{map_sites, mean_magnitudes};
 pub use path::{Level, Levels, Path};
 pub use undirected::Undirected;
 

@@ -4,6 +4,7 @@ mod anneal;
 mod census;
 mod collapsed;
 mod grouped;
+mod hidden;
 mod population;
 mod spacing;
 mod temper;
@@ -15,6 +16,8 @@ pub(crate) use census::{SHARPNESS, sorted_by_label, variance_of_log_mean, varian
 pub use collapsed::{Collapsed, LengthPath, share_of, stretched};
 pub use grouped::GroupPath;
 pub(crate) use grouped::likeliest;
+pub(crate) use hidden::FLIPS;
+pub use hidden::HiddenPath;
 pub use population::{Population, append_visible, map_blocks, map_rows, no_rows};
 pub(crate) use population::{ancestors, resample};
 pub use spacing::Spacing;

@@ -5,12 +5,12 @@
 //! likelihood is level where 2λR is near the gap, which is also MacKay's (1992) rule for the evidence. The gap needs no Z.
 
 use super::{Point, StagePlan};
-use crate::base::dot;
 use crate::estimate::WithError;
 use crate::learn::{Optimizer, Settings};
-use crate::machine::Machine;
-use itertools::izip;
+use crate::machine::mean_magnitudes;
+use harmonium_kernels::Matrix;
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
 /// The penalty times the number of rows: at the start, and at the least.
 const FIRST_PENALTY: f64 = 100.0;
@@ -94,9 +94,12 @@ impl Course {
     ///
     /// Rows that are unlikely under one model are so under most. The first gap, before the model can overfit, therefore shows most
     /// of the error of all later ones.
-    pub(crate) fn tune_penalty(&mut self, machine: &Machine, (gap, error): WithError, rows: f64) {
+    pub(crate) fn tune_penalty(&mut self, weights: &[Cow<Matrix>], (gap, error): WithError, rows: f64) {
         let chance = *self.chance_gap.get_or_insert(gap.clamp(-3.0 * error, 1.5 * error));
-        let wanted = PENALTY_PER_GAP * (gap - chance) / machine.squared_l1_norms().max(1e-9);
+        // 2R is the sum over the hidden units of their weights' squared L1 norm, divided by the number of visible units.
+        let (means, count) = mean_magnitudes(weights);
+        let size = count as f64 * means.iter().map(|&mean| f64::from(mean).powi(2)).sum::<f64>();
+        let wanted = PENALTY_PER_GAP * (gap - chance) / size.max(1e-9);
         let moved = |old: f64| wanted.clamp(old / LARGEST_CHANGE, old * LARGEST_CHANGE).max(LEAST_PENALTY / rows);
         self.l1b = self.l1b.map(moved);
     }
@@ -111,17 +114,5 @@ impl Course {
             learning_rate: sgd_rate.unwrap_or(planned.learning_rate) * SLOWING.powi(self.setbacks as i32),
             ..planned.clone()
         }
-    }
-}
-
-impl Machine {
-    /// 2R: the sum over the hidden units of the squared L1 norm of their weights, divided by the number of visible units.
-    fn squared_l1_norms(&self) -> f64 {
-        let mut norms = vec![0.0; self.couplings[0].weights.columns()];
-        let rows = self.couplings.iter().flat_map(|each| (0..each.weights.rows()).map(|unit| each.weights.row(unit)));
-        for row in rows.clone() {
-            izip!(&mut norms, row).for_each(|(norm, weight)| *norm += f64::from(weight.abs()));
-        }
-        dot(&norms, &norms) / rows.count() as f64
     }
 }

@@ -165,9 +165,7 @@ fn mirror(below: &Machine, above: &mut Machine) {
 /// Independent units like the stack's highest layers on the training rows, beside any label unit.
 fn top_rates(stack: &Stack, label: Option<Layer>, has_groups: bool, inputs: &Inputs, key: Key) -> Result<BaseRates> {
     let key = key.named("base rates");
-    let some = Vec::from_iter(
-        key.permutation(inputs.training.len()).into_iter().take(FOR_BASE_RATES).map(|k| inputs.training[k]),
-    );
+    let some = inputs.some_training(FOR_BASE_RATES, key);
     let highest = Machine::independent(stack.down.visible_layers().to_vec());
     let mut rows = no_rows(&highest);
     for chosen in some.chunks(256) {

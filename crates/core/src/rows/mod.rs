@@ -183,6 +183,8 @@ pub struct Rows {
     pub groups: Option<Vec<u32>>,
     /// Beside other inputs an empty document is an absent one, which is imagined with so many words. Otherwise 0.
     pub usual_words: u32,
+    /// If it is not empty, each row's values in full precision, for a caller that needs more than the cells hold.
+    pub numbers: Vec<f64>,
 }
 
 /// One of several named inputs, and the parts that hold it.
@@ -195,7 +197,7 @@ pub struct Modality {
 impl Rows {
     /// Unweighted, unrelated rows.
     pub fn new(parts: Vec<Part>) -> Rows {
-        Rows { parts, weights: None, groups: None, usual_words: 0 }
+        Rows { parts, weights: None, groups: None, usual_words: 0, numbers: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -244,7 +246,7 @@ impl Rows {
     pub(crate) fn followed_by(&self, other: &Rows) -> Rows {
         let parts = izip!(&self.parts, &other.parts).map(|(own, theirs)| own.followed_by(theirs)).collect();
         let weights = [self, other].iter().flat_map(|rows| (0..rows.len()).map(|row| rows.weight(row))).collect();
-        Rows { parts, weights: Some(weights), groups: None, usual_words: self.usual_words }
+        Rows { weights: Some(weights), usual_words: self.usual_words, ..Rows::new(parts) }
     }
 
     /// Some of the parts.
@@ -265,7 +267,9 @@ impl Rows {
 
     /// The given rows, in the given order.
     pub fn select(&self, rows: &[usize]) -> Rows {
+        let width = self.numbers.len() / self.len().max(1);
         Rows {
+            numbers: rows.iter().flat_map(|row| &self.numbers[row * width..][..width]).copied().collect(),
             parts: self.parts.iter().map(|part| part.select(rows)).collect(),
             weights: self.weights.as_ref().map(|weights| rows.iter().map(|&row| weights[row]).collect()),
             groups: self.groups.as_ref().map(|groups| rows.iter().map(|&row| groups[row]).collect()),

@@ -21,11 +21,11 @@ pub(crate) fn rebalance(
     is_finished: bool,
     key: Key,
 ) -> Result<bool> {
-    let Inputs { rows, training, isa, device, cluster, .. } = inputs;
+    let Inputs { rows, isa, device, cluster, .. } = inputs;
     let has_groups = |own: &&Undirected| own.base.mixture().count() > 1 && check_bounded(&own.machine).is_ok();
     let Some(own) = model.parameters().undirected().filter(has_groups) else { return Ok(false) };
     let count = ROWS.min(MOST_CELLS / own.machine.size()).max(1);
-    let chosen = Vec::from_iter(key.permutation(training.len()).into_iter().take(count).map(|k| training[k]));
+    let chosen = inputs.some_training(count, key);
     let mut chains = Chains::new(&own.machine, 0, chosen.len());
     match &model.machine_states(&inputs.observe(&chosen, Some(key)), *isa, key)[..] {
         [] => load_with_fills(&mut chains, own, &rows.select(&chosen), *isa, key),

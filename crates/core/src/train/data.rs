@@ -2,7 +2,7 @@
 
 use crate::base::require;
 use crate::learn::{Inputs, Jacobian, Labelling, Paged, Reads};
-use crate::machine::BaseRates;
+use crate::machine::{BaseRates, Sites};
 use crate::rows::{Labels, Modality, Rows, fingerprint, split};
 use crate::{Cluster, Device, Model, Result};
 use harmonium_kernels::{Isa, Key};
@@ -30,6 +30,8 @@ pub struct TrainingData<'a> {
     pub first_layer: Option<&'a Model>,
     /// For each Gaussian part, the step between its columns' values, in standardised units.
     pub resolutions: &'a [Vec<f32>],
+    /// For a table whose columns are coded as states, the sites of each part.
+    pub sites: Option<&'a Sites>,
     pub jacobian: Jacobian<'a>,
 }
 
@@ -47,6 +49,7 @@ impl<'a> TrainingData<'a> {
             modalities: &[],
             first_layer: None,
             resolutions: &[],
+            sites: None,
             jacobian: &|_, _| 0.0,
         }
     }
@@ -55,10 +58,12 @@ impl<'a> TrainingData<'a> {
     pub(crate) fn inputs(self, spared: Option<usize>, only_labelled: bool, seed: u64, isa: Isa) -> Result<Inputs<'a>> {
         let TrainingData { rows, valid, labels, .. } = self;
         require!(!rows.is_empty(), Unsuitable, "the data has no rows");
-        let base = match self.init.filter(|_| self.is_chunk || only_labelled) {
+        let sites = self.sites.cloned().unwrap_or_default();
+        let mut base = match self.init.filter(|_| self.is_chunk || only_labelled) {
             Some(model) => model.base().clone(),
             None => BaseRates::of_rows(rows)?,
         };
+        base.machine.close_unused(&sites);
         valid.iter().try_for_each(|valid| base.check_rows(valid))?;
         self.init.iter().try_for_each(|model| model.base().check_rows(rows))?;
 
@@ -85,6 +90,7 @@ impl<'a> TrainingData<'a> {
             jacobian: self.jacobian,
             depth: 0,
             ceilings: Vec::new(),
+            sites,
             labels,
             training,
             held_out,

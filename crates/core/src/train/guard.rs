@@ -124,7 +124,8 @@ impl Trainer<'_> {
 
     fn tune_penalty(&mut self, model: &Model, gap: Option<WithError>) {
         if let Some((machine, gap)) = model.pairwise().zip(gap).filter(|_| self.course.l1b.is_some()) {
-            self.course.tune_penalty(machine, gap, self.effective_rows());
+            let weights = machine.free_weights(&self.inputs().sites, self.inputs().isa);
+            self.course.tune_penalty(&weights, gap, self.effective_rows());
         }
     }
 

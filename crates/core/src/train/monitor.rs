@@ -1,13 +1,16 @@
 //! A rough measure of held-out and training rows, now and then during a stage.
 
 use crate::base::{Archive, log_mean_exp, mean_and_error, require};
-use crate::estimate::{EvaluateOptions, MachinePartition, Method, Offsets, Partition, Weighing, WithError, ais, exact};
+use crate::estimate::{
+    EvaluateOptions, MachinePartition, Method, Offsets, Partition, Weighing, WithError, ais, exact, missing_columns,
+};
 use crate::learn::{Inputs, ONLINE_CHAINS, OnlineAis};
 use crate::machine::{Machine, Undirected, check_bounded};
 use crate::models::{Measure, Stage, StagePlan, Watched};
 use crate::rows::Rows;
 use crate::{Model, Result, Run};
 use harmonium_kernels::{Isa, Key};
+use itertools::izip;
 
 /// Measurements in a run, after the one at its start.
 pub const POINTS: u64 = 30;
@@ -32,17 +35,24 @@ impl Monitor {
         let settings = &plan.settings;
         let labels = inputs.labels;
         let valid = inputs.valid.as_deref();
-        let sets = [
-            (&*inputs.rows, &inputs.training, false),
-            (valid.unwrap_or(&inputs.rows), &inputs.held_out, valid.is_some()),
+        let mut sets = [
+            (&*inputs.rows, inputs.training.clone(), false),
+            (valid.unwrap_or(&inputs.rows), inputs.held_out.clone(), valid.is_some()),
         ];
+        // A row with missing values takes a thousand times as long to score, so whole rows are watched where most are whole.
+        let is_whole = |rows: &Rows, row: usize| missing_columns(rows, row).iter().all(Vec::is_empty);
+        let whole = sets
+            .each_ref()
+            .map(|(rows, among, _)| Vec::from_iter(among.iter().copied().filter(|&row| is_whole(rows, row))));
+        let are_whole = izip!(&sets, &whole).all(|(set, whole)| 2 * whole.len() >= set.1.len());
+        izip!(&mut sets, whole).filter(|_| are_whole).for_each(|(set, whole)| set.1 = whole);
         let likelihood = plan.measure() == Measure::Likelihood;
         let most = match likelihood {
             true if model.layered().is_some() && model.shallow().is_none() => [250, 1000],
-            true if sets.iter().any(|(rows, ..)| rows.missing_cells() > 0) => [100, 100],
+            true if !are_whole => [100, 100],
             _ => [1000, 5000],
         };
-        let sample = |((rows, among, valid), most): ((&Rows, &Vec<usize>, bool), usize)| {
+        let sample = |((rows, among, valid), most): ((&Rows, Vec<usize>, bool), usize)| {
             let chosen = Vec::from_iter(key.permutation(among.len()).into_iter().take(most).map(|k| among[k]));
             let rows = rows.select(&chosen);
             let targets = labels.map(|labels| labels.targets(valid, &chosen));

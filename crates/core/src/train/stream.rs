@@ -6,12 +6,13 @@
 use super::{BALANCING_SHARES, Running, Trainer, TrainingData, key_of, rebalance};
 use crate::base::{Observer, in_rounds, require};
 use crate::learn::{Inputs, MOST_CELLS, Optimizer, Reads, Sampler, Schedule, Settings, UpdateContext};
-use crate::machine::{BaseRates, Machine};
+use crate::machine::{BaseRates, Machine, Sites};
 use crate::models::{Course, Fitting, Record};
 use crate::rows::{Reservoir, Rows};
 use crate::{Cluster, Device, Error, Model, Result, Run};
 use harmonium_kernels::{Isa, Key};
 use std::borrow::Cow;
+use std::sync::Arc;
 
 /// The average lags behind by about one part in this many of the rows so far.
 const RECENCY: f32 = 10.0;
@@ -37,6 +38,7 @@ pub struct Stream {
     first_layer: Option<Model>,
     classes: Option<usize>,
     ceilings: Vec<Vec<f32>>,
+    sites: Sites,
     /// Rows of all chunks, if the groups' shares are kept.
     reservoir: Option<Reservoir>,
     /// The rows and the updates at which the groups were last found, and their shares last set.
@@ -79,7 +81,7 @@ impl Trainer<'_> {
         let is_grouped = record.last.settings.sampler == Sampler::Grouped && recipe.fitting == Fitting::Gradient;
         let has_groups = is_grouped && inputs.base.groups.is_some() && record.last.settings.chains > 0;
         let reservoir = has_groups.then(|| Reservoir::new(&inputs.rows, size));
-        let Inputs { base, classes, ceilings, isa, device, .. } = inputs;
+        let Inputs { base, classes, ceilings, sites, isa, device, .. } = inputs;
         let average = self.running.stage.learner().map(|learner| learner.engine.latest());
         let first_layer = self.training_data.first_layer.cloned();
         Ok(Stream {
@@ -91,6 +93,7 @@ impl Trainer<'_> {
             first_layer,
             classes,
             ceilings,
+            sites,
             reservoir,
             grouped_at: seen,
             balanced_at: 0,
@@ -142,6 +145,7 @@ impl Stream {
             rows,
             base: self.base.clone(),
             ceilings: self.ceilings.clone(),
+            sites: Arc::clone(&self.sites),
             classes: self.classes,
             depth: self.record.last.hidden.len(),
             isa: self.isa,

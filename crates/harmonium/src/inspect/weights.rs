@@ -96,7 +96,9 @@ impl NamedFilters<'_> {
 
 impl Model {
     pub(crate) fn filters(&self) -> NamedFilters<'_> {
-        let filters = Filters::of(&self.fitted.parameters().bottom(), |part| self.schema.unseen_colour(part).is_some());
+        let filters = Filters::of(&self.fitted.parameters().bottom(), |part, _| {
+            self.fitted.base().layers[part].units.per_column() - usize::from(self.schema.unseen_colour(part).is_some())
+        });
         let columns = (0..filters.parts.len()).map(|part| self.schema.column_names(part)).collect();
         NamedFilters { model: self, norms: filters.norms(), filters, columns }
     }

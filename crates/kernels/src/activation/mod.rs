@@ -248,7 +248,7 @@ fn softmax<F: Floats>(field: Field, out: &mut [f32]) -> f64 {
 #[inline(always)]
 fn site_softmax<F: Floats>(field: Field, sites: usize, out: &mut [f32]) -> f64 {
     // A colour's vectors straddle cache lines, so each is read once and written once.
-    let mut few = [F::splat(0.0); 24];
+    let mut few = [F::splat(0.0); 32];
     let mut many = Vec::new();
     let colours = field.units / sites;
     if colours > few.len() {

@@ -55,7 +55,7 @@ pub fn hidden_variances(machine: &Machine, rows: &Rows, isa: Isa, observer: &dyn
 /// The scores of a Potts model, or of an RBM with these [`hidden_variances`]. Its one visible layer is categorical,
 /// with the alignment gap as colour 0.
 pub fn contact_map(machine: &Machine, variances: &[f32], isa: Isa, observer: &dyn Observer) -> Result<ContactMap> {
-    let filters = Filters::of(machine, |_| false).parts.swap_remove(0);
+    let filters = Filters::of(machine, |layer, _| machine.layers[layer].units.per_column()).parts.swap_remove(0);
     let layer = &machine.layers[0];
     let sites = layer.columns;
     let letters = layer.units.per_column() - 1;

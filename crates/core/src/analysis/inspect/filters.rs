@@ -23,18 +23,17 @@ fn centre(cells: &mut [f32], among: impl Iterator<Item = usize> + Clone, kept: u
 }
 
 impl Filters {
-    /// Takes the filters of a machine. Where `spare(layer)` holds, that layer's last category is for unseen values, and
-    /// is left out.
-    pub fn of(machine: &Machine, spare: impl Fn(usize) -> bool) -> Filters {
+    /// Takes the filters of a machine. Only the first `used(layer, site)` categories of a site count, and the rest are zero.
+    pub fn of(machine: &Machine, used: impl Fn(usize, usize) -> usize) -> Filters {
         let of_layer = |index: usize| {
             let layer = &machine.layers[index];
             let centre_rows = |mut matrix: Matrix| {
                 for row in 0..matrix.rows() {
                     match layer.units {
                         Units::Counts => centre(matrix.row_mut(row), 0..layer.size(), layer.size()),
-                        Units::Categorical(colours) => {
-                            let kept = usize::from(colours) - usize::from(spare(index));
-                            (0..layer.columns).for_each(|site| centre(matrix.row_mut(row), layer.units_of(site), kept));
+                        Units::Categorical(_) => {
+                            (0..layer.columns)
+                                .for_each(|site| centre(matrix.row_mut(row), layer.units_of(site), used(index, site)));
                         }
                         _ => {}
                     }

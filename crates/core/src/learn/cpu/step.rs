@@ -6,11 +6,13 @@
 
 use crate::backend::{Engine, Link};
 use crate::learn::{LearnerParts, Memory, Phases, Rule, TRACKING, UpdateContext};
-use crate::machine::Machine;
+use crate::machine::{Site, map_sites, mean_magnitudes};
 use crate::units::{LARGEST_PARAMETER, Layer};
 use harmonium_kernels::{Isa, Matrix, TILE, Tile, largest_magnitude};
 use itertools::izip;
+use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// The terms of the weights' gradient that are the same for every row.
 struct Terms<'a> {
@@ -44,6 +46,17 @@ struct WeightTile<'a> {
 }
 
 impl Terms<'_> {
+    /// Adds the gradients of the weight decay and of the L1b penalty to those of one row of weights.
+    #[inline(always)]
+    fn penalise(&self, gradients: &mut [f32], weights: &[f32]) {
+        let decay = self.decay;
+        let cells = gradients.iter_mut().zip(weights);
+        match self.by_sign {
+            Some(sizes) => izip!(cells, sizes).for_each(|((cell, w), size)| *cell -= decay * w + size.copysign(*w)),
+            None => cells.for_each(|(cell, weight)| *cell -= decay * weight),
+        }
+    }
+
     /// Turns the rows' products into steps and takes them, while they are in cache. Returns the largest weight.
     #[inline(always)]
     fn apply(&self, rows: &mut WeightTile, products: &mut [f32], columns: usize) -> f32 {
@@ -53,16 +66,9 @@ impl Terms<'_> {
             rows.weights.chunks_exact_mut(stride).zip(products.chunks_exact_mut(stride)).enumerate()
         {
             let mean = rows.means[row];
-            let decay = self.decay;
             let rule = self.rule;
-            for (gradient, weight, by_mean) in izip!(&mut *step, &*weights, self.by_mean) {
-                *gradient += mean * by_mean - decay * weight;
-            }
-            if let Some(by_sign) = self.by_sign {
-                for (gradient, weight, size) in izip!(&mut *step, &*weights, by_sign) {
-                    *gradient -= size.copysign(*weight);
-                }
-            }
+            step.iter_mut().zip(self.by_mean).for_each(|(gradient, by_mean)| *gradient += mean * by_mean);
+            self.penalise(step, weights);
             rule.step(step, &mut rows.memory[row * memory_stride..][..memory_stride]);
             step[columns..].fill(0.0);
             let offset = if self.centring { mean } else { 0.0 };
@@ -103,15 +109,39 @@ fn make_lateral(gradient: &mut Matrix, layer: &Layer, means: &[f32], by_mean: &[
     gradient.all_mut().iter_mut().zip(mirror.all()).for_each(|(cell, mirror)| *cell = 0.5 * (*cell + mirror));
 }
 
-/// The L1b penalty's gradient for each hidden unit, but for the sign: λ times its mean absolute weight.
-fn l1b_sizes(machine: &Machine, strength: f64) -> Vec<f32> {
-    let mut sums = vec![0.0; machine.couplings[0].weights.stride()];
-    let couplings = machine.couplings.iter();
-    for row in couplings.clone().flat_map(|each| each.weights.all().chunks(each.weights.stride())) {
-        sums.iter_mut().zip(row).for_each(|(sum, weight)| *sum += weight.abs());
-    }
-    let count: usize = couplings.map(|coupling| coupling.weights.rows()).sum();
-    sums.iter().map(|sum| sum * (strength / count as f64) as f32).collect()
+/// The step of a coupling whose lower layer has these sites, from the whole product of its factors. The penalties and the
+/// optimiser act on the `free` weights.
+fn step_of_sites(
+    sites: &[Site],
+    free: &Matrix,
+    mut gradient: Matrix,
+    means: &[f32],
+    memory: &mut Matrix,
+    terms: &Terms,
+) -> Matrix {
+    let isa = terms.isa;
+    isa.vectorise(
+        #[inline(always)]
+        || {
+            for (row, mean) in gradient.all_mut().chunks_mut(free.stride()).zip(means) {
+                row.iter_mut().zip(terms.by_mean).for_each(|(cell, by_mean)| *cell += mean * by_mean);
+            }
+        },
+    );
+    let mut step = map_sites(isa, sites, &gradient, |basis| Cow::Borrowed(&basis.functions));
+    let width = memory.all().len() / free.rows();
+    isa.vectorise(
+        #[inline(always)]
+        || {
+            for (column, site) in sites.iter().enumerate() {
+                for unit in (column..).step_by(sites.len()).take(site.freedom()) {
+                    terms.penalise(step.row_mut(unit), free.row(unit));
+                    terms.rule.step(step.row_mut(unit), &mut memory.all_mut()[unit * width..][..width]);
+                }
+            }
+        },
+    );
+    map_sites(isa, sites, &step, |basis| Cow::Owned(basis.functions.transposed()))
 }
 
 /// Steps along a coupling's product in `phases`, or else along the `given` one, and packs the new weights.
@@ -187,9 +217,10 @@ pub fn take_step(
     let lateral = engine.machine.is_lateral();
     let machine = &engine.machine;
     let offsets = memory.offsets(machine, settings);
+    let sites = Arc::clone(&memory.sites);
     let [mut gradients, mut negatives] = [&phases.positive, &phases.negative]
         .map(|phase| Vec::from_iter((0..machine.layers.len()).filter_map(|layer| phase.total(layer))));
-    let whole = (0..machine.couplings.len()).filter(|_| lateral || cluster.size() > 1);
+    let whole = (0..machine.couplings.len()).filter(|_| lateral || cluster.size() > 1 || !sites.is_empty());
     let mut given = Vec::from_iter(whole.map(|index| whole_product(phases, engine, index)));
     cluster.sum(gradients.iter_mut().chain(&mut negatives).chain(&mut given), weight);
     for (means, data) in memory.means.iter_mut().zip(&gradients).skip(machine.visible) {
@@ -210,7 +241,10 @@ pub fn take_step(
         }
     }
 
-    let mut by_sign = (settings.l1b > 0.0).then(|| l1b_sizes(machine, settings.l1b));
+    let free = machine.free_weights(&sites, isa);
+    let l1b_sizes = || Vec::from_iter(mean_magnitudes(&free).0.iter().map(|mean| settings.l1b as f32 * mean));
+    let mut by_sign = (settings.l1b > 0.0).then(l1b_sizes);
+    let free = Vec::from_iter(free.into_iter().take(sites.len()).map(Cow::into_owned));
     if let Some(gradient) = given.first_mut().filter(|_| lateral) {
         make_lateral(gradient, &machine.layers[0], memory.means[0].all(), &by_means[0]);
         by_means[0].fill(0.0);
@@ -232,8 +266,15 @@ pub fn take_step(
     for index in 0..engine.machine.couplings.len() {
         let upper = engine.machine.couplings[index].upper;
         let by_sign = by_sign.as_deref();
-        let terms =
+        let zeros = vec![0.0; by_means[upper].len()];
+        let mut terms =
             Terms { isa, rule, decay, by_mean: &by_means[upper], by_sign, upper_offsets: &offsets[upper], centring };
+        if let Some(sites) = sites.get(index).filter(|sites| !sites.is_empty()) {
+            let product = std::mem::take(&mut given[index]);
+            let history = &mut memory.history.couplings[index];
+            given[index] = step_of_sites(sites, &free[index], product, memory.means[index].all(), history, &terms);
+            terms = Terms { rule: Rule::UNCHANGED, decay: 0.0, by_mean: &zeros, by_sign: None, ..terms };
+        }
         let Moved { lower_shifts, upper_shifts, largest } =
             move_coupling(LearnerParts { engine, phases, memory }, index, given.get(index), &terms);
         for tile in upper_shifts.chunks(terms.by_mean.len()).filter(|_| !lateral) {

@@ -146,7 +146,11 @@ impl ModelFamily for CovarianceRbm {
     }
 
     fn density(&self, options: &EvaluateOptions, isa: Isa) -> Result<Box<dyn Density + '_>> {
-        require!(options.start != Some(Start::Uniform), Options, "real rows have no uniform --start");
+        require!(
+            !matches!(options.start, Some(Start::Uniform | Start::Hidden)),
+            Options,
+            "a covariance model has no such --start"
+        );
         Ok(Box::new(CovarianceDensity { rbm: self, model: Covariance::new(&self.three_way.graph, isa) }))
     }
 }

@@ -1,0 +1,87 @@
+//! Ordered units, which stand for numbers.
+//!
+//! The states of such a unit are the bins of a column, so chains and sums treat it as a categorical site. Each bin has a free
+//! bias, which gives the column its own distribution. The weights are W = B′U, where the rows of B are a few smooth functions of
+//! the bin, and training moves and penalises the coefficients U. Neighbouring bins thereby learn from each other's rows.
+
+use super::Machine;
+use harmonium_kernels::{Isa, Matrix, Strided};
+use std::borrow::Cow;
+use std::sync::Arc;
+
+/// The bias of a state that only pads its site to the size of the layer.
+const UNUSED: f32 = -30.0;
+
+/// One column of a categorical layer whose columns have different numbers of states.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub states: usize,
+    /// `None` if its states have no order.
+    pub basis: Option<Basis>,
+}
+
+/// Functions of the bin, each a row. There are fewer of them than bins.
+#[derive(Clone, Debug)]
+pub struct Basis {
+    /// B.
+    pub functions: Matrix,
+    /// The matrix that takes W back to U.
+    pub duals: Matrix,
+}
+
+/// The sites of each visible layer. A layer that is not categorical has none.
+pub type Sites = Arc<[Vec<Site>]>;
+
+impl Site {
+    /// The number of weights to each hidden unit that training moves.
+    pub fn freedom(&self) -> usize {
+        self.basis.as_ref().map_or(self.states, |basis| basis.functions.rows())
+    }
+}
+
+/// Multiplies the rows of each ordered site by the matrix that `map` makes of its basis. Other sites keep their rows, and rows
+/// that are left over are zero.
+pub(crate) fn map_sites(isa: Isa, sites: &[Site], weights: &Matrix, map: fn(&Basis) -> Cow<Matrix>) -> Matrix {
+    let mut mapped = Matrix::zeros(weights.rows(), weights.columns());
+    for (column, site) in sites.iter().enumerate() {
+        let units = (column..weights.rows()).step_by(sites.len());
+        let Some(map) = site.basis.as_ref().map(map) else {
+            units.take(site.states).for_each(|unit| mapped.row_mut(unit).copy_from_slice(weights.row(unit)));
+            continue;
+        };
+        let mut own = Matrix::zeros(map.rows(), weights.columns());
+        isa.add_product(Strided::rows_of(&map), &weights.select(units.clone().take(map.columns())), own.all_mut());
+        (0..own.rows()).zip(units).for_each(|(row, unit)| mapped.row_mut(unit).copy_from_slice(own.row(row)));
+    }
+    mapped
+}
+
+impl Machine {
+    /// Each coupling's weights as training moves them, with U in place of W at an ordered site.
+    pub(crate) fn free_weights(&self, sites: &[Vec<Site>], isa: Isa) -> Vec<Cow<'_, Matrix>> {
+        let mut all = Vec::from_iter(self.couplings.iter().map(|coupling| Cow::Borrowed(&coupling.weights)));
+        for (weights, sites) in all.iter_mut().zip(sites).filter(|(_, sites)| !sites.is_empty()) {
+            *weights = Cow::Owned(map_sites(isa, sites, weights, |basis| Cow::Borrowed(&basis.duals)));
+        }
+        all
+    }
+
+    /// Makes the states that pad the visible sites too unlikely ever to be drawn.
+    pub fn close_unused(&mut self, sites: &[Vec<Site>]) {
+        for (layer, sites) in self.layers.iter_mut().zip(sites) {
+            for (column, site) in sites.iter().enumerate() {
+                layer.units_of(column).skip(site.states).for_each(|unit| layer.bias_mut()[unit] = UNUSED);
+            }
+        }
+    }
+}
+
+/// Each hidden unit's mean absolute weight, as a padded row, and the number of weights that it has.
+pub(crate) fn mean_magnitudes(weights: &[Cow<Matrix>]) -> (Vec<f32>, usize) {
+    let mut sums = vec![0.0; weights[0].stride()];
+    for row in weights.iter().flat_map(|each| each.all().chunks(each.stride())) {
+        sums.iter_mut().zip(row).for_each(|(sum, weight)| *sum += weight.abs());
+    }
+    let count: usize = weights.iter().map(|each| each.rows()).sum();
+    (sums.iter().map(|sum| sum / count as f32).collect(), count)
+}
