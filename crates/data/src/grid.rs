@@ -1,5 +1,6 @@
 //! Rows in the user's units and words, for a caller that keeps them in memory.
 
+use harmonium_core::Key;
 use harmonium_core::rows::Rows;
 
 use crate::formats::Source;
@@ -17,7 +18,7 @@ pub struct Grid {
     pub columns: usize,
     /// The numbers, in row-major order. A category that is a word is NaN.
     pub values: Vec<f64>,
-    /// For each column of categories or letters, its cells as text.
+    /// For each column of categories, letters or dates, its cells as text.
     pub words: Vec<Option<Vec<String>>>,
     /// For completed rows, which cells were filled.
     pub filled: Vec<bool>,
@@ -30,11 +31,28 @@ impl Schema {
         self.grid_by(rows, |slot, cell| if slot.strings { f64::NAN } else { slot.value(cell) })
     }
 
+    /// Samples as whole rows, with the columns that are not modelled. `key` decides their random ids.
+    pub fn sample_grid(&self, rows: &Rows, key: Key) -> Result<Grid, Error> {
+        let mut grid = self.grid(rows)?;
+        for (place, name, filler) in self.fillers() {
+            let words = Vec::from_iter((0..rows.len()).map(|row| filler.text(row, key)));
+            let widened = |(row, word): (&[f64], &String)| {
+                [&row[..place], &[word.parse().unwrap_or(f64::NAN)], &row[place..]].concat()
+            };
+            grid.values = grid.values.chunks(grid.columns).zip(&words).flat_map(widened).collect();
+            grid.columns += 1;
+            grid.header.insert(place, name.into());
+            grid.words.insert(place, Some(words));
+        }
+        Ok(grid)
+    }
+
     fn grid_by(&self, rows: &Rows, value: impl Fn(&Slot, f32) -> f64) -> Result<Grid, Error> {
         cell_count(&[rows.len(), self.columns()]).map_err(|problem| problem.reading("the result"))?;
         let words = |slot: &Slot| {
-            let text = |row: usize| slot.text(rows.parts[slot.part].cell(row, slot.column));
-            (!slot.labels.is_empty() || slot.alphabet.is_some()).then(|| (0..rows.len()).map(text).collect())
+            let text = |row: usize| slot.in_row(rows, row).text(rows.parts[slot.part].cell(row, slot.column));
+            let is_date = slot.calendar().is_some_and(|calendar| !calendar.pattern.ends_with("%Y%m%d"));
+            (!slot.labels.is_empty() || slot.alphabet.is_some() || is_date).then(|| (0..rows.len()).map(text).collect())
         };
         Ok(Grid {
             kind: self.kind(),
@@ -57,9 +75,10 @@ impl Dataset {
         if let Source::Table(table) = &*self.source {
             // Numbers that came as strings, such as `12%`, are filled with strings like them.
             for (at, (slot, &column)) in self.schema.slots().iter().zip(&grid.places).enumerate() {
-                if matches!(table.medium, Medium::Memory) && slot.layer.is_real() && table.holds_strings(column) {
-                    let notation = table.notation(column);
-                    let text = |row| notation.spell(&slot.text(filled.parts[slot.part].cell(row, slot.column)));
+                let is_text = table.holds_strings(column) || slot.calendar().is_some() && grid.words[at].is_some();
+                if matches!(table.medium, Medium::Memory) && slot.layer.is_real() && is_text {
+                    let spell = crate::write::speller(table, column, slot);
+                    let text = |row| spell(&slot.in_row(filled, row), filled.parts[slot.part].cell(row, slot.column));
                     grid.words[at] = Some((0..filled.len()).map(text).collect());
                 }
             }

@@ -7,6 +7,7 @@
 
 pub mod arrays;
 mod bundle;
+mod calendar;
 mod claim;
 mod coding;
 mod dataset;
@@ -53,7 +54,7 @@ pub use overwrite::{check_model_output, check_not_input, check_weights_output, i
 pub use parts::{Parts, write_parts};
 pub use purpose::Purpose;
 pub use replace::{check_writable, write_atomically, write_companion};
-pub use schema::{Kind, Schema};
+pub use schema::{Fixed, Kind, Schema};
 pub use summary::{ColumnSummary, Summary};
 pub use variants::read_variants;
 pub use write::{Denoised, check_per_row_output, write_table};

@@ -127,6 +127,11 @@ pub(crate) fn text(value: f64) -> String {
     }
 }
 
+/// The shortest text that reads back as the very same number.
+pub(crate) fn exact_text(value: f64) -> String {
+    if value.fract() == 0.0 && value.abs() < 1e15 { text(value) } else { format!("{value:?}") }
+}
+
 /// Folds `term` of each value with `combine`. It keeps eight independent partial results, so that the loop can be
 /// vectorised.
 pub(crate) fn reduce(values: &[f64], start: f64, term: impl Fn(f64) -> f64, combine: impl Fn(f64, f64) -> f64) -> f64 {

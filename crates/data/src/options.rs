@@ -20,8 +20,10 @@ pub enum VisibleUnits {
     Binary,
     /// -1 or 1
     Spin,
-    /// Real numbers
+    /// Real numbers, each Gaussian given the hidden units
     Gaussian,
+    /// Numbers of any distribution, in ordered bins, as those of a table are by default
+    Ordered,
     /// Word counts
     Counts,
     /// One of several categories in each column
@@ -81,6 +83,9 @@ impl Alphabet {
 pub(crate) enum ColumnKind {
     Binary,
     Numeric,
+    Ordinal,
+    Count,
+    Date,
     Categorical,
     Text,
     Ignore,
@@ -112,7 +117,7 @@ pub struct ReadOptions {
     /// The units of every modelled column [default: from the data]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub visible_units: Option<VisibleUnits>,
-    /// Read a table's column as binary, numeric, categorical, text (its documents) or ignore
+    /// Read a table's column as binary, numeric, ordinal, count, date, categorical, text (its documents) or ignore; * in NAME stands for anything
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME=KIND"))]
     pub column: Vec<String>,
     /// Read the file as if it had this extension
@@ -230,7 +235,7 @@ impl ReadOptions {
         }
         match self.column.iter().find(|text| column_kind(text).is_none()) {
             Some(text) => Err(Error::Argument(format!(
-                "--column {text}: write NAME=binary, NAME=numeric, NAME=categorical, NAME=text or NAME=ignore"
+                "--column {text}: write NAME=KIND, with the kind binary, numeric, ordinal, count, date, categorical, text or ignore"
             ))),
             None => Ok(()),
         }

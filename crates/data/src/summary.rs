@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::schema::{Scale, Sort};
 use harmonium_core::rows::{Cells, Modality};
 use harmonium_core::units::Units;
 use serde::Serialize;
@@ -36,7 +37,7 @@ pub struct Summary {
 pub struct ColumnSummary {
     /// The column's name.
     pub name: String,
-    /// `binary`, `spin`, `numeric`, `counts`, `categorical`, `weights`, `group` or `unmodelled`.
+    /// `binary`, `spin`, `numeric`, `ordinal`, `count`, `date`, `counts`, `categorical`, `weights`, `group` or `unmodelled`.
     pub read_as: &'static str,
     /// The column's labels or range, or why it is not modelled.
     pub detail: String,
@@ -57,7 +58,19 @@ fn units_name(units: Units) -> &'static str {
     }
 }
 
+fn read_as(slot: &Slot) -> &'static str {
+    match slot.scale() {
+        Some(Scale { calendar: Some(_), .. }) => "date",
+        Some(Scale { sort: Sort::Count, .. }) => "count",
+        Some(Scale { sort: Sort::Ordinal, .. }) => "ordinal",
+        _ => units_name(slot.layer.units),
+    }
+}
+
 fn detail(slot: &Slot) -> String {
+    if let Some(Scale { calendar: Some(calendar), range: Some(range), .. }) = slot.scale() {
+        return range.map(|end| calendar.text(end)).join(" to ");
+    }
     match slot.layer.scales.get(slot.column).and_then(|scale| Some((scale.whole, scale.range?))) {
         Some((whole, [lowest, highest])) => {
             format!(
@@ -94,9 +107,9 @@ impl Dataset {
                 let mut missing_words = self.missing_words().into_iter();
                 let entries = table.columns.iter().filter_map(|column| {
                     let (read_as, detail, missing) = match &column.role {
-                        Role::Modelled { .. } => modelled
-                            .next()
-                            .map(|(slot, missing)| (units_name(slot.layer.units), detail(&slot), missing))?,
+                        Role::Modelled { .. } => {
+                            modelled.next().map(|(slot, missing)| (read_as(&slot), detail(&slot), missing))?
+                        }
                         Role::Copied { reason } => ("unmodelled", reason.clone(), 0),
                         Role::Weight => ("weights", String::new(), 0),
                         Role::Group => ("group", String::new(), 0),

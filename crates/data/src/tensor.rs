@@ -181,6 +181,12 @@ impl Tensor {
         self.element.decode(&self.bytes[index * size..][..size])
     }
 
+    /// The values, with one in single precision as the decimal that it stands for.
+    pub fn decimals(&self) -> impl Iterator<Item = f64> {
+        let widened = |value: f64| (value as f32).to_string().parse().unwrap_or(value);
+        self.values().map(move |value| if self.element == Element::F32 { widened(value) } else { value })
+    }
+
     pub fn values(&self) -> impl Iterator<Item = f64> + Clone {
         self.bytes.chunks_exact(self.element.size()).map(|cell| self.element.decode(cell))
     }

@@ -66,6 +66,28 @@ pub fn parameters(model: &Model) -> plain::Arrays {
     })
 }
 
+/// For a model of coded columns, each column's trend in the bias and then in the weights of each hidden unit.
+pub fn trends(model: &Model) -> Option<Vec<Vec<f64>>> {
+    let coded = model.coded.as_ref()?;
+    let plain = model.plain().ok()?;
+    let hidden = plain.get("hidden_bias")?.1.len();
+    let of_array = |name: &str, width: usize, unit: usize| {
+        let arrays = Vec::from_iter(
+            (0..coded.coding.layers().len()).map(|part| &plain[&format!("{}{name}", plain::prefix(part))].1),
+        );
+        coded.narrowed(coded.coding.trends(|[part, column], state| match coded.coding.layers()[part].0.per_column() {
+            1 => f64::from(arrays[part][column * width + unit]) * state as f64,
+            states => arrays[part][(column * states + state) * width + unit].into(),
+        }))
+    };
+    Some(
+        [of_array("visible_bias", 1, 0)]
+            .into_iter()
+            .chain((0..hidden).map(|unit| of_array("weights", hidden, unit)))
+            .collect(),
+    )
+}
+
 /// The column names of a model of one table with a header. Any other model has none.
 pub fn header(model: &Model) -> Vec<String> {
     model.schema.table_names()
@@ -123,8 +145,10 @@ impl Stream {
         // The defaults and the batch of a model that exists must not shrink to those of one small chunk.
         let enough = training.init.map_or(rows, |_| earlier.map_or(1000, |record| record.rows.min(1000)).max(rows));
         let repeated = Data(training.data.0.select(&Vec::from_iter((0..rows).cycle().take(enough))));
+        let coded = training.coding();
         let mut options = Default::default();
         let mut training = training;
+        training.coded = coded.as_ref();
         training.data = &repeated;
         let decay = match training.options {
             Options::Training(given) => {
@@ -155,7 +179,8 @@ impl Stream {
 
     pub fn feed(&mut self, chunk: &Data, observer: &dyn Observer) -> Result<()> {
         let options = TrainOptions::default();
-        let training = Training::new(chunk, &options).init(&self.start);
+        let mut training = Training::new(chunk, &options).init(&self.start);
+        training.coded = self.start.coded.as_ref();
         training.with_training_data(&self.start.classes, observer, |training_data| {
             Ok(self.stream.feed(training_data, observer)?)
         })

@@ -158,5 +158,6 @@ pub fn read_otherwise(earlier: &Model, data: &Data, options: &ReadOptions) -> bo
 
 /// Whether these are the rows of the model's last run.
 pub fn was_trained_on(model: &Model, data: &Data) -> bool {
-    model.last_record().is_some_and(|record| record.data == fingerprint(&data.0.rows))
+    model.schema == data.0.schema
+        && model.last_record().is_some_and(|record| record.data == fingerprint(&model.cells(&data.0.rows)))
 }

@@ -1,11 +1,13 @@
 //! The likelihood of data, whether it is in memory or in its files.
 
+use crate::InferOptions;
 use crate::model::log_jacobian;
 use crate::{Data, Error, EvaluateOptions, Evaluation, Method, Model, Observer, Progress, Result};
 use harmonium_core::Run;
 use harmonium_core::estimate::Offsets;
 use harmonium_core::machine::plain;
 use harmonium_core::rows::{Part, Rows, fingerprint};
+use std::borrow::Cow;
 
 impl Model {
     /// The log-likelihood of the rows: exact if that is cheap, and otherwise estimated from both sides.
@@ -39,18 +41,20 @@ impl Model {
                 options.seed
             ));
         }
-        if self.record.as_ref().is_some_and(|record| record.data == fingerprint(rows)) {
+        let (rows, offsets) = self.scored(rows, options, observer)?;
+        if self.record.as_ref().is_some_and(|record| record.data == fingerprint(&rows)) {
             observer.note("This is the model's training data, which flatters it. Score rows that it has not seen.");
         }
         if data.0.large.is_none() {
-            let result = self.fitted.evaluate(rows, &self.offsets(rows), options, Run::new(observer)?)?;
+            let result = self.fitted.evaluate(&rows, &offsets, options, Run::new(observer)?)?;
             return take(data, result.best().0, &result.scores).map(|()| result);
         }
-        let mut carried = self.fitted.evaluate_sample(rows, &self.offsets(rows), options, Run::new(observer)?)?;
+        let mut carried = self.fitted.evaluate_sample(&rows, &offsets, options, Run::new(observer)?)?;
         let mut done = 0;
         for part in data.parts() {
             let part = part?;
-            let scores = carried.add(&part.0.rows, &self.offsets(&part.0.rows), observer)?;
+            let (rows, offsets) = self.scored(&part.0.rows, options, observer)?;
+            let scores = carried.add(&rows, &offsets, observer)?;
             take(&part, carried.method(), &scores)?;
             done += scores.len() as u64;
             observer.progress(Progress::new("scoring", done, data.rows() as u64, None));
@@ -59,6 +63,28 @@ impl Model {
             }
         }
         Ok(carried.finish())
+    }
+
+    /// The machine's rows for the user's, and what brings their scores to the user's units.
+    fn scored<'a>(
+        &self,
+        rows: &'a Rows,
+        options: &EvaluateOptions,
+        observer: &dyn Observer,
+    ) -> Result<(Cow<'a, Rows>, Offsets)> {
+        let Some(coded) = &self.coded else { return Ok((Cow::Borrowed(rows), self.offsets(rows))) };
+        let (cells, mut offsets) = coded.encode(&self.schema, rows);
+        let mut inferring = InferOptions::default();
+        inferring.seed = options.seed;
+        self.ask(&inferring, observer, |engine, _| {
+            Ok(engine.complete_offsets(&coded.frame(&self.schema, rows), &mut offsets)?)
+        })?;
+        let log_z = self
+            .fitted
+            .parameters()
+            .as_machine()
+            .map_or(0.0, |model| plain::log_z_offset(&model.machine, &self.scalings()));
+        Ok((Cow::Owned(cells), Offsets { rows: offsets, log_z }))
     }
 
     fn offsets(&self, rows: &Rows) -> Offsets {
@@ -70,7 +96,7 @@ impl Model {
                 .fitted
                 .parameters()
                 .as_machine()
-                .map_or(0.0, |model| plain::log_z_offset(&model.machine, &crate::weights::scalings(&self.schema))),
+                .map_or(0.0, |model| plain::log_z_offset(&model.machine, &self.scalings())),
         }
     }
 }

@@ -3,6 +3,7 @@
 use crate::{Family, Kind, Model};
 use harmonium_core::models::{Design, Record};
 use harmonium_core::units::Layer;
+use harmonium_tables::Kind as Column;
 use serde::Serialize;
 use std::fmt;
 
@@ -25,6 +26,9 @@ pub struct ModelInfo {
     design: Option<Design>,
     visible: Vec<LayerInfo>,
     hidden: Vec<LayerInfo>,
+    /// What holds between a table's columns, each as a line.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub relations: Vec<String>,
     /// The number of earlier models that the file holds.
     trajectory: usize,
     training: Option<Record>,
@@ -40,6 +44,21 @@ struct LayerInfo {
     columns: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     colours: Option<usize>,
+}
+
+/// How many columns have ordered, binary and categorical units.
+fn coded_columns(kinds: &[Column]) -> Vec<LayerInfo> {
+    let units_of = |kind: &Column| match kind {
+        Column::Categories(..=2) => "binary",
+        Column::Categories(_) => "categorical",
+        _ => "ordered",
+    };
+    let counted = |units| LayerInfo {
+        units,
+        columns: kinds.iter().filter(|kind| units_of(kind) == units).count(),
+        colours: None,
+    };
+    ["ordered", "binary", "categorical"].map(counted).into_iter().filter(|own| own.columns > 0).collect()
 }
 
 impl Model {
@@ -59,7 +78,11 @@ impl Model {
             kind: self.schema.kind(),
             columns: self.schema.columns(),
             parameters: fitted.parameter_count(),
-            visible: fitted.base().layers.iter().map(describe).collect(),
+            visible: match &self.coded {
+                Some(_) => coded_columns(&self.schema.kinds()),
+                None => fitted.base().layers.iter().map(describe).collect(),
+            },
+            relations: self.coded.iter().flat_map(|coded| coded.relations(&self.schema)).collect(),
             hidden: fitted.hidden_layers().iter().map(describe).collect(),
             trajectory: fitted.upper().parameters().undirected().map_or(0, |model| model.trajectory.len()),
             training: self.record.clone(),
@@ -85,6 +108,7 @@ impl fmt::Display for ModelInfo {
                 writeln!(f, "{side:<11} {columns} {units}{colours}")?;
             }
         }
+        self.relations.iter().try_for_each(|line| writeln!(f, "{:<11} {line}", "relation"))?;
         writeln!(f, "{:<11} {}", "parameters", self.parameters)?;
         if self.trajectory > 0 {
             writeln!(f, "{:<11} {} earlier models", "trajectory", self.trajectory)?;

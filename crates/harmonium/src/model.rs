@@ -1,15 +1,17 @@
 //! A model, its file, and what can be asked of it.
 
+use crate::coded::Coded;
 use crate::{Completion, Data, Error, ErrorKind, Family, Features, Kind, Observer, Result, Samples};
-use crate::{InferOptions, ReadOptions, SampleOptions};
+use crate::{InferOptions, ReadOptions};
 use harmonium_core::base::Archive;
-use harmonium_core::infer::{Conditions, Drawn};
+use harmonium_core::infer::Completion as Fills;
 use harmonium_core::machine::Undirected;
 use harmonium_core::models::Record;
 use harmonium_core::rows::Rows;
-use harmonium_core::{Model as Fitted, Run};
+use harmonium_core::{Key, Model as Fitted, Run};
 use harmonium_data::{Dataset, Denoised, Schema, check_model_output, write_atomically};
 use std::path::Path;
+use std::sync::Arc;
 
 /// The log Jacobian that converts a row's log-likelihood to the user's units. It leaves out a first part on which the
 /// model conditions.
@@ -22,6 +24,8 @@ pub(crate) fn log_jacobian(schema: &Schema, family: Option<Family>, rows: &Rows,
 pub struct Model {
     pub(crate) fitted: Fitted,
     pub(crate) schema: Schema,
+    /// How its columns become the machine's states, unless each is a unit itself.
+    pub(crate) coded: Option<Arc<Coded>>,
     /// The record of its training, or `None` for an imported model.
     pub(crate) record: Option<Record>,
     /// The record of its classifier's training.
@@ -35,7 +39,7 @@ impl Model {
     pub(crate) fn imported(machine: Undirected, schema: Schema) -> Model {
         let fitted = Fitted::from(machine);
         let classes = (0..fitted.label_units().unwrap_or(0)).map(|class| class.to_string()).collect();
-        Model { fitted, schema, record: None, finetuning: None, classes }
+        Model { fitted, schema, coded: None, record: None, finetuning: None, classes }
     }
 
     /// Opens a model or a checkpoint.
@@ -49,9 +53,7 @@ impl Model {
             let fitted = Fitted::restore(&archive)?;
             let schema: Schema = archive.field("schema")?;
             schema.validate()?;
-            if !fitted.base().layers.iter().map(|layer| (layer.units, layer.columns)).eq(schema.layers()) {
-                return Err(Error::new(ErrorKind::Input, "its schema does not describe its visible layers"));
-            }
+            let coded = archive.field::<Option<Coded>>("coding")?.map(Arc::new);
             let classes = archive.field::<Option<Vec<String>>>("classes")?.unwrap_or_default();
             let softmax = fitted.classifier().map(|classifier| classifier.classes());
             if softmax.into_iter().chain(fitted.label_units()).any(|size| size != classes.len()) {
@@ -59,9 +61,19 @@ impl Model {
             }
             let record = archive.field("training")?;
             let finetuning = archive.field("finetuning")?;
-            Ok((Model { fitted, schema, record, finetuning, classes }, archive))
+            Ok((Model { fitted, schema, coded, record, finetuning, classes }.checked()?, archive))
         };
         restore().map_err(|error| error.about(format!("{name} is not a usable model")))
+    }
+
+    /// Refuses a model from a file whose machine is not one of its columns.
+    pub(crate) fn checked(self) -> Result<Model> {
+        self.coded.iter().try_for_each(|coded| coded.check(&self.schema))?;
+        let layers = self.coded.as_ref().map_or_else(|| self.schema.layers(), |coded| coded.coding.layers().to_vec());
+        match self.fitted.base().layers.iter().map(|layer| (layer.units, layer.columns)).eq(layers) {
+            true => Ok(self),
+            false => Err(Error::new(ErrorKind::Input, "its schema does not describe its visible layers")),
+        }
     }
 
     /// Writes the model as one safetensors file. An existing model is replaced atomically, and any other file is refused.
@@ -74,6 +86,7 @@ impl Model {
         let mut archive = Archive::default();
         self.fitted.store(&mut archive);
         archive.put_field("schema", &self.schema);
+        self.coded.iter().for_each(|coded| archive.put_field("coding", &**coded));
         archive.put_field("training", &self.record);
         self.finetuning.iter().for_each(|record| archive.put_field("finetuning", record));
         if !self.classes.is_empty() {
@@ -121,51 +134,10 @@ impl Model {
     /// A copy of the model that never draws the category for unseen values, which has no name to be written under.
     pub(crate) fn for_drawing(&self) -> Fitted {
         let mut fitted = self.fitted.clone();
-        for part in 0..fitted.base().visible {
+        for part in (0..fitted.base().visible).filter(|_| self.coded.is_none()) {
             self.schema.unseen_colour(part).into_iter().for_each(|colour| fitted.forbid_colour(part, colour.into()));
         }
         fitted
-    }
-
-    /// Draws `count` rows, each from a chain of its own. If they may not be in equilibrium, the observer is told.
-    ///
-    /// Chains start at the rows of `from` if it is given. Each of `fixed` is `COLUMN=VALUE`, such as `colour=red` or
-    /// `23=G`, and holds that cell in every sample. `label=NAME` holds a label unit at a class.
-    pub fn sample(
-        &self,
-        count: usize,
-        from: Option<&Data>,
-        fixed: &[String],
-        options: &SampleOptions,
-        observer: &dyn Observer,
-    ) -> Result<Samples> {
-        let (label, fixed) = self.held_label(fixed)?;
-        let fixed = (!fixed.is_empty()).then(|| self.schema.parse_fixed(&fixed)).transpose()?;
-        let from = from.map(|data| self.rows_of(data)).transpose()?;
-        let conditions = Conditions { from, fixed: fixed.as_ref(), label };
-        let Drawn { rows, mixing } = self.for_drawing().sample(count, conditions, options, Run::new(observer)?)?;
-        Ok(Samples { mixing, ..Samples::new(self.schema.clone(), rows) })
-    }
-
-    /// Splits `fixed` into the class at which the label unit is held, and the cells that are held.
-    fn held_label(&self, fixed: &[String]) -> Result<(Option<u16>, Vec<String>)> {
-        let mut label = None;
-        let mut cells = Vec::new();
-        for text in fixed {
-            match text
-                .split_once('=')
-                .filter(|(name, _)| name.trim().eq_ignore_ascii_case("label") && self.fitted.label_units().is_some())
-            {
-                Some((_, name)) => {
-                    let class =
-                        self.classes.iter().position(|class| class.to_lowercase() == name.trim().to_lowercase());
-                    let message = || format!("--fix {text}: the classes are {}", self.classes.join(", "));
-                    label = Some(class.ok_or_else(|| Error::new(ErrorKind::Options, message()))? as u16);
-                }
-                None => cells.push(text.clone()),
-            }
-        }
-        Ok((label, cells))
     }
 
     /// Checks, before long work, that this model's samples, or those of one of its inputs, could be written at `path`.
@@ -190,7 +162,7 @@ impl Model {
             let (filled, uncertainty) = self.for_drawing().generate(rows, draws, options, Run::new(observer)?)?;
             return Ok(Completion { data, filled, uncertainty, input: None, top: (draws == 0).then_some(5) });
         }
-        let result = self.for_drawing().complete(rows, draws, options, Run::new(observer)?)?;
+        let result = self.fill(rows, draws, options, observer)?;
         if rows.missing_cells() == 0 && data.0.check_whole().is_ok() {
             observer.note(
                 "The data has no missing values, so nothing was filled. Mark cells to fill as empty, or give a mask.",
@@ -198,6 +170,45 @@ impl Model {
         }
         let filled = if draws == 0 { vec![result.best] } else { result.draws };
         Ok(Completion { data, filled, uncertainty: Some(result.uncertainty), input: None, top: None })
+    }
+
+    /// The fills of the user's rows. The uncertainty of a number is in standard deviations of its column.
+    pub(crate) fn fill(
+        &self,
+        rows: &Rows,
+        draws: usize,
+        options: &InferOptions,
+        observer: &dyn Observer,
+    ) -> Result<Fills> {
+        if self.coded.is_none() {
+            return Ok(self.for_drawing().complete(rows, draws, options, Run::new(observer)?)?);
+        }
+        let schema = &self.schema;
+        self.ask(options, observer, |engine, coded| {
+            let frame = coded.frame(schema, rows);
+            let [best, doubts] = engine.fill(&frame)?.map(|frame| coded.own_columns(&frame));
+            let draws = if draws > 0 { engine.draw_fills(&frame, draws)? } else { Vec::new() };
+            let draws = draws.iter().map(|frame| schema.rows_of_frame(&coded.own_columns(frame))).collect();
+            Ok(Fills { best: schema.rows_of_frame(&best), uncertainty: schema.rows_of_spreads(&doubts), draws })
+        })
+    }
+
+    /// The user's rows without their noise.
+    pub(crate) fn cleaned(
+        &self,
+        rows: &Rows,
+        noise: Option<f64>,
+        options: &InferOptions,
+        observer: &dyn Observer,
+    ) -> Result<Rows> {
+        if self.coded.is_none() || self.fitted.family() == Family::Autoencoder {
+            let cells = self.for_drawing().denoise(&self.cells(rows), noise, options, Run::new(observer)?)?;
+            return Ok(self.values(cells, Key::new(options.seed)));
+        }
+        self.ask(options, observer, |engine, coded| {
+            let clean = engine.denoise(&coded.frame(&self.schema, rows), noise.unwrap_or(0.1))?;
+            Ok(self.schema.rows_of_frame(&coded.own_columns(&clean)))
+        })
     }
 
     /// The best guess at each row before it was made noisy, in the shape, type and scale of the data and with its ids.
@@ -212,7 +223,7 @@ impl Model {
         options: &InferOptions,
         observer: &dyn Observer,
     ) -> Result<Samples> {
-        let rows = self.for_drawing().denoise(self.rows_of(data)?, noise.into(), options, Run::new(observer)?)?;
+        let rows = self.cleaned(self.rows_of(data)?, noise.into(), options, observer)?;
         Ok(Samples { denoised: Some(Denoised::new(&data.0, &rows)), ..Samples::new(self.schema.clone(), rows) })
     }
 
@@ -226,7 +237,7 @@ impl Model {
     ) -> Result<Features> {
         let mut features = Features { columns: 0, values: Vec::new() };
         for part in data.parts() {
-            let means = self.fitted.encode(self.rows_of(&*part?)?, layer, options, Run::new(observer)?)?;
+            let means = self.fitted.encode(&self.cells(self.rows_of(&*part?)?), layer, options, Run::new(observer)?)?;
             features.columns = means.columns();
             features.values.extend(means.cells());
         }

@@ -1,6 +1,7 @@
 //! Rows and numbers that a model made.
 
 use crate::{Data, Error, ErrorKind, Kind, Mixing, Result};
+use harmonium_core::Key;
 use harmonium_core::rows::Rows;
 use harmonium_data::{Dataset, Denoised, Grid, Schema};
 use std::path::Path;
@@ -16,11 +17,13 @@ pub struct Samples {
     pub(crate) rows: Rows,
     pub(crate) mixing: Option<Mixing>,
     pub(crate) denoised: Option<Denoised>,
+    /// Decides the fresh ids of drawn rows.
+    pub(crate) ids: Option<Key>,
 }
 
 impl Samples {
     pub(crate) fn new(schema: Schema, rows: Rows) -> Samples {
-        Samples { schema, rows, mixing: None, denoised: None }
+        Samples { schema, rows, mixing: None, denoised: None, ids: None }
     }
 
     /// For a tempering sampler or a population: any ladder, and whether the samples are in equilibrium.
@@ -32,7 +35,7 @@ impl Samples {
     pub fn input(&self, name: &str) -> Result<Samples> {
         let (_, input, schema) = self.schema.input(name)?;
         let denoised = self.denoised.as_ref().map(|all| all.input(name)).transpose()?.flatten();
-        Ok(Samples { schema, rows: self.rows.only(input.parts), mixing: self.mixing.clone(), denoised })
+        Ok(Samples { schema, rows: self.rows.only(input.parts), mixing: self.mixing.clone(), denoised, ids: self.ids })
     }
 
     /// The number of rows.
@@ -48,7 +51,11 @@ impl Samples {
 
     #[doc(hidden)]
     pub fn grid(&self) -> Result<Grid> {
-        Ok(self.denoised.as_ref().map_or_else(|| self.schema.grid(&self.rows), Denoised::grid)?)
+        Ok(match (&self.denoised, self.ids) {
+            (Some(denoised), _) => denoised.grid(),
+            (None, Some(key)) => self.schema.sample_grid(&self.rows, key),
+            (None, None) => self.schema.grid(&self.rows),
+        }?)
     }
 
     /// Each row's cells as text; for a document, its words.
@@ -60,11 +67,12 @@ impl Samples {
         (0..self.rows.len()).map(text).collect()
     }
 
-    /// Writes an array, a table, FASTA, text or a PNG grid, as the extension says.
+    /// Writes an array, a table, FASTA, text or a PNG grid, as the extension says. A table of samples also has the constant columns, and fresh ids.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        Ok(match &self.denoised {
-            Some(denoised) => denoised.write(path.as_ref()),
-            None => self.schema.write_rows(path.as_ref(), &self.rows),
+        Ok(match (&self.denoised, self.ids) {
+            (Some(denoised), _) => denoised.write(path.as_ref()),
+            (None, Some(key)) => self.schema.write_samples(path.as_ref(), &self.rows, key),
+            (None, None) => self.schema.write_rows(path.as_ref(), &self.rows),
         }?)
     }
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 /// What a classifier made of some rows. Recordings are classified whole, by their frames' mean log probabilities.
 #[derive(Clone, Debug, Serialize)]
@@ -92,8 +93,8 @@ impl<'a> Prediction<'a> {
             let flags = Vec::from_iter(self.probabilities.iter().map(|chance| chance.round()));
             return Ok(self.data.write_per_row(path.as_ref(), &self.classes, &flags)?);
         }
-        let names = Vec::from_iter(self.predicted.iter().map(|&class| self.classes[class].as_str()));
-        Ok(self.data.write_classes(path.as_ref(), &names)?)
+        let names = Vec::from_iter(self.predicted.iter().map(|&class| vec![self.classes[class].clone()]));
+        Ok(self.data.write_cells_per_row(path.as_ref(), &["predicted".into()], &names)?)
     }
 
     /// Writes the probabilities in the same way, with a column for each class.
@@ -115,14 +116,19 @@ impl Model {
         else {
             return Ok(None);
         };
-        let fitted = model.without_column(part, column, isa()?);
-        let classes = if fitted.label_units().is_some() { self.classes.clone() } else { Vec::new() };
-        Ok(Some(Model { fitted, schema, record: self.record.clone(), finetuning: None, classes }))
+        let place =
+            self.schema.places().iter().position(|own| own.0 == [part, column]).expect("the column is modelled");
+        let coded = self.coded.as_ref().map(|coded| Arc::new(coded.without(&self.schema, place)));
+        let fitted = if coded.is_some() { self.fitted.clone() } else { model.without_column(part, column, isa()?) };
+        let finetuning = self.finetuning.clone().filter(|_| fitted.classifier().is_some());
+        let classes =
+            if fitted.label_units().is_some() || finetuning.is_some() { self.classes.clone() } else { Vec::new() };
+        Ok(Some(Model { fitted, schema, coded, record: self.record.clone(), finetuning, classes }))
     }
 
     /// Classifies rows, and counts the errors if they have labels.
     pub fn predict<'a>(&self, data: &'a Data, observer: &dyn Observer) -> Result<Prediction<'a>> {
-        let chances = self.fitted.class_probabilities(self.rows_of(data)?, Run::new(observer)?)?;
+        let chances = self.fitted.class_probabilities(&self.cells(self.rows_of(data)?), Run::new(observer)?)?;
         let several = self.fitted.classifier().is_some_and(|classifier| classifier.has_several_labels());
         if !several && data.0.has_several_labels() {
             let message =

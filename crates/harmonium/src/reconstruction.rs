@@ -29,7 +29,7 @@ impl Model {
         for part in data.parts() {
             let part = part?;
             let rows = self.rows_of(&part)?;
-            scores.extend(self.fitted.squared_errors(rows, Run::new(observer)?)?);
+            scores.extend(self.fitted.squared_errors(&self.cells(rows), Run::new(observer)?)?);
             weights.extend((0..rows.len()).map(|row| rows.weight(row)));
         }
         Ok(ReconstructionError { rows: scores.len(), squared_error: mean_and_error(&scores, Some(&weights)).0, scores })

@@ -1,9 +1,10 @@
 //! A training run, with its checkpoints.
 
-use crate::checkpoints::{Beginning, Checkpoints, checkpoint_of};
+use crate::checkpoints::{Beginning, Checkpoints, checkpoint_of, earlier_run, was_trained_on};
+use crate::coded::{Coded, CodedPages};
 use crate::model::log_jacobian;
 use crate::{Cluster, Data, Error, ErrorKind, FinetuneOptions, InferOptions, Model, Observer, Result, TrainOptions};
-use harmonium_core::base::isa;
+use harmonium_core::base::{isa, mean_and_error};
 use harmonium_core::learn::{Labelling, Paged, Pages};
 use harmonium_core::models::Record;
 use harmonium_core::rows::Rows;
@@ -37,6 +38,8 @@ pub struct Training<'a> {
     output: Option<&'a Path>,
     resume: bool,
     pub(crate) classes: Option<&'a [String]>,
+    /// The coding of the rows, once the run has settled it.
+    pub(crate) coded: Option<&'a Arc<Coded>>,
 }
 
 impl<'a> Training<'a> {
@@ -51,6 +54,7 @@ impl<'a> Training<'a> {
             output: None,
             resume: false,
             classes: None,
+            coded: None,
         }
     }
 
@@ -66,6 +70,7 @@ impl<'a> Training<'a> {
             output: None,
             resume: false,
             classes: None,
+            coded: None,
         }
     }
 
@@ -103,6 +108,28 @@ impl<'a> Training<'a> {
 
     /// Trains. If the observer interrupts, the model so far is returned, and is not [finished](Model::is_finished).
     pub fn run(self, observer: &dyn Observer) -> Result<Model> {
+        let coded = self.coding();
+        Training { coded: coded.as_ref(), ..self }.run_coded(observer)
+    }
+
+    /// The coding of the starting model or of the run that is resumed, or else one that is fitted to the rows.
+    pub(crate) fn coding(&self) -> Option<Arc<Coded>> {
+        let (Options::Training(options), None) = (self.options, self.init.or(self.first_layer)) else {
+            return self.init?.coded.clone();
+        };
+        let resumed = self.output.filter(|_| self.resume && options.cluster.size() == 1).and_then(earlier_run);
+        let is_same = |run: &Model| {
+            options.model.is_none_or(|family| family == run.fitted.family()) && was_trained_on(run, self.data)
+        };
+        match resumed.filter(is_same) {
+            Some(run) => run.coded,
+            // Only Gaussian units have a sigma.
+            None if options.least_sigma.is_some() => None,
+            None => Coded::fit(&self.data.0.schema, &self.data.0.rows, options.model),
+        }
+    }
+
+    fn run_coded(self, observer: &dyn Observer) -> Result<Model> {
         let outputs = self
             .output
             .filter(|_| self.cluster().leads())
@@ -140,15 +167,26 @@ impl<'a> Training<'a> {
             self.first_layer.or(self.init.filter(|init| init.fitted.has_first_layer())).map(|model| &model.fitted);
         let streams = first_layer.is_none() && matches!(self.options, Options::Training(_));
         let large = self.data.0.large.as_ref().filter(|_| streams);
-        let pages = large.map(|large| Arc::clone(large) as Arc<dyn Pages>);
-        let rows_of = |data: &'a Data, sample: bool| -> Result<Cow<Rows>> {
+        let pages = large.map(|large| match self.coded {
+            Some(coded) => Arc::new(CodedPages(large.clone(), Arc::clone(coded), schema.clone())),
+            None => Arc::clone(large) as Arc<dyn Pages>,
+        });
+        // Coded rows come with the mean of what the coding adds to their log-likelihoods.
+        let rows_of = |data: &'a Data, sample: bool| -> Result<(Cow<Rows>, Option<f64>)> {
             let rows = if sample { data.sample_for(schema) } else { data.rows_for(schema) }?;
-            Ok(first_layer.map_or(Ok(Cow::Borrowed(rows)), |first| {
-                first.first_features(rows, Run::new(observer)?).map(Cow::Owned)
-            })?)
+            Ok(match (self.coded, first_layer) {
+                (Some(coded), _) => {
+                    let (cells, offsets) = coded.encode(schema, rows);
+                    (Cow::Owned(cells), Some(mean_and_error(&offsets, rows.weights.as_deref()).0))
+                }
+                (_, Some(first)) => (Cow::Owned(first.first_features(rows, Run::new(observer)?)?), Some(0.0)),
+                _ => (Cow::Borrowed(rows), None),
+            })
         };
-        let rows = rows_of(self.data, streams)?;
-        let valid = self.valid.map(|valid| rows_of(valid, false)).transpose()?;
+        let (rows, offset) = rows_of(self.data, streams)?;
+        let valid = self.valid.map(|valid| rows_of(valid, false)).transpose()?.map(|pair| pair.0);
+        let is_cpu = !matches!(self.options, Options::Training(options) if !options.device.is_cpu());
+        let sites = self.coded.map(|coded| coded.coding.sites(is_cpu));
         let several = self.data.0.has_several_labels();
         let [of_rows, of_valid] = [Some(self.data), self.valid].map(|data| targets(data?, classes, several));
         if matches!(self.options, Options::Finetuning(_))
@@ -165,6 +203,10 @@ impl<'a> Training<'a> {
             Options::Finetuning(_) => None,
         };
 
+        let resolutions: Vec<Vec<f32>> = match self.coded {
+            Some(_) => rows.parts.iter().map(|part| vec![0.0; part.columns]).collect(),
+            None => (0..schema.layers().len()).map(|part| schema.resolution(part)).collect(),
+        };
         let inputs = schema.inputs().into_iter();
         let training_data = TrainingData {
             labels: of_rows.as_ref().map(|of_rows| Labelling {
@@ -185,12 +227,12 @@ impl<'a> Training<'a> {
             first_layer,
             init_l1b: self.init.and_then(|init| Some(init.record.as_ref()?.last.settings.l1b)).filter(|&l1b| l1b > 0.0),
             is_chunk: false,
-            sites: None,
+            sites: sites.as_ref(),
             whitened_pictures: schema.is_whitened()
                 && schema.picture_shape().is_some()
                 && self.init.or(self.first_layer).is_none(),
-            resolutions: &Vec::from_iter((0..schema.layers().len()).map(|part| schema.resolution(part))),
-            jacobian: &|rows, row| if first_layer.is_some() { 0.0 } else { log_jacobian(schema, family, rows, row) },
+            resolutions: &resolutions,
+            jacobian: &|rows, row| offset.unwrap_or_else(|| log_jacobian(schema, family, rows, row)),
         };
         work(training_data)
     }
@@ -314,7 +356,7 @@ impl<'a> Training<'a> {
         };
         let classes =
             if finetuning.is_some() || fitted.label_units().is_some() { classes.to_vec() } else { Vec::new() };
-        Model { fitted, schema: self.data.0.schema.clone(), record, finetuning, classes }
+        Model { fitted, schema: self.data.0.schema.clone(), coded: self.coded.cloned(), record, finetuning, classes }
     }
 
     fn features_are_constant(&self, model: &Model) -> bool {
@@ -326,7 +368,7 @@ impl<'a> Training<'a> {
         let mut options = InferOptions::default();
         options.sweeps = Some(4);
         options.chains = Some(1);
-        let means = Run::new(&()).and_then(|run| model.fitted.hidden_means(&some, None, &options, run));
+        let means = Run::new(&()).and_then(|run| model.fitted.hidden_means(&model.cells(&some), None, &options, run));
         let constant = |means: Matrix| {
             let like_first = |row: usize| means.row(row).iter().zip(means.row(0)).all(|(a, b)| (a - b).abs() < 0.01);
             means.rows() > 1 && (1..means.rows()).all(like_first)

@@ -1,11 +1,15 @@
 //! Plain weights, to and from other programs.
 
+use crate::coded::Coded;
 use crate::{Error, ErrorKind, HiddenUnits, Model, Observer, ReadOptions, Result, VisibleUnits};
+use harmonium_core::machine::Site;
 use harmonium_core::machine::{BaseRates, Undirected, plain};
+use harmonium_core::rows::Rows;
 use harmonium_core::units::Units;
 use harmonium_data::arrays::{Array, read_named, write_named};
 use harmonium_data::{Dataset, Schema, check_weights_output};
 use std::path::Path;
+use std::sync::Arc;
 
 /// What plain weights do not say about themselves.
 #[derive(Clone, Debug, Default)]
@@ -28,9 +32,18 @@ const VISIBLE_UNITS: [(VisibleUnits, Units); 5] = [
     (VisibleUnits::Categorical, Units::Categorical(0)),
 ];
 
+/// The array in which the schema and the coding of a table travel, as the bytes of JSON.
+const CODING: &str = "coding";
+
 /// The means and standard deviations of real columns. Weights on whitened columns are exchanged as they are.
-pub(crate) fn scalings(schema: &Schema) -> Vec<Option<(Vec<f64>, Vec<f64>)>> {
+fn scalings(schema: &Schema) -> Vec<Option<(Vec<f64>, Vec<f64>)>> {
     (0..schema.layers().len()).map(|part| schema.scaling(part).filter(|_| !schema.is_whitened())).collect()
+}
+
+fn base_rates(rows: &Rows, sites: &[Vec<Site>]) -> Result<BaseRates> {
+    let mut base = BaseRates::of_rows(rows)?;
+    base.machine.close_unused(sites);
+    Ok(base.with_groups(rows, harmonium_core::base::isa()?, harmonium_core::Key::new(0)))
 }
 
 impl Model {
@@ -38,7 +51,12 @@ impl Model {
     pub fn import(weights: impl AsRef<Path>, options: &ImportOptions, observer: &dyn Observer) -> Result<Model> {
         let path = weights.as_ref();
         let blame = |error| Error::from(error).about(format!("cannot import {}", path.display()));
-        let arrays = read_named(path)?.into_iter().map(|(name, array)| (name, (array.shape, array.values))).collect();
+        let mut arrays: plain::Arrays =
+            read_named(path)?.into_iter().map(|(name, array)| (name, (array.shape, array.values))).collect();
+        if let Some((_, bytes)) = arrays.remove(CODING) {
+            let model = Model::import_coded(arrays, &bytes, options, observer);
+            return model.map_err(|error| error.about(format!("cannot import {}", path.display())));
+        }
         let asked = VISIBLE_UNITS.iter().find(|pair| Some(pair.0) == options.reading.visible_units).map(|pair| pair.1);
         let machine = plain::import(arrays, asked, options.hidden_units.map(Units::from)).map_err(blame)?;
         let first = &machine.layers[0];
@@ -60,16 +78,44 @@ impl Model {
         notes.iter().for_each(|note| observer.note(note));
         machine.check_rows(&rows).map_err(|error| Error::from(error).about(name))?;
         let machine = plain::to_machine_units(machine, &scalings(&schema)).map_err(blame)?;
-        let base =
-            BaseRates::of_rows(&rows)?.with_groups(&rows, harmonium_core::base::isa()?, harmonium_core::Key::new(0));
-        Ok(Model::imported(Undirected::new(machine, base), schema))
+        Ok(Model::imported(Undirected::new(machine, base_rates(&rows, &[])?), schema))
+    }
+
+    fn import_coded(
+        arrays: plain::Arrays,
+        bytes: &[f32],
+        options: &ImportOptions,
+        observer: &dyn Observer,
+    ) -> Result<Model> {
+        let (schema, coded): (Schema, Coded) =
+            serde_json::from_slice(&Vec::from_iter(bytes.iter().map(|&byte| byte as u8)))
+                .map_err(|cause| Error::new(ErrorKind::Input, format!("its '{CODING}' cannot be read: {cause}")))?;
+        schema.validate()?;
+        let machine = plain::import(arrays, None, options.hidden_units.map(Units::from))?;
+        let plain = Model::imported(Undirected::without_data(machine.clone()), schema);
+        let model = Model { coded: Some(Arc::new(coded)), ..plain }.checked()?;
+        let (Some(name), Some(coded)) = (&options.data, &model.coded) else { return Ok(model) };
+        let data = model.read(name, &options.reading)?;
+        data.notes().iter().for_each(|note| observer.note(note));
+        let base = base_rates(&model.cells(&data.0.rows), &coded.coding.sites(false))?;
+        Ok(Model { fitted: Undirected::new(machine, base).into(), ..model })
+    }
+
+    /// The scaling of each visible layer.
+    pub(crate) fn scalings(&self) -> Vec<Option<(Vec<f64>, Vec<f64>)>> {
+        self.coded.as_ref().map_or_else(|| scalings(&self.schema), |coded| vec![None; coded.coding.layers().len()])
     }
 
     /// Writes plain, uncentred weights over the user's own units, as `.safetensors` or `.npz`. They replace only
     /// other plain weights.
     pub fn export(&self, path: impl AsRef<Path>) -> Result<()> {
         check_weights_output(path.as_ref())?;
-        let arrays = self.plain()?.into_iter().map(|(name, (shape, values))| (name, Array { shape, values })).collect();
+        let mut arrays = self.plain()?;
+        if let Some(coded) = &self.coded {
+            let bytes = serde_json::to_vec(&(&self.schema, &**coded)).expect("both hold plain data");
+            arrays.insert(CODING.into(), (vec![bytes.len()], bytes.into_iter().map(f32::from).collect()));
+        }
+        let arrays = arrays.into_iter().map(|(name, (shape, values))| (name, Array { shape, values })).collect();
         Ok(write_named(path.as_ref(), &arrays)?)
     }
 
@@ -80,6 +126,6 @@ impl Model {
             let message = "plain weights describe a Boltzmann machine with no directed layers, pathways or factors; this model's own file is safetensors, which other programs can read";
             return Err(Error::new(ErrorKind::Input, message));
         };
-        Ok(plain::export(machine, &scalings(&self.schema)))
+        Ok(plain::export(machine, &self.scalings()))
     }
 }

@@ -80,3 +80,24 @@ pub fn worst_pairs(real: &Frame, samples: &Frame, kinds: &[Kind], count: usize) 
     let all = (0..real.width).tuple_combinations().map(of_pair);
     all.k_largest_by(count, |a, b| (a.distance - a.chance).total_cmp(&(b.distance - b.chance))).collect()
 }
+
+/// For each row of each set, its distance to the nearest training row: the mean over the columns of the difference in rank, or of
+/// whether the categories differ (Gower, 1971). It is 0 for a copy.
+pub fn nearest_distances<const N: usize>(sets: [&Frame; N], training: &Frame, kinds: &[Kind]) -> [Vec<f64>; N] {
+    let ascending = Vec::from_iter((0..training.width).map(|column| sorted(training.column(column))));
+    let place = |(&value, (kind, all)): (&f64, (&Kind, &Vec<f64>))| match kind {
+        _ if value.is_nan() => -2.0,
+        Kind::Categories(_) => value as f32,
+        _ => {
+            (all.partition_point(|&own| own < value) + all.partition_point(|&own| own <= value)) as f32
+                / (2 * all.len().max(1)) as f32
+        }
+    };
+    let placed = |frame: &Frame| Vec::from_iter(frame.cells.iter().zip(izip!(kinds, &ascending).cycle()).map(place));
+    let trained = placed(training);
+    let nearest = |row: &[f32]| {
+        let distance = |other: &[f32]| izip!(row, other).map(|(a, b)| (a - b).abs().min(1.0)).sum::<f32>();
+        f64::from(trained.chunks(row.len()).map(distance).fold(f32::MAX, f32::min)) / row.len() as f64
+    };
+    sets.map(|frame| parallel::map(placed(frame).chunks(frame.width), nearest))
+}

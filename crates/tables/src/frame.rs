@@ -1,7 +1,10 @@
 //! A table's modelled columns as numbers.
 
+use serde::{Deserialize, Serialize};
+
 /// What a column holds.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Kind {
     Number,
     /// Whole numbers from 0, of which none is to be skipped.

@@ -19,7 +19,7 @@ mod relations;
 mod states;
 mod trees;
 
-pub use checks::{PairFit, detection, worst_pairs};
+pub use checks::{PairFit, detection, nearest_distances, worst_pairs};
 pub use coding::{Coding, Design};
 pub use frame::{Frame, Kind};
 pub use infer::{Belief, Condition, Engine, Test};

@@ -1,3 +1,4 @@
+use crate::Misuse;
 use crate::context::{Context, Outcome};
 use crate::inputs::paths;
 use harmonium::{Data, EvaluateOptions, Method, ReadOptions, bindings};
@@ -13,6 +14,9 @@ pub struct Args {
     /// Write each row's score here; the lowest are the unusual rows
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Write here how surprising each cell is given the rest of its row, and the value that was expected
+    #[arg(long, value_name = "FILE")]
+    explain: Option<PathBuf>,
     #[command(flatten)]
     options: EvaluateOptions,
     #[command(flatten)]
@@ -24,7 +28,11 @@ impl Args {
         (self.options.seed, self.options.device, self.options.cluster) =
             (context.seed, context.device.clone(), context.cluster.clone());
         let output = self.output.as_deref().and_then(|output| context.own(output));
-        if let Some(output) = output {
+        let explain = self.explain.as_deref().and_then(|output| context.own(output));
+        if output.is_some() && output == explain {
+            return Err(Misuse("-o and --explain name the same file".into()).into());
+        }
+        for output in output.into_iter().chain(explain) {
             context.claim(output, paths(&self.data).chain([self.model.as_path()]))?;
             harmonium_data::check_per_row_output(output).map_err(harmonium::Error::from)?;
         }
@@ -34,6 +42,11 @@ impl Args {
         let write = |part: &Data, name: &str, scores: &[f64]| {
             output.iter().try_for_each(|output| part.write_per_row(output, &[name.into()], scores))
         };
+        if let Some(path) = explain {
+            let mut options = harmonium::InferOptions::default();
+            options.seed = context.seed;
+            context.each_part(&data, |part, observer| Ok(model.explain(part, &options, observer)?.write(path)?))?;
+        }
         if bindings::reconstructs(&model, &self.options) {
             anyhow::ensure!(context.device.is_cpu(), "the GPU has no kernels for an autoencoder; use --device cpu");
             let result = model.reconstruction_error(&data, &context.terminal)?;

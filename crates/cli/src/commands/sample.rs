@@ -19,7 +19,7 @@ pub struct Args {
     /// Of several inputs, write only this one
     #[arg(long, value_name = "NAME")]
     input: Option<String>,
-    /// Hold a cell or residue in every sample, such as colour=red or 23=G, or a label unit with label=NAME; may be repeated
+    /// Hold a cell or residue in every sample, such as colour=red or 23=G, keep it within 'colour=red|blue' or 'age>40', or hold a label unit with label=NAME; may be repeated
     #[arg(long, value_name = "COLUMN=VALUE")]
     fix: Vec<String>,
     #[command(flatten)]

@@ -47,6 +47,9 @@ pub struct SampleOptions {
     /// Words in each document [default: lengths like the training data's]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub length: Option<usize>,
+    /// Give a table's samples missing values where, and as often as, the training rows had them
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub with_missing: bool,
     /// Seed of all random numbers
     #[cfg_attr(feature = "clap", arg(skip))]
     pub seed: u64,

@@ -94,7 +94,7 @@ pub fn log_z_offset(machine: &Machine, scalings: &Scalings) -> f64 {
 }
 
 /// Arrays of the second and later visible layers carry a prefix.
-fn prefix(index: usize) -> String {
+pub fn prefix(index: usize) -> String {
     if index == 0 { String::new() } else { format!("part_{}.", index + 1) }
 }
 

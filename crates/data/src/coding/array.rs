@@ -12,7 +12,7 @@ use crate::tensor::{Element, MOST_COLUMNS, Tensor, cell_count};
 use crate::words::{counted, shape_text};
 use crate::{ReadOptions, Schema, VisibleUnits};
 
-/// The most categories that a categorical column may have.
+/// The most categories that a column of an array may have.
 pub(crate) const MOST_CATEGORIES: usize = 1000;
 /// An array of bytes that never exceed this is read as plain numbers. As grey levels it would be almost black.
 const MOST_SMALL_BYTE: f64 = 31.0;
@@ -80,7 +80,7 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
         VisibleUnits::Categorical => {
             Layer::new(Units::Categorical((survey.highest + 1.0).clamp(2.0, MOST_CATEGORIES as f64) as u16), columns)
         }
-        VisibleUnits::Gaussian => {
+        VisibleUnits::Gaussian | VisibleUnits::Ordered => {
             let column = |column| (0..tensor.rows()).map(move |row| tensor.get(row * columns + column));
             Layer::gaussian((0..columns).map(column).map(Scale::fit).collect())
         }
@@ -88,7 +88,7 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
     // A covariance model whitens its rows itself.
     let usual = framing == Framing::Patches && options.model != Some(harmonium_core::models::Family::Covariance);
     if options.whiten.unwrap_or(usual && layer.is_real()) {
-        if !layer.is_real() || survey.missing > 0 || columns > harmonium_core::base::MOST_COLUMNS {
+        if units != VisibleUnits::Gaussian || survey.missing > 0 || columns > harmonium_core::base::MOST_COLUMNS {
             let most = harmonium_core::base::MOST_COLUMNS;
             refuse!(
                 "whitening needs Gaussian units, no missing values and at most {most} columns; pass --whiten false"
@@ -110,7 +110,12 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
         ));
     }
     let grey = grey && !matches!(layer.units, Units::Counts | Units::Categorical(_));
-    let form = Form::Array(ArrayForm { shape: tensor.shape[1..].to_vec(), grey, framing });
+    let form = Form::Array(ArrayForm {
+        shape: tensor.shape[1..].to_vec(),
+        grey,
+        framing,
+        coded: units == VisibleUnits::Ordered,
+    });
     Ok(Schema { form, layers: vec![layer] })
 }
 
@@ -152,6 +157,7 @@ pub(crate) fn encode(file: &mut ArrayFile, schema: &Schema, notes: &mut Vec<Stri
     }
     let tensor = &mut file.tensor;
     let bits = layer.units == Units::Binary && survey.bits() && survey.missing == 0;
+    let numbers = if schema.is_coded() { Vec::from_iter(tensor.decimals()) } else { Vec::new() };
     let cells = if tensor.element == Element::U8 && (grey || bits) {
         // The rows take the bytes over, so that large data is held once.
         let mut bytes = std::mem::take(&mut tensor.bytes);
@@ -169,7 +175,7 @@ pub(crate) fn encode(file: &mut ArrayFile, schema: &Schema, notes: &mut Vec<Stri
     };
     let mut part = Part { units: layer.units, columns: layer.columns, cells };
     compact(&mut part);
-    Ok(Encoded { rows: Rows::new(vec![part]), white })
+    Ok(Encoded { rows: Rows { numbers, ..Rows::new(vec![part]) }, white })
 }
 
 fn floats(tensor: &Tensor, schema: &Schema, survey: &Survey) -> Outcome<Vec<f32>> {

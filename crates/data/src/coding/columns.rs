@@ -4,20 +4,26 @@ use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use super::array::MOST_CATEGORIES;
 use super::headings::{Heading, are_different};
 use super::people;
 use crate::error::{Outcome, refuse};
 use crate::number::{self, Survey};
 use crate::options::ColumnKind;
-use crate::schema::Scale;
+use crate::schema::{Filler, Scale, Sort};
 use crate::table::{Declared, Medium, Numbers, Table};
 use crate::words::{self, commonest, excerpt, listed};
 
-/// A column with more categories than this is modelled only if the user asks.
-const MOST_GUESSED_CATEGORIES: usize = 200;
+/// The most categories that a column may have.
+pub(crate) const MOST_CATEGORIES: usize = 20_000;
+
+/// Beside a column of sentences, one with more categories than this does not keep the table from being read as documents.
+pub(super) const MANY_CATEGORIES: usize = 200;
+
 /// A column with at most this many different values may hold categories, even if they look like measurements.
 const FEW: usize = 20;
+/// The most values of an ordinal column.
+const MOST_LEVELS: usize = 1000;
+
 /// Why a column that names people is not modelled.
 const PEOPLE: &str = "personal details";
 
@@ -28,6 +34,13 @@ pub(super) enum Guess {
     Categories(Vec<String>),
     /// The column is copied to outputs and not modelled, for this reason.
     Copied(String),
+}
+
+impl Guess {
+    /// Whether it is of numbers other than times.
+    pub fn is_measure(&self) -> bool {
+        matches!(self, Guess::Numbers(_, scale) if !scale.is_time())
+    }
 }
 
 /// A column's different values, and how often each occurs.
@@ -51,8 +64,10 @@ pub(crate) fn may_name_people(table: &Table, column: usize) -> bool {
 
 pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
     let declared = table.columns[column].declared;
-    if let Declared::Unmodelled(reason) = declared {
-        return copied(reason);
+    match declared {
+        Declared::Unmodelled(reason) => return copied(reason),
+        Declared::Dates => return guess_dates(table, column),
+        _ => {}
     }
     let are_whole = table.plain(column).is_some_and(|plain| matches!(plain.numbers, Numbers::Short(_)));
     let are_versions = !are_whole && are_versions(table, column);
@@ -67,7 +82,7 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
         return copied("empty");
     }
     if commonest(distinct.iter().take(100).map(|(value, _)| is_date(value))).is_some_and(|(dates, _)| dates) {
-        return copied("dates");
+        return guess_dates(table, column);
     }
     if people::words_name_people(&heading, &distinct) {
         return copied(PEOPLE);
@@ -96,7 +111,11 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
     let are_mixed = declared != Declared::Categories && numbers > strays && strays > 0;
     match labels.len() {
         1 if table.rows() > 1 => copied("the same in every row"),
-        many if many > MOST_GUESSED_CATEGORIES || mostly_distinct || many > FEW && are_mixed => {
+        many if many > MOST_CATEGORIES
+            || many > MANY_CATEGORIES && are_sentences(&distinct)
+            || mostly_distinct
+            || many > FEW && are_mixed =>
+        {
             match distinct.iter().find(|(value, _)| !number::is_quantity(value)) {
                 Some((stray, _)) if are_mixed => {
                     copied(&format!("numbers mixed with text, such as {}", excerpt(stray)))
@@ -107,6 +126,25 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
         }
         _ => Ok(Guess::Categories(labels)),
     }
+}
+
+fn are_sentences(distinct: &Distinct) -> bool {
+    distinct.iter().map(|(value, _)| value.split_whitespace().count()).sum::<usize>() > 5 * distinct.len()
+}
+
+fn dates(table: &Table, column: usize) -> Outcome<Guess> {
+    let calendar = table.calendar(column, None)?;
+    let values = table.dates(column, &calendar)?;
+    let survey = Survey::of_column(&values);
+    Ok(Guess::Numbers(survey, Scale { calendar: Some(calendar), ..Scale::fit_surveyed(&values, &survey) }))
+}
+
+/// Dates that cannot all be read are left out, with the cause.
+fn guess_dates(table: &Table, column: usize) -> Outcome<Guess> {
+    if table.calendar(column, None).is_err_and(|problem| problem.0.contains("either way round")) {
+        return copied("dates whose day and month could be either way round");
+    }
+    dates(table, column).or_else(|_| copied("dates, not all of which can be read"))
 }
 
 fn are_mostly_distinct(different: usize, count: usize) -> bool {
@@ -162,9 +200,31 @@ fn guess_numbers(table: &Table, column: usize) -> Outcome<Guess> {
     if could_keep_books && heading.names_ids(|| survey.whole && survey.observed > 2 && are_different(&values)) {
         return copied("ids");
     }
+    // Days such as 20210304 are known by their heading, or by being many and all valid.
+    let could_be_days = survey.whole
+        && survey.within(18e6, 22e6)
+        && (heading.has_any("date day time datetime") || survey.observed >= 30);
+    if let Some(Ok(days)) = could_be_days.then(|| dates(table, column)) {
+        return Ok(days);
+    }
+    if heading.names_times(&survey) {
+        return Ok(Guess::Numbers(survey, Scale { sort: Sort::Time, ..Scale::fit_surveyed(&values, &survey) }));
+    }
     match heading.bookkeeping(&values, &survey).filter(|_| could_keep_books && !table.notation(column).has_unit()) {
         Some(reason) => copied(reason),
         None => Ok(Guess::Numbers(survey, Scale::fit_surveyed(&values, &survey))),
+    }
+}
+
+/// What samples hold in a column that is left out for some reason.
+pub(super) fn filler(table: &Table, column: usize, reason: &str) -> Option<Filler> {
+    let values = Vec::from_iter(table.observed(column));
+    let are_codes = || values.iter().all(|value| value.len() <= 40 && !value.contains(' '));
+    match reason {
+        "empty" | "the same in every row" => Some(Filler::Constant(values.first().copied().unwrap_or_default().into())),
+        "ids" | "row numbers" => Some(Filler::ids(values.into_iter())),
+        "ids or free text" if are_codes() => Some(Filler::ids(values.into_iter())),
+        _ => None,
     }
 }
 
@@ -177,17 +237,31 @@ pub(super) fn force(table: &Table, column: usize, kind: ColumnKind) -> Outcome<G
     }
     Ok(match kind {
         ColumnKind::Ignore | ColumnKind::Text => Guess::Copied("as asked".into()),
-        ColumnKind::Numeric => {
+        ColumnKind::Date => dates(table, column)?,
+        ColumnKind::Numeric | ColumnKind::Count | ColumnKind::Ordinal => {
             let values = table.numbers(column)?;
             let survey = Survey::of_column(&values);
-            Guess::Numbers(survey, Scale::fit_surveyed(&values, &survey))
+            let sort = match kind {
+                ColumnKind::Count if !survey.counts() => refuse!(
+                    "column `{name}` runs from {}, and counts are whole numbers from 0; pass --column '{name}=numeric'",
+                    survey.range()
+                ),
+                ColumnKind::Ordinal if distinct.len() > MOST_LEVELS => refuse!(
+                    "column `{name}` has {} values, and an ordinal one may have {MOST_LEVELS}; pass --column '{name}=numeric'",
+                    distinct.len()
+                ),
+                ColumnKind::Count => Sort::Count,
+                ColumnKind::Ordinal => Sort::Ordinal,
+                _ => Sort::Number,
+            };
+            Guess::Numbers(survey, Scale { sort, ..Scale::fit_surveyed(&values, &survey) })
         }
         ColumnKind::Categorical => match labels(&distinct, table.rows()) {
-            labels if labels.len() < MOST_CATEGORIES => Guess::Categories(labels),
+            labels if labels.len() <= MOST_CATEGORIES => Guess::Categories(labels),
             labels => refuse!(
                 "column `{name}` has {} categories, and the limit is {}; merge the rare ones, or pass --column '{name}=ignore'",
                 labels.len(),
-                MOST_CATEGORIES - 1
+                MOST_CATEGORIES
             ),
         },
         ColumnKind::Binary => {
@@ -282,5 +356,8 @@ fn is_date(cell: &str) -> bool {
         .any(|mark| matches!(lengths(mark)[..], [4, 1 | 2, 1 | 2] | [1 | 2, 1 | 2, 2 | 4] | [4, 2]));
     let is_month = |word: &&str| word.len() >= 3 && MONTHS.iter().any(|month| month.starts_with(&word.to_lowercase()));
     let words: Vec<&str> = cell.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
-    in_digits || matches!(lengths(':')[..], [1 | 2, 2, ..]) || words.len() <= 4 && words.iter().any(is_month)
+    in_digits
+        || crate::calendar::pattern_of(cell, true).is_some()
+        || matches!(lengths(':')[..], [1 | 2, 2, ..])
+        || words.len() <= 4 && words.iter().any(is_month)
 }

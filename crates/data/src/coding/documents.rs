@@ -86,7 +86,7 @@ pub(super) fn infer(source: &Source, options: &ReadOptions, notes: &mut Vec<Stri
         }
         (Source::Table(table), _) => {
             let readings = table.names.iter().zip(table::readings(table, options)?);
-            let counted = readings.filter(|(_, (reading, _))| matches!(reading, Ok(Guess::Numbers(..))));
+            let counted = readings.filter(|(_, (reading, _))| reading.as_ref().is_ok_and(Guess::is_measure));
             let names: Vec<String> = counted.map(|(name, _)| name.clone()).collect();
             columns = names.len();
             given.unwrap_or(if table.header.is_none() && columns == table.width() { Vec::new() } else { names })

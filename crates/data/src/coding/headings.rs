@@ -57,14 +57,14 @@ impl Heading {
             || self.words.last().is_some_and(could_be_id) && all_different()
     }
 
-    /// What a column of numbers holds if it is no measurement, such as dates or an index.
-    pub fn bookkeeping(&self, values: &[f64], survey: &Survey) -> Option<&'static str> {
-        // Seconds since 1970 and yyyymmdd are this large, and a spreadsheet's day numbers lie in that range.
-        if survey.lowest > 1e7 && self.has_any("date time timestamp datetime at")
+    /// Whether numbers stand for times. Seconds since 1970 are this large, and a spreadsheet's day numbers lie in that range.
+    pub fn names_times(&self, survey: &Survey) -> bool {
+        survey.lowest > 1e7 && self.has_any("date time timestamp datetime at")
             || survey.within(2e4, 7e4) && self.has_any("date")
-        {
-            return Some("dates");
-        }
+    }
+
+    /// What a column of numbers holds if it is no measurement, but an index.
+    pub fn bookkeeping(&self, values: &[f64], survey: &Survey) -> Option<&'static str> {
         // pandas stores an index under this name, and the rows of joined frames repeat its numbers.
         if self.words.join(" ").starts_with("index level ") {
             return Some("row numbers");

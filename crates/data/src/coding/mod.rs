@@ -2,7 +2,7 @@
 
 pub(crate) mod absent;
 pub(crate) mod array;
-mod columns;
+pub(crate) mod columns;
 mod documents;
 mod headings;
 pub(crate) mod label_column;

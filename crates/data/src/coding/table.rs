@@ -21,15 +21,38 @@ use crate::{ReadOptions, Schema, VisibleUnits};
 /// How a column is modelled or, as the error, its role as weights or groups.
 type Reading = Result<Guess, Role>;
 
+/// The most columns of numbers, and of categories with none of numbers, in a table whose columns are coded. Wider ones are pixels,
+/// spectra or genes.
+const MOST_CODED: [usize; 2] = [500, 300];
+
+/// The columns that `--column` names. Unless a column has that very name, each `*` in it stands for anything.
+fn columns_named(table: &Table, name: &str) -> Outcome<Vec<usize>> {
+    let pattern = name.trim().to_lowercase();
+    let pieces = Vec::from_iter(pattern.split('*'));
+    let fits = |own: String| {
+        let [first, middle @ .., last] = &pieces[..] else { return None };
+        let rest = own.strip_prefix(first)?.strip_suffix(last)?;
+        middle.iter().try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)).map(drop)
+    };
+    let found = Vec::from_iter((0..table.width()).filter(|&column| fits(table.names[column].to_lowercase()).is_some()));
+    if found.is_empty() || table.names.iter().any(|own| own == name) {
+        Ok(vec![table.find(name, "column")?])
+    } else {
+        Ok(found)
+    }
+}
+
 /// Reads each column as the user asked, or else as it looks. Also says which were guessed.
 pub(super) fn readings(table: &Table, options: &ReadOptions) -> Outcome<Vec<(Reading, bool)>> {
     let find = |name: Option<&str>, flag| name.map(|name| table.find(name, flag)).transpose();
     let weights = find(options.weight_column(), "weights")?;
     let group = find(options.group.as_deref(), "group")?;
-    let asked = options.column_kinds().map(|(name, kind)| Ok((table.find(name, "column")?, kind)));
-    let asked: HashMap<usize, ColumnKind> = asked.collect::<Outcome<_>>()?;
+    let mut asked: HashMap<usize, ColumnKind> = HashMap::new();
+    for (name, kind) in options.column_kinds() {
+        asked.extend(columns_named(table, name)?.into_iter().map(|column| (column, kind)));
+    }
     let for_all = match options.visible_units {
-        None | Some(VisibleUnits::Counts) => None,
+        None | Some(VisibleUnits::Counts | VisibleUnits::Ordered) => None,
         Some(VisibleUnits::Binary) => Some(ColumnKind::Binary),
         Some(VisibleUnits::Spin | VisibleUnits::Gaussian) => Some(ColumnKind::Numeric),
         Some(VisibleUnits::Categorical) => Some(ColumnKind::Categorical),
@@ -44,6 +67,7 @@ pub(super) fn readings(table: &Table, options: &ReadOptions) -> Outcome<Vec<(Rea
             (None, None) => (Ok(columns::guess(table, column)?), true),
             (None, Some(kind)) => match columns::guess(table, column) {
                 Ok(Guess::Copied(reason)) => (Ok(Guess::Copied(reason)), true),
+                Ok(Guess::Numbers(_, scale)) if scale.is_time() => (Ok(Guess::Copied("dates".into())), true),
                 _ => (Ok(columns::force(table, column, kind)?), true),
             },
         })
@@ -54,7 +78,12 @@ pub(super) fn readings(table: &Table, options: &ReadOptions) -> Outcome<Vec<(Rea
 
 /// Whether a table has a column of sentences, and nothing else to model.
 pub(super) fn is_only_text(table: &Table, options: &ReadOptions) -> Outcome<bool> {
-    let is_left_out = |(reading, _): &(Reading, bool)| matches!(reading, Ok(Guess::Copied(_)) | Err(_));
+    let is_left_out = |(reading, _): &(Reading, bool)| match reading {
+        Ok(Guess::Numbers(_, scale)) => scale.is_time(),
+        Ok(Guess::Categories(labels)) => labels.len() > columns::MANY_CATEGORIES,
+        Ok(Guess::Binary(_)) => false,
+        Ok(Guess::Copied(_)) | Err(_) => true,
+    };
     Ok(options.visible_units.is_none()
         && options.column.is_empty()
         && documents::text_column(table, None, options)?.is_some()
@@ -79,7 +108,10 @@ impl Context {
         let count = |test: fn(&Survey) -> bool| surveys.iter().flatten().filter(|survey| test(survey)).count();
         let spins = count(|survey| survey.signs) == surveys.len() && count(|survey| survey.lowest < 0.0) > 0;
         Context {
-            units: options.visible_units.or(spins.then_some(VisibleUnits::Spin)),
+            units: options
+                .visible_units
+                .filter(|&units| units != VisibleUnits::Ordered)
+                .or(spins.then_some(VisibleUnits::Spin)),
             counts: 2 * count(|survey| survey.counts() && !survey.bits()) > surveys.len().max(16),
         }
     }
@@ -87,6 +119,7 @@ impl Context {
     fn units(&self, survey: &Survey, scale: &Scale) -> (Units, Vec<String>) {
         let is_rare = scale.mean < 0.05;
         match self.units {
+            _ if scale.calendar.is_some() => (Units::Gaussian, Vec::new()),
             Some(VisibleUnits::Spin) => (Units::Spin, Vec::new()),
             None if survey.bits() && !(self.counts && is_rare) => (Units::Binary, vec!["0".into(), "1".into()]),
             None if survey.signs && survey.lowest < survey.highest => (Units::Binary, vec!["-1".into(), "1".into()]),
@@ -130,7 +163,11 @@ pub(super) fn infer(table: &Table, options: &ReadOptions, notes: &mut Vec<String
             }
             Err(role) => role,
         };
-        columns.push(Column { name: name.clone(), role, strings });
+        let filler = match &role {
+            Role::Copied { reason } if table.header.is_some() => columns::filler(table, at, reason),
+            _ => None,
+        };
+        columns.push(Column { name: name.clone(), role, strings, filler });
     }
     let more = if left_out.len() > 12 { format!(" and {} more", left_out.len() - 12) } else { String::new() };
     let left_out = left_out[..left_out.len().min(12)].join(", ") + &more;
@@ -144,7 +181,15 @@ pub(super) fn infer(table: &Table, options: &ReadOptions, notes: &mut Vec<String
     if !left_out.is_empty() {
         notes.push(format!("Not modelled, only copied to outputs: {left_out}. --column NAME=KIND changes that."));
     }
-    let form = TableForm { named: table.header.is_some(), columns, na_values: options.missing_words() };
+    let numbers = layers.iter().map(|layer| layer.scales.len()).sum::<usize>();
+    let is_plain = |column: &Column| match &column.role {
+        Role::Modelled { layer, labels } => labels.is_empty() == layers[*layer].is_real(),
+        _ => true,
+    };
+    let is_narrow = if numbers > 0 { numbers <= MOST_CODED[0] } else { columns.len() <= MOST_CODED[1] };
+    let coded =
+        columns.iter().all(is_plain) && options.visible_units.map_or(is_narrow, |units| units == VisibleUnits::Ordered);
+    let form = TableForm { named: table.header.is_some(), coded, columns, na_values: options.missing_words() };
     Ok(Schema { form: Form::Table(form), layers })
 }
 
@@ -190,7 +235,7 @@ pub(super) fn encode(table: &mut Table, schema: &Schema, form: &TableForm, notes
 pub(super) fn encode_as_array(table: &mut Table, schema: &Schema, notes: &mut Vec<String>) -> Outcome<Encoded> {
     let names = Names::new(&table.names);
     let by_name = schema.vocabulary().and_then(|words| words.iter().map(|word| names.find(word)).collect());
-    let is_numbers = |&column: &usize| matches!(columns::guess(table, column), Ok(Guess::Numbers(..)) | Err(_));
+    let is_numbers = |&column: &usize| columns::guess(table, column).map_or(true, |guess| guess.is_measure());
     let modelled: Vec<usize> = match by_name {
         Some(columns) => columns,
         None if table.width() == schema.columns() => (0..table.width()).collect(),

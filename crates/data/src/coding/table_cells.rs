@@ -54,7 +54,9 @@ fn numbers(table: &Table, column: usize) -> Outcome<Cow<'_, Numbers>> {
 
 fn code_numbers<'a>(table: &'a Table, column: usize, slot: &Slot) -> Outcome<Coded<'a>> {
     if let Some(scale) = slot.layer.scales.get(slot.column) {
-        return Ok(Coded::Reals(numbers(table, column)?, scale.clone()));
+        let dates = scale.calendar.as_ref().map(|calendar| table.dates(column, calendar)).transpose()?;
+        let values = dates.map_or_else(|| numbers(table, column), |dates| Ok(Cow::Owned(Numbers::Long(dates))))?;
+        return Ok(Coded::Reals(values, scale.clone()));
     }
     let values = table.numbers(column)?;
     let cell = |(row, &value)| match slot.cell(value) {
@@ -192,6 +194,12 @@ pub(super) fn encode(table: &mut Table, schema: &Schema, notes: &mut Vec<String>
     };
     let mut rows = Rows::new(schema.layers.iter().enumerate().map(of_layer).collect());
     rows.parts.iter_mut().for_each(compact);
+    let reals = readings.iter().zip(&slots).filter_map(|(reading, slot)| match &reading.coded {
+        Coded::Reals(numbers, _) if slot.layer.is_real() && schema.is_coded() => Some(numbers.values()),
+        _ => None,
+    });
+    let reals = Vec::from_iter(reals);
+    rows.numbers = (0..table.rows()).flat_map(|row| reals.iter().map(move |column| column[row])).collect();
 
     notes.extend(readings.iter().flat_map(|reading| reading.notes.iter().cloned()));
     let missing_words = Vec::from_iter(readings.into_iter().map(|reading| reading.missing_words));

@@ -10,7 +10,7 @@ use harmonium_core::rows::Rows;
 use harmonium_core::units::Units;
 
 use super::Piece;
-use crate::coding::array::MOST_CATEGORIES;
+use crate::coding::columns::MOST_CATEGORIES;
 use crate::error::{Outcome, Problem, refuse};
 use crate::formats::Source;
 use crate::formats::folder::Folder;

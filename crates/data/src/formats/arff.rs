@@ -45,7 +45,7 @@ fn attribute(line: &str) -> Outcome<Attribute> {
     let declared = match words.get(2).to_lowercase().as_str() {
         kind if ["numeric", "real", "integer"].iter().any(|number| kind.starts_with(number)) => Declared::Nothing,
         "string" => Declared::Strings,
-        "date" => Declared::Unmodelled("dates"),
+        "date" => Declared::Dates,
         _ => {
             let Some((_, categories)) = after_name.split_once('{') else {
                 refuse!(

@@ -1,17 +1,20 @@
 //! Cells as the user's numbers and words, and the other way round.
 
+use super::Scale;
+use crate::calendar::Calendar;
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::units::Units;
 
 use super::{Form, Layer, Role, Schema};
 use crate::error::{Outcome, refuse};
-use crate::words::{self, Categories, Names, listed, shape_text};
-use crate::{Alphabet, Decimal, Error, number};
+use crate::words::{self, Categories, listed, shape_text};
+use crate::{Alphabet, Decimal, number};
 
 /// The label of the spare category of a table's column.
 const UNSEEN: &str = "(other)";
 
 /// One modelled column: where it lies in the rows, and how it is spelled.
+#[derive(Clone, Copy)]
 pub(crate) struct Slot<'a> {
     pub part: usize,
     pub column: usize,
@@ -21,10 +24,32 @@ pub(crate) struct Slot<'a> {
     pub strings: bool,
     pub alphabet: Option<Alphabet>,
     /// The highest real value that can be written.
-    ceiling: f64,
+    pub(super) ceiling: f64,
+    /// The number of the cell at hand in full precision, if its row keeps that.
+    pub(super) exact: Option<f64>,
 }
 
-impl Slot<'_> {
+impl<'a> Slot<'a> {
+    pub fn scale(&self) -> Option<&'a Scale> {
+        self.layer.scales.get(self.column)
+    }
+
+    pub fn calendar(&self) -> Option<&'a Calendar> {
+        self.scale()?.calendar.as_ref()
+    }
+
+    /// The slot as it reads the cell of one row.
+    pub fn in_row(&self, rows: &Rows, row: usize) -> Slot<'a> {
+        let exact = self.scale().and_then(|_| rows.numbers.get(row * self.layer.columns + self.column));
+        Slot { exact: exact.copied(), ..*self }
+    }
+
+    /// The value of a real cell. That of a date is its calendar's count.
+    pub fn number(&self, cell: f32) -> f64 {
+        let restored = || self.layer.scales[self.column].restore(cell).min(self.ceiling);
+        if cell.is_nan() { f64::NAN } else { self.exact.unwrap_or_else(restored) }
+    }
+
     /// The user's number for a cell. A yes or no is 1 or 0, and a letter is its colour.
     pub fn value(&self, cell: f32) -> f64 {
         match self.layer.units {
@@ -36,7 +61,8 @@ impl Slot<'_> {
             Units::Spin => f64::from(2.0 * cell - 1.0),
             Units::Binary | Units::Counts | Units::Categorical(_) => cell.into(),
             Units::Gaussian | Units::Relu | Units::Drelu => {
-                self.layer.scales[self.column].restore(cell).min(self.ceiling)
+                let digits = self.calendar().and_then(|calendar| calendar.text(self.number(cell)).parse().ok());
+                digits.unwrap_or_else(|| self.number(cell))
             }
         }
     }
@@ -51,7 +77,9 @@ impl Slot<'_> {
             },
             _ if cell.is_nan() => String::new(),
             _ if !self.labels.is_empty() => self.labels.get(colour).map_or(UNSEEN.into(), String::clone),
-            (_, Some(scale)) => scale.text(self.value(cell)),
+            (_, Some(Scale { calendar: Some(calendar), .. })) => calendar.text(self.number(cell)),
+            (_, Some(scale)) if self.exact.is_none() => scale.text(self.value(cell)),
+            (_, Some(_)) => number::exact_text(self.value(cell)),
             _ => number::text(self.value(cell)),
         }
     }
@@ -75,6 +103,7 @@ impl Slot<'_> {
         match (self.alphabet, self.layer.units) {
             (Some(alphabet), _) => format!("one of {}", String::from_utf8_lossy(alphabet.letters())),
             _ if !self.labels.is_empty() => format!("one of {}", listed(self.labels)),
+            _ if self.calendar().is_some() => format!("a date or a time such as {}", self.text(0.0)),
             (_, Units::Binary) => "a value from 0 to 1".into(),
             (_, Units::Spin) => "-1 or 1".into(),
             (_, Units::Counts) => "a count".into(),
@@ -83,13 +112,17 @@ impl Slot<'_> {
         }
     }
 
-    /// The cell for what a user typed.
-    fn parse(&self, text: &str) -> Option<f32> {
-        match (self.alphabet, text.trim().as_bytes()) {
-            (Some(alphabet), &[letter]) => alphabet.colour(letter).map(f32::from),
-            (Some(_), _) => None,
-            _ if !self.labels.is_empty() => Labels::of(self).find(text),
-            _ => self.cell(number::parse(text, Decimal::Point)?),
+    /// The value in a frame for what a user typed.
+    pub(super) fn parse(&self, text: &str) -> Option<f64> {
+        match (self.alphabet, text.trim().as_bytes(), self.calendar()) {
+            (Some(alphabet), &[letter], _) => alphabet.colour(letter).map(f64::from),
+            (Some(_), ..) => None,
+            (.., Some(calendar)) => calendar.number(text),
+            _ if !self.labels.is_empty() => Labels::of(self).find(text).map(f64::from),
+            _ => {
+                let value = number::parse(text, Decimal::Point)?;
+                self.cell(value).map(|cell| if self.layer.is_real() { value } else { cell.into() })
+            }
         }
     }
 }
@@ -121,7 +154,16 @@ impl Schema {
             let ceiling = if matches!(form, Form::Array(array) if array.grey) { 255.0 } else { f64::INFINITY };
             let mut next = |part: usize, labels, strings| {
                 taken[part] += 1;
-                Slot { part, column: taken[part] - 1, layer: &self.layers[part], labels, strings, alphabet, ceiling }
+                Slot {
+                    part,
+                    column: taken[part] - 1,
+                    layer: &self.layers[part],
+                    labels,
+                    strings,
+                    alphabet,
+                    ceiling,
+                    exact: None,
+                }
             };
             match form {
                 Form::Table(table) => slots.extend(table.columns.iter().filter_map(|column| match &column.role {
@@ -141,7 +183,7 @@ impl Schema {
             None => part.row(row),
         };
         let cells: Vec<Vec<f32>> = self.layers.iter().zip(&rows.parts).map(unwhitened).collect();
-        self.slots().iter().map(|slot| convert(slot, cells[slot.part][slot.column])).collect()
+        self.slots().iter().map(|slot| convert(&slot.in_row(rows, row), cells[slot.part][slot.column])).collect()
     }
 
     /// Refuses rows that are not of this schema.
@@ -187,31 +229,6 @@ impl Schema {
         let slots = self.slots();
         let slot = slots.iter().filter(|slot| (slot.part, slot.column) == (part, column));
         slot.flat_map(|slot| (0..colours).map(|colour| slot.text(colour.into()))).collect()
-    }
-
-    /// One row that holds the cells given as `COLUMN=VALUE`, such as `colour=red` or `23=G`, and is missing elsewhere.
-    pub fn parse_fixed(&self, fixed: &[String]) -> Result<Rows, Error> {
-        let slots = self.slots();
-        let names = self.header();
-        let mut cells: Vec<Vec<f32>> = self.layers.iter().map(|layer| vec![f32::NAN; layer.columns]).collect();
-        for text in fixed {
-            let wrong = |problem: String| Error::Argument(format!("cannot fix `{text}`: {problem}"));
-            let (name, value) = text.split_once('=').ok_or_else(|| wrong("write it as COLUMN=VALUE".into()))?;
-            let Some(slot) = Names::new(&names).find(name).map(|at| &slots[at]) else {
-                return Err(wrong(format!("the model has no column `{name}`; it has {}", listed(&names))));
-            };
-            if slot.layer.units == Units::Counts || slot.layer.whitening.is_some() {
-                return Err(wrong("single counts and whitened pixels cannot be held; clamp hidden units".into()));
-            }
-            let cell = slot.parse(value).ok_or_else(|| wrong(format!("the value must be {}", slot.expected())))?;
-            let earlier = std::mem::replace(&mut cells[slot.part][slot.column], cell);
-            if !earlier.is_nan() && earlier != cell {
-                return Err(wrong(format!("`{name}` is already fixed to another value")));
-            }
-        }
-        let usual_words = if let Form::Several(several) = &self.form { several.usual_words } else { 0 };
-        cells.iter_mut().take(usual_words.min(1) as usize).for_each(|absent| absent.fill(0.0));
-        Ok(Rows { usual_words, ..self.dense_rows(cells) })
     }
 
     /// Rows from the cells of each layer.

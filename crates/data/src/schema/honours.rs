@@ -13,6 +13,7 @@ impl Schema {
         let first_units = |schema: &Schema| schema.layers[0].units.name();
         let shapes = [options.patch, options.image_size, options.vocabulary_size, options.context];
         options.column_kinds().all(|(name, _)| same_units(name))
+            && (options.visible_units != Some(crate::VisibleUnits::Ordered) || self.is_coded())
             && (options.visible_units.is_none() || first_units(self) == first_units(inferred))
             && shapes.iter().all(Option::is_none)
             && options.whiten.or(options.features).is_none()

@@ -1,6 +1,9 @@
 //! What a model remembers of its training file.
 
 mod cells;
+mod fillers;
+mod fixed;
+mod frames;
 mod honours;
 mod inputs;
 mod pixels;
@@ -14,8 +17,10 @@ use harmonium_core::units::Units;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use cells::{Labels, Slot};
+pub(crate) use fillers::Filler;
+pub use fixed::Fixed;
 pub(crate) use inputs::{InputForm, SeveralForm};
-pub(crate) use scale::Scale;
+pub(crate) use scale::{Scale, Sort};
 pub(crate) use sites::changes_in;
 pub(crate) use whitening::Whitening;
 
@@ -105,6 +110,9 @@ pub(crate) struct ArrayForm {
     /// Whether the training values were grey levels from 0 to 255.
     pub grey: bool,
     pub framing: Framing,
+    /// Whether its numbers are for ordered units.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub coded: bool,
 }
 
 /// How picture files are brought to the shape of a row.
@@ -130,6 +138,9 @@ pub(crate) struct TableForm {
     pub named: bool,
     /// Every column of the training file, in order. The columns of a layer keep this order.
     pub columns: Vec<Column>,
+    /// Whether its numbers are for ordered units.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub coded: bool,
     /// The words that `--na-values` named in training.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub na_values: Vec<String>,
@@ -143,6 +154,9 @@ pub(crate) struct Column {
     /// Whether its categories are strings although they look like numbers.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub strings: bool,
+    /// What samples hold there, if it is not modelled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filler: Option<Filler>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -257,7 +271,7 @@ impl Schema {
                 weighted: true,
                 reference: None,
             }),
-            _ => Form::Array(ArrayForm { shape: vec![columns], grey: false, framing: Framing::Whole }),
+            _ => Form::Array(ArrayForm { shape: vec![columns], grey: false, framing: Framing::Whole, coded: false }),
         };
         Schema { form, layers: vec![layer] }
     }

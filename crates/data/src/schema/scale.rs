@@ -1,5 +1,6 @@
 //! Standardising one column of real values.
 
+use crate::calendar::Calendar;
 use serde::{Deserialize, Serialize};
 
 use crate::number::{self, Survey};
@@ -13,10 +14,38 @@ pub(crate) struct Scale {
     pub whole: bool,
     /// The lowest and highest values in training.
     pub range: Option<[f64; 2]>,
+    #[serde(default, skip_serializing_if = "Sort::is_number")]
+    pub sort: Sort,
+    /// How the values are written, if they are dates or times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calendar: Option<Calendar>,
+}
+
+/// What a column's numbers are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Sort {
+    #[default]
+    Number,
+    Count,
+    Ordinal,
+    /// Times that are written as plain numbers.
+    Time,
+}
+
+impl Sort {
+    fn is_number(&self) -> bool {
+        *self == Sort::Number
+    }
 }
 
 impl Scale {
-    pub const IDENTITY: Scale = Scale { mean: 0.0, sd: 1.0, step: 0.0, whole: false, range: None };
+    pub const IDENTITY: Scale =
+        Scale { mean: 0.0, sd: 1.0, step: 0.0, whole: false, range: None, sort: Sort::Number, calendar: None };
+
+    pub fn is_time(&self) -> bool {
+        self.calendar.is_some() || self.sort == Sort::Time
+    }
 
     /// Fits a column, in which NaN is a missing value.
     pub fn fit(column: impl IntoIterator<Item = f64>) -> Scale {
@@ -38,7 +67,7 @@ impl Scale {
         };
         // Rounding to a step is noise of variance step²/12, so no column is known more sharply than that.
         let sd = variance.max(step * step / 12.0).sqrt().max(1e-150);
-        Scale { mean, sd, step, whole, range: Some([lowest, highest]) }
+        Scale { mean, sd, step, whole, range: Some([lowest, highest]), ..Scale::IDENTITY }
     }
 
     #[inline]

@@ -14,6 +14,8 @@ impl Schema {
     /// Refuses a schema that contradicts itself. No method panics on one that passes.
     pub fn validate(&self) -> Result<(), Error> {
         self.layers.iter().try_for_each(check_layer)?;
+        let real = self.layers.iter().filter(|layer| layer.is_real()).count();
+        require(!self.is_coded() || real <= 1 && !self.is_whitened(), "its numbers cannot have ordered units")?;
         let layer = match (&self.form, &self.layers[..]) {
             (Form::Table(table), [_, ..]) => return check_table(table, &self.layers),
             (Form::Several(several), _) => return self.check_inputs(several),
@@ -68,6 +70,7 @@ fn check_layer(layer: &Layer) -> Result<(), Error> {
         (scale.mean + scale.sd + scale.step).is_finite()
             && scale.sd > 0.0
             && scale.step >= 0.0
+            && scale.calendar.as_ref().is_none_or(|calendar| calendar.is_sound())
             && scale.range.is_none_or(|[lowest, highest]| lowest <= highest)
     };
     require(layer.scales.iter().all(sound), "a scale is out of range")?;

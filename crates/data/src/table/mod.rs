@@ -2,6 +2,7 @@
 
 mod batches;
 mod bytewise;
+mod dates;
 mod footer;
 mod layout;
 mod numbers;
@@ -62,7 +63,8 @@ pub(crate) enum Declared {
     Nothing,
     Strings,
     Categories,
-    /// Values that no unit models, such as `dates`.
+    Dates,
+    /// Values that no unit models, such as `ids`.
     Unmodelled(&'static str),
 }
 

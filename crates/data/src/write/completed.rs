@@ -16,15 +16,30 @@ use crate::table::{Notation, Record, Table};
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::{Dataset, Error};
 
+type Speller = Box<dyn Fn(&Slot, f32) -> String>;
+
+/// Writes a fill of a number or of a date as a table's column writes its own.
+pub(crate) fn speller(table: &Table, column: usize, slot: &Slot) -> Speller {
+    match slot.calendar().map(|trained| table.calendar(column, Some(trained)).unwrap_or_else(|_| trained.clone())) {
+        Some(calendar) => Box::new(move |slot, cell| calendar.text(slot.number(cell))),
+        None => {
+            let notation = table.notation(column);
+            Box::new(move |slot, cell| notation.spell(&slot.text(cell)))
+        }
+    }
+}
+
 /// How the cells of a modelled column are written. `strings` says whether those of the input are.
 enum ColumnStyle<'a> {
     Categories {
         strings: bool,
     },
     Numbers {
-        notation: Notation,
+        spell: Speller,
         strings: bool,
     },
+    /// The numbers of units that are not real, such as grey levels.
+    Probabilities(Notation, bool),
     /// Numbers that were read from text and go to a file with types, however they were spelled.
     Converted(Cow<'a, [f64]>),
 }
@@ -35,11 +50,14 @@ impl<'a> ColumnStyle<'a> {
         if !slot.labels.is_empty() {
             return ColumnStyle::Categories { strings };
         }
-        let notation = table.notation(column);
-        let is_converted = table.separator().is_some() && !format.holds_cells() && !notation.has_unit();
+        let is_converted = table.separator().is_some()
+            && !format.holds_cells()
+            && slot.calendar().is_none()
+            && !table.notation(column).has_unit();
         match is_converted.then(|| table.numbers(column)) {
             Some(Ok(numbers)) => ColumnStyle::Converted(numbers),
-            _ => ColumnStyle::Numbers { notation, strings },
+            _ if !slot.layer.is_real() => ColumnStyle::Probabilities(table.notation(column), strings),
+            _ => ColumnStyle::Numbers { spell: speller(table, column, slot), strings },
         }
     }
 }
@@ -171,12 +189,17 @@ impl Dataset {
             let line = self.picked[row];
             let mut cells = Vec::from_iter(table.row(line).marked().map(|(cell, is_string)| (cell.into(), is_string)));
             let fills = self.schema.map_row(draw, row, fill).into_iter().zip(self.missing_in(row));
-            for ((style, &column), (fill, is_missing)) in styles.iter().zip(&table.modelled).zip(fills) {
+            for (((style, slot), &column), (fill, is_missing)) in
+                styles.iter().zip(&slots).zip(&table.modelled).zip(fills)
+            {
                 cells[column] = match style {
                     ColumnStyle::Converted(_) if is_missing => (Cow::Owned(fill), false),
                     ColumnStyle::Converted(numbers) => (numbers[line].to_string().into(), false),
                     _ if !is_missing => continue,
-                    ColumnStyle::Numbers { notation, strings } => (notation.spell(&fill).into(), *strings),
+                    ColumnStyle::Probabilities(notation, strings) => (notation.spell(&fill).into(), *strings),
+                    ColumnStyle::Numbers { spell, strings } => {
+                        (spell(&slot.in_row(draw, row), draw.parts[slot.part].cell(row, slot.column)).into(), *strings)
+                    }
                     ColumnStyle::Categories { strings } => (fill.into(), *strings),
                 };
             }

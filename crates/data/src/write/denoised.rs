@@ -38,7 +38,7 @@ impl Denoised {
         }
         let mut blanked = noisy.clone();
         blanked.rows.parts = noisy.schema.dense_rows(blanks).parts;
-        Denoised { blanked, clean: noisy.schema.dense_rows(guesses) }
+        Denoised { blanked, clean: Rows { numbers: clean.numbers.clone(), ..noisy.schema.dense_rows(guesses) } }
     }
 
     /// One of several inputs, if its own file has every row.

@@ -23,27 +23,27 @@ impl Dataset {
         if !Format::of(path).is_some_and(Format::holds_table) {
             return self.write_array(path, &Tensor::exact(vec![rows, names.len()], Element::F32, values), None);
         }
-        let (header, leads) = self.leading_columns();
+        let (header, leads) = self.leading_columns_beside(names);
         let lines = leads.into_iter().zip(values.chunks(names.len()));
         let lines =
             lines.map(|(lead, values)| lead.followed_by(Record::from_iter(values.iter().map(|&x| number::text(x)))));
         self.write_row_cells(path, self.typed_table(), Some(&[&header, names].concat()), lines)
     }
 
-    /// Writes each row's class in the same way, as a column `predicted`. An array needs classes that are numbers.
-    pub fn write_classes(&self, path: &Path, classes: &[&str]) -> Result<(), Error> {
-        let name = ["predicted".to_owned()];
+    /// Writes cells of text in the same way. An array needs cells that are numbers.
+    pub fn write_cells_per_row(&self, path: &Path, names: &[String], rows: &[Vec<String>]) -> Result<(), Error> {
         if !Format::of(path).is_some_and(Format::holds_table) {
-            let numbers: Result<Vec<f64>, _> = classes.iter().map(|class| class.parse()).collect();
+            let number = |cell: &String| if cell.is_empty() { Ok(f64::NAN) } else { cell.parse() };
+            let numbers: Result<Vec<f64>, _> = rows.iter().flatten().map(number).collect();
             let words = |_| {
                 Problem("classes that are words need a name that ends in .csv, .tsv, .xlsx or .parquet".into())
                     .writing(path)
             };
-            return self.write_per_row(path, &name, &numbers.map_err(words)?);
+            return self.write_per_row(path, names, &numbers.map_err(words)?);
         }
-        let (header, leads) = self.leading_columns();
-        let lines = leads.into_iter().zip(classes).map(|(lead, class)| lead.followed_by(Record::from_iter([class])));
-        self.write_row_cells(path, self.typed_table(), Some(&[&header, &name[..]].concat()), lines)
+        let (header, leads) = self.leading_columns_beside(names);
+        let lines = leads.into_iter().zip(rows).map(|(lead, cells)| lead.followed_by(Record::from_iter(cells)));
+        self.write_row_cells(path, self.typed_table(), Some(&[&header, names].concat()), lines)
             .map_err(|problem| problem.writing(path))
     }
 
@@ -55,12 +55,23 @@ impl Dataset {
 
     /// The names of the columns that tell the rows apart, and each row's cells in them.
     pub(super) fn leading_columns(&self) -> (Vec<String>, Vec<Record>) {
+        self.leading_columns_beside(&[])
+    }
+
+    /// The same for a table that goes on with other columns. Dates tell rows apart too, unless they are among those.
+    pub(super) fn leading_columns_beside(&self, others: &[String]) -> (Vec<String>, Vec<Record>) {
         let named = |title: &str| {
             (vec![title.to_owned()], self.row_names().into_iter().map(|name| Record::from_iter([name])).collect())
         };
         match &*self.source {
             Source::Table(table) => {
-                let copied = table.unmodelled();
+                let mut copied = table.unmodelled();
+                let slots = if self.schema.inputs().is_empty() { self.schema.slots() } else { Vec::new() };
+                let dates = slots.iter().zip(&table.modelled).filter(|(slot, at)| {
+                    slot.scale().is_some_and(|scale| scale.is_time()) && !others.contains(&table.names[**at])
+                });
+                copied.extend(dates.map(|(_, at)| at));
+                copied.sort_unstable();
                 let cells = |&row: &usize| table.row(row).select(&copied);
                 (copied.iter().map(|&at| table.names[at].clone()).collect(), self.picked.iter().map(cells).collect())
             }

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use harmonium_core::Key;
 use harmonium_core::rows::Rows;
 use harmonium_core::units::Units;
 
@@ -19,12 +20,12 @@ use crate::{Error, Schema, check_writable, number};
 
 impl Schema {
     /// The cells of a row of a table. A category that could pass for a number or a missing value is marked as a string.
-    fn row_record(&self, rows: &Rows, row: usize) -> Record {
-        Record::from_marked(self.map_row(rows, row, |slot, cell| {
+    fn marked_cells(&self, rows: &Rows, row: usize) -> Vec<(String, bool)> {
+        self.map_row(rows, row, |slot, cell| {
             let text = slot.text(cell);
             let is_string = !cell.is_nan() && (slot.strings || is_missing_word(&text));
             (text, is_string)
-        }))
+        })
     }
 
     /// Checks, before long work, that rows of this schema could be written at `path`.
@@ -37,6 +38,22 @@ impl Schema {
     pub fn write_rows(&self, path: &Path, rows: &Rows) -> Result<(), Error> {
         let names = |row| format!("sample_{}", row + 1);
         self.write_named_rows(path, rows, &names).map_err(|problem| problem.writing(path))
+    }
+
+    /// Writes samples in the same way. A table also gets its constants and fresh ids, of which `key` decides the random ones.
+    pub fn write_samples(&self, path: &Path, rows: &Rows, key: Key) -> Result<(), Error> {
+        let fillers = self.fillers();
+        if fillers.is_empty() || !Format::of(path).is_some_and(Format::holds_table) {
+            return self.write_rows(path, rows);
+        }
+        let mut header = self.header();
+        fillers.iter().for_each(|&(place, name, _)| header.insert(place, name.into()));
+        let record = |row: usize| {
+            let mut cells = self.marked_cells(rows, row);
+            fillers.iter().for_each(|&(place, _, filler)| cells.insert(place, (filler.text(row, key), false)));
+            Record::from_marked(cells)
+        };
+        write_cells(path, None, Some(&header), (0..rows.len()).map(record)).map_err(|problem| problem.writing(path))
     }
 
     fn can_write(&self, format: Format) -> bool {
@@ -96,9 +113,12 @@ impl Schema {
                 Some(&["name".into(), "sequence".into()]),
                 all.map(|row| vec![name(row), letters(row)]),
             ),
-            (format, Form::Table(_) | Form::Ratings(_) | Form::Several(_), _) if format.holds_table() => {
-                write_cells(path, None, self.written_header().as_deref(), all.map(|row| self.row_record(rows, row)))
-            }
+            (format, Form::Table(_) | Form::Ratings(_) | Form::Several(_), _) if format.holds_table() => write_cells(
+                path,
+                None,
+                self.written_header().as_deref(),
+                all.map(|row| Record::from_marked(self.marked_cells(rows, row))),
+            ),
             _ => {
                 let shape = vec![rows.len(), self.columns()];
                 cell_count(&shape)?;

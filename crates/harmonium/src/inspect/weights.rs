@@ -7,6 +7,7 @@ use harmonium_core::units::Units;
 use harmonium_core::{Isa, Matrix};
 use harmonium_report::{Block, Logo, Tiles};
 use serde::Serialize;
+use std::collections::HashSet;
 
 /// The most logos and filters that are drawn. Lists have every unit.
 const MOST_LOGOS: usize = 200;
@@ -42,11 +43,17 @@ pub(crate) struct NamedFilters<'a> {
     pub filters: Filters,
     norms: Vec<f64>,
     columns: Vec<Vec<String>>,
+    /// For coded columns, the label of each state of each site.
+    states: Option<Vec<Vec<Vec<String>>>>,
 }
 
 impl NamedFilters<'_> {
     /// Whether a visible unit stands for a value that has a name.
     fn is_real(&self, part: usize, unit: usize) -> bool {
+        let sites = self.columns[part].len();
+        if let Some(states) = &self.states {
+            return unit / sites < states[part][unit % sites].len();
+        }
         self.model.schema.unseen_colour(part).is_none_or(|spare| unit / self.columns[part].len() != usize::from(spare))
     }
 
@@ -57,10 +64,14 @@ impl NamedFilters<'_> {
         let column = unit % names.len();
         let value = match self.model.fitted.base().layers[part].units {
             Units::Categorical(_) => colour,
-            Units::Binary | Units::Spin if schema.kind() == Kind::Table => 1,
+            Units::Binary | Units::Spin if schema.kind() == Kind::Table || self.states.is_some() => 1,
             _ => return names[column].clone(),
         };
-        format!("{}={}", names[column], schema.colour_names(part, column)[value])
+        let label = self.states.as_ref().map_or_else(
+            || schema.colour_names(part, column).swap_remove(value),
+            |all| all[part][column][value].clone(),
+        );
+        format!("{}={label}", names[column])
     }
 
     pub(crate) fn describe(&self, filter: usize, top: usize) -> UnitWeights {
@@ -76,6 +87,14 @@ impl NamedFilters<'_> {
             all.extend(named.map(|unit| (part, unit, filters.row(filter)[unit])));
         }
         all.sort_by(|a, b| if words { b.2.total_cmp(&a.2) } else { b.2.abs().total_cmp(&a.2.abs()) });
+        // Neighbouring bins have much the same weight, so each site shows only the state that is favoured most.
+        let mut shown = HashSet::new();
+        let is_favoured = |&(part, _, weight): &(usize, usize, f32)| {
+            weight > 0.0 || self.model.fitted.base().layers[part].units == Units::Binary
+        };
+        all.retain(|own| {
+            self.states.is_none() || is_favoured(own) && shown.insert((own.0, own.1 % self.columns[own.0].len()))
+        });
         let weights =
             all.iter().take(top).map(|&(part, unit, weight)| Weight { name: self.visible_name(part, unit), weight });
         UnitWeights { unit, norm: self.norms[filter], weights: weights.collect() }
@@ -96,16 +115,29 @@ impl NamedFilters<'_> {
 
 impl Model {
     pub(crate) fn filters(&self) -> NamedFilters<'_> {
-        let filters = Filters::of(&self.fitted.parameters().bottom(), |part, _| {
-            self.fitted.base().layers[part].units.per_column() - usize::from(self.schema.unseen_colour(part).is_some())
+        let (columns, states): (Vec<Vec<String>>, Option<Vec<Vec<Vec<String>>>>) = match &self.coded {
+            Some(coded) => {
+                let (names, states) =
+                    coded.labels(&self.schema).into_iter().map(|sites| sites.into_iter().unzip()).unzip();
+                (names, Some(states))
+            }
+            None => ((0..self.schema.layers().len()).map(|part| self.schema.column_names(part)).collect(), None),
+        };
+        let filters = Filters::of(&self.fitted.parameters().bottom(), |part, site| {
+            let all = self.fitted.base().layers[part].units.per_column();
+            states.as_ref().map_or_else(
+                || all - usize::from(self.schema.unseen_colour(part).is_some()),
+                |states| all.min(states[part][site].len()),
+            )
         });
-        let columns = (0..filters.parts.len()).map(|part| self.schema.column_names(part)).collect();
-        NamedFilters { model: self, norms: filters.norms(), filters, columns }
+        NamedFilters { model: self, norms: filters.norms(), filters, columns, states }
     }
 
     /// The shape with which a unit's weights can be drawn: that of the rows, if each pixel has one weight.
     pub(crate) fn filter_shape(&self) -> Option<(usize, usize, usize)> {
-        self.schema.picture_shape().filter(|_| self.fitted.base().layers[0].units.per_column() == 1)
+        self.schema
+            .picture_shape()
+            .filter(|_| self.coded.is_none() && self.fitted.base().layers[0].units.per_column() == 1)
     }
 
     /// At most `most` units, those with the longest weight vectors first, each with its `top` weights.
@@ -156,6 +188,13 @@ impl Model {
                 )
             }
             (_, Kind::Documents) => (TOPICS, format!("A topic is the words that {subject} favours most."), None),
+            _ if self.coded.is_some() => (
+                "Strongest columns",
+                format!(
+                    "A line gives the values, or the ranges of numbers, that {subject} favours (+) or avoids (-) most."
+                ),
+                None,
+            ),
             _ => {
                 let guide = format!(
                     "A line gives the values that {subject} favours (+) or avoids (-) most; a number counts in \

@@ -20,7 +20,7 @@ impl Study<'_> {
         }
         let shape = self.schema.picture_shape();
         let rows = self.rows.select(self.examples(if shape.is_some() { 12 } else { 4 }));
-        let again = self.model.for_drawing().denoise(&rows, None, &self.inferring(), self.run())?;
+        let again = self.model.cleaned(&rows, None, &self.inferring(), self.observer)?;
         let block = match shape {
             Some(shape) => Block::Tiles(Tiles {
                 columns: Some(rows.len()),
@@ -39,7 +39,12 @@ impl Study<'_> {
 
     pub(super) fn map(&self) -> Result<Option<Section>> {
         let chosen = self.examples(MOST_POINTS);
-        let codes = self.model.fitted.hidden_means(&self.rows.select(chosen), None, &self.inferring(), self.run())?;
+        let codes = self.model.fitted.hidden_means(
+            &self.model.cells(&self.rows.select(chosen)),
+            None,
+            &self.inferring(),
+            self.run(),
+        )?;
         let axis = |k: usize| Vec::from_iter((0..codes.rows()).map(|row| f64::from(codes.row(row)[k])));
         let (places, name) = match codes.columns() {
             2 => (vec![axis(0), axis(1)], "Code"),

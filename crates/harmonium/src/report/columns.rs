@@ -94,7 +94,10 @@ impl Study<'_> {
     fn values(&self, rows: &Rows, columns: &[Column]) -> Vec<Values> {
         let mut all = vec![Values::new(); columns.len()];
         for row in 0..rows.len() {
-            let real = rows.parts.iter().any(|part| part.units.is_real()).then(|| self.schema.row_values(rows, row));
+            let real = rows.parts.iter().any(|part| part.units.is_real()).then(|| match self.schema.is_coded() {
+                true => self.schema.frame(&rows.select(&[row])).cells,
+                false => self.schema.row_values(rows, row),
+            });
             let cells: Vec<Vec<f32>> = rows.parts.iter().map(|part| part.row(row)).collect();
             for (column, values) in columns.iter().zip(&mut all) {
                 let real = real.as_ref().filter(|_| rows.parts[column.part].units.is_real());
@@ -103,6 +106,19 @@ impl Study<'_> {
             }
         }
         all
+    }
+
+    /// Bars for equal stretches of a column of dates.
+    fn periods(&self, column: &Column, sides: [&Values; 2]) -> Drawing {
+        let (low, high) = range(sides.into_iter().flatten());
+        let width = ((high - low) / MOST_BARS as f64).floor() + 1.0;
+        let spell = self.schema.speller();
+        let labels = (0..MOST_BARS).map(|bar| format!("{}…", spell(column.place, low + width * bar as f64))).collect();
+        bars(
+            &column.name,
+            labels,
+            sides.map(|side| shares(side, MOST_BARS, |value| [(((value - low) / width) as usize, 1.0)])),
+        )
     }
 
     pub(super) fn distributions(&self) -> Option<Section> {
@@ -132,6 +148,7 @@ impl Study<'_> {
                 Units::Categorical(_) => {
                     bars(&column.name, labels, sides.map(|side| shares(side, bins, |colour| [(colour as usize, 1.0)])))
                 }
+                _ if self.schema.holds_dates(column.place) => self.periods(column, sides),
                 _ => histogram(&column.name, sides),
             }
         };

@@ -17,7 +17,9 @@ impl Study<'_> {
     pub(super) fn denoised_pictures(&self) -> Result<Option<Section>> {
         let clean = self.rows.select(self.examples(SCORED));
         let part = &clean.parts[0];
-        let suits = matches!(part.units, Units::Binary | Units::Spin) && clean.missing_cells() == 0;
+        let suits = matches!(part.units, Units::Binary | Units::Spin)
+            && clean.missing_cells() == 0
+            && self.model.coded.is_none();
         let Some(shape) = self.schema.picture_shape().filter(|_| suits) else { return Ok(None) };
         let grey = part.is_grey();
         let spoil = |(index, cell): (usize, f32)| {

@@ -20,7 +20,12 @@ impl Study<'_> {
         };
         let chosen = self.examples(AVERAGED);
         let named = self.model.filters();
-        let means = self.model.fitted.hidden_means(&self.rows.select(chosen), None, &self.inferring(), self.run())?;
+        let means = self.model.fitted.hidden_means(
+            &self.model.cells(&self.rows.select(chosen)),
+            None,
+            &self.inferring(),
+            self.run(),
+        )?;
         let mixture = machine.hidden_layers()[0].units.per_column() > 1;
         let units = means.columns();
         // A mixture's components are not compared with their averages, and a single row would be its own average.

@@ -16,12 +16,12 @@ fn with_missing(rows: &Rows, hide: impl Fn(usize, usize, usize) -> bool) -> Rows
         let cells = cells.map(|(row, (column, cell))| if hide(row, index, column) { f32::NAN } else { cell });
         Part { cells: Cells::Floats(cells.collect()), ..*part }
     };
-    Rows::new(rows.parts.iter().enumerate().map(of_part).collect())
+    Rows { numbers: rows.numbers.clone(), ..Rows::new(rows.parts.iter().enumerate().map(of_part).collect()) }
 }
 
 impl Study<'_> {
     fn fill(&self, rows: &Rows) -> Result<Completion> {
-        Ok(self.model.for_drawing().complete(rows, 0, &self.inferring(), self.run())?)
+        self.model.fill(rows, 0, &self.inferring(), self.observer)
     }
 
     pub(super) fn completed_pictures(&self) -> Result<Option<Section>> {
@@ -81,6 +81,7 @@ impl Study<'_> {
             let text = |rows: &Rows| self.schema.display_row(rows, row).swap_remove(column.place);
             let doubt = f64::from(result.uncertainty.parts[column.part].row(row)[column.index]);
             let [guess, doubt] = match self.schema.scaling(column.part) {
+                Some(_) if self.schema.holds_dates(column.place) => [text(&result.best), String::new()],
                 Some((_, sds)) => {
                     let guess = self.schema.row_values(&result.best, row)[column.place];
                     let sd = doubt * sds[column.index];

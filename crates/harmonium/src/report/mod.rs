@@ -10,6 +10,7 @@ mod features;
 mod fills;
 mod inputs;
 mod likelihood;
+mod pairs;
 mod rows;
 mod samples;
 mod sequences;
@@ -282,6 +283,7 @@ impl Model {
         };
         let first = [study.classes()?, study.likelihood(notes), study.convergence()?, study.learning_curves()];
         let mut sections = Vec::from_iter(first.into_iter().chain(study.parts()?).flatten());
+        sections.extend(study.worst_pairs(&diagnostics));
         sections.extend(checks::section(&diagnostics, doubts, shows_rows));
         sections.push(study.settings());
 

@@ -66,6 +66,23 @@ impl Study<'_> {
         Block::Table(Table { aligned: self.schema.kind() == Kind::Sequences, ..Table::new(&header, lines) })
     }
 
+    /// For each of some rows of a coded table, its most surprising cell and what was expected there.
+    fn reasons(&self, chosen: &[usize]) -> Vec<String> {
+        let found = self
+            .model
+            .coded
+            .as_ref()
+            .and_then(|_| self.model.surprises(&self.rows.select(chosen), &self.inferring(), self.observer).ok());
+        let Some([surprises, expected]) = found else { return Vec::new() };
+        let names = self.schema.header();
+        let spell = self.schema.speller();
+        let reason = |row: usize| {
+            crate::questions::oddest(surprises.row(row))
+                .map(|column| format!("{}, expected {}", names[column], spell(column, expected.row(row)[column])))
+        };
+        (0..chosen.len()).map(|row| reason(row).unwrap_or_default()).collect()
+    }
+
     pub(super) fn unusual_rows(&self) -> Option<Section> {
         let scores = &self.evaluation?.scores;
         let shape = self.schema.picture_shape();
@@ -79,10 +96,20 @@ impl Study<'_> {
                 captions: order.iter().map(|&row| score(row)).collect(),
                 ..Tiles::new("", shape, self.pixels(&self.rows.select(&order)))
             }),
-            None => self.table(
-                &["row", "score"],
-                order.iter().map(|&row| (vec![self.names[row].clone(), score(row)], self.rows, row)),
-            ),
+            None => {
+                let reasons = self.reasons(&order);
+                let lead = |(place, &row): (usize, &usize)| {
+                    (
+                        [self.names[row].clone(), score(row)].into_iter().chain(reasons.get(place).cloned()).collect(),
+                        self.rows,
+                        row,
+                    )
+                };
+                self.table(
+                    &["row", "score", "oddest cell"][..2 + reasons.len().min(1)],
+                    order.iter().enumerate().map(lead),
+                )
+            }
         };
         let kind = if self.evaluation?.best().0 == Method::Pseudo { "pseudo-likelihood" } else { "likelihood" };
         let guide =

@@ -73,7 +73,7 @@ impl Study<'_> {
                 }
                 let samples = self.samples.select(&Vec::from_iter(0..PICTURES));
                 blocks.push(tiles("Samples", &samples));
-                if self.model.fitted.layered().is_some() {
+                if self.model.fitted.layered().is_some() && self.model.coded.is_none() {
                     let mut hidden = self.model.fitted.encode(&samples, Some(1), &self.inferring(), self.run())?;
                     if self.model.fitted.hidden_layers()[0].units == Units::Spin {
                         hidden.all_mut().iter_mut().for_each(|spin| *spin = 0.5 * (*spin + 1.0));
@@ -96,6 +96,7 @@ impl Study<'_> {
         let shape = self.schema.picture_shape();
         let chains = if shape.is_some() { 4 } else { 1 };
         let frames = self.model.for_drawing().frames(chains, &BETAS, self.sweeps, self.isa, self.key)?;
+        let frames = Vec::from_iter(frames.into_iter().map(|cells| self.model.values(cells, self.key)));
         let block = match shape {
             Some(shape) => {
                 let pixels =

@@ -41,8 +41,8 @@ impl Missingness {
         Missingness(order.iter().enumerate().map(tree).collect())
     }
 
-    pub fn apply(&self, row: &mut [f64], key: Key) {
-        for (column, tree) in &self.0 {
+    pub fn apply(&self, row: &mut [f64], kept: &[usize], key: Key) {
+        for (column, tree) in self.0.iter().filter(|pair| !kept.contains(&pair.0)) {
             if key.with(*column as u64).uniform() < tree.predict(row) {
                 row[*column] = f64::NAN;
             }

@@ -11,6 +11,7 @@ pub use fit::Design;
 pub(crate) use variable::Variable;
 
 use crate::frame::Frame;
+use crate::numeric::moments;
 use crate::relations::Rule;
 use crate::states::{Chances, States, basis};
 use harmonium_core::Key;
@@ -108,8 +109,14 @@ impl Coding {
         let block = |cells: &[f64]| self.encode_values(cells.chunks(frame.width).map(|row| self.inward(row)));
         let blocks = parallel::map(frame.cells.chunks(BLOCK * frame.width), block);
         let part = |(index, &(units, columns)): (usize, &(Units, usize))| {
-            let cells = blocks.iter().flat_map(|block| &block.0[index]).copied().collect();
-            Part { units, columns, cells: Cells::Floats(cells) }
+            let cells = blocks.iter().flat_map(|block| &block.0[index]).copied();
+            let are_bits = units == Units::Binary && !cells.clone().any(f32::is_nan);
+            let cells = if are_bits {
+                Cells::Bytes(cells.map(|cell| 255 * cell as u8).collect())
+            } else {
+                Cells::Floats(cells.collect())
+            };
+            Part { units, columns, cells }
         };
         let rows = Rows::new(self.layers.iter().enumerate().map(part).collect());
         (rows, blocks.into_iter().flat_map(|block| block.1).collect())
@@ -152,14 +159,45 @@ impl Coding {
         Frame::from_rows(self.width(), (0..rows.len()).map(of_row))
     }
 
-    /// Empties cells of whole rows where, and as often as, the training rows had missing values.
-    pub fn add_missing(&self, frame: &mut Frame, key: Key) {
-        (0..frame.len()).for_each(|row| self.missingness.apply(frame.row_mut(row), key.with(row as u64)));
+    /// Empties cells of whole rows where, and as often as, the training rows had missing values. Some columns are `kept`.
+    pub fn add_missing(&self, frame: &mut Frame, kept: &[usize], key: Key) {
+        (0..frame.len()).for_each(|row| self.missingness.apply(frame.row_mut(row), kept, key.with(row as u64)));
     }
 
-    /// The lowest and the highest value of a column of numbers in training, to within its rounding.
-    pub fn range(&self, column: usize) -> Option<[f64; 2]> {
-        let Variable { own: States::Bins(bins), grid, .. } = &self.variables[column] else { return None };
-        Some(bins.range().map(|end| grid.outward(end)))
+    /// Whether it does more than give each bit a binary unit.
+    pub fn is_needed(&self) -> bool {
+        let is_bit = |own: &Variable| own.relation.is_none() && own.own.bins().is_none() && own.own.count() <= 2;
+        !self.variables.iter().all(is_bit) || self.missingness != Missingness::default()
+    }
+
+    /// Makes the columns that follow from one stand by themselves, in as many states as they had.
+    pub fn detach(&mut self, column: usize) {
+        for variable in self.variables.iter_mut().filter(|own| own.parents().contains(&column)) {
+            variable.own = match &variable.own {
+                States::Bins(bins) => States::Bins(bins.coarsened(variable.state_count())),
+                States::Pools(pools) => States::Pools(pools.pooled()),
+                other => other.clone(),
+            };
+            variable.relation = None;
+        }
+        self.order = fit::ancestral_order(&self.variables);
+    }
+
+    /// One figure for each column from a function of its site and a state, such as a hidden unit's weight. For a number it is the slope
+    /// of the best straight line, for two categories the difference, and for more the standard deviation.
+    pub fn trends(&self, of_state: impl Fn([usize; 2], usize) -> f64) -> Vec<f64> {
+        let trend = |variable: &Variable| {
+            let Some(site) = variable.site else { return 0.0 };
+            let states = 0..variable.state_count();
+            let Some(bins) = variable.bins() else {
+                let spread =
+                    || moments(states.clone().map(|state| (of_state(site, state), variable.own.share(state)))).1;
+                return if states.len() == 2 { of_state(site, 1) - of_state(site, 0) } else { spread() };
+            };
+            let (mean, sd) = moments(states.clone().map(|bin| (bins.moments(bin).0, bins.share(bin))));
+            states.map(|bin| bins.share(bin) * (bins.moments(bin).0 - mean) * of_state(site, bin)).sum::<f64>()
+                / (sd * sd)
+        };
+        self.variables[..self.width()].iter().map(trend).collect()
     }
 }

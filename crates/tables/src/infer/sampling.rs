@@ -38,18 +38,23 @@ pub struct Condition {
     pub test: Test,
 }
 
-impl Condition {
-    fn holds(&self, row: &[f64]) -> bool {
-        let own = row[self.column];
-        match self.test {
+impl Test {
+    pub fn holds(&self, own: f64) -> bool {
+        match *self {
             Test::OneOf(ref values) => values.contains(&own),
             Test::Above { value, or_at } => own > value || or_at && own == value,
             Test::Below { value, or_at } => own < value || or_at && own == value,
         }
     }
+}
 
+impl Condition {
     /// Draws batches of rows until so many meet all the conditions. `draw` is given a batch's size and its number.
-    pub fn gather(all: &[Condition], count: usize, mut draw: impl FnMut(usize, u64) -> Result<Frame>) -> Result<Frame> {
+    pub fn gather<E: From<Error>>(
+        all: &[Condition],
+        count: usize,
+        mut draw: impl FnMut(usize, u64) -> std::result::Result<Frame, E>,
+    ) -> std::result::Result<Frame, E> {
         let mut kept = Frame::default();
         let mut found = 0;
         let mut tried = 0;
@@ -63,7 +68,8 @@ impl Condition {
                 draw(if tried == 0 { count } else { wanted.clamp(1, LARGEST_BATCH.min(10 * tried + 1000)) }, batch)?;
             tried += frame.len();
             kept.width = frame.width;
-            let meeting = frame.rows().filter(|row| all.iter().all(|condition| condition.holds(row)));
+            let meeting =
+                frame.rows().filter(|row| all.iter().all(|condition| condition.test.holds(row[condition.column])));
             kept.cells.extend(meeting.take(count - found).flatten());
             found = kept.len();
             if found == count {
@@ -71,7 +77,8 @@ impl Condition {
             } else if tried >= TRIAL && (found as f64) < RAREST * tried as f64 {
                 return Err(Error::Unsuitable(format!(
                     "only {found} of {tried} samples met the ranges and sets of --fix; widen them, or fix single values"
-                )));
+                ))
+                .into());
             }
         }
         Ok(kept)

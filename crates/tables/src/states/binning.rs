@@ -142,7 +142,7 @@ impl Binning {
 
 /// Joins neighbouring pieces into at most so many bins, by Ward's (1963) method. Distance is measured both in normal scores,
 /// which keeps a heavy spike apart, and in the values themselves, which keeps clusters apart.
-fn merged(pieces: Vec<Piece>, most: usize) -> Vec<Vec<Piece>> {
+pub(super) fn merged(pieces: Vec<Piece>, most: usize) -> Vec<Vec<Piece>> {
     let rows: f64 = pieces.iter().map(|piece| piece.rows).sum();
     let (mean, sd) = moments(pieces.iter().map(|piece| (piece.middle(), piece.rows)));
     let mut before = 0.0;

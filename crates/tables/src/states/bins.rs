@@ -105,6 +105,11 @@ impl Bins {
         self.bins.len()
     }
 
+    /// The same pieces in at most so many bins.
+    pub fn coarsened(&self, most: usize) -> Bins {
+        Bins::new(Stored { bins: super::binning::merged(self.pieces.clone(), most), tails: self.tails })
+    }
+
     pub fn pieces(&self, bin: usize) -> &[Piece] {
         &self.pieces[self.bins[bin].pieces.clone()]
     }

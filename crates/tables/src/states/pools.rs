@@ -93,6 +93,11 @@ impl Pools {
         Pools::new(Stored { states, rows })
     }
 
+    /// The same categories in a single state.
+    pub fn pooled(&self) -> Pools {
+        Pools::new(Stored { states: vec![0; self.categories()], rows: self.stored.rows.clone() })
+    }
+
     pub fn count(&self) -> usize {
         self.members.len()
     }

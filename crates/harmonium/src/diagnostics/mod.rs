@@ -1,5 +1,9 @@
 //! Checks of a model's samples against data, each with what it means and what to try.
 
+mod table;
+
+pub(crate) use table::{Detection, Nearest, Pair, Pairs};
+
 use crate::{InferOptions, Model, Observer, Result};
 use harmonium_core::analysis::diagnose;
 use harmonium_core::analysis::diagnose::{
@@ -37,6 +41,12 @@ pub struct Diagnostics {
     pub(crate) privacy: Option<Check<Privacy>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) dead_units: Option<Check<Dead>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) detection: Option<Check<Detection>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pairs: Option<Check<Pairs>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) nearest_rows: Option<Check<Nearest>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -106,6 +116,13 @@ impl Model {
         let isa = isa()?;
         let key = Key::new(seed).named("diagnose");
         let fitted = &self.for_drawing();
+        let table = self.check_table([samples, data], training, key);
+        let copies = training
+            .map(|all| [samples, &draw_rows(data, 2 * MOST, key)].map(|rows| diagnose::share_of_copies(rows, all)));
+        let [samples, data] = [samples, data].map(|rows| self.cells(rows));
+        let [samples, data] = [&*samples, &*data];
+        let training = training.map(|rows| self.cells(rows));
+        let training = training.as_deref();
         let drawn = draw_rows(data, 2 * MOST, key);
         let trained = training.map(|rows| draw_rows(rows, MOST, key.named("training")));
         let size = (drawn.len() / 2).min(samples.len()).min(trained.as_ref().map_or(MOST, Rows::len));
@@ -126,10 +143,10 @@ impl Model {
         let axes = Axes::of(&space.points(&drawn, &drawn, key.named("axes")), isa, key);
         let accuracy =
             Beside { samples: adversarial_accuracy(&real, &made, isa), data: adversarial_accuracy(&real, &other, isa) };
-        let privacy = training.zip(trained).map(|(all, trained)| {
+        let privacy = copies.zip(trained).map(|([copies, copies_in_data], trained)| {
             let trained = space.points(&some(&trained, 0), &trained, key.named("training"));
             let training_aats = adversarial_accuracy(&trained, &made, isa).aats;
-            let [copies, copies_in_data] = [samples, &drawn].map(|rows| diagnose::share_of_copies(rows, all));
+
             privacy(
                 Privacy { loss: accuracy.samples.aats - training_aats, training_aats, copies, copies_in_data },
                 size,
@@ -146,7 +163,7 @@ impl Model {
                 training.is_some() || self.record.as_ref().is_some_and(|record| record.data == fingerprint(data)),
             )),
             privacy,
-            ..Diagnostics::default()
+            ..table
         };
         if let Some(machine) = fitted.pairwise() {
             let most = (WORK / (256 * machine.sweep_cost())).clamp(64, 8192);
@@ -290,6 +307,9 @@ impl Diagnostics {
             check.as_ref().map(|check| (name, check.ok, check.explanation.as_str()))
         }
         let lines = [
+            line("detection", &self.detection),
+            line("pairs", &self.pairs),
+            line("distances", &self.nearest_rows),
             line("mixing time", &self.mixing_time),
             line("means", &self.means),
             line("covariances", &self.covariances),

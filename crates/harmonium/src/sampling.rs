@@ -1,0 +1,105 @@
+//! New rows that meet the user's demands.
+
+use crate::{Data, Error, ErrorKind, InferOptions, Mixing, Model, Observer, Result, SampleOptions, Samples};
+use harmonium_core::infer::{Conditions, Drawn};
+use harmonium_core::rows::Rows;
+use harmonium_core::{Key, Run};
+use harmonium_tables::Condition;
+
+impl Model {
+    /// Draws `count` rows, each from a chain of its own. If they may not be in equilibrium, the observer is told.
+    ///
+    /// Chains start at the rows of `from` if it is given. Each of `fixed` is a demand on every sample: a value such as `colour=red`
+    /// or `23=G`, a set such as `colour=red|blue`, or a range such as `age>40`. `label=NAME` holds a label unit at a class.
+    pub fn sample(
+        &self,
+        count: usize,
+        from: Option<&Data>,
+        fixed: &[String],
+        options: &SampleOptions,
+        observer: &dyn Observer,
+    ) -> Result<Samples> {
+        let schema = &self.schema;
+        let (label, fixed) = self.held_label(fixed)?;
+        let fixed = schema.parse_fixed(&fixed)?;
+        schema.far_demands(&fixed).iter().for_each(|warning| observer.note(warning));
+        let from = from.map(|data| self.rows_of(data)).transpose()?.map(|rows| self.cells(rows));
+        let conditions = Conditions { from: from.as_deref(), fixed: fixed.row.as_ref(), label };
+        if options.with_missing && !schema.is_coded() {
+            return Err(Error::new(
+                ErrorKind::Options,
+                "--with-missing needs a model of a table with ordered units; train it again with no --visible-units",
+            ));
+        }
+        let key = Key::new(options.seed);
+        let (mut rows, mixing) = if fixed.conditions.is_empty() {
+            self.draw(count, conditions, options, observer)?
+        } else {
+            let mut mixing = None;
+            let batch = |size: usize, number: u64| {
+                let mut options = options.clone();
+                options.seed = key.with(number).below(usize::MAX) as u64;
+                let (rows, own) = self.draw(size, conditions, &options, observer)?;
+                mixing = own;
+                Result::Ok(schema.frame(&rows))
+            };
+            (schema.rows_of_frame(&Condition::gather(&fixed.conditions, count, batch)?), mixing)
+        };
+        if let Some(coded) = self.coded.as_ref().filter(|_| options.with_missing) {
+            let mut frame = coded.frame(schema, &rows);
+            let held =
+                fixed.row.iter().flat_map(|row| schema.frame(row).cells).enumerate().filter(|pair| !pair.1.is_nan());
+            let kept = Vec::from_iter(
+                held.map(|pair| pair.0)
+                    .chain(fixed.conditions.iter().map(|own| own.column))
+                    .map(|own| coded.place(own)),
+            );
+            coded.coding.add_missing(&mut frame, &kept, key.named("missing"));
+            rows = schema.rows_of_frame(&coded.own_columns(&frame));
+        }
+        schema.omitted_note().iter().for_each(|note| observer.note(note));
+        Ok(Samples { mixing, ids: Some(key.named("ids")), ..Samples::new(schema.clone(), rows) })
+    }
+
+    /// `conditions` has the machine's rows to start from, and the user's row of held values.
+    fn draw(
+        &self,
+        count: usize,
+        conditions: Conditions,
+        options: &SampleOptions,
+        observer: &dyn Observer,
+    ) -> Result<(Rows, Option<Mixing>)> {
+        if self.coded.is_none() {
+            let Drawn { rows, mixing } = self.for_drawing().sample(count, conditions, options, Run::new(observer)?)?;
+            return Ok((rows, mixing));
+        }
+        let mut inferring = InferOptions::default();
+        inferring.seed = options.seed;
+        self.ask(&inferring, observer, |engine, coded| {
+            let held = conditions.fixed.map(|row| coded.frame(&self.schema, row).cells);
+            let (frame, mixing) = engine.sample(count, conditions.from, held.as_deref(), conditions.label, options)?;
+            Ok((self.schema.rows_of_frame(&coded.own_columns(&frame)), mixing))
+        })
+    }
+
+    /// Splits `fixed` into the class at which the label unit is held, and the cells that are held.
+    fn held_label(&self, fixed: &[String]) -> Result<(Option<u16>, Vec<String>)> {
+        let mut label = None;
+        let mut cells = Vec::new();
+        for text in fixed {
+            match text
+                .split_once('=')
+                .filter(|(name, _)| name.trim().eq_ignore_ascii_case("label") && self.fitted.label_units().is_some())
+            {
+                Some((_, name)) => {
+                    let class =
+                        self.classes.iter().position(|class| class.to_lowercase() == name.trim().to_lowercase());
+                    let message = || format!("--fix {text}: the classes are {}", self.classes.join(", "));
+                    label = Some(class.ok_or_else(|| Error::new(ErrorKind::Options, message()))? as u16);
+                }
+                None => cells.push(text.clone()),
+            }
+        }
+        Ok((label, cells))
+    }
+}
