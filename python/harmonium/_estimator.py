@@ -62,6 +62,11 @@ class State:
     waiting: list[Chunk] = field(default_factory=list)
     """The chunks so far, kept while they have too few rows to fix the stream's units and defaults."""
     kind: str | None = None
+    dates: dict[str, Any] = field(default_factory=dict)
+    """The types of the training frame's columns of dates."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(State(0)) | state)
 
     def __getstate__(self) -> dict[str, Any]:
         # The chains are not pickled. A later chunk starts new ones from the model.
@@ -115,6 +120,7 @@ class Estimator(BaseEstimator):
         """Takes a new state, with scikit-learn's attributes for the rows that it came from."""
         self._state = state
         state.library = _frames.library(rows)
+        state.dates = _frames.date_types(rows) if state.library else {}
         names = list(rows.columns) if state.library else state.model.header() if state.model else []
         width = _inputs.width(rows) or len(names) or (self.info().columns if state.model else None)
         self.__dict__.pop("feature_names_in_", None)

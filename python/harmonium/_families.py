@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ._estimator import parameters
-from ._generative import Comparing, Completing, Denoising, Encoding, Exporting, Generative, Sampling, Showing, Streaming
+from ._generative import Answering, Comparing, Completing, Denoising, Encoding, Exporting, Generative, Sampling, Showing, Streaming
 
 Sizes = int | Sequence[int] | None
 
@@ -35,7 +35,7 @@ class Chained(Descending):
     chains: int | None = None
 
 
-class Probabilistic(Sampling, Completing, Denoising, Comparing):
+class Probabilistic(Sampling, Completing, Answering, Denoising, Comparing):
     """A model that defines a distribution over whole rows."""
 
 
@@ -69,12 +69,18 @@ class Weighted(Exporting):
 
     @property
     def components_(self) -> np.ndarray:
-        """The weights, as hidden units × columns, and × colours for categorical ones."""
+        """The weights, as hidden units × columns, and × colours for categorical ones.
+
+        Of a table's column with a weight for each of its bins, it has their slope. `parameters_` has them all.
+        """
+        if trends := self._model.trends():
+            return np.array(trends[1:], np.float32)
         return np.moveaxis(self._plain("weights"), -1, 0)
 
     @property
     def intercept_visible_(self) -> np.ndarray:
-        return self._plain("visible_bias")
+        trends = self._model.trends()
+        return np.array(trends[0], np.float32) if trends else self._plain("visible_bias")
 
     @property
     def intercept_hidden_(self) -> np.ndarray:

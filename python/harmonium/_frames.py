@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from datetime import datetime, time
 from types import SimpleNamespace
 from typing import Any
 
@@ -27,6 +28,33 @@ def cells(column: Any) -> list[Any]:
 
 def is_numeric(column: Any) -> bool:
     return column.dtype.kind in "fiu" if library(column, "Series") == "pandas" else column.dtype.is_numeric()
+
+
+def is_dated(column: Any) -> bool:
+    if library(column, "Series") == "pandas":
+        return column.dtype.kind == "M"
+    return column.dtype.base_type().__name__ in ("Date", "Datetime", "Time")
+
+
+def date_types(frame: Any) -> dict[str, Any]:
+    columns = (series(frame, place) for place in range(frame.shape[1]))
+    return {str(column.name): column.dtype for column in columns if is_dated(column)}
+
+
+def as_dates(words: Sequence[str | None], kind: Any) -> list[Any]:
+    """Python's own dates or times for text in ISO's spelling, as a column of some type holds them."""
+    name = type(kind).__name__
+    reader = time if name == "Time" else datetime
+    found = [reader.fromisoformat(word) if word else None for word in words]
+    return [own.date() if name == "Date" and isinstance(own, datetime) else own for own in found]
+
+
+def with_dates(frame: Any, name: str, kind: Any) -> Any:
+    """The frame with a column of text turned into dates of some type."""
+    values = as_dates(cells(frame[name]), kind)
+    if library(frame) == "polars":
+        return frame.with_columns(sys.modules["polars"].Series(name, values).cast(kind))
+    return frame.assign(**{name: sys.modules["pandas"].array(values, kind)})
 
 
 def encoded(column: Any) -> np.ndarray | list[str]:
@@ -81,7 +109,7 @@ def with_cells(frame: Any, place: int, rows: np.ndarray, values: list[Any]) -> A
     elif is_numeric(column) and not any(isinstance(value, str) for value in values):
         whole = column.dtype.kind == "f" or all(float(value).is_integer() for value in values)
         made = made.astype(column.dtype if whole else "Float64")
-    elif len({isinstance(value, str) for value in [*values, *column.dropna()[:1]]}) == 1 and column.notna().any():
+    elif is_dated(column) or len({isinstance(value, str) for value in [*values, *column.dropna()[:1]]}) == 1 and column.notna().any():
         made = made.astype(column.dtype)
     frame.isetitem(place, made)
     return frame

@@ -243,13 +243,21 @@ class Streaming(Estimator):
         return self._take(X, lambda: None, sample_weight)
 
 
+def demands(fix: Mapping[Any, object] | Sequence[str]) -> list[str]:
+    """What `sample` is to hold, as the command's --fix writes it."""
+    if not isinstance(fix, Mapping):
+        return [fix] if isinstance(fix, str) else list(fix)
+    sets = {name: own if isinstance(own, list | tuple | set) else [own] for name, own in fix.items()}
+    return [f"{name}={'|'.join(map(str, own))}" for name, own in sets.items()]
+
+
 class Sampling(Generative):
     def sample(
         self,
         n_samples: int = 1,
         *,
         start: Rows = None,
-        fix: Mapping[Any, object] | None = None,
+        fix: Mapping[Any, object] | Sequence[str] | None = None,
         input: str | None = None,
         output: Path | None = None,
         random_state: Seed = None,
@@ -259,18 +267,20 @@ class Sampling(Generative):
     ) -> Rows:
         """New rows, each from a chain of its own: an array, a frame for a table, or strings for sequences.
 
-        `start` are rows for the chains to start at, and `fix` holds columns, or a `"label"`, at values. `input` picks one
-        of several. The options are `sampler`, `sweeps`, `temperature`, `clamp_hidden` and `length`.
+        `start` are rows for the chains to start at. `fix` holds columns, or a `"label"`, at values, or keeps them within
+        sets and ranges: `{"sex": "female", "colour": ["red", "blue"], "age": ">40"}`, or a list such as
+        `["age>40", "age<=60"]`. `input` picks one of several. The options are `with_missing`, `sampler`, `sweeps`,
+        `temperature`, `clamp_hidden` and `length`.
         """
         if not isinstance(n_samples, Integral) or n_samples < 1:
             raise ValueError(f"n_samples must be a whole number from 1, not {n_samples!r}")
         _inputs.check_output(output, start)
-        fixed = [f"{name}={value}" for name, value in (fix or {}).items()]
+        fixed = demands(fix or {})
         seed = seed_of(self.random_state if random_state is None else random_state)
         with self._job(seed, device or self.device, distributed) as own:
             begin = None if start is None else self._read(own, start)
             grid = self._model.sample(own, (int(n_samples), begin, fixed, input), flags(options), output)
-        return _outputs.made(grid, self._fitted.library)
+        return _outputs.dated(_outputs.made(grid, self._fitted.library), self._fitted.dates)
 
 
 class Completing(Generative):
@@ -310,6 +320,47 @@ class Completing(Generative):
         ]
         result = filled if draws else filled[0]
         return (result, _outputs.numbers(grids[-1], given)) if return_uncertainty else result
+
+
+class Answering(Generative):
+    """A generative model that predicts one column of a table from the others."""
+
+    def predict_target(
+        self,
+        X: Rows,
+        target: object,
+        *,
+        quantiles: Sequence[float] = (),
+        probabilities: bool = False,
+        random_state: Seed = None,
+        **options: Any,
+    ) -> Rows:
+        """A frame with the column `predicted`: the target's likeliest category, or its mean, given the other columns.
+
+        For numbers, `quantiles` such as `(0.05, 0.95)` add the columns `q0.05` and `q0.95`. For categories,
+        `probabilities=True` gives a column for each in its place. X need not have the target. A column of an array is
+        named by its number from 1. The options are `sweeps` and `chains`.
+        """
+        rows = self._normal(X)
+        with self._job(random_state) as own:
+            data = self._read(own, rows, purpose="complete")
+            values, chances = self._model.predict_target(own, data, str(target), list(quantiles), flags(options))
+        if probabilities and chances is None:
+            raise ValueError(f"{target} holds numbers, which have no probabilities; use quantiles")
+        kind = self._fitted.dates.get(str(target))
+        found = _outputs.made(chances if chances and probabilities else values, self._fitted.library, rows)
+        return _outputs.dated(found, dict.fromkeys(values.header, kind) if kind else {})
+
+    def explain(self, X: Rows, *, random_state: Seed = None, **options: Any) -> Rows:
+        """Why rows are odd, as a frame. The column `most_surprising` names each row's oddest cell.
+
+        Each modelled column then has its values, `NAME_expected` from the rest of the row, and `NAME_surprise`: the nats by
+        which the value is less likely than a typical one. The options are `sweeps` and `chains`.
+        """
+        rows = self._normal(X)
+        with self._job(random_state) as own:
+            grid = self._model.explain(own, self._read(own, rows), flags(options))
+        return _outputs.made(grid, self._fitted.library, rows)
 
 
 class Denoising(Generative):

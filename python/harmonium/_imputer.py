@@ -16,6 +16,10 @@ from ._inputs import Rows
 from ._job import Seed
 
 
+MOST_ORDERED = 500
+"""The most columns that get ordered units, as in a table."""
+
+
 @parameters
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fills NaNs and a frame's empty cells, of numbers and categories alike, with a model's best guesses.
@@ -23,7 +27,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     model : estimator with `complete`, default RBM()
-        A copy of it is trained, as `model_`. Unless it names its `visible_units`, an array is read as real numbers, or as
+        A copy of it is trained, as `model_`. Unless it names its `visible_units`, an array is read as numbers, or as
         bits if it has only those.
     random_state : int, RandomState, Generator or None
         The model's, if that has none.
@@ -45,7 +49,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if model.random_state is None:
             model.random_state = self.random_state
         if model.visible_units is None and isinstance(rows, np.ndarray):
-            model.visible_units = "binary" if np.isin(rows[~np.isnan(rows)], (0, 1)).all() else "gaussian"
+            numbers = "ordered" if rows.ndim == 2 and rows.shape[1] <= MOST_ORDERED else "gaussian"
+            model.visible_units = "binary" if np.isin(rows[~np.isnan(rows)], (0, 1)).all() else numbers
         self.model_ = model.fit(rows, sample_weight=sample_weight)
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update({name: own for name, own in vars(model).items() if name.endswith("_in_")})

@@ -11,7 +11,11 @@ from ._native import Grid
 
 
 def typed(words: list[str], numbers: np.ndarray) -> list[Any]:
-    """Categories as Booleans or numbers if all of them are, and otherwise as text."""
+    """Categories as Booleans or numbers if all of them are, and otherwise as text. An empty one is None."""
+    if "" in words:
+        given = np.array([bool(word) for word in words])
+        values = iter(typed([word for word in words if word], numbers[given]))
+        return [next(values) if word else None for word in words]
     if set(words) <= {"True", "False", "true", "false"}:
         return [word.lower() == "true" for word in words]
     if all(word == f"{number:g}" or word == str(number) for word, number in zip(words, numbers, strict=True)):
@@ -33,6 +37,14 @@ def made(grid: Grid, library: str | None, like: Rows = None) -> Rows:
     if library and not isinstance(like, np.ndarray):
         return _frames.build(library, grid.header or range(grid.columns), columns, like)
     return np.array(columns, object).T if worded else values
+
+
+def dated(rows: Rows, kinds: dict[str, Any]) -> Rows:
+    """New rows whose dates have the types that they had in training."""
+    for name, kind in kinds.items() if _frames.library(rows) else ():
+        if name in rows.columns and _frames.library(rows) == type(kind).__module__.split(".")[0].replace("numpy", "pandas"):
+            rows = _frames.with_dates(rows, name, kind)
+    return rows
 
 
 def completed(grid: Grid, given: Rows, library: str | None) -> Rows:
@@ -65,6 +77,8 @@ def fills(column: Any, words: list[str] | None, numbers: np.ndarray, missing: np
     if not words:
         return [f"{number:g}" for number in numbers[missing]] if is_text else numbers[missing].tolist()
     own = [word for word, is_missing in zip(words, missing, strict=True) if is_missing]
+    if _frames.is_dated(column):
+        return _frames.as_dates(own, column.dtype)
     return [seen.get(*pair) for pair in zip(own, own if is_text else typed(own, numbers[missing]), strict=True)]
 
 

@@ -22,6 +22,7 @@ pub(crate) struct Slot<'a> {
     pub labels: &'a [String],
     /// Whether the labels are strings although they look like numbers.
     pub strings: bool,
+pub padded: &'a [String],
     pub alphabet: Option<Alphabet>,
     /// The highest real value that can be written.
     pub(super) ceiling: f64,
@@ -127,6 +128,11 @@ impl<'a> Slot<'a> {
     }
 }
 
+/// A label with the spaces that it has among some padded ones.
+pub(crate) fn as_padded(label: String, padded: &[String]) -> String {
+padded.iter().find(|own| own.trim() == label).cloned().unwrap_or(label)
+}
+
 /// Finds a column's labels however they are spelled.
 pub(crate) struct Labels<'a> {
     categories: Categories<'a>,
@@ -152,25 +158,23 @@ impl Schema {
         for (form, parts) in self.forms() {
             let alphabet = if let Form::Sequences(sequences) = form { Some(sequences.alphabet) } else { None };
             let ceiling = if matches!(form, Form::Array(array) if array.grey) { 255.0 } else { f64::INFINITY };
-            let mut next = |part: usize, labels, strings| {
+            let mut next = |part: usize, labels, strings, padded| {
                 taken[part] += 1;
                 Slot {
                     part,
                     column: taken[part] - 1,
                     layer: &self.layers[part],
-                    labels,
-                    strings,
-                    alphabet,
+                    labels, strings, padded, alphabet,
                     ceiling,
                     exact: None,
                 }
             };
             match form {
                 Form::Table(table) => slots.extend(table.columns.iter().filter_map(|column| match &column.role {
-                    Role::Modelled { layer, labels } => Some(next(parts.start + layer, labels, column.strings)),
+                    Role::Modelled { layer, labels } => Some(next(parts.start + layer, labels, column.strings, &column.padded)),
                     _ => None,
                 })),
-                _ => slots.extend((0..self.layers[parts.start].columns).map(|_| next(parts.start, &[], false))),
+                _ => slots.extend((0..self.layers[parts.start].columns).map(|_| next(parts.start, &[], false, &[]))),
             }
         }
         slots

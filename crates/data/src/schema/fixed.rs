@@ -21,7 +21,12 @@ fn test(slot: &Slot, sign: &str, text: &str) -> Result<Test, String> {
     let unknown = || format!("the value must be {}", slot.expected());
     if sign.starts_with('=') {
         let several = || text.split('|').map(|own| slot.parse(own)).collect();
-        return slot.parse(text).map(|value| vec![value]).or_else(several).map(Test::OneOf).ok_or_else(unknown);
+        let found = slot.parse(text).map(|value| vec![value]).or_else(several);
+// `age=>40` is `age>40`, unless `>40` is a category.
+return match (found, SIGNS.into_iter().find(|sign| text.starts_with(sign))) {
+(Some(values), _) => Ok(Test::OneOf(values)),
+(None, Some(sign)) if !sign.starts_with('=') => test(slot, sign, &text[sign.len()..]),
+_ => Err(unknown()), };
     }
     let or_at = sign.len() == 2;
     let bound =

@@ -16,7 +16,7 @@ use harmonium_core::rows::{Modality, Rows};
 use harmonium_core::units::Units;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use cells::{Labels, Slot};
+pub(crate) use cells::{Labels, Slot, as_padded};
 pub(crate) use fillers::Filler;
 pub use fixed::Fixed;
 pub(crate) use inputs::{InputForm, SeveralForm};
@@ -154,6 +154,9 @@ pub(crate) struct Column {
     /// Whether its categories are strings although they look like numbers.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub strings: bool,
+/// Its categories that had spaces around them, which samples get too.
+#[serde(default, skip_serializing_if = "Vec::is_empty")]
+pub padded: Vec<String>,
     /// What samples hold there, if it is not modelled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub filler: Option<Filler>,

@@ -31,9 +31,7 @@ pub(crate) fn speller(table: &Table, column: usize, slot: &Slot) -> Speller {
 
 /// How the cells of a modelled column are written. `strings` says whether those of the input are.
 enum ColumnStyle<'a> {
-    Categories {
-        strings: bool,
-    },
+    Categories { strings: bool, padded: Vec<String> },
     Numbers {
         spell: Speller,
         strings: bool,
@@ -48,7 +46,7 @@ impl<'a> ColumnStyle<'a> {
     fn of(table: &'a Table, column: usize, slot: &Slot, format: Format) -> ColumnStyle<'a> {
         let strings = table.holds_strings(column);
         if !slot.labels.is_empty() {
-            return ColumnStyle::Categories { strings };
+            return ColumnStyle::Categories { strings, padded: table.padded(column, slot.labels) };
         }
         let is_converted = table.separator().is_some()
             && !format.holds_cells()
@@ -200,7 +198,7 @@ impl Dataset {
                     ColumnStyle::Numbers { spell, strings } => {
                         (spell(&slot.in_row(draw, row), draw.parts[slot.part].cell(row, slot.column)).into(), *strings)
                     }
-                    ColumnStyle::Categories { strings } => (fill.into(), *strings),
+                    ColumnStyle::Categories { strings, padded } => (crate::schema::as_padded(fill, padded).into(), *strings),
                 };
             }
             vec![Record::from_marked(cells)]
