@@ -51,7 +51,9 @@ impl Schema {
     fn grid_by(&self, rows: &Rows, value: impl Fn(&Slot, f32) -> f64) -> Result<Grid, Error> {
         cell_count(&[rows.len(), self.columns()]).map_err(|problem| problem.reading("the result"))?;
         let words = |slot: &Slot| {
-            let text = |row: usize| as_padded(slot.in_row(rows, row).text(rows.parts[slot.part].cell(row, slot.column)), slot.padded);
+            let text = |row: usize| {
+                as_padded(slot.in_row(rows, row).text(rows.parts[slot.part].cell(row, slot.column)), slot.padded)
+            };
             let is_date = slot.calendar().is_some_and(|calendar| !calendar.pattern.ends_with("%Y%m%d"));
             (!slot.labels.is_empty() || slot.alphabet.is_some() || is_date).then(|| (0..rows.len()).map(text).collect())
         };

@@ -99,9 +99,11 @@ impl Model {
         arrays.map(|(name, (shape, values))| (name, shape, values.into_pyarray(py).unbind())).collect()
     }
 
-    fn trends(&self) -> Option<Vec<Vec<f64>>> { bindings::trends(&self.0) }
+    fn trends(&self) -> Option<Vec<Vec<f64>>> {
+        bindings::trends(&self.0)
+    }
 
-fn info(&self) -> Shown {
+    fn info(&self) -> Shown {
         shown(&self.0.info())
     }
 
@@ -242,18 +244,26 @@ fn info(&self) -> Shown {
     }
 
     /// Returns the predictions and, for categories, the probabilities.
-fn predict_target(&self, py: Python, job: &Job, data: &Data, target: &str, quantiles: Vec<f64>, flags: Vec<String>) -> PyResult<(Grid, Option<Grid>)> {
-let options = seeded!(InferOptions, &flags, job);
-let found = job.run(py, |observer| self.0.predict_target(&data.0, target, &quantiles, &options, observer))?;
-Ok((Grid::new(py, found.answers.grid()), found.probabilities.map(|own| Grid::new(py, own.grid()))))
-}
+    fn predict_target(
+        &self,
+        py: Python,
+        job: &Job,
+        data: &Data,
+        target: &str,
+        quantiles: Vec<f64>,
+        flags: Vec<String>,
+    ) -> PyResult<(Grid, Option<Grid>)> {
+        let options = seeded!(InferOptions, &flags, job);
+        let found = job.run(py, |observer| self.0.predict_target(&data.0, target, &quantiles, &options, observer))?;
+        Ok((Grid::new(py, found.answers.grid()), found.probabilities.map(|own| Grid::new(py, own.grid()))))
+    }
 
-fn explain(&self, py: Python, job: &Job, data: &Data, flags: Vec<String>) -> PyResult<Grid> {
-let options = seeded!(InferOptions, &flags, job);
-Ok(Grid::new(py, job.run(py, |observer| self.0.explain(&data.0, &options, observer))?.grid()))
-}
+    fn explain(&self, py: Python, job: &Job, data: &Data, flags: Vec<String>) -> PyResult<Grid> {
+        let options = seeded!(InferOptions, &flags, job);
+        Ok(Grid::new(py, job.run(py, |observer| self.0.explain(&data.0, &options, observer))?.grid()))
+    }
 
-fn search(&self, py: Python, job: &Job, collection: &Data, queries: &Data, top: usize) -> PyResult<Shown> {
+    fn search(&self, py: Python, job: &Job, collection: &Data, queries: &Data, top: usize) -> PyResult<Shown> {
         let options = seeded!(InferOptions, &[], job);
         Ok(shown(&job.run(py, |observer| self.0.search(&collection.0, &queries.0, top, &options, observer))?))
     }

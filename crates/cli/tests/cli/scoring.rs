@@ -91,14 +91,20 @@ fn every_kind_of_data_keeps_its_likelihood_through_export_and_import() {
 #[test]
 fn a_density_is_in_the_datas_own_units() {
     let values = |scale: f64| (0..400).map(move |row| format!("{:.6}", scale * (3.0 + uniform(row, 0))));
-    let score = |scale: f64| {
+    let score = |units: &str, scale: f64| {
         let folder = Folder::with("data.csv", ["x".into()].into_iter().chain(values(scale)));
-        folder.run("train data.csv -o model --model independent");
+        folder.run(&format!("train data.csv -o model --model independent --visible-units {units}"));
         folder.score("model data.csv", "exact")
     };
     // The best Gaussian for a uniform number has variance 1/12. Four hundred rows give its logarithm to 0.023.
-    assert!((score(1.0) + 0.5 * (std::f64::consts::TAU * std::f64::consts::E / 12.0).ln()).abs() < 4.0 * 0.023);
-    assert!((score(1.0) - score(1000.0) - 1000f64.ln()).abs() < 1e-3);
+    assert!(
+        (score("gaussian", 1.0) + 0.5 * (std::f64::consts::TAU * std::f64::consts::E / 12.0).ln()).abs() < 4.0 * 0.023
+    );
+    // The true density is 1. A histogram of k pieces gains about χ²(k) / 2 nats over all its own rows, and k is about 40.
+    assert!(score("ordered", 1.0).abs() < (40.0 + 4.0 * 80f64.sqrt()) / 800.0);
+    for units in ["gaussian", "ordered"] {
+        assert!((score(units, 1.0) - score(units, 1000.0) - 1000f64.ln()).abs() < 1e-3, "{units}");
+    }
 }
 
 #[test]

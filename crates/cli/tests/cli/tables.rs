@@ -38,8 +38,8 @@ fn a_table_with_gaps_needs_no_options() {
 
     folder.run("sample model -n 200 --sweeps 300 --fix colour=red -o samples.csv");
     let samples = folder.cells("samples.csv");
-    assert!(samples.iter().all(|row| row[0] == "red" && row[2].parse::<usize>().is_ok()));
-    assert!(samples.iter().filter(|row| row[1].parse::<f64>().unwrap() > 74.0).count() > 180);
+    assert!(samples.iter().all(|row| row[1] == "red" && row[3].parse::<usize>().is_ok()));
+    assert!(samples.iter().filter(|row| row[2].parse::<f64>().unwrap() > 74.0).count() > 180);
 
     folder.write("new.csv", "again,id,smoker,colour,weight,children\nno,A,no,red,93,1\nno,B,no,mauve,93,1\n");
     folder.run("evaluate model new.csv --steps 200 -o scores.csv");

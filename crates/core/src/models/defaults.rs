@@ -29,6 +29,8 @@ pub(crate) struct Task {
     pub gaussian: bool,
     pub counts: bool,
     pub categorical: bool,
+    /// Whether it has ordered units, which have few free weights and learn in few updates.
+    pub ordered: bool,
     pub columns: usize,
     /// The number of visible units. A categorical column has one for each colour.
     pub units: usize,
@@ -85,6 +87,7 @@ impl Task {
             gaussian: has(Units::Gaussian),
             counts: has(Units::Counts),
             categorical: has(Units::Categorical(0)),
+            ordered: false,
             columns: rows.parts.iter().map(|part| part.columns).sum(),
             units: rows.parts.iter().map(|part| part.columns * part.units.per_column()).sum(),
             count,
@@ -112,6 +115,9 @@ impl Task {
         self.affordable(match self {
             Task { counts: true, .. } => 50,
             Task { real_hidden: true, .. } => (2 * self.columns).clamp(16, 100),
+            Task { ordered: true, .. } => {
+                ((1.4 * self.rows.sqrt()) as usize).max(3 * self.columns / 2).next_multiple_of(16).clamp(32, 256)
+            }
             // It takes many binary units to pin down one real number.
             Task { gaussian: true, .. } => (4 * self.columns).clamp(128, 500),
             _ => {
@@ -128,7 +134,7 @@ impl Task {
 
     /// The updates of a stage that has a `share` of the usual number, if a weight costs `cost` times one between binary units.
     pub fn updates(&self, share: f64, cost: f64) -> usize {
-        let wanted = (60.0 * self.rows.powf(2.0 / 3.0)).min(100_000.0);
+        let wanted = (60.0 * self.rows.powf(2.0 / 3.0)).min(100_000.0) * if self.ordered { 0.35 } else { 1.0 };
         (share * wanted).max(2000.0).min(BUDGET / (cost * self.weights)).max(200.0) as usize
     }
 
@@ -165,6 +171,13 @@ impl Task {
             chains: 100,
             sweeps: match () {
                 _ if self.counts => 5,
+                _ if self.ordered => {
+                    if self.weights > 1e4 {
+                        2
+                    } else {
+                        4
+                    }
+                }
                 _ if has_reals && self.weights > 5e4 => 3,
                 _ => 10,
             },

@@ -28,7 +28,8 @@ pub(crate) struct Request<'a> {
 impl Request<'_> {
     pub fn task(&self) -> Task {
         let view = &self.views[0];
-        Task { is_labelled: view.classes.is_some(), ..Task::new(self.family, &view.rows, view.count()) }
+        let ordered = view.sites.iter().flatten().any(|site| site.basis.is_some());
+        Task { is_labelled: view.classes.is_some(), ordered, ..Task::new(self.family, &view.rows, view.count()) }
     }
 
     pub fn stages(&self) -> Result<Vec<StagePlan>> {

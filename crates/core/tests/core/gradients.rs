@@ -8,9 +8,10 @@ use crate::models::*;
 use crate::oracle::{LENGTH, Oracle, Row, gradient, matrices};
 use harmonium_core::base::Archive;
 use harmonium_core::learn::{Objective, Optimizer, Sampler};
-use harmonium_core::machine::Machine;
+use harmonium_core::machine::{Basis, Machine, Site, Sites};
 use harmonium_core::models::TrainOptions;
 use harmonium_core::rows::Rows;
+use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
 use harmonium_core::{Key, Matrix, Model};
@@ -345,4 +346,36 @@ fn every_tempering_sampler_steps_along_the_exact_gradient() {
             );
         }
     }
+}
+
+/// The plain step is the oracle's gradient, and the first update of both runs has the same chains.
+#[test]
+fn an_ordered_site_steps_along_the_gradient_of_its_coefficients() {
+    let machine = rbm(&[(Categorical(4), 2)], (Binary, 3));
+    let rows = to_rows(&machine, &unusual_rows(&machine));
+    let functions = Matrix::from_fn(2, 4, |k, bin| [[-1.5, -0.5, 0.5, 1.5], [0.5, -0.5, -0.5, 0.5]][k][bin]);
+    let duals = Matrix::from_fn(2, 4, |k, bin| functions.row(k)[bin] / [5.0, 1.0][k]);
+    let ordered = Site { states: 4, basis: Some(Basis { functions: functions.clone(), duals }) };
+    let sites = Sites::from([vec![ordered, Site { states: 4, basis: None }]]);
+    let init = fitted(&machine);
+    let [plain, found] = [None, Some(&sites)].map(|sites| {
+        let data = TrainingData { init: Some(&init), sites, ..TrainingData::new(&rows) };
+        let mut trainer = Trainer::new(data, &options(&machine, |_| {}), isa()).unwrap();
+        trainer.step().unwrap();
+        let mut step = trainer.model().machine().couplings[0].weights.clone();
+        step.add(-1.0, &machine.couplings[0].weights);
+        step
+    });
+    for (bin, hidden) in iproduct!(0..4, 0..3) {
+        let terms = iproduct!(0..2, 0..4)
+            .map(|(k, other)| functions.row(k)[bin] * functions.row(k)[other] * plain.row(2 * other)[hidden]);
+        assert_near(found.row(2 * bin)[hidden].into(), terms.sum::<f32>().into(), 1e-5, "the ordered site");
+        assert_near(
+            found.row(2 * bin + 1)[hidden].into(),
+            plain.row(2 * bin + 1)[hidden].into(),
+            1e-5,
+            "the other site",
+        );
+    }
+    assert!(plain.cells().any(|step| step.abs() > 1e-3));
 }

@@ -83,6 +83,19 @@ fn ais_and_raise_from_groups_match_the_oracle() {
 }
 
 #[test]
+fn ais_and_raise_on_the_hidden_units_alone_match_the_oracle() {
+    let mut options = evaluation(&[Ais, Raise], 100, 400);
+    options.start = Some(harmonium_core::estimate::Start::Hidden);
+    for machine in rbms().iter().filter(|machine| machine.hidden_layers()[0].units == Binary && !machine.has_counts()) {
+        let oracle = Oracle::new(machine);
+        let cells = with_missing(machine, typical_rows(machine, 100));
+        let found = try_evaluate(&fitted(machine), &to_rows(machine, &cells), &options).unwrap();
+        assert_estimates(found.log_z[&Ais], oracle.log_z(), name(machine));
+        assert_estimates(found.log_likelihood[&Raise], mean(&oracle.log_likelihoods(&cells)), name(machine));
+    }
+}
+
+#[test]
 fn a_population_from_groups_has_the_exact_distribution() {
     let options = with(|o: &mut SampleOptions| o.sweeps = Some(60));
     for machine in &every_machine() {

@@ -167,8 +167,11 @@ pub(super) fn infer(table: &Table, options: &ReadOptions, notes: &mut Vec<String
             Role::Copied { reason } if table.header.is_some() => columns::filler(table, at, reason),
             _ => None,
         };
-        let padded = match &role { Role::Modelled { labels, .. } if !labels.is_empty() => table.padded(at, labels), _ => Vec::new() };
-columns.push(Column { name: name.clone(), role, strings, padded, filler });
+        let padded = match &role {
+            Role::Modelled { labels, .. } if !labels.is_empty() => table.padded(at, labels),
+            _ => Vec::new(),
+        };
+        columns.push(Column { name: name.clone(), role, strings, padded, filler });
     }
     let more = if left_out.len() > 12 { format!(" and {} more", left_out.len() - 12) } else { String::new() };
     let left_out = left_out[..left_out.len().min(12)].join(", ") + &more;

@@ -58,7 +58,9 @@ impl Dataset {
         let mut source = coding::convert(source, schema, options, &mut notes)?;
         let schema = schema.cloned().map_or_else(|| coding::infer(&source, options, &mut notes), Ok)?;
         match (&mut source, options.purpose) {
-            (Source::Table(table), Purpose::Complete) => coding::absent::add_columns(table, &schema, &mut notes),
+            (Source::Table(table), purpose) => {
+                coding::absent::add_columns(table, &schema, purpose == Purpose::Complete, &mut notes)
+            }
             (Source::Array(file), Purpose::Denoise) => coding::noisy::clip(file, &schema, &mut notes),
             _ => {}
         }

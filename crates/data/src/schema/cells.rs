@@ -22,12 +22,13 @@ pub(crate) struct Slot<'a> {
     pub labels: &'a [String],
     /// Whether the labels are strings although they look like numbers.
     pub strings: bool,
-pub padded: &'a [String],
+    pub padded: &'a [String],
     pub alphabet: Option<Alphabet>,
     /// The highest real value that can be written.
     pub(super) ceiling: f64,
     /// The number of the cell at hand in full precision, if its row keeps that.
     pub(super) exact: Option<f64>,
+    pub(super) is_coded: bool,
 }
 
 impl<'a> Slot<'a> {
@@ -41,7 +42,10 @@ impl<'a> Slot<'a> {
 
     /// The slot as it reads the cell of one row.
     pub fn in_row(&self, rows: &Rows, row: usize) -> Slot<'a> {
-        let exact = self.scale().and_then(|_| rows.numbers.get(row * self.layer.columns + self.column));
+        let exact = self
+            .scale()
+            .filter(|_| self.is_coded)
+            .and_then(|_| rows.numbers.get(row * self.layer.columns + self.column));
         Slot { exact: exact.copied(), ..*self }
     }
 
@@ -130,7 +134,7 @@ impl<'a> Slot<'a> {
 
 /// A label with the spaces that it has among some padded ones.
 pub(crate) fn as_padded(label: String, padded: &[String]) -> String {
-padded.iter().find(|own| own.trim() == label).cloned().unwrap_or(label)
+    padded.iter().find(|own| own.trim() == label).cloned().unwrap_or(label)
 }
 
 /// Finds a column's labels however they are spelled.
@@ -164,14 +168,19 @@ impl Schema {
                     part,
                     column: taken[part] - 1,
                     layer: &self.layers[part],
-                    labels, strings, padded, alphabet,
+                    labels,
+                    strings,
+                    padded,
+                    alphabet,
                     ceiling,
                     exact: None,
                 }
             };
             match form {
                 Form::Table(table) => slots.extend(table.columns.iter().filter_map(|column| match &column.role {
-                    Role::Modelled { layer, labels } => Some(next(parts.start + layer, labels, column.strings, &column.padded)),
+                    Role::Modelled { layer, labels } => {
+                        Some(next(parts.start + layer, labels, column.strings, &column.padded))
+                    }
                     _ => None,
                 })),
                 _ => slots.extend((0..self.layers[parts.start].columns).map(|_| next(parts.start, &[], false, &[]))),

@@ -10,6 +10,7 @@ use harmonium_tables::{Condition, Test};
 const SIGNS: [&str; 6] = [">=", "<=", "==", "=", ">", "<"];
 
 /// The cells that are held, and the conditions that samples are chosen by.
+#[derive(Debug)]
 pub struct Fixed {
     /// One row, which is missing where it is free.
     pub row: Option<Rows>,
@@ -22,11 +23,12 @@ fn test(slot: &Slot, sign: &str, text: &str) -> Result<Test, String> {
     if sign.starts_with('=') {
         let several = || text.split('|').map(|own| slot.parse(own)).collect();
         let found = slot.parse(text).map(|value| vec![value]).or_else(several);
-// `age=>40` is `age>40`, unless `>40` is a category.
-return match (found, SIGNS.into_iter().find(|sign| text.starts_with(sign))) {
-(Some(values), _) => Ok(Test::OneOf(values)),
-(None, Some(sign)) if !sign.starts_with('=') => test(slot, sign, &text[sign.len()..]),
-_ => Err(unknown()), };
+        // `age=>40` is `age>40`, unless `>40` is a category.
+        return match (found, SIGNS.into_iter().find(|sign| text.starts_with(sign))) {
+            (Some(values), _) => Ok(Test::OneOf(values)),
+            (None, Some(sign)) if !sign.starts_with('=') => test(slot, sign, &text[sign.len()..]),
+            _ => Err(unknown()),
+        };
     }
     let or_at = sign.len() == 2;
     let bound =

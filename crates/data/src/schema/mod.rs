@@ -154,9 +154,9 @@ pub(crate) struct Column {
     /// Whether its categories are strings although they look like numbers.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub strings: bool,
-/// Its categories that had spaces around them, which samples get too.
-#[serde(default, skip_serializing_if = "Vec::is_empty")]
-pub padded: Vec<String>,
+    /// Its categories that had spaces around them, which samples get too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub padded: Vec<String>,
     /// What samples hold there, if it is not modelled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub filler: Option<Filler>,

@@ -49,16 +49,19 @@ impl Table {
     }
 
     /// The labels that a column always writes with the same spaces around them, each as it is written.
-pub fn padded(&self, column: usize, labels: &[String]) -> Vec<String> {
-if self.column(column).all(|cell| cell.trim().len() == cell.len()) { return Vec::new(); }
-let cells: HashSet<&str> = self.column(column).collect();
-let spellings = tally(cells.iter().map(|cell| cell.trim()));
-let labels: HashSet<&str> = labels.iter().map(String::as_str).collect();
-let is_usual = |cell: &&str| cell.trim() != *cell && spellings[cell.trim()] == 1 && labels.contains(cell.trim());
-BTreeSet::from_iter(cells.into_iter().filter(is_usual)).into_iter().map(str::to_owned).collect()
-}
+    pub fn padded(&self, column: usize, labels: &[String]) -> Vec<String> {
+        if self.column(column).all(|cell| cell.trim().len() == cell.len()) {
+            return Vec::new();
+        }
+        let cells: HashSet<&str> = self.column(column).collect();
+        let spellings = tally(cells.iter().map(|cell| cell.trim()));
+        let labels: HashSet<&str> = labels.iter().map(String::as_str).collect();
+        let is_usual =
+            |cell: &&str| cell.trim() != *cell && spellings[cell.trim()] == 1 && labels.contains(cell.trim());
+        BTreeSet::from_iter(cells.into_iter().filter(is_usual)).into_iter().map(str::to_owned).collect()
+    }
 
-/// A column's different values in order of appearance, and how often each occurs.
+    /// A column's different values in order of appearance, and how often each occurs.
     pub fn distinct(&self, column: usize) -> Vec<(&str, usize)> {
         let mut places = HashMap::new();
         let mut counts = Vec::new();

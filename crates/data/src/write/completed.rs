@@ -31,7 +31,10 @@ pub(crate) fn speller(table: &Table, column: usize, slot: &Slot) -> Speller {
 
 /// How the cells of a modelled column are written. `strings` says whether those of the input are.
 enum ColumnStyle<'a> {
-    Categories { strings: bool, padded: Vec<String> },
+    Categories {
+        strings: bool,
+        padded: Vec<String>,
+    },
     Numbers {
         spell: Speller,
         strings: bool,
@@ -198,7 +201,9 @@ impl Dataset {
                     ColumnStyle::Numbers { spell, strings } => {
                         (spell(&slot.in_row(draw, row), draw.parts[slot.part].cell(row, slot.column)).into(), *strings)
                     }
-                    ColumnStyle::Categories { strings, padded } => (crate::schema::as_padded(fill, padded).into(), *strings),
+                    ColumnStyle::Categories { strings, padded } => {
+                        (crate::schema::as_padded(fill, padded).into(), *strings)
+                    }
                 };
             }
             vec![Record::from_marked(cells)]

@@ -24,7 +24,8 @@ impl Schema {
         self.map_row(rows, row, |slot, cell| {
             let text = slot.text(cell);
             let is_string = !cell.is_nan() && (slot.strings || is_missing_word(&text));
-            (crate::schema::as_padded(text, slot.padded), is_string) })
+            (crate::schema::as_padded(text, slot.padded), is_string)
+        })
     }
 
     /// Checks, before long work, that rows of this schema could be written at `path`.

@@ -16,23 +16,43 @@ patient_id,seen,age,change,smoker,city,remark
 #[test]
 fn each_column_gets_its_own_units() {
     let data = read("t.csv", PATIENTS);
-    let expected = ["unmodelled", "unmodelled", "numeric", "numeric", "binary", "categorical", "unmodelled"];
+    let expected = ["unmodelled", "date", "numeric", "numeric", "binary", "categorical", "unmodelled"];
     assert_eq!(readings(&data), expected);
-    assert_eq!(data.schema.layers(), [(Units::Gaussian, 2), (Units::Binary, 1), (Units::Categorical(3), 1)]);
+    assert_eq!(data.schema.layers(), [(Units::Gaussian, 3), (Units::Binary, 1), (Units::Categorical(3), 1)]);
     assert_eq!(data.row_names(), ["17", "23", "31", "48", "52"]);
-    assert_noted(&data, "`patient_id` (ids), `seen` (dates), `remark` (ids or free text)");
+    assert_noted(&data, "`patient_id` (ids), `remark` (ids or free text)");
 
     let summary = data.summary();
-    assert_eq!((summary.rows, summary.columns, summary.missing), (5, 4, 3));
+    assert_eq!((summary.rows, summary.columns, summary.missing), (5, 5, 3));
     assert!(summary.to_string().contains("whole numbers, 29 to 51 (1 missing)"), "{summary}");
 }
 
 #[test]
-fn dates_are_recognised_in_any_order() {
-    for date in ["0N/02/2024", "N.2.24", "2024/02/0N", "Feb N 2024", "2024-02-0NT10:00:00Z", "10:0N"] {
-        let lines: String = [1, 2, 1, 2].map(|day| format!("{},{day}\n", date.replace('N', &day.to_string()))).concat();
-        assert_eq!(read("t.csv", format!("when,x\n{lines}")).summary().reading[0].detail, "dates", "{date}");
+fn dates_are_read_in_any_order_and_written_back_alike() {
+    let noon = 19_767.5 * 86_400.0;
+    for (date, number) in [
+        ("1N/02/2024", 19_767.0),
+        ("1N.2.24", 19_767.0),
+        ("2/1N/2024", 19_767.0),
+        ("2024/02/1N", 19_767.0),
+        ("Feb 1N 2024", 19_767.0),
+        ("2024年2月1N日", 19_767.0),
+        ("2024-02-1NT12:00:00Z", noon),
+        ("2024-02-1N 14:00:00+02:00", noon),
+        ("2/1N/24 12:00 PM", noon),
+        ("202N-02", 649.0),
+        ("10:0N", 36_240.0),
+    ] {
+        let cells = [4, 5, 4, 5].map(|digit| date.replace('N', &digit.to_string()));
+        let data = read("t.csv", format!("when,x\n{}", cells.each_ref().map(|cell| format!("{cell},2\n")).concat()));
+        assert_eq!((data.schema.frame(&data.rows).cells[0], &shown(&data)[1]), (number, &format!("{}|2", cells[1])));
     }
+    let training = read("t.csv", "when,x\n14/02/2024,1.5\n15/02/2024,2.5\n");
+    assert_eq!(
+        shown(&read_as(&training, "u.csv", "when,x\n03/04/2024,2\n2024-04-05,2\n").unwrap()),
+        ["03/04/2024|2", "05/04/2024|2"]
+    );
+    assert_refused(read_as(&training, "u.csv", "when,x\n31/02/2024,2\n"), &["line 2", "not a date"]);
 }
 
 #[test]
@@ -61,7 +81,7 @@ fn a_table_of_signs_has_spin_units() {
 fn options_override_the_guesses() {
     let asked = options!("column": ["Age=categorical", "city=ignore", "1=numeric"]);
     let data = read_with("t.csv", PATIENTS, &asked).unwrap();
-    assert_eq!(readings(&data)[..6], ["numeric", "unmodelled", "categorical", "numeric", "binary", "unmodelled"]);
+    assert_eq!(readings(&data)[..6], ["numeric", "date", "categorical", "numeric", "binary", "unmodelled"]);
 
     let refusal = |options| read_with("t.csv", PATIENTS, &options);
     assert_refused(refusal(options!("column": ["weight=numeric"])), &["`weight`", "`age`"]);
@@ -74,7 +94,7 @@ fn options_override_the_guesses() {
 fn later_files_are_matched_by_name() {
     let training = read("t.csv", PATIENTS);
     let later = read_as(&training, "u.csv", "CITY;Smoker;extra;change;age\noslo;TRUE;x;0,5;40\n").unwrap();
-    assert_eq!(shown(&later), ["40|0.5|yes|Oslo"]);
+    assert_eq!(shown(&later), ["|40|0.5|yes|Oslo"]);
     assert_refused(read_as(&training, "u.csv", "age,change,smoker\n40,0.5,no\n"), &["lacks", "`city`"]);
     let maybe = read_as(&training, "u.csv", "age,change,smoker,city\n40,0.5,maybe,Oslo\n");
     assert_refused(maybe, &["line 2", "`smoker`", "`maybe`"]);

@@ -68,7 +68,7 @@ fn a_mask_blanks_grey_pixels_and_fills_are_grey_levels() {
 fn a_mask_with_a_header_needs_only_its_own_columns() {
     let mut data = read("t.csv", PATIENTS);
     data.blank(&Scratch::new().put("m.csv", "change\n1\n0\n0\n0\n0\n")).unwrap();
-    assert_eq!(shown(&data)[..2], ["34||yes|Oslo", "51|1.25|no|Bergen"]);
+    assert_eq!(shown(&data)[..2], ["2021-03-01|34||yes|Oslo", "2021-03-09|51|1.25|no|Bergen"]);
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn tables_documents_and_sequences_read_back() {
 #[test]
 fn samples_are_in_the_users_words() {
     let text = |data: Dataset, name| written(name, |path| data.schema.write_rows(path, &data.rows.select(&[0])));
-    assert_eq!(text(read("t.csv", PATIENTS), "s.csv"), "age,change,smoker,city\n34,-0.5,yes,Oslo\n");
+    assert_eq!(text(read("t.csv", PATIENTS), "s.csv"), "seen,age,change,smoker,city\n2021-03-01,34,-0.5,yes,Oslo\n");
     assert_eq!(text(read("a.fasta", ">a\nAC-E\n"), "s.fasta"), ">sample_1\nAC-E\n");
     assert_eq!(text(array(&[-1.0, 1.0], &[1, 2]), "s.csv"), "-1,1\n");
 }

@@ -60,7 +60,10 @@ fn a_changed_schema_is_refused_or_still_fits_its_own_layers() {
                     refused += 1;
                     continue;
                 }
-                let gaps = schema.parse_fixed(&[]).unwrap();
+                let gaps = schema.rows_of_frame(&harmonium_tables::Frame {
+                    width: schema.columns(),
+                    cells: vec![f64::NAN; schema.columns()],
+                });
                 assert_eq!(schema.header().len(), schema.columns(), "{pointer}");
                 assert_eq!(schema.row_values(&gaps, 0).len(), schema.columns(), "{pointer}");
             }
@@ -84,7 +87,7 @@ fn a_model_without_data_has_a_plain_schema() {
 fn fixed_cells_are_given_in_the_users_words() {
     let schema = read("t.csv", PATIENTS).schema;
     let fix = |cells: &[&str]| schema.parse_fixed(&cells.iter().map(|&cell| cell.into()).collect::<Vec<_>>());
-    assert_eq!(schema.display_row(&fix(&["Age=30", "city=oslo"]).unwrap(), 0), ["30", "", "", "Oslo"]);
+    assert_eq!(schema.display_row(&fix(&["Age=30", "city=oslo"]).unwrap().row.unwrap(), 0), ["", "30", "", "", "Oslo"]);
     assert_refused(fix(&["city=Lima"]), &["`Bergen`, `Oslo`"]);
     assert_refused(fix(&["height=2"]), &["no column `height`"]);
     assert_refused(fix(&["age=30", "age=31"]), &["already fixed"]);

@@ -40,7 +40,7 @@ fn a_stray_cell_far_from_the_table_is_named_as_the_cause() {
 #[test]
 fn parquet_keeps_its_types_and_nulls() {
     for data in [read("t.parquet", parquet()), read("t.parquet.gz", gzip(parquet()))] {
-        assert_eq!(readings(&data), ["unmodelled", "numeric", "binary", "categorical"]);
+        assert_eq!(readings(&data), ["date", "numeric", "binary", "categorical"]);
         assert_eq!(shown(&data), ["1.5|true|red", "|false|green", "-2.25|true|red"]);
         assert!(data.row_names()[1].starts_with("2021-01-02 00:00:00"));
     }
@@ -75,7 +75,7 @@ fn sales() -> Vec<u8> {
 fn a_merged_cell_gives_its_value_to_all_its_rows() {
     let data = read("t.xlsx", sales());
     assert_eq!(first_column(&data), ["north", "north", "north", "south", "south", "south"]);
-    assert_eq!(shown(&data)[..2], ["north|0.25|00501", "north||10001"]);
+    assert_eq!(shown(&data)[..2], ["north|0.25|00501|2021-01-01", "north||10001|2021-01-01"]);
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn a_workbook_comes_back_with_its_types_and_formats() {
     assert_eq!(cells[2][..3], [Data::String("north".into()), Data::Float(0.5), Data::Float(10_001.0)]);
     assert!(matches!(cells[2][3], Data::DateTime(day) if day.as_f64() == 44_197.0));
     assert_eq!(cells[2][4], Data::String("=1+3".into()));
-    assert_eq!(shown(&scratch.read("c.xlsx", &options!()).unwrap())[0], "north|0.25|00501");
+    assert_eq!(shown(&scratch.read("c.xlsx", &options!()).unwrap())[0], "north|0.25|00501|2021-01-01");
 }
 
 #[test]

@@ -81,22 +81,37 @@ impl NamedFilters<'_> {
             _ => format!("hidden_{filter}"),
         };
         let words = self.model.schema.kind() == Kind::Documents;
+        // A number's bins are summed up by their slope, which is listed under its first.
         let mut all = Vec::new();
         for (part, filters) in self.filters.parts.iter().enumerate() {
-            let named = (0..filters.columns()).filter(|&unit| self.is_real(part, unit));
-            all.extend(named.map(|unit| (part, unit, filters.row(filter)[unit])));
+            let own = filters.row(filter);
+            let sites = self.columns[part].len();
+            let is_binary = filters.columns() == sites;
+            let of_state = |site: usize, state: usize| {
+                f64::from(if is_binary { own[site] * state as f32 } else { own[state * sites + site] })
+            };
+            let slope =
+                |site: usize| self.model.coded.as_ref()?.coding.slope([part, site], |state| of_state(site, state));
+            let slopes = Vec::from_iter((0..sites).map(slope));
+            let named = (0..filters.columns())
+                .filter(|&unit| self.is_real(part, unit) && (unit < sites || slopes[unit % sites].is_none()));
+            all.extend(named.map(|unit| {
+                (
+                    part,
+                    unit,
+                    slopes[unit % sites].map_or(own[unit], |slope| slope as f32),
+                    slopes[unit % sites].is_some(),
+                )
+            }));
         }
         all.sort_by(|a, b| if words { b.2.total_cmp(&a.2) } else { b.2.abs().total_cmp(&a.2.abs()) });
-        // Neighbouring bins have much the same weight, so each site shows only the state that is favoured most.
-        let mut shown = HashSet::new();
-        let is_favoured = |&(part, _, weight): &(usize, usize, f32)| {
-            weight > 0.0 || self.model.fitted.base().layers[part].units == Units::Binary
+        let name = |part: usize, unit: usize, is_slope: bool| {
+            if is_slope { self.columns[part][unit].clone() } else { self.visible_name(part, unit) }
         };
-        all.retain(|own| {
-            self.states.is_none() || is_favoured(own) && shown.insert((own.0, own.1 % self.columns[own.0].len()))
-        });
-        let weights =
-            all.iter().take(top).map(|&(part, unit, weight)| Weight { name: self.visible_name(part, unit), weight });
+        let weights = all
+            .iter()
+            .take(top)
+            .map(|&(part, unit, weight, is_slope)| Weight { name: name(part, unit, is_slope), weight });
         UnitWeights { unit, norm: self.norms[filter], weights: weights.collect() }
     }
 
@@ -188,13 +203,6 @@ impl Model {
                 )
             }
             (_, Kind::Documents) => (TOPICS, format!("A topic is the words that {subject} favours most."), None),
-            _ if self.coded.is_some() => (
-                "Strongest columns",
-                format!(
-                    "A line gives the values, or the ranges of numbers, that {subject} favours (+) or avoids (-) most."
-                ),
-                None,
-            ),
             _ => {
                 let guide = format!(
                     "A line gives the values that {subject} favours (+) or avoids (-) most; a number counts in \

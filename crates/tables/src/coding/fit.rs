@@ -36,7 +36,8 @@ fn most_bins(rows: usize, columns: usize) -> usize {
         ..100 => 8,
         100..1000 => 16,
         _ if columns > 100 => 16,
-        _ => crate::states::tune("BINS", 32.0) as usize,
+        20_000.. => 32,
+        _ => 24,
     }
 }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 /// Roughly the cycles that a sweep spends on a layer of so many sites, each with so many states.
 fn cost(sites: usize, states: usize) -> usize {
-    400 + if states == 2 { sites } else { states * (12 * sites.div_ceil(16) + sites) }
+    400 + if states == 2 { sites } else { states * (12 * sites.div_ceil(16) + 5 * sites) }
 }
 
 /// Gives a site to each variable with more than one state, and returns the layers. Sites keep the order of their variables.

@@ -183,6 +183,11 @@ impl Coding {
         self.order = fit::ancestral_order(&self.variables);
     }
 
+    /// At the site of a number, how much a function of its state rises with each standard deviation.
+    pub fn slope(&self, site: [usize; 2], of_state: impl Fn(usize) -> f64) -> Option<f64> {
+        Some(self.variables.iter().find(|own| own.site == Some(site))?.bins()?.slope(of_state))
+    }
+
     /// One figure for each column from a function of its site and a state, such as a hidden unit's weight. For a number it is the slope
     /// of the best straight line, for two categories the difference, and for more the standard deviation.
     pub fn trends(&self, of_state: impl Fn([usize; 2], usize) -> f64) -> Vec<f64> {
@@ -194,9 +199,7 @@ impl Coding {
                     || moments(states.clone().map(|state| (of_state(site, state), variable.own.share(state)))).1;
                 return if states.len() == 2 { of_state(site, 1) - of_state(site, 0) } else { spread() };
             };
-            let (mean, sd) = moments(states.clone().map(|bin| (bins.moments(bin).0, bins.share(bin))));
-            states.map(|bin| bins.share(bin) * (bins.moments(bin).0 - mean) * of_state(site, bin)).sum::<f64>()
-                / (sd * sd)
+            bins.slope(|bin| of_state(site, bin)) / bins.spread()
         };
         self.variables[..self.width()].iter().map(trend).collect()
     }

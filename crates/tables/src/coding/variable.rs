@@ -50,7 +50,9 @@ impl Variable {
             Some(Relation::Formula(formula)) => {
                 let (residual, slope) = formula.residual(value, row, &self.grid);
                 let (bin, density) = formula.residuals.locate(residual);
-                (bin as f32, (density * slope).max(1e-200))
+                // Samples stay within the column's own range, so a value beyond it is rare however well it fits the formula.
+                let falloff = self.own.bins().map_or(1.0, |own| own.falloff_at(value));
+                (bin as f32, (density * slope * falloff).max(1e-200))
             }
         }
     }

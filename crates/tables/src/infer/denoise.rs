@@ -12,23 +12,17 @@ use crate::relations::Relation;
 use crate::states::{Bins, States};
 use harmonium_core::infer::{Known, survey};
 use harmonium_core::units::Units;
-use harmonium_core::{Matrix, Result};
+use harmonium_core::{Error, Matrix, Result};
 
 /// The rows whose evidence is held at once.
 const BLOCK: usize = 4096;
-
-/// The standard deviation of a column's values.
-fn spread(bins: &Bins) -> f64 {
-    let (_, between) = moments((0..bins.count()).map(|bin| (bins.moments(bin).0, bins.share(bin))));
-    between.hypot((0..bins.count()).map(|bin| bins.share(bin) * bins.moments(bin).1.powi(2)).sum::<f64>().sqrt())
-}
 
 /// For each state, the log-likelihood of a noisy value but for a constant.
 fn evidence(variable: &Variable, value: f64, noise: f64) -> Vec<f64> {
     let states = 0..variable.state_count();
     match &variable.own {
         States::Bins(bins) => {
-            let sd = noise * spread(bins);
+            let sd = noise * bins.spread();
             let of_bin =
                 |(mean, within): (f64, f64)| -0.5 * ((value - mean) / sd.hypot(within)).powi(2) - sd.hypot(within).ln();
             let all = Vec::from_iter(states.map(|bin| of_bin(bins.moments(bin))));
@@ -47,6 +41,15 @@ impl Engine<'_> {
     /// `noise` is the chance that a category was changed, and a number's error as a share of its column's standard deviation.
     pub fn denoise(&self, frame: &Frame, noise: f64) -> Result<Frame> {
         let coding = self.coding;
+        let most = if coding.variables.iter().all(|own| own.own.bins().is_some()) { 100.0 } else { 0.499 };
+        if !(0.001..=most).contains(&noise) {
+            return Err(Error::Options(format!("--noise must be from 0.001 to {most}, not {noise}")));
+        }
+        if let missing @ 1.. = frame.cells.iter().filter(|cell| cell.is_nan()).count() {
+            return Err(Error::Unsuitable(format!(
+                "the rows have {missing} missing cells; fill them with `complete` before denoising"
+            )));
+        }
         let tightness = Tightness::of(coding);
         let mut clean = Vec::new();
         for (number, cells) in frame.cells.chunks(BLOCK * frame.width).enumerate() {
@@ -90,7 +93,7 @@ impl Engine<'_> {
                     // The evidence has told a plain number's bin, and says nothing of where it lies within that.
                     let open =
                         if variable.relation.is_some() { uncertainty } else { bins.moments(bins.locate(guess).0).1 };
-                    let share = open.powi(2) / (open.powi(2) + (noise * spread(bins)).powi(2)).max(1e-300);
+                    let share = open.powi(2) / (open.powi(2) + (noise * bins.spread()).powi(2)).max(1e-300);
                     let [low, high] = bins.range();
                     let inset = (0.5 * variable.grid.step).min(0.5 * (high - low));
                     variable.grid.snap((guess + share * (noisy[index] - guess)).max(low + inset).min(high - inset))

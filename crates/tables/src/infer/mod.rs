@@ -32,8 +32,8 @@ pub struct Engine<'a> {
 impl Engine<'_> {
     fn effort(&self, purpose: &str) -> InferOptions {
         let mut options = self.options.clone();
-        options.chains.get_or_insert(crate::states::tune("CHAINS", CHAINS as f64) as usize);
-        options.sweeps.get_or_insert(crate::states::tune("SWEEPS", SWEEPS as f64) as usize);
+        options.chains.get_or_insert(CHAINS);
+        options.sweeps.get_or_insert(SWEEPS);
         options.seed = harmonium_core::Key::new(options.seed).named(purpose).below(usize::MAX) as u64;
         options
     }

@@ -139,7 +139,11 @@ impl Plan {
                         return f64::NEG_INFINITY;
                     }
                     let forward = if defensive > 0.0 { defensive * density(variable, value, row) } else { 0.0 };
-                    log_weight -= (forward + (1.0 - defensive) * solver.density(value, row)).max(1e-200).ln();
+                    let proposed = forward + (1.0 - defensive) * solver.density(value, row);
+                    if proposed <= 0.0 {
+                        return f64::NEG_INFINITY;
+                    }
+                    log_weight -= proposed.ln();
                     row[variable] = value;
                 }
             }
@@ -203,10 +207,11 @@ impl Solver<'_> {
         let (formula, child) = self.formula();
         let own = &self.coding.variables[self.variable];
         let range = own.own.bins().map_or(1.0, |bins| bins.range()[1] - bins.range()[0]);
-        let width = if own.grid.step > 0.0 { own.grid.step } else { (1e-11 * range).max(1e-13 * value.abs()) };
+        let width = if own.grid.step > 0.0 { own.grid.step } else { (1e-9 * range).max(1e-13 * value.abs()) };
         let Some(line) = formula.line(row[self.child], row, self.variable, child.grid.period) else { return 0.0 };
         let chances = self.coding.chances(child, self.given);
         let below = |side: f64| formula.residuals.below(line.residual_at(value + side * width), |bin| chances.of(bin));
-        (below(0.5) - below(-0.5)).abs() / width
+        // A smaller difference is rounding.
+        Some((below(0.5) - below(-0.5)).abs()).filter(|&chance| chance > 1e-15).unwrap_or(0.0) / width
     }
 }

@@ -16,7 +16,7 @@ const EXCLUSION_NATS: f64 = 5.0;
 /// A column takes part in exclusions if it has at most so many classes. A number's classes are its values with this share of the
 /// rows, and all the rest.
 const MOST_CLASSES: usize = 32;
-const CLASS_SHARE: f64 = 0.05;
+const CLASS_SHARE: f64 = 0.1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

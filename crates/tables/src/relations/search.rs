@@ -118,7 +118,7 @@ impl<'a> Evidence<'a> {
         let scored = all
             .into_iter()
             .map(|prediction| (self.gain_of_formula(column, &prediction), Candidate::Formula(prediction)));
-        scored.filter(|pair| pair.0 >= crate::states::tune("GAIN", LEAST_GAIN)).max_by(|a, b| a.0.total_cmp(&b.0))
+        scored.filter(|pair| pair.0 >= LEAST_GAIN).max_by(|a, b| a.0.total_cmp(&b.0))
     }
 
     /// What a lookup gains for each row, where each is predicted from the others with its keys.

@@ -9,9 +9,11 @@ use itertools::izip;
 /// A bin that one value fills gets a function of its own if it holds this share of the rows.
 const HEAVY: f64 = 0.05;
 
-pub fn tune(name: &str, usual: f64) -> f64 {
-    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
-}
+/// A column has so many functions beyond the leading ones, times the cube root of the rows.
+const RANK: f64 = 0.6;
+
+/// The root mean square of a leading function. One weight does the work of many that a categorical site would have, so it is large.
+const SIZE: f64 = 2.5;
 
 /// The functions for a column with so many rows: the normal score, the heavy spikes, the value itself, and then cosines of the bin's
 /// number, of which more rows allow more. They are made orthogonal. Later ones are smaller, so they learn more slowly and their
@@ -38,7 +40,7 @@ pub fn basis(bins: &Bins, rows: f64) -> Basis {
     let inner = |a: &[f64], b: &[f64]| izip!(a, b, &weights).map(|(a, b, weight)| a * b * weight).sum::<f64>();
     let mut found = vec![vec![1.0; count]];
     let mut sizes = Vec::new();
-    let most = leading + (tune("RANK", 0.6) * libm::cbrt(rows)) as usize;
+    let most = leading + (RANK * libm::cbrt(rows)) as usize;
     for (number, mut function) in wanted.into_iter().enumerate() {
         let whole = inner(&function, &function);
         for earlier in &found {
@@ -49,7 +51,7 @@ pub fn basis(bins: &Bins, rows: f64) -> Basis {
         if left > 0.03 * whole && sizes.len() < most.min(count - 1) {
             found.push(function.iter().map(|value| value / left.sqrt()).collect());
             let order = if number < leading { 0 } else { 1 + sizes.len().saturating_sub(leading) };
-            sizes.push(tune("SIZE", 1.0) / (1.0 + tune("FALL", 0.5) * order as f64));
+            sizes.push(SIZE / (1 + order) as f64);
         }
     }
     Basis {

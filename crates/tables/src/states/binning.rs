@@ -8,7 +8,7 @@ use super::bins::{Bins, Piece, Stored};
 use crate::numeric::{moments, normal_score, quantile, sorted};
 use itertools::Itertools;
 
-/// A column has about so many pieces, each of at least so many rows. In the tails they are smaller.
+/// A column has at most about so many pieces, each of at least so many rows. In the tails they are smaller.
 const PIECES: f64 = 100.0;
 const FEWEST_ROWS: f64 = 5.0;
 const FEWEST_IN_TAILS: f64 = 3.0;
@@ -20,6 +20,13 @@ const MOST_SINGLES: f64 = 0.02;
 /// A gap parts two clusters if it is so many times as long as the span of the next few values on either side.
 const GAP: f64 = 2.0;
 const NEIGHBOURS: usize = 4;
+
+/// A spike covers the empty stretch beside it, up to this share of the column's spread. A narrower one would make every row that
+/// has it seem far more usual than any other.
+const SPIKE_REACH: f64 = 0.25;
+
+/// A tail's scale is this share of the extent of its bin, or of half the spread if that is more.
+const TAIL_SCALE: f64 = 0.4;
 
 /// How the values of a column are to be put in bins.
 #[derive(Clone, Copy)]
@@ -62,7 +69,7 @@ impl Binning {
         let tail = |bin: &[Piece]| {
             let sd = moments(bin.iter().map(|piece| (piece.middle(), piece.rows))).1;
             let widest = bin.iter().map(|piece| piece.high - piece.low).fold(0.0, f64::max);
-            (2.0 * sd).max(widest).max(0.5 * self.spread)
+            (2.0 * sd).max(widest).max(0.5 * self.spread) * TAIL_SCALE
         };
         Bins::new(Stored { tails: [tail(&bins[0]), tail(&bins[bins.len() - 1])], bins })
     }
@@ -70,7 +77,7 @@ impl Binning {
     /// The runs of levels that become pieces, and whether each is a spike.
     fn runs<'a>(&self, levels: &'a [Level]) -> Vec<(&'a [Level], bool)> {
         let rows: f64 = levels.iter().map(|level| level.count).sum();
-        let usual = (rows / PIECES).max(FEWEST_ROWS);
+        let usual = (rows / PIECES).max(0.7 * rows.sqrt()).max(FEWEST_ROWS);
         let singles = levels.iter().filter(|level| level.count == 1.0).count() as f64;
         let frequent = match () {
             _ if self.is_ordinal || levels.len() == 1 => 1.0,
@@ -114,7 +121,7 @@ impl Binning {
             let below = at.checked_sub(1).map(|before| first - ends(runs[before].0)[1]);
             let above = runs.get(at + 1).map(|next| ends(next.0)[0] - last);
             let reach = match run.len() {
-                _ if is_spike => 0.5 * resolution,
+                _ if is_spike => (0.5 * resolution).max(SPIKE_REACH * self.spread),
                 1 => f64::INFINITY,
                 count => 2.0 * (last - first) / (count - 1) as f64,
             };

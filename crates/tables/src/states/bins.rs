@@ -9,8 +9,9 @@ use harmonium_core::Key;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
-/// The shape α of the tails, whose density is α (1 + d)^−(α + 1) at d times their scale (Lomax, 1954).
-const TAIL_SHAPE: f64 = 3.0;
+/// A tail is half of Student's t with so many degrees of freedom, whose density then starts at 2 Γ(8) / (Γ(7.5) √(15π)).
+const TAIL_FREEDOM: i32 = 15;
+const TAIL_PEAK: f64 = 0.784_706_325_680_156_5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Piece {
@@ -133,6 +134,19 @@ impl Bins {
         (self.bins[bin].mean, self.bins[bin].sd)
     }
 
+    /// The standard deviation of all the values.
+    pub fn spread(&self) -> f64 {
+        let between = moments(self.bins.iter().map(|bin| (bin.mean, bin.rows))).1;
+        between.hypot(self.bins.iter().map(|bin| bin.rows / self.rows * bin.sd * bin.sd).sum::<f64>().sqrt())
+    }
+
+    /// The slope of the best straight line through a function of the bin, for each standard deviation.
+    pub fn slope(&self, of_bin: impl Fn(usize) -> f64) -> f64 {
+        let mean = moments(self.bins.iter().map(|bin| (bin.mean, bin.rows))).0;
+        (0..self.count()).map(|bin| self.share(bin) * (self.bins[bin].mean - mean) * of_bin(bin)).sum::<f64>()
+            / self.spread()
+    }
+
     /// The lowest and the highest value that can be drawn, before it is rounded.
     pub fn range(&self) -> [f64; 2] {
         [self.pieces[0].low, self.pieces[self.pieces.len() - 1].high]
@@ -148,6 +162,23 @@ impl Bins {
         self.bins.partition_point(|bin| bin.territory[1] <= value).min(self.count() - 1)
     }
 
+    /// The density at some distance into a tail, as a share of that at its start.
+    fn falloff(&self, side: usize, distance: f64) -> f64 {
+        (1.0 + (distance / self.tails[side]).powi(2) / f64::from(TAIL_FREEDOM)).powi(-(TAIL_FREEDOM + 1) / 2)
+    }
+
+    /// The same for a value. It is 1 within the range of the draws.
+    pub fn falloff_at(&self, value: f64) -> f64 {
+        let [low, high] = self.range();
+        if value < low {
+            self.falloff(0, low - value)
+        } else if value > high {
+            self.falloff(1, value - high)
+        } else {
+            1.0
+        }
+    }
+
     /// A value's bin, and its density there.
     pub fn locate(&self, value: f64) -> (usize, f64) {
         let bin = self.bin_of(value);
@@ -155,9 +186,7 @@ impl Bins {
         let pieces = self.pieces(bin);
         let piece = pieces.get(pieces.partition_point(|piece| piece.high <= value)).filter(|piece| piece.low <= value);
         // The territory and each tail count as one more row.
-        let tail = |side: usize, distance: f64| {
-            TAIL_SHAPE / self.tails[side] * (1.0 + distance / self.tails[side]).powf(-TAIL_SHAPE - 1.0)
-        };
+        let tail = |side: usize, distance: f64| TAIL_PEAK / self.tails[side] * self.falloff(side, distance);
         let spread = match value {
             _ if value < low => tail(0, low - value),
             _ if value >= high => tail(1, value - high),

@@ -6,7 +6,7 @@ mod bins;
 mod grid;
 mod pools;
 
-pub use basis::{basis, tune};
+pub use basis::basis;
 pub use binning::Binning;
 pub use bins::Bins;
 pub use grid::Grid;
@@ -59,7 +59,8 @@ impl Chances<'_> {
             left -= self.of(state);
             left < 0.0
         };
-        (0..count - 1).find(passes).unwrap_or(count - 1)
+        let likeliest = || (0..count).max_by(|&a, &b| self.of(a).total_cmp(&self.of(b))).unwrap_or(0);
+        (0..count).find(passes).unwrap_or_else(likeliest)
     }
 }
 

@@ -1,0 +1,55 @@
+"""Questions about a frame's columns, and dates in frames."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from harmonium import RBM
+
+QUICK = {"n_components": 12, "epochs": 150, "sweeps": 2, "random_state": 0}
+
+
+@pytest.fixture
+def visits():
+    random = np.random.default_rng(0)
+    kind = random.integers(2, size=300)
+    return pd.DataFrame(
+        {
+            "day": pd.Timestamp("2021-01-01") + pd.to_timedelta(200 * kind + random.integers(30, size=300), "D"),
+            "season": np.array(["winter", "summer"])[kind],
+            "degrees": (20 * kind + random.normal(0, 2, 300)).round(1),
+        },
+        index=range(500, 800),
+    )
+
+
+def test_predictions_and_explanations_are_frames_with_the_rows_index(visits):
+    model = RBM(**QUICK).fit(visits)
+    found = model.predict_target(visits.drop(columns="degrees"), "degrees", quantiles=(0.05, 0.95))
+    assert list(found) == ["predicted", "q0.05", "q0.95"]
+    assert found.index.equals(visits.index)
+    assert ((found.predicted > 10) == (visits.season == "summer")).all()
+    chances = model.predict_target(visits, "season", probabilities=True)
+    assert (chances.idxmax(axis=1) == visits.season).all()
+    assert np.allclose(chances.sum(axis=1), 1)
+    with pytest.raises(ValueError, match="no probabilities"):
+        model.predict_target(visits, "degrees", probabilities=True)
+
+    why = model.explain(visits.head(3).assign(degrees=90.0))
+    assert (why.most_surprising == "degrees").all()
+    assert (why.degrees_expected < 30).all()
+    assert model.components_.shape == (12, 3)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_dates_keep_their_type_in_fills_and_samples(visits, library):
+    visits.loc[500:504, "day"] = pd.NaT
+    days = [None if pd.isna(day) else day.date() for day in visits.day]
+    frame = visits if library == "pandas" else pl.DataFrame({"day": days, **visits.iloc[:, 1:].to_dict("list")})
+    model = RBM(**QUICK).fit(frame)
+    filled = model.complete(frame)
+    samples = model.sample(30, fix={"degrees": ">15", "season": ["summer", "winter"]}, sweeps=50)
+    assert filled["day"].dtype == samples["day"].dtype == frame["day"].dtype
+    assert [day.month > 4 for day in filled["day"][:5]] == list(visits.season[:5] == "summer")
+    assert min(samples["degrees"]) > 15
