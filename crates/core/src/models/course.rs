@@ -12,9 +12,12 @@ use harmonium_kernels::Matrix;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
-/// The penalty times the number of rows: at the start, and at the least.
+/// The penalty times the number of rows: at the start, at the least and at the most.
 const FIRST_PENALTY: f64 = 100.0;
 const LEAST_PENALTY: f64 = 1.5;
+const MOST_PENALTY: f64 = 2000.0;
+/// About the standard deviation of a weight's gradient in one row.
+const GRADIENT_NOISE: f64 = 0.15;
 /// The ratio of 2λR to the gap. It is above 1 because a penalty shrinks the ill-determined weights most, which make the gap.
 const PENALTY_PER_GAP: f64 = 1.8;
 /// The largest factor by which the penalty changes at once.
@@ -99,7 +102,9 @@ impl Course {
         // 2R is the sum over the hidden units of their weights' squared L1 norm, divided by the number of visible units.
         let (means, count) = mean_magnitudes(weights);
         let size = count as f64 * means.iter().map(|&mean| f64::from(mean).powi(2)).sum::<f64>();
-        let wanted = PENALTY_PER_GAP * (gap - chance) / size.max(1e-9);
+        // Each weight overfits by its size times the noise of its gradient, at the most. Any more of the gap is chance.
+        let most = GRADIENT_NOISE / rows.sqrt() * count as f64 * means.iter().map(|&mean| f64::from(mean)).sum::<f64>();
+        let wanted = (PENALTY_PER_GAP * (gap - chance).min(most) / size.max(1e-9)).min(MOST_PENALTY / rows);
         let moved = |old: f64| wanted.clamp(old / LARGEST_CHANGE, old * LARGEST_CHANGE).max(LEAST_PENALTY / rows);
         self.l1b = self.l1b.map(moved);
     }

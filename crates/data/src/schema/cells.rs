@@ -174,6 +174,7 @@ impl Schema {
                     alphabet,
                     ceiling,
                     exact: None,
+                    is_coded: self.is_coded(),
                 }
             };
             match form {

@@ -85,7 +85,7 @@ fn options_override_the_guesses() {
 
     let refusal = |options| read_with("t.csv", PATIENTS, &options);
     assert_refused(refusal(options!("column": ["weight=numeric"])), &["`weight`", "`age`"]);
-    assert_refused(refusal(options!("column": ["age=integer"])), &["NAME=numeric"]);
+    assert_refused(refusal(options!("column": ["age=integer"])), &["NAME=KIND", "numeric"]);
     assert_refused(refusal(options!("visible-units": "binary")), &["`age`", "29 to 51", "binarise"]);
     assert_refused(refusal(options!("identity": 0.9)), &["--identity", "does not apply"]);
 }

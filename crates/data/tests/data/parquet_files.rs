@@ -66,7 +66,7 @@ fn the_files_types_decide() {
     let data = read("t.parquet", typed());
     assert_eq!(data.schema.header(), ["country", "zip", "grade", "price", "day", "vector[0]", "vector[1]"]);
     assert_eq!(readings(&data)[..4], ["categorical", "categorical", "categorical", "numeric"]);
-    assert_eq!(shown(&data)[0], "NA|10001|10|1.5|0.5|2");
+    assert_eq!(shown(&data)[0], "NA|10001|10|1.5|2021-01-01|0.5|2");
     let text = written("t.tsv", |path| data.write_subset(path, &[0]));
     assert!(text.contains("1.50\t2021-01-01\tfefefefe-fefe-fefe-fefe-fefefefefefe\t0.5\t2\t"), "{text}");
 }

@@ -41,7 +41,14 @@ fn a_stray_cell_far_from_the_table_is_named_as_the_cause() {
 fn parquet_keeps_its_types_and_nulls() {
     for data in [read("t.parquet", parquet()), read("t.parquet.gz", gzip(parquet()))] {
         assert_eq!(readings(&data), ["date", "numeric", "binary", "categorical"]);
-        assert_eq!(shown(&data), ["1.5|true|red", "|false|green", "-2.25|true|red"]);
+        assert_eq!(
+            shown(&data),
+            [
+                "2021-01-01 00:00:00|1.5|true|red",
+                "2021-01-02 00:00:00||false|green",
+                "2021-01-06 00:00:00|-2.25|true|red"
+            ]
+        );
         assert!(data.row_names()[1].starts_with("2021-01-02 00:00:00"));
     }
 }

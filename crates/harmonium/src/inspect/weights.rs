@@ -7,7 +7,6 @@ use harmonium_core::units::Units;
 use harmonium_core::{Isa, Matrix};
 use harmonium_report::{Block, Logo, Tiles};
 use serde::Serialize;
-use std::collections::HashSet;
 
 /// The most logos and filters that are drawn. Lists have every unit.
 const MOST_LOGOS: usize = 200;

@@ -9,13 +9,16 @@ use itertools::izip;
 /// A bin that one value fills gets a function of its own if it holds this share of the rows.
 const HEAVY: f64 = 0.05;
 
+/// An empty stretch of so many standard deviations parts two clusters.
+const WIDE_GAP: f64 = 0.15;
+
 /// A column has so many functions beyond the leading ones, times the cube root of the rows.
 const RANK: f64 = 0.6;
 
 /// The root mean square of a leading function. One weight does the work of many that a categorical site would have, so it is large.
 const SIZE: f64 = 2.5;
 
-/// The functions for a column with so many rows: the normal score, the heavy spikes, the value itself, and then cosines of the bin's
+/// The functions for a column with so many rows: the normal score, the heavy spikes, a step at each wide gap, the value itself, and then cosines of the bin's
 /// number, of which more rows allow more. They are made orthogonal. Later ones are smaller, so they learn more slowly and their
 /// penalty is higher.
 pub fn basis(bins: &Bins, rows: f64) -> Basis {
@@ -29,6 +32,16 @@ pub fn basis(bins: &Bins, rows: f64) -> Basis {
     let mut wanted = vec![Vec::from_iter(shares.iter().map(score))];
     let is_heavy = |&bin: &usize| shares[bin] >= HEAVY.max(3.0 / count as f64) && bins.moments(bin).1 == 0.0;
     wanted.extend((0..count).filter(is_heavy).map(|heavy| (0..count).map(|bin| f64::from(bin == heavy)).collect()));
+    let spread = bins.spread();
+    let parts_clusters = |&bin: &usize| {
+        let [below, above] = [bins.pieces(bin - 1)[bins.pieces(bin - 1).len() - 1], bins.pieces(bin)[0]];
+        above.low - below.high > WIDE_GAP * spread
+            && (HEAVY..1.0 - HEAVY).contains(&shares[..bin].iter().sum())
+            && below.value.is_none()
+            && above.value.is_none()
+    };
+    wanted
+        .extend((1..count).filter(parts_clusters).map(|first| (0..count).map(|bin| f64::from(bin >= first)).collect()));
     let leading = wanted.len();
     let (mean, sd) = moments((0..count).map(|bin| (bins.moments(bin).0, shares[bin])));
     wanted.push((0..count).map(|bin| ((bins.moments(bin).0 - mean) / sd).clamp(-4.0, 4.0)).collect());
