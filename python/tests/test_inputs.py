@@ -78,7 +78,7 @@ def test_a_pandas_frame_comes_back_filled_and_otherwise_the_same(table):
     assert (doubt["size"] > 0).sum() == 3 and doubt.index.equals(table.index)
     assert model.transform(table).index.equals(table.index)
     drawn = model.sample(20, fix={"colour": "red"})
-    assert list(drawn.columns) == list(table.columns[1:]) and set(drawn.colour) == {"red"} and drawn.big.dtype == bool
+    assert list(drawn.columns) == list(table.columns) and set(drawn.colour) == {"red"} and drawn.big.dtype == bool
     assert [len(each) for each in model.complete(table, draws=2)] == [300, 300]
 
 

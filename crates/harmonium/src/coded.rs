@@ -11,6 +11,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// Fewer rows show no more of a number than its mean and its spread.
+const FEWEST_ROWS: usize = 20;
+
 /// A column that the machine has learned and the schema has since left out. It is missing in every row.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Absent {
@@ -31,6 +34,7 @@ impl Coded {
     /// The coding of training rows, unless the family, or rows of plain bits, need none.
     pub fn fit(schema: &Schema, rows: &Rows, family: Option<Family>) -> Option<Arc<Coded>> {
         if !schema.is_coded()
+            || rows.len() < FEWEST_ROWS
             || matches!(family, Some(Family::Autoencoder | Family::Covariance | Family::Gated | Family::Caption))
         {
             return None;
@@ -131,6 +135,29 @@ impl Model {
     /// The machine's rows for the user's.
     pub(crate) fn cells<'a>(&self, rows: &'a Rows) -> Cow<'a, Rows> {
         self.coded.as_ref().map_or(Cow::Borrowed(rows), |coded| Cow::Owned(coded.encode(&self.schema, rows).0))
+    }
+
+    /// The same for features and classes. An observed value whose relation needs a missing one has no cell, so such rows are filled.
+    pub(crate) fn informed_cells<'a>(&self, rows: &'a Rows, observer: &dyn Observer) -> Result<Cow<'a, Rows>> {
+        if self.coded.is_none() || rows.missing_cells() == 0 || self.fitted.family() == Family::Autoencoder {
+            return Ok(self.cells(rows));
+        }
+        self.ask(&InferOptions::default(), observer, |engine, coded| {
+            let mut frame = coded.frame(&self.schema, rows);
+            engine.fill_open_rows(&mut frame)?;
+            Ok(Cow::Owned(
+                coded
+                    .encode(
+                        &self.schema,
+                        &Rows {
+                            weights: rows.weights.clone(),
+                            groups: rows.groups.clone(),
+                            ..self.schema.rows_of_frame(&coded.own_columns(&frame))
+                        },
+                    )
+                    .0,
+            ))
+        })
     }
 
     /// The user's rows for the machine's. Values are drawn within their states.

@@ -237,7 +237,12 @@ impl Model {
     ) -> Result<Features> {
         let mut features = Features { columns: 0, values: Vec::new() };
         for part in data.parts() {
-            let means = self.fitted.encode(&self.cells(self.rows_of(&*part?)?), layer, options, Run::new(observer)?)?;
+            let means = self.fitted.encode(
+                &*self.informed_cells(self.rows_of(&*part?)?, observer)?,
+                layer,
+                options,
+                Run::new(observer)?,
+            )?;
             features.columns = means.columns();
             features.values.extend(means.cells());
         }

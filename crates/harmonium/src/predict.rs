@@ -128,7 +128,9 @@ impl Model {
 
     /// Classifies rows, and counts the errors if they have labels.
     pub fn predict<'a>(&self, data: &'a Data, observer: &dyn Observer) -> Result<Prediction<'a>> {
-        let chances = self.fitted.class_probabilities(&self.cells(self.rows_of(data)?), Run::new(observer)?)?;
+        let chances = self
+            .fitted
+            .class_probabilities(&*self.informed_cells(self.rows_of(data)?, observer)?, Run::new(observer)?)?;
         let several = self.fitted.classifier().is_some_and(|classifier| classifier.has_several_labels());
         if !several && data.0.has_several_labels() {
             let message =

@@ -25,10 +25,13 @@ impl Model {
         schema.far_demands(&fixed).iter().for_each(|warning| observer.note(warning));
         let from = from.map(|data| self.rows_of(data)).transpose()?.map(|rows| self.cells(rows));
         let conditions = Conditions { from: from.as_deref(), fixed: fixed.row.as_ref(), label };
-        if options.with_missing && !schema.is_coded() {
+        // A table of bits has no coding only if it had no missing values.
+        let is_whole =
+            schema.is_coded() && schema.layers().iter().all(|layer| layer.0 == harmonium_core::units::Units::Binary);
+        if options.with_missing && self.coded.is_none() && !is_whole {
             return Err(Error::new(
                 ErrorKind::Options,
-                "--with-missing needs a model of a table with ordered units; train it again with no --visible-units",
+                "--with-missing needs a model of a table with ordered units, which `train` now gives by default",
             ));
         }
         let key = Key::new(options.seed);

@@ -109,7 +109,12 @@ impl Model {
                     let words = model.imagined(self.rows_of(data)?, Run::new(observer)?)?.only(input.parts.clone());
                     Observed::of(&words, &Vec::from_iter(0..words.len()), None, isa()?).cells.remove(0)
                 }
-                None => self.fitted.encode(&self.cells(self.rows_of(data)?), None, options, Run::new(observer)?)?,
+                None => self.fitted.encode(
+                    &*self.informed_cells(self.rows_of(data)?, observer)?,
+                    None,
+                    options,
+                    Run::new(observer)?,
+                )?,
             })
         };
         let identity = |data: &Data| (data.0.row_names(), harmonium_core::rows::fingerprint(&data.0.rows));

@@ -174,6 +174,10 @@ impl<'a> Training<'a> {
         // Coded rows come with the mean of what the coding adds to their log-likelihoods.
         let rows_of = |data: &'a Data, sample: bool| -> Result<(Cow<Rows>, Option<f64>)> {
             let rows = if sample { data.sample_for(schema) } else { data.rows_for(schema) }?;
+            let tuned = self.init.filter(|_| matches!(self.options, Options::Finetuning(_)) && self.coded.is_some());
+            if let Some(model) = tuned {
+                return Ok((model.informed_cells(rows, observer)?, Some(0.0)));
+            }
             Ok(match (self.coded, first_layer) {
                 (Some(coded), _) => {
                     let (cells, offsets) = coded.encode(schema, rows);

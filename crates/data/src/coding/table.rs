@@ -67,6 +67,12 @@ pub(super) fn readings(table: &Table, options: &ReadOptions) -> Outcome<Vec<(Rea
             (None, None) => (Ok(columns::guess(table, column)?), true),
             (None, Some(kind)) => match columns::guess(table, column) {
                 Ok(Guess::Copied(reason)) => (Ok(Guess::Copied(reason)), true),
+                // Words cannot be Gaussian, and keep their own units.
+                Ok(words @ (Guess::Categories(_) | Guess::Binary(_)))
+                    if options.visible_units == Some(VisibleUnits::Gaussian) && table.numbers(column).is_err() =>
+                {
+                    (Ok(words), true)
+                }
                 Ok(Guess::Numbers(_, scale)) if scale.is_time() => (Ok(Guess::Copied("dates".into())), true),
                 _ => (Ok(columns::force(table, column, kind)?), true),
             },

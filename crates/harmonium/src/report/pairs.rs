@@ -2,12 +2,12 @@
 
 use super::Study;
 use crate::diagnostics::{Diagnostics, Pair};
-use harmonium_report::{Block, Chart, Drawing, Ink, Mark, Section, Series, paired_bars};
+use harmonium_report::{Block, Chart, Drawing, Ink, Mark, Section, Series, Table};
 use harmonium_tables::{Frame, Kind};
 use std::collections::BTreeMap;
 
 const MOST_POINTS: usize = 600;
-const MOST_BARS: usize = 10;
+const MOST_LINES: usize = 4;
 
 /// Beside categories, a number is put in these classes.
 const CLASSES: [&str; 3] = ["low", "middle", "high"];
@@ -20,17 +20,17 @@ impl Study<'_> {
         let kinds = self.schema.kinds();
         let is_plain =
             |column: usize| !matches!(kinds[column], Kind::Categories(_)) && !self.schema.holds_dates(column);
-        let draw = |pair: &Pair| match pair.places.into_iter().all(is_plain) && self.shows_rows {
-            true => scatter(pair, &frames),
-            false => self.combinations(pair, &frames, &kinds),
-        };
+        let (plain, others): (Vec<&Pair>, Vec<&Pair>) =
+            worst.iter().partition(|pair| pair.places.into_iter().all(is_plain) && self.shows_rows);
+        let mut blocks = vec![Block::Drawings(plain.into_iter().map(|pair| scatter(pair, &frames)).collect())];
+        blocks.extend(others.into_iter().map(|pair| Block::Table(self.combinations(pair, &frames, &kinds))));
         let guide =
             "The pairs of columns on which the samples (orange) differ most from the data (blue), beyond chance.";
-        Some(Section::new("Worst pairs", guide, vec![Block::Drawings(worst.iter().map(draw).collect())]))
+        Some(Section::new("Worst pairs", guide, blocks))
     }
 
-    /// Bars for the combinations of values whose shares differ most.
-    fn combinations(&self, pair: &Pair, frames: &[Frame; 2], kinds: &[Kind]) -> Drawing {
+    /// The combinations of values whose shares differ most.
+    fn combinations(&self, pair: &Pair, frames: &[Frame; 2], kinds: &[Kind]) -> Table {
         let spell = self.schema.speller();
         let cuts = pair.places.map(|column| {
             let mut all = Vec::from_iter(frames[0].column(column).filter(|value| !value.is_nan()));
@@ -41,20 +41,24 @@ impl Study<'_> {
             Kind::Categories(_) => spell(pair.places[side], value),
             _ => CLASSES[cuts[side].partition_point(|&cut| cut < value)].into(),
         };
-        let mut shares = BTreeMap::<String, [f64; 2]>::new();
+        let mut shares = BTreeMap::<[String; 2], [f64; 2]>::new();
         for (set, frame) in frames.iter().enumerate() {
             let values = Vec::from_iter(
                 frame.rows().map(|row| pair.places.map(|column| row[column])).filter(|[a, b]| !(a + b).is_nan()),
             );
             for &[a, b] in &values {
-                shares.entry(format!("{}, {}", label(0, a), label(1, b))).or_default()[set] +=
-                    1.0 / values.len() as f64;
+                shares.entry([label(0, a), label(1, b)]).or_default()[set] += 1.0 / values.len() as f64;
             }
         }
         let mut lines = Vec::from_iter(shares);
         lines.sort_by(|(_, a), (_, b)| (b[0] - b[1]).abs().total_cmp(&(a[0] - a[1]).abs()));
-        lines.truncate(MOST_BARS);
-        paired_bars(&pair.columns.join(", "), &lines)
+        let line = |(labels, shares): ([String; 2], [f64; 2])| {
+            [labels, shares.map(|share| format!("{:.1}%", 100.0 * share))].concat()
+        };
+        Table::new(
+            &[&pair.columns[0][..], &pair.columns[1], "data", "samples"],
+            lines.into_iter().take(MOST_LINES).map(line),
+        )
     }
 }
 

@@ -105,8 +105,8 @@ impl Engine<'_> {
         Ok(found)
     }
 
-    /// Adds to each row's offset the log-likelihood of its observed values that follow from missing ones, given its cells.
-    pub fn complete_offsets(&self, frame: &Frame, offsets: &mut [f64]) -> Result<()> {
+    /// The rows in which an observed value follows from a missing one.
+    fn open_rows(&self, frame: &Frame) -> Vec<usize> {
         let is_open = |&row: &usize| {
             let values = self.coding.inward(frame.row(row));
             self.coding
@@ -115,7 +115,20 @@ impl Engine<'_> {
                 .enumerate()
                 .any(|(index, own)| !values[index].is_nan() && !own.is_known(index, &values))
         };
-        let chosen = Vec::from_iter(incomplete(frame).into_iter().filter(is_open));
+        incomplete(frame).into_iter().filter(is_open).collect()
+    }
+
+    /// Fills the rows whose cells would otherwise say nothing of some observed value.
+    pub fn fill_open_rows(&self, frame: &mut Frame) -> Result<()> {
+        let chosen = self.open_rows(frame);
+        let [filled, _] = self.fill(&frame.select(&chosen))?;
+        chosen.iter().zip(filled.rows()).for_each(|(&row, own)| frame.row_mut(row).copy_from_slice(own));
+        Ok(())
+    }
+
+    /// Adds to each row's offset the log-likelihood of its observed values that follow from missing ones, given its cells.
+    pub fn complete_offsets(&self, frame: &Frame, offsets: &mut [f64]) -> Result<()> {
+        let chosen = self.open_rows(frame);
         let found =
             self.infer(&frame.select(&chosen), Purpose::Score, &self.effort("score"), |_, found| found.log_weight)?;
         chosen.iter().zip(found).for_each(|(&row, own)| offsets[row] += own);
