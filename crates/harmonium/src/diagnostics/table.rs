@@ -56,9 +56,15 @@ impl Model {
         if schema.kind() != Kind::Table && !schema.is_coded() || size < FEWEST || schema.columns() > MOST_COLUMNS {
             return Diagnostics::default();
         }
-        let real = schema.frame(&draw_rows(data, size, key.named("table")));
+        let mut real = schema.frame(&draw_rows(data, size, key.named("table")));
         let made = schema.frame(samples).select(&Vec::from_iter(0..real.len()));
         let kinds = schema.kinds();
+        // No sample can have a category that training did not see.
+        for (cell, kind) in real.cells.iter_mut().zip(kinds.iter().cycle()) {
+            if matches!(*kind, harmonium_tables::Kind::Categories(count) if *cell >= count as f64) {
+                *cell = f64::NAN;
+            }
+        }
         let names = schema.header();
         let pair = |PairFit { columns, distance, chance }| Pair {
             columns: columns.map(|column| names[column].clone()),

@@ -82,6 +82,7 @@ impl Study<'_> {
             let doubt = f64::from(result.uncertainty.parts[column.part].row(row)[column.index]);
             let [guess, doubt] = match self.schema.scaling(column.part) {
                 Some(_) if self.schema.holds_dates(column.place) => [text(&result.best), String::new()],
+                Some(_) if doubt == 0.0 => [text(&result.best), "exact".into()],
                 Some((_, sds)) => {
                     let guess = self.schema.row_values(&result.best, row)[column.place];
                     let sd = doubt * sds[column.index];

@@ -85,6 +85,8 @@ impl<'a> Belief<'a> {
     /// standard deviation.
     pub fn guess(&self) -> (f64, f64) {
         let (value, uncertainty) = self.inward_guess();
+        // What is left beside an exact relation is the weight of draws that break it.
+        let uncertainty = if uncertainty < 0.02 * self.variable.grid.step { 0.0 } else { uncertainty };
         (self.variable.grid.outward(value), uncertainty * if self.variable.grid.is_hhmm { 100.0 / 60.0 } else { 1.0 })
     }
 

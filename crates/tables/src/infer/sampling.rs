@@ -4,8 +4,13 @@ use super::Engine;
 use super::witness::{Finding, Purpose};
 use crate::frame::Frame;
 use harmonium_core::infer::{Conditions, Drawn, Mixing, SampleOptions};
+use harmonium_core::models::Family;
 use harmonium_core::rows::Rows;
 use harmonium_core::{Error, Key, Result};
+
+/// Ordered units are trained with few sweeps, and need few. Each of many chains gets this over the cube root of their number.
+const MANY: usize = 1000;
+const SWEEPS_OF_ONE: f64 = 3500.0;
 
 /// The chains and the sweeps that redraw a part of a sample, and how often that is tried.
 const REPAIRING: [usize; 2] = [2, 40];
@@ -115,9 +120,20 @@ impl Engine<'_> {
             self.repair(&mut drawn, held.as_deref())?;
             return Ok((drawn, None));
         }
+        let mut options = options.clone();
+        let is_population = self.model.family() == Family::Rbm
+            && self.model.parameters().undirected().is_some_and(|own| own.trajectory.is_empty());
+        if is_population
+            && count > MANY
+            && from.is_none()
+            && !options.steers()
+            && coding.variables.iter().any(|own| own.bins().is_some())
+        {
+            options.sweeps.get_or_insert((SWEEPS_OF_ONE / libm::cbrt(count as f64)).max(100.0) as usize);
+        }
         let cells = one.map(|one| coding.encode(&one).0);
         let Drawn { rows, mixing } =
-            self.model.sample(count, Conditions { from, fixed: cells.as_ref(), label }, options, self.run)?;
+            self.model.sample(count, Conditions { from, fixed: cells.as_ref(), label }, &options, self.run)?;
         let mut drawn = coding.decode(&rows, fixed, Key::new(options.seed).named("values"));
         self.repair(&mut drawn, held.as_deref())?;
         Ok((drawn, mixing))
