@@ -82,9 +82,8 @@ def intervals(model: Any, train: pd.DataFrame, test: pd.DataFrame) -> Figures:
         if train[name].nunique() >= CONTINUOUS and train[name].value_counts(normalize=True).max() < 0.1:
             known = test.dropna(subset=name).head(500)
             low, high = model.interval(known, name).T
-            # Rounded values often lie on an end, and then count half. One that the others fix has no interval.
-            shares = 0.5 * (np.sign(known[name] - low) + np.sign(high - known[name]))
-            inside += list(shares[low < high])
+            # A value that the others fix has no interval.
+            inside += list(known[name].between(low, high)[low < high])
     return {"coverage": float(np.mean(inside))} if inside else {}
 
 

@@ -74,7 +74,9 @@ impl Coding {
                 let spread = moments(values.clone()).1;
                 let spread = if spread > 0.0 { spread } else { grids[column].step.max(1e-3) };
                 let is_ordinal = kinds[column] == Kind::Ordinal;
-                return States::Bins(Binning { grid: grids[column], most_bins, is_ordinal, spread }.fit(values));
+                return States::Bins(
+                    Binning { grid: grids[column], most_bins, is_ordinal, is_residual: false, spread }.fit(values),
+                );
             };
             // A category may be named by the schema, and occur only in rows that were left out.
             let mut rows = vec![1e-9; count];

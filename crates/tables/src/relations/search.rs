@@ -81,7 +81,7 @@ impl<'a> Evidence<'a> {
             true => (Grid::default(), left),
             false => (Grid { origin: 0.0, ..self.grids[column] }, left.max(0.01 * own)),
         };
-        Binning { grid, most_bins: self.most_bins, is_ordinal: false, spread }
+        Binning { grid, most_bins: self.most_bins, is_ordinal: false, is_residual: true, spread }
     }
 
     /// What a prediction gains for each row, where each half of the sample is scored by the other's densities.

@@ -35,6 +35,8 @@ pub struct Binning {
     pub most_bins: usize,
     /// Whether every value is a spike.
     pub is_ordinal: bool,
+    /// Whether the values are residuals. A formula is solved for their spikes, which must then be narrow.
+    pub is_residual: bool,
     /// The least scale of the tails. Continuous values are told apart to a millionth of it.
     pub spread: f64,
 }
@@ -121,6 +123,7 @@ impl Binning {
             let below = at.checked_sub(1).map(|before| first - ends(runs[before].0)[1]);
             let above = runs.get(at + 1).map(|next| ends(next.0)[0] - last);
             let reach = match run.len() {
+                _ if is_spike && self.is_residual => 0.5 * if step > 0.0 { step } else { resolution },
                 _ if is_spike => (0.5 * resolution).max(SPIKE_REACH * self.spread),
                 1 => f64::INFINITY,
                 count => 2.0 * (last - first) / (count - 1) as f64,
