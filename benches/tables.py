@@ -43,7 +43,9 @@ CONTINUOUS = 40
 class Harmonium:
     def __init__(self, train: pd.DataFrame, options: list[str]) -> None:
         self.folder = tempfile.TemporaryDirectory()
-        self.model, self.given, self.made = (Path(self.folder.name, name) for name in ("model.safetensors", "in.csv", "out.csv"))
+        self.model, self.given, self.made = (
+            Path(self.folder.name, name) for name in ("model.safetensors", "in.csv", "out.csv")
+        )
         harmonium("train", self.put(train), "-o", self.model, "--threads", 1, *options)
 
     def put(self, frame: pd.DataFrame) -> Path:
@@ -58,7 +60,9 @@ class Harmonium:
         return self.get("complete", self.put(frame))
 
     def interval(self, frame: pd.DataFrame, name: str) -> np.ndarray:
-        return self.get("predict", self.put(frame), "--target", name, "--quantiles", "0.05,0.95").iloc[:, -2:].to_numpy()
+        return (
+            self.get("predict", self.put(frame), "--target", name, "--quantiles", "0.05,0.95").iloc[:, -2:].to_numpy()
+        )
 
     def sample(self, count: int) -> pd.DataFrame:
         return self.get("sample", "-n", count)
@@ -71,7 +75,10 @@ class Harmonium:
 def imputation(model: Any, train: pd.DataFrame, test: pd.DataFrame) -> Figures:
     hidden = (np.random.default_rng(0).random(test.shape) < 0.2) & test.notna()
     filled = model.fill(test.mask(hidden))
-    rmse = {name: ((filled[name] - test[name])[hidden[name]] ** 2).mean() ** 0.5 / train[name].std() for name in numbers(train)}
+    rmse = {
+        name: ((filled[name] - test[name])[hidden[name]] ** 2).mean() ** 0.5 / train[name].std()
+        for name in numbers(train)
+    }
     errors = [(filled[name] != test[name])[hidden[name]].mean() for name in train if name not in rmse]
     return {"rmse": pd.Series(rmse).mean()} | ({"error": float(np.mean(errors))} if errors else {})
 
@@ -94,9 +101,14 @@ def synthesis(model: Any, train: pd.DataFrame, test: pd.DataFrame) -> Figures:
     count = min(map(len, whole))
     labels = np.repeat([0, 1], count)
     trees = LGBMClassifier(n_jobs=1, verbose=-1, random_state=0, min_child_weight=0.1, reg_lambda=1)
-    guesses = cross_val_predict(trees, np.vstack([rows[:count] for rows in whole]), labels, cv=3, method="predict_proba")
+    guesses = cross_val_predict(
+        trees, np.vstack([rows[:count] for rows in whole]), labels, cv=3, method="predict_proba"
+    )
     known = set(map(bytes, seen))
-    return {"detection": roc_auc_score(labels, guesses[:, 1]), "copies": float(np.mean([bytes(row) in known for row in made]))}
+    return {
+        "detection": roc_auc_score(labels, guesses[:, 1]),
+        "copies": float(np.mean([bytes(row) in known for row in made])),
+    }
 
 
 def anomalies(model: Any, train: pd.DataFrame, test: pd.DataFrame) -> Figures:
@@ -119,7 +131,11 @@ def cpu_seconds() -> float:
 
 
 def score(kind: Callable[..., Any], train: pd.DataFrame, test: pd.DataFrame, options: list[str]) -> Figures:
-    every = {"oddness": anomalies} if "anomaly" in test else {"fill": imputation, "interval": intervals, "sample": synthesis}
+    every = (
+        {"oddness": anomalies}
+        if "anomaly" in test
+        else {"fill": imputation, "interval": intervals, "sample": synthesis}
+    )
     jobs = {method: job for method, job in every.items() if hasattr(kind, method)}
     if not jobs:
         return {}

@@ -7,7 +7,18 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ._estimator import parameters
-from ._generative import Answering, Comparing, Completing, Denoising, Encoding, Exporting, Generative, Sampling, Showing, Streaming
+from ._generative import (
+    Answering,
+    Comparing,
+    Completing,
+    Denoising,
+    Encoding,
+    Exporting,
+    Generative,
+    Sampling,
+    Showing,
+    Streaming,
+)
 
 Sizes = int | Sequence[int] | None
 

@@ -109,7 +109,11 @@ def with_cells(frame: Any, place: int, rows: np.ndarray, values: list[Any]) -> A
     elif is_numeric(column) and not any(isinstance(value, str) for value in values):
         whole = column.dtype.kind == "f" or all(float(value).is_integer() for value in values)
         made = made.astype(column.dtype if whole else "Float64")
-    elif is_dated(column) or len({isinstance(value, str) for value in [*values, *column.dropna()[:1]]}) == 1 and column.notna().any():
+    elif (
+        is_dated(column)
+        or len({isinstance(value, str) for value in [*values, *column.dropna()[:1]]}) == 1
+        and column.notna().any()
+    ):
         made = made.astype(column.dtype)
     frame.isetitem(place, made)
     return frame

@@ -15,7 +15,6 @@ from ._generative import Completing
 from ._inputs import Rows
 from ._job import Seed
 
-
 MOST_ORDERED = 500
 """The most columns that get ordered units, as in a table."""
 

@@ -42,7 +42,9 @@ def made(grid: Grid, library: str | None, like: Rows = None) -> Rows:
 def dated(rows: Rows, kinds: dict[str, Any]) -> Rows:
     """New rows whose dates have the types that they had in training."""
     for name, kind in kinds.items() if _frames.library(rows) else ():
-        if name in rows.columns and _frames.library(rows) == type(kind).__module__.split(".")[0].replace("numpy", "pandas"):
+        if name in rows.columns and _frames.library(rows) == type(kind).__module__.split(".")[0].replace(
+            "numpy", "pandas"
+        ):
             rows = _frames.with_dates(rows, name, kind)
     return rows
 

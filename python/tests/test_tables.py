@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 from harmonium import RBM
 
@@ -53,3 +54,11 @@ def test_dates_keep_their_type_in_fills_and_samples(visits, library):
     assert filled["day"].dtype == samples["day"].dtype == frame["day"].dtype
     assert [day.month > 4 for day in filled["day"][:5]] == list(visits.season[:5] == "summer")
     assert min(samples["degrees"]) > 15
+
+
+def test_a_weak_term_of_a_formula_is_never_solved_for():
+    """Powers such as 0.006 turn up here, whose solutions would be thousands of standard deviations off."""
+    whole = load_breast_cancer(as_frame=True).frame
+    blank = np.random.default_rng(0).random(whole.shape) < 0.2
+    filled = RBM(**QUICK).fit(whole.mask(blank)).complete(whole.mask(blank))
+    assert np.mean(((filled - whole) / whole.std()).to_numpy()[blank] ** 2) < 0.5

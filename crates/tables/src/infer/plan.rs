@@ -91,8 +91,9 @@ impl Plan {
                 (tightness.forward[variable] - 1e-6 * coarseness.min(1e3), variable, None)
             };
             let forwards = wanted.iter().filter(|&&variable| unknown(variable).is_empty()).map(forward);
-            let solves =
-                pending().filter(|link| unknown(link.0) == [link.1]).map(|link| (link.2, link.1, Some(link.0)));
+            let solves = pending()
+                .filter(|link| link.2 < 1.0 && unknown(link.0) == [link.1])
+                .map(|link| (link.2, link.1, Some(link.0)));
             let Some((_, variable, child)) = forwards.chain(solves).min_by(|a, b| a.0.total_cmp(&b.0)) else { break };
             steps.push(match child {
                 Some(child) => {
@@ -135,7 +136,7 @@ impl Plan {
                     } else {
                         solver.draw(row, key.with(1))
                     };
-                    if !value.is_finite() {
+                    if !value.is_finite() || solver.is_wild(value) {
                         return f64::NEG_INFINITY;
                     }
                     let forward = if defensive > 0.0 { defensive * density(variable, value, row) } else { 0.0 };
@@ -200,6 +201,12 @@ impl Solver<'_> {
         let centre = own.own.bins().map_or(0.0, |bins| 0.5 * bins.range().iter().sum::<f64>());
         let line = formula.line(row[self.child], row, self.variable, child.grid.period);
         line.map_or(f64::NAN, |line| own.grid.snap(line.solve(formula.residuals.draw_spread(bin, key.with(1)), centre)))
+    }
+
+    /// Whether a solution lies so far outside its column that the child must rather be an outlier, which an exact formula rules out.
+    fn is_wild(&self, value: f64) -> bool {
+        let Some([low, high]) = self.coding.variables[self.variable].own.bins().map(Bins::range) else { return false };
+        !self.formula().0.is_exact() && (value - value.clamp(low, high)).abs() > high - low
     }
 
     /// The probability of the residuals that lead to a value, over the width of the values that are rounded to it.
