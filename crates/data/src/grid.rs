@@ -1,6 +1,7 @@
 //! Rows in the user's units and words, for a caller that keeps them in memory.
 
 use crate::schema::as_padded;
+use crate::table::Table;
 use harmonium_core::Key;
 use harmonium_core::rows::Rows;
 
@@ -25,6 +26,19 @@ pub struct Grid {
     pub filled: Vec<bool>,
     /// For completed rows that came as an array or a table, the input's column number for each of these columns.
     pub places: Vec<usize>,
+}
+
+pub(crate) type Speller = Box<dyn Fn(&Slot, f32) -> String>;
+
+/// Writes a fill of a number or of a date as a table's column writes its own.
+pub(crate) fn speller(table: &Table, column: usize, slot: &Slot) -> Speller {
+    match slot.calendar().map(|trained| table.calendar(column, Some(trained)).unwrap_or_else(|_| trained.clone())) {
+        Some(calendar) => Box::new(move |slot, cell| calendar.text(slot.number(cell))),
+        None => {
+            let notation = table.notation(column);
+            Box::new(move |slot, cell| notation.spell(&slot.text(cell)))
+        }
+    }
 }
 
 impl Schema {
@@ -80,7 +94,7 @@ impl Dataset {
             for (at, (slot, &column)) in self.schema.slots().iter().zip(&grid.places).enumerate() {
                 let is_text = table.holds_strings(column) || slot.calendar().is_some() && grid.words[at].is_some();
                 if matches!(table.medium, Medium::Memory) && slot.layer.is_real() && is_text {
-                    let spell = crate::write::speller(table, column, slot);
+                    let spell = speller(table, column, slot);
                     let text = |row| spell(&slot.in_row(filled, row), filled.parts[slot.part].cell(row, slot.column));
                     grid.words[at] = Some((0..filled.len()).map(text).collect());
                 }

@@ -1,13 +1,13 @@
-//! Between the user's rows and the machine's, for a model whose columns are coded as states.
+//! A table's coding, as a model with a schema keeps it.
 
-use crate::{Error, ErrorKind, Family, InferOptions, Model, Observer, Result};
+use crate::{Error, ErrorKind, Family, Result};
 use harmonium_core::learn::Pages;
 use harmonium_core::rows::Rows;
-use harmonium_core::{Key, Run};
+
 use harmonium_data::Schema;
-use harmonium_tables::{Coding, Design, Engine, Frame, Kind};
+use harmonium_tables::{Coding, Design, Frame, Kind};
 use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -46,6 +46,11 @@ impl Coded {
         let coding = Coding::fit(&schema.frame(rows), &schema.kinds(), rows.weights.as_deref(), design)
             .filter(Coding::is_needed)?;
         Some(Arc::new(Coded { coding, absent: Vec::new() }))
+    }
+
+    /// The coding by which questions are put to a model whose units are its columns.
+    pub fn plain(schema: &Schema) -> Coded {
+        Coded { coding: Coding::plain(schema.layers(), &schema.kinds(), &schema.places()), absent: Vec::new() }
     }
 
     /// Something of each of the schema's columns, with the same of the absent ones put back in their places.
@@ -128,69 +133,5 @@ impl Pages for CodedPages {
 
     fn read(&self, ranges: &[Range<usize>]) -> harmonium_core::Result<Rows> {
         Ok(self.1.encode(&self.2, &self.0.read(ranges)?).0)
-    }
-}
-
-impl Model {
-    /// The machine's rows for the user's.
-    pub(crate) fn cells<'a>(&self, rows: &'a Rows) -> Cow<'a, Rows> {
-        self.coded.as_ref().map_or(Cow::Borrowed(rows), |coded| Cow::Owned(coded.encode(&self.schema, rows).0))
-    }
-
-    /// The same for features and classes. An observed value whose relation needs a missing one has no cell, so such rows are filled.
-    pub(crate) fn informed_cells<'a>(&self, rows: &'a Rows, observer: &dyn Observer) -> Result<Cow<'a, Rows>> {
-        if self.coded.is_none() || rows.missing_cells() == 0 || self.fitted.family() == Family::Autoencoder {
-            return Ok(self.cells(rows));
-        }
-        self.ask(&InferOptions::default(), observer, |engine, coded| {
-            let mut frame = coded.frame(&self.schema, rows);
-            engine.fill_open_rows(&mut frame)?;
-            Ok(Cow::Owned(
-                coded
-                    .encode(
-                        &self.schema,
-                        &Rows {
-                            weights: rows.weights.clone(),
-                            groups: rows.groups.clone(),
-                            ..self.schema.rows_of_frame(&coded.own_columns(&frame))
-                        },
-                    )
-                    .0,
-            ))
-        })
-    }
-
-    /// The user's rows for the machine's. Values are drawn within their states.
-    pub(crate) fn values(&self, cells: Rows, key: Key) -> Rows {
-        let Some(coded) = &self.coded else { return cells };
-        self.schema.rows_of_frame(&coded.own_columns(&coded.coding.decode(&cells, None, key)))
-    }
-
-    /// Puts a question about a table's values to the model, whether or not its columns are coded.
-    pub(crate) fn ask<T>(
-        &self,
-        options: &InferOptions,
-        observer: &dyn Observer,
-        question: impl FnOnce(Engine, &Coded) -> Result<T>,
-    ) -> Result<T> {
-        let schema = &self.schema;
-        let plain;
-        let coded = match &self.coded {
-            Some(coded) => &**coded,
-            None if schema.is_whitened() || self.fitted.base().has_counts() || !schema.inputs().is_empty() => {
-                return Err(Error::new(
-                    ErrorKind::Input,
-                    "this needs a model of one table, array or alignment, with no whitening",
-                ));
-            }
-            None => {
-                plain = Coded {
-                    coding: Coding::plain(schema.layers(), &schema.kinds(), &schema.places()),
-                    absent: Vec::new(),
-                };
-                &plain
-            }
-        };
-        question(Engine { coding: &coded.coding, model: &self.for_drawing(), options, run: Run::new(observer)? }, coded)
     }
 }

@@ -33,6 +33,7 @@ mod analogy;
 #[doc(hidden)]
 pub mod bindings;
 mod captions;
+mod cells;
 mod checkpoints;
 mod coded;
 mod compare;

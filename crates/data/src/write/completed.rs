@@ -9,25 +9,13 @@ use super::pieces::NOT_IN_PIECES;
 use crate::error::{Outcome, refuse};
 use crate::formats::alignment::Alignment;
 use crate::formats::{Format, Source};
+use crate::grid::{Speller, speller};
 use crate::number::{self, Survey};
 use crate::replace::replace;
 use crate::schema::{Form, Slot};
 use crate::table::{Notation, Record, Table};
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::{Dataset, Error};
-
-type Speller = Box<dyn Fn(&Slot, f32) -> String>;
-
-/// Writes a fill of a number or of a date as a table's column writes its own.
-pub(crate) fn speller(table: &Table, column: usize, slot: &Slot) -> Speller {
-    match slot.calendar().map(|trained| table.calendar(column, Some(trained)).unwrap_or_else(|_| trained.clone())) {
-        Some(calendar) => Box::new(move |slot, cell| calendar.text(slot.number(cell))),
-        None => {
-            let notation = table.notation(column);
-            Box::new(move |slot, cell| notation.spell(&slot.text(cell)))
-        }
-    }
-}
 
 /// How the cells of a modelled column are written. `strings` says whether those of the input are.
 enum ColumnStyle<'a> {

@@ -20,7 +20,6 @@ use crate::table::{Record, Table};
 use crate::tensor::Tensor;
 use crate::{Error, number};
 
-pub(crate) use completed::speller;
 pub use denoised::Denoised;
 pub(crate) use subset::{VOCABULARY, vocabulary_of};
 use tables::Layout;

@@ -129,7 +129,7 @@ impl NamedFilters<'_> {
 
 impl Model {
     pub(crate) fn filters(&self) -> NamedFilters<'_> {
-        let (columns, states): (Vec<Vec<String>>, Option<Vec<Vec<Vec<String>>>>) = match &self.coded {
+        let (columns, states): (_, Option<Vec<Vec<Vec<String>>>>) = match &self.coded {
             Some(coded) => {
                 let (names, states) =
                     coded.labels(&self.schema).into_iter().map(|sites| sites.into_iter().unzip()).unzip();
