@@ -126,7 +126,7 @@ pub(crate) fn pattern_of(cell: &str, day_first: bool) -> Option<String> {
     while let Some(&run) = runs.get(at) {
         let follows = |skip: usize, marks: &[&str]| is_digits(at + skip + 1) && marks.contains(&runs[at + skip]);
         let (field, length) = match run {
-            _ if is_digits(at) && !has_time && follows(1, &[":"]) => {
+            _ if is_digits(at) && !has_time && follows(1, &[":"]) && runs[at + 2].len() == 2 => {
                 has_time = true;
                 let hour = match runs.iter().any(is_half) {
                     true => {
@@ -173,8 +173,10 @@ pub(crate) fn pattern_of(cell: &str, day_first: bool) -> Option<String> {
         at += length;
     }
     let lengths = Vec::from_iter(numbers.iter().map(|&at| runs[at].len()));
+    let is_mark = |run: &str| matches!(run, "-" | "/" | "." | ". ") || !run.is_ascii();
     let fields = match (has_month, &lengths[..]) {
-        (false, []) if has_time => "",
+        (false, _) if !numbers.iter().rev().skip(1).all(|&at| is_mark(runs[at + 1])) => return None,
+        (false, []) if has_time && !runs.iter().any(|run| run.parse::<Weekday>().is_ok()) => "",
         (false, [8]) => "D",
         (false, [4, 1 | 2, 1 | 2]) => "Ymd",
         (false, [1 | 2, 1 | 2, 2 | 4]) => {

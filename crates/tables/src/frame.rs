@@ -11,6 +11,8 @@ pub enum Kind {
     Count,
     /// Numbers of which only those that were seen can occur.
     Ordinal,
+    /// Days, months or seconds, of which later rows will have later ones.
+    Date,
     /// Seconds since midnight.
     Clock,
     /// The numbers of so many categories. A higher number is a category that training did not see.

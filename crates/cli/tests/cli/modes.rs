@@ -42,7 +42,7 @@ fn a_tolerance_is_met_or_said_to_be_missed() {
 #[test]
 fn diagnostics_tell_a_good_model_from_one_without_the_clusters() {
     // With the default decay, so few rows give samples with nearly twice the data's noise, and the checks can see that.
-    let folder = trained("--epochs 1000 --sampler parallel-tempering --weight-decay 0.001 --visible-units gaussian");
+    let folder = trained("--epochs 1000 --sampler parallel-tempering --weight-decay 0.001 --no-monitor");
     folder.run("train data.csv -o flat --model independent");
     let [good, flat] = ["model", "flat"].map(|model| {
         folder.json(&format!("report {model} test.csv --train data.csv -o page.html --steps 100"))["diagnostics"].take()

@@ -89,6 +89,29 @@ fn dates_give_the_same_likelihood_however_they_are_written() {
 }
 
 #[test]
+fn rows_of_later_years_score_alike_and_keep_the_relation_of_their_dates() {
+    let folder = table("ordered,shipped", 300, |row| {
+        let [month, day] = [1 + row % 12, 1 + (20.0 * uniform(row, 0)) as usize];
+        format!("2021-{month:02}-{day:02},2021-{month:02}-{:02}", day + 2 + (3.0 * uniform(row, 1)) as usize)
+    });
+    folder.run(&format!("train data.csv {QUICK}"));
+    folder.write(
+        "later.csv",
+        "ordered,shipped\n2022-02-10,2022-02-13\n2023-11-10,2023-11-13\n2023-11-10,\n,2023-11-13\n",
+    );
+
+    folder.run("evaluate model later.csv -o scores.csv");
+    let scores = column(&folder, "scores.csv", 2);
+    assert!((scores[0] - scores[1]).abs() < 0.1, "{scores:?}");
+    folder.run("complete model later.csv -o filled.csv");
+    assert!(
+        folder.cells("filled.csv")[2..].iter().all(|row| row[..] == ["2023-11-10", "2023-11-13"]),
+        "{}",
+        folder.read("filled.csv")
+    );
+}
+
+#[test]
 fn dates_that_could_be_either_way_round_are_not_guessed_at() {
     let folder =
         table("visit,x", 40, |row| format!("{:02}/{:02}/2021,{:.2}", 1 + row % 7, 1 + row % 5, uniform(row, 1)));

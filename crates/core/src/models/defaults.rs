@@ -158,6 +158,8 @@ impl Task {
             // A document's gradient is taken for each word. With less, long documents get modes that no chain visits.
             Task { counts: true, real_hidden: false, .. } => 0.6,
             Task { counts: true, .. } => 0.1,
+            // The bins of an ordered unit share a few weights.
+            Task { ordered: true, .. } => (1.0 + 20.0 * self.columns as f64 / self.rows).min(12.0),
             _ => (1.0 + 20.0 * self.units as f64 / self.rows).min(12.0),
         };
         Defaults {

@@ -11,7 +11,13 @@ impl Slot<'_> {
         match (self.scale(), self.layer.units) {
             (Some(scale), _) if scale.calendar.as_ref().is_some_and(|own| own.unit == Unit::Clock) => Kind::Clock,
             (Some(scale), _) => match scale.sort {
-                Sort::Number | Sort::Time => Kind::Number,
+                Sort::Number | Sort::Time => {
+                    if scale.is_time() {
+                        Kind::Date
+                    } else {
+                        Kind::Number
+                    }
+                }
                 Sort::Count => Kind::Count,
                 Sort::Ordinal => Kind::Ordinal,
             },

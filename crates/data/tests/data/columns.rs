@@ -47,6 +47,13 @@ fn dates_are_read_in_any_order_and_written_back_alike() {
         let data = read("t.csv", format!("when,x\n{}", cells.each_ref().map(|cell| format!("{cell},2\n")).concat()));
         assert_eq!((data.schema.frame(&data.rows).cells[0], &shown(&data)[1]), (number, &format!("{}|2", cells[1])));
     }
+    for word in ["16:9", "Sat 10:00", "1 2 10"] {
+        assert_eq!(
+            readings(&read("t.csv", format!("kind,x\n{}", format!("{word},2\nother,3\n{word},4\n").repeat(3))))[0],
+            "categorical",
+            "{word}"
+        );
+    }
     let training = read("t.csv", "when,x\n14/02/2024,1.5\n15/02/2024,2.5\n");
     assert_eq!(
         shown(&read_as(&training, "u.csv", "when,x\n03/04/2024,2\n2024-04-05,2\n").unwrap()),

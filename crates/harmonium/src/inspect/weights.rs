@@ -92,13 +92,19 @@ impl NamedFilters<'_> {
             let slope =
                 |site: usize| self.model.coded.as_ref()?.coding.slope([part, site], |state| of_state(site, state));
             let slopes = Vec::from_iter((0..sites).map(slope));
-            let named = (0..filters.columns())
-                .filter(|&unit| self.is_real(part, unit) && (unit < sites || slopes[unit % sites].is_none()));
+            // Two categories are listed as a binary unit is, whichever layer they are in.
+            let is_pair =
+                |site: usize| !is_binary && self.states.as_ref().is_some_and(|all| all[part][site].len() == 2);
+            let weight = |unit: usize| own[unit] - if is_pair(unit % sites) { own[unit % sites] } else { 0.0 };
+            let named = (0..filters.columns()).filter(|&unit| {
+                self.is_real(part, unit)
+                    && if slopes[unit % sites].is_some() { unit < sites } else { unit >= sites || !is_pair(unit) }
+            });
             all.extend(named.map(|unit| {
                 (
                     part,
                     unit,
-                    slopes[unit % sites].map_or(own[unit], |slope| slope as f32),
+                    slopes[unit % sites].map_or(weight(unit), |slope| slope as f32),
                     slopes[unit % sites].is_some(),
                 )
             }));

@@ -93,7 +93,7 @@ impl Variable {
     pub fn is_astray(&self, value: f64, row: &[f64]) -> bool {
         match (&self.relation, self.own.bins()) {
             (Some(Relation::Lookup(lookup)), _) => lookup.entries_for(row).is_empty(),
-            (Some(Relation::Formula(_)), Some(bins)) => {
+            (Some(Relation::Formula(_)), Some(bins)) if !self.grid.is_date => {
                 let ends = [bins.pieces(0).first(), bins.pieces(bins.count() - 1).last()];
                 let [Some(lowest), Some(highest)] = ends else { return false };
                 value < lowest.value.unwrap_or(lowest.low) || value > highest.value.unwrap_or(highest.high)

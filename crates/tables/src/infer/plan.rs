@@ -206,7 +206,9 @@ impl Solver<'_> {
     /// Whether a solution lies so far outside its column that the child must rather be an outlier, which an exact formula rules out.
     fn is_wild(&self, value: f64) -> bool {
         let Some([low, high]) = self.coding.variables[self.variable].own.bins().map(Bins::range) else { return false };
-        !self.formula().0.is_exact() && (value - value.clamp(low, high)).abs() > high - low
+        !self.formula().0.is_exact()
+            && !self.coding.variables[self.variable].grid.is_date
+            && (value - value.clamp(low, high)).abs() > high - low
     }
 
     /// The probability of the residuals that lead to a value, over the width of the values that are rounded to it.

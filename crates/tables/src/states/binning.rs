@@ -27,6 +27,8 @@ const SPIKE_REACH: f64 = 0.25;
 
 /// A tail's scale is this share of the extent of its bin, or of half the spread if that is more.
 const TAIL_SCALE: f64 = 0.4;
+/// The tails of dates are nearly flat, so that the next years' rows all lose about the same.
+const DATE_TAIL_SCALE: f64 = 100.0;
 
 /// How the values of a column are to be put in bins.
 #[derive(Clone, Copy)]
@@ -71,7 +73,8 @@ impl Binning {
         let tail = |bin: &[Piece]| {
             let sd = moments(bin.iter().map(|piece| (piece.middle(), piece.rows))).1;
             let widest = bin.iter().map(|piece| piece.high - piece.low).fold(0.0, f64::max);
-            (2.0 * sd).max(widest).max(0.5 * self.spread) * TAIL_SCALE
+            (2.0 * sd).max(widest).max(0.5 * self.spread)
+                * if self.grid.is_date && !self.is_residual { DATE_TAIL_SCALE } else { TAIL_SCALE }
         };
         Bins::new(Stored { tails: [tail(&bins[0]), tail(&bins[bins.len() - 1])], bins })
     }

@@ -23,6 +23,8 @@ pub struct Grid {
     pub period: Option<f64>,
     /// Whether the user writes 14:35 as 1435. The values are then minutes since midnight.
     pub is_hhmm: bool,
+    /// Whether the values are dates, for which it is usual to lie beyond those of training.
+    pub is_date: bool,
 }
 
 fn greatest_divisor(a: u64, b: u64) -> u64 {
@@ -42,7 +44,7 @@ impl Grid {
     pub fn fit(sorted: &[f64], kind: Kind) -> Grid {
         let is_hhmm = kind == Kind::Number && are_hhmm(sorted);
         let period = is_hhmm.then_some(1440.0).or((kind == Kind::Clock).then_some(86_400.0));
-        let continuous = Grid { period, is_hhmm, ..Grid::default() };
+        let continuous = Grid { period, is_hhmm, is_date: kind == Kind::Date, ..Grid::default() };
         let values = Vec::from_iter(sorted.iter().map(|&value| continuous.inward(value)));
         for decimals in 0..=MOST_DECIMALS {
             let factor = 10f64.powi(decimals);
