@@ -159,7 +159,7 @@ impl Task {
             Task { counts: true, real_hidden: false, .. } => 0.6,
             Task { counts: true, .. } => 0.1,
             // The bins of an ordered unit share a few weights.
-            Task { ordered: true, .. } => (1.0 + 20.0 * self.columns as f64 / self.rows).min(12.0),
+            Task { ordered: true, .. } => (1.0 + 80.0 * self.columns as f64 / self.rows).min(12.0),
             _ => (1.0 + 20.0 * self.units as f64 / self.rows).min(12.0),
         };
         Defaults {

@@ -136,9 +136,20 @@ impl Dataset {
         self.names_from(|table, column| !coding::may_name_people(table, column))
     }
 
+    /// The table's columns that are modelled as dates or times.
+    pub(crate) fn date_columns(&self, table: &Table) -> Vec<usize> {
+        let slots = if self.schema.inputs().is_empty() { self.schema.slots() } else { Vec::new() };
+        let dates =
+            slots.iter().zip(&table.modelled).filter(|(slot, _)| slot.scale().is_some_and(|scale| scale.is_time()));
+        dates.map(|(_, &column)| column).collect()
+    }
+
     fn names_from(&self, is_allowed: impl Fn(&Table, usize) -> bool) -> Vec<String> {
         let ids = match &*self.source {
-            Source::Table(table) => table.id_columns().find(|&column| is_allowed(table, column)),
+            Source::Table(table) => {
+                let dates = self.date_columns(table).into_iter().filter(|&column| table.tells_rows_apart(column));
+                table.id_columns().chain(dates).find(|&column| is_allowed(table, column))
+            }
             Source::Ratings(list) => Some(list.fields[0]).filter(|&column| is_allowed(&list.table, column)),
             _ => None,
         };

@@ -197,10 +197,12 @@ impl Table {
 
     /// The unmodelled columns whose cells are short and tell nearly all rows apart.
     pub fn id_columns(&self) -> impl Iterator<Item = usize> {
-        self.unmodelled().into_iter().filter(|&column| {
-            let distinct = self.distinct(column).iter().filter(|(cell, _)| cell.len() <= 80).count();
-            10 * distinct > 9 * self.rows()
-        })
+        self.unmodelled().into_iter().filter(|&column| self.tells_rows_apart(column))
+    }
+
+    pub fn tells_rows_apart(&self, column: usize) -> bool {
+        let distinct = self.distinct(column).iter().filter(|(cell, _)| cell.len() <= 80).count();
+        10 * distinct > 9 * self.rows()
     }
 
     /// The columns that are copied through.

@@ -66,11 +66,7 @@ impl Dataset {
         match &*self.source {
             Source::Table(table) => {
                 let mut copied = table.unmodelled();
-                let slots = if self.schema.inputs().is_empty() { self.schema.slots() } else { Vec::new() };
-                let dates = slots.iter().zip(&table.modelled).filter(|(slot, at)| {
-                    slot.scale().is_some_and(|scale| scale.is_time()) && !others.contains(&table.names[**at])
-                });
-                copied.extend(dates.map(|(_, at)| at));
+                copied.extend(self.date_columns(table).into_iter().filter(|&at| !others.contains(&table.names[at])));
                 copied.sort_unstable();
                 let cells = |&row: &usize| table.row(row).select(&copied);
                 (copied.iter().map(|&at| table.names[at].clone()).collect(), self.picked.iter().map(cells).collect())
