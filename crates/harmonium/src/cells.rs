@@ -21,25 +21,14 @@ impl Model {
         self.ask(&InferOptions::default(), observer, |engine, coded| {
             let mut frame = coded.frame(&self.schema, rows);
             engine.fill_open_rows(&mut frame)?;
-            Ok(Cow::Owned(
-                coded
-                    .encode(
-                        &self.schema,
-                        &Rows {
-                            weights: rows.weights.clone(),
-                            groups: rows.groups.clone(),
-                            ..self.schema.rows_of_frame(&coded.own_columns(&frame))
-                        },
-                    )
-                    .0,
-            ))
+            Ok(Cow::Owned(coded.encode_frame(&frame, rows).0))
         })
     }
 
     /// The user's rows for the machine's. Values are drawn within their states.
     pub(crate) fn values(&self, cells: Rows, key: Key) -> Rows {
         let Some(coded) = &self.coded else { return cells };
-        self.schema.rows_of_frame(&coded.own_columns(&coded.coding.decode(&cells, None, key)))
+        coded.rows(&self.schema, &coded.coding.decode(&cells, None, key))
     }
 
     /// Puts a question about a table's values to the model, whether or not its columns are coded.

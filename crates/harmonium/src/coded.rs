@@ -95,9 +95,19 @@ impl Coded {
         Frame::from_rows(frame.width - self.absent.len(), frame.rows().map(|row| self.narrowed(row.to_vec())))
     }
 
+    /// The user's rows for a frame of the coding's columns.
+    pub fn rows(&self, schema: &Schema, frame: &Frame) -> Rows {
+        schema.rows_of_frame(&self.own_columns(frame))
+    }
+
     /// The machine's rows for the user's, and what turns the likelihood of each into that of the user's values.
     pub fn encode(&self, schema: &Schema, rows: &Rows) -> (Rows, Vec<f64>) {
-        let (cells, offsets) = self.coding.encode(&self.frame(schema, rows));
+        self.encode_frame(&self.frame(schema, rows), rows)
+    }
+
+    /// The same for a frame of the rows' values.
+    pub fn encode_frame(&self, frame: &Frame, rows: &Rows) -> (Rows, Vec<f64>) {
+        let (cells, offsets) = self.coding.encode(frame);
         (Rows { weights: rows.weights.clone(), groups: rows.groups.clone(), ..cells }, offsets)
     }
 

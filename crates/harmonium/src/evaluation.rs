@@ -72,31 +72,17 @@ impl Model {
         options: &EvaluateOptions,
         observer: &dyn Observer,
     ) -> Result<(Cow<'a, Rows>, Offsets)> {
-        let Some(coded) = &self.coded else { return Ok((Cow::Borrowed(rows), self.offsets(rows))) };
-        let (cells, mut offsets) = coded.encode(&self.schema, rows);
+        let machine = self.fitted.parameters().as_machine();
+        let log_z = machine.map_or(0.0, |model| plain::log_z_offset(&model.machine, &self.scalings()));
+        let Some(coded) = &self.coded else {
+            let of_row = |row| log_jacobian(&self.schema, Some(self.fitted.family()), rows, row);
+            return Ok((Cow::Borrowed(rows), Offsets { rows: (0..rows.len()).map(of_row).collect(), log_z }));
+        };
+        let frame = coded.frame(&self.schema, rows);
+        let (cells, mut offsets) = coded.encode_frame(&frame, rows);
         let mut inferring = InferOptions::default();
         inferring.seed = options.seed;
-        self.ask(&inferring, observer, |engine, _| {
-            Ok(engine.complete_offsets(&coded.frame(&self.schema, rows), &mut offsets)?)
-        })?;
-        let log_z = self
-            .fitted
-            .parameters()
-            .as_machine()
-            .map_or(0.0, |model| plain::log_z_offset(&model.machine, &self.scalings()));
+        self.ask(&inferring, observer, |engine, _| Ok(engine.complete_offsets(&frame, &mut offsets)?))?;
         Ok((Cow::Owned(cells), Offsets { rows: offsets, log_z }))
-    }
-
-    fn offsets(&self, rows: &Rows) -> Offsets {
-        Offsets {
-            rows: (0..rows.len())
-                .map(|row| log_jacobian(&self.schema, Some(self.fitted.family()), rows, row))
-                .collect(),
-            log_z: self
-                .fitted
-                .parameters()
-                .as_machine()
-                .map_or(0.0, |model| plain::log_z_offset(&model.machine, &self.scalings())),
-        }
     }
 }

@@ -188,7 +188,7 @@ impl Model {
             let frame = coded.frame(schema, rows);
             let [best, doubts] = engine.fill(&frame)?.map(|frame| coded.own_columns(&frame));
             let draws = if draws > 0 { engine.draw_fills(&frame, draws)? } else { Vec::new() };
-            let draws = draws.iter().map(|frame| schema.rows_of_frame(&coded.own_columns(frame))).collect();
+            let draws = draws.iter().map(|frame| coded.rows(schema, frame)).collect();
             Ok(Fills { best: schema.rows_of_frame(&best), uncertainty: schema.rows_of_spreads(&doubts), draws })
         })
     }
@@ -207,7 +207,7 @@ impl Model {
         }
         self.ask(options, observer, |engine, coded| {
             let clean = engine.denoise(&coded.frame(&self.schema, rows), noise.unwrap_or(0.1))?;
-            Ok(self.schema.rows_of_frame(&coded.own_columns(&clean)))
+            Ok(coded.rows(&self.schema, &clean))
         })
     }
 

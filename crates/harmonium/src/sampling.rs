@@ -58,7 +58,7 @@ impl Model {
                     .map(|own| coded.place(own)),
             );
             coded.coding.add_missing(&mut frame, &kept, key.named("missing"));
-            rows = schema.rows_of_frame(&coded.own_columns(&frame));
+            rows = coded.rows(schema, &frame);
         }
         schema.omitted_note().iter().for_each(|note| observer.note(note));
         Ok(Samples { mixing, ids: Some(key.named("ids")), ..Samples::new(schema.clone(), rows) })
@@ -81,7 +81,7 @@ impl Model {
         self.ask(&inferring, observer, |engine, coded| {
             let held = conditions.fixed.map(|row| coded.frame(&self.schema, row).cells);
             let (frame, mixing) = engine.sample(count, conditions.from, held.as_deref(), conditions.label, options)?;
-            Ok((self.schema.rows_of_frame(&coded.own_columns(&frame)), mixing))
+            Ok((coded.rows(&self.schema, &frame), mixing))
         })
     }
 

@@ -141,10 +141,10 @@ fn dates(table: &Table, column: usize) -> Outcome<Guess> {
 
 /// Dates that cannot all be read are left out, with the cause.
 fn guess_dates(table: &Table, column: usize) -> Outcome<Guess> {
-    if table.calendar(column, None).is_err_and(|problem| problem.0.contains("either way round")) {
-        return copied("dates whose day and month could be either way round");
-    }
-    dates(table, column).or_else(|_| copied("dates, not all of which can be read"))
+    dates(table, column).or_else(|problem| match problem.0.contains("either way round") {
+        true => copied("dates whose day and month could be either way round"),
+        false => copied("dates, not all of which can be read"),
+    })
 }
 
 fn are_mostly_distinct(different: usize, count: usize) -> bool {
