@@ -159,11 +159,18 @@ class Helmholtz(Probabilistic, Showing, Layered):
 
 @parameters
 class FullyVisible(Probabilistic, Showing, Exporting, Chained):
-    """A Boltzmann machine or Potts model with no hidden units. `objective="pseudo"` trains it without sampling."""
+    """A Boltzmann machine or Potts model with no hidden units. `objective="pseudo"` trains it without sampling.
+
+    `edges` is a file, pairs of column names, pairs of places from 0, or a square matrix.
+    """
 
     _family: ClassVar[str] = "visible"
     objective: str | None = None
+    edges: Any = None
+    l1: float | None = None
     l1b: float | None = None
+    field_decay: float | None = None
+    tolerance: float | None = None
     centring: bool = True
 
 

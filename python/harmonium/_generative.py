@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
-from . import _frames, _inputs, _mpi, _native, _outputs
+from . import _beside, _frames, _inputs, _mpi, _native, _outputs
 from ._estimator import Chunk, Estimator, State, parameters
 from ._inputs import Rows
 from ._job import Path, Seed, flags, job, seed_of
@@ -71,6 +71,7 @@ class Generative(Estimator):
     def _flags(self, start: _native.Model | None = None) -> list[str]:
         """The options as flags. Training from an earlier model leaves out those that set the architecture."""
         options = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in NOT_FOR_TRAINING}
+        options["edges"] = _beside.edge_list(options.get("edges"))
         shaping = ("n_components", "pathways", "factors", "lookback", "principal_components", "joint", "hidden_units")
         shaping += ("code", "pretraining", "pretraining_epochs")  # type: ignore[assignment]
         return flags({key: value for key, value in ({"model": self._family} | options).items()
@@ -187,10 +188,16 @@ class Generative(Estimator):
         return float(np.average(self.score_samples(X), weights=sample_weight))
 
     def inspect(self, X: Rows = None, *, output: Path | None = None, **options: Any) -> Result:
-        """Topics, filters, contacts or mutation scores, with the options `show`, `top`, `input`, `variants` and `wild_type`."""
-        _inputs.check_output(output, X)
-        with self._job() as own:
-            shown, page = self._model.inspect(own, None if X is None else self._read(own, X), flags(options), output)
+        """Topics, filters, contacts or mutation scores.
+
+        The options are `show`, `top`, `input`, `structure`, `wild_type`, `offset` and `numbering`, as for the command.
+        `variants` is a list, a frame or a file, and `assay` is a column of either, or a measurement for each variant.
+        """
+        files = [options.get(name) for name in ("variants", "structure", "numbering", "wild_type")]
+        _inputs.check_output(output, X, *files)
+        with self._job() as own, _beside.variants_file(options) as variants:
+            data = None if X is None else self._read(own, X)
+            shown, page = self._model.inspect(own, data, variants, flags(options), output)
         return Result(shown, html=page)
 
     def report(
@@ -200,19 +207,21 @@ class Generative(Estimator):
         *,
         train: Rows = None,
         pictures: Path | None = None,
+        structure: Path | None = None,
         rows: bool = True,
         **options: Any,
     ) -> Result:
         """The page of `harmonium report`, for a notebook or an HTML file. The options are those of `evaluate`.
 
-        With `rows=False` the page shows no row of the data, and no sample.
+        With `rows=False` the page shows no row of the data, and no sample. A `structure` puts its contacts on the map.
         """
-        _inputs.check_output(output, X, train)
+        _inputs.check_output(output, X, train, structure)
         with self._job() as own:
             data = self._read(own, X)
             seen = None if train is None else self._read(own, train)
             data = data if pictures is None else data.with_pictures(str(pictures))
-            shown, page = self._model.report(own, (data, seen), rows, flags(options), output)
+            given = (data, seen, None if structure is None else str(structure))
+            shown, page = self._model.report(own, given, rows, flags(options), output)
         return Result(shown, html=page)
 
 
@@ -270,7 +279,7 @@ class Sampling(Generative):
         `start` are rows for the chains to start at. `fix` holds columns, or a `"label"`, at values, or keeps them within
         sets and ranges: `{"sex": "female", "colour": ["red", "blue"], "age": ">40"}`, or a list such as
         `["age>40", "age<=60"]`. `input` picks one of several. The options are `with_missing`, `sampler`, `sweeps`,
-        `temperature`, `clamp_hidden` and `length`.
+        `temperature`, `clamp_hidden`, `length`, and for sequences `within` and `wild_type`.
         """
         if not isinstance(n_samples, Integral) or n_samples < 1:
             raise ValueError(f"n_samples must be a whole number from 1, not {n_samples!r}")

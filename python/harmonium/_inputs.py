@@ -125,6 +125,7 @@ def read(
     for name, own in inputs.items():
         flag = f"--for={name}:column" if name else "--column"
         options = [f"{flag}={column}=categorical" for column in _frames.coded_categories(own) if like is None] + options
+    kind = "sequences" if reading.get("alphabet") else kind
     named = [(name, SimpleNamespace(**prepared(own, None if name else kind))) for name, own in inputs.items()]
     wanted = {"labels": labels, "streams": streams, "purpose": purpose}
     return _native.Data(job, named, like, (options, list(training)), wanted)

@@ -5,12 +5,12 @@ use crate::terminal::Terminal;
 use anyhow::Result;
 use harmonium::{Cluster, Data, Device, Model, Observer, Progress, ReadOptions};
 use harmonium_core::base::Silent;
-use harmonium_data::{Claim, check_not_input, check_writable};
+use harmonium_data::{Claim, Listener, check_not_input, check_writable};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 pub struct Context {
     pub seed: u64,
@@ -36,6 +36,7 @@ impl Context {
     pub fn reading(&self, options: &ReadOptions) -> ReadOptions {
         let mut options = options.clone();
         options.seed = self.seed;
+        options.listener = Listener(Arc::new(self.terminal.clone()));
         options
     }
 

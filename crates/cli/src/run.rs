@@ -31,9 +31,9 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn check_output(&self, model: Option<&Path>, reading: &ReadOptions) -> anyhow::Result<()> {
+    pub fn check_output(&self, [model, edges]: [Option<&Path>; 2], reading: &ReadOptions) -> anyhow::Result<()> {
         let labels = self.labels.iter().chain(&self.valid_labels).map(Path::new);
-        let others = [model, self.config.as_deref(), reading.vocabulary.as_deref()];
+        let others = [model, edges, self.config.as_deref(), reading.vocabulary.as_deref()];
         let inputs = paths(&self.data).chain(paths(&self.valid)).chain(labels).chain(others.into_iter().flatten());
         check_output(&self.output, inputs.clone())?;
         harmonium_data::check_model_output(&self.output).map_err(harmonium::Error::from)?;

@@ -22,11 +22,12 @@ struct Stage {
     logged: Instant,
 }
 
+#[derive(Clone)]
 pub struct Terminal {
     quiet: bool,
     interrupted: Arc<AtomicBool>,
-    stage: Mutex<Option<Stage>>,
-    said: Mutex<HashSet<String>>,
+    stage: Arc<Mutex<Option<Stage>>>,
+    said: Arc<Mutex<HashSet<String>>>,
 }
 
 impl Terminal {
@@ -38,7 +39,7 @@ impl Terminal {
             flag::register_conditional_shutdown(signal, crate::INTERRUPTED.into(), Arc::clone(&interrupted))?;
             flag::register(signal, Arc::clone(&interrupted))?;
         }
-        Ok(Terminal { quiet, interrupted, stage: Mutex::default(), said: Mutex::default() })
+        Ok(Terminal { quiet, interrupted, stage: Arc::default(), said: Arc::default() })
     }
 
     pub fn clear(&self) {

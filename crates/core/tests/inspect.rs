@@ -4,7 +4,7 @@ use harmonium_core::analysis::inspect::*;
 use harmonium_core::base::{isa, nearest, pearson};
 use harmonium_core::infer::{Conditions, SampleOptions};
 use harmonium_core::learn::{Objective, Optimizer};
-use harmonium_core::machine::{Machine, Undirected};
+use harmonium_core::machine::{ContactMap, Machine, PairScores, SEPARATION, Undirected};
 use harmonium_core::models::{Family, TrainOptions};
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::train::{Trainer, TrainingData};
@@ -114,11 +114,15 @@ fn assert_close(ours: &[f64], truth: &[f64], share: f64) {
     );
 }
 
+fn contacts(machine: &Machine, variances: &[f32]) -> ContactMap {
+    contact_map(machine, variances, &PairScores::new(&machine.layers[0], None, Some(0)), isa().unwrap(), &()).unwrap()
+}
+
 #[test]
 fn a_potts_model_has_the_contacts_that_its_probabilities_imply() {
-    let map = contact_map(&random_potts(), &[], isa().unwrap(), &()).unwrap();
+    let map = contacts(&random_potts(), &[]);
     assert_close(&map.scores, &brute_contacts(&random_potts()), 1e-4);
-    let ranked = map.ranked();
+    let ranked = map.ranked(SEPARATION..SITES);
     assert!(ranked.is_sorted_by(|a, b| a.1 >= b.1));
     assert_eq!(itertools::sorted(ranked.iter().map(|(pair, _)| *pair)).collect::<Vec<_>>(), [[0, 5], [0, 6], [1, 6]]);
 }
@@ -132,11 +136,7 @@ fn so_has_an_rbm_with_weak_weights_in_any_gauge() {
     }
     let rows = sequences(WILD_TYPE.map(f32::from), SITES);
     let variances = hidden_variances(&machine, &rows, isa().unwrap(), &()).unwrap();
-    assert_close(
-        &contact_map(&machine, &variances, isa().unwrap(), &()).unwrap().scores,
-        &brute_contacts(&machine),
-        0.05,
-    );
+    assert_close(&contacts(&machine, &variances).scores, &brute_contacts(&machine), 0.05);
 }
 
 #[test]
@@ -173,7 +173,7 @@ fn training_finds_planted_pairs_as_the_top_contacts() {
         }
         let machine = trainer.model().shallow().unwrap().clone();
         let variances = machine.hidden().map(|_| hidden_variances(&machine, &rows, isa().unwrap(), &()).unwrap());
-        let ranked = contact_map(&machine, &variances.unwrap_or_default(), isa().unwrap(), &()).unwrap().ranked();
+        let ranked = contacts(&machine, &variances.unwrap_or_default()).ranked(SEPARATION..sites);
         assert_eq!(
             itertools::sorted(ranked[..4].iter().map(|(pair, _)| *pair)).collect::<Vec<_>>(),
             planted,

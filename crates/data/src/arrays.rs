@@ -13,7 +13,7 @@ use crate::tensor::{Element, Tensor};
 use crate::words::shape_text;
 use crate::{Error, files};
 
-const OTHER_FORMAT: &str = "plain weights belong in a file whose name ends in .safetensors or .npz";
+const OTHER_FORMAT: &str = "plain weights belong in a file whose name ends in .safetensors or .npz or, for a fully visible model, in .params (plmc), .dat (adabmDCA) or .coo (dimod)";
 
 /// Numbers in C order.
 #[derive(Clone, Debug, PartialEq)]

@@ -22,6 +22,9 @@ pub enum Error {
     /// A stored schema contradicts itself.
     #[error("the model's description of its data is damaged ({0}); train or import the model again")]
     Schema(String),
+    /// The listener asked to stop.
+    #[error("interrupted")]
+    Interrupted,
 }
 
 thread_local! {

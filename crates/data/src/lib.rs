@@ -5,7 +5,9 @@
 //! is given, and turns the source into rows by that schema alone. The training file and every later file therefore
 //! pass through the same code. A [`Dataset`] keeps its source, so that outputs can repeat what the user wrote.
 
+mod alphabet;
 pub mod arrays;
+pub mod beside;
 mod bundle;
 mod calendar;
 mod claim;
@@ -18,6 +20,7 @@ mod grid;
 pub mod input;
 mod join;
 mod labels;
+mod listener;
 mod mask;
 mod missing;
 mod number;
@@ -26,6 +29,7 @@ mod options;
 mod overwrite;
 mod parts;
 pub mod picture;
+pub mod potts;
 mod purpose;
 mod read;
 mod replace;
@@ -35,10 +39,11 @@ mod summary;
 mod table;
 mod tensor;
 mod text;
-mod variants;
+
 mod words;
 mod write;
 
+pub use alphabet::Alphabet;
 pub use bundle::Bundle;
 pub use claim::Claim;
 pub use dataset::Dataset;
@@ -48,13 +53,14 @@ pub use files::read_file;
 pub use grid::Grid;
 pub use input::Input;
 pub use labels::are_plain_labels;
+pub use listener::Listener;
 pub use open::input_paths;
-pub use options::{Alphabet, Decimal, ReadOptions, VisibleUnits};
+pub use options::{Decimal, ReadOptions, VisibleUnits};
 pub use overwrite::{check_model_output, check_not_input, check_weights_output, is_model};
 pub use parts::{Parts, write_parts};
 pub use purpose::Purpose;
 pub use replace::{check_writable, write_atomically, write_companion};
 pub use schema::{Fixed, Kind, Schema};
 pub use summary::{ColumnSummary, Summary};
-pub use variants::read_variants;
+
 pub use write::{Denoised, check_per_row_output, write_table};

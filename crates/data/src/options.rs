@@ -8,7 +8,7 @@ use serde::de::value::{Error as NameError, StrDeserializer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Error;
+use crate::{Alphabet, Error, Listener};
 
 /// The units that model the data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,41 +42,6 @@ pub enum Decimal {
     Comma,
 }
 
-/// The letters of an alignment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Alphabet {
-    /// The gap and 20 amino acids
-    Protein,
-    /// The gap and ACGT
-    Dna,
-    /// The gap and ACGU
-    Rna,
-}
-
-impl Alphabet {
-    /// The letter of each colour. The gap is colour 0.
-    pub(crate) fn letters(self) -> &'static [u8] {
-        match self {
-            Alphabet::Protein => b"-ACDEFGHIKLMNPQRSTVWY",
-            Alphabet::Dna => b"-ACGT",
-            Alphabet::Rna => b"-ACGU",
-        }
-    }
-
-    /// The colour of a letter of either case. T and U are the same base.
-    pub(crate) fn colour(self, letter: u8) -> Option<u16> {
-        let letter = match (self, letter.to_ascii_uppercase()) {
-            (Alphabet::Dna, b'U') => b'T',
-            (Alphabet::Rna, b'T') => b'U',
-            (_, letter) => letter,
-        };
-        self.letters().iter().position(|&known| known == letter).map(|colour| colour as u16)
-    }
-}
-
 /// What `--column NAME=KIND` can ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -102,7 +67,7 @@ macro_rules! parse_by_name {
         }
     )*};
 }
-parse_by_name!(VisibleUnits, Decimal, Alphabet, ColumnKind);
+parse_by_name!(VisibleUnits, Decimal, ColumnKind);
 
 /// Options for reading. Each field is the flag of the same name; whatever is unset is inferred from the file.
 ///
@@ -150,8 +115,8 @@ pub struct ReadOptions {
     /// The share of equal sites from which two sequences are relatives [default: 0.8]
     #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE"))]
     pub identity: Option<f64>,
-    /// An alignment's letters
-    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
+    /// An alignment's letters: protein, dna, rna, or the letters themselves, such as -ACGU01
+    #[cfg_attr(feature = "clap", arg(long, value_name = "LETTERS", allow_hyphen_values = true))]
     pub alphabet: Option<Alphabet>,
     /// A file with one word a line, in column order
     #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
@@ -207,6 +172,11 @@ pub struct ReadOptions {
     /// Decides where patches are cut
     #[cfg_attr(feature = "clap", arg(skip))]
     pub seed: u64,
+    /// Hears how far the weighting of sequences is, and may stop it
+    #[doc(hidden)]
+    #[cfg_attr(feature = "clap", arg(skip))]
+    #[serde(skip)]
+    pub listener: Listener,
 }
 
 impl ReadOptions {

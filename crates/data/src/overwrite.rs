@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Problem;
 use crate::formats::npz;
-use crate::{Error, files, input_paths};
+use crate::potts::Potts;
+use crate::{Error, ReadOptions, files, input_paths};
 
 /// The name that plain weights always have among their arrays.
 const PLAIN_WEIGHTS: &str = "visible_bias";
@@ -68,5 +69,6 @@ pub fn check_model_output(path: &Path) -> Result<(), Error> {
 /// Refuses to put plain weights in the place of any other kind of file.
 pub fn check_weights_output(path: &Path) -> Result<(), Error> {
     let in_archive = || npz::Archive::open(path).is_ok_and(|all| all.names().iter().any(|name| name == PLAIN_WEIGHTS));
-    check_replaces(path, "plain weights", || has_header_key(path, PLAIN_WEIGHTS) || in_archive())
+    let is_potts = || Potts::is_named(path) && Potts::read(path, &ReadOptions::default()).is_ok();
+    check_replaces(path, "plain weights", || has_header_key(path, PLAIN_WEIGHTS) || in_archive() || is_potts())
 }

@@ -106,7 +106,10 @@ impl Dataset {
             let sample = file.map_or(Ok(None), |spec| large::sample(spec, schema, options, of))?;
             sample.map_or_else(|| of(open(&mut notes)?, notes), Ok)
         };
-        read().map_err(|problem: Problem| problem.reading(name))?.labelled(options.labels.as_deref(), options)
+        let blame = |problem: Problem| {
+            if options.listener.0.interrupted() { Error::Interrupted } else { problem.reading(name) }
+        };
+        read().map_err(blame)?.labelled(options.labels.as_deref(), options)
     }
 
     /// Attaches the pictures of a file or folder to the source's first rows. They are only shown, and never modelled.

@@ -70,6 +70,7 @@ impl From<harmonium_data::Error> for Error {
         let kind = match error {
             harmonium_data::Error::Argument(_) => ErrorKind::Options,
             harmonium_data::Error::Output { .. } => ErrorKind::Output,
+            harmonium_data::Error::Interrupted => return Error::interrupted(),
             _ => ErrorKind::Input,
         };
         Error::new(kind, error)

@@ -72,7 +72,9 @@ impl Model {
         options: &SampleOptions,
         observer: &dyn Observer,
     ) -> Result<(Rows, Option<Mixing>)> {
-        if self.coded.is_none() {
+        if let Some(distance) = options.within {
+            return Ok((self.designs(count, distance, conditions, options, observer)?, None));
+        } else if self.coded.is_none() {
             let Drawn { rows, mixing } = self.for_drawing().sample(count, conditions, options, Run::new(observer)?)?;
             return Ok((rows, mixing));
         }

@@ -3,14 +3,17 @@
 use crate::checkpoints::{Beginning, Checkpoints, checkpoint_of, earlier_run, was_trained_on};
 use crate::coded::{Coded, CodedPages};
 use crate::model::log_jacobian;
-use crate::{Cluster, Data, Error, ErrorKind, FinetuneOptions, InferOptions, Model, Observer, Result, TrainOptions};
+use crate::{
+    Cluster, Data, Error, ErrorKind, FinetuneOptions, InferOptions, Kind, Model, Observer, Result, TrainOptions,
+};
 use harmonium_core::base::{isa, mean_and_error};
 use harmonium_core::learn::{Labelling, Paged, Pages};
 use harmonium_core::models::Record;
 use harmonium_core::rows::Rows;
 use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::{Matrix, Model as Fitted, Run};
-use harmonium_data::{Claim, check_model_output, write_companion};
+use harmonium_data::beside::read_edges;
+use harmonium_data::{Claim, Schema, check_model_output, write_companion};
 use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
@@ -18,6 +21,8 @@ use std::time::{Duration, Instant};
 
 /// The wait between checkpoints doubles from the first to the second of these.
 const CHECKPOINT_WAITS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(8)];
+/// Training goes on for at least this many times as long as a checkpoint took to write.
+const WORK_PER_CHECKPOINT: u32 = 20;
 const PROGRESS_WAIT: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug)]
@@ -91,7 +96,7 @@ impl<'a> Training<'a> {
         Training { first_layer: Some(model), ..self }
     }
 
-    /// Saves the model at `path`. Until then, a checkpoint that is never more than about eight seconds old stands
+    /// Saves the model at `path`. Until then, a checkpoint that is about eight seconds old at most (older if it is huge) stands
     /// beside it, with `.checkpoint` added to the name. A run with the same data and settings goes on from it, and any
     /// other run sets it aside. A second run to the path is refused while this one lasts, and so is a path that holds
     /// anything but a model.
@@ -211,6 +216,7 @@ impl<'a> Training<'a> {
             Some(_) => rows.parts.iter().map(|part| vec![0.0; part.columns]).collect(),
             None => (0..schema.layers().len()).map(|part| schema.resolution(part)).collect(),
         };
+        let edges = self.edges(schema, observer)?;
         let inputs = schema.inputs().into_iter();
         let training_data = TrainingData {
             labels: of_rows.as_ref().map(|of_rows| Labelling {
@@ -231,6 +237,8 @@ impl<'a> Training<'a> {
             first_layer,
             init_l1b: self.init.and_then(|init| Some(init.record.as_ref()?.last.settings.l1b)).filter(|&l1b| l1b > 0.0),
             is_chunk: false,
+            is_alignment: schema.kind() == Kind::Sequences,
+            edges: edges.as_deref(),
             sites: sites.as_ref(),
             whitened_pictures: schema.is_whitened()
                 && schema.picture_shape().is_some()
@@ -239,6 +247,18 @@ impl<'a> Training<'a> {
             jacobian: &|rows, row| offset.unwrap_or_else(|| log_jacobian(schema, family, rows, row)),
         };
         work(training_data)
+    }
+
+    /// The pairs of the machine's columns that the options name.
+    fn edges(&self, schema: &Schema, observer: &dyn Observer) -> Result<Option<Vec<[usize; 2]>>> {
+        let Options::Training(TrainOptions { edges: Some(file), .. }) = self.options else { return Ok(None) };
+        let columns = match self.coded {
+            Some(coded) => coded.labels(schema).swap_remove(0).into_iter().map(|(name, _)| name).collect(),
+            None => schema.column_names(0),
+        };
+        let (edges, note) = read_edges(file, &columns)?;
+        observer.note(&note);
+        Ok(Some(edges))
     }
 
     pub(crate) fn trainer<'m>(&self, training_data: TrainingData<'m>, observer: &dyn Observer) -> Result<Trainer<'m>> {
@@ -264,9 +284,10 @@ impl<'a> Training<'a> {
             if stops {
                 break;
             } else if let Some(path) = self.output.filter(|_| due) {
+                let begun = Instant::now();
                 self.checkpoint(&mut trainer, classes, path)?;
                 saved = Instant::now();
-                wait = CHECKPOINT_WAITS[1].min(2 * wait);
+                wait = CHECKPOINT_WAITS[1].min(2 * wait).max(WORK_PER_CHECKPOINT * (saved - begun));
             }
             trainer.step()?;
             if shown.elapsed() >= PROGRESS_WAIT {

@@ -7,6 +7,7 @@ use harmonium_core::machine::{BaseRates, Undirected, plain};
 use harmonium_core::rows::Rows;
 use harmonium_core::units::Units;
 use harmonium_data::arrays::{Array, read_named, write_named};
+use harmonium_data::potts::Potts;
 use harmonium_data::{Dataset, Schema, check_weights_output};
 use std::path::Path;
 use std::sync::Arc;
@@ -40,16 +41,20 @@ fn scalings(schema: &Schema) -> Vec<Option<(Vec<f64>, Vec<f64>)>> {
     (0..schema.layers().len()).map(|part| schema.scaling(part).filter(|_| !schema.is_whitened())).collect()
 }
 
-fn base_rates(rows: &Rows, sites: &[Vec<Site>]) -> Result<BaseRates> {
+pub(crate) fn base_rates(rows: &Rows, sites: &[Vec<Site>]) -> Result<BaseRates> {
     let mut base = BaseRates::of_rows(rows)?;
     base.machine.close_unused(sites);
     Ok(base.with_groups(rows, harmonium_core::base::isa()?, harmonium_core::Key::new(0)))
 }
 
 impl Model {
-    /// Makes a model of the plain weights in a `.safetensors` or `.npz` file.
+    /// Makes a model of the plain weights in a `.safetensors` or `.npz` file, or of the parameters of plmc (`.params`, `.model`),
+    /// adabmDCA (`.dat`) or dimod (`.coo`).
     pub fn import(weights: impl AsRef<Path>, options: &ImportOptions, observer: &dyn Observer) -> Result<Model> {
         let path = weights.as_ref();
+        if Potts::is_named(path) {
+            return Model::import_potts(path, options, observer);
+        }
         let blame = |error| Error::from(error).about(format!("cannot import {}", path.display()));
         let mut arrays: plain::Arrays =
             read_named(path)?.into_iter().map(|(name, array)| (name, (array.shape, array.values))).collect();
@@ -107,9 +112,13 @@ impl Model {
     }
 
     /// Writes plain, uncentred weights over the user's own units, as `.safetensors` or `.npz`. They replace only
-    /// other plain weights.
+    /// other plain weights. A fully visible model can also be written for plmc (`.params`, `.model`), adabmDCA (`.dat`) or
+    /// dimod (`.coo`).
     pub fn export(&self, path: impl AsRef<Path>) -> Result<()> {
         check_weights_output(path.as_ref())?;
+        if Potts::is_named(path.as_ref()) {
+            return Ok(self.as_potts()?.write(path.as_ref())?);
+        }
         let mut arrays = self.plain()?;
         if let Some(coded) = &self.coded {
             let bytes = serde_json::to_vec(&(&self.schema, &**coded)).expect("both hold plain data");

@@ -119,7 +119,8 @@ impl Data {
             Pattern::Data(data) => Like::Data(&data.0),
             Pattern::Stream(stream) => Like::Model(stream.0.reader()),
         });
-        job.run(py, |observer| {
+        job.run_with_listener(py, |observer| {
+            options.listener.0 = observer.clone();
             let data = bindings::read(inputs, like, &options)?;
             data.notes().iter().for_each(|note| observer.note(note));
             Ok(Data(data))

@@ -4,9 +4,9 @@
 use harmonium::{Cluster, Device, ErrorKind, Observer, Progress};
 use pyo3::exceptions::{PyFloatingPointError, PyKeyboardInterrupt, PyOSError, PyValueError};
 use pyo3::prelude::*;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub fn raised(error: harmonium::Error) -> PyErr {
@@ -89,8 +89,17 @@ impl Job {
         py: Python,
         work: impl FnOnce(&dyn Observer) -> harmonium::Result<T> + Send,
     ) -> PyResult<T> {
+        self.run_with_listener(py, |observer| work(&*observer))
+    }
+
+    /// The same for work that keeps its observer in its options.
+    pub fn run_with_listener<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(Arc<dyn Observer + Send>) -> harmonium::Result<T> + Send,
+    ) -> PyResult<T> {
         self.finish()?;
-        let mail = &Mailbox::default();
+        let mail = &Arc::<Mailbox>::default();
         let (sender, receiver) = channel();
         let mut interruption = None;
         let mut look = |py: Python| {
@@ -102,7 +111,7 @@ impl Job {
         let wait = &mut look;
         let result = py.detach(move || {
             self.pool.in_place_scope(|scope| {
-                scope.spawn(move |_| drop(sender.send(work(mail))));
+                scope.spawn(move |_| drop(sender.send(work(mail.clone()))));
                 loop {
                     match receiver.recv_timeout(Duration::from_millis(50)) {
                         Err(RecvTimeoutError::Timeout) => Python::attach(&mut *wait),

@@ -274,11 +274,15 @@ impl Model {
         py: Python,
         job: &Job,
         data: Option<&Data>,
+        variants: Option<&str>,
         flags: Vec<String>,
         output: Option<PathBuf>,
     ) -> PyResult<(Shown, String)> {
-        let options = seeded!(InspectOptions, &flags, job);
-        let found = job.run(py, |observer| self.0.inspect(data.map(|data| &data.0), &options, observer))?;
+        let mut options = seeded!(InspectOptions, &flags, job);
+        let found = job.run(py, |observer| {
+            variants.map(|file| options.read_variants(file, &Default::default(), observer)).transpose()?;
+            self.0.inspect(data.map(|data| &data.0), &options, observer)
+        })?;
         output.iter().try_for_each(|path| found.write(path)).map_err(raised)?;
         Ok((shown(&found), found.html()))
     }
@@ -287,7 +291,7 @@ impl Model {
         &self,
         py: Python,
         job: &Job,
-        data: (Py<Data>, Option<Py<Data>>),
+        data: (Py<Data>, Option<Py<Data>>, Option<String>),
         shows_rows: bool,
         flags: Vec<String>,
         output: Option<PathBuf>,
@@ -295,9 +299,21 @@ impl Model {
         let options = seeded!(EvaluateOptions, &flags, job);
         output.iter().try_for_each(harmonium::Report::check_output).map_err(raised)?;
         let training = data.1.as_ref().map(|data| &data.get().0);
-        let data = &data.0;
+        let mut inspecting = InspectOptions::default();
+        inspecting.seed = job.seed;
+        inspecting.structure = data.2;
+        let data = &data.0.get().0;
         let make = if shows_rows { harmonium::Model::report } else { harmonium::Model::report_without_rows };
-        let report = job.run(py, |observer| make(&self.0, &data.get().0, training, &options, observer))?;
+        let report = job.run(py, |observer| {
+            let contacts = inspecting
+                .structure
+                .is_some()
+                .then(|| self.0.inspect(Some(data), &inspecting, observer))
+                .transpose()?;
+            let mut report = make(&self.0, data, training, &options, observer)?;
+            contacts.iter().for_each(|contacts| report.show(contacts));
+            Ok(report)
+        })?;
         output.iter().try_for_each(|path| report.write(path)).map_err(raised)?;
         let mut json = report.evaluation.as_ref().map_or(serde_json::json!({}), |found| serde_json::json!(found));
         json["diagnostics"] = serde_json::json!(report.diagnostics);

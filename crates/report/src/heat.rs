@@ -17,6 +17,8 @@ pub struct HeatMap<'a> {
     pub values: &'a [f64],
     /// The row and column of each cell that gets a dot.
     pub dots: Vec<[usize; 2]>,
+    /// The same for a larger green mark, which lies under any dot.
+    pub rings: Vec<[usize; 2]>,
 }
 
 fn colour(share: f64) -> [u8; 3] {
@@ -48,9 +50,20 @@ impl HeatMap<'_> {
         let right = LEFT + size[0];
         drawing.rule([[LEFT, TOP], [right, TOP], [right, bottom], [LEFT, bottom], [LEFT, TOP]], 0.4);
         let centre = |index: usize| (index as f64 + 0.5) * cell;
-        let dots = self.dots.iter().map(|&[row, column]| path([[LEFT + centre(column), TOP + centre(row)]])).collect();
-        let (ink, width) = if self.letters.is_some() { (Ink::Grey, 5.0) } else { (Ink::Orange, cell.clamp(3.0, 9.0)) };
-        drawing.shapes.push(Shape::Stroke { path: dots, ink, width, opacity: 1.0 });
+        let marks = |cells: &[[usize; 2]]| {
+            cells.iter().map(|&[row, column]| path([[LEFT + centre(column), TOP + centre(row)]])).collect()
+        };
+        let (ink, width) =
+            if self.letters.is_some() { (Ink::Grey, 5.0) } else { (Ink::Orange, (0.6 * cell).clamp(2.2, 9.0)) };
+        if !self.rings.is_empty() {
+            drawing.shapes.push(Shape::Stroke {
+                path: marks(&self.rings),
+                ink: Ink::Green,
+                width: 1.9 * width,
+                opacity: 0.55,
+            });
+        }
+        drawing.shapes.push(Shape::Stroke { path: marks(&self.dots), ink, width, opacity: 1.0 });
 
         for (at, label) in site_ticks(self.sites, cell) {
             drawing.text([LEFT + at, bottom + 12.0], "middle", &label);

@@ -21,7 +21,7 @@ impl Page<'_> {
 
 #[derive(Clone, Debug)]
 pub struct Section {
-    title: String,
+    pub title: String,
     guide: String,
     blocks: Vec<Block>,
 }

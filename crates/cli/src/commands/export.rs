@@ -6,7 +6,7 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 pub struct Args {
     model: PathBuf,
-    /// A .safetensors or .npz file
+    /// A .safetensors or .npz file or, of a fully visible model, .params for plmc, .dat for adabmDCA or .coo for dimod
     #[arg(short, long, value_name = "WEIGHTS")]
     output: PathBuf,
 }

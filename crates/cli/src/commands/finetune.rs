@@ -20,7 +20,7 @@ impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         self.options.seed = context.seed;
         self.options.check().map_err(harmonium::Error::from)?;
-        self.run.check_output(Some(&self.model), &self.reading)?;
+        self.run.check_output([Some(&self.model), None], &self.reading)?;
         let mut model = context.load(&self.model)?;
         if let Some(labels) = &self.run.labels
             && let Some(smaller) = model.without_label_column(labels)?

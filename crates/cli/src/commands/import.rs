@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 /// Make a model of another program's plain weights
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .safetensors or .npz file with weights (visible × hidden), visible_bias and hidden_bias
+    /// A .safetensors or .npz file with weights (visible × hidden), visible_bias and hidden_bias, or plmc's .params, adabmDCA's .dat or dimod's .coo
     #[arg(id = "file", value_name = "WEIGHTS")]
     weights: PathBuf,
     /// The model file to write

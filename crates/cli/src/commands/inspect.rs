@@ -25,7 +25,8 @@ impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         self.options.seed = context.seed;
         if let Some(output) = &self.output {
-            let others = [&self.data, &self.variants_file, &self.options.wild_type].into_iter().flatten();
+            let InspectOptions { wild_type, structure, numbering, .. } = &self.options;
+            let others = [&self.data, &self.variants_file, wild_type, structure, numbering].into_iter().flatten();
             context.claim(output, others.map(Path::new).chain([self.model.as_path()]))?;
             Inspection::check_output(output)?;
         }
@@ -38,7 +39,7 @@ impl Args {
         let outcome = Outcome::of(&inspection);
         let Some(output) = &self.output else { return Ok(outcome) };
         inspection.write(output)?;
-        let text = format!("{}\nWrote {}", inspection.explanation, output.display());
+        let text = format!("{}{}\nWrote {}", inspection.explanation, inspection.summary(), output.display());
         Ok(Outcome { text, ..outcome }.with_output(output))
     }
 }

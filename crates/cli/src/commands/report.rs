@@ -1,6 +1,6 @@
 use crate::context::{Context, Outcome};
 use crate::inputs::paths;
-use harmonium::{EvaluateOptions, Model, ReadOptions, Report};
+use harmonium::{EvaluateOptions, InspectOptions, Model, ReadOptions, Report};
 use std::path::{Path, PathBuf};
 
 /// Write one HTML page: the likelihood, what the model has learned, and samples beside the data
@@ -22,6 +22,9 @@ pub struct Args {
     /// Pictures to show beside the first rows, where these hold only their features
     #[arg(long, value_name = "DATA")]
     pictures: Option<String>,
+    /// A PDB or mmCIF file, or a table i,j,angstrom, whose contacts the map of an alignment shows
+    #[arg(long, value_name = "FILE")]
+    structure: Option<String>,
     /// Show no row of the data, and no sample, which could be a copy of one
     #[arg(long, conflicts_with = "pictures")]
     no_rows: bool,
@@ -34,7 +37,13 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, context: &Context) -> anyhow::Result<Outcome> {
         self.options.seed = context.seed;
-        let others = self.labels.iter().chain(&self.pictures).map(Path::new).chain([self.model.as_path()]);
+        let others = self
+            .labels
+            .iter()
+            .chain(&self.pictures)
+            .chain(&self.structure)
+            .map(Path::new)
+            .chain([self.model.as_path()]);
         context.claim(&self.output, others.chain(paths(&self.data)).chain(paths(&self.train)))?;
         Report::check_output(&self.output)?;
         let model = context.load(&self.model)?;
@@ -42,8 +51,14 @@ impl Args {
         self.reading.labels = self.labels;
         let data = context.read(Some(&model), &self.data, &self.reading)?;
         let data = self.pictures.iter().try_fold(data, |data, name| data.with_pictures(name))?;
+        let mut inspecting = InspectOptions::default();
+        inspecting.seed = context.seed;
+        inspecting.structure = self.structure;
+        let inspect = || model.inspect(Some(&data), &inspecting, &context.terminal);
+        let contacts = inspecting.structure.is_some().then(inspect).transpose()?;
         let make = if self.no_rows { Model::report_without_rows } else { Model::report };
         let mut report = make(&model, &data, training.as_ref(), &self.options, &context.terminal)?;
+        contacts.iter().for_each(|contacts| report.show(contacts));
         // The page may be passed on, so it names no folders.
         let name = |path: &Path| path.file_name().unwrap_or(path.as_os_str()).display().to_string();
         let data = Vec::from_iter(paths(&self.data).map(name)).join(" and ");

@@ -1,7 +1,7 @@
 use crate::context::{Context, Outcome};
 use crate::inputs::paths;
 use harmonium::{ReadOptions, SampleOptions};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Draw new rows, each from a chain of its own
 #[derive(clap::Args)]
@@ -33,7 +33,9 @@ impl Args {
         (self.options.seed, self.options.device, self.options.cluster) =
             (context.seed, context.device.clone(), context.cluster.clone());
         let output = context.own(&self.output);
-        output.iter().try_for_each(|output| context.claim(output, paths(&self.from).chain([self.model.as_path()])))?;
+        let inputs =
+            || paths(&self.from).chain(self.options.wild_type.iter().map(Path::new)).chain([self.model.as_path()]);
+        output.iter().try_for_each(|output| context.claim(output, inputs()))?;
         let model = context.load(&self.model)?;
         output.iter().try_for_each(|output| model.check_output(output, self.input.as_deref()))?;
         let from = context.read_any(&model, &self.from, &self.reading)?;

@@ -1,7 +1,7 @@
 use crate::context::{Context, Outcome};
 use crate::run::Run;
 use harmonium::{ReadOptions, TrainOptions, Training};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Train a model; the defaults suit most data
 #[derive(clap::Args)]
@@ -27,7 +27,8 @@ impl Args {
         self.options.check().map_err(harmonium::Error::from)?;
         self.reading.model = self.options.model;
         let given = self.init.as_deref().or(self.first_layer.as_deref());
-        context.cluster.leads().then(|| self.run.check_output(given, &self.reading)).transpose()?;
+        let edges = self.options.edges.as_deref().map(Path::new);
+        context.cluster.leads().then(|| self.run.check_output([given, edges], &self.reading)).transpose()?;
         let model = given.map(|path| context.load(path)).transpose()?;
         let covariance = model.as_ref().is_some_and(harmonium::bindings::has_first_layer);
         self.reading.readers = if self.first_layer.is_some() || covariance { 0 } else { context.cluster.size() };

@@ -20,13 +20,13 @@ pub(crate) use error::{check_range, require};
 pub(crate) use memory::check_memory;
 pub use memory::shortage;
 pub use nearest::nearest;
-pub use observer::{Observer, Progress, Silent};
-pub(crate) use observer::{PartOf, in_rounds};
+pub(crate) use observer::PartOf;
+pub use observer::{Observer, Progress, Silent, in_rounds};
 pub(crate) use principal::dot;
 pub use principal::{MOST_COLUMNS, principal_axes};
 pub use run::{Run, isa};
 pub(crate) use statistics::pick;
 pub use statistics::{
     column_means, effective_sample_size, jackknife_error, leave_one_out, log_mean_exp, log_mean_exp_and_error,
-    log_sum_exp, mean_and_error, pearson, ranking_precision,
+    log_sum_exp, mean_and_error, pearson, ranking_precision, spearman,
 };

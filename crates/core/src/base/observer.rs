@@ -71,7 +71,7 @@ impl Observer for PartOf<'_> {
 
 /// Covers `0..total` in rounds of about a tenth of a second, reporting after each. The result of `work` must not depend
 /// on where the rounds begin.
-pub(crate) fn in_rounds(
+pub fn in_rounds(
     observer: &dyn Observer,
     stage: &'static str,
     total: usize,

@@ -85,3 +85,14 @@ pub(crate) fn pick(log_weights: &[f64], key: Key) -> usize {
     };
     log_weights.iter().position(passes).unwrap_or(log_weights.len() - 1)
 }
+
+/// Spearman's correlation: Pearson's of the ranks, where equal values share their mean rank.
+pub fn spearman(x: &[f64], y: &[f64]) -> Option<f64> {
+    let ranks = |values: &[f64]| {
+        let mut sorted = values.to_vec();
+        sorted.sort_by(f64::total_cmp);
+        let rank = |value: &f64| sorted.partition_point(|own| own < value) + sorted.partition_point(|own| own <= value);
+        Vec::from_iter(values.iter().map(|value| rank(value) as f64))
+    };
+    pearson(&ranks(x), &ranks(y))
+}

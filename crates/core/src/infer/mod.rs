@@ -3,6 +3,7 @@
 mod complete;
 mod denoise;
 mod grey;
+
 mod options;
 mod posterior;
 mod redrawn;
@@ -14,6 +15,7 @@ mod tempered;
 pub use complete::Completion;
 pub(crate) use complete::{as_floats, complete, generate_by_chains, set_cell};
 pub(crate) use denoise::denoise;
+
 pub use options::{Conditions, Drawn, SampleOptions, Sampling};
 pub(crate) use posterior::hidden_layer_means;
 pub use posterior::{Conditional, InferOptions, Inference, PosteriorSampler};

@@ -50,6 +50,15 @@ pub struct SampleOptions {
     /// Give a table's samples missing values where, and as often as, the training rows had them
     #[cfg_attr(feature = "clap", arg(long))]
     pub with_missing: bool,
+    /// Draw only sequences that differ from the wild type at no more than so many sites
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub within: Option<usize>,
+    /// That wild type's aligned letters, or a file with them [default: the first training sequence]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "LETTERS|FILE", allow_hyphen_values = true, requires = "within")
+    )]
+    pub wild_type: Option<String>,
     /// Seed of all random numbers
     #[cfg_attr(feature = "clap", arg(skip))]
     pub seed: u64,

@@ -10,6 +10,7 @@ use crate::{Cluster, Device, Result};
 use harmonium_kernels::{Isa, Key, Matrix};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
+use std::sync::Arc;
 
 #[derive(Clone, Copy)]
 pub struct Labelling<'a> {
@@ -51,6 +52,9 @@ impl Reads {
     }
 }
 
+/// The only pairs of columns that a fully visible machine couples, if they are given.
+pub type Edges = Option<Arc<[[usize; 2]]>>;
+
 /// What is added to a row's log-likelihood to state it in the user's units.
 pub type Jacobian<'a> = &'a (dyn Fn(&Rows, usize) -> f64 + Sync);
 
@@ -74,6 +78,7 @@ pub struct Inputs<'a> {
     /// The largest precision of each Gaussian unit.
     pub ceilings: Vec<Vec<f32>>,
     pub sites: Sites,
+    pub edges: Edges,
     pub jacobian: Jacobian<'a>,
     pub isa: Isa,
     pub device: Device,
@@ -84,6 +89,14 @@ impl<'a> Inputs<'a> {
     /// Those of `rows` that are kept from training.
     pub fn spared(&self) -> &[usize] {
         if self.valid.is_none() { &self.held_out } else { &[] }
+    }
+
+    /// Trains on the rows that were held out too.
+    pub fn take_back_spared(&mut self) {
+        if self.valid.is_none() {
+            self.training.append(&mut self.held_out);
+            self.training.sort_unstable();
+        }
     }
 
     /// The number of training rows, in the pages and in all ranks.

@@ -1,7 +1,7 @@
 //! A machine in training: a positive phase, a negative phase and an optimiser.
 
 use super::{
-    Batch, ChainStart, History, Inputs, LearnerParts, MachineUpdates, Moves, NegativePhase, Objective, Phases,
+    Batch, ChainStart, Graph, History, Inputs, LearnerParts, MachineUpdates, Moves, NegativePhase, Objective, Phases,
     Resumable, Rule, Settings, UpdateContext, chain_length,
 };
 use crate::Result;
@@ -24,6 +24,7 @@ pub struct Memory {
     pub history: History,
     /// The sites whose weights are moved by their coefficients.
     pub sites: Sites,
+    pub graph: Option<Graph>,
 }
 
 impl Memory {
@@ -81,6 +82,7 @@ impl Learner {
             sites: if has_sites { Arc::clone(&start.inputs.sites) } else { Sites::default() },
             means: path.start.iter().map(means_of).collect(),
             history: History::new(settings.optimizer, machine),
+            graph: Graph::of(machine, start),
         };
         // A ladder's moves, and the bound on the weights of real-valued hidden units, need exact products.
         let is_tempered = settings.sampler.is_tempered();
@@ -156,7 +158,8 @@ impl Learner {
     fn matrices(&mut self) -> impl Iterator<Item = (String, &mut Matrix)> {
         let means =
             self.memory.means.iter_mut().enumerate().map(|(index, means)| (format!("trainer.means.{index}"), means));
-        means.chain(self.memory.history.named("trainer.".into()))
+        let graph = self.memory.graph.iter_mut().map(|graph| ("trainer.graph".into(), &mut graph.0));
+        means.chain(graph).chain(self.memory.history.named("trainer.".into()))
     }
 }
 

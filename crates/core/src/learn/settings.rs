@@ -78,6 +78,14 @@ pub struct Settings {
     pub l1: f64,
     #[serde(default)]
     pub decoupled_decay: f64,
+    /// The pseudo-likelihood's penalty on the fields, and the gain at which its search ends.
+    #[serde(default)]
+    pub field_decay: f64,
+    #[serde(default)]
+    pub tolerance: f64,
+    /// Whether each pair of binary sites learns a weight decay of its own.
+    #[serde(default)]
+    pub learns_decay: bool,
     pub sparsity: Option<f64>,
     pub sparsity_cost: f64,
     pub least_sigma: f64,

@@ -7,6 +7,7 @@ mod groups;
 mod length;
 mod network;
 mod ordered;
+mod pairs;
 mod path;
 pub mod plain;
 mod pruning;
@@ -21,6 +22,8 @@ pub(crate) use groups::{MOST_GROUPS, log_shares};
 pub use network::Network;
 pub use ordered::{Basis, Site, Sites};
 pub(crate) use ordered::{map_sites, mean_magnitudes};
+pub(crate) use pairs::letter_weights;
+pub use pairs::{ContactMap, PairScores, SEPARATION};
 pub use path::{Level, Levels, Path};
 pub use undirected::Undirected;
 

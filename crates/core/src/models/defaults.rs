@@ -31,6 +31,8 @@ pub(crate) struct Task {
     pub categorical: bool,
     /// Whether it has ordered units, which have few free weights and learn in few updates.
     pub ordered: bool,
+    /// Whether the rows are aligned sequences, for which the same holds.
+    pub is_alignment: bool,
     pub columns: usize,
     /// The number of visible units. A categorical column has one for each colour.
     pub units: usize,
@@ -88,6 +90,7 @@ impl Task {
             counts: has(Units::Counts),
             categorical: has(Units::Categorical(0)),
             ordered: false,
+            is_alignment: false,
             columns: rows.parts.iter().map(|part| part.columns).sum(),
             units: rows.parts.iter().map(|part| part.columns * part.units.per_column()).sum(),
             count,
@@ -134,7 +137,8 @@ impl Task {
 
     /// The updates of a stage that has a `share` of the usual number, if a weight costs `cost` times one between binary units.
     pub fn updates(&self, share: f64, cost: f64) -> usize {
-        let wanted = (60.0 * self.rows.powf(2.0 / 3.0)).min(100_000.0) * if self.ordered { 0.35 } else { 1.0 };
+        let wanted = (60.0 * self.rows.powf(2.0 / 3.0)).min(100_000.0)
+            * if self.ordered || self.is_alignment { 0.35 } else { 1.0 };
         (share * wanted).max(2000.0).min(BUDGET / (cost * self.weights)).max(200.0) as usize
     }
 
@@ -143,7 +147,8 @@ impl Task {
         match self {
             Task { counts: true, .. } => 30.0,
             Task { gaussian: true, real_hidden: true, .. } => 60.0,
-            _ if self.gaussian || self.real_hidden => 4.0,
+
+            _ if self.gaussian || self.real_hidden || self.is_alignment => 4.0,
             _ => 1.0,
         }
     }
@@ -180,7 +185,7 @@ impl Task {
                         4
                     }
                 }
-                _ if has_reals && self.weights > 5e4 => 3,
+                _ if (has_reals || self.is_alignment) && self.weights > 5e4 => 3,
                 _ => 10,
             },
             updates: self.updates(1.0, self.cost()),
@@ -251,6 +256,9 @@ impl Task {
             l1b: options.l1b.unwrap_or(0.0),
             l1: options.l1.unwrap_or(0.0),
             decoupled_decay: options.decoupled_decay.unwrap_or(0.0),
+            field_decay: 0.0,
+            tolerance: 0.0,
+            learns_decay: false,
             sparsity: options.sparsity.or(defaults.sparsity),
             sparsity_cost: options.sparsity_cost.unwrap_or(0.4),
             least_sigma: options.least_sigma.unwrap_or(defaults.least_sigma),

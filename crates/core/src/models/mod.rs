@@ -25,6 +25,7 @@ mod pretraining;
 mod rbm;
 mod record;
 mod request;
+mod seeding;
 mod stage;
 mod storage;
 mod three_way;
@@ -65,6 +66,7 @@ pub use rbm::Rbm;
 pub(crate) use rbm::untrained_rbm;
 pub use record::{Point, Record};
 pub(crate) use request::Request;
+pub(crate) use seeding::{FEWEST_FREE, seeded_rbm, seeded_width};
 pub(crate) use stage::{Before, MachineStage};
 pub use stage::{Stage, Watched};
 pub(crate) use three_way::{
@@ -72,3 +74,4 @@ pub(crate) use three_way::{
 };
 pub use three_way::{Design, Projection, ThreeWay, cellwise, in_blocks, layer_draws, layer_means, times, weighted};
 pub use visible::FullyVisible;
+pub(crate) use visible::pseudo_start;

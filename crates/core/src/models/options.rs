@@ -69,10 +69,19 @@ pub struct TrainOptions {
     /// The L2 penalty on the weights
     #[cfg_attr(feature = "clap", arg(long, value_name = "D"))]
     pub weight_decay: Option<f64>,
+    /// The pseudo-likelihood's L2 penalty on the fields [default: 0.01 / rows]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "D"))]
+    pub field_decay: Option<f64>,
+    /// The pseudo-likelihood has converged when an iteration gains fewer nats for each parameter that the rows determine [default: 0.001, or 0.0001 for binary columns]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NATS"))]
+    pub tolerance: Option<f64>,
+    /// A file with the pairs of columns that a fully visible model couples, one a line, or those lines themselves [default: all]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
+    pub edges: Option<String>,
     /// The L1b penalty, which makes every hidden unit's weights about equally sparse [default: 0]
     #[cfg_attr(feature = "clap", arg(long, value_name = "L"))]
     pub l1b: Option<f64>,
-    /// The L1 penalty on a covariance model's filters and mean weights [default: 0.001]
+    /// The L1 penalty, which makes a fully visible model's graph sparse; for a covariance model, on its filters and mean weights [default: 0, or 0.001 for that]
     #[cfg_attr(feature = "clap", arg(long, value_name = "L"))]
     pub l1: Option<f64>,
     /// The share of a caption model's weights that each update takes away, as a multiple of the learning rate [default: 0.3]
@@ -135,7 +144,7 @@ impl TrainOptions {
         let options = are_set! {
             hidden factors components lookback hidden_units sampler objective sweeps chains batch epochs learning_rate schedule
             optimizer momentum weight_decay l1b sparsity sparsity_cost least_sigma pretraining_epochs pretraining mean_field
-            samples code l1 decoupled_decay
+            samples code l1 decoupled_decay field_decay tolerance edges
         };
         let switches = [
             ("pathway", !self.pathway.is_empty()),
@@ -167,6 +176,8 @@ impl TrainOptions {
         check_range("learning-rate", self.learning_rate, 0.0..=f64::from(f32::MAX))?;
         check_range("momentum", self.momentum, 0.0..=0.9999)?;
         check_range("weight-decay", self.weight_decay, 0.0..=1e6)?;
+        check_range("field-decay", self.field_decay, 0.0..=1e6)?;
+        check_range("tolerance", self.tolerance, 0.0..=1e6)?;
         check_range("l1b", self.l1b, 0.0..=1e6)?;
         check_range("l1", self.l1, 0.0..=1e6)?;
         check_range("decoupled-decay", self.decoupled_decay, 0.0..=1e6)?;

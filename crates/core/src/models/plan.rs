@@ -15,6 +15,8 @@ use std::mem::discriminant;
 pub enum StageKind {
     /// Trains a model that has at most one hidden layer.
     Flat,
+    /// Fits a fully visible model to all the rows at once, by pseudo-likelihood. Each update is an iteration of L-BFGS.
+    Pseudo,
     /// Trains an RBM on the layers below it.
     Pretraining {
         /// What multiplies its inputs on the way up and down.
@@ -46,6 +48,7 @@ pub enum StageKind {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Measure {
     Likelihood,
+    PseudoLikelihood,
     SquaredError,
     BrierScore,
 }
@@ -54,6 +57,7 @@ impl Measure {
     pub fn name(self) -> &'static str {
         match self {
             Measure::Likelihood => "log-likelihood",
+            Measure::PseudoLikelihood => "log pseudo-likelihood",
             Measure::SquaredError => "squared error",
             Measure::BrierScore => "Brier score",
         }
@@ -61,7 +65,7 @@ impl Measure {
 
     /// A figure of the curve, turned so that higher is better.
     pub fn merit(self, figure: f64) -> f64 {
-        if self == Measure::Likelihood { figure } else { -figure }
+        if matches!(self, Measure::Likelihood | Measure::PseudoLikelihood) { figure } else { -figure }
     }
 }
 
@@ -107,6 +111,7 @@ impl StagePlan {
         match self.stage {
             StageKind::Reconstruction | StageKind::ThreeWay(Design::Gated { .. }) => Measure::SquaredError,
             StageKind::Classification { .. } => Measure::BrierScore,
+            StageKind::Pseudo => Measure::PseudoLikelihood,
             _ => Measure::Likelihood,
         }
     }
@@ -115,11 +120,17 @@ impl StagePlan {
     pub fn name(&self) -> String {
         match self.stage {
             StageKind::Flat | StageKind::ThreeWay(_) => "training".into(),
+            StageKind::Pseudo => "L-BFGS".into(),
             StageKind::Pretraining { .. } => format!("pretraining of layer {}", self.hidden.len()),
             StageKind::Joint { .. } => "joint training".into(),
             StageKind::WakeSleep { .. } => "wake-sleep".into(),
             StageKind::Reconstruction | StageKind::Classification { .. } => "fine-tuning".into(),
         }
+    }
+
+    /// Whether it has one optimum, which it runs to with no need of held-out rows.
+    pub(crate) fn is_convex(&self) -> bool {
+        self.stage == StageKind::Pseudo
     }
 
     /// Whether it learns only from rows that have labels.
@@ -137,11 +148,11 @@ impl StagePlan {
         if self.hidden.iter().any(|&size| size >= 100) { isa.rough() } else { isa }
     }
 
-    /// Roughly how long an update of a deep model with so many visible units takes, in microseconds.
+    /// Roughly how long an update of a model with so many visible units takes, in microseconds.
     pub(crate) fn cost(&self, units: usize) -> u64 {
-        let weights = Vec::from_iter(
-            [&units].into_iter().chain(&self.hidden).tuple_windows().map(|(lower, upper)| lower * upper),
-        );
+        let upper = if self.hidden.is_empty() { &[units][..] } else { &self.hidden };
+        let weights =
+            Vec::from_iter([&units].into_iter().chain(upper).tuple_windows().map(|(lower, upper)| lower * upper));
         let all: usize = weights.iter().sum();
         let top = weights[weights.len() - 1];
         // These are the weights that rows go through in dense products, and those that chains go through.
@@ -149,6 +160,8 @@ impl StagePlan {
             StageKind::Joint { mean_field, .. } => (3 * all + 2 * mean_field * top, all),
             StageKind::WakeSleep { samples } => (4 * (1 + samples) * (all - top), top),
             StageKind::Reconstruction => (6 * all, 0),
+            // It converges in about a tenth of the iterations that it may take.
+            StageKind::Pseudo => (all / 10, 0),
             _ => (all - top, top),
         };
         let Settings { batch, chains, sweeps, .. } = self.settings;
@@ -157,10 +170,14 @@ impl StagePlan {
 
     /// Whether these stored stages could be those of a run whose last stage is this one.
     pub(crate) fn could_end(&self, stored: &[StagePlan]) -> bool {
-        let is_layer =
-            |each: &StagePlan| matches!(each.stage, StageKind::Pretraining { .. }) && !each.hidden.is_empty();
+        let is_layer = |each: &StagePlan| match each.stage {
+            StageKind::Pretraining { .. } => !each.hidden.is_empty(),
+            _ => each.is_convex() && stored.len() == 2 && self.stage == StageKind::Flat,
+        };
+        // Version 0.1.0 took gradient steps on the pseudo-likelihood.
         stored.split_last().is_some_and(|(last, pretraining)| {
-            discriminant(&last.stage) == discriminant(&self.stage)
+            (discriminant(&last.stage) == discriminant(&self.stage)
+                || self.is_convex() && last.stage == StageKind::Flat)
                 && last.hidden.is_empty() == self.hidden.is_empty()
                 && pretraining.iter().all(is_layer)
         })
@@ -182,6 +199,8 @@ impl StagePlan {
             weight_decay: Some(settings.weight_decay),
             l1b: Some(settings.l1b),
             l1: Some(settings.l1),
+            field_decay: Some(settings.field_decay),
+            tolerance: Some(settings.tolerance),
             decoupled_decay: Some(settings.decoupled_decay),
             sparsity: settings.sparsity,
             sparsity_cost: Some(settings.sparsity_cost),

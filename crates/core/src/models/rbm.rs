@@ -1,8 +1,9 @@
 //! The restricted Boltzmann machine: one hidden layer, coupled to each visible one.
 
 use super::{
-    Beliefs, CHAIN_OPTIONS, Code, Defaults, Family, Fitting, Layered, MachineStage, Model, ModelFamily, Parameters,
-    Recipe, Request, Stack, Stage, StageKind, StagePlan, Task, TrainOptions, mean_field_beliefs,
+    Beliefs, CHAIN_OPTIONS, Code, Defaults, FEWEST_FREE, Family, Fitting, Layered, MachineStage, Model, ModelFamily,
+    Parameters, Recipe, Request, Stack, Stage, StageKind, StagePlan, Task, TrainOptions, mean_field_beliefs,
+    pseudo_start, seeded_width,
 };
 use crate::base::require;
 use crate::infer::{InferOptions, hidden_layer_means};
@@ -40,7 +41,10 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
         "--sparsity needs binary or spin hidden units; try --l1b"
     );
     let task = Task { real_hidden, ..request.task() };
-    let task = task.clone().with_hidden(options.hidden.clone().unwrap_or(vec![task.usual_width()]));
+    let is_binary = options.hidden_units.is_none_or(|units| units == HiddenUnits::Binary);
+    let start = if task.is_alignment && is_binary { pseudo_start(request, TrainOptions::default())? } else { None };
+    let width = if start.is_some() { task.affordable(seeded_width(task.columns)) } else { task.usual_width() };
+    let task = task.with_hidden(options.hidden.clone().unwrap_or(vec![width]));
     // Topics can be read only if each document has few, which costs a little likelihood.
     let sparsity = (task.counts && !real_hidden && task.hidden[0] >= 30).then_some(0.1);
     let usual = Defaults { sparsity, ..task.machine_defaults(options) };
@@ -61,7 +65,7 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     } else {
         plan = plain;
     }
-    Ok(vec![plan])
+    Ok(start.filter(|_| task.hidden[0] > FEWEST_FREE).into_iter().chain([plan]).collect())
 }
 
 /// The defaults beside an L1b penalty, under which long training does no harm.

@@ -80,7 +80,12 @@ impl fmt::Display for Record {
             true => format!(", not begun: stopped at update {} of stage {}", self.updates, self.stage + 1),
             false => format!(", stopped at update {}", self.updates),
         };
-        for StagePlan { hidden, reads, settings: Settings { epochs, sampler, sweeps, .. }, .. } in &self.pretraining {
+        for plan in &self.pretraining {
+            if plan.is_convex() {
+                writeln!(f, "{:<11} direct couplings, by pseudo-likelihood", "pretraining")?;
+                continue;
+            }
+            let StagePlan { hidden, reads, settings: Settings { epochs, sampler, sweeps, .. }, .. } = plan;
             let whose = if let Reads::Input(name) = reads { format!(" of {name}") } else { String::new() };
             writeln!(
                 f,
@@ -94,6 +99,22 @@ impl fmt::Display for Record {
         match self.last.model.recipe().fitting {
             Fitting::Counting => write!(f, ", by their frequencies")?,
             Fitting::ExpectationMaximisation => write!(f, ", {epochs} epochs of EM, seed {seed}{stopped}")?,
+            Fitting::Gradient if self.last.is_convex() => {
+                let Settings { tolerance, field_decay, l1, learns_decay, .. } = self.last.settings;
+                let ending = if self.finished && self.course.leg.is_none() { ", which did not converge" } else { "" };
+                writeln!(f, ", {} iterations of L-BFGS{ending}{stopped}", self.updates)?;
+                write!(
+                    f,
+                    "{:<11} pseudo-likelihood, tolerance {tolerance:.1e}, field decay {field_decay:.1e}",
+                    "objective"
+                )?;
+                if !learns_decay {
+                    write!(f, ", weight decay {weight_decay:.1e}")?;
+                }
+                if l1 > 0.0 {
+                    write!(f, ", l1 {l1:.1e}")?;
+                }
+            }
             Fitting::Gradient => {
                 writeln!(f, ", {epochs} epochs in batches of {batch}, seed {seed}{stopped}")?;
                 match objective {
@@ -102,7 +123,9 @@ impl fmt::Display for Record {
                     _ => writeln!(f, "{:<11} {sampler}, {chains} chains, {sweeps} sweeps", "sampler")?,
                 }
                 write!(f, "{:<11} {optimizer}, learning rate {learning_rate:.2e} ({schedule})", "optimizer")?;
-                write!(f, ", weight decay {weight_decay:.1e}")?;
+                if !self.last.settings.learns_decay {
+                    write!(f, ", weight decay {weight_decay:.1e}")?;
+                }
                 let Settings { l1, decoupled_decay, .. } = self.last.settings;
                 for (name, penalty) in [("l1b", l1b), ("l1", l1), ("decoupled decay", decoupled_decay)] {
                     if penalty > 0.0 {
@@ -110,6 +133,9 @@ impl fmt::Display for Record {
                     }
                 }
             }
+        }
+        if self.last.settings.learns_decay {
+            write!(f, ", a weight decay learned for each pair")?;
         }
         if self.course.l1b.is_some() {
             write!(f, ", as the held-out rows chose")?;

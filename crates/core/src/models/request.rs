@@ -19,6 +19,9 @@ pub(crate) struct Request<'a> {
     pub views: &'a [Inputs<'a>],
     /// Whether the rows are whitened pictures, which have defaults of their own.
     pub whitened_pictures: bool,
+    pub is_alignment: bool,
+    /// Whether all the rows are at hand, and not in pages or chunks.
+    pub is_whole: bool,
     /// Whether there are held-out rows that no model of the run has seen, and an end to the run.
     pub can_compare: bool,
     /// The L1b penalty that the starting model was trained with, if any.
@@ -29,7 +32,12 @@ impl Request<'_> {
     pub fn task(&self) -> Task {
         let view = &self.views[0];
         let ordered = view.sites.iter().flatten().any(|site| site.basis.is_some());
-        Task { is_labelled: view.classes.is_some(), ordered, ..Task::new(self.family, &view.rows, view.count()) }
+        Task {
+            is_labelled: view.classes.is_some(),
+            ordered,
+            is_alignment: self.is_alignment,
+            ..Task::new(self.family, &view.rows, view.count())
+        }
     }
 
     pub fn stages(&self) -> Result<Vec<StagePlan>> {

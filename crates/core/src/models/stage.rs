@@ -1,6 +1,6 @@
 //! One stage of training under way, and the model with which it begins.
 
-use super::{Autoencoder, Classifier, Code, Dbm, Family, Layered, Model, StageKind, StagePlan, add_layer};
+use super::{Autoencoder, Classifier, Code, Dbm, Family, Layered, Model, StageKind, StagePlan, add_layer, seeded_rbm};
 use crate::estimate::Offsets;
 use crate::learn::{Batch, Inputs, Learner, LearnerStart, Resumable, UpdateContext};
 use crate::machine::Machine;
@@ -22,6 +22,11 @@ pub struct Watched {
 pub trait Stage: Send + Sync {
     /// Takes one step on the chosen rows. Returns false if a parameter is no longer usable.
     fn update(&mut self, inputs: &Inputs, chosen: &[usize], context: UpdateContext) -> bool;
+
+    /// Whether more updates would change nothing that matters.
+    fn has_converged(&self) -> bool {
+        false
+    }
 
     /// The model as it stands, without its trajectory.
     fn model(&self) -> Model;
@@ -75,6 +80,10 @@ impl StagePlan {
             }
             (StageKind::Pretraining { .. }, _) => {
                 return untrained(Family::Rbm);
+            }
+            (StageKind::Pseudo, Before::Nothing) => return untrained(Family::Visible),
+            (StageKind::Flat, Before::Pretrained(Model::Visible(potts), _)) if self.model == Family::Rbm => {
+                seeded_rbm(&potts.0, self, inputs.isa, key).into()
             }
             (_, Before::Nothing) => return untrained(self.model),
             (StageKind::Joint { pretraining, .. }, Before::Pretrained(model, scales)) => {

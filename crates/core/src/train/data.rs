@@ -24,6 +24,10 @@ pub struct TrainingData<'a> {
     pub is_chunk: bool,
     /// Whether the rows are whitened pictures, which have defaults of their own.
     pub whitened_pictures: bool,
+    /// Whether they are aligned sequences, which have too.
+    pub is_alignment: bool,
+    /// The pairs of columns that [`TrainOptions::edges`](crate::models::TrainOptions::edges) names.
+    pub edges: Option<&'a [[usize; 2]]>,
     /// The named inputs, if there are several.
     pub modalities: &'a [Modality],
     /// The model whose first layer gave the rows as its features.
@@ -46,6 +50,8 @@ impl<'a> TrainingData<'a> {
             init_l1b: None,
             is_chunk: false,
             whitened_pictures: false,
+            is_alignment: false,
+            edges: None,
             modalities: &[],
             first_layer: None,
             resolutions: &[],
@@ -90,6 +96,7 @@ impl<'a> TrainingData<'a> {
             jacobian: self.jacobian,
             depth: 0,
             ceilings: Vec::new(),
+            edges: self.edges.map(Into::into),
             sites,
             labels,
             training,
@@ -107,6 +114,7 @@ pub fn other_inputs(training_data: TrainingData) -> String {
         training_data.init.into_iter().chain(training_data.first_layer).fold(key, |key, model| model.mixed_into(key));
     let labels = training_data.labels.iter().flat_map(|labels| labels.of_rows.iter().chain(labels.of_valid));
     let key = labels.fold(key, |key, label| key.with(label.map_or(u64::MAX, u64::from)));
+    let key = training_data.edges.into_iter().flatten().flatten().fold(key, |key, &site| key.with(site as u64));
     let sets = training_data.labels.iter().flat_map(|labels| labels.several).flatten().flat_map(|sets| sets.cells());
     let key = sets.fold(key, |key, cell| key.with(cell as u64));
     let key = training_data

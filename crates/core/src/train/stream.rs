@@ -5,7 +5,7 @@
 
 use super::{BALANCING_SHARES, Running, Trainer, TrainingData, key_of, rebalance};
 use crate::base::{Observer, in_rounds, require};
-use crate::learn::{Inputs, MOST_CELLS, Optimizer, Reads, Sampler, Schedule, Settings, UpdateContext};
+use crate::learn::{Edges, Inputs, MOST_CELLS, Optimizer, Reads, Sampler, Schedule, Settings, UpdateContext};
 use crate::machine::{BaseRates, Machine, Sites};
 use crate::models::{Course, Fitting, Record};
 use crate::rows::{Reservoir, Rows};
@@ -39,6 +39,8 @@ pub struct Stream {
     classes: Option<usize>,
     ceilings: Vec<Vec<f32>>,
     sites: Sites,
+    edges: Edges,
+
     /// Rows of all chunks, if the groups' shares are kept.
     reservoir: Option<Reservoir>,
     /// The rows and the updates at which the groups were last found, and their shares last set.
@@ -81,7 +83,7 @@ impl Trainer<'_> {
         let is_grouped = record.last.settings.sampler == Sampler::Grouped && recipe.fitting == Fitting::Gradient;
         let has_groups = is_grouped && inputs.base.groups.is_some() && record.last.settings.chains > 0;
         let reservoir = has_groups.then(|| Reservoir::new(&inputs.rows, size));
-        let Inputs { base, classes, ceilings, sites, isa, device, .. } = inputs;
+        let Inputs { base, classes, ceilings, sites, edges, isa, device, .. } = inputs;
         let average = self.running.stage.learner().map(|learner| learner.engine.latest());
         let first_layer = self.training_data.first_layer.cloned();
         Ok(Stream {
@@ -94,6 +96,7 @@ impl Trainer<'_> {
             classes,
             ceilings,
             sites,
+            edges,
             reservoir,
             grouped_at: seen,
             balanced_at: 0,
@@ -146,6 +149,7 @@ impl Stream {
             base: self.base.clone(),
             ceilings: self.ceilings.clone(),
             sites: Arc::clone(&self.sites),
+            edges: self.edges.clone(),
             classes: self.classes,
             depth: self.record.last.hidden.len(),
             isa: self.isa,

@@ -37,7 +37,7 @@ pub struct Trainer<'a> {
 
 impl<'a> Trainer<'a> {
     pub fn new(training_data: TrainingData<'a>, options: &TrainOptions, isa: Isa) -> Result<Trainer<'a>> {
-        let TrainingData { init, first_layer, whitened_pictures, .. } = training_data;
+        let TrainingData { init, first_layer, whitened_pictures, is_alignment, init_l1b, .. } = training_data;
         let family = match init {
             Some(model) => model.family(),
             None => options.family(!training_data.modalities.is_empty(), first_layer.is_some())?,
@@ -63,9 +63,17 @@ impl<'a> Trainer<'a> {
             Inputs { device: options.device.clone(), cluster: options.cluster.clone(), ..inputs }.with_views()?;
         let whole = &init.map_or(Ok(options.clone()), |model| options.with_architecture_of(model))?;
         let can_compare = !views[0].held_out.is_empty() && init.is_none() && !training_data.is_chunk;
-        let init_l1b = training_data.init_l1b;
-        let stages = Request { family, options: whole, init, views: &views, whitened_pictures, can_compare, init_l1b }
-            .stages()?;
+        let is_whole = training_data.paged.is_none() && !training_data.is_chunk;
+        let plan = |views: &[Inputs]| {
+            let options = whole;
+            Request { family, options, init, views, whitened_pictures, is_alignment, is_whole, can_compare, init_l1b }
+                .stages()
+        };
+        let mut stages = plan(&views)?;
+        if stages.iter().all(StagePlan::is_convex) {
+            views[0].take_back_spared();
+            stages = plan(&views)?;
+        }
         views.retain(|view| view.reads == Reads::All || stages.iter().any(|stage| stage.reads == view.reads));
         Trainer::start(training_data, views, stages, ChosenSettings::training(options), training_data.valid.is_some())
     }
@@ -277,9 +285,12 @@ impl<'a> Trainer<'a> {
             weight,
         };
         self.update += 1;
-        let is_point = self.update == next_point;
-        let is_asked = is_point || self.update.is_multiple_of(UNCHECKED_UPDATES);
         let is_usable = self.running.update(inputs, chosen, context);
+        if self.running.stage.has_converged() {
+            self.course.leg = Some(Leg { start: 0, end: self.update, from: 0.0 });
+        }
+        let is_point = self.update == next_point || self.stage_is_over();
+        let is_asked = is_point || self.update.is_multiple_of(UNCHECKED_UPDATES);
         if let Some(update) =
             if is_usable { is_asked.then(|| self.running.divergence()).flatten() } else { Some(self.update) }
         {

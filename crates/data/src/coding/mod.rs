@@ -11,7 +11,7 @@ mod people;
 mod ratings;
 mod relatives;
 mod sentences;
-mod sequences;
+pub(crate) mod sequences;
 mod table;
 mod table_cells;
 mod vocabulary;
@@ -205,7 +205,7 @@ pub(crate) fn encode(
         }
     };
     if let Form::Sequences(form) = &schema.form {
-        sequences::weigh(&mut encoded.rows, form, options, notes);
+        sequences::weigh(&mut encoded.rows, form, options, notes)?;
     } else if let Source::Table(table) = source {
         table::weigh_and_group(table, schema, options, &mut encoded.rows)?;
     }

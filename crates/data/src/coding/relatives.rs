@@ -2,10 +2,13 @@
 
 use std::collections::HashMap;
 
-use rayon::prelude::*;
+use harmonium_core::Result;
+use harmonium_core::base::{Observer, in_rounds, isa, parallel};
+use harmonium_kernels::LETTERS;
 
-/// Letters are compared this many at a time.
-const WORD: usize = 8;
+/// A task compares so many sequences with all earlier ones, of which it takes so many at a time to keep them in the cache.
+const OWN: usize = 32;
+const OTHERS: usize = 512;
 
 pub(super) struct Families {
     /// For each sequence, how many lie within the distance, itself included.
@@ -39,68 +42,65 @@ impl Links {
         let b = self.root(b);
         self.parents[a.max(b)] = a.min(b);
     }
-
-    fn merge(mut self, other: Links) -> Links {
-        for at in 0..self.parents.len() {
-            self.relatives[at] += other.relatives[at];
-            self.join(at, other.parents[at]);
-        }
-        self
-    }
 }
 
-/// Whether two packed sequences differ in at most `allowed` letters. Most pairs are given up early.
-fn are_close(a: &[u64], b: &[u64], mut allowed: usize) -> bool {
-    const ONES: u64 = u64::MAX / 255;
-    for (a, b) in a.iter().zip(b) {
-        // Colours are below 128, so adding 127 sets the top bit of just the bytes that differ. The product sums them.
-        let differing = (((a ^ b) + 127 * ONES) >> 7 & ONES).wrapping_mul(ONES) >> 56;
-        let Some(left) = allowed.checked_sub(differing as usize) else { return false };
-        allowed = left;
-    }
-    true
+/// The sites, from the most varied to the least. Unlike sequences show it soonest in that order.
+fn most_varied_first(sequences: &[Vec<u8>]) -> Vec<usize> {
+    let mut sites = Vec::from_iter(0..sequences[0].len());
+    let some = sequences.iter().step_by(sequences.len().div_ceil(200));
+    sites
+        .sort_by_cached_key(|&site| some.clone().zip(some.clone().skip(1)).filter(|(a, b)| a[site] == b[site]).count());
+    sites
 }
 
 /// Compares all pairs of distinct sequences, which are relatives if they differ in at most `allowed` sites.
-pub(super) fn find(sequences: &[Vec<u8>], allowed: usize) -> Families {
-    let mut packed = Vec::new();
+pub(super) fn find(sequences: &[Vec<u8>], allowed: usize, observer: &dyn Observer) -> Result<Families> {
+    let isa = isa()?;
+    let sites = most_varied_first(sequences);
+    let width = sites.len().div_ceil(LETTERS);
+    let mut letters = Vec::new();
     let mut copies = Vec::new();
     let mut numbers = HashMap::new();
     let mut distinct_of = Vec::with_capacity(sequences.len());
     for sequence in sequences {
         let number = *numbers.entry(sequence).or_insert_with(|| {
-            packed.extend(
-                sequence
-                    .chunks(WORD)
-                    .map(|letters| letters.iter().fold(0, |word, &letter| word << 8 | u64::from(letter))),
-            );
             copies.push(0);
+            letters.extend(sites.iter().map(|&site| sequence[site]));
+            letters.resize(copies.len() * width * LETTERS, 0);
             copies.len() - 1
         });
         copies[number] += 1;
         distinct_of.push(number);
     }
     let count = copies.len();
-    let words = packed.len() / copies.len();
-    // The tasks take sequences in turn, because the number of pairs to compare varies along the list.
-    let tasks = 4 * rayon::current_num_threads();
-    let compare = |task: usize| {
-        let mut links = Links::new(count);
-        for i in (task..count).step_by(tasks) {
-            let (earlier, own) = packed[..(i + 1) * words].split_at(i * words);
-            for (j, other) in earlier.chunks_exact(words).enumerate() {
-                if are_close(own, other, allowed) {
-                    links.relatives[i] += copies[j];
-                    links.relatives[j] += copies[i];
-                    links.join(i, j);
-                }
+    let letters = letters.as_chunks::<LETTERS>().0;
+    // Each of a block's sequences, with its earlier relatives.
+    let compare = |block: usize| {
+        let mut found = Vec::from_iter((block * OWN..count.min((block + 1) * OWN)).map(|own| (own, Vec::new())));
+        for first in (0..(block + 1) * OWN).step_by(OTHERS) {
+            for (own, close) in found.iter_mut().filter(|(own, _)| *own > first) {
+                let others = &letters[first * width..(first + OTHERS).min(*own) * width];
+                let places = isa.close_sequences(&letters[*own * width..][..width], others, allowed);
+                close.extend(places.into_iter().map(|place| (first + place) as u32));
             }
         }
-        links
+        found
     };
-    let mut links = (0..tasks).into_par_iter().map(compare).reduce(|| Links::new(count), Links::merge);
-    Families {
+    let mut links = Links::new(count);
+    let blocks = count.div_ceil(OWN);
+    // A block's work grows with its number, so an early and a late one take turns.
+    let in_turn = |turn: usize| if turn.is_multiple_of(2) { turn / 2 } else { blocks - 1 - turn / 2 };
+    in_rounds(observer, "weighting", blocks, |turns| {
+        for (own, close) in parallel::map(turns.map(in_turn), compare).into_iter().flatten() {
+            for other in close.into_iter().map(|other| other as usize) {
+                links.relatives[own] += copies[other];
+                links.relatives[other] += copies[own];
+                links.join(own, other);
+            }
+        }
+    })?;
+    Ok(Families {
         relatives: distinct_of.iter().map(|&at| links.relatives[at] + copies[at]).collect(),
         clusters: distinct_of.iter().map(|&at| links.root(at) as u32).collect(),
-    }
+    })
 }

@@ -4,7 +4,7 @@ use harmonium_core::rows::Rows;
 use harmonium_core::units::Units;
 
 use super::relatives;
-use crate::error::{Outcome, refuse};
+use crate::error::{Outcome, Problem, refuse};
 use crate::formats::alignment::{Alignment, Record};
 use crate::formats::{Format, Source};
 use crate::schema::{Form, IDENTITY, Layer, Reference, SequencesForm};
@@ -17,7 +17,7 @@ const ONLY_PROTEIN: &[u8] = b"EFILPQ";
 
 /// The colour of a letter; `None` for an unknown residue such as X.
 fn colour(alphabet: Alphabet, letter: u8) -> Option<u16> {
-    alphabet.colour(if b".~_".contains(&letter) { b'-' } else { letter })
+    alphabet.colour(letter).or_else(|| alphabet.colour(b'-').filter(|_| b".~_".contains(&letter)))
 }
 
 /// A table with a `sequence` column, such as one of samples, as an alignment.
@@ -46,13 +46,13 @@ fn guess_alphabet(alignment: &Alignment) -> Alphabet {
 }
 
 /// The first record, numbered from 1 or from the start given in a name such as `KUN_HUMAN/23-75`.
-fn reference(alignment: &Alignment) -> Reference {
+pub(crate) fn reference(alignment: &Alignment) -> Reference {
     let record = &alignment.records[0];
     let range = record.name().rsplit_once('/').and_then(|(_, range)| range.split_once('-'));
     let start = range.and_then(|(start, end)| {
         start.parse::<u32>().ok().filter(|&start| end.parse().is_ok_and(|end: u32| start <= end))
     });
-    let residues: Vec<usize> = record.letters.match_indices(char::is_alphabetic).map(|(at, _)| at).collect();
+    let residues: Vec<usize> = record.letters.match_indices(char::is_alphanumeric).map(|(at, _)| at).collect();
     let number = |(at, _)| residues.binary_search(&at).ok().map(|before| start.unwrap_or(1) as usize + before);
     Reference {
         name: record.name().to_owned(),
@@ -65,7 +65,13 @@ pub(super) fn infer(alignment: &Alignment, options: &ReadOptions) -> Schema {
     let alphabet = options.alphabet.unwrap_or_else(|| guess_alphabet(alignment));
     let identity = options.identity.unwrap_or(IDENTITY);
     let weighted = !options.unweighted();
-    let form = Form::Sequences(SequencesForm { alphabet, identity, weighted, reference: Some(reference(alignment)) });
+    let form = Form::Sequences(SequencesForm {
+        alphabet,
+        identity,
+        weighted,
+        reference: Some(reference(alignment)),
+        own_numbers: None,
+    });
     Schema { form, layers: vec![Layer::new(Units::Categorical(alphabet.letters().len() as u16), alignment.columns())] }
 }
 
@@ -87,15 +93,29 @@ pub(super) fn encode(
     let mut cells = Vec::with_capacity(rows * columns);
     for record in &alignment.records {
         for (_, letter) in alignment.sites(record) {
-            if form.alphabet != Alphabet::Protein && ONLY_PROTEIN.contains(&letter.to_ascii_uppercase()) {
-                let name = excerpt(record.name());
-                let letter = char::from(letter);
-                refuse!("the sequence {name} holds {letter}, which is no base; proteins need --alphabet protein");
+            let is_known = !colours[usize::from(letter)].is_nan();
+            let cause = match () {
+                _ if form.alphabet.has_bases() && ONLY_PROTEIN.contains(&letter.to_ascii_uppercase()) => {
+                    Some("base; proteins need --alphabet protein")
+                }
+                _ if is_known || letter.is_ascii_alphabetic() || b"-.~_*?".contains(&letter) => None,
+                _ => Some("residue; remove it, or train with all the letters in --alphabet"),
+            };
+            if let Some(cause) = cause {
+                refuse!("the sequence {} holds `{}`, which is no {cause}", excerpt(record.name()), char::from(letter));
             }
             cells.push(colours[usize::from(letter)]);
         }
     }
-    if form.alphabet != Alphabet::Protein {
+    let unknown = cells.iter().filter(|cell| cell.is_nan()).count();
+    // An alphabet that misses so much is probably a misspelt name.
+    if matches!(form.alphabet, Alphabet::Other(_)) && 2 * unknown > cells.len() {
+        refuse!(
+            "most of its letters are not in the alphabet {}; give protein, dna, rna or all the letters",
+            form.alphabet
+        );
+    }
+    if form.alphabet.has_bases() {
         notes.push("The letters are read as bases; train with --alphabet protein if they are amino acids.".into());
     }
     if let changed @ 1.. = cells.chunks(columns).filter(|row| row.iter().any(|cell| cell.is_nan())).count() {
@@ -109,13 +129,20 @@ pub(super) fn encode(
 }
 
 /// Gives each sequence the weight 1 / (its relatives and itself), and groups relatives.
-pub(super) fn weigh(rows: &mut Rows, form: &SequencesForm, options: &ReadOptions, notes: &mut Vec<String>) {
+pub(super) fn weigh(
+    rows: &mut Rows,
+    form: &SequencesForm,
+    options: &ReadOptions,
+    notes: &mut Vec<String>,
+) -> Outcome<()> {
     let part = &rows.parts[0];
     // An unknown residue, NaN, becomes 0 and so counts as the alignment gap.
     let sequences: Vec<Vec<u8>> =
         (0..part.rows()).map(|row| part.row(row).iter().map(|&cell| cell as u8).collect()).collect();
     let needed = (form.identity * part.columns as f64 - 1e-9).ceil() as usize;
-    let relatives::Families { relatives, clusters } = relatives::find(&sequences, part.columns - needed);
+    let relatives::Families { relatives, clusters } =
+        relatives::find(&sequences, part.columns - needed, &*options.listener.0)
+            .map_err(|cause| Problem(cause.to_string()))?;
     let sizes = tally(&clusters);
     let threshold = format!("{}% identity ({needed} of {} sites)", (form.identity * 1e4).round() / 100.0, part.columns);
     let count = counted(sequences.len(), "sequence");
@@ -129,4 +156,5 @@ pub(super) fn weigh(rows: &mut Rows, form: &SequencesForm, options: &ReadOptions
         notes.push(format!("No reweighting: {count}, each counted once. At {threshold}: {families}."));
     }
     rows.groups = Some(clusters);
+    Ok(())
 }

@@ -55,7 +55,7 @@ impl Alignment {
             refuse!("it has no sequences; each begins with a line such as >name");
         }
         for record in &records {
-            if let Some(stray) = record.letters.chars().find(|&c| !c.is_ascii_alphabetic() && !"-.~_*?".contains(c)) {
+            if let Some(stray) = record.letters.chars().find(|&c| !c.is_ascii_graphic() || ">#;,".contains(c)) {
                 refuse!("the sequence {} holds `{stray}`, which is no residue; remove it", excerpt(record.name()));
             }
         }

@@ -78,7 +78,7 @@ impl<'a> Slot<'a> {
         match (self.alphabet, self.layer.scales.get(self.column)) {
             (Some(alphabet), _) => match alphabet.letters().get(colour).filter(|_| !cell.is_nan()) {
                 Some(&letter) => char::from(letter).into(),
-                None => if alphabet == Alphabet::Protein { "X" } else { "N" }.into(),
+                None => alphabet.unknown().into(),
             },
             _ if cell.is_nan() => String::new(),
             _ if !self.labels.is_empty() => self.labels.get(colour).map_or(UNSEEN.into(), String::clone),

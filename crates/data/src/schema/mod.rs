@@ -244,6 +244,9 @@ pub(crate) struct SequencesForm {
     pub identity: f64,
     pub weighted: bool,
     pub reference: Option<Reference>,
+    /// The numbers that the user has given the sites for the moment, and a phrase for them.
+    #[serde(skip)]
+    pub own_numbers: Option<(Vec<usize>, String)>,
 }
 
 /// The first sequence of the training alignment.
@@ -268,15 +271,17 @@ impl Schema {
         }
         let form = match units {
             Units::Counts => Form::Documents(DocumentsForm::numbered()),
-            Units::Categorical(21) => Form::Sequences(SequencesForm {
-                alphabet: Alphabet::Protein,
-                identity: IDENTITY,
-                weighted: true,
-                reference: None,
-            }),
+            Units::Categorical(21) => return Schema::of_sequences(Alphabet::Protein, columns, None),
             _ => Form::Array(ArrayForm { shape: vec![columns], grey: false, framing: Framing::Whole, coded: false }),
         };
         Schema { form, layers: vec![layer] }
+    }
+
+    /// The same for aligned sequences.
+    pub(crate) fn of_sequences(alphabet: Alphabet, sites: usize, reference: Option<Reference>) -> Schema {
+        let form = SequencesForm { alphabet, identity: IDENTITY, weighted: true, reference, own_numbers: None };
+        let layer = Layer::new(Units::Categorical(alphabet.letters().len() as u16), sites);
+        Schema { form: Form::Sequences(form), layers: vec![layer] }
     }
 
     /// The units and the number of columns of each part.

@@ -4,7 +4,7 @@ use super::{Form, Reference, Schema};
 use crate::{Alphabet, Error};
 
 impl Schema {
-    /// The letters of aligned sequences. Colour 0 is the alignment gap.
+    /// The letters of aligned sequences.
     pub fn alphabet(&self) -> Option<Alphabet> {
         match &self.form {
             Form::Sequences(sequences) => Some(sequences.alphabet),
@@ -23,16 +23,36 @@ impl Schema {
         self.first_sequence().filter(|reference| !reference.numbers.is_empty())
     }
 
+    fn own_numbers(&self) -> Option<&(Vec<usize>, String)> {
+        if let Form::Sequences(sequences) = &self.form { sequences.own_numbers.as_ref() } else { None }
+    }
+
+    /// Whether the user has given the sites their numbers.
+    pub fn is_renumbered(&self) -> bool {
+        self.own_numbers().is_some()
+    }
+
+    /// The same schema with a number of the user's for each site, and a phrase for them.
+    pub fn renumbered(&self, numbers: Vec<usize>, phrase: String) -> Schema {
+        let mut schema = self.clone();
+        if let Form::Sequences(sequences) = &mut schema.form {
+            sequences.own_numbers = Some((numbers, phrase));
+        }
+        schema
+    }
+
     /// The number by which the user knows each site; [`Schema::numbering`] says what it counts.
     pub fn site_numbers(&self) -> Vec<usize> {
-        self.numbering_sequence().map_or_else(|| (1..=self.columns()).collect(), |first| first.numbers.clone())
+        let numbers = self.own_numbers().map(|own| &own.0).or(self.numbering_sequence().map(|first| &first.numbers));
+        numbers.map_or_else(|| (1..=self.columns()).collect(), Vec::clone)
     }
 
     /// A phrase for the head of any table that gives site numbers.
     pub fn numbering(&self) -> String {
-        match self.numbering_sequence() {
-            Some(first) => format!("residue numbers of {}", first.name),
-            None => "alignment columns, counted from 1".into(),
+        match (self.own_numbers(), self.numbering_sequence()) {
+            (Some((_, phrase)), _) => phrase.clone(),
+            (_, Some(first)) => format!("residue numbers of {}", first.name),
+            _ => "alignment columns, counted from 1".into(),
         }
     }
 

@@ -1,10 +1,12 @@
 //! Contacts, under the user's site numbers.
 
-use super::{Inspection, View};
+use super::structure::CUTOFFS;
+use super::{InspectOptions, Inspection, View};
 use crate::{Error, ErrorKind, InferOptions, Model, Observer, Result};
 use harmonium_core::Run;
-use harmonium_core::analysis::inspect::{SEPARATION, contact_map, hidden_variances};
+use harmonium_core::analysis::inspect::{contact_map, hidden_variances};
 use harmonium_core::base::{Silent, isa};
+use harmonium_core::machine::{PairScores, SEPARATION};
 use harmonium_core::rows::Rows;
 use harmonium_report::{Block, HeatMap};
 use serde::Serialize;
@@ -17,6 +19,9 @@ pub struct Contact {
     pub sites: [usize; 2],
     /// The Frobenius norm of their couplings, less the average product correction.
     pub score: f64,
+    /// Their distance in a structure that was given, if it has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub angstrom: Option<f64>,
 }
 
 impl Model {
@@ -34,14 +39,14 @@ impl Model {
     pub(crate) fn inspect_contacts(
         &self,
         rows: Option<&Rows>,
-        top: Option<usize>,
-        seed: u64,
+        InspectOptions { top, seed, structure, .. }: &InspectOptions,
         observer: &dyn Observer,
     ) -> Result<Inspection> {
         if let Some(reason) = self.lacks_contacts() {
             return Err(Error::new(ErrorKind::Input, reason));
         }
         let machine = &self.fitted.machine_for("show contacts")?.machine;
+        let distances = structure.as_ref().map(|file| self.distances(file, observer)).transpose()?;
         let isa = isa()?;
         let variances = match rows {
             _ if machine.is_lateral() => Vec::new(),
@@ -49,18 +54,29 @@ impl Model {
                 let mut options = InferOptions::default();
                 options.sweeps = Some(20);
                 options.chains = Some(1);
-                options.seed = seed;
+                options.seed = *seed;
                 let filled = self.fitted.complete(rows, 0, &options, Run::new(observer)?)?.best;
                 hidden_variances(machine, &Rows { weights: rows.weights.clone(), ..filled }, isa, observer)?
             }
             None => {
-                hidden_variances(machine, &self.quick_samples(200, seed, &Silent(observer))?.0.rows, isa, observer)?
+                hidden_variances(machine, &self.quick_samples(200, *seed, &Silent(observer))?.0.rows, isa, observer)?
             }
         };
-        let mut map = contact_map(machine, &variances, isa, observer)?;
-        let mut ranked = map.ranked();
+        let base = &self.fitted.base().layers[0];
+        // The base rates of an imported model need not be its data's.
+        let frequencies = self.record.as_ref().map(|_| base.means(isa));
+        let scores =
+            PairScores::new(base, frequencies.as_deref(), self.letters().iter().position(|&letter| letter == '-'));
+        let mut map = contact_map(machine, &variances, &scores, isa, observer)?;
+        let mut ranked = map.ranked(SEPARATION..map.sites);
+        let pairs = Vec::from_iter(ranked.iter().map(|&(pair, _)| pair));
+        let top = top.unwrap_or(map.sites);
+        let precision =
+            distances.iter().flat_map(|all| all.precisions(&pairs, &[top, map.sites, 2 * map.sites])).collect();
+        let distance = |pair: [usize; 2]| distances.as_ref().map(|all| all.get(pair)).filter(|own| own.is_finite());
+        let touches = |pair: &[usize; 2]| distance(*pair).is_some_and(|own| own < CUTOFFS[0]);
         let sites = self.schema.site_numbers();
-        ranked.truncate(top.unwrap_or(map.sites));
+        ranked.truncate(top);
 
         // Neighbours score far higher than contacts, and would use up the scale of colours.
         for (at, score) in map.scores.iter_mut().enumerate() {
@@ -68,9 +84,12 @@ impl Model {
                 *score = f64::NAN;
             }
         }
-        let title = &format!("Scores, with dots on the best {}", ranked.len());
+        let truth = format!(", and green behind pairs within {} Å", CUTOFFS[0]);
+        let title =
+            &format!("Scores, with dots on the best {}{}", ranked.len(), if distances.is_some() { &truth } else { "" });
         let dots = ranked.iter().map(|&([i, j], _)| [j, i]).collect();
-        let drawing = HeatMap { title, sites: &sites, letters: None, values: &map.scores, dots }.draw();
+        let rings = pairs.iter().copied().filter(touches).map(|[i, j]| [j, i]).collect();
+        let drawing = HeatMap { title, sites: &sites, letters: None, values: &map.scores, dots, rings }.draw();
         let explanation = format!(
             "Pairs with a high score are coupled directly, and likely to touch in the fold. Sites are {}; pairs less \
              than {SEPARATION} columns apart are left out.",
@@ -79,8 +98,9 @@ impl Model {
         Ok(Inspection {
             contacts: ranked
                 .into_iter()
-                .map(|(pair, score)| Contact { sites: pair.map(|at| sites[at]), score })
+                .map(|(pair, score)| Contact { sites: pair.map(|at| sites[at]), score, angstrom: distance(pair) })
                 .collect(),
+            precision,
             ..Inspection::new(View::Contacts, "Contacts", explanation, Some(Block::Drawings(vec![drawing])))
         })
     }

@@ -1,18 +1,23 @@
 //! What a model has learned, as lists and as drawings.
 
 mod contacts;
+mod couplings;
 mod inputs;
 mod mutations;
+mod numbering;
 mod output;
+mod structure;
 mod weights;
 
 pub use contacts::Contact;
-pub use mutations::VariantScore;
+pub use mutations::{Assay, VariantScore};
+pub use structure::Precision;
 pub use weights::{UnitWeights, Weight};
 
 use crate::{Data, Error, ErrorKind, Kind, Model, Observer, ReadOptions, Result};
 use harmonium_core::base::isa;
 use harmonium_core::machine::Machine;
+use harmonium_data::beside::{read_assay, read_variants};
 use harmonium_report::Block;
 use serde::Serialize;
 
@@ -51,16 +56,40 @@ pub struct InspectOptions {
     /// The aligned letters that variants change, or a file with them [default: the first training sequence]
     #[cfg_attr(feature = "clap", arg(long, value_name = "LETTERS|FILE", allow_hyphen_values = true))]
     pub wild_type: Option<String>,
+    /// The column of --variants with measurements, for Spearman's correlation with the scores
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COLUMN"))]
+    pub assay: Option<String>,
+    /// Each variant's measurement, or NaN, as [`InspectOptions::read_variants`] finds them for an `assay`
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub measured: Vec<f64>,
+    /// A PDB or mmCIF file, or a table i,j,angstrom, to check the contacts against
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
+    pub structure: Option<String>,
+    /// Add this to every site's number
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", allow_negative_numbers = true))]
+    pub offset: Option<i32>,
+    /// A file with your own number for each site, or `columns` for those of the alignment
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
+    pub numbering: Option<String>,
     /// Seed of all random numbers
     #[cfg_attr(feature = "clap", arg(skip))]
     pub seed: u64,
 }
 
 impl InspectOptions {
-    /// Adds the variants in a file: one a line, or a table's column. The observer hears of any lines that are skipped.
+    /// Adds the variants in a file: one a line, or a table's column, with their measurements if `assay` is set. The
+    /// observer hears of any lines that are skipped.
     pub fn read_variants(&mut self, name: &str, reading: &ReadOptions, observer: &dyn Observer) -> Result<()> {
         let mut notes = Vec::new();
-        self.variants.extend(harmonium_data::read_variants(name, reading, &mut notes)?);
+        if let Some(assay) = &self.assay {
+            self.measured.resize(self.variants.len(), f64::NAN);
+            for (variant, measured) in read_assay(name, assay, reading, &mut notes)? {
+                self.variants.push(variant);
+                self.measured.push(measured);
+            }
+        } else {
+            self.variants.extend(read_variants(name, reading, &mut notes)?);
+        }
         notes.iter().for_each(|note| observer.note(note));
         Ok(())
     }
@@ -83,6 +112,12 @@ pub struct Inspection {
     /// The variants, in the order given; in a scan, by site.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub variants: Vec<VariantScore>,
+    /// With a structure, how many of the best contacts touch in it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub precision: Vec<Precision>,
+    /// With an assay, how well the scores rank it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assay: Option<Assay>,
     #[serde(skip)]
     title: &'static str,
     /// The drawing that a page shows in place of the list.
@@ -92,7 +127,17 @@ pub struct Inspection {
 
 impl Inspection {
     fn new(view: View, title: &'static str, explanation: String, drawn: Option<Block>) -> Inspection {
-        Inspection { view, explanation, units: Vec::new(), contacts: Vec::new(), variants: Vec::new(), title, drawn }
+        Inspection {
+            view,
+            explanation,
+            units: Vec::new(),
+            contacts: Vec::new(),
+            variants: Vec::new(),
+            precision: Vec::new(),
+            assay: None,
+            title,
+            drawn,
+        }
     }
 }
 
@@ -107,10 +152,11 @@ impl Model {
         options: &InspectOptions,
         observer: &dyn Observer,
     ) -> Result<Inspection> {
-        let mutating = !options.variants.is_empty() || options.wild_type.is_some();
+        let mutating = !options.variants.is_empty() || options.wild_type.is_some() || options.assay.is_some();
         let sequences = self.schema.kind() == Kind::Sequences;
         let view = options.show.unwrap_or(match () {
             _ if mutating => View::Mutations,
+            _ if options.structure.is_some() => View::Contacts,
             _ if sequences && (data.is_some() || self.fitted.shallow().is_some_and(Machine::is_lateral)) => {
                 View::Contacts
             }
@@ -127,20 +173,30 @@ impl Model {
                 "contacts and mutations need a model whose hidden units can be summed out, such as an RBM",
             ),
             View::Weights | View::Contacts if mutating => {
-                refuse(ErrorKind::Options, "variants and --wild-type are only for --show mutations")
+                refuse(ErrorKind::Options, "variants, --assay and --wild-type are only for --show mutations")
             }
             View::Weights | View::Mutations if data.is_some() => {
                 refuse(ErrorKind::Options, "--data is only for --show contacts")
             }
+            View::Weights | View::Mutations if options.structure.is_some() => {
+                refuse(ErrorKind::Options, "--structure is only for --show contacts")
+            }
+            _ if !sequences && (options.offset.is_some() || options.numbering.is_some()) => {
+                refuse(ErrorKind::Options, "--offset and --numbering are only for a model of aligned sequences")
+            }
             View::Mutations if options.top.is_some() => {
                 refuse(ErrorKind::Options, "--top is only for weights and contacts; every variant is listed")
             }
-            View::Weights => self.weights_on(options.input.as_deref(), (usize::MAX, options.top.unwrap_or(10)), isa()?),
+            View::Weights => self.renumbered(options)?.weights_on(
+                options.input.as_deref(),
+                (usize::MAX, options.top.unwrap_or(10)),
+                isa()?,
+            ),
             View::Contacts => {
                 let rows = data.map(|data| self.rows_of(data)).transpose()?;
-                self.inspect_contacts(rows, options.top, options.seed, observer)
+                self.renumbered(options)?.inspect_contacts(rows, options, observer)
             }
-            View::Mutations => self.inspect_mutations(options, observer),
+            View::Mutations => self.renumbered(options)?.inspect_mutations(options, observer),
         }
     }
 

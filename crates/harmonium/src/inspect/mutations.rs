@@ -3,7 +3,7 @@
 use super::{InspectOptions, Inspection, View};
 use crate::{Error, ErrorKind, Model, Observer, ReadOptions, Result};
 use harmonium_core::analysis::inspect::{mutation_scan, variant_scores};
-use harmonium_core::base::isa;
+use harmonium_core::base::{isa, spearman};
 use harmonium_report::{Block, HeatMap};
 use serde::Serialize;
 use std::path::Path;
@@ -16,14 +16,40 @@ pub struct VariantScore {
     pub variant: String,
     /// ln p(variant) − ln p(wild type), in nats. `None` if the variant lies beyond the model.
     pub score: Option<f64>,
+    /// Its value in the assay, if one was named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measured: Option<f64>,
     /// Why there is no score.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
 }
 
+/// How well the scores of variants rank their measurements.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Assay {
+    /// The name of the measured column.
+    pub column: String,
+    /// The variants that have both a score and a measurement.
+    pub variants: usize,
+    /// Spearman's correlation of the two.
+    pub spearman: f64,
+}
+
+impl Assay {
+    fn of(column: &str, variants: &[VariantScore]) -> Result<Assay> {
+        let both = variants.iter().filter_map(|variant| variant.score.zip(variant.measured));
+        let (scores, measured): (Vec<f64>, Vec<f64>) = both.unzip();
+        let message =
+            || format!("--assay {column} needs --variants FILE, with two scored variants whose measurements differ");
+        let spearman = spearman(&scores, &measured).ok_or_else(|| Error::new(ErrorKind::Options, message()))?;
+        Ok(Assay { column: column.into(), variants: scores.len(), spearman })
+    }
+}
+
 impl Model {
     /// The colours of the wild type that is named, or else of the first training sequence.
-    fn wild_type(&self, named: Option<&str>) -> Result<Vec<u16>> {
+    pub(crate) fn wild_type(&self, named: Option<&str>) -> Result<Vec<u16>> {
         let wrong = |message: String| Error::new(ErrorKind::Options, message);
         let Some(named) = named else {
             let remedy = "this model keeps no sequence to mutate; give one with --wild-type";
@@ -52,11 +78,15 @@ impl Model {
             options.wild_type.as_deref().unwrap_or("the first training sequence"),
             self.schema.numbering()
         );
-        if options.variants.is_empty() {
+        if options.variants.is_empty() && options.assay.is_none() {
             return self.scan(&wild_type, explanation);
         }
-        let variants = self.score_variants(&options.variants, &wild_type, observer)?;
-        Ok(Inspection { variants, ..Inspection::new(View::Mutations, "Variants", explanation, None) })
+        let mut variants = self.score_variants(&options.variants, &wild_type, observer)?;
+        for (variant, &measured) in variants.iter_mut().zip(&options.measured) {
+            variant.measured = Some(measured).filter(|own| !own.is_nan());
+        }
+        let assay = options.assay.as_ref().map(|column| Assay::of(column, &variants)).transpose()?;
+        Ok(Inspection { variants, assay, ..Inspection::new(View::Mutations, "Variants", explanation, None) })
     }
 
     fn scan(&self, wild_type: &[u16], explanation: String) -> Result<Inspection> {
@@ -70,12 +100,14 @@ impl Model {
             variants.extend((0..letters.len()).filter(|&new| new != old).map(|new| VariantScore {
                 variant: format!("{}{}{}", letters[old], sites[site], letters[new]),
                 score: Some(scores[new]),
+                measured: None,
                 problem: None,
             }));
         }
         let values: Vec<f64> = (0..letters.len()).flat_map(|new| scan.iter().map(move |scores| scores[new])).collect();
         let title = "Scores by site and new letter, with dots on the wild type";
-        let drawing = HeatMap { title, sites: &sites, letters: Some(&letters), values: &values, dots }.draw();
+        let drawing =
+            HeatMap { title, sites: &sites, letters: Some(&letters), values: &values, dots, rings: Vec::new() }.draw();
         let drawn = Some(Block::Drawings(vec![drawing]));
         Ok(Inspection { variants, ..Inspection::new(View::Mutations, "Mutation scan", explanation, drawn) })
     }
@@ -111,7 +143,7 @@ impl Model {
         .into_iter();
         let scored = |(name, problem): (&String, Option<String>)| {
             let score = if problem.is_none() { scores.next() } else { None };
-            VariantScore { variant: name.clone(), score, problem }
+            VariantScore { variant: name.clone(), score, measured: None, problem }
         };
         Ok(names.iter().zip(problems).map(scored).collect())
     }

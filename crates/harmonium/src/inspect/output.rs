@@ -1,11 +1,11 @@
 //! An inspection as text, as a part of a page, and as a file.
 
 use super::weights::TOPICS;
-use super::{Inspection, UnitWeights, View};
+use super::{Assay, Contact, Inspection, UnitWeights, View};
 use crate::outputs::extension_among;
 use crate::{Error, ErrorKind, Result};
 use harmonium_data::{write_atomically, write_table};
-use harmonium_report::{Block, Drawing, Page, Section, Table};
+use harmonium_report::{Block, Drawing, Figure, Page, Section, Table};
 use std::fmt;
 use std::path::Path;
 
@@ -26,6 +26,11 @@ impl Inspection {
     /// The list for people, with a line for each unit.
     fn table(&self) -> Table {
         match self.view {
+            View::Weights if self.units.iter().any(|unit| unit.field.is_some()) => {
+                let field = |unit: &UnitWeights| format!("{:+.2}", unit.field.unwrap_or_default());
+                let line = |unit: &UnitWeights| vec![unit.unit.clone(), field(unit), unit.line(false)];
+                Table::new(&["unit", "field h", "couplings J"], self.units.iter().map(line))
+            }
             View::Weights => {
                 let words = self.title == TOPICS;
                 let line = |unit: &UnitWeights| vec![unit.unit.clone(), format!("{:.2}", unit.norm), unit.line(words)];
@@ -48,23 +53,46 @@ impl Inspection {
                 Table::new(&["unit", "norm", "name", "weight"], lines)
             }
             View::Contacts => {
-                let lines = self.contacts.iter().map(|contact| {
-                    vec![contact.sites[0].to_string(), contact.sites[1].to_string(), figure(contact.score)]
+                let header =
+                    &["site_1", "site_2", "score", "angstrom"][..if self.precision.is_empty() { 3 } else { 4 }];
+                let lines = self.contacts.iter().map(|Contact { sites, score, angstrom }| {
+                    let angstrom = angstrom.map(|own| format!("{own:.2}")).unwrap_or_default();
+                    [sites[0].to_string(), sites[1].to_string(), figure(*score), angstrom][..header.len()].to_vec()
                 });
-                Table::new(&["site_1", "site_2", "score"], lines)
+                Table::new(header, lines)
             }
             View::Mutations => {
+                let header = &["variant", "score", "problem", "measured"][..if self.assay.is_none() { 3 } else { 4 }];
                 let lines = self.variants.iter().map(|entry| {
                     let score = entry.score.map(figure).unwrap_or_default();
-                    vec![entry.variant.clone(), score, entry.problem.clone().unwrap_or_default()]
+                    let measured = entry.measured.map(|own| own.to_string()).unwrap_or_default();
+                    [entry.variant.clone(), score, entry.problem.clone().unwrap_or_default(), measured][..header.len()]
+                        .to_vec()
                 });
-                Table::new(&["variant", "score", "problem"], lines)
+                Table::new(header, lines)
             }
         }
     }
 
+    /// The name and the value of each figure that compares the view with a structure or an assay.
+    fn figures(&self) -> Vec<(String, String)> {
+        let precisions = self.precision.iter().map(|own| (own.to_string(), own.precision));
+        let assay = self.assay.iter().map(|Assay { column, variants, spearman }| {
+            (format!("Spearman's correlation with {column}, over {variants} variants"), *spearman)
+        });
+        precisions.chain(assay).map(|(name, value)| (name, format!("{value:.3}"))).collect()
+    }
+
+    /// Those figures, each on a new line.
+    #[doc(hidden)]
+    pub fn summary(&self) -> String {
+        self.figures().iter().map(|(name, value)| format!("\n{name}: {value}")).collect()
+    }
+
     pub(crate) fn section(&self) -> Section {
-        let mut blocks = vec![self.drawn.clone().unwrap_or_else(|| Block::Table(self.table()))];
+        let figures = Vec::from_iter(self.figures().into_iter().map(|(name, value)| Figure::new(name, value)));
+        let mut blocks = Vec::from_iter((!figures.is_empty()).then_some(Block::Figures(figures)));
+        blocks.push(self.drawn.clone().unwrap_or_else(|| Block::Table(self.table())));
         if self.view == View::Contacts {
             let best =
                 self.contacts.iter().take(20).map(|contact| format!("{}–{}", contact.sites[0], contact.sites[1]));
@@ -108,6 +136,6 @@ impl Inspection {
 
 impl fmt::Display for Inspection {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}\n\n{}", self.explanation, self.table())
+        write!(f, "{}\n\n{}{}", self.explanation, self.table(), self.summary())
     }
 }

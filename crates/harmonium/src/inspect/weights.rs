@@ -22,6 +22,9 @@ pub struct UnitWeights {
     pub unit: String,
     /// The Euclidean length of all its weights.
     pub norm: f64,
+    /// In a fully visible model of spins or bits, its field h.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<f32>,
     /// Its weights of the largest magnitude or, for words, its most positive ones.
     pub weights: Vec<Weight>,
 }
@@ -117,7 +120,7 @@ impl NamedFilters<'_> {
             .iter()
             .take(top)
             .map(|&(part, unit, weight, is_slope)| Weight { name: name(part, unit, is_slope), weight });
-        UnitWeights { unit, norm: self.norms[filter], weights: weights.collect() }
+        UnitWeights { unit, norm: self.norms[filter], field: None, weights: weights.collect() }
     }
 
     /// A filter as pixels. A mixture's component is its mean picture, which says more than its weights.
@@ -143,13 +146,19 @@ impl Model {
             }
             None => ((0..self.schema.layers().len()).map(|part| self.schema.column_names(part)).collect(), None),
         };
-        let filters = Filters::of(&self.fitted.parameters().bottom(), |part, site| {
+        let bottom = self.fitted.parameters().bottom();
+        let mut filters = Filters::of(&bottom, |part, site| {
             let all = self.fitted.base().layers[part].units.per_column();
             states.as_ref().map_or_else(
                 || all - usize::from(self.schema.unseen_colour(part).is_some()),
                 |states| all.min(states[part][site].len()),
             )
         });
+        // A machine holds spins as 0/1 units, which doubles a weight for each spin that it joins.
+        let halving = |layer: usize| if bottom.layers[layer].units == Units::Spin { 0.5 } else { 1.0 };
+        for (part, filters) in filters.parts.iter_mut().enumerate() {
+            filters.scale(halving(part) * bottom.couplings.get(part).map_or(1.0, |coupling| halving(coupling.upper)));
+        }
         NamedFilters { model: self, norms: filters.norms(), filters, columns, states }
     }
 
@@ -180,10 +189,17 @@ impl Model {
             Family::Rbm => ("a hidden unit", "hidden units"),
             _ => ("a unit of the first hidden layer", "units"),
         };
+        let has_spins = self.fitted.base().layers[0].units == Units::Spin;
         let (title, mut explanation, drawn) = match (self.filter_shape(), self.schema.kind()) {
+            (shape, _) if family == Family::Visible && (has_spins || shape.is_none() && self.has_plain_bits()) => {
+                return self.inspect_couplings(&named, &order, units, isa);
+            }
             (Some(shape), _) => {
                 let pixels = order.iter().take(MOST_FILTERS).map(|&filter| named.picture(filter, isa)).collect();
                 let guide = match family {
+                    _ if has_spins => {
+                        format!("A filter shows where {subject} favours spins of +1 (light) and of -1 (dark).")
+                    }
                     Family::Mixture => "Each filter is the mean picture of a component.".into(),
                     _ => format!("A filter shows where {subject} favours light pixels (light) and dark ones (dark)."),
                 };

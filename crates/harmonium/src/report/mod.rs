@@ -1,5 +1,6 @@
 //! The report: what each part of the page shows. `harmonium_report` draws it.
 
+mod activity;
 mod checks;
 mod classes;
 mod codes;
@@ -17,8 +18,8 @@ mod sequences;
 
 use crate::outputs::extension_among;
 use crate::{
-    Data, Diagnostics, EvaluateOptions, Evaluation, Family, InferOptions, Kind, Mixing, Model, Observer, Progress,
-    Result, Samples,
+    Data, Diagnostics, EvaluateOptions, Evaluation, Family, InferOptions, Inspection, Kind, Mixing, Model, Observer,
+    Progress, Result, Samples,
 };
 use harmonium_core::rows::Rows;
 use harmonium_core::{Isa, Key, Run};
@@ -46,6 +47,15 @@ impl Report {
     /// The page. It has no script, and asks nothing of the network.
     pub fn html(&self) -> String {
         Page { title: &self.title, caption: &self.caption, sections: &self.sections }.html()
+    }
+
+    /// Puts an inspection in the place of the page's own of that view, such as contacts that were checked against a structure.
+    pub fn show(&mut self, inspection: &Inspection) {
+        let section = inspection.section();
+        match self.sections.iter_mut().find(|own| own.title == section.title) {
+            Some(own) => *own = section,
+            None => self.sections.push(section),
+        }
     }
 
     /// Checks, before long work, that the name is that of a page.
@@ -283,6 +293,7 @@ impl Model {
         };
         let first = [study.classes()?, study.likelihood(notes), study.convergence()?, study.learning_curves()];
         let mut sections = Vec::from_iter(first.into_iter().chain(study.parts()?).flatten());
+        sections.extend(study.activity()?);
         sections.extend(study.worst_pairs(&diagnostics));
         sections.extend(checks::section(&diagnostics, doubts, shows_rows));
         sections.push(study.settings());

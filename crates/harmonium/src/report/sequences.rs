@@ -16,7 +16,8 @@ impl Study<'_> {
             return Ok(None);
         }
         let rows = self.rows.select(self.examples(20_000));
-        Ok(Some(self.model.inspect_contacts(Some(&rows), None, self.options.seed, self.observer)?.section()))
+        let options = InspectOptions { seed: self.options.seed, ..InspectOptions::default() };
+        Ok(Some(self.model.inspect_contacts(Some(&rows), &options, self.observer)?.section()))
     }
 
     /// An imported model may have no wild type, and then takes the first sequence that has no unknown letter.

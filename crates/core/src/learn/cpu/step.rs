@@ -257,6 +257,7 @@ pub fn take_step(
                 gradient.row_mut(i)[j] -= (0.5 * (sizes[i] + sizes[j])).copysign(weights.row(i)[j]);
             }
         }
+        memory.graph.iter().for_each(|graph| graph.penalise(gradient, &engine.machine.couplings[0].weights));
     }
     let decay = settings.weight_decay as f32;
     let centring = settings.centring;
@@ -286,6 +287,7 @@ pub fn take_step(
             let layer = &engine.machine.layers[0];
             let weights = &mut engine.machine.couplings[0].weights;
             (0..layer.size()).for_each(|i| layer.units_of(i % layer.columns).for_each(|j| weights.row_mut(i)[j] = 0.0));
+            memory.graph.iter().for_each(|graph| graph.confine(weights));
         }
         engine.refresh(index, largest);
         usable &= largest <= LARGEST_PARAMETER;
