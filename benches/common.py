@@ -47,11 +47,12 @@ def read_pictures(path: str) -> np.ndarray:
     return np.frombuffer(content, np.uint8, offset=16).reshape(int.from_bytes(content[4:8]), -1)
 
 
-def read_proteins(path: str | Path) -> np.ndarray:
-    """Sequences by sites by letters, with a 1 for each sequence's letter, from aligned FASTA."""
+def read_alignment(path: str | Path, letters: str = LETTERS) -> np.ndarray:
+    """Sequences by sites by letters, with a 1 for each letter. Insertions are dropped, and unknown letters become gaps."""
     records = ("\n" + read_bytes(path).decode()).split("\n>")[1:]
-    colours = [[LETTERS.index(letter) for letter in "".join(record.splitlines()[1:]).strip()] for record in records]
-    return np.eye(len(LETTERS), dtype=np.float32)[colours]
+    rows = ["".join(record.splitlines()[1:]) for record in records]
+    colours = [[max(letters.find(letter), 0) for letter in row if letter.isupper() or letter == "-"] for row in rows]
+    return np.eye(len(letters), dtype=np.float32)[colours]
 
 
 def draw_bits(pictures: str, count: int) -> np.ndarray:

@@ -150,10 +150,17 @@ def rotations(source: Path, out: Path) -> None:
         np.savez(out / name, **arrays)  # type: ignore[arg-type]
 
 
+def retina(source: Path, out: Path) -> None:
+    """Every fifth showing of the film is for testing, so that neighbouring time bins stay on one side."""
+    recorded = np.load(source)
+    is_test = recorded["repeat"] % 5 == 4
+    np.savez(out / "retina", train=recorded["spikes"][~is_test], test=recorded["spikes"][is_test])
+
+
 def main() -> None:
     jobs = {
         job.__name__: job
-        for job in (ocr, few_labels, speech, norb, topics, mirflickr, corel, shuffled, shifts, rotations)
+        for job in (ocr, few_labels, speech, norb, topics, mirflickr, corel, shuffled, shifts, rotations, retina)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)

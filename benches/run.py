@@ -29,7 +29,7 @@ import binary_peers
 import deep_peers
 import input_peers
 import unit_peers
-from common import draw_bits, harmonium, read_pictures, read_proteins
+from common import draw_bits, harmonium, read_pictures, read_alignment
 
 PEERS = {"binary": binary_peers, "deep": deep_peers} | dict.fromkeys(["gaussian", "counts", "potts"], unit_peers)
 PEERS["inputs"] = input_peers
@@ -175,7 +175,7 @@ def other_units(units: str, data: str, folder: Path, choice: argparse.Namespace)
         parameters["log_precision"], rows = 2 * np.log(sd / sigma), (rows - mean) / sd
     elif units == "potts":
         parameters |= {"w": w.transpose(1, 0, 2).reshape(-1, len(c)), "b": b.T.copy()}
-        rows = read_proteins(data).transpose(0, 2, 1).reshape(-1, b.size)
+        rows = read_alignment(data).transpose(0, 2, 1).reshape(-1, b.size)
     else:
         from sklearn.datasets import load_svmlight_file
 

@@ -243,3 +243,31 @@ fn nearest_rows_are_those_of_a_full_sort() {
         }
     }
 }
+
+#[test]
+fn joint_activity_is_that_of_sums_written_out() {
+    let cell = |number: u64| f32::from(Key::new(number / 4).uniform() * Key::new(9).with(number).uniform() > 0.2);
+    let cells = Vec::from_iter((0..4 * 50).map(cell));
+    let weights = Vec::from_iter((0..50).map(|row| (1 + row % 4) as f32));
+    let part = Part { units: Units::Binary, columns: 4, cells: Cells::Floats(cells.clone()) };
+    let rows = Rows { weights: Some(weights.clone()), ..Rows::new(vec![part]) };
+    let mean = |of: &dyn Fn(&[f32]) -> f32| {
+        f64::from(
+            cells.chunks(4).zip(&weights).map(|(row, weight)| weight * of(row)).sum::<f32>()
+                / weights.iter().sum::<f32>(),
+        )
+    };
+    let rates = [0, 1, 2, 3].map(|column| mean(&|row| row[column]));
+    let counts = [0.0, 1.0, 2.0, 3.0, 4.0].map(|count| mean(&|row| f32::from(row.iter().sum::<f32>() == count)));
+    assert_close(&active_counts(&rows), &counts, 1e-5);
+    let mut independent = [0.0; 5];
+    for state in 0..16u32 {
+        let chance = |column: usize| if state >> column & 1 == 1 { rates[column] } else { 1.0 - rates[column] };
+        independent[state.count_ones() as usize] += (0..4).map(chance).product::<f64>();
+    }
+    assert_close(&independent_counts(&rows), &independent, 1e-5);
+    let triplets = [[0, 1, 2], [3, 0, 2]];
+    let truth =
+        triplets.map(|triplet| mean(&|row| triplet.iter().map(|&column| row[column] - rates[column] as f32).product()));
+    assert_close(&triplet_correlations(&rows, &triplets), &truth, 1e-4);
+}

@@ -84,10 +84,15 @@ impl Calendar {
         (year > month).then_some(day < month)
     }
 
-    /// The number for what a user typed.
+    /// The number for what a user typed. Where the day and the month could be either way round, they are as in this calendar, or
+    /// else there is none.
     pub fn number(&self, text: &str) -> Option<f64> {
-        let pattern = pattern_of(text.trim(), self.has_day_first().unwrap_or(true))?;
-        Moment::read(text.trim(), &pattern)?.count(self.unit)
+        let read = |day_first: bool| Moment::read(text.trim(), &pattern_of(text.trim(), day_first)?)?.count(self.unit);
+        match (self.has_day_first(), read(true), read(false)) {
+            (Some(day_first), ..) => read(day_first),
+            (None, Some(one), Some(other)) if one != other => None,
+            (None, one, other) => one.or(other),
+        }
     }
 
     pub fn text(&self, count: f64) -> String {

@@ -137,8 +137,8 @@ impl Task {
 
     /// The updates of a stage that has a `share` of the usual number, if a weight costs `cost` times one between binary units.
     pub fn updates(&self, share: f64, cost: f64) -> usize {
-        let wanted = (60.0 * self.rows.powf(2.0 / 3.0)).min(100_000.0)
-            * if self.ordered || self.is_alignment { 0.35 } else { 1.0 };
+        let most = if self.is_alignment { 2400.0 } else { 100_000.0 };
+        let wanted = (60.0 * self.rows.powf(2.0 / 3.0)).min(most) * if self.ordered { 0.35 } else { 1.0 };
         (share * wanted).max(2000.0).min(BUDGET / (cost * self.weights)).max(200.0) as usize
     }
 
@@ -148,7 +148,8 @@ impl Task {
             Task { counts: true, .. } => 30.0,
             Task { gaussian: true, real_hidden: true, .. } => 60.0,
 
-            _ if self.gaussian || self.real_hidden || self.is_alignment => 4.0,
+            Task { is_alignment: true, .. } => 6.0,
+            _ if self.gaussian || self.real_hidden => 4.0,
             _ => 1.0,
         }
     }
@@ -185,7 +186,8 @@ impl Task {
                         4
                     }
                 }
-                _ if (has_reals || self.is_alignment) && self.weights > 5e4 => 3,
+                _ if has_reals && self.weights > 5e4 => 3,
+                _ if self.is_alignment => ((3e6 / self.weights) as usize).clamp(2, 10),
                 _ => 10,
             },
             updates: self.updates(1.0, self.cost()),
@@ -200,6 +202,10 @@ impl Task {
                 // An unbounded hidden unit grows with the document, and large weights let it lock onto one word.
                 Task { counts: true, real_hidden: true, .. } => 0.003 / self.length.sqrt(),
                 Task { counts: true, .. } => 0.01,
+                // Few of an alignment's units are on in any row.
+                Task { is_alignment: true, real_hidden: false, .. } if self.family == Family::Rbm => {
+                    adam_rate(2 * self.columns)
+                }
                 _ => adam_rate(self.units),
             },
             caution: 1.0,

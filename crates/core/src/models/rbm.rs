@@ -42,7 +42,9 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     );
     let task = Task { real_hidden, ..request.task() };
     let is_binary = options.hidden_units.is_none_or(|units| units == HiddenUnits::Binary);
-    let start = if task.is_alignment && is_binary { pseudo_start(request, TrainOptions::default())? } else { None };
+    // A rough fit is enough to rank the pairs.
+    let rough = TrainOptions { tolerance: Some(0.01), ..TrainOptions::default() };
+    let start = if task.is_alignment && is_binary { pseudo_start(request, rough)? } else { None };
     let width = if start.is_some() { task.affordable(seeded_width(task.columns)) } else { task.usual_width() };
     let task = task.with_hidden(options.hidden.clone().unwrap_or(vec![width]));
     // Topics can be read only if each document has few, which costs a little likelihood.
@@ -72,7 +74,8 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
 fn defaults_with_l1b(task: &Task, options: &TrainOptions) -> Defaults {
     let usual = task.machine_defaults(options);
     // The run is longer only where that is cheap.
-    let updates = task.updates(1.5, 2.0 * task.cost()).max(usual.updates);
+    let least = if task.is_alignment { SHORTEST_TUNING as usize } else { 0 };
+    let updates = task.updates(1.5, 2.0 * task.cost()).max(usual.updates).max(least);
     // The decay only keeps the weights of hidden units that are hardly used from wandering.
     Defaults {
         optimizer: Optimizer::Adam,

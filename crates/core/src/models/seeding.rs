@@ -2,12 +2,14 @@
 //!
 //! From random weights, hidden units learn a family's broad patterns and miss many contacts, each of which adds little to the
 //! likelihood. A Potts model finds those at once. Most of a contact's block J_ij is one pattern, `σ u v'`, and a binary unit with
-//! the weights `s u` at one site and `s v` at the other gives the coupling `s² Var(h) u v'`.
+//! the weights `s u` at one site and `s v` at the other gives the coupling `s² Var(h) u v'`. Training keeps such a unit on its
+//! two sites, which leaves the broad patterns to the other units.
 
 use super::{StagePlan, untrained_rbm};
 use crate::base::parallel;
-use crate::machine::{PairScores, SEPARATION, Undirected, letter_weights};
-use harmonium_kernels::{Isa, Key};
+use crate::machine::{Machine, PairScores, SEPARATION, Undirected, letter_weights};
+use crate::units::{Layer, Units};
+use harmonium_kernels::{Isa, Key, Matrix};
 use nalgebra::DMatrix;
 use std::ops::Range;
 
@@ -21,7 +23,7 @@ const VARIANCE: f64 = 0.2;
 
 /// The usual number of hidden units for an alignment with so many sites.
 pub(crate) fn seeded_width(sites: usize) -> usize {
-    ((FAR_PAIRS + NEAR_PAIRS) * sites as f64) as usize + (sites / 2).max(FEWEST_FREE)
+    ((FAR_PAIRS + NEAR_PAIRS) * sites as f64) as usize + (sites / 2).max(2 * FEWEST_FREE)
 }
 
 /// The leading pattern of a pair's block, as a hidden unit's weights at each of the two sites. They have a mean of zero.
@@ -48,7 +50,6 @@ fn pattern(block: DMatrix<f64>, frequencies: [Vec<f64>; 2]) -> [Vec<f64>; 2] {
 
 /// The plan's RBM, with its last hidden units made from the strongest pairs of a Potts model. It has the base rates' frequencies.
 pub(crate) fn seeded_rbm(potts: &Undirected, plan: &StagePlan, isa: Isa, key: Key) -> Undirected {
-    let mut rbm = untrained_rbm(&potts.base, plan, isa, key);
     let layer = &potts.base.layers[0];
     let means = layer.means(isa);
     let frequencies = |site: usize| Vec::from_iter(layer.units_of(site).map(|unit| f64::from(means[unit])));
@@ -63,11 +64,22 @@ pub(crate) fn seeded_rbm(potts: &Undirected, plan: &StagePlan, isa: Isa, key: Ke
         map.ranked(apart).into_iter().take((share * room.min(layer.columns as f64)) as usize)
     };
     let pairs = best(SEPARATION..layer.columns, FAR_PAIRS).chain(best(1..SEPARATION, NEAR_PAIRS));
-    for (unit, (pair, _)) in (0..hidden).rev().zip(pairs) {
+    let pairs = Vec::from_iter(pairs.map(|(pair, _)| pair));
+    let free =
+        untrained_rbm(&potts.base, &StagePlan { hidden: vec![hidden - pairs.len()], ..plan.clone() }, isa, key).machine;
+    let mut rbm = Undirected::new(
+        Machine::rbm(free.visible_layers().to_vec(), Layer::neutral(Units::Binary, hidden)),
+        potts.base.clone(),
+    );
+    let free_weights = &free.couplings[0].weights;
+    rbm.machine.layers[1].bias_mut()[..free_weights.stride()].copy_from_slice(free.layers[1].bias());
+    rbm.machine.couplings[0].weights =
+        Matrix::abreast(&[free_weights.clone(), Matrix::zeros(layer.size(), pairs.len())]);
+    for (unit, pair) in (free_weights.columns()..).zip(pairs) {
         let block = scores.block(pair, &rows(pair[0]));
         for (site, pattern) in pair.into_iter().zip(pattern(block, pair.map(frequencies))) {
             for (letter, weight) in layer.units_of(site).zip(pattern) {
-                rbm.machine.couplings[0].weights.row_mut(letter)[unit] += weight as f32;
+                rbm.machine.couplings[0].weights.row_mut(letter)[unit] = weight as f32;
                 // The bias takes back what the unit's free energy adds to this letter alone.
                 rbm.machine.layers[0].bias_mut()[letter] -= (0.5 + 0.5 * weight.exp()).ln() as f32;
             }

@@ -35,7 +35,7 @@ impl Trainer<'_> {
         refuse_unless(recipe.is_centred, &["no_centring"], &format!("--model {model} is never centred"))?;
         let reason =
             "no stage is fitted by L-BFGS, which takes whole rows in memory and none of the options of gradient steps";
-        refuse_unless(self.stages.iter().any(StagePlan::is_convex), &["tolerance", "field_decay"], reason)?;
+        refuse_unless(self.stages[0].is_convex(), &["tolerance", "field_decay"], reason)?;
         refuse_unless(settings.chains > 0, CHAIN_OPTIONS, "this kind of training draws no samples")?;
         refuse_unless(
             settings.sampler != Sampler::Cd,

@@ -12,6 +12,9 @@ use harmonium_kernels::{Isa, Key};
 
 /// A device is asked after at most so many updates whether training has diverged. Each question makes it wait.
 const UNCHECKED_UPDATES: u64 = 256;
+/// A point of the curve takes a least number of sweeps. So a machine with more weights than this gets fewer, down to these.
+const LARGE_MACHINE: u64 = 1_000_000;
+const FEWEST_POINTS: u64 = 8;
 
 pub struct Trainer<'a> {
     /// All the rows, and then those that some stages are confined to.
@@ -191,7 +194,10 @@ impl<'a> Trainer<'a> {
         let total = self.total().max(1);
         // EM changes its model only once in an epoch.
         let is_em = plan.model.recipe().fitting == Fitting::ExpectationMaximisation;
-        let points = if is_em { plan.settings.epochs as u64 } else { total.div_ceil(50).max(3) }.clamp(1, POINTS);
+        let weights = self.running.stage.learner().map_or(0, |learner| learner.engine.machine.weight_count() as u64);
+        let affordable = (POINTS * LARGE_MACHINE / weights.max(1)).max(FEWEST_POINTS);
+        let points = if is_em { plan.settings.epochs as u64 } else { total.div_ceil(50).max(3).min(affordable) }
+            .clamp(1, POINTS);
         let next = ((self.update * points / total + 1) * total).div_ceil(points);
         next.min(self.leg().end)
     }

@@ -22,6 +22,7 @@ mod inference;
 mod known_values;
 mod multimodal;
 mod plain;
+mod pseudo;
 mod sampling;
 mod statistics;
 mod tempering;

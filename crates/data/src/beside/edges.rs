@@ -1,26 +1,25 @@
 //! The graph of a fully visible model: a list of pairs of columns, or a square matrix.
 
-use super::{source_of, table_of};
+use super::table_of;
 use crate::error::{Outcome, refuse};
 use crate::formats::{Format, delimited};
 use crate::table::{Expected, Table};
 use crate::words::{self, Names, counted, listed};
-use crate::{Error, ReadOptions};
+use crate::{Error, ReadOptions, open};
 
 /// Reads the pairs of places among `columns`, each once and with the lower first. Returns them with a note for the user.
 /// A `name` with a line break is the text itself.
 pub fn read_edges(name: &str, columns: &[String]) -> Result<(Vec<[usize; 2]>, String), Error> {
     let read = || {
-        let table = match name.contains('\n') {
-            true => delimited::read(
-                &name.to_owned().into(),
-                Format::Csv,
-                &Expected::by(None),
-                &ReadOptions::default(),
-                &mut Vec::new(),
-            )?,
-            false => table_of(name, source_of(name)?)?,
+        let open = |header: Option<bool>| {
+            let options = &ReadOptions { header, ..ReadOptions::default() };
+            match name.contains('\n') {
+                true => delimited::read(&name.to_owned().into(), Format::Csv, &Expected::by(None), options, &mut Vec::new()),
+                false => table_of(name, open::source(name, None, options, &mut Vec::new())?),
+            }
         };
+        // A single edge between named columns looks like a header without rows.
+        let table = open(None).or_else(|problem| open(Some(false)).map_err(|_| problem))?;
         let is_matrix = table.width() == columns.len() && table.rows() == columns.len() && columns.len() > 3;
         let (mut edges, form) = if is_matrix {
             (of_matrix(&table)?, "the cells of a matrix that are not 0")

@@ -42,9 +42,16 @@ pub fn read_assay(
 ) -> Result<Vec<(String, f64)>, Error> {
     options.validate()?;
     let mut read = || {
-        let Source::Table(mut table) = open::source(name, None, options, notes)? else {
-            refuse!("--assay needs a table, with a column of variants and one of measurements");
+        let open = |options: &ReadOptions, notes: &mut Vec<String>| match open::source(name, None, options, notes)? {
+            Source::Table(table) => Ok(table),
+            _ => refuse!("--assay needs a table, with a column of variants and one of measurements"),
         };
+        let mut table = open(options, notes)?;
+        // A header whose other names are numbers, such as doses, looks like one more row.
+        if table.header.is_none() && options.header.is_none() && !is_variant(table.cell(0, column_of(&table, options)?)) {
+            notes.clear();
+            table = open(&ReadOptions { header: Some(true), ..options.clone() }, notes)?;
+        }
         table.missing = NamedMissing::new(None, options);
         let measured = table.numbers(table.find(assay, "assay")?)?;
         let rows = table.column(column_of(&table, options)?).map(words::bare).zip(measured.iter());

@@ -219,7 +219,12 @@ fn guess_numbers(table: &Table, column: usize) -> Outcome<Guess> {
 /// What samples hold in a column that is left out for some reason.
 pub(super) fn filler(table: &Table, column: usize, reason: &str) -> Option<Filler> {
     let values = Vec::from_iter(table.observed(column));
-    let are_codes = || values.iter().all(|value| value.len() <= 40 && !value.contains(' '));
+    let is_code = |value: &&str| value.len() <= 40 && !value.contains(' ');
+    // Plain words, such as the names of towns, are no ids.
+    let are_codes = || {
+        values.iter().all(is_code)
+            && 2 * values.iter().filter(|value| value.contains(char::is_numeric)).count() > values.len()
+    };
     match reason {
         "empty" | "the same in every row" => Some(Filler::Constant(values.first().copied().unwrap_or_default().into())),
         "ids" | "row numbers" => Some(Filler::ids(values.into_iter())),

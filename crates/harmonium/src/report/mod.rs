@@ -141,7 +141,7 @@ impl Study<'_> {
         } else if self.model.fitted.covariance().is_ok() {
             let filters = self.model.weights_on(None, (96, 6), self.isa)?;
             let samples = self.samples_beside_data()?;
-            return Ok(vec![Some(filters.section()), Some(samples), self.unusual_rows()]);
+            return Ok(vec![Some(filters.section()), Some(samples), self.unusual_rows()?]);
         } else if self.family == Family::Autoencoder {
             let shown = if self.schema.picture_shape().is_some() { 96 } else { 24 };
             return Ok(vec![Some(self.reconstructions()?), self.map()?, self.retrieval()?, weights(shown, 10)]);
@@ -152,14 +152,14 @@ impl Study<'_> {
         Ok(match self.schema.kind() {
             _ if self.schema.picture_shape().is_some() => {
                 let fills = self.completed_pictures()?;
-                vec![weights(96, 6), features, samples, path, fills, self.denoised_pictures()?, self.unusual_rows()]
+                vec![weights(96, 6), features, samples, path, fills, self.denoised_pictures()?, self.unusual_rows()?]
             }
             Kind::Documents => vec![weights(50, 12), features, samples, path, self.retrieval()?],
             Kind::Sequences => {
                 let (contacts, scan) = if self.is_flat() { (self.contacts()?, self.scan()?) } else { (None, None) };
                 let statistics = self.sequence_statistics();
                 let fills = self.completed_sequences()?;
-                vec![statistics, weights(8, 6), contacts, scan, features, samples, path, fills, self.unusual_rows()]
+                vec![statistics, weights(8, 6), contacts, scan, features, samples, path, fills, self.unusual_rows()?]
             }
             Kind::Ratings => {
                 let fills = self.filled_cells()?;
@@ -169,7 +169,7 @@ impl Study<'_> {
             _ => {
                 let columns = self.distributions();
                 let fills = self.filled_cells()?;
-                vec![columns, self.unusual_rows(), fills, weights(12, 6), features, samples, path]
+                vec![columns, self.unusual_rows()?, fills, weights(12, 6), features, samples, path]
             }
         })
     }

@@ -1,7 +1,7 @@
 //! Rows as the user knows them: as pictures, words, letters or the lines of a table.
 
 use super::Study;
-use crate::{Kind, Method};
+use crate::{Kind, Method, Result};
 use harmonium_core::rows::Rows;
 use harmonium_report::{Block, Section, Table, Tiles};
 
@@ -67,24 +67,24 @@ impl Study<'_> {
     }
 
     /// For each of some rows of a coded table, its most surprising cell and what was expected there.
-    fn reasons(&self, chosen: &[usize]) -> Vec<String> {
-        let found = self
-            .model
-            .coded
-            .as_ref()
-            .and_then(|_| self.model.surprises(&self.rows.select(chosen), &self.inferring(), self.observer).ok());
-        let Some([surprises, expected]) = found else { return Vec::new() };
+    fn reasons(&self, chosen: &[usize]) -> Result<Vec<String>> {
+        if self.model.coded.is_none() {
+            return Ok(Vec::new());
+        }
+        let [surprises, expected] =
+            self.model.surprises(&self.rows.select(chosen), &self.inferring(), self.observer)?;
         let names = self.schema.header();
         let spell = self.schema.speller();
         let reason = |row: usize| {
             crate::questions::oddest(surprises.row(row))
                 .map(|column| format!("{}, expected {}", names[column], spell(column, expected.row(row)[column])))
         };
-        (0..chosen.len()).map(|row| reason(row).unwrap_or_default()).collect()
+        Ok((0..chosen.len()).map(|row| reason(row).unwrap_or_default()).collect())
     }
 
-    pub(super) fn unusual_rows(&self) -> Option<Section> {
-        let scores = &self.evaluation?.scores;
+    pub(super) fn unusual_rows(&self) -> Result<Option<Section>> {
+        let Some(evaluation) = self.evaluation else { return Ok(None) };
+        let scores = &evaluation.scores;
         let shape = self.schema.picture_shape();
         let mut order: Vec<usize> = (0..scores.len()).collect();
         order.sort_by(|&a, &b| scores[a].total_cmp(&scores[b]));
@@ -97,7 +97,7 @@ impl Study<'_> {
                 ..Tiles::new("", shape, self.pixels(&self.rows.select(&order)))
             }),
             None => {
-                let reasons = self.reasons(&order);
+                let reasons = self.reasons(&order)?;
                 let lead = |(place, &row): (usize, &usize)| {
                     (
                         [self.names[row].clone(), score(row)].into_iter().chain(reasons.get(place).cloned()).collect(),
@@ -111,9 +111,9 @@ impl Study<'_> {
                 )
             }
         };
-        let kind = if self.evaluation?.best().0 == Method::Pseudo { "pseudo-likelihood" } else { "likelihood" };
+        let kind = if evaluation.best().0 == Method::Pseudo { "pseudo-likelihood" } else { "likelihood" };
         let guide =
             format!("The rows with the lowest log {kind}, which are worth checking; the median is {median:.1} nats.");
-        (scores.len() > 1).then(|| Section::new("Unusual rows", guide, vec![block]))
+        Ok((scores.len() > 1).then(|| Section::new("Unusual rows", guide, vec![block])))
     }
 }

@@ -3,7 +3,7 @@
 mod reference;
 
 use crate::isa::{Isa, dispatch};
-use crate::lists::Lists;
+use crate::lists::{GROUP, Lists, SCALE, entries};
 use crate::matrix::{Matrix, TILE};
 use crate::simd::{Floats, Ints, MOST_LANES, transpose};
 
@@ -39,17 +39,33 @@ fn add_float_rows<F: Floats>(matrix: &Matrix, lists: &Lists, out: &mut [f32]) {
 
 #[inline(always)]
 fn float_pass<F: Floats, const N: usize>(column: usize, matrix: &Matrix, lists: &Lists, out: &mut [f32]) {
+    match lists.is_narrow() {
+        true => grouped_pass::<F, N, GROUP>(column, matrix, lists, out),
+        false => grouped_pass::<F, N, { 2 * GROUP }>(column, matrix, lists, out),
+    }
+}
+
+#[inline(always)]
+fn grouped_pass<F: Floats, const N: usize, const SLOTS: usize>(
+    column: usize,
+    matrix: &Matrix,
+    lists: &Lists,
+    out: &mut [f32],
+) {
     let stride = matrix.stride();
+    let scale = stride / SCALE;
     let cells = &matrix.all()[column..];
     for (span, out) in lists.spans.iter().zip(out.chunks_exact_mut(stride)) {
         let out = &mut out[column..][..N * F::LANES];
         let mut sums = [F::splat(0.0); N];
-        for (range, sign) in [(span.start..span.middle, 1.0), (span.middle..span.end, -1.0)] {
-            for index in lists.rows(range) {
-                // The filler entry stands for zeros, and a matrix of floats has no row for it.
-                let Some(row) = cells.get(index * stride..index * stride + N * F::LANES) else { break };
-                for (v, sum) in sums.iter_mut().enumerate() {
-                    *sum = F::load(&row[v * F::LANES..]).mul_add(F::splat(sign), *sum);
+        for (groups, sign) in lists.groups::<SLOTS>(span).into_iter().zip([1.0, -1.0]) {
+            for group in groups {
+                for entry in entries(group) {
+                    // The filler entry stands for zeros, and a matrix of floats has no row for it.
+                    let Some(row) = cells.get(entry * scale..entry * scale + N * F::LANES) else { continue };
+                    for (v, sum) in sums.iter_mut().enumerate() {
+                        *sum = F::load(&row[v * F::LANES..]).mul_add(F::splat(sign), *sum);
+                    }
                 }
             }
         }

@@ -5,7 +5,7 @@
 //! `−ΔW λ` and the hidden ones by `−ΔW' o`.
 
 use crate::backend::{Engine, Link};
-use crate::learn::{LearnerParts, Memory, Phases, Rule, TRACKING, UpdateContext};
+use crate::learn::{Graph, LearnerParts, Memory, Phases, Rule, TRACKING, UpdateContext};
 use crate::machine::{Site, map_sites, mean_magnitudes};
 use crate::units::{LARGEST_PARAMETER, Layer};
 use harmonium_kernels::{Isa, Matrix, TILE, Tile, largest_magnitude};
@@ -36,6 +36,9 @@ struct Moved {
 
 /// Up to 32 rows of one coupling.
 struct WeightTile<'a> {
+    /// The number of the first row, and the coupling's graph if it has one.
+    first: usize,
+    graph: Option<&'a Graph>,
     weights: &'a mut [f32],
     memory: &'a mut [f32],
     means: &'a [f32],
@@ -69,7 +72,13 @@ impl Terms<'_> {
             let rule = self.rule;
             step.iter_mut().zip(self.by_mean).for_each(|(gradient, by_mean)| *gradient += mean * by_mean);
             self.penalise(step, weights);
+            if let Some(graph) = rows.graph {
+                graph.penalise(rows.first + row, step, weights);
+            }
             rule.step(step, &mut rows.memory[row * memory_stride..][..memory_stride]);
+            if let Some(graph) = rows.graph {
+                graph.confine(rows.first + row, step, weights);
+            }
             step[columns..].fill(0.0);
             let offset = if self.centring { mean } else { 0.0 };
             for (weight, shift, step) in izip!(weights, &mut *rows.upper_shifts, &*step) {
@@ -165,12 +174,15 @@ fn move_coupling(
     let mut lower_shifts = vec![0.0; tiles * TILE];
     let mut upper_shifts = vec![0.0; tiles * stride];
     let tiles: Vec<WeightTile> = izip!(
+        (0..).step_by(TILE),
         weights.all_mut().chunks_mut(TILE * stride),
         memory.means[index].all().chunks(TILE),
         lower_shifts.chunks_mut(TILE),
         upper_shifts.chunks_mut(stride)
     )
-    .map(|(weights, means, lower_shifts, upper_shifts)| WeightTile {
+    .map(|(first, weights, means, lower_shifts, upper_shifts)| WeightTile {
+        first,
+        graph: memory.graph.as_ref(),
         weights,
         means,
         lower_shifts,
@@ -257,7 +269,6 @@ pub fn take_step(
                 gradient.row_mut(i)[j] -= (0.5 * (sizes[i] + sizes[j])).copysign(weights.row(i)[j]);
             }
         }
-        memory.graph.iter().for_each(|graph| graph.penalise(gradient, &engine.machine.couplings[0].weights));
     }
     let decay = settings.weight_decay as f32;
     let centring = settings.centring;
@@ -287,7 +298,6 @@ pub fn take_step(
             let layer = &engine.machine.layers[0];
             let weights = &mut engine.machine.couplings[0].weights;
             (0..layer.size()).for_each(|i| layer.units_of(i % layer.columns).for_each(|j| weights.row_mut(i)[j] = 0.0));
-            memory.graph.iter().for_each(|graph| graph.confine(weights));
         }
         engine.refresh(index, largest);
         usable &= largest <= LARGEST_PARAMETER;
