@@ -14,7 +14,9 @@ pub fn read_edges(name: &str, columns: &[String]) -> Result<(Vec<[usize; 2]>, St
         let open = |header: Option<bool>| {
             let options = &ReadOptions { header, ..ReadOptions::default() };
             match name.contains('\n') {
-                true => delimited::read(&name.to_owned().into(), Format::Csv, &Expected::by(None), options, &mut Vec::new()),
+                true => {
+                    delimited::read(&name.to_owned().into(), Format::Csv, &Expected::by(None), options, &mut Vec::new())
+                }
                 false => table_of(name, open::source(name, None, options, &mut Vec::new())?),
             }
         };

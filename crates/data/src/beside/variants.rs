@@ -48,7 +48,8 @@ pub fn read_assay(
         };
         let mut table = open(options, notes)?;
         // A header whose other names are numbers, such as doses, looks like one more row.
-        if table.header.is_none() && options.header.is_none() && !is_variant(table.cell(0, column_of(&table, options)?)) {
+        if table.header.is_none() && options.header.is_none() && !is_variant(table.cell(0, column_of(&table, options)?))
+        {
             notes.clear();
             table = open(&ReadOptions { header: Some(true), ..options.clone() }, notes)?;
         }
