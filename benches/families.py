@@ -123,7 +123,10 @@ def lattices(choice: argparse.Namespace, out: Path) -> None:
     for beta, is_glass in (0.44, False), (1.0, True):
         truth, spins = lattice(beta, is_glass, choice.seed)
         np.save(out / "spins.npy", spins)
-        found = {f"logistic regression, C = {strength}": timed(logistic_couplings, spins, strength) for strength in (1, 10_000)}
+        found = {
+            f"logistic regression, C = {strength}": timed(logistic_couplings, spins, strength)
+            for strength in (1, 10_000)
+        }
         for model, options in {"pseudo-likelihood": PSEUDO, "likelihood": PSEUDO[:2]}.items():
             seconds = train(out / "spins.npy", out, choice, options)
             harmonium("export", out / "model", "-o", out / "plain.npz")

@@ -2,16 +2,15 @@
 
 from functools import reduce
 
-
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 
-
-
 def sequence_weights(sequences: np.ndarray) -> np.ndarray:
     """One over the number of sequences that agree with each in 80% of the sites."""
-    _, first, back, copies = np.unique(sequences.argmax(2), axis=0, return_index=True, return_inverse=True, return_counts=True)
+    _, first, back, copies = np.unique(
+        sequences.argmax(2), axis=0, return_index=True, return_inverse=True, return_counts=True
+    )
     flat = sequences[first].reshape(len(first), -1)
     near = [(5 * (flat[k : k + 1000] @ flat.T) >= 4 * sequences.shape[1]) @ copies for k in range(0, len(flat), 1000)]
     return 1 / np.concatenate(near)[back.ravel()]
@@ -24,7 +23,9 @@ def mean_field_scores(sequences: np.ndarray, pseudocount: float = 0.5) -> np.nda
     weights = sequence_weights(sequences)
     weights = (weights / weights.sum()).astype(np.float32)
     single = (1 - pseudocount) * (weights @ flat) + pseudocount / q
-    double = ((1 - pseudocount) * (flat.T * weights) @ flat + pseudocount / q**2).reshape(sites, q, sites, q).astype(float)
+    double = (
+        ((1 - pseudocount) * (flat.T * weights) @ flat + pseudocount / q**2).reshape(sites, q, sites, q).astype(float)
+    )
     for site in range(sites):
         double[site, :, site] = np.diag(single[site * q : (site + 1) * q])
     covariance = (double - np.outer(single, single).reshape(double.shape))[:, 1:, :, 1:]
@@ -39,7 +40,9 @@ def logistic_couplings(spins: np.ndarray, strength: float) -> np.ndarray:
     """The couplings by a logistic regression of each spin on the others, with scikit-learn's C."""
 
     def of_site(site: int) -> np.ndarray:
-        fitted = LogisticRegression(C=strength, max_iter=300).fit(np.delete(spins, site, 1).astype(float), spins[:, site])
+        fitted = LogisticRegression(C=strength, max_iter=300).fit(
+            np.delete(spins, site, 1).astype(float), spins[:, site]
+        )
         return np.insert(fitted.coef_[0], site, 0) / 2
 
     couplings = np.array([of_site(site) for site in range(spins.shape[1])])

@@ -29,7 +29,7 @@ import binary_peers
 import deep_peers
 import input_peers
 import unit_peers
-from common import draw_bits, harmonium, read_pictures, read_alignment
+from common import draw_bits, harmonium, read_alignment, read_pictures
 
 PEERS = {"binary": binary_peers, "deep": deep_peers} | dict.fromkeys(["gaussian", "counts", "potts"], unit_peers)
 PEERS["inputs"] = input_peers

@@ -13,7 +13,8 @@ import harmonium as hm
 import toys
 
 PROTEIN = "-ACDEFGHIKLMNPQRSTVWY"
-NAMES = dict(zip(PROTEIN[1:], "ALA CYS ASP GLU PHE GLY HIS ILE LYS LEU MET ASN PRO GLN ARG SER THR VAL TRP TYR".split()))
+THREE = "ALACYSASPGLUPHEGLYHISILELYSLEUMETASNPROGLNARGSERTHRVALTRPTYR"
+NAMES = {letter: THREE[3 * k : 3 * k + 3] for k, letter in enumerate(PROTEIN[1:])}
 SITES, START = 24, 31
 PLANTED = [(1, 9), (3, 20), (6, 14), (11, 22)]
 
@@ -99,7 +100,10 @@ def test_the_default_model_starts_from_the_contacts_and_is_a_plain_rbm(family, t
     reach = (model.components_ != 0).any(2).sum(1)
     assert sorted(reach) == [2] * 3 * SITES + [SITES] * 100
     model.export(tmp_path / "plain.npz")
-    scores = [[each.score for each in own.inspect(wild_type=family[0]).variants] for own in (model, hm.import_weights(tmp_path / "plain.npz"))]
+    scores = [
+        [each.score for each in own.inspect(wild_type=family[0]).variants]
+        for own in (model, hm.import_weights(tmp_path / "plain.npz"))
+    ]
     np.testing.assert_allclose(*scores, atol=1e-4)
     with pytest.raises(ValueError, match="--model visible"):
         model.export(tmp_path / "potts.params")
@@ -115,7 +119,9 @@ def test_an_assay_is_ranked_under_any_numbering(potts, tmp_path):
         return scan[["2500"]].assign(mutant=[f"{v[0]}{number(int(v[1:-1]))}{v[-1]}" for v in scan.variant])
 
     (tmp_path / "list.txt").write_text("".join(f"{2 * (START + site)}\n" for site in range(SITES)))
-    (tmp_path / "pairs.csv").write_text("column,mine\n" + "".join(f"{site + 1},{2 * (START + site)}\n" for site in range(SITES)))
+    (tmp_path / "pairs.csv").write_text(
+        "column,mine\n" + "".join(f"{site + 1},{2 * (START + site)}\n" for site in range(SITES))
+    )
     renamed(int).to_csv(tmp_path / "assay.tsv", sep="\t", index=False)
     for options in [
         {"variants": tmp_path / "assay.tsv"},
@@ -164,7 +170,9 @@ def test_an_alphabet_of_any_letters(command):
     command("export model -o a.dat")
     command("import a.dat -o again")
     assert set("".join(hm.load("again").sample(50, sweeps=10))) == set("01U-")
-    assert hm.FullyVisible(objective="pseudo", reading={"alphabet": "-U01"}).fit(rows).parameters_["visible_bias"].shape == (8, 4)
+    assert hm.FullyVisible(objective="pseudo", reading={"alphabet": "-U01"}).fit(rows).parameters_[
+        "visible_bias"
+    ].shape == (8, 4)
 
 
 @pytest.mark.parametrize("kind", [hm.RBM(6, epochs=300, learning_rate=0.02), hm.FullyVisible(objective="pseudo")])
@@ -172,13 +180,19 @@ def test_designs_have_the_models_distribution_within_the_distance(kind):
     random = np.random.default_rng(0)
     rows = ["".join(row) for row in np.where(random.random((300, 5)) < 0.5, random.choice(list("ABC"), (300, 1)), "B")]
     model = kind.set_params(reading={"alphabet": "ABC", "weights": "none"}, random_state=0).fit(rows)
-    near = ["".join(row) for row in itertools.product("ABC", repeat=5) if sum(a != b for a, b in zip(row, "AACCA")) <= 2]
+    near = [
+        "".join(row)
+        for row in itertools.product("ABC", repeat=5)
+        if sum(a != b for a, b in zip(row, "AACCA", strict=True)) <= 2
+    ]
     chances = np.exp(model.score_samples(near))
     drawn = pd.Series(model.sample(4000, within=2, wild_type="AACCA")).value_counts()
     assert set(drawn.index) <= set(near)
     # The rare rows are pooled, so that every count is large enough for the test.
     expected = 4000 * chances / chances.sum()
     bins = np.where(expected < 10, -1, np.arange(len(near)))
-    pooled = pd.DataFrame({"seen": drawn.reindex(near, fill_value=0).to_numpy(), "expected": expected}).groupby(bins).sum()
+    pooled = (
+        pd.DataFrame({"seen": drawn.reindex(near, fill_value=0).to_numpy(), "expected": expected}).groupby(bins).sum()
+    )
     assert chisquare(pooled.seen, pooled.expected, sum_check=False).pvalue > 1e-4
     assert {row[1] for row in model.sample(20, within=1, wild_type="AACCA", fix={"2": "B"})} == {"B"}

@@ -29,8 +29,10 @@ def test_every_form_of_a_graph_couples_the_same_pairs(spins, command):
     named = [("abcde"[i], "abcde"[j]) for i, j in RING]
     Path("names.csv").write_text("".join(f"{a},{b.upper()}\n" for a, b in named))
     Path("headed.csv").write_text("from,to\n" + Path("names.csv").read_text())
+    pd.DataFrame(RING, columns=["i", "j"]).to_csv("indexed.csv")
     frame = pd.DataFrame(spins, columns=list("abcde"))
-    for edges in RING, matrix, named, "matrix.npy", "pairs.npy", "zero.txt", "one.csv", "names.csv", "headed.csv":
+    files = ["matrix.npy", "pairs.npy", "zero.txt", "one.csv", "names.csv", "headed.csv", "indexed.csv"]
+    for edges in RING, matrix, named, *files:
         couplings = hm.FullyVisible(objective="pseudo", edges=edges).fit(frame).parameters_["visible_weights"]
         np.testing.assert_array_equal(couplings != 0, matrix + matrix.T, str(edges))
     for edges, cause in ([(0, 5)], "the data has 5 columns"), ([("a", "z")], "`z`"), ([(2, 2)], "no two different"):
@@ -46,7 +48,8 @@ def test_inspect_and_dimods_table_have_the_spins_own_parameters(spins, command):
     for unit in shown.units:
         site = int(unit.unit) - 1
         assert unit.field == pytest.approx(fields[site], abs=1e-5)
-        assert {each.name: each.weight for each in unit.weights} == pytest.approx(dict(zip("12345", couplings[site])))
+        listed = {int(each.name) - 1: each.weight for each in unit.weights}
+        assert listed == pytest.approx({other: value for other, value in enumerate(couplings[site]) if value})
 
     model.export("spins.coo")
     assert Path("spins.coo").read_text().startswith("# vartype=SPIN\n")

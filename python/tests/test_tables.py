@@ -65,7 +65,9 @@ def test_a_weak_term_of_a_formula_is_never_solved_for():
 
 
 def test_a_typed_date_that_could_be_either_way_round_is_refused(visits):
-    model = RBM(**QUICK).fit(visits.assign(town=[f"{a}{b}ton" for a in "abcdefghijklmno" for b in "abcdefghijklmnopqrst"]))
+    model = RBM(**QUICK).fit(
+        visits.assign(town=[f"{a}{b}ton" for a in "abcdefghijklmno" for b in "abcdefghijklmnopqrst"])
+    )
     for typed in "25/07/2021", "07/25/2021":
         drawn = model.sample(5, fix={"day": typed})
         assert set(drawn.day) == {pd.Timestamp("2021-07-25")} and "town" not in drawn

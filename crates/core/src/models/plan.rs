@@ -160,8 +160,8 @@ impl StagePlan {
             StageKind::Joint { mean_field, .. } => (3 * all + 2 * mean_field * top, all),
             StageKind::WakeSleep { samples } => (4 * (1 + samples) * (all - top), top),
             StageKind::Reconstruction => (6 * all, 0),
-            // It converges in about a tenth of the iterations that it may take.
-            StageKind::Pseudo => (all / 10, 0),
+            // Its rows are sparse, and it converges in about a tenth of the iterations that it may take.
+            StageKind::Pseudo => (all / 100, 0),
             _ => (all - top, top),
         };
         let Settings { batch, chains, sweeps, .. } = self.settings;

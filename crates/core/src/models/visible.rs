@@ -102,9 +102,11 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     let usual = task.machine_defaults(options);
     let chains = if is_pseudo { 0 } else { usual.chains };
     let learns_decay = start.as_ref().is_some_and(|start| start.settings.learns_decay);
-    let mut defaults = Defaults { chains, sweeps: 2, updates: task.updates(1.0, 4.0), ..usual };
+    // A run of gaps grows by one site at a time, so with fewer sweeps a Potts model gets modes of long gaps that no chain has seen.
+    let sweeps = if task.categorical { 5 } else { 2 };
+    let mut defaults = Defaults { chains, sweeps, updates: task.updates(1.0, 4.0), ..usual };
     if start.is_some() {
-        defaults.caution = 0.2;
+        defaults.caution = if task.categorical { 0.7 } else { 0.2 };
         defaults.weight_decay *= if learns_decay { 0.0 } else { 1.0 };
     }
     let mut plan = task.plan(StageKind::Flat, options, defaults)?;

@@ -23,8 +23,8 @@ impl ChosenSettings {
             name => name.strip_prefix("no_").unwrap_or(name),
         };
         let last_stage = given.iter().map(setting).chain(["model", "seed"]).collect();
-        let pretraining =
-            chosen([("epochs", given.contains(&"pretraining_epochs")), ("sparsity", given.contains(&"sparsity"))]);
+        let mut pretraining = chosen([("epochs", given.contains(&"pretraining_epochs"))]);
+        pretraining.extend(["sparsity", "tolerance", "field_decay"].into_iter().filter(|name| given.contains(name)));
         ChosenSettings { last_stage, pretraining }
     }
 

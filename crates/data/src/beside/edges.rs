@@ -54,6 +54,10 @@ fn of_list(mut table: Table, columns: &[String]) -> Outcome<(Vec<[usize; 2]>, &'
     if table.width() < 2 {
         refuse!("each line needs two columns of the data, such as 3,7");
     }
+    // pandas and R write the numbers of the rows first, under no name.
+    let is_index =
+        |header: &Vec<String>| header.len() > 2 && (header[0].trim().is_empty() || header[0].starts_with("Unnamed"));
+    let ends = if table.header.as_ref().is_some_and(is_index) { [1, 2] } else { [0, 1] };
     let names = Names::new(columns);
     let number = |cell: &str| {
         crate::number::parse_any(cell).filter(|own| own.fract() == 0.0 && *own >= 0.0).map(|own| own as usize)
@@ -69,7 +73,7 @@ fn of_list(mut table: Table, columns: &[String]) -> Outcome<(Vec<[usize; 2]>, &'
     }
     // A heading above names looks like any other line.
     let first = usize::from(table.header.is_none() && !is_column(table.cell(0, 0)) && !is_column(table.cell(0, 1)));
-    let cells = || (first..table.rows()).flat_map(|row| [0, 1].map(|column| (row, column, table.cell(row, column))));
+    let cells = || (first..table.rows()).flat_map(|row| ends.map(|column| (row, column, table.cell(row, column))));
     let (lowest, form) = match () {
         _ if cells().all(|(.., cell)| by_name(cell).is_some()) && number(&columns[0]) != Some(1) => {
             (None, "names of columns")

@@ -5,7 +5,7 @@ use crate::coding::sequences::reference;
 use crate::error::{Outcome, refuse};
 use crate::formats::Source;
 use crate::words::{counted, tally};
-use crate::{Error, Schema};
+use crate::{Error, Schema, number};
 
 /// Reads a number for each site in turn, or a table of the model's numbers and the user's, or an aligned sequence whose residues
 /// are counted.
@@ -20,12 +20,13 @@ pub fn read_numbering(name: &str, schema: &Schema) -> Result<Vec<i64>, Error> {
             },
             other => {
                 let table = table_of(name, other)?;
-                let has_numbers = |&column: &usize| table.rows() == 1 || whole_numbers(&table, column).is_ok();
+                let has_numbers = |&column: &usize| table.column(column).any(|cell| number::parse_any(cell).is_some());
                 match Vec::from_iter((0..table.width()).filter(has_numbers))[..] {
+                    [] => refuse!("it has no numbers; write one for each site"),
                     ref all if table.rows() == 1 => {
                         all.iter().map(|&column| Ok(whole_numbers(&table, column)?[0])).collect::<Outcome<_>>()?
                     }
-                    [] => whole_numbers(&table, table.width() - 1)?,
+
                     [own] => whole_numbers(&table, own)?,
                     [theirs, own] => looked_up(schema, &whole_numbers(&table, theirs)?, &whole_numbers(&table, own)?)?,
                     _ => {

@@ -28,7 +28,8 @@ pub struct Chain {
 pub enum Structure {
     /// The chains of the file's first model.
     Chains(Vec<Chain>),
-    /// The distance of each pair of sites that is listed, by their places and with the lower first.
+    /// The distance of each pair of sites that is listed, by their places and with the lower first. It is NaN if its
+    /// cell is empty.
     Distances(HashMap<[usize; 2], f64>),
 }
 
@@ -156,12 +157,15 @@ fn distances(name: &str, schema: &Schema) -> Outcome<HashMap<[usize; 2], f64>> {
     let mut distances = HashMap::new();
     for (row, &distance) in table.numbers(angstrom)?.iter().enumerate() {
         if let [Some(&i), Some(&j)] = ends.each_ref().map(|end| places.get(&end[row])) {
-            let least: &mut f64 = distances.entry([usize::min(i, j), usize::max(i, j)]).or_insert(f64::INFINITY);
+            let least: &mut f64 = distances.entry([usize::min(i, j), usize::max(i, j)]).or_insert(f64::NAN);
             *least = least.min(distance);
         }
     }
-    if distances.is_empty() {
-        refuse!("none of its pairs is among the sites, which are {}; pass --offset or --numbering", schema.numbering());
+    if distances.values().all(|distance| distance.is_nan()) {
+        refuse!(
+            "none of its pairs with a distance is among the sites, which are {}; pass --offset or --numbering",
+            schema.numbering()
+        );
     }
     Ok(distances)
 }

@@ -2,14 +2,19 @@
 
 use super::structure::CUTOFFS;
 use super::{InspectOptions, Inspection, View};
-use crate::{Error, ErrorKind, InferOptions, Model, Observer, Result};
-use harmonium_core::Run;
+use crate::{Error, ErrorKind, InferOptions, Model, Observer, Result, SampleOptions};
 use harmonium_core::analysis::inspect::{contact_map, hidden_variances};
 use harmonium_core::base::{Silent, isa};
-use harmonium_core::machine::{PairScores, SEPARATION};
-use harmonium_core::rows::Rows;
+use harmonium_core::infer::Conditions;
+use harmonium_core::machine::{Machine, PairScores, SEPARATION, Undirected};
+use harmonium_core::rows::{Cells, Part, Rows};
+use harmonium_core::{Key, Model as Fitted, Run};
 use harmonium_report::{Block, HeatMap};
 use serde::Serialize;
+
+/// The rows that stand in for the data where none is given, and their sweeps.
+const STAND_INS: f32 = 2000.0;
+const SETTLING: usize = 10;
 
 /// Two sites whose letters are coupled.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -36,6 +41,30 @@ impl Model {
         }
     }
 
+    /// Stands in for the training rows: draws from each of their groups, in its share, after a few sweeps of the model.
+    fn rows_like_data(&self, seed: u64, observer: &dyn Observer) -> Result<Rows> {
+        let Some(groups) = &self.fitted.base().groups else {
+            return Ok(self.quick_samples(200, seed, observer)?.0.rows);
+        };
+        let run = Run::new(observer)?;
+        let mut options = SampleOptions::default();
+        let mut cells = Vec::new();
+        for (group, (share, layers)) in groups.shares.iter().zip(groups.members()).enumerate() {
+            options.seed = Key::new(seed).with(group as u64).below(usize::MAX) as u64;
+            let independent = Fitted::from(Undirected::without_data(Machine::independent(layers.clone())));
+            let rows =
+                independent.sample((share * STAND_INS).ceil() as usize, Conditions::default(), &options, run)?.rows;
+            cells.extend((0..rows.len()).flat_map(|row| rows.parts[0].row(row)));
+        }
+        let (units, columns) = self.schema.layers()[0];
+        let starts = Rows::new(vec![Part { units, columns, cells: Cells::Floats(cells) }]);
+        options.sweeps = Some(SETTLING);
+        Ok(self
+            .fitted
+            .sample(starts.len(), Conditions { from: Some(&starts), ..Conditions::default() }, &options, run)?
+            .rows)
+    }
+
     pub(crate) fn inspect_contacts(
         &self,
         rows: Option<&Rows>,
@@ -58,9 +87,7 @@ impl Model {
                 let filled = self.fitted.complete(rows, 0, &options, Run::new(observer)?)?.best;
                 hidden_variances(machine, &Rows { weights: rows.weights.clone(), ..filled }, isa, observer)?
             }
-            None => {
-                hidden_variances(machine, &self.quick_samples(200, *seed, &Silent(observer))?.0.rows, isa, observer)?
-            }
+            None => hidden_variances(machine, &self.rows_like_data(*seed, &Silent(observer))?, isa, observer)?,
         };
         let base = &self.fitted.base().layers[0];
         // The base rates of an imported model need not be its data's.

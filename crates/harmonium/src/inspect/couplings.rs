@@ -33,6 +33,7 @@ impl Model {
         let layer = &self.fitted.parameters().bottom().layers[0];
         let has_spins = layer.units == Units::Spin;
         for (unit, &site) in units.iter_mut().zip(order) {
+            unit.weights.retain(|coupling| coupling.weight != 0.0);
             let bias = layer.bias()[site];
             unit.field = Some(if has_spins { 0.5 * bias + couplings.row(site).iter().sum::<f32>() } else { bias });
         }
