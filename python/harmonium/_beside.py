@@ -35,8 +35,8 @@ def edge_list(edges: Any) -> str | None:
 @contextmanager
 def variants_file(options: dict[str, Any]) -> Iterator[str | None]:
     """The file of the options' variants, which then leave the options. A list without an assay needs none."""
-    variants = options.get("variants")
-    assay = options.get("assay")
+    variants: Any = options.get("variants")
+    assay: Any = options.get("assay")
     if _inputs.is_path(variants) and (isinstance(variants, os.PathLike) or Path(variants).suffix):
         yield os.fspath(options.pop("variants"))
         return

@@ -234,5 +234,5 @@ class Classifier(ClassifierMixin, Estimator):
         """The page of `harmonium report`, with the classifier's errors. With `rows=False` it shows no row of X."""
         _inputs.check_output(output, X, y)
         with self._job() as own:
-            shown, page = self._model.report(own, (self._labelled(own, X, y), None), rows, flags(options), output)
+            shown, page = self._model.report(own, (self._labelled(own, X, y), None, None), rows, flags(options), output)
         return Result(shown, html=page)

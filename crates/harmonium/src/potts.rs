@@ -9,7 +9,7 @@ use harmonium_data::potts::Potts;
 use harmonium_data::{Dataset, VisibleUnits};
 use std::path::Path;
 
-/// Stands in for a frequency of zero, which has no logarithm.
+/// Stands in for a frequency that is smaller, or no frequency at all.
 const RAREST: f32 = 1e-5;
 
 impl Model {
@@ -30,7 +30,7 @@ impl Model {
             let base = &mut model.base.machine.layers[0];
             let units = Vec::from_iter((0..sites).flat_map(|site| base.units_of(site)));
             for (unit, frequency) in units.into_iter().zip(frequencies.into_iter().flatten()) {
-                base.bias_mut()[unit] = frequency.max(RAREST).min(1.0).ln();
+                base.bias_mut()[unit] = if (RAREST..=1.0).contains(&frequency) { frequency } else { RAREST }.ln();
             }
             return Ok(Model::imported(model, schema));
         };
