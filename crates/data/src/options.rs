@@ -115,7 +115,7 @@ pub struct ReadOptions {
     /// The share of equal sites from which two sequences are relatives [default: 0.8]
     #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE"))]
     pub identity: Option<f64>,
-    /// An alignment's letters: protein, dna, rna, or the letters themselves, such as -ACGU01
+    /// An alignment's letters [possible values: protein, dna, rna, or the letters themselves, such as -ACGU01]
     #[cfg_attr(feature = "clap", arg(long, value_name = "LETTERS", allow_hyphen_values = true))]
     pub alphabet: Option<Alphabet>,
     /// A file with one word a line, in column order

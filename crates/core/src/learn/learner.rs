@@ -45,8 +45,9 @@ pub struct LearnerStart<'a> {
     /// The stage's settings, with this rank's part of the batch and the chains.
     pub settings: &'a Settings,
     pub inputs: &'a Inputs<'a>,
-    /// Whether the machine has been trained before, so that its chains must be annealed to it.
+    /// Whether the machine has been trained before, and whether new chains must therefore be annealed to it.
     pub is_trained: bool,
+    pub anneals_chains: bool,
     /// The instruction set for products that may be rough.
     pub rough_isa: Isa,
     pub key: Key,
@@ -91,7 +92,7 @@ impl Learner {
         let key = cluster.key(start.key.named("start"));
         parallel::each(&mut phases.negative.blocks, |chains| {
             chains.set_lengths(|chain| chain_length(&model.base.lengths, chain, settings.chains, 0));
-            GibbsPath::new(&engine, &path).burn_in(chains, if start.is_trained { 200 } else { 1 }, key);
+            GibbsPath::new(&engine, &path).burn_in(chains, if start.anneals_chains { 200 } else { 1 }, key);
             chains.sample(&engine, engine.machine().level(), Side::Hidden, key.named("hidden"));
         });
         let key = key.named("ladder");

@@ -1,7 +1,7 @@
 //! Everything beyond the model that a run needs to go on exactly. Random streams are keyed by the update, so they need
 //! no saving.
 
-use super::{Difference, Trainer, differences, held_out_key, key_of};
+use super::{Difference, Origin, Trainer, differences, held_out_key, key_of};
 use crate::base::{Archive, require};
 use crate::learn::{Batches, Reads};
 use crate::models::{Leg, Point, Record, StagePlan};
@@ -82,7 +82,7 @@ impl Trainer<'_> {
             self.batches =
                 Batches::of_all(self.inputs(), self.plan().settings.batch, key_of(&self.stages, self.stage), origin);
         }
-        self.begin_again(&model, true)?;
+        self.begin_again(&model, Origin::Stored)?;
         // The missing cells that were stored are those of the last update's window.
         self.update.checked_sub(1).map(|last| self.reach(last)).transpose()?;
         let has_best = self.course.best.is_some();

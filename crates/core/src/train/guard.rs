@@ -1,7 +1,7 @@
 //! How a stage looks after itself. It keeps its best model, goes back to that after a setback, winds up when it overfits, and
 //! gives small data its held-out rows back.
 
-use super::{DOUBT, POINTS, Trainer, key_of, view};
+use super::{DOUBT, Origin, POINTS, Trainer, key_of, view};
 use crate::base::require;
 use crate::estimate::WithError;
 use crate::learn::Batches;
@@ -97,7 +97,7 @@ impl Trainer<'_> {
                 self.course = Course { l1b, race: Race::TryingSgd, ..self.course.clone() };
                 let (untrained, _) =
                     self.plan().first_model(Before::Nothing, self.inputs(), key_of(&self.stages, self.stage))?;
-                self.begin_again(&untrained, false)?;
+                self.begin_again(&untrained, Origin::Untrained)?;
             }
             Race::TryingSgd if is_best => {
                 self.course.race = Race::Sgd;
@@ -136,7 +136,7 @@ impl Trainer<'_> {
     /// Goes on from the best model, with new chains and a new optimiser.
     fn go_back(&mut self) -> Result<()> {
         let best = self.monitor.as_ref().and_then(|monitor| monitor.best.clone());
-        self.begin_again(&best.unwrap_or_else(|| self.running.stage.model()), true)
+        self.begin_again(&best.unwrap_or_else(|| self.running.stage.model()), Origin::Trained)
     }
 
     /// Goes back and slows down. The best model is measured again, since the setback may have shown a mode that it already had.

@@ -8,6 +8,15 @@ use crate::{Model, Result};
 use harmonium_kernels::{Crew, Key};
 use std::sync::Arc;
 
+/// Where the model with which a stage begins comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    Untrained,
+    Trained,
+    /// It is trained, and the chains that were stored with it are about to be restored.
+    Stored,
+}
+
 pub(crate) struct Running {
     pub stage: Box<dyn Stage>,
     /// The crew of the stage's learner, if it has one.
@@ -15,11 +24,15 @@ pub(crate) struct Running {
 }
 
 impl Running {
-    /// Begins to train a model as a plan says. The chains of a model that `is_trained` are annealed to it.
-    pub fn new(model: &Model, is_trained: bool, plan: &StagePlan, inputs: &Inputs, key: Key) -> Result<Running> {
+    /// Begins to train a model as a plan says.
+    pub fn new(model: &Model, origin: Origin, plan: &StagePlan, inputs: &Inputs, key: Key) -> Result<Running> {
         let settings = &plan.settings.share(&inputs.cluster)?;
-        let stage = model
-            .stage(plan, LearnerStart { settings, inputs, is_trained, rough_isa: plan.precision(inputs.isa), key })?;
+        let is_trained = origin != Origin::Untrained;
+        let anneals_chains = origin == Origin::Trained;
+        let stage = model.stage(
+            plan,
+            LearnerStart { settings, inputs, is_trained, anneals_chains, rough_isa: plan.precision(inputs.isa), key },
+        )?;
         let own = || Arc::new(Crew::new(rayon::current_num_threads().min(16)));
         let crew = stage.learner().map_or_else(own, |learner| Arc::clone(&learner.phases.crew));
         Ok(Running { stage, crew })

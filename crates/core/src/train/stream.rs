@@ -3,7 +3,7 @@
 //! The chains and the optimiser live on between chunks. A rate cannot fall to zero at an unknown time, so it stays as it is,
 //! and the noise of the chains is removed by averaging the machine's recent parameters (Shamir and Zhang, 2013).
 
-use super::{BALANCING_SHARES, Running, Trainer, TrainingData, key_of, rebalance};
+use super::{BALANCING_SHARES, Origin, Running, Trainer, TrainingData, key_of, rebalance};
 use crate::base::{Observer, in_rounds, require};
 use crate::learn::{Edges, Inputs, MOST_CELLS, Optimizer, Reads, Sampler, Schedule, Settings, UpdateContext};
 use crate::machine::{BaseRates, Machine, Sites};
@@ -193,7 +193,7 @@ impl Stream {
             self.balanced_at = self.record.updates;
         }
         let state = self.running.state();
-        self.running = Running::new(&model, false, &self.record.last, chunk, self.key)?;
+        self.running = Running::new(&model, Origin::Untrained, &self.record.last, chunk, self.key)?;
         self.running.restore(&state)
     }
 

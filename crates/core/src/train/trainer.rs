@@ -1,6 +1,8 @@
 //! The one training loop.
 
-use super::{BALANCING_SHARES, ChosenSettings, Monitor, POINTS, Running, TrainingData, other_inputs, rebalance};
+use super::{
+    BALANCING_SHARES, ChosenSettings, Monitor, Origin, POINTS, Running, TrainingData, other_inputs, rebalance,
+};
 use crate::base::{Progress, require};
 use crate::learn::{Batches, Inputs, NegativePhase, Reads, Sampler, Settings, UpdateContext, precision_ceilings};
 use crate::models::{
@@ -334,16 +336,16 @@ impl<'a> Trainer<'a> {
         let mut model = self.running.stage.model();
         if self.rebalance(&mut model)? {
             let state = self.running.state();
-            self.begin_again(&model, false)?;
+            self.begin_again(&model, Origin::Untrained)?;
             self.running.restore(&state)?;
         }
         Ok(())
     }
 
-    /// Goes on with another model of the same shape. New chains are annealed to it if it `is_trained`.
-    pub(super) fn begin_again(&mut self, model: &Model, is_trained: bool) -> Result<()> {
+    /// Goes on with another model of the same shape.
+    pub(super) fn begin_again(&mut self, model: &Model, origin: Origin) -> Result<()> {
         let plan = &StagePlan { settings: self.settings(), ..self.plan().clone() };
-        self.running = Running::new(model, is_trained, plan, self.inputs(), key_of(&self.stages, self.stage))?;
+        self.running = Running::new(model, origin, plan, self.inputs(), key_of(&self.stages, self.stage))?;
         if let Some(window) = self.batches.window() {
             self.running.stage.meet(&window.rows, Key::new(0));
         }
@@ -423,5 +425,6 @@ fn enter<'a>(
     let key = key_of(stages, stage);
     let (model, is_trained) = plan.first_model(before, inputs, key)?;
     let monitor = plan.settings.monitor.then(|| Monitor::new(&model, plan, inputs, key));
-    Ok((Running::new(&model, is_trained, plan, inputs, key)?, monitor, Batches::new(inputs, plan.settings.batch, key)))
+    let origin = if is_trained { Origin::Trained } else { Origin::Untrained };
+    Ok((Running::new(&model, origin, plan, inputs, key)?, monitor, Batches::new(inputs, plan.settings.batch, key)))
 }
