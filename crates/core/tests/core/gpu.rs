@@ -281,6 +281,7 @@ fn a_run_resumes_exactly() {
     for sampler in [Sampler::Pcd, Sampler::Cd, Sampler::ParallelTempering] {
         let mut o = training(&like);
         (o.sampler, o.optimizer, o.epochs, o.device) = (Some(sampler), Some(Optimizer::Adam), Some(1), gpu.clone());
+        o.batch = Some(12);
         assert_resumes(&like, None, &o);
     }
 }
