@@ -39,7 +39,6 @@ mod summary;
 mod table;
 mod tensor;
 mod text;
-
 mod words;
 mod write;
 
@@ -62,5 +61,4 @@ pub use purpose::Purpose;
 pub use replace::{check_writable, write_atomically, write_companion};
 pub use schema::{Fixed, Kind, Schema};
 pub use summary::{ColumnSummary, Summary};
-
 pub use write::{Denoised, check_per_row_output, write_table};

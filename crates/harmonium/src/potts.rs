@@ -1,12 +1,10 @@
 //! Fully visible models, to and from the files of other programs for them.
 
-use crate::weights::base_rates;
+use crate::weights::{base_rates, read_rows_for};
 use crate::{Error, ErrorKind, ImportOptions, Model, Observer, Result};
 use harmonium_core::base::isa;
 use harmonium_core::machine::{Undirected, plain};
-use harmonium_core::units::Units;
 use harmonium_data::potts::Potts;
-use harmonium_data::{Dataset, VisibleUnits};
 use std::path::Path;
 
 /// Stands in for a frequency that is smaller, or no frequency at all.
@@ -36,14 +34,7 @@ impl Model {
         };
         let mut reading = options.reading.clone();
         reading.alphabet = schema.alphabet();
-        reading.visible_units = Some(match units {
-            Units::Spin => VisibleUnits::Spin,
-            Units::Binary => VisibleUnits::Binary,
-            _ => VisibleUnits::Categorical,
-        });
-        let Dataset { rows, schema, notes, .. } = Dataset::read(name, &reading)?;
-        notes.iter().for_each(|note| observer.note(note));
-        machine.check_rows(&rows).map_err(|error| Error::from(error).about(name))?;
+        let (rows, schema) = read_rows_for(&machine, name, reading, observer)?;
         Ok(Model::imported(Undirected::new(machine, base_rates(&rows, &[])?), schema))
     }
 

@@ -3,7 +3,7 @@
 use crate::coded::Coded;
 use crate::{Error, ErrorKind, HiddenUnits, Model, Observer, ReadOptions, Result, VisibleUnits};
 use harmonium_core::machine::Site;
-use harmonium_core::machine::{BaseRates, Undirected, plain};
+use harmonium_core::machine::{BaseRates, Machine, Undirected, plain};
 use harmonium_core::rows::Rows;
 use harmonium_core::units::Units;
 use harmonium_data::arrays::{Array, read_named, write_named};
@@ -47,6 +47,23 @@ pub(crate) fn base_rates(rows: &Rows, sites: &[Vec<Site>]) -> Result<BaseRates> 
     Ok(base.with_groups(rows, harmonium_core::base::isa()?, harmonium_core::Key::new(0)))
 }
 
+/// Reads the data that an imported machine was trained on, as the units that the machine has.
+pub(crate) fn read_rows_for(
+    machine: &Machine,
+    name: &str,
+    mut reading: ReadOptions,
+    observer: &dyn Observer,
+) -> Result<(Rows, Schema)> {
+    if machine.visible == 1 {
+        let units = machine.layers[0].units;
+        reading.visible_units = VISIBLE_UNITS.iter().find(|pair| pair.1.name() == units.name()).map(|pair| pair.0);
+    }
+    let Dataset { rows, schema, notes, .. } = Dataset::read(name, &reading)?;
+    notes.iter().for_each(|note| observer.note(note));
+    machine.check_rows(&rows).map_err(|error| Error::from(error).about(name))?;
+    Ok((rows, schema))
+}
+
 impl Model {
     /// Makes a model of the plain weights in a `.safetensors` or `.npz` file, or of the parameters of plmc (`.params`, `.model`),
     /// adabmDCA (`.dat`) or dimod (`.coo`).
@@ -75,13 +92,7 @@ impl Model {
             let machine = plain::to_machine_units(machine, &scalings(&schema)).map_err(blame)?;
             return Ok(Model::imported(Undirected::without_data(machine), schema));
         };
-        let mut reading = options.reading.clone();
-        if machine.visible == 1 {
-            reading.visible_units = VISIBLE_UNITS.iter().find(|pair| pair.1.name() == first.units.name()).map(|p| p.0);
-        }
-        let Dataset { rows, schema, notes, .. } = Dataset::read(name, &reading)?;
-        notes.iter().for_each(|note| observer.note(note));
-        machine.check_rows(&rows).map_err(|error| Error::from(error).about(name))?;
+        let (rows, schema) = read_rows_for(&machine, name, options.reading.clone(), observer)?;
         let machine = plain::to_machine_units(machine, &scalings(&schema)).map_err(blame)?;
         Ok(Model::imported(Undirected::new(machine, base_rates(&rows, &[])?), schema))
     }

@@ -52,10 +52,13 @@ impl Potts {
     pub fn read(path: &Path, options: &ReadOptions) -> Result<Potts, Error> {
         let read = || {
             let bytes = files::read_parameters(path)?;
+            let format = Format::of(path);
+            if matches!(format, Some(Format::Plmc)) {
+                return plmc::read(&bytes);
+            }
             let text = String::from_utf8_lossy(&bytes);
             let text = text.trim_start_matches('\u{feff}');
-            match Format::of(path) {
-                Some(Format::Plmc) => plmc::read(&bytes),
+            match format {
                 Some(Format::Adabmdca) => adabmdca::read(text, options.alphabet),
                 _ => coo::read(text, options.visible_units),
             }
