@@ -163,7 +163,8 @@ def main() -> None:
         )
         agrees = found["verdict"] == "agree"
         for group in kind, "all":
-            tally.update({(group, "models"): 1, (group, "agree"): agrees, (group, "covered"): agrees and covers})
+            outcomes = {"models": True, "agree": agrees, "covered": agrees and covers}
+            tally.update((group, outcome) for outcome, holds in outcomes.items() if holds)
         if not (agrees and covers):
             figures = ", ".join(f"{own['value'] - exact:+.4f} ± {own['error']:.4f}" for own in both)
             print(f"{number}, {kind}, {name}: {found['verdict']}; off by {figures}", flush=True)

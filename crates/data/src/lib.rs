@@ -32,6 +32,7 @@ pub mod picture;
 pub mod potts;
 mod purpose;
 mod read;
+mod reasons;
 mod replace;
 mod row_names;
 mod schema;

@@ -238,6 +238,7 @@ impl<'a> Training<'a> {
             init_l1b: self.init.and_then(|init| Some(init.record.as_ref()?.last.settings.l1b)).filter(|&l1b| l1b > 0.0),
             is_chunk: false,
             is_alignment: schema.kind() == Kind::Sequences,
+            gap: schema.gap(),
             edges: edges.as_deref(),
             sites: sites.as_ref(),
             whitened_pictures: schema.is_whitened()

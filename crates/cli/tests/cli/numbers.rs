@@ -95,6 +95,8 @@ fn rows_of_later_years_score_alike_and_keep_the_relation_of_their_dates() {
         format!("2021-{month:02}-{day:02},2021-{month:02}-{:02}", day + 2 + (3.0 * uniform(row, 1)) as usize)
     });
     folder.run(&format!("train data.csv {QUICK}"));
+    let info = folder.json("info model").to_string();
+    assert!(info.contains('≈') && !info.contains('×'), "the dates should differ by some days: {info}");
     folder.write(
         "later.csv",
         "ordered,shipped\n2022-02-10,2022-02-13\n2023-11-10,2023-11-13\n2023-11-10,\n,2023-11-13\n",

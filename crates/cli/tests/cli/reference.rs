@@ -34,13 +34,13 @@ fn twenty_hidden_units_give_the_enumerated_log_z() {
 }
 
 #[test]
-fn the_gpu_gives_the_same_log_z() {
-    let opens = |name: &DeviceName| harmonium::device(*name, &Default::default()).is_ok();
-    let Some(name) = [DeviceName::Gpu, DeviceName::Software].into_iter().find(opens) else {
-        return drop(writeln!(std::io::stderr(), "skipped: no GPU could be opened"));
-    };
-    let flags = format!("--method ais --start base-rate --steps 1000 --device {name}");
-    let Some([result]) = evaluations("mnist-pcd1-20", [&flags]) else { return };
+fn a_card_gives_the_same_log_z() {
+    // The core's tests check the shaders on a software driver, which would take minutes here.
+    if harmonium::device(DeviceName::Gpu, &Default::default()).is_err() {
+        return drop(writeln!(std::io::stderr(), "skipped: no graphics card could be opened"));
+    }
+    let flags = "--method ais --start base-rate --steps 1000 --device gpu";
+    let Some([result]) = evaluations("mnist-pcd1-20", [flags]) else { return };
     assert_estimates(&result["log_z"]["ais"], SMALL_LOG_Z, 0.2);
 }
 

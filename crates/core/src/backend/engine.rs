@@ -3,7 +3,7 @@
 use super::{Backend, Chains, Cpu, Device, Gpu};
 use crate::machine::{Coupling, Machine, Side};
 use crate::units::State;
-use harmonium_kernels::{Isa, Lists, Matrix, Packed, Strided, TILE, largest_magnitude};
+use harmonium_kernels::{Isa, Key, Lists, Matrix, Packed, Strided, TILE, largest_magnitude};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -34,22 +34,33 @@ pub struct Engine {
 
 impl Engine {
     /// The fast form: weights to discrete hidden units are rounded to fixed point where that is fine enough.
+    ///
+    /// They are rounded up or down at random, with no bias. A sparse model has many weights below half a step, whose signs go with
+    /// the data's groups, and losing them all would move those groups' shares.
     pub fn new(machine: Machine, isa: Isa) -> Engine {
-        let mut engine = Engine::for_training(machine, isa);
-        for (coupling, link) in engine.machine.couplings.iter_mut().zip(&engine.links) {
-            if let (Link::Packed { up, .. }, true) = (link, engine.machine.layers[coupling.lower].units.is_real()) {
-                let round = |weight: &mut f32| *weight = (*weight / up.step).round_ties_even() * up.step;
-                coupling.weights.all_mut().iter_mut().for_each(round);
+        let mut engine = Engine { isa, machine, links: Vec::new(), gpu: None, version: next_version() };
+        for index in 0..engine.machine.couplings.len() {
+            let mut rounded = engine.machine.couplings[index].clone();
+            let step = fixed_step(&engine.machine, &rounded, largest_magnitude(rounded.weights.all()));
+            if let Some(step) = step {
+                let key = Key::new(index as u64).named("rounding");
+                for (place, weight) in (0..).zip(rounded.weights.all_mut()) {
+                    *weight = (f64::from(*weight / step) + key.with(place).uniform()).floor() as f32 * step;
+                }
+            }
+            engine.links.push(engine.link(&rounded, step));
+            if engine.machine.layers[rounded.lower].units.is_real() {
+                engine.machine.couplings[index] = rounded;
             }
         }
         engine
     }
 
-    /// The same, but the machine's own weights stay as they are, to take steps finer than the fixed point's.
+    /// With each weight rounded to the nearest step. The machine's own stay as they are, to take steps finer than that.
     pub(crate) fn for_training(machine: Machine, isa: Isa) -> Engine {
         let mut engine = Engine { isa, machine, links: Vec::new(), gpu: None, version: next_version() };
         let link = |coupling: &Coupling| {
-            engine.link(coupling, engine.step(coupling, largest_magnitude(coupling.weights.all())))
+            engine.link(coupling, fixed_step(&engine.machine, coupling, largest_magnitude(coupling.weights.all())))
         };
         engine.links = engine.machine.couplings.iter().map(link).collect();
         engine
@@ -127,20 +138,6 @@ impl Engine {
         self.links.iter().any(|link| matches!(link, Link::Packed { .. }))
     }
 
-    /// The fixed-point step for weights as large as `largest`, or `None` if they need floats.
-    ///
-    /// It is a power of two, so sums of steps are exact in `f32` and carried inputs never drift. Rounding moves a
-    /// state's log weight by about `step * sqrt(active pairs / 12)`; the limits hold that under 0.15.
-    fn step(&self, coupling: &Coupling, largest: f32) -> Option<f32> {
-        let [lower, upper] = [coupling.lower, coupling.upper].map(|index| &self.machine.layers[index]);
-        let suits = coupling.lower != coupling.upper && !upper.units.is_real();
-        let pairs = (lower.columns * upper.columns) as f32;
-        let coarsest = (2.5 / pairs.sqrt()).min(1.0 / 256.0);
-        let mut steps = (8..=14).rev().map(|bits| 1.0 / (1 << bits) as f32);
-        let short = lower.columns.max(upper.columns) <= Packed::LONGEST_LIST;
-        steps.find(|step| largest <= step * Packed::LIMIT).filter(|&step| suits && short && step <= coarsest)
-    }
-
     fn link(&self, coupling: &Coupling, step: Option<f32>) -> Link {
         let weights = &coupling.weights;
         let Some(step) = step else { return Link::Floats { down: weights.transposed() } };
@@ -158,7 +155,7 @@ impl Engine {
     /// ends up just as [`Engine::for_training`] would make it, which is what lets a resumed run go on exactly.
     pub(crate) fn refresh(&mut self, index: usize, largest: f32) {
         let coupling = &self.machine.couplings[index];
-        match (self.step(coupling, largest), self.links.get_mut(index)) {
+        match (fixed_step(&self.machine, coupling, largest), self.links.get_mut(index)) {
             (_, None) => {}
             (Some(step), Some(Link::Packed { up, .. })) if up.step == step => {}
             (None, Some(Link::Floats { down })) => coupling.weights.transpose_into(down),
@@ -188,6 +185,32 @@ impl Engine {
         match source {
             State::Reals(reals) => self.isa.add_product(Strided::rows_of(reals), floats, out.all_mut()),
             _ => self.isa.add_float_rows(floats, lists, out.all_mut()),
+        }
+    }
+}
+
+/// The fixed-point step for weights as large as `largest`, or `None` if they need floats.
+///
+/// It is a power of two, so sums of steps are exact in `f32` and carried inputs never drift. Rounding moves a
+/// state's log weight by about `step * sqrt(active pairs / 12)`; the limits hold that under 0.15.
+fn fixed_step(machine: &Machine, coupling: &Coupling, largest: f32) -> Option<f32> {
+    let [lower, upper] = [coupling.lower, coupling.upper].map(|index| &machine.layers[index]);
+    let suits = coupling.lower != coupling.upper && !upper.units.is_real();
+    let pairs = (lower.columns * upper.columns) as f32;
+    let coarsest = (2.5 / pairs.sqrt()).min(1.0 / 256.0);
+    let mut steps = (8..=14).rev().map(|bits| 1.0 / (1 << bits) as f32);
+    let short = lower.columns.max(upper.columns) <= Packed::LONGEST_LIST;
+    steps.find(|step| largest <= step * Packed::LIMIT).filter(|&step| suits && short && step <= coarsest)
+}
+
+impl Machine {
+    /// Sets the weights to those that the chains of training see, which every fast engine then holds exactly.
+    pub(crate) fn round_weights(&mut self) {
+        for index in 0..self.couplings.len() {
+            let coupling = &self.couplings[index];
+            let Some(step) = fixed_step(self, coupling, largest_magnitude(coupling.weights.all())) else { continue };
+            let round = |weight: &mut f32| *weight = (*weight / step).round_ties_even() * step;
+            self.couplings[index].weights.all_mut().iter_mut().for_each(round);
         }
     }
 }

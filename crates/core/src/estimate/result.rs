@@ -102,6 +102,18 @@ impl Evaluation {
         self.log_likelihood.iter().map(|(method, estimate)| (*method, *estimate)).next().expect("a method always runs")
     }
 
+    /// If AIS fell short of a ln Z that is known to be the least, no error of an annealed figure is stated as less than that.
+    pub(crate) fn allow_for_least_log_z(&mut self, least: f64, options: &EvaluateOptions) {
+        let shortfall = least - self.log_z[&Method::Ais].value;
+        let is_annealed = |method: &Method| matches!(method, Method::Ais | Method::Raise | Method::Bound);
+        for (_, estimate) in self.log_z.iter_mut().chain(&mut self.log_likelihood).filter(|pair| is_annealed(pair.0)) {
+            estimate.error = estimate.error.max(shortfall);
+        }
+        if self.verdict == Verdict::Agree {
+            self.judge(options, self.steps.unwrap_or_default());
+        }
+    }
+
     /// Sets the gap, the verdict and its explanation.
     pub(crate) fn judge(&mut self, options: &EvaluateOptions, steps: usize) {
         let tolerance = options.tolerance.unwrap_or(1.0);

@@ -1,9 +1,9 @@
 //! A check of an evaluation by AIS from other starts. AIS and RAISE from one start can miss the same mode, and then agree.
 
-use super::{Density, Estimate, EvaluateOptions, Evaluation, Method, Offsets, Start, ais, evaluate};
+use super::{Density, Estimate, EvaluateOptions, Evaluation, Method, Offsets, Start, ais, evaluate, least_log_z};
 use crate::Result;
 use crate::base::{Observer, Silent, log_mean_exp_and_error};
-use crate::mcmc::HiddenPath;
+
 use crate::rows::Rows;
 use itertools::Itertools;
 
@@ -35,28 +35,29 @@ pub fn evaluate_from_best_start<'a>(
     };
     let enough = log_z.value - offsets.log_z + ERRORS * log_z.error;
     let others = partition.other_paths();
+    let search = |engine| least_log_z(engine, steps.div_ceil(32), options.key().named("search")) - ROUNDING;
+    let searched = partition.summable().filter(|_| others.iter().any(|(start, _)| *start == Start::Hidden));
+    let least = options.cluster.first(&[searched.map_or(f64::MIN, search)])[0];
     let mut excesses = Vec::new();
     for (start, path) in &others {
         let blocks = partition.blocks(options.cluster.share(OTHER_CHAINS));
         let own = ais(&**path, blocks, steps.div_ceil(4), options.key().named("other start"), &Silent(observer))?;
         let (estimate, error) = log_mean_exp_and_error(&options.cluster.joined(&own));
-        let search = |engine| HiddenPath::new(engine).least_log_z(steps.div_ceil(32), options.key().named("search"));
-        let least = partition
-            .summable()
-            .filter(|_| *start == Start::Hidden)
-            .map_or(f64::MIN, |engine| search(engine) - ROUNDING);
-        excesses.push(least.max(estimate - (ERRORS * error).min(MARGIN)) - enough);
+        let certain = if *start == Start::Hidden { least } else { f64::MIN };
+        excesses.push(certain.max(estimate - (ERRORS * error).min(MARGIN)) - enough);
     }
     let excesses = options.cluster.first(&excesses);
     let Some(best) = excesses.iter().position_max_by(|a, b| a.total_cmp(b)).filter(|&best| excesses[best] > 0.0) else {
         return options.device.unless_failed(Ok(found));
     };
     observer.note("The model has a likely region far from the training rows. Annealing again, from a broader start.");
-    let options = &EvaluateOptions { start: Some(others[best].0), ..options.clone() };
-    let again = evaluate(&*density(options)?, rows, offsets, options, observer)?;
+    let restarted = &EvaluateOptions { start: Some(others[best].0), ..options.clone() };
+    let again = evaluate(&*density(restarted)?, rows, offsets, restarted, observer)?;
     let sweeps = found.sweeps + again.sweeps;
     // The short runs may only have been lucky.
     let Estimate { value, error, .. } = again.log_z[&Method::Ais];
     let is_confirmed = value + ERRORS * error.min(MARGIN) > enough + offsets.log_z + excesses[best];
-    Ok(Evaluation { sweeps, ..if is_confirmed { again } else { found } })
+    let mut kept = Evaluation { sweeps, ..if is_confirmed { again } else { found } };
+    kept.allow_for_least_log_z(least + offsets.log_z, options);
+    Ok(kept)
 }

@@ -84,7 +84,8 @@ pub fn anneal_to_agreement(
         let is_affordable = round < LENGTHENINGS && (spent + next) as f64 * sweep_cost as f64 <= AGREEMENT_WORK;
         // A gap that longer runs hardly narrow is not for want of steps.
         let gap = result.gap.map_or(0.0, f64::abs);
-        let is_stuck = gap > 3.0 && gap > 0.8 * std::mem::replace(&mut last_gap, gap);
+        let error = result.log_likelihood[&Method::Ais].error.hypot(result.log_likelihood[&Method::Raise].error);
+        let is_stuck = gap > 0.8 * std::mem::replace(&mut last_gap, gap) && gap > (1.0 + 3.0 * error).min(3.0);
         if result.verdict == Verdict::Agree || !is_affordable || is_stuck {
             return Ok(result);
         }

@@ -66,6 +66,11 @@ impl Graph {
         Graph(Matrix::from_fn(shape.sites, layer.size(), decay))
     }
 
+    /// Whether a hidden unit of an RBM joins just two sites.
+    pub fn is_pair(&self, hidden: usize) -> bool {
+        self.0.row(0)[hidden] != 0.0
+    }
+
     /// Adds the decays of a unit's weights to their gradient.
     #[inline(always)]
     pub fn penalise(&self, unit: usize, gradient: &mut [f32], weights: &[f32]) {

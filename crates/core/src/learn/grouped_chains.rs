@@ -1,9 +1,14 @@
-//! Persistent chains of which every group keeps its share. A group that lost its chains would never have its shape learned.
+//! Persistent chains of which every region of the data keeps its share. One that lost its chains would never have its shape learned.
+//!
+//! A region is a set of groups between which chains cross by themselves. Within it no chain is moved: where they gather tells the
+//! gradient which states are too likely, and taking them away would let those grow into deep wells.
 
 use super::scouts::scout;
-use super::{Batch, NegativePhase, Persistent, Phase, Phases, UpdateContext};
+use super::{Batch, Crossings, NegativePhase, Persistent, Phase, Phases, UpdateContext};
+use crate::Result;
 use crate::backend::{Chains, Engine};
-use crate::machine::{Groups, Side};
+use crate::base::Archive;
+use crate::machine::{Groups, Machine, Side};
 use crate::mcmc::likeliest;
 use harmonium_kernels::{Isa, Key};
 use itertools::Itertools;
@@ -13,12 +18,13 @@ use std::sync::Arc;
 const COUNTING: u64 = 8;
 /// The counts after which the quotas are rounded anew.
 const ROUNDING: u64 = 16;
-/// After the first move, a group must lack so many standard deviations of chains to get one.
+/// After the first move, a region must lack so many standard deviations of chains to get one.
 const SIGNIFICANT: f64 = 2.0;
 
 pub(crate) struct GroupedChains {
     pub persistent: Persistent,
     pub groups: Arc<Groups>,
+    pub crossings: Crossings,
 }
 
 impl GroupedChains {
@@ -31,15 +37,16 @@ impl GroupedChains {
         phase.blocks.iter().enumerate().filter(|pair| !pair.1.is_empty()).flat_map(of_block).collect()
     }
 
-    /// Each group's share of so many chains, rounded up or down at random.
-    fn quotas(&self, chains: usize, key: Key) -> Vec<f64> {
+    /// Each region's share of so many chains, with those of its groups rounded up or down at random.
+    fn quotas(&self, regions: &[usize], chains: usize, key: Key) -> Vec<f64> {
+        let mut quotas = vec![0.0; regions.len()];
         let mut edge = key.uniform();
-        let quota = |share: &f32| {
+        for (&region, &share) in regions.iter().zip(&self.groups.shares) {
             let before = edge.floor();
-            edge += f64::from(*share) * chains as f64;
-            edge.floor() - before
-        };
-        self.groups.shares.iter().map(quota).collect()
+            edge += f64::from(share) * chains as f64;
+            quotas[region] += edge.floor() - before;
+        }
+        quotas
     }
 }
 
@@ -48,8 +55,7 @@ impl NegativePhase for GroupedChains {
         self.persistent.prepare(engine, phases, batch, context);
     }
 
-    /// Moves a chain from the fullest group to a row of the emptiest. Where chains cross between groups by themselves, they do so
-    /// far more often than this, and their shares still tell the gradient what the model's are.
+    /// Moves a chain from the fullest region to a row of the emptiest, and more of them while a region lacks many.
     fn follow(&mut self, engine: &Engine, phases: &mut Phases, context: UpdateContext) {
         scout(engine, phases, context);
         if self.groups.count() == 1 || !context.update.is_multiple_of(COUNTING) {
@@ -58,25 +64,30 @@ impl NegativePhase for GroupedChains {
         let key = context.key_for("groups");
         let mut chains = self.places(&phases.negative, engine.isa);
         let mut rows = self.places(&phases.positive, engine.isa);
-        let quotas = self.quotas(chains.len(), context.key.named("quotas").with(context.update / COUNTING / ROUNDING));
+        let of_chains = Vec::from_iter(chains.iter().map(|place| place[2]));
+        let regions = self.crossings.regions(&of_chains);
+
+        let rounding = context.key.named("quotas").with(context.update / COUNTING / ROUNDING);
+        let quotas = self.quotas(&regions, chains.len(), rounding);
         let mut lacking = quotas.clone();
-        chains.iter().for_each(|&[.., group]| lacking[group] -= 1.0);
+        of_chains.iter().for_each(|&group| lacking[regions[group]] -= 1.0);
         let mut moves = 0;
         loop {
-            let need = |group: usize| lacking[group] / (quotas[group] + 0.25).sqrt();
+            let need = |group: usize| lacking[regions[group]] / (quotas[regions[group]] + 0.25).sqrt();
             let emptiest = rows.iter().position_max_by(|a, b| need(a[2]).total_cmp(&need(b[2])));
             // The last chains go first, so that the others live long enough to find modes far from the data.
             let fullest = (0..chains.len()).rev().min_by(|&a, &b| need(chains[a][2]).total_cmp(&need(chains[b][2])));
             let enough = if moves == 0 { 0.0 } else { SIGNIFICANT };
-            let fullest = fullest.filter(|&chain| lacking[chains[chain][2]] < 0.0);
+            let fullest = fullest.filter(|&chain| need(chains[chain][2]) < 0.0);
             let Some((row, chain)) = emptiest.filter(|&row| need(rows[row][2]) > enough).zip(fullest) else { break };
             let [source_block, source_row, to] = rows.swap_remove(row);
             let [block, row, from] = chains.remove(chain);
             let source = &phases.positive.blocks[source_block];
             phases.negative.blocks[block].copy_chain(row, source, source_row);
+            self.crossings.place(phases.negative.blocks[block].first + row, to);
             phases.negative.blocks[block].lengths[row] = source.lengths[source_row];
-            lacking[to] -= 1.0;
-            lacking[from] += 1.0;
+            lacking[regions[to]] -= 1.0;
+            lacking[regions[from]] += 1.0;
             moves += 1;
         }
         // The next sweep begins from the hidden side, which a row of data has yet to draw.
@@ -84,5 +95,13 @@ impl NegativePhase for GroupedChains {
         phases.crew.share(blocks.collect(), |blocks| {
             blocks.into_iter().for_each(|chains| chains.sample(engine, engine.machine().level(), Side::Hidden, key));
         });
+    }
+
+    fn store(&self, archive: &mut Archive, _: &Machine) {
+        self.crossings.store(archive);
+    }
+
+    fn restore(&mut self, archive: &Archive, _: &Machine, _: &[Chains]) -> Result<()> {
+        self.crossings.restore(archive)
     }
 }

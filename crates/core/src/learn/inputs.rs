@@ -79,6 +79,8 @@ pub struct Inputs<'a> {
     pub ceilings: Vec<Vec<f32>>,
     pub sites: Sites,
     pub edges: Edges,
+    /// The colour of an alignment's gap.
+    pub gap: Option<usize>,
     pub jacobian: Jacobian<'a>,
     pub isa: Isa,
     pub device: Device,

@@ -39,15 +39,23 @@ impl Memory {
     }
 }
 
+/// Where the model with which a stage begins comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Untrained,
+    /// It is trained, so new chains must be annealed to it.
+    Trained,
+    /// It is trained, and the chains that were stored with it are about to be restored.
+    Stored,
+}
+
 /// How a learner begins.
 #[derive(Clone, Copy)]
 pub struct LearnerStart<'a> {
     /// The stage's settings, with this rank's part of the batch and the chains.
     pub settings: &'a Settings,
     pub inputs: &'a Inputs<'a>,
-    /// Whether the machine has been trained before, and whether new chains must therefore be annealed to it.
-    pub is_trained: bool,
-    pub anneals_chains: bool,
+    pub origin: Origin,
     /// The instruction set for products that may be rough.
     pub rough_isa: Isa,
     pub key: Key,
@@ -92,7 +100,7 @@ impl Learner {
         let key = cluster.key(start.key.named("start"));
         parallel::each(&mut phases.negative.blocks, |chains| {
             chains.set_lengths(|chain| chain_length(&model.base.lengths, chain, settings.chains, 0));
-            GibbsPath::new(&engine, &path).burn_in(chains, if start.anneals_chains { 200 } else { 1 }, key);
+            GibbsPath::new(&engine, &path).burn_in(chains, if start.origin == Origin::Trained { 200 } else { 1 }, key);
             chains.sample(&engine, engine.machine().level(), Side::Hidden, key.named("hidden"));
         });
         let key = key.named("ladder");

@@ -1,6 +1,8 @@
 //! The negative phase: where the model's side of the gradient comes from.
 
-use super::{Batch, GroupedChains, Phases, Sampler, Settings, TemperedChains, TrajectoryChains, UpdateContext};
+use super::{
+    Batch, Crossings, GroupedChains, Phases, Sampler, Settings, TemperedChains, TrajectoryChains, UpdateContext,
+};
 use crate::Result;
 use crate::backend::{Chains, Engine};
 use crate::base::Archive;
@@ -71,6 +73,7 @@ impl Sampler {
             Sampler::Grouped => Box::new(GroupedChains {
                 persistent: Persistent { has_lifetime: false, ..persistent },
                 groups: start.model.base.mixture(),
+                crossings: Crossings::new(start.model.base.mixture().count(), start.settings.chains),
             }),
             Sampler::ParallelTempering => Box::new(TemperedChains::new(Tempering::Parallel, 1, start)?),
             Sampler::SimulatedTempering => Box::new(TemperedChains::new(Tempering::Simulated, sweeps, start)?),

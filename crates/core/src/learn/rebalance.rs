@@ -10,7 +10,7 @@ use crate::base::{column_means, dot, log_sum_exp};
 use crate::dense::product;
 use crate::machine::{Machine, Side, Undirected};
 use crate::mcmc::{Census, Effort, Share, sorted_by_label};
-use crate::units::Layer;
+use crate::units::{Layer, Units};
 use crate::{Device, Result, Run};
 use harmonium_kernels::{Isa, Key, Matrix};
 use itertools::izip;
@@ -24,16 +24,23 @@ const RIDGE: [f32; 2] = [0.01, 0.05];
 const FIRST_CHAINS: usize = 256;
 /// While the shares are far off, so many more censuses are taken whatever the budget.
 const SURE_ROUNDS: u64 = 2;
+/// While a finished model's shares are uncertain by more than this in all, it may overspend its budget so many times, up to so many
+/// weights visited.
+const ROUGH: f64 = 0.015;
+const OVERDRAFT: usize = 4;
+const OVERDRAFT_WORK: usize = 600_000_000_000;
 const FEWEST_STEPS: usize = 50;
 /// In a finished model the shares count once more for so many columns, and may cost so many nats for each.
 const COLUMNS_PER_NAT: f64 = 15.0;
 const ALLOWANCE_PER_COLUMN: f64 = 0.0006;
 /// The shares of fewer rows are themselves uncertain, and may cost less.
 const ENOUGH_ROWS: f64 = 4000.0;
-/// The largest variance t′Gt that a step may add to the log weights within a group. Beyond it, the census says nothing of the
-/// new model.
+/// The largest variance t′Gt that a step may add to the log weights within a group. Beyond it, the census says little of the
+/// new model. A step that has many nats to gain may cost a quarter of them, which is half this variance.
 const LARGEST_SPREAD: f64 = 1.0;
 const MOST_CHAINS: usize = 16_384;
+/// Log weights with a larger variance show how far each group's chains lag, and not its share. Steps taken by them spoil a model.
+const MOST_NOISE: f64 = 8.0;
 /// Shares that are known to this standard error, and to this part of themselves, need no larger census.
 const ACCURACY: [f64; 2] = [0.003, 0.04];
 
@@ -55,20 +62,27 @@ pub struct Rebalancer<'a> {
     isa: Isa,
 }
 /// φ for each chain, and the mean of each unit's variance given the visible side.
-fn statistics(engine: &Engine, chains: &mut Chains) -> (Matrix, Vec<f32>) {
+///
+/// A document is scaled to the `usual` length. Otherwise the spread of the lengths would count as part of its group's shape, along
+/// the very direction that moves the group's share.
+fn statistics(engine: &Engine, chains: &mut Chains, usual: f32) -> (Matrix, Vec<f32>) {
     let machine = engine.machine();
     chains.receive(engine, Side::Hidden);
     let mut variances = Vec::new();
     let of_layer = |(index, layer): (usize, &Layer)| {
         if machine.side_of(index) == Side::Visible {
             variances.resize(variances.len() + layer.size(), 0.0);
-            return chains.states[index].dense(engine.isa, layer);
+            let mut cells = chains.states[index].dense(engine.isa, layer);
+            for (row, length) in chains.lengths.iter().enumerate().filter(|_| layer.units == Units::Counts) {
+                cells.row_mut(row).iter_mut().for_each(|count| *count *= usual / length.max(1.0));
+            }
+            return cells;
         }
         let mut means = Matrix::zeros(chains.len(), layer.size());
         let mut own = means.clone();
         for row in 0..chains.len() {
             let given = chains.given(engine, machine.level(), index, row);
-            let repeats = machine.bias_repeats(index, given.length);
+            let repeats = machine.bias_repeats(index, usual);
             layer.units.unit().mean(given, means.row_mut(row));
             layer.units.unit().variance(given, own.row_mut(row));
             means.row_mut(row).iter_mut().for_each(|mean| *mean *= repeats);
@@ -124,11 +138,13 @@ impl<'a> Rebalancer<'a> {
         }
         let shares = Matrix::from_fn(1, groups.count(), |_, group| groups.shares[group]);
         let weights = Vec::from_iter(product(isa, &shares, &averaging).cells().map(f64::from));
-        let (mut residuals, variances) = statistics(&Engine::exact(model.machine.clone(), isa), &mut rows);
+        let usual = model.base.median_length().max(1.0);
+        let (mut residuals, variances) = statistics(&Engine::exact(model.machine.clone(), isa), &mut rows, usual);
         let means = product(isa, &averaging, &residuals);
         residuals.add(-1.0, &product(isa, &chances, &means));
-        for (row, weight) in weights.iter().enumerate() {
-            residuals.row_mut(row).iter_mut().for_each(|cell| *cell *= weight.sqrt() as f32);
+        for (row, (&weight, length)) in izip!(&weights, &rows.lengths).enumerate() {
+            let scale = (weight as f32 * length / usual).sqrt();
+            residuals.row_mut(row).iter_mut().for_each(|cell| *cell *= scale);
         }
         let centre = product(isa, &shares, &means);
         let means = Matrix::from_fn(groups.count(), means.columns(), |group, unit| {
@@ -145,6 +161,10 @@ impl<'a> Rebalancer<'a> {
     pub fn insist(&mut self, columns: usize, rows: usize) {
         self.worth = 1.0 + columns as f64 / COLUMNS_PER_NAT;
         self.allowance = (ALLOWANCE_PER_COLUMN * columns as f64 * (rows as f64 / ENOUGH_ROWS).min(1.0)).max(0.1);
+    }
+
+    fn is_finished(&self) -> bool {
+        self.worth > 1.0
     }
 
     /// The t that best explains a census, or `None` if its noise alone does.
@@ -175,7 +195,9 @@ impl<'a> Rebalancer<'a> {
             DMatrix::from_diagonal(&DVector::from_fn(size, |k, _| (self.worth * f64::from(wanted[seen[k]])).recip()));
         let multipliers = (&response + noise / drift + damping).add_scalar(1e8).lu().solve(&errors)?;
         let spread = multipliers.dot(&(response * &multipliers));
-        let multipliers = multipliers * (LARGEST_SPREAD / spread).sqrt().min(1.0);
+        let divergence: f64 = izip!(&seen, &errors).map(|(&group, error)| f64::from(wanted[group]) * error).sum();
+        let multipliers = multipliers * (LARGEST_SPREAD.max(0.5 * divergence) / spread).sqrt().min(1.0);
+
         let of_group =
             |group: usize| seen.iter().position(|&each| each == group).map_or(0.0, |k| multipliers[k] as f32);
         Some(Matrix::from_fn(1, wanted.len(), |_, group| of_group(group)))
@@ -187,6 +209,7 @@ impl<'a> Rebalancer<'a> {
         let wanted = &model.base.mixture().shares;
         let multipliers = self.multipliers(wanted, &census.shares())?;
         let shifts = product(self.isa, &multipliers, &self.directions);
+        let is_finished = self.is_finished();
         let mut old = Vec::new();
         let mut try_share = |share: f32| {
             let mut machine = model.machine.clone();
@@ -221,7 +244,9 @@ impl<'a> Rebalancer<'a> {
         let changes =
             tried.map(|(own, groups, machine)| (likelihood - own, (self.worth - 1.0) * (groups - of_groups), machine));
         let allowed = changes.filter(|(loss, gain, _)| gain > loss && *loss <= self.allowance);
-        let (loss, _, machine) = allowed.max_by(|a, b| (a.1 - a.0).total_cmp(&(b.1 - b.0)))?;
+        // The step also changes the shapes a little. A finished model must not overshoot its shares for what that may gain.
+        let merit = |&(loss, gain, _): &(f64, f64, Machine)| gain - if is_finished { loss.max(0.0) } else { loss };
+        let (loss, _, machine) = allowed.max_by(|a, b| merit(a).total_cmp(&merit(b)))?;
         self.allowance -= loss.max(0.0);
         Some(machine)
     }
@@ -234,7 +259,8 @@ impl<'a> Rebalancer<'a> {
         let most = MOST_CHAINS.min(8 * MOST_CELLS / model.machine.size()).max(FIRST_CHAINS);
         let mut effort = Effort { steps: (budget / (16 * FIRST_CHAINS)).clamp(100, 500), chains: FIRST_CHAINS };
         let wanted = model.base.mixture().shares.clone();
-        let mut left = budget;
+        let overdraft = (OVERDRAFT * budget).min(OVERDRAFT_WORK / model.machine.sweep_cost());
+        let mut spent = 0;
         let mut has_moved = false;
         for round in 0.. {
             let mut census = Census::of_model(model, effort, self.device, key.with(round), Run::unobserved(self.isa))?;
@@ -244,18 +270,22 @@ impl<'a> Rebalancer<'a> {
                 found().any(|(wanted, found)| (wanted.ln() - found.log).abs() > 1.0 + 3.0 * found.variance.sqrt());
             let is_known = found().all(|(wanted, found)| found.variance.sqrt() < ACCURACY[1].min(ACCURACY[0] / wanted));
             let is_near = found().all(|(wanted, found)| (wanted.ln() - found.log).abs() < 0.15);
+            let uncertainty = found().map(|(wanted, found)| wanted * wanted * found.variance).sum::<f64>().sqrt();
             let noise = census.noise();
-            let stepped = self.step(model, &mut census);
+            let stepped = if noise <= MOST_NOISE { self.step(model, &mut census) } else { None };
             let moves = stepped.is_some();
+
             has_moved |= moves;
             model.machine = stepped.unwrap_or_else(|| model.machine.clone());
-            left = left.saturating_sub(effort.steps * effort.chains);
-            let room = left as f64 / (effort.steps * effort.chains) as f64;
+            spent += effort.steps * effort.chains;
+            let is_rough = uncertainty > ROUGH || is_far && moves;
+            let limit = budget + if self.is_finished() && is_rough { overdraft } else { 0 };
+            let room = limit.saturating_sub(spent) as f64 / (effort.steps * effort.chains) as f64;
             let is_settled = is_known && (is_near || !moves);
             if is_settled || room < 1.0 && !(is_far && moves && round < SURE_ROUNDS) {
                 break;
             }
-            let factor = if is_far && moves || is_known {
+            let factor = if is_far && moves && noise < 0.7 * MOST_NOISE || is_known {
                 1.0
             } else if room < 2.0 {
                 room

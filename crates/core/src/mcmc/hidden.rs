@@ -4,21 +4,18 @@
 //! from the data may gain its weight only at the very end, when no chain can reach it. Here modes of like weight keep like weights
 //! all the way, and a chain moves by changing one hidden unit at a time.
 
-use super::{AnnealingPath, Betas, rising, stretched};
-use crate::backend::{Chains, Engine, blocks};
-use crate::base::{log_sum_exp, parallel};
+use super::{AnnealingPath, Betas, stretched};
+use crate::backend::{Chains, Engine};
+
 use crate::machine::{Machine, Side};
 use crate::units::{Given, Units};
 use harmonium_kernels::{Key, Matrix};
 use itertools::izip;
-use std::collections::BTreeMap;
+
 use std::ops::Range;
 
 /// The hidden units that a step draws anew, which together cost about as much as a sweep.
 pub(crate) const FLIPS: usize = 8;
-
-/// The runs that look for likely states.
-const SEARCHES: usize = 512;
 
 pub struct HiddenPath<'a> {
     /// Its weights are unrounded.
@@ -36,22 +33,6 @@ impl<'a> HiddenPath<'a> {
 
     pub fn new(engine: &'a Engine) -> HiddenPath<'a> {
         HiddenPath { engine, down: engine.machine.couplings.iter().map(|each| each.weights.transposed()).collect() }
-    }
-
-    /// ln Σ f(h) over the different states in which many short runs end. It is below ln Z for certain, and close to it if a few
-    /// states hold nearly all the probability.
-    pub(crate) fn least_log_z(&self, steps: usize, key: Key) -> f64 {
-        let machine = &self.engine.machine;
-        let search = |mut chains: Chains| {
-            self.draw_start(&mut chains, key.named("start"));
-            self.anneal(&mut chains, 0..steps, &rising(steps), key, None);
-            let mut log_f = vec![0.0; chains.len()];
-            self.add_log_f(&mut chains, 1.0, 1.0, &mut log_f);
-            let bits = chains.states[machine.visible].bits_mut();
-            Vec::from_iter(log_f.into_iter().enumerate().map(|(row, log_f)| (bits.row(row).to_vec(), log_f)))
-        };
-        let found = BTreeMap::from_iter(parallel::map(blocks(machine, 0..SEARCHES), search).concat());
-        log_sum_exp(&Vec::from_iter(found.into_values()))
     }
 
     /// The power of f(h) at β. The spread of ln f grows with the columns, so the first steps are far the smallest.

@@ -6,7 +6,7 @@
 
 use super::{Point, StagePlan};
 use crate::estimate::WithError;
-use crate::learn::{Optimizer, Settings};
+use crate::learn::{Graph, Optimizer, Settings};
 use crate::machine::mean_magnitudes;
 use harmonium_kernels::Matrix;
 use serde::{Deserialize, Serialize};
@@ -97,14 +97,27 @@ impl Course {
     ///
     /// Rows that are unlikely under one model are so under most. The first gap, before the model can overfit, therefore shows most
     /// of the error of all later ones.
-    pub(crate) fn tune_penalty(&mut self, weights: &[Cow<Matrix>], (gap, error): WithError, rows: f64) {
+    ///
+    /// Hidden units that join two sites have a penalty of their own. Their part of the gap, which goes by the size of their weights,
+    /// is no reason to shrink the other units.
+    pub(crate) fn tune_penalty(
+        &mut self,
+        weights: &[Cow<Matrix>],
+        graph: Option<&Graph>,
+        (gap, error): WithError,
+        rows: f64,
+    ) {
         let chance = *self.chance_gap.get_or_insert(gap.clamp(-3.0 * error, 1.5 * error));
         // 2R is the sum over the hidden units of their weights' squared L1 norm, divided by the number of visible units.
-        let (means, count) = mean_magnitudes(weights);
+        let (mut means, count) = mean_magnitudes(weights);
+        let whole: f32 = means.iter().sum();
+        let is_pair = |hidden: usize| graph.is_some_and(|graph| graph.is_pair(hidden));
+        (0..means.len()).filter(|&hidden| is_pair(hidden)).for_each(|hidden| means[hidden] = 0.0);
+        let excess = (gap - chance) * f64::from(means.iter().sum::<f32>() / whole.max(1e-30));
         let size = count as f64 * means.iter().map(|&mean| f64::from(mean).powi(2)).sum::<f64>();
         // Each weight overfits by its size times the noise of its gradient, at the most. Any more of the gap is chance.
         let most = GRADIENT_NOISE / rows.sqrt() * count as f64 * means.iter().map(|&mean| f64::from(mean)).sum::<f64>();
-        let wanted = (PENALTY_PER_GAP * (gap - chance).min(most) / size.max(1e-9)).min(MOST_PENALTY / rows);
+        let wanted = (PENALTY_PER_GAP * excess.min(most) / size.max(1e-9)).min(MOST_PENALTY / rows);
         let moved = |old: f64| wanted.clamp(old / LARGEST_CHANGE, old * LARGEST_CHANGE).max(LEAST_PENALTY / rows);
         self.l1b = self.l1b.map(moved);
     }

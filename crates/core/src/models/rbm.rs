@@ -7,7 +7,7 @@ use super::{
 };
 use crate::base::require;
 use crate::infer::{InferOptions, hidden_layer_means};
-use crate::learn::{Inputs, Learner, LearnerStart, Optimizer, Sampler};
+use crate::learn::{Inputs, Learner, LearnerStart, Optimizer, Origin, Sampler};
 use crate::machine::{BaseRates, Machine, Network, Undirected};
 use crate::rows::Rows;
 use crate::units::{HiddenUnits, Layer, Units};
@@ -123,7 +123,7 @@ impl ModelFamily for Rbm {
 
     fn new_stage(&self, _: &StagePlan, start: LearnerStart) -> Result<Box<dyn Stage>> {
         let mut learner = Learner::new(&self.0, start, false)?;
-        if start.is_trained {
+        if start.origin != Origin::Untrained {
             let Inputs { rows, training, isa, .. } = start.inputs;
             let some = rows.select(&training[..training.len().min(200)]);
             let options = InferOptions { sweeps: Some(2), chains: Some(1), seed: 0 };

@@ -49,11 +49,11 @@ fn pattern(block: DMatrix<f64>, frequencies: [Vec<f64>; 2]) -> [Vec<f64>; 2] {
 }
 
 /// The plan's RBM, with its last hidden units made from the strongest pairs of a Potts model. It has the base rates' frequencies.
-pub(crate) fn seeded_rbm(potts: &Undirected, plan: &StagePlan, isa: Isa, key: Key) -> Undirected {
+pub(crate) fn seeded_rbm(potts: &Undirected, plan: &StagePlan, gap: Option<usize>, isa: Isa, key: Key) -> Undirected {
     let layer = &potts.base.layers[0];
     let means = layer.means(isa);
     let frequencies = |site: usize| Vec::from_iter(layer.units_of(site).map(|unit| f64::from(means[unit])));
-    let scores = PairScores::new(layer, Some(&means), Some(0));
+    let scores = PairScores::new(layer, Some(&means), gap);
     let weights = &potts.machine.couplings[0].weights;
     let rows = |site: usize| weights.select(layer.units_of(site));
     let map = scores.corrected(parallel::map(0..layer.columns, |site| scores.norms(site, &rows(site))));

@@ -83,7 +83,7 @@ impl StagePlan {
             }
             (StageKind::Pseudo, Before::Nothing) => return untrained(Family::Visible),
             (StageKind::Flat, Before::Pretrained(Model::Visible(potts), _)) if self.model == Family::Rbm => {
-                seeded_rbm(&potts.0, self, inputs.isa, key).into()
+                seeded_rbm(&potts.0, self, inputs.gap, inputs.isa, key).into()
             }
             (_, Before::Nothing) => return untrained(self.model),
             (StageKind::Joint { pretraining, .. }, Before::Pretrained(model, scales)) => {

@@ -22,8 +22,13 @@ pub(crate) fn rebalance(
     key: Key,
 ) -> Result<bool> {
     let Inputs { rows, isa, device, cluster, .. } = inputs;
-    let has_groups = |own: &&Undirected| own.base.mixture().count() > 1 && check_bounded(&own.machine).is_ok();
-    let Some(own) = model.parameters().undirected().filter(has_groups) else { return Ok(false) };
+    let has_groups = |own: &Undirected| own.base.mixture().count() > 1 && check_bounded(&own.machine).is_ok();
+    let Some(own) = model.parameters_mut().undirected_mut().filter(|own| has_groups(own)) else { return Ok(false) };
+    // The shares that are set here must also be those of samples, which are drawn under rounded weights.
+    if is_finished {
+        own.machine.round_weights();
+    }
+    let own = model.parameters().undirected().expect("it has a machine");
     let count = ROWS.min(MOST_CELLS / own.machine.size()).max(1);
     let chosen = inputs.some_training(count, key);
     let mut chains = Chains::new(&own.machine, 0, chosen.len());
@@ -46,7 +51,7 @@ pub(crate) fn rebalance(
         let leaders = cluster.first(layer.bias());
         layer.bias_mut().copy_from_slice(&leaders);
     }
-    Ok(cluster.any([has_moved])[0])
+    Ok(cluster.any([has_moved || is_finished])[0])
 }
 
 /// Sets chains to some rows, with their missing cells drawn from the model.

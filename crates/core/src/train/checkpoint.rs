@@ -1,9 +1,9 @@
 //! Everything beyond the model that a run needs to go on exactly. Random streams are keyed by the update, so they need
 //! no saving.
 
-use super::{Difference, Origin, Trainer, differences, held_out_key, key_of};
+use super::{Difference, Trainer, differences, held_out_key, key_of};
 use crate::base::{Archive, require};
-use crate::learn::{Batches, Reads};
+use crate::learn::{Batches, Origin, Reads};
 use crate::models::{Leg, Point, Record, StagePlan};
 use crate::rows::split_keeping;
 use crate::{Error, Model, Result};

@@ -26,6 +26,8 @@ pub struct TrainingData<'a> {
     pub whitened_pictures: bool,
     /// Whether they are aligned sequences, which have too.
     pub is_alignment: bool,
+    /// The colour of an alignment's gap, if its alphabet has one.
+    pub gap: Option<usize>,
     /// The pairs of columns that [`TrainOptions::edges`](crate::models::TrainOptions::edges) names.
     pub edges: Option<&'a [[usize; 2]]>,
     /// The named inputs, if there are several.
@@ -51,6 +53,7 @@ impl<'a> TrainingData<'a> {
             is_chunk: false,
             whitened_pictures: false,
             is_alignment: false,
+            gap: None,
             edges: None,
             modalities: &[],
             first_layer: None,
@@ -97,6 +100,7 @@ impl<'a> TrainingData<'a> {
             depth: 0,
             ceilings: Vec::new(),
             edges: self.edges.map(Into::into),
+            gap: self.gap,
             sites,
             labels,
             training,

@@ -1,10 +1,10 @@
 //! How a stage looks after itself. It keeps its best model, goes back to that after a setback, winds up when it overfits, and
 //! gives small data its held-out rows back.
 
-use super::{DOUBT, Origin, POINTS, Trainer, key_of, view};
+use super::{DOUBT, POINTS, Trainer, key_of, view};
 use crate::base::require;
 use crate::estimate::WithError;
-use crate::learn::Batches;
+use crate::learn::{Batches, Origin};
 use crate::models::{Before, Course, Fitting, Leg, Measure, Point, Race};
 use crate::{Model, Result};
 use itertools::Itertools;
@@ -125,7 +125,8 @@ impl Trainer<'_> {
     fn tune_penalty(&mut self, model: &Model, gap: Option<WithError>) {
         if let Some((machine, gap)) = model.pairwise().zip(gap).filter(|_| self.course.l1b.is_some()) {
             let weights = machine.free_weights(&self.inputs().sites, self.inputs().isa);
-            self.course.tune_penalty(&weights, gap, self.effective_rows());
+            let graph = self.running.stage.learner().and_then(|learner| learner.memory.graph.as_ref());
+            self.course.tune_penalty(&weights, graph, gap, self.effective_rows());
         }
     }
 

@@ -17,7 +17,7 @@ pub use data::{TrainingData, other_inputs};
 pub use given::{ChosenSettings, Difference, differences};
 pub(crate) use monitor::DOUBT;
 pub use monitor::{Monitor, POINTS};
-pub(crate) use running::{Origin, Running};
+pub(crate) use running::Running;
 pub use stream::Stream;
 pub use trainer::Trainer;
 pub(crate) use trainer::{key_of, view};

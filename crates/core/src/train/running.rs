@@ -2,20 +2,11 @@
 
 use crate::base::Archive;
 use crate::dense::with_crew;
-use crate::learn::{Inputs, LearnerStart, UpdateContext};
+use crate::learn::{Inputs, LearnerStart, Origin, UpdateContext};
 use crate::models::{Stage, StagePlan};
 use crate::{Model, Result};
 use harmonium_kernels::{Crew, Key};
 use std::sync::Arc;
-
-/// Where the model with which a stage begins comes from.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Origin {
-    Untrained,
-    Trained,
-    /// It is trained, and the chains that were stored with it are about to be restored.
-    Stored,
-}
 
 pub(crate) struct Running {
     pub stage: Box<dyn Stage>,
@@ -27,12 +18,9 @@ impl Running {
     /// Begins to train a model as a plan says.
     pub fn new(model: &Model, origin: Origin, plan: &StagePlan, inputs: &Inputs, key: Key) -> Result<Running> {
         let settings = &plan.settings.share(&inputs.cluster)?;
-        let is_trained = origin != Origin::Untrained;
-        let anneals_chains = origin == Origin::Trained;
-        let stage = model.stage(
-            plan,
-            LearnerStart { settings, inputs, is_trained, anneals_chains, rough_isa: plan.precision(inputs.isa), key },
-        )?;
+
+        let stage =
+            model.stage(plan, LearnerStart { settings, inputs, origin, rough_isa: plan.precision(inputs.isa), key })?;
         let own = || Arc::new(Crew::new(rayon::current_num_threads().min(16)));
         let crew = stage.learner().map_or_else(own, |learner| Arc::clone(&learner.phases.crew));
         Ok(Running { stage, crew })

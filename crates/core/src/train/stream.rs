@@ -3,9 +3,9 @@
 //! The chains and the optimiser live on between chunks. A rate cannot fall to zero at an unknown time, so it stays as it is,
 //! and the noise of the chains is removed by averaging the machine's recent parameters (Shamir and Zhang, 2013).
 
-use super::{BALANCING_SHARES, Origin, Running, Trainer, TrainingData, key_of, rebalance};
+use super::{BALANCING_SHARES, Running, Trainer, TrainingData, key_of, rebalance};
 use crate::base::{Observer, in_rounds, require};
-use crate::learn::{Edges, Inputs, MOST_CELLS, Optimizer, Reads, Sampler, Schedule, Settings, UpdateContext};
+use crate::learn::{Edges, Inputs, MOST_CELLS, Optimizer, Origin, Reads, Sampler, Schedule, Settings, UpdateContext};
 use crate::machine::{BaseRates, Machine, Sites};
 use crate::models::{Course, Fitting, Record};
 use crate::rows::{Reservoir, Rows};
@@ -149,6 +149,7 @@ impl Stream {
             base: self.base.clone(),
             ceilings: self.ceilings.clone(),
             sites: Arc::clone(&self.sites),
+            gap: None,
             edges: self.edges.clone(),
             classes: self.classes,
             depth: self.record.last.hidden.len(),

@@ -1,10 +1,10 @@
 //! The one training loop.
 
-use super::{
-    BALANCING_SHARES, ChosenSettings, Monitor, Origin, POINTS, Running, TrainingData, other_inputs, rebalance,
-};
+use super::{BALANCING_SHARES, ChosenSettings, Monitor, POINTS, Running, TrainingData, other_inputs, rebalance};
 use crate::base::{Progress, require};
-use crate::learn::{Batches, Inputs, NegativePhase, Reads, Sampler, Settings, UpdateContext, precision_ceilings};
+use crate::learn::{
+    Batches, Inputs, NegativePhase, Origin, Reads, Sampler, Settings, UpdateContext, precision_ceilings,
+};
 use crate::models::{
     Before, Course, FinetuneOptions, Fitting, Leg, Pathways, Point, Record, Request, StagePlan, TrainOptions,
 };

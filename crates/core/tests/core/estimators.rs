@@ -4,10 +4,10 @@ use crate::check::{ROUNDING, assert_all_near, assert_estimates, assert_near, ass
 use crate::models::run;
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
-use harmonium_core::backend::Engine;
+use harmonium_core::backend::{Chains, Engine};
 use harmonium_core::base::Observer;
 use harmonium_core::estimate::Method::{Ais, Csl, Exact, Importance, Pseudo, Raise};
-use harmonium_core::estimate::{EvaluateOptions, Offsets, Scorer, Start, Verdict};
+use harmonium_core::estimate::{EvaluateOptions, Offsets, Scorer, Start, Verdict, least_log_z};
 use harmonium_core::machine::Machine;
 use harmonium_core::mcmc::Effort;
 use harmonium_core::rows::{Cells, Part, Rows};
@@ -180,15 +180,24 @@ fn annealing_over_a_rows_gaps_is_unbiased() {
 
 #[test]
 fn rounded_weights_bias_neither_ais_nor_raise() {
-    // One large weight makes the step 1/256, and all the others then round to zero.
+    // One large weight makes the step 1/256. Each of the others is the largest that its random number rounds to zero.
     let mut machine = Machine::rbm(vec![Layer::neutral(Binary, 6)], Layer::neutral(Binary, 100));
     machine.layers.iter_mut().for_each(|layer| layer.parameters = Matrix::from_fn(1, layer.size(), |_, _| 1.5));
     machine.couplings[0].weights.row_mut(0)[0] = 20.0;
     machine.layers[1].bias_mut()[0] = -25.0;
-    let rounded_log_z = Oracle::new(&machine).log_z();
-    iproduct!(0..6, 1..100).for_each(|(i, j)| machine.couplings[0].weights.row_mut(i)[j] = 0.0019);
+    let weights = &mut machine.couplings[0].weights;
+    for (i, j) in iproduct!(0..6, 1..100) {
+        let uniform = Key::new(0).named("rounding").with((i * weights.stride() + j) as u64).uniform();
+        weights.row_mut(i)[j] = 0.99 * (1.0 - uniform as f32) / 256.0;
+    }
+
     let (oracle, rows) = (Oracle::new(&machine), typical_rows(&machine, 100));
-    assert!(Engine::new(machine.clone(), isa()).is_rounded() && oracle.log_z() - rounded_log_z > 0.7);
+    let log_f = |engine: Engine| {
+        let mut chains = Chains::new(&machine, 0, 1);
+        chains.load(&engine, &to_rows(&machine, &[vec![1.0; 6]]), |_| (0, Key::new(0)));
+        chains.log_f(&engine)[0]
+    };
+    assert!(log_f(Engine::exact(machine.clone(), isa())) - log_f(Engine::new(machine.clone(), isa())) > 0.7);
 
     let found =
         try_evaluate(&fitted(&machine), &to_rows(&machine, &rows), &evaluation(&[Ais, Raise], 300, 400)).unwrap();
@@ -287,6 +296,31 @@ fn a_mode_that_annealing_misses_gets_the_verdict_disagree_unless_another_start_f
     assert!(checked.gap.unwrap() < 0.5 * found.gap.unwrap(), "{checked}");
     assert_eq!(found.verdict, Verdict::Disagree, "{found}");
     assert!(found.gap.unwrap() > 10.0 && found.explanation.contains("--steps"), "{found}");
+}
+
+#[test]
+fn the_likeliest_hidden_states_give_all_of_z_where_they_are_few_and_never_more() {
+    let bound = |machine: &Machine| least_log_z(&Engine::exact(machine.clone(), isa()), 10, Key::new(1));
+    // The first runs cannot end in all 4,096 states, so the search must find the rest.
+    let small = rbm(&[(Binary, 6)], (Binary, 12));
+    assert_near(bound(&small), Oracle::new(&small).log_z(), ROUNDING, "every state");
+    let large = rbm(&[(Binary, 6)], (Binary, 40));
+    assert!(bound(&large) < Oracle::new(&large).log_z());
+}
+
+#[test]
+fn a_small_mode_that_annealing_misses_is_within_the_errors() {
+    // No row has the hidden unit on, which it is in 2% of the model.
+    let odds = 49f32.ln();
+    let mut machine = Machine::rbm(vec![Layer::neutral(Binary, 60)], Layer::neutral(Binary, 1));
+    machine.couplings[0].weights = Matrix::from_fn(60, 1, |_, _| 2.0 * odds);
+    machine.layers[0].bias_mut()[..60].fill(-odds);
+    machine.layers[1].bias_mut()[0] = -61.0 * odds;
+    let rows = to_rows(&machine, &vec![vec![0.0; 60]; 20]);
+    let found = try_evaluate(&fitted(&machine), &rows, &evaluation(&[Ais, Raise], 200, 100)).unwrap();
+    for method in [Ais, Raise] {
+        assert_estimates(found.log_likelihood[&method], 61.0 * 0.98f64.ln(), method);
+    }
 }
 
 #[test]

@@ -173,6 +173,26 @@ fn default_training_gives_each_group_its_share() {
 }
 
 #[test]
+fn groups_of_documents_keep_their_shares_over_all_lengths() {
+    // Every fourth document takes its words from the second half of the vocabulary.
+    let like = Machine::independent(vec![Layer::neutral(Counts, 16)]);
+    let document = |row: u64| {
+        let key = Key::new(9).with(row);
+        let mut counts = vec![0.0; 16];
+        let first = if row.is_multiple_of(4) { 8 } else { 0 };
+        (0..10 + key.below(50) as u64).for_each(|word| counts[first + key.with(word).below(8)] += 1.0);
+        counts
+    };
+    let rows = to_rows(&like, &(0..400).map(document).collect_vec());
+    let model = finish(&mut trainer(&rows, None, &small_model())).unwrap();
+    let options = with(|o: &mut SampleOptions| o.sweeps = Some(60));
+    let drawn = from_rows(&model.sample(4000, Conditions::default(), &options, run()).unwrap().rows);
+    let is_second = |row: &Row| f64::from(row[8..].iter().sum::<f64>() > row[..8].iter().sum());
+    let error = (0.04 * 0.25f64).hypot((0.25 * 0.75 / 4000.0f64).sqrt());
+    assert_near(mean(&drawn.iter().map(is_second).collect_vec()), 0.25, LIMIT * error, "the second group's share");
+}
+
+#[test]
 fn a_stream_keeps_the_share_of_a_group_that_its_first_chunk_lacks() {
     let like = two_modes(0.5);
     let cells = rows_of_modes(1000, 5);

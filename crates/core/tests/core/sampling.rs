@@ -69,6 +69,20 @@ fn large_weights_are_sampled_rightly_both_rounded_and_unrounded() {
 }
 
 #[test]
+fn weights_below_half_a_step_of_the_fixed_point_are_not_lost() {
+    // The first visible unit makes the step 1/256. Every hidden unit is on, which gives each of the others the field 0.75.
+    let mut machine = rbm(&[(Binary, 65)], (Binary, 500));
+    machine.couplings[0].weights = harmonium_core::Matrix::from_fn(65, 500, |i, _| if i == 0 { 20.0 } else { 0.0015 });
+    machine.layers[0].bias_mut()[..65].fill(0.0);
+    machine.layers[1].bias_mut()[..500].fill(10.0);
+    assert!(Engine::new(machine.clone(), isa()).is_rounded());
+    let drawn = fitted(&machine).sample(100, FREE, &options(Sampling::Gibbs, 3), run()).unwrap();
+    let cells = from_rows(&drawn.rows).iter().flat_map(|row| row[1..].to_vec()).collect_vec();
+    let on = 1.0 / (1.0 + (-0.75f64).exp());
+    assert_draws(&cells, (on, on * (1.0 - on)), "the units that are on");
+}
+
+#[test]
 fn modes_that_weights_in_the_hundreds_hold_apart_keep_their_shares() {
     let mut machine = rbm(&[(Binary, 5)], (Binary, 3));
     machine.couplings[0].weights.row_mut(0)[0] = 600.0;

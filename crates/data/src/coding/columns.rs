@@ -9,6 +9,7 @@ use super::people;
 use crate::error::{Outcome, refuse};
 use crate::number::{self, Survey};
 use crate::options::ColumnKind;
+use crate::reasons::{CONSTANT, EMPTY, IDS, IDS_OR_TEXT, PEOPLE, ROW_NUMBERS};
 use crate::schema::{Filler, Scale, Sort};
 use crate::table::{Declared, Medium, Numbers, Table};
 use crate::words::{self, commonest, excerpt, listed};
@@ -23,9 +24,6 @@ pub(super) const MANY_CATEGORIES: usize = 200;
 const FEW: usize = 20;
 /// The most values of an ordinal column.
 const MOST_LEVELS: usize = 1000;
-
-/// Why a column that names people is not modelled.
-const PEOPLE: &str = "personal details";
 
 pub(super) enum Guess {
     Numbers(Survey, Scale),
@@ -79,7 +77,7 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
     let heading = heading(table, column);
     let count: usize = distinct.iter().map(|(_, count)| count).sum();
     if distinct.is_empty() {
-        return copied("empty");
+        return copied(EMPTY);
     }
     if commonest(distinct.iter().take(100).map(|(value, _)| is_date(value))).is_some_and(|(dates, _)| dates) {
         return guess_dates(table, column);
@@ -89,7 +87,7 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
     }
     let is_fraction = |(value, _): &(&str, usize)| number::parse_any(value).is_some_and(|value| value.fract() != 0.0);
     if table.width() > 1 && heading.names_ids(|| distinct.len() == count && !distinct.iter().any(is_fraction)) {
-        return copied("ids");
+        return copied(IDS);
     }
     let numbers = table.unit_of(column).map_or(0, |(_, count)| count);
     let missing = distinct.iter().filter(|(value, _)| table.missing.has_among_numbers(value));
@@ -110,7 +108,7 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
     let mostly_distinct = declared != Declared::Categories && are_mostly_distinct(labels.len(), count);
     let are_mixed = declared != Declared::Categories && numbers > strays && strays > 0;
     match labels.len() {
-        1 if table.rows() > 1 => copied("the same in every row"),
+        1 if table.rows() > 1 => copied(CONSTANT),
         many if many > MOST_CATEGORIES
             || many > MANY_CATEGORIES && are_sentences(&distinct)
             || mostly_distinct
@@ -120,7 +118,7 @@ pub(super) fn guess(table: &Table, column: usize) -> Outcome<Guess> {
                 Some((stray, _)) if are_mixed => {
                     copied(&format!("numbers mixed with text, such as {}", excerpt(stray)))
                 }
-                _ if mostly_distinct => copied("ids or free text"),
+                _ if mostly_distinct => copied(IDS_OR_TEXT),
                 _ => copied(&format!("{many} different values")),
             }
         }
@@ -198,7 +196,7 @@ fn guess_numbers(table: &Table, column: usize) -> Outcome<Guess> {
     }
     let could_keep_books = table.width() > 1;
     if could_keep_books && heading.names_ids(|| survey.whole && survey.observed > 2 && are_different(&values)) {
-        return copied("ids");
+        return copied(IDS);
     }
     // Days such as 20210304 are known by their heading, or by being many and all valid.
     let could_be_days = survey.whole
@@ -226,9 +224,9 @@ pub(super) fn filler(table: &Table, column: usize, reason: &str) -> Option<Fille
             && 2 * values.iter().filter(|value| value.contains(char::is_numeric)).count() > values.len()
     };
     match reason {
-        "empty" | "the same in every row" => Some(Filler::Constant(values.first().copied().unwrap_or_default().into())),
-        "ids" | "row numbers" => Some(Filler::ids(values.into_iter())),
-        "ids or free text" if are_codes() => Some(Filler::ids(values.into_iter())),
+        EMPTY | CONSTANT => Some(Filler::Constant(values.first().copied().unwrap_or_default().into())),
+        IDS | ROW_NUMBERS => Some(Filler::ids(values.into_iter())),
+        IDS_OR_TEXT if are_codes() => Some(Filler::ids(values.into_iter())),
         _ => None,
     }
 }

@@ -1,6 +1,7 @@
 //! What a column's name says about it.
 
 use crate::number::Survey;
+use crate::reasons;
 use crate::words::tally;
 
 /// Things that are given ids, in names written as one word such as `USERID`.
@@ -67,12 +68,13 @@ impl Heading {
     pub fn bookkeeping(&self, values: &[f64], survey: &Survey) -> Option<&'static str> {
         // pandas stores an index under this name, and the rows of joined frames repeat its numbers.
         if self.words.join(" ").starts_with("index level ") {
-            return Some("row numbers");
+            return Some(reasons::ROW_NUMBERS);
         }
         let counts_up = values.len() >= 5 && values.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
         let index_names = ["", "index", "idx", "row", "no", "nr", "key", "unnamed 0"];
         let is_index = self.exists && index_names.contains(&self.words.join(" ").as_str());
-        (survey.whole && (counts_up || is_index && values.len() > 2 && are_different(values))).then_some("row numbers")
+        (survey.whole && (counts_up || is_index && values.len() > 2 && are_different(values)))
+            .then_some(reasons::ROW_NUMBERS)
     }
 }
 

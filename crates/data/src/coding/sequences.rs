@@ -136,9 +136,10 @@ pub(super) fn weigh(
     notes: &mut Vec<String>,
 ) -> Outcome<()> {
     let part = &rows.parts[0];
-    // An unknown residue, NaN, becomes 0 and so counts as the alignment gap.
-    let sequences: Vec<Vec<u8>> =
-        (0..part.rows()).map(|row| part.row(row).iter().map(|&cell| cell as u8).collect()).collect();
+    // An unknown residue counts as the alignment gap or, where there is none, as a letter of its own.
+    let unknown = form.alphabet.colour(b'-').map_or(u8::MAX, |gap| gap as u8);
+    let byte = |&cell: &f32| if cell.is_nan() { unknown } else { cell as u8 };
+    let sequences: Vec<Vec<u8>> = (0..part.rows()).map(|row| part.row(row).iter().map(byte).collect()).collect();
     let needed = (form.identity * part.columns as f64 - 1e-9).ceil() as usize;
     let relatives::Families { relatives, clusters } =
         relatives::find(&sequences, part.columns - needed, &*options.listener.0)

@@ -284,6 +284,12 @@ impl Schema {
         Schema { form: Form::Sequences(form), layers: vec![layer] }
     }
 
+    /// The colour of an alignment's gap, if its alphabet has one.
+    #[doc(hidden)]
+    pub fn gap(&self) -> Option<usize> {
+        self.alphabet()?.colour(b'-').map(usize::from)
+    }
+
     /// The units and the number of columns of each part.
     pub fn layers(&self) -> Vec<(Units, usize)> {
         self.layers.iter().map(|layer| (layer.units, layer.columns)).collect()

@@ -80,6 +80,15 @@ fn the_alphabet_is_whole_whatever_letters_occur() {
 }
 
 #[test]
+fn an_unknown_residue_is_like_a_gap_wherever_the_alphabet_has_that_and_like_no_letter() {
+    let groups = |text: &str, alphabet: &str| {
+        read_with("a.fasta", text, &options!("alphabet": alphabet)).unwrap().rows.groups.unwrap()
+    };
+    assert_eq!(groups(">a\nAAABB\n>b\nXXABB\n", "AB"), [0, 1]);
+    assert_eq!(groups(">a\nAAABB\n>b\nXXABB\n>c\n--ABB\n", "AB-"), [0, 1, 1]);
+}
+
+#[test]
 fn relatives_share_their_weight_and_their_group() {
     // Each of the first three agrees with the next in exactly 80% of the sites.
     let text = ">a\nACDEF\n>b\nACDE-\n>c\nACDK-\n>d\nWWWWW\n>e\nWWWWW\n";

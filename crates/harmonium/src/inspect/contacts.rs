@@ -92,8 +92,7 @@ impl Model {
         let base = &self.fitted.base().layers[0];
         // The base rates of an imported model need not be its data's.
         let frequencies = self.record.as_ref().map(|_| base.means(isa));
-        let scores =
-            PairScores::new(base, frequencies.as_deref(), self.letters().iter().position(|&letter| letter == '-'));
+        let scores = PairScores::new(base, frequencies.as_deref(), self.schema.gap());
         let mut map = contact_map(machine, &variances, &scores, isa, observer)?;
         let mut ranked = map.ranked(SEPARATION..map.sites);
         let pairs = Vec::from_iter(ranked.iter().map(|&(pair, _)| pair));

@@ -124,7 +124,9 @@ impl<'a> Scale<'a> {
         let mut scale = Scale { evidence, is_product, values: Vec::new(), floors: Vec::new(), tamed: Vec::new() };
         for (column, values) in evidence.columns.iter().enumerate() {
             let ascending = sorted(values.iter().copied());
-            let is_positive = quantile(&ascending, 0.01) > 0.0 && evidence.grids[column].period.is_none();
+            // Dates and times of day have no true zero, so their ratios mean nothing.
+            let is_time = evidence.grids[column].is_date || evidence.grids[column].period.is_some();
+            let is_positive = quantile(&ascending, 0.01) > 0.0 && !is_time;
             let suits = evidence.is_number(column) && evidence.own[column].count() > 1 && (is_positive || !is_product);
             let floor = if is_product {
                 ascending.iter().find(|&&value| value > 0.0).map_or(1.0, |least| 0.5 * least)

@@ -1,7 +1,7 @@
 //! The bins of a number, and its density within them.
 //!
 //! A column's distribution is a row of pieces, each uniform, and a bin is a run of pieces. A frequent value has a piece to itself.
-//! A little of each bin's probability is spread over all values that lie nearer to it than to another bin, and the outer bins
+//! Some of each bin's probability is spread over all values that lie nearer to it than to another bin, and the outer bins
 //! have open tails, so that every value has a density. Draws come from the pieces alone.
 
 use crate::numeric::{choose, moments};
@@ -12,6 +12,10 @@ use std::ops::Range;
 /// A tail is half of Student's t with so many degrees of freedom, whose density then starts at 2 Γ(8) / (Γ(7.5) √(15π)).
 const TAIL_FREEDOM: i32 = 15;
 const TAIL_PEAK: f64 = 0.784_706_325_680_156_5;
+
+/// Pieces fit their own rows too closely. So a bin's territory counts as one more row, and so many for the root of the number of
+/// its rows that are in no spike.
+const SMOOTHING: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Piece {
@@ -48,6 +52,8 @@ struct Bin {
     rows: f64,
     /// The values that lie nearer to it than to another, without any tail.
     territory: [f64; 2],
+    /// The rows that the territory counts as.
+    prior: f64,
     mean: f64,
     sd: f64,
 }
@@ -94,9 +100,10 @@ impl Bins {
             let rows = own.iter().map(|piece| piece.rows).sum::<f64>();
             let (mean, between) = moments(own.iter().map(|piece| (piece.middle(), piece.rows)));
             let spread = own.iter().filter(|piece| piece.value.is_none());
+            let prior = 1.0 + SMOOTHING * spread.clone().map(|piece| piece.rows).sum::<f64>().sqrt();
             let within = spread.map(|piece| piece.rows * piece.width().powi(2) / 12.0).sum::<f64>() / rows;
             let territory = [edge(end - own.len()), edge(end)];
-            Bin { pieces: end - own.len()..end, rows, territory, mean, sd: between.hypot(within.sqrt()) }
+            Bin { pieces: end - own.len()..end, rows, territory, prior, mean, sd: between.hypot(within.sqrt()) }
         };
         let bins = Vec::from_iter(bins.iter().map(bin));
         Bins { rows: bins.iter().map(|bin| bin.rows).sum(), pieces, bins, tails }
@@ -182,18 +189,18 @@ impl Bins {
     /// A value's bin, and its density there.
     pub fn locate(&self, value: f64) -> (usize, f64) {
         let bin = self.bin_of(value);
-        let Bin { rows, territory: [low, high], .. } = self.bins[bin];
+        let Bin { rows, territory: [low, high], prior, .. } = self.bins[bin];
         let pieces = self.pieces(bin);
         let piece = pieces.get(pieces.partition_point(|piece| piece.high <= value)).filter(|piece| piece.low <= value);
-        // The territory and each tail count as one more row.
+        // Each tail counts as one more row.
         let tail = |side: usize, distance: f64| TAIL_PEAK / self.tails[side] * self.falloff(side, distance);
         let spread = match value {
             _ if value < low => tail(0, low - value),
             _ if value >= high => tail(1, value - high),
-            _ => (high - low).recip(),
+            _ => prior / (high - low),
         };
-        let extra = 1 + usize::from(bin == 0) + usize::from(bin + 1 == self.count());
-        let density = (piece.map_or(0.0, |piece| piece.rows / piece.width()) + spread) / (rows + extra as f64);
+        let tails = usize::from(bin == 0) + usize::from(bin + 1 == self.count());
+        let density = (piece.map_or(0.0, |piece| piece.rows / piece.width()) + spread) / (rows + prior + tails as f64);
         (bin, density.max(1e-200))
     }
 

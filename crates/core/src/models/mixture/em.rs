@@ -3,7 +3,9 @@
 //! The positive phase gives the responsibilities. Their sums wait in the optimiser's memory until the epoch ends.
 
 use crate::backend::{Chains, Engine};
-use crate::learn::{Batch, Inputs, Learner, LearnerStart, Memory, Phases, Resumable, UpdateContext, whole_product};
+use crate::learn::{
+    Batch, Inputs, Learner, LearnerStart, Memory, Origin, Phases, Resumable, UpdateContext, whole_product,
+};
 use crate::machine::{BaseRates, Machine, Path, Side, Undirected};
 use crate::models::{Model, Stage};
 use crate::rows::Rows;
@@ -20,7 +22,7 @@ impl ExpectationMaximisation {
     pub fn new(model: &Undirected, start: LearnerStart) -> Result<ExpectationMaximisation> {
         let mut learner = Learner::new(model, start, false)?;
         empty_sums(&model.machine, &mut learner.memory);
-        if !start.is_trained {
+        if start.origin == Origin::Untrained {
             let Inputs { rows, training, .. } = start.inputs;
             initialise(&mut learner.engine, rows, training, &model.base, &mut learner.memory, start.key.named("start"));
         }
@@ -120,5 +122,5 @@ fn maximise(engine: &mut Engine, memory: &mut Memory) {
         machine.layers[machine.visible].bias_mut()[component] = log_share as f32;
     }
     empty_sums(&machine, memory);
-    *engine = Engine::new(machine, isa);
+    *engine = Engine::for_training(machine, isa);
 }

@@ -158,7 +158,7 @@ impl Meaning {
     pub fn declared(self) -> Declared {
         match self {
             Meaning::Date | Meaning::Time { .. } | Meaning::Timestamp { .. } | Meaning::Int96 => Declared::Dates,
-            Meaning::Uuid => Declared::Unmodelled("ids"),
+            Meaning::Uuid => Declared::Unmodelled(crate::reasons::IDS),
             Meaning::String | Meaning::Bytes => Declared::Strings,
             _ => Declared::Nothing,
         }
