@@ -180,7 +180,7 @@ fn groups_of_documents_keep_their_shares_over_all_lengths() {
         let key = Key::new(9).with(row);
         let mut counts = vec![0.0; 16];
         let first = if row.is_multiple_of(4) { 8 } else { 0 };
-        (0..10 + key.below(50) as u64).for_each(|word| counts[first + key.with(word).below(8)] += 1.0);
+        (0..12 + key.below(50) as u64).for_each(|word| counts[first + key.with(word).below(8)] += 1.0);
         counts
     };
     let rows = to_rows(&like, &(0..400).map(document).collect_vec());
@@ -190,6 +190,15 @@ fn groups_of_documents_keep_their_shares_over_all_lengths() {
     let is_second = |row: &Row| f64::from(row[8..].iter().sum::<f64>() > row[..8].iter().sum());
     let error = (0.04 * 0.25f64).hypot((0.25 * 0.75 / 4000.0f64).sqrt());
     assert_near(mean(&drawn.iter().map(is_second).collect_vec()), 0.25, LIMIT * error, "the second group's share");
+}
+
+#[test]
+fn chains_are_kept_in_groups_unless_documents_range_from_few_words_to_many() {
+    let like = Machine::independent(vec![Layer::neutral(Counts, 2)]);
+    for (lengths, sampler) in [([5.0, 80.0], "pcd"), ([20.0, 80.0], "grouped"), ([5.0, 20.0], "grouped")] {
+        let rows = to_rows(&like, &(0..40).map(|row| vec![lengths[row % 2] - 1.0, 1.0]).collect_vec());
+        assert_eq!(trainer(&rows, None, &small_model()).record().last.settings.sampler.to_string(), sampler);
+    }
 }
 
 #[test]
