@@ -13,7 +13,6 @@ from ._generative import (
     Completing,
     Denoising,
     Encoding,
-    Exporting,
     Generative,
     Sampling,
     Showing,
@@ -69,7 +68,7 @@ class Stacked(Layered, Sparse):
     pathways: Mapping[str, Sizes] | None = None
 
 
-class Weighted(Exporting):
+class Weighted(Generative):
     """Gives the first layer's plain weights under scikit-learn's names. They are copies."""
 
     def _plain(self, name: str) -> np.ndarray:
@@ -114,10 +113,11 @@ class DBM(Probabilistic, Showing, Stacked, Chained, Weighted):
     _family: ClassVar[str] = "dbm"
     pretraining: str | None = None
     mean_field: int | None = None
+    l1b: float | None = None
 
 
 @parameters
-class Multimodal(Probabilistic, Exporting, Stacked, Chained):
+class Multimodal(Probabilistic, Stacked, Chained):
     """A deep Boltzmann machine of several inputs, given as a dict: `fit({"image": features, "tags": tags})`.
 
     `n_components` lists a pathway's sizes and then the joint layer's. Later dicts may lack an input.
@@ -126,6 +126,7 @@ class Multimodal(Probabilistic, Exporting, Stacked, Chained):
     _family: ClassVar[str] = "multimodal"
     pretraining: str | None = None
     mean_field: int | None = None
+    l1b: float | None = None
 
 
 @parameters
@@ -155,10 +156,11 @@ class Helmholtz(Probabilistic, Showing, Layered):
 
     _family: ClassVar[str] = "helmholtz"
     samples: int | None = None
+    centring: bool = True
 
 
 @parameters
-class FullyVisible(Probabilistic, Showing, Exporting, Chained):
+class FullyVisible(Probabilistic, Showing, Chained):
     """A Boltzmann machine or Potts model with no hidden units. `objective="pseudo"` trains it without sampling.
 
     `edges` is a file, pairs of column names, pairs of places from 0, or a square matrix.
@@ -175,7 +177,7 @@ class FullyVisible(Probabilistic, Showing, Exporting, Chained):
 
 
 @parameters
-class Mixture(Probabilistic, Showing, Exporting, Encoding, Streaming):
+class Mixture(Probabilistic, Showing, Encoding, Streaming):
     """A mixture of independent components, fitted by EM. `transform` gives each component's share in a row."""
 
     _family: ClassVar[str] = "mixture"
@@ -185,7 +187,7 @@ class Mixture(Probabilistic, Showing, Exporting, Encoding, Streaming):
 
 
 @parameters
-class Independent(Probabilistic, Showing, Exporting):
+class Independent(Probabilistic, Showing):
     """Independent columns: the baseline that any other model should beat."""
 
     _family: ClassVar[str] = "independent"

@@ -200,6 +200,10 @@ class Generative(Estimator):
             shown, page = self._model.inspect(own, data, variants, flags(options), output)
         return Result(shown, html=page)
 
+    def export(self, path: Path) -> None:
+        """Writes the weights for other programs, as .safetensors or .npz. `import_weights` reads them back."""
+        self._model.export(path)
+
     def report(
         self,
         X: Rows,
@@ -394,12 +398,6 @@ class Denoising(Generative):
             grid = self._model.denoise(own, data, (noise, input), flags(options), output)
         given = rows.get(input.strip().lower()) if input and isinstance(rows, dict) else rows
         return _outputs.completed(grid, given, self._fitted.library)
-
-
-class Exporting(Generative):
-    def export(self, path: Path) -> None:
-        """Writes plain, uncentred weights for other programs, as .safetensors or .npz."""
-        self._model.export(path)
 
 
 class Encoding(TransformerMixin, Generative):

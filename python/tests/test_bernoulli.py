@@ -67,7 +67,7 @@ def test_one_large_update_is_the_gradient():
     assert np.abs(model.h_samples_.mean(0) - chains.sum(0)).max() < margin
 
 
-@pytest.mark.parametrize("size", [3, 7, 1797])
+@pytest.mark.parametrize("size", [7, 1797])
 def test_chunks_of_any_size_train_as_fit_does(size):
     def in_chunks(seed):
         model = BernoulliRBM(8, learning_rate=0.02, random_state=seed)

@@ -74,6 +74,25 @@ def test_parameters_that_are_not_plain_weights_are_the_floats_of_the_file(bits, 
         np.testing.assert_equal(model.parameters_, stored)
 
 
+def test_directed_weights_can_be_read_changed_and_imported(bits):
+    hm.Helmholtz(3, **SHORT).fit(bits).export("weights.npz")
+    arrays = dict(np.load("weights.npz"))
+    arrays["down.coupling.0"] *= 2
+    np.savez("changed.npz", **arrays)
+
+    def log_p(values, fields):
+        return (values * fields - np.logaddexp(0, fields)).sum(-1)
+
+    hidden = np.array(list(itertools.product([0.0, 1.0], repeat=3)))
+    fields = arrays["down.layer.1"] + hidden @ arrays["down.coupling.0"]
+    expected = logsumexp(log_p(hidden, arrays["down.layer.0"]) + log_p(bits[:, None], fields), axis=1)
+    np.testing.assert_allclose(hm.import_weights("changed.npz").score_samples(bits), expected, atol=1e-3)
+    for change, cause in ({"extra": np.ones((2, 2))}, "ignored"), ({"up.layer.1": np.ones((1, 9))}, "layer 1 has"):
+        np.savez("wrong.npz", **arrays | change)
+        with pytest.raises(ValueError, match=cause):
+            hm.import_weights("wrong.npz")
+
+
 def test_parameters_are_the_plain_weights(bits, tmp_path):
     model = hm.RBM(3, **SHORT).fit(bits)
     means = 1 / (1 + np.exp(-bits @ model.components_.T - model.intercept_hidden_))

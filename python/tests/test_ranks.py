@@ -129,7 +129,7 @@ def test_a_model_from_either_device_serves_on_the_other(gpu, command, bits):
     assert exact[1] == pytest.approx(exact[0], abs=0.15) and exact[1] > -4
     found = load("model").evaluate(bits, method="ais", steps=100, device=gpu).log_likelihood.ais
     assert abs(found.value - exact[0]) < 5 * found.error < 0.5
-    deep = DBM((6, 4), epochs=2, pretraining_epochs=2, sweeps=1, monitor=False, random_state=0)
+    deep = DBM((6, 4), epochs=2, pretraining_epochs=2, sampler="pcd", sweeps=1, monitor=False, random_state=0)
     on_cpu, on_gpu = (deep.set_params(device=each).fit(bits).score(bits[:200]) for each in ("cpu", gpu))
     assert on_gpu == pytest.approx(on_cpu, abs=0.1)
 

@@ -77,7 +77,7 @@ def test_every_form_of_a_structure_gives_the_same_precision(potts, family, tmp_p
         assert [each.angstrom for each in found.contacts] == [4] * 4, name
         shares = {each.top: each.precision for each in found.precision if each.angstrom == 5}
         assert shares == {4: 1, SITES: 4 / SITES, 2 * SITES: 2 / SITES}, name
-    page = potts.report(family, structure=tmp_path / "shifted.cif", steps=20).html
+    page = potts.report(family[:60], structure=tmp_path / "shifted.cif", steps=20).html
     assert f"Precision of the best {SITES} under 5" in page
 
 

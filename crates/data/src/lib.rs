@@ -56,7 +56,7 @@ pub use labels::are_plain_labels;
 pub use listener::Listener;
 pub use open::input_paths;
 pub use options::{Decimal, ReadOptions, VisibleUnits};
-pub use overwrite::{check_model_output, check_not_input, check_weights_output, is_model};
+pub use overwrite::{LAYOUT, check_model_output, check_not_input, check_weights_output, is_model};
 pub use parts::{Parts, write_parts};
 pub use purpose::Purpose;
 pub use replace::{check_writable, write_atomically, write_companion};

@@ -8,8 +8,10 @@ use crate::formats::npz;
 use crate::potts::Potts;
 use crate::{Error, ReadOptions, files, input_paths};
 
-/// The name that plain weights always have among their arrays.
-const PLAIN_WEIGHTS: &str = "visible_bias";
+/// The array that says what the others are, in the weights of a model that is not one Boltzmann machine.
+pub const LAYOUT: &str = "harmonium_layout";
+/// Exported weights always have one of these among their arrays.
+const WEIGHTS: [&str; 2] = ["visible_bias", LAYOUT];
 
 /// Refuses an output that is one of the inputs, or a folder that holds one. An input is named as for reading.
 pub fn check_not_input<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<(), Error> {
@@ -68,7 +70,10 @@ pub fn check_model_output(path: &Path) -> Result<(), Error> {
 
 /// Refuses to put plain weights in the place of any other kind of file.
 pub fn check_weights_output(path: &Path) -> Result<(), Error> {
-    let in_archive = || npz::Archive::open(path).is_ok_and(|all| all.names().iter().any(|name| name == PLAIN_WEIGHTS));
+    let in_archive =
+        || npz::Archive::open(path).is_ok_and(|all| all.names().iter().any(|name| WEIGHTS.contains(&name.as_str())));
     let is_potts = || Potts::is_named(path) && Potts::read(path, &ReadOptions::default()).is_ok();
-    check_replaces(path, "plain weights", || has_header_key(path, PLAIN_WEIGHTS) || in_archive() || is_potts())
+    check_replaces(path, "plain weights", || {
+        WEIGHTS.iter().any(|key| has_header_key(path, key)) || in_archive() || is_potts()
+    })
 }

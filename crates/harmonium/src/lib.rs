@@ -44,6 +44,7 @@ mod error;
 mod evaluation;
 mod info;
 mod inspect;
+mod layout;
 mod model;
 mod outputs;
 mod potts;

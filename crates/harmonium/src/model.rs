@@ -50,20 +50,24 @@ impl Model {
     pub(crate) fn unpack(bytes: &[u8], name: impl std::fmt::Display) -> Result<(Model, Archive)> {
         let restore = || -> Result<(Model, Archive)> {
             let archive = Archive::from_bytes(bytes)?;
-            let fitted = Fitted::restore(&archive)?;
-            let schema: Schema = archive.field("schema")?;
-            schema.validate()?;
-            let coded = archive.field::<Option<Coded>>("coding")?.map(Arc::new);
-            let classes = archive.field::<Option<Vec<String>>>("classes")?.unwrap_or_default();
-            let softmax = fitted.classifier().map(|classifier| classifier.classes());
-            if softmax.into_iter().chain(fitted.label_units()).any(|size| size != classes.len()) {
-                return Err(Error::new(ErrorKind::Input, "its classes do not have one name each"));
-            }
-            let record = archive.field("training")?;
-            let finetuning = archive.field("finetuning")?;
-            Ok((Model { fitted, schema, coded, record, finetuning, classes }.checked()?, archive))
+            Ok((Model::restore(&archive)?, archive))
         };
         restore().map_err(|error| error.about(format!("{name} is not a usable model")))
+    }
+
+    pub(crate) fn restore(archive: &Archive) -> Result<Model> {
+        let fitted = Fitted::restore(archive)?;
+        let schema: Schema = archive.field("schema")?;
+        schema.validate()?;
+        let coded = archive.field::<Option<Coded>>("coding")?.map(Arc::new);
+        let classes = archive.field::<Option<Vec<String>>>("classes")?.unwrap_or_default();
+        let softmax = fitted.classifier().map(|classifier| classifier.classes());
+        if softmax.into_iter().chain(fitted.label_units()).any(|size| size != classes.len()) {
+            return Err(Error::new(ErrorKind::Input, "its classes do not have one name each"));
+        }
+        let record = archive.field("training")?;
+        let finetuning = archive.field("finetuning")?;
+        Model { fitted, schema, coded, record, finetuning, classes }.checked()
     }
 
     /// Refuses a model from a file whose machine is not one of its columns.

@@ -1,6 +1,7 @@
 //! Plain weights, to and from other programs.
 
 use crate::coded::Coded;
+use crate::layout::{to_array, to_bytes};
 use crate::{Error, ErrorKind, HiddenUnits, Model, Observer, ReadOptions, Result, VisibleUnits};
 use harmonium_core::machine::Site;
 use harmonium_core::machine::{BaseRates, Machine, Undirected, plain};
@@ -8,7 +9,7 @@ use harmonium_core::rows::Rows;
 use harmonium_core::units::Units;
 use harmonium_data::arrays::{Array, read_named, write_named};
 use harmonium_data::potts::Potts;
-use harmonium_data::{Dataset, Schema, check_weights_output};
+use harmonium_data::{Dataset, LAYOUT, Schema, check_weights_output};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -75,6 +76,16 @@ impl Model {
         let blame = |error| Error::from(error).about(format!("cannot import {}", path.display()));
         let mut arrays: plain::Arrays =
             read_named(path)?.into_iter().map(|(name, array)| (name, (array.shape, array.values))).collect();
+        if let Some((_, layout)) = arrays.remove(LAYOUT) {
+            if options.data.is_some() || options.hidden_units.is_some() || options.reading.visible_units.is_some() {
+                let message = format!(
+                    "the '{LAYOUT}' of these weights gives their columns and units; leave out --data and the units"
+                );
+                return Err(Error::new(ErrorKind::Options, message));
+            }
+            return Model::from_layout(&layout, &arrays)
+                .map_err(|error| error.about(format!("cannot import {}", path.display())));
+        }
         if let Some((_, bytes)) = arrays.remove(CODING) {
             let model = Model::import_coded(arrays, &bytes, options, observer);
             return model.map_err(|error| error.about(format!("cannot import {}", path.display())));
@@ -103,9 +114,8 @@ impl Model {
         options: &ImportOptions,
         observer: &dyn Observer,
     ) -> Result<Model> {
-        let (schema, coded): (Schema, Coded) =
-            serde_json::from_slice(&Vec::from_iter(bytes.iter().map(|&byte| byte as u8)))
-                .map_err(|cause| Error::new(ErrorKind::Input, format!("its '{CODING}' cannot be read: {cause}")))?;
+        let (schema, coded): (Schema, Coded) = serde_json::from_slice(&to_bytes(bytes))
+            .map_err(|cause| Error::new(ErrorKind::Input, format!("its '{CODING}' cannot be read: {cause}")))?;
         schema.validate()?;
         let machine = plain::import(arrays, None, options.hidden_units.map(Units::from))?;
         let plain = Model::imported(Undirected::without_data(machine.clone()), schema);
@@ -124,17 +134,21 @@ impl Model {
 
     /// Writes plain, uncentred weights over the user's own units, as `.safetensors` or `.npz`. They replace only
     /// other plain weights. A fully visible model can also be written for plmc (`.params`, `.model`), adabmDCA (`.dat`) or
-    /// dimod (`.coo`).
+    /// dimod (`.coo`). A model with directed layers, pathways or factors is written as the matrices of its file.
     pub fn export(&self, path: impl AsRef<Path>) -> Result<()> {
         check_weights_output(path.as_ref())?;
         if Potts::is_named(path.as_ref()) {
             return Ok(self.as_potts()?.write(path.as_ref())?);
         }
-        let mut arrays = self.plain()?;
-        if let Some(coded) = &self.coded {
-            let bytes = serde_json::to_vec(&(&self.schema, &**coded)).expect("both hold plain data");
-            arrays.insert(CODING.into(), (vec![bytes.len()], bytes.into_iter().map(f32::from).collect()));
-        }
+        let arrays = match (self.plain(), &self.coded) {
+            (Err(_), _) => self.laid_out(),
+            (Ok(arrays), None) => arrays,
+            (Ok(mut arrays), Some(coded)) => {
+                let bytes = serde_json::to_vec(&(&self.schema, &**coded)).expect("both hold plain data");
+                arrays.insert(CODING.into(), to_array(bytes));
+                arrays
+            }
+        };
         let arrays = arrays.into_iter().map(|(name, (shape, values))| (name, Array { shape, values })).collect();
         Ok(write_named(path.as_ref(), &arrays)?)
     }
@@ -143,7 +157,7 @@ impl Model {
     pub fn plain(&self) -> Result<plain::Arrays> {
         let machine = self.fitted.parameters().as_machine().map(|model| &model.machine);
         let Some(machine) = machine.filter(|machine| !machine.is_forked()) else {
-            let message = "plain weights describe a Boltzmann machine with no directed layers, pathways or factors; this model's own file is safetensors, which other programs can read";
+            let message = "plain weights describe a Boltzmann machine with no directed layers, pathways or factors; `export` writes this model's matrices";
             return Err(Error::new(ErrorKind::Input, message));
         };
         Ok(plain::export(machine, &self.scalings()))

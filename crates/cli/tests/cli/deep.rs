@@ -35,7 +35,11 @@ fn generative_models_score_sample_complete_encode_and_report() {
         }
         folder.refuses("encode model test.csv -o features.npy --layer 3", 2, "from 1 to 2");
         folder.run("report model test.csv -o page.html --steps 100");
-        assert!(folder.read("page.html").contains("16 × 6 × 4"));
+        assert!(
+            ["16 × 6 × 4", "log-likelihood up to it", "Layer 2"]
+                .iter()
+                .all(|part| folder.read("page.html").contains(part))
+        );
     }
 }
 
@@ -83,7 +87,8 @@ fn an_autoencoder_gives_codes_errors_and_a_map_but_no_likelihood() {
     // The average row would miss by 3.6.
     assert!(folder.json("evaluate model test.csv")["squared_error"].as_f64().unwrap() < 1.0);
     folder.refuses("evaluate model test.csv --method ais", 1, "has no likelihood");
-    folder.refuses("export model -o plain.npz", 1, "directed layers");
+    folder.assert_travels("model", "test.csv");
+    folder.refuses("import weights.npz --data data.csv -o other", 2, "leave out --data");
     folder.run("denoise model test.csv -o clean.csv");
     folder.run("report model test.csv --labels test-labels.txt -o page.html");
     assert!(folder.read("page.html").contains("Map") && !folder.read("page.html").contains("<b>elm"));
@@ -110,6 +115,7 @@ fn options_that_do_not_suit_a_family_are_refused() {
         ("--model dbn --mean-field 2", "only for --model dbm"),
         ("--model helmholtz --sweeps 2", "--sweeps is only for --model rbm"),
         ("--model dbm --mean-field 0", "must be from 1"),
+        ("--model dbm --pretraining first --pretraining-epochs 1,2", "one number for --pretraining-epochs"),
     ] {
         folder.refuses(&format!("train data.csv -o model {options}"), 2, cause);
     }

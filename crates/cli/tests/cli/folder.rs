@@ -73,6 +73,18 @@ impl Folder {
             .unwrap()
     }
 
+    /// Checks that a model comes back from `export` and `import` with the same features of some data.
+    #[track_caller]
+    pub fn assert_travels(&self, model: &str, data: &str) {
+        self.run(&format!("export {model} -o weights.npz"));
+        self.run("import weights.npz -o imported");
+        let [before, after] = [model, "imported"].map(|name| {
+            self.run(&format!("encode {name} {data} -o features.npy"));
+            self.bytes("features.npy")
+        });
+        assert!(before == after, "the imported model has other features");
+    }
+
     pub fn run(&self, command: &str) -> String {
         let output = self.output(command);
         assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));

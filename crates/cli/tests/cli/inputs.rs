@@ -1,6 +1,6 @@
 //! Every command on models of several inputs, and on the covariance model.
 
-use crate::folder::{Folder, far_groups, uniform};
+use crate::folder::{Folder, far_groups, patterns, uniform};
 use harmonium_data::picture::grid_png;
 
 const COLOURS: [&str; 3] = ["red", "green", "blue"];
@@ -82,7 +82,7 @@ fn tags_are_generated_searched_and_classified() {
     folder.refuses("encode model sound=photos -o codes.npy", 2, "no input `sound`");
     folder.refuses("complete model image=photos tags=tags.csv -o tags.csv", 2, "also an input");
     folder.refuses("train photos tags.csv -o model", 2, "name each");
-    folder.refuses("export model -o weights.npz", 1, "no directed layers, pathways or factors");
+    folder.assert_travels("model", "image=photos tags=tags.csv");
 }
 
 #[test]
@@ -122,6 +122,7 @@ fn pictures_get_captions_and_sentences_pictures() {
     folder.run("report model image=photos text=captions.csv --train image=photos text=captions.csv -o page.html");
     assert!(folder.read("page.html").contains("nearest in training") && !folder.read("page.html").contains("<b>"));
     folder.refuses("sample model -o drawn.csv", 1, "--draws");
+    folder.assert_travels("model", "image=photos");
     folder.refuses("train photos --model caption -o model", 2, "image=DATA text=TABLE");
 }
 
@@ -155,6 +156,21 @@ fn a_gated_model_learns_shifts_and_goes_on_with_them() {
     folder.run("report model x=x.csv y=y.csv --steps 4 -o page.html");
     assert!(["Analogies", "Filter pairs"].iter().all(|part| folder.read("page.html").contains(part)));
     folder.refuses("complete model x=new.csv -o made.csv", 2, "--like X Y");
+    folder.assert_travels("model", "x=x.csv y=y.csv");
+}
+
+/// Contrastive divergence by itself takes such rows far below independent cells.
+#[test]
+fn a_gated_model_of_few_patterned_rows_beats_independent_cells() {
+    let lines = |rows: std::ops::Range<usize>| patterns(rows, 24).map(|line| line + "\n").collect::<String>();
+    let folder = Folder::with("x.csv", patterns(0..300, 24));
+    folder.write("y.csv", &lines(301..601));
+    folder.write("new-x.csv", &lines(900..930));
+    folder.write("new-y.csv", &lines(1201..1231));
+    folder.run("train y.csv --model independent -o flat");
+    folder.run("train x=x.csv y=y.csv --model gated --hidden 10 -o model");
+    let [gated, flat] = ["model x=new-x.csv y=new-y.csv", "flat new-y.csv"].map(|each| folder.score(each, "exact"));
+    assert!(gated > flat, "{gated} against {flat}");
 }
 
 #[test]
@@ -172,7 +188,25 @@ fn a_covariance_model_is_the_first_layer_of_a_classifier() {
     for model in ["first", "classifier"] {
         folder.run(&format!("sample {model} -n 4 -o samples.csv"));
         assert_eq!(folder.json(&format!("encode {model} data.csv --layer 1 -o codes.npy"))["columns"], 12);
+        folder.assert_travels(model, "data.csv");
         folder.run(&format!("report {model} data.csv --steps 16 -o page.html"));
     }
     folder.refuses("finetune first data.csv --labels labels.txt -o classifier", 1, "--first-layer");
+}
+
+#[test]
+fn mean_units_learn_the_strongest_components() {
+    let folder = Folder::with("data.csv", far_groups());
+    folder.run("train data.csv --model covariance --hidden 8,6 --epochs 100 --no-monitor -o model");
+    folder.run("encode model data.csv -o codes.csv");
+    let codes = folder.cells("codes.csv");
+    let mean = |unit: usize, group: usize| {
+        codes.iter().skip(group).step_by(3).map(|row| row[unit].parse::<f64>().unwrap()).sum::<f64>() / 100.0
+    };
+    for (group, other) in [(0, 1), (1, 2), (0, 2)] {
+        assert!(
+            (8..14).any(|unit| (mean(unit, group) - mean(unit, other)).abs() > 0.9),
+            "no unit tells {group} from {other}"
+        );
+    }
 }

@@ -32,7 +32,7 @@ fn an_option_that_would_change_nothing_is_refused() {
         ("--sweeps 3", "--model visible --objective pseudo", "--model visible"),
         ("--learning-rate 0.003", "--model mixture", ""),
         ("--weight-decay 0.5", "--model mixture", ""),
-        ("--no-centring", "--model helmholtz", ""),
+        ("--no-centring", "--model mixture", ""),
     ] {
         let train = |name: &str, options: &str| format!("train data.csv --epochs 2 -o {name} {options}");
         let name = flag.split(' ').next().unwrap();

@@ -34,6 +34,8 @@ pub struct Chains {
     pub(crate) groups: Vec<usize>,
     pub(crate) states: States,
     pub(crate) clamps: Vec<Option<Clamp>>,
+    /// So many of the first layers are wholly clamped, and need neither inputs nor draws.
+    pub(crate) settled: usize,
     /// Further input to a layer from outside the machine, such as a noisy observation.
     pub(crate) evidence: Vec<Option<Matrix>>,
     pub(crate) inputs: Vec<Matrix>,
@@ -54,6 +56,7 @@ impl Chains {
             groups: vec![0; count],
             states: States::new(machine.layers.iter().map(|layer| State::zeros(layer, count)).collect()),
             clamps: vec![None; layers],
+            settled: 0,
             evidence: vec![None; layers],
             inputs: vec![Matrix::default(); layers],
             sent: vec![Bits::default(); layers],
@@ -148,6 +151,8 @@ impl Chains {
         self.inputs.clone_from(&other.inputs);
         self.sent.clone_from(&other.sent);
         self.receipts = other.receipts;
+        self.settled = other.settled;
+        self.unsettle();
     }
 
     /// Gives one chain the states of another, which has the same length and clamps.
@@ -200,6 +205,14 @@ impl Chains {
 
     pub fn release(&mut self) {
         self.clamps.fill(None);
+        self.unsettle();
+    }
+
+    /// Lets all layers take inputs again. Those of the settled ones are out of date, so none can be carried.
+    pub(crate) fn unsettle(&mut self) {
+        if std::mem::take(&mut self.settled) > 0 {
+            self.receipts[Side::Visible as usize] = Receipt::default();
+        }
     }
 
     /// One chain's units in a layer, given the inputs last received.

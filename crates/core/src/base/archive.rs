@@ -39,6 +39,25 @@ impl Default for Archive {
 }
 
 impl Archive {
+    /// An archive with no tensors, and a header in JSON.
+    pub fn with_header(json: &[u8]) -> Result<Archive> {
+        let header =
+            serde_json::from_slice(json).map_err(|error| Error::Damaged(format!("its header is not JSON: {error}")))?;
+        let archive = Archive { header, tensors: BTreeMap::new() };
+        let format: u64 = archive.field("format")?;
+        require!(
+            format <= FORMAT,
+            Damaged,
+            "it has format {format}, and this version reads up to {FORMAT}; upgrade harmonium"
+        );
+        Ok(archive)
+    }
+
+    /// The header, in JSON.
+    pub fn header(&self) -> String {
+        Value::Object(self.header.clone()).to_string()
+    }
+
     pub fn put_field(&mut self, name: &str, value: &impl Serialize) {
         self.header.insert(name.into(), serde_json::to_value(value).expect("headers hold plain data"));
     }
@@ -127,7 +146,7 @@ impl Archive {
             (name, TensorView::new(tensor.dtype, tensor.shape.to_vec(), &tensor.bytes).expect("`put` fills the shape"))
         });
         // One key, because a map of several has no fixed order and files should be the same byte for byte.
-        let metadata = HashMap::from([(METADATA_KEY.to_string(), Value::Object(self.header.clone()).to_string())]);
+        let metadata = HashMap::from([(METADATA_KEY.to_string(), self.header())]);
         safetensors::serialize(views, Some(metadata)).expect("the header is far below the format's limit")
     }
 
@@ -138,15 +157,7 @@ impl Archive {
         let Some(header) = metadata.metadata().as_ref().and_then(|metadata| metadata.get(METADATA_KEY)) else {
             return Err(Error::Damaged("it holds plain weights; make a model of them with `harmonium import`".into()));
         };
-        let header =
-            serde_json::from_str(header).map_err(|error| Error::Damaged(format!("its header is not JSON: {error}")))?;
-        let mut archive = Archive { header, tensors: BTreeMap::new() };
-        let format: u64 = archive.field("format")?;
-        require!(
-            format <= FORMAT,
-            Damaged,
-            "it has format {format}, and this version reads up to {FORMAT}; upgrade harmonium"
-        );
+        let mut archive = Archive::with_header(header.as_bytes())?;
         for (name, view) in file.iter() {
             if let &[rows @ (1..), columns @ (1..)] = view.shape() {
                 let tensor = Tensor { dtype: view.dtype(), shape: [rows, columns], bytes: view.data().to_vec() };

@@ -1,8 +1,7 @@
 //! A deep machine's posterior, approximated by independent units.
 
-use super::Proposal;
 use crate::dense::{Observed, Pass};
-use crate::machine::{BaseRates, Machine, Network, Side};
+use crate::machine::{BaseRates, Machine, Network};
 use crate::rows::Labels;
 use harmonium_kernels::{Isa, Key, Matrix};
 
@@ -78,7 +77,7 @@ impl<'a> MeanField<'a> {
     }
 
     /// Adds the log weight of a visible-side layer given its input, with all but its observed cells summed out.
-    fn add_summed(&self, pass: &Pass, layer: usize, totals: &mut [f64]) {
+    pub(super) fn add_summed(&self, pass: &Pass, layer: usize, totals: &mut [f64]) {
         pass.add_cumulants(layer, 1.0, totals);
         self.observed.cells.get(layer).into_iter().for_each(|cells| pass.add_log_p(layer, cells, 1.0, totals));
     }
@@ -92,43 +91,13 @@ impl<'a> MeanField<'a> {
         (0..self.pass.values.len()).map(draw).collect()
     }
 
-    fn draw_layer(&self, pass: &Pass, layer: usize, key: Key) -> Matrix {
+    pub(super) fn draw_layer(&self, pass: &Pass, layer: usize, key: Key) -> Matrix {
         let mut draws = pass.draws(layer, key);
         (layer < self.observed.cells.len()).then(|| self.observed.impose(layer, &mut draws));
         draws
     }
-}
-
-impl Proposal for MeanField<'_> {
-    /// Draws the hidden side and sums the other out. Returns log weights, whose exponentials have each row's f as their
-    /// mean, and if `whole` the layers of a state that goes with them.
-    fn draw(&self, whole: bool, key: Key) -> (Vec<f64>, Vec<Matrix>) {
-        let own = &self.pass;
-        let machine = self.pass.graph;
-        let mut totals = vec![0.0; self.pass.rows()];
-        let mut pass = Pass::new(machine, own.first, &own.lengths, Vec::new(), own.isa);
-        for layer in machine.side(Side::Hidden) {
-            pass.values[layer] = own.draws(layer, key);
-            own.add_cumulants(layer, 1.0, &mut totals);
-            pass.add_overlaps(layer, &own.inputs[layer], -1.0, &mut totals);
-        }
-        for (row, &length) in own.lengths.iter().enumerate() {
-            let dot = |bias: &[f32]| own.isa.dot(pass.values[machine.visible].row(row), bias);
-            totals[row] += machine.potential_of_repeats(machine.visible, length, dot);
-        }
-        for layer in machine.side(Side::Visible) {
-            pass.receive(layer);
-            pass.receive_from_above(layer);
-            self.add_summed(&pass, layer, &mut totals);
-            if whole {
-                pass.values[layer] = self.draw_layer(&pass, layer, key);
-            }
-        }
-        (totals, pass.values)
-    }
-
     /// Each row's variational lower bound on ln f.
-    fn bounds(&self) -> Vec<f64> {
+    pub(super) fn bounds(&self) -> Vec<f64> {
         let mut pass = self.pass.clone();
         let mut totals = vec![0.0; self.pass.rows()];
         for layer in 0..pass.values.len() {

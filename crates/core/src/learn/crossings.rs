@@ -25,6 +25,7 @@ impl Crossings {
     pub fn new(groups: usize, chains: usize) -> Crossings {
         Crossings {
             groups,
+            // An archive cannot hold an empty tensor.
             last: Matrix::from_fn(1, chains.max(1), |_, _| UNKNOWN),
             links: Matrix::zeros(MOST_GROUPS, MOST_GROUPS),
         }

@@ -138,15 +138,15 @@ impl Gpu {
     fn step_machine(&self, machine: &Machine, rule: Rule, ceilings: &[Vec<f32>], context: UpdateContext) {
         let settings = context.settings;
         let layers = &self.learning().layers;
-        if settings.l1b > 0.0 {
-            let weights = Vec::from_iter(self.links.iter().map(|link| &link.exact));
-            self.accelerator.magnitudes(&weights, &layers[machine.visible]);
+        let weights_into = |upper: usize| self.links[machine.couplings_into(upper)].iter().map(|link| &link.exact);
+        for upper in (machine.visible..layers.len()).filter(|_| settings.l1b > 0.0) {
+            self.accelerator.magnitudes(&Vec::from_iter(weights_into(upper)), &layers[upper]);
         }
-        let lower_units: usize = self.links.iter().map(|link| link.exact.rows).sum();
         let [up, down] = context.scales;
         let ends = |index: usize| {
             let coupling = &machine.couplings[index];
             let is_last = machine.couplings[index + 1..].iter().all(|later| later.upper != coupling.upper);
+            let lower_units: usize = weights_into(coupling.upper).map(|weights| weights.rows).sum();
             Some(Ends {
                 vectors: [&layers[coupling.lower], &layers[coupling.upper]],
                 steps: [coupling.lower < machine.visible, is_last],
@@ -156,7 +156,7 @@ impl Gpu {
                 centring: settings.centring,
                 tracking: TRACKING,
                 sparsity: settings.sparsity.map_or([0.0; 2], |target| [target as f32, settings.sparsity_cost as f32]),
-                l1b: (settings.l1b / lower_units as f64) as f32,
+                l1b: (settings.l1b_at(machine.tier_of(coupling.upper)) / lower_units as f64) as f32,
             })
         };
         self.step_couplings(rule, settings.weight_decay as f32, context, ends);
@@ -225,8 +225,8 @@ impl MachineUpdates for GpuUpdates {
         };
 
         match &self.rows {
-            Some(rows) => data.load_there(engine, rows, batch.chosen, moves.grey_key()),
-            None => moves.load(data, &phases.fills),
+            Some(rows) if phases.fills.is_empty() => data.load_there(engine, rows, batch.chosen, moves.grey_key()),
+            _ => moves.load(data, &phases.fills),
         }
         let stimulus = if batch.fields.is_empty() { Stimulus::Present } else { Stimulus::Given };
         data.respond_there(engine, up, stimulus, &of_data, settings.centring);

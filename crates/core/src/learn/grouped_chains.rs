@@ -4,6 +4,7 @@
 //! gradient which states are too likely, and taking them away would let those grow into deep wells.
 
 use super::scouts::scout;
+use super::word_scouts::scout_words;
 use super::{Batch, Crossings, NegativePhase, Persistent, Phase, Phases, UpdateContext};
 use crate::Result;
 use crate::backend::{Chains, Engine};
@@ -25,6 +26,8 @@ pub(crate) struct GroupedChains {
     pub persistent: Persistent,
     pub groups: Arc<Groups>,
     pub crossings: Crossings,
+    /// The standard deviations of chains that a region must lack for the first move.
+    pub least_need: f64,
 }
 
 impl GroupedChains {
@@ -58,6 +61,7 @@ impl NegativePhase for GroupedChains {
     /// Moves a chain from the fullest region to a row of the emptiest, and more of them while a region lacks many.
     fn follow(&mut self, engine: &Engine, phases: &mut Phases, context: UpdateContext) {
         scout(engine, phases, context);
+        scout_words(engine, phases, context);
         if self.groups.count() == 1 || !context.update.is_multiple_of(COUNTING) {
             return;
         }
@@ -77,7 +81,7 @@ impl NegativePhase for GroupedChains {
             let emptiest = rows.iter().position_max_by(|a, b| need(a[2]).total_cmp(&need(b[2])));
             // The last chains go first, so that the others live long enough to find modes far from the data.
             let fullest = (0..chains.len()).rev().min_by(|&a, &b| need(chains[a][2]).total_cmp(&need(chains[b][2])));
-            let enough = if moves == 0 { 0.0 } else { SIGNIFICANT };
+            let enough = if moves == 0 { self.least_need } else { SIGNIFICANT };
             let fullest = fullest.filter(|&chain| need(chains[chain][2]) < 0.0);
             let Some((row, chain)) = emptiest.filter(|&row| need(rows[row][2]) > enough).zip(fullest) else { break };
             let [source_block, source_row, to] = rows.swap_remove(row);

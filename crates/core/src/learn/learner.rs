@@ -116,14 +116,23 @@ impl Learner {
         Ok(Learner { engine, phases, memory, negative, backend, base: model.base.clone() })
     }
 
-    /// Prepares to read these rows itself. Their missing cells start as draws from the base rates.
+    /// Prepares to read these rows itself. Their missing cells, and a deep machine's hidden units, start as independent draws.
     pub fn meet(&mut self, rows: &Rows, key: Key) {
         self.backend.meet(&self.engine, rows);
         self.phases.fills.clear();
-        if rows.missing_cells() > 0 {
-            let independent = Engine::new(self.base.machine.clone(), self.engine.isa);
-            let mut chains = Chains::new(&self.base, 0, rows.len());
-            chains.sample(&independent, self.base.level(), Side::Visible, key.named("start").named("gaps"));
+        let machine = self.engine.machine();
+        if rows.missing_cells() > 0 || machine.is_deep() {
+            let mut layers = self.base.layers.clone();
+            layers.extend(
+                machine
+                    .hidden_layers()
+                    .iter()
+                    .filter(|_| machine.is_deep())
+                    .map(|layer| Layer::neutral(layer.units, layer.columns)),
+            );
+            let independent = Engine::new(Machine::independent(layers), self.engine.isa);
+            let mut chains = Chains::new(independent.machine(), 0, rows.len());
+            chains.sample(&independent, independent.machine().level(), Side::Visible, key.named("start").named("gaps"));
             self.phases.fills = std::mem::take(&mut chains.states);
         }
     }
@@ -157,6 +166,13 @@ impl Learner {
         let rule = Rule::new(context.settings, context.update, context.share, self.negative.pace());
         let parts = LearnerParts { engine: &mut self.engine, phases: &self.phases, memory: &mut self.memory };
         self.backend.step(parts, rule, ceilings, context)
+    }
+
+    /// Each layer's mean over the data.
+    pub fn means(&self) -> Vec<Matrix> {
+        let mut means = self.memory.means.clone();
+        self.engine.holder().read_memory(&mut means, &mut History { layers: Vec::new(), couplings: Vec::new() });
+        means
     }
 
     /// The machine as it stands, without its trajectory.

@@ -24,6 +24,7 @@ mod settings;
 mod sklearn;
 mod tempered_chains;
 mod trajectory;
+mod word_scouts;
 
 pub(crate) use backend::{LearnerParts, MachineUpdates, NetworkStep, NetworkUpdates};
 pub use batches::{Batches, Paged, Pages};
@@ -42,6 +43,7 @@ pub(crate) use negative::{ChainStart, NegativePhase, Persistent, chain_length};
 pub use network::NetworkLearner;
 pub use online_ais::{ONLINE_CHAINS, OnlineAis};
 pub use optimizer::{History, Rule};
+pub(crate) use phases::CLAMPED_SWEEPS;
 pub use phases::{Batch, Phase, Phases, average_coefficients};
 pub use pseudo::PseudoFit;
 pub(crate) use pseudo::{Prior, REVISIONS, Shape};

@@ -4,11 +4,9 @@ use super::{Batch, Settings, UpdateContext};
 use crate::backend::{Chains, Engine};
 use crate::machine::{Level, Side};
 use crate::mcmc::Collapsed;
+
 use crate::units::State;
 use harmonium_kernels::Key;
-
-/// Clamped sweeps that refresh a row's missing cells at each use.
-const MISSING_SWEEPS: u64 = 3;
 
 /// What the blocks of one update share.
 pub struct Moves<'a> {
@@ -43,10 +41,9 @@ impl<'a> Moves<'a> {
         self.batch.chosen[chain % self.batch.chosen.len()]
     }
 
-    /// Puts the batch into chains of the positive phase. `fills` are every row's visible states as last drawn, if the data
-    /// has missing cells.
+    /// Puts the batch into chains of the positive phase. `fills` are every row's states as last drawn, if there are any that must be.
     pub fn load(&self, chains: &mut Chains, fills: &[State]) {
-        let Batch { rows, chosen, drawn, fields } = self.batch;
+        let Batch { rows, chosen, drawn, fields, .. } = self.batch;
         if drawn.is_empty() {
             chains.load(self.engine, rows, |row| (self.source(row), self.grey_key().with(row as u64)));
         } else {
@@ -54,15 +51,15 @@ impl<'a> Moves<'a> {
             chains.put(0, drawn, |row| row % chosen.len());
         }
         if !fills.is_empty() {
-            self.refresh_missing(chains, fills);
+            self.refresh_unobserved(chains, fills);
         }
         if !fields.is_empty() {
             chains.put_inputs(self.engine, fields, |row| row % chosen.len());
         }
     }
 
-    /// Each row's missing cells are a persistent chain of their own, moved with the observed cells clamped.
-    fn refresh_missing(&self, chains: &mut Chains, fills: &[State]) {
+    /// Each row's missing cells and hidden units are a persistent chain of their own, moved with the observed cells clamped.
+    fn refresh_unobserved(&self, chains: &mut Chains, fills: &[State]) {
         chains.clamp_observed(self.engine.machine(), self.batch.rows, |chain| self.source(chain));
         let mut last = chains.states[..fills.len()].to_vec();
         // A checkpoint keeps no words, so an absent document starts afresh.
@@ -70,7 +67,10 @@ impl<'a> Moves<'a> {
             (0..chains.len()).for_each(|row| state.copy_row(row, fills, self.source(chains.first + row)));
         }
         chains.start_free_units_at(last);
-        for key in (0..MISSING_SWEEPS).map(|sweep| self.key.with(1).with(sweep)) {
+        if self.batch.rows.select(self.batch.chosen).missing_cells() == 0 {
+            chains.settled = self.engine.machine().visible;
+        }
+        for key in (0..self.batch.sweeps as u64).map(|sweep| self.key.with(1).with(sweep)) {
             chains.sample(self.engine, self.up, Side::Hidden, key);
             chains.sample(self.engine, self.down, Side::Visible, key);
         }

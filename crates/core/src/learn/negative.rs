@@ -12,6 +12,8 @@ use harmonium_kernels::Key;
 
 /// The updates after which chains with a lifetime start again at the data.
 const LIFETIME: u64 = 20;
+/// The standard deviations of chains that a region of a deep machine must lack to get one.
+const DEEP_NEED: f64 = 1.5;
 
 /// What happens to the chains between the Gibbs sweeps of one update and those of the next.
 pub(crate) trait NegativePhase: Send + Sync {
@@ -74,6 +76,8 @@ impl Sampler {
                 persistent: Persistent { has_lifetime: false, ..persistent },
                 groups: start.model.base.mixture(),
                 crossings: Crossings::new(start.model.base.mixture().count(), start.settings.chains),
+                // Each move hides a little of the shares from the gradient. The layers above a trained one gain less than that costs.
+                least_need: if start.model.machine.is_deep() && !start.has_lifetime { DEEP_NEED } else { 0.0 },
             }),
             Sampler::ParallelTempering => Box::new(TemperedChains::new(Tempering::Parallel, 1, start)?),
             Sampler::SimulatedTempering => Box::new(TemperedChains::new(Tempering::Simulated, sweeps, start)?),

@@ -1,9 +1,9 @@
 //! A network in training.
 
 use super::{History, NetworkStep, NetworkUpdates, Optimizer, Resumable, UpdateContext};
-use crate::base::Archive;
-use crate::dense::Gradient;
-use crate::machine::Machine;
+use crate::base::{Archive, column_means};
+use crate::dense::{Gradient, product};
+use crate::machine::{Coupling, Machine};
 use crate::{Device, Result};
 use harmonium_kernels::Matrix;
 use itertools::izip;
@@ -44,6 +44,42 @@ impl NetworkLearner {
             let ceilings = index.checked_sub(outputs).map_or(&[][..], |part| &ceilings[part]);
             rule.move_layer(layer, step, memory, &[], ceilings);
             usable &= layer.is_usable();
+        }
+        usable
+    }
+
+    /// The same step in the centred parameters, in which a layer's input comes from the one below less its mean over the batch
+    /// (Schraudolph, 1998). Otherwise every step of the weights would mostly move the biases.
+    pub fn centred_step(
+        &mut self,
+        network: &mut Machine,
+        mut gradients: Vec<Gradient>,
+        decay: f32,
+        ceilings: &[Vec<f32>],
+        context: UpdateContext,
+    ) -> bool {
+        // A bias that counts for each word could not make up for the offsets.
+        if !context.settings.centring || network.has_counts() {
+            return self.step(network, &gradients, decay, ceilings, context);
+        }
+        let mut offsets = Gradient::none(network);
+        for Coupling { lower, upper, .. } in &network.couplings {
+            let means = column_means(&gradients[gradients.len() - 1].values[*lower]);
+            offsets.values[*lower] = Matrix::from_fn(1, means.len(), |_, unit| means[unit]);
+            let of_bias = |unit: usize| gradients.iter().map(|each| each.layers[*upper].row(0)[unit]).sum::<f32>();
+            offsets.deltas[*upper] = Matrix::from_fn(1, network.layers[*upper].size(), |_, unit| -of_bias(unit));
+        }
+        context.cluster.sum(&mut offsets.values, 1.0 / context.cluster.size() as f32);
+        let means = offsets.values.clone();
+        let mean_inputs = |network: &Machine| {
+            Vec::from_iter(network.couplings.iter().map(|own| product(context.isa, &means[own.lower], &own.weights)))
+        };
+        let before = mean_inputs(network);
+        gradients.push(offsets);
+        let usable = self.step(network, &gradients, decay, ceilings, context);
+        for (coupling, before, after) in izip!(&network.couplings, before, mean_inputs(network)) {
+            let biases = network.layers[coupling.upper].bias_mut();
+            izip!(biases, before.all(), after.all()).for_each(|(bias, before, after)| *bias -= after - before);
         }
         usable
     }

@@ -15,6 +15,9 @@ use std::sync::Arc;
 /// A document counts as one row, whatever its length; this keeps the shortest from counting too much for each word.
 const SHORT_DOCUMENT: f32 = 10.0;
 
+/// The usual number of those sweeps in a [`Batch`].
+pub(crate) const CLAMPED_SWEEPS: usize = 3;
+
 /// The data of one update.
 #[derive(Clone, Copy)]
 pub struct Batch<'a> {
@@ -24,11 +27,13 @@ pub struct Batch<'a> {
     pub drawn: &'a [Matrix],
     /// In a deep machine, the mean-field inputs that they were drawn from.
     pub fields: &'a [Matrix],
+    /// The clamped sweeps that refresh what is unobserved in a row, at each use.
+    pub sweeps: usize,
 }
 
 impl<'a> Batch<'a> {
     pub fn of_rows(rows: &'a Rows, chosen: &'a [usize]) -> Batch<'a> {
-        Batch { rows, chosen, drawn: &[], fields: &[] }
+        Batch { rows, chosen, drawn: &[], fields: &[], sweeps: CLAMPED_SWEEPS }
     }
 }
 
@@ -99,7 +104,7 @@ pub struct Phases {
     pub crew: Arc<Crew>,
     pub positive: Phase,
     pub negative: Phase,
-    /// If the data has missing cells, every row's visible states as last drawn.
+    /// Every row's states as last drawn: the visible ones if the data has missing cells, and all if a deep posterior is sampled.
     pub fills: Vec<State>,
 
     /// For each coupling, its lower layer's states in both phases, and the number of its upper layer's responses.

@@ -5,6 +5,7 @@
 //! biases moves the log shares by Gt, where G = M S⁻¹M′, and of all such moves it changes the groups' shapes least.
 
 use super::MOST_CELLS;
+use super::word_scouts::{highest_per_word, word_modes};
 use crate::backend::{Chains, Engine};
 use crate::base::{column_means, dot, log_sum_exp};
 use crate::dense::product;
@@ -15,6 +16,7 @@ use crate::{Device, Result, Run};
 use harmonium_kernels::{Isa, Key, Matrix};
 use itertools::izip;
 use nalgebra::{DMatrix, DVector};
+use std::collections::BTreeMap;
 
 /// The steps of conjugate gradients towards S⁻¹M′. More would fit the noise of S.
 const SOLVER_STEPS: usize = 12;
@@ -41,8 +43,24 @@ const LARGEST_SPREAD: f64 = 1.0;
 const MOST_CHAINS: usize = 16_384;
 /// Log weights with a larger variance show how far each group's chains lag, and not its share. Steps taken by them spoil a model.
 const MOST_NOISE: f64 = 8.0;
+/// Below this, the next census of the same size will very likely be usable too.
+const SAFE_NOISE: f64 = 5.6;
 /// Shares that are known to this standard error, and to this part of themselves, need no larger census.
 const ACCURACY: [f64; 2] = [0.003, 0.04];
+
+/// The words from which a far mode is sought, before a step is taken.
+const SUSPECT_WORDS: usize = 128;
+
+/// The nats for each word that documents lose to a mode of one word, which no chain of a census has found. `rises` are what a step
+/// adds to each length's ln Z.
+fn lost_to_word_modes(engine: &Engine, census: &Census, rises: &BTreeMap<u32, f64>) -> f64 {
+    let Some(mut scouts) = word_modes(engine, SUSPECT_WORDS, Key::new(0)) else { return 0.0 };
+    let (_, per_word) = highest_per_word(engine, &mut scouts);
+    let of_length = |(&length, log_z): (&u32, &f64)| {
+        log_sum_exp(&[0.0, f64::from(length) * per_word - log_z - rises[&length]]) / f64::from(length)
+    };
+    census.removed_log_z.iter().map(of_length).sum::<f64>() / rises.len() as f64
+}
 
 /// What the rows say about how to move the shares of one model.
 pub struct Rebalancer<'a> {
@@ -58,9 +76,12 @@ pub struct Rebalancer<'a> {
     worth: f64,
     /// The nats of likelihood that steps may yet lose for the sake of the shares.
     allowance: f64,
+    /// Whether the model will be trained no more.
+    is_finished: bool,
     device: &'a Device,
     isa: Isa,
 }
+
 /// φ for each chain, and the mean of each unit's variance given the visible side.
 ///
 /// A document is scaled to the `usual` length. Otherwise the spread of the lengths would count as part of its group's shape, along
@@ -153,18 +174,15 @@ impl<'a> Rebalancer<'a> {
         let directions = solve(&residuals, &variances, &means, isa);
         let response =
             DMatrix::from_fn(groups.count(), groups.count(), |i, j| isa.dot(means.row(i), directions.row(j)));
-        Rebalancer { rows, weights, directions, response, worth: 1.0, allowance: 0.0, device, isa }
+        Rebalancer { rows, weights, directions, response, worth: 1.0, allowance: 0.0, is_finished: false, device, isa }
     }
 
     /// Lets the shares cost a little likelihood, which hardly heeds them beside many columns. Training would undo that, so it is for
     /// a finished model.
     pub fn insist(&mut self, columns: usize, rows: usize) {
+        self.is_finished = true;
         self.worth = 1.0 + columns as f64 / COLUMNS_PER_NAT;
         self.allowance = (ALLOWANCE_PER_COLUMN * columns as f64 * (rows as f64 / ENOUGH_ROWS).min(1.0)).max(0.1);
-    }
-
-    fn is_finished(&self) -> bool {
-        self.worth > 1.0
     }
 
     /// The t that best explains a census, or `None` if its noise alone does.
@@ -209,7 +227,7 @@ impl<'a> Rebalancer<'a> {
         let wanted = &model.base.mixture().shares;
         let multipliers = self.multipliers(wanted, &census.shares())?;
         let shifts = product(self.isa, &multipliers, &self.directions);
-        let is_finished = self.is_finished();
+
         let mut old = Vec::new();
         let mut try_share = |share: f32| {
             let mut machine = model.machine.clone();
@@ -232,6 +250,7 @@ impl<'a> Rebalancer<'a> {
             let log_z = census.log_z_by_length(&log_f);
             let of_model: f64 = log_z.iter().map(|(&length, &own)| per_word(own, length as f32)).sum();
             let gain = dot(&of_rows, &self.weights) / self.weights.iter().sum::<f64>() - of_model / log_z.len() as f64;
+            let gain = gain - lost_to_word_modes(&engine, census, &log_z);
             izip!(&mut log_f, census.lengths()).for_each(|(log_f, length)| *log_f -= log_z[&length]);
             let by_group = sorted_by_label(&log_f, census.groups.iter().copied());
             let total = log_sum_exp(&log_f);
@@ -245,7 +264,7 @@ impl<'a> Rebalancer<'a> {
             tried.map(|(own, groups, machine)| (likelihood - own, (self.worth - 1.0) * (groups - of_groups), machine));
         let allowed = changes.filter(|(loss, gain, _)| gain > loss && *loss <= self.allowance);
         // The step also changes the shapes a little. A finished model must not overshoot its shares for what that may gain.
-        let merit = |&(loss, gain, _): &(f64, f64, Machine)| gain - if is_finished { loss.max(0.0) } else { loss };
+        let merit = |&(loss, gain, _): &(f64, f64, Machine)| gain - if self.is_finished { loss.max(0.0) } else { loss };
         let (loss, _, machine) = allowed.max_by(|a, b| merit(a).total_cmp(&merit(b)))?;
         self.allowance -= loss.max(0.0);
         Some(machine)
@@ -279,13 +298,13 @@ impl<'a> Rebalancer<'a> {
             model.machine = stepped.unwrap_or_else(|| model.machine.clone());
             spent += effort.steps * effort.chains;
             let is_rough = uncertainty > ROUGH || is_far && moves;
-            let limit = budget + if self.is_finished() && is_rough { overdraft } else { 0 };
+            let limit = budget + if self.is_finished && is_rough { overdraft } else { 0 };
             let room = limit.saturating_sub(spent) as f64 / (effort.steps * effort.chains) as f64;
             let is_settled = is_known && (is_near || !moves);
             if is_settled || room < 1.0 && !(is_far && moves && round < SURE_ROUNDS) {
                 break;
             }
-            let factor = if is_far && moves && noise < 0.7 * MOST_NOISE || is_known {
+            let factor = if is_far && moves && noise < SAFE_NOISE || is_known {
                 1.0
             } else if room < 2.0 {
                 room

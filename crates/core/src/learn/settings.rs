@@ -112,6 +112,12 @@ impl Settings {
         Ok(Settings { batch: cluster.share(batch).len(), chains: cluster.share(chains).len(), ..self.clone() })
     }
 
+    /// The L1b penalty of the weights below a tier. Those between hidden layers have smaller gradients, and the whole penalty would
+    /// switch most of the upper units off.
+    pub(crate) fn l1b_at(&self, tier: usize) -> f64 {
+        if tier > 1 { 0.1 * self.l1b } else { self.l1b }
+    }
+
     /// The updates of the stage, on so many rows.
     pub fn updates(&self, rows: usize) -> u64 {
         self.epochs as u64 * rows.div_ceil(self.batch) as u64

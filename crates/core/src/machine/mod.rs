@@ -52,6 +52,23 @@ impl Coupling {
         }
         self.weights.scale(spread);
     }
+
+    /// Adds to the lower layer's biases the input from an upper layer that is held at its means.
+    pub(crate) fn absorb(&self, lower: &mut Layer, upper_means: &[f32]) {
+        for (unit, bias) in lower.bias_mut()[..self.weights.rows()].iter_mut().enumerate() {
+            *bias += self.weights.row(unit).iter().zip(upper_means).map(|(weight, mean)| weight * mean).sum::<f32>();
+        }
+    }
+
+    /// Lowers the biases of its two layers by the inputs that they get from each other's `means`.
+    pub(crate) fn centre(&self, [lower, upper]: [&mut Layer; 2], means: [&[f32]; 2]) {
+        for (unit, mean) in means[0].iter().enumerate().take(lower.size()) {
+            for (weight, bias, upper_mean) in itertools::izip!(self.weights.row(unit), upper.bias_mut(), means[1]) {
+                *bias -= mean * weight;
+                lower.bias_mut()[unit] -= weight * upper_mean;
+            }
+        }
+    }
 }
 
 /// The two groups of layers. Given one, the units of the other are independent, unless a layer is coupled to itself.
@@ -126,16 +143,8 @@ impl Machine {
         let means: Vec<Vec<f32>> = self.layers.iter().map(|layer| layer.means(isa)).collect();
         for (index, coupling) in self.couplings.iter_mut().enumerate() {
             let [lower, upper] = self.layers.get_disjoint_mut([coupling.lower, coupling.upper]).expect("they differ");
-            for (unit, mean) in means[coupling.lower].iter().enumerate().take(lower.size()) {
-                let row = coupling.weights.row_mut(unit);
-                isa.normals(key.named("weights").with(index as u64).with(unit as u64), row);
-                row[upper.size()..].fill(0.0);
-                for (weight, bias, upper_mean) in itertools::izip!(row, upper.bias_mut(), &means[coupling.upper]) {
-                    *weight *= spread;
-                    *bias -= mean * *weight;
-                    lower.bias_mut()[unit] -= *weight * upper_mean;
-                }
-            }
+            coupling.randomise(spread, isa, key.named("weights").with(index as u64));
+            coupling.centre([lower, upper], [&means[coupling.lower], &means[coupling.upper]]);
         }
         self
     }
@@ -190,6 +199,12 @@ impl Machine {
     pub fn tier(&self, tier: usize) -> Range<usize> {
         let below = |tier: usize| (0..self.layers.len()).filter(|&layer| self.tier_of(layer) < tier).count();
         below(tier)..below(tier + 1)
+    }
+
+    /// The couplings whose upper layer is this one.
+    pub fn couplings_into(&self, upper: usize) -> Range<usize> {
+        let [first, end] = [upper, upper + 1].map(|edge| self.couplings.partition_point(|each| each.upper < edge));
+        first..end
     }
 
     /// The layers of the top tier.

@@ -2,7 +2,7 @@
 
 use super::{Coupling, Machine};
 use crate::units::Layer;
-use harmonium_kernels::{Isa, Key};
+use harmonium_kernels::{Isa, Key, Matrix};
 use std::ops::{Deref, DerefMut};
 
 /// Layers and couplings as a machine has them, but each coupling feeds only its `upper` layer, which comes later. The
@@ -34,6 +34,15 @@ impl Network {
         network
     }
 
+    /// Another such guess, in which each layer hears from the one above as if that were at its mean over the data.
+    pub fn under_means(machine: &Machine, means: &[Matrix]) -> Network {
+        let mut network = Network(machine.clone());
+        for coupling in &machine.couplings[machine.visible..] {
+            coupling.absorb(&mut network.layers[coupling.lower], means[coupling.upper].all());
+        }
+        network
+    }
+
     /// Where one of a machine's layers lies in its mirror.
     pub(crate) fn mirrored(chain: &Machine, layer: usize) -> usize {
         if layer < chain.visible { chain.hidden_layers().len() + layer } else { chain.layers.len() - 1 - layer }
@@ -54,7 +63,7 @@ impl Network {
     }
 
     /// With a further input, after the others, that feeds the first inner layer through these weights.
-    pub fn with_input(mut self, layer: Layer, weights: harmonium_kernels::Matrix) -> Network {
+    pub fn with_input(mut self, layer: Layer, weights: Matrix) -> Network {
         let place = self.visible;
         for end in self.couplings.iter_mut().flat_map(|coupling| [&mut coupling.lower, &mut coupling.upper]) {
             *end += usize::from(*end >= place);

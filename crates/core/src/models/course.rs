@@ -35,6 +35,8 @@ pub struct Freedom {
     pub slows_down: bool,
     /// Whether it sets the L1b penalty.
     pub tunes_penalty: bool,
+    /// Whether it goes on where the stage before it ended: from its likelihood, with its penalty and on its rows.
+    pub continues: bool,
     /// The learning rate of SGD, if that may replace the planned optimiser.
     pub sgd_rate: Option<f64>,
 }

@@ -149,6 +149,10 @@ impl Layered for Dbn {
         self.0.beliefs(sweeps, isa)
     }
 
+    fn cut_above(&self, tier: usize, means: &[Vec<f32>]) -> Option<Model> {
+        self.0.cut_above(tier, &means[tier - 1])
+    }
+
     fn without_column(&self, part: usize, column: usize, isa: Isa) -> Model {
         Model::Dbn(Dbn(self.0.without_column(part, column, isa)))
     }

@@ -41,8 +41,7 @@ pub(crate) struct Task {
     pub rows: f64,
     /// The mean number of words in a row.
     pub length: f64,
-    /// Whether the rows are documents alone, from very short ones to long ones.
-    pub spans_lengths: bool,
+
     /// The mean of a row's cells, summed: for binary units, how many are on.
     pub active: f64,
 }
@@ -74,17 +73,6 @@ fn active_units(rows: &Rows) -> f64 {
     sum / some.len() as f64
 }
 
-/// Chains take the documents' lengths in turn, and at so few words they cross between groups by themselves.
-const FEW_WORDS: f32 = 10.0;
-
-/// Whether at least one document in a hundred has few words, and one in ten has five times as many.
-fn spans_lengths(rows: &Rows) -> bool {
-    let count = |wanted: fn(f32) -> bool| (0..rows.len()).filter(|&row| wanted(rows.length(row))).count();
-    matches!(&rows.parts[..], [part] if part.units == Units::Counts)
-        && 100 * count(|length| (1.0..=FEW_WORDS).contains(&length)) >= rows.len()
-        && 10 * count(|length| length >= 5.0 * FEW_WORDS) >= rows.len()
-}
-
 impl Task {
     /// The task of a model with no hidden layers yet, on `count` of the rows.
     pub fn new(family: Family, rows: &Rows, count: usize) -> Task {
@@ -109,7 +97,7 @@ impl Task {
             count,
             rows: effective_rows(rows) * count as f64 / rows.len() as f64,
             length: (0..rows.len()).map(|row| f64::from(rows.length(row))).sum::<f64>() / rows.len() as f64,
-            spans_lengths: spans_lengths(rows),
+
             active: active_units(rows),
         }
     }
@@ -188,8 +176,6 @@ impl Task {
                 // Such persistent chains would never leave their mode, and the modes' weights would drift apart unseen.
                 Task { counts: true, real_hidden: true, .. } => Sampler::ParallelTempering,
                 Task { is_labelled: true, .. } => Sampler::Pcd,
-                // Keeping such chains in groups gains little, and lets a mode of long documents grow that none of them visits.
-                Task { spans_lengths: true, .. } => Sampler::Pcd,
                 _ => Sampler::Grouped,
             },
             chains: 100,
@@ -298,6 +284,6 @@ impl Task {
 }
 
 /// Adam moves each weight by about its rate, and so a unit's input by that times the root of the number of its weights.
-fn adam_rate(fan_in: usize) -> f64 {
+pub(crate) fn adam_rate(fan_in: usize) -> f64 {
     (0.08 / (fan_in as f64).sqrt()).min(0.01)
 }

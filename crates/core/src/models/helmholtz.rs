@@ -17,7 +17,7 @@ pub struct Helmholtz(pub Directed);
 pub(super) const RECIPE: Recipe = Recipe {
     layers: 1..=MOST_LAYERS,
     takes: &[&["samples"]],
-    is_centred: false,
+
     runs_on_gpu: false,
     plan,
     untrained,
@@ -30,7 +30,9 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     let task = task.clone().with_hidden(options.hidden.clone().unwrap_or(vec![task.usual_width().min(200); 2]));
     let samples = options.samples.unwrap_or(5);
     let usual = task.network_defaults(options, 1.0, 1.0 + samples as f64);
-    Ok(vec![task.plan(StageKind::WakeSleep { samples }, options, Defaults { sweeps: usual.sweeps.min(5), ..usual })?])
+    // Its gradient has no noise from chains, so it can take larger steps.
+    let defaults = Defaults { adam_rate: (2.0 * usual.adam_rate).min(0.01), ..usual };
+    Ok(vec![task.plan(StageKind::WakeSleep { samples }, options, defaults)?])
 }
 
 fn untrained(plan: &StagePlan, inputs: &Inputs, key: Key) -> Result<Model> {
@@ -85,6 +87,10 @@ impl Layered for Helmholtz {
 
     fn beliefs(&self, sweeps: usize, isa: Isa) -> Beliefs<'_> {
         self.0.beliefs(sweeps, isa)
+    }
+
+    fn cut_above(&self, tier: usize, means: &[Vec<f32>]) -> Option<Model> {
+        self.0.cut_above(tier, &means[tier - 1])
     }
 
     fn without_column(&self, part: usize, column: usize, isa: Isa) -> Model {

@@ -26,6 +26,12 @@ pub trait Layered: ModelFamily {
     /// The model without one column of a part, which must leave another.
     fn without_column(&self, part: usize, column: usize, isa: Isa) -> Model;
 
+    /// The model of the layers up to a tier, with all that those above it do replaced by its average. `means` are each tier's means
+    /// over the data. Not every model can be cut.
+    fn cut_above(&self, _tier: usize, _means: &[Vec<f32>]) -> Option<Model> {
+        None
+    }
+
     /// The pass upwards, under a last layer with zero weights.
     fn classifier(&self, last: Layer) -> Network {
         Network(self.parameters().upward().stacked(last))

@@ -99,10 +99,10 @@ pub struct TrainOptions {
     /// Passes over the data for a deep model's layers, before they are trained together: one number, or one for each
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", value_delimiter = ','))]
     pub pretraining_epochs: Option<Vec<usize>>,
-    /// How a DBM's layers are first trained [default: doubled]
+    /// How a DBM's layers are first trained [default: first, or doubled beside mean field]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub pretraining: Option<Pretraining>,
-    /// A DBM's mean-field sweeps for each update, from its recognition net's guess [default: 3]
+    /// Train a DBM with so many sweeps of mean field, in place of draws from its posterior [default: 3 with labels or several inputs]
     #[cfg_attr(feature = "clap", arg(long, value_name = "K"))]
     pub mean_field: Option<usize>,
     /// Draws for each row in wake-sleep; more than 1 makes it reweighted [default: 5, or 1 for a DBN]

@@ -24,10 +24,14 @@ pub enum StageKind {
         /// Whether it starts as the RBM below it, upside down.
         mirrored: bool,
     },
-    /// Trains a whole deep machine, and its recognition net.
+    /// Trains a whole deep machine.
     Joint {
         pretraining: Pretraining,
-        mean_field: usize,
+        /// The sweeps of mean field, unless the posterior is sampled.
+        mean_field: Option<usize>,
+        /// The Gibbs sweeps that sample it otherwise.
+        #[serde(default)]
+        posterior_sweeps: usize,
     },
     /// Trains directed layers, and any RBM above them.
     WakeSleep {
@@ -109,7 +113,8 @@ impl StagePlan {
 
     pub fn measure(&self) -> Measure {
         match self.stage {
-            StageKind::Reconstruction | StageKind::ThreeWay(Design::Gated { .. }) => Measure::SquaredError,
+            StageKind::Reconstruction => Measure::SquaredError,
+            StageKind::ThreeWay(Design::Gated { .. }) if !self.freedom.guarded => Measure::SquaredError,
             StageKind::Classification { .. } => Measure::BrierScore,
             StageKind::Pseudo => Measure::PseudoLikelihood,
             _ => Measure::Likelihood,
@@ -131,6 +136,11 @@ impl StagePlan {
     /// Whether it has one optimum, which it runs to with no need of held-out rows.
     pub(crate) fn is_convex(&self) -> bool {
         self.stage == StageKind::Pseudo
+    }
+
+    /// Whether each row has a Z of its own, which makes its likelihood slow to estimate.
+    pub(crate) fn anneals_each_row(&self) -> bool {
+        matches!(self.stage, StageKind::ThreeWay(Design::Gated { .. }))
     }
 
     /// Whether it learns only from rows that have labels.
@@ -157,7 +167,8 @@ impl StagePlan {
         let top = weights[weights.len() - 1];
         // These are the weights that rows go through in dense products, and those that chains go through.
         let (dense, sampled) = match self.stage {
-            StageKind::Joint { mean_field, .. } => (3 * all + 2 * mean_field * top, all),
+            StageKind::Joint { mean_field: Some(sweeps), .. } => (3 * all + 2 * sweeps * top, all),
+            StageKind::Joint { .. } => (0, 3 * all / 2),
             StageKind::WakeSleep { samples } => (4 * (1 + samples) * (all - top), top),
             StageKind::Reconstruction => (6 * all, 0),
             // Its rows are sparse, and it converges in about a tenth of the iterations that it may take.
@@ -188,7 +199,7 @@ impl StagePlan {
         let settings = &self.settings;
         let options = TrainOptions {
             hidden: Some(self.hidden.iter().chain(self.pathways.iter().flatten()).copied().collect()),
-            mean_field: if let StageKind::Joint { mean_field, .. } = self.stage { Some(mean_field) } else { None },
+            mean_field: if let StageKind::Joint { mean_field, .. } = self.stage { mean_field } else { None },
             samples: if let StageKind::WakeSleep { samples } = self.stage { Some(samples) } else { None },
             sweeps: Some(settings.sweeps),
             chains: (settings.chains > 0).then_some(settings.chains),

@@ -65,6 +65,23 @@ impl Request<'_> {
     }
 }
 
+/// Those of the options that the pretraining of a layer takes.
+pub(crate) fn for_layer(given: &TrainOptions, layer: usize) -> TrainOptions {
+    let TrainOptions { batch, sparsity, sparsity_cost, least_sigma, no_centring, no_monitor, seed, .. } = *given;
+    let epochs = given.pretraining_epochs.as_ref().map(|each| each[layer % each.len()]);
+    TrainOptions {
+        epochs,
+        batch,
+        sparsity,
+        sparsity_cost,
+        least_sigma,
+        no_centring,
+        no_monitor,
+        seed,
+        ..Default::default()
+    }
+}
+
 /// The stage that pretrains one of a model's hidden layers, counted from 0.
 fn plan_layer(whole: &Task, layer: usize, how: &Layerwise, given: &TrainOptions) -> Result<StagePlan> {
     let code = whole.code.filter(|_| layer + 1 == whole.hidden.len());
@@ -82,18 +99,11 @@ fn plan_layer(whole: &Task, layer: usize, how: &Layerwise, given: &TrainOptions)
     let mirrored =
         how.is_for_likelihood && task.reads == Reads::All && two_below.is_some_and(|size| size <= whole.hidden[layer]);
     let is_of_pathway = matches!(task.reads, Reads::Input(_));
-    let TrainOptions { batch, sparsity_cost, least_sigma, no_centring, seed, .. } = *given;
     let options = TrainOptions {
-        epochs: given.pretraining_epochs.as_ref().map(|each| each[layer % each.len()]),
         sparsity: given.sparsity.filter(|_| code.is_none()),
         // Only a belief net's layers have a likelihood to watch.
         no_monitor: given.no_monitor || !how.is_for_likelihood || is_of_pathway,
-        batch,
-        sparsity_cost,
-        least_sigma,
-        no_centring,
-        seed,
-        ..Default::default()
+        ..for_layer(given, layer)
     };
     let caution = if mirrored { 0.2 } else { 1.0 };
     let mut defaults = Defaults { updates: task.updates(0.5, task.cost()), caution, ..task.machine_defaults(&options) };

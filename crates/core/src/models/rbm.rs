@@ -47,12 +47,18 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     let start = if task.is_alignment && is_binary { pseudo_start(request, rough)? } else { None };
     let width = if start.is_some() { task.affordable(seeded_width(task.columns)) } else { task.usual_width() };
     let task = task.with_hidden(options.hidden.clone().unwrap_or(vec![width]));
+    let plan = plan_rbm(request, &task, options)?;
+    Ok(start.filter(|_| task.hidden[0] > FEWEST_FREE).into_iter().chain([plan]).collect())
+}
+
+/// The stage that trains an RBM of the task's size for its likelihood.
+pub(crate) fn plan_rbm(request: &Request, task: &Task, options: &TrainOptions) -> Result<StagePlan> {
     // Topics can be read only if each document has few, which costs a little likelihood.
-    let sparsity = (task.counts && !real_hidden && task.hidden[0] >= 30).then_some(0.1);
+    let sparsity = (task.counts && !task.real_hidden && task.hidden[0] >= 30).then_some(0.1);
     let usual = Defaults { sparsity, ..task.machine_defaults(options) };
 
     let plain = task.plan(StageKind::Flat, options, usual)?;
-    let with_l1b = Defaults { sparsity, ..defaults_with_l1b(&task, options) };
+    let with_l1b = Defaults { sparsity, ..defaults_with_l1b(task, options) };
     let mut plan = task.plan(StageKind::Flat, options, with_l1b)?;
     let is_open = options.l1b.is_none() && options.weight_decay.is_none() && options.schedule.is_none();
     // The likelihood of documents is too slow to estimate during training, since each length has its own Z.
@@ -67,7 +73,7 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     } else {
         plan = plain;
     }
-    Ok(start.filter(|_| task.hidden[0] > FEWEST_FREE).into_iter().chain([plan]).collect())
+    Ok(plan)
 }
 
 /// The defaults beside an L1b penalty, under which long training does no harm.

@@ -1,8 +1,11 @@
 //! One stage of training under way, and the model with which it begins.
 
-use super::{Autoencoder, Classifier, Code, Dbm, Family, Layered, Model, StageKind, StagePlan, add_layer, seeded_rbm};
+use super::{
+    Autoencoder, Classifier, Code, Dbm, Family, Layered, Model, Pretraining, StageKind, StagePlan, add_layer,
+    seeded_rbm,
+};
 use crate::estimate::Offsets;
-use crate::learn::{Batch, Inputs, Learner, LearnerStart, Resumable, UpdateContext};
+use crate::learn::{Batch, Inputs, Learner, LearnerStart, Origin, Resumable, UpdateContext};
 use crate::machine::Machine;
 use crate::rows::Rows;
 use crate::{Error, Result, Run};
@@ -64,19 +67,20 @@ pub(crate) enum Before<'a> {
 }
 
 impl StagePlan {
-    /// The model with which the stage begins, and whether that has been trained.
-    pub(crate) fn first_model(&self, before: Before, inputs: &Inputs, key: Key) -> Result<(Model, bool)> {
+    /// The model with which the stage begins, and where that comes from.
+    pub(crate) fn first_model(&self, before: Before, inputs: &Inputs, key: Key) -> Result<(Model, Origin)> {
         let untrained = |family: Family| {
             let mut model = (family.recipe().untrained)(self, inputs, key)?;
             if let Some(own) = model.parameters_mut().undirected_mut().filter(|_| family.has_groups()) {
                 izip!(&mut own.machine.layers, &inputs.ceilings)
                     .for_each(|(layer, ceilings)| layer.limit_precisions(ceilings));
             }
-            Ok((model, false))
+            Ok((model, Origin::Untrained))
         };
         let model = match (self.stage, before) {
             (StageKind::Pretraining { mirrored, .. }, Before::Pretrained(model, scales)) => {
-                return Ok((add_layer(self, model, scales, mirrored, inputs, key)?, mirrored));
+                let origin = if mirrored { Origin::Trained } else { Origin::Untrained };
+                return Ok((add_layer(self, model, scales, mirrored, inputs, key)?, origin));
             }
             (StageKind::Pretraining { .. }, _) => {
                 return untrained(Family::Rbm);
@@ -86,6 +90,9 @@ impl StagePlan {
                 seeded_rbm(&potts.0, self, inputs.gap, inputs.isa, key).into()
             }
             (_, Before::Nothing) => return untrained(self.model),
+            (StageKind::Joint { pretraining: Pretraining::First, .. }, Before::Pretrained(Model::Rbm(rbm), _)) => {
+                Dbm::grown(&rbm.0.machine, &self.hidden[1..], inputs, key)
+            }
             (StageKind::Joint { pretraining, .. }, Before::Pretrained(model, scales)) => {
                 Dbm::assembled(&model.tiers()?.as_stack(scales), pretraining, inputs)
             }
@@ -102,7 +109,7 @@ impl StagePlan {
                 model
             }
         };
-        Ok((model, true))
+        Ok((model, Origin::Trained))
     }
 }
 

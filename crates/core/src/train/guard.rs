@@ -35,7 +35,9 @@ impl Trainer<'_> {
     fn has_fallen(&self, from: &Point, to: &Point) -> bool {
         let columns: usize = self.inputs().rows.parts.iter().map(|part| part.columns).sum();
         let fall = (from.training - to.training).min(self.merit(from) - self.merit(to));
-        let gain = self.points().first().map_or(0.0, |first| from.training - first.training);
+        // A stage that goes on from the last one's model has that one's gain behind it too.
+        let since = if self.plan().freedom.continues { &self.curve } else { self.points() };
+        let gain = since.first().map_or(0.0, |first| from.training - first.training);
         self.plan().measure() == Measure::Likelihood
             && fall > (1.0 + FALL_PER_COLUMN * columns as f64).max(FALL_PER_GAIN * gain)
     }
@@ -171,11 +173,12 @@ impl Trainer<'_> {
     fn rows_may_rejoin(&self) -> bool {
         let inputs = self.inputs();
         let is_small = inputs.paged.is_none() && SMALL_DATA * inputs.spared().len() >= inputs.count();
-        is_small && self.plan().freedom.guarded && self.stage + 1 == self.stages.len() && self.course.rejoined.is_none()
+        let is_last = self.stages.get(self.stage + 1).is_none_or(|next| next.freedom.continues);
+        is_small && self.plan().freedom.guarded && is_last && self.course.rejoined.is_none()
     }
 
     /// Trains on the held-out rows too from here on, if the data is small.
-    fn rejoin(&mut self) {
+    pub(super) fn rejoin(&mut self) {
         if !self.rows_may_rejoin() {
             return;
         }

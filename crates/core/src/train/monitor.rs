@@ -17,6 +17,10 @@ pub const POINTS: u64 = 30;
 /// By so many nats an estimate of ln Z may mislead, even after longer annealing.
 pub(crate) const DOUBT: f64 = 0.5;
 
+/// The draws of a deep model's hidden units for each row: at a point of the curve, and when the best model is chosen. Few draws
+/// understate the likelihood more as the upper layers learn.
+const SAMPLES: [usize; 2] = [10, 100];
+
 pub struct Monitor {
     /// Training rows, and any that are held out.
     sets: Vec<Watched>,
@@ -48,6 +52,7 @@ impl Monitor {
         izip!(&mut sets, whole).filter(|_| are_whole).for_each(|(set, whole)| set.1 = whole);
         let likelihood = plan.measure() == Measure::Likelihood;
         let most = match likelihood {
+            true if plan.anneals_each_row() => [32, 32],
             true if model.layered().is_some() && model.shallow().is_none() => [250, 1000],
             true if !are_whole => [100, 100],
             _ => [1000, 5000],
@@ -91,7 +96,7 @@ impl Monitor {
         };
         let score = |set: &Watched| {
             let own = stage.scores(set, Run::unobserved(isa));
-            set.mean(own.map_or_else(|| self.log_likelihoods(model, log_z, set, isa), Result::ok)?)
+            set.mean(own.map_or_else(|| self.log_likelihoods(model, log_z, set, SAMPLES[0], isa), Result::ok)?)
         };
         self.sets.iter().map(score).collect()
     }
@@ -108,7 +113,8 @@ impl Monitor {
             let steps = (10 * self.sweeps).clamp(1000, 10_000);
             let log_weights =
                 ais(&*partition.path(Method::Ais), partition.blocks(0..ONLINE_CHAINS), steps, self.key, &()).ok()?;
-            set.mean(self.log_likelihoods(model, Some(log_mean_exp(&log_weights)), set, isa)?).map(|mean| mean.0)
+            set.mean(self.log_likelihoods(model, Some(log_mean_exp(&log_weights)), set, SAMPLES[1], isa)?)
+                .map(|mean| mean.0)
         };
         score(last).is_some_and(|last| Some(last + DOUBT) >= score(best))
     }
@@ -119,6 +125,7 @@ impl Monitor {
         model: &Model,
         log_z: Option<f64>,
         Watched { rows, offsets, .. }: &Watched,
+        samples: usize,
         isa: Isa,
     ) -> Option<Vec<f64>> {
         if let Some(machine) = model.shallow().filter(|_| log_z.is_none()) {
@@ -133,7 +140,7 @@ impl Monitor {
             };
             return Some(model.evaluate(rows, offsets, &options, Run::unobserved(isa)).ok()?.scores);
         }
-        let density = model.density(&EvaluateOptions { samples: Some(10), ..Default::default() }, isa).ok()?;
+        let density = model.density(&EvaluateOptions { samples: Some(samples), ..Default::default() }, isa).ok()?;
         let log_z = match density.partition() {
             None => 0.0,
             // Annealing for each length would take longer than the training.

@@ -225,7 +225,12 @@ impl<'a> Trainer<'a> {
         self.stage += 1;
         self.update = 0;
         (self.running, self.monitor, self.batches) = enter(&self.stages, self.stage, before, &self.views)?;
+        let Course { l1b, rejoined, .. } = self.course;
         self.set_course();
+        if self.plan().freedom.continues {
+            self.course.l1b = l1b;
+            rejoined.into_iter().for_each(|_| self.rejoin());
+        }
         Ok(())
     }
 
@@ -423,8 +428,8 @@ fn enter<'a>(
     let plan = &stages[stage];
     let inputs = view(views, plan);
     let key = key_of(stages, stage);
-    let (model, is_trained) = plan.first_model(before, inputs, key)?;
+    let (model, origin) = plan.first_model(before, inputs, key)?;
     let monitor = plan.settings.monitor.then(|| Monitor::new(&model, plan, inputs, key));
-    let origin = if is_trained { Origin::Trained } else { Origin::Untrained };
+
     Ok((Running::new(&model, origin, plan, inputs, key)?, monitor, Batches::new(inputs, plan.settings.batch, key)))
 }

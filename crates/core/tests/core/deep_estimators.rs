@@ -54,6 +54,19 @@ fn every_method_finds_the_likelihood_with_and_without_gaps() {
     }
 }
 
+/// Holding the top layer at a state is the same as giving the layer below its input.
+#[test]
+fn a_deep_machine_that_is_cut_keeps_the_input_from_above() {
+    let machine = deep(DISCRETE, &[(Binary, 3), (Binary, 2)]);
+    let model = fitted(&machine);
+    let cut = model.tiers().unwrap().cut_above(1, &[vec![0.5; 3], vec![1.0, 0.0]]).unwrap();
+    let mut held = machine.clone();
+    held.layers[3].bias_mut()[..2].copy_from_slice(&[40.0, -40.0]);
+    let cells = some_rows(&model, 12);
+    let found = try_evaluate(&cut, &to_rows(&machine, &cells), &Default::default()).unwrap();
+    assert_all_near(&found.scores, &log_likelihoods(&fitted(&held), &cells), 5.0 * ROUNDING, "the cut machine");
+}
+
 #[test]
 fn methods_that_do_not_suit_are_refused() {
     let [dbn, _, helmholtz] = directed_models(DISCRETE);

@@ -96,6 +96,51 @@ fn a_deep_machine_climbs_its_bound() {
     }
 }
 
+#[test]
+fn with_a_sampled_posterior_it_climbs_the_likelihood_itself() {
+    let unlabelled = dbms().into_iter().filter(|machine| machine.label().is_none()).collect_vec();
+    for (machine, has_missing) in iproduct!(&unlabelled, [false, true]) {
+        let model = fitted(machine);
+        let cells = if has_missing { with_missing(machine, batch(&model).0) } else { batch(&model).0 };
+        let rows = to_rows(machine, &cells.iter().cloned().cycle().take(30).collect_vec());
+        let exact = differences(&model, |model| {
+            let log_p = log_likelihoods(model, &cells);
+            mean_over(&cells, model, |k, _| log_p[k])
+        });
+        // The rows of a chunk get enough sweeps at their first use.
+        let training_data = TrainingData { is_chunk: true, ..TrainingData::new(&rows) };
+        assert_gradient(&first_updates(&model, training_data, |o| o.chains = Some(50)), &exact, 5e-4, &name(machine));
+    }
+}
+
+/// A step of the centred weights leaves the mean input to each layer as the biases' own step makes it.
+#[test]
+fn a_centred_step_is_the_plain_one_in_centred_parameters() {
+    let model = directed(BITS, TWO, None);
+    let (cells, rows) = batch(&model);
+    let [plain, centred] = [true, false].map(|no_centring| {
+        let mut o = with(|o: &mut TrainOptions| (o.optimizer, o.learning_rate) = (Some(Optimizer::Sgd), Some(RATE)));
+        (o.no_centring, o.no_monitor) = (no_centring, true);
+        let mut trainer =
+            Trainer::new(TrainingData { init: Some(&model), ..TrainingData::new(&rows) }, &o, isa()).unwrap();
+        trainer.step().unwrap();
+        trainer.model().stack().unwrap().up.clone()
+    });
+    let before = &model.stack().unwrap().up;
+    let means = (0..4).map(|unit| mean(&cells.iter().map(|row| row[unit]).collect_vec())).collect_vec();
+    let [old, new] = [before, &centred].map(|network| fields(network, 1, std::slice::from_ref(&means)));
+    for unit in 0..3 {
+        let step = f64::from(plain.layers[1].bias()[unit] - before.layers[1].bias()[unit]);
+        assert!(step.abs() > 1e-3, "unit {unit} has no gradient to test");
+        assert_near(new[unit] - old[unit], step, 1e-5, "the mean input");
+        for (lower, mean) in means.iter().enumerate() {
+            let [plain, centred] =
+                [&plain, &centred].map(|network| f64::from(network.couplings[0].weights.row(lower)[unit]));
+            assert_near(centred, plain - mean * step, 1e-5, "the weight");
+        }
+    }
+}
+
 /// The recognition net learns the model's own rows and states, and with several draws the data's posterior as well.
 #[test]
 fn wake_sleep_climbs_the_bound_and_reweighted_wake_sleep_the_likelihood() {
@@ -259,7 +304,7 @@ fn options(model: Family, hidden: &[usize], change: impl FnOnce(&mut TrainOption
 fn every_family_learns_with_its_defaults() {
     let (rows, labels) = patterns(300, 12);
     let labels = Labelling { classes: 3, of_rows: &labels, of_valid: &[], several: None };
-    let schemes = [Pretraining::Doubled, Pretraining::Tripled, Pretraining::None];
+    let schemes = [Pretraining::First, Pretraining::Doubled, Pretraining::Tripled, Pretraining::None];
     let dbms = schemes.map(|scheme| options(Family::Dbm, &[6, 4, 3], |o| o.pretraining = Some(scheme)));
     let tempered = options(Family::Dbm, &[6, 8], |o| o.sampler = Some(Sampler::ParallelTempering));
     let others = [Family::Dbn, Family::Helmholtz].map(|family| options(family, &[6, 4], |_| {}));
@@ -281,6 +326,20 @@ fn every_family_learns_with_its_defaults() {
 }
 
 #[test]
+fn a_deep_machine_starts_as_good_as_its_rbm() {
+    let rows = patterns(300, 9).0;
+    let [rbm, dbm] = [(Family::Rbm, &[4][..]), (Family::Dbm, &[4, 5, 3])].map(|(family, hidden)| {
+        let mut o = options(family, hidden, |o| (o.epochs, o.no_monitor) = (Some(300), true));
+        if family == Family::Dbm {
+            (o.pretraining_epochs, o.epochs) = (Some(vec![300]), Some(0));
+        }
+        let model = finish(&mut trainer(&rows, None, &o)).unwrap();
+        try_evaluate(&model, &rows, &evaluation(&[Method::Exact], 1, 2)).unwrap().best().1.value
+    });
+    assert_near(dbm, rbm, 0.01, "the grown machine");
+}
+
+#[test]
 fn a_wide_layer_of_a_belief_net_starts_as_good_as_the_rbm_below_it() {
     let rows = patterns(300, 9).0;
     let score = |o: TrainOptions| {
@@ -299,7 +358,9 @@ fn a_wide_layer_of_a_belief_net_starts_as_good_as_the_rbm_below_it() {
 fn the_recognition_net_learns_to_foresee_the_mean_field() {
     let model = fitted(&deep(BITS, TWO));
     let (cells, rows) = batch(&model);
-    let frozen = with(|o: &mut TrainOptions| (o.learning_rate, o.epochs, o.no_monitor) = (Some(0.0), Some(4000), true));
+    let mut frozen =
+        with(|o: &mut TrainOptions| (o.learning_rate, o.epochs, o.no_monitor) = (Some(0.0), Some(4000), true));
+    frozen.mean_field = Some(3);
     let trained = finish(
         &mut Trainer::new(TrainingData { init: Some(&model), ..TrainingData::new(&rows) }, &frozen, isa()).unwrap(),
     )
@@ -366,9 +427,13 @@ fn a_run_resumes_in_any_stage_to_the_same_model_on_any_threads() {
     let ((rows, labels), (valid, of_valid)) = (patterns(300, 200), patterns(30, 200));
     let labels = Some(Labelling { classes: 3, of_rows: &labels, of_valid: &of_valid, several: None });
     let training_data = TrainingData { valid: Some(&valid), ..TrainingData::new(&rows) };
-    for (family, labels) in
-        [(Family::Dbm, labels), (Family::Dbn, labels), (Family::Autoencoder, None), (Family::Helmholtz, None)]
-    {
+    for (family, labels) in [
+        (Family::Dbm, labels),
+        (Family::Dbm, None),
+        (Family::Dbn, labels),
+        (Family::Autoencoder, None),
+        (Family::Helmholtz, None),
+    ] {
         let o = options(family, &[150, 70, 40], |o| {
             (o.epochs, o.pretraining_epochs) = (Some(2), (family != Family::Helmholtz).then(|| vec![2]))
         });

@@ -2,11 +2,12 @@
 
 use crate::check::{LIMIT, assert_draws, assert_estimates, assert_follows, assert_near, assert_replicates, mean};
 use crate::models::*;
-use crate::oracle::{Oracle, Row};
+use crate::oracle::{Oracle, Row, log_sum};
 use harmonium_core::Model;
 use harmonium_core::estimate::Method::{Ais, Raise};
 use harmonium_core::estimate::Verdict;
 use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
+use harmonium_core::learn::{Optimizer, Sampler};
 use harmonium_core::machine::{BaseRates, Groups, Machine, Undirected};
 use harmonium_core::models::TrainOptions;
 use harmonium_core::train::{Trainer, TrainingData};
@@ -193,12 +194,32 @@ fn groups_of_documents_keep_their_shares_over_all_lengths() {
 }
 
 #[test]
-fn chains_are_kept_in_groups_unless_documents_range_from_few_words_to_many() {
-    let like = Machine::independent(vec![Layer::neutral(Counts, 2)]);
-    for (lengths, sampler) in [([5.0, 80.0], "pcd"), ([20.0, 80.0], "grouped"), ([5.0, 20.0], "grouped")] {
-        let rows = to_rows(&like, &(0..40).map(|row| vec![lengths[row % 2] - 1.0, 1.0]).collect_vec());
-        assert_eq!(trainer(&rows, None, &small_model()).record().last.settings.sampler.to_string(), sampler);
-    }
+fn a_mode_of_one_word_is_found_and_lowered() {
+    // With every hidden unit on, a document repeats word 0. That state beats all others, behind a barrier that no chain crosses.
+    let mut machine = Machine::rbm(vec![Layer::neutral(Counts, 16)], Layer::neutral(Binary, 40));
+    machine.layers[0].bias_mut()[0] = -4.0;
+    machine.layers[1].bias_mut()[..40].fill(-0.12);
+    machine.couplings[0].weights.row_mut(0)[..40].fill(0.3);
+    let per_word = |machine: &Machine, on: f32| {
+        let field = |word: usize| {
+            machine.layers[0].bias()[word] + on * machine.couplings[0].weights.row(word).iter().sum::<f32>()
+        };
+        f64::from(on * machine.layers[1].bias().iter().sum::<f32>()) + log_sum((0..16).map(|word| field(word).into()))
+    };
+    let document = |row: u64| {
+        let mut counts = vec![0.0; 16];
+        (0..200).for_each(|word| counts[1 + Key::new(row).with(word).below(15)] += 1.0);
+        counts
+    };
+    let rows = to_rows(&machine, &(0..400).map(document).collect_vec());
+    let [plain, scouted] = [Sampler::Pcd, Sampler::Grouped].map(|sampler| {
+        let mut o = with(|o: &mut TrainOptions| (o.optimizer, o.learning_rate) = (Some(Optimizer::Sgd), Some(0.02)));
+        (o.sampler, o.epochs, o.no_monitor) = (Some(sampler), Some(40), true);
+        (o.weight_decay, o.sparsity_cost) = (Some(0.0), Some(0.0));
+        let model = finish(&mut trainer(&rows, Some(&machine), &o)).unwrap();
+        per_word(model.machine(), 1.0) - per_word(model.machine(), 0.0)
+    });
+    assert!(plain > 0.0 && scouted < 0.0, "the mode leads by {plain} after PCD, and by {scouted} with scouts");
 }
 
 #[test]

@@ -191,8 +191,10 @@ fn an_analogy_takes_the_pairs_hidden_means() {
 }
 
 fn covariance(columns: usize) -> Model {
-    let mut model =
-        blank(Design::Covariance { hidden: 2, factors: 2, means: 2, components: columns }, &[(Gaussian, columns)]);
+    let mut model = blank(
+        Design::Covariance { hidden: 2, factors: 2, means: 2, components: columns, is_stretched: false },
+        &[(Gaussian, columns)],
+    );
     let graph = graph_mut(&mut model);
     let weights = [matrix(1, columns, 2), (vec![2, 2], vec![0.75, 0.25, 0.25, 0.75]), matrix(3, columns, 2)];
     graph.couplings.iter_mut().zip(weights).for_each(|(coupling, weights)| coupling.weights = of(weights));
@@ -362,7 +364,10 @@ fn a_run_resumes_to_the_same_model_on_any_threads() {
 
 #[test]
 fn components_that_the_units_do_not_see_are_normal() {
-    let mut model = blank(Design::Covariance { hidden: 2, factors: 2, means: 2, components: 1 }, &[(Gaussian, 2)]);
+    let mut model = blank(
+        Design::Covariance { hidden: 2, factors: 2, means: 2, components: 1, is_stretched: false },
+        &[(Gaussian, 2)],
+    );
     *graph_mut(&mut model) = graph(&covariance(1)).clone();
     // Deviations of 1.5 and 0.5, along (0.6, 0.8) and (-0.8, 0.6).
     let Model::Covariance(rbm) = &mut model else { unreachable!("it was made so") };

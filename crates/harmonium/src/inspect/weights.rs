@@ -3,6 +3,7 @@
 use super::{Inspection, View};
 use crate::{Family, Kind, Model};
 use harmonium_core::analysis::inspect::{Filters, visible_means};
+use harmonium_core::machine::Machine;
 use harmonium_core::units::Units;
 use harmonium_core::{Isa, Matrix};
 use harmonium_report::{Block, Logo, Tiles};
@@ -138,6 +139,11 @@ impl NamedFilters<'_> {
 
 impl Model {
     pub(crate) fn filters(&self) -> NamedFilters<'_> {
+        self.filters_of(&self.fitted.parameters().bottom())
+    }
+
+    /// The filters of any machine that has the model's visible layers.
+    pub(crate) fn filters_of(&self, bottom: &Machine) -> NamedFilters<'_> {
         let (columns, states): (_, Option<Vec<Vec<Vec<String>>>>) = match &self.coded {
             Some(coded) => {
                 let (names, states) =
@@ -146,8 +152,8 @@ impl Model {
             }
             None => ((0..self.schema.layers().len()).map(|part| self.schema.column_names(part)).collect(), None),
         };
-        let bottom = self.fitted.parameters().bottom();
-        let mut filters = Filters::of(&bottom, |part, site| {
+
+        let mut filters = Filters::of(bottom, |part, site| {
             let all = self.fitted.base().layers[part].units.per_column();
             states.as_ref().map_or_else(
                 || all - usize::from(self.schema.unseen_colour(part).is_some()),

@@ -10,7 +10,7 @@ const STEPS_BESIDE_EXACT: usize = 2000;
 const SIDES: [Method; 2] = [Method::Ais, Method::Raise];
 
 /// Passes on progress and interruptions, for work whose notes have been heard already.
-struct Repeat<'a>(&'a dyn Observer);
+pub(super) struct Repeat<'a>(pub &'a dyn Observer);
 
 impl Observer for Repeat<'_> {
     fn progress(&self, progress: crate::Progress) {

@@ -6,6 +6,7 @@ mod classes;
 mod codes;
 mod columns;
 mod denoising;
+mod depth;
 mod documents;
 mod features;
 mod fills;
@@ -293,6 +294,7 @@ impl Model {
         };
         let first = [study.classes()?, study.likelihood(notes), study.convergence()?, study.learning_curves()];
         let mut sections = Vec::from_iter(first.into_iter().chain(study.parts()?).flatten());
+        sections.extend(study.depth()?);
         sections.extend(study.activity()?);
         sections.extend(study.worst_pairs(&diagnostics));
         sections.extend(checks::section(&diagnostics, doubts, shows_rows));

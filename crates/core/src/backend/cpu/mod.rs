@@ -25,7 +25,7 @@ impl Backend for Cpu {
             return chains.moved();
         }
         let mut with_evidence = Vec::new();
-        for index in engine.machine.side(side) {
+        for index in engine.machine.side(side).filter(|&layer| layer >= chains.settled) {
             let layer = &engine.machine.layers[index];
             let key = key.with(index as u64);
             let unit = layer.units.unit();

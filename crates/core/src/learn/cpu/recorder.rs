@@ -33,7 +33,10 @@ impl Recorder<'_> {
     pub fn receive(self, chains: &mut Chains) {
         chains.receive(self.engine, if self.pseudo { Side::Visible } else { Side::Hidden });
         if self.engine.machine().is_deep() {
+            // Only the upper layers of that side respond.
+            chains.settled = self.engine.machine().visible;
             chains.receive(self.engine, Side::Visible);
+            chains.unsettle();
         }
     }
 

@@ -4,6 +4,7 @@
 //! energy couples `v − o` with `h − λ`. Only plain parameters are stored, so a step ΔW also moves the visible biases by
 //! `−ΔW λ` and the hidden ones by `−ΔW' o`.
 
+use super::uppers;
 use crate::backend::{Engine, Link};
 use crate::learn::{Graph, LearnerParts, Memory, Phases, Rule, TRACKING, UpdateContext};
 use crate::machine::{Site, map_sites, mean_magnitudes};
@@ -254,14 +255,21 @@ pub fn take_step(
     }
 
     let free = machine.free_weights(&sites, isa);
-    let l1b_sizes = || Vec::from_iter(mean_magnitudes(&free).0.iter().map(|mean| settings.l1b as f32 * mean));
-    let mut by_sign = (settings.l1b > 0.0).then(l1b_sizes);
+    let l1b_sizes = |upper: usize| {
+        let (means, _) = mean_magnitudes(&free[machine.couplings_into(upper)]);
+        let l1b = settings.l1b_at(machine.tier_of(upper)) as f32;
+        Vec::from_iter(means.iter().map(|mean| l1b * mean))
+    };
+    let mut by_sign = vec![None; machine.layers.len()];
+    for upper in uppers(machine).filter(|_| settings.l1b > 0.0) {
+        by_sign[upper] = Some(l1b_sizes(upper));
+    }
     let free = Vec::from_iter(free.into_iter().take(sites.len()).map(Cow::into_owned));
     if let Some(gradient) = given.first_mut().filter(|_| lateral) {
         make_lateral(gradient, &machine.layers[0], memory.means[0].all(), &by_means[0]);
         by_means[0].fill(0.0);
         // Each pair has one weight, so its penalty must be the same from both ends.
-        if let Some(sizes) = by_sign.take() {
+        if let Some(sizes) = by_sign[0].take() {
             let weights = &engine.machine.couplings[0].weights;
             for (i, j) in
                 itertools::iproduct!(0..weights.rows(), 0..weights.rows()).filter(|&(i, j)| weights.row(i)[j] != 0.0)
@@ -277,7 +285,7 @@ pub fn take_step(
     let [up, down] = scales;
     for index in 0..engine.machine.couplings.len() {
         let upper = engine.machine.couplings[index].upper;
-        let by_sign = by_sign.as_deref();
+        let by_sign = by_sign[upper].as_deref();
         let zeros = vec![0.0; by_means[upper].len()];
         let mut terms =
             Terms { isa, rule, decay, by_mean: &by_means[upper], by_sign, upper_offsets: &offsets[upper], centring };

@@ -1,4 +1,4 @@
-//! The coordinates of a covariance model: a row's principal components, each scaled to variance 1.
+//! The coordinates of a covariance model: a row's principal components, each scaled to variance 1 or, for mean units, more.
 //!
 //! Only the leading ones go to its units. The others stay standard normal: they are mostly noise, and a filter would gain more
 //! by shrinking their variance than by finding an edge.
@@ -14,7 +14,7 @@ const LEADING: f64 = 0.03;
 const FLOOR: f64 = 1e-4;
 
 pub struct Components<'a> {
-    /// A row for each component: its direction, as long as its standard deviation.
+    /// A row for each component: its direction, as long as one unit of it.
     pub axes: &'a Matrix,
     pub leading: usize,
     pub isa: Isa,
@@ -26,6 +26,16 @@ impl Components<'_> {
         let found = principal_axes(&Vec::from_iter(rows.cells()), rows.columns(), FLOOR);
         let axes = Matrix::from_fn(found.len(), found.len(), |k, i| (found[k].0.sqrt() * found[k].1[i]) as f32);
         (axes, found.iter().filter(|(variance, _)| *variance >= LEADING).count().max(1))
+    }
+
+    /// The standard deviation that each component is given beside so many mean units, which would have nothing to learn on whitened
+    /// rows. It is above 1 for those that are stronger than the geometric mean of the leading ones.
+    pub fn stretches(&self, units: usize) -> Vec<f32> {
+        let deviations = self.deviations();
+        let usual = (deviations[..self.leading].iter().map(|own| own.ln()).sum::<f64>() / self.leading as f64).exp();
+        // A unit with a weight of 1 adds a variance of at most a quarter. Much more would cost likelihood.
+        let widest = (1.0 + units as f64 / 4.0).sqrt();
+        deviations.iter().map(|deviation| (deviation / usual).clamp(1.0, widest) as f32).collect()
     }
 
     fn deviations(&self) -> Vec<f64> {

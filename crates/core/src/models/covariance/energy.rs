@@ -177,6 +177,17 @@ impl<'a> Covariance<'a> {
     }
 }
 
+/// Takes the terms of the mean units and of the row's bias out of a gradient, and returns them.
+pub fn split_off_means(gradient: &mut Gradient, graph: &Machine) -> Gradient {
+    let mut own = Gradient::none(graph);
+    for layer in [ROW, MEANS] {
+        std::mem::swap(&mut own.values[layer], &mut gradient.values[layer]);
+        std::mem::swap(&mut own.deltas[layer], &mut gradient.deltas[layer]);
+        std::mem::swap(&mut own.layers[layer], &mut gradient.layers[layer]);
+    }
+    own
+}
+
 /// Multiplies each column by `factor` of the sum of its cells' `terms`.
 fn rescale_columns(matrix: &mut Matrix, term: impl Fn(f32) -> f32, factor: impl Fn(f32) -> f32) {
     let mut sums = vec![1e-12; matrix.stride()];

@@ -26,7 +26,7 @@ use crate::units::{Layer, State, Units};
 use crate::{Result, Run};
 use density::CovarianceDensity;
 use harmonium_kernels::{Isa, Key, Matrix};
-use training::{CovarianceStage, plan_covariance, training_axes};
+use training::{CovarianceStage, plan_covariance, stretched_axes};
 
 /// The Hamiltonian moves of each sample.
 const MOVES: usize = 500;
@@ -47,7 +47,8 @@ pub(super) const RECIPE: Recipe = Recipe {
     untrained: |plan, inputs, key| {
         let mut three_way = plan.blank_three_way(inputs)?;
         Covariance::initialise(&mut three_way.graph, inputs.isa, key.named("weights"));
-        Ok(Model::Covariance(CovarianceRbm { three_way, axes: training_axes(inputs).0, step: 0.1 }))
+        let (axes, _) = stretched_axes(inputs, three_way.design);
+        Ok(Model::Covariance(CovarianceRbm { three_way, axes, step: 0.1 }))
     },
     ..THIRD_ORDER
 };

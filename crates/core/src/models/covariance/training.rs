@@ -1,13 +1,14 @@
 //! The training of a covariance model, whose negative phase makes Hamiltonian moves.
 
+use super::energy::split_off_means;
 use super::{Components, Covariance, CovarianceRbm, Hamiltonian, LEAPS};
 use crate::base::Archive;
 use crate::dense::Gradient;
 use crate::estimate::{EvaluateOptions, Method};
-use crate::learn::{Inputs, LearnerStart, NetworkLearner, Optimizer, Resumable, Sampler, UpdateContext};
+use crate::learn::{Inputs, LearnerStart, NetworkLearner, Optimizer, Resumable, Sampler, Settings, UpdateContext};
 use crate::models::{
     BLOCK_ROWS, Design, Model, ModelFamily, Request, Stage, StagePlan, ThreeWayDefaults, TrainOptions, Watched,
-    check_whole, in_blocks,
+    adam_rate, check_whole, in_blocks,
 };
 use crate::rows::Rows;
 use crate::{Result, Run};
@@ -24,30 +25,47 @@ const REFUSED: f32 = 0.1;
 const PARTICLES: &str = "trainer.particles";
 
 /// The principal axes of at most 20,000 training rows, and how many of them lead.
-pub(crate) fn training_axes(inputs: &Inputs) -> (Matrix, usize) {
+fn training_axes(inputs: &Inputs) -> (Matrix, usize) {
     let some = inputs.training.iter().copied().step_by(inputs.training.len().div_ceil(20_000));
     Components::fit(&inputs.observe(&Vec::from_iter(some), None).cells[0])
+}
+
+/// The axes of a new model, and the largest standard deviation that a component has on them.
+pub(crate) fn stretched_axes(inputs: &Inputs, design: Design) -> (Matrix, f32) {
+    let (mut axes, _) = training_axes(inputs);
+    let Design::Covariance { components, means, is_stretched: true, .. } = design else { return (axes, 1.0) };
+    let stretches = Components { axes: &axes, leading: components, isa: inputs.isa }.stretches(means);
+    for (axis, stretch) in stretches.iter().enumerate() {
+        axes.row_mut(axis).iter_mut().for_each(|cell| *cell /= stretch);
+    }
+    (axes, stretches[0])
 }
 
 pub(crate) fn plan_covariance(request: &Request) -> Result<Vec<StagePlan>> {
     let TrainOptions { factors, components, .. } = *request.options;
     let design = request.design(|sizes| {
         // The smallest design shows whether the columns suit, before their axes are sought.
-        Design::Covariance { hidden: 1, factors: 1, means: 0, components: 1 }.sizes(&request.views[0].base.layers)?;
+        Design::Covariance { hidden: 1, factors: 1, means: 0, components: 1, is_stretched: false }
+            .sizes(&request.views[0].base.layers)?;
         let components = components.unwrap_or_else(|| training_axes(&request.views[0]).1);
         let usual = factors.unwrap_or((2 * components).clamp(32, 256));
         let hidden = sizes.first().copied().unwrap_or(usual);
         let means = if sizes.is_empty() { components.clamp(16, 100) } else { sizes.get(1).copied().unwrap_or(0) };
-        Ok(Design::Covariance { hidden, factors: factors.unwrap_or(hidden), means, components })
+        // Patches are whitened so that the filters find edges, and stretching them costs likelihood.
+        let is_stretched = means > 0 && !request.whitened_pictures;
+        Ok(Design::Covariance { hidden, factors: factors.unwrap_or(hidden), means, components, is_stretched })
     })?;
     let components = if let Design::Covariance { components, .. } = design { components } else { 1 };
+    design.sizes(&request.views[0].base.layers)?;
+    let (_, stretch) = stretched_axes(&request.views[0], design);
     let defaults = ThreeWayDefaults {
         batch: 128,
         updates: |weights, _| 1.5e8 / weights,
         copies: 6.0,
         optimizer: Optimizer::Sgd,
-        // Few components give small gradients. But larger steps outrun the chains, and switch the units off for good.
-        rate: (15.0 / components as f64).clamp(0.3, 1.0),
+        // Few components give small gradients. But larger steps outrun the chains, and switch the units off for good,
+        // the more so while the mean units have much to catch up on.
+        rate: (15.0 / components as f64).clamp(0.3, 1.0) / f64::from(stretch),
         weight_decay: 0.0,
         samplers: &[Sampler::Pcd, Sampler::Cd],
         least_sigma: 0.05,
@@ -74,6 +92,8 @@ impl Resumable for Particles {
 pub(crate) struct CovarianceStage {
     model: CovarianceRbm,
     learner: NetworkLearner,
+    /// On stretched components the mean units learn by Adam, since those differ widely in scale.
+    means_learner: Option<NetworkLearner>,
     particles: Particles,
 }
 
@@ -88,6 +108,8 @@ impl CovarianceStage {
         CovarianceStage {
             model: model.clone(),
             learner: NetworkLearner::new(0, &model.three_way.graph, settings.optimizer, &inputs.device),
+            means_learner: matches!(model.three_way.design, Design::Covariance { is_stretched: true, means: 1.., .. })
+                .then(|| NetworkLearner::new(1, &model.three_way.graph, Optimizer::Adam, &inputs.device)),
             particles: Particles(model.components(inputs.isa).leading_of(&inputs.rows, &rows)),
         }
     }
@@ -99,6 +121,7 @@ impl CovarianceStage {
         let rows = self.model.components(inputs.isa).leading_of(&inputs.rows, chosen);
         let coefficients = inputs.coefficients(chosen, false);
         let mut paces = PACES;
+
         // The pools wait until the filters mean something.
         paces[1] *= f32::from(context.share >= 0.1);
         let (starts, shares) = match self.particles.0.rows() {
@@ -133,10 +156,18 @@ impl CovarianceStage {
 
 impl Stage for CovarianceStage {
     fn update(&mut self, inputs: &Inputs, chosen: &[usize], context: UpdateContext) -> bool {
-        let gradients = self.gradients(inputs, chosen, context);
+        let mut gradients = self.gradients(inputs, chosen, context);
         let graph = &mut self.model.three_way.graph;
         let length = Covariance::filter_length(graph);
-        let usable = self.learner.step(graph, &gradients, context.decay(), &[], context);
+        let mut usable = true;
+        if let Some(learner) = &mut self.means_learner {
+            let own = Vec::from_iter(gradients.iter_mut().map(|gradient| split_off_means(gradient, graph)));
+            let learning_rate =
+                context.settings.learning_rate.min(adam_rate(graph.layers[graph.layers.len() - 1].size()));
+            let settings = &Settings { optimizer: Optimizer::Adam, learning_rate, ..context.settings.clone() };
+            usable = learner.step(graph, &own, 0.0, &[], UpdateContext { settings, ..context });
+        }
+        usable &= self.learner.step(graph, &gradients, context.decay(), &[], context);
         // The L1 penalty on R and W is a soft threshold.
         let shrinkage = context.settings.l1 as f32 * context.rate();
         for (coupling, pace) in graph.couplings.iter_mut().zip(PACES).step_by(2) {
@@ -155,7 +186,8 @@ impl Stage for CovarianceStage {
     }
 
     fn state(&mut self) -> Vec<&mut dyn Resumable> {
-        vec![&mut self.learner, &mut self.particles]
+        let means = self.means_learner.iter_mut().map(|learner| learner as &mut dyn Resumable);
+        means.chain([&mut self.learner as _, &mut self.particles as _]).collect()
     }
 
     fn prepare<'a>(&self, rows: &'a Rows, _: Run) -> Result<Cow<'a, Rows>> {

@@ -1,17 +1,20 @@
-//! The deep Boltzmann machine (Salakhutdinov and Hinton, 2009), whose posterior is approximated by mean field.
+//! The deep Boltzmann machine (Salakhutdinov and Hinton, 2009).
 
-mod training;
+mod mean_field;
+mod pretraining;
+mod sampled;
 
-pub use training::Pretraining;
+pub use pretraining::Pretraining;
 
 use super::{
     Beliefs, CHAIN_OPTIONS, Family, Layered, MOST_LAYERS, Model, ModelFamily, PRETRAINING_OPTIONS, Parameters, Recipe,
-    Stack, Stage, StagePlan, blank_layers, mean_field_beliefs,
+    Stack, Stage, StageKind, StagePlan, blank_layers, mean_field_beliefs,
 };
 use crate::backend::Engine;
 use crate::dense::{Observed, collect_ranges, map_observed};
 use crate::estimate::{
-    Density, EvaluateOptions, MachinePartition, MeanField, Posterior, Proposal, Scorer, Variational, cost_with_rows,
+    Density, EvaluateOptions, FromMeanField, MachinePartition, MeanField, Posterior, Proposal, Scorer, Variational,
+    cost_with_rows,
 };
 use crate::learn::LearnerStart;
 use crate::machine::{Machine, Network, Undirected};
@@ -19,16 +22,18 @@ use crate::rows::{Cells, Part, Rows, to_bytes};
 use crate::units::{Layer, Units};
 use crate::{Result, Run};
 use harmonium_kernels::{Isa, Key, Matrix};
+use mean_field::MeanFieldStage;
+use pretraining::plan_dbm;
+use sampled::SampledStage;
 use std::borrow::Cow;
 use std::ops::Range;
-use training::{JointStage, plan_dbm};
 
 /// The sweeps of the mean field that a classifier reads.
 const CLASSIFIER_SWEEPS: usize = 10;
 
 pub(super) const RECIPE: Recipe = Recipe {
     layers: 2..=MOST_LAYERS,
-    takes: &[CHAIN_OPTIONS, PRETRAINING_OPTIONS, &["pretraining", "mean_field", "labels"]],
+    takes: &[CHAIN_OPTIONS, PRETRAINING_OPTIONS, &["pretraining", "mean_field", "labels", "l1b"]],
     plan: plan_dbm,
     untrained: |plan, inputs, key| {
         let machine = blank_layers(plan, inputs).with_small_weights(inputs.isa, key);
@@ -65,7 +70,10 @@ impl ModelFamily for Dbm {
     }
 
     fn new_stage(&self, plan: &StagePlan, start: LearnerStart) -> Result<Box<dyn Stage>> {
-        Ok(Box::new(JointStage::new(self, plan, start)?))
+        Ok(match plan.stage {
+            StageKind::Joint { mean_field: Some(sweeps), .. } => Box::new(MeanFieldStage::new(self, sweeps, start)?),
+            _ => Box::new(SampledStage::new(self, plan, start)?),
+        })
     }
 
     fn networks(&self) -> Vec<&Machine> {
@@ -96,9 +104,13 @@ impl ModelFamily for Dbm {
     }
 
     fn density(&self, options: &EvaluateOptions, isa: Isa) -> Result<Box<dyn Density + '_>> {
-        let posterior = Box::new(MeanFieldPosterior { model: &self.undirected, guess: self.first_guess() });
+        // A few long runs do better than many single draws.
+        let draws = options.samples.unwrap_or(300);
+        let runs = draws.isqrt().div_ceil(2);
+        let posterior =
+            Box::new(MeanFieldPosterior { model: &self.undirected, guess: self.first_guess(), steps: draws / runs });
         let partition = Some(MachinePartition::new(&self.undirected, options, isa)?);
-        Ok(Box::new(Variational { posterior, partition, samples: options.samples.unwrap_or(100), isa }))
+        Ok(Box::new(Variational { posterior, partition, samples: runs, isa }))
     }
 }
 
@@ -113,6 +125,22 @@ impl Layered for Dbm {
 
     fn beliefs(&self, sweeps: usize, isa: Isa) -> Beliefs<'_> {
         mean_field_beliefs(&self.undirected, self.first_guess(), sweeps, isa)
+    }
+
+    /// A bias that counts for each word cannot stand in for the layers above.
+    fn cut_above(&self, tier: usize, means: &[Vec<f32>]) -> Option<Model> {
+        let Undirected { machine, base, .. } = &self.undirected;
+        (!machine.is_forked() && !machine.has_counts()).then(|| {
+            let mut lower = machine.clone().truncated(tier);
+            let top = lower.layers.len() - 1;
+            machine.couplings[top].absorb(&mut lower.layers[top], &means[tier]);
+            match Model::from(Undirected::new(lower, base.clone())) {
+                Model::Dbm(own) => {
+                    Model::Dbm(Dbm { recognition: Some(Network(self.first_guess().0.truncated(tier))), ..own })
+                }
+                rbm => rbm,
+            }
+        })
     }
 
     fn without_column(&self, part: usize, column: usize, isa: Isa) -> Model {
@@ -160,18 +188,14 @@ impl Layered for Dbm {
 struct MeanFieldPosterior<'a> {
     model: &'a Undirected,
     guess: Network,
+    steps: usize,
 }
 
 impl Posterior for MeanFieldPosterior<'_> {
     fn given<'a>(&'a self, observed: &'a Observed, isa: Isa) -> Box<dyn Proposal + 'a> {
-        Box::new(MeanField::from_network(
-            &self.model.machine,
-            &self.guess,
-            &self.model.base,
-            observed,
-            MeanField::SWEEPS,
-            isa,
-        ))
+        let Undirected { machine, base, .. } = self.model;
+        let field = MeanField::from_network(machine, &self.guess, base, observed, MeanField::SWEEPS, isa);
+        Box::new(FromMeanField { field, steps: self.steps })
     }
 
     fn cost_of_sums(&self, rows: &Rows, enough: f64) -> f64 {

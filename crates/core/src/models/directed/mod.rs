@@ -7,7 +7,7 @@ mod wake_sleep;
 pub use stack::{Stack, Wake, label_log_f};
 pub(crate) use wake_sleep::{WakeSleep, update_top};
 
-use super::{Beliefs, Layered, Parameters};
+use super::{Beliefs, Helmholtz, Layered, Model, Parameters};
 use crate::base::require;
 use crate::dense::{Observed, Pass, map_ranges, to_rows};
 use crate::estimate::MeanField;
@@ -71,6 +71,18 @@ impl Parameters for Directed {
 impl Directed {
     pub fn new(base: &BaseRates, stack: Stack, top: Option<Undirected>) -> Directed {
         Directed { base: base.clone(), stack, top }
+    }
+
+    /// The Helmholtz machine of the layers up to a tier, whose units are then independent and have these means.
+    pub(crate) fn cut_above(&self, tier: usize, means: &[f32]) -> Option<Model> {
+        (!self.stack.up.is_forked()).then(|| {
+            let mut generative = self.stack.generative_chain().truncated(tier);
+            let top = generative.layers.len() - 1;
+            let odds = means.iter().map(|mean| (mean + 1e-3) / (1.0 - mean + 1e-3));
+            generative.layers[top].bias_mut().iter_mut().zip(odds).for_each(|(bias, odds)| *bias = odds.ln());
+            let stack = Stack::new(self.stack.up.0.clone().truncated(tier), &generative).with_own_prior();
+            Model::Helmholtz(Helmholtz(Directed::new(&self.base, stack, None)))
+        })
     }
 
     pub fn top_machine(&self) -> Option<&Machine> {

@@ -32,7 +32,7 @@ pub(crate) fn update_top(
             f32::from(labels[row] == Some(class as u16))
         }));
     }
-    learner.update(Batch { rows: &inputs.rows, chosen, drawn: &drawn, fields: &[] }, context, &[])
+    learner.update(Batch { drawn: &drawn, ..Batch::of_rows(&inputs.rows, chosen) }, context, &[])
 }
 
 pub(crate) struct WakeSleep {
@@ -117,8 +117,8 @@ impl Stage for WakeSleep {
             ups.extend((samples > 1).then(|| up.local_gradient(&shares)));
         }
         usable
-            && self.up.step(&mut stack.up, &ups, 0.0, &[], context)
-            && self.down.step(&mut stack.down, &downs, context.decay(), &inputs.ceilings, context)
+            && self.up.centred_step(&mut stack.up, ups, 0.0, &[], context)
+            && self.down.centred_step(&mut stack.down, downs, context.decay(), &inputs.ceilings, context)
     }
 }
 

@@ -5,9 +5,10 @@
 //!
 //! The full model is the factored one with a factor for each pair `(i, j)`, so that only the hidden units have weights.
 
+use crate::base::pick;
 use crate::dense::{Gradient, product};
 use crate::machine::Machine;
-use crate::models::{Layout, Projection, SUMS, layer_draws, layer_means, times, weighted};
+use crate::models::{Layout, Projection, SUMS, given_input, layer_draws, layer_means, times, weighted};
 use crate::units::{Layer, Units};
 use harmonium_kernels::{Isa, Key, Matrix};
 use itertools::iproduct;
@@ -17,6 +18,10 @@ use itertools::iproduct;
 pub const H: usize = 5;
 pub const X: usize = 6;
 pub const Y: usize = 7;
+
+/// One row in so many has a scout, which makes so many sweeps.
+const ROWS_PER_SCOUT: usize = 4;
+const SCOUT_SWEEPS: u64 = 3;
 
 pub(crate) fn gated_layout(visible: &[(Units, usize)], hidden: usize, factors: Option<usize>) -> Option<Layout> {
     let &[x, y] = visible else { return None };
@@ -137,6 +142,44 @@ impl<'a> Gated<'a> {
         gradient
     }
 
+    /// Each row's ln f(h | x), with y summed out.
+    fn log_f_of_hidden(&self, hidden: &Matrix, of_x: &Matrix) -> Vec<f64> {
+        let [centre, own, y] = [Y - X, H, Y].map(|layer| &self.graph.layers[layer]);
+        let inputs = self.input(Y, of_x, &self.project(H, hidden));
+        let mut scratch = vec![0.0; inputs.stride()];
+        let of_row = |row: usize| {
+            y.units.unit().cumulant(given_input(self.isa, y, inputs.row(row)), &mut scratch)
+                + self.isa.dot(hidden.row(row), own.bias())
+                - self.isa.dot(inputs.row(row), centre.bias())
+        };
+        (0..hidden.rows()).map(of_row).collect()
+    }
+
+    /// Gives some rows a rival to their hidden state, from a short chain that starts far from the data. The likelier of the two
+    /// tends to stay. Contrastive divergence alone never sees the modes that such chains fall into, and lets them take over.
+    fn scout(&self, hidden: &mut Matrix, of_x: &Matrix, key: Key, first: usize) {
+        let count = hidden.rows().div_ceil(ROWS_PER_SCOUT);
+        let of_x = &of_x.select(0..count);
+        let draw = |group: usize, input: &Matrix, key: Key| {
+            layer_draws(self.isa, &self.graph.layers[group], input, key.with(group as u64), first)
+        };
+        let coin = |row: usize, unit: usize| {
+            let key = key.named("start").with((first + row) as u64);
+            f32::from(key.with(unit as u64).uniform() < key.uniform())
+        };
+        let mut scouts = Matrix::from_fn(count, hidden.columns(), coin);
+        for key in (0..SCOUT_SWEEPS).map(|sweep| key.with(sweep)) {
+            let y = draw(Y, &self.input(Y, of_x, &self.project(H, &scouts)), key);
+            scouts = draw(H, &self.input(H, of_x, &self.project(Y, &y)), key);
+        }
+        let [own, rivals] = [&hidden.select(0..count), &scouts].map(|states| self.log_f_of_hidden(states, of_x));
+        for row in 0..count {
+            if pick(&[own[row], rivals[row]], key.named("kept").with((first + row) as u64)) == 1 {
+                hidden.row_mut(row).copy_from_slice(scouts.row(row));
+            }
+        }
+    }
+
     /// Contrastive divergence on a block of pairs. Unless the model is `joint`, x stays as it is.
     pub fn contrast(
         &self,
@@ -159,10 +202,14 @@ impl<'a> Gated<'a> {
         let mut data = record((x, &of_x), (y, &of_y), &to_hidden, coefficients);
         let mut drawn_x = None;
         let mut drawn_y = Matrix::default();
-        for key in (0..sweeps).map(|sweep| key.with(sweep as u64)) {
+        for (sweep, key) in (0..sweeps).map(|sweep| (sweep, key.with(sweep as u64))) {
             let draw =
                 |group: usize, input: &Matrix| layer_draws(isa, &layers[group], input, key.with(group as u64), first);
-            let of_hidden = self.project(H, &draw(H, &to_hidden));
+            let mut hidden = draw(H, &to_hidden);
+            if sweep == 0 {
+                self.scout(&mut hidden, &of_x, key.named("scouts"), first);
+            }
+            let of_hidden = self.project(H, &hidden);
             drawn_y = draw(Y, &self.input(Y, &of_x, &of_hidden));
             of_y = self.project(Y, &drawn_y);
             if joint {

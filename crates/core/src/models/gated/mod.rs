@@ -61,9 +61,9 @@ impl ModelFamily for GatedRbm {
         &mut self.0
     }
 
-    fn new_stage(&self, _: &StagePlan, start: LearnerStart) -> Result<Box<dyn Stage>> {
+    fn new_stage(&self, plan: &StagePlan, start: LearnerStart) -> Result<Box<dyn Stage>> {
         let learner = NetworkLearner::new(0, &self.0.graph, start.settings.optimizer, &start.inputs.device);
-        Ok(Box::new(GatedStage { model: self.clone(), learner }))
+        Ok(Box::new(GatedStage { model: self.clone(), learner, measure: plan.measure() }))
     }
 
     fn remedy(&self) -> &'static str {

@@ -2,13 +2,21 @@
 
 use super::{Gated, GatedRbm, H, Y};
 use crate::dense::{Observed, collect_ranges};
+use crate::estimate::{EvaluateOptions, Method};
 use crate::learn::{Inputs, NetworkLearner, Optimizer, Resumable, Sampler, UpdateContext};
 use crate::models::{
-    BLOCK_ROWS, Design, Model, Request, Stage, StagePlan, ThreeWayDefaults, Watched, check_whole, in_blocks,
+    BLOCK_ROWS, Design, Measure, Model, ModelFamily, Request, Stage, StagePlan, ThreeWayDefaults, Watched, check_whole,
+    in_blocks,
 };
 use crate::rows::Rows;
 use crate::{Result, Run};
 use std::borrow::Cow;
+
+/// The precision of the weights' normal prior.
+const PRIOR_PRECISION: f64 = 5.0;
+
+/// The annealing for each row of the learning curve.
+const WATCHING_STEPS: usize = 100;
 
 pub(crate) fn plan_gated(request: &Request) -> Result<Vec<StagePlan>> {
     let parts = &request.views[0].rows.parts;
@@ -24,16 +32,23 @@ pub(crate) fn plan_gated(request: &Request) -> Result<Vec<StagePlan>> {
         copies: 6.0,
         optimizer: Optimizer::Adam,
         rate: if parts.iter().any(|part| part.units.is_real()) { 0.003 } else { 0.01 },
-        weight_decay: 1e-5,
+        // Without a prior, the weights grow until they have modes that a few sweeps from the data never reach.
+        weight_decay: PRIOR_PRECISION / request.task().rows,
         samplers: &[Sampler::Cd],
         least_sigma: 0.5,
     };
-    request.three_way_stage(design, defaults)
+    let mut stages = request.three_way_stage(design, defaults)?;
+    // Contrastive divergence can lower the likelihood, so the stage is guarded by it.
+    let StagePlan { settings, freedom, .. } = &mut stages[0];
+    freedom.guarded = settings.monitor;
+    freedom.slows_down = settings.monitor && request.options.learning_rate.is_none();
+    Ok(stages)
 }
 
 pub(crate) struct GatedStage {
     pub model: GatedRbm,
     pub learner: NetworkLearner,
+    pub measure: Measure,
 }
 
 impl Stage for GatedStage {
@@ -69,8 +84,18 @@ impl Stage for GatedStage {
         check_whole(rows).map(|()| Cow::Borrowed(rows))
     }
 
-    /// The figure of a pair is the squared error of y, as it is predicted from x and their transformation.
+    /// A checkpoint of format 1 goes on with its curve of squared errors: those of y, as it is predicted from x and their
+    /// transformation.
     fn scores(&self, watched: &Watched, run: Run) -> Option<Result<Vec<f64>>> {
+        if self.measure == Measure::Likelihood {
+            let options = EvaluateOptions {
+                methods: vec![Method::Ais],
+                steps: Some(WATCHING_STEPS),
+                chains: Some(4),
+                ..Default::default()
+            };
+            return Some(self.model.score(&watched.rows, &watched.offsets, &options, run).map(|found| found.scores));
+        }
         let gated = Gated::new(&self.model.0.graph, run.isa);
         Some(collect_ranges(watched.rows.len(), run, "scoring", |range| {
             let pair = Observed::of_range(&watched.rows, range, run.isa).cells;

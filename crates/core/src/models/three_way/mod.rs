@@ -38,6 +38,9 @@ pub enum Design {
         factors: usize,
         means: usize,
         components: usize,
+        /// Whether the strongest components are left for the mean units to explain.
+        #[serde(default)]
+        is_stretched: bool,
     },
     Caption {
         hidden: usize,
@@ -80,7 +83,7 @@ impl Design {
         let shapes = Vec::from_iter(base.iter().map(|layer| (layer.units, layer.columns)));
         let layout = match self {
             Design::Gated { hidden, factors, .. } => gated_layout(&shapes, hidden, factors),
-            Design::Covariance { hidden, factors, means, components } => {
+            Design::Covariance { hidden, factors, means, components, .. } => {
                 covariance_layout(&shapes, components, hidden, factors, means)
             }
             Design::Caption { hidden, factors, context } => caption_layout(&shapes, hidden, factors, context),

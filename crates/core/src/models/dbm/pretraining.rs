@@ -1,0 +1,173 @@
+//! The stages of a deep Boltzmann machine, and how it is put together from the RBMs that come first.
+
+use super::Dbm;
+use crate::Result;
+use crate::base::{choice, column_means, require};
+use crate::dense::Pass;
+use crate::learn::{CLAMPED_SWEEPS, Inputs, Optimizer, Sampler};
+use crate::machine::{Machine, Network, Undirected};
+use crate::models::{
+    Defaults, Layerwise, Model, Request, Stack, StageKind, StagePlan, Task, TrainOptions, for_layer, plan_rbm,
+};
+use harmonium_kernels::Key;
+
+/// The sweeps of mean field, where that is the default.
+const MEAN_FIELD: usize = 3;
+/// A row of a stream is met only once, so its chain needs so many more sweeps.
+const STREAM_SWEEPS: usize = 10;
+/// The spread of a new layer's weights, times the root of the number of units below it.
+const NEW_SPREAD: f32 = 0.4;
+/// The rows that give the first layer's means.
+const FOR_MEANS: usize = 1000;
+
+choice! {
+    /// How a deep Boltzmann machine's layers are first trained, each as an RBM.
+    Pretraining {
+        /// The first alone, for its likelihood. The others start at zero, so the machine begins as good as that RBM
+First,
+/// With doubled inputs, where a layer lacks a neighbour (Salakhutdinov and Hinton, 2009)
+        Doubled,
+        /// With tripled ones, which leaves more to the upper layers (Salakhutdinov and Hinton, 2012)
+        Tripled,
+        /// Not at all
+        None,
+    }
+}
+
+impl Pretraining {
+    /// For a layer's RBM, its multipliers up and down, and that of its weights in the machine. The shares of a layer's input that
+    /// the RBMs below and above it give, `weights / up` and `weights / down`, then add up to 1.
+    fn multipliers(self, layer: usize, depth: usize) -> [f32; 3] {
+        let top = layer + 1 == depth;
+        match (self, layer) {
+            (Pretraining::First | Pretraining::None, _) => [1.0; 3],
+            (Pretraining::Doubled, _) => [if top { 1.0 } else { 2.0 }, if layer == 0 { 1.0 } else { 2.0 }, 1.0],
+            (Pretraining::Tripled, 0) => [3.0, 1.0, 1.0],
+            (Pretraining::Tripled, _) => [if top { 2.0 } else { 4.0 }, if layer == 1 { 3.0 } else { 4.0 }, 2.0],
+        }
+    }
+}
+
+pub(crate) fn plan_dbm(request: &Request) -> Result<Vec<StagePlan>> {
+    let given = request.options;
+    let task = request.deep_task(|task| vec![task.usual_width(); 2])?;
+    // A chain of a row's own would not cross between the modes of a label or of a missing input.
+    let is_single = !task.is_forked && !task.is_labelled;
+    let mean_field = given.mean_field.or((!is_single).then_some(MEAN_FIELD));
+    let has_epochs_for_each = given.pretraining_epochs.as_ref().is_some_and(|each| each.len() > 1);
+    let usual = if mean_field.is_some() || has_epochs_for_each { Pretraining::Doubled } else { Pretraining::First };
+    let pretraining = if request.init.is_some() { Pretraining::None } else { given.pretraining.unwrap_or(usual) };
+    let scales = &|layer: usize| {
+        let [up, down, _] = pretraining.multipliers(layer, task.hidden.len());
+        [up, down]
+    };
+    let (mut stages, options) = match pretraining {
+        Pretraining::None => (Vec::new(), given.clone()),
+        Pretraining::First => {
+            let fits = !task.is_forked && !has_epochs_for_each;
+            require!(fits, Options, "--pretraining first takes one input, and one number for --pretraining-epochs");
+            (vec![plan_first_layer(request, &task)?], TrainOptions { sparsity: None, ..given.clone() })
+        }
+        _ => request.pretrain(&task, Layerwise { is_for_likelihood: false, scales })?,
+    };
+    let is_pretrained = !stages.is_empty();
+    require!(
+        options.pretraining_epochs.is_none() || is_pretrained,
+        Options,
+        "--pretraining-epochs is only for a model that is pretrained"
+    );
+    let defaults = match mean_field {
+        Some(_) => for_mean_field(&task, &options, is_pretrained),
+        None => for_sampling(&task, &options, stages.first()),
+    };
+    let posterior_sweeps = if request.is_whole { CLAMPED_SWEEPS } else { STREAM_SWEEPS };
+    let mut joint = task.plan(StageKind::Joint { pretraining, mean_field, posterior_sweeps }, &options, defaults)?;
+    joint.settings.l1b = options.l1b.or(request.init_l1b).unwrap_or(0.0);
+    joint.freedom.continues = pretraining == Pretraining::First;
+    stages.push(joint);
+    Ok(stages)
+}
+
+/// The stage that trains the first layer as any RBM is trained.
+fn plan_first_layer(request: &Request, whole: &Task) -> Result<StagePlan> {
+    let given = request.options;
+    let options = TrainOptions {
+        sampler: given.sampler.filter(|&sampler| sampler == Sampler::Pcd),
+        weight_decay: given.weight_decay,
+        l1b: given.l1b,
+        ..for_layer(given, 0)
+    };
+    let plan = plan_rbm(request, &whole.clone().with_hidden(whole.hidden[..1].to_vec()), &options)?;
+    Ok(StagePlan { stage: StageKind::Pretraining { scales: [1.0; 2], mirrored: false }, ..plan })
+}
+
+/// The weights of a new layer have next to no gradient at first, which Adam makes up for.
+fn for_sampling(task: &Task, options: &TrainOptions, first: Option<&StagePlan>) -> Defaults {
+    let usual = task.machine_defaults(options);
+    let has_l1b = first.is_some_and(|first| first.freedom.tunes_penalty) || options.l1b.is_some();
+    Defaults {
+        sweeps: usual.sweeps.min(5),
+        updates: task.updates(1.0, task.cost()),
+        optimizer: Optimizer::Adam,
+        adam_rate: usual.adam_rate.min(0.005),
+        weight_decay: if has_l1b { 0.5 / task.rows } else { usual.weight_decay },
+        ..usual
+    }
+}
+
+fn for_mean_field(task: &Task, options: &TrainOptions, is_pretrained: bool) -> Defaults {
+    let usual = task.deep_defaults(options, 1.0, task.cost().max(2.0));
+    let mut defaults =
+        Defaults { sweeps: usual.sweeps.min(5), caution: if is_pretrained { 0.2 } else { 1.0 }, ..usual };
+    if task.is_forked {
+        let is_adam = options.optimizer.unwrap_or(defaults.optimizer) == Optimizer::Adam;
+        defaults.caution = if is_adam { (0.002 / defaults.adam_rate).min(0.8) } else { 0.8 };
+        defaults.weight_decay = 0.2 / task.rows;
+    }
+    defaults
+}
+
+impl Dbm {
+    /// The model of a machine and its recognition net, both under a label unit if the rows have classes.
+    pub(crate) fn with_label(machine: Machine, guess: Machine, inputs: &Inputs) -> Model {
+        let [machine, guess] =
+            [machine, guess].map(|graph| inputs.label_unit().into_iter().fold(graph, Machine::stacked));
+        Model::Dbm(Dbm { undirected: Undirected::new(machine, inputs.base.clone()), recognition: Some(Network(guess)) })
+    }
+
+    /// An RBM under further layers of these sizes. Their weights are small and centred, so they hardly change its distribution.
+    pub(crate) fn grown(rbm: &Machine, sizes: &[usize], inputs: &Inputs, key: Key) -> Model {
+        let some = inputs.observe(&inputs.some_training(FOR_MEANS, key), Some(key));
+        let mut means = column_means(&Pass::of(rbm, &some, &inputs.base, inputs.isa).forward(None).values[rbm.visible]);
+        let mut machine = rbm.clone().with_binary_layers(sizes);
+        for (index, coupling) in machine.couplings.iter_mut().enumerate().skip(rbm.visible) {
+            let [lower, upper] =
+                machine.layers.get_disjoint_mut([coupling.lower, coupling.upper]).expect("they differ");
+            let spread = NEW_SPREAD / (lower.size() as f32).sqrt();
+            coupling.randomise(spread, inputs.isa, key.named("weights").with(index as u64));
+            let upper_means = vec![0.5; upper.size()];
+            coupling.centre([lower, upper], [&means, &upper_means]);
+            means = upper_means;
+        }
+        Dbm::with_label(machine.clone(), machine, inputs)
+    }
+
+    /// The machine of some pretrained RBMs, each of which gives a layer its share of the input.
+    pub(crate) fn assembled(stack: &Stack, scheme: Pretraining, inputs: &Inputs) -> Model {
+        let mut machine = stack.generative_chain();
+        let depth = stack.up.depth();
+        for index in stack.up.features() {
+            let layer = stack.up.tier_of(index) - 1;
+            let [up, _, weight] = scheme.multipliers(layer, depth);
+            machine.layers[index].parameters.scale(if layer + 1 < depth { 1.0 - weight / up } else { 0.0 });
+            machine.layers[index].parameters.add(weight / up, &stack.up.layers[index].parameters);
+            for (own, pretrained) in
+                machine.couplings.iter_mut().zip(&stack.up.couplings).filter(|pair| pair.0.upper == index)
+            {
+                own.weights.clone_from(&pretrained.weights);
+                own.weights.scale(weight / up);
+            }
+        }
+        Dbm::with_label(machine, stack.up.0.clone(), inputs)
+    }
+}
