@@ -16,7 +16,6 @@ use crate::{Device, Result, Run};
 use harmonium_kernels::{Isa, Key, Matrix};
 use itertools::izip;
 use nalgebra::{DMatrix, DVector};
-use std::collections::BTreeMap;
 
 /// The steps of conjugate gradients towards S⁻¹M′. More would fit the noise of S.
 const SOLVER_STEPS: usize = 12;
@@ -51,15 +50,11 @@ const ACCURACY: [f64; 2] = [0.003, 0.04];
 /// The words from which a far mode is sought, before a step is taken.
 const SUSPECT_WORDS: usize = 128;
 
-/// The nats for each word that documents lose to a mode of one word, which no chain of a census has found. `rises` are what a step
-/// adds to each length's ln Z.
-fn lost_to_word_modes(engine: &Engine, census: &Census, rises: &BTreeMap<u32, f64>) -> f64 {
+/// The nats for each word that long documents lose to a mode of one word, which no chain of a census has found.
+fn lost_to_word_modes(engine: &Engine, census: &mut Census) -> f64 {
     let Some(mut scouts) = word_modes(engine, SUSPECT_WORDS, Key::new(0)) else { return 0.0 };
-    let (_, per_word) = highest_per_word(engine, &mut scouts);
-    let of_length = |(&length, log_z): (&u32, &f64)| {
-        log_sum_exp(&[0.0, f64::from(length) * per_word - log_z - rises[&length]]) / f64::from(length)
-    };
-    census.removed_log_z.iter().map(of_length).sum::<f64>() / rises.len() as f64
+    let known = census.runs.0.iter_mut().map(|(chains, _)| highest_per_word(engine, chains).1).fold(f64::MIN, f64::max);
+    (highest_per_word(engine, &mut scouts).1 - known).max(0.0)
 }
 
 /// What the rows say about how to move the shares of one model.
@@ -250,7 +245,7 @@ impl<'a> Rebalancer<'a> {
             let log_z = census.log_z_by_length(&log_f);
             let of_model: f64 = log_z.iter().map(|(&length, &own)| per_word(own, length as f32)).sum();
             let gain = dot(&of_rows, &self.weights) / self.weights.iter().sum::<f64>() - of_model / log_z.len() as f64;
-            let gain = gain - lost_to_word_modes(&engine, census, &log_z);
+            let gain = gain - lost_to_word_modes(&engine, census);
             izip!(&mut log_f, census.lengths()).for_each(|(log_f, length)| *log_f -= log_z[&length]);
             let by_group = sorted_by_label(&log_f, census.groups.iter().copied());
             let total = log_sum_exp(&log_f);

@@ -17,8 +17,6 @@ pub struct Census {
     /// The group that each is tied to, and the number of groups.
     pub groups: Vec<usize>,
     count: usize,
-    /// For each length of document, the ln Z that its log weights were lowered by.
-    pub removed_log_z: BTreeMap<u32, f64>,
 }
 
 /// An estimate of the logarithm of a group's share.
@@ -53,13 +51,7 @@ impl Census {
             runs.each(|chains, log_weights| path.anneal(chains, round.clone(), &rising(steps), key, Some(log_weights)));
         })?;
         runs.each(|chains, log_weights| path.add_true_log_f(chains, 1.0, 1.0, log_weights));
-        Ok(Census {
-            log_weights: runs.log_weights(),
-            groups: runs.groups(),
-            runs,
-            count: path.log_shares().len(),
-            removed_log_z: BTreeMap::new(),
-        })
+        Ok(Census { log_weights: runs.log_weights(), groups: runs.groups(), runs, count: path.log_shares().len() })
     }
 
     /// A census of a model by itself, in which small groups get more than their share of the chains. Documents have a few
@@ -82,7 +74,6 @@ impl Census {
             (0..)
                 .zip(&mut census.log_weights)
                 .for_each(|(chain, log_weight)| *log_weight -= log_z[&(length(chain) as u32)]);
-            census.removed_log_z = log_z;
         }
         Ok(census)
     }

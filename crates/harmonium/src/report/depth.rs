@@ -54,7 +54,7 @@ impl Study<'_> {
         let mut guide = format!(
             "A unit is in use if its mean varies between rows by more than {IN_USE}. A layer's likelihood is that of this \
              model with the layers above it replaced by their average effect. A shallower model that was trained by itself \
-             would do better than that, and `compare` shows by how much."
+             would do better than that, and the command compare shows by how much."
         );
         if self.shows_rows && self.schema.kind() != Kind::Several {
             guide += " Below are the upper units that vary most, each with how the rows differ where it is on.";
