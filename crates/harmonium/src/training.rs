@@ -4,7 +4,7 @@ use crate::checkpoints::{Beginning, Checkpoints, checkpoint_of, earlier_run, was
 use crate::coded::{Coded, CodedPages};
 use crate::model::log_jacobian;
 use crate::{
-    Cluster, Data, Error, ErrorKind, FinetuneOptions, InferOptions, Kind, Model, Observer, Result, TrainOptions,
+    Cluster, Data, Error, ErrorKind, Family, FinetuneOptions, InferOptions, Kind, Model, Observer, Result, TrainOptions,
 };
 use harmonium_core::base::{isa, mean_and_error};
 use harmonium_core::learn::{Labelling, Paged, Pages};
@@ -241,7 +241,8 @@ impl<'a> Training<'a> {
             gap: schema.gap(),
             edges: edges.as_deref(),
             sites: sites.as_ref(),
-            whitened_pictures: schema.is_whitened()
+            // A covariance model whitens patches itself.
+            whitened_pictures: (schema.is_whitened() || schema.has_patches() && family == Some(Family::Covariance))
                 && schema.picture_shape().is_some()
                 && self.init.or(self.first_layer).is_none(),
             resolutions: &resolutions,

@@ -386,6 +386,11 @@ impl Schema {
         self.layers.iter().any(|layer| layer.whitening.is_some())
     }
 
+    /// Whether the rows are patches of pictures.
+    pub fn has_patches(&self) -> bool {
+        matches!(self.form, Form::Array(ArrayForm { framing: Framing::Patches, .. }))
+    }
+
     /// Whether pictures are read as their features.
     pub(crate) fn is_described(&self) -> bool {
         matches!(self.form, Form::Array(ArrayForm { framing: Framing::Features, .. }))
