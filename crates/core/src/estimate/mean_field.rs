@@ -96,6 +96,7 @@ impl<'a> MeanField<'a> {
         (layer < self.observed.cells.len()).then(|| self.observed.impose(layer, &mut draws));
         draws
     }
+
     /// Each row's variational lower bound on ln f.
     pub(super) fn bounds(&self) -> Vec<f64> {
         let mut pass = self.pass.clone();

@@ -3,7 +3,6 @@
 use super::{Density, Estimate, EvaluateOptions, Evaluation, Method, Offsets, Start, ais, evaluate, least_log_z};
 use crate::Result;
 use crate::base::{Observer, Silent, log_mean_exp_and_error};
-
 use crate::rows::Rows;
 use itertools::Itertools;
 

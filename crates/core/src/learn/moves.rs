@@ -4,7 +4,6 @@ use super::{Batch, Settings, UpdateContext};
 use crate::backend::{Chains, Engine};
 use crate::machine::{Level, Side};
 use crate::mcmc::Collapsed;
-
 use crate::units::State;
 use harmonium_kernels::Key;
 

@@ -15,7 +15,7 @@ use std::sync::Arc;
 /// A document counts as one row, whatever its length; this keeps the shortest from counting too much for each word.
 const SHORT_DOCUMENT: f32 = 10.0;
 
-/// The usual number of those sweeps in a [`Batch`].
+/// The usual number of clamped sweeps in a [`Batch`].
 pub(crate) const CLAMPED_SWEEPS: usize = 3;
 
 /// The data of one update.

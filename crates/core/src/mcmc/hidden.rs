@@ -6,12 +6,10 @@
 
 use super::{AnnealingPath, Betas, stretched};
 use crate::backend::{Chains, Engine};
-
 use crate::machine::{Machine, Side};
 use crate::units::{Given, Units};
 use harmonium_kernels::{Key, Matrix};
 use itertools::izip;
-
 use std::ops::Range;
 
 /// The hidden units that a step draws anew, which together cost about as much as a sweep.

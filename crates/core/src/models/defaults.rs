@@ -41,7 +41,6 @@ pub(crate) struct Task {
     pub rows: f64,
     /// The mean number of words in a row.
     pub length: f64,
-
     /// The mean of a row's cells, summed: for binary units, how many are on.
     pub active: f64,
 }
@@ -97,7 +96,6 @@ impl Task {
             count,
             rows: effective_rows(rows) * count as f64 / rows.len() as f64,
             length: (0..rows.len()).map(|row| f64::from(rows.length(row))).sum::<f64>() / rows.len() as f64,
-
             active: active_units(rows),
         }
     }

@@ -17,7 +17,6 @@ pub struct Helmholtz(pub Directed);
 pub(super) const RECIPE: Recipe = Recipe {
     layers: 1..=MOST_LAYERS,
     takes: &[&["samples"]],
-
     runs_on_gpu: false,
     plan,
     untrained,

@@ -24,8 +24,8 @@ choice! {
     /// How a deep Boltzmann machine's layers are first trained, each as an RBM.
     Pretraining {
         /// The first alone, for its likelihood. The others start at zero, so the machine begins as good as that RBM
-First,
-/// With doubled inputs, where a layer lacks a neighbour (Salakhutdinov and Hinton, 2009)
+        First,
+        /// With doubled inputs, where a layer lacks a neighbour (Salakhutdinov and Hinton, 2009)
         Doubled,
         /// With tripled ones, which leaves more to the upper layers (Salakhutdinov and Hinton, 2012)
         Tripled,
