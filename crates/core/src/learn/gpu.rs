@@ -155,7 +155,9 @@ impl Gpu {
                 ceilings: ceilings.get(coupling.lower).map_or(&[], Vec::as_slice),
                 centring: settings.centring,
                 tracking: TRACKING,
-                sparsity: settings.sparsity.map_or([0.0; 2], |target| [target as f32, settings.sparsity_cost as f32]),
+                sparsity: settings
+                    .sparsity
+                    .map_or([0.0; 2], |target| [target as f32, settings.sparsity_cost_at(context.share) as f32]),
                 l1b: (settings.l1b_at(machine.tier_of(coupling.upper)) / lower_units as f64) as f32,
             })
         };

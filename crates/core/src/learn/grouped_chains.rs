@@ -3,6 +3,7 @@
 //! A region is a set of groups between which chains cross by themselves. Within it no chain is moved: where they gather tells the
 //! gradient which states are too likely, and taking them away would let those grow into deep wells.
 
+use super::jumps::jump;
 use super::scouts::scout;
 use super::word_scouts::scout_words;
 use super::{Batch, Crossings, NegativePhase, Persistent, Phase, Phases, UpdateContext};
@@ -26,8 +27,6 @@ pub(crate) struct GroupedChains {
     pub persistent: Persistent,
     pub groups: Arc<Groups>,
     pub crossings: Crossings,
-    /// The standard deviations of chains that a region must lack for the first move.
-    pub least_need: f64,
 }
 
 impl GroupedChains {
@@ -51,25 +50,15 @@ impl GroupedChains {
         }
         quotas
     }
-}
-
-impl NegativePhase for GroupedChains {
-    fn prepare(&mut self, engine: &Engine, phases: &mut Phases, batch: Batch, context: UpdateContext) {
-        self.persistent.prepare(engine, phases, batch, context);
-    }
 
     /// Moves a chain from the fullest region to a row of the emptiest, and more of them while a region lacks many.
-    fn follow(&mut self, engine: &Engine, phases: &mut Phases, context: UpdateContext) {
-        scout(engine, phases, context);
-        scout_words(engine, phases, context);
-        if self.groups.count() == 1 || !context.update.is_multiple_of(COUNTING) {
-            return;
-        }
+    fn restore_shares(&mut self, engine: &Engine, phases: &mut Phases, context: UpdateContext) {
         let key = context.key_for("groups");
         let mut chains = self.places(&phases.negative, engine.isa);
         let mut rows = self.places(&phases.positive, engine.isa);
         let of_chains = Vec::from_iter(chains.iter().map(|place| place[2]));
-        let regions = self.crossings.regions(&of_chains);
+        self.crossings.note(&of_chains);
+        let regions = self.crossings.regions();
 
         let rounding = context.key.named("quotas").with(context.update / COUNTING / ROUNDING);
         let quotas = self.quotas(&regions, chains.len(), rounding);
@@ -81,7 +70,7 @@ impl NegativePhase for GroupedChains {
             let emptiest = rows.iter().position_max_by(|a, b| need(a[2]).total_cmp(&need(b[2])));
             // The last chains go first, so that the others live long enough to find modes far from the data.
             let fullest = (0..chains.len()).rev().min_by(|&a, &b| need(chains[a][2]).total_cmp(&need(chains[b][2])));
-            let enough = if moves == 0 { self.least_need } else { SIGNIFICANT };
+            let enough = if moves == 0 { 0.0 } else { SIGNIFICANT };
             let fullest = fullest.filter(|&chain| need(chains[chain][2]) < 0.0);
             let Some((row, chain)) = emptiest.filter(|&row| need(rows[row][2]) > enough).zip(fullest) else { break };
             let [source_block, source_row, to] = rows.swap_remove(row);
@@ -99,6 +88,25 @@ impl NegativePhase for GroupedChains {
         phases.crew.share(blocks.collect(), |blocks| {
             blocks.into_iter().for_each(|chains| chains.sample(engine, engine.machine().level(), Side::Hidden, key));
         });
+    }
+}
+
+impl NegativePhase for GroupedChains {
+    fn prepare(&mut self, engine: &Engine, phases: &mut Phases, batch: Batch, context: UpdateContext) {
+        self.persistent.prepare(engine, phases, batch, context);
+    }
+
+    fn follow(&mut self, engine: &Engine, phases: &mut Phases, context: UpdateContext) {
+        scout(engine, phases, context);
+        scout_words(engine, phases, context);
+        if self.groups.count() > 1 && context.update.is_multiple_of(COUNTING) {
+            self.restore_shares(engine, phases, context);
+        }
+        jump(engine, phases, context);
+    }
+
+    fn regions(&self) -> Option<Vec<usize>> {
+        Some(self.crossings.regions())
     }
 
     fn store(&self, archive: &mut Archive, _: &Machine) {

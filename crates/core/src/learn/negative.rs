@@ -12,8 +12,6 @@ use harmonium_kernels::Key;
 
 /// The updates after which chains with a lifetime start again at the data.
 const LIFETIME: u64 = 20;
-/// The standard deviations of chains that a region of a deep machine must lack to get one.
-const DEEP_NEED: f64 = 1.5;
 
 /// What happens to the chains between the Gibbs sweeps of one update and those of the next.
 pub(crate) trait NegativePhase: Send + Sync {
@@ -31,6 +29,11 @@ pub(crate) trait NegativePhase: Send + Sync {
     /// What multiplies the learning rate.
     fn pace(&self) -> f64 {
         1.0
+    }
+
+    /// For each group of the data, its region: a set of groups between which the chains cross by themselves.
+    fn regions(&self) -> Option<Vec<usize>> {
+        None
     }
 
     /// How well states move along its ladder, if it has one.
@@ -76,8 +79,6 @@ impl Sampler {
                 persistent: Persistent { has_lifetime: false, ..persistent },
                 groups: start.model.base.mixture(),
                 crossings: Crossings::new(start.model.base.mixture().count(), start.settings.chains),
-                // Each move hides a little of the shares from the gradient. The layers above a trained one gain less than that costs.
-                least_need: if start.model.machine.is_deep() && !start.has_lifetime { DEEP_NEED } else { 0.0 },
             }),
             Sampler::ParallelTempering => Box::new(TemperedChains::new(Tempering::Parallel, 1, start)?),
             Sampler::SimulatedTempering => Box::new(TemperedChains::new(Tempering::Simulated, sweeps, start)?),

@@ -4,6 +4,9 @@ use crate::base::{choice, require};
 use crate::{Cluster, Result};
 use serde::{Deserialize, Serialize};
 
+/// The shares of a run between which a fading cost of sparsity falls to zero.
+const FADING: [f64; 2] = [0.4, 0.7];
+
 choice! {
     /// Where the model's side of the gradient comes from.
     Sampler {
@@ -88,6 +91,9 @@ pub struct Settings {
     pub learns_decay: bool,
     pub sparsity: Option<f64>,
     pub sparsity_cost: f64,
+    /// Whether that cost fades away in the middle of the run.
+    #[serde(default)]
+    pub sparsity_fades: bool,
     pub least_sigma: f64,
     pub centring: bool,
     pub monitor: bool,
@@ -116,6 +122,13 @@ impl Settings {
     /// switch most of the upper units off.
     pub(crate) fn l1b_at(&self, tier: usize) -> f64 {
         if tier > 1 { 0.1 * self.l1b } else { self.l1b }
+    }
+
+    /// The cost of sparsity when a share of the run is done. Its pull is met only by a model whose hidden units are on more or less
+    /// often than the data's, which distorts the groups' shares. Topics that were formed under it outlast it.
+    pub(crate) fn sparsity_cost_at(&self, share: f64) -> f64 {
+        let [start, end] = FADING;
+        self.sparsity_cost * if self.sparsity_fades { ((end - share) / (end - start)).clamp(0.0, 1.0) } else { 1.0 }
     }
 
     /// The updates of the stage, on so many rows.

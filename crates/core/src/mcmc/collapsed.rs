@@ -7,7 +7,7 @@
 
 use super::{AnnealingPath, Betas};
 use crate::backend::{Chains, Engine};
-use crate::machine::Side;
+use crate::machine::{Machine, Side};
 use crate::units::Units;
 use harmonium_kernels::{Field, Key, Matrix, largest_magnitude};
 use itertools::izip;
@@ -19,12 +19,17 @@ pub struct Collapsed {
 }
 
 impl Collapsed {
-    /// `None` unless the machine has counts alone, one layer of binary hidden units, and weights whose exponentials are safe in `f32`.
+    /// Whether the machine has counts alone, and one layer of binary hidden units.
+    pub fn suits(machine: &Machine) -> bool {
+        let is_binary = machine.hidden().is_some_and(|hidden| matches!(hidden.units, Units::Binary | Units::Spin));
+        is_binary && !machine.is_deep() && machine.has_counts() && machine.visible == 1
+    }
+
+    /// `None` unless the machine suits, and the exponentials of its weights are safe in `f32`.
     pub fn new(engine: &Engine) -> Option<Collapsed> {
-        let machine = engine.machine();
-        let binary = matches!(machine.hidden()?.units, Units::Binary | Units::Spin) && !machine.is_deep();
+        let machine = Some(engine.machine()).filter(|machine| Collapsed::suits(machine))?;
         let weights = &machine.couplings[0].weights;
-        (machine.has_counts() && machine.visible == 1 && binary && largest_magnitude(weights.all()) < 15.0).then(|| {
+        (largest_magnitude(weights.all()) < 15.0).then(|| {
             let mut on = weights.transposed();
             engine.isa.exp(on.all_mut());
             let mut off = on.clone();

@@ -267,6 +267,7 @@ impl Task {
             learns_decay: false,
             sparsity: options.sparsity.or(defaults.sparsity),
             sparsity_cost: options.sparsity_cost.unwrap_or(0.4),
+            sparsity_fades: false,
             least_sigma: options.least_sigma.unwrap_or(defaults.least_sigma),
             centring: !options.no_centring,
             monitor: !options.no_monitor,

@@ -62,7 +62,7 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
 
 /// The stage that trains an RBM of the task's size for its likelihood.
 pub(crate) fn plan_rbm(request: &Request, task: &Task, options: &TrainOptions) -> Result<StagePlan> {
-    // Topics can be read only if each document has few, which costs a little likelihood.
+    // Topics can be read only if each document has few.
     let sparsity = (task.counts && !task.real_hidden && task.hidden[0] >= 30).then_some(0.1);
     let usual = Defaults { sparsity, ..task.machine_defaults(options) };
 
@@ -82,6 +82,7 @@ pub(crate) fn plan_rbm(request: &Request, task: &Task, options: &TrainOptions) -
     } else {
         plan = plain;
     }
+    plan.settings.sparsity_fades = sparsity.is_some() && options.sparsity.is_none() && options.sparsity_cost.is_none();
     Ok(plan)
 }
 

@@ -101,21 +101,20 @@ impl Monitor {
         self.sets.iter().map(score).collect()
     }
 
-    /// Whether the best model fails to beat the last one clearly, after far longer annealing. The best of many rough figures
-    /// is often just the one that missed most of Z.
+    /// Whether the best model fails to beat the last one clearly, where the figures rest on annealing. The best of many rough figures
+    /// is often just the one that missed most of Z, so that of online AIS is found again by far longer runs.
     pub fn refutes_best(&self, last: &Model, isa: Isa) -> bool {
-        let (Some(best), Some(online_ais), Some(set)) = (&self.best, &self.online_ais, self.sets.last()) else {
-            return false;
-        };
-        let score = |model: &Model| {
-            let options = EvaluateOptions { device: online_ais.device.clone(), ..Default::default() };
+        let is_annealed = self.online_ais.is_some() || last.shallow().is_some_and(Machine::has_counts);
+        let Some((best, set)) = self.best.as_ref().zip(self.sets.last()).filter(|_| is_annealed) else { return false };
+        let log_z = |model: &Model| {
+            let options = EvaluateOptions { device: self.online_ais.as_ref()?.device.clone(), ..Default::default() };
             let partition = MachinePartition::new(model.parameters().undirected()?, &options, isa).ok()?;
             let steps = (10 * self.sweeps).clamp(1000, 10_000);
             let log_weights =
                 ais(&*partition.path(Method::Ais), partition.blocks(0..ONLINE_CHAINS), steps, self.key, &()).ok()?;
-            set.mean(self.log_likelihoods(model, Some(log_mean_exp(&log_weights)), set, SAMPLES[1], isa)?)
-                .map(|mean| mean.0)
+            Some(log_mean_exp(&log_weights))
         };
+        let score = |model: &Model| Some(set.mean(self.log_likelihoods(model, log_z(model), set, SAMPLES[1], isa)?)?.0);
         score(last).is_some_and(|last| Some(last + DOUBT) >= score(best))
     }
 

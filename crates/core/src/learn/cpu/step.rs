@@ -226,7 +226,7 @@ pub fn take_step(
     engine: &mut Engine,
     phases: &Phases,
     memory: &mut Memory,
-    UpdateContext { settings, scales, cluster, weight, .. }: UpdateContext,
+    UpdateContext { settings, scales, cluster, weight, share, .. }: UpdateContext,
     rule: Rule,
     ceilings: &[Vec<f32>],
 ) -> bool {
@@ -252,7 +252,7 @@ pub fn take_step(
     for (target, layer) in itertools::iproduct!(settings.sparsity, machine.features()) {
         let gradients = &mut gradients[layer].row_mut(0)[..machine.layers[layer].size()];
         for (gradient, by_mean, mean) in izip!(gradients, &mut by_means[layer], memory.means[layer].all()) {
-            let pull = settings.sparsity_cost as f32 * (target as f32 - mean);
+            let pull = settings.sparsity_cost_at(share) as f32 * (target as f32 - mean);
             *gradient += pull;
             *by_mean += if settings.centring { 0.0 } else { pull };
         }
