@@ -19,7 +19,7 @@ pub(crate) use denoise::denoise;
 pub use options::{Conditions, Drawn, SampleOptions, Sampling};
 pub(crate) use posterior::hidden_layer_means;
 pub use posterior::{Conditional, InferOptions, Inference, PosteriorSampler};
-pub(crate) use redrawn::{SMALLEST_POPULATION, anneal_population, population_sweeps};
+pub(crate) use redrawn::{PILOT, SMALLEST_POPULATION, anneal_population, pilot_noise, population_sweeps};
 pub(crate) use sample::{SampleChains, annealing_frames, sample_machine};
 pub use steer::steered;
 pub use survey::{Conditionals, Known, Witness, survey};

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::backend::{Chains, Engine};
 use crate::base::{Observer, PartOf, effective_sample_size, log_mean_exp};
 use crate::machine::{Groups, MOST_GROUPS, Machine, Path, Side};
-use crate::mcmc::{Census, GibbsPath, GroupPath, anneal_blocks, resample, variance_of_log_mean};
+use crate::mcmc::{Census, Effort, GibbsPath, GroupPath, anneal_blocks, resample, variance_of_log_mean};
 use harmonium_kernels::Key;
 use itertools::{Itertools, izip};
 use std::ops::Range;
@@ -21,10 +21,33 @@ const MOST_NOISE: f64 = 4.0;
 /// So many weights can be visited in half a second or so.
 const QUICK_WORK: f64 = 4e10;
 
-/// The default sweeps of each chain. All chains together get a part of the sweeps that training on as many rows makes.
-pub(crate) fn population_sweeps(machine: &Machine, chains: usize) -> usize {
-    let quick = QUICK_WORK / machine.sweep_cost() as f64 / chains as f64;
-    (8000.0 / (chains as f64).cbrt()).max(quick).clamp(100.0, 5000.0) as usize
+/// A job that visits more weights than this is cut down, though not below this, to the sweeps that leave its log weights a variance of 1.
+const LONG_WORK: f64 = 2e11;
+/// The pilot run that finds them.
+pub(crate) const PILOT: Effort = Effort { steps: 50, chains: 128 };
+
+/// The default sweeps of each chain. All chains together get a part of the sweeps that training on as many rows makes, or fewer if
+/// the noise of a pilot run, which falls in proportion to the steps, shows that the model needs no more.
+pub(crate) fn population_sweeps(
+    machine: &Machine,
+    chains: usize,
+    pilot: impl FnOnce() -> Result<f64>,
+) -> Result<usize> {
+    let affordable = |work: f64| work / machine.sweep_cost() as f64 / chains as f64;
+    let usual = (8000.0 / (chains as f64).cbrt()).max(affordable(QUICK_WORK)).clamp(100.0, 5000.0);
+    let least = affordable(LONG_WORK).max(100.0);
+    // The noise of documents grows with their length, so no one run tells of it.
+    if least >= usual || machine.has_counts() {
+        return Ok(usual as usize);
+    }
+    Ok((2.0 * PILOT.steps as f64 * pilot()?).min(usual).max(least) as usize)
+}
+
+/// The variance of the log weights of some chains after the steps of a pilot run.
+pub(crate) fn pilot_noise(engine: &Engine, groups: &Groups, blocks: Vec<Chains>, key: Key) -> Result<f64> {
+    let from_first = Path::from_groups(groups, engine.machine());
+    let path = GroupPath::new(GibbsPath::new(engine, &from_first), groups, &groups.shares);
+    Ok(Census::take(&path, blocks, PILOT.steps, key, &())?.noise())
 }
 
 /// Log weights with less noise than a census has. A group's total keeps only what its error cannot explain, and within groups the

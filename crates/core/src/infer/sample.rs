@@ -1,8 +1,8 @@
 //! Independent samples, each from a chain of its own.
 
 use super::{
-    Budget, Conditions, Drawn, Mixing, SMALLEST_POPULATION, SampleOptions, Sampling, Tempered, anneal_population,
-    broadest_path, population_sweeps, steered,
+    Budget, Conditions, Drawn, Mixing, PILOT, SMALLEST_POPULATION, SampleOptions, Sampling, Tempered,
+    anneal_population, broadest_path, pilot_noise, population_sweeps, steered,
 };
 use crate::backend::{Chains, Engine};
 use crate::base::{Observer, PartOf, parallel, require};
@@ -14,6 +14,7 @@ use crate::mcmc::{
 use crate::rows::Rows;
 use crate::{Result, Run};
 use harmonium_kernels::{Isa, Key};
+use std::ops::Range;
 
 /// Unless the sweeps are given, tempering may visit this many weights, which takes about half a minute on two cores.
 const WORK: usize = 10_000_000_000_000;
@@ -95,6 +96,12 @@ impl<'a> SampleChains<'a> {
         }
     }
 
+    fn started(&self, chains: Range<usize>) -> Vec<Chains> {
+        let mut blocks = self.engine.blocks(chains);
+        parallel::each(&mut blocks, |chains| self.start(chains));
+        blocks
+    }
+
     /// Starts a batch of chains at a time, has `work` move them, and takes their visible states. By default a batch is as large as
     /// suits the device.
     pub fn in_batches(
@@ -106,8 +113,7 @@ impl<'a> SampleChains<'a> {
         let batches = count.div_ceil(batch.unwrap_or(self.options.device.chains_at_once(&self.model.machine)));
         let mut rows = no_rows(&self.model.machine);
         for chains in (0..batches).map(|k| k * count / batches..(k + 1) * count / batches) {
-            let mut blocks = self.engine.blocks(chains.clone());
-            parallel::each(&mut blocks, |chains| self.start(chains));
+            let mut blocks = self.started(chains.clone());
             work(&mut blocks, &PartOf { observer: self.observer, part: chains, whole: count })?;
             blocks.iter().for_each(|chains| append_visible(&chains.states, &mut rows));
         }
@@ -139,7 +145,8 @@ impl<'a> SampleChains<'a> {
             && self.conditions.fixed.is_none_or(|row| row.lacks_words(0));
         let exact = &Engine::exact(model.machine.clone(), engine.isa);
         let chains = count.max(if varies { 2 } else { 1 } * SMALLEST_POPULATION);
-        let sweeps = options.sweeps.unwrap_or_else(|| population_sweeps(&model.machine, chains));
+        let pilot = || pilot_noise(engine, &model.base.mixture(), self.started(0..PILOT.chains), key.named("pilot"));
+        let sweeps = options.sweeps.map_or_else(|| population_sweeps(&model.machine, chains, pilot), Ok)?;
         // The chains of a batch are redrawn together, so its size must not depend on the threads.
         let batch = ((1 << 23) / model.machine.size()).clamp(SMALLEST_POPULATION, 8192);
         let batch = if varies { batch.min(chains.div_ceil(LENGTH_BANDS)) } else { batch };

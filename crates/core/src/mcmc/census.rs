@@ -98,9 +98,19 @@ impl Census {
         let total = log_sum_exp(&self.log_weights);
         let noise = self.noise();
         let by_group = sorted_by_label(&self.log_weights, self.groups.iter().copied());
-        let share =
-            |own: &Vec<f64>| Share { log: log_sum_exp(own) - total, variance: variance_of_log_mean(noise, own.len()) };
-        (0..self.count).map(|group| by_group.get(&group).map(share)).collect()
+        let strata = sorted_by_label(&self.log_weights, self.groups.iter().copied().zip(self.lengths()));
+        let share = |group: usize| {
+            let own = by_group.get(&group)?;
+            let sum = log_sum_exp(own);
+            // One chain that found a rare mode adds next to nothing to the noise, yet may hold much of its group's weight.
+            let squares = |stratum: &Vec<f64>| {
+                let mean = (log_mean_exp(stratum) - sum).exp();
+                stratum.iter().map(|log_weight| ((log_weight - sum).exp() - mean).powi(2)).sum::<f64>()
+            };
+            let seen = strata.range((group, 0)..(group + 1, 0)).map(|(_, stratum)| squares(stratum)).sum::<f64>();
+            Some(Share { log: sum - total, variance: variance_of_log_mean(noise, own.len()).max(seen) })
+        };
+        (0..self.count).map(share).collect()
     }
 
     /// The same for each region, given the region of each group.
