@@ -61,11 +61,9 @@ pub(crate) use multimodal::{
 };
 pub use options::{FinetuneOptions, TrainOptions};
 pub use plan::{Measure, StageKind, StagePlan};
-pub(crate) use pretraining::for_layer;
 pub(crate) use pretraining::{Layerwise, MOST_LAYERS, PRETRAINING_OPTIONS, TopLayerStage, add_layer, never_untrained};
 pub use rbm::Rbm;
-pub(crate) use rbm::plan_rbm;
-pub(crate) use rbm::untrained_rbm;
+pub(crate) use rbm::{plan_rbm, untrained_rbm};
 pub use record::{Point, Record};
 pub(crate) use request::Request;
 pub(crate) use seeding::{FEWEST_FREE, seeded_rbm, seeded_width};

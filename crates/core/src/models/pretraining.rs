@@ -2,7 +2,7 @@
 
 use super::{
     Code, Dbn, Defaults, Directed, Family, Model, Request, Stack, Stage, StageKind, StagePlan, Task, TrainOptions,
-    for_first_of_pathway, for_joint_layer, layers_of_pathways, untrained_rbm, update_top, with_pathways,
+    for_first_of_pathway, for_joint_layer, layers_of_pathways, plan_rbm, untrained_rbm, update_top, with_pathways,
 };
 use crate::base::require;
 use crate::dense::{Pass, to_rows};
@@ -58,15 +58,31 @@ impl Request<'_> {
             None if whole.is_forked => layers_of_pathways(whole, self.views),
             None => (0..depth).map(|layer| (whole.clone(), layer)).collect(),
         };
-        let stages =
-            layers.iter().map(|(task, layer)| plan_layer(task, *layer, &how, self.options)).collect::<Result<_>>()?;
+        let plan = |(task, layer): &(Task, usize)| match layer {
+            0 if how.is_for_likelihood && !whole.is_forked => self.plan_first_layer(task),
+            _ => plan_layer(task, *layer, &how, self.options),
+        };
+        let stages = layers.iter().map(plan).collect::<Result<_>>()?;
         // A lasting pull on the biases makes the weights between hidden layers grow against it, until the layers lock together.
         Ok((stages, TrainOptions { sparsity: None, ..self.options.clone() }))
+    }
+
+    /// The stage that trains the first layer as any RBM is trained.
+    pub fn plan_first_layer(&self, whole: &Task) -> Result<StagePlan> {
+        let given = self.options;
+        let options = TrainOptions {
+            sampler: given.sampler.filter(|&sampler| sampler == Sampler::Pcd),
+            weight_decay: given.weight_decay,
+            l1b: given.l1b,
+            ..for_layer(given, 0)
+        };
+        let plan = plan_rbm(self, &whole.clone().with_hidden(whole.hidden[..1].to_vec()), &options)?;
+        Ok(StagePlan { stage: StageKind::Pretraining { scales: [1.0; 2], mirrored: false }, ..plan })
     }
 }
 
 /// Those of the options that the pretraining of a layer takes.
-pub(crate) fn for_layer(given: &TrainOptions, layer: usize) -> TrainOptions {
+fn for_layer(given: &TrainOptions, layer: usize) -> TrainOptions {
     let TrainOptions { batch, sparsity, sparsity_cost, least_sigma, no_centring, no_monitor, seed, .. } = *given;
     let epochs = given.pretraining_epochs.as_ref().map(|each| each[layer % each.len()]);
     TrainOptions {

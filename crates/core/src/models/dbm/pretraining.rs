@@ -4,11 +4,9 @@ use super::Dbm;
 use crate::Result;
 use crate::base::{choice, column_means, require};
 use crate::dense::Pass;
-use crate::learn::{CLAMPED_SWEEPS, Inputs, Optimizer, Sampler};
+use crate::learn::{CLAMPED_SWEEPS, Inputs, Optimizer};
 use crate::machine::{Machine, Network, Undirected};
-use crate::models::{
-    Defaults, Layerwise, Model, Request, Stack, StageKind, StagePlan, Task, TrainOptions, for_layer, plan_rbm,
-};
+use crate::models::{Defaults, Layerwise, Model, Request, Stack, StageKind, StagePlan, Task, TrainOptions};
 use harmonium_kernels::Key;
 
 /// The sweeps of mean field, where that is the default.
@@ -66,7 +64,7 @@ pub(crate) fn plan_dbm(request: &Request) -> Result<Vec<StagePlan>> {
         Pretraining::First => {
             let fits = !task.is_forked && !has_epochs_for_each;
             require!(fits, Options, "--pretraining first takes one input, and one number for --pretraining-epochs");
-            (vec![plan_first_layer(request, &task)?], TrainOptions { sparsity: None, ..given.clone() })
+            (vec![request.plan_first_layer(&task)?], TrainOptions { sparsity: None, ..given.clone() })
         }
         _ => request.pretrain(&task, Layerwise { is_for_likelihood: false, scales })?,
     };
@@ -86,19 +84,6 @@ pub(crate) fn plan_dbm(request: &Request) -> Result<Vec<StagePlan>> {
     joint.freedom.continues = pretraining == Pretraining::First;
     stages.push(joint);
     Ok(stages)
-}
-
-/// The stage that trains the first layer as any RBM is trained.
-fn plan_first_layer(request: &Request, whole: &Task) -> Result<StagePlan> {
-    let given = request.options;
-    let options = TrainOptions {
-        sampler: given.sampler.filter(|&sampler| sampler == Sampler::Pcd),
-        weight_decay: given.weight_decay,
-        l1b: given.l1b,
-        ..for_layer(given, 0)
-    };
-    let plan = plan_rbm(request, &whole.clone().with_hidden(whole.hidden[..1].to_vec()), &options)?;
-    Ok(StagePlan { stage: StageKind::Pretraining { scales: [1.0; 2], mirrored: false }, ..plan })
 }
 
 /// The weights of a new layer have next to no gradient at first, which Adam makes up for.
