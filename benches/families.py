@@ -11,8 +11,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = os.environ[
 import argparse
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +26,9 @@ MODELS = {"pseudo-likelihood": PSEUDO, "default": []}
 STRUCTURES = {"PF00014": "PF00014_mgap6.fasta.gz", "PF13354": "PF13354_wo_ref_seqs.fasta.gz"}
 RNA = "-ACGU"
 SAMPLES = 10_000
-PEARSON = 0.95
+PEER_SWEEPS = 300
+# adabmDCA's chains, and the correlation to which it trains them. Fewer are faster, and their noise lowers the correlation.
+PEERS = ["1000:0.884", "1000:0.915", "10000:0.95"]
 
 
 def timed(work: Callable[..., Any], *arguments: object) -> tuple[Any, float]:
@@ -78,21 +79,32 @@ def connected(sequences: np.ndarray, weights: np.ndarray | None = None) -> np.nd
     return covariance[site[:, None] < site]
 
 
-def adabmdca(data: Path, chains: int, target: float, patience: float) -> str:
-    """How long adabmDCA takes until its chains reach a Pearson correlation, at five times its usual learning rate."""
+def adabmdca(data: Path, chains: int, target: float, patience: float) -> Iterator[tuple[str, np.ndarray, float]]:
+    """Trains adabmDCA, at five times its usual learning rate, until its chains reach a Pearson correlation.
+
+    Yields two sets of sequences, each with the seconds that it took in all: its training chains, copied and swept until the copies
+    have parted, and samples from chains that start afresh, as ours do.
+    """
+    import torch
     from adabmDCA.api.training import train_model
+    from adabmDCA.sampling import prepare_sampler
+    from adabmDCA.utils import init_chains
 
     start = time.process_time()
-    reached = [0.0]
 
     def watch(progress: Any) -> None:
-        reached.append(progress.metrics.get("Pearson", 0))
         if time.process_time() - start > patience:
-            raise TimeoutError
+            raise TimeoutError(f"stopped after {patience:.0f} s, at Pearson {progress.metrics['Pearson']:.3f}")
 
-    with suppress(TimeoutError):
-        train_model(data, alphabet="rna", n_chains=chains, learning_rate=0.05, target_pearson=target, progress=watch)
-    return f"Pearson {max(reached):.3f} of {target:.3f} after {len(reached) - 1} updates and {time.process_time() - start:.0f} s"
+    run = train_model(data, alphabet="rna", n_chains=chains, learning_rate=0.05, target_pearson=target, progress=watch)
+    training = time.process_time() - start
+    cpu = torch.device("cpu")
+    sampler = prepare_sampler("metropolis", cpu)
+    copies = run.chains.repeat(SAMPLES // chains, 1, 1)
+    afresh = init_chains(SAMPLES, *copies.shape[1:], cpu, fi=copies.mean(0))
+    for name, first, sweeps in ("copied training chains", copies, 10), ("samples", afresh, PEER_SWEEPS):
+        last, seconds = timed(sampler, first, run.model.params, sweeps)
+        yield name, last.numpy(), training + seconds
 
 
 def generation(choice: argparse.Namespace, out: Path) -> None:
@@ -102,20 +114,24 @@ def generation(choice: argparse.Namespace, out: Path) -> None:
     weights = sequence_weights(real)
     seconds = train(data, out, choice, [])
     sampling = timed(harmonium, "sample", out / "model", "-n", SAMPLES, "-o", out / "samples.fasta")[1]
-    samples = read_alignment(out / "samples.fasta", RNA)
-
-    def pearson(count: int) -> float:
-        return np.corrcoef(connected(real, weights), connected(samples[:count]))[0, 1]
-
     clusters = KMeans(5, n_init=10, random_state=0).fit(real.reshape(len(real), -1), sample_weight=weights)
-    shares = np.bincount(clusters.predict(samples.reshape(SAMPLES, -1)), minlength=5) / SAMPLES
-    off = np.abs(shares - np.bincount(clusters.labels_, weights) / weights.sum()).max()
-    print(f"RF00379: Pearson {pearson(SAMPLES):.3f}, shares off by {100 * off:.1f} points at most", end=", ")
-    print(f"in {seconds:.0f} s of training and {sampling:.0f} s of sampling", flush=True)
-    # Fewer chains make the peer faster. Its target is lowered by as much as their noise lowers our own figure.
-    for chains in choice.chains:
-        target = PEARSON * pearson(chains) / pearson(SAMPLES)
-        print(f"adabmDCA, {chains} chains: {adabmdca(data, chains, target, choice.patience * (seconds + sampling))}")
+
+    def show(name: str, samples: np.ndarray, seconds: float) -> None:
+        pearson = np.corrcoef(connected(real, weights), connected(samples))[0, 1]
+        shares = np.bincount(clusters.predict(samples.reshape(SAMPLES, -1)), minlength=5) / SAMPLES
+        off = 100 * np.abs(shares - np.bincount(clusters.labels_, weights) / weights.sum()).max()
+        print(f"RF00379, {name}: Pearson {pearson:.3f}, shares off by {off:.1f} points, in {seconds:.0f} s", flush=True)
+
+    show(f"{sampling:.0f} s of it sampling", read_alignment(out / "samples.fasta", RNA), seconds + sampling)
+    for peer in choice.peers:
+        chains, target = peer.split(":")
+        try:
+            for name, samples, spent in adabmdca(
+                data, int(chains), float(target), choice.patience * (seconds + sampling)
+            ):
+                show(f"adabmDCA {peer}, {name}", samples, spent)
+        except TimeoutError as error:
+            print(f"RF00379, adabmDCA {peer}: {error}", flush=True)
 
 
 def lattices(choice: argparse.Namespace, out: Path) -> None:
@@ -143,8 +159,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=jobs, default=list(jobs))
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--chains", nargs="*", type=int, default=[1000], help="adabmDCA's; with none, it is not run")
-    parser.add_argument("--patience", type=float, default=50, help="adabmDCA is stopped after so many times our time")
+    parser.add_argument("--peers", nargs="*", default=PEERS, metavar="CHAINS:PEARSON", help="the runs of adabmDCA")
+    parser.add_argument("--patience", type=float, default=15, help="adabmDCA is stopped after so many times our time")
     choice = parser.parse_args()
     for name in choice.only:
         with tempfile.TemporaryDirectory() as out:
