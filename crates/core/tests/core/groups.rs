@@ -3,16 +3,17 @@
 use crate::check::{LIMIT, assert_draws, assert_estimates, assert_follows, assert_near, assert_replicates, mean};
 use crate::models::*;
 use crate::oracle::{Oracle, Row, log_sum};
-use harmonium_core::Model;
 use harmonium_core::estimate::Method::{Ais, Raise};
 use harmonium_core::estimate::Verdict;
 use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
 use harmonium_core::learn::{Optimizer, Sampler};
 use harmonium_core::machine::{BaseRates, Groups, Machine, Undirected};
-use harmonium_core::models::TrainOptions;
+use harmonium_core::mcmc::{Census, Effort};
+use harmonium_core::models::{Family, TrainOptions};
 use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Categorical, Counts};
+use harmonium_core::{Device, Model};
 use harmonium_kernels::{Key, Matrix};
 use itertools::Itertools;
 use std::sync::Arc;
@@ -142,6 +143,36 @@ fn samples_and_likelihoods_have_the_shares_of_the_model_and_not_those_of_the_dat
 }
 
 #[test]
+fn a_census_has_the_shares_of_groups_and_regions_and_doubts_one_heavy_chain() {
+    let model = with_groups_of(&two_modes(0.7), &rows_of_modes(500, 5));
+    let own = model.parameters().undirected().unwrap();
+    let second = own.base.mixture().shares.iter().position(|&share| share < 0.5).unwrap();
+    let effort = Effort { steps: 50, chains: 1000 };
+    let mut census = Census::of_model(own, effort, &Device::default(), Key::new(2), run()).unwrap();
+    let found = census.shares()[second].unwrap();
+    assert_near(found.log, 0.7f64.ln(), LIMIT * found.variance.sqrt(), "the second mode's log share");
+    assert_near(census.shares_of(&[0, 0])[0].unwrap().log, 0.0, 1e-9, "the log share of a region of both");
+
+    // A chain with half of its group's weight leaves a variance of about (1/2)².
+    let members = census.groups.iter().positions(|&group| group == second).collect_vec();
+    census.log_weights[members[0]] = log_sum(members[1..].iter().map(|&chain| census.log_weights[chain]));
+    assert_near(census.shares()[second].unwrap().variance, 0.25, 0.01, "the variance beside a heavy chain");
+}
+
+#[test]
+fn a_large_job_is_shortened_if_its_model_is_easy() {
+    // The model is its one group, so annealing has no noise.
+    let mut machine = Machine::rbm(vec![Layer::neutral(Binary, 400)], Layer::neutral(Binary, 400));
+    machine.layers[0].bias_mut()[..400].fill(3f32.ln());
+    let mut model = undirected(&machine);
+    model.base.groups = Some(Arc::new(Groups::one(machine.visible_layers().to_vec())));
+    let drawn = Model::from(model).sample(4096, Conditions::default(), &SampleOptions::default(), run()).unwrap();
+    // So many chains of a hard model would get 500 sweeps.
+    assert!(drawn.mixing.unwrap().sweeps < 250);
+    assert_draws(&from_rows(&drawn.rows).concat(), (0.75, 0.1875), "a cell");
+}
+
+#[test]
 fn fills_weigh_the_modes_by_what_is_observed() {
     let machine = two_modes(0.05);
     let model = with_groups_of(&machine, &rows_of_modes(1000, 20));
@@ -171,6 +202,34 @@ fn default_training_gives_each_group_its_share() {
         let rows = to_rows(&two_modes(0.5), &rows_of_modes(600, period));
         assert_has_share(&finish(&mut trainer(&rows, None, &small_model())).unwrap(), 1.0 / period as f64);
     }
+}
+
+#[test]
+fn a_belief_net_starts_from_the_default_rbm() {
+    let rows = to_rows(&two_modes(0.5), &rows_of_modes(600, 25));
+    let rbm = trainer(&rows, None, &small_model()).record().last;
+    let options = with(|o: &mut TrainOptions| (o.model, o.hidden) = (Some(Family::Dbn), Some(vec![4, 4])));
+    let first = trainer(&rows, None, &options).record().pretraining.remove(0);
+    assert!(first.freedom.tunes_penalty);
+    assert_eq!((first.settings, first.freedom), (rbm.settings, rbm.freedom));
+}
+
+#[test]
+fn the_default_sparsity_of_topics_fades_and_a_given_one_does_not() {
+    let like = Machine::independent(vec![Layer::neutral(Counts, 8)]);
+    let document = |row: u64| (0..8).map(|word| Key::new(row).with(word).below(4) as f64 + 1.0).collect_vec();
+    let rows = to_rows(&like, &(0..100).map(document).collect_vec());
+    let mut runs = [None, Some(0.1)].map(|sparsity| {
+        let mut o = with(|o: &mut TrainOptions| (o.hidden, o.epochs, o.no_monitor) = (Some(vec![32]), Some(20), true));
+        o.sparsity = sparsity;
+        trainer(&rows, None, &o)
+    });
+    let mut are_alike = || {
+        runs.iter_mut().for_each(|run| run.step().unwrap());
+        runs[0].model().machine() == runs[1].model().machine()
+    };
+    // The cost begins to fall after two fifths of the updates.
+    assert_eq!((0..20).position(|_| !are_alike()), Some(9));
 }
 
 #[test]
