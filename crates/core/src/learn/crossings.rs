@@ -4,7 +4,7 @@ use crate::Result;
 use crate::base::Archive;
 use crate::machine::MOST_GROUPS;
 use harmonium_kernels::Matrix;
-use itertools::{Itertools, iproduct, izip};
+use itertools::{iproduct, izip};
 
 /// A crossing links two groups for so many counts of the chains.
 const MEMORY: f32 = 8.0;
@@ -31,8 +31,8 @@ impl Crossings {
         }
     }
 
-    /// Notes each chain's present group.
-    pub fn note(&mut self, groups: &[usize]) {
+    /// Notes each chain's present group, and returns each group's region, which is named by the first group in it.
+    pub fn regions(&mut self, groups: &[usize]) -> Vec<usize> {
         let count = self.groups;
         self.links.all_mut().iter_mut().for_each(|left| *left = (*left - 1.0).max(0.0));
         for (last, &group) in izip!(self.last.row_mut(0), groups) {
@@ -41,19 +41,13 @@ impl Crossings {
                 self.links.row_mut(before as usize)[group] = MEMORY;
             }
         }
-    }
-
-    /// Each group's region. Regions are numbered from 0, in the order of their first groups.
-    pub fn regions(&self) -> Vec<usize> {
-        let count = self.groups;
         let mut regions = Vec::from_iter(0..count);
         for (a, b) in iproduct!(0..count, 0..count).filter(|&(a, b)| self.links.row(a)[b] > 0.0) {
             let kept = regions[a].min(regions[b]);
             let joined = regions[a].max(regions[b]);
             regions.iter_mut().filter(|region| **region == joined).for_each(|region| *region = kept);
         }
-        let firsts = Vec::from_iter(regions.iter().copied().unique());
-        regions.iter().map(|region| firsts.partition_point(|first| first < region)).collect()
+        regions
     }
 
     /// Notes that a chain was put in a group, which is no crossing.

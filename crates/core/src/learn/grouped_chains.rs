@@ -57,8 +57,7 @@ impl GroupedChains {
         let mut chains = self.places(&phases.negative, engine.isa);
         let mut rows = self.places(&phases.positive, engine.isa);
         let of_chains = Vec::from_iter(chains.iter().map(|place| place[2]));
-        self.crossings.note(&of_chains);
-        let regions = self.crossings.regions();
+        let regions = self.crossings.regions(&of_chains);
 
         let rounding = context.key.named("quotas").with(context.update / COUNTING / ROUNDING);
         let quotas = self.quotas(&regions, chains.len(), rounding);
@@ -103,10 +102,6 @@ impl NegativePhase for GroupedChains {
             self.restore_shares(engine, phases, context);
         }
         jump(engine, phases, context);
-    }
-
-    fn regions(&self) -> Option<Vec<usize>> {
-        Some(self.crossings.regions())
     }
 
     fn store(&self, archive: &mut Archive, _: &Machine) {

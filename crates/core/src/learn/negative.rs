@@ -31,11 +31,6 @@ pub(crate) trait NegativePhase: Send + Sync {
         1.0
     }
 
-    /// For each group of the data, its region: a set of groups between which the chains cross by themselves.
-    fn regions(&self) -> Option<Vec<usize>> {
-        None
-    }
-
     /// How well states move along its ladder, if it has one.
     fn ladder(&self) -> Option<Ladder> {
         None

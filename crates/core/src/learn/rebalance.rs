@@ -3,8 +3,6 @@
 //! Chains that cannot cross between groups learn the groups' shapes, and nothing of their shares. Let φ be the visible side's
 //! states and the hidden side's means, M the groups' centred means of φ, and S its covariance within groups. Adding S⁻¹M′t to the
 //! biases moves the log shares by Gt, where G = M S⁻¹M′, and of all such moves it changes the groups' shapes least.
-//!
-//! Groups may be joined into regions, each of which then counts as one group.
 
 use super::MOST_CELLS;
 use super::word_scouts::{highest_per_word, word_modes};
@@ -44,8 +42,10 @@ const LARGEST_SPREAD: f64 = 1.0;
 const MOST_CHAINS: usize = 16_384;
 /// Log weights with a larger variance show how far each group's chains lag, and not its share. Steps taken by them spoil a model.
 const MOST_NOISE: f64 = 8.0;
-/// Below this, the next census of the same size will very likely be usable too.
-const SAFE_NOISE: f64 = 5.6;
+/// The same for a model that is still in training, where the gradient sets the shares better than a rough census does.
+const MOST_NOISE_IN_TRAINING: f64 = 4.0;
+/// Below this part of that limit, the next census of the same size will very likely be usable too.
+const SAFE_NOISE: f64 = 0.7;
 /// Shares that are known to this standard error, and to this part of themselves, need no larger census.
 const ACCURACY: [f64; 2] = [0.003, 0.04];
 
@@ -63,12 +63,9 @@ fn lost_to_word_modes(engine: &Engine, census: &mut Census) -> f64 {
 pub struct Rebalancer<'a> {
     /// Rows of data, as states of the machine's visible side.
     rows: Chains,
-    /// Their weights, which give each region its share.
+    /// Their weights, which give each group its share.
     weights: Vec<f64>,
-    /// Each group's region, and each region's share of the data.
-    regions: &'a [usize],
-    wanted: Vec<f32>,
-    /// S⁻¹M′, with a row for each region.
+    /// S⁻¹M′, with a row for each group.
     directions: Matrix,
     /// G.
     response: DMatrix<f64>,
@@ -148,25 +145,16 @@ fn solve(residuals: &Matrix, extra: &[f32], right: &Matrix, isa: Isa) -> Matrix 
 
 impl<'a> Rebalancer<'a> {
     /// `rows` hold the visible side's states for some rows of data, which have these `weights`.
-    pub fn new(
-        model: &Undirected,
-        mut rows: Chains,
-        weights: &[f32],
-        regions: &'a [usize],
-        device: &'a Device,
-        isa: Isa,
-    ) -> Rebalancer<'a> {
+    pub fn new(model: &Undirected, mut rows: Chains, weights: &[f32], device: &'a Device, isa: Isa) -> Rebalancer<'a> {
         let groups = model.base.mixture();
-        let count = regions.iter().max().map_or(0, |last| last + 1);
-        let members = Matrix::from_fn(groups.count(), count, |group, region| f32::from(regions[group] == region));
-        let chances = product(isa, &rows.responsibilities(&groups, isa), &members);
+        let chances = rows.responsibilities(&groups, isa);
         let mut averaging =
-            Matrix::from_fn(count, rows.len(), |region, row| weights[row] * chances.row(row)[region] + 1e-9);
-        for region in 0..count {
-            let total: f32 = averaging.row(region).iter().sum();
-            averaging.row_mut(region).iter_mut().for_each(|weight| *weight /= total);
+            Matrix::from_fn(groups.count(), rows.len(), |group, row| weights[row] * chances.row(row)[group] + 1e-9);
+        for group in 0..groups.count() {
+            let total: f32 = averaging.row(group).iter().sum();
+            averaging.row_mut(group).iter_mut().for_each(|weight| *weight /= total);
         }
-        let shares = product(isa, &Matrix::from_fn(1, groups.count(), |_, group| groups.shares[group]), &members);
+        let shares = Matrix::from_fn(1, groups.count(), |_, group| groups.shares[group]);
         let weights = Vec::from_iter(product(isa, &shares, &averaging).cells().map(f64::from));
         let usual = model.base.median_length().max(1.0);
         let (mut residuals, variances) = statistics(&Engine::exact(model.machine.clone(), isa), &mut rows, usual);
@@ -177,23 +165,13 @@ impl<'a> Rebalancer<'a> {
             residuals.row_mut(row).iter_mut().for_each(|cell| *cell *= scale);
         }
         let centre = product(isa, &shares, &means);
-        let means =
-            Matrix::from_fn(count, means.columns(), |region, unit| means.row(region)[unit] - centre.row(0)[unit]);
+        let means = Matrix::from_fn(groups.count(), means.columns(), |group, unit| {
+            means.row(group)[unit] - centre.row(0)[unit]
+        });
         let directions = solve(&residuals, &variances, &means, isa);
-        let response = DMatrix::from_fn(count, count, |i, j| isa.dot(means.row(i), directions.row(j)));
-        Rebalancer {
-            rows,
-            weights,
-            regions,
-            wanted: shares.cells().collect(),
-            directions,
-            response,
-            worth: 1.0,
-            allowance: 0.0,
-            is_finished: false,
-            device,
-            isa,
-        }
+        let response =
+            DMatrix::from_fn(groups.count(), groups.count(), |i, j| isa.dot(means.row(i), directions.row(j)));
+        Rebalancer { rows, weights, directions, response, worth: 1.0, allowance: 0.0, is_finished: false, device, isa }
     }
 
     /// Lets the shares cost a little likelihood, which hardly heeds them beside many columns. Training would undo that, so it is for
@@ -209,8 +187,7 @@ impl<'a> Rebalancer<'a> {
     /// The true errors r of the log shares are taken to come from a drift of the parameters, and so to have the covariance τ²G,
     /// with τ chosen by its evidence. With the census's variances E and the data's shares π, t = (G + E / τ² + 1 / κπ)⁻¹ r. The last
     /// term weighs the change of shapes against the shares, so the step is short for groups that overlap.
-    fn multipliers(&self, found: &[Option<Share>]) -> Option<Matrix> {
-        let wanted = &self.wanted;
+    fn multipliers(&self, wanted: &[f32], found: &[Option<Share>]) -> Option<Matrix> {
         let (seen, found): (Vec<usize>, Vec<Share>) =
             found.iter().enumerate().filter_map(|(group, share)| Some((group, (*share)?))).unzip();
         let size = seen.len();
@@ -244,8 +221,8 @@ impl<'a> Rebalancer<'a> {
     /// The machine after the step that a census calls for, if some part of that step raises the likelihood of the rows, with
     /// that of their groups counted κ times.
     fn step(&mut self, model: &Undirected, census: &mut Census) -> Option<Machine> {
-        let wanted = &self.wanted;
-        let multipliers = self.multipliers(&census.shares_of(self.regions))?;
+        let wanted = &model.base.mixture().shares;
+        let multipliers = self.multipliers(wanted, &census.shares())?;
         let shifts = product(self.isa, &multipliers, &self.directions);
 
         let mut old = Vec::new();
@@ -272,7 +249,7 @@ impl<'a> Rebalancer<'a> {
             let gain = dot(&of_rows, &self.weights) / self.weights.iter().sum::<f64>() - of_model / log_z.len() as f64;
             let gain = gain - lost_to_word_modes(&engine, census);
             izip!(&mut log_f, census.lengths()).for_each(|(log_f, length)| *log_f -= log_z[&length]);
-            let by_group = sorted_by_label(&log_f, census.groups.iter().map(|&group| self.regions[group]));
+            let by_group = sorted_by_label(&log_f, census.groups.iter().copied());
             let total = log_sum_exp(&log_f);
             let of_groups: f64 =
                 by_group.iter().map(|(&group, own)| f64::from(wanted[group]) * (log_sum_exp(own) - total)).sum();
@@ -297,24 +274,24 @@ impl<'a> Rebalancer<'a> {
     pub fn run(&mut self, model: &mut Undirected, budget: usize, key: Key) -> Result<bool> {
         let most = MOST_CHAINS.min(8 * MOST_CELLS / model.machine.size()).max(FIRST_CHAINS);
         let mut effort = Effort { steps: (budget / (16 * FIRST_CHAINS)).clamp(100, 500), chains: FIRST_CHAINS };
-
+        let wanted = model.base.mixture().shares.clone();
         let overdraft = (OVERDRAFT * budget).min(OVERDRAFT_WORK / model.machine.sweep_cost());
+        let most_noise = if self.is_finished { MOST_NOISE } else { MOST_NOISE_IN_TRAINING };
         let mut spent = 0;
         let mut has_moved = false;
         for round in 0.. {
             let mut census = Census::of_model(model, effort, self.device, key.with(round), Run::unobserved(self.isa))?;
-            let found = || {
-                izip!(&self.wanted, census.shares_of(self.regions))
-                    .filter_map(|(wanted, found)| Some((f64::from(*wanted), found?)))
-            };
+            let found =
+                || izip!(&wanted, census.shares()).filter_map(|(wanted, found)| Some((f64::from(*wanted), found?)));
             let is_far =
                 found().any(|(wanted, found)| (wanted.ln() - found.log).abs() > 1.0 + 3.0 * found.variance.sqrt());
             let is_known = found().all(|(wanted, found)| found.variance.sqrt() < ACCURACY[1].min(ACCURACY[0] / wanted));
             let is_near = found().all(|(wanted, found)| (wanted.ln() - found.log).abs() < 0.15);
             let uncertainty = found().map(|(wanted, found)| wanted * wanted * found.variance).sum::<f64>().sqrt();
             let noise = census.noise();
-            let stepped = if noise <= MOST_NOISE { self.step(model, &mut census) } else { None };
+            let stepped = if noise <= most_noise { self.step(model, &mut census) } else { None };
             let moves = stepped.is_some();
+
             has_moved |= moves;
             model.machine = stepped.unwrap_or_else(|| model.machine.clone());
             spent += effort.steps * effort.chains;
@@ -325,7 +302,7 @@ impl<'a> Rebalancer<'a> {
             if is_settled || room < 1.0 && !(is_far && moves && round < SURE_ROUNDS) {
                 break;
             }
-            let factor = if is_far && moves && noise < SAFE_NOISE || is_known {
+            let factor = if is_far && moves && noise < SAFE_NOISE * most_noise || is_known {
                 1.0
             } else if room < 2.0 {
                 room

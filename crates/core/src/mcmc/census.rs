@@ -112,17 +112,6 @@ impl Census {
         };
         (0..self.count).map(share).collect()
     }
-
-    /// The same for each region, given the region of each group.
-    pub fn shares_of(&self, regions: &[usize]) -> Vec<Option<Share>> {
-        let mut members = vec![Vec::new(); regions.iter().max().map_or(0, |last| last + 1)];
-        izip!(regions, self.shares()).for_each(|(&region, share)| members[region].extend(share));
-        let pooled = |own: &Vec<Share>| {
-            let log = log_sum_exp(&Vec::from_iter(own.iter().map(|share| share.log)));
-            Share { log, variance: own.iter().map(|share| (2.0 * (share.log - log)).exp() * share.variance).sum() }
-        };
-        members.iter().map(|own| (!own.is_empty()).then(|| pooled(own))).collect()
-    }
 }
 
 /// Roughly the variance of the logarithm of the mean of so many log-normal weights, whose logarithms have the variance `noise`.

@@ -1,9 +1,9 @@
 //! Keeping the groups' shares right during a stage.
 
 use crate::backend::{Chains, Engine};
-use crate::learn::{Inputs, Learner, MOST_CELLS, Rebalancer};
+use crate::learn::{Inputs, MOST_CELLS, Rebalancer};
 use crate::machine::{Path, Undirected, check_bounded};
-use crate::mcmc::{AnnealingPath, GibbsPath, GroupPath, rising};
+use crate::mcmc::{AnnealingPath, Collapsed, GibbsPath, GroupPath, rising};
 use crate::rows::Rows;
 use crate::{Model, Result};
 use harmonium_kernels::{Isa, Key};
@@ -13,29 +13,19 @@ const ROWS: usize = 2048;
 /// What rebalancing may cost, as shares of the sweeps of a whole stage: at a point of its curve, and at its end.
 pub(crate) const BALANCING_SHARES: [f64; 2] = [0.001, 0.1];
 
-/// When a model is rebalanced.
-#[derive(Clone, Copy)]
-pub(crate) enum Moment<'a> {
-    /// While this learner goes on training it. Where its chains cross, the gradient sets the shares far better than a short census
-    /// could, so only those of whole regions are moved.
-    Training(Option<&'a Learner>),
-    Finished,
-}
-
 /// Rebalances a model on a sample of the training rows, for about so many sweeps. Returns whether it changed.
-pub(crate) fn rebalance(model: &mut Model, inputs: &Inputs, budget: usize, moment: Moment, key: Key) -> Result<bool> {
+pub(crate) fn rebalance(
+    model: &mut Model,
+    inputs: &Inputs,
+    budget: usize,
+    is_finished: bool,
+    key: Key,
+) -> Result<bool> {
     let Inputs { rows, isa, device, cluster, .. } = inputs;
     let has_groups = |own: &Undirected| own.base.mixture().count() > 1 && check_bounded(&own.machine).is_ok();
-    let Some(own) = model.parameters_mut().undirected_mut().filter(|own| has_groups(own)) else { return Ok(false) };
-    let (is_finished, learner) = match moment {
-        Moment::Training(learner) => (false, learner),
-        Moment::Finished => (true, None),
-    };
-    let regions = learner.and_then(|learner| learner.negative.regions());
-    let regions = regions.unwrap_or_else(|| Vec::from_iter(0..own.base.mixture().count()));
-    if !cluster.any([regions.contains(&1)])[0] {
-        return Ok(false);
-    }
+    // Chains of documents jump between the groups, so until training ends the gradient sees the shares.
+    let is_needed = |own: &Undirected| has_groups(own) && (is_finished || !Collapsed::suits(&own.machine));
+    let Some(own) = model.parameters_mut().undirected_mut().filter(|own| is_needed(own)) else { return Ok(false) };
     // The shares that are set here must also be those of samples, which are drawn under rounded weights.
     if is_finished {
         own.machine.round_weights();
@@ -52,7 +42,7 @@ pub(crate) fn rebalance(model: &mut Model, inputs: &Inputs, budget: usize, momen
         }
     }
     let weights = Vec::from_iter(chosen.iter().map(|&row| rows.weight(row)));
-    let mut rebalancer = Rebalancer::new(own, chains, &weights, &regions, device, *isa);
+    let mut rebalancer = Rebalancer::new(own, chains, &weights, device, *isa);
     if is_finished {
         rebalancer.insist(own.base.layers.iter().map(|layer| layer.columns).sum(), inputs.count());
     }

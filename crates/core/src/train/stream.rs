@@ -3,7 +3,7 @@
 //! The chains and the optimiser live on between chunks. A rate cannot fall to zero at an unknown time, so it stays as it is,
 //! and the noise of the chains is removed by averaging the machine's recent parameters (Shamir and Zhang, 2013).
 
-use super::{BALANCING_SHARES, Moment, Running, Trainer, TrainingData, key_of, rebalance};
+use super::{BALANCING_SHARES, Running, Trainer, TrainingData, key_of, rebalance};
 use crate::base::{Observer, in_rounds, require};
 use crate::learn::{Edges, Inputs, MOST_CELLS, Optimizer, Origin, Reads, Sampler, Schedule, Settings, UpdateContext};
 use crate::machine::{BaseRates, Machine, Sites};
@@ -167,13 +167,13 @@ impl Stream {
     }
 
     /// Rebalances a model on the kept rows, at a cost in proportion to so many updates.
-    fn rebalance(&self, model: &mut Model, updates: u64, moment: Moment) -> Result<()> {
-        let share = if matches!(moment, Moment::Finished) { 1.0 } else { BALANCING_SHARES[1] };
+    fn rebalance(&self, model: &mut Model, updates: u64, is_finished: bool) -> Result<()> {
+        let share = if is_finished { 1.0 } else { BALANCING_SHARES[1] };
         let Some(reservoir) = self.reservoir.as_ref().filter(|kept| !kept.rows.is_empty()) else { return Ok(()) };
         let Settings { batch, chains, sweeps, .. } = self.record.last.settings;
         let budget = share * updates as f64 * (batch + chains * sweeps) as f64;
         let key = self.key.named("balance").with(self.record.updates);
-        rebalance(model, &self.inputs(Cow::Borrowed(&reservoir.rows)), budget as usize, moment, key).map(drop)
+        rebalance(model, &self.inputs(Cow::Borrowed(&reservoir.rows)), budget as usize, is_finished, key).map(drop)
     }
 
     /// Now and then, finds the groups anew and sets the shares of the model in training right.
@@ -190,8 +190,7 @@ impl Stream {
         }
         self.grouped_at = if has_grown { self.record.rows } else { self.grouped_at };
         if waited >= wait {
-            // The chains know nothing of groups that were just found.
-            self.rebalance(&mut model, waited, Moment::Training(self.running.stage.learner().filter(|_| !has_grown)))?;
+            self.rebalance(&mut model, waited, false)?;
             self.balanced_at = self.record.updates;
         }
         let state = self.running.state();
@@ -238,7 +237,7 @@ impl Stream {
             .into_iter()
             .zip(&self.average)
             .for_each(|(own, average)| own.machine.clone_from(average));
-        self.rebalance(&mut model, self.record.updates.min(BALANCING_WAITS[1]), Moment::Finished)?;
+        self.rebalance(&mut model, self.record.updates.min(BALANCING_WAITS[1]), true)?;
         Ok(model.on_first_layer_of(self.first_layer.as_ref()))
     }
 

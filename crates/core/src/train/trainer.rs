@@ -1,8 +1,6 @@
 //! The one training loop.
 
-use super::{
-    BALANCING_SHARES, ChosenSettings, Moment, Monitor, POINTS, Running, TrainingData, other_inputs, rebalance,
-};
+use super::{BALANCING_SHARES, ChosenSettings, Monitor, POINTS, Running, TrainingData, other_inputs, rebalance};
 use crate::base::{Progress, require};
 use crate::learn::{
     Batches, Inputs, NegativePhase, Origin, Reads, Sampler, Settings, UpdateContext, precision_ceilings,
@@ -334,7 +332,7 @@ impl<'a> Trainer<'a> {
             model,
             self.inputs(),
             budget as usize,
-            if self.stage_is_over() { Moment::Finished } else { Moment::Training(self.running.stage.learner()) },
+            self.stage_is_over(),
             key_of(&self.stages, self.stage).named("balance").with(self.update),
         )
     }

@@ -143,7 +143,7 @@ fn samples_and_likelihoods_have_the_shares_of_the_model_and_not_those_of_the_dat
 }
 
 #[test]
-fn a_census_has_the_shares_of_groups_and_regions_and_doubts_one_heavy_chain() {
+fn a_census_has_the_shares_of_groups_and_doubts_one_heavy_chain() {
     let model = with_groups_of(&two_modes(0.7), &rows_of_modes(500, 5));
     let own = model.parameters().undirected().unwrap();
     let second = own.base.mixture().shares.iter().position(|&share| share < 0.5).unwrap();
@@ -151,7 +151,6 @@ fn a_census_has_the_shares_of_groups_and_regions_and_doubts_one_heavy_chain() {
     let mut census = Census::of_model(own, effort, &Device::default(), Key::new(2), run()).unwrap();
     let found = census.shares()[second].unwrap();
     assert_near(found.log, 0.7f64.ln(), LIMIT * found.variance.sqrt(), "the second mode's log share");
-    assert_near(census.shares_of(&[0, 0])[0].unwrap().log, 0.0, 1e-9, "the log share of a region of both");
 
     // A chain with half of its group's weight leaves a variance of about (1/2)².
     let members = census.groups.iter().positions(|&group| group == second).collect_vec();
