@@ -105,6 +105,22 @@ fn a_run_that_diverges_at_its_default_rate_goes_back_and_slows_down() {
 }
 
 #[test]
+fn the_gap_of_a_ruined_model_does_not_move_the_penalty() {
+    let (truth, cells, _) = small_data(STRONG);
+    let rows = to_rows(&truth, &cells);
+    for (rate, is_ruined) in [(0.005, false), (10.0, true)] {
+        let mut run = trainer(&rows, None, &with(|o: &mut TrainOptions| o.learning_rate = Some(rate)));
+        let first = run.record().course.l1b;
+        while run.record().curve.len() < 2 {
+            run.step().unwrap();
+        }
+        let Record { course, curve, .. } = run.record();
+        assert_eq!(curve[1].training < curve[0].training - 2.0, is_ruined);
+        assert_eq!((course.chance_gap.is_none(), course.l1b == first), (is_ruined, is_ruined));
+    }
+}
+
+#[test]
 fn a_run_that_only_gets_worse_at_a_given_rate_is_an_error() {
     let (truth, cells, _) = small_data(STRONG);
     let options = with(|o: &mut TrainOptions| {
