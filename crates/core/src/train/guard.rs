@@ -76,7 +76,6 @@ impl Trainer<'_> {
         let model = self.running.stage.model();
         let (point, error) = self.measure(&model).unzip();
         let is_held_out = self.course.rejoined.is_none();
-
         self.curve.extend(point.map(|point| Point { held_out: point.held_out.filter(|_| is_held_out), ..point }));
         if !self.keeps_best() {
             return Ok(());
@@ -94,7 +93,7 @@ impl Trainer<'_> {
         // The gap of a ruined model tells of the groups that it has lost, and not of overfitting.
         let telling = point.filter(|_| is_held_out && !is_setback);
         let gap = telling.and_then(|point| Some(point.training - point.held_out?)).zip(error);
-
+        let began_in_ruin = matches!(self.points(), [untrained, tried, ..] if self.has_fallen(untrained, tried));
         match self.course.race {
             _ if self.update == 0 => {}
             Race::TryingPlanned => {
@@ -105,8 +104,8 @@ impl Trainer<'_> {
                     self.plan().first_model(Before::Nothing, self.inputs(), key_of(&self.stages, self.stage))?;
                 self.begin_again(&untrained, Origin::Untrained)?;
             }
-            // If both did harm, SGD goes on. Adam moves every weight alike, which swings the modes' shares most.
-            Race::TryingSgd if is_best || best.is_some_and(|best| best.update == 0) => {
+            // Adam moves every weight alike, which swings the modes' shares most. After a ruinous trial it gets no second one.
+            Race::TryingSgd if is_best || began_in_ruin => {
                 self.course.race = Race::Sgd;
                 self.course.chance_gap = None;
                 self.tune_penalty(&model, gap);

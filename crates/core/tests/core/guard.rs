@@ -108,7 +108,7 @@ fn a_run_that_diverges_at_its_default_rate_goes_back_and_slows_down() {
 fn the_gap_of_a_ruined_model_does_not_move_the_penalty() {
     let (truth, cells, _) = small_data(STRONG);
     let rows = to_rows(&truth, &cells);
-    for (rate, is_ruined) in [(0.005, false), (10.0, true)] {
+    for (rate, is_ruined) in [(0.005, false), (300.0, true)] {
         let mut run = trainer(&rows, None, &with(|o: &mut TrainOptions| o.learning_rate = Some(rate)));
         let first = run.record().course.l1b;
         while run.record().curve.len() < 2 {
