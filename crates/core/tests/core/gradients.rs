@@ -215,13 +215,13 @@ fn documents_of_several_lengths_leave_their_own_model_where_it_is() {
     }
 }
 
-/// The hidden unit chooses the word that a document repeats, and no Gibbs chain changes it. Its first state has a share of 0.12.
+/// The hidden units together choose the word that a document repeats, so no chain changes it by one unit at a time.
 #[test]
 fn jumps_give_the_modes_of_documents_their_shares() {
-    let mut machine = Machine::rbm(vec![Layer::neutral(Counts, 3)], Layer::neutral(Binary, 1));
-    machine.layers[0].bias_mut()[..3].copy_from_slice(&[-4.0, 4.0, -4.0]);
-    machine.layers[1].bias_mut()[0] = 0.5;
-    machine.couplings[0].weights = Matrix::from_fn(3, 1, |word, _| [8.0, -8.0, 0.0][word]);
+    let mut machine = Machine::rbm(vec![Layer::neutral(Counts, 3)], Layer::neutral(Binary, 4));
+    machine.layers[0].bias_mut()[..3].copy_from_slice(&[-6.0, 6.0, -6.0]);
+    machine.layers[1].bias_mut()[..4].fill(0.125);
+    machine.couplings[0].weights = Matrix::from_fn(3, 4, |word, _| [3.0, -3.0, 0.0][word]);
     // The rows lean to either side, and are too alike to make two groups.
     let row = |k: usize| if k.is_multiple_of(2) { vec![2.0, 1.0, 1.0] } else { vec![1.0, 2.0, 1.0] };
     let rows = to_rows(&machine, &(0..ROWS).map(row).collect_vec());
