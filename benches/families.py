@@ -114,10 +114,11 @@ def generation(choice: argparse.Namespace, out: Path) -> None:
     weights = sequence_weights(real)
     seconds = train(data, out, choice, [])
     sampling = timed(harmonium, "sample", out / "model", "-n", SAMPLES, "-o", out / "samples.fasta")[1]
+    correlations = connected(real, weights)
     clusters = KMeans(5, n_init=10, random_state=0).fit(real.reshape(len(real), -1), sample_weight=weights)
 
     def show(name: str, samples: np.ndarray, seconds: float) -> None:
-        pearson = np.corrcoef(connected(real, weights), connected(samples))[0, 1]
+        pearson = np.corrcoef(correlations, connected(samples))[0, 1]
         shares = np.bincount(clusters.predict(samples.reshape(SAMPLES, -1)), minlength=5) / SAMPLES
         off = 100 * np.abs(shares - np.bincount(clusters.labels_, weights) / weights.sum()).max()
         print(f"RF00379, {name}: Pearson {pearson:.3f}, shares off by {off:.1f} points, in {seconds:.0f} s", flush=True)

@@ -27,7 +27,7 @@ const LONG_WORK: f64 = 2e11;
 pub(crate) const PILOT: Effort = Effort { steps: 50, chains: 128 };
 
 /// The default sweeps of each chain. All chains together get a part of the sweeps that training on as many rows makes, or fewer if
-/// the noise of a pilot run, which falls in proportion to the steps, shows that the model needs no more.
+/// the noise of a pilot run, which is inversely proportional to its steps, shows that the model needs no more.
 pub(crate) fn population_sweeps(
     machine: &Machine,
     chains: usize,

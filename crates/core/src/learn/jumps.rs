@@ -7,6 +7,7 @@
 use super::{Phases, UpdateContext};
 use crate::backend::{Chains, Engine};
 use crate::base::{column_means, log_sum_exp};
+use crate::dense::product;
 use crate::machine::Side;
 use crate::mcmc::Collapsed;
 use harmonium_kernels::{Isa, Key, Matrix};
@@ -57,7 +58,7 @@ impl Proposal {
 
     /// Each row's ln q, up to a constant.
     fn log_chances(&self, states: &Matrix, isa: Isa) -> Vec<f64> {
-        let sums = crate::dense::product(isa, states, &self.log_odds);
+        let sums = product(isa, states, &self.log_odds);
         let of_row = |row: usize| {
             Vec::from_iter(izip!(sums.row(row), &self.log_empty).map(|(sum, empty)| f64::from(sum + empty)))
         };
