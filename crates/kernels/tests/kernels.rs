@@ -1,8 +1,8 @@
 //! Each vector back end against the scalar reference, and the reference against plain arithmetic.
 
 use harmonium_kernels::{
-    Bits, Crew, Field, Isa, Key, Lists, Matrix, Moment, Packed, Rectified, Strided, TILE, largest_magnitude, ones,
-    padded,
+    Bits, Crew, Field, Isa, Ising, Key, Lists, Matrix, Moment, Packed, Rectified, Strided, TILE, largest_magnitude,
+    ones, padded,
 };
 use std::io::Write;
 use std::sync::Once;
@@ -89,6 +89,25 @@ fn softmaxes_match_the_reference() {
             assert_eq!(ones(&found.0).count(), sites);
             assert_close(found.1.all(), expected.1.all(), 2e-6, isa);
             assert_close(&found.2, &expected.2, 2e-5, isa);
+        }
+    });
+}
+
+#[test]
+fn ising_sweeps_match_the_reference() {
+    for_each_field(|reference, isa, Field { bias, beta, input, units }| {
+        let noise = random(units, units, 3.0 / (units as f32).sqrt(), 21);
+        let weights = Matrix::from_fn(units, units, |i, j| if i == j { 0.0 } else { noise.row(i.min(j))[i.max(j)] });
+        let bits = random_bits(2, units, 22);
+        // These keys sweep in both directions.
+        for (seed, held) in (0..4).zip([None, Some(bits.row(1))].into_iter().cycle()) {
+            let run = |isa: Isa| {
+                let (mut bits, mut input) = (bits.row(0).to_vec(), input.to_vec());
+                let ising = Ising { bias, beta, weights: &weights, held };
+                isa.sweep_ising(ising, Key::new(seed), &mut bits, &mut input, &mut vec![0.0; padded(units)]);
+                (bits, input)
+            };
+            assert!(run(isa) == run(reference), "{}: {units} units", isa.name());
         }
     });
 }

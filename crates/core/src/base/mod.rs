@@ -22,8 +22,8 @@ pub use memory::shortage;
 pub use nearest::nearest;
 pub(crate) use observer::PartOf;
 pub use observer::{Observer, Progress, Silent, in_rounds};
-pub(crate) use principal::dot;
 pub use principal::{MOST_COLUMNS, principal_axes};
+pub(crate) use principal::{centred, dot, leading_axes};
 pub use run::{Run, isa};
 pub(crate) use statistics::pick;
 pub use statistics::{

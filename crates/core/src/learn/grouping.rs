@@ -69,6 +69,21 @@ fn responsibilities(groups: &Groups, blocks: &[Observed], isa: Isa) -> Matrix {
     all
 }
 
+/// Gives the groups' Gaussian layers one variance for each column, and keeps their means.
+///
+/// A machine has the same noise in all its modes. Its samples could never belong to a group that is tighter than that, however
+/// like that group's rows they are, and the group would seem to have lost its share.
+fn pool_variances(mut layers: Vec<&mut Layer>, shares: &[f32]) {
+    for unit in 0..layers[0].size() {
+        let variances = izip!(&layers, shares).map(|(layer, share)| share / layer.parameters.row(1)[unit]);
+        let pooled = shares.iter().sum::<f32>() / variances.sum::<f32>();
+        for layer in &mut layers {
+            let own = std::mem::replace(&mut layer.parameters.row_mut(1)[unit], pooled);
+            layer.bias_mut()[unit] *= pooled / own;
+        }
+    }
+}
+
 /// A group's weighted sums over its rows, with any missing cell at the group's mean.
 #[derive(Clone)]
 struct Sums {
@@ -217,8 +232,12 @@ impl<'a> Sample<'a> {
     }
 
     fn groups(&self, sums: &[Sums]) -> Groups {
-        let shares = sums.iter().map(|own| own.rows as f32 + 1e-3).collect();
-        Groups::new(shares, parallel::map(sums, |own| self.layers(own)))
+        let shares = Vec::from_iter(sums.iter().map(|own| own.rows as f32 + 1e-3));
+        let mut members = parallel::map(sums, |own| self.layers(own));
+        for part in self.base.layers.iter().positions(|layer| layer.units == Units::Gaussian) {
+            pool_variances(members.iter_mut().map(|layers| &mut layers[part]).collect(), &shares);
+        }
+        Groups::new(shares, members)
     }
 
     /// The log-likelihood of a group's rows and of their being in it, as if each row were left out of the fit in turn.

@@ -2,7 +2,7 @@
 
 use super::{
     Batch, ChainStart, Graph, History, Inputs, LearnerParts, MachineUpdates, Moves, NegativePhase, Objective, Phases,
-    Resumable, Rule, Settings, UpdateContext, chain_length,
+    Resumable, Rule, Settings, UpdateContext, Whitening, chain_length,
 };
 use crate::Result;
 use crate::backend::{Chains, Engine};
@@ -24,6 +24,8 @@ pub struct Memory {
     pub history: History,
     /// The sites whose weights are moved by their coefficients.
     pub sites: Sites,
+    /// For each of the first couplings, the coordinates in which the CPU takes its steps, if they are not its own.
+    pub whitenings: Arc<[Option<Whitening>]>,
     pub graph: Option<Graph>,
 }
 
@@ -86,9 +88,10 @@ impl Learner {
         };
         let shape = |layer: &Layer| (layer.units, layer.columns);
         let reads_rows = machine.visible_layers().iter().map(shape).eq(start.inputs.base.layers.iter().map(shape));
-        let has_sites = reads_rows && machine.hidden().is_some();
+        let has_features = reads_rows && machine.hidden().is_some();
         let memory = Memory {
-            sites: if has_sites { Arc::clone(&start.inputs.sites) } else { Sites::default() },
+            sites: if has_features { Arc::clone(&start.inputs.sites) } else { Sites::default() },
+            whitenings: if has_features { Whitening::of_parts(start).into() } else { Arc::default() },
             means: path.start.iter().map(means_of).collect(),
             history: History::new(settings.optimizer, machine),
             graph: Graph::of(machine, start),

@@ -25,6 +25,7 @@ mod settings;
 mod sklearn;
 mod tempered_chains;
 mod trajectory;
+mod whitening;
 mod word_scouts;
 
 pub(crate) use backend::{LearnerParts, MachineUpdates, NetworkStep, NetworkUpdates};
@@ -53,3 +54,4 @@ pub use settings::{Objective, Optimizer, Sampler, Schedule, Settings};
 pub use sklearn::{SklearnRbm, SparseRows};
 pub(crate) use tempered_chains::{PLACING_SWEEPS, TemperedChains, exchange};
 pub(crate) use trajectory::TrajectoryChains;
+pub use whitening::Whitening;

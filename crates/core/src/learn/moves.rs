@@ -1,9 +1,9 @@
 //! How the chains of an update's two phases come by their states.
 
-use super::{Batch, Settings, UpdateContext};
+use super::{Batch, Sampler, Settings, UpdateContext};
 use crate::backend::{Chains, Engine};
 use crate::machine::{Level, Side};
-use crate::mcmc::Collapsed;
+use crate::mcmc::{Collapsed, HiddenIsing};
 use crate::units::State;
 use harmonium_kernels::Key;
 
@@ -73,6 +73,24 @@ impl<'a> Moves<'a> {
             chains.sample(self.engine, self.up, Side::Hidden, key);
             chains.sample(self.engine, self.down, Side::Visible, key);
         }
+    }
+
+    /// The Ising model that stands in for all but the last sweep of persistent chains, if building it pays.
+    pub fn hidden_ising(&self) -> Option<HiddenIsing> {
+        let Settings { sampler, chains, sweeps, .. } = *self.settings;
+        let machine = self.engine.machine();
+        let is_free = sampler == Sampler::Grouped && sweeps > 1 && self.up.beta == 1.0 && self.down.beta == 1.0;
+        // Its couplings cost as much as a sweep of half as many chains as there are hidden units.
+        let pays = HiddenIsing::suits(machine) && machine.hidden_layers()[0].size() <= 4 * chains * sweeps;
+        (is_free && pays).then(|| HiddenIsing::new(self.engine))
+    }
+
+    /// [`Moves::advance`] by that model.
+    pub fn advance_by(&self, ising: &HiddenIsing, chains: &mut Chains) -> Key {
+        let key = self.key.with(2);
+        ising.advance(chains, self.settings.sweeps - 1, key.named("Ising"));
+        chains.sample(self.engine, self.down, Side::Visible, key);
+        key
     }
 
     /// Sweeps chains of the negative phase, from the `data` if they are not persistent. The last draw of the hidden side is

@@ -79,7 +79,7 @@ pub struct Rebalancer<'a> {
     isa: Isa,
 }
 
-/// φ for each chain, and the mean of each unit's variance given the visible side.
+/// φ for each chain, and the variance that the model adds to each unit's.
 ///
 /// A document is scaled to the `usual` length. Otherwise the spread of the lengths would count as part of its group's shape, along
 /// the very direction that moves the group's share.
@@ -89,7 +89,12 @@ fn statistics(engine: &Engine, chains: &mut Chains, usual: f32) -> (Matrix, Vec<
     let mut variances = Vec::new();
     let of_layer = |(index, layer): (usize, &Layer)| {
         if machine.side_of(index) == Side::Visible {
-            variances.resize(variances.len() + layer.size(), 0.0);
+            // A Gaussian unit has its noise in every direction, even in those in which the rows hardly vary.
+            let mut noises = vec![0.0; layer.bias().len()];
+            if layer.units.is_real() {
+                layer.units.unit().variance(layer.alone(engine.isa, 1.0), &mut noises);
+            }
+            variances.extend(&noises[..layer.size()]);
             let mut cells = chains.states[index].dense(engine.isa, layer);
             for (row, length) in chains.lengths.iter().enumerate().filter(|_| layer.units == Units::Counts) {
                 cells.row_mut(row).iter_mut().for_each(|count| *count *= usual / length.max(1.0));

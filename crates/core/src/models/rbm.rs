@@ -9,6 +9,7 @@ use crate::base::require;
 use crate::infer::{InferOptions, hidden_layer_means};
 use crate::learn::{Inputs, Learner, LearnerStart, Optimizer, Origin, Sampler};
 use crate::machine::{BaseRates, Machine, Network, Undirected};
+use crate::mcmc::HiddenIsing;
 use crate::rows::Rows;
 use crate::units::{HiddenUnits, Layer, Units};
 use crate::{Result, Run};
@@ -35,6 +36,9 @@ const SHORTEST_TUNING: u64 = 1500;
 const CHAIN_WORK: f64 = 1.4e11;
 /// The sweeps to which that work can reduce an update.
 const FEWEST_SWEEPS: usize = 4;
+/// The first bias of the hidden units above many Gaussian columns. Units that begin half on all learn the covariance, and
+/// never leave it for the skew and the tails.
+const SPARSE_START: f32 = -2.0;
 
 fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     let options = &if request.whitened_pictures { for_patches(request.options) } else { request.options.clone() };
@@ -64,7 +68,7 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
 pub(crate) fn plan_rbm(request: &Request, task: &Task, options: &TrainOptions) -> Result<StagePlan> {
     // Topics can be read only if each document has few.
     let sparsity = (task.counts && !task.real_hidden && task.hidden[0] >= 30).then_some(0.1);
-    let usual = Defaults { sparsity, ..task.machine_defaults(options) };
+    let usual = Defaults { sparsity, ..usual_defaults(task, options) };
 
     let plain = task.plan(StageKind::Flat, options, usual)?;
     let with_l1b = Defaults { sparsity, ..defaults_with_l1b(task, options) };
@@ -86,12 +90,23 @@ pub(crate) fn plan_rbm(request: &Request, task: &Task, options: &TrainOptions) -
     Ok(plan)
 }
 
+/// What a weight costs. Ising sweeps make an update dearer, and with whitened steps fewer updates are needed.
+fn cost(task: &Task, options: &TrainOptions) -> f64 {
+    let is_grouped = options.sampler.is_none_or(|sampler| sampler == Sampler::Grouped);
+    let is_wide = task.gaussian && task.columns >= HiddenIsing::FEWEST_COLUMNS;
+    if is_grouped && is_wide && !task.real_hidden { 6.0 + 5000.0 / task.columns as f64 } else { task.cost() }
+}
+
+fn usual_defaults(task: &Task, options: &TrainOptions) -> Defaults {
+    Defaults { updates: task.updates(1.0, cost(task, options)), ..task.machine_defaults(options) }
+}
+
 /// The defaults beside an L1b penalty, under which long training does no harm.
 fn defaults_with_l1b(task: &Task, options: &TrainOptions) -> Defaults {
-    let usual = task.machine_defaults(options);
+    let usual = usual_defaults(task, options);
     // The run is longer only where that is cheap.
     let least = if task.is_alignment { SHORTEST_TUNING as usize } else { 0 };
-    let updates = task.updates(1.5, 2.0 * task.cost()).max(usual.updates).max(least);
+    let updates = task.updates(1.5, 2.0 * cost(task, options)).max(usual.updates).max(least);
     // The decay only keeps the weights of hidden units that are hardly used from wandering.
     Defaults {
         optimizer: Optimizer::Adam,
@@ -121,7 +136,12 @@ fn for_patches(options: &TrainOptions) -> TrainOptions {
 pub(crate) fn untrained_rbm(base: &BaseRates, plan: &StagePlan, isa: Isa, key: Key) -> Undirected {
     let units = if plan.code == Some(Code::Real) { Units::Gaussian } else { plan.hidden_units.into() };
     let hidden = Layer::neutral(units, plan.hidden[plan.hidden.len() - 1]);
-    Undirected::new(Machine::rbm(base.layers.clone(), hidden).with_small_weights(isa, key), base.clone())
+    let mut machine = Machine::rbm(base.layers.clone(), hidden);
+    if plan.settings.sampler == Sampler::Grouped && HiddenIsing::suits(&machine) {
+        let hidden = &mut machine.layers[machine.visible];
+        hidden.parameters = Matrix::from_fn(1, hidden.size(), |_, _| SPARSE_START);
+    }
+    Undirected::new(machine.with_small_weights(isa, key), base.clone())
 }
 
 impl ModelFamily for Rbm {

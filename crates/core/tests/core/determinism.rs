@@ -17,7 +17,7 @@ use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian,
 use itertools::{Itertools, iproduct};
 
 #[track_caller]
-fn assert_same_on_any_threads<T: PartialEq + Send>(what: &str, work: impl Fn() -> T + Sync) {
+pub fn assert_same_on_any_threads<T: PartialEq + Send>(what: &str, work: impl Fn() -> T + Sync) {
     let on = |threads: usize| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(&work);
     let first = on(1);
     (2..=3).for_each(|threads| assert!(on(threads) == first, "{what} differs on {threads} threads"));

@@ -14,6 +14,7 @@ mod deep_values;
 mod determinism;
 mod diagnostics;
 mod estimators;
+mod gaussian;
 mod gpu;
 mod gradients;
 mod groups;

@@ -10,6 +10,5 @@ mod units;
 pub use axes::{Axes, largest_share_gap};
 pub use moments::{Fit, moments};
 pub use neighbours::{Accuracy, adversarial_accuracy, share_of_copies};
-pub(crate) use points::centred;
 pub use points::{Space, draw_rows};
 pub use units::{autocorrelations, dead_units};

@@ -1,6 +1,6 @@
 //! Means and covariances, in two sets of points.
 
-use super::centred;
+use crate::base::centred;
 use crate::base::{column_means, pearson};
 use harmonium_kernels::{Isa, Matrix, Strided};
 use itertools::Itertools;

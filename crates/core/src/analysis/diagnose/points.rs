@@ -77,8 +77,3 @@ impl Space {
         points
     }
 }
-
-/// The points with `origin` subtracted from each.
-pub(crate) fn centred(points: &Matrix, origin: &[f32]) -> Matrix {
-    Matrix::from_fn(points.rows(), origin.len(), |row, k| points.row(row)[k] - origin[k])
-}

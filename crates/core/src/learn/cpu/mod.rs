@@ -5,6 +5,7 @@ mod descent;
 mod product;
 mod recorder;
 mod step;
+mod terms;
 
 pub use product::{Product, ResponseRows, Responses};
 pub use recorder::{Slot, uppers};
@@ -12,9 +13,11 @@ pub use step::whole_product;
 
 use super::{LearnerParts, MachineUpdates, Moves, Objective, Phases, Rule, UpdateContext};
 use crate::backend::{Chains, Cpu};
+use crate::dense::with_crew;
 use crate::machine::Side;
 use confine::confine;
 use recorder::Recorder;
+use std::sync::Arc;
 use step::take_step;
 
 impl MachineUpdates for Cpu {
@@ -31,10 +34,14 @@ impl MachineUpdates for Cpu {
         let positive = phases.positive.slots(of_data, &mut shares);
         let negative = phases.negative.slots(of_chains, &mut shares);
         let fills = &phases.fills;
+        let ising = with_crew(Arc::clone(&phases.crew), || moves.hidden_ising());
 
         let run_block = |(mut data, mut model): (Slot, Slot)| {
             let mut run_chains = |data: &Chains| {
-                let key = moves.advance(model.chains, data);
+                let key = match &ising {
+                    Some(ising) => moves.advance_by(ising, model.chains),
+                    None => moves.advance(model.chains, data),
+                };
                 model.chains.sample(engine, up, Side::Hidden, key);
                 recorder.receive(model.chains);
                 recorder.record(&mut model);

@@ -4,12 +4,14 @@
 //! energy couples `v − o` with `h − λ`. Only plain parameters are stored, so a step ΔW also moves the visible biases by
 //! `−ΔW λ` and the hidden ones by `−ΔW' o`.
 
+use super::terms::Terms;
 use super::uppers;
 use crate::backend::{Engine, Link};
+use crate::dense::with_crew;
 use crate::learn::{Graph, LearnerParts, Memory, Phases, Rule, TRACKING, UpdateContext};
-use crate::machine::{Site, SiteMap, map_sites, mean_magnitudes};
+use crate::machine::mean_magnitudes;
 use crate::units::{LARGEST_PARAMETER, Layer};
-use harmonium_kernels::{Isa, Matrix, TILE, Tile, largest_magnitude};
+use harmonium_kernels::{Matrix, TILE, Tile, largest_magnitude};
 use itertools::izip;
 use std::borrow::Cow;
 use std::ops::Range;
@@ -18,19 +20,6 @@ use std::sync::Arc;
 /// The L1b penalty spares a hidden unit whose mean absolute weight is below this. Weights that round to zero in fixed point would
 /// have no gradient, and could never grow again.
 const FAINT: f32 = 0.0005;
-
-/// The terms of the weights' gradient that are the same for every row.
-struct Terms<'a> {
-    isa: Isa,
-    rule: Rule,
-    decay: f32,
-    /// Multiplies the row's visible mean.
-    by_mean: &'a [f32],
-    /// Multiplies the weight's sign.
-    by_sign: Option<&'a [f32]>,
-    upper_offsets: &'a [f32],
-    centring: bool,
-}
 
 /// What a coupling's step leaves for the biases to make up: ΔW λ, and ΔW' o in one part or several.
 struct Moved {
@@ -54,17 +43,6 @@ struct WeightTile<'a> {
 }
 
 impl Terms<'_> {
-    /// Adds the gradients of the weight decay and of the L1b penalty to those of one row of weights.
-    #[inline(always)]
-    fn penalise(&self, gradients: &mut [f32], weights: &[f32]) {
-        let decay = self.decay;
-        let cells = gradients.iter_mut().zip(weights);
-        match self.by_sign {
-            Some(sizes) => izip!(cells, sizes).for_each(|((cell, w), size)| *cell -= decay * w + size.copysign(*w)),
-            None => cells.for_each(|(cell, weight)| *cell -= decay * weight),
-        }
-    }
-
     /// Turns the rows' products into steps and takes them, while they are in cache. Returns the largest weight.
     #[inline(always)]
     fn apply(&self, rows: &mut WeightTile, products: &mut [f32], columns: usize) -> f32 {
@@ -75,7 +53,7 @@ impl Terms<'_> {
         {
             let mean = rows.means[row];
             let rule = self.rule;
-            step.iter_mut().zip(self.by_mean).for_each(|(gradient, by_mean)| *gradient += mean * by_mean);
+            self.centre(step, mean);
             self.penalise(step, weights);
             if let Some(graph) = rows.graph {
                 graph.penalise(rows.first + row, step, weights);
@@ -121,41 +99,6 @@ fn make_lateral(gradient: &mut Matrix, layer: &Layer, means: &[f32], by_mean: &[
     }
     let mirror = gradient.transposed();
     gradient.all_mut().iter_mut().zip(mirror.all()).for_each(|(cell, mirror)| *cell = 0.5 * (*cell + mirror));
-}
-
-/// The step of a coupling whose lower layer has these sites, from the whole product of its factors. The penalties and the
-/// optimiser act on the `free` weights.
-fn step_of_sites(
-    sites: &[Site],
-    free: &Matrix,
-    mut gradient: Matrix,
-    means: &[f32],
-    memory: &mut Matrix,
-    terms: &Terms,
-) -> Matrix {
-    let isa = terms.isa;
-    isa.vectorise(
-        #[inline(always)]
-        || {
-            for (row, mean) in gradient.all_mut().chunks_mut(free.stride()).zip(means) {
-                row.iter_mut().zip(terms.by_mean).for_each(|(cell, by_mean)| *cell += mean * by_mean);
-            }
-        },
-    );
-    let mut step = map_sites(isa, sites, &gradient, SiteMap::Functions);
-    let width = memory.all().len() / free.rows();
-    isa.vectorise(
-        #[inline(always)]
-        || {
-            for (column, site) in sites.iter().enumerate() {
-                for unit in (column..).step_by(sites.len()).take(site.freedom()) {
-                    terms.penalise(step.row_mut(unit), free.row(unit));
-                    terms.rule.step(step.row_mut(unit), &mut memory.all_mut()[unit * width..][..width]);
-                }
-            }
-        },
-    );
-    map_sites(isa, sites, &step, SiteMap::Transposed)
 }
 
 /// Steps along a coupling's product in `phases`, or else along the `given` one, and packs the new weights.
@@ -237,7 +180,9 @@ pub fn take_step(
     let sites = Arc::clone(&memory.sites);
     let [mut gradients, mut negatives] = [&phases.positive, &phases.negative]
         .map(|phase| Vec::from_iter((0..machine.layers.len()).filter_map(|layer| phase.total(layer))));
-    let whole = (0..machine.couplings.len()).filter(|_| lateral || cluster.size() > 1 || !sites.is_empty());
+    let whitenings = Arc::clone(&memory.whitenings);
+    let is_mapped = !sites.is_empty() || whitenings.iter().any(Option::is_some);
+    let whole = (0..machine.couplings.len()).filter(|_| lateral || cluster.size() > 1 || is_mapped);
     let mut given = Vec::from_iter(whole.map(|index| whole_product(phases, engine, index)));
     cluster.sum(gradients.iter_mut().chain(&mut negatives).chain(&mut given), weight);
     for (means, data) in memory.means.iter_mut().zip(&gradients).skip(machine.visible) {
@@ -293,11 +238,17 @@ pub fn take_step(
         let zeros = vec![0.0; by_means[upper].len()];
         let mut terms =
             Terms { isa, rule, decay, by_mean: &by_means[upper], by_sign, upper_offsets: &offsets[upper], centring };
+        let means = memory.means[index].all();
+        let history = &mut memory.history.couplings[index];
+        let taken = Terms { rule: Rule::UNCHANGED, decay: 0.0, by_mean: &zeros, by_sign: None, ..terms };
         if let Some(sites) = sites.get(index).filter(|sites| !sites.is_empty()) {
-            let product = std::mem::take(&mut given[index]);
-            let history = &mut memory.history.couplings[index];
-            given[index] = step_of_sites(sites, &free[index], product, memory.means[index].all(), history, &terms);
-            terms = Terms { rule: Rule::UNCHANGED, decay: 0.0, by_mean: &zeros, by_sign: None, ..terms };
+            terms.step_by_sites(&mut given[index], sites, &free[index], means, history);
+            terms = taken;
+        } else if let Some(Some(whitening)) = whitenings.get(index) {
+            let weights = &engine.machine.couplings[index].weights;
+            let step = || terms.step_whitened(&mut given[index], whitening, weights, means, history);
+            with_crew(Arc::clone(&phases.crew), step);
+            terms = taken;
         }
         let Moved { lower_shifts, upper_shifts, largest } =
             move_coupling(LearnerParts { engine, phases, memory }, index, given.get(index), &terms);
