@@ -30,8 +30,8 @@ impl Whitening {
     /// For each part of a stage's rows, its whitening, if the stage's steps need one.
     pub fn of_parts(LearnerStart { settings, inputs, .. }: LearnerStart) -> Vec<Option<Whitening>> {
         let is_gaussian = |part: usize| inputs.base.layers[part].units == Units::Gaussian;
-        let is_wanted =
-            settings.centring && settings.optimizer == Optimizer::Adam && settings.sampler == Sampler::Grouped;
+        let has_grouped_chains = settings.sampler == Sampler::Grouped && settings.chains > 0;
+        let is_wanted = has_grouped_chains && settings.centring && settings.optimizer == Optimizer::Adam;
         if !is_wanted || !(0..inputs.base.visible).any(is_gaussian) {
             return Vec::new();
         }
@@ -45,7 +45,7 @@ impl Whitening {
     }
 
     /// λ₀ is the columns' mean variance, or that of the last axis if it is more. It is `None` if no axis is above that.
-    pub fn of(points: &Matrix, isa: Isa, key: Key) -> Option<Whitening> {
+    fn of(points: &Matrix, isa: Isa, key: Key) -> Option<Whitening> {
         let points = centred(points, &column_means(points));
         let count = AXES.min(points.columns()).min(points.rows() / ROWS_PER_AXIS);
         let axes = (count > 1).then(|| leading_axes(&points, count, ROUNDS, isa, key))?;
