@@ -1,9 +1,9 @@
 //! How the chains of an update's two phases come by their states.
 
-use super::{Batch, Sampler, Settings, UpdateContext};
+use super::{Batch, HiddenIsing, Sampler, Settings, UpdateContext};
 use crate::backend::{Chains, Engine};
 use crate::machine::{Level, Side};
-use crate::mcmc::{Collapsed, HiddenIsing};
+use crate::mcmc::Collapsed;
 use crate::units::State;
 use harmonium_kernels::Key;
 

@@ -7,9 +7,8 @@ use super::{
 };
 use crate::base::require;
 use crate::infer::{InferOptions, hidden_layer_means};
-use crate::learn::{Inputs, Learner, LearnerStart, Optimizer, Origin, Sampler};
+use crate::learn::{HiddenIsing, Inputs, Learner, LearnerStart, Optimizer, Origin, Sampler};
 use crate::machine::{BaseRates, Machine, Network, Undirected};
-use crate::mcmc::HiddenIsing;
 use crate::rows::Rows;
 use crate::units::{HiddenUnits, Layer, Units};
 use crate::{Result, Run};

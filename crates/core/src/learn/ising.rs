@@ -4,10 +4,10 @@
 //! that model moves a chain about as far as a Gibbs sweep does. It costs a row of J for each unit that flips, whatever the number
 //! of columns.
 
-use super::HiddenPath;
 use crate::backend::{Chains, Engine};
 use crate::dense::{banded_product, product, transposed};
 use crate::machine::Machine;
+use crate::mcmc::HiddenPath;
 use crate::units::{Layer, Units};
 use harmonium_kernels::{Isa, Ising, Key, Matrix};
 use itertools::{iproduct, izip};
