@@ -25,7 +25,7 @@ pub struct Memory {
     /// The sites whose weights are moved by their coefficients.
     pub sites: Sites,
     /// For each of the first couplings, the coordinates in which the CPU takes its steps, if they are not its own.
-    pub whitenings: Arc<[Option<Whitening>]>,
+    pub(crate) whitenings: Arc<[Option<Whitening>]>,
     pub graph: Option<Graph>,
 }
 

@@ -56,4 +56,4 @@ pub use settings::{Objective, Optimizer, Sampler, Schedule, Settings};
 pub use sklearn::{SklearnRbm, SparseRows};
 pub(crate) use tempered_chains::{PLACING_SWEEPS, TemperedChains, exchange};
 pub(crate) use trajectory::TrajectoryChains;
-pub use whitening::Whitening;
+pub(crate) use whitening::Whitening;

@@ -1,7 +1,6 @@
 //! Means and covariances, in two sets of points.
 
-use crate::base::centred;
-use crate::base::{column_means, pearson};
+use crate::base::{centred, column_means, pearson};
 use harmonium_kernels::{Isa, Matrix, Strided};
 use itertools::Itertools;
 use serde::Serialize;
