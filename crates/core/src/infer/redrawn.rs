@@ -5,19 +5,20 @@
 
 use crate::Result;
 use crate::backend::{Chains, Engine};
-use crate::base::{Observer, PartOf, effective_sample_size, log_mean_exp};
-use crate::machine::{Groups, MOST_GROUPS, Machine, Path, Side};
-use crate::mcmc::{Census, Effort, GibbsPath, GroupPath, anneal_blocks, resample, variance_of_log_mean};
+use crate::base::{Observer, PartOf, effective_sample_size};
+use crate::machine::{Groups, Machine, Path, Side};
+use crate::mcmc::{Census, Effort, GibbsPath, GroupPath, anneal_blocks, resample};
 use harmonium_kernels::Key;
 use itertools::{Itertools, izip};
 use std::ops::Range;
 
 /// The weights of fewer chains say too little about the modes. Any beyond the samples are thrown away.
 pub(crate) const SMALLEST_POPULATION: usize = 512;
-/// The share of the chains that the weights must be worth, if they are to be used as they are.
-const ENOUGH: f64 = 0.6;
+
 /// Log weights with a larger variance say little of the shares.
 const MOST_NOISE: f64 = 4.0;
+/// Nor do weights that are worth fewer chains. Then one has found a mode that the others missed, and its size is unknown.
+const FEWEST_TELLING: f64 = 2.0;
 /// So many weights can be visited in half a second or so.
 const QUICK_WORK: f64 = 4e10;
 
@@ -50,38 +51,6 @@ pub(crate) fn pilot_noise(engine: &Engine, groups: &Groups, blocks: Vec<Chains>,
     Ok(Census::take(&path, blocks, PILOT.steps, key, &())?.noise())
 }
 
-/// Log weights with less noise than a census has. A group's total keeps only what its error cannot explain, and within groups the
-/// weights are damped until enough chains count.
-fn damped(census: &Census) -> Vec<f64> {
-    let log_weights = &census.log_weights;
-    let count = log_weights.len() as f64;
-    if effective_sample_size(log_weights) >= ENOUGH * count {
-        return log_weights.clone();
-    }
-
-    let noise = census.noise();
-    let members = |group: usize| Vec::from_iter(census.groups.iter().positions(|&own| own == group));
-    let of_group = |members: Vec<usize>| {
-        let own = Vec::from_iter(members.iter().map(|&chain| log_weights[chain]));
-        let variance = variance_of_log_mean(noise, own.len());
-        (log_mean_exp(&own), variance, own, members)
-    };
-    let groups = Vec::from_iter((0..MOST_GROUPS).map(members).filter(|members| !members.is_empty()).map(of_group));
-    let mean = groups.iter().map(|group| group.0 * group.2.len() as f64 / count).sum::<f64>();
-    // The variance of the groups' true totals is what their errors leave unexplained (James and Stein, 1961).
-    let excess =
-        |group: &(f64, f64, Vec<f64>, Vec<usize>)| ((group.0 - mean).powi(2) - group.1) * group.2.len() as f64 / count;
-    let spread = groups.iter().map(excess).sum::<f64>().max(0.0);
-    let power = (-ENOUGH.ln() / noise.max(1e-9)).sqrt().min(1.0);
-    let mut all = vec![0.0; log_weights.len()];
-    for (total, variance, own, members) in groups {
-        let own = Vec::from_iter(own.iter().map(|log_weight| power * log_weight));
-        let shift = (total - mean) * spread / (spread + variance + 1e-12) - log_mean_exp(&own);
-        izip!(members, own).for_each(|(chain, log_weight)| all[chain] = log_weight + shift);
-    }
-    all
-}
-
 /// Takes chains, which all have the same clamps, to the engine's machine. Only documents of one length have comparable weights, so
 /// they are annealed at their median length, and then settle at their own. The weights are the `exact` engine's, since rounding
 /// can move a wide model's shares by tens of percent. Returns whether the weights were good enough to show those shares.
@@ -104,16 +73,16 @@ pub(crate) fn anneal_population(
         Census::take(&GroupPath::new(gibbs, groups, weights), blocks.to_vec(), steps, key, &part(0..2))
     };
     let mut census = take(&groups.shares, key)?;
-    let mut log_weights = damped(&census);
+    let mut log_weights = census.damped_log_weights();
     // If the model's shares are far from the data's, few chains would be kept. They start again, with the shares that were found.
     if effective_sample_size(&log_weights) < 0.25 * log_weights.len() as f64 && blocks[0].clamps[0].is_none() {
         let found = Vec::from_iter(
             census.shares().iter().map(|share| share.map_or(0.0, |share| share.log.exp() as f32) + 0.003),
         );
         census = take(&found, key.named("again"))?;
-        log_weights = damped(&census);
+        log_weights = census.damped_log_weights();
     }
-    let is_informed = census.noise() <= MOST_NOISE;
+    let is_informed = census.noise() <= MOST_NOISE && effective_sample_size(&census.log_weights) >= FEWEST_TELLING;
     izip!(&mut *blocks, census.runs.0).for_each(|(chains, (annealed, _))| *chains = annealed);
     resample(blocks.iter_mut().collect(), &log_weights, key.named("redrawn"));
     let first = blocks[0].first;

@@ -2,11 +2,11 @@
 
 use super::{AnnealingPath, GibbsPath, GroupPath, WeightedChains, rising};
 use crate::backend::{Chains, Engine};
-use crate::base::{Observer, in_rounds, log_mean_exp, log_sum_exp};
+use crate::base::{Observer, effective_sample_size, in_rounds, log_mean_exp, log_sum_exp};
 use crate::machine::{Path, Undirected};
 use crate::{Device, Result, Run};
 use harmonium_kernels::Key;
-use itertools::izip;
+use itertools::{Itertools, izip};
 use std::collections::BTreeMap;
 
 /// What some annealed chains found.
@@ -102,24 +102,61 @@ impl Census {
         let share = |group: usize| {
             let own = by_group.get(&group)?;
             let sum = log_sum_exp(own);
-            // One chain that found a rare mode adds next to nothing to the noise, yet may hold much of its group's weight.
+            // One chain that found a rare mode adds next to nothing to the noise, yet may hold most of its group's weight.
+            // The jackknife sees that, by how far the total falls without each chain.
+            let fall = |log_weight: &f64| -(-(log_weight - sum).exp_m1()).max(GREATEST_LUCK.recip()).ln();
             let squares = |stratum: &Vec<f64>| {
-                let mean = (log_mean_exp(stratum) - sum).exp();
-                stratum.iter().map(|log_weight| ((log_weight - sum).exp() - mean).powi(2)).sum::<f64>()
+                let count = stratum.len() as f64;
+                let mean = stratum.iter().map(fall).sum::<f64>() / count;
+                stratum.iter().map(|log_weight| (fall(log_weight) - mean).powi(2)).sum::<f64>() * (count - 1.0) / count
             };
             let seen = strata.range((group, 0)..(group + 1, 0)).map(|(_, stratum)| squares(stratum)).sum::<f64>();
             Some(Share { log: sum - total, variance: variance_of_log_mean(noise, own.len()).max(seen) })
         };
         (0..self.count).map(share).collect()
     }
+
+    /// Log weights with less noise. A group's total keeps only what its error cannot explain, and within groups the weights
+    /// are damped until enough chains count.
+    pub fn damped_log_weights(&self) -> Vec<f64> {
+        let count = self.log_weights.len() as f64;
+        if effective_sample_size(&self.log_weights) >= ENOUGH * count {
+            return self.log_weights.clone();
+        }
+
+        // For each group: its part of the chains, the logarithm of its share over that part, and the variance of that.
+        let of_group = |(group, share): (usize, Option<Share>)| {
+            let members = Vec::from_iter(self.groups.iter().positions(|&own| own == group));
+            let part = members.len() as f64 / count;
+            Some((part, share?.log - part.ln(), share?.variance, members))
+        };
+        let groups = Vec::from_iter(self.shares().into_iter().enumerate().filter_map(of_group));
+        let mean: f64 = groups.iter().map(|(part, total, ..)| part * total).sum();
+        // The variance of the groups' true totals is what their errors leave unexplained (James and Stein, 1961).
+        let excesses = groups.iter().map(|(part, total, variance, _)| part * ((total - mean).powi(2) - variance));
+        let spread = excesses.sum::<f64>().max(0.0);
+        let power = (-ENOUGH.ln() / self.noise().max(1e-9)).sqrt().min(1.0);
+        let mut all = vec![0.0; self.log_weights.len()];
+        for (_, total, variance, members) in groups {
+            let own = Vec::from_iter(members.iter().map(|&chain| power * self.log_weights[chain]));
+            let shift = (total - mean) * spread / (spread + variance + 1e-12) - log_mean_exp(&own);
+            izip!(members, own).for_each(|(chain, log_weight)| all[chain] = log_weight + shift);
+        }
+        all
+    }
 }
 
 /// Roughly the variance of the logarithm of the mean of so many log-normal weights, whose logarithms have the variance `noise`.
 /// The weights themselves are too few to show their tail. The last term is for the rounding of a group's number of chains.
-pub(crate) fn variance_of_log_mean(noise: f64, count: usize) -> f64 {
+fn variance_of_log_mean(noise: f64, count: usize) -> f64 {
     let count = count as f64;
     (noise.exp_m1() / count).min(noise / (1.0 + count.ln())) + 0.3 / (count * count)
 }
+
+/// A total of weights is unbiased, so it is this many times too large only once in as many censuses (Markov's inequality).
+const GREATEST_LUCK: f64 = 1000.0;
+/// The share of the chains that the weights must be worth, if they are to be used as they are.
+const ENOUGH: f64 = 0.6;
 
 /// The lengths of document that a census has.
 const LENGTHS: usize = 7;

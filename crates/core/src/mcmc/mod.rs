@@ -12,7 +12,7 @@ mod temper;
 pub use anneal::{AnnealingPath, Betas, GibbsPath, WeightedChains, falling, rising};
 pub(crate) use anneal::{anneal_blocks, rising_then_level};
 pub use census::{Census, Effort, Share};
-pub(crate) use census::{SHARPNESS, sorted_by_label, variance_of_log_mean, variance_within};
+pub(crate) use census::{SHARPNESS, sorted_by_label, variance_within};
 pub use collapsed::{Collapsed, LengthPath, share_of, stretched};
 pub use grouped::GroupPath;
 pub(crate) use grouped::likeliest;

@@ -16,6 +16,7 @@ use harmonium_core::units::Units::{Binary, Categorical, Counts};
 use harmonium_core::{Device, Model};
 use harmonium_kernels::{Key, Matrix};
 use itertools::Itertools;
+use std::f64::consts::LN_2;
 use std::sync::Arc;
 
 const COLUMNS: usize = 24;
@@ -152,10 +153,31 @@ fn a_census_has_the_shares_of_groups_and_doubts_one_heavy_chain() {
     let found = census.shares()[second].unwrap();
     assert_near(found.log, 0.7f64.ln(), LIMIT * found.variance.sqrt(), "the second mode's log share");
 
-    // A chain with half of its group's weight leaves a variance of about (1/2)².
+    // Without a chain that has half of its group's weight, the total would fall by ln 2.
     let members = census.groups.iter().positions(|&group| group == second).collect_vec();
-    census.log_weights[members[0]] = log_sum(members[1..].iter().map(|&chain| census.log_weights[chain]));
-    assert_near(census.shares()[second].unwrap().variance, 0.25, 0.01, "the variance beside a heavy chain");
+    let others = log_sum(members[1..].iter().map(|&chain| census.log_weights[chain]));
+    census.log_weights[members[0]] = others;
+    assert_near(census.shares()[second].unwrap().variance, LN_2 * LN_2, 0.01, "the variance beside a heavy chain");
+}
+
+#[test]
+fn one_lucky_chain_does_not_take_over_a_population_but_one_beyond_luck_does() {
+    let layers = vec![Layer::neutral(Binary, COLUMNS)];
+    let mut own = undirected(&two_modes(0.2));
+    own.base.groups = Some(Arc::new(Groups::new(vec![0.05; 20], vec![layers; 20])));
+    let effort = Effort { steps: 2, chains: 1000 };
+    let mut census = Census::of_model(&own, effort, &Device::default(), Key::new(2), run()).unwrap();
+    // Twenty groups of equal weight, with noise.
+    census.groups = (0..1000).map(|chain| chain % 20).collect();
+    census.log_weights = (0..1000).map(|chain| 4.0 * Key::new(3).with(chain).uniform()).collect();
+    let total = log_sum(census.log_weights.iter().copied().step_by(20));
+    let mut share_of_first = |luck: f64| {
+        census.log_weights[0] = total + luck;
+        let damped = census.damped_log_weights();
+        (log_sum(damped.iter().copied().step_by(20)) - log_sum(damped.iter().copied())).exp()
+    };
+    assert_near(share_of_first(6.0), 0.05, 0.01, "the share of a lucky chain's group");
+    assert!(share_of_first(40.0) > 0.99);
 }
 
 #[test]
