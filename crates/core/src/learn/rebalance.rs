@@ -31,9 +31,9 @@ const ROUGH: f64 = 0.015;
 const OVERDRAFT: usize = 4;
 const OVERDRAFT_WORK: usize = 600_000_000_000;
 const FEWEST_STEPS: usize = 50;
-/// In a finished model the shares count once more for so many columns, and may cost so many nats for each.
-const COLUMNS_PER_NAT: f64 = 15.0;
-const ALLOWANCE_PER_COLUMN: f64 = 0.0006;
+/// In a finished model the shares count once more for so many bits in a row, and may cost so many nats for each bit.
+const BITS_PER_NAT: f64 = 15.0;
+const ALLOWANCE_PER_BIT: f64 = 0.0006;
 /// The shares of fewer rows are themselves uncertain, and may cost less.
 const ENOUGH_ROWS: f64 = 4000.0;
 /// The largest variance t′Gt that a step may add to the log weights within a group. Beyond it, the census says little of the
@@ -181,10 +181,12 @@ impl<'a> Rebalancer<'a> {
 
     /// Lets the shares cost a little likelihood, which hardly heeds them beside many columns. Training would undo that, so it is for
     /// a finished model.
-    pub fn insist(&mut self, columns: usize, rows: usize) {
+    pub fn insist(&mut self, visible: &[Layer], rows: usize) {
+        let bits = |layer: &Layer| layer.columns as f64 * (layer.units.choices().unwrap_or(2).max(2) as f64).log2();
+        let bits: f64 = visible.iter().map(bits).sum();
         self.is_finished = true;
-        self.worth = 1.0 + columns as f64 / COLUMNS_PER_NAT;
-        self.allowance = (ALLOWANCE_PER_COLUMN * columns as f64 * (rows as f64 / ENOUGH_ROWS).min(1.0)).max(0.1);
+        self.worth = 1.0 + bits / BITS_PER_NAT;
+        self.allowance = (ALLOWANCE_PER_BIT * bits * (rows as f64 / ENOUGH_ROWS).min(1.0)).max(0.1);
     }
 
     /// The t that best explains a census, or `None` if its noise alone does.
@@ -224,8 +226,8 @@ impl<'a> Rebalancer<'a> {
     }
 
     /// The machine after the step that a census calls for, if some part of that step raises the likelihood of the rows, with
-    /// that of their groups counted κ times.
-    fn step(&mut self, model: &Undirected, census: &mut Census) -> Option<Machine> {
+    /// that of their groups counted κ times. It may spend this `part` of the allowance.
+    fn step(&mut self, model: &Undirected, census: &mut Census, part: f64) -> Option<Machine> {
         let wanted = &model.base.mixture().shares;
         let multipliers = self.multipliers(wanted, &census.shares())?;
         let shifts = product(self.isa, &multipliers, &self.directions);
@@ -264,7 +266,7 @@ impl<'a> Rebalancer<'a> {
         let tried = [1.5, 1.0, 0.5, 0.25].into_iter().map(try_share);
         let changes =
             tried.map(|(own, groups, machine)| (likelihood - own, (self.worth - 1.0) * (groups - of_groups), machine));
-        let allowed = changes.filter(|(loss, gain, _)| gain > loss && *loss <= self.allowance);
+        let allowed = changes.filter(|(loss, gain, _)| gain > loss && *loss <= part * self.allowance);
         // The step also changes the shapes a little. A finished model must not overshoot its shares for what that may gain.
         let merit = |&(loss, gain, _): &(f64, f64, Machine)| gain - if self.is_finished { loss.max(0.0) } else { loss };
         let (loss, _, machine) = allowed.max_by(|a, b| merit(a).total_cmp(&merit(b)))?;
@@ -294,15 +296,19 @@ impl<'a> Rebalancer<'a> {
             let is_near = found().all(|(wanted, found)| (wanted.ln() - found.log).abs() < 0.15);
             let uncertainty = found().map(|(wanted, found)| wanted * wanted * found.variance).sum::<f64>().sqrt();
             let noise = census.noise();
-            let stepped = if noise <= most_noise { self.step(model, &mut census) } else { None };
+            let size = effort.steps * effort.chains;
+            // A small census would spend the allowance on its own noise, and leave none for the large ones that follow.
+            let left = (budget + if uncertainty > ROUGH { overdraft } else { 0 }).saturating_sub(spent);
+            let part = if is_known || left < 2 * size { 1.0 } else { size as f64 / left as f64 };
+            let stepped = if noise <= most_noise { self.step(model, &mut census, part) } else { None };
             let moves = stepped.is_some();
 
             has_moved |= moves;
             model.machine = stepped.unwrap_or_else(|| model.machine.clone());
-            spent += effort.steps * effort.chains;
+            spent += size;
             let is_rough = uncertainty > ROUGH || is_far && moves;
             let limit = budget + if self.is_finished && is_rough { overdraft } else { 0 };
-            let room = limit.saturating_sub(spent) as f64 / (effort.steps * effort.chains) as f64;
+            let room = limit.saturating_sub(spent) as f64 / size as f64;
             let is_settled = is_known && (is_near || !moves);
             if is_settled || room < 1.0 && !(is_far && moves && round < SURE_ROUNDS) {
                 break;
@@ -315,7 +321,7 @@ impl<'a> Rebalancer<'a> {
                 (0.5 * room).min(3.0)
             };
             let steps = ((effort.steps as f64 * noise.clamp(0.3, factor.max(1.0))) as usize).max(FEWEST_STEPS);
-            let sweeps = (effort.steps * effort.chains) as f64 * factor;
+            let sweeps = size as f64 * factor;
             effort = Effort { steps, chains: ((sweeps / steps as f64) as usize).clamp(FIRST_CHAINS, most) };
         }
         Ok(has_moved)

@@ -44,7 +44,7 @@ pub(crate) fn rebalance(
     let weights = Vec::from_iter(chosen.iter().map(|&row| rows.weight(row)));
     let mut rebalancer = Rebalancer::new(own, chains, &weights, device, *isa);
     if is_finished {
-        rebalancer.insist(own.base.layers.iter().map(|layer| layer.columns).sum(), inputs.count());
+        rebalancer.insist(&own.base.layers, inputs.count());
     }
     let own = model.parameters_mut().undirected_mut().expect("it has a machine");
     let has_moved = rebalancer.run(own, budget, key)?;
