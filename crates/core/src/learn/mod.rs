@@ -23,6 +23,7 @@ mod pseudo;
 mod rebalance;
 mod scouts;
 mod settings;
+mod share_moves;
 mod sklearn;
 mod tempered_chains;
 mod trajectory;

@@ -78,6 +78,14 @@ impl Census {
         Ok(census)
     }
 
+    /// Adds the chains of another census, whose weights are for the same model, though on any scale.
+    pub fn join(&mut self, other: Census) {
+        let shift = log_mean_exp(&self.log_weights) - log_mean_exp(&other.log_weights);
+        self.log_weights.extend(other.log_weights.iter().map(|log_weight| log_weight + shift));
+        self.groups.extend(other.groups);
+        self.runs.0.extend(other.runs.0);
+    }
+
     /// For each length that chains have, the ln Z that these log weights of theirs give.
     pub fn log_z_by_length(&self, log_weights: &[f64]) -> BTreeMap<u32, f64> {
         let by_length = sorted_by_label(log_weights, self.lengths());
