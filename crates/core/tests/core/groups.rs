@@ -161,6 +161,22 @@ fn a_census_has_the_shares_of_groups_and_doubts_one_heavy_chain() {
 }
 
 #[test]
+fn two_censuses_on_different_scales_join_into_a_better_one() {
+    let model = with_groups_of(&two_modes(0.7), &rows_of_modes(500, 5));
+    let own = model.parameters().undirected().unwrap();
+    let second = own.base.mixture().shares.iter().position(|&share| share < 0.5).unwrap();
+    let effort = Effort { steps: 5, chains: 1000 };
+    let [mut census, mut other] =
+        [2, 3].map(|seed| Census::of_model(own, effort, &Device::default(), Key::new(seed), run()).unwrap());
+    let variances = [&census, &other].map(|each| each.shares()[second].unwrap().variance);
+    other.log_weights.iter_mut().for_each(|log_weight| *log_weight += 30.0);
+    census.join(other);
+    let found = census.shares()[second].unwrap();
+    assert_near(found.log, 0.7f64.ln(), LIMIT * found.variance.sqrt(), "the second mode's log share");
+    assert!(found.variance < 0.6 * mean(&variances), "{} from {variances:?}", found.variance);
+}
+
+#[test]
 fn one_lucky_chain_does_not_take_over_a_population_but_one_beyond_luck_does() {
     let layers = vec![Layer::neutral(Binary, COLUMNS)];
     let mut own = undirected(&two_modes(0.2));
