@@ -13,6 +13,7 @@ mod inputs;
 mod ising;
 mod jumps;
 mod learner;
+mod map_clusters;
 mod moves;
 mod negative;
 mod network;

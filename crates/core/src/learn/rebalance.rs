@@ -4,6 +4,7 @@
 //! [`ShareMoves`] has the moves that change them.
 
 use super::MOST_CELLS;
+use super::map_clusters::MapClusters;
 use super::share_moves::ShareMoves;
 use super::word_scouts::{highest_per_word, word_modes};
 use crate::backend::{Chains, Engine};
@@ -14,7 +15,7 @@ use crate::mcmc::{Census, Effort, Share, sorted_by_label};
 use crate::units::Layer;
 use crate::{Device, Result, Run};
 use harmonium_kernels::{Isa, Key, Matrix};
-use itertools::izip;
+use itertools::{Itertools, izip};
 use nalgebra::{DMatrix, DVector};
 
 /// The chains of a first census.
@@ -32,6 +33,8 @@ const FEWEST_STEPS: usize = 50;
 /// In a finished model the shares count once more for so many bits in a row, and may cost so many nats for each bit.
 const BITS_PER_NAT: f64 = 15.0;
 const ALLOWANCE_PER_BIT: f64 = 0.0006;
+/// The clusters may cost this part of that again.
+const CLUSTERS_PART: f64 = 0.5;
 /// The shares of fewer rows are themselves uncertain, and may cost less.
 const ENOUGH_ROWS: f64 = 4000.0;
 /// The largest variance t′Gt that a step may add to the log weights within a group. Beyond it, the census says little of the
@@ -40,8 +43,8 @@ const LARGEST_SPREAD: f64 = 1.0;
 const MOST_CHAINS: usize = 16_384;
 /// Log weights with a larger variance show how far each group's chains lag, and not its share. Steps taken by them spoil a model.
 const MOST_NOISE: f64 = 8.0;
-/// The same for a model that is still in training, where the gradient sets the shares better than a rough census does.
-const MOST_NOISE_IN_TRAINING: f64 = 4.0;
+/// The same for clusters, and for a model that is still in training, where the gradient sets the shares better than a rough census.
+const CLEAR_NOISE: f64 = 4.0;
 /// Below this part of that limit, the next census of the same size will very likely be usable too.
 const SAFE_NOISE: f64 = 0.7;
 /// An earlier census is still used if the variance of its log weights is larger by no more than this.
@@ -79,7 +82,7 @@ pub struct Rebalancer<'a> {
 impl<'a> Rebalancer<'a> {
     /// `rows` hold the visible side's states for some rows of data, which have these `weights`.
     pub fn new(model: &Undirected, mut rows: Chains, weights: &[f32], device: &'a Device, isa: Isa) -> Rebalancer<'a> {
-        let (share_moves, weights) = ShareMoves::new(model, &mut rows, weights, isa);
+        let (share_moves, weights) = ShareMoves::of_groups(model, &mut rows, weights, isa);
         Rebalancer { rows, weights, share_moves, worth: 1.0, allowance: 0.0, is_finished: false, device, isa }
     }
 
@@ -131,9 +134,15 @@ impl<'a> Rebalancer<'a> {
 
     /// The machine after the step that a census calls for, if some part of that step raises the likelihood of the rows, with
     /// that of their groups counted κ times. It may spend this `part` of the allowance, and reweights the census for that machine.
-    fn step(&mut self, model: &Undirected, census: &mut Census, part: f64) -> Option<Machine> {
-        let wanted = &model.base.mixture().shares;
-        let multipliers = self.multipliers(wanted, &census.shares())?;
+    fn step(
+        &mut self,
+        model: &Undirected,
+        census: &mut Census,
+        wanted: &[f32],
+        found: &[Option<Share>],
+        part: f64,
+    ) -> Option<Machine> {
+        let multipliers = self.multipliers(wanted, found)?;
         let shifts = product(self.isa, &multipliers, &self.share_moves.directions);
 
         let mut old = Vec::new();
@@ -188,19 +197,24 @@ impl<'a> Rebalancer<'a> {
         let mut effort = Effort { steps: (budget / (16 * FIRST_CHAINS)).clamp(100, 500), chains: FIRST_CHAINS };
         let wanted = model.base.mixture().shares.clone();
         let overdraft = (OVERDRAFT * budget).min(OVERDRAFT_WORK / model.machine.sweep_cost());
-        let most_noise = if self.is_finished { MOST_NOISE } else { MOST_NOISE_IN_TRAINING };
+        let most_noise = if self.is_finished { MOST_NOISE } else { CLEAR_NOISE };
         let mut spent = 0;
+        let for_clusters = CLUSTERS_PART * self.allowance;
         let mut has_moved = false;
         let mut earlier: Option<Census> = None;
+        let mut was_far = false;
         for round in 0.. {
             let mut census = Census::of_model(model, effort, self.device, key.with(round), Run::unobserved(self.isa))?;
             let noise = census.noise();
             // A step by the last census alone would trade the errors of the others for its own.
-            if let Some(earlier) = earlier.take().filter(|earlier| earlier.noise() < noise + MOST_ADDED_NOISE) {
+            let is_of_use = |earlier: &Census| {
+                !was_far && earlier.groups.len() <= most && earlier.noise() < noise + MOST_ADDED_NOISE
+            };
+            if let Some(earlier) = earlier.take().filter(is_of_use) {
                 census.join(earlier);
             }
-            let found =
-                || izip!(&wanted, census.shares()).filter_map(|(wanted, found)| Some((f64::from(*wanted), found?)));
+            let shares = census.shares();
+            let found = || izip!(&wanted, &shares).filter_map(|(wanted, found)| Some((f64::from(*wanted), (*found)?)));
             let is_far =
                 found().any(|(wanted, found)| (wanted.ln() - found.log).abs() > 1.0 + 3.0 * found.variance.sqrt());
             let is_known = found().all(|(wanted, found)| found.variance.sqrt() < ACCURACY[1].min(ACCURACY[0] / wanted));
@@ -214,13 +228,16 @@ impl<'a> Rebalancer<'a> {
             if self.is_finished && census.groups.len() >= TELLING_CHAINS {
                 self.share_moves = ShareMoves::of_census(model, &census, self.isa);
             }
-            let stepped = if noise <= most_noise { self.step(model, &mut census, part) } else { None };
+
+            let stepped =
+                if noise <= most_noise { self.step(model, &mut census, &wanted, &shares, part) } else { None };
             let moves = stepped.is_some();
 
             has_moved |= moves;
             model.machine = stepped.unwrap_or_else(|| model.machine.clone());
             spent += size;
-            earlier = (self.is_finished && !is_far && census.groups.len() <= most).then_some(census);
+            earlier = self.is_finished.then_some(census);
+            was_far = is_far;
             let is_rough = uncertainty > ROUGH || is_far && moves;
             let limit = budget + if self.is_finished && is_rough { overdraft } else { 0 };
             let room = limit.saturating_sub(spent) as f64 / size as f64;
@@ -239,6 +256,32 @@ impl<'a> Rebalancer<'a> {
             let sweeps = size as f64 * factor;
             effort = Effort { steps, chains: ((sweeps / steps as f64) as usize).clamp(FIRST_CHAINS, most) };
         }
+        self.allowance += for_clusters;
+        // The distances between documents are mostly those of their lengths.
+        let last = earlier.filter(|census| census.groups.len() >= TELLING_CHAINS && !model.machine.has_counts());
+        if let Some(machine) = last.and_then(|census| self.step_for_clusters(model, census, key.named("clusters"))) {
+            model.machine = machine;
+            has_moved = true;
+        }
         Ok(has_moved)
+    }
+
+    /// The machine after a step that gives the clusters on the data's map their shares too, by the chains of the last census.
+    fn step_for_clusters(&mut self, model: &Undirected, mut census: Census, key: Key) -> Option<Machine> {
+        let clusters = MapClusters::fit(&model.machine, &self.rows, &self.weights, self.isa, key)?;
+        let MapClusters { of_rows, shares, .. } = &clusters;
+        census.relabel(shares.len(), |chains| clusters.of_chains(&model.machine, chains, self.isa));
+        if census.noise() > CLEAR_NOISE {
+            return None;
+        }
+        let chances = Matrix::from_fn(of_rows.len(), shares.len(), |row, cluster| (of_rows[row] == cluster).into());
+        let weights = Vec::from_iter(self.weights.iter().map(|&weight| weight as f32));
+        self.share_moves = ShareMoves::new(model, &mut self.rows, &weights, &chances, shares, self.isa).0;
+        // Chains are dealt out to the groups, but fall into the clusters by chance.
+        let mut found = census.shares();
+        for (cluster, chains) in census.groups.iter().copied().counts() {
+            found[cluster].iter_mut().for_each(|share| share.variance += (chains as f64).recip());
+        }
+        self.step(model, &mut census, shares, &found, 1.0)
     }
 }

@@ -97,32 +97,42 @@ fn solve(residuals: &Matrix, extra: &[f32], right: &Matrix, isa: Isa) -> Matrix 
 
 impl ShareMoves {
     /// From states of the visible side, which have these weights. Also returns the weights that give each group its share.
-    pub fn new(model: &Undirected, rows: &mut Chains, weights: &[f32], isa: Isa) -> (ShareMoves, Vec<f64>) {
+    pub fn of_groups(model: &Undirected, rows: &mut Chains, weights: &[f32], isa: Isa) -> (ShareMoves, Vec<f64>) {
         let groups = model.base.mixture();
         let chances = rows.responsibilities(&groups, isa);
+        ShareMoves::new(model, rows, weights, &chances, &groups.shares, isa)
+    }
+
+    /// The same for any parts of the data, from each row's chances of being in them.
+    pub fn new(
+        model: &Undirected,
+        rows: &mut Chains,
+        weights: &[f32],
+        chances: &Matrix,
+        shares: &[f32],
+        isa: Isa,
+    ) -> (ShareMoves, Vec<f64>) {
+        let count = shares.len();
         let mut averaging =
-            Matrix::from_fn(groups.count(), rows.len(), |group, row| weights[row] * chances.row(row)[group] + 1e-9);
-        for group in 0..groups.count() {
+            Matrix::from_fn(count, rows.len(), |group, row| weights[row] * chances.row(row)[group] + 1e-9);
+        for group in 0..count {
             let total: f32 = averaging.row(group).iter().sum();
             averaging.row_mut(group).iter_mut().for_each(|weight| *weight /= total);
         }
-        let shares = Matrix::from_fn(1, groups.count(), |_, group| groups.shares[group]);
+        let shares = Matrix::from_fn(1, count, |_, group| shares[group]);
         let weights = Vec::from_iter(product(isa, &shares, &averaging).cells().map(f64::from));
         let usual = model.base.median_length().max(1.0);
         let (mut residuals, variances) = statistics(&Engine::exact(model.machine.clone(), isa), rows, usual);
         let means = product(isa, &averaging, &residuals);
-        residuals.add(-1.0, &product(isa, &chances, &means));
+        residuals.add(-1.0, &product(isa, chances, &means));
         for (row, (&weight, length)) in izip!(&weights, &rows.lengths).enumerate() {
             let scale = (weight as f32 * length / usual).sqrt();
             residuals.row_mut(row).iter_mut().for_each(|cell| *cell *= scale);
         }
         let centre = product(isa, &shares, &means);
-        let means = Matrix::from_fn(groups.count(), means.columns(), |group, unit| {
-            means.row(group)[unit] - centre.row(0)[unit]
-        });
+        let means = Matrix::from_fn(count, means.columns(), |group, unit| means.row(group)[unit] - centre.row(0)[unit]);
         let directions = solve(&residuals, &variances, &means, isa);
-        let response =
-            DMatrix::from_fn(groups.count(), groups.count(), |i, j| isa.dot(means.row(i), directions.row(j)));
+        let response = DMatrix::from_fn(count, count, |i, j| isa.dot(means.row(i), directions.row(j)));
         (ShareMoves { directions, response }, weights)
     }
 
@@ -135,6 +145,6 @@ impl ShareMoves {
             rows.copy_chain(row, source, source_row);
             rows.lengths[row] = source.lengths[source_row];
         }
-        ShareMoves::new(model, &mut rows, &vec![1.0; count], isa).0
+        ShareMoves::of_groups(model, &mut rows, &vec![1.0; count], isa).0
     }
 }

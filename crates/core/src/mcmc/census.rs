@@ -86,6 +86,12 @@ impl Census {
         self.runs.0.extend(other.runs.0);
     }
 
+    /// Counts the chains by other labels than their groups, of which there are `count`.
+    pub(crate) fn relabel(&mut self, count: usize, labels: impl Fn(&Chains) -> Vec<usize>) {
+        self.groups = self.runs.0.iter().flat_map(|(chains, _)| labels(chains)).collect();
+        self.count = count;
+    }
+
     /// For each length that chains have, the ln Z that these log weights of theirs give.
     pub fn log_z_by_length(&self, log_weights: &[f64]) -> BTreeMap<u32, f64> {
         let by_length = sorted_by_label(log_weights, self.lengths());

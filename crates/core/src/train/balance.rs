@@ -8,8 +8,8 @@ use crate::rows::Rows;
 use crate::{Model, Result};
 use harmonium_kernels::{Isa, Key};
 
-/// The rows that show how to move the shares.
-const ROWS: usize = 2048;
+/// The rows that show how to move the shares, during a stage and at its end.
+const ROWS: [usize; 2] = [2048, 4096];
 /// What rebalancing may cost, as shares of the sweeps of a whole stage: at a point of its curve, and at its end.
 pub(crate) const BALANCING_SHARES: [f64; 2] = [0.001, 0.1];
 
@@ -31,7 +31,7 @@ pub(crate) fn rebalance(
         own.machine.round_weights();
     }
     let own = model.parameters().undirected().expect("it has a machine");
-    let count = ROWS.min(MOST_CELLS / own.machine.size()).max(1);
+    let count = ROWS[usize::from(is_finished)].min(MOST_CELLS / own.machine.size()).max(1);
     let chosen = inputs.some_training(count, key);
     let mut chains = Chains::new(&own.machine, 0, chosen.len());
     match &model.machine_states(&inputs.observe(&chosen, Some(key)), *isa, key)[..] {

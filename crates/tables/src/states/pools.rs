@@ -1,7 +1,8 @@
 //! The states of a column of categories. Where there are many, rare ones that go with like rows share a state.
 
-use crate::numeric::{choose, dot};
+use crate::numeric::choose;
 use harmonium_core::Key;
+use harmonium_core::base::KMeans;
 use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
@@ -84,7 +85,8 @@ impl Pools {
         let sums = profiles();
         let point = |&category: &usize| sums[category].iter().map(|sum| sum / (rows[category] + PRIOR_ROWS)).collect();
         let weights = Vec::from_iter(rare.iter().map(|&category| rows[category]));
-        let pools = k_means(&Vec::from_iter(rare.iter().map(point)), &weights, count);
+        let points = Vec::from_iter(rare.iter().map(point));
+        let pools = KMeans::fit(&points, &weights, count).clusters(&points);
         let used = Vec::from_iter(pools.iter().copied().sorted().dedup());
         let mut states = vec![0; rows.len()];
         alone.iter().enumerate().for_each(|(state, &category)| states[category] = state);
@@ -129,29 +131,4 @@ impl Pools {
         let members = self.members(state);
         members[choose(members.iter().map(|&category| self.stored.rows[category]), key.uniform())]
     }
-}
-
-/// Each point's cluster, by Lloyd's algorithm from k-means++ seeds.
-fn k_means(points: &[Vec<f64>], weights: &[f64], count: usize) -> Vec<usize> {
-    let distance = |a: &[f64], b: &[f64]| (dot(a, a) - 2.0 * dot(a, b) + dot(b, b)).max(0.0);
-    let mut centres: Vec<Vec<f64>> = Vec::new();
-    let mut nearest = vec![1e30; points.len()];
-    for seed in 0..count as u64 {
-        let chosen = &points[choose(izip!(&nearest, weights).map(|(a, b)| a * b), Key::new(seed).uniform())];
-        izip!(&mut nearest, points).for_each(|(own, point)| *own = distance(point, chosen).min(*own));
-        centres.push(chosen.clone());
-    }
-    let mut clusters = Vec::new();
-    for _ in 0..8 {
-        let closest =
-            |point: &Vec<f64>| centres.iter().map(|centre| distance(point, centre)).position_min_by(f64::total_cmp);
-        clusters = points.iter().filter_map(closest).collect();
-        let mut totals = vec![0.0; count];
-        for (point, &cluster, weight) in izip!(points, &clusters, weights) {
-            totals[cluster] += weight;
-            izip!(&mut centres[cluster], point)
-                .for_each(|(centre, own)| *centre += (own - *centre) * weight / totals[cluster]);
-        }
-    }
-    clusters
 }
