@@ -18,8 +18,7 @@ pub(super) struct MapClusters {
     /// A column for each axis.
     axes: Matrix,
     centres: KMeans,
-    /// The cluster of each row that they were fitted to, and each cluster's share of those.
-    pub of_rows: Vec<usize>,
+    /// Each cluster's share of the rows.
     pub shares: Vec<f32>,
 }
 
@@ -44,10 +43,10 @@ impl MapClusters {
         let axes = leading_axes(&points, AXES, ROUNDS, isa, key);
         let places = (axes.columns() > 0).then(|| places(&cells, &axes, isa))?;
         let centres = KMeans::fit(&places, weights, CLUSTERS);
-        let of_rows = centres.clusters(&places);
+
         let mut shares = vec![1e-6; CLUSTERS];
-        izip!(&of_rows, weights).for_each(|(&cluster, &weight)| shares[cluster] += weight as f32);
-        Some(MapClusters { axes, centres, of_rows, shares })
+        izip!(centres.clusters(&places), weights).for_each(|(cluster, &weight)| shares[cluster] += weight as f32);
+        Some(MapClusters { axes, centres, shares })
     }
 
     pub fn of_chains(&self, machine: &Machine, chains: &Chains, isa: Isa) -> Vec<usize> {

@@ -53,7 +53,7 @@ pub(crate) use phases::CLAMPED_SWEEPS;
 pub use phases::{Batch, Phase, Phases, average_coefficients};
 pub use pseudo::PseudoFit;
 pub(crate) use pseudo::{Prior, REVISIONS, Shape};
-pub(crate) use rebalance::Rebalancer;
+pub use rebalance::Rebalancer;
 pub use settings::{Objective, Optimizer, Sampler, Schedule, Settings};
 pub use sklearn::{SklearnRbm, SparseRows};
 pub(crate) use tempered_chains::{PLACING_SWEEPS, TemperedChains, exchange};

@@ -15,7 +15,7 @@ use crate::mcmc::{Census, Effort, Share, sorted_by_label};
 use crate::units::Layer;
 use crate::{Device, Result, Run};
 use harmonium_kernels::{Isa, Key, Matrix};
-use itertools::{Itertools, izip};
+use itertools::izip;
 use nalgebra::{DMatrix, DVector};
 
 /// The chains of a first census.
@@ -62,6 +62,15 @@ fn lost_to_word_modes(engine: &Engine, census: &mut Census) -> f64 {
     (highest_per_word(engine, &mut scouts).1 - known).max(0.0)
 }
 
+/// What a step is to mend.
+#[derive(Clone, Copy)]
+struct Aim<'a> {
+    wanted: &'a [f32],
+    found: &'a [Option<Share>],
+    /// The part of the allowance that it may spend.
+    part: f64,
+}
+
 /// What the rows say about how to move the shares of one model.
 pub struct Rebalancer<'a> {
     /// Rows of data, as states of the machine's visible side.
@@ -101,7 +110,7 @@ impl<'a> Rebalancer<'a> {
     /// The true errors r of the log shares are taken to come from a drift of the parameters, and so to have the covariance τ²G,
     /// with τ chosen by its evidence. With the census's variances E and the data's shares π, t = (G + E / τ² + 1 / κπ)⁻¹ r. The last
     /// term weighs the change of shapes against the shares, so the step is short for groups that overlap.
-    fn multipliers(&self, wanted: &[f32], found: &[Option<Share>]) -> Option<Matrix> {
+    fn multipliers(&self, Aim { wanted, found, .. }: Aim) -> Option<Matrix> {
         let (seen, found): (Vec<usize>, Vec<Share>) =
             found.iter().enumerate().filter_map(|(group, share)| Some((group, (*share)?))).unzip();
         let size = seen.len();
@@ -133,16 +142,10 @@ impl<'a> Rebalancer<'a> {
     }
 
     /// The machine after the step that a census calls for, if some part of that step raises the likelihood of the rows, with
-    /// that of their groups counted κ times. It may spend this `part` of the allowance, and reweights the census for that machine.
-    fn step(
-        &mut self,
-        model: &Undirected,
-        census: &mut Census,
-        wanted: &[f32],
-        found: &[Option<Share>],
-        part: f64,
-    ) -> Option<Machine> {
-        let multipliers = self.multipliers(wanted, found)?;
+    /// that of their groups counted κ times. The census is reweighted for that machine.
+    fn step(&mut self, model: &Undirected, census: &mut Census, aim: Aim) -> Option<Machine> {
+        let Aim { wanted, part, .. } = aim;
+        let multipliers = self.multipliers(aim)?;
         let shifts = product(self.isa, &multipliers, &self.share_moves.directions);
 
         let mut old = Vec::new();
@@ -226,11 +229,10 @@ impl<'a> Rebalancer<'a> {
             let left = (budget + if uncertainty > ROUGH { overdraft } else { 0 }).saturating_sub(spent);
             let part = if is_known || left < 2 * size { 1.0 } else { size as f64 / left as f64 };
             if self.is_finished && census.groups.len() >= TELLING_CHAINS {
-                self.share_moves = ShareMoves::of_census(model, &census, self.isa);
+                self.share_moves = ShareMoves::of_census(model, &census, &wanted, self.isa);
             }
-
-            let stepped =
-                if noise <= most_noise { self.step(model, &mut census, &wanted, &shares, part) } else { None };
+            let aim = Aim { wanted: &wanted, found: &shares, part };
+            let stepped = if noise <= most_noise { self.step(model, &mut census, aim) } else { None };
             let moves = stepped.is_some();
 
             has_moved |= moves;
@@ -269,19 +271,24 @@ impl<'a> Rebalancer<'a> {
     /// The machine after a step that gives the clusters on the data's map their shares too, by the chains of the last census.
     fn step_for_clusters(&mut self, model: &Undirected, mut census: Census, key: Key) -> Option<Machine> {
         let clusters = MapClusters::fit(&model.machine, &self.rows, &self.weights, self.isa, key)?;
-        let MapClusters { of_rows, shares, .. } = &clusters;
+        let shares = &clusters.shares;
         census.relabel(shares.len(), |chains| clusters.of_chains(&model.machine, chains, self.isa));
         if census.noise() > CLEAR_NOISE {
             return None;
         }
-        let chances = Matrix::from_fn(of_rows.len(), shares.len(), |row, cluster| (of_rows[row] == cluster).into());
-        let weights = Vec::from_iter(self.weights.iter().map(|&weight| weight as f32));
-        self.share_moves = ShareMoves::new(model, &mut self.rows, &weights, &chances, shares, self.isa).0;
-        // Chains are dealt out to the groups, but fall into the clusters by chance.
-        let mut found = census.shares();
-        for (cluster, chains) in census.groups.iter().copied().counts() {
-            found[cluster].iter_mut().for_each(|share| share.variance += (chains as f64).recip());
-        }
-        self.step(model, &mut census, shares, &found, 1.0)
+        self.share_moves = ShareMoves::of_census(model, &census, shares, self.isa);
+        // The errors are relative, and not in logarithms, so that those of a mode's clusters cancel if its total is right. Chains are
+        // dealt out to the groups, but fall into the clusters by chance.
+        let chance = census.noise().exp() / census.groups.len() as f64;
+        let relative = |(&wanted, found): (&f32, Option<Share>)| {
+            let wanted = f64::from(wanted);
+            let ratio = found?.log.exp() / wanted;
+            Some(Share {
+                log: wanted.ln() + ratio - 1.0,
+                variance: (ratio * ratio * found?.variance).max(chance / wanted),
+            })
+        };
+        let found = Vec::from_iter(izip!(shares, census.shares()).map(relative));
+        self.step(model, &mut census, Aim { wanted: shares, found: &found, part: 1.0 })
     }
 }

@@ -104,7 +104,7 @@ impl ShareMoves {
     }
 
     /// The same for any parts of the data, from each row's chances of being in them.
-    pub fn new(
+    fn new(
         model: &Undirected,
         rows: &mut Chains,
         weights: &[f32],
@@ -136,8 +136,9 @@ impl ShareMoves {
         (ShareMoves { directions, response }, weights)
     }
 
-    /// From the model's own states. A broad group collects those that are like no row of data, which the rows' moves hardly reach.
-    pub fn of_census(model: &Undirected, census: &Census, isa: Isa) -> ShareMoves {
+    /// From the model's own states, in the census's parts, which should have these shares. Their response is the true one, where that
+    /// of the rows misses how a model blurs its data.
+    pub fn of_census(model: &Undirected, census: &Census, shares: &[f32], isa: Isa) -> ShareMoves {
         let count = census.groups.len().min(MOST_CELLS / model.machine.size()).max(1);
         let places = census.runs.0.iter().flat_map(|(chains, _)| (0..chains.len()).map(move |row| (chains, row)));
         let mut rows = Chains::new(&model.machine, 0, count);
@@ -145,6 +146,7 @@ impl ShareMoves {
             rows.copy_chain(row, source, source_row);
             rows.lengths[row] = source.lengths[source_row];
         }
-        ShareMoves::of_groups(model, &mut rows, &vec![1.0; count], isa).0
+        let chances = Matrix::from_fn(count, shares.len(), |row, part| (census.groups[row] == part).into());
+        ShareMoves::new(model, &mut rows, &vec![1.0; count], &chances, shares, isa).0
     }
 }

@@ -3,10 +3,11 @@
 use crate::check::{LIMIT, assert_draws, assert_estimates, assert_follows, assert_near, assert_replicates, mean};
 use crate::models::*;
 use crate::oracle::{Oracle, Row, log_sum};
+use harmonium_core::backend::{Chains, Engine};
 use harmonium_core::estimate::Method::{Ais, Raise};
 use harmonium_core::estimate::Verdict;
 use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
-use harmonium_core::learn::{Optimizer, Sampler};
+use harmonium_core::learn::{Optimizer, Rebalancer, Sampler};
 use harmonium_core::machine::{BaseRates, Groups, Machine, Undirected};
 use harmonium_core::mcmc::{Census, Effort};
 use harmonium_core::models::{Family, TrainOptions};
@@ -239,6 +240,29 @@ fn default_training_gives_each_group_its_share() {
         let rows = to_rows(&two_modes(0.5), &rows_of_modes(600, period));
         assert_has_share(&finish(&mut trainer(&rows, None, &small_model())).unwrap(), 1.0 / period as f64);
     }
+}
+
+#[test]
+fn a_finished_model_gets_the_shares_of_clusters_that_its_groups_do_not_tell_apart() {
+    let machine = two_modes(0.5);
+    let rows = to_rows(&machine, &rows_of_modes(600, 3));
+    let mut chains = Chains::new(&machine, 0, rows.len());
+    chains.load(&Engine::exact(machine.clone(), isa()), &rows, |row| (row, Key::new(0)));
+    let share_after = |is_finished: bool| {
+        let mut model = undirected(&machine);
+        let layers = vec![Layer::neutral(Binary, COLUMNS)];
+        model.base.groups = Some(Arc::new(Groups::new(vec![0.5; 2], vec![layers; 2])));
+        let device = Device::default();
+        let mut rebalancer = Rebalancer::new(&model, chains.clone(), &vec![1.0; rows.len()], &device, isa());
+        if is_finished {
+            rebalancer.insist(machine.visible_layers(), rows.len());
+        }
+        rebalancer.run(&mut model, 2_000_000, Key::new(1)).unwrap();
+        share_of_second(&model.machine)
+    };
+    assert_near(share_after(false), 0.5, 0.01, "the share that groups alone leave");
+    // The step is taken by at least 1,024 chains.
+    assert_near(share_after(true), 1.0 / 3.0, LIMIT * (2.0 / 9.0 / 1024.0_f64).sqrt(), "the second mode's share");
 }
 
 #[test]
