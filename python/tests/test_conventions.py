@@ -45,8 +45,10 @@ def test_the_checks_of_scikit_learn(estimator, expected):
 def test_a_grid_search_in_two_processes_finds_the_larger_model(bits, backend):
     RBM(2, epochs=1).fit(bits)
     with joblib.parallel_config(backend):
-        search = GridSearchCV(RBM(epochs=30, random_state=0), {"n_components": [1, 6]}, cv=2, n_jobs=2).fit(bits)
+        search = GridSearchCV(RBM(epochs=200, random_state=0), {"n_components": [1, 6]}, cv=2, n_jobs=2).fit(bits)
     assert search.best_params_ == {"n_components": 6}
+    # One unit cannot tell three patterns apart.
+    assert np.ptp(search.cv_results_["mean_test_score"]) > 1
 
 
 def test_a_pipeline_fills_encodes_and_classifies(bits, classes):
