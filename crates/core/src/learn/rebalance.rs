@@ -35,6 +35,8 @@ const BITS_PER_NAT: f64 = 15.0;
 const ALLOWANCE_PER_BIT: f64 = 0.0006;
 /// The clusters may cost this part of that again.
 const CLUSTERS_PART: f64 = 0.5;
+/// With more columns, a move between the clusters of one mode can shift the modes' own shares by points.
+const MOST_MAPPED_COLUMNS: usize = 512;
 /// The shares of fewer rows are themselves uncertain, and may cost less.
 const ENOUGH_ROWS: f64 = 4000.0;
 /// The largest variance t′Gt that a step may add to the log weights within a group. Beyond it, the census says little of the
@@ -260,7 +262,9 @@ impl<'a> Rebalancer<'a> {
         }
         self.allowance += for_clusters;
         // The distances between documents are mostly those of their lengths.
-        let last = earlier.filter(|census| census.groups.len() >= TELLING_CHAINS && !model.machine.has_counts());
+        let columns: usize = model.base.layers.iter().map(|layer| layer.columns).sum();
+        let has_map = !model.machine.has_counts() && columns <= MOST_MAPPED_COLUMNS;
+        let last = earlier.filter(|census| has_map && census.groups.len() >= TELLING_CHAINS);
         if let Some(machine) = last.and_then(|census| self.step_for_clusters(model, census, key.named("clusters"))) {
             model.machine = machine;
             has_moved = true;
