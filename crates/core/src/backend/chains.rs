@@ -66,6 +66,11 @@ impl Chains {
         }
     }
 
+    /// The block and the row of each of its chains, for listing those of several blocks.
+    pub(crate) fn places(&self) -> impl Iterator<Item = (&Chains, usize)> {
+        (0..self.len()).map(move |row| (self, row))
+    }
+
     pub fn len(&self) -> usize {
         self.lengths.len()
     }

@@ -62,7 +62,7 @@ fn sampled_mixture(fast: &Engine, path: &GroupPath, scorer: &Scorer, set: usize)
             path.anneal(chains, if draw == 0 { 0 } else { end - THINNING }..end, &rising(WARM_UP / 2), key, None);
             chains.receive(scorer.engine, Side::Visible);
         });
-        for (chains, row) in blocks.iter().flat_map(|chains| (0..chains.len()).map(move |row| (chains, row))) {
+        for (chains, row) in blocks.iter().flat_map(Chains::places) {
             let component = draw * CHAINS + (chains.first + row) % CHAINS;
             let mut log_share = -(samples as f64).ln();
             for (index, layer) in machine.visible_layers().iter().enumerate() {

@@ -67,7 +67,7 @@ impl Phase {
 
     /// Each chain's block and its row there.
     pub fn places(&self) -> impl Iterator<Item = (&Chains, usize)> {
-        self.blocks.iter().flat_map(|chains| (0..chains.len()).map(move |row| (chains, row)))
+        self.blocks.iter().flat_map(Chains::places)
     }
 
     /// Splits the phase's share of the coefficients and the responses among its blocks.

@@ -140,7 +140,7 @@ impl ShareMoves {
     /// of the rows misses how a model blurs its data.
     pub fn of_census(model: &Undirected, census: &Census, shares: &[f32], isa: Isa) -> ShareMoves {
         let count = census.groups.len().min(MOST_CELLS / model.machine.size()).max(1);
-        let places = census.runs.0.iter().flat_map(|(chains, _)| (0..chains.len()).map(move |row| (chains, row)));
+        let places = census.runs.0.iter().flat_map(|(chains, _)| chains.places());
         let mut rows = Chains::new(&model.machine, 0, count);
         for (row, (source, source_row)) in (0..count).zip(places) {
             rows.copy_chain(row, source, source_row);

@@ -20,7 +20,7 @@ pub(crate) fn ancestors(log_weights: &[f64], key: Key) -> Vec<usize> {
 /// Draws the chains anew from among themselves, in proportion to their weights. They must all have the same length and clamps.
 pub(crate) fn resample(blocks: Vec<&mut Chains>, log_weights: &[f64], key: Key) {
     let old = Vec::from_iter(blocks.iter().map(|chains| (**chains).clone()));
-    let places = Vec::from_iter(old.iter().flat_map(|chains| (0..chains.len()).map(move |row| (chains, row))));
+    let places = Vec::from_iter(old.iter().flat_map(Chains::places));
     let mut sources = ancestors(log_weights, key).into_iter().map(|chain| places[chain]);
     for chains in blocks {
         (0..chains.len())
