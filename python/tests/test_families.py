@@ -157,6 +157,18 @@ def test_a_missing_input_is_generated(bits, classes):
     assert {classes[each.row] for each in model.search({"image": bits}, words="sky").queries[0].matches} == {1}
 
 
+def test_words_find_pictures_by_the_tags_that_they_are_completed_with(bits, classes):
+    tags = pd.DataFrame({"tags": np.array(["sea", "sky", "sand"])[classes]})
+    model = hm.Multimodal((8, 8), pretraining_epochs=20, epochs=5, random_state=0).fit({"image": bits, "tags": tags})
+    pictures = {"image": bits[:40]}
+    chances = np.asarray(model.complete(pictures, random_state=0))
+    sides = [each - chances.mean(0) for each in (np.eye(3), chances)]
+    words, completed = (each / np.linalg.norm(each, axis=1, keepdims=True) for each in sides)
+    matches = sorted(model.search(pictures, words="sky", top=40).queries[0].matches, key=lambda each: each.row)
+    sky = chances[classes[:40] == 1].mean(0).argmax()
+    np.testing.assert_allclose([each.score for each in matches], completed @ words[sky], atol=1e-3)
+
+
 def test_a_gated_model_repeats_a_shift(classes):
     x, new = np.random.default_rng(0).random((2, 1500, 9)) < 0.4
     y, wanted = ([np.roll(row, kind - 1) for row, kind in zip(rows, classes, strict=True)] for rows in (x, new))

@@ -5,7 +5,7 @@ use crate::{Code, Data, InferOptions, Kind, Model, Observer, Result};
 use harmonium_core::Run;
 use harmonium_core::base::{isa, nearest};
 use harmonium_core::dense::Observed;
-use harmonium_core::rows::Rows;
+use harmonium_core::rows::{Modality, Rows};
 use harmonium_data::write_table;
 use harmonium_report::Table;
 use serde::Serialize;
@@ -88,6 +88,17 @@ impl Model {
         Ok(Search { top, precision, queries: query_names.into_iter().zip(found).map(query).collect() })
     }
 
+    /// The words that the rows have, or else that `complete` gives them. Mean field would be quicker, but it settles on one reading of
+    /// a picture, and finds far fewer of the right ones.
+    fn words_of(&self, rows: &Rows, input: &Modality, options: &InferOptions, observer: &dyn Observer) -> Result<Rows> {
+        let given = rows.only(input.parts.clone());
+        if given.missing_cells() == 0 && (0..rows.len()).all(|row| rows.has(input, row)) {
+            return Ok(given);
+        }
+        let (filled, _) = self.for_drawing().generate(rows, 0, options, Run::new(observer)?)?;
+        Ok(filled[0].only(input.parts.clone()))
+    }
+
     fn like(
         &self,
         collection: &Data,
@@ -105,8 +116,7 @@ impl Model {
         let features = |data: &Data| {
             Result::Ok(match worded.first().filter(|_| by_words) {
                 Some((input, _)) => {
-                    let model = self.fitted.layered().ok_or_else(|| self.fitted.refusal("infer words"))?;
-                    let words = model.imagined(self.rows_of(data)?, Run::new(observer)?)?.only(input.parts.clone());
+                    let words = self.words_of(self.rows_of(data)?, input, options, observer)?;
                     Observed::of(&words, &Vec::from_iter(0..words.len()), None, isa()?).cells.remove(0)
                 }
                 None => self.fitted.encode(
