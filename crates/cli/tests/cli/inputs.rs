@@ -99,6 +99,14 @@ fn a_multimodal_machine_heeds_its_input_when_the_groups_lie_far_apart() {
 }
 
 #[test]
+fn only_a_model_of_one_input_tunes_its_penalty() {
+    let folder = Folder::with("sizes.csv", far_groups());
+    folder.write("tags.csv", &format!("tags\n{}", "red\ngreen\nblue\n".repeat(100)));
+    assert!(folder.run("train sizes.csv --hidden 4 -o one").contains("l1b"));
+    assert!(!folder.run("train sizes=sizes.csv tags=tags.csv --hidden 4 -o two").contains("l1b"));
+}
+
+#[test]
 fn pictures_get_captions_and_sentences_pictures() {
     let folder = photos();
     folder.run("train image=photos text=captions.csv --model caption --factors 8 --hidden 16 --epochs 40 --learning-rate 0.02 -o model");

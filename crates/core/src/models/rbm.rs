@@ -75,6 +75,8 @@ pub(crate) fn plan_rbm(request: &Request, task: &Task, options: &TrainOptions) -
     let is_open = options.l1b.is_none() && options.weight_decay.is_none() && options.schedule.is_none();
     // The likelihood of documents is too slow to estimate during training, since each length has its own Z.
     let can_try = request.can_compare && plain.freedom.guarded && !task.counts;
+    // Of several inputs, the richest has nearly all the likelihood, and the penalty that suits it leaves the others too little.
+    let can_try = can_try && request.views[0].modalities.is_empty();
     if let Some(l1b) = request.init_l1b.filter(|_| options.l1b.is_none()) {
         plan.settings.l1b = l1b;
     } else if is_open && can_try && plan.settings.updates(task.count) >= SHORTEST_TUNING {
