@@ -5,6 +5,8 @@ use std::f32::consts::{LN_2, LOG2_E};
 
 /// Adding this to a float below 2²² rounds it to a whole number, which then stands in the low bits of the sum.
 pub const ROUNDER: f32 = 12_582_912.0;
+/// Beyond e to this power no probability changes, and subnormal numbers are slow.
+const EXP_LIMIT: f32 = 60.0 * LN_2;
 
 #[inline(always)]
 pub fn polynomial<F: Floats, const N: usize>(x: F, highest_first: [f32; N]) -> F {
@@ -15,20 +17,37 @@ pub fn polynomial<F: Floats, const N: usize>(x: F, highest_first: [f32; N]) -> F
     value
 }
 
-/// 2ˣ, with x held within ±60: beyond that no probability changes, and subnormal numbers are slow.
+/// eˣ of each vector, for x up to [`EXP_LIMIT`]. Lower ones are held at minus that.
+///
+/// The vectors take each step together. One alone is so long a chain of steps that the CPU would mostly wait.
 #[inline(always)]
-pub fn exp2<F: Floats>(x: F) -> F {
-    let x = x.max(F::splat(-60.0)).min(F::splat(60.0));
-    let rounded = x + F::splat(ROUNDER);
-    let fraction = x - (rounded - F::splat(ROUNDER));
-    // A Chebyshev fit on [−½, ½].
-    let power = polynomial(fraction, [0.001_338_130_2, 0.009_666_368, 0.055_503_81, 0.240_223_5, LN_2, 1.0]);
-    (power.to_bits() + rounded.to_bits().shl(23)).as_floats()
+pub fn exp_each<F: Floats, const N: usize>(mut x: [F; N]) -> [F; N] {
+    // A Chebyshev fit of 2ˣ on [−½, ½], highest power first.
+    const COEFFICIENTS: [f32; 6] = [0.001_338_130_2, 0.009_666_368, 0.055_503_81, 0.240_223_5, LN_2, 1.0];
+    let mut rounded = x;
+    let mut powers = [F::splat(COEFFICIENTS[0]); N];
+    for k in 0..N {
+        x[k] = x[k].max(F::splat(-EXP_LIMIT));
+        rounded[k] = x[k].mul_add(F::splat(LOG2_E), F::splat(ROUNDER));
+    }
+    for k in 0..N {
+        x[k] = x[k].mul_add(F::splat(LOG2_E), F::splat(ROUNDER) - rounded[k]);
+    }
+    for coefficient in &COEFFICIENTS[1..] {
+        for k in 0..N {
+            powers[k] = powers[k].mul_add(x[k], F::splat(*coefficient));
+        }
+    }
+    for k in 0..N {
+        powers[k] = (powers[k].to_bits() + rounded[k].to_bits().shl(23)).as_floats();
+    }
+    powers
 }
 
+/// eˣ, with x held within ±[`EXP_LIMIT`].
 #[inline(always)]
 pub fn exp<F: Floats>(x: F) -> F {
-    exp2(x * F::splat(LOG2_E))
+    exp_each([x.min(F::splat(EXP_LIMIT))])[0]
 }
 
 /// The natural logarithm of a positive, normal number.

@@ -7,7 +7,7 @@ mod reference;
 mod sites;
 
 use crate::isa::{Isa, dispatch};
-use crate::math::{exp, ln, sin};
+use crate::math::{exp, exp_each, ln, sin};
 use crate::matrix::{TILE, padded};
 use crate::random::{Draws, Key};
 use crate::simd::{Floats, Ints};
@@ -43,6 +43,12 @@ impl Field<'_> {
             return t;
         }
         F::select(F::mask((1 << self.units.saturating_sub(unit)) - 1), t, F::splat(-1e30))
+    }
+
+    /// The same for two vectors.
+    #[inline(always)]
+    fn pair<F: Floats>(&self, first: usize) -> [F; 2] {
+        [self.vector(first), self.vector(first + F::LANES)]
     }
 }
 
@@ -149,10 +155,15 @@ fn sum_softplus<F: Floats>(field: Field) -> f64 {
     for first in (0..field.units).step_by(block) {
         let mut sum = F::splat(0.0);
         let mut product = F::splat(1.0);
-        for unit in (first..field.units.min(first + block)).step_by(F::LANES) {
-            let t = field.vector::<F>(unit);
-            sum = sum + t.max(F::splat(0.0));
-            product = product.mul_add(exp((t.to_bits() | F::Ints::splat(1 << 31)).as_floats()), product);
+        for unit in (first..field.units.min(first + block)).step_by(2 * F::LANES) {
+            let mut fields = field.pair::<F>(unit);
+            for t in &mut fields {
+                sum = sum + t.max(F::splat(0.0));
+                *t = (t.to_bits() | F::Ints::splat(1 << 31)).as_floats();
+            }
+            for term in exp_each(fields) {
+                product = product.mul_add(term, product);
+            }
         }
         total += (sum + ln(product)).sum();
     }
@@ -176,8 +187,9 @@ fn sum_selected<F: Floats>(values: &[f32], bits: &[u32]) -> f64 {
 fn add_to_selected<F: Floats>(weight: f32, bits: &[u32], values: &mut [f32]) {
     for (tile, word) in values.as_chunks_mut::<TILE>().0.iter_mut().zip(bits) {
         for lane in (0..TILE).step_by(F::LANES) {
-            let old = F::load(&tile[lane..]);
-            F::select(F::mask(word >> lane), old + F::splat(weight), old).store(&mut tile[lane..]);
+            // A choice between the old and the new value would be compiled to a masked store, which is slow on AMD's CPUs.
+            let term = F::select(F::mask(word >> lane), F::splat(weight), F::splat(0.0));
+            (F::load(&tile[lane..]) + term).store(&mut tile[lane..]);
         }
     }
 }

@@ -1,7 +1,7 @@
-//! A softmax at each site of a categorical layer, for a vector of sites at a time.
+//! A softmax at each site of a categorical layer, for one or two vectors of sites at a time.
 
 use super::Field;
-use crate::math::{ROUNDER, exp, ln};
+use crate::math::{exp_each, ln};
 use crate::matrix::TILE;
 use crate::random::{Draws, Key};
 use crate::simd::{Floats, Ints, MOST_LANES};
@@ -9,64 +9,100 @@ use crate::simd::{Floats, Ints, MOST_LANES};
 /// The categories whose vectors are kept on the stack.
 const FEW: usize = 32;
 
-/// Fills `weights` with exp(field − peak) of each category, at the sites from `first` on. Returns the peak and the weights' sum.
-///
-/// A category's vectors straddle cache lines, so each is read only once.
-#[inline(always)]
-fn weigh<F: Floats>(field: &Field, sites: usize, first: usize, weights: &mut [F]) -> (F, F) {
-    let beta = F::splat(field.beta);
-    let length = field.input.len().min(field.bias.len());
-    // The vectors of the last categories may reach past the row.
-    let within = (length - first).checked_sub(F::LANES).map_or(0, |last| last / sites + 1).min(weights.len());
-    let mut peak = F::splat(f32::MIN);
-    for (category, weight) in weights[..within].iter_mut().enumerate() {
-        let unit = category * sites + first;
-        // SAFETY: `within` counts the vectors that end inside both rows.
-        let [input, bias] = [field.input, field.bias].map(|row| unsafe { row.get_unchecked(unit..unit + F::LANES) });
-        *weight = F::load(input).mul_add(beta, F::load(bias));
-        peak = peak.max(*weight);
-    }
-    for (category, weight) in weights.iter_mut().enumerate().skip(within) {
-        *weight = field.starting_at(category * sites + first);
-        peak = peak.max(*weight);
-    }
-    let mut sum = F::splat(0.0);
-    for weight in weights.iter_mut() {
-        *weight = exp(*weight - peak);
-        sum = sum + *weight;
-    }
-    (peak, sum)
-}
-
-/// A vector for each category.
-struct Room<F>([F; FEW], Vec<F>);
+/// Two vectors for each category. Each step through the categories waits for the last, so two at once take little longer than one.
+struct Room<F>([F; 2 * FEW], Vec<F>);
 
 impl<F: Floats> Room<F> {
     #[inline(always)]
     fn new(categories: usize) -> Room<F> {
-        Room([F::splat(0.0); FEW], vec![F::splat(0.0); if categories > FEW { categories } else { 0 }])
+        Room([F::splat(0.0); 2 * FEW], vec![F::splat(0.0); if categories > FEW { 2 * categories } else { 0 }])
     }
 
     #[inline(always)]
-    fn take(&mut self, categories: usize) -> &mut [F] {
-        self.0.get_mut(..categories).unwrap_or(&mut self.1)
+    fn take<const N: usize>(&mut self, categories: usize) -> &mut [[F; N]] {
+        &mut self.0.get_mut(..2 * categories).unwrap_or(&mut self.1).as_chunks_mut().0[..categories]
     }
+}
+
+/// Fills `weights` with exp(field − peak) of each category at the sites from `first` on, or with the running sums of those. Returns
+/// the peak and the weights' sum.
+///
+/// A category's vectors straddle cache lines, so each is read only once.
+#[inline(always)]
+fn weigh<F: Floats, const N: usize, const RUNNING: bool>(
+    field: &Field,
+    sites: usize,
+    first: usize,
+    weights: &mut [[F; N]],
+) -> [[F; N]; 2] {
+    let beta = F::splat(field.beta);
+    let length = field.input.len().min(field.bias.len());
+    // The vectors of the last categories may reach past the row.
+    let within = (length - first).checked_sub(N * F::LANES).map_or(0, |last| last / sites + 1).min(weights.len());
+    let mut peaks = [F::splat(f32::MIN); N];
+    for (category, weights) in weights[..within].iter_mut().enumerate() {
+        for k in 0..N {
+            let unit = category * sites + first + k * F::LANES;
+            // SAFETY: `within` counts the categories whose vectors end inside both rows.
+            let [input, bias] =
+                [field.input, field.bias].map(|row| unsafe { row.get_unchecked(unit..unit + F::LANES) });
+            weights[k] = F::load(input).mul_add(beta, F::load(bias));
+            peaks[k] = peaks[k].max(weights[k]);
+        }
+    }
+    for (category, weights) in weights.iter_mut().enumerate().skip(within) {
+        for k in 0..N {
+            weights[k] = field.starting_at(category * sites + first + k * F::LANES);
+            peaks[k] = peaks[k].max(weights[k]);
+        }
+    }
+    let mut sums = [F::splat(0.0); N];
+    for weights in weights {
+        let mut below = *weights;
+        for k in 0..N {
+            below[k] = below[k] - peaks[k];
+        }
+        for (k, weight) in exp_each(below).into_iter().enumerate() {
+            sums[k] = sums[k] + weight;
+            weights[k] = if RUNNING { sums[k] } else { weight };
+        }
+    }
+    [peaks, sums]
 }
 
 #[inline(always)]
 pub(super) fn site_softmax<F: Floats>(field: Field, sites: usize, mut out: Option<&mut [f32]>) -> f64 {
-    let mut room = Room::new(field.units / sites);
-    let weights = room.take(field.units / sites);
+    let categories = field.units / sites;
+    let mut room = Room::<F>::new(categories);
     let mut total = 0.0;
     // The last vector of a category overlaps the next category. It is written first, so that the next overwrites its zeros.
-    for first in (0..sites).step_by(F::LANES).rev() {
+    for first in (0..sites).step_by(2 * F::LANES).rev() {
+        total += match sites - first > F::LANES {
+            true => softmax_from::<F, 2>(&field, sites, first, room.take(categories), out.as_deref_mut()),
+            false => softmax_from::<F, 1>(&field, sites, first, room.take(categories), out.as_deref_mut()),
+        };
+    }
+    total
+}
+
+#[inline(always)]
+fn softmax_from<F: Floats, const N: usize>(
+    field: &Field,
+    sites: usize,
+    first: usize,
+    weights: &mut [[F; N]],
+    mut out: Option<&mut [f32]>,
+) -> f64 {
+    let [peaks, sums] = weigh::<F, N, false>(field, sites, first, weights);
+    let mut total = 0.0;
+    for k in (0..N).rev() {
+        let first = first + k * F::LANES;
         let own = F::mask((1 << F::LANES.min(sites - first)) - 1);
-        let (peak, sum) = weigh::<F>(&field, sites, first, weights);
-        total += F::select(own, peak + ln(sum), F::splat(0.0)).sum();
+        total += F::select(own, peaks[k] + ln(sums[k]), F::splat(0.0)).sum();
         let Some(out) = &mut out else { continue };
-        let scale = F::select(own, F::splat(1.0) / sum, F::splat(0.0));
-        for (category, &weight) in weights.iter().enumerate() {
-            (weight * scale).store_some(&mut out[category * sites + first..]);
+        let scale = F::select(own, F::splat(1.0) / sums[k], F::splat(0.0));
+        for (category, weights) in weights.iter().enumerate() {
+            (weights[k] * scale).store_some(&mut out[category * sites + first..]);
         }
     }
     total
@@ -74,24 +110,44 @@ pub(super) fn site_softmax<F: Floats>(field: Field, sites: usize, mut out: Optio
 
 #[inline(always)]
 pub(super) fn sample_sites<F: Floats>(field: Field, sites: usize, key: Key, out: &mut [u32]) {
-    let mut room = Room::new(field.units / sites);
-    let weights = room.take(field.units / sites);
+    let categories = field.units / sites;
+    let mut room = Room::<F>::new(categories);
     let mut draws = Draws::<F>::new(key);
-    for first in (0..sites).step_by(F::LANES) {
-        let (_, sum) = weigh::<F>(&field, sites, first, weights);
+    for first in (0..sites).step_by(2 * F::LANES) {
+        match sites - first > F::LANES {
+            true => sample_from::<F, 2>(&field, sites, first, room.take(categories), &mut draws, out),
+            false => sample_from::<F, 1>(&field, sites, first, room.take(categories), &mut draws, out),
+        }
+    }
+}
+
+#[inline(always)]
+fn sample_from<F: Floats, const N: usize>(
+    field: &Field,
+    sites: usize,
+    first: usize,
+    running: &mut [[F; N]],
+    draws: &mut Draws<F>,
+    out: &mut [u32],
+) {
+    let [_, mut targets] = weigh::<F, N, true>(field, sites, first, running);
+    for target in &mut targets {
         // The uniform number stays just below 1, so that rounding never picks an impossible last category.
-        let target = draws.next().to_floats() * F::splat(0.999_999 / Key::RANGE) * sum;
-        let mut running = F::splat(0.0);
-        let mut chosen = F::splat(0.0);
-        for &weight in &weights[..weights.len() - 1] {
-            running = running + weight;
-            chosen = chosen + F::select(running.less(target), F::splat(1.0), F::splat(0.0));
+        *target = draws.next().to_floats() * F::splat(0.999_999 / Key::RANGE) * *target;
+    }
+    // A site's category is the number of running sums below its target, each of which leaves a sign bit.
+    let mut chosen = [F::Ints::splat(0); N];
+    for sums in &running[..running.len() - 1] {
+        for k in 0..N {
+            chosen[k] = chosen[k] + (sums[k] - targets[k]).to_bits().shr(31);
         }
-        let mut categories = [0; MOST_LANES];
-        ((chosen + F::splat(ROUNDER)).to_bits() - F::splat(ROUNDER).to_bits()).store(&mut categories);
-        for (site, &category) in (first..sites).zip(&categories[..F::LANES]) {
-            let unit = category as usize * sites + site;
-            out[unit / TILE] |= 1 << (unit % TILE);
-        }
+    }
+    let mut categories = [0; 2 * MOST_LANES];
+    for k in 0..N {
+        chosen[k].store(&mut categories[k * F::LANES..]);
+    }
+    for (site, &category) in (first..sites).zip(&categories[..N * F::LANES]) {
+        let unit = category as usize * sites + site;
+        out[unit / TILE] |= 1 << (unit % TILE);
     }
 }

@@ -29,15 +29,19 @@ impl Isa {
     }
 }
 
-/// Runs a pass on each band of columns: eight vectors wide while those fit, and then two.
+/// Runs a pass on each band of columns: eight vectors wide while those fit, and then four or two.
 macro_rules! in_bands {
     ($stride:expr, $pass:ident($($argument:expr),*)) => {{
         let wide = $stride / (8 * F::LANES) * (8 * F::LANES);
         for column in (0..wide).step_by(8 * F::LANES) {
             $pass::<F, 8>(column, $($argument),*);
         }
-        for column in (wide..$stride).step_by(2 * F::LANES) {
-            $pass::<F, 2>(column, $($argument),*);
+        let middling = $stride / (4 * F::LANES) * (4 * F::LANES);
+        if wide < middling {
+            $pass::<F, 4>(wide, $($argument),*);
+        }
+        if middling < $stride {
+            $pass::<F, 2>(middling, $($argument),*);
         }
     }};
 }
