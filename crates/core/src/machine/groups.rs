@@ -3,8 +3,8 @@
 //! Gibbs chains do not cross between groups that lie far apart. So every annealing path starts from this mixture, training
 //! keeps chains in each group, and the model's shares of the groups are checked against the data's.
 
-use crate::units::{Layer, Units};
-use harmonium_kernels::{Field, Isa, Matrix, Strided, largest_magnitude, padded};
+use crate::units::{Layer, State, Units};
+use harmonium_kernels::{Field, Isa, Lists, Matrix, Strided, largest_magnitude, padded};
 use itertools::izip;
 use std::sync::OnceLock;
 
@@ -79,18 +79,44 @@ impl Groups {
     }
 
     /// For each row and group, ln p(row | group) less the row's log weight in the first group, plus that group's ln Z.
-    pub(crate) fn log_odds(&self, cells: &[Matrix], isa: Isa) -> Matrix {
-        let mut odds = Matrix::from_fn(cells[0].rows(), self.count(), |_, group| -self.log_z[group]);
-        for (cells, layer, differences) in izip!(cells, &self.members[0], &self.differences) {
-            let shapes = layer.shape_statistics(cells);
-            for (statistics, differences) in [cells].into_iter().chain(&shapes).zip(differences) {
-                isa.add_product(Strided::rows_of(statistics), differences, odds.all_mut());
+    fn log_odds(&self, cells: &[Matrix], isa: Isa) -> Matrix {
+        let mut odds = self.odds_of_zeros(cells[0].rows());
+        // A classifier may have further inputs, of which the groups know nothing.
+        izip!(0..self.differences.len(), cells).for_each(|(layer, cells)| self.add_odds(layer, cells, isa, &mut odds));
+        odds
+    }
+
+    /// The same for the states of chains. Discrete ones add only the rows of the units that are on.
+    pub(crate) fn log_odds_of_states(&self, states: &[State], isa: Isa) -> Matrix {
+        let mut odds = self.odds_of_zeros(states[0].rows());
+        let mut lists = Lists::default();
+        for (layer, (state, differences)) in izip!(states, &self.differences).enumerate() {
+            lists.reset(differences[0].rows());
+            match state {
+                State::Bits(bits) => lists.push_ones(isa, bits, false),
+                State::Words(rows) => rows.iter().for_each(|words| lists.push(words, false)),
+                State::Reals(reals) => {
+                    self.add_odds(layer, reals, isa, &mut odds);
+                    continue;
+                }
             }
+            isa.add_float_rows(&differences[0], &lists, odds.all_mut());
         }
         odds
     }
 
-    /// The same for the observed cells of rows in which the units of a missing cell are NaN.
+    fn odds_of_zeros(&self, rows: usize) -> Matrix {
+        Matrix::from_fn(rows, self.count(), |_, group| -self.log_z[group])
+    }
+
+    fn add_odds(&self, layer: usize, cells: &Matrix, isa: Isa, odds: &mut Matrix) {
+        let shapes = self.members[0][layer].shape_statistics(cells);
+        for (statistics, differences) in [cells].into_iter().chain(&shapes).zip(&self.differences[layer]) {
+            isa.add_product(Strided::rows_of(statistics), differences, odds.all_mut());
+        }
+    }
+
+    /// The log odds for the observed cells of rows in which the units of a missing cell are NaN.
     pub(crate) fn log_odds_of_observed(&self, cells: &[Matrix], isa: Isa) -> Matrix {
         let is_incomplete = |cells: &Matrix| {
             isa.vectorise(

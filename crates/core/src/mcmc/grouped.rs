@@ -57,7 +57,7 @@ impl Chains {
 
     /// Each chain's P(group | its visible units).
     pub(crate) fn responsibilities(&self, groups: &Groups, isa: Isa) -> Matrix {
-        groups.posterior(&groups.log_odds(&self.visible_cells(&groups.members()[0], isa), isa), isa)
+        groups.posterior(&groups.log_odds_of_states(&self.states, isa), isa)
     }
 }
 
@@ -90,7 +90,7 @@ impl<'a> GroupPath<'a> {
 
     /// What each chain's group adds to its log weight at the start, and at the target, where that is ln q(c | v).
     fn ties(&self, chains: &Chains) -> Vec<[f64; 2]> {
-        let odds = self.groups.log_odds(&chains.visible_cells(&self.groups.members()[0], self.isa()), self.isa());
+        let odds = self.groups.log_odds_of_states(&chains.states, self.isa());
         let mut chances = [0.0; MOST_GROUPS];
         let of_chain = |(row, &group): (usize, &usize)| {
             let own = f64::from(odds.row(row)[group]);
