@@ -162,7 +162,7 @@ class Generative(Estimator):
         X : rows that the model was not trained on
         method : "exact", "ais", "raise", "importance", "bound", "csl", "pseudo", or a list of those
         steps : int
-            Temperatures in each annealing run. By default 20,000, and more if AIS and RAISE disagree.
+            Temperatures in each annealing run. By default 5,000 to 20,000, and more if AIS and RAISE disagree.
         chains : int
             Annealing runs; by default 100.
         samples : int

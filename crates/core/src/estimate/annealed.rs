@@ -5,7 +5,7 @@
 
 use crate::Result;
 use crate::backend::Chains;
-use crate::base::{Observer, PartOf, in_rounds, log_mean_exp, log_sum_exp, mean_and_error};
+use crate::base::{Observer, PartOf, in_rounds, log_mean_exp, log_sum_exp};
 use crate::machine::Side;
 use crate::mcmc::{AnnealingPath, Betas, Spacing, WeightedChains, falling, rising, sorted_by_label, variance_within};
 use harmonium_kernels::Key;
@@ -64,7 +64,7 @@ impl Annealer<'_> {
             self.cross(runs, part.clone(), &betas, stage)?;
             let after = so_far(runs, part.end);
             let gains: Vec<f64> = after.iter().zip(&before).map(|(after, before)| after - before).collect();
-            variances.push(mean_and_error(&gains, None).1.powi(2) * gains.len() as f64);
+            variances.push(variance_within(&gains, &runs.groups()));
             before = after;
         }
         Ok(variances)

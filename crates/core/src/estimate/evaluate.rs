@@ -2,7 +2,7 @@
 
 use super::{
     Annealed, Annealer, Average, Density, Estimate, EvaluateOptions, Evaluation, Lengths, Marginal, Method, Offsets,
-    Origins, Partition, RowWeight, Weighing, anneal_to_agreement, anneal_to_tolerance, csl, exact, pseudo,
+    Opening, Origins, Partition, RowWeight, Weighing, anneal_to_agreement, anneal_to_tolerance, csl, exact, pseudo,
     share_corrections,
 };
 use crate::backend::Chains;
@@ -79,11 +79,16 @@ pub fn evaluate(
     let once = |steps: usize| attempt(&Spacing::even(1), steps, usual.key).map(|found| found.0);
     options.device.unless_failed(match (options.steps, options.tolerance) {
         (None, Some(tolerance)) if is_two_sided => {
-            anneal_to_tolerance(tolerance, options.time_limit, usual.key, &options.cluster, attempt, observer)
+            anneal_to_tolerance(tolerance, options.time_limit, usual.key, &options.cluster, &attempt, observer)
         }
         (None, None) if is_two_sided => {
             let cost = density.partition().map_or(1, Partition::sweep_cost);
-            anneal_to_agreement(density.usual_steps(), cost, usual.key, attempt, observer)
+            // Documents of many lengths share their runs, which then measure no variances.
+            let opening = match density.partition().is_some_and(Partition::depends_on_length) {
+                true => Opening::even(density.usual_steps()),
+                false => Opening::planned(density.usual_steps(), cost, usual.key, &attempt)?,
+            };
+            anneal_to_agreement(opening, cost, usual.key, &attempt, observer)
         }
         (steps, _) => once(steps.unwrap_or(density.usual_steps())),
     })

@@ -33,6 +33,6 @@ pub use options::{EvaluateOptions, Method, Start};
 pub use result::{Estimate, Evaluation, Verdict};
 pub use search::least_log_z;
 pub use starts::evaluate_from_best_start;
-pub use tolerance::{anneal_to_agreement, anneal_to_tolerance};
+pub use tolerance::{Opening, anneal_to_agreement, anneal_to_tolerance};
 pub(crate) use variational::observe_as_bits;
 pub use variational::{Posterior, Proposal, Variational};

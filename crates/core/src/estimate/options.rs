@@ -52,7 +52,7 @@ pub struct EvaluateOptions {
     /// Methods, separated by commas [default: exact if that is cheap, else ais,raise, and for a deep model bound]
     #[cfg_attr(feature = "clap", arg(long = "method", value_name = "LIST", value_delimiter = ',', ignore_case = true))]
     pub methods: Vec<Method>,
-    /// Temperatures in each annealing run [default: 20000, or 2000 for a gated or covariance model, and more if AIS and RAISE disagree]
+    /// Temperatures in each annealing run [default: 5000 to 20000 as the model needs, or 2000 for a gated or covariance model, and more if AIS and RAISE disagree]
     #[cfg_attr(feature = "clap", arg(long, value_name = "K"))]
     pub steps: Option<usize>,
     /// AIS runs; RAISE makes two runs from each of as many rows [default: 100, or 4 for each row of a gated model]

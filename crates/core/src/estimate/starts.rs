@@ -32,6 +32,9 @@ pub fn evaluate_from_best_start<'a>(
     let (Some(partition), Some(&log_z), Some(steps)) = (partition, found.log_z.get(&Method::Ais), found.steps) else {
         return Ok(found);
     };
+    // A smooth path from the groups says nothing of modes that it missed, so these checks are not shortened with it.
+    let steps =
+        if options.steps.is_none() && options.tolerance.is_none() { steps.max(first.usual_steps()) } else { steps };
     let enough = log_z.value - offsets.log_z + ERRORS * log_z.error;
     let others = partition.other_paths();
     found.start = (!others.is_empty()).then_some(Start::Groups);

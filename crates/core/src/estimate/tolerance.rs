@@ -12,16 +12,22 @@ const STRETCHES: usize = 24;
 const FIRST_STEPS: usize = 500;
 const TIME_LIMIT: f64 = 600.0;
 
-/// Makes longer and longer attempts, each of which also gives the variance that arose in each interval of its spacing.
-///
+/// An evaluation with some spacing and steps. It also gives the variance that arose in each interval of the spacing.
+pub type Attempt<'a> = dyn Fn(&Spacing, usize, Key) -> Result<(Evaluation, Vec<f64>)> + 'a;
+
 /// A stretch with n steps adds a variance of about c / n to the log weights, so their sum is least with n in proportion
 /// to √c. Unlike the spread of the energy, c includes how slowly the chains move there.
+fn respaced(spacing: &Spacing, variances: Vec<f64>) -> Spacing {
+    spacing.evened(&Vec::from_iter(variances.into_iter().map(f64::sqrt)), STRETCHES)
+}
+
+/// Makes longer and longer attempts, each with its steps where the last one's variance arose.
 pub fn anneal_to_tolerance(
     tolerance: f64,
     time_limit: Option<f64>,
     key: Key,
     cluster: &Cluster,
-    attempt: impl Fn(&Spacing, usize, Key) -> Result<(Evaluation, Vec<f64>)>,
+    attempt: &Attempt,
     observer: &dyn Observer,
 ) -> Result<Evaluation> {
     let began = Instant::now();
@@ -54,8 +60,45 @@ pub fn anneal_to_tolerance(
         }
         let more = (steps as f64 * factor.min(affordable)) as usize;
         observer.note(&format!("At {steps} steps the gap is {gap:.2} ± {error:.2} nats; trying {more}."));
-        spacing = spacing.evened(&Vec::from_iter(variances.into_iter().map(f64::sqrt)), STRETCHES);
+        spacing = respaced(&spacing, variances);
         steps = more;
+    }
+}
+
+/// Runs of the usual length are simply made if they visit fewer weights than this for each chain, which takes a few seconds.
+const CHEAP_WORK: usize = 1_500_000_000;
+/// The steps of the trial that plans dearer runs, and the fewest that it may choose.
+const TRIAL_STEPS: usize = 600;
+const FEWEST_STEPS: usize = 5000;
+/// The variance of the log weights, of AIS and RAISE together, at which it aims. The gap is about half of it.
+const AIMED_VARIANCE: f64 = 0.2;
+
+/// The temperatures of a default evaluation's first attempt.
+pub struct Opening {
+    pub spacing: Spacing,
+    pub steps: usize,
+    /// The sweeps that it took to choose them.
+    pub sweeps: u64,
+}
+
+impl Opening {
+    pub fn even(steps: usize) -> Opening {
+        Opening { spacing: Spacing::even(STRETCHES), steps, sweeps: 0 }
+    }
+
+    /// At most the `usual` steps. Unless those are cheap, a short trial shows where they are needed, and how many.
+    pub fn planned(usual: usize, sweep_cost: usize, key: Key, attempt: &Attempt) -> Result<Opening> {
+        let even = Opening::even(usual);
+        let fewest = (CHEAP_WORK / sweep_cost).max(FEWEST_STEPS);
+        if usual <= fewest {
+            return Ok(even);
+        }
+        let (trial, variances) = attempt(&even.spacing, TRIAL_STEPS, key.named("trial"))?;
+        // With steps in proportion to √c, a run of n steps has the variance (Σ √c)² / n.
+        let total: f64 = variances.iter().map(|variance| (variance * (TRIAL_STEPS / STRETCHES) as f64).sqrt()).sum();
+        let needed = (total * total / AIMED_VARIANCE).min(usual as f64) as usize;
+        let steps = needed.max(fewest).next_multiple_of(1000).min(usual);
+        Ok(Opening { spacing: respaced(&even.spacing, variances), steps, sweeps: trial.sweeps })
     }
 }
 
@@ -66,14 +109,13 @@ const LENGTHENINGS: u32 = 2;
 
 /// Makes longer attempts, as [`anneal_to_tolerance`] does, for as long as AIS and RAISE disagree and the work allows.
 pub fn anneal_to_agreement(
-    steps: usize,
+    opening: Opening,
     sweep_cost: usize,
     key: Key,
-    attempt: impl Fn(&Spacing, usize, Key) -> Result<(Evaluation, Vec<f64>)>,
+    attempt: &Attempt,
     observer: &dyn Observer,
 ) -> Result<Evaluation> {
-    let mut spacing = Spacing::even(STRETCHES);
-    let mut spent = 0;
+    let Opening { mut spacing, steps, sweeps: mut spent } = opening;
     let mut last_gap = f64::INFINITY;
     for round in 0.. {
         let steps = steps * 4usize.pow(round);
@@ -90,7 +132,7 @@ pub fn anneal_to_agreement(
             return Ok(result);
         }
         observer.note(&format!("At {steps} steps AIS and RAISE disagree; trying {}.", 4 * steps));
-        spacing = spacing.evened(&Vec::from_iter(variances.into_iter().map(f64::sqrt)), STRETCHES);
+        spacing = respaced(&spacing, variances);
     }
     unreachable!("the last round returns")
 }

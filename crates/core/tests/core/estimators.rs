@@ -334,6 +334,22 @@ fn errors_as_large_as_the_tolerance_are_no_agreement() {
 }
 
 #[test]
+fn a_large_model_gets_as_many_steps_as_its_path_needs() {
+    let steps = [0.02, 8.0].map(|strength| {
+        let machine = rbm_of_strength(&[(Binary, 2400)], (Binary, 4), strength);
+        let rows = to_rows(&machine, &vec![vec![0.0; 2400]; 4]);
+        let mut options = evaluation(&[Ais, Raise], 1, 12);
+        (options.steps, options.start) = (None, Some(Start::BaseRate));
+        let found = try_evaluate(&fitted(&machine), &rows, &options).unwrap();
+        if strength < 1.0 {
+            assert_estimates(found.log_z[&Ais], Oracle::new(&transposed(&machine)).log_z(), "ln Z");
+        }
+        found.steps.unwrap()
+    });
+    assert!(steps[0] <= 6000 && steps[1] >= 20_000, "{steps:?}");
+}
+
+#[test]
 fn an_infinite_z_is_detected_in_the_directions_that_the_units_allow() {
     // Z is finite while (w·h)² < |h|² for every allowed h.
     for (hidden, weights, finite) in [

@@ -68,7 +68,7 @@ impl Study<'_> {
         Some(Section::new("Likelihood", guide, blocks))
     }
 
-    /// AIS and RAISE at ever more steps. Each rung has a quarter of the next one's, so all but the last are cheap.
+    /// AIS and RAISE at ever more steps. Each rung has an eighth of the next one's, so all but the last are cheap.
     pub(super) fn convergence(&self) -> Result<Option<Section>> {
         let Some(evaluation) = self.evaluation else { return Ok(None) };
         let own = sides(evaluation);
@@ -78,7 +78,7 @@ impl Study<'_> {
         }
         let most = evaluation.steps.or(self.options.steps).unwrap_or(STEPS_BESIDE_EXACT);
         let mut rungs = Vec::new();
-        for steps in (0..5).rev().map(|rung| most >> (2 * rung)).filter(|&steps| steps > 0) {
+        for steps in (0..5).rev().map(|rung| most >> (3 * rung)).filter(|&steps| steps > 0) {
             let mut options = self.options.clone();
             options.methods = SIDES.to_vec();
             options.steps = Some(steps);
