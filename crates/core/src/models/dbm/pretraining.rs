@@ -4,7 +4,7 @@ use super::Dbm;
 use crate::Result;
 use crate::base::{choice, column_means, require};
 use crate::dense::Pass;
-use crate::learn::{CLAMPED_SWEEPS, Inputs, Optimizer};
+use crate::learn::{CLAMPED_SWEEPS, Inputs, Optimizer, Sampler};
 use crate::machine::{Machine, Network, Undirected};
 use crate::models::{Defaults, Layerwise, Model, Request, Stack, StageKind, StagePlan, Task, TrainOptions};
 use harmonium_kernels::Key;
@@ -13,6 +13,9 @@ use harmonium_kernels::Key;
 const MEAN_FIELD: usize = 3;
 /// A row of a stream is met only once, so its chain needs so many more sweeps.
 const STREAM_SWEEPS: usize = 10;
+/// With pathways, the share of the rows that must have every input for the posterior to be sampled, and the most updates then.
+const MOSTLY_COMPLETE: f64 = 0.9;
+const PATHWAY_UPDATES: usize = 4000;
 /// The spread of a new layer's weights, times the root of the number of units below it.
 const NEW_SPREAD: f32 = 0.4;
 /// The rows that give the first layer's means.
@@ -49,11 +52,10 @@ impl Pretraining {
 pub(crate) fn plan_dbm(request: &Request) -> Result<Vec<StagePlan>> {
     let given = request.options;
     let task = request.deep_task(|task| vec![task.usual_width(); 2])?;
-    // A chain of a row's own would not cross between the modes of a label or of a missing input.
-    let is_single = !task.is_forked && !task.is_labelled;
-    let mean_field = given.mean_field.or((!is_single).then_some(MEAN_FIELD));
+    let mean_field = given.mean_field.or((!can_sample_posterior(request, &task)).then_some(MEAN_FIELD));
     let has_epochs_for_each = given.pretraining_epochs.as_ref().is_some_and(|each| each.len() > 1);
-    let usual = if mean_field.is_some() || has_epochs_for_each { Pretraining::Doubled } else { Pretraining::First };
+    let is_layerwise = mean_field.is_some() || task.is_forked || has_epochs_for_each;
+    let usual = if is_layerwise { Pretraining::Doubled } else { Pretraining::First };
     let pretraining = if request.init.is_some() { Pretraining::None } else { given.pretraining.unwrap_or(usual) };
     let scales = &|layer: usize| {
         let [up, down, _] = pretraining.multipliers(layer, task.hidden.len());
@@ -86,9 +88,23 @@ pub(crate) fn plan_dbm(request: &Request) -> Result<Vec<StagePlan>> {
     Ok(stages)
 }
 
+/// Whether each row can keep a chain of its own. That would not cross between the modes of a label, or of an absent input.
+fn can_sample_posterior(request: &Request, task: &Task) -> bool {
+    let [all, complete] = [0, request.views.len() - 1].map(|view| request.views[view].count() as f64);
+    // Only grouped chains keep the shares of the modes in which the inputs go together.
+    let is_grouped = request.options.sampler.is_none_or(|sampler| sampler == Sampler::Grouped);
+    let suits_pathways = request.is_whole && is_grouped && !task.counts && complete >= MOSTLY_COMPLETE * all;
+    !task.is_labelled && (!task.is_forked || suits_pathways)
+}
+
 /// The weights of a new layer have next to no gradient at first, which Adam makes up for.
 fn for_sampling(task: &Task, options: &TrainOptions, first: Option<&StagePlan>) -> Defaults {
     let usual = task.machine_defaults(options);
+    if task.is_forked {
+        let updates = task.updates(0.25, task.cost()).min(PATHWAY_UPDATES);
+        let adam_rate = usual.adam_rate.min(0.002);
+        return Defaults { sweeps: usual.sweeps.min(5), updates, adam_rate, weight_decay: 0.8 / task.rows, ..usual };
+    }
     let has_l1b = first.is_some_and(|first| first.freedom.tunes_penalty) || options.l1b.is_some();
     Defaults {
         sweeps: usual.sweeps.min(5),
