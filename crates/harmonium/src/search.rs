@@ -117,7 +117,7 @@ impl Model {
             Result::Ok(match worded.first().filter(|_| by_words) {
                 Some((input, _)) => {
                     let words = self.words_of(self.rows_of(data)?, input, options, observer)?;
-                    Observed::of(&words, &Vec::from_iter(0..words.len()), None, isa()?).cells.remove(0)
+                    Observed::of_range(&words, 0..words.len(), isa()?).cells.remove(0)
                 }
                 None => self.fitted.encode(
                     &*self.informed_cells(self.rows_of(data)?, observer)?,

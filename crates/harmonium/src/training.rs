@@ -241,6 +241,7 @@ impl<'a> Training<'a> {
             gap: schema.gap(),
             edges: edges.as_deref(),
             sites: sites.as_ref(),
+            are_pictures: schema.picture_shape().is_some(),
             // A covariance model whitens patches itself.
             whitened_pictures: (schema.is_whitened() || schema.has_patches() && family == Some(Family::Covariance))
                 && schema.picture_shape().is_some()

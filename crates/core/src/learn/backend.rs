@@ -53,6 +53,8 @@ pub(crate) struct NetworkStep<'a> {
     /// The sum of their terms for each layer.
     pub of_layers: &'a mut [Matrix],
     pub rule: Rule,
+    /// What multiplies the rates of the first couplings.
+    pub paces: &'a [f32],
     pub decay: f32,
 }
 

@@ -111,6 +111,7 @@ impl Gpu {
     fn step_couplings<'a>(
         &'a self,
         rule: Rule,
+        paces: &[f32],
         decay: f32,
         context: UpdateContext,
         ends: impl Fn(usize) -> Option<Ends<'a>>,
@@ -125,7 +126,7 @@ impl Gpu {
                 gradient,
                 slices: *slices,
                 memory,
-                rule: rule.numbers(),
+                rule: rule.paced(paces, index).numbers(),
                 decay,
                 alarm,
                 update,
@@ -161,7 +162,7 @@ impl Gpu {
                 l1b: (settings.l1b_at(machine.tier_of(coupling.upper)) / lower_units as f64) as f32,
             })
         };
-        self.step_couplings(rule, settings.weight_decay as f32, context, ends);
+        self.step_couplings(rule, &[], settings.weight_decay as f32, context, ends);
     }
 }
 
@@ -173,7 +174,7 @@ impl NetworkUpdates for Gpu {
                 step.gradients.iter().map(|each| [&each.values[coupling.lower], &each.deltas[coupling.upper]]);
             self.set_dense_gradient(index, factors);
         }
-        self.step_couplings(step.rule, step.decay, context, |_| None);
+        self.step_couplings(step.rule, step.paces, step.decay, context, |_| None);
         context.cluster.sum(step.of_layers, context.weight);
         true
     }

@@ -13,12 +13,19 @@ pub struct NetworkLearner {
     /// Its place among the stage's networks, which names it in a checkpoint.
     number: usize,
     history: History,
+    /// What multiplies the rates of the first couplings.
+    pub(crate) paces: Vec<f32>,
     pub(crate) backend: Box<dyn NetworkUpdates>,
 }
 
 impl NetworkLearner {
     pub fn new(number: usize, network: &Machine, optimizer: Optimizer, device: &Device) -> NetworkLearner {
-        NetworkLearner { number, history: History::new(optimizer, network), backend: device.hold(network) }
+        NetworkLearner {
+            number,
+            history: History::new(optimizer, network),
+            paces: Vec::new(),
+            backend: device.hold(network),
+        }
     }
 
     /// Moves the network along the sum of some gradients, with the L2 penalty `decay`. `ceilings` bound the precisions of its
@@ -36,7 +43,7 @@ impl NetworkLearner {
         for gradient in &gradients[1..] {
             of_layers.iter_mut().zip(&gradient.layers).for_each(|(sum, own)| sum.add(1.0, own));
         }
-        let step = NetworkStep { gradients, of_layers: &mut of_layers, rule, decay };
+        let step = NetworkStep { gradients, of_layers: &mut of_layers, rule, paces: &self.paces, decay };
         let mut usable = self.backend.step(network, &mut self.history, step, context);
         let outputs = network.layers.len() - ceilings.len();
         let layers = izip!(&mut network.layers, &mut self.history.layers, of_layers).enumerate();

@@ -73,6 +73,11 @@ impl Rule {
         Rule { small: 1e-6, ..self }
     }
 
+    /// For a coupling, whose rate is multiplied by its own among the `paces` if it has one.
+    pub fn paced(self, paces: &[f32], coupling: usize) -> Rule {
+        Rule { rate: self.rate * paces.get(coupling).unwrap_or(&1.0), ..self }
+    }
+
     /// Takes a step in a layer's parameters, with the biases lowered by `shifts` and the precisions held under `ceilings`.
     pub fn move_layer(
         self,

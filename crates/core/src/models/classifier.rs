@@ -1,15 +1,25 @@
 //! A classifier: a model's pass upwards under one more layer, fine-tuned by back-propagation.
 
-use super::{Defaults, FinetuneOptions, Model, Stage, StageKind, StagePlan, Task, Watched};
+use super::{Defaults, FinetuneOptions, Model, Stage, StageKind, StagePlan, Task, Watched, input_paces};
 use crate::base::column_means;
 use crate::dense::{Pass, map_observed};
-use crate::learn::{Inputs, LearnerStart, NetworkLearner, Resumable, UpdateContext};
+use crate::learn::{Inputs, LearnerStart, NetworkLearner, Optimizer, Resumable, UpdateContext};
 use crate::machine::Network;
 use crate::rows::Rows;
 use crate::units::{Layer, Units};
 use crate::{Result, Run};
 use harmonium_kernels::{Key, Matrix};
 use std::borrow::Cow;
+
+/// A binary hidden layer pays so many nats a row, times the mean excess of its units' activities over [`FREE_ACTIVITY`]. Over binary
+/// pictures that keeps each unit to the strokes that need it. Over many noisy columns it did harm.
+const ACTIVITY_COST: f32 = 0.3;
+const FREE_ACTIVITY: f32 = 0.05;
+/// The most labelled rows for which it is paid. More need no such guidance.
+const FEW_LABELS: usize = 10_000;
+/// The updates over which the cost rises. The last layer starts at zero and passes nothing back, so at first Adam would follow the
+/// cost alone, and switch every unit off.
+const ACTIVITY_WARM_UP: f32 = 200.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Classifier {
@@ -19,11 +29,12 @@ pub struct Classifier {
     pub network: Network,
 }
 
-pub(crate) fn plan_classifier(task: &Task, options: &FinetuneOptions) -> Result<StagePlan> {
+pub(crate) fn plan_classifier(task: &Task, options: &FinetuneOptions, are_pictures: bool) -> Result<StagePlan> {
     let stage = StageKind::Classification {
         dropout: options.dropout.unwrap_or(0.3) as f32,
         input_dropout: options.input_dropout.unwrap_or(0.2) as f32,
         random_start: options.random_start,
+        activity_cost: if are_pictures && task.is_binary() && task.count <= FEW_LABELS { ACTIVITY_COST } else { 0.0 },
     };
     let options = &options.shared();
     let batch = (task.rows as usize / 4).clamp(8, 128);
@@ -86,12 +97,17 @@ impl Classifier {
     }
 
     pub(crate) fn new_stage(&self, plan: &StagePlan, start: LearnerStart) -> Box<dyn Stage> {
-        let learner = NetworkLearner::new(0, &self.network, start.settings.optimizer, &start.inputs.device);
-        let dropped = match plan.stage {
-            StageKind::Classification { input_dropout, dropout, .. } => [input_dropout, dropout],
-            _ => [0.0; 2],
+        let mut learner = NetworkLearner::new(0, &self.network, start.settings.optimizer, &start.inputs.device);
+        if start.settings.optimizer == Optimizer::Adam && !self.network.is_forked() {
+            learner.paces = input_paces(start.inputs);
+        }
+        let (dropped, activity_cost) = match plan.stage {
+            StageKind::Classification { input_dropout, dropout, activity_cost, .. } => {
+                ([input_dropout, dropout], activity_cost)
+            }
+            _ => ([0.0; 2], 0.0),
         };
-        Box::new(Classification { classifier: self.clone(), learner, dropped })
+        Box::new(Classification { classifier: self.clone(), learner, dropped, activity_cost })
     }
 }
 
@@ -100,6 +116,14 @@ struct Classification {
     learner: NetworkLearner,
     /// The shares of the inputs and of the hidden units that are dropped out (Srivastava and others, 2014).
     dropped: [f32; 2],
+    activity_cost: f32,
+}
+
+/// The derivative of minus the cost of a layer's activity by its values.
+fn activity_pull(values: &Matrix, coefficients: &[f32], cost: f32) -> Matrix {
+    let of_unit = |activity: f32| if activity > FREE_ACTIVITY { -cost / values.columns() as f32 } else { 0.0 };
+    let pulls = Vec::from_iter(column_means(values).into_iter().map(of_unit));
+    Matrix::from_fn(values.rows(), values.columns(), |row, unit| coefficients[row] * pulls[unit])
 }
 
 impl Stage for Classification {
@@ -116,8 +140,15 @@ impl Stage for Classification {
         }
         pass.receive(last);
         let targets = inputs.labels.expect("a classifier is trained on labels").targets(false, chosen);
+        let coefficients = inputs.coefficients(chosen, false);
         let mut deltas = pass.no_deltas();
-        deltas[last] = pass.errors(last, &targets, &inputs.coefficients(chosen, false));
+        deltas[last] = pass.errors(last, &targets, &coefficients);
+        let cost = self.activity_cost * (context.update as f32 / ACTIVITY_WARM_UP).min(1.0).powi(2);
+        for layer in (network.visible..last).filter(|&layer| cost > 0.0 && network.layers[layer].units == Units::Binary)
+        {
+            deltas[layer] =
+                pass.through(layer, &activity_pull(&pass.values[layer], &coefficients, cost), self.dropped[1]);
+        }
         pass.propagate(&mut deltas, self.dropped[1]);
         let gradient = pass.gradient(deltas);
         self.learner.step(network, &[gradient], context.decay(), &[], context)

@@ -107,6 +107,11 @@ impl Task {
         Task { hidden, weights, ..self }
     }
 
+    /// Whether all its visible units are bits.
+    pub fn is_binary(&self) -> bool {
+        !(self.gaussian || self.counts || self.categorical)
+    }
+
     /// The same task on the rows of another view.
     pub fn on(&self, view: &Inputs) -> Task {
         let share = view.count() as f64 / self.count as f64;
@@ -278,7 +283,18 @@ impl Task {
         // Contrastive divergence is run for its features, which the likelihood does not judge.
         let guarded = settings.monitor && (chains == 0 || sampler != Sampler::Cd);
         let freedom = Freedom { guarded, slows_down: guarded && options.learning_rate.is_none(), ..Freedom::default() };
-        Ok(StagePlan { model: family, stage, hidden, pathways, reads, code, hidden_units, settings, freedom })
+        Ok(StagePlan {
+            model: family,
+            stage,
+            hidden,
+            pathways,
+            reads,
+            code,
+            hidden_units,
+            starts_sparse: false,
+            settings,
+            freedom,
+        })
     }
 }
 

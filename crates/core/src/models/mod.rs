@@ -57,7 +57,7 @@ pub(crate) use layered::{guesses, mean_field_beliefs};
 pub use mixture::Mixture;
 pub use model::Model;
 pub(crate) use multimodal::{
-    Pathways, blank_layers, for_first_of_pathway, for_joint_layer, layers_of_pathways, with_pathways,
+    Pathways, blank_layers, for_first_of_pathway, for_joint_layer, input_paces, layers_of_pathways, with_pathways,
 };
 pub use options::{FinetuneOptions, TrainOptions};
 pub use plan::{Measure, StageKind, StagePlan};

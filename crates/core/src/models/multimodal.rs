@@ -6,7 +6,10 @@ use crate::base::require;
 use crate::learn::{Inputs, Reads};
 use crate::machine::{BaseRates, Machine};
 use crate::rows::Modality;
+use crate::units::{Layer, Units};
 use itertools::Itertools;
+
+const FASTEST_PACE: f32 = 20.0;
 
 /// The task with a pathway for each input, of the sizes that the options give.
 pub(crate) fn with_pathways(task: Task, Request { options, views, .. }: &Request) -> Result<Task> {
@@ -61,6 +64,22 @@ pub(crate) fn for_first_of_pathway(task: &Task, usual: Defaults) -> Defaults {
 pub(crate) fn for_joint_layer(task: &Task, usual: Defaults) -> Defaults {
     let usual = Defaults { updates: task.updates(0.1, task.cost()), weight_decay: 1.5 / task.rows, ..usual };
     if task.real_hidden { usual } else { Defaults { sweeps: 3, adam_rate: 0.003, ..usual } }
+}
+
+/// For each part of several inputs that share a hidden layer, what multiplies Adam's rate in a classifier.
+///
+/// Adam moves all weights alike, so a unit hears an input in proportion to the root of how many of its cells are not zero. At one
+/// rate, a classifier would overfit hundreds of features before it had learned from a few tags.
+pub(crate) fn input_paces(inputs: &Inputs) -> Vec<f32> {
+    let of_layer = |layer: &Layer| match layer.units {
+        Units::Binary | Units::Spin => layer.means(inputs.isa).iter().sum(),
+        Units::Counts => inputs.base.median_length(),
+        _ => layer.columns as f32,
+    };
+    let active = |input: &Modality| inputs.base.layers[input.parts.clone()].iter().map(of_layer).sum::<f32>().max(1.0);
+    let most = inputs.modalities.iter().map(active).fold(1.0, f32::max);
+    let of_input = |input: &Modality| vec![(most / active(input)).sqrt().min(FASTEST_PACE); input.parts.len()];
+    inputs.modalities.iter().flat_map(of_input).collect()
 }
 
 /// Binary layers of the plan's sizes on the base rates, with pathways if it has them. All weights are zero.

@@ -42,6 +42,9 @@ pub enum StageKind {
         dropout: f32,
         input_dropout: f32,
         random_start: bool,
+        /// What a row pays for the activity of a binary hidden layer, in nats.
+        #[serde(default)]
+        activity_cost: f32,
     },
     /// Trains a third-order model.
     #[serde(rename = "third")]
@@ -89,6 +92,9 @@ pub struct StagePlan {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<Code>,
     pub hidden_units: HiddenUnits,
+    /// Whether new hidden units begin mostly off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub starts_sparse: bool,
     #[serde(flatten)]
     pub settings: Settings,
     #[serde(default)]

@@ -109,7 +109,7 @@ fn plan_layer(whole: &Task, layer: usize, how: &Layerwise, given: &TrainOptions)
     task.weights = task.units as f64 * whole.hidden[layer] as f64;
     let two_below = match layer {
         0 => None,
-        1 => (!(whole.gaussian || whole.counts || whole.categorical)).then_some(whole.units),
+        1 => whole.is_binary().then_some(whole.units),
         _ => Some(whole.hidden[layer - 2]),
     };
     let mirrored =

@@ -37,7 +37,12 @@ const CHAIN_WORK: f64 = 1.4e11;
 const FEWEST_SWEEPS: usize = 4;
 /// The first bias of the hidden units above many Gaussian columns. Units that begin half on all learn the covariance, and
 /// never leave it for the skew and the tails.
-const SPARSE_START: f32 = -2.0;
+const GAUSSIAN_START: f32 = -2.0;
+/// The same above binary pictures, where such units learn strokes and edges. Those classify better, at no cost in likelihood. A
+/// bias of −4.5 leaves a third of the units idle on small pictures.
+const PICTURE_START: f32 = -3.0;
+/// The fewest hidden units that begin so.
+const FEWEST_SPARSE: usize = 200;
 
 fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     let options = &if request.whitened_pictures { for_patches(request.options) } else { request.options.clone() };
@@ -73,10 +78,10 @@ pub(crate) fn plan_rbm(request: &Request, task: &Task, options: &TrainOptions) -
     let with_l1b = Defaults { sparsity, ..defaults_with_l1b(task, options) };
     let mut plan = task.plan(StageKind::Flat, options, with_l1b)?;
     let is_open = options.l1b.is_none() && options.weight_decay.is_none() && options.schedule.is_none();
-    // The likelihood of documents is too slow to estimate during training, since each length has its own Z.
-    let can_try = request.can_compare && plain.freedom.guarded && !task.counts;
-    // Of several inputs, the richest has nearly all the likelihood, and the penalty that suits it leaves the others too little.
-    let can_try = can_try && request.views[0].modalities.is_empty();
+    // The likelihood of documents is too slow to estimate during training, since each length has its own Z. Of several inputs, the
+    // richest has nearly all the likelihood, and the penalty that suits it leaves the others too little.
+    let can_try =
+        request.can_compare && plain.freedom.guarded && !task.counts && request.views[0].modalities.is_empty();
     if let Some(l1b) = request.init_l1b.filter(|_| options.l1b.is_none()) {
         plan.settings.l1b = l1b;
     } else if is_open && can_try && plan.settings.updates(task.count) >= SHORTEST_TUNING {
@@ -88,6 +93,10 @@ pub(crate) fn plan_rbm(request: &Request, task: &Task, options: &TrainOptions) -
         plan = plain;
     }
     plan.settings.sparsity_fades = sparsity.is_some() && options.sparsity.is_none() && options.sparsity_cost.is_none();
+    // Units that are off learn slowly at first, which a short or slow run could not make up for.
+    let is_usual_run = options.epochs.is_none() && options.learning_rate.is_none() && request.is_whole;
+    let is_binary = task.is_binary() && plan.hidden_units == HiddenUnits::Binary;
+    plan.starts_sparse = request.are_pictures && is_binary && is_usual_run && task.hidden[0] >= FEWEST_SPARSE;
     Ok(plan)
 }
 
@@ -138,9 +147,10 @@ pub(crate) fn untrained_rbm(base: &BaseRates, plan: &StagePlan, isa: Isa, key: K
     let units = if plan.code == Some(Code::Real) { Units::Gaussian } else { plan.hidden_units.into() };
     let hidden = Layer::neutral(units, plan.hidden[plan.hidden.len() - 1]);
     let mut machine = Machine::rbm(base.layers.clone(), hidden);
-    if plan.settings.sampler == Sampler::Grouped && HiddenIsing::suits(&machine) {
+    let is_wide_gaussian = plan.settings.sampler == Sampler::Grouped && HiddenIsing::suits(&machine);
+    if let Some(bias) = plan.starts_sparse.then_some(PICTURE_START).or(is_wide_gaussian.then_some(GAUSSIAN_START)) {
         let hidden = &mut machine.layers[machine.visible];
-        hidden.parameters = Matrix::from_fn(1, hidden.size(), |_, _| SPARSE_START);
+        hidden.parameters = Matrix::from_fn(1, hidden.size(), |_, _| bias);
     }
     Undirected::new(machine.with_small_weights(isa, key), base.clone())
 }

@@ -17,6 +17,7 @@ pub(crate) struct Request<'a> {
     pub init: Option<&'a Model>,
     /// All the rows, followed by those of each input and by the rows that have every input.
     pub views: &'a [Inputs<'a>],
+    pub are_pictures: bool,
     /// Whether the rows are whitened pictures, which have defaults of their own.
     pub whitened_pictures: bool,
     pub is_alignment: bool,
@@ -170,13 +171,13 @@ impl TrainOptions {
 
 impl FinetuneOptions {
     /// The one stage that makes a classifier of a model or, without labels, an autoencoder.
-    pub(crate) fn stage(&self, model: &Model, inputs: &Inputs) -> Result<StagePlan> {
+    pub(crate) fn stage(&self, model: &Model, inputs: &Inputs, are_pictures: bool) -> Result<StagePlan> {
         self.check()?;
         let task =
             Task::new(model.tiers()?.family(), &inputs.rows, inputs.training.len()).with_hidden(model.hidden_sizes());
         if inputs.labels.is_some() {
             require!(self.code.is_none(), Options, "--code is for an autoencoder; leave out --labels");
-            return plan_classifier(&task, self);
+            return plan_classifier(&task, self, are_pictures);
         }
         require!(
             self.dropout.or(self.input_dropout).is_none() && !self.random_start,

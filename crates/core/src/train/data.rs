@@ -22,7 +22,8 @@ pub struct TrainingData<'a> {
     pub init_l1b: Option<f64>,
     /// Whether the rows are only the first chunk of a stream. Any `init` then keeps its base rates.
     pub is_chunk: bool,
-    /// Whether the rows are whitened pictures, which have defaults of their own.
+    /// Whether the rows are pictures, and whether they are whitened. Both have defaults of their own.
+    pub are_pictures: bool,
     pub whitened_pictures: bool,
     /// Whether they are aligned sequences, which have too.
     pub is_alignment: bool,
@@ -51,6 +52,7 @@ impl<'a> TrainingData<'a> {
             init: None,
             init_l1b: None,
             is_chunk: false,
+            are_pictures: false,
             whitened_pictures: false,
             is_alignment: false,
             gap: None,

@@ -42,7 +42,8 @@ pub struct Trainer<'a> {
 
 impl<'a> Trainer<'a> {
     pub fn new(training_data: TrainingData<'a>, options: &TrainOptions, isa: Isa) -> Result<Trainer<'a>> {
-        let TrainingData { init, first_layer, whitened_pictures, is_alignment, init_l1b, .. } = training_data;
+        let TrainingData { init, first_layer, are_pictures, whitened_pictures, is_alignment, init_l1b, .. } =
+            training_data;
         let family = match init {
             Some(model) => model.family(),
             None => options.family(!training_data.modalities.is_empty(), first_layer.is_some())?,
@@ -71,8 +72,19 @@ impl<'a> Trainer<'a> {
         let is_whole = training_data.paged.is_none() && !training_data.is_chunk;
         let plan = |views: &[Inputs]| {
             let options = whole;
-            Request { family, options, init, views, whitened_pictures, is_alignment, is_whole, can_compare, init_l1b }
-                .stages()
+            Request {
+                family,
+                options,
+                init,
+                views,
+                are_pictures,
+                whitened_pictures,
+                is_alignment,
+                is_whole,
+                can_compare,
+                init_l1b,
+            }
+            .stages()
         };
         let mut stages = plan(&views)?;
         if stages.iter().all(StagePlan::is_convex) {
@@ -89,7 +101,7 @@ impl<'a> Trainer<'a> {
         let is_labelled = training_data.labels.is_some();
         let spared = (!options.no_monitor).then_some(if is_labelled { 5000 } else { 1000 });
         let mut inputs = training_data.inputs(spared, is_labelled, options.seed, run.isa)?;
-        let plan = options.stage(model, &inputs)?;
+        let plan = options.stage(model, &inputs, training_data.are_pictures)?;
         inputs.base = model.base().clone();
         if is_labelled {
             let prepare =

@@ -204,12 +204,14 @@ fn models_to_finetune() -> Vec<Model> {
 }
 
 #[test]
-fn a_classifier_back_propagates_its_log_probability() {
-    for model in &models_to_finetune() {
+fn a_classifier_back_propagates_its_log_probability_less_the_cost_of_activity() {
+    let bits = fitted(&deep(BITS, TWO));
+    let others = models_to_finetune();
+    for (model, are_pictures) in others.iter().map(|model| (model, false)).chain([(&bits, true)]) {
         let ((cells, rows), labels) = (batch(model), [Some(2), Some(1), Some(0)].repeat(10));
         let labels = Some(Labelling { classes: 3, of_rows: &labels, of_valid: &[], several: None });
         let mut trainer = Trainer::finetune(
-            TrainingData { init: Some(model), labels, ..TrainingData::new(&rows) },
+            TrainingData { init: Some(model), labels, are_pictures, ..TrainingData::new(&rows) },
             &plain_finetuning(true),
             run(),
         )
@@ -219,21 +221,21 @@ fn a_classifier_back_propagates_its_log_probability() {
         let before = trainer.model();
         trainer.step().unwrap();
         let as_bytes = |means: Vec<f64>| means.iter().map(|mean| (255.0 * mean).round() / 255.0).collect_vec();
-        let chances = |network: &harmonium_core::machine::Network, row: &Row| {
+        let pass = |network: &Network, row: &Row| {
             let above = model.machine().is_deep().then(|| as_bytes(mean_field(model, row, None).remove(1)));
             forward(network, unit_values(model, row).into_iter().chain(above).collect(), network.layers.len() - 1)
-                .pop()
-                .unwrap()
         };
+
         let exact = differences(&before, |moved| {
-            mean(
-                &(0..3)
-                    .map(|k| {
-                        chances(moved.classifier().map(|classifier| &classifier.network).unwrap(), &cells[k])[2 - k]
-                            .ln()
-                    })
-                    .collect_vec(),
-            )
+            let network = &moved.classifier().unwrap().network;
+            let values = cells.iter().map(|row| pass(network, row)).collect_vec();
+            let last = network.layers.len() - 1;
+            let excess = |layer: usize| {
+                let activity = |unit: usize| mean(&values.iter().map(|row| row[layer][unit]).collect_vec());
+                mean(&(0..network.layers[layer].size()).map(|unit| (activity(unit) - 0.05).max(0.0)).collect_vec())
+            };
+            mean(&(0..3).map(|k| values[k][last][2 - k].ln()).collect_vec())
+                - if are_pictures { 0.3 * (network.visible..last).map(excess).sum::<f64>() } else { 0.0 }
         });
         assert!(exact[..exact.len() - 9].iter().any(|slope| slope.abs() > 0.004));
         let found = izip!(coordinates(&before), coordinates(&trainer.model()))
@@ -244,7 +246,7 @@ fn a_classifier_back_propagates_its_log_probability() {
             before.class_probabilities(&rows, run()).unwrap().select([0]).cells().map(f64::from).collect_vec();
         assert_all_near(
             &predicted,
-            &chances(before.classifier().map(|classifier| &classifier.network).unwrap(), &cells[0]),
+            &pass(&before.classifier().unwrap().network, &cells[0]).pop().unwrap(),
             1e-3,
             "the probabilities",
         );

@@ -1,7 +1,7 @@
 //! A tiny machine with two pathways against enumeration, with and without an absent input.
 
 use crate::check::*;
-use crate::deep_oracle::{differences, sigmoid};
+use crate::deep_oracle::{coordinates, differences, sigmoid};
 use crate::deep_training::{assert_gradient, assert_resumes, first_updates};
 use crate::models::Parts;
 use crate::models::run;
@@ -10,13 +10,14 @@ use crate::models::*;
 use crate::oracle::{Distribution, Oracle, Row, inputs, log_sum, states};
 use harmonium_core::estimate::Method::{Ais, Exact, Raise};
 use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
+use harmonium_core::learn::{Labelling, Optimizer, Schedule};
 use harmonium_core::machine::Machine;
-use harmonium_core::models::{Family, TrainOptions};
+use harmonium_core::models::{Family, FinetuneOptions, StageKind, TrainOptions};
 use harmonium_core::rows::{Cells, Modality, Part, Rows};
 use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Counts};
 use harmonium_core::{Key, Matrix, Model};
-use itertools::{Itertools, iproduct};
+use itertools::{Itertools, iproduct, izip};
 
 const WORDS: usize = 2;
 const NAN: f64 = f64::NAN;
@@ -170,6 +171,62 @@ fn the_fused_code_and_the_gradient_infer_an_absent_input() {
         5e-4,
         "the bound",
     );
+}
+
+#[test]
+fn only_rows_that_have_their_inputs_climb_the_likelihood_by_a_sampled_posterior() {
+    let machine = machine(false);
+    let model = model(&machine);
+    let modalities = &[("a", 0..1), ("b", 1..2)].map(|(name, parts)| Modality { name: name.into(), parts });
+    let [whole, lacking] = [[0, 0, 0], [0, 1, 2]].map(|chosen| rows(&machine, &cells()).select(&chosen.repeat(10)));
+    let of = |rows| TrainingData { init: Some(&model), modalities, ..TrainingData::new(rows) };
+    for (rows, expected) in [(&whole, None), (&lacking, Some(3))] {
+        let stage = Trainer::new(of(rows), &TrainOptions::default(), isa()).unwrap().record().last.stage;
+        assert!(matches!(stage, StageKind::Joint { mean_field, .. } if mean_field == expected), "{stage:?}");
+    }
+    let exact = differences(&model, |moved| log_p(moved.machine(), &cells()[0]));
+    // The rows' chains settle during some updates that are too small to matter.
+    let update = |seed: u64| {
+        let mut o = with(|o: &mut TrainOptions| (o.optimizer, o.learning_rate) = (Some(Optimizer::Sgd), Some(1e-3)));
+        (o.schedule, o.weight_decay, o.no_centring) = (Some(Schedule::Constant), Some(0.0), true);
+        (o.no_monitor, o.seed) = (true, seed);
+        let mut trainer = Trainer::new(of(&whole), &o, isa()).unwrap();
+        let [before, after] = [6, 1].map(|steps| {
+            (0..steps).for_each(|_| trainer.step().unwrap());
+            coordinates(&trainer.model())
+        });
+        izip!(before, after).map(|(old, new)| (new - old) / 1e-3).collect_vec()
+    };
+    assert_gradient(&(0..60).map(update).collect_vec(), &exact, 5e-4, "the likelihood");
+}
+
+/// Each of 40 tags tells the class, and 400 other bits are noise.
+#[test]
+fn a_classifier_learns_from_a_few_tags_beside_many_features() {
+    let key = Key::new(3);
+    let tag = |row: usize| key.named("tag").with(row as u64).below(40);
+    let noise = |row: usize, column: usize| key.with(row as u64).with(column as u64).below(2) as f32;
+    let cells =
+        [Matrix::from_fn(800, 400, noise), Matrix::from_fn(800, 40, |row, column| f32::from(column == tag(row)))];
+    let part =
+        |cells: Matrix| Part { units: Binary, columns: cells.columns(), cells: Cells::Floats(cells.cells().collect()) };
+    let all = Rows::new(cells.map(part).into());
+    let rows = all.select(&(0..400).collect_vec());
+    let modalities = &[("image", 0..1), ("tags", 1..2)].map(|(name, parts)| Modality { name: name.into(), parts });
+    let data = TrainingData { modalities, ..TrainingData::new(&rows) };
+    let options = with(|o: &mut TrainOptions| (o.hidden, o.epochs, o.no_monitor) = (Some(vec![20]), Some(2), true));
+    let model = finish(&mut Trainer::new(data, &options, isa()).unwrap()).unwrap();
+
+    let classes = (0..400).map(|row| Some((tag(row) % 2) as u16)).collect_vec();
+    let labels = Some(Labelling { classes: 2, of_rows: &classes, of_valid: &[], several: None });
+    let options = with(|o: &mut FinetuneOptions| o.no_monitor = true);
+    let [as_inputs, as_one_table] = [data.modalities, &[]].map(|modalities| {
+        let data = TrainingData { init: Some(&model), labels, modalities, ..data };
+        let classifier = finish(&mut Trainer::finetune(data, &options, run()).unwrap()).unwrap();
+        let chances = classifier.class_probabilities(&all, run()).unwrap();
+        (400..800).filter(|&row| chances.row(row)[tag(row) % 2] < 0.5).count()
+    });
+    assert!(2 * as_inputs < as_one_table, "{as_inputs} and {as_one_table} of 400 new rows are wrong");
 }
 
 #[test]

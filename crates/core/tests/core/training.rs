@@ -207,3 +207,17 @@ fn options_that_do_not_suit_the_model_are_refused_before_training() {
     assert_refused(ask(|o| o.learning_rate = Some(f64::NAN)), "--learning-rate");
     assert_refused(Trainer::new(TrainingData::new(&to_rows(&like, &[])), &training(&like), isa()), "no rows");
 }
+
+#[test]
+fn only_a_usual_run_of_many_hidden_units_on_pictures_starts_sparse() {
+    let machine = rbm(&[(Binary, 4)], (Binary, 2));
+    let rows = to_rows(&machine, &typical_rows(&machine, 50));
+    for (are_pictures, hidden, epochs, bias) in
+        [(true, 200, None, -3.0), (false, 200, None, 0.0), (true, 20, None, 0.0), (true, 200, Some(2), 0.0)]
+    {
+        let options = with(|o: &mut TrainOptions| (o.hidden, o.epochs) = (Some(vec![hidden]), epochs));
+        let trainer = Trainer::new(TrainingData { are_pictures, ..TrainingData::new(&rows) }, &options, isa()).unwrap();
+        let first = trainer.model().machine().layers[1].bias()[0];
+        assert_near(first.into(), bias, 0.5, format_args!("{are_pictures}, {hidden}, {epochs:?}"));
+    }
+}

@@ -18,7 +18,7 @@ thread_local! {
 
 impl NetworkUpdates for Cpu {
     fn step(&self, network: &mut Machine, history: &mut History, step: NetworkStep, context: UpdateContext) -> bool {
-        let NetworkStep { gradients, of_layers, rule, decay } = step;
+        let NetworkStep { gradients, of_layers, rule, paces, decay } = step;
         let UpdateContext { isa, cluster, weight, .. } = context;
         let whole = |(index, coupling): (usize, &Coupling)| {
             let shape = CouplingShape::of(index, coupling);
@@ -37,6 +37,7 @@ impl NetworkUpdates for Cpu {
             let weights = &mut coupling.weights;
             let stride = weights.stride();
             let columns = weights.columns();
+            let rule = rule.paced(paces, index);
             let copies = memory.rows() / weights.rows();
             let threads = threads_for(
                 weights.all().len() * gradients.iter().map(|each| each.deltas[shape.upper].rows()).sum::<usize>(),
