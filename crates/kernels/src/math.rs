@@ -10,11 +10,19 @@ const EXP_LIMIT: f32 = 60.0 * LN_2;
 
 #[inline(always)]
 pub fn polynomial<F: Floats, const N: usize>(x: F, highest_first: [f32; N]) -> F {
-    let mut value = F::splat(highest_first[0]);
+    polynomial_each([x], highest_first)[0]
+}
+
+/// The same of several vectors, which take each step together.
+#[inline(always)]
+fn polynomial_each<F: Floats, const K: usize, const N: usize>(x: [F; K], highest_first: [f32; N]) -> [F; K] {
+    let mut values = [F::splat(highest_first[0]); K];
     for &coefficient in &highest_first[1..] {
-        value = value.mul_add(x, F::splat(coefficient));
+        for k in 0..K {
+            values[k] = values[k].mul_add(x[k], F::splat(coefficient));
+        }
     }
-    value
+    values
 }
 
 /// eˣ of each vector, for x up to [`EXP_LIMIT`]. Lower ones are held at minus that.
@@ -25,7 +33,7 @@ pub fn exp_each<F: Floats, const N: usize>(mut x: [F; N]) -> [F; N] {
     // A Chebyshev fit of 2ˣ on [−½, ½], highest power first.
     const COEFFICIENTS: [f32; 6] = [0.001_338_130_2, 0.009_666_368, 0.055_503_81, 0.240_223_5, LN_2, 1.0];
     let mut rounded = x;
-    let mut powers = [F::splat(COEFFICIENTS[0]); N];
+
     for k in 0..N {
         x[k] = x[k].max(F::splat(-EXP_LIMIT));
         rounded[k] = x[k].mul_add(F::splat(LOG2_E), F::splat(ROUNDER));
@@ -33,11 +41,7 @@ pub fn exp_each<F: Floats, const N: usize>(mut x: [F; N]) -> [F; N] {
     for k in 0..N {
         x[k] = x[k].mul_add(F::splat(LOG2_E), F::splat(ROUNDER) - rounded[k]);
     }
-    for coefficient in &COEFFICIENTS[1..] {
-        for k in 0..N {
-            powers[k] = powers[k].mul_add(x[k], F::splat(*coefficient));
-        }
-    }
+    let mut powers = polynomial_each(x, COEFFICIENTS);
     for k in 0..N {
         powers[k] = (powers[k].to_bits() + rounded[k].to_bits().shl(23)).as_floats();
     }

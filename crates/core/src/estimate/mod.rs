@@ -1,5 +1,6 @@
 //! Exact sums, AIS, RAISE, mean field and the other estimators, for one machine of any family.
 
+mod agreement;
 mod annealed;
 mod averages;
 mod carry;
@@ -19,6 +20,7 @@ mod starts;
 mod tolerance;
 mod variational;
 
+pub use agreement::{Opening, anneal_to_agreement};
 pub(crate) use annealed::share_corrections;
 pub use annealed::{Annealed, Annealer, ais};
 pub use averages::{Average, Lengths, Offsets};
@@ -33,6 +35,6 @@ pub use options::{EvaluateOptions, Method, Start};
 pub use result::{Estimate, Evaluation, Verdict};
 pub use search::least_log_z;
 pub use starts::evaluate_from_best_start;
-pub use tolerance::{Opening, anneal_to_agreement, anneal_to_tolerance};
+pub use tolerance::anneal_to_tolerance;
 pub(crate) use variational::observe_as_bits;
 pub use variational::{Posterior, Proposal, Variational};

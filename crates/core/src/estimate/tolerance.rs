@@ -8,7 +8,7 @@ use harmonium_kernels::Key;
 use std::time::Instant;
 
 /// Stretches of the path whose variances are measured. Each must outlast the chains' memory, so there are not many.
-const STRETCHES: usize = 24;
+pub(super) const STRETCHES: usize = 24;
 const FIRST_STEPS: usize = 500;
 const TIME_LIMIT: f64 = 600.0;
 
@@ -17,7 +17,7 @@ pub type Attempt<'a> = dyn Fn(&Spacing, usize, Key) -> Result<(Evaluation, Vec<f
 
 /// A stretch with n steps adds a variance of about c / n to the log weights, so their sum is least with n in proportion
 /// to √c. Unlike the spread of the energy, c includes how slowly the chains move there.
-fn respaced(spacing: &Spacing, variances: Vec<f64>) -> Spacing {
+pub(super) fn respaced(spacing: &Spacing, variances: Vec<f64>) -> Spacing {
     spacing.evened(&Vec::from_iter(variances.into_iter().map(f64::sqrt)), STRETCHES)
 }
 
@@ -63,76 +63,4 @@ pub fn anneal_to_tolerance(
         spacing = respaced(&spacing, variances);
         steps = more;
     }
-}
-
-/// Runs of the usual length are simply made if they visit fewer weights than this for each chain, which takes a few seconds.
-const CHEAP_WORK: usize = 1_500_000_000;
-/// The steps of the trial that plans dearer runs, and the fewest that it may choose.
-const TRIAL_STEPS: usize = 600;
-const FEWEST_STEPS: usize = 5000;
-/// The variance of the log weights, of AIS and RAISE together, at which it aims. The gap is about half of it.
-const AIMED_VARIANCE: f64 = 0.2;
-
-/// The temperatures of a default evaluation's first attempt.
-pub struct Opening {
-    pub spacing: Spacing,
-    pub steps: usize,
-    /// The sweeps that it took to choose them.
-    pub sweeps: u64,
-}
-
-impl Opening {
-    pub fn even(steps: usize) -> Opening {
-        Opening { spacing: Spacing::even(STRETCHES), steps, sweeps: 0 }
-    }
-
-    /// At most the `usual` steps. Unless those are cheap, a short trial shows where they are needed, and how many.
-    pub fn planned(usual: usize, sweep_cost: usize, key: Key, attempt: &Attempt) -> Result<Opening> {
-        let even = Opening::even(usual);
-        let fewest = (CHEAP_WORK / sweep_cost).max(FEWEST_STEPS);
-        if usual <= fewest {
-            return Ok(even);
-        }
-        let (trial, variances) = attempt(&even.spacing, TRIAL_STEPS, key.named("trial"))?;
-        // With steps in proportion to √c, a run of n steps has the variance (Σ √c)² / n.
-        let total: f64 = variances.iter().map(|variance| (variance * (TRIAL_STEPS / STRETCHES) as f64).sqrt()).sum();
-        let needed = (total * total / AIMED_VARIANCE).min(usual as f64) as usize;
-        let steps = needed.max(fewest).next_multiple_of(1000).min(usual);
-        Ok(Opening { spacing: respaced(&even.spacing, variances), steps, sweeps: trial.sweeps })
-    }
-}
-
-/// The weights that a default evaluation may visit in all, which takes some minutes on two cores.
-const AGREEMENT_WORK: f64 = 2e13;
-/// The most times that its runs are made four times as long.
-const LENGTHENINGS: u32 = 2;
-
-/// Makes longer attempts, as [`anneal_to_tolerance`] does, for as long as AIS and RAISE disagree and the work allows.
-pub fn anneal_to_agreement(
-    opening: Opening,
-    sweep_cost: usize,
-    key: Key,
-    attempt: &Attempt,
-    observer: &dyn Observer,
-) -> Result<Evaluation> {
-    let Opening { mut spacing, steps, sweeps: mut spent } = opening;
-    let mut last_gap = f64::INFINITY;
-    for round in 0.. {
-        let steps = steps * 4usize.pow(round);
-        let (mut result, variances) = attempt(&spacing, steps, key.with(round.into()))?;
-        let next = 4 * result.sweeps;
-        spent += result.sweeps;
-        result.sweeps = spent;
-        let is_affordable = round < LENGTHENINGS && (spent + next) as f64 * sweep_cost as f64 <= AGREEMENT_WORK;
-        // A gap that longer runs hardly narrow is not for want of steps.
-        let gap = result.gap.map_or(0.0, f64::abs);
-        let error = result.log_likelihood[&Method::Ais].error.hypot(result.log_likelihood[&Method::Raise].error);
-        let is_stuck = gap > 0.8 * std::mem::replace(&mut last_gap, gap) && gap > (1.0 + 3.0 * error).min(3.0);
-        if result.verdict == Verdict::Agree || !is_affordable || is_stuck {
-            return Ok(result);
-        }
-        observer.note(&format!("At {steps} steps AIS and RAISE disagree; trying {}.", 4 * steps));
-        spacing = respaced(&spacing, variances);
-    }
-    unreachable!("the last round returns")
 }

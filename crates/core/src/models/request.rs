@@ -17,6 +17,7 @@ pub(crate) struct Request<'a> {
     pub init: Option<&'a Model>,
     /// All the rows, followed by those of each input and by the rows that have every input.
     pub views: &'a [Inputs<'a>],
+    /// Whether the rows are pictures, over which hidden units start sparse.
     pub are_pictures: bool,
     /// Whether the rows are whitened pictures, which have defaults of their own.
     pub whitened_pictures: bool,
