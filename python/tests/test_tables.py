@@ -73,3 +73,27 @@ def test_a_typed_date_that_could_be_either_way_round_is_refused(visits):
         assert set(drawn.day) == {pd.Timestamp("2021-07-25")} and "town" not in drawn
     with pytest.raises(ValueError, match="the value must be"):
         model.sample(5, fix=["day>03/04/2021"])
+
+
+@pytest.mark.parametrize(
+    ("change", "units"),
+    [
+        (lambda x: x, "gaussian"),
+        (lambda x: x + 4 * np.sign(x[:, :1]), "gaussian"),
+        (lambda x: np.c_[x, np.exp(x[:, 0])], "ordered"),
+        (lambda x: np.c_[x, x[:, 0] > 0], "ordered"),
+        (lambda x: np.c_[x, np.ones(len(x))], "gaussian"),
+        (lambda x: np.exp(x).reshape(-1, 2, 3), "gaussian"),
+    ],
+)
+def test_an_array_with_skewed_or_repeated_values_is_modelled_as_a_table(change, units):
+    rows = change(np.random.default_rng(0).normal(size=(400, 6)))
+    assert [layer.units for layer in RBM(4, epochs=2).fit(rows).info().visible] == [units]
+
+
+def test_samples_of_a_skewed_array_have_its_quantiles():
+    rows = np.exp(np.random.default_rng(0).normal(size=(1000, 3)))
+    samples = RBM(8, random_state=0).fit(rows).sample(2000)
+    for share in 0.05, 0.5, 0.95:
+        below = (samples < np.quantile(rows, share, axis=0)).mean(0)
+        assert np.abs(below - share).max() < 4 * np.sqrt(share * (1 - share) * (1 / 1000 + 1 / 2000))

@@ -3,9 +3,10 @@
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::units::Units;
 
+use super::table::MOST_CODED;
 use super::{Encoded, compact};
 use crate::error::{Outcome, refuse};
-use crate::formats::ArrayFile;
+use crate::formats::{ArrayFile, Container};
 use crate::number::{self, Survey};
 use crate::schema::{ArrayForm, Form, Framing, Layer, Scale, Slot, Whitening};
 use crate::tensor::{Element, MOST_COLUMNS, Tensor, cell_count};
@@ -49,6 +50,32 @@ fn are_levels(tensor: &Tensor, survey: &Survey) -> bool {
     tensor.element == Element::U8 && survey.highest < 10.0 && 100 * at_top() >= tensor.bytes.len()
 }
 
+/// Whether a column is plainly no blend of Gaussians: it is skewed, or one value fills a tenth of it.
+fn is_irregular(mut values: Vec<f64>) -> bool {
+    values.sort_unstable_by(f64::total_cmp);
+    let count = values.len() as f64;
+    let mean = values.iter().sum::<f64>() / count;
+    let moment = |power: i32| values.iter().map(|value| (value - mean).powi(power)).sum::<f64>() / count;
+    let commonest = values.chunk_by(|a, b| a == b).map(<[f64]>::len).max().unwrap_or(0);
+    // The skewness of a normal sample has the standard error √(6 / n).
+    let is_skewed = moment(3).abs() > (0.5 + 3.0 * (6.0 / count).sqrt()) * moment(2).powf(1.5);
+    commonest < values.len() && (is_skewed || commonest > 2 && 10 * commonest >= values.len())
+}
+
+/// Whether an array of real numbers is a table without its header: its rows are flat and narrow, and a tenth of its columns are
+/// irregular. Embeddings, spectra and the frames of recordings are not.
+fn is_table(file: &ArrayFile) -> bool {
+    let tensor = &file.tensor;
+    let columns = tensor.width();
+    let rows = (0..tensor.rows()).step_by(tensor.rows().div_ceil(5000));
+    let observed =
+        |column: usize| rows.clone().map(move |row| tensor.get(row * columns + column)).filter(|x| !x.is_nan());
+    tensor.shape.len() == 2
+        && columns <= MOST_CODED[0]
+        && !matches!(file.container, Container::Frames { .. })
+        && 10 * (0..columns).filter(|&column| is_irregular(observed(column).collect())).count() >= columns
+}
+
 pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<String>) -> Outcome<Schema> {
     let tensor = &file.tensor;
     let columns = tensor.width();
@@ -71,6 +98,7 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
         _ if grey || survey.within(0.0, 1.0) => VisibleUnits::Binary,
         _ if survey.signs => VisibleUnits::Spin,
         _ if are_levels(tensor, &survey) => VisibleUnits::Categorical,
+        _ if is_table(file) => VisibleUnits::Ordered,
         _ => VisibleUnits::Gaussian,
     });
     let mut layer = match units {
@@ -102,7 +130,9 @@ pub(crate) fn infer(file: &ArrayFile, options: &ReadOptions, notes: &mut Vec<Str
             "Each picture is read as {columns} colours and gradients; --features false takes its pixels."
         ));
     } else if layer.is_real() && options.visible_units.is_none() {
-        notes.push(format!("Values run from {}, and are read as real numbers for Gaussian units.", survey.range()));
+        let reading =
+            if units == VisibleUnits::Ordered { "a table's numbers are" } else { "real numbers for Gaussian units" };
+        notes.push(format!("Values run from {}, and are read as {reading}.", survey.range()));
     } else if units == VisibleUnits::Categorical && options.visible_units.is_none() {
         notes.push(format!(
             "Values run from {}, and are read as categories; --visible-units changes that.",

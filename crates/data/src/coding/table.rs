@@ -23,7 +23,7 @@ type Reading = Result<Guess, Role>;
 
 /// The most columns of numbers, and of categories with none of numbers, in a table whose columns are coded. Wider ones are pixels,
 /// spectra or genes.
-const MOST_CODED: [usize; 2] = [500, 300];
+pub(super) const MOST_CODED: [usize; 2] = [500, 300];
 
 /// The columns that `--column` names. Unless a column has that very name, each `*` in it stands for anything.
 fn columns_named(table: &Table, name: &str) -> Outcome<Vec<usize>> {
