@@ -415,6 +415,7 @@ class Sampling(Generative):
         device: str | None = None,
         distributed: bool = False,
         with_missing: bool = False,
+        bits: bool = False,
         sampler: str | None = None,
         sweeps: int | None = None,
         temperature: float | None = None,
@@ -434,6 +435,7 @@ class Sampling(Generative):
         input : of several inputs, the one to give
         output : a file to write as well
         with_missing : gives a table's samples missing values where, and as often as, the training rows had them
+        bits : gives pictures such as photographs as the bits that were drawn, not as grey levels from 0 to 1
         sampler, sweeps : how the chains move, and for how long
         temperature : below 1 gives more typical, less varied rows
         clamp_hidden : hidden units to hold on, counted from 0, or a dict of their values
@@ -452,6 +454,7 @@ class Sampling(Generative):
         _inputs.check_output(output, start)
         options: dict[str, Any] = {
             "with_missing": with_missing,
+            "bits": bits,
             "sampler": sampler,
             "sweeps": sweeps,
             "temperature": temperature,

@@ -169,6 +169,19 @@ def test_words_find_pictures_by_the_tags_that_they_are_completed_with(bits, clas
     np.testing.assert_allclose([each.score for each in matches], completed @ words[sky], atol=1e-3)
 
 
+@pytest.mark.parametrize("family", [hm.Multimodal, hm.DBN])
+def test_a_few_tags_have_as_much_say_in_the_fused_code_as_many_features(family):
+    random = np.random.default_rng(0)
+    features = random.normal(size=(600, 6)) @ random.normal(size=(6, 40)) + random.normal(size=(600, 40))
+    tags = np.eye(8)[random.integers(8, size=600)].repeat(3, axis=1)
+    model = family((32, 16), pretraining_epochs=100, epochs=5, random_state=0).fit({"image": features, "tags": tags})
+    code = model.transform({"image": features, "tags": tags})
+    other_picture = model.transform({"image": features[::-1], "tags": tags})
+    other_tags = model.transform({"image": features, "tags": tags[::-1]})
+    assert 1 / 3 < np.std(code - other_tags) / np.std(code - other_picture) < 3
+    np.testing.assert_allclose(model.transform({"image": features[:1], "tags": tags[:1]}), code[:1], atol=1e-6)
+
+
 def test_a_gated_model_repeats_a_shift(classes):
     x, new = np.random.default_rng(0).random((2, 1500, 9)) < 0.4
     y, wanted = ([np.roll(row, kind - 1) for row, kind in zip(rows, classes, strict=True)] for rows in (x, new))

@@ -54,6 +54,7 @@ mod reconstruction;
 mod report;
 mod sampling;
 mod search;
+mod shading;
 mod training;
 mod weights;
 

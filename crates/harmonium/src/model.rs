@@ -164,6 +164,7 @@ impl Model {
         let rows = self.rows_of(data)?;
         if self.schema.kind() == Kind::Several {
             let (filled, uncertainty) = self.for_drawing().generate(rows, draws, options, Run::new(observer)?)?;
+            let filled = if draws == 0 { filled } else { self.shaded_fills(rows, filled, observer)? };
             return Ok(Completion { data, filled, uncertainty, input: None, top: (draws == 0).then_some(5) });
         }
         let result = self.fill(rows, draws, options, observer)?;
@@ -172,7 +173,7 @@ impl Model {
                 "The data has no missing values, so nothing was filled. Mark cells to fill as empty, or give a mask.",
             );
         }
-        let filled = if draws == 0 { vec![result.best] } else { result.draws };
+        let filled = if draws == 0 { vec![result.best] } else { self.shaded_fills(rows, result.draws, observer)? };
         Ok(Completion { data, filled, uncertainty: Some(result.uncertainty), input: None, top: None })
     }
 
@@ -232,6 +233,8 @@ impl Model {
     }
 
     /// Each row's means in a hidden layer, counted from 1, or else in the top one. A binary code is rounded to its bits.
+    ///
+    /// Without a layer, a model with pathways gives the fused code, in which all inputs have an equal say.
     pub fn encode(
         &self,
         data: &Data,

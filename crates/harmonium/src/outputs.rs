@@ -15,6 +15,8 @@ fn values(schema: &Schema, rows: &Rows) -> Vec<f64> {
 pub struct Samples {
     pub(crate) schema: Schema,
     pub(crate) rows: Rows,
+    /// The rows as a PNG file shows them, if that differs.
+    pub(crate) pictures: Option<Rows>,
     pub(crate) mixing: Option<Mixing>,
     pub(crate) denoised: Option<Denoised>,
     /// Decides the fresh ids of drawn rows.
@@ -23,7 +25,7 @@ pub struct Samples {
 
 impl Samples {
     pub(crate) fn new(schema: Schema, rows: Rows) -> Samples {
-        Samples { schema, rows, mixing: None, denoised: None, ids: None }
+        Samples { schema, rows, pictures: None, mixing: None, denoised: None, ids: None }
     }
 
     /// For a tempering sampler or a population: any ladder, and whether the samples are in equilibrium.
@@ -35,7 +37,15 @@ impl Samples {
     pub fn input(&self, name: &str) -> Result<Samples> {
         let (_, input, schema) = self.schema.input(name)?;
         let denoised = self.denoised.as_ref().map(|all| all.input(name)).transpose()?.flatten();
-        Ok(Samples { schema, rows: self.rows.only(input.parts), mixing: self.mixing.clone(), denoised, ids: self.ids })
+        let pictures = self.pictures.as_ref().map(|all| all.only(input.parts.clone()));
+        Ok(Samples {
+            schema,
+            rows: self.rows.only(input.parts),
+            pictures,
+            mixing: self.mixing.clone(),
+            denoised,
+            ids: self.ids,
+        })
     }
 
     /// The number of rows.
@@ -69,9 +79,10 @@ impl Samples {
 
     /// Writes an array, a table, FASTA, text or a PNG grid, as the extension says. A table of samples also has the constant columns, and fresh ids.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        let pictures = self.pictures.as_ref().filter(|_| extension_among(path.as_ref(), &["png"]).is_ok());
         Ok(match (&self.denoised, self.ids) {
             (Some(denoised), _) => denoised.write(path.as_ref()),
-            (None, Some(key)) => self.schema.write_samples(path.as_ref(), &self.rows, key),
+            (None, Some(key)) => self.schema.write_samples(path.as_ref(), pictures.unwrap_or(&self.rows), key),
             (None, None) => self.schema.write_rows(path.as_ref(), &self.rows),
         }?)
     }

@@ -11,6 +11,9 @@ impl Model {
     ///
     /// Chains start at the rows of `from` if it is given. Each of `fixed` is a demand on every sample: a value such as `colour=red`
     /// or `23=G`, a set such as `colour=red|blue`, or a range such as `age>40`. `label=NAME` holds a label unit at a class.
+    ///
+    /// Grey pictures are drawn as bits. A PNG file shows their chances instead, and so do the values if most training pixels were
+    /// mid-tones.
     pub fn sample(
         &self,
         count: usize,
@@ -61,7 +64,12 @@ impl Model {
             rows = coded.rows(schema, &frame);
         }
         schema.omitted_note().iter().for_each(|note| observer.note(note));
-        Ok(Samples { mixing, ids: Some(key.named("ids")), ..Samples::new(schema.clone(), rows) })
+        let grey = if options.bits { Vec::new() } else { self.grey_parts() };
+        let pictures = self.shaded(&rows, &grey, fixed.row.as_ref(), observer)?;
+        if let Some(pictures) = &pictures {
+            self.midtone_parts().into_iter().for_each(|part| rows.parts[part] = pictures.parts[part].clone());
+        }
+        Ok(Samples { mixing, pictures, ids: Some(key.named("ids")), ..Samples::new(schema.clone(), rows) })
     }
 
     /// `conditions` has the machine's rows to start from, and the user's row of held values.

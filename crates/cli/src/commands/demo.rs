@@ -2,13 +2,11 @@ use crate::context::{Context, Outcome};
 use crate::practice;
 use harmonium::{
     Data, EvaluateOptions, Model, Observer, ReadOptions, Report, SampleOptions, Start, TrainOptions, Training,
-    VisibleUnits,
 };
 use harmonium_data::Bundle;
 use std::path::{Path, PathBuf};
 
-const CAPTION: &str =
-    "Two models were trained just now, each on four fifths of its rows. This page tries them on the rest.";
+const CAPTION: &str = "Two models were trained just now, with no options, each on four fifths of its rows. This page tries them on the rest.";
 const CREDITS: &str = "The 1,797 digits are from \"Optical Recognition of Handwritten Digits\" by E. Alpaydin and C. Kaynak (UCI \
     Machine Learning Repository, doi:10.24432/C50P49), under the CC BY 4.0 licence. The 344 penguins were measured by K. Gorman at \
     Palmer Station, and published with A. Horst and A. Hill under CC0.";
@@ -27,15 +25,12 @@ impl Args {
         bundle.check_free(&["report.html", "model.safetensors", "samples.png"].map(String::from))?;
         bundle.write("family.fasta", |path| std::fs::write(path, practice::family()))?;
         bundle.write("news.txt", |path| std::fs::write(path, practice::news()))?;
-        let mut grey = ReadOptions::default();
-        // As bits, pictures of 8 × 8 pixels can hardly be read.
-        grey.visible_units = Some(VisibleUnits::Ordered);
-        let digits = written(&bundle, "digits.npy", &grey, |path| Ok(Data::digits().write(path)?))?;
+        let digits = written(&bundle, "digits.npy", |path| Ok(Data::digits().write(path)?))?;
         let write_penguins = |path: &Path| Ok(std::fs::write(path, practice::PENGUINS)?);
-        let penguins = written(&bundle, "penguins.csv", &ReadOptions::default(), write_penguins)?;
+        let penguins = written(&bundle, "penguins.csv", write_penguins)?;
 
-        let (model, of_digits) = learn("Digits", &digits, short_training(), context)?;
-        let (_, of_penguins) = learn("Penguins", &penguins, TrainOptions::default(), context)?;
+        let (model, of_digits) = learn("Digits", &digits, context)?;
+        let (_, of_penguins) = learn("Penguins", &penguins, context)?;
         let mut report = of_digits.followed_by(of_penguins);
         report.title = "A first look at harmonium".into();
         report.caption = CAPTION.into();
@@ -55,36 +50,20 @@ impl Args {
 }
 
 /// Writes a file of data, and reads it as a user's would be.
-fn written(
-    bundle: &Bundle,
-    name: &str,
-    options: &ReadOptions,
-    write: impl FnOnce(&Path) -> anyhow::Result<()>,
-) -> anyhow::Result<Data> {
+fn written(bundle: &Bundle, name: &str, write: impl FnOnce(&Path) -> anyhow::Result<()>) -> anyhow::Result<Data> {
     let mut data = None;
     bundle.write(name, |path| {
         write(path)?;
-        data = Some(Data::read(&path.to_string_lossy(), options)?);
+        data = Some(Data::read(&path.to_string_lossy(), &ReadOptions::default())?);
         anyhow::Ok(())
     })?;
     Ok(data.expect("the file was read"))
 }
 
-/// Settings that learn the digits in about half the usual time.
-fn short_training() -> TrainOptions {
-    let mut options = TrainOptions::default();
-    options.hidden = Some(vec![64]);
-    options.epochs = Some(100);
-    options.sweeps = Some(2);
-    options.learning_rate = Some(0.01);
-    options.l1b = Some(0.03);
-    options.no_monitor = true;
-    options
-}
-
 /// Trains on most of the rows, and reports on the others.
-fn learn(title: &str, data: &Data, mut training: TrainOptions, context: &Context) -> anyhow::Result<(Model, Report)> {
+fn learn(title: &str, data: &Data, context: &Context) -> anyhow::Result<(Model, Report)> {
     let [train, _, test] = data.split(0.0, 0.2, context.seed)?;
+    let mut training = TrainOptions::default();
     training.seed = context.seed;
     let model = Training::new(&train, &training).run(&context.terminal)?;
     let mut scoring = EvaluateOptions::default();

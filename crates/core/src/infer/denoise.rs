@@ -1,6 +1,6 @@
 //! What a row was before noise was added to it.
 
-use super::{Conditional, InferOptions, Inference, as_floats, grey, set_cell};
+use super::{Conditional, InferOptions, Inference, as_floats, grey, residuals, set_cell};
 use crate::backend::Chains;
 use crate::base::{Observer, check_range, require};
 use crate::infer::grey::{Strata, logit};
@@ -65,8 +65,13 @@ pub(crate) fn denoise(
         }
     };
     inference.run(&Vec::from_iter(0..rows.len()), Side::Visible, observe, record)?;
-    for (part, seen) in izip!(&mut clean.parts, &observations).filter(|(_, seen)| seen.grey) {
-        part.cells = Cells::Floats(grey_levels(&seen.cells, &cells_of(part), given, run.observer));
+    let machine = &inference.engine.machine;
+    for (index, (part, seen)) in izip!(&mut clean.parts, &observations).enumerate().filter(|pair| pair.1.1.grey) {
+        let mut expected = cells_of(part);
+        if let Some(coupling) = machine.couplings.get(index) {
+            residuals::correct(&mut expected, &seen.cells, &coupling.weights, run.isa);
+        }
+        part.cells = Cells::Floats(grey_levels(&seen.cells, &expected, given, run.observer));
     }
     Ok(clean)
 }

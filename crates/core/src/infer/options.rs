@@ -50,6 +50,9 @@ pub struct SampleOptions {
     /// Give a table's samples missing values where, and as often as, the training rows had them
     #[cfg_attr(feature = "clap", arg(long))]
     pub with_missing: bool,
+    /// Give grey pictures as the bits that were drawn, not as their chances
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub bits: bool,
     /// Draw only sequences that differ from the wild type at no more than so many sites
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub within: Option<usize>,

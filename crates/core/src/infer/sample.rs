@@ -6,12 +6,13 @@ use super::{
 };
 use crate::backend::{Chains, Engine};
 use crate::base::{Observer, PartOf, parallel, require};
-use crate::machine::{Side, Undirected, check_bounded};
+use crate::machine::{BaseRates, Side, Undirected, check_bounded};
 use crate::mcmc::{
     AnnealingPath, Collapsed, GibbsPath, Ladder, LadderPath, LengthPath, anneal_blocks, append_visible, no_rows,
     rising, rising_then_level,
 };
 use crate::rows::Rows;
+use crate::units::Layer;
 use crate::{Result, Run};
 use harmonium_kernels::{Isa, Key};
 use std::ops::Range;
@@ -45,6 +46,20 @@ pub(crate) fn sample_machine(
         Sampling::Population => chains.population(count),
         _ => chains.tempered(count, sampler),
     }
+}
+
+/// Stands in for the training rows: about `count` draws from their groups, with each group's apart and in its share.
+pub fn rows_of_groups(base: &BaseRates, count: usize, key: Key, run: Run) -> Result<Vec<Rows>> {
+    let groups = base.mixture();
+    let of_group = |(group, (share, layers)): (usize, (&f32, &Vec<Layer>))| {
+        let base = BaseRates::new(layers.clone(), base.lengths.clone());
+        let options =
+            SampleOptions { seed: key.with(group as u64).below(usize::MAX) as u64, ..SampleOptions::default() };
+        let count = (share * count as f32).ceil() as usize;
+        Ok(sample_machine(&Undirected::new(base.machine.clone(), base), count, Conditions::default(), &options, run)?
+            .rows)
+    };
+    groups.shares.iter().zip(groups.members()).enumerate().map(of_group).collect()
 }
 
 /// The chains of some samples, under a model into which any temperature and held hidden units have been folded.

@@ -12,6 +12,7 @@ mod dbn;
 mod defaults;
 mod directed;
 mod family;
+mod fusion;
 mod gated;
 mod helmholtz;
 mod independent;

@@ -1,9 +1,11 @@
 //! A model of any family, and what is done alike for all of them.
 
+use super::fusion::fused_code;
 use super::{
     Autoencoder, CaptionModel, Classifier, Code, CovarianceDbn, CovarianceRbm, Dbm, Dbn, Family, FullyVisible,
     GatedRbm, Helmholtz, Independent, Mixture, ModelFamily, Rbm,
 };
+use crate::analysis::inspect::visible_means;
 use crate::base::{check_memory, check_range, require};
 use crate::estimate::{Carried, EvaluateOptions, Evaluation, Method, Offsets};
 use crate::infer::{Completion, Conditions, Drawn, InferOptions, SampleOptions, complete};
@@ -240,8 +242,8 @@ impl Model {
         complete(self.conditional()?, rows, draws, &Vec::from_iter(rows.parts.iter().map(Part::is_grey)), options, run)
     }
 
-    /// Each row's means in a tier of hidden layers, counted from 1, or else in the top one.
-    pub fn hidden_means(&self, rows: &Rows, tier: Option<usize>, options: &InferOptions, run: Run) -> Result<Matrix> {
+    /// The tier that is asked for or else the top one, if features of these rows can be had from it.
+    fn checked_tier(&self, rows: &Rows, tier: Option<usize>, options: &InferOptions) -> Result<usize> {
         let sizes = self.hidden_sizes();
         check_range("layer", tier, 1..=sizes.len().max(1))?;
         check_range("sweeps", options.sweeps, 1..=100_000_000)?;
@@ -252,11 +254,35 @@ impl Model {
             "the features",
             "use fewer rows",
         )?;
-        self.means(rows, tier, options, run)
+        Ok(tier)
     }
 
-    /// The same as a user's features: those of top spins run from −1 to 1, and a binary code is rounded.
+    /// Each row's means in a tier of hidden layers, counted from 1, or else in the top one.
+    pub fn hidden_means(&self, rows: &Rows, tier: Option<usize>, options: &InferOptions, run: Run) -> Result<Matrix> {
+        self.means(rows, self.checked_tier(rows, tier, options)?, options, run)
+    }
+
+    /// Each row's visible means given its first hidden means or, in a fully visible machine of bits, given its other units. Other
+    /// models without hidden units have none.
+    pub fn redrawn(&self, rows: &Rows, options: &InferOptions, run: Run) -> Result<Option<Rows>> {
+        let bottom = self.parameters().bottom();
+        let given = match &rows.parts[..] {
+            _ if self.layered().is_some() || bottom.is_mixture() => self.hidden_means(rows, Some(1), options, run)?,
+            [bits] if bottom.is_lateral() && bits.units == Units::Binary => {
+                Matrix::from_fn(rows.len(), bits.columns, |row, unit| bits.cell(row, unit))
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(visible_means(&bottom, &given, run.isa)))
+    }
+
+    /// The same as a user's features: those of top spins run from −1 to 1, and a binary code is rounded. Without a tier, several
+    /// inputs give their fused code.
     pub fn encode(&self, rows: &Rows, tier: Option<usize>, options: &InferOptions, run: Run) -> Result<Matrix> {
+        if let Some(model) = self.fusing().filter(|_| tier.is_none()) {
+            self.checked_tier(rows, tier, options)?;
+            return fused_code(model, rows, options, run);
+        }
         let mut means = self.hidden_means(rows, tier, options, run)?;
         let feature: fn(f32) -> f32 = match self.hidden_layers().pop().map(|top| top.units) {
             _ if tier.is_some_and(|tier| tier < self.hidden_sizes().len()) => return Ok(means),

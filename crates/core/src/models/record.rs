@@ -30,6 +30,9 @@ pub struct Record {
     pub other_inputs: String,
     pub rows: usize,
     pub held_out_rows: usize,
+    /// For each visible layer, the share of the training cells that were mid-tones. It is empty if there were none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub midtones: Vec<f32>,
     /// The stage that the run has reached, counted from 0, and the updates made in it.
     pub stage: usize,
     pub updates: u64,

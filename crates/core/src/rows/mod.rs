@@ -118,6 +118,19 @@ impl Part {
             }
     }
 
+    /// The share of a binary part's observed cells that lie between 0.1 and 0.9, in some hundreds of evenly spaced rows.
+    pub(crate) fn midtones(&self) -> f32 {
+        let rows = if self.units == Units::Binary { self.rows() } else { 0 };
+        let (mut between, mut observed) = (0, rows.div_ceil(rows / 256 + 1) * self.columns);
+        for row in (0..rows).step_by(rows / 256 + 1) {
+            self.for_each_nonzero(row, |_, cell| {
+                between += usize::from((0.1..0.9).contains(&cell));
+                observed -= usize::from(cell.is_nan());
+            });
+        }
+        between as f32 / observed.max(1) as f32
+    }
+
     /// The number of missing cells.
     pub fn missing_cells(&self) -> usize {
         match &self.cells {
@@ -255,7 +268,7 @@ impl Rows {
     }
 
     /// Rows with other cells, and the weights and groups of these.
-    pub(crate) fn with_parts(&self, parts: Vec<Part>) -> Rows {
+    pub fn with_parts(&self, parts: Vec<Part>) -> Rows {
         Rows { weights: self.weights.clone(), groups: self.groups.clone(), ..Rows::new(parts) }
     }
 

@@ -8,7 +8,7 @@ use crate::learn::{
 use crate::models::{
     Before, Course, FinetuneOptions, Fitting, Leg, Pathways, Point, Record, Request, StagePlan, TrainOptions,
 };
-use crate::rows::{Rows, effective_rows, fingerprint};
+use crate::rows::{Part, Rows, effective_rows, fingerprint};
 use crate::{Error, Model, Result, Run};
 use harmonium_kernels::{Isa, Key};
 
@@ -404,6 +404,7 @@ impl<'a> Trainer<'a> {
         let inputs = &self.views[0];
         // A checkpoint needs the plan, and a finished model is described by what was chosen.
         let settings = if self.is_finished() { self.course.settings(last) } else { last.settings.clone() };
+        let midtones = Vec::from_iter(self.training_data.rows.parts.iter().map(Part::midtones));
         Record {
             last: StagePlan { settings, ..last.clone() },
             pretraining: earlier.to_vec(),
@@ -411,6 +412,7 @@ impl<'a> Trainer<'a> {
             other_inputs: self.other_inputs.clone(),
             rows: inputs.count() + self.course.rejoined.map_or(0, |_| inputs.spared().len()),
             held_out_rows: inputs.held_out.len(),
+            midtones: if midtones.iter().any(|&share| share > 0.0) { midtones } else { Vec::new() },
             stage: self.stage,
             updates: self.update,
             finished: self.is_finished(),

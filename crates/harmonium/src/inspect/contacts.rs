@@ -5,15 +5,15 @@ use super::{InspectOptions, Inspection, View};
 use crate::{Error, ErrorKind, InferOptions, Model, Observer, Result, SampleOptions};
 use harmonium_core::analysis::inspect::{contact_map, hidden_variances};
 use harmonium_core::base::{Silent, isa};
-use harmonium_core::infer::Conditions;
-use harmonium_core::machine::{Machine, PairScores, SEPARATION, Undirected};
+use harmonium_core::infer::{Conditions, rows_of_groups};
+use harmonium_core::machine::{PairScores, SEPARATION};
 use harmonium_core::rows::{Cells, Part, Rows};
-use harmonium_core::{Key, Model as Fitted, Run};
+use harmonium_core::{Key, Run};
 use harmonium_report::{Block, HeatMap};
 use serde::Serialize;
 
 /// The rows that stand in for the data where none is given, and their sweeps.
-const STAND_INS: f32 = 2000.0;
+const STAND_INS: usize = 2000;
 const SETTLING: usize = 10;
 
 /// Two sites whose letters are coupled.
@@ -43,19 +43,14 @@ impl Model {
 
     /// Stands in for the training rows: draws from each of their groups, in its share, after a few sweeps of the model.
     fn rows_like_data(&self, seed: u64, observer: &dyn Observer) -> Result<Rows> {
-        let Some(groups) = &self.fitted.base().groups else {
+        if self.fitted.base().groups.is_none() {
             return Ok(self.quick_samples(200, seed, observer)?.0.rows);
-        };
-        let run = Run::new(observer)?;
-        let mut options = SampleOptions::default();
-        let mut cells = Vec::new();
-        for (group, (share, layers)) in groups.shares.iter().zip(groups.members()).enumerate() {
-            options.seed = Key::new(seed).with(group as u64).below(usize::MAX) as u64;
-            let independent = Fitted::from(Undirected::without_data(Machine::independent(layers.clone())));
-            let rows =
-                independent.sample((share * STAND_INS).ceil() as usize, Conditions::default(), &options, run)?.rows;
-            cells.extend((0..rows.len()).flat_map(|row| rows.parts[0].row(row)));
         }
+        let run = Run::new(observer)?;
+        let drawn = rows_of_groups(self.fitted.base(), STAND_INS, Key::new(seed), run)?;
+        let cells = drawn.iter().flat_map(|rows| (0..rows.len()).flat_map(|row| rows.parts[0].row(row))).collect();
+        let mut options = SampleOptions::default();
+        options.seed = seed;
         let (units, columns) = self.schema.layers()[0];
         let starts = Rows::new(vec![Part { units, columns, cells: Cells::Floats(cells) }]);
         options.sweeps = Some(SETTLING);

@@ -72,8 +72,7 @@ impl Study<'_> {
                 order[..count].iter().for_each(|&unit| hidden.row_mut(step)[unit] = own[unit]);
             }
             let sums = self.pixels(&visible_means(machine, &hidden, self.isa));
-            let captions =
-                counts.iter().map(|&count| if count == 0 { "average".into() } else { format!("with {count}") });
+            let captions = counts.iter().map(|&count| if count == 0 { "mean".into() } else { format!("with {count}") });
             blocks.push(strip("Adding features, the strongest first", sums, captions.collect()));
         }
         Ok(Some(section(mixture, blocks)))

@@ -27,6 +27,9 @@ fn sides(evaluation: &Evaluation) -> Option<[Estimate; 2]> {
     Some([ais?, raise?])
 }
 
+/// A shorter run is so far off that it would squeeze the rest of the chart.
+const FEWEST_STEPS: usize = 8;
+
 impl Study<'_> {
     pub(super) fn likelihood(&self, mut notes: Vec<String>) -> Option<Section> {
         let Evaluation { rows, log_likelihood, log_z, perplexity, bleu, verdict, explanation, .. } = self.evaluation?;
@@ -78,7 +81,7 @@ impl Study<'_> {
         }
         let most = evaluation.steps.or(self.options.steps).unwrap_or(STEPS_BESIDE_EXACT);
         let mut rungs = Vec::new();
-        for steps in (0..5).rev().map(|rung| most >> (3 * rung)).filter(|&steps| steps > 0) {
+        for steps in (0..5).rev().map(|rung| most >> (3 * rung)).filter(|&steps| steps >= FEWEST_STEPS.min(most)) {
             let mut options = self.options.clone();
             options.methods = SIDES.to_vec();
             options.steps = Some(steps);

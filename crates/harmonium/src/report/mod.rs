@@ -171,7 +171,7 @@ impl Study<'_> {
     }
 
     fn highlights(&self, notes: Vec<String>) -> Result<Vec<Section>> {
-        let samples = Some(self.samples_beside_data()?);
+        let samples = Some(self.samples_beside_data(false)?);
         let sections = match self.schema.picture_shape() {
             Some(_) => [samples, self.completed_pictures()?, self.likelihood(notes), self.convergence()?],
             None => [self.filled_cells()?, samples, self.distributions(), self.unusual_rows()?],
@@ -188,13 +188,13 @@ impl Study<'_> {
             return self.of_several_inputs();
         } else if self.model.fitted.covariance().is_ok() {
             let filters = self.model.weights_on(None, (96, 6), self.isa)?;
-            let samples = self.samples_beside_data()?;
+            let samples = self.samples_beside_data(true)?;
             return Ok(vec![Some(filters.section()), Some(samples), self.unusual_rows()?]);
         } else if self.family == Family::Autoencoder {
             let shown = if self.schema.picture_shape().is_some() { 96 } else { 24 };
             return Ok(vec![Some(self.reconstructions()?), self.map()?, self.retrieval()?, weights(shown, 10)]);
         }
-        let samples = Some(self.samples_beside_data()?);
+        let samples = Some(self.samples_beside_data(true)?);
         let path = self.annealing_path();
         let features = self.row_as_features()?;
         Ok(match self.schema.kind() {

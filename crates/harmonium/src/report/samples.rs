@@ -2,9 +2,7 @@
 
 use super::Study;
 use crate::{Model, Observer, Result, SampleOptions, Samples};
-use harmonium_core::analysis::inspect::visible_means;
-use harmonium_core::rows::Rows;
-use harmonium_core::units::Units;
+
 use harmonium_report::{Block, Section, Tiles};
 
 /// How many rows are shown as pictures, and as lines of text.
@@ -31,6 +29,7 @@ impl Model {
         let mut options = SampleOptions::default();
         let sweeps = (affordable / count).clamp(200, 2000);
         // A trajectory has chains on every rung.
+        options.bits = true;
         options.sweeps = undirected.map(|model| (sweeps / model.trajectory.len().div_ceil(4).max(1)).max(200));
         options.seed = seed;
         Ok((self.sample(count, None, &[], &options, observer)?, sweeps))
@@ -38,7 +37,8 @@ impl Model {
 }
 
 impl Study<'_> {
-    pub(super) fn samples_beside_data(&self) -> Result<Section> {
+    /// With `is_full`, pictures are shown both as grey levels and as bits.
+    pub(super) fn samples_beside_data(&self, is_full: bool) -> Result<Section> {
         let origin = match &self.mixing {
             None if self.model.fitted.covariance().is_ok() => "was annealed from noise by Hamiltonian moves".into(),
             Some(mixing) if mixing.sampler == harmonium_core::infer::Sampling::Population => {
@@ -53,35 +53,7 @@ impl Study<'_> {
         };
         let blocks = match self.schema.picture_shape() {
             Some(shape) => {
-                let tiles = |label: &str, rows: &Rows| Block::Tiles(Tiles::new(label, shape, self.pixels(rows)));
-                let data = self.rows.select(self.examples(PICTURES));
-                let mut blocks = vec![tiles("Data", &data)];
-                if data.parts[0].is_grey() {
-                    let mut bits = self.pixels(&data);
-                    for (at, grey) in bits.iter_mut().flatten().enumerate() {
-                        *grey = if self.key.named("bits").with(at as u64).below(255) < usize::from(*grey) {
-                            255
-                        } else {
-                            0
-                        };
-                    }
-                    blocks.push(Block::Tiles(Tiles::new(
-                        "The same data, as the bits that the model learns",
-                        shape,
-                        bits,
-                    )));
-                }
-                let samples = self.samples.select(&Vec::from_iter(0..PICTURES));
-                blocks.push(tiles("Samples", &samples));
-                if self.model.fitted.layered().is_some() && self.model.coded.is_none() {
-                    let mut hidden = self.model.fitted.encode(&samples, Some(1), &self.inferring(), self.run())?;
-                    if self.model.fitted.hidden_layers()[0].units == Units::Spin {
-                        hidden.all_mut().iter_mut().for_each(|spin| *spin = 0.5 * (*spin + 1.0));
-                    }
-                    let means = visible_means(&self.model.for_drawing().parameters().bottom(), &hidden, self.isa);
-                    blocks.push(tiles("The same samples, redrawn from their hidden means", &means));
-                }
-                blocks
+                self.sample_pictures(shape)?.into_iter().take(if is_full { usize::MAX } else { 2 }).collect()
             }
             None => {
                 let data = self.examples(LINES).iter().map(|&row| (vec!["data".into()], self.rows, row));
@@ -92,7 +64,33 @@ impl Study<'_> {
         Ok(Section::new("Samples", format!("Samples should pass for data; each {origin}."), blocks))
     }
 
+    /// Rows of pictures under their labels. Grey data is compared with grey samples, and then its bits with theirs.
+    fn sample_pictures(&self, shape: (usize, usize, usize)) -> Result<Vec<Block>> {
+        let data = self.rows.select(self.examples(PICTURES));
+        let samples = self.samples.select(&Vec::from_iter(0..PICTURES));
+        let redraw = || self.model.for_drawing().redrawn(&samples, &self.inferring(), self.run());
+        let means = self.model.coded.is_none().then(redraw).transpose()?.flatten().map(|means| self.pixels(&means));
+        let mut pictures = vec![("Data", self.pixels(&data))];
+        if data.parts[0].is_grey() {
+            let mut bits = self.pixels(&data);
+            for (at, grey) in bits.iter_mut().flatten().enumerate() {
+                *grey = 255 * u8::from(self.key.named("bits").with(at as u64).below(255) < usize::from(*grey));
+            }
+            pictures.extend(means.map(|means| ("Samples", means)));
+            pictures.push(("The data as the bits that the model learns", bits));
+            pictures.push(("The samples as the bits that it drew", self.pixels(&samples)));
+        } else {
+            pictures.push(("Samples", self.pixels(&samples)));
+            pictures.extend(
+                means.map(|means| ("The same samples, as each pixel's mean given the rest of its chain", means)),
+            );
+        }
+        Ok(pictures.into_iter().map(|(label, pixels)| Block::Tiles(Tiles::new(label, shape, pixels))).collect())
+    }
+
+    /// There is none for pictures whose bits are mostly noise.
     pub(super) fn annealing_path(&self) -> Option<Section> {
+        self.model.midtone_parts().is_empty().then_some(())?;
         let shape = self.schema.picture_shape();
         let chains = if shape.is_some() { 4 } else { 1 };
         let frames = self.model.for_drawing().frames(chains, &BETAS, self.sweeps, self.isa, self.key)?;

@@ -81,12 +81,15 @@ impl Filters {
     }
 }
 
-/// For each row of values of the hidden units, the mean of every visible column; of a categorical one, its likeliest
-/// colour. Spins enter as 0 or 1.
+/// For each row of values of the first tier of hidden units, the mean of every visible column; of a categorical one, its
+/// likeliest colour. Spins enter as 0 or 1. In a fully visible machine, the visible units stand in for the hidden ones.
 pub fn visible_means(machine: &Machine, hidden: &Matrix, isa: Isa) -> Rows {
     let of_layer = |(layer, coupling): (&Layer, &Coupling)| {
+        let before: usize = machine.layers.iter().take(coupling.upper).skip(machine.visible).map(Layer::size).sum();
+        let own =
+            Matrix::from_fn(hidden.rows(), coupling.weights.columns(), |row, unit| hidden.row(row)[before + unit]);
         let mut inputs = Matrix::zeros(hidden.rows(), layer.size());
-        isa.add_product(Strided::rows_of(hidden), &coupling.weights.transposed(), inputs.all_mut());
+        isa.add_product(Strided::rows_of(&own), &coupling.weights.transposed(), inputs.all_mut());
         let mut means = vec![0.0; inputs.stride()];
         let mut cells = Vec::new();
         for row in 0..hidden.rows() {
