@@ -14,6 +14,7 @@ WORK = {"pcd": BATCH * UPDATES}
 
 Array = Any
 Parameters = dict[str, Array]
+Moments = tuple[Parameters, Parameters]
 Jobs = dict[str, Callable[[], object]]
 
 
@@ -43,6 +44,8 @@ class Task:
 
 def draw_visible(lib: Library, task: Task, p: Parameters, h: Array) -> Array:
     field = lib.narrow(h) @ p["w"].T + p["b"].reshape(-1)
+    if task.units == "binary":
+        return (lib.uniform(field.shape) < lib.sigmoid(field)) * 1.0
     if task.units == "gaussian":
         sigma = lib.xp.exp(-0.5 * p["log_precision"])
         return (field * sigma + lib.normal(field.shape)) * sigma
@@ -82,11 +85,11 @@ def gradient(lib: Library, task: Task, p: Parameters, data: Array, h: Array) -> 
     return {name: total / BATCH for name, total in sums.items()}, h
 
 
-def torch_jobs(task: Task, dtype: str = "float32") -> Jobs:
+def torch_library(dtype: str = "float32") -> Library:
     import torch
 
     torch.set_grad_enabled(False)
-    lib = Library(
+    return Library(
         torch,
         torch.rand,
         torch.randn,
@@ -95,18 +98,49 @@ def torch_jobs(task: Task, dtype: str = "float32") -> Jobs:
         lambda x, n: x.bincount(minlength=n),
         lambda x: x.to(getattr(torch, dtype)),
     )
+
+
+def torch_jobs(task: Task, dtype: str = "float32") -> Jobs:
+    import torch
+
+    lib = torch_library(dtype)
     batches = torch.tensor(task.rows).reshape(UPDATES, BATCH, -1)
 
     def pcd() -> None:
         p = {name: torch.tensor(value) for name, value in task.parameters.items()}
-        adam, h = torch.optim.Adam(p.values(), RATE, maximize=True, fused=True), torch.zeros(BATCH, len(p["c"]))
+        optimiser, h = torch.optim.Adam(p.values(), RATE, maximize=True, fused=True), torch.zeros(BATCH, len(p["c"]))
         for data in batches:
             slopes, h = gradient(lib, task, p, data, h)
             for name, slope in slopes.items():
                 p[name].grad = slope.float()
-            adam.step()
+            optimiser.step()
 
     return {"pcd": pcd}
+
+
+def jax_library(key: Array, draws: int) -> Library:
+    import jax
+
+    keys = iter(jax.random.split(key, draws))
+    return Library(
+        jax.numpy,
+        lambda shape: jax.random.uniform(next(keys), shape),
+        lambda shape: jax.random.normal(next(keys), shape),
+        jax.nn.sigmoid,
+        jax.nn.softmax,
+        lambda x, n: jax.numpy.bincount(x, length=n),
+        lambda x: x,
+    )
+
+
+def adam(p: Parameters, moments: Moments, slopes: Parameters, rate: Array, count: Array) -> tuple[Parameters, Moments]:
+    """Step number `count`, from 1."""
+    from jax.numpy import sqrt
+
+    mean = {name: 0.9 * moments[0][name] + 0.1 * slopes[name] for name in p}
+    square = {name: 0.999 * moments[1][name] + 0.001 * slopes[name] ** 2 for name in p}
+    rate = rate * (1 - 0.999**count) ** 0.5 / (1 - 0.9**count)
+    return {name: p[name] + rate * mean[name] / (sqrt(square[name]) + 1e-8) for name in p}, (mean, square)
 
 
 def jax_jobs(task: Task) -> Jobs:
@@ -114,29 +148,15 @@ def jax_jobs(task: Task) -> Jobs:
     import jax.numpy as jnp
 
     def update(state: tuple[Array, ...], step: tuple[Array, ...]) -> tuple[tuple[Array, ...], None]:
-        (p, mean, square, h), (data, key, count) = state, step
-        keys = iter(jax.random.split(key, 2 * task.sweeps))
-        lib = Library(
-            jnp,
-            lambda shape: jax.random.uniform(next(keys), shape),
-            lambda shape: jax.random.normal(next(keys), shape),
-            jax.nn.sigmoid,
-            jax.nn.softmax,
-            lambda x, n: jnp.bincount(x, length=n),
-            lambda x: x,
-        )
-        slopes, h = gradient(lib, task, p, data, h)
-        mean = {name: 0.9 * mean[name] + 0.1 * slopes[name] for name in p}
-        square = {name: 0.999 * square[name] + 0.001 * slopes[name] ** 2 for name in p}
-        rate = RATE * jnp.sqrt(1 - 0.999**count) / (1 - 0.9**count)
-        p = {name: p[name] + rate * mean[name] / (jnp.sqrt(square[name]) + 1e-8) for name in p}
-        return (p, mean, square, h), None
+        (p, moments, h), (data, key, count) = state, step
+        slopes, h = gradient(jax_library(key, 2 * task.sweeps), task, p, data, h)
+        return (*adam(p, moments, slopes, RATE, count), h), None
 
     @jax.jit
     def pcd(p: Parameters, batches: Array) -> Array:
         zeros = {name: jnp.zeros_like(value) for name, value in p.items()}
         steps = batches, jax.random.split(jax.random.key(0), UPDATES), jnp.arange(1.0, UPDATES + 1)
-        return jax.lax.scan(update, (p, zeros, zeros, jnp.zeros((BATCH, len(p["c"])))), steps)[0][0]["w"]
+        return jax.lax.scan(update, (p, (zeros, zeros), jnp.zeros((BATCH, len(p["c"])))), steps)[0][0]["w"]
 
     arrays = jax.device_put((task.parameters, task.rows.reshape(UPDATES, BATCH, -1)))
     return {"pcd": lambda: pcd(*arrays).block_until_ready()}

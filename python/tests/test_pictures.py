@@ -32,7 +32,9 @@ def test_a_sample_is_the_chances_of_its_bits_given_their_hidden_means(model):
     bits = model.sample(50, bits=True)
     assert set(np.unique(bits)) == {0, 1}
     hidden = expit(bits @ model.components_.T + model.intercept_hidden_)
-    np.testing.assert_allclose(model.sample(50), expit(hidden @ model.components_ + model.intercept_visible_), atol=1e-4)
+    np.testing.assert_allclose(
+        model.sample(50), expit(hidden @ model.components_ + model.intercept_visible_), atol=1e-4
+    )
 
 
 def test_a_held_pixel_stays(model):
