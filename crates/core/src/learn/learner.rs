@@ -1,5 +1,6 @@
 //! A machine in training: a positive phase, a negative phase and an optimiser.
 
+use super::word_prior::pull_on_words;
 use super::{
     Batch, ChainStart, Graph, History, Inputs, LearnerParts, MachineUpdates, Moves, NegativePhase, Objective, Phases,
     Resumable, Rule, Settings, UpdateContext, Whitening, chain_length,
@@ -27,6 +28,8 @@ pub struct Memory {
     /// For each of the first couplings, the coordinates in which the CPU takes its steps, if they are not its own.
     pub(crate) whitenings: Arc<[Option<Whitening>]>,
     pub graph: Option<Graph>,
+    /// What a prior adds to the gradient of each word's bias.
+    pub(crate) word_pulls: Vec<f32>,
 }
 
 impl Memory {
@@ -95,6 +98,7 @@ impl Learner {
             means: path.start.iter().map(means_of).collect(),
             history: History::new(settings.optimizer, machine),
             graph: Graph::of(machine, start),
+            word_pulls: pull_on_words(machine, start.inputs),
         };
         // A ladder's moves, and the bound on the weights of real-valued hidden units, need exact products.
         let is_tempered = settings.sampler.is_tempered();

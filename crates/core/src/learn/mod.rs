@@ -29,6 +29,7 @@ mod sklearn;
 mod tempered_chains;
 mod trajectory;
 mod whitening;
+mod word_prior;
 mod word_scouts;
 
 pub(crate) use backend::{LearnerParts, MachineUpdates, NetworkStep, NetworkUpdates};

@@ -166,8 +166,11 @@ impl Task {
             !(has_reals || self.counts || self.categorical || self.is_forked) && self.reads == Reads::All;
         // The weights have a standard normal prior, which is made tighter as the columns come to outnumber the rows.
         let tightness = match self {
-            // A document's gradient is taken for each word. With less, long documents get modes that no chain visits.
-            Task { counts: true, real_hidden: false, .. } => 0.6,
+            // A document's gradient is taken for each word. The first term is a prior, which rules a small corpus. Without the second,
+            // long documents get modes that no chain visits.
+            Task { counts: true, real_hidden: false, .. } => {
+                5.0 / self.length.max(1.0) + 0.6 * (self.rows / 1e4).min(1.0)
+            }
             Task { counts: true, .. } => 0.1,
             // The bins of an ordered unit share a few weights.
             Task { ordered: true, .. } => (1.0 + 80.0 * self.columns as f64 / self.rows).min(12.0),

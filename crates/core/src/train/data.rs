@@ -89,6 +89,10 @@ impl<'a> TrainingData<'a> {
         let [spared, training] = [0, 1].map(|set| Vec::from_iter(sets[set].iter().map(|&k| all[k])));
         let held_out = valid.map_or(spared, |valid| usable(valid.len(), needed.map(|labels| labels.of_valid)));
         require!(!training.is_empty(), Unsuitable, "no row has a label");
+        // A small corpus has many words that only the held-out rows use. Had the untrained model counted those, it would look best.
+        if base.has_counts() && self.init.is_none() && spare > 0 {
+            base = BaseRates::of_rows(&rows.select(&training))?;
+        }
         Ok(Inputs {
             reads: Reads::All,
             modalities: self.modalities,

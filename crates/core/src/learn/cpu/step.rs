@@ -189,6 +189,7 @@ pub fn take_step(
         means.all_mut().iter_mut().zip(data.row(0)).for_each(|(mean, now)| *mean += TRACKING * (now - *mean));
     }
     gradients.iter_mut().zip(&negatives).for_each(|(gradient, negative)| gradient.add(1.0, negative));
+    gradients[0].row_mut(0).iter_mut().zip(&memory.word_pulls).for_each(|(gradient, pull)| *gradient += pull);
 
     // Centring subtracts o times the hidden gradient. Sparsity adds its pull times v − o, whose mean is then zero.
     let centring_term =
