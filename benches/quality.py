@@ -86,7 +86,10 @@ def documents(path: str, folder: Path) -> Job:
 
 
 def score(job: Job, model: Path) -> float:
+    """The log-likelihood, or for documents minus the perplexity."""
     found = harmonium("evaluate", model, job.files[1], "--steps", 1000, "--start", "groups")
+    if job.units == "counts":
+        return -max(float(own["value"]) for own in found["perplexity"].values())
     return float(min(own["value"] for own in found["log_likelihood"].values()))
 
 
@@ -103,7 +106,7 @@ def run_peer(job: Job, library: str, settings: Settings, seconds: float) -> floa
     return score(job, model)
 
 
-def best_peer(job: Job, seconds: float) -> tuple[str, Settings]:
+def best_peer(job: Job, seconds: float) -> tuple[str, Settings, float]:
     """Changes one setting at a time, for as long as runs of a sixth of the length gain by it."""
     best = Settings(job.hidden, sweeps=2, rate=0.005, decay=1 / len(job.rows))
     library = max(LIBRARIES, key=lambda own: train(own, job.units, job.rows, best, 2)[1])
@@ -123,7 +126,7 @@ def best_peer(job: Job, seconds: float) -> tuple[str, Settings]:
         while (other := change(best)) not in scores:
             scores[other] = run_peer(job, library, other, seconds / 6)
             best = max(scores, key=scores.__getitem__)
-    return library, best
+    return library, best, scores[best]
 
 
 def run_ours(job: Job, epochs: int) -> tuple[float, float]:
@@ -134,9 +137,10 @@ def run_ours(job: Job, epochs: int) -> tuple[float, float]:
 
 
 def race(name: str, job: Job, seconds: float) -> None:
-    library, settings = best_peer(job, seconds)
-    aim = run_peer(job, library, settings, seconds)
-    print(f"{name}: {library} reaches {aim:.2f} in {seconds:.0f} s, with {settings}", flush=True)
+    library, settings, short = best_peer(job, seconds)
+    # A long run can ruin what a short one has learned.
+    aim, taken = max((run_peer(job, library, settings, seconds), seconds), (short, seconds / 6))
+    print(f"{name}: {library} reaches {aim:.2f} in {taken:.0f} s, with {settings}", flush=True)
     runs: list[tuple[float, float]] = []
     while not runs or (runs[-1][1] < aim and runs[-1][0] < seconds):
         epochs = math.ceil(50_000 / len(job.rows)) * 2 ** len(runs)
@@ -147,7 +151,7 @@ def race(name: str, job: Job, seconds: float) -> None:
     else:
         times, figures = np.transpose(runs[-2:])
         ours = math.exp(np.interp(aim, figures, np.log(times)))
-        print(f"  harmonium reaches it in {ours:.1f} s: {seconds / ours:.1f} times as soon")
+        print(f"  harmonium reaches it in {ours:.1f} s: {taken / ours:.1f} times as soon")
 
 
 def main() -> None:

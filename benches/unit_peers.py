@@ -75,6 +75,9 @@ def gradient(lib: Library, task: Task, p: Parameters, data: Array, h: Array) -> 
         negative = means(v)
         h = (lib.uniform(negative.shape) < negative) * 1.0
     positive = means(data)
+    if task.units == "counts":
+        # Perplexity is a mean over documents, so a long one must not count for more.
+        data, v = (own * 60 / (length(own) + 10) for own in (data, v))
     sums = {
         "w": lib.narrow(data).T @ lib.narrow(positive) - lib.narrow(v).T @ lib.narrow(negative),
         "b": (data - v).sum(0).reshape(p["b"].shape),
