@@ -2,7 +2,7 @@
 //!
 //! A small corpus lacks many words of its vocabulary. By the likelihood alone their biases would fall without end, and a new document
 //! would pay for each of them. So every word counts as seen once more, as it does in the base rates. With V words, and T in the corpus,
-//! that adds `(1 − V p) / T` to the gradient of the bias of a word whose base rate is p.
+//! that adds `(1 − V p) / T` to the gradient of the centred bias of a word whose base rate is p.
 
 use super::Inputs;
 use crate::machine::Machine;

@@ -76,6 +76,21 @@ pub fn likelihood_gradient(machine: &Machine, rows: &Rows) -> Machine {
     gradient(machine, |oracle| izip!(oracle.log_likelihoods(&cells), &weights).map(|(x, w)| x * w / total).sum())
 }
 
+/// Adds the pull of one more sighting of each word, at the base rates. It is on the centred biases, so it moves no weight.
+fn with_word_prior(mut gradient: Machine, rows: &Rows) -> Machine {
+    if gradient.has_counts() {
+        let weighted =
+            |cell: &dyn Fn(usize) -> f32| (0..rows.len()).map(|row| rows.weight(row) * cell(row)).sum::<f32>();
+        let corpus = rows.len() as f32 * weighted(&|row| rows.length(row)) / weighted(&|_| 1.0);
+        let words = gradient.layers[0].size();
+        let rates = Layer::base_rates(rows, 0).means(isa());
+        for (g, rate) in izip!(&mut gradient.layers[0].bias_mut()[..words], rates) {
+            *g += (1.0 - words as f32 * rate) / corpus;
+        }
+    }
+    gradient
+}
+
 /// Half the gradient for the weights, each of which enters two conditionals.
 fn pseudo_gradient(machine: &Machine, rows: &[Row]) -> Machine {
     let mut all =
@@ -102,7 +117,7 @@ fn in_coordinates(machine: &Machine, mut gradient: Machine) -> Machine {
 #[track_caller]
 pub fn assert_steps_along(machine: &Machine, rows: &Rows, options: &TrainOptions, gradient: Machine) {
     let found = updates(machine, rows, options, WARM_UP + REPLICATES);
-    for (k, expected) in values(in_coordinates(machine, gradient)).into_iter().enumerate() {
+    for (k, expected) in values(in_coordinates(machine, with_word_prior(gradient, rows))).into_iter().enumerate() {
         let replicates = found[WARM_UP..].iter().map(|update| update[k]).collect_vec();
         assert_replicates(&replicates, expected, SLACK, format_args!("{}, parameter {k}", name(machine)));
     }
@@ -213,6 +228,15 @@ fn documents_of_several_lengths_leave_their_own_model_where_it_is() {
         let options = options(&machine, |o| (o.sampler, o.batch) = (Some(sampler), Some(rows.len())));
         assert_steps_along(&machine, &rows, &options, scaled(&machine, 0.0));
     }
+}
+
+/// The model never draws the last word and no row has it, so only the prior moves its bias: by (1 − 3/51) / 48.
+#[test]
+fn a_word_that_the_corpus_lacks_is_pulled_up() {
+    let mut machine = Machine::rbm(vec![Layer::neutral(Counts, 3)], Layer::neutral(Binary, 2));
+    machine.layers[0].bias_mut()[2] = -20.0;
+    let rows = to_rows(&machine, &vec![vec![2.0, 2.0, 0.0]; ROWS]);
+    assert_near(updates(&machine, &rows, &options(&machine, |_| ()), 1)[0][2], 1.0 / 51.0, SLACK, "the last bias");
 }
 
 /// The hidden units together choose the word that a document repeats, so no chain changes it by one unit at a time.
