@@ -8,8 +8,6 @@ use itertools::izip;
 
 /// Adam's memory for squared gradients.
 const SQUARES_KEPT: f64 = 0.999;
-/// Adam's steps shrink for gradients below this, so that a column which is hardly ever on does not wander.
-const SMALL_GRADIENT: f32 = 1e-4;
 /// Keeps running means of zero gradients from becoming subnormal, which is slow.
 const TINY: f32 = 1e-15;
 
@@ -58,7 +56,7 @@ impl Rule {
             kind: settings.optimizer,
             rate: (pace * settings.rate(share) / correction) as f32,
             momentum: settings.momentum as f32,
-            small: SMALL_GRADIENT,
+            small: settings.adam_epsilon as f32,
             square_scale: (1.0 / warmed(SQUARES_KEPT)) as f32,
         }
     }

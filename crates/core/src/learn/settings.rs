@@ -75,6 +75,9 @@ pub struct Settings {
     pub schedule: Schedule,
     pub optimizer: Optimizer,
     pub momentum: f64,
+    /// Adam's steps shrink for gradients below this, so that a column which is hardly ever on does not wander.
+    #[serde(default = "Settings::usual_epsilon")]
+    pub adam_epsilon: f64,
     pub weight_decay: f64,
     pub l1b: f64,
     #[serde(default)]
@@ -101,6 +104,10 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub(crate) fn usual_epsilon() -> f64 {
+        1e-4
+    }
+
     /// This rank's part of the batch and the chains.
     pub(crate) fn share(&self, cluster: &Cluster) -> Result<Settings> {
         let Settings { batch, chains, .. } = *self;

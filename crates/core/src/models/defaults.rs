@@ -167,9 +167,9 @@ impl Task {
         // The weights have a standard normal prior, which is made tighter as the columns come to outnumber the rows.
         let tightness = match self {
             // A document's gradient is taken for each word. The first term is a prior, which rules a small corpus. Without the second,
-            // long documents get modes that no chain visits.
+            // long documents get modes that no chain visits. It is weaker in a large vocabulary, where each word has less of the text.
             Task { counts: true, real_hidden: false, .. } => {
-                5.0 / self.length.max(1.0) + 0.6 * (self.rows / 1e4).min(1.0)
+                5.0 / self.length.max(1.0) + (6e-5 * self.rows).min(0.2) * (2000.0 / self.units as f64).min(1.0)
             }
             Task { counts: true, .. } => 0.1,
             // The bins of an ordered unit share a few weights.
@@ -266,6 +266,7 @@ impl Task {
             schedule: options.schedule.unwrap_or(Schedule::Linear),
             optimizer,
             momentum: options.momentum.unwrap_or(0.9),
+            adam_epsilon: Settings::usual_epsilon(),
             weight_decay: options.weight_decay.unwrap_or(defaults.weight_decay),
             l1b: options.l1b.unwrap_or(0.0),
             l1: options.l1.unwrap_or(0.0),

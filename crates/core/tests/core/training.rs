@@ -5,13 +5,16 @@ use crate::models::Parts;
 use crate::models::*;
 use crate::oracle::{Oracle, Row};
 use harmonium_core::Error;
+use harmonium_core::estimate::Method;
 use harmonium_core::learn::{Objective, Optimizer, Sampler, Schedule};
 use harmonium_core::machine::Machine;
 use harmonium_core::models::{Family, TrainOptions};
 use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu, Spin};
+use harmonium_kernels::Key;
 use itertools::{Itertools, iproduct};
+use std::f64::consts::LN_2;
 
 fn log_likelihood(machine: &Machine, rows: &[Row]) -> f64 {
     mean(&Oracle::new(machine).log_likelihoods(rows))
@@ -47,6 +50,26 @@ fn training_from_nothing_learns_most_of_what_a_planted_model_knows() {
         let share = share_learned(&learned, &truth, &cells);
         assert!(share > 0.8, "{} learned {share} of it", name(&truth));
     }
+}
+
+/// Each document takes its words from one half of the vocabulary, which is worth ln 2 for each word.
+#[test]
+fn topics_are_learned_though_every_word_is_rare() {
+    const WORDS: usize = 8000;
+    const LENGTH: u64 = 200;
+    let like = Machine::independent(vec![Layer::neutral(Counts, WORDS)]);
+    let document = |row: u64| {
+        let mut counts = vec![0.0; WORDS];
+        let first = row as usize % 2 * WORDS / 2;
+        (0..LENGTH).for_each(|word| counts[first + Key::new(row).with(word).below(WORDS / 2)] += 1.0);
+        counts
+    };
+    let rows = to_rows(&like, &(0..600).map(document).collect_vec());
+    let options = with(|o: &mut TrainOptions| (o.hidden, o.epochs, o.no_monitor) = (Some(vec![4]), Some(30), true));
+    let model = finish(&mut trainer(&rows, None, &options)).unwrap();
+    let scores = score(model.machine(), &(600..650).map(document).collect_vec(), Method::Exact).scores;
+    let gain = mean(&scores) / LENGTH as f64 + (WORDS as f64).ln();
+    assert!(gain > LN_2 / 3.0, "it gained {gain} for each word");
 }
 
 #[test]
