@@ -186,6 +186,7 @@ impl Task {
             },
             chains: 100,
             sweeps: match () {
+                // With two, groups that lie far apart now and then end with the wrong shares.
                 _ if self.counts => 5,
                 _ if self.ordered => {
                     if self.weights > 1e4 {

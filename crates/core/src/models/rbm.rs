@@ -7,7 +7,7 @@ use super::{
 };
 use crate::base::require;
 use crate::infer::{InferOptions, hidden_layer_means};
-use crate::learn::{HiddenIsing, Inputs, Learner, LearnerStart, Optimizer, Origin, Sampler, Settings};
+use crate::learn::{HiddenIsing, Inputs, Learner, LearnerStart, Optimizer, Origin, Sampler};
 use crate::machine::{BaseRates, Machine, Network, Undirected};
 use crate::rows::Rows;
 use crate::units::{HiddenUnits, Layer, Units};
@@ -94,23 +94,14 @@ pub(crate) fn plan_rbm(request: &Request, task: &Task, options: &TrainOptions) -
     }
     plan.settings.sparsity_fades = sparsity.is_some() && options.sparsity.is_none() && options.sparsity_cost.is_none();
     if task.counts && !task.real_hidden && request.views[0].modalities.is_empty() {
-        suit_to_words(&mut plan.settings, task.units, options);
+        // A word's gradient is of the order of its share of the text. The usual ε would all but stop the rarer words.
+        plan.settings.adam_epsilon = plan.settings.adam_epsilon.min(0.02 / task.units as f64);
     }
     // Units that are off learn slowly at first, which a short or slow run could not make up for.
     let is_usual_run = options.epochs.is_none() && options.learning_rate.is_none() && request.is_whole;
     let is_binary = task.is_binary() && plan.hidden_units == HiddenUnits::Binary;
     plan.starts_sparse = request.are_pictures && is_binary && is_usual_run && task.hidden[0] >= FEWEST_SPARSE;
     Ok(plan)
-}
-
-/// Changes the settings that do not suit a replicated softmax of so many words.
-fn suit_to_words(settings: &mut Settings, words: usize, options: &TrainOptions) {
-    // A word's gradient is of the order of its share of the text. The usual ε would all but stop the rarer words.
-    settings.adam_epsilon = settings.adam_epsilon.min(0.02 / words as f64);
-    // Chains that jump between the modes need few sweeps within them.
-    if settings.sampler == Sampler::Grouped {
-        settings.sweeps = options.sweeps.unwrap_or(2);
-    }
 }
 
 /// What a weight costs. Ising sweeps make an update dearer, and with whitened steps fewer updates are needed.
