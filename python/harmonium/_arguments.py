@@ -13,7 +13,7 @@ MEANINGS = {
     "epochs": "Passes over the rows; for a deep model, in its last stage.",
     "batch_size": "Rows for each update.",
     "learning_rate": "The learning rate at the start.",
-    "schedule": 'How that rate falls: "linear", "cosine", "inverse" or "constant".',
+    "schedule": 'How that rate falls: "linear", "quadratic", "cosine", "inverse" or "constant".',
     "optimizer": '"adam", "sgd" or "momentum".',
     "momentum": "The share of the last step, or for Adam of the last mean gradient, that is kept.",
     "weight_decay": "The L2 penalty on the weights.",

@@ -14,7 +14,7 @@ choice! {
         Cd,
         /// Persistent chains
         Pcd,
-        /// Persistent chains in every group of the data, with the model's shares of the groups set right as training goes
+        /// Persistent chains in every group of the data, with the model's shares of the groups set right by annealing
         Grouped,
         /// Persistent chains that swap states along a ladder of temperatures
         ParallelTempering,
@@ -56,6 +56,8 @@ choice! {
         Constant,
         /// In a straight line to zero
         Linear,
+        /// As the square of that line, which leaves longer for small steps
+        Quadratic,
         /// Along half a cosine to zero
         Cosine,
         /// As 1/t, to a hundredth
@@ -149,6 +151,7 @@ impl Settings {
             * match self.schedule {
                 Schedule::Constant => 1.0,
                 Schedule::Linear => 1.0 - share,
+                Schedule::Quadratic => (1.0 - share).powi(2),
                 Schedule::Cosine => 0.5 + 0.5 * (std::f64::consts::PI * share).cos(),
                 Schedule::Inverse => 1.0 / (1.0 + 99.0 * share),
             }

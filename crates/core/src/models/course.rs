@@ -6,7 +6,7 @@
 
 use super::{Point, StagePlan};
 use crate::estimate::WithError;
-use crate::learn::{Graph, Optimizer, Settings};
+use crate::learn::{Graph, Optimizer, Schedule, Settings};
 use crate::machine::mean_magnitudes;
 use harmonium_kernels::{Crew, Isa, Matrix};
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,8 @@ const MOST_PENALTY: f64 = 2000.0;
 const GRADIENT_NOISE: f64 = 0.15;
 /// The ratio of 2λR to the gap. It is above 1 because a penalty shrinks the ill-determined weights most, which make the gap.
 const PENALTY_PER_GAP: f64 = 1.8;
+/// The same beside units that join two sites, which make more of the gap than their size suggests.
+const PENALTY_PER_GAP_BESIDE_PAIRS: f64 = 1.1;
 /// 2R is taken as at least this. Otherwise weights that the penalty has crushed would call for ever more of it.
 const LEAST_SIZE: f64 = 0.25;
 /// The largest factor by which the penalty changes at once.
@@ -35,11 +37,13 @@ pub struct Freedom {
     pub guarded: bool,
     /// Whether it lowers the learning rate after a setback.
     pub slows_down: bool,
+    /// Whether the groups' shares may swing until its end, where it cannot afford to mend them sooner.
+    pub lets_shares_swing: bool,
     /// Whether it sets the L1b penalty.
     pub tunes_penalty: bool,
     /// Whether it goes on where the stage before it ended: from its likelihood, with its penalty and on its rows.
     pub continues: bool,
-    /// The learning rate of SGD, if that may replace the planned optimiser.
+    /// The first rate of SGD, which falls linearly, if that may replace the planned optimiser.
     pub sgd_rate: Option<f64>,
 }
 
@@ -121,7 +125,8 @@ impl Course {
         let size = count as f64 * means.iter().map(|&mean| f64::from(mean).powi(2)).sum::<f64>();
         // Each weight overfits by its size times the noise of its gradient, at the most. Any more of the gap is chance.
         let most = GRADIENT_NOISE / rows.sqrt() * count as f64 * means.iter().map(|&mean| f64::from(mean)).sum::<f64>();
-        let wanted = (PENALTY_PER_GAP * excess.min(most) / size.max(LEAST_SIZE)).min(MOST_PENALTY / rows);
+        let ratio = if graph.is_some() { PENALTY_PER_GAP_BESIDE_PAIRS } else { PENALTY_PER_GAP };
+        let wanted = (ratio * excess.min(most) / size.max(LEAST_SIZE)).min(MOST_PENALTY / rows);
         let moved = |old: f64| wanted.clamp(old / LARGEST_CHANGE, old * LARGEST_CHANGE).max(LEAST_PENALTY / rows);
         self.l1b = self.l1b.map(moved);
     }
@@ -133,6 +138,7 @@ impl Course {
         Settings {
             l1b: self.l1b.unwrap_or(planned.l1b),
             optimizer: if sgd_rate.is_some() { Optimizer::Sgd } else { planned.optimizer },
+            schedule: if sgd_rate.is_some() { Schedule::Linear } else { planned.schedule },
             learning_rate: sgd_rate.unwrap_or(planned.learning_rate) * SLOWING.powi(self.setbacks as i32),
             ..planned.clone()
         }

@@ -10,6 +10,12 @@ use itertools::Itertools;
 
 /// The work of a run, in weights times updates. For binary units it takes about two minutes on two cores.
 const BUDGET: f64 = 4e10;
+/// The precision of the prior on the weights of words.
+const WORD_PRECISION: f64 = 5.0;
+/// The weight decay that keeps a model of documents from false modes. It falls in proportion beyond so many rows, and so many words.
+const MODE_DECAY: f64 = 6e-5;
+const MODE_ROWS: f64 = 3333.0;
+const MODE_WORDS: f64 = 2000.0;
 
 /// What a stage's defaults depend on: the model that it trains, and the rows that it reads.
 #[derive(Clone)]
@@ -159,6 +165,16 @@ impl Task {
         }
     }
 
+    /// The weight decay of a replicated softmax, times its rows.
+    fn tightness_for_documents(&self) -> f64 {
+        // A document's gradient is taken for each word, and so is the prior, which rules a small corpus.
+        let prior = WORD_PRECISION / self.length.max(1.0);
+        // Without a further decay, long documents get modes that no chain visits. In a large vocabulary less of it is needed, since
+        // each word has less of the text.
+        let against_modes = MODE_DECAY * self.rows.min(MODE_ROWS) * (MODE_WORDS / self.units as f64).min(1.0);
+        prior + against_modes
+    }
+
     /// The defaults of an RBM.
     pub fn machine_defaults(&self, options: &TrainOptions) -> Defaults {
         let has_reals = self.gaussian || self.real_hidden;
@@ -166,11 +182,7 @@ impl Task {
             !(has_reals || self.counts || self.categorical || self.is_forked) && self.reads == Reads::All;
         // The weights have a standard normal prior, which is made tighter as the columns come to outnumber the rows.
         let tightness = match self {
-            // A document's gradient is taken for each word. The first term is a prior, which rules a small corpus. Without the second,
-            // long documents get modes that no chain visits. It is weaker in a large vocabulary, where each word has less of the text.
-            Task { counts: true, real_hidden: false, .. } => {
-                5.0 / self.length.max(1.0) + (6e-5 * self.rows).min(0.2) * (2000.0 / self.units as f64).min(1.0)
-            }
+            Task { counts: true, real_hidden: false, .. } => self.tightness_for_documents(),
             Task { counts: true, .. } => 0.1,
             // The bins of an ordered unit share a few weights.
             Task { ordered: true, .. } => (1.0 + 80.0 * self.columns as f64 / self.rows).min(12.0),
@@ -196,7 +208,7 @@ impl Task {
                     }
                 }
                 _ if has_reals && self.weights > 5e4 => 3,
-                _ if self.is_alignment => ((3e6 / self.weights) as usize).clamp(2, 10),
+                _ if self.is_alignment => ((3e6 / self.weights) as usize).clamp(2, 4),
                 _ => 10,
             },
             updates: self.updates(1.0, self.cost()),

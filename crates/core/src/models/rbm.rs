@@ -7,7 +7,7 @@ use super::{
 };
 use crate::base::require;
 use crate::infer::{InferOptions, hidden_layer_means};
-use crate::learn::{HiddenIsing, Inputs, Learner, LearnerStart, Optimizer, Origin, Sampler};
+use crate::learn::{HiddenIsing, Inputs, Learner, LearnerStart, Optimizer, Origin, Sampler, Schedule};
 use crate::machine::{BaseRates, Machine, Network, Undirected};
 use crate::rows::Rows;
 use crate::units::{HiddenUnits, Layer, Units};
@@ -43,6 +43,9 @@ const GAUSSIAN_START: f32 = -2.0;
 const PICTURE_START: f32 = -3.0;
 /// The fewest hidden units that begin so.
 const FEWEST_SPARSE: usize = 200;
+/// What multiplies Adam's first rate in a run whose shares may swing, and the most that it may then be.
+const ADAM_BOOST: f64 = 3.0;
+const FASTEST_ADAM: f64 = 0.015;
 
 fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     let options = &if request.whitened_pictures { for_patches(request.options) } else { request.options.clone() };
@@ -65,7 +68,26 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
         let affordable = CHAIN_WORK / task.weights / task.updates(1.0, task.cost()) as f64;
         plan.settings.sweeps = plan.settings.sweeps.min((affordable as usize).max(FEWEST_SWEEPS));
     }
+    let is_discrete = !(task.gaussian || task.counts || real_hidden);
+    let has_own_rates = options.learning_rate.is_none() && options.schedule.is_none();
+    let is_plain_run = request.is_whole && request.init.is_none() && request.views[0].modalities.is_empty();
+    if plan.settings.sampler == Sampler::Grouped && is_discrete && has_own_rates && is_plain_run {
+        let_shares_swing(&mut plan);
+    }
     Ok(start.filter(|_| task.hidden[0] > FEWEST_FREE).into_iter().chain([plan]).collect())
+}
+
+/// Has a stage ride out the falls of its likelihood, and gives Adam large steps at first and a long stretch of small ones at the end.
+///
+/// Large steps learn the groups' shapes soonest, but swing their shares, and so the likelihood, by tens of nats. Those swings pass
+/// as the steps shrink. Going back after each would throw good shapes away. With real-valued units or counts, a swing need not pass.
+fn let_shares_swing(plan: &mut StagePlan) {
+    if plan.settings.optimizer == Optimizer::Adam {
+        plan.settings.learning_rate = (ADAM_BOOST * plan.settings.learning_rate).min(FASTEST_ADAM);
+        plan.settings.schedule = Schedule::Quadratic;
+    }
+    plan.freedom.slows_down = false;
+    plan.freedom.lets_shares_swing = true;
 }
 
 /// The stage that trains an RBM of the task's size for its likelihood.
@@ -121,11 +143,13 @@ fn defaults_with_l1b(task: &Task, options: &TrainOptions) -> Defaults {
     // The run is longer only where that is cheap.
     let least = if task.is_alignment { SHORTEST_TUNING as usize } else { 0 };
     let updates = task.updates(1.5, 2.0 * cost(task, options)).max(usual.updates).max(least);
-    // The decay only keeps the weights of hidden units that are hardly used from wandering.
+    // The decay keeps the weights of hidden units that are hardly used from wandering. In an alignment it must also hold those of
+    // the many rare letters, which an L1b penalty lets grow.
+    let precision = if task.is_alignment { 2.0 } else { 0.05 };
     Defaults {
         optimizer: Optimizer::Adam,
         adam_rate: usual.adam_rate.min(0.005),
-        weight_decay: 0.05 / task.rows,
+        weight_decay: precision / task.rows,
         updates,
         ..usual
     }

@@ -3,7 +3,8 @@
 use super::{BALANCING_SHARES, ChosenSettings, Monitor, POINTS, Running, TrainingData, other_inputs, rebalance};
 use crate::base::{Progress, require};
 use crate::learn::{
-    Batches, Inputs, NegativePhase, Origin, Reads, Sampler, Settings, UpdateContext, precision_ceilings,
+    Batches, Inputs, NegativePhase, Origin, Reads, SMALLEST_CENSUS, Sampler, Settings, UpdateContext,
+    precision_ceilings,
 };
 use crate::models::{
     Before, Course, FinetuneOptions, Fitting, Leg, Pathways, Point, Record, Request, StagePlan, TrainOptions,
@@ -339,11 +340,15 @@ impl<'a> Trainer<'a> {
             return Ok(false);
         }
         let share = BALANCING_SHARES[usize::from(self.stage_is_over())];
-        let budget = share * self.total() as f64 * (batch + chains * sweeps) as f64;
+        let budget = (share * self.total() as f64 * (batch + chains * sweeps) as f64) as usize;
+        // In a short run the censuses would take as long as the updates.
+        if self.plan().freedom.lets_shares_swing && !self.stage_is_over() && 2 * budget < SMALLEST_CENSUS {
+            return Ok(false);
+        }
         rebalance(
             model,
             self.inputs(),
-            budget as usize,
+            budget,
             self.stage_is_over(),
             key_of(&self.stages, self.stage).named("balance").with(self.update),
         )
