@@ -67,7 +67,7 @@ impl Request<'_> {
         Ok((stages, TrainOptions { sparsity: None, ..self.options.clone() }))
     }
 
-    /// The stage that trains the first layer as any RBM is trained.
+    /// The stage that trains the first layer for its likelihood, as an RBM.
     pub fn plan_first_layer(&self, whole: &Task) -> Result<StagePlan> {
         let given = self.options;
         let options = TrainOptions {

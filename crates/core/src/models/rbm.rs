@@ -44,7 +44,7 @@ const PICTURE_START: f32 = -3.0;
 /// The fewest hidden units that begin so.
 const FEWEST_SPARSE: usize = 200;
 /// What multiplies Adam's first rate in a run whose shares may swing, and the most that it may then be.
-const ADAM_BOOST: f64 = 3.0;
+const ADAM_BOOST: f64 = 2.0;
 const FASTEST_ADAM: f64 = 0.015;
 
 fn plan(request: &Request) -> Result<Vec<StagePlan>> {
@@ -86,7 +86,7 @@ fn let_shares_swing(plan: &mut StagePlan) {
         plan.settings.learning_rate = (ADAM_BOOST * plan.settings.learning_rate).min(FASTEST_ADAM);
         plan.settings.schedule = Schedule::Quadratic;
     }
-    plan.freedom.slows_down = false;
+
     plan.freedom.lets_shares_swing = true;
 }
 

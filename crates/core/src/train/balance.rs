@@ -12,6 +12,8 @@ use harmonium_kernels::{Isa, Key};
 const ROWS: [usize; 2] = [2048, 4096];
 /// What rebalancing may cost, as shares of the sweeps of a whole stage: at a point of its curve, and at its end.
 pub(crate) const BALANCING_SHARES: [f64; 2] = [0.001, 0.1];
+/// An alignment gets so many times as much. Its updates make few sweeps, and its subfamilies need a large census.
+pub(crate) const FOR_ALIGNMENTS: f64 = 2.0;
 
 /// Rebalances a model on a sample of the training rows, for about so many sweeps. Returns whether it changed.
 pub(crate) fn rebalance(

@@ -94,6 +94,7 @@ impl Trainer<'_> {
         let telling = point.filter(|_| is_held_out && !is_setback);
         let gap = telling.and_then(|point| Some(point.training - point.held_out?)).zip(error);
         let began_in_ruin = matches!(self.points(), [untrained, tried, ..] if self.has_fallen(untrained, tried));
+        let may_pass = point.is_some() && self.plan().freedom.lets_shares_swing;
         match self.course.race {
             _ if self.update == 0 => {}
             Race::TryingPlanned => {
@@ -114,15 +115,14 @@ impl Trainer<'_> {
                 self.course.race = Race::Planned;
                 self.go_back()?;
             }
-            _ if is_setback && self.may_slow_down() => self.retreat()?,
+            _ if is_setback && !may_pass && self.may_slow_down() => self.retreat()?,
             _ => self.tune_penalty(&model, gap),
         }
-        let is_time = self.update > 0 && self.next_point() as f64 > REJOINING * self.total() as f64;
-        let patience = if is_time && self.rows_may_rejoin() { SHORT_PATIENCE } else { PATIENCE };
+        let patience = if self.is_time_to_rejoin() { SHORT_PATIENCE } else { PATIENCE };
         // A penalty that tunes itself undoes overfitting.
         if !self.course.is_winding_up && self.course.l1b.is_none() && self.is_overfitting(patience) {
             self.wind_up(&model, point)?;
-        } else if is_time {
+        } else if self.is_time_to_rejoin() {
             self.rejoin();
         }
         Ok(())
@@ -179,6 +179,11 @@ impl Trainer<'_> {
         let is_small = inputs.paged.is_none() && SMALL_DATA * inputs.spared().len() >= inputs.count();
         let is_last = self.stages.get(self.stage + 1).is_none_or(|next| next.freedom.continues);
         is_small && self.plan().freedom.guarded && is_last && self.course.rejoined.is_none()
+    }
+
+    /// Whether this point of the curve is the last at which the rows are held out.
+    pub(super) fn is_time_to_rejoin(&self) -> bool {
+        self.update > 0 && self.next_point() as f64 > REJOINING * self.total() as f64 && self.rows_may_rejoin()
     }
 
     /// Trains on the held-out rows too from here on, if the data is small.

@@ -11,7 +11,7 @@ mod running;
 mod stream;
 mod trainer;
 
-pub(crate) use balance::{BALANCING_SHARES, rebalance};
+pub(crate) use balance::{BALANCING_SHARES, FOR_ALIGNMENTS, rebalance};
 pub(crate) use data::held_out_key;
 pub use data::{TrainingData, other_inputs};
 pub use given::{ChosenSettings, Difference, differences};

@@ -1,6 +1,8 @@
 //! The one training loop.
 
-use super::{BALANCING_SHARES, ChosenSettings, Monitor, POINTS, Running, TrainingData, other_inputs, rebalance};
+use super::{
+    BALANCING_SHARES, ChosenSettings, FOR_ALIGNMENTS, Monitor, POINTS, Running, TrainingData, other_inputs, rebalance,
+};
 use crate::base::{Progress, require};
 use crate::learn::{
     Batches, Inputs, NegativePhase, Origin, Reads, SMALLEST_CENSUS, Sampler, Settings, UpdateContext,
@@ -340,9 +342,11 @@ impl<'a> Trainer<'a> {
             return Ok(false);
         }
         let share = BALANCING_SHARES[usize::from(self.stage_is_over())];
+        let share = if self.training_data.is_alignment { FOR_ALIGNMENTS * share } else { share };
         let budget = (share * self.total() as f64 * (batch + chains * sweeps) as f64) as usize;
-        // In a short run the censuses would take as long as the updates.
-        if self.plan().freedom.lets_shares_swing && !self.stage_is_over() && 2 * budget < SMALLEST_CENSUS {
+        // In a short run the censuses would take as long as the updates. The last figure of the held-out rows is quoted, so it gets one.
+        let is_needed = self.stage_is_over() || self.is_time_to_rejoin() || !self.plan().freedom.lets_shares_swing;
+        if !is_needed && 2 * budget < SMALLEST_CENSUS {
             return Ok(false);
         }
         rebalance(
