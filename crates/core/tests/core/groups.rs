@@ -7,10 +7,10 @@ use harmonium_core::backend::{Chains, Engine};
 use harmonium_core::estimate::Method::{Ais, Raise};
 use harmonium_core::estimate::Verdict;
 use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
-use harmonium_core::learn::{Optimizer, Rebalancer, Sampler};
+use harmonium_core::learn::{Optimizer, Rebalancer, Sampler, Schedule, Settings};
 use harmonium_core::machine::{BaseRates, Groups, Machine, Undirected};
 use harmonium_core::mcmc::{Census, Effort};
-use harmonium_core::models::{Family, TrainOptions};
+use harmonium_core::models::{Family, Freedom, TrainOptions};
 use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Categorical, Counts};
@@ -266,13 +266,15 @@ fn a_finished_model_gets_the_shares_of_clusters_that_its_groups_do_not_tell_apar
 }
 
 #[test]
-fn a_belief_net_starts_from_the_default_rbm() {
+fn a_belief_net_starts_from_the_default_rbm_with_steady_shares() {
     let rows = to_rows(&two_modes(0.5), &rows_of_modes(600, 25));
     let rbm = trainer(&rows, None, &small_model()).record().last;
     let options = with(|o: &mut TrainOptions| (o.model, o.hidden) = (Some(Family::Dbn), Some(vec![4, 4])));
     let first = trainer(&rows, None, &options).record().pretraining.remove(0);
     assert!(first.freedom.tunes_penalty);
-    assert_eq!((first.settings, first.freedom), (rbm.settings, rbm.freedom));
+    assert_eq!(first.freedom, Freedom { lets_shares_swing: false, ..rbm.freedom });
+    let learning_rate = rbm.settings.learning_rate / 2.0;
+    assert_eq!(first.settings, Settings { learning_rate, schedule: Schedule::Linear, ..rbm.settings });
 }
 
 #[test]
