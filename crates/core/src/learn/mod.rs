@@ -55,7 +55,6 @@ pub use phases::{Batch, Phase, Phases, average_coefficients};
 pub use pseudo::PseudoFit;
 pub(crate) use pseudo::{Prior, REVISIONS, Shape};
 pub use rebalance::Rebalancer;
-pub(crate) use rebalance::SMALLEST_CENSUS;
 pub use settings::{Objective, Optimizer, Sampler, Schedule, Settings};
 pub use sklearn::{SklearnRbm, SparseRows};
 pub(crate) use tempered_chains::{PLACING_SWEEPS, TemperedChains, exchange};

@@ -18,11 +18,8 @@ use harmonium_kernels::{Isa, Key, Matrix};
 use itertools::izip;
 use nalgebra::{DMatrix, DVector};
 
-/// The chains of a first census, and its fewest and most steps.
+/// The chains of a first census.
 const FIRST_CHAINS: usize = 256;
-const FIRST_STEPS: [usize; 2] = [100, 500];
-/// The sweeps that rebalancing takes however small its budget is.
-pub(crate) const SMALLEST_CENSUS: usize = FIRST_CHAINS * FIRST_STEPS[0];
 /// So many show the shapes of the groups as well as rows of data do.
 const TELLING_CHAINS: usize = 1024;
 /// While the shares are far off, so many more censuses are taken whatever the budget.
@@ -202,8 +199,7 @@ impl<'a> Rebalancer<'a> {
     /// weights a variance of about 1, and the rest of its size is in chains.
     pub fn run(&mut self, model: &mut Undirected, budget: usize, key: Key) -> Result<bool> {
         let most = MOST_CHAINS.min(8 * MOST_CELLS / model.machine.size()).max(FIRST_CHAINS);
-        let steps = (budget / (16 * FIRST_CHAINS)).clamp(FIRST_STEPS[0], FIRST_STEPS[1]);
-        let mut effort = Effort { steps, chains: FIRST_CHAINS };
+        let mut effort = Effort { steps: (budget / (16 * FIRST_CHAINS)).clamp(100, 500), chains: FIRST_CHAINS };
         let wanted = model.base.mixture().shares.clone();
         let overdraft = (OVERDRAFT * budget).min(OVERDRAFT_WORK / model.machine.sweep_cost());
         let most_noise = if self.is_finished { MOST_NOISE } else { CLEAR_NOISE };

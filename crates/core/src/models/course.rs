@@ -37,8 +37,8 @@ pub struct Freedom {
     pub guarded: bool,
     /// Whether it lowers the learning rate after a setback.
     pub slows_down: bool,
-    /// Whether the groups' shares may swing until its end. A fall of the likelihood is then no setback, and a short stage is
-    /// seldom rebalanced.
+    /// Whether the groups' shares may swing until its end. A fall of the likelihood is then no setback, and it is
+    /// rebalanced only there and before its held-out rows rejoin.
     pub lets_shares_swing: bool,
     /// Whether it sets the L1b penalty.
     pub tunes_penalty: bool,

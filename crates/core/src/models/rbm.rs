@@ -7,7 +7,7 @@ use super::{
 };
 use crate::base::require;
 use crate::infer::{InferOptions, hidden_layer_means};
-use crate::learn::{HiddenIsing, Inputs, Learner, LearnerStart, Optimizer, Origin, Sampler, Schedule};
+use crate::learn::{HiddenIsing, Inputs, Learner, LearnerStart, Optimizer, Origin, Sampler, Schedule, Settings};
 use crate::machine::{BaseRates, Machine, Network, Undirected};
 use crate::rows::Rows;
 use crate::units::{HiddenUnits, Layer, Units};
@@ -43,6 +43,8 @@ const GAUSSIAN_START: f32 = -2.0;
 const PICTURE_START: f32 = -3.0;
 /// The fewest hidden units that begin so.
 const FEWEST_SPARSE: usize = 200;
+/// In a run of fewer sweeps, rebalancing at every point of the curve would take a large part of the time.
+const SHORT_RUN: f64 = 1e7;
 /// What multiplies Adam's first rate in a run whose shares may swing, and the most that it may then be.
 const ADAM_BOOST: f64 = 2.0;
 const FASTEST_ADAM: f64 = 0.015;
@@ -71,7 +73,9 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     let is_discrete = !(task.gaussian || task.counts || real_hidden);
     let has_own_rates = options.learning_rate.is_none() && options.schedule.is_none();
     let is_plain_run = request.is_whole && request.init.is_none() && request.views[0].modalities.is_empty();
-    if plan.settings.sampler == Sampler::Grouped && is_discrete && has_own_rates && is_plain_run {
+    let Settings { sampler, batch, chains, sweeps, .. } = plan.settings;
+    let is_short = plan.settings.updates(task.count) as f64 * ((batch + chains * sweeps) as f64) < SHORT_RUN;
+    if sampler == Sampler::Grouped && is_discrete && has_own_rates && is_plain_run && (is_short || task.is_alignment) {
         let_shares_swing(&mut plan);
     }
     Ok(start.filter(|_| task.hidden[0] > FEWEST_FREE).into_iter().chain([plan]).collect())

@@ -5,8 +5,7 @@ use super::{
 };
 use crate::base::{Progress, require};
 use crate::learn::{
-    Batches, Inputs, NegativePhase, Origin, Reads, SMALLEST_CENSUS, Sampler, Settings, UpdateContext,
-    precision_ceilings,
+    Batches, Inputs, NegativePhase, Origin, Reads, Sampler, Settings, UpdateContext, precision_ceilings,
 };
 use crate::models::{
     Before, Course, FinetuneOptions, Fitting, Leg, Pathways, Point, Record, Request, StagePlan, TrainOptions,
@@ -338,17 +337,14 @@ impl<'a> Trainer<'a> {
     /// Sets a model's shares of the groups right, and with more care at the end of a stage. Returns whether it changed.
     pub(super) fn rebalance(&self, model: &mut Model) -> Result<bool> {
         let Settings { sampler, batch, chains, sweeps, .. } = self.plan().settings;
-        if sampler != Sampler::Grouped || chains == 0 {
+        // The last figure of the held-out rows is quoted, so it must not be that of a swing.
+        let is_due = !self.plan().freedom.lets_shares_swing || self.stage_is_over() || self.is_time_to_rejoin();
+        if sampler != Sampler::Grouped || chains == 0 || !is_due {
             return Ok(false);
         }
         let share = BALANCING_SHARES[usize::from(self.stage_is_over())];
         let share = if self.training_data.is_alignment { FOR_ALIGNMENTS * share } else { share };
         let budget = (share * self.total() as f64 * (batch + chains * sweeps) as f64) as usize;
-        // In a short run the censuses would take as long as the updates. The last figure of the held-out rows is quoted, so it gets one.
-        let is_needed = self.stage_is_over() || self.is_time_to_rejoin() || !self.plan().freedom.lets_shares_swing;
-        if !is_needed && 2 * budget < SMALLEST_CENSUS {
-            return Ok(false);
-        }
         rebalance(
             model,
             self.inputs(),
