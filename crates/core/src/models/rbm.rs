@@ -84,13 +84,12 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
 /// Has a stage ride out the falls of its likelihood, and gives Adam large steps at first and a long stretch of small ones at the end.
 ///
 /// Large steps learn the groups' shapes soonest, but swing their shares, and so the likelihood, by tens of nats. Those swings pass
-/// as the steps shrink. Going back after each would throw good shapes away. With real-valued units or counts, a swing need not pass.
+/// as the steps shrink. Going back after each would throw good shapes away. With real-valued units, a swing need not pass.
 fn let_shares_swing(plan: &mut StagePlan) {
     if plan.settings.optimizer == Optimizer::Adam {
         plan.settings.learning_rate = (ADAM_BOOST * plan.settings.learning_rate).min(FASTEST_ADAM);
         plan.settings.schedule = Schedule::Quadratic;
     }
-
     plan.freedom.lets_shares_swing = true;
 }
 
