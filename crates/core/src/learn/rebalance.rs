@@ -35,6 +35,8 @@ const BITS_PER_NAT: f64 = 15.0;
 const ALLOWANCE_PER_BIT: f64 = 0.0006;
 /// The clusters may cost this part of that again.
 const CLUSTERS_PART: f64 = 0.5;
+/// The clusters get a step only if the share of one is off by this much more than two standard errors.
+const CLUSTER_ERROR: f64 = 0.01;
 /// With more columns, a move between the clusters of one mode can shift the modes' own shares by points.
 const MOST_MAPPED_COLUMNS: usize = 512;
 /// The shares of fewer rows are themselves uncertain, and may cost less.
@@ -280,7 +282,7 @@ impl<'a> Rebalancer<'a> {
         if census.noise() > CLEAR_NOISE {
             return None;
         }
-        self.share_moves = ShareMoves::of_census(model, &census, shares, self.isa);
+
         // The errors are relative, and not in logarithms, so that those of a mode's clusters cancel if its total is right. Chains are
         // dealt out to the groups, but fall into the clusters by chance.
         let chance = census.noise().exp() / census.groups.len() as f64;
@@ -293,6 +295,17 @@ impl<'a> Rebalancer<'a> {
             })
         };
         let found = Vec::from_iter(izip!(shares, census.shares()).map(relative));
+        // A step shifts weight unseen between the small modes that share a cluster, so it is taken only for a clear error.
+        let is_off = |(&wanted, found): (&f32, &Option<Share>)| {
+            let wanted = f64::from(wanted);
+            found.is_some_and(|found| {
+                wanted * ((found.log - wanted.ln()).abs() - 2.0 * found.variance.sqrt()) > CLUSTER_ERROR
+            })
+        };
+        if !izip!(shares, &found).any(is_off) {
+            return None;
+        }
+        self.share_moves = ShareMoves::of_census(model, &census, shares, self.isa);
         self.step(model, &mut census, Aim { wanted: shares, found: &found, part: 1.0 })
     }
 }
