@@ -81,8 +81,7 @@ impl Learner {
         let LearnerStart { settings, inputs: Inputs { isa, device, cluster, .. }, .. } = start;
         let machine = &model.machine;
         // Threads cost more than they save on an update of a few microseconds.
-        let work =
-            (machine.weight_count() + 50 * machine.size()) * (settings.batch + settings.chains * settings.sweeps);
+        let work = (machine.weight_count() + 50 * machine.size()) * settings.sweeps_per_update();
         let mut phases = Phases::new(machine, settings, device.threads().min(work / 2_000_000).clamp(1, 16));
         let path = model.path();
         let means_of = |layer: &Layer| {

@@ -140,6 +140,11 @@ impl Settings {
         self.sparsity_cost * if self.sparsity_fades { ((end - share) / (end - start)).clamp(0.0, 1.0) } else { 1.0 }
     }
 
+    /// The sweeps of one update, in which each row of the batch counts as one.
+    pub(crate) fn sweeps_per_update(&self) -> usize {
+        self.batch + self.chains * self.sweeps
+    }
+
     /// The updates of the stage, on so many rows.
     pub fn updates(&self, rows: usize) -> u64 {
         self.epochs as u64 * rows.div_ceil(self.batch) as u64

@@ -4,7 +4,7 @@
 use super::{DOUBT, POINTS, Trainer, key_of, view};
 use crate::base::require;
 use crate::estimate::WithError;
-use crate::learn::{Batches, Origin};
+use crate::learn::{Batches, Inputs, Origin};
 use crate::models::{Before, Course, Fitting, Leg, Measure, Point, Race};
 use crate::{Model, Result};
 use itertools::Itertools;
@@ -31,15 +31,28 @@ impl Trainer<'_> {
         self.plan().measure().merit(point.held_out.unwrap_or(point.training))
     }
 
+    /// The fewest nats that count as a fall.
+    fn least_fall(&self) -> f64 {
+        1.0 + FALL_PER_COLUMN * self.inputs().rows.parts.iter().map(|part| part.columns).sum::<usize>() as f64
+    }
+
+    /// Whether a model's fall is only a swing of its groups' shares, which the stage rides out.
+    fn is_swing(&self, model: &Model) -> bool {
+        let Inputs { isa, cluster, .. } = self.inputs();
+        let has_lost_shapes = || {
+            let fall = self.monitor.as_ref().and_then(|monitor| monitor.fall_of_shapes(model, *isa));
+            cluster.any([fall.is_some_and(|fall| fall > self.least_fall())])[0]
+        };
+        self.plan().freedom.lets_shares_swing && !has_lost_shapes()
+    }
+
     /// Whether the likelihood of both sets of rows is far below that at another point.
     fn has_fallen(&self, from: &Point, to: &Point) -> bool {
-        let columns: usize = self.inputs().rows.parts.iter().map(|part| part.columns).sum();
         let fall = (from.training - to.training).min(self.merit(from) - self.merit(to));
         // A stage that goes on from the last one's model has that one's gain behind it too.
         let since = if self.plan().freedom.continues { &self.curve } else { self.points() };
         let gain = since.first().map_or(0.0, |first| from.training - first.training);
-        self.plan().measure() == Measure::Likelihood
-            && fall > (1.0 + FALL_PER_COLUMN * columns as f64).max(FALL_PER_GAIN * gain)
+        self.plan().measure() == Measure::Likelihood && fall > self.least_fall().max(FALL_PER_GAIN * gain)
     }
 
     /// Whether the held-out rows have been below the leg's best for so many points, while the training rows were above what they
@@ -94,7 +107,7 @@ impl Trainer<'_> {
         let telling = point.filter(|_| is_held_out && !is_setback);
         let gap = telling.and_then(|point| Some(point.training - point.held_out?)).zip(error);
         let began_in_ruin = matches!(self.points(), [untrained, tried, ..] if self.has_fallen(untrained, tried));
-        let may_pass = point.is_some() && self.plan().freedom.lets_shares_swing;
+
         match self.course.race {
             _ if self.update == 0 => {}
             Race::TryingPlanned => {
@@ -115,7 +128,7 @@ impl Trainer<'_> {
                 self.course.race = Race::Planned;
                 self.go_back()?;
             }
-            _ if is_setback && !may_pass && self.may_slow_down() => self.retreat()?,
+            _ if is_setback && self.may_slow_down() && (point.is_none() || !self.is_swing(&model)) => self.retreat()?,
             _ => self.tune_penalty(&model, gap),
         }
         let patience = if self.is_time_to_rejoin() { SHORT_PATIENCE } else { PATIENCE };

@@ -1,8 +1,10 @@
 //! A rough measure of held-out and training rows, now and then during a stage.
 
+use crate::backend::Engine;
 use crate::base::{Archive, log_mean_exp, mean_and_error, require};
 use crate::estimate::{
     EvaluateOptions, MachinePartition, Method, Offsets, Partition, Weighing, WithError, ais, exact, missing_columns,
+    pseudo,
 };
 use crate::learn::{Inputs, ONLINE_CHAINS, OnlineAis};
 use crate::machine::{Machine, Undirected, check_bounded};
@@ -20,6 +22,9 @@ pub(crate) const DOUBT: f64 = 0.5;
 /// The draws of a deep model's hidden units for each row: at a point of the curve, and when the best model is chosen. Few draws
 /// understate the likelihood more as the upper layers learn.
 const SAMPLES: [usize; 2] = [10, 100];
+
+/// The rows that show whether a model's modes have lost their shapes.
+const SHAPE_ROWS: usize = 32;
 
 pub struct Monitor {
     /// Training rows, and any that are held out.
@@ -44,7 +49,7 @@ impl Monitor {
             (valid.unwrap_or(&inputs.rows), inputs.held_out.clone(), valid.is_some()),
         ];
         // A row with missing values takes a thousand times as long to score, so whole rows are watched where most are whole.
-        let is_whole = |rows: &Rows, row: usize| missing_columns(rows, row).iter().all(Vec::is_empty);
+
         let whole = sets
             .each_ref()
             .map(|(rows, among, _)| Vec::from_iter(among.iter().copied().filter(|&row| is_whole(rows, row))));
@@ -67,7 +72,7 @@ impl Monitor {
         };
         let all = settings
             .updates(inputs.count())
-            .saturating_mul(((settings.batch + settings.chains * settings.sweeps) / inputs.cluster.size()) as u64);
+            .saturating_mul((settings.sweeps_per_update() / inputs.cluster.size()) as u64);
         let sweeps = (all / (30 * POINTS * ONLINE_CHAINS as u64)).clamp(32, 20_000) as usize;
         let is_annealed =
             |own: &&Undirected| likelihood && !is_cheap(&own.machine, sweeps) && !own.machine.has_counts();
@@ -118,6 +123,19 @@ impl Monitor {
         score(last).is_some_and(|last| Some(last + DOUBT) >= score(best))
     }
 
+    /// How far the pseudo-likelihood of some whole training rows has fallen since the best model, if there are such rows. It depends
+    /// on the shapes of the modes, and hardly on their shares.
+    pub fn fall_of_shapes(&self, model: &Model, isa: Isa) -> Option<f64> {
+        let rows = &self.sets.first()?.rows;
+        let whole = rows.select(&Vec::from_iter((0..rows.len()).filter(|&row| is_whole(rows, row)).take(SHAPE_ROWS)));
+        let score = |model: &Model| {
+            let engine = Engine::exact(model.shallow()?.clone(), isa);
+            let scores = pseudo::log_pseudo_likelihood(&engine, &whole, self.key, &()).ok()?;
+            (!scores.is_empty()).then(|| mean_and_error(&scores, whole.weights.as_deref()).0)
+        };
+        Some(score(self.best.as_ref()?)? - score(model)?)
+    }
+
     /// Each row's log-likelihood, with the ln Z of online AIS if there is one.
     fn log_likelihoods(
         &self,
@@ -128,8 +146,8 @@ impl Monitor {
         isa: Isa,
     ) -> Option<Vec<f64>> {
         if let Some(machine) = model.shallow().filter(|_| log_z.is_none()) {
-            let is_whole = self.sets.iter().all(|set| set.rows.missing_cells() == 0) || is_always_cheap(machine);
-            let methods = vec![if is_whole && is_cheap(machine, self.sweeps) { Method::Exact } else { Method::Ais }];
+            let is_summable = self.sets.iter().all(|set| set.rows.missing_cells() == 0) || is_always_cheap(machine);
+            let methods = vec![if is_summable && is_cheap(machine, self.sweeps) { Method::Exact } else { Method::Ais }];
             // One seed throughout, so that both sets of rows share an estimate of Z.
             let options = EvaluateOptions {
                 methods,
@@ -160,6 +178,10 @@ impl Monitor {
         require!(self.best.iter().all(|best| best.has_shape_of(model)), Damaged, "its best model is of another shape");
         self.online_ais.iter_mut().try_for_each(|online_ais| online_ais.restore(archive))
     }
+}
+
+fn is_whole(rows: &Rows, row: usize) -> bool {
+    missing_columns(rows, row).iter().all(Vec::is_empty)
 }
 
 /// Whether summing Z costs no more than so many sweeps of the chains of online AIS.

@@ -170,8 +170,7 @@ impl Stream {
     fn rebalance(&self, model: &mut Model, updates: u64, is_finished: bool) -> Result<()> {
         let share = if is_finished { 1.0 } else { BALANCING_SHARES[1] };
         let Some(reservoir) = self.reservoir.as_ref().filter(|kept| !kept.rows.is_empty()) else { return Ok(()) };
-        let Settings { batch, chains, sweeps, .. } = self.record.last.settings;
-        let budget = share * updates as f64 * (batch + chains * sweeps) as f64;
+        let budget = share * updates as f64 * self.record.last.settings.sweeps_per_update() as f64;
         let key = self.key.named("balance").with(self.record.updates);
         rebalance(model, &self.inputs(Cow::Borrowed(&reservoir.rows)), budget as usize, is_finished, key).map(drop)
     }

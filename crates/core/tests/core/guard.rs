@@ -100,9 +100,7 @@ fn a_run_goes_on_from_any_checkpoint_to_the_same_model() {
 fn a_run_that_diverges_at_its_default_rate_goes_back_and_slows_down() {
     for sampler in [Sampler::Pcd, Sampler::Grouped] {
         let (model, record) = train(STRONG, |o| (o.weight_decay, o.sampler) = (Some(100.0), Some(sampler)));
-        // A run that rides out its falls slows down only until its falling rate does the rest.
-        let is_stable = record.last.settings.learning_rate * 100.0 < 2.0;
-        assert!(record.course.setbacks > 0 && (is_stable || sampler == Sampler::Grouped), "{record}");
+        assert!(record.course.setbacks > 0 && record.last.settings.learning_rate * 100.0 < 2.0, "{record}");
         assert!(score(STRONG, &model) > -12.0 * 2f64.ln());
     }
 }
