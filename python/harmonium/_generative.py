@@ -113,7 +113,7 @@ class Generative(Estimator):
         labels : array, or the name of a file or column
             Gives a DBM or a DBN a label unit.
         init : fitted estimator
-            The model to start from, whose architecture is taken.
+            The model to start from, whose architecture is taken. For a DBM or a DBN, an RBM is the first layer.
         checkpoint : path
             Saves the model there. Until then a checkpoint stands beside it, from which the same call goes on.
 
@@ -128,12 +128,13 @@ class Generative(Estimator):
         rows = _inputs.normal(X)
         seed = seed_of(self.random_state)
         start = None if init is None else init._model
+        grows = init is not None and init._family == "rbm" and self._family in ("dbm", "dbn")
         column = str(labels) if _inputs.is_path(labels) else None
         texts = None if labels is None or column else ["" if each is None else str(each) for each in labels]
         chunk = Chunk(rows, texts, None if sample_weight is None else _inputs.weights_of(sample_weight))
         with self._job(seed, self.device, self.distributed) as own:
             run, data = self._prepare(
-                own, chunk, start, self._flags(start), column, streams=True, checkpoint=checkpoint
+                own, chunk, start, self._flags(None if grows else start), column, streams=True, checkpoint=checkpoint
             )
             held = None if valid is None else _inputs.read(own, _inputs.normal(valid), data, self._reading())
             return self._begin(State(seed, model=run.whole(own, held, checkpoint)), rows)

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 pub struct Args {
     #[command(flatten)]
     run: Run,
-    /// Start from this model, and take its architecture
+    /// Start from this model, and take its architecture. With --model dbm or dbn, an RBM becomes the first layer
     #[arg(long, value_name = "MODEL")]
     init: Option<PathBuf>,
     /// A covariance model, to be the first layer of a belief net

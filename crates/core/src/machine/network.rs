@@ -74,6 +74,17 @@ impl Network {
         self
     }
 
+    /// With zero weights to the last layer from each layer that is two steps below it.
+    pub fn with_shortcuts(mut self) -> Network {
+        let upper = self.layers.len() - 1;
+        for index in self.couplings_into(upper - 1) {
+            let lower = self.couplings[index].lower;
+            let weights = Matrix::zeros(self.layers[lower].size(), self.layers[upper].size());
+            self.couplings.push(Coupling { lower, upper, weights });
+        }
+        self
+    }
+
     /// Draws every weight anew, with the variance `gain² × 2 / (fan-in + fan-out)` (Glorot and Bengio, 2010).
     pub fn randomise(&mut self, gain: f32, isa: Isa, key: Key) {
         for (coupling, index) in self.couplings.iter_mut().zip(0..) {

@@ -5,7 +5,7 @@ use crate::base::column_means;
 use crate::dense::{Pass, map_observed};
 use crate::learn::{Inputs, LearnerStart, NetworkLearner, Optimizer, Resumable, UpdateContext};
 use crate::machine::Network;
-use crate::rows::Rows;
+use crate::rows::{Modality, Rows};
 use crate::units::{Layer, Units};
 use crate::{Result, Run};
 use harmonium_kernels::{Key, Matrix};
@@ -21,6 +21,9 @@ const FEW_LABELS: usize = 10_000;
 /// cost alone, and switch every unit off.
 const ACTIVITY_WARM_UP: f32 = 200.0;
 
+/// The share of the rows that go without one of several inputs, so that each input learns to do without the others.
+const ABSENCE: f32 = 0.6;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Classifier {
     /// The model that it was made of, which stays as it was.
@@ -29,12 +32,20 @@ pub struct Classifier {
     pub network: Network,
 }
 
-pub(crate) fn plan_classifier(task: &Task, options: &FinetuneOptions, are_pictures: bool) -> Result<StagePlan> {
+pub(crate) fn plan_classifier(
+    model: &Model,
+    task: &Task,
+    options: &FinetuneOptions,
+    has_several_inputs: bool,
+    are_pictures: bool,
+) -> Result<StagePlan> {
     let stage = StageKind::Classification {
         dropout: options.dropout.unwrap_or(0.3) as f32,
-        input_dropout: options.input_dropout.unwrap_or(0.2) as f32,
+        input_dropout: options.input_dropout.unwrap_or(if has_several_inputs { 0.4 } else { 0.2 }) as f32,
         random_start: options.random_start,
         activity_cost: if are_pictures && task.is_binary() && task.count <= FEW_LABELS { ACTIVITY_COST } else { 0.0 },
+        absence: if has_several_inputs && options.input_dropout != Some(0.0) { ABSENCE } else { 0.0 },
+        reads_pathways: model.parameters().upward().is_forked(),
     };
     let options = &options.shared();
     let batch = (task.rows as usize / 4).clamp(8, 128);
@@ -43,24 +54,35 @@ pub(crate) fn plan_classifier(task: &Task, options: &FinetuneOptions, are_pictur
 
 impl Classifier {
     /// A classifier with the model's weights, and zero weights to its last layer.
-    pub(crate) fn blank(model: &Model, classes: usize, several: bool) -> Result<Classifier> {
+    ///
+    /// A joint layer passes on little of a sparse input beside a rich one, so the last layer may also read the pathways under it.
+    pub(crate) fn blank(model: &Model, classes: usize, several: bool, reads_pathways: bool) -> Result<Classifier> {
         let last = if several {
             Layer::neutral(Units::Binary, classes)
         } else {
             Layer::neutral(Units::Categorical(classes as u16), 1)
         };
-        Ok(Classifier { network: model.tiers()?.classifier(last), model: Box::new(model.clone()) })
+        let network = model.tiers()?.classifier(last);
+        let network = if reads_pathways { network.with_shortcuts() } else { network };
+        Ok(Classifier { network, model: Box::new(model.clone()) })
     }
 
-    pub(crate) fn untrained(model: &Model, random_start: bool, inputs: &Inputs, key: Key) -> Result<Model> {
+    pub(crate) fn untrained(
+        model: &Model,
+        random_start: bool,
+        reads_pathways: bool,
+        inputs: &Inputs,
+        key: Key,
+    ) -> Result<Model> {
         let several = inputs.labels.filter(|labels| labels.several.is_some());
-        let mut classifier = Classifier::blank(model, inputs.classes.unwrap_or(1), several.is_some())?;
+        let mut classifier = Classifier::blank(model, inputs.classes.unwrap_or(1), several.is_some(), reads_pathways)?;
         let network = &mut classifier.network;
         if random_start {
             // Sigmoids need four times the usual spread to pass a signal on.
             network.randomise(4.0, inputs.isa, key.named("random"));
             network.layers.iter_mut().for_each(|layer| *layer = Layer::neutral(layer.units, layer.columns));
-            network.couplings.last_mut().into_iter().for_each(|softmax| softmax.weights.scale(0.0));
+            let into_last = network.couplings_into(network.layers.len() - 1);
+            network.couplings[into_last].iter_mut().for_each(|coupling| coupling.weights.scale(0.0));
         }
         if let Some((labels, last)) = several.zip(network.layers.last_mut()) {
             // Most labels are rare, which would take the biases long to learn.
@@ -84,6 +106,10 @@ impl Classifier {
         self.last().units == Units::Binary
     }
 
+    pub(crate) fn reads_pathways(&self) -> bool {
+        self.network.couplings_into(self.network.layers.len() - 1).len() > 1
+    }
+
     /// The rows as its network takes them.
     pub(crate) fn inputs<'a>(&self, rows: &'a Rows, run: Run) -> Result<Cow<'a, Rows>> {
         self.model.tiers()?.classifier_inputs(rows, run)
@@ -98,16 +124,16 @@ impl Classifier {
 
     pub(crate) fn new_stage(&self, plan: &StagePlan, start: LearnerStart) -> Box<dyn Stage> {
         let mut learner = NetworkLearner::new(0, &self.network, start.settings.optimizer, &start.inputs.device);
-        if start.settings.optimizer == Optimizer::Adam && !self.network.is_forked() {
+        if start.settings.optimizer == Optimizer::Adam {
             learner.paces = input_paces(start.inputs);
         }
-        let (dropped, activity_cost) = match plan.stage {
-            StageKind::Classification { input_dropout, dropout, activity_cost, .. } => {
-                ([input_dropout, dropout], activity_cost)
+        let (dropped, absence, activity_cost) = match plan.stage {
+            StageKind::Classification { input_dropout, dropout, absence, activity_cost, .. } => {
+                ([input_dropout, dropout], absence, activity_cost)
             }
-            _ => ([0.0; 2], 0.0),
+            _ => ([0.0; 2], 0.0, 0.0),
         };
-        Box::new(Classification { classifier: self.clone(), learner, dropped, activity_cost })
+        Box::new(Classification { classifier: self.clone(), learner, dropped, absence, activity_cost })
     }
 }
 
@@ -116,6 +142,7 @@ struct Classification {
     learner: NetworkLearner,
     /// The shares of the inputs and of the hidden units that are dropped out (Srivastava and others, 2014).
     dropped: [f32; 2],
+    absence: f32,
     activity_cost: f32,
 }
 
@@ -126,12 +153,21 @@ fn activity_pull(values: &Matrix, coefficients: &[f32], cost: f32) -> Matrix {
     Matrix::from_fn(values.rows(), values.columns(), |row, unit| coefficients[row] * pulls[unit])
 }
 
+/// Sets one input, picked at random, to zero in a share of the rows.
+fn drop_inputs(values: &mut [Matrix], inputs: &[Modality], share: f32, key: Key) {
+    for row in (0..values[0].rows()).filter(|&row| key.with(row as u64).uniform() < f64::from(share)) {
+        let input = &inputs[key.named("which").with(row as u64).below(inputs.len())];
+        values[input.parts.clone()].iter_mut().for_each(|cells| cells.row_mut(row).fill(0.0));
+    }
+}
+
 impl Stage for Classification {
     fn update(&mut self, inputs: &Inputs, chosen: &[usize], context: UpdateContext) -> bool {
         let network = &mut self.classifier.network;
         let last = network.layers.len() - 1;
         let key = context.key_for("dropout");
         let mut pass = Pass::of(network, &inputs.observe(chosen, None), &inputs.base, context.isa);
+        drop_inputs(&mut pass.values, inputs.modalities, self.absence, context.key_for("absence"));
         (0..network.visible).for_each(|layer| pass.drop_out(layer, self.dropped[0], key));
         for layer in network.visible..last {
             pass.receive(layer);

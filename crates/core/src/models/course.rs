@@ -37,12 +37,12 @@ pub struct Freedom {
     pub guarded: bool,
     /// Whether it lowers the learning rate after a setback.
     pub slows_down: bool,
-    /// Whether the groups' shares may swing until its end. A fall of the likelihood is then no setback, and it is
+    /// Whether the groups' shares may swing until its end. A fall that comes of them alone is then no setback, and it is
     /// rebalanced only there and before its held-out rows rejoin.
     pub lets_shares_swing: bool,
     /// Whether it sets the L1b penalty.
     pub tunes_penalty: bool,
-    /// Whether it goes on where the stage before it ended: from its likelihood, with its penalty and on its rows.
+    /// Whether it goes on where the stage before it ended: from its likelihood, with its penalty and optimiser, and on its rows.
     pub continues: bool,
     /// The first rate of SGD, which falls linearly, if that may replace the planned optimiser.
     pub sgd_rate: Option<f64>,

@@ -210,7 +210,7 @@ pub struct FinetuneOptions {
     /// The share of a classifier's hidden units that each row goes without, in layers of 50 or more [default: 0.3]
     #[cfg_attr(feature = "clap", arg(long, value_name = "P"))]
     pub dropout: Option<f64>,
-    /// The same for its inputs [default: 0.2]
+    /// The same for its inputs [default: 0.2, or 0.4 for several]
     #[cfg_attr(feature = "clap", arg(long, value_name = "P"))]
     pub input_dropout: Option<f64>,
     /// Start a classifier of the same shape from random weights, to see what the model's own are worth

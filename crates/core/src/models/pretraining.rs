@@ -54,9 +54,9 @@ impl Request<'_> {
             "--pretraining-epochs takes one number, or one for each of the {depth} hidden layers"
         );
         let layers = match self.init {
-            Some(_) => return Ok((Vec::new(), self.options.clone())),
-            None if whole.is_forked => layers_of_pathways(whole, self.views),
-            None => (0..depth).map(|layer| (whole.clone(), layer)).collect(),
+            Some(_) if !self.grows() => return Ok((Vec::new(), self.options.clone())),
+            _ if whole.is_forked => layers_of_pathways(whole, self.views),
+            _ => (usize::from(self.grows())..depth).map(|layer| (whole.clone(), layer)).collect(),
         };
         let plan = |(task, layer): &(Task, usize)| match layer {
             0 if how.is_for_likelihood && !whole.is_forked => self.plan_first_layer(task),

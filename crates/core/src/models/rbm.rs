@@ -42,7 +42,7 @@ const GAUSSIAN_START: f32 = -2.0;
 /// bias of −4.5 leaves a third of the units idle on small pictures.
 const PICTURE_START: f32 = -3.0;
 /// The fewest hidden units that begin so.
-const FEWEST_SPARSE: usize = 200;
+pub(super) const FEWEST_SPARSE: usize = 200;
 /// In a run of fewer sweeps, rebalancing at every point of the curve would take a large part of the time.
 const SHORT_RUN: f64 = 1e7;
 /// What multiplies Adam's first rate in a run whose shares may swing, and the most that it may then be.
@@ -70,15 +70,23 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
         let affordable = CHAIN_WORK / task.weights / task.updates(1.0, task.cost()) as f64;
         plan.settings.sweeps = plan.settings.sweeps.min((affordable as usize).max(FEWEST_SWEEPS));
     }
-    let is_discrete = !(task.gaussian || task.counts || real_hidden);
-    let has_own_rates = options.learning_rate.is_none() && options.schedule.is_none();
-    let is_plain_run = request.is_whole && request.init.is_none() && request.views[0].modalities.is_empty();
-    let Settings { sampler, batch, chains, sweeps, .. } = plan.settings;
-    let is_short = plan.settings.updates(task.count) as f64 * ((batch + chains * sweeps) as f64) < SHORT_RUN;
-    if sampler == Sampler::Grouped && is_discrete && has_own_rates && is_plain_run && (is_short || task.is_alignment) {
+    if may_swing(request, &task, &plan.settings) {
         let_shares_swing(&mut plan);
     }
     Ok(start.filter(|_| task.hidden[0] > FEWEST_FREE).into_iter().chain([plan]).collect())
+}
+
+/// Whether a stage with these settings gains by letting its groups' shares swing.
+fn may_swing(request: &Request, task: &Task, settings: &Settings) -> bool {
+    let is_discrete = !(task.gaussian || task.counts || task.real_hidden);
+    let rates_are_open = request.options.learning_rate.is_none() && request.options.schedule.is_none();
+    let is_plain_run = request.is_whole && request.init.is_none() && request.views[0].modalities.is_empty();
+    let is_short = (settings.updates(task.count) as f64 * settings.sweeps_per_update() as f64) < SHORT_RUN;
+    settings.sampler == Sampler::Grouped
+        && is_discrete
+        && rates_are_open
+        && is_plain_run
+        && (is_short || task.is_alignment)
 }
 
 /// Has a stage ride out the falls of its likelihood, and gives Adam large steps at first and a long stretch of small ones at the end.
@@ -111,9 +119,9 @@ pub(crate) fn plan_rbm(request: &Request, task: &Task, options: &TrainOptions) -
         plan.settings.l1b = l1b;
     } else if is_open && can_try && plan.settings.updates(task.count) >= SHORTEST_TUNING {
         plan.freedom.tunes_penalty = true;
-        let may_be_sgd = options.optimizer.is_none() && options.learning_rate.is_none() && options.momentum.is_none();
-        plan.freedom.sgd_rate =
-            (may_be_sgd && plain.settings.optimizer == Optimizer::Sgd).then_some(plain.settings.learning_rate);
+
+        plan.freedom.sgd_rate = (options.leaves_optimiser_open() && plain.settings.optimizer == Optimizer::Sgd)
+            .then_some(plain.settings.learning_rate);
     } else {
         plan = plain;
     }

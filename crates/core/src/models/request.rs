@@ -5,7 +5,7 @@ use super::{
 };
 use crate::base::require;
 use crate::learn::{Inputs, Objective, Sampler};
-use crate::units::{HIDDEN_UNITS, Units};
+use crate::units::{HIDDEN_UNITS, Layer, Units};
 use crate::{Error, Result};
 use itertools::Itertools;
 
@@ -13,7 +13,7 @@ use itertools::Itertools;
 pub(crate) struct Request<'a> {
     pub family: Family,
     pub options: &'a TrainOptions,
-    /// The model that training starts from. Only the last stage then runs.
+    /// The model that training starts from. Only the last stage then runs, unless it is the first layer of a deeper one.
     pub init: Option<&'a Model>,
     /// All the rows, followed by those of each input and by the rows that have every input.
     pub views: &'a [Inputs<'a>],
@@ -42,6 +42,11 @@ impl Request<'_> {
         }
     }
 
+    /// Whether the first layer is a given RBM, which needs no pretraining.
+    pub fn grows(&self) -> bool {
+        self.init.is_some_and(|model| model.family() != self.family)
+    }
+
     pub fn stages(&self) -> Result<Vec<StagePlan>> {
         let Inputs { rows, labels, modalities, classes, device, .. } = &self.views[0];
         self.options.check()?;
@@ -49,6 +54,11 @@ impl Request<'_> {
             labels.is_none_or(|labels| labels.several.is_none() && modalities.is_empty()),
             Options,
             "a label unit takes one input and one label a row; train without --labels, and use `finetune --labels`"
+        );
+        require!(
+            !self.grows() || modalities.is_empty(),
+            Options,
+            "a deep model of several inputs has pathways of its own, and cannot grow from an RBM; leave out --init"
         );
         self.refuse_foreign_options()?;
         // Many sharp real features would leave no hidden unit free to heed the other inputs.
@@ -145,6 +155,37 @@ impl TrainOptions {
         Ok(family)
     }
 
+    /// Whether a run may choose between Adam and SGD.
+    pub(crate) fn leaves_optimiser_open(&self) -> bool {
+        self.optimizer.is_none() && self.learning_rate.is_none() && self.momentum.is_none()
+    }
+
+    /// The deep family that is asked for above the model that training starts from, if that is an RBM.
+    pub(crate) fn family_above(&self, model: &Model) -> Option<Family> {
+        self.model.filter(|asked| model.family() == Family::Rbm && [Family::Dbm, Family::Dbn].contains(asked))
+    }
+
+    /// The options of a deep model whose first layer is this RBM.
+    pub(crate) fn above(&self, rbm: &Model) -> Result<TrainOptions> {
+        let Layer { units, columns: size, .. } = rbm.hidden_layers()[0];
+        let hidden = self.hidden.clone().unwrap_or(vec![size; 2]);
+        require!(units == Units::Binary, Unsuitable, "a deep model grows only from an RBM with binary hidden units");
+        require!(
+            hidden.first() == Some(&size),
+            Options,
+            "the RBM of --init is the first layer, so --hidden must begin with its {size} units, such as {size},{size}"
+        );
+        let pretrains = self.model == Some(Family::Dbn);
+        let has_epochs = |each: &Vec<usize>| pretrains && each.len() == 1;
+        require!(
+            self.pretraining.is_none() && self.pretraining_epochs.as_ref().is_none_or(has_epochs),
+            Options,
+            "the RBM of --init stands for the first layer's pretraining; only a dbn takes one number of --pretraining-epochs, for \
+             its other layers"
+        );
+        Ok(TrainOptions { hidden: Some(hidden), ..self.clone() })
+    }
+
     /// The options, with the architecture of the model that training starts from.
     pub(crate) fn with_architecture_of(&self, model: &Model) -> Result<TrainOptions> {
         let family = model.family();
@@ -178,7 +219,7 @@ impl FinetuneOptions {
             Task::new(model.tiers()?.family(), &inputs.rows, inputs.training.len()).with_hidden(model.hidden_sizes());
         if inputs.labels.is_some() {
             require!(self.code.is_none(), Options, "--code is for an autoencoder; leave out --labels");
-            return plan_classifier(&task, self, are_pictures);
+            return plan_classifier(model, &task, self, inputs.modalities.len() > 1, are_pictures);
         }
         require!(
             self.dropout.or(self.input_dropout).is_none() && !self.random_start,

@@ -67,6 +67,11 @@ pub(crate) enum Before<'a> {
 }
 
 impl StagePlan {
+    /// Whether the stage puts new layers above a given RBM.
+    fn grows_from(&self, model: &Model) -> bool {
+        model.family() == Family::Rbm && matches!(self.stage, StageKind::Pretraining { .. } | StageKind::Joint { .. })
+    }
+
     /// The model with which the stage begins, and where that comes from.
     pub(crate) fn first_model(&self, before: Before, inputs: &Inputs, key: Key) -> Result<(Model, Origin)> {
         let untrained = |family: Family| {
@@ -76,6 +81,10 @@ impl StagePlan {
                     .for_each(|(layer, ceilings)| layer.limit_precisions(ceilings));
             }
             Ok((model, Origin::Untrained))
+        };
+        let before = match before {
+            Before::Given(model) if self.grows_from(model) => Before::Pretrained(model.without_classifier(), [1.0; 2]),
+            other => other,
         };
         let model = match (self.stage, before) {
             (StageKind::Pretraining { mirrored, .. }, Before::Pretrained(model, scales)) => {
@@ -91,7 +100,7 @@ impl StagePlan {
             }
             (_, Before::Nothing) => return untrained(self.model),
             (StageKind::Joint { pretraining: Pretraining::First, .. }, Before::Pretrained(Model::Rbm(rbm), _)) => {
-                Dbm::grown(&rbm.0.machine, &self.hidden[1..], inputs, key)
+                Dbm::grown(&rbm.0.machine, self, inputs, key)
             }
             (StageKind::Joint { pretraining, .. }, Before::Pretrained(model, scales)) => {
                 Dbm::assembled(&model.tiers()?.as_stack(scales), pretraining, inputs)
@@ -99,8 +108,8 @@ impl StagePlan {
             (StageKind::Reconstruction, Before::Given(model) | Before::Pretrained(model, _)) => {
                 Autoencoder::unrolled(model.tiers()?, self.code.unwrap_or(Code::Real), &inputs.base)
             }
-            (StageKind::Classification { random_start, .. }, Before::Given(model)) => {
-                Classifier::untrained(model.without_classifier(), random_start, inputs, key)?
+            (StageKind::Classification { random_start, reads_pathways, .. }, Before::Given(model)) => {
+                Classifier::untrained(model.without_classifier(), random_start, reads_pathways, inputs, key)?
             }
             (_, Before::Given(model) | Before::Pretrained(model, _)) => {
                 let mut model = model.without_classifier().clone();

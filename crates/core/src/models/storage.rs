@@ -34,6 +34,9 @@ struct Shape {
     /// Whether a row can have several of them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     several_labels: bool,
+    /// Whether the classifier's last layer also reads the pathways.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    reads_pathways: bool,
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "third")]
     three_way: Option<ThreeWayShape>,
 }
@@ -186,6 +189,7 @@ impl Model {
             Model::Classifier(classifier) => {
                 shape.classifier = Some(classifier.classes() as u16);
                 shape.several_labels = classifier.has_several_labels();
+                shape.reads_pathways = classifier.reads_pathways();
                 archive.put_machine(&name("classifier."), &classifier.network);
                 classifier.model.store_rest(prefix, shape, archive);
             }
@@ -220,7 +224,7 @@ impl Model {
             _ => return Err(Error::Damaged("its layers and networks form no model that this version knows".into())),
         };
         let Some(classes) = shape.classifier.map(usize::from) else { return Ok(model) };
-        section.classifier(&model, classes, shape.several_labels)
+        section.classifier(&model, classes, shape.several_labels, shape.reads_pathways)
     }
 }
 
@@ -311,13 +315,13 @@ impl Section<'_> {
         Ok(first.under(above))
     }
 
-    fn classifier(&self, model: &Model, classes: usize, several: bool) -> Result<Model> {
+    fn classifier(&self, model: &Model, classes: usize, several: bool, reads_pathways: bool) -> Result<Model> {
         require!(model.layered().is_some() && classes > 0, Damaged, "its classifier does not fit it");
         // The stored layer vouches for the number of classes before anything of that size is made.
-        let last = Classifier::blank(model, 1, true)?.network.layers.len() - 1;
+        let last = Classifier::blank(model, 1, true, false)?.network.layers.len() - 1;
         let found = self.archive.matrix(&self.name(&format!("classifier.layer.{last}")))?.columns();
         require!(found == classes, Damaged, "its classifier does not fit it");
-        let blank = Classifier::blank(model, classes, several)?;
+        let blank = Classifier::blank(model, classes, several, reads_pathways)?;
         Ok(Model::Classifier(Classifier { network: Network(self.machine("classifier.", &blank.network)?), ..blank }))
     }
 }

@@ -46,15 +46,16 @@ impl<'a> Trainer<'a> {
     pub fn new(training_data: TrainingData<'a>, options: &TrainOptions, isa: Isa) -> Result<Trainer<'a>> {
         let TrainingData { init, first_layer, are_pictures, whitened_pictures, is_alignment, init_l1b, .. } =
             training_data;
+        let above = init.and_then(|model| options.family_above(model));
         let family = match init {
-            Some(model) => model.family(),
+            Some(model) => above.unwrap_or(model.family()),
             None => options.family(!training_data.modalities.is_empty(), first_layer.is_some())?,
         };
         let modalities = if family.recipe().is_pairwise { training_data.modalities } else { &[] };
         let training_data = TrainingData { modalities, ..training_data };
         let holds_out = !options.no_monitor && family.recipe().fitting != Fitting::Counting;
         let mut inputs = training_data.inputs(holds_out.then_some(1000), false, options.seed, isa)?;
-        if let Some(init) = init {
+        if let Some(init) = init.filter(|_| above.is_none()) {
             let is_same = inputs.classes.is_none_or(|classes| init.label_units() == Some(classes));
             require!(
                 is_same,
@@ -69,7 +70,11 @@ impl<'a> Trainer<'a> {
         }
         let mut views =
             Inputs { device: options.device.clone(), cluster: options.cluster.clone(), ..inputs }.with_views()?;
-        let whole = &init.map_or(Ok(options.clone()), |model| options.with_architecture_of(model))?;
+        let whole = &match init {
+            Some(rbm) if above.is_some() => options.above(rbm)?,
+            Some(model) => options.with_architecture_of(model)?,
+            None => options.clone(),
+        };
         let can_compare = !views[0].held_out.is_empty() && init.is_none() && !training_data.is_chunk;
         let is_whole = training_data.paged.is_none() && !training_data.is_chunk;
         let plan = |views: &[Inputs]| {
@@ -239,11 +244,15 @@ impl<'a> Trainer<'a> {
         self.stage += 1;
         self.update = 0;
         (self.running, self.monitor, self.batches) = enter(&self.stages, self.stage, before, &self.views)?;
-        let Course { l1b, rejoined, .. } = self.course;
+        let Course { l1b, rejoined, race, .. } = self.course;
         self.set_course();
         if self.plan().freedom.continues {
             self.course.l1b = l1b;
+            self.course.race = race;
             rejoined.into_iter().for_each(|_| self.rejoin());
+            if self.settings().optimizer != self.plan().settings.optimizer {
+                self.begin_again(&self.running.stage.model(), Origin::Trained)?;
+            }
         }
         Ok(())
     }
@@ -336,15 +345,15 @@ impl<'a> Trainer<'a> {
 
     /// Sets a model's shares of the groups right, and with more care at the end of a stage. Returns whether it changed.
     pub(super) fn rebalance(&self, model: &mut Model) -> Result<bool> {
-        let Settings { sampler, batch, chains, sweeps, .. } = self.plan().settings;
+        let settings = &self.plan().settings;
         // The last figure of the held-out rows is quoted, so it must not be that of a swing.
         let is_due = !self.plan().freedom.lets_shares_swing || self.stage_is_over() || self.is_time_to_rejoin();
-        if sampler != Sampler::Grouped || chains == 0 || !is_due {
+        if settings.sampler != Sampler::Grouped || settings.chains == 0 || !is_due {
             return Ok(false);
         }
         let share = BALANCING_SHARES[usize::from(self.stage_is_over())];
         let share = if self.training_data.is_alignment { FOR_ALIGNMENTS * share } else { share };
-        let budget = (share * self.total() as f64 * (batch + chains * sweeps) as f64) as usize;
+        let budget = (share * self.total() as f64 * settings.sweeps_per_update() as f64) as usize;
         rebalance(
             model,
             self.inputs(),

@@ -10,7 +10,7 @@ use harmonium_core::base::Archive;
 use harmonium_core::estimate::Method;
 use harmonium_core::learn::{Labelling, Optimizer, Sampler};
 use harmonium_core::machine::Network;
-use harmonium_core::models::{Autoencoder, Code, Family, FinetuneOptions, Pretraining, Stack, TrainOptions};
+use harmonium_core::models::{Autoencoder, Code, Family, FinetuneOptions, Pretraining, Race, Stack, TrainOptions};
 use harmonium_core::rows::Rows;
 use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Counts, Gaussian};
@@ -354,6 +354,62 @@ fn a_wide_layer_of_a_belief_net_starts_as_good_as_the_rbm_below_it() {
     });
     assert_near(wide, rbm, 0.01, "the mirrored net");
     assert!(narrow < rbm - 0.1, "{narrow} against {rbm}");
+}
+
+#[test]
+fn a_given_rbm_is_the_first_layer_of_a_deep_model() {
+    let rows = patterns(300, 9).0;
+    let score = |model: &Model| try_evaluate(model, &rows, &evaluation(&[Method::Exact], 1, 2)).unwrap().best().1.value;
+    let first = finish(&mut trainer(&rows, None, &options(Family::Rbm, &[4], |o| o.epochs = Some(300)))).unwrap();
+    let grow =
+        |o: &TrainOptions| Trainer::new(TrainingData { init: Some(&first), ..TrainingData::new(&rows) }, o, isa());
+    for family in [Family::Dbm, Family::Dbn] {
+        let with_epochs = |epochs: usize| {
+            options(family, &[4, 11], |o| {
+                (o.epochs, o.pretraining_epochs) = (Some(epochs), (family == Family::Dbn).then(|| vec![epochs]))
+            })
+        };
+        let grown = finish(&mut grow(&with_epochs(0)).unwrap()).unwrap();
+        assert_eq!((grown.family(), grown.hidden_sizes()), (family, vec![4, 11]));
+        assert_near(score(&grown), score(&first), 0.01, family);
+        assert_resumes(|| grow(&with_epochs(2)).unwrap());
+        assert_refused(grow(&options(family, &[5, 11], |_| {})).map(drop), "must begin with its 4 units");
+        let for_each_layer = options(family, &[4, 11], |o| o.pretraining_epochs = Some(vec![1, 1]));
+        assert_refused(grow(&for_each_layer).map(drop), "stands for the first layer's pretraining");
+    }
+}
+
+#[test]
+fn only_a_long_run_of_wide_layers_on_pictures_starts_its_upper_units_sparse() {
+    let rows = patterns(300, 9).0;
+    let first = fitted(&rbm(&[(Binary, 9)], (Binary, 200)));
+    for (are_pictures, upper, epochs, is_sparse) in
+        [(true, 200, 3000, true), (false, 200, 3000, false), (true, 20, 3000, false), (true, 200, 30, false)]
+    {
+        let o = options(Family::Dbm, &[200, upper], |o| (o.epochs, o.no_monitor) = (Some(epochs), true));
+        let data = TrainingData { init: Some(&first), are_pictures, ..TrainingData::new(&rows) };
+        let model = Trainer::new(data, &o, isa()).unwrap().model();
+        let activity =
+            model.encode(&rows, Some(2), &Default::default(), run()).unwrap().cells().map(f64::from).collect_vec();
+        assert_eq!(mean(&activity) < 0.25, is_sparse, "{are_pictures}, {upper}, {epochs}: {}", mean(&activity));
+    }
+}
+
+#[test]
+fn joint_training_keeps_the_optimiser_that_the_first_layer_chose() {
+    let rows = patterns(300, 9).0;
+    let o = options(Family::Dbm, &[4, 3], |o| o.epochs = Some(2));
+    for (race, optimizer) in [(Race::Sgd, Optimizer::Sgd), (Race::Planned, Optimizer::Adam)] {
+        let mut first = trainer(&rows, None, &o);
+
+        let archive = checkpoint(&mut first);
+        let mut record = first.record();
+        record.course.race = race;
+        let mut resumed = trainer(&rows, None, &o);
+        resumed.restore(record, &archive).unwrap();
+        finish(&mut resumed).unwrap();
+        assert_eq!(resumed.record().last.settings.optimizer, optimizer);
+    }
 }
 
 #[test]

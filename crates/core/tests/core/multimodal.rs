@@ -1,7 +1,7 @@
 //! A tiny machine with two pathways against enumeration, with and without an absent input.
 
 use crate::check::*;
-use crate::deep_oracle::{coordinates, differences, sigmoid};
+use crate::deep_oracle::{coordinates, differences, forward, sigmoid};
 use crate::deep_training::{assert_gradient, assert_resumes, first_updates};
 use crate::models::Parts;
 use crate::models::run;
@@ -227,6 +227,59 @@ fn a_classifier_learns_from_a_few_tags_beside_many_features() {
         (400..800).filter(|&row| chances.row(row)[tag(row) % 2] < 0.5).count()
     });
     assert!(2 * as_inputs < as_one_table, "{as_inputs} and {as_one_table} of 400 new rows are wrong");
+}
+
+#[test]
+fn a_classifier_reads_the_pathways_and_back_propagates_through_both_routes() {
+    let machine = machine(false);
+    let cells = [vec![1.0, 0.0, 1.0, 0.0, 1.0], vec![0.0, 1.0, 1.0, 1.0, 0.0]];
+    let (model, rows) = (model(&machine), rows(&machine, &cells).select(&[0, 1].repeat(10)));
+    let classes = [Some(0), Some(1)].repeat(10);
+    let labels = Some(Labelling { classes: 2, of_rows: &classes, of_valid: &[], several: None });
+    let modalities = &[("a", 0..1), ("b", 1..2)].map(|(name, parts)| Modality { name: name.into(), parts });
+    let data = TrainingData { init: Some(&model), labels, modalities, ..TrainingData::new(&rows) };
+    let plain = with(|o: &mut FinetuneOptions| {
+        (o.optimizer, o.learning_rate, o.batch, o.epochs) =
+            (Some(Optimizer::Sgd), Some(0.125), Some(20), Some(1 << 28));
+        (o.input_dropout, o.no_monitor) = (Some(0.0), true);
+    });
+    let mut trainer = Trainer::finetune(data, &plain, run()).unwrap();
+    let [before, after] = [40, 1].map(|steps| {
+        (0..steps).for_each(|_| trainer.step().unwrap());
+        trainer.model()
+    });
+    let into_last = before.classifier().unwrap().network.couplings.iter().filter(|coupling| coupling.upper == 5);
+    assert_eq!(into_last.map(|coupling| coupling.lower).collect_vec(), [4, 2, 3]);
+    let exact = differences(&before, |moved| {
+        let network = &moved.classifier().unwrap().network;
+        let log_p = |k: usize| forward(network, vec![cells[k][..3].to_vec(), cells[k][3..].to_vec()], 5)[5][k].ln();
+        0.5 * (log_p(0) + log_p(1))
+    });
+    let found = izip!(coordinates(&before), coordinates(&after)).map(|(old, new)| (new - old) / 0.125).collect_vec();
+    assert_all_near(&found, &exact, 2e-4, "the gradient");
+    let usual = with(|o: &mut FinetuneOptions| o.epochs = Some(3));
+    assert_resumes(|| Trainer::finetune(data, &usual, run()).unwrap());
+}
+
+/// The first input always tells the class, and the second is a noisy copy that adds nothing to it.
+#[test]
+fn a_classifier_learns_to_do_without_its_better_input() {
+    let machine = rbm_of_strength(&[(Binary, 2), (Binary, 2)], (Binary, 8), 0.5);
+    let row = |k: usize| {
+        let [class, hint] = [k % 2 == 1, (k % 2 == 1) != (k / 2 % 5 == 0)].map(f64::from);
+        vec![class, 1.0 - class, hint, 1.0 - hint]
+    };
+    let (model, rows) = (fitted(&machine), to_rows(&machine, &(0..200).map(row).collect_vec()));
+    let classes = [Some(0), Some(1)].repeat(100);
+    let labels = Some(Labelling { classes: 2, of_rows: &classes, of_valid: &[], several: None });
+    let modalities = &[("a", 0..1), ("b", 1..2)].map(|(name, parts)| Modality { name: name.into(), parts });
+    let data = TrainingData { init: Some(&model), labels, modalities, ..TrainingData::new(&rows) };
+    let options = with(|o: &mut FinetuneOptions| o.no_monitor = true);
+    let classifier = finish(&mut Trainer::finetune(data, &options, run()).unwrap()).unwrap();
+    let hints = to_rows(&machine, &[vec![0.0, 0.0, 1.0, 0.0], vec![0.0, 0.0, 0.0, 1.0]]);
+    let chances = classifier.class_probabilities(&hints, run()).unwrap();
+    // The hint is right in four rows of five.
+    assert_all_near(&[chances.row(0)[1], chances.row(1)[0]].map(f64::from), &[0.8; 2], 0.05, "the hinted classes");
 }
 
 #[test]

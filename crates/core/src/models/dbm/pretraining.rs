@@ -6,6 +6,7 @@ use crate::base::{choice, column_means, require};
 use crate::dense::Pass;
 use crate::learn::{CLAMPED_SWEEPS, Inputs, Optimizer, Sampler};
 use crate::machine::{Machine, Network, Undirected};
+use crate::models::rbm::FEWEST_SPARSE;
 use crate::models::{Defaults, Layerwise, Model, Request, Stack, StageKind, StagePlan, Task, TrainOptions};
 use harmonium_kernels::Key;
 
@@ -16,15 +17,20 @@ const STREAM_SWEEPS: usize = 10;
 /// With pathways, the share of the rows that must have every input for the posterior to be sampled, and the most updates then.
 const MOSTLY_COMPLETE: f64 = 0.9;
 const PATHWAY_UPDATES: usize = 4000;
-/// The spread of a new layer's weights, times the root of the number of units below it.
-const NEW_SPREAD: f32 = 0.4;
+/// A new layer's bias, and the spread of its weights times the root of the number of units below it.
+const NEUTRAL_START: [f32; 2] = [0.0, 0.4];
+/// The same over binary pictures, where units that begin as rare and distinct features end better. They first cost the machine some
+/// nats, which it takes so many updates to win back.
+const SPARSE_START: [f32; 2] = [-2.5, 2.0];
+const SPARSE_UPDATES: u64 = 5000;
+
 /// The rows that give the first layer's means.
 const FOR_MEANS: usize = 1000;
 
 choice! {
     /// How a deep Boltzmann machine's layers are first trained, each as an RBM.
     Pretraining {
-        /// The first alone, for its likelihood. The others start at zero, so the machine begins as good as that RBM
+        /// The first alone, for its likelihood. The others start small, so the machine begins near that RBM
         First,
         /// With doubled inputs, where a layer lacks a neighbour (Salakhutdinov and Hinton, 2009)
         Doubled,
@@ -56,7 +62,11 @@ pub(crate) fn plan_dbm(request: &Request) -> Result<Vec<StagePlan>> {
     let has_epochs_for_each = given.pretraining_epochs.as_ref().is_some_and(|each| each.len() > 1);
     let is_layerwise = mean_field.is_some() || task.is_forked || has_epochs_for_each;
     let usual = if is_layerwise { Pretraining::Doubled } else { Pretraining::First };
-    let pretraining = if request.init.is_some() { Pretraining::None } else { given.pretraining.unwrap_or(usual) };
+    let pretraining = match request.init {
+        Some(_) if request.grows() => Pretraining::First,
+        Some(_) => Pretraining::None,
+        None => given.pretraining.unwrap_or(usual),
+    };
     let scales = &|layer: usize| {
         let [up, down, _] = pretraining.multipliers(layer, task.hidden.len());
         [up, down]
@@ -66,24 +76,34 @@ pub(crate) fn plan_dbm(request: &Request) -> Result<Vec<StagePlan>> {
         Pretraining::First => {
             let fits = !task.is_forked && !has_epochs_for_each;
             require!(fits, Options, "--pretraining first takes one input, and one number for --pretraining-epochs");
-            (vec![request.plan_first_layer(&task)?], TrainOptions { sparsity: None, ..given.clone() })
+            let first = request.init.is_none().then(|| request.plan_first_layer(&task)).transpose()?;
+            (Vec::from_iter(first), TrainOptions { sparsity: None, ..given.clone() })
         }
         _ => request.pretrain(&task, Layerwise { is_for_likelihood: false, scales })?,
     };
-    let is_pretrained = !stages.is_empty();
+    let is_pretrained = pretraining != Pretraining::None;
     require!(
         options.pretraining_epochs.is_none() || is_pretrained,
         Options,
         "--pretraining-epochs is only for a model that is pretrained"
     );
+    let is_tuned =
+        stages.first().map_or(request.grows() && request.init_l1b.is_some(), |first| first.freedom.tunes_penalty);
     let defaults = match mean_field {
         Some(_) => for_mean_field(&task, &options, is_pretrained),
-        None => for_sampling(&task, &options, stages.first()),
+        None => for_sampling(&task, &options, is_tuned || options.l1b.is_some()),
     };
     let posterior_sweeps = if request.is_whole { CLAMPED_SWEEPS } else { STREAM_SWEEPS };
     let mut joint = task.plan(StageKind::Joint { pretraining, mean_field, posterior_sweeps }, &options, defaults)?;
     joint.settings.l1b = options.l1b.or(request.init_l1b).unwrap_or(0.0);
-    joint.freedom.continues = pretraining == Pretraining::First;
+    joint.freedom.continues = pretraining == Pretraining::First && !stages.is_empty();
+    let is_wide = task.hidden.iter().all(|&size| size >= FEWEST_SPARSE);
+    let is_long = request.is_whole && joint.settings.updates(task.count) >= SPARSE_UPDATES;
+    joint.starts_sparse =
+        pretraining == Pretraining::First && request.are_pictures && task.is_binary() && is_wide && is_long;
+    let first_rate = stages.first().and_then(|first| first.freedom.sgd_rate);
+    let is_open = options.leaves_optimiser_open() && options.schedule.is_none();
+    joint.freedom.sgd_rate = first_rate.filter(|_| is_open && mean_field.is_none());
     stages.push(joint);
     Ok(stages)
 }
@@ -98,14 +118,14 @@ fn can_sample_posterior(request: &Request, task: &Task) -> bool {
 }
 
 /// The weights of a new layer have next to no gradient at first, which Adam makes up for.
-fn for_sampling(task: &Task, options: &TrainOptions, first: Option<&StagePlan>) -> Defaults {
+fn for_sampling(task: &Task, options: &TrainOptions, has_l1b: bool) -> Defaults {
     let usual = task.machine_defaults(options);
     if task.is_forked {
         let updates = task.updates(0.25, task.cost()).min(PATHWAY_UPDATES);
         let adam_rate = usual.adam_rate.min(0.002);
         return Defaults { sweeps: usual.sweeps.min(5), updates, adam_rate, weight_decay: 0.8 / task.rows, ..usual };
     }
-    let has_l1b = first.is_some_and(|first| first.freedom.tunes_penalty) || options.l1b.is_some();
+
     Defaults {
         sweeps: usual.sweeps.min(5),
         updates: task.updates(1.0, task.cost()),
@@ -136,17 +156,19 @@ impl Dbm {
         Model::Dbm(Dbm { undirected: Undirected::new(machine, inputs.base.clone()), recognition: Some(Network(guess)) })
     }
 
-    /// An RBM under further layers of these sizes. Their weights are small and centred, so they hardly change its distribution.
-    pub(crate) fn grown(rbm: &Machine, sizes: &[usize], inputs: &Inputs, key: Key) -> Model {
+    /// An RBM under the plan's further layers. Their weights are centred, so small ones hardly change its distribution.
+    pub(crate) fn grown(rbm: &Machine, plan: &StagePlan, inputs: &Inputs, key: Key) -> Model {
+        let [bias, spread] = if plan.starts_sparse { SPARSE_START } else { NEUTRAL_START };
         let some = inputs.observe(&inputs.some_training(FOR_MEANS, key), Some(key));
         let mut means = column_means(&Pass::of(rbm, &some, &inputs.base, inputs.isa).forward(None).values[rbm.visible]);
-        let mut machine = rbm.clone().with_binary_layers(sizes);
+        let mut machine = rbm.clone().with_binary_layers(&plan.hidden[1..]);
         for (index, coupling) in machine.couplings.iter_mut().enumerate().skip(rbm.visible) {
             let [lower, upper] =
                 machine.layers.get_disjoint_mut([coupling.lower, coupling.upper]).expect("they differ");
-            let spread = NEW_SPREAD / (lower.size() as f32).sqrt();
+            let spread = spread / (lower.size() as f32).sqrt();
             coupling.randomise(spread, inputs.isa, key.named("weights").with(index as u64));
-            let upper_means = vec![0.5; upper.size()];
+            let upper_means = vec![1.0 / (1.0 + (-bias).exp()); upper.size()];
+            upper.bias_mut()[..upper_means.len()].fill(bias);
             coupling.centre([lower, upper], [&means, &upper_means]);
             means = upper_means;
         }
