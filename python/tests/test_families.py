@@ -142,6 +142,17 @@ def test_gaussian_layers_are_trained_to_a_finite_z_and_refused_without_one(comma
     toys.refused("sample large -o drawn.npy", "Z is infinite")
 
 
+@pytest.mark.parametrize("family", [hm.DBM, hm.DBN])
+def test_a_deep_model_grows_from_a_fitted_rbm(bits, family):
+    rbm = hm.RBM(4, epochs=50, random_state=1).fit(bits)
+    grown = family((4, 16), epochs=0, random_state=1, **({"pretraining_epochs": 0} if family is hm.DBN else {}))
+    grown.fit(bits, init=rbm)
+    assert grown.transform(bits, layer=2).shape == (len(bits), 16)
+    assert np.allclose(grown.transform(bits, layer=1), rbm.transform(bits), atol=0.05)
+    with pytest.raises(ValueError, match="must begin with its 4 units"):
+        family((5, 16)).fit(bits, init=rbm)
+
+
 def test_compare_ranks_and_shows_names_as_text(bits):
     models = {"<i>": hm.Independent().fit(bits), "rbm": hm.RBM(4, epochs=30, random_state=0).fit(bits)}
     result = hm.compare(models, bits)

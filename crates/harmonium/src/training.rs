@@ -235,7 +235,7 @@ impl<'a> Training<'a> {
             init: self.init.map(|model| model.fitted.upper()),
             modalities: &Vec::from_iter(inputs.map(|(input, _)| input)),
             first_layer,
-            init_l1b: self.init.and_then(|init| Some(init.record.as_ref()?.last.settings.l1b)).filter(|&l1b| l1b > 0.0),
+            init_record: self.init.and_then(|init| init.record.as_ref()),
             is_chunk: false,
             is_alignment: schema.kind() == Kind::Sequences,
             gap: schema.gap(),

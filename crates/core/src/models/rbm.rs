@@ -115,7 +115,7 @@ pub(crate) fn plan_rbm(request: &Request, task: &Task, options: &TrainOptions) -
     // richest has nearly all the likelihood, and the penalty that suits it leaves the others too little.
     let can_try =
         request.can_compare && plain.freedom.guarded && !task.counts && request.views[0].modalities.is_empty();
-    if let Some(l1b) = request.init_l1b.filter(|_| options.l1b.is_none()) {
+    if let Some(l1b) = request.init_l1b().filter(|_| options.l1b.is_none()) {
         plan.settings.l1b = l1b;
     } else if is_open && can_try && plan.settings.updates(task.count) >= SHORTEST_TUNING {
         plan.freedom.tunes_penalty = true;

@@ -4,7 +4,7 @@ use super::{
     Code, Family, FinetuneOptions, Model, RECIPES, StagePlan, Task, TrainOptions, plan_classifier, plan_reconstruction,
 };
 use crate::base::require;
-use crate::learn::{Inputs, Objective, Sampler};
+use crate::learn::{Inputs, Objective, Sampler, Settings};
 use crate::units::{HIDDEN_UNITS, Layer, Units};
 use crate::{Error, Result};
 use itertools::Itertools;
@@ -26,8 +26,8 @@ pub(crate) struct Request<'a> {
     pub is_whole: bool,
     /// Whether there are held-out rows that no model of the run has seen, and an end to the run.
     pub can_compare: bool,
-    /// The L1b penalty that the starting model was trained with, if any.
-    pub init_l1b: Option<f64>,
+    /// The settings that the starting model was last trained with, if they are known.
+    pub init_settings: Option<&'a Settings>,
 }
 
 impl Request<'_> {
@@ -40,6 +40,11 @@ impl Request<'_> {
             is_alignment: self.is_alignment,
             ..Task::new(self.family, &view.rows, view.count())
         }
+    }
+
+    /// The starting model's L1b penalty, if it had one.
+    pub fn init_l1b(&self) -> Option<f64> {
+        self.init_settings.map(|settings| settings.l1b).filter(|&l1b| l1b > 0.0)
     }
 
     /// Whether the first layer is a given RBM, which needs no pretraining.

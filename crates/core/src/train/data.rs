@@ -3,6 +3,7 @@
 use crate::base::require;
 use crate::learn::{Inputs, Jacobian, Labelling, Paged, Reads};
 use crate::machine::{BaseRates, Sites};
+use crate::models::Record;
 use crate::rows::{Labels, Modality, Rows, fingerprint, split};
 use crate::{Cluster, Device, Model, Result};
 use harmonium_kernels::{Isa, Key};
@@ -18,8 +19,8 @@ pub struct TrainingData<'a> {
     pub valid: Option<&'a Rows>,
     pub labels: Option<Labelling<'a>>,
     pub init: Option<&'a Model>,
-    /// The L1b penalty that it was trained with, if any.
-    pub init_l1b: Option<f64>,
+    /// How that model was trained, if that is known.
+    pub init_record: Option<&'a Record>,
     /// Whether the rows are only the first chunk of a stream. Any `init` then keeps its base rates.
     pub is_chunk: bool,
     /// Whether the rows are pictures, and whether they are whitened. Both have defaults of their own.
@@ -50,7 +51,7 @@ impl<'a> TrainingData<'a> {
             valid: None,
             labels: None,
             init: None,
-            init_l1b: None,
+            init_record: None,
             is_chunk: false,
             are_pictures: false,
             whitened_pictures: false,

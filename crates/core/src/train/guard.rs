@@ -49,8 +49,12 @@ impl Trainer<'_> {
     /// Whether the likelihood of both sets of rows is far below that at another point.
     fn has_fallen(&self, from: &Point, to: &Point) -> bool {
         let fall = (from.training - to.training).min(self.merit(from) - self.merit(to));
-        // A stage that goes on from the last one's model has that one's gain behind it too.
-        let since = if self.plan().freedom.continues { &self.curve } else { self.points() };
+        // A stage that goes on from the last one's model, or from a given RBM, has that one's gain behind it too.
+        let since = match self.grown_from() {
+            Some(rbm) if !rbm.curve.is_empty() => &rbm.curve,
+            _ if self.plan().freedom.continues => &self.curve,
+            _ => self.points(),
+        };
         let gain = since.first().map_or(0.0, |first| from.training - first.training);
         self.plan().measure() == Measure::Likelihood && fall > self.least_fall().max(FALL_PER_GAIN * gain)
     }

@@ -8,7 +8,8 @@ use crate::learn::{
     Batches, Inputs, NegativePhase, Origin, Reads, Sampler, Settings, UpdateContext, precision_ceilings,
 };
 use crate::models::{
-    Before, Course, FinetuneOptions, Fitting, Leg, Pathways, Point, Record, Request, StagePlan, TrainOptions,
+    Before, Course, FinetuneOptions, Fitting, Leg, Pathways, Point, Pretraining, Record, Request, StageKind, StagePlan,
+    TrainOptions,
 };
 use crate::rows::{Part, Rows, effective_rows, fingerprint};
 use crate::{Error, Model, Result, Run};
@@ -44,7 +45,7 @@ pub struct Trainer<'a> {
 
 impl<'a> Trainer<'a> {
     pub fn new(training_data: TrainingData<'a>, options: &TrainOptions, isa: Isa) -> Result<Trainer<'a>> {
-        let TrainingData { init, first_layer, are_pictures, whitened_pictures, is_alignment, init_l1b, .. } =
+        let TrainingData { init, first_layer, are_pictures, whitened_pictures, is_alignment, init_record, .. } =
             training_data;
         let above = init.and_then(|model| options.family_above(model));
         let family = match init {
@@ -89,7 +90,7 @@ impl<'a> Trainer<'a> {
                 is_alignment,
                 is_whole,
                 can_compare,
-                init_l1b,
+                init_settings: init_record.map(|record| &record.last.settings),
             }
             .stages()
         };
@@ -203,6 +204,16 @@ impl<'a> Trainer<'a> {
 
     fn set_course(&mut self) {
         self.course = Course::new(self.plan().freedom, self.effective_rows());
+        // The RBM has learned the held-out rows of small data, so they would favour it over any deeper model.
+        if self.grown_from().is_some_and(|rbm| rbm.data == self.fingerprint && rbm.rows > self.views[0].count()) {
+            self.rejoin();
+        }
+    }
+
+    /// The record of the given RBM that a deep machine grows from. Its one stage goes on as if that had been the stage before it.
+    pub(super) fn grown_from(&self) -> Option<&Record> {
+        let is_grown = matches!(self.stages[0].stage, StageKind::Joint { pretraining: Pretraining::First, .. });
+        self.training_data.init_record.filter(|_| is_grown)
     }
 
     pub(super) fn stage_is_over(&self) -> bool {

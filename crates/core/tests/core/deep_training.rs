@@ -380,6 +380,26 @@ fn a_given_rbm_is_the_first_layer_of_a_deep_model() {
 }
 
 #[test]
+fn a_machine_that_grows_from_an_rbm_takes_over_its_optimiser_and_its_rows() {
+    let rows = patterns(300, 9).0;
+    let mut first = trainer(
+        &rows,
+        None,
+        &options(Family::Rbm, &[4], |o| (o.epochs, o.optimizer) = (Some(30), Some(Optimizer::Sgd))),
+    );
+    let (model, record) = (finish(&mut first).unwrap(), first.record());
+    assert_eq!(record.rows, 300);
+    for (init_record, optimizer, rejoined) in [(Some(&record), Optimizer::Sgd, Some(0)), (None, Optimizer::Adam, None)]
+    {
+        let data = TrainingData { init: Some(&model), init_record, ..TrainingData::new(&rows) };
+        let o = options(Family::Dbm, &[4, 3], |o| o.epochs = Some(3));
+        let grown = Trainer::new(data, &o, isa()).unwrap().record();
+        assert_eq!((grown.last.settings.optimizer, grown.course.rejoined), (optimizer, rejoined));
+        assert_resumes(|| Trainer::new(data, &o, isa()).unwrap());
+    }
+}
+
+#[test]
 fn only_a_long_run_of_wide_layers_on_pictures_starts_its_upper_units_sparse() {
     let rows = patterns(300, 9).0;
     let first = fitted(&rbm(&[(Binary, 9)], (Binary, 200)));

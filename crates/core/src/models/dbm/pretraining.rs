@@ -88,14 +88,17 @@ pub(crate) fn plan_dbm(request: &Request) -> Result<Vec<StagePlan>> {
         "--pretraining-epochs is only for a model that is pretrained"
     );
     let is_tuned =
-        stages.first().map_or(request.grows() && request.init_l1b.is_some(), |first| first.freedom.tunes_penalty);
-    let defaults = match mean_field {
+        stages.first().map_or(request.grows() && request.init_l1b().is_some(), |first| first.freedom.tunes_penalty);
+    let mut defaults = match mean_field {
         Some(_) => for_mean_field(&task, &options, is_pretrained),
         None => for_sampling(&task, &options, is_tuned || options.l1b.is_some()),
     };
+    if request.grows() && request.init_settings.is_some_and(|settings| settings.optimizer == Optimizer::Sgd) {
+        defaults.optimizer = Optimizer::Sgd;
+    }
     let posterior_sweeps = if request.is_whole { CLAMPED_SWEEPS } else { STREAM_SWEEPS };
     let mut joint = task.plan(StageKind::Joint { pretraining, mean_field, posterior_sweeps }, &options, defaults)?;
-    joint.settings.l1b = options.l1b.or(request.init_l1b).unwrap_or(0.0);
+    joint.settings.l1b = options.l1b.or(request.init_l1b()).unwrap_or(0.0);
     joint.freedom.continues = pretraining == Pretraining::First && !stages.is_empty();
     let is_wide = task.hidden.iter().all(|&size| size >= FEWEST_SPARSE);
     let is_long = request.is_whole && joint.settings.updates(task.count) >= SPARSE_UPDATES;
