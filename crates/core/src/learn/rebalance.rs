@@ -282,7 +282,6 @@ impl<'a> Rebalancer<'a> {
         if census.noise() > CLEAR_NOISE {
             return None;
         }
-
         // The errors are relative, and not in logarithms, so that those of a mode's clusters cancel if its total is right. Chains are
         // dealt out to the groups, but fall into the clusters by chance.
         let chance = census.noise().exp() / census.groups.len() as f64;
@@ -295,7 +294,7 @@ impl<'a> Rebalancer<'a> {
             })
         };
         let found = Vec::from_iter(izip!(shares, census.shares()).map(relative));
-        // A step shifts weight unseen between the small modes that share a cluster, so it is taken only for a clear error.
+        // A step disturbs the shares of small modes, so it is taken only for a clear error.
         let is_off = |(&wanted, found): (&f32, &Option<Share>)| {
             let wanted = f64::from(wanted);
             found.is_some_and(|found| {

@@ -20,7 +20,6 @@ const FEW_LABELS: usize = 10_000;
 /// The updates over which the cost rises. The last layer starts at zero and passes nothing back, so at first Adam would follow the
 /// cost alone, and switch every unit off.
 const ACTIVITY_WARM_UP: f32 = 200.0;
-
 /// The share of the rows that go without one of several inputs, so that each input learns to do without the others.
 const ABSENCE: f32 = 0.6;
 

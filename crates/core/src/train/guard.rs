@@ -111,7 +111,6 @@ impl Trainer<'_> {
         let telling = point.filter(|_| is_held_out && !is_setback);
         let gap = telling.and_then(|point| Some(point.training - point.held_out?)).zip(error);
         let began_in_ruin = matches!(self.points(), [untrained, tried, ..] if self.has_fallen(untrained, tried));
-
         match self.course.race {
             _ if self.update == 0 => {}
             Race::TryingPlanned => {

@@ -49,7 +49,6 @@ impl Monitor {
             (valid.unwrap_or(&inputs.rows), inputs.held_out.clone(), valid.is_some()),
         ];
         // A row with missing values takes a thousand times as long to score, so whole rows are watched where most are whole.
-
         let whole = sets
             .each_ref()
             .map(|(rows, among, _)| Vec::from_iter(among.iter().copied().filter(|&row| is_whole(rows, row))));

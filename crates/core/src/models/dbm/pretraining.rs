@@ -23,7 +23,6 @@ const NEUTRAL_START: [f32; 2] = [0.0, 0.4];
 /// nats, which it takes so many updates to win back.
 const SPARSE_START: [f32; 2] = [-2.5, 2.0];
 const SPARSE_UPDATES: u64 = 5000;
-
 /// The rows that give the first layer's means.
 const FOR_MEANS: usize = 1000;
 
