@@ -119,7 +119,6 @@ pub(crate) fn plan_rbm(request: &Request, task: &Task, options: &TrainOptions) -
         plan.settings.l1b = l1b;
     } else if is_open && can_try && plan.settings.updates(task.count) >= SHORTEST_TUNING {
         plan.freedom.tunes_penalty = true;
-
         plan.freedom.sgd_rate = (options.leaves_optimiser_open() && plain.settings.optimizer == Optimizer::Sgd)
             .then_some(plain.settings.learning_rate);
     } else {

@@ -127,7 +127,6 @@ fn for_sampling(task: &Task, options: &TrainOptions, has_l1b: bool) -> Defaults 
         let adam_rate = usual.adam_rate.min(0.002);
         return Defaults { sweeps: usual.sweeps.min(5), updates, adam_rate, weight_decay: 0.8 / task.rows, ..usual };
     }
-
     Defaults {
         sweeps: usual.sweeps.min(5),
         updates: task.updates(1.0, task.cost()),
