@@ -266,7 +266,7 @@ fn a_classifier_reads_the_pathways_and_back_propagates_through_both_routes() {
 fn a_classifier_learns_to_do_without_its_better_input() {
     let machine = rbm_of_strength(&[(Binary, 2), (Binary, 2)], (Binary, 8), 0.5);
     let row = |k: usize| {
-        let [class, hint] = [k % 2 == 1, (k % 2 == 1) != (k / 2 % 5 == 0)].map(f64::from);
+        let [class, hint] = [k % 2 == 1, (k % 2 == 1) != (k / 2).is_multiple_of(5)].map(f64::from);
         vec![class, 1.0 - class, hint, 1.0 - hint]
     };
     let (model, rows) = (fitted(&machine), to_rows(&machine, &(0..200).map(row).collect_vec()));
