@@ -17,6 +17,8 @@ use std::sync::Arc;
 
 /// The share of the running hidden means that each batch replaces.
 pub(crate) const TRACKING: f32 = 0.05;
+/// The rows that give their first values.
+const FOR_CENTRING: usize = 500;
 
 /// What training remembers between updates, apart from the chains.
 pub struct Memory {
@@ -64,6 +66,13 @@ pub struct LearnerStart<'a> {
     /// The instruction set for products that may be rough.
     pub rough_isa: Isa,
     pub key: Key,
+}
+
+impl LearnerStart<'_> {
+    /// The rows on which a trained machine's hidden layers are first centred.
+    pub(crate) fn rows_for_centring(&self) -> Vec<usize> {
+        self.inputs.some_training(FOR_CENTRING, self.key.named("centring"))
+    }
 }
 
 pub struct Learner {
@@ -143,17 +152,18 @@ impl Learner {
         }
     }
 
-    /// Centres a hidden layer on the means of some of its values.
-    pub fn centre_on(&mut self, layer: usize, values: &Matrix) {
-        self.memory.means[layer].row_mut(0)[..values.columns()].copy_from_slice(&column_means(values));
+    /// Centres the hidden layers on their values for some rows.
+    ///
+    /// They otherwise begin centred on one half. The first steps of a trained machine would then be far too large along its layers'
+    /// means, and could switch a whole layer on or off for good.
+    pub fn centre_on(&mut self, hidden: &[Matrix]) {
+        for (means, values) in self.memory.means[self.engine.machine.visible..].iter_mut().zip(hidden) {
+            means.row_mut(0)[..values.columns()].copy_from_slice(&column_means(values));
+        }
     }
 
     /// Takes the statistics of both phases on one batch.
     pub fn run_phases(&mut self, batch: Batch, context: UpdateContext) {
-        for layer in (self.engine.machine.visible..batch.drawn.len()).filter(|_| context.update == 0) {
-            self.centre_on(layer, &batch.drawn[layer]);
-            context.cluster.sum([&mut self.memory.means[layer]], 1.0 / context.cluster.size() as f32);
-        }
         self.backend.begin(&self.engine, &self.memory, context.settings);
         let mut offsets = self.memory.offsets(&self.engine.machine, context.settings);
         if context.settings.objective == Objective::Pseudo {

@@ -221,7 +221,7 @@ impl TopLayerStage {
         let has_lifetime = plan.model == Family::Dbm && plan.reads == Reads::Complete || start.inputs.labels.is_some();
         Ok(TopLayerStage {
             model: model.0.clone(),
-            learner: Learner::new(model.top(), start, has_lifetime)?,
+            learner: model.0.learner_of(model.top(), start, has_lifetime)?,
             frozen: start.inputs.device.hold(&model.0.stack.up),
             passes_means: plan.model == Family::Autoencoder,
         })

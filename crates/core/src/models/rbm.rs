@@ -209,12 +209,12 @@ impl ModelFamily for Rbm {
     fn new_stage(&self, _: &StagePlan, start: LearnerStart) -> Result<Box<dyn Stage>> {
         let mut learner = Learner::new(&self.0, start, false)?;
         if start.origin != Origin::Untrained {
-            let Inputs { rows, training, isa, .. } = start.inputs;
-            let some = rows.select(&training[..training.len().min(200)]);
+            let Inputs { rows, isa, .. } = start.inputs;
+            let some = rows.select(&start.rows_for_centring());
             let options = InferOptions { sweeps: Some(2), chains: Some(1), seed: 0 };
             // A model with an infinite Z has no means, and training will soon confine it.
             if let Ok(means) = hidden_layer_means(&self.0, &some, &options, Run::unobserved(*isa)) {
-                learner.centre_on(self.0.machine.visible, &means);
+                learner.centre_on(&[means]);
             }
         }
         Ok(Box::new(MachineStage(learner)))

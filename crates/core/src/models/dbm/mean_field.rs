@@ -29,7 +29,7 @@ impl MeanFieldStage {
         let has_lifetime = model.undirected.machine.is_forked() || start.inputs.labels.is_some();
         let recognition = model.first_guess();
         Ok(MeanFieldStage {
-            learner: Learner::new(&model.undirected, start, has_lifetime)?,
+            learner: model.learner(start, has_lifetime)?,
             recognition_learner: NetworkLearner::new(0, &recognition, Optimizer::Adam, &start.inputs.device),
             recognition,
             sweeps,

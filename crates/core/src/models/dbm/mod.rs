@@ -16,7 +16,7 @@ use crate::estimate::{
     Density, EvaluateOptions, FromMeanField, MachinePartition, MeanField, Posterior, Proposal, Scorer, Variational,
     cost_with_rows,
 };
-use crate::learn::LearnerStart;
+use crate::learn::{Learner, LearnerStart};
 use crate::machine::{Machine, Network, Undirected};
 use crate::rows::{Cells, Part, Rows, to_bytes};
 use crate::units::{Layer, Units};
@@ -28,8 +28,8 @@ use sampled::SampledStage;
 use std::borrow::Cow;
 use std::ops::Range;
 
-/// The sweeps of the mean field that a classifier reads.
-const CLASSIFIER_SWEEPS: usize = 10;
+/// The sweeps of a mean field that need not be exact, such as the one that a classifier reads.
+const FEW_SWEEPS: usize = 10;
 
 pub(super) const RECIPE: Recipe = Recipe {
     layers: 2..=MOST_LAYERS,
@@ -53,6 +53,14 @@ impl Dbm {
     /// The network from whose means mean field starts.
     pub fn first_guess(&self) -> Network {
         self.recognition.clone().unwrap_or_else(|| Network::bottom_up(&self.undirected.machine))
+    }
+
+    /// A learner of the machine, centred on the data's mean field.
+    fn learner(&self, start: LearnerStart, has_lifetime: bool) -> Result<Learner> {
+        let mut learner = Learner::new(&self.undirected, start, has_lifetime)?;
+        let some = start.inputs.observe(&start.rows_for_centring(), Some(start.key));
+        learner.centre_on(&self.beliefs(FEW_SWEEPS, start.inputs.isa)(&some)[self.undirected.machine.visible..]);
+        Ok(learner)
     }
 }
 
@@ -87,7 +95,7 @@ impl ModelFamily for Dbm {
 
     fn machine_states(&self, observed: &Observed, isa: Isa, key: Key) -> Vec<Matrix> {
         let Undirected { machine, base, .. } = &self.undirected;
-        MeanField::from_network(machine, &self.first_guess(), base, observed, CLASSIFIER_SWEEPS, isa).draws(key)
+        MeanField::from_network(machine, &self.first_guess(), base, observed, FEW_SWEEPS, isa).draws(key)
     }
 
     fn layered(&self) -> Option<&dyn Layered> {
@@ -176,7 +184,7 @@ impl Layered for Dbm {
             });
         }
         let second = machine.visible + 1;
-        let beliefs = self.beliefs(CLASSIFIER_SWEEPS, run.isa);
+        let beliefs = self.beliefs(FEW_SWEEPS, run.isa);
         let block = |range: Range<usize>| to_bytes(&beliefs(&Observed::of_range(rows, range, run.isa))[second]);
         let cells = Cells::Bytes(collect_ranges(rows.len(), run, "mean field", block)?);
         let mut rows = rows.clone();

@@ -25,7 +25,7 @@ pub(super) struct SampledStage {
 impl SampledStage {
     pub fn new(model: &Dbm, plan: &StagePlan, start: LearnerStart) -> Result<SampledStage> {
         let sweeps = if let StageKind::Joint { posterior_sweeps, .. } = plan.stage { posterior_sweeps } else { 1 };
-        Ok(SampledStage { learner: Learner::new(&model.undirected, start, false)?, sweeps })
+        Ok(SampledStage { learner: model.learner(start, false)?, sweeps })
     }
 }
 

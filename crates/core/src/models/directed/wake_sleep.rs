@@ -6,10 +6,31 @@ use crate::Result;
 use crate::base::{log_sum_exp, pick};
 use crate::dense::{Gradient, Pass, copy_row_of_each};
 use crate::learn::{
-    Batch, Inputs, Learner, LearnerStart, NetworkLearner, Resumable, UpdateContext, average_coefficients,
+    Batch, Inputs, Learner, LearnerStart, NetworkLearner, Origin, Resumable, UpdateContext, average_coefficients,
 };
+use crate::machine::Undirected;
 use crate::models::{Dbn, Helmholtz, Model, Stage, StageKind, StagePlan};
 use harmonium_kernels::Matrix;
+
+impl Directed {
+    /// A learner of its top RBM. A trained one is centred on the data, with any label unit at its base rates.
+    pub(crate) fn learner_of(&self, top: &Undirected, start: LearnerStart, has_lifetime: bool) -> Result<Learner> {
+        let mut learner = Learner::new(top, start, has_lifetime)?;
+        if start.origin != Origin::Untrained {
+            let Inputs { base, isa, .. } = start.inputs;
+            let some = start.inputs.observe(&start.rows_for_centring(), Some(start.key));
+            let up = self.stack.draw_up(&self.stack.start(&some, base, *isa), start.key);
+            let mut values = self.stack.highest(up.values);
+            for label in &top.base.layers[values.len()..] {
+                let means = label.means(*isa);
+                values.push(Matrix::from_fn(up.lengths.len(), label.size(), |_, class| means[class]));
+            }
+            let pass = Pass::new(&top.machine, 0, &up.lengths, values, *isa).forward(None);
+            learner.centre_on(&pass.values[top.machine.visible..]);
+        }
+        Ok(learner)
+    }
+}
 
 /// Trains the top RBM on these values of its first layers. A row without a label draws one.
 pub(crate) fn update_top(
@@ -49,7 +70,7 @@ impl WakeSleep {
     pub fn new(model: &Directed, plan: &StagePlan, start: LearnerStart) -> Result<WakeSleep> {
         // Chains hardly ever leave a mode, so beside a label they must be renewed, or one mode comes to outweigh any input.
         let learner =
-            model.top.as_ref().map(|top| Learner::new(top, start, start.inputs.labels.is_some())).transpose()?;
+            model.top.as_ref().map(|top| model.learner_of(top, start, start.inputs.labels.is_some())).transpose()?;
         let [up, down] = model.stack.learners(start);
         let samples = if let StageKind::WakeSleep { samples } = plan.stage { samples } else { 1 };
         Ok(WakeSleep { model: model.clone(), learner, up, down, samples })
