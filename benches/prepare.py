@@ -79,14 +79,15 @@ def split_arrays(out: Path, arrays: dict[str, np.ndarray], sets: dict[str, np.nd
 def mirflickr(source: Path, out: Path) -> None:
     """The three sets, each also as a folder of thumbnails, and one table of tags for all.
 
-    A picture with no tags has gaps there. `wider` adds the tags of the training pictures that have no features.
+    A picture with no tags has gaps there. `wider` adds the tags of the training pictures that have no features,
+    and `both` is the training and validation pictures together.
     """
     arrays, tags = dict(np.load(source / "multimodal.npz")), (source / "tags.txt").read_text().split()
     arrays["images"] = np.load(source / "thumbnails.npz")["images"]
     arrays["zeros"] = np.zeros_like(arrays["tags"])
     arrays["tags"] = np.where(arrays["tags"].any(1, keepdims=True), arrays["tags"], np.float32("nan"))
     sets = {name: np.flatnonzero(arrays["split"] == k) for k, name in enumerate(["train", "valid", "test"])}
-    split_arrays(out, arrays, sets)
+    split_arrays(out, arrays, {**sets, "both": np.flatnonzero(arrays["split"] < 2)})
     everything = np.load(source / "tags_labels_25k.npz")
     others = (everything["split"] == 0) & (everything["has_tags"] == 1)
     others[arrays["image_id"] - 1] = False

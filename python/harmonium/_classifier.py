@@ -72,7 +72,8 @@ class Classifier(ClassifierMixin, Estimator):
     epochs, batch_size, learning_rate, optimizer, weight_decay
         As for `RBM`, but of the fine-tuning.
     dropout, input_dropout : float
-        The shares of the hidden units and of the inputs that each row goes without; by default 0.3 and 0.2.
+        The shares of the hidden units and of the inputs that each row goes without; by default 0.3 and 0.2, or
+        0.5 and 0.4 for several inputs.
     random_start : bool
         Starts from random weights, to show what the model's own are worth.
     monitor : bool

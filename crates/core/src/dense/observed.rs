@@ -3,7 +3,7 @@
 use crate::backend::Chains;
 use crate::machine::BaseRates;
 use crate::mcmc::append_visible;
-use crate::rows::{Cells, Part, Rows};
+use crate::rows::{Cells, Modality, Part, Rows};
 use crate::units::{Layer, State, Units};
 use harmonium_kernels::{Bits, Isa, Key, Matrix, Strided};
 use std::ops::Range;
@@ -99,6 +99,23 @@ impl Observed {
     /// Whether every cell of these parts is missing in a row.
     pub fn lacks(&self, mut parts: impl Iterator<Item = usize>, row: usize) -> bool {
         parts.all(|part| self.cells[part].row(row)[..self.cells[part].columns()].iter().all(|cell| cell.is_nan()))
+    }
+
+    /// The rows, most of which go without one of their inputs, so that the others learn to stand in for it (Ngiam and others,
+    /// 2011). A row keeps its only input.
+    pub(crate) fn withheld(&self, modalities: &[Modality], key: Key) -> Observed {
+        let mut shown = Observed { has_missing: true, ..self.clone() };
+        for row in 0..self.lengths.len() {
+            let held = Vec::from_iter(modalities.iter().filter(|each| !self.lacks(each.parts.clone(), row)));
+            let Some(chosen) = held.get(key.with(row as u64).below(held.len() + 1)).filter(|_| held.len() > 1) else {
+                continue;
+            };
+            for cells in &mut shown.cells[chosen.parts.clone()] {
+                let columns = cells.columns();
+                cells.row_mut(row)[..columns].fill(f32::NAN);
+            }
+        }
+        shown
     }
 
     /// Sets a part's values to its cells wherever those were observed.

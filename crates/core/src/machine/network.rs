@@ -74,6 +74,22 @@ impl Network {
         self
     }
 
+    /// An RBM of binary hidden units, in which each visible layer has a copy of the hidden one as its pathway.
+    ///
+    /// A sigmoid has a slope of ¼ at its middle. So a joint unit that hears its copies with weights of 4 is about the RBM's own unit.
+    pub fn with_pathways(rbm: &Machine) -> Network {
+        let pathways = Vec::from_iter((0..rbm.visible).map(|part| rbm.pathway(part..part + 1)));
+        let mut joint = rbm.layers[rbm.visible].clone();
+        let size = joint.size();
+        let copies = rbm.visible as f32;
+        joint.bias_mut()[..size].iter_mut().for_each(|bias| *bias = (1.0 - copies) * *bias - 2.0 * copies);
+        let mut network = Network(Machine::abreast(&pathways).stacked(joint));
+        for coupling in &mut network.couplings[rbm.visible..] {
+            coupling.weights = Matrix::from_fn(size, size, |copy, unit| if copy == unit { 4.0 } else { 0.0 });
+        }
+        network
+    }
+
     /// With zero weights to the last layer from each layer that is two steps below it.
     pub fn with_shortcuts(mut self) -> Network {
         let upper = self.layers.len() - 1;

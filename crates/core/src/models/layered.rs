@@ -37,10 +37,9 @@ pub trait Layered: ModelFamily {
         Network(self.parameters().upward().stacked(last))
     }
 
-    /// The rows as that classifier takes them. Where there are pathways, what is missing is filled in.
-    fn classifier_inputs<'a>(&self, rows: &'a Rows, run: Run) -> Result<Cow<'a, Rows>> {
-        let is_filled = rows.missing_cells() > 0 && self.parameters().upward().is_forked();
-        Ok(if is_filled { Cow::Owned(self.imagined(rows, run)?) } else { Cow::Borrowed(rows) })
+    /// The rows as that classifier takes them.
+    fn classifier_inputs<'a>(&self, rows: &'a Rows, _run: Run) -> Result<Cow<'a, Rows>> {
+        Ok(Cow::Borrowed(rows))
     }
 
     /// The rows with each missing cell at its mean, or at its likeliest colour.

@@ -3,12 +3,15 @@
 use super::{Autoencoder, Code, Defaults, Model, Request, Stack, StagePlan, Task};
 use crate::Result;
 use crate::base::require;
-use crate::learn::{Inputs, Reads};
+use crate::learn::{Inputs, Reads, Sampler};
 use crate::machine::{BaseRates, Machine};
 use crate::rows::Modality;
 use crate::units::{Layer, Units};
 use itertools::Itertools;
 
+/// The range of what multiplies Adam's rate for an input's weights in a classifier. Pretraining leaves them large, so all need more
+/// than the new last layer does.
+const SLOWEST_PACE: f32 = 3.0;
 const FASTEST_PACE: f32 = 20.0;
 
 /// The task with a pathway for each input, of the sizes that the options give.
@@ -51,13 +54,14 @@ pub(crate) fn layers_of_pathways(whole: &Task, views: &[Inputs]) -> Vec<(Task, u
     all
 }
 
+/// What the other inputs say of this one comes down through this layer, so it must be a fair density of its input. Contrastive
+/// divergence gives each rare tag a code of large weights, from which the tags' rates cannot be read back.
 pub(crate) fn for_first_of_pathway(task: &Task, usual: Defaults) -> Defaults {
+    let persistent = Defaults { sampler: Sampler::Pcd, sweeps: 3, ..usual };
     match task {
-        // A dense code of real features would drown the other pathways.
-        Task { gaussian: true, .. } => Defaults { sparsity: (task.hidden[0] >= 30).then_some(0.1), ..usual },
+        Task { gaussian: true, .. } => Defaults { caution: 0.5, ..persistent },
         Task { counts: true, .. } => usual,
-        // Rare tags must not be forgotten.
-        _ => Defaults { adam_rate: (0.07 / task.active.sqrt()).min(0.03), weight_decay: 0.04 / task.rows, ..usual },
+        _ => Defaults { adam_rate: (0.02 / task.active.sqrt()).min(0.01), weight_decay: 4.0 / task.rows, ..persistent },
     }
 }
 
@@ -78,7 +82,8 @@ pub(crate) fn input_paces(inputs: &Inputs) -> Vec<f32> {
     };
     let active = |input: &Modality| inputs.base.layers[input.parts.clone()].iter().map(of_layer).sum::<f32>().max(1.0);
     let most = inputs.modalities.iter().map(active).fold(1.0, f32::max);
-    let of_input = |input: &Modality| vec![(most / active(input)).sqrt().min(FASTEST_PACE); input.parts.len()];
+    let of_input =
+        |input: &Modality| vec![(most / active(input)).sqrt().clamp(SLOWEST_PACE, FASTEST_PACE); input.parts.len()];
     inputs.modalities.iter().flat_map(of_input).collect()
 }
 

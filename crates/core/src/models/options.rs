@@ -207,7 +207,7 @@ pub struct FinetuneOptions {
     /// The L2 penalty on the weights
     #[cfg_attr(feature = "clap", arg(long, value_name = "D"))]
     pub weight_decay: Option<f64>,
-    /// The share of a classifier's hidden units that each row goes without, in layers of 50 or more [default: 0.3]
+    /// The share of a classifier's hidden units that each row goes without, in layers of 50 or more [default: 0.3, or 0.5 for several inputs]
     #[cfg_attr(feature = "clap", arg(long, value_name = "P"))]
     pub dropout: Option<f64>,
     /// The same for its inputs [default: 0.2, or 0.4 for several]

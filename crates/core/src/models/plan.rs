@@ -45,9 +45,9 @@ pub enum StageKind {
         /// What a row pays for the activity of a binary hidden layer, in nats.
         #[serde(default)]
         activity_cost: f32,
-        /// The share of the rows that go without one of several inputs.
+        /// Whether most rows go without one of several inputs.
         #[serde(default)]
-        absence: f32,
+        withholds: bool,
         /// Whether the last layer reads the pathways as well as the joint layer.
         #[serde(default)]
         reads_pathways: bool,

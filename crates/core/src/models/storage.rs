@@ -318,7 +318,7 @@ impl Section<'_> {
     fn classifier(&self, model: &Model, classes: usize, several: bool, reads_pathways: bool) -> Result<Model> {
         require!(model.layered().is_some() && classes > 0, Damaged, "its classifier does not fit it");
         // The stored layer vouches for the number of classes before anything of that size is made.
-        let last = Classifier::blank(model, 1, true, false)?.network.layers.len() - 1;
+        let last = Classifier::blank(model, 1, true, reads_pathways)?.network.layers.len() - 1;
         let found = self.archive.matrix(&self.name(&format!("classifier.layer.{last}")))?.columns();
         require!(found == classes, Damaged, "its classifier does not fit it");
         let blank = Classifier::blank(model, classes, several, reads_pathways)?;

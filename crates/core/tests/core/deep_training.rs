@@ -399,6 +399,26 @@ fn a_machine_that_grows_from_an_rbm_takes_over_its_optimiser_and_its_rows() {
     }
 }
 
+/// Off centre, the first steps of a wide machine are many times too large.
+#[test]
+fn a_trained_hidden_layer_is_centred_on_the_data_from_the_start() {
+    let rows = patterns(300, 9).0;
+    let first = fitted(&rbm(&[(Binary, 9)], (Binary, 4)));
+    // The belief net's top RBM has the data's second layer as its only hidden one.
+    for (family, tier, layer) in [(Family::Dbm, 1, 1), (Family::Dbm, 2, 2), (Family::Dbn, 2, 1)] {
+        let o = options(family, &[4, 11], |o| (o.epochs, o.no_monitor) = (Some(2), true));
+        let data = TrainingData { init: Some(&first), ..TrainingData::new(&rows) };
+        let mut trainer = Trainer::new(data, &o, isa()).unwrap();
+        let features = trainer.model().encode(&rows, Some(tier), &Default::default(), run()).unwrap();
+        let offsets = checkpoint(&mut trainer).matrix(&format!("trainer.means.{layer}")).unwrap();
+        for (unit, offset) in offsets.cells().enumerate() {
+            let activity = mean(&(0..300).map(|row| f64::from(features.row(row)[unit])).collect_vec());
+            // A belief net's offsets are from 300 draws, whose mean has a standard error of 0.029 at the most.
+            assert_near(offset.into(), activity, 3.0 * 0.029, format!("{family}, layer {tier}, unit {unit}"));
+        }
+    }
+}
+
 #[test]
 fn only_a_long_run_of_wide_layers_on_pictures_starts_its_upper_units_sparse() {
     let rows = patterns(300, 9).0;

@@ -11,11 +11,11 @@ use crate::oracle::{Distribution, Oracle, Row, inputs, log_sum, states};
 use harmonium_core::estimate::Method::{Ais, Exact, Raise};
 use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
 use harmonium_core::learn::{Labelling, Optimizer, Schedule};
-use harmonium_core::machine::Machine;
+use harmonium_core::machine::{Machine, Network};
 use harmonium_core::models::{Family, FinetuneOptions, StageKind, TrainOptions};
 use harmonium_core::rows::{Cells, Modality, Part, Rows};
 use harmonium_core::train::{Trainer, TrainingData};
-use harmonium_core::units::Units::{Binary, Counts};
+use harmonium_core::units::Units::{Binary, Counts, Gaussian};
 use harmonium_core::{Key, Matrix, Model};
 use itertools::{Itertools, iproduct, izip};
 
@@ -280,6 +280,44 @@ fn a_classifier_learns_to_do_without_its_better_input() {
     let chances = classifier.class_probabilities(&hints, run()).unwrap();
     // The hint is right in four rows of five.
     assert_all_near(&[chances.row(0)[1], chances.row(1)[0]].map(f64::from), &[0.8; 2], 0.05, "the hinted classes");
+}
+
+/// The first input has no weights in the model, so the guess at it is exactly the sigmoid of its biases.
+#[test]
+fn a_guess_at_an_absent_input_has_a_quarter_of_the_say_unless_it_is_real() {
+    for (units, share) in [(Binary, 0.25), (Gaussian, 0.0)] {
+        let mut machine = rbm(&[(units, 3), (Binary, 2)], (Binary, 4));
+        machine.couplings[0].weights.scale(0.0);
+        let cells = [vec![1.0, 0.0, 1.0, 0.0, 1.0], vec![0.0, 1.0, 1.0, 1.0, 0.0]];
+        let (model, rows) = (fitted(&machine), to_rows(&machine, &cells).select(&[0, 1].repeat(10)));
+        let classes = [Some(0), Some(1)].repeat(10);
+        let labels = Some(Labelling { classes: 2, of_rows: &classes, of_valid: &[], several: None });
+        let modalities = &[("a", 0..1), ("b", 1..2)].map(|(name, parts)| Modality { name: name.into(), parts });
+        let data = TrainingData { init: Some(&model), labels, modalities, ..TrainingData::new(&rows) };
+        let options =
+            with(|o: &mut FinetuneOptions| (o.epochs, o.learning_rate, o.no_monitor) = (Some(20), Some(0.05), true));
+        assert_resumes(|| Trainer::finetune(data, &options, run()).unwrap());
+        let classifier = finish(&mut Trainer::finetune(data, &options, run()).unwrap()).unwrap();
+
+        let network = &classifier.classifier().unwrap().network;
+        let guess = machine.layers[0].bias()[..3].iter().map(|&bias| sigmoid(bias.into())).collect_vec();
+        let [alone, guessed] =
+            [vec![0.0; 3], guess].map(|first| forward(network, vec![first, vec![0.0, 1.0]], 5)[5][0]);
+        assert!((alone - guessed).abs() > 1e-3, "{alone} and {guessed}");
+        let absent = to_rows(&machine, &[vec![NAN, NAN, NAN, 0.0, 1.0]]);
+        let found = classifier.class_probabilities(&absent, run()).unwrap().row(0)[0];
+        assert_near(found.into(), alone + share * (guessed - alone), 1e-5, format!("{units:?}"));
+    }
+}
+
+#[test]
+fn the_joint_units_above_an_rbms_pathways_are_its_own_where_those_are_nearly_linear() {
+    let mut machine = rbm(&[(Binary, 3), (Binary, 2)], (Binary, 4));
+    machine.couplings.iter_mut().for_each(|coupling| coupling.weights.scale(0.05));
+    machine.layers[2].parameters.scale(0.1);
+    let cells = vec![vec![1.0, 0.0, 1.0], vec![1.0, 1.0]];
+    let joint = &forward(&Network::with_pathways(&machine), cells.clone(), 4)[4];
+    assert_all_near(joint, &forward(&machine, cells, 2)[2], 2e-3, "the joint layer");
 }
 
 #[test]

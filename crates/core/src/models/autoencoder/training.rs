@@ -4,12 +4,11 @@
 //! and the squared error of real ones.
 
 use super::{Autoencoder, Code};
-use crate::dense::{Observed, Pass};
+use crate::dense::Pass;
 use crate::learn::{Inputs, NetworkLearner, Resumable, UpdateContext};
 use crate::models::{Model, Stage, Watched};
-use crate::rows::Modality;
 use crate::{Result, Run};
-use harmonium_kernels::{Key, Matrix};
+use harmonium_kernels::Matrix;
 use itertools::izip;
 
 /// The noise in a binary code's input, which can be beaten only by being firmly on or off (Salakhutdinov and Hinton, 2009).
@@ -26,8 +25,8 @@ impl Stage for Reconstruction {
         let stack = &mut self.model.layers.stack;
         let code = stack.up.layers.len() - 1;
         let observed = inputs.observe(chosen, None);
-        let shown = (!inputs.modalities.is_empty())
-            .then(|| withheld(&observed, inputs.modalities, context.key_for("withheld")));
+        let shown =
+            (!inputs.modalities.is_empty()).then(|| observed.withheld(inputs.modalities, context.key_for("withheld")));
         let mut up = Pass::of(&stack.up, shown.as_ref().unwrap_or(&observed), &inputs.base, context.isa).forward(None);
         if self.model.code == Code::Binary {
             let mut noise = Matrix::zeros(chosen.len(), stack.up.layers[code].size());
@@ -61,21 +60,4 @@ impl Stage for Reconstruction {
     fn scores(&self, watched: &Watched, run: Run) -> Option<Result<Vec<f64>>> {
         Some(self.model.squared_errors(&watched.rows, run))
     }
-}
-
-/// The rows, most of which go without one of their inputs, so that the others learn to stand in for it (Ngiam and others,
-/// 2011).
-fn withheld(observed: &Observed, modalities: &[Modality], key: Key) -> Observed {
-    let mut shown = Observed { has_missing: true, ..observed.clone() };
-    for row in 0..observed.lengths.len() {
-        let held = Vec::from_iter(modalities.iter().filter(|each| !observed.lacks(each.parts.clone(), row)));
-        let Some(chosen) = held.get(key.with(row as u64).below(held.len() + 1)).filter(|_| held.len() > 1) else {
-            continue;
-        };
-        for cells in &mut shown.cells[chosen.parts.clone()] {
-            let columns = cells.columns();
-            cells.row_mut(row)[..columns].fill(f32::NAN);
-        }
-    }
-    shown
 }

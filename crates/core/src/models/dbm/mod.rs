@@ -177,11 +177,7 @@ impl Layered for Dbm {
     fn classifier_inputs<'a>(&self, rows: &'a Rows, run: Run) -> Result<Cow<'a, Rows>> {
         let machine = &self.undirected.machine;
         if machine.is_forked() {
-            return Ok(if rows.missing_cells() > 0 {
-                Cow::Owned(self.imagined(rows, run)?)
-            } else {
-                Cow::Borrowed(rows)
-            });
+            return Ok(Cow::Borrowed(rows));
         }
         let second = machine.visible + 1;
         let beliefs = self.beliefs(FEW_SWEEPS, run.isa);

@@ -168,8 +168,9 @@ impl Dbm {
                 machine.layers.get_disjoint_mut([coupling.lower, coupling.upper]).expect("they differ");
             let spread = spread / (lower.size() as f32).sqrt();
             coupling.randomise(spread, inputs.isa, key.named("weights").with(index as u64));
-            let upper_means = vec![1.0 / (1.0 + (-bias).exp()); upper.size()];
-            upper.bias_mut()[..upper_means.len()].fill(bias);
+            let size = upper.size();
+            upper.bias_mut()[..size].fill(bias);
+            let upper_means = upper.means(inputs.isa);
             coupling.centre([lower, upper], [&means, &upper_means]);
             means = upper_means;
         }
