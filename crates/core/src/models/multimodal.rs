@@ -13,6 +13,9 @@ use itertools::Itertools;
 /// than the new last layer does.
 const SLOWEST_PACE: f32 = 3.0;
 const FASTEST_PACE: f32 = 20.0;
+/// The precision of the prior on a discrete pathway's weights, for each unit to one that is on, and at the most.
+const PRECISION_PER_RARITY: f64 = 0.04;
+const MOST_PRECISION: f64 = 5.0;
 
 /// The task with a pathway for each input, of the sizes that the options give.
 pub(crate) fn with_pathways(task: Task, Request { options, views, .. }: &Request) -> Result<Task> {
@@ -61,7 +64,12 @@ pub(crate) fn for_first_of_pathway(task: &Task, usual: Defaults) -> Defaults {
     match task {
         Task { gaussian: true, .. } => Defaults { caution: 0.5, ..persistent },
         Task { counts: true, .. } => usual,
-        _ => Defaults { adam_rate: (0.02 / task.active.sqrt()).min(0.01), weight_decay: 4.0 / task.rows, ..persistent },
+        _ => {
+            // Only rare units need much decay. It would keep a few common ones from being heard at all.
+            let precision = (PRECISION_PER_RARITY * task.units as f64 / task.active).min(MOST_PRECISION);
+            let adam_rate = (0.02 / task.active.sqrt()).min(0.03);
+            Defaults { adam_rate, weight_decay: precision / task.rows, ..persistent }
+        }
     }
 }
 
