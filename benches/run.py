@@ -169,7 +169,7 @@ def deep(pictures: str, model: str, folder: Path, choice: argparse.Namespace) ->
     ais = ["evaluate", model, few, "--method", "ais", "--start", "base-rate", "--chains", 100, "--steps", 10_000]
     common = ["--batch", deep_peers.BATCH, "--learning-rate", deep_peers.RATE, "--no-monitor", "-o", out]
     train = ["train", rows, "--init", model, "--sweeps", deep_peers.STEPS, "--mean-field", deep_peers.MEAN_FIELD]
-    finetune = ["finetune", model, rows, "--labels", labels, "--epochs", 40, *common]
+    finetune = ["finetune", model, rows, "--labels", labels, "--epochs", 40, "--dropout", 0.3, *common]
     workloads = [
         Workload("gibbs", "chain sweeps/s", gibbs, 1000 * 1500),
         Workload("ais", "chain temperatures/s", ais, 100 * 10_000),

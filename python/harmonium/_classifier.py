@@ -26,6 +26,7 @@ FINETUNING = (
     "weight_decay",
     "dropout",
     "input_dropout",
+    "adversarial",
     "random_start",
 )
 
@@ -72,8 +73,11 @@ class Classifier(ClassifierMixin, Estimator):
     epochs, batch_size, learning_rate, optimizer, weight_decay
         As for `RBM`, but of the fine-tuning.
     dropout, input_dropout : float
-        The shares of the hidden units and of the inputs that each row goes without; by default 0.3 and 0.2, or
-        0.5 and 0.4 for several inputs.
+        The shares of the hidden units and of the inputs that each row goes without; by default 0.3 and 0.2,
+        0.1 beside adversarial examples, or 0.5 and 0.4 for several inputs.
+    adversarial : float
+        Moves each row towards a wrong answer, by this share of the rows' spread. By default 0.15 for binary or
+        grey pictures, unless a dropout is given.
     random_start : bool
         Starts from random weights, to show what the model's own are worth.
     monitor : bool
@@ -99,6 +103,7 @@ class Classifier(ClassifierMixin, Estimator):
     weight_decay: float | None = None
     dropout: float | None = None
     input_dropout: float | None = None
+    adversarial: float | None = None
     random_start: bool = False
     monitor: bool = True
 

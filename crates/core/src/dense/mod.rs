@@ -1,5 +1,6 @@
 //! Layers as dense matrices, a row for each row of data: for mean field, and for networks.
 
+mod adversarial;
 mod bands;
 mod gradient;
 mod observed;

@@ -77,7 +77,7 @@ impl Network {
     /// An RBM of binary hidden units, in which each visible layer has a copy of the hidden one as its pathway.
     ///
     /// A sigmoid has a slope of ¼ at its middle. So a joint unit that hears its copies with weights of 4 is about the RBM's own unit.
-    pub fn with_pathways(rbm: &Machine) -> Network {
+    pub fn forked(rbm: &Machine) -> Network {
         let pathways = Vec::from_iter((0..rbm.visible).map(|part| rbm.pathway(part..part + 1)));
         let mut joint = rbm.layers[rbm.visible].clone();
         let size = joint.size();

@@ -37,8 +37,8 @@ pub trait Layered: ModelFamily {
         Network(self.parameters().upward().stacked(last))
     }
 
-    /// The rows as that classifier takes them.
-    fn classifier_inputs<'a>(&self, rows: &'a Rows, _run: Run) -> Result<Cow<'a, Rows>> {
+    /// The rows as that classifier takes them, with any mean field after so many sweeps.
+    fn classifier_inputs<'a>(&self, rows: &'a Rows, _sweeps: usize, _run: Run) -> Result<Cow<'a, Rows>> {
         Ok(Cow::Borrowed(rows))
     }
 

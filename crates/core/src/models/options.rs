@@ -207,12 +207,15 @@ pub struct FinetuneOptions {
     /// The L2 penalty on the weights
     #[cfg_attr(feature = "clap", arg(long, value_name = "D"))]
     pub weight_decay: Option<f64>,
-    /// The share of a classifier's hidden units that each row goes without, in layers of 50 or more [default: 0.3, or 0.5 for several inputs]
+    /// The share of a classifier's hidden units that each row goes without, in layers of 50 or more [default: 0.3, 0.1 beside --adversarial, or 0.5 for several inputs]
     #[cfg_attr(feature = "clap", arg(long, value_name = "P"))]
     pub dropout: Option<f64>,
-    /// The same for its inputs [default: 0.2, or 0.4 for several]
+    /// The same for its inputs [default: 0.2, 0.1 or 0.4]
     #[cfg_attr(feature = "clap", arg(long, value_name = "P"))]
     pub input_dropout: Option<f64>,
+    /// Move each row towards a wrong answer, by this share of the rows' spread [default: 0.15 for binary or grey pictures, unless a dropout is given]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE"))]
+    pub adversarial: Option<f64>,
     /// Start a classifier of the same shape from random weights, to see what the model's own are worth
     #[cfg_attr(feature = "clap", arg(long))]
     pub random_start: bool,
@@ -239,6 +242,7 @@ impl FinetuneOptions {
     pub fn check(&self) -> Result<()> {
         check_range("dropout", self.dropout, 0.0..=0.95)?;
         check_range("input-dropout", self.input_dropout, 0.0..=0.95)?;
+        check_range("adversarial", self.adversarial, 0.0..=1.0)?;
         self.shared().check()
     }
 }

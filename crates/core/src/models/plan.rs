@@ -41,6 +41,9 @@ pub enum StageKind {
     Classification {
         dropout: f32,
         input_dropout: f32,
+        /// How far each row is moved towards a wrong answer, as a share of the rows' spread.
+        #[serde(default)]
+        adversarial: f32,
         random_start: bool,
         /// What a row pays for the activity of a binary hidden layer, in nats.
         #[serde(default)]

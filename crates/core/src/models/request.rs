@@ -227,9 +227,9 @@ impl FinetuneOptions {
             return plan_classifier(model, &task, self, inputs.modalities.len() > 1, are_pictures);
         }
         require!(
-            self.dropout.or(self.input_dropout).is_none() && !self.random_start,
+            self.dropout.or(self.input_dropout).or(self.adversarial).is_none() && !self.random_start,
             Options,
-            "--dropout, --input-dropout and --random-start are for a classifier, which needs --labels"
+            "--dropout, --input-dropout, --adversarial and --random-start are for a classifier, which needs --labels"
         );
         let code = self.code.or(model.code()).unwrap_or(Code::Real);
         let is_binary = model.hidden_layers().last().is_some_and(|top| top.units == Units::Binary);

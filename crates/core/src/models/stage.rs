@@ -126,7 +126,7 @@ impl Model {
     /// The stage that trains this model from where it stands.
     pub(crate) fn stage(&self, plan: &StagePlan, start: LearnerStart) -> Result<Box<dyn Stage>> {
         let mut stage = match self {
-            Model::Classifier(classifier) => classifier.new_stage(plan, start),
+            Model::Classifier(classifier) => classifier.new_stage(plan, start)?,
             _ => self.new_stage(plan, start)?,
         };
         stage.meet(&start.inputs.rows, start.inputs.cluster.key(start.key));

@@ -14,6 +14,9 @@ use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
+/// The sweeps of a classifier whose file does not give them, as in version 0.1.0.
+const UNSTATED_SWEEPS: usize = 10;
+
 /// The part of a file's header that describes the tensors.
 #[derive(Default, Serialize, Deserialize)]
 struct Shape {
@@ -37,6 +40,9 @@ struct Shape {
     /// Whether the classifier's last layer also reads the pathways.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     reads_pathways: bool,
+    /// The sweeps of the mean field that the classifier reads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    classifier_sweeps: Option<u8>,
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "third")]
     three_way: Option<ThreeWayShape>,
 }
@@ -190,6 +196,7 @@ impl Model {
                 shape.classifier = Some(classifier.classes() as u16);
                 shape.several_labels = classifier.has_several_labels();
                 shape.reads_pathways = classifier.reads_pathways();
+                shape.classifier_sweeps = Some(classifier.sweeps as u8);
                 archive.put_machine(&name("classifier."), &classifier.network);
                 classifier.model.store_rest(prefix, shape, archive);
             }
@@ -224,7 +231,9 @@ impl Model {
             _ => return Err(Error::Damaged("its layers and networks form no model that this version knows".into())),
         };
         let Some(classes) = shape.classifier.map(usize::from) else { return Ok(model) };
-        section.classifier(&model, classes, shape.several_labels, shape.reads_pathways)
+        let sweeps = shape.classifier_sweeps.map_or(UNSTATED_SWEEPS, usize::from);
+        let classifier = section.classifier(&model, classes, shape.several_labels, shape.reads_pathways)?;
+        Ok(Model::Classifier(Classifier { sweeps, ..classifier }))
     }
 }
 
@@ -315,13 +324,13 @@ impl Section<'_> {
         Ok(first.under(above))
     }
 
-    fn classifier(&self, model: &Model, classes: usize, several: bool, reads_pathways: bool) -> Result<Model> {
+    fn classifier(&self, model: &Model, classes: usize, several: bool, reads_pathways: bool) -> Result<Classifier> {
         require!(model.layered().is_some() && classes > 0, Damaged, "its classifier does not fit it");
         // The stored layer vouches for the number of classes before anything of that size is made.
         let last = Classifier::blank(model, 1, true, reads_pathways)?.network.layers.len() - 1;
         let found = self.archive.matrix(&self.name(&format!("classifier.layer.{last}")))?.columns();
         require!(found == classes, Damaged, "its classifier does not fit it");
         let blank = Classifier::blank(model, classes, several, reads_pathways)?;
-        Ok(Model::Classifier(Classifier { network: Network(self.machine("classifier.", &blank.network)?), ..blank }))
+        Ok(Classifier { network: Network(self.machine("classifier.", &blank.network)?), ..blank })
     }
 }

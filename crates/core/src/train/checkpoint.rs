@@ -4,9 +4,9 @@
 use super::{Difference, Trainer, differences, held_out_key, key_of};
 use crate::base::{Archive, require};
 use crate::learn::{Batches, Origin, Reads};
-use crate::models::{Leg, Point, Record, StagePlan};
+use crate::models::{Classifier, Leg, Point, Record, StagePlan};
 use crate::rows::split_keeping;
-use crate::{Error, Model, Result};
+use crate::{Error, Model, Result, Run};
 use itertools::Itertools;
 use std::borrow::Cow;
 
@@ -43,7 +43,8 @@ impl Trainer<'_> {
         self.check_same_run(&record)?;
         let stages = Vec::from_iter(record.stages().cloned());
         let held_out = archive.field::<Option<_>>(HELD_OUT)?.unwrap_or_else(|| self.unlisted_held_out(&record));
-        if stages != self.stages || held_out != self.views[0].spared() {
+        let is_read_anew = self.read_as_stored(archive)?;
+        if is_read_anew || stages != self.stages || held_out != self.views[0].spared() {
             *self = self.with_plan(stages, held_out)?;
         }
         let ranks = archive.field("ranks").unwrap_or(1);
@@ -93,6 +94,16 @@ impl Trainer<'_> {
             own.to_mut().extend(archive.renamed(|name| name.strip_prefix(&prefix).map(String::from)));
         }
         self.running.restore(&own)
+    }
+
+    /// Reads the rows as a stored classifier does, unless a new one would read them alike. Returns whether it did.
+    fn read_as_stored(&mut self, archive: &Archive) -> Result<bool> {
+        let stored = self.plan().needs_labels().then(|| Model::restore(archive)).transpose()?;
+        let sweeps = stored.and_then(|model| Some(model.classifier()?.sweeps));
+        let Some(sweeps) = sweeps.filter(|&sweeps| sweeps != Classifier::SWEEPS) else { return Ok(false) };
+        let run = Run::unobserved(self.views[0].isa);
+        self.training_data.read_for_classifier(&mut self.views[0], &self.stages[0], sweeps, run)?;
+        Ok(true)
     }
 
     /// The rows that may be trained on or held out, in their order.

@@ -3,9 +3,9 @@
 use crate::base::require;
 use crate::learn::{Inputs, Jacobian, Labelling, Paged, Reads};
 use crate::machine::{BaseRates, Sites};
-use crate::models::Record;
+use crate::models::{Record, StagePlan};
 use crate::rows::{Labels, Modality, Rows, fingerprint, split};
-use crate::{Cluster, Device, Model, Result};
+use crate::{Cluster, Device, Model, Result, Run};
 use harmonium_kernels::{Isa, Key};
 use std::borrow::Cow;
 
@@ -64,6 +64,21 @@ impl<'a> TrainingData<'a> {
             sites: None,
             jacobian: &|_, _| 0.0,
         }
+    }
+
+    /// Gives `inputs` the rows as a classifier of `init` takes them, with any mean field after so many sweeps.
+    pub(super) fn read_for_classifier(
+        self,
+        inputs: &mut Inputs<'a>,
+        plan: &StagePlan,
+        sweeps: usize,
+        run: Run,
+    ) -> Result<()> {
+        let model = self.init.expect("there is a model to fine-tune").tiers()?;
+        let read = |rows: &'a Rows| model.classifier_inputs(rows, sweeps, Run { isa: plan.precision(run.isa), ..run });
+        inputs.rows = read(self.rows)?;
+        inputs.valid = self.valid.map(read).transpose()?;
+        Ok(())
     }
 
     /// What the stages read. Without validation rows, it holds out a tenth of the rows, and at most `spared`.

@@ -33,6 +33,7 @@ impl ChosenSettings {
         given.last_stage.extend(chosen([
             ("dropout", options.dropout.is_some()),
             ("input_dropout", options.input_dropout.is_some()),
+            ("adversarial", options.adversarial.is_some()),
             ("random_start", options.random_start),
             ("code", options.code.is_some()),
         ]));

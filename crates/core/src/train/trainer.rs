@@ -8,10 +8,10 @@ use crate::learn::{
     Batches, Inputs, NegativePhase, Origin, Reads, Sampler, Settings, UpdateContext, precision_ceilings,
 };
 use crate::models::{
-    Before, Course, FinetuneOptions, Fitting, Leg, Pathways, Point, Pretraining, Record, Request, StageKind, StagePlan,
-    TrainOptions,
+    Before, Classifier, Course, FinetuneOptions, Fitting, Leg, Pathways, Point, Pretraining, Record, Request,
+    StageKind, StagePlan, TrainOptions,
 };
-use crate::rows::{Part, Rows, effective_rows, fingerprint};
+use crate::rows::{Part, effective_rows, fingerprint};
 use crate::{Error, Model, Result, Run};
 use harmonium_kernels::{Isa, Key};
 
@@ -112,10 +112,7 @@ impl<'a> Trainer<'a> {
         let plan = options.stage(model, &inputs, training_data.are_pictures)?;
         inputs.base = model.base().clone();
         if is_labelled {
-            let prepare =
-                |rows: &'a Rows| model.tiers()?.classifier_inputs(rows, Run { isa: plan.precision(run.isa), ..run });
-            inputs.rows = prepare(training_data.rows)?;
-            inputs.valid = training_data.valid.map(prepare).transpose()?;
+            training_data.read_for_classifier(&mut inputs, &plan, Classifier::SWEEPS, run)?;
         }
         Trainer::start(training_data, vec![inputs], vec![plan], ChosenSettings::finetuning(options), true)
     }

@@ -121,12 +121,14 @@ pub fn posterior(model: &Model, row: &Row) -> Distribution {
 
 /// A deep machine's mean field beside a whole row, and any label.
 pub fn mean_field(model: &Model, row: &Row, label: Option<usize>) -> Values {
-    let machine = model.machine();
-    let mut values =
-        [unit_values(model, row), machine.hidden_layers().iter().map(|layer| vec![0.5; layer.size()]).collect()]
-            .concat();
+    let halves = model.machine().hidden_layers().iter().map(|layer| vec![0.5; layer.size()]).collect();
+    mean_field_from(model.machine(), [unit_values(model, row), halves].concat(), 200, label)
+}
+
+/// The same after so many sweeps from these values of every layer.
+pub fn mean_field_from(machine: &Machine, mut values: Values, sweeps: usize, label: Option<usize>) -> Values {
     let downwards = machine.couplings.iter().map(|coupling| coupling.weights.transposed()).collect_vec();
-    for layer in (0..200).flat_map(|_| machine.visible..machine.layers.len()) {
+    for layer in (0..sweeps).flat_map(|_| machine.visible..machine.layers.len()) {
         let mut fields = fields(machine, layer, &values);
         if let Some(weights) = downwards.get(layer) {
             fields.iter_mut().zip(inputs(weights, &values[layer + 1])).for_each(|(field, more)| *field += more);

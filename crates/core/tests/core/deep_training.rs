@@ -203,53 +203,99 @@ fn models_to_finetune() -> Vec<Model> {
     machines.iter().map(fitted).chain(directed_models(MIXED)).collect()
 }
 
+/// The inputs of a model's classifier. A DBM's include its second layer's mean field, in bytes.
+fn classifier_inputs(model: &Model, row: &Row, sweeps: usize) -> Values {
+    let mut values = unit_values(model, row);
+    if let Model::Dbm(dbm) = model {
+        let guess = forward(&dbm.first_guess(), values.clone(), model.machine().layers.len() - 1);
+        let above = mean_field_from(model.machine(), guess, sweeps, None).remove(1);
+        values.push(above.iter().map(|mean| (255.0 * mean).round() / 255.0).collect());
+    }
+    values
+}
+
+/// Each layer of each row, moved against the finite differences of `log_p` by a share of the rows' spread.
+fn adversarial_examples(rows: &[Values], share: f64, log_p: impl Fn(usize, Values) -> f64) -> Vec<Values> {
+    let flat = rows.iter().map(|row| row.concat()).collect_vec();
+    let variance = |unit: usize| {
+        let cells = flat.iter().map(|row| row[unit]).collect_vec();
+        mean(&cells.iter().map(|cell| (cell - mean(&cells)).powi(2)).collect_vec())
+    };
+    let distance = share * (0..flat[0].len()).map(variance).sum::<f64>().sqrt();
+    let moved = |k: usize, layer: usize| {
+        let at = |unit: usize, step: f64| {
+            let mut row = rows[k].clone();
+            row[layer][unit] += step;
+            log_p(k, row)
+        };
+        let slopes = (0..rows[k][layer].len()).map(|unit| at(unit, 1e-4) - at(unit, -1e-4)).collect_vec();
+        let norm = slopes.iter().map(|slope| slope * slope).sum::<f64>().sqrt();
+        izip!(&rows[k][layer], slopes).map(|(cell, slope)| cell - distance * slope / norm).collect()
+    };
+    (0..rows.len()).map(|k| (0..rows[k].len()).map(|layer| moved(k, layer)).collect()).collect()
+}
+
+/// Compares a step of fine-tuning with finite differences. The run is resumed just before, with a mean field of so many sweeps.
+fn assert_classifier_step(model: &Model, are_pictures: bool, adversarial: Option<f64>, sweeps: usize) {
+    let (cells, rows) = batch(model);
+    let labels = [Some(2), Some(1), Some(0)].repeat(10);
+    let labels = Some(Labelling { classes: 3, of_rows: &labels, of_valid: &[], several: None });
+    let mut options = plain_finetuning(true);
+    options.adversarial = adversarial;
+    let data = TrainingData { init: Some(model), labels, are_pictures, ..TrainingData::new(&rows) };
+    let start = || Trainer::finetune(data, &options, run()).unwrap();
+    let mut first = start();
+    // The softmax starts at zero, and passes nothing back until it has grown.
+    (0..400).for_each(|_| first.step().unwrap());
+    let mut archive = checkpoint(&mut first);
+    let Model::Classifier(mut stored) = first.model() else { panic!("it is no classifier") };
+    stored.sweeps = sweeps;
+    Model::Classifier(stored).store(&mut archive);
+    let mut trainer = start();
+    trainer.restore(first.record(), &archive).unwrap();
+    let before = trainer.model();
+    trainer.step().unwrap();
+
+    let network = &before.classifier().unwrap().network;
+    let last = network.layers.len() - 1;
+    let plain = cells.iter().map(|row| classifier_inputs(model, row, sweeps)).collect_vec();
+    let log_p = |k: usize, row: Values| forward(network, row, last)[last][2 - k].ln();
+    let inputs = adversarial.map_or(plain.clone(), |share| adversarial_examples(&plain, share, log_p));
+    let exact = differences(&before, |moved| {
+        let network = &moved.classifier().unwrap().network;
+        let values = inputs.iter().map(|row| forward(network, row.clone(), last)).collect_vec();
+        let excess = |layer: usize| {
+            let activity = |unit: usize| mean(&values.iter().map(|row| row[layer][unit]).collect_vec());
+            mean(&(0..network.layers[layer].size()).map(|unit| (activity(unit) - 0.05).max(0.0)).collect_vec())
+        };
+        mean(&(0..3).map(|k| values[k][last][2 - k].ln()).collect_vec())
+            - if are_pictures { 0.3 * (network.visible..last).map(excess).sum::<f64>() } else { 0.0 }
+    });
+    assert!(exact[..exact.len() - 9].iter().any(|slope| slope.abs() > 0.004));
+    let found =
+        izip!(coordinates(&before), coordinates(&trainer.model())).map(|(old, new)| (new - old) / RATE).collect_vec();
+    assert_all_near(&found, &exact, 2e-4, name(&model.parameters().upward()));
+    let predicted = before.class_probabilities(&rows, run()).unwrap().select([0]).cells().map(f64::from).collect_vec();
+    assert_all_near(&predicted, &forward(network, plain[0].clone(), last)[last], 1e-3, "the probabilities");
+}
+
 #[test]
 fn a_classifier_back_propagates_its_log_probability_less_the_cost_of_activity() {
-    let bits = fitted(&deep(BITS, TWO));
-    let others = models_to_finetune();
-    for (model, are_pictures) in others.iter().map(|model| (model, false)).chain([(&bits, true)]) {
-        let ((cells, rows), labels) = (batch(model), [Some(2), Some(1), Some(0)].repeat(10));
-        let labels = Some(Labelling { classes: 3, of_rows: &labels, of_valid: &[], several: None });
-        let mut trainer = Trainer::finetune(
-            TrainingData { init: Some(model), labels, are_pictures, ..TrainingData::new(&rows) },
-            &plain_finetuning(true),
-            run(),
-        )
-        .unwrap();
-        // The softmax starts at zero, and passes nothing back until it has grown.
-        (0..400).for_each(|_| trainer.step().unwrap());
-        let before = trainer.model();
-        trainer.step().unwrap();
-        let as_bytes = |means: Vec<f64>| means.iter().map(|mean| (255.0 * mean).round() / 255.0).collect_vec();
-        let pass = |network: &Network, row: &Row| {
-            let above = model.machine().is_deep().then(|| as_bytes(mean_field(model, row, None).remove(1)));
-            forward(network, unit_values(model, row).into_iter().chain(above).collect(), network.layers.len() - 1)
-        };
+    models_to_finetune().iter().for_each(|model| assert_classifier_step(model, false, None, 2));
+    assert_classifier_step(&fitted(&deep(BITS, TWO)), true, None, 2);
+}
 
-        let exact = differences(&before, |moved| {
-            let network = &moved.classifier().unwrap().network;
-            let values = cells.iter().map(|row| pass(network, row)).collect_vec();
-            let last = network.layers.len() - 1;
-            let excess = |layer: usize| {
-                let activity = |unit: usize| mean(&values.iter().map(|row| row[layer][unit]).collect_vec());
-                mean(&(0..network.layers[layer].size()).map(|unit| (activity(unit) - 0.05).max(0.0)).collect_vec())
-            };
-            mean(&(0..3).map(|k| values[k][last][2 - k].ln()).collect_vec())
-                - if are_pictures { 0.3 * (network.visible..last).map(excess).sum::<f64>() } else { 0.0 }
-        });
-        assert!(exact[..exact.len() - 9].iter().any(|slope| slope.abs() > 0.004));
-        let found = izip!(coordinates(&before), coordinates(&trainer.model()))
-            .map(|(old, new)| (new - old) / RATE)
-            .collect_vec();
-        assert_all_near(&found, &exact, 2e-4, name(&model.parameters().upward()));
-        let predicted =
-            before.class_probabilities(&rows, run()).unwrap().select([0]).cells().map(f64::from).collect_vec();
-        assert_all_near(
-            &predicted,
-            &pass(&before.classifier().unwrap().network, &cells[0]).pop().unwrap(),
-            1e-3,
-            "the probabilities",
-        );
+#[test]
+fn a_classifier_learns_from_rows_that_are_moved_against_their_labels() {
+    for machine in [rbm(BITS, (Binary, 3)), deep(BITS, TWO)] {
+        assert_classifier_step(&fitted(&machine), false, Some(0.3), 2);
+    }
+}
+
+#[test]
+fn a_resumed_classifier_keeps_the_sweeps_of_its_mean_field() {
+    for sweeps in [1, 10] {
+        assert_classifier_step(&fitted(&deep(BITS, TWO)), false, None, sweeps);
     }
 }
 

@@ -316,7 +316,7 @@ fn the_joint_units_above_an_rbms_pathways_are_its_own_where_those_are_nearly_lin
     machine.couplings.iter_mut().for_each(|coupling| coupling.weights.scale(0.05));
     machine.layers[2].parameters.scale(0.1);
     let cells = vec![vec![1.0, 0.0, 1.0], vec![1.0, 1.0]];
-    let joint = &forward(&Network::with_pathways(&machine), cells.clone(), 4)[4];
+    let joint = &forward(&Network::forked(&machine), cells.clone(), 4)[4];
     assert_all_near(joint, &forward(&machine, cells, 2)[2], 2e-3, "the joint layer");
 }
 

@@ -28,7 +28,7 @@ use sampled::SampledStage;
 use std::borrow::Cow;
 use std::ops::Range;
 
-/// The sweeps of a mean field that need not be exact, such as the one that a classifier reads.
+/// The sweeps of a mean field that need not be exact.
 const FEW_SWEEPS: usize = 10;
 
 pub(super) const RECIPE: Recipe = Recipe {
@@ -174,13 +174,13 @@ impl Layered for Dbm {
     }
 
     /// That mean field is kept in bytes, so that it is computed only once.
-    fn classifier_inputs<'a>(&self, rows: &'a Rows, run: Run) -> Result<Cow<'a, Rows>> {
+    fn classifier_inputs<'a>(&self, rows: &'a Rows, sweeps: usize, run: Run) -> Result<Cow<'a, Rows>> {
         let machine = &self.undirected.machine;
         if machine.is_forked() {
             return Ok(Cow::Borrowed(rows));
         }
         let second = machine.visible + 1;
-        let beliefs = self.beliefs(FEW_SWEEPS, run.isa);
+        let beliefs = self.beliefs(sweeps, run.isa);
         let block = |range: Range<usize>| to_bytes(&beliefs(&Observed::of_range(rows, range, run.isa))[second]);
         let cells = Cells::Bytes(collect_ranges(rows.len(), run, "mean field", block)?);
         let mut rows = rows.clone();
