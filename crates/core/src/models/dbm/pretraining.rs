@@ -119,7 +119,8 @@ fn can_sample_posterior(request: &Request, task: &Task) -> bool {
     !task.is_labelled && (!task.is_forked || suits_pathways)
 }
 
-/// The weights of a new layer have next to no gradient at first, which Adam makes up for.
+/// The weights of a new layer have next to no gradient at first, which Adam makes up for. The chains keep the sweeps of an RBM, since
+/// with fewer the machine grows modes that they do not find.
 fn for_sampling(task: &Task, options: &TrainOptions, has_l1b: bool) -> Defaults {
     let usual = task.machine_defaults(options);
     if task.is_forked {
@@ -128,7 +129,6 @@ fn for_sampling(task: &Task, options: &TrainOptions, has_l1b: bool) -> Defaults 
         return Defaults { sweeps: usual.sweeps.min(5), updates, adam_rate, weight_decay: 0.8 / task.rows, ..usual };
     }
     Defaults {
-        sweeps: usual.sweeps.min(5),
         updates: task.updates(1.0, task.cost()),
         optimizer: Optimizer::Adam,
         adam_rate: usual.adam_rate.min(0.005),
