@@ -76,8 +76,8 @@ class Classifier(ClassifierMixin, Estimator):
         The shares of the hidden units and of the inputs that each row goes without; by default 0.3 and 0.2,
         0.1 beside adversarial examples, or 0.5 and 0.4 for several inputs.
     adversarial : float
-        Moves each row towards a wrong answer, by this share of the rows' spread. By default 0.15 for binary or
-        grey pictures, unless a dropout is given.
+        Moves each row towards a wrong answer, by this share of the rows' spread. By default 0.15 for black and
+        white pictures, unless a dropout is given.
     random_start : bool
         Starts from random weights, to show what the model's own are worth.
     monitor : bool

@@ -27,8 +27,8 @@ pub use observer::{Observer, Progress, Silent, in_rounds};
 pub use principal::{MOST_COLUMNS, principal_axes};
 pub(crate) use principal::{centred, dot, leading_axes};
 pub use run::{Run, isa};
-pub(crate) use statistics::pick;
 pub use statistics::{
     column_means, effective_sample_size, jackknife_error, leave_one_out, log_mean_exp, log_mean_exp_and_error,
     log_sum_exp, mean_and_error, pearson, ranking_precision, spearman,
 };
+pub(crate) use statistics::{pick, total_variance};

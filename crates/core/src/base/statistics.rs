@@ -1,6 +1,6 @@
 //! Averages of logarithms and weights, their standard errors, and other plain statistics.
 
-use harmonium_kernels::{Key, Matrix};
+use harmonium_kernels::{Isa, Key, Matrix};
 
 /// ln Σ exp(x).
 pub fn log_sum_exp(values: &[f64]) -> f64 {
@@ -68,6 +68,13 @@ pub fn column_means(matrix: &Matrix) -> Vec<f32> {
     let mut sums = vec![0.0; matrix.columns()];
     (0..matrix.rows()).for_each(|row| sums.iter_mut().zip(matrix.row(row)).for_each(|(sum, &x)| *sum += f64::from(x)));
     sums.iter().map(|sum| (sum / matrix.rows() as f64) as f32).collect()
+}
+
+/// The rows' mean squared distance from their mean.
+pub(crate) fn total_variance(rows: &Matrix, isa: Isa) -> f64 {
+    let squares = isa.dot(rows.all(), rows.all()) / rows.rows() as f64;
+    let of_mean: f64 = column_means(rows).into_iter().map(|mean| f64::from(mean).powi(2)).sum();
+    (squares - of_mean).max(0.0)
 }
 
 /// ln of the mean of some importance weights, with its jackknife error.

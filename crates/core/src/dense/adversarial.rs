@@ -1,15 +1,8 @@
 //! Adversarial examples (Goodfellow, Shlens and Szegedy, 2015), in the Euclidean form of Miyato and others (2018).
 
 use super::{Pass, UNIT_COST, in_bands};
-use crate::base::column_means;
-use harmonium_kernels::{Isa, Matrix, largest_magnitude};
-
-/// The rows' mean squared distance from their mean.
-fn variance(rows: &Matrix, isa: Isa) -> f64 {
-    let squares = isa.dot(rows.all(), rows.all()) / rows.rows() as f64;
-    let of_mean: f64 = column_means(rows).into_iter().map(|mean| f64::from(mean).powi(2)).sum();
-    (squares - of_mean).max(0.0)
-}
+use crate::base::total_variance;
+use harmonium_kernels::{Matrix, largest_magnitude};
 
 impl Pass<'_> {
     /// Starts the pass again, with each row's inputs moved in the direction in which its target loses probability fastest.
@@ -29,7 +22,7 @@ impl Pass<'_> {
         }
         pass.propagate(&mut deltas, 0.0);
         let isa = pass.isa;
-        let variances = pass.values[..pass.graph.visible].iter().map(|values| variance(values, isa));
+        let variances = pass.values[..pass.graph.visible].iter().map(|values| total_variance(values, isa));
         let distance = share * variances.sum::<f64>().sqrt() as f32;
         for layer in 0..pass.graph.visible {
             let slopes = pass.pull(layer, &deltas);

@@ -213,7 +213,7 @@ pub struct FinetuneOptions {
     /// The same for its inputs [default: 0.2, 0.1 or 0.4]
     #[cfg_attr(feature = "clap", arg(long, value_name = "P"))]
     pub input_dropout: Option<f64>,
-    /// Move each row towards a wrong answer, by this share of the rows' spread [default: 0.15 for binary or grey pictures, unless a dropout is given]
+    /// Move each row towards a wrong answer, by this share of the rows' spread [default: 0.15 for black and white pictures, unless a dropout is given]
     #[cfg_attr(feature = "clap", arg(long, value_name = "SHARE"))]
     pub adversarial: Option<f64>,
     /// Start a classifier of the same shape from random weights, to see what the model's own are worth

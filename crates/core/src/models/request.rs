@@ -224,7 +224,7 @@ impl FinetuneOptions {
             Task::new(model.tiers()?.family(), &inputs.rows, inputs.training.len()).with_hidden(model.hidden_sizes());
         if inputs.labels.is_some() {
             require!(self.code.is_none(), Options, "--code is for an autoencoder; leave out --labels");
-            return plan_classifier(model, &task, self, inputs.modalities.len() > 1, are_pictures);
+            return plan_classifier(model, &task, self, inputs, are_pictures);
         }
         require!(
             self.dropout.or(self.input_dropout).or(self.adversarial).is_none() && !self.random_start,

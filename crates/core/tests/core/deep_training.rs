@@ -10,8 +10,10 @@ use harmonium_core::base::Archive;
 use harmonium_core::estimate::Method;
 use harmonium_core::learn::{Labelling, Optimizer, Sampler};
 use harmonium_core::machine::Network;
-use harmonium_core::models::{Autoencoder, Code, Family, FinetuneOptions, Pretraining, Race, Stack, TrainOptions};
-use harmonium_core::rows::Rows;
+use harmonium_core::models::{
+    Autoencoder, Code, Family, FinetuneOptions, Pretraining, Race, Stack, StageKind, TrainOptions,
+};
+use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Counts, Gaussian};
 use harmonium_core::{Key, Matrix, Model};
@@ -290,6 +292,27 @@ fn a_classifier_learns_from_rows_that_are_moved_against_their_labels() {
     for machine in [rbm(BITS, (Binary, 3)), deep(BITS, TWO)] {
         assert_classifier_step(&fitted(&machine), false, Some(0.3), 2);
     }
+}
+
+#[test]
+fn only_black_and_white_pictures_get_adversarial_examples_by_default() {
+    let model = fitted(&rbm(&[(Binary, 4)], (Binary, 3)));
+    let labels = [Some(0), Some(1)].repeat(10);
+    let labels = Some(Labelling { classes: 2, of_rows: &labels, of_valid: &[], several: None });
+    let share = |[dark, light]: [u8; 2], are_pictures: bool, dropout: Option<f64>| {
+        let cells = Cells::Bytes([dark, light, dark, light, light, dark, light, dark].repeat(10));
+        let rows = Rows::new(vec![Part { units: Binary, columns: 4, cells }]);
+        let data = TrainingData { init: Some(&model), labels, are_pictures, ..TrainingData::new(&rows) };
+        let trainer = Trainer::finetune(data, &with(|o: &mut FinetuneOptions| o.dropout = dropout), run()).unwrap();
+        let StageKind::Classification { adversarial, .. } = trainer.record().last.stage else {
+            panic!("another stage")
+        };
+        adversarial
+    };
+    assert_eq!(share([20, 235], true, None), 0.15);
+    assert_eq!(share([80, 175], true, None), 0.0);
+    assert_eq!(share([20, 235], false, None), 0.0);
+    assert_eq!(share([20, 235], true, Some(0.3)), 0.0);
 }
 
 #[test]

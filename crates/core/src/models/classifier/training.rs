@@ -1,13 +1,13 @@
 //! Fine-tuning a classifier: back-propagation, with dropout and adversarial examples.
 
 use super::{Classifier, single_joint_layer};
-use crate::base::column_means;
+use crate::base::{column_means, total_variance};
 use crate::learn::{Inputs, LearnerStart, NetworkLearner, Optimizer, Resumable, UpdateContext};
 use crate::models::{Defaults, FinetuneOptions, Model, Stage, StageKind, StagePlan, Task, Watched, input_paces};
 use crate::rows::Rows;
 use crate::units::Units;
 use crate::{Error, Result, Run};
-use harmonium_kernels::Matrix;
+use harmonium_kernels::{Key, Matrix};
 use std::borrow::Cow;
 
 /// A binary hidden layer pays so many nats a row, times the mean excess of its units' activities over [`FREE_ACTIVITY`]. Over binary
@@ -19,23 +19,31 @@ const FEW_LABELS: usize = 10_000;
 /// The updates over which the cost rises. The last layer starts at zero and passes nothing back, so at first Adam would follow the
 /// cost alone, and switch every unit off.
 const ACTIVITY_WARM_UP: f32 = 200.0;
-/// How far a picture is moved towards a wrong answer, as a share of the pictures' spread.
+/// How far a black and white picture is moved towards a wrong answer, as a share of the pictures' spread.
 const ADVERSARIAL: f64 = 0.15;
+/// The rows that show whether pictures are black and white.
+const FOR_CONTRAST: usize = 500;
+
+/// Whether grey levels vary at least half as much as bits of the same means would. Those of a photograph do not. Its spread is mostly
+/// that of the lighting, and a share of it would drown the shapes.
+fn are_black_and_white(inputs: &Inputs) -> bool {
+    let some = inputs.observe(&inputs.some_training(FOR_CONTRAST, Key::new(0)), None).filled(&inputs.base, inputs.isa);
+    let of_bits: f32 = some.iter().flat_map(column_means).map(|mean| mean * (1.0 - mean)).sum();
+    some.iter().map(|part| total_variance(part, inputs.isa)).sum::<f64>() >= 0.5 * f64::from(of_bits)
+}
 
 pub(crate) fn plan_classifier(
     model: &Model,
     task: &Task,
     options: &FinetuneOptions,
-    has_several_inputs: bool,
+    inputs: &Inputs,
     are_pictures: bool,
 ) -> Result<StagePlan> {
+    let has_several_inputs = inputs.modalities.len() > 1;
     let are_bit_pictures = are_pictures && task.is_binary();
     let is_open = options.dropout.or(options.input_dropout).is_none();
-    let adversarial = options.adversarial.unwrap_or(if are_bit_pictures && is_open && !has_several_inputs {
-        ADVERSARIAL
-    } else {
-        0.0
-    });
+    let suits_adversary = are_bit_pictures && !has_several_inputs && are_black_and_white(inputs);
+    let adversarial = options.adversarial.unwrap_or(if is_open && suits_adversary { ADVERSARIAL } else { 0.0 });
     let [input_dropout, dropout] = match () {
         _ if has_several_inputs => [0.4, 0.5],
         // Adversarial examples do most of dropout's work, and much of both would leave the network underfitted.
