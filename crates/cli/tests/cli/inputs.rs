@@ -1,6 +1,7 @@
 //! Every command on models of several inputs, and on the covariance model.
 
 use crate::folder::{Folder, far_groups, patterns, uniform};
+use harmonium_data::arrays::{Array, write_named};
 use harmonium_data::picture::grid_png;
 
 const COLOURS: [&str; 3] = ["red", "green", "blue"];
@@ -216,5 +217,33 @@ fn mean_units_learn_the_strongest_components() {
             (8..48).any(|unit| (mean(unit, group) - mean(unit, other)).abs() > 0.5),
             "no unit tells {group} from {other}"
         );
+    }
+}
+
+#[test]
+fn mean_units_learn_the_lines_in_patches_of_any_contrast() {
+    // Tiles of 4 × 4 pixels come in 16 kinds, of which 8 have a bright row or column. Their contrast varies thirtyfold.
+    let pixel = |tile: usize, at: usize| {
+        let line = if tile % 16 < 8 { f64::from([at % 4, 4 + at / 4].contains(&(tile % 16))) - 0.25 } else { 0.0 };
+        let contrast = 4.0 * 30_f64.powf(uniform(tile, 16));
+        (100.0 + 50.0 * uniform(tile, 17) + contrast * (line + 0.5 * (uniform(tile, at) - 0.5))) as f32
+    };
+    let tiles = Array { shape: vec![2000, 4, 4], values: (0..2000 * 16).map(|k| pixel(k / 16, k % 16)).collect() };
+    let folder = Folder::with("empty.txt", []);
+    write_named(&folder.path().join("tiles.npz"), &[("images".into(), tiles)].into()).unwrap();
+    folder.run("train tiles.npz --patch 4 --model covariance --hidden 8,16 --epochs 100 --no-monitor -o model");
+    assert_eq!(folder.json("evaluate model tiles.npz --steps 200")["verdict"], "agree");
+    folder.assert_travels("model", "tiles.npz");
+
+    // Even in the fainter half of the tiles, each line has a mean unit that picks it out.
+    folder.run("encode model tiles.npz -o codes.csv");
+    let codes = folder.cells("codes.csv");
+    for line in 0..8 {
+        let mean = |unit: usize, has_line: bool| {
+            let own =
+                Vec::from_iter((0..2000).filter(|&tile| uniform(tile, 16) < 0.5 && (tile % 16 == line) == has_line));
+            own.iter().map(|&tile| codes[tile][unit].parse::<f64>().unwrap()).sum::<f64>() / own.len() as f64
+        };
+        assert!((8..24).any(|unit| mean(unit, true) - mean(unit, false) > 0.5), "no unit picks out line {line}");
     }
 }

@@ -40,7 +40,7 @@ pub(crate) use caption::{PICTURE, caption_layout};
 pub use classifier::Classifier;
 pub(crate) use classifier::plan_classifier;
 pub use course::{Course, Freedom, Leg, Race};
-pub use covariance::{Covariance, CovarianceDbn, CovarianceRbm};
+pub use covariance::{Contrast, Covariance, CovarianceDbn, CovarianceRbm};
 pub(crate) use covariance::{POOLS, covariance_layout};
 pub use dbm::{Dbm, Pretraining};
 pub use dbn::Dbn;

@@ -3,8 +3,8 @@
 //! Every model has a machine at the top of its header. For a model that is not one Boltzmann machine, that is its base rates.
 
 use super::{
-    Autoencoder, CaptionModel, Classifier, Code, CovarianceDbn, CovarianceRbm, Dbm, Dbn, Design, Directed, Family,
-    GatedRbm, Helmholtz, Model, Rbm, Stack, ThreeWay,
+    Autoencoder, CaptionModel, Classifier, Code, Contrast, CovarianceDbn, CovarianceRbm, Dbm, Dbn, Design, Directed,
+    Family, GatedRbm, Helmholtz, Model, Rbm, Stack, ThreeWay,
 };
 use crate::base::{Archive, require};
 use crate::machine::{BaseRates, Coupling, Groups, MOST_GROUPS, Machine, Network, Undirected};
@@ -188,6 +188,7 @@ impl Model {
                 shape.three_way = Some(ThreeWayShape { design: first.three_way.design, step: first.step, above });
                 archive.put_machine(&name("third."), &first.three_way.graph);
                 archive.put_matrix(&name("third.axes"), &first.axes);
+                first.contrast.iter().for_each(|variances| archive.put_matrix(&name("third.contrast"), variances));
                 if above {
                     self.upper().store_as(&name("above."), archive);
                 }
@@ -310,7 +311,11 @@ impl Section<'_> {
         let is_whole =
             [axes.rows(), axes.columns()] == [size; 2] && (0..size).all(|k| axes.row(k).iter().any(|&x| x != 0.0));
         require!(is_whole && design.family() == Family::Covariance, Damaged, "its components do not fit its columns");
-        let first = CovarianceRbm { three_way, axes, step };
+        let has_contrast = matches!(design, Design::Covariance { has_contrast: true, .. });
+        let contrast = has_contrast.then(|| self.archive.matrix(&self.name("third.contrast"))).transpose()?;
+        let fits = contrast.as_ref().is_none_or(|variances| Contrast::is_sound(variances, size));
+        require!(fits, Damaged, "its contrast does not fit its components");
+        let first = CovarianceRbm { three_way, axes, contrast, step };
         if !above {
             return Ok(Model::Covariance(first));
         }

@@ -7,6 +7,7 @@ mod oracle;
 
 mod archive;
 mod cluster;
+mod contrast;
 mod copies;
 mod deep_estimators;
 mod deep_training;

@@ -41,7 +41,7 @@ fn blank(design: Design, shapes: &[Shape]) -> Model {
         Design::Caption { .. } => Model::Caption(CaptionModel(three_way)),
         Design::Covariance { .. } => {
             let axes = Matrix::from_fn(base.size(), base.size(), |k, i| f32::from(k == i));
-            Model::Covariance(CovarianceRbm { three_way, axes, step: 0.2 })
+            Model::Covariance(CovarianceRbm { three_way, axes, contrast: None, step: 0.2 })
         }
     }
 }
@@ -192,7 +192,14 @@ fn an_analogy_takes_the_pairs_hidden_means() {
 
 fn covariance(columns: usize) -> Model {
     let mut model = blank(
-        Design::Covariance { hidden: 2, factors: 2, means: 2, components: columns, is_stretched: false },
+        Design::Covariance {
+            hidden: 2,
+            factors: 2,
+            means: 2,
+            components: columns,
+            is_stretched: false,
+            has_contrast: false,
+        },
         &[(Gaussian, columns)],
     );
     let graph = graph_mut(&mut model);
@@ -231,22 +238,28 @@ fn the_mean_covariance_model_has_the_known_values_and_its_gradient() {
     assert_all_near(&found, &slopes(graph, 0, |moved| row_log_f(moved, &v)), 1e-4, "the statistics");
 }
 
-#[test]
-fn hamiltonian_moves_find_the_integral_and_the_distribution() {
-    let model = covariance(2);
-    let grid = iproduct!(-100..=100, -100..=100).map(|(i, j)| vec![0.1 * f64::from(i), 0.1 * f64::from(j)]);
-    let weighed = grid.map(|v| (v.clone(), row_log_f(graph(&model), &v))).collect_vec();
-    let log_z = log_sum(weighed.iter().map(|each| each.1)) + 0.01_f64.ln();
+/// Checks the likelihoods and samples of a model of two columns against the sum of `log_f` over a grid out to ± `reach`.
+fn assert_has_density(model: &Model, log_f: impl Fn(&[f64]) -> f64, reach: f64, what: &str) {
+    let step = reach / 100.0;
+    let grid = iproduct!(-100..=100, -100..=100).map(|(i, j)| vec![step * f64::from(i), step * f64::from(j)]);
+    let weighed = grid.map(|v| (v.clone(), log_f(&v))).collect_vec();
+    let log_z = log_sum(weighed.iter().map(|each| each.1)) + 2.0 * step.ln();
     let exact = crate::oracle::Distribution::from_log_weights(weighed);
     let cells = exact.draw(200, Key::new(1));
-    let expected = mean(&cells.iter().map(|v| row_log_f(graph(&model), v) - log_z).collect_vec());
-    let found = try_evaluate(&model, &to_rows(model.machine(), &cells), &evaluation(&[], 200, 200)).unwrap();
-    assert_estimates(found.log_z[&Ais], log_z, "log Z");
+    let expected = mean(&cells.iter().map(|v| log_f(v) - log_z).collect_vec());
+    let found = try_evaluate(model, &to_rows(model.machine(), &cells), &evaluation(&[], 200, 200)).unwrap();
+    assert_estimates(found.log_z[&Ais], log_z, what);
     [Ais, Raise].iter().for_each(|method| assert_estimates(found.log_likelihood[method], expected, method));
 
     let options = with(|o: &mut SampleOptions| o.sweeps = Some(40));
     let drawn = model.sample(4000, Conditions::default(), &options, run()).unwrap();
-    assert_follows(model.machine(), &drawn.rows, &exact, "Hamiltonian moves");
+    assert_follows(model.machine(), &drawn.rows, &exact, what);
+}
+
+#[test]
+fn hamiltonian_moves_find_the_integral_and_the_distribution() {
+    let model = covariance(2);
+    assert_has_density(&model, |v| row_log_f(graph(&model), v), 10.0, "Hamiltonian moves");
 }
 
 const PICTURE: [f64; 2] = [0.7, -1.2];
@@ -352,20 +365,22 @@ fn a_run_resumes_to_the_same_model_on_any_threads() {
     };
     let sentences = captioned(&(0..300).map(|row| vec![2 + row % 2, 3, END]).collect_vec());
     let cases = [
-        (Family::Gated, Rows::new(vec![reals(1), reals(2)])),
-        (Family::Covariance, Rows::new(vec![reals(1)])),
-        (Family::Caption, sentences),
+        (Family::Gated, Rows::new(vec![reals(1), reals(2)]), false),
+        (Family::Covariance, Rows::new(vec![reals(1)]), false),
+        (Family::Covariance, Rows::new(vec![reals(1)]), true),
+        (Family::Caption, sentences, false),
     ];
-    for (family, rows) in &cases {
+    for (family, rows, are_patches) in &cases {
         let options = with(|o: &mut TrainOptions| (o.model, o.epochs, o.no_monitor) = (Some(*family), Some(2), true));
-        assert_resumes(|| Trainer::new(TrainingData::new(rows), &options, isa()).unwrap());
+        let data = || TrainingData { whitened_pictures: *are_patches, ..TrainingData::new(rows) };
+        assert_resumes(|| Trainer::new(data(), &options, isa()).unwrap());
     }
 }
 
 #[test]
 fn components_that_the_units_do_not_see_are_normal() {
     let mut model = blank(
-        Design::Covariance { hidden: 2, factors: 2, means: 2, components: 1, is_stretched: false },
+        Design::Covariance { hidden: 2, factors: 2, means: 2, components: 1, is_stretched: false, has_contrast: false },
         &[(Gaussian, 2)],
     );
     *graph_mut(&mut model) = graph(&covariance(1)).clone();
@@ -375,15 +390,39 @@ fn components_that_the_units_do_not_see_are_normal() {
     let log_f = |v: &[f64]| {
         row_log_f(graph(&model), &[(0.6 * v[0] + 0.8 * v[1]) / 1.5]) - 0.5 * ((0.6 * v[1] - 0.8 * v[0]) / 0.5).powi(2)
     };
-    let grid = iproduct!(-100..=100, -100..=100).map(|(i, j)| vec![0.1 * f64::from(i), 0.1 * f64::from(j)]);
-    let weighed = grid.map(|v| (v.clone(), log_f(&v))).collect_vec();
-    let log_z = log_sum(weighed.iter().map(|each| each.1)) + 0.01_f64.ln();
-    let exact = crate::oracle::Distribution::from_log_weights(weighed);
-    let cells = exact.draw(200, Key::new(1));
-    let expected = mean(&cells.iter().map(|v| log_f(v) - log_z).collect_vec());
-    let found = try_evaluate(&model, &to_rows(model.machine(), &cells), &evaluation(&[], 200, 200)).unwrap();
-    [Ais, Raise].iter().for_each(|method| assert_estimates(found.log_likelihood[method], expected, method));
-    let options = with(|o: &mut SampleOptions| o.sweeps = Some(40));
-    let drawn = model.sample(4000, Conditions::default(), &options, run()).unwrap();
-    assert_follows(model.machine(), &drawn.rows, &exact, "components");
+    assert_has_density(&model, log_f, 10.0, "components");
+}
+
+#[test]
+fn a_model_with_contrast_has_the_density_that_the_change_of_variables_gives() {
+    // With one leading component the other only follows the power. With two, both make it.
+    for leading in [1, 2] {
+        let (floors, slopes) = ([0.5, 0.7], [0.25, 0.15]);
+        let design = Design::Covariance {
+            hidden: 2,
+            factors: 2,
+            means: 2,
+            components: leading,
+            is_stretched: false,
+            has_contrast: true,
+        };
+        let mut model = blank(design, &[(Gaussian, 2)]);
+        *graph_mut(&mut model) = graph(&covariance(leading)).clone();
+        let Model::Covariance(rbm) = &mut model else { unreachable!("it was made so") };
+        rbm.contrast = Some(Matrix::from_fn(2, 2, |row, k| [floors, slopes][row][k] as f32));
+
+        let shares = (0..leading).map(|k| slopes[k] / (floors[k] + slopes[k])).collect_vec();
+        let divide = |z: [f64; 2]| {
+            let power = dot(&shares, &z.map(|cell| cell * cell)[..leading]) / shares.iter().sum::<f64>();
+            [0, 1].map(|k| z[k] / (floors[k] + slopes[k] * power.powf(0.75)).sqrt())
+        };
+        let log_f = |z: &[f64]| {
+            let v = divide([z[0], z[1]]);
+            let [along, across] = [[z[0] + 1e-7, z[1]], [z[0], z[1] + 1e-7]].map(divide);
+            let area = (along[0] - v[0]) * (across[1] - v[1]) - (along[1] - v[1]) * (across[0] - v[0]);
+            let (seen, others) = v.split_at(leading);
+            row_log_f(graph(&model), seen) - 0.5 * dot(others, others) + (area / 1e-14).ln()
+        };
+        assert_has_density(&model, log_f, 40.0, "contrast");
+    }
 }

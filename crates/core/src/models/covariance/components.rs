@@ -2,7 +2,10 @@
 //!
 //! Only the leading ones go to its units. The others stay standard normal: they are mostly noise, and a filter would gain more
 //! by shrinking their variance than by finding an edge.
+//!
+//! The components of patches also have their [`Contrast`] divided out.
 
+use super::Contrast;
 use crate::base::principal_axes;
 use crate::dense::{Observed, product};
 use crate::rows::Rows;
@@ -17,6 +20,7 @@ pub struct Components<'a> {
     /// A row for each component: its direction, as long as one unit of it.
     pub axes: &'a Matrix,
     pub leading: usize,
+    pub contrast: Option<Contrast>,
     pub isa: Isa,
 }
 
@@ -53,15 +57,32 @@ impl Components<'_> {
         self.scaled(count, 2).transposed()
     }
 
-    /// The leading components of some rows.
+    /// The stored form of the [`Contrast`] of some rows.
+    pub fn fit_contrast(&self, rows: &Matrix) -> Matrix {
+        let least = Vec::from_iter(self.deviations().iter().map(|deviation| FLOOR / deviation.powi(2)));
+        Contrast::fit(&product(self.isa, rows, &self.reader(self.axes.rows())), self.leading, &least)
+    }
+
+    /// What a [reader](Self::reader) gave, with any contrast taken out.
+    pub fn normalised(&self, mut read: Matrix) -> Matrix {
+        if let Some(contrast) = &self.contrast {
+            (0..read.rows()).for_each(|k| contrast.divide(read.row_mut(k)));
+        }
+        read
+    }
+
+    /// The leading components of some rows, as the units see them.
     pub fn leading_of(&self, rows: &Rows, chosen: &[usize]) -> Matrix {
-        product(self.isa, &Observed::of(rows, chosen, None, self.isa).cells[0], &self.reader(self.leading))
+        let cells = &Observed::of(rows, chosen, None, self.isa).cells[0];
+        self.normalised(product(self.isa, cells, &self.reader(self.leading)))
     }
 
     /// The rows that have these leading components, with the others taken from `noise`.
     pub fn rows(&self, leading: &Matrix, mut noise: Matrix) -> Matrix {
-        (0..leading.rows())
-            .for_each(|k| noise.row_mut(k)[..self.leading].copy_from_slice(&leading.row(k)[..self.leading]));
+        for k in 0..leading.rows() {
+            noise.row_mut(k)[..self.leading].copy_from_slice(&leading.row(k)[..self.leading]);
+            self.contrast.iter().for_each(|contrast| contrast.multiply(noise.row_mut(k)));
+        }
         product(self.isa, &noise, self.axes)
     }
 

@@ -9,6 +9,7 @@ use crate::mcmc::AnnealingPath;
 use crate::models::{Family, ModelFamily, check_method, check_whole};
 use crate::rows::Rows;
 use crate::{Result, Run};
+use harmonium_kernels::Matrix;
 use std::ops::Range;
 
 /// The leapfrog steps of each annealing move.
@@ -37,16 +38,21 @@ impl Density for CovarianceDensity<'_> {
         check_method(Family::Covariance, method, &METHODS)
     }
 
-    /// ln f is `−|z|² / 2` over all the components z of a row, plus the gain of the leading ones.
+    /// ln f is `−|v|² / 2` over all the components v of a row, plus the gain of the leading ones and any contrast's Jacobian.
     fn weigh(&self, rows: &Rows, _: Weighing, observer: &dyn Observer) -> Result<Vec<RowWeight>> {
         check_whole(rows)?;
         let isa = self.model.isa;
-        let readers = [self.model.columns(), self.rbm.axes.rows()].map(|count| self.rbm.components(isa).reader(count));
+        let components = self.rbm.components(isa);
+        let reader = components.reader(self.rbm.axes.rows());
         collect_ranges(rows.len(), Run { isa, observer }, "scoring", |range| {
-            let cells = Observed::of_range(rows, range, isa).cells.remove(0);
-            let [leading, all] = readers.each_ref().map(|reader| product(isa, &cells, reader));
+            let read = product(isa, &Observed::of_range(rows, range, isa).cells[0], &reader);
+            let all = components.normalised(read.clone());
+            let leading = Matrix::from_fn(all.rows(), components.leading, |row, k| all.row(row)[k]);
+            let jacobian =
+                |row| components.contrast.as_ref().map_or(0.0, |contrast| contrast.log_jacobian(read.row(row)));
+            let rest = |row| jacobian(row) - 0.5 * isa.dot(all.row(row), all.row(row));
             let gains = self.model.gains(&leading, &self.model.see(&leading), None).into_iter().enumerate();
-            gains.map(|(row, gain)| RowWeight::tight((gain - 0.5 * isa.dot(all.row(row), all.row(row)), 0.0))).collect()
+            gains.map(|(row, gain)| RowWeight::tight((gain + rest(row), 0.0))).collect()
         })
     }
 

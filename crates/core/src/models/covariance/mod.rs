@@ -1,12 +1,14 @@
 //! The covariance RBM and the mcRBM (Ranzato and Hinton, 2010), alone or as the first layer of a belief net.
 
 mod components;
+mod contrast;
 mod density;
 mod energy;
 mod hamiltonian;
 mod training;
 
 pub use components::Components;
+pub use contrast::Contrast;
 pub use energy::Covariance;
 pub(crate) use energy::{POOLS, covariance_layout};
 pub use hamiltonian::{Hamiltonian, LEAPS};
@@ -26,7 +28,7 @@ use crate::units::{Layer, State, Units};
 use crate::{Result, Run};
 use density::CovarianceDensity;
 use harmonium_kernels::{Isa, Key, Matrix};
-use training::{CovarianceStage, plan_covariance, stretched_axes};
+use training::{CovarianceStage, plan_covariance, stretched_axes, training_contrast};
 
 /// The Hamiltonian moves of each sample.
 const MOVES: usize = 500;
@@ -36,6 +38,8 @@ pub struct CovarianceRbm {
     pub three_way: ThreeWay,
     /// The axes of its [`Components`].
     pub axes: Matrix,
+    /// The rows a and b of any [`Contrast`].
+    pub contrast: Option<Matrix>,
     /// The leapfrog step, as training tuned it.
     pub step: f32,
 }
@@ -48,14 +52,17 @@ pub(super) const RECIPE: Recipe = Recipe {
         let mut three_way = plan.blank_three_way(inputs)?;
         Covariance::initialise(&mut three_way.graph, inputs.isa, key.named("weights"));
         let (axes, _) = stretched_axes(inputs, three_way.design);
-        Ok(Model::Covariance(CovarianceRbm { three_way, axes, step: 0.1 }))
+        let contrast = training_contrast(inputs, three_way.design, &axes);
+        Ok(Model::Covariance(CovarianceRbm { three_way, axes, contrast, step: 0.1 }))
     },
     ..THIRD_ORDER
 };
 
 impl CovarianceRbm {
     pub fn components(&self, isa: Isa) -> Components<'_> {
-        Components { axes: &self.axes, leading: self.three_way.graph.layers[0].size(), isa }
+        let leading = self.three_way.graph.layers[0].size();
+        let contrast = self.contrast.as_ref().map(|variances| Contrast::new(variances, leading));
+        Components { axes: &self.axes, leading, contrast, isa }
     }
 
     /// The rows that a model above this one reads.
@@ -140,9 +147,11 @@ impl ModelFamily for CovarianceRbm {
     fn means(&self, rows: &Rows, _: usize, _: &InferOptions, run: Run) -> Result<Matrix> {
         check_whole(rows)?;
         let model = Covariance::new(&self.three_way.graph, run.isa);
-        let reader = self.components(run.isa).reader(model.columns());
+        let components = self.components(run.isa);
+        let reader = components.reader(model.columns());
         map_observed(rows, run, "inferring", |observed| {
-            Matrix::abreast(&model.hidden(&model.see(&product(run.isa, &observed.cells[0], &reader))))
+            let leading = components.normalised(product(run.isa, &observed.cells[0], &reader));
+            Matrix::abreast(&model.hidden(&model.see(&leading)))
         })
     }
 

@@ -24,17 +24,23 @@ const REFUSED: f32 = 0.1;
 /// The checkpoint's name for the persistent chains.
 const PARTICLES: &str = "trainer.particles";
 
-/// The principal axes of at most 20,000 training rows, and how many of them lead.
-fn training_axes(inputs: &Inputs) -> (Matrix, usize) {
+/// At most 20,000 of the training rows.
+fn some_rows(inputs: &Inputs) -> Matrix {
     let some = inputs.training.iter().copied().step_by(inputs.training.len().div_ceil(20_000));
-    Components::fit(&inputs.observe(&Vec::from_iter(some), None).cells[0])
+    inputs.observe(&Vec::from_iter(some), None).cells.remove(0)
+}
+
+/// The contrast of a new model, if it is to have one.
+pub(crate) fn training_contrast(inputs: &Inputs, design: Design, axes: &Matrix) -> Option<Matrix> {
+    let Design::Covariance { components, has_contrast: true, .. } = design else { return None };
+    Some(Components { axes, leading: components, contrast: None, isa: inputs.isa }.fit_contrast(&some_rows(inputs)))
 }
 
 /// The axes of a new model, and the largest standard deviation that a component has on them.
 pub(crate) fn stretched_axes(inputs: &Inputs, design: Design) -> (Matrix, f32) {
-    let (mut axes, _) = training_axes(inputs);
+    let (mut axes, _) = Components::fit(&some_rows(inputs));
     let Design::Covariance { components, means, is_stretched: true, .. } = design else { return (axes, 1.0) };
-    let stretches = Components { axes: &axes, leading: components, isa: inputs.isa }.stretches(means);
+    let stretches = Components { axes: &axes, leading: components, contrast: None, isa: inputs.isa }.stretches(means);
     for (axis, stretch) in stretches.iter().enumerate() {
         axes.row_mut(axis).iter_mut().for_each(|cell| *cell /= stretch);
     }
@@ -45,33 +51,51 @@ pub(crate) fn plan_covariance(request: &Request) -> Result<Vec<StagePlan>> {
     let TrainOptions { factors, components, .. } = *request.options;
     let design = request.design(|sizes| {
         // The smallest design shows whether the columns suit, before their axes are sought.
-        Design::Covariance { hidden: 1, factors: 1, means: 0, components: 1, is_stretched: false }
+        Design::Covariance { hidden: 1, factors: 1, means: 0, components: 1, is_stretched: false, has_contrast: false }
             .sizes(&request.views[0].base.layers)?;
-        let components = components.unwrap_or_else(|| training_axes(&request.views[0]).1);
+        let components = components.unwrap_or_else(|| Components::fit(&some_rows(&request.views[0])).1);
         let usual = factors.unwrap_or((2 * components).clamp(32, 256));
         let hidden = sizes.first().copied().unwrap_or(usual);
         let means = if sizes.is_empty() { components.clamp(16, 100) } else { sizes.get(1).copied().unwrap_or(0) };
-        // Patches are whitened so that the filters find edges, and stretching them costs likelihood.
-        let is_stretched = means > 0 && !request.whitened_pictures;
-        Ok(Design::Covariance { hidden, factors: factors.unwrap_or(hidden), means, components, is_stretched })
+        // The components of patches stay white, so that the filters find edges.
+        let has_contrast = request.whitened_pictures;
+        let is_stretched = means > 0 && !has_contrast;
+        Ok(Design::Covariance {
+            hidden,
+            factors: factors.unwrap_or(hidden),
+            means,
+            components,
+            is_stretched,
+            has_contrast,
+        })
     })?;
     let components = if let Design::Covariance { components, .. } = design { components } else { 1 };
     design.sizes(&request.views[0].base.layers)?;
-    let (_, stretch) = stretched_axes(&request.views[0], design);
+    let slowing = if request.whitened_pictures { 2.0 } else { stretched_axes(&request.views[0], design).1 };
     let defaults = ThreeWayDefaults {
         batch: 128,
         updates: |weights, _| 1.5e8 / weights,
         copies: 6.0,
         optimizer: Optimizer::Sgd,
         // Few components give small gradients. But larger steps outrun the chains, and switch the units off for good,
-        // the more so while the mean units have much to catch up on.
-        rate: (15.0 / components as f64).clamp(0.3, 1.0) / f64::from(stretch),
+        // the more so while the mean units have much to catch up on, or take long steps.
+        rate: (15.0 / components as f64).clamp(0.3, 1.0) / f64::from(slowing),
         weight_decay: 0.0,
         samplers: &[Sampler::Pcd, Sampler::Cd],
         least_sigma: 0.05,
     };
     let options = &TrainOptions { l1: request.options.l1.or(Some(1e-3)), ..request.options.clone() };
     Request { options, ..*request }.three_way_stage(design, defaults)
+}
+
+/// The rate at which the mean units learn by Adam, if they do. Stretched components differ widely in scale. On white ones the units
+/// have next to no gradient until their weights are long, and need large steps to get there.
+fn means_rate(design: Design) -> Option<f64> {
+    match design {
+        Design::Covariance { means: means @ 1.., is_stretched: true, .. } => Some(adam_rate(means)),
+        Design::Covariance { means: means @ 1.., has_contrast: true, .. } => Some(3.0 * adam_rate(means)),
+        _ => None,
+    }
 }
 
 /// The states of the persistent chains. Contrastive divergence has none.
@@ -92,8 +116,8 @@ impl Resumable for Particles {
 pub(crate) struct CovarianceStage {
     model: CovarianceRbm,
     learner: NetworkLearner,
-    /// On stretched components the mean units learn by Adam, since those differ widely in scale.
-    means_learner: Option<NetworkLearner>,
+    /// Adam for the mean units, and its largest rate.
+    means_learner: Option<(NetworkLearner, f64)>,
     particles: Particles,
 }
 
@@ -108,8 +132,8 @@ impl CovarianceStage {
         CovarianceStage {
             model: model.clone(),
             learner: NetworkLearner::new(0, &model.three_way.graph, settings.optimizer, &inputs.device),
-            means_learner: matches!(model.three_way.design, Design::Covariance { is_stretched: true, means: 1.., .. })
-                .then(|| NetworkLearner::new(1, &model.three_way.graph, Optimizer::Adam, &inputs.device)),
+            means_learner: means_rate(model.three_way.design)
+                .map(|rate| (NetworkLearner::new(1, &model.three_way.graph, Optimizer::Adam, &inputs.device), rate)),
             particles: Particles(model.components(inputs.isa).leading_of(&inputs.rows, &rows)),
         }
     }
@@ -160,10 +184,9 @@ impl Stage for CovarianceStage {
         let graph = &mut self.model.three_way.graph;
         let length = Covariance::filter_length(graph);
         let mut usable = true;
-        if let Some(learner) = &mut self.means_learner {
+        if let Some((learner, largest)) = &mut self.means_learner {
             let own = Vec::from_iter(gradients.iter_mut().map(|gradient| split_off_means(gradient, graph)));
-            let learning_rate =
-                context.settings.learning_rate.min(adam_rate(graph.layers[graph.layers.len() - 1].size()));
+            let learning_rate = context.settings.learning_rate.min(*largest);
             let settings = &Settings { optimizer: Optimizer::Adam, learning_rate, ..context.settings.clone() };
             usable = learner.step(graph, &own, 0.0, &[], UpdateContext { settings, ..context });
         }
@@ -186,7 +209,7 @@ impl Stage for CovarianceStage {
     }
 
     fn state(&mut self) -> Vec<&mut dyn Resumable> {
-        let means = self.means_learner.iter_mut().map(|learner| learner as &mut dyn Resumable);
+        let means = self.means_learner.iter_mut().map(|(learner, _)| learner as &mut dyn Resumable);
         means.chain([&mut self.learner as _, &mut self.particles as _]).collect()
     }
 

@@ -41,6 +41,9 @@ pub enum Design {
         /// Whether the strongest components are left for the mean units to explain.
         #[serde(default)]
         is_stretched: bool,
+        /// Whether each row's contrast is divided out.
+        #[serde(default)]
+        has_contrast: bool,
     },
     Caption {
         hidden: usize,
