@@ -156,7 +156,8 @@ class Classifier(ClassifierMixin, Estimator):
         column: str | None = None,
     ) -> tuple[_native.Run, _native.Data]:
         kind = Result(start.info()).kind
-        data = chunk.attach(_inputs.read(own, chunk.rows, start, self._reading(), kind=kind, labels=column))
+        read = _inputs.read(own, chunk.rows, start, self._reading(), kind=kind, labels=column, purpose="train")
+        data = chunk.attach(read)
         options = flags({name: getattr(self, name) for name in FINETUNING} | {"monitor": monitor})
         return _native.Run.finetune(own, data, options, start, None if classes is None else self._names(classes)), data
 

@@ -160,7 +160,8 @@ class Estimator(BaseEstimator):
         return stream
 
     def _feed(self, own: _native.Job, stream: _native.Stream, chunk: Chunk) -> None:
-        stream.feed(own, chunk.attach(_inputs.read(own, chunk.rows, stream, self._reading(), kind=self._fitted.kind)))
+        data = _inputs.read(own, chunk.rows, stream, self._reading(), kind=self._fitted.kind, purpose="train")
+        stream.feed(own, chunk.attach(data))
 
     def _take(self, X: Rows, labels: Callable[[], list[str] | None], sample_weight: Any) -> Self:
         """Does the work of one call of `partial_fit`."""

@@ -71,17 +71,17 @@ class Generative(Estimator):
             chunk.labels is None and chunk.weights is None and not first and not (like and like.has_first_layer())
         )
 
-        def read(like: _native.Model | None) -> _native.Data:
+        def read(like: _native.Model | None, purpose: str = "train") -> _native.Data:
             how: dict[str, Any] = {"kind": kind, "training": options, "labels": column, "streams": streams}
-            return chunk.attach(_inputs.read(own, chunk.rows, like, self._reading(), **how))
+            return chunk.attach(_inputs.read(own, chunk.rows, like, self._reading(), purpose=purpose, **how))
 
         data = read(like)
-        earlier = None if checkpoint is None or like else _native.Model.of_earlier_run(checkpoint)
+        earlier = None if checkpoint is None else _native.Model.of_earlier_run(checkpoint)
         # A run that goes on reads its rows as it did before, even if the defaults for reading have changed since.
         if earlier and earlier.read_otherwise(data, flags(self._reading())):
             with suppress(ValueError):
-                as_before = read(earlier)
-                data = as_before if earlier.was_trained_on(as_before) else data
+                as_before = (read(earlier, purpose) for purpose in ("train", "any"))
+                data = next(filter(earlier.was_trained_on, as_before), data)
         return _native.Run.train(own, data, options, like, first is not None), data
 
     def _run(self, own: _native.Job, chunk: Chunk, start: _native.Model | None) -> _native.Run:

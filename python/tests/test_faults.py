@@ -7,6 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import toys
@@ -69,6 +70,18 @@ def test_a_run_resumes_with_its_own_way_of_reading(files, command):
     assert "with its own hidden [3]" in said
     command("train table.csv --column wet=ignore --hidden 3 --epochs 1 -o done")
     assert RBM(random_state=0).fit("table.csv", checkpoint="done").info().columns == 2
+
+
+@pytest.mark.parametrize("start", ["--init first", "--first-layer first --model dbn --hidden 3"])
+def test_a_run_resumes_on_the_patches_that_it_began_with(files, command, start):
+    np.save("pictures.npy", np.random.default_rng(0).integers(0, 256, (3, 20, 20), dtype=np.uint8))
+    command("train pictures.npy --patch 3 --patches 100 --model covariance --hidden 3 --epochs 1 -o first")
+    line = f"train pictures.npy {start} --epochs 1 --no-monitor"
+    # These flags cut the patches that an earlier release trained a given model on.
+    command(f"{line} --patches 5000 --seed {2**64 - 1} -o earlier")
+    command(f"{line} -o later")
+    for model, rows in [("earlier", 5000), ("later", 50_000)]:
+        assert command(f"{line} -o {model} --resume")["training"]["rows"] == rows
 
 
 def test_a_split_on_a_full_disk_leaves_the_earlier_parts(files, command):

@@ -2,7 +2,7 @@
 
 use crate::context::{Context, Outcome, check_output};
 use crate::inputs::{Inputs, paths};
-use harmonium::{Data, Model, ReadOptions, Training, bindings};
+use harmonium::{Data, Model, Purpose, ReadOptions, Training, bindings};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -49,8 +49,8 @@ impl Run {
     ) -> anyhow::Result<(Data, Option<Data>)> {
         let mut reading = context.reading(reading);
         reading.labels.clone_from(&self.labels);
-        let data = context.read_quietly(model, &self.data, &reading)?;
-        let earlier = (self.resume && model.is_none()).then(|| self.read_as_before(context, &data, &reading));
+        let data = context.read_quietly(model, &self.data, &read_for(Purpose::Train, &reading))?;
+        let earlier = self.resume.then(|| self.read_as_before(context, &data, &reading));
         let data = context.heard(earlier.flatten().unwrap_or(data));
         // A column serves both files, but a file of labels belongs to one.
         let is_column = |labels: &String| !harmonium_data::input_paths(labels)[0].is_file();
@@ -66,8 +66,11 @@ impl Run {
     /// The data as the run that is resumed read it, where the present defaults read it in another way.
     fn read_as_before(&self, context: &Context, data: &Data, reading: &ReadOptions) -> Option<Data> {
         let earlier = bindings::earlier_run(&self.output).filter(|run| bindings::read_otherwise(run, data, reading))?;
-        let data = context.read_quietly(Some(&earlier), &self.data, reading).ok()?;
-        bindings::was_trained_on(&earlier, &data).then_some(data)
+        let read = |purpose| context.read_quietly(Some(&earlier), &self.data, &read_for(purpose, reading)).ok();
+        [Purpose::Train, Purpose::Any]
+            .into_iter()
+            .filter_map(read)
+            .find(|data| bindings::was_trained_on(&earlier, data))
     }
 
     pub fn finish<'a>(
@@ -85,4 +88,10 @@ impl Run {
         }
         Ok(outcome)
     }
+}
+
+fn read_for(purpose: Purpose, reading: &ReadOptions) -> ReadOptions {
+    let mut reading = reading.clone();
+    reading.purpose = purpose;
+    reading
 }

@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Purpose {
-    /// Training, scoring or any other use.
+    /// Scoring or any other use.
     #[default]
     Any,
+    /// Pictures give a model that exists the patches that they would give a new one.
+    Train,
     /// A column of the model that a table lacks is added to it, with every cell missing.
     Complete,
     /// Grey levels that noise has pushed beyond black or white are cut off there.

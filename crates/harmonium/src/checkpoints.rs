@@ -4,6 +4,7 @@
 //! the other run's command finds it again.
 
 use crate::{Cluster, Data, Error, ErrorKind, Model, Observer, ReadOptions, Result};
+use harmonium_core::Run;
 use harmonium_core::base::Archive;
 use harmonium_core::rows::fingerprint;
 use harmonium_core::train::Trainer;
@@ -153,11 +154,17 @@ pub fn earlier_run(path: &Path) -> Option<Model> {
 /// Whether a change of defaults may explain why `data` differs from the rows of the earlier run. Reading the file again
 /// with that run's schema then gives the rows to resume on, if [`was_trained_on`] confirms it.
 pub fn read_otherwise(earlier: &Model, data: &Data, options: &ReadOptions) -> bool {
-    earlier.schema != data.0.schema && earlier.schema.honours(options, &data.0.schema)
+    if earlier.schema == data.0.schema {
+        return earlier.schema.has_patches() && !was_trained_on(earlier, data);
+    }
+    earlier.schema.honours(options, &data.0.schema)
 }
 
 /// Whether these are the rows of the model's last run.
 pub fn was_trained_on(model: &Model, data: &Data) -> bool {
-    model.schema == data.0.schema
-        && model.last_record().is_some_and(|record| record.data == fingerprint(&model.cells(&data.0.rows)))
+    let learned = || match model.fitted.has_first_layer() {
+        true => Some(fingerprint(&model.fitted.first_features(&data.0.rows, Run::new(&()).ok()?).ok()?)),
+        false => Some(fingerprint(&model.cells(&data.0.rows))),
+    };
+    model.schema == data.0.schema && model.last_record().is_some_and(|record| Some(&record.data) == learned().as_ref())
 }

@@ -5,7 +5,7 @@ use crate::formats::{ArrayFile, Container};
 use crate::schema::{ArrayForm, Form, Framing};
 use crate::tensor::{Element, Tensor, cell_count};
 use crate::words::shape_text;
-use crate::{ReadOptions, Schema};
+use crate::{Purpose, ReadOptions, Schema};
 
 pub(crate) struct Patches {
     pub side: usize,
@@ -16,13 +16,14 @@ pub(crate) struct Patches {
 impl Patches {
     /// The patches that the model, or without one the user, asks for.
     pub fn wanted(schema: Option<&Schema>, options: &ReadOptions) -> Option<Patches> {
-        let (side, usual, seed) = match schema.map(|schema| &schema.form) {
-            None => (options.patch?, 50_000, options.seed),
-            // Later files use another random stream, so that a model is not scored on the very patches that it learned
-            // from.
-            Some(Form::Array(ArrayForm { shape, framing: Framing::Patches, .. })) => (shape[0], 5_000, !options.seed),
+        let side = match schema.map(|schema| &schema.form) {
+            None => options.patch?,
+            Some(Form::Array(ArrayForm { shape, framing: Framing::Patches, .. })) => shape[0],
             Some(_) => return None,
         };
+        // Other jobs use another random stream, so that a model is not scored on the very patches that it learned from.
+        let trains = schema.is_none() || options.purpose == Purpose::Train;
+        let (usual, seed) = if trains { (50_000, options.seed) } else { (5_000, !options.seed) };
         Some(Patches { side, count: options.patches.unwrap_or(usual), seed })
     }
 

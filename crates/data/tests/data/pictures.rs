@@ -1,7 +1,7 @@
 //! Folders of pictures, patches and whitening.
 
 use harmonium_core::units::Units;
-use harmonium_data::Dataset;
+use harmonium_data::{Dataset, Purpose};
 use image::{GrayImage, ImageFormat, RgbaImage};
 
 use crate::fixtures::{encoded, grey_png, ramp_png};
@@ -64,6 +64,20 @@ fn patches_are_seeded_windows_of_the_picture() {
     assert_eq!(read_as(&data, "b.png", ramp_png(9, 9)).unwrap().rows.len(), 5000);
     assert_refused(read_with("a.png", ramp_png(9, 3), &options!("patch": 4)), &["3 × 9", "--patch"]);
     assert_refused(read_with("a.png", ramp_png(9, 9), &options!("patch": 4, "patches": 1u64 << 40)), &["limit"]);
+}
+
+#[test]
+fn a_model_is_trained_further_on_the_patches_of_a_new_one_and_scored_on_others() {
+    let scratch = Scratch::new();
+    let name = scratch.put("a.png", ramp_png(30, 20));
+    let data = Dataset::read(&name, &options!("patch": 2, "whiten": false)).unwrap();
+    let read = |purpose, patches| {
+        let mut options = options!();
+        (options.purpose, options.patches) = (purpose, patches);
+        Dataset::read_as(&name, &data.schema, &options).unwrap().rows
+    };
+    assert!(read(Purpose::Train, None) == data.rows);
+    assert!(read(Purpose::Any, Some(data.rows.len())) != data.rows);
 }
 
 #[test]
