@@ -1,6 +1,8 @@
 //! Row-major matrices whose rows start on cache lines.
 
 use bytemuck::{Pod, Zeroable};
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Rows of floats are padded with zeros to a multiple of this, the units in one word of bits.
 pub const TILE: usize = 32;
@@ -29,7 +31,39 @@ pub struct Matrix {
     lines: Vec<Line>,
 }
 
+/// Some rows of a matrix that is being made. The thread that will fill them is the one to clear them.
+pub struct Blank<'a> {
+    lines: &'a mut [MaybeUninit<Line>],
+    /// The number of the matrix's lines that have been cleared.
+    cleared: &'a AtomicUsize,
+}
+
+impl<'a> Blank<'a> {
+    /// The padded rows, set to zero.
+    pub fn zeros(self) -> &'a mut [f32] {
+        self.lines.fill(MaybeUninit::zeroed());
+        self.cleared.fetch_add(self.lines.len(), Ordering::Release);
+        // SAFETY: every line was just written.
+        bytemuck::cast_slice_mut(unsafe { self.lines.assume_init_mut() })
+    }
+}
+
 impl Matrix {
+    /// A matrix whose bands of `size` rows are all cleared by `fill`, which may hand them to other threads. Clearing them on one
+    /// thread would hold up the others, which would then have to claim each line from its cache.
+    pub fn from_blanks(rows: usize, columns: usize, size: usize, fill: impl FnOnce(Vec<Blank>)) -> Matrix {
+        let width = padded(columns) / 16;
+        let count = rows * width;
+        let mut lines = Vec::with_capacity(count);
+        let cleared = &AtomicUsize::new(0);
+        let bands = lines.spare_capacity_mut()[..count].chunks_mut((size * width).max(1));
+        fill(bands.map(|lines| Blank { lines, cleared }).collect());
+        assert_eq!(cleared.load(Ordering::Acquire), count, "a band was left blank");
+        // SAFETY: a band can be cleared only once, so by the assertion all of them were.
+        unsafe { lines.set_len(count) };
+        Matrix { rows, columns, lines }
+    }
+
     pub fn zeros(rows: usize, columns: usize) -> Matrix {
         Matrix { rows, columns, lines: bytemuck::zeroed_vec(rows * padded(columns) / 16) }
     }

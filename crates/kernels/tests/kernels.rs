@@ -1,8 +1,8 @@
 //! Each vector back end against the scalar reference, and the reference against plain arithmetic.
 
 use harmonium_kernels::{
-    Bits, Crew, Field, Isa, Ising, Key, Lists, Matrix, Moment, Packed, Rectified, Strided, TILE, largest_magnitude,
-    ones, padded,
+    Bits, Centring, Crew, Descent, Field, Isa, Ising, Key, Lists, Matrix, Moment, Packed, Penalties, Rectified,
+    Strided, TILE, WeightRows, largest_magnitude, ones, padded,
 };
 use std::io::Write;
 use std::sync::Once;
@@ -451,4 +451,74 @@ fn products_with_a_few_rows_match_the_definition() {
             assert_close(dots.all(), times(&few, &right.transposed()).all(), 1e-4, isa);
         }
     }
+}
+
+/// The weights, the optimiser's memory and the two shifts after three steps on the same gradients.
+fn descended(isa: Isa, descent: Descent, copies: usize, columns: usize, has_terms: bool) -> Vec<f32> {
+    let rows = 5;
+    let mut weights = random(rows, columns, 1.0, 1);
+    let gradients = random(rows, columns, 1.0, 2);
+    let by_column = random(2, columns, 0.3, 3);
+    let by_row = random(2, rows, 0.3, 4);
+    let sizes = Matrix::from_fn(1, columns, |_, column| 0.01 * (column % 7) as f32);
+    let mut memory = Matrix::zeros(copies * rows, columns);
+    let mut lower_shifts = vec![0.0; rows];
+    let mut upper_shifts = vec![0.0; padded(columns)];
+    let mut largest = 0.0;
+    for _ in 0..3 {
+        let centring = has_terms.then(|| Centring {
+            means: by_row.row(0),
+            by_mean: by_column.row(0),
+            lower_offsets: by_row.row(1),
+            upper_offsets: by_column.row(1),
+            lower_shifts: &mut lower_shifts,
+            upper_shifts: &mut upper_shifts,
+        });
+        let penalties = Penalties { decay: 0.1, by_sign: has_terms.then(|| sizes.all()) };
+        let gradients = gradients.all();
+        let rows = WeightRows { columns, weights: weights.all_mut(), gradients, memory: memory.all_mut(), centring };
+        largest = isa.descend(descent, penalties, rows);
+    }
+    assert_eq!(largest, largest_magnitude(weights.all()));
+    assert!((0..rows).all(|row| weights.row(row)[columns..].iter().all(|&padding| padding == 0.0)));
+    weights.cells().chain(memory.cells()).chain(lower_shifts).chain(upper_shifts).collect()
+}
+
+#[test]
+fn optimiser_steps_match_the_reference() {
+    let isas = isas();
+    let adam = Descent::Adam { rate: 0.01, momentum: 0.9, fresh: 0.001, square_scale: 400.0, small: 0.01 };
+    let descents = [Descent::Plain { rate: 0.01 }, Descent::Momentum { rate: 0.01, momentum: 0.9 }, adam];
+    for (copies, descent) in descents.into_iter().enumerate() {
+        for (columns, has_terms) in LENGTHS.into_iter().flat_map(|columns| [(columns, false), (columns, true)]) {
+            let run = |isa: Isa| descended(isa, descent, copies, columns, has_terms);
+            isas[1..].iter().for_each(|&isa| assert_close(&run(isa), &run(isas[0]), 1e-5, isa));
+        }
+    }
+}
+
+#[test]
+fn a_step_reports_a_gradient_that_is_no_number() {
+    for isa in isas() {
+        let mut weights = random(3, 40, 1.0, 1);
+        let gradients = Matrix::from_fn(3, 40, |row, column| if (row, column) == (1, 37) { f32::NAN } else { 1.0 });
+        let gradients = gradients.all();
+        let rows = WeightRows { columns: 40, weights: weights.all_mut(), gradients, memory: &mut [], centring: None };
+        assert!(isa.descend(Descent::UNCHANGED, Penalties::default(), rows).is_nan(), "{}", isa.name());
+    }
+}
+
+#[test]
+fn a_matrix_is_made_of_the_bands_that_were_cleared() {
+    let made = Matrix::from_blanks(5, 40, 2, |bands| {
+        bands.into_iter().enumerate().for_each(|(band, blank)| blank.zeros()[3] = band as f32)
+    });
+    let expected = |row: usize, column| if row.is_multiple_of(2) && column == 3 { (row / 2) as f32 } else { 0.0 };
+    assert_eq!(made.all(), Matrix::from_fn(5, 40, expected).all());
+}
+
+#[test]
+#[should_panic(expected = "a band was left blank")]
+fn a_matrix_with_a_blank_band_is_refused() {
+    Matrix::from_blanks(5, 40, 2, |bands| bands.into_iter().skip(1).for_each(|blank| _ = blank.zeros()));
 }

@@ -4,18 +4,24 @@ use super::Observed;
 use crate::base::{in_rounds, parallel};
 use crate::rows::Rows;
 use crate::{Result, Run};
-use harmonium_kernels::{Crew, Matrix};
+use harmonium_kernels::{Crew, Isa, Matrix};
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// The fewest multiplications for which waking a thread saves time.
+/// The fewest multiplications for which waking a thread saves time, and the same for a member of a crew, who is awake.
 const WORTH_A_THREAD: usize = 1 << 20;
+const WORTH_A_MEMBER: usize = 1 << 18;
+/// What copying or adding a number costs, in multiplications of a product.
+const CELL_COST: usize = 12;
 const BLOCK: usize = 128;
 
 /// The number of threads to use for `cost` multiplications.
 pub fn threads_for(cost: usize) -> usize {
-    rayon::current_num_threads().min(cost / WORTH_A_THREAD).max(1)
+    CREW.with_borrow(|crew| match crew {
+        Some(crew) => crew.size().min(cost / WORTH_A_MEMBER).max(1),
+        None => rayon::current_num_threads().min(cost / WORTH_A_THREAD).max(1),
+    })
 }
 
 thread_local! {
@@ -47,6 +53,35 @@ pub fn in_bands(matrix: &mut Matrix, cost: usize, work: impl Fn(Range<usize>, &m
     let size = rows.div_ceil(threads).max(1);
     let bands = Vec::from_iter(matrix.all_mut().chunks_mut(size * stride).enumerate());
     in_shares(bands, threads, |(k, cells)| work(k * size..rows.min((k + 1) * size), cells));
+}
+
+/// The same for a new matrix, whose bands begin as zeros.
+pub fn from_bands(rows: usize, columns: usize, cost: usize, work: impl Fn(Range<usize>, &mut [f32]) + Sync) -> Matrix {
+    let threads = threads_for(rows * cost);
+    let size = rows.div_ceil(threads).max(1);
+    Matrix::from_blanks(rows, columns, size, |bands| {
+        let bands = Vec::from_iter(bands.into_iter().enumerate());
+        in_shares(bands, threads, |(k, blank)| work(k * size..rows.min((k + 1) * size), blank.zeros()));
+    })
+}
+
+/// A copy, each band of which is made by the thread that will use it.
+pub fn copy_in_bands(source: &Matrix) -> Matrix {
+    from_bands(source.rows(), source.columns(), CELL_COST * source.stride(), |rows, out| {
+        out.copy_from_slice(&source.all()[rows.start * source.stride()..][..out.len()])
+    })
+}
+
+/// `sum += term`.
+pub fn add_in_bands(isa: Isa, sum: &mut Matrix, term: &Matrix) {
+    assert_eq!((sum.rows(), sum.columns()), (term.rows(), term.columns()));
+    in_bands(sum, CELL_COST * term.stride(), |rows, sums| {
+        let cells = sums.iter_mut().zip(&term.all()[rows.start * term.stride()..]);
+        isa.vectorise(
+            #[inline(always)]
+            || cells.for_each(|(sum, term)| *sum += term),
+        )
+    });
 }
 
 /// Runs `work` on fixed ranges that cover `count` rows, and hands the results to `gather` in order.

@@ -1,6 +1,6 @@
 //! The gradient of a network's log probabilities, by the delta rule and by back-propagation.
 
-use super::{Pass, UNIT_COST, in_bands};
+use super::{Pass, UNIT_COST, add_in_bands, in_bands};
 use crate::machine::{Coupling, Machine};
 use crate::units::Units;
 use harmonium_kernels::{Isa, Key, Matrix, Strided, padded};
@@ -104,7 +104,7 @@ impl Pass<'_> {
             self.graph.couplings.iter().enumerate().filter(|(_, c)| c.lower == layer && deltas[c.upper].rows() > 0);
         let mut pulls = fed.map(|(index, coupling)| self.products.downwards(self, index, &deltas[coupling.upper]));
         let mut pull = pulls.next().unwrap_or_else(|| Matrix::zeros(self.rows(), self.graph.layers[layer].size()));
-        pulls.for_each(|other| pull.add(1.0, &other));
+        pulls.for_each(|other| add_in_bands(self.isa, &mut pull, &other));
         pull
     }
 
@@ -129,7 +129,7 @@ impl Pass<'_> {
             let back = self.through(layer, &self.pull(layer, deltas), dropped);
             match deltas[layer].rows() {
                 0 => deltas[layer] = back,
-                _ => deltas[layer].add(1.0, &back),
+                _ => add_in_bands(self.isa, &mut deltas[layer], &back),
             }
         }
     }

@@ -7,7 +7,10 @@ mod observed;
 mod pass;
 mod products;
 
-pub use bands::{collect_ranges, in_bands, in_shares, map_observed, map_ranges, threads_for, with_crew};
+pub use bands::{
+    add_in_bands, collect_ranges, copy_in_bands, from_bands, in_bands, in_shares, map_observed, map_ranges,
+    threads_for, with_crew,
+};
 pub use gradient::{CouplingShape, Gradient};
 pub use observed::{Observed, copy_row_of_each, to_rows};
 pub use pass::Pass;

@@ -1,5 +1,6 @@
 //! Rows of data as dense matrices, and back.
 
+use super::copy_in_bands;
 use crate::backend::Chains;
 use crate::machine::BaseRates;
 use crate::mcmc::append_visible;
@@ -73,7 +74,7 @@ impl Observed {
 
     /// The cells, with each missing cell at its mean under the groups that the row's other cells point to.
     pub fn filled(&self, base: &BaseRates, isa: Isa) -> Vec<Matrix> {
-        let mut filled = self.cells.clone();
+        let mut filled = Vec::from_iter(self.cells.iter().map(copy_in_bands));
         if !self.has_missing {
             return filled;
         }

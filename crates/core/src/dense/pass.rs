@@ -1,10 +1,10 @@
 //! The values of a graph's layers for some rows, and the inputs that they put on each other.
 
-use super::{Observed, Products, in_bands};
+use super::{Observed, Products, add_in_bands, copy_in_bands, from_bands};
 use crate::backend::Cpu;
 use crate::machine::{BaseRates, Machine};
 use crate::units::{Given, State, Units};
-use harmonium_kernels::{Isa, Key, Matrix};
+use harmonium_kernels::{Isa, Key, Matrix, padded};
 
 /// What a unit's mean or draw costs, in multiplications of a product.
 pub(crate) const UNIT_COST: usize = 40;
@@ -44,7 +44,7 @@ impl<'a> Pass<'a> {
 
     /// Copies the pass onto another graph, which has the same first layers.
     pub fn with_graph<'b>(&self, graph: &'b Machine) -> Pass<'b> {
-        Pass::new(graph, self.first, &self.lengths, self.values.clone(), self.isa)
+        Pass::new(graph, self.first, &self.lengths, self.values.iter().map(copy_in_bands).collect(), self.isa)
     }
 
     /// Makes the pass take its matrix products on another back end.
@@ -72,7 +72,7 @@ impl<'a> Pass<'a> {
     pub fn receive_from_above(&mut self, layer: usize) {
         for (index, coupling) in self.graph.couplings.iter().enumerate().filter(|each| each.1.lower == layer) {
             let input = self.products.downwards(self, index, &self.values[coupling.upper]);
-            self.inputs[layer].add(1.0, &input);
+            add_in_bands(self.isa, &mut self.inputs[layer], &input);
         }
     }
 
@@ -84,12 +84,11 @@ impl<'a> Pass<'a> {
 
     /// A matrix of the layer's shape, made by `fill(row, its units, its cells)`.
     pub(super) fn map(&self, layer: usize, fill: impl Fn(usize, Given, &mut [f32]) + Sync) -> Matrix {
-        let mut all = Matrix::zeros(self.rows(), self.graph.layers[layer].size());
-        let stride = all.stride();
-        in_bands(&mut all, UNIT_COST * stride, |rows, out| {
+        let size = self.graph.layers[layer].size();
+        let stride = padded(size);
+        from_bands(self.rows(), size, UNIT_COST * stride, |rows, out| {
             rows.zip(out.chunks_mut(stride)).for_each(|(row, out)| fill(row, self.given(layer, row), out));
-        });
-        all
+        })
     }
 
     pub fn means(&self, layer: usize) -> Matrix {

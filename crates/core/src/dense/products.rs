@@ -1,9 +1,9 @@
 //! The dense products of a pass, on either back end.
 
-use super::{Pass, UNIT_COST, in_bands, in_shares, threads_for};
+use super::{Pass, UNIT_COST, add_in_bands, from_bands, in_shares, threads_for};
 use crate::backend::{Cpu, Gpu};
 use crate::machine::Coupling;
-use harmonium_kernels::{Isa, Matrix, Strided};
+use harmonium_kernels::{Blank, Isa, Matrix, Strided};
 
 /// From this many weights on, a product is split in halves, so that each half stays in the cache of one core.
 const MANY_WEIGHTS: usize = 50_000;
@@ -23,20 +23,28 @@ impl Products for Cpu {
         // The split does not depend on the number of threads, so the sum does not either.
         let parts = if weights >= MANY_WEIGHTS { 2 } else { 1 };
         let threads = threads_for(pass.rows() * weights);
-        let mut sums = Vec::from_iter((0..parts).map(|_| Matrix::zeros(pass.rows(), pass.graph.layers[layer].size())));
         let size = pass.rows().div_ceil(threads.div_ceil(parts)).max(1);
-        let stride = sums[0].stride();
-        let bands = sums.iter_mut().enumerate().flat_map(|(part, sum)| {
-            sum.all_mut().chunks_mut(size * stride).enumerate().map(move |(band, out)| (part, band * size, out))
+        let columns = pass.graph.layers[layer].size();
+        let multiply = |halves: Vec<Vec<Blank>>| {
+            let bands = halves.into_iter().enumerate().flat_map(|(part, bands)| {
+                bands.into_iter().enumerate().map(move |(band, blank)| (part, band * size, blank))
+            });
+            in_shares(bands.collect(), threads, |(part, first, blank)| {
+                let out = blank.zeros();
+                for Coupling { lower, weights, .. } in couplings.clone() {
+                    let terms = part * weights.rows() / parts..(part + 1) * weights.rows() / parts;
+                    pass.isa.add_terms(Strided::rows_from(&pass.values[*lower], first), weights, terms, out);
+                }
+            })
+        };
+        if parts == 1 {
+            return Matrix::from_blanks(pass.rows(), columns, size, |whole| multiply(vec![whole]));
+        }
+        let mut of_second = Matrix::default();
+        let mut input = Matrix::from_blanks(pass.rows(), columns, size, |first| {
+            of_second = Matrix::from_blanks(pass.rows(), columns, size, |second| multiply(vec![first, second]));
         });
-        in_shares(bands.collect(), threads, |(part, first, out)| {
-            for Coupling { lower, weights, .. } in couplings.clone() {
-                let terms = part * weights.rows() / parts..(part + 1) * weights.rows() / parts;
-                pass.isa.add_terms(Strided::rows_from(&pass.values[*lower], first), weights, terms, out);
-            }
-        });
-        let mut input = sums.remove(0);
-        sums.iter().for_each(|sum| input.add(1.0, sum));
+        add_in_bands(pass.isa, &mut input, &of_second);
         input
     }
 
@@ -66,17 +74,15 @@ impl Products for Gpu {
 }
 
 pub(crate) fn transposed(isa: Isa, matrix: &Matrix) -> Matrix {
-    let mut out = Matrix::zeros(matrix.columns(), matrix.rows());
-    in_bands(&mut out, UNIT_COST * matrix.rows(), |columns, out| isa.write_columns(matrix, columns.start, out));
-    out
+    from_bands(matrix.columns(), matrix.rows(), UNIT_COST * matrix.rows(), |columns, out| {
+        isa.write_columns(matrix, columns.start, out)
+    })
 }
 
 pub(crate) fn banded_product(isa: Isa, left: &Matrix, right: &Matrix) -> Matrix {
-    let mut out = Matrix::zeros(left.rows(), right.columns());
-    in_bands(&mut out, right.all().len(), |rows, out| {
+    from_bands(left.rows(), right.columns(), right.all().len(), |rows, out| {
         isa.add_product(Strided::rows_from(left, rows.start), right, out)
-    });
-    out
+    })
 }
 
 /// A product on the calling thread alone.

@@ -1,6 +1,6 @@
 //! A deep machine's posterior, approximated by independent units.
 
-use crate::dense::{Observed, Pass};
+use crate::dense::{Observed, Pass, copy_in_bands};
 use crate::machine::{BaseRates, Machine, Network};
 use crate::rows::Labels;
 use harmonium_kernels::{Isa, Key, Matrix};
@@ -63,7 +63,7 @@ impl<'a> MeanField<'a> {
             }
             for layer in first..=last {
                 pass.inputs[layer] = match from_data.get_mut(layer) {
-                    Some(kept) => kept.get_or_insert_with(|| pass.input_from_below(layer)).clone(),
+                    Some(kept) => copy_in_bands(kept.get_or_insert_with(|| pass.input_from_below(layer))),
                     None => pass.input_from_below(layer),
                 };
                 if layer < last {
@@ -85,7 +85,7 @@ impl<'a> MeanField<'a> {
     /// A draw of every layer from the independent units.
     pub fn draws(&self, key: Key) -> Vec<Matrix> {
         let draw = |layer: usize| match self.pass.inputs[layer].rows() {
-            0 => self.pass.values[layer].clone(),
+            0 => copy_in_bands(&self.pass.values[layer]),
             _ => self.draw_layer(&self.pass, layer, key),
         };
         (0..self.pass.values.len()).map(draw).collect()

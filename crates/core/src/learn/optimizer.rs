@@ -3,13 +3,11 @@
 use super::{Optimizer, Settings};
 use crate::machine::Machine;
 use crate::units::Layer;
-use harmonium_kernels::Matrix;
+use harmonium_kernels::{Descent, Matrix};
 use itertools::izip;
 
 /// Adam's memory for squared gradients.
 const SQUARES_KEPT: f64 = 0.999;
-/// Keeps running means of zero gradients from becoming subnormal, which is slow.
-const TINY: f32 = 1e-15;
 
 /// The optimiser at one update.
 #[derive(Clone, Copy)]
@@ -45,9 +43,6 @@ impl History {
 }
 
 impl Rule {
-    /// The rule whose step is the gradient itself.
-    pub const UNCHANGED: Rule = Rule { kind: Optimizer::Sgd, rate: 1.0, momentum: 0.0, square_scale: 1.0, small: 0.0 };
-
     /// `pace` multiplies the rate that the schedule has when a `share` of it is done.
     pub fn new(settings: &Settings, update: u64, share: f64, pace: f64) -> Rule {
         let warmed = |kept: f64| 1.0 - kept.powf((update + 1) as f64);
@@ -61,7 +56,7 @@ impl Rule {
         }
     }
 
-    /// For a device: the rate, the momentum, and Adam's share of each new square, their scale and its small gradient.
+    /// The rate, the momentum, and Adam's share of each new square, their scale and its small gradient.
     pub fn numbers(self) -> [f32; 5] {
         [self.rate, self.momentum, (1.0 - SQUARES_KEPT) as f32, self.square_scale, self.small]
     }
@@ -90,7 +85,7 @@ impl Rule {
         unit.to_coordinates(&layer.parameters, &mut step);
         let width = memory.all().len() / step.rows();
         for k in 0..step.rows() {
-            self.step(&mut step.row_mut(k)[..size], &mut memory.all_mut()[k * width..][..width]);
+            self.descent().step(&mut step.row_mut(k)[..size], &mut memory.all_mut()[k * width..][..width]);
         }
         let shifts = shifts.iter().chain(std::iter::repeat(&0.0));
         izip!(layer.bias_mut(), step.row(0), shifts).for_each(|(bias, step, shift)| *bias += step - shift);
@@ -108,26 +103,12 @@ impl Rule {
         Matrix::zeros(copies * of.rows(), of.columns())
     }
 
-    /// Replaces one row's gradient, which has no padding, by its step.
-    #[inline(always)]
-    pub fn step(self, gradient: &mut [f32], memory: &mut [f32]) {
+    pub fn descent(self) -> Descent {
+        let [rate, momentum, fresh, square_scale, small] = self.numbers();
         match self.kind {
-            Optimizer::Sgd => gradient.iter_mut().for_each(|g| *g *= self.rate),
-            Optimizer::Momentum => {
-                for (g, velocity) in gradient.iter_mut().zip(memory) {
-                    *velocity = self.momentum * *velocity + self.rate * *g + TINY;
-                    *g = *velocity;
-                }
-            }
-            Optimizer::Adam => {
-                let (means, squares) = memory.split_at_mut(memory.len() / 2);
-                for (g, mean, square) in izip!(gradient, means, squares) {
-                    let size = g.abs() + TINY;
-                    *mean = self.momentum * *mean + (1.0 - self.momentum) * *g + TINY;
-                    *square += (1.0 - SQUARES_KEPT) as f32 * (size * size - *square);
-                    *g = self.rate * *mean / ((self.square_scale * *square).sqrt() + self.small);
-                }
-            }
+            Optimizer::Sgd => Descent::Plain { rate },
+            Optimizer::Momentum => Descent::Momentum { rate, momentum },
+            Optimizer::Adam => Descent::Adam { rate, momentum, fresh, square_scale, small },
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::isa::{Isa, dispatch};
 use crate::math::{exp, exp_each, ln, sin};
 use crate::matrix::{TILE, padded};
 use crate::random::{Draws, Key};
-use crate::simd::{Floats, Ints};
+use crate::simd::{Floats, Ints, prefetch};
 use bernoulli::sample_bits;
 use sites::{sample_sites, site_softmax};
 
@@ -119,6 +119,8 @@ impl Isa {
 fn sample_bytes<F: Floats>(bytes: &[u8], key: Key, out: &mut [u32]) {
     let mut draws = Draws::<F>::new(key);
     let (whole, rest) = bytes.as_chunks::<TILE>();
+    // A batch's rows lie all over the data, so each is far from the caches.
+    bytes.chunks(64).for_each(|line| prefetch::<1>(line.as_ptr()));
     let mut last = [0; TILE];
     last[..rest.len()].copy_from_slice(rest);
     for (word, tile) in out.iter_mut().zip(whole.iter().chain([&last])) {

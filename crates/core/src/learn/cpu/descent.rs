@@ -1,11 +1,11 @@
 //! One step of a network's weights.
 
 use crate::backend::Cpu;
-use crate::dense::{CouplingShape, in_bands, in_shares, threads_for};
+use crate::dense::{CouplingShape, from_bands, in_shares, threads_for};
 use crate::learn::{History, NetworkStep, NetworkUpdates, UpdateContext};
 use crate::machine::{Coupling, Machine};
 use crate::units::LARGEST_PARAMETER;
-use harmonium_kernels::{Matrix, largest_magnitude};
+use harmonium_kernels::{Matrix, Penalties, WeightRows};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -22,11 +22,10 @@ impl NetworkUpdates for Cpu {
         let UpdateContext { isa, cluster, weight, .. } = context;
         let whole = |(index, coupling): (usize, &Coupling)| {
             let shape = CouplingShape::of(index, coupling);
-            let mut sum = Matrix::zeros(coupling.weights.rows(), shape.columns);
-            in_bands(&mut sum, shape.columns * gradients[0].deltas[shape.upper].rows(), |rows, out| {
+            let cost = shape.columns * gradients[0].deltas[shape.upper].rows();
+            from_bands(coupling.weights.rows(), shape.columns, cost, |rows, out| {
                 gradients.iter().for_each(|each| each.add_to(isa, shape, rows.start, out));
-            });
-            sum
+            })
         };
         let all_usable = AtomicBool::new(true);
         let mut given = Vec::from_iter(network.couplings.iter().enumerate().filter(|_| cluster.size() > 1).map(whole));
@@ -37,7 +36,7 @@ impl NetworkUpdates for Cpu {
             let weights = &mut coupling.weights;
             let stride = weights.stride();
             let columns = weights.columns();
-            let rule = rule.paced(paces, index);
+            let descent = rule.paced(paces, index).descent();
             let copies = memory.rows() / weights.rows();
             let threads = threads_for(
                 weights.all().len() * gradients.iter().map(|each| each.deltas[shape.upper].rows()).sum::<usize>(),
@@ -60,19 +59,8 @@ impl NetworkUpdates for Cpu {
                         gradients.iter().for_each(|each| each.add_to(isa, shape, band * size, steps));
                     }
                 }
-                let usable = isa.vectorise(
-                    #[inline(always)]
-                    || {
-                        for (row, (weights, step)) in
-                            weights.chunks_mut(stride).zip(steps.chunks_mut(stride)).enumerate()
-                        {
-                            step.iter_mut().zip(&*weights).for_each(|(step, weight)| *step -= decay * weight);
-                            rule.step(step, &mut memory[row * copies * stride..][..copies * stride]);
-                            weights[..columns].iter_mut().zip(step).for_each(|(weight, step)| *weight += *step);
-                        }
-                        largest_magnitude(weights) <= LARGEST_PARAMETER
-                    },
-                );
+                let rows = WeightRows { columns, weights, gradients: steps, memory, centring: None };
+                let usable = isa.descend(descent, Penalties { decay, by_sign: None }, rows) <= LARGEST_PARAMETER;
                 STEPS.set(buffer);
                 usable
             };

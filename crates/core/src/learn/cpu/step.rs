@@ -8,10 +8,10 @@ use super::terms::Terms;
 use super::uppers;
 use crate::backend::{Engine, Link};
 use crate::dense::with_crew;
-use crate::learn::{Graph, LearnerParts, Memory, Phases, Rule, TRACKING, UpdateContext};
+use crate::learn::{LearnerParts, Memory, Phases, Rule, TRACKING, UpdateContext};
 use crate::machine::mean_magnitudes;
 use crate::units::{LARGEST_PARAMETER, Layer};
-use harmonium_kernels::{Matrix, TILE, Tile, largest_magnitude};
+use harmonium_kernels::{Centring, Matrix, Penalties, TILE, Tile, WeightRows, largest_magnitude};
 use itertools::izip;
 use std::borrow::Cow;
 use std::ops::Range;
@@ -30,48 +30,12 @@ struct Moved {
 
 /// Up to 32 rows of one coupling.
 struct WeightTile<'a> {
-    /// The number of the first row, and the coupling's graph if it has one.
-    first: usize,
-    graph: Option<&'a Graph>,
     weights: &'a mut [f32],
     memory: &'a mut [f32],
-    means: &'a [f32],
     /// ΔW λ for each row, and these rows' part of ΔW' o.
     lower_shifts: &'a mut [f32],
     upper_shifts: &'a mut [f32],
     packed: Option<Tile<'a>>,
-}
-
-impl Terms<'_> {
-    /// Turns the rows' products into steps and takes them, while they are in cache. Returns the largest weight.
-    #[inline(always)]
-    fn apply(&self, rows: &mut WeightTile, products: &mut [f32], columns: usize) -> f32 {
-        let stride = self.by_mean.len();
-        let memory_stride = rows.memory.len() / (rows.weights.len() / stride);
-        for (row, (weights, step)) in
-            rows.weights.chunks_exact_mut(stride).zip(products.chunks_exact_mut(stride)).enumerate()
-        {
-            let mean = rows.means[row];
-            let rule = self.rule;
-            self.centre(step, mean);
-            self.penalise(step, weights);
-            if let Some(graph) = rows.graph {
-                graph.penalise(rows.first + row, step, weights);
-            }
-            rule.step(step, &mut rows.memory[row * memory_stride..][..memory_stride]);
-            if let Some(graph) = rows.graph {
-                graph.confine(rows.first + row, step, weights);
-            }
-            step[columns..].fill(0.0);
-            let offset = if self.centring { mean } else { 0.0 };
-            for (weight, shift, step) in izip!(weights, &mut *rows.upper_shifts, &*step) {
-                *weight += step;
-                *shift += offset * step;
-            }
-            rows.lower_shifts[row] = self.isa.dot(step, self.upper_offsets) as f32;
-        }
-        largest_magnitude(rows.weights)
-    }
 }
 
 /// The numbers of a run of tiles.
@@ -122,17 +86,12 @@ fn move_coupling(
     let mut lower_shifts = vec![0.0; tiles * TILE];
     let mut upper_shifts = vec![0.0; tiles * stride];
     let tiles: Vec<WeightTile> = izip!(
-        (0..).step_by(TILE),
         weights.all_mut().chunks_mut(TILE * stride),
-        memory.means[index].all().chunks(TILE),
         lower_shifts.chunks_mut(TILE),
         upper_shifts.chunks_mut(stride)
     )
-    .map(|(first, weights, means, lower_shifts, upper_shifts)| WeightTile {
-        first,
-        graph: memory.graph.as_ref(),
+    .map(|(weights, lower_shifts, upper_shifts)| WeightTile {
         weights,
-        means,
         lower_shifts,
         upper_shifts,
         memory: memories.next().unwrap_or_default(),
@@ -142,6 +101,7 @@ fn move_coupling(
     let largest = phases.crew.share(tiles.into_iter().enumerate().collect(), |tiles| {
         let mut product = phases.product(isa, index, numbers(&tiles));
         let mut products = Matrix::zeros(TILE, columns);
+        let zeros = vec![0.0; stride];
         let update = |(tile, mut rows): (usize, WeightTile)| {
             let products = &mut products.all_mut()[..rows.weights.len()];
             match given {
@@ -150,10 +110,23 @@ fn move_coupling(
                 }
                 None => product.write_tile(tile, products),
             }
-            let largest = isa.vectorise(
-                #[inline(always)]
-                || terms.apply(&mut rows, products, columns),
-            );
+            let first = tile * TILE;
+            let means = &memory.means[index].all()[first..];
+            let mut terms = *terms;
+            if let Some(graph) = &memory.graph {
+                terms.step_in_graph(graph, first, products, rows.weights, means, rows.memory);
+                terms = terms.taken(&zeros);
+            }
+            let centring = Some(Centring {
+                means,
+                by_mean: terms.by_mean,
+                lower_offsets: &terms.lower_offsets[first..],
+                upper_offsets: terms.upper_offsets,
+                lower_shifts: rows.lower_shifts,
+                upper_shifts: rows.upper_shifts,
+            });
+            let own = WeightRows { columns, weights: rows.weights, gradients: products, memory: rows.memory, centring };
+            let largest = isa.descend(terms.descent, terms.penalties, own);
             if let Some(tile) = &mut rows.packed {
                 isa.pack_tile(rows.weights, tile, phases.crew.size() > 1);
             }
@@ -229,27 +202,30 @@ pub fn take_step(
         }
     }
     let decay = settings.weight_decay as f32;
-    let centring = settings.centring;
     let mut shifts: Vec<Vec<f32>> = engine.machine.layers.iter().map(|layer| vec![0.0; layer.bias().len()]).collect();
     let mut usable = true;
     let [up, down] = scales;
     for index in 0..engine.machine.couplings.len() {
         let upper = engine.machine.couplings[index].upper;
-        let by_sign = by_sign[upper].as_deref();
-        let zeros = vec![0.0; by_means[upper].len()];
-        let mut terms =
-            Terms { isa, rule, decay, by_mean: &by_means[upper], by_sign, upper_offsets: &offsets[upper], centring };
         let means = memory.means[index].all();
+        let zeros = vec![0.0; by_means[upper].len()];
+        let mut terms = Terms {
+            isa,
+            descent: rule.descent(),
+            penalties: Penalties { decay, by_sign: by_sign[upper].as_deref() },
+            by_mean: &by_means[upper],
+            lower_offsets: &Vec::from_iter(means.iter().map(|&mean| if settings.centring { mean } else { 0.0 })),
+            upper_offsets: &offsets[upper],
+        };
         let history = &mut memory.history.couplings[index];
-        let taken = Terms { rule: Rule::UNCHANGED, decay: 0.0, by_mean: &zeros, by_sign: None, ..terms };
         if let Some(sites) = sites.get(index).filter(|sites| !sites.is_empty()) {
             terms.step_by_sites(&mut given[index], sites, &free[index], means, history);
-            terms = taken;
+            terms = terms.taken(&zeros);
         } else if let Some(Some(whitening)) = whitenings.get(index) {
             let weights = &engine.machine.couplings[index].weights;
             let step = || terms.step_whitened(&mut given[index], whitening, weights, means, history);
             with_crew(Arc::clone(&phases.crew), step);
-            terms = taken;
+            terms = terms.taken(&zeros);
         }
         let Moved { lower_shifts, upper_shifts, largest } =
             move_coupling(LearnerParts { engine, phases, memory }, index, given.get(index), &terms);

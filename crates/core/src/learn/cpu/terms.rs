@@ -1,43 +1,63 @@
 //! From a coupling's product to its step: centring, the penalties, and the coordinates in which the optimiser works.
 
 use crate::dense::{in_bands, in_shares, threads_for};
-use crate::learn::{Rule, Whitening};
+use crate::learn::{Graph, Whitening};
 use crate::machine::{Site, SiteMap, map_sites};
-use harmonium_kernels::{Isa, Matrix, TILE};
+use harmonium_kernels::{Descent, Isa, Matrix, Penalties, TILE};
 use itertools::izip;
 
 /// About so many multiplications take as long as the optimiser's work on one weight.
 const WEIGHT_COST: usize = 16;
 
 /// The terms of the weights' gradient that are the same for every row.
+#[derive(Clone, Copy)]
 pub struct Terms<'a> {
     pub isa: Isa,
-    pub rule: Rule,
-    pub decay: f32,
+    pub descent: Descent,
+    pub penalties: Penalties<'a>,
     /// Multiplies the row's visible mean.
     pub by_mean: &'a [f32],
-    /// Multiplies the weight's sign.
-    pub by_sign: Option<&'a [f32]>,
+    /// What each layer is centred on.
+    pub lower_offsets: &'a [f32],
     pub upper_offsets: &'a [f32],
-    pub centring: bool,
 }
 
-impl Terms<'_> {
+impl<'a> Terms<'a> {
+    /// For a product that is already a step. `zeros` is a padded row.
+    pub fn taken(self, zeros: &'a [f32]) -> Terms<'a> {
+        Terms { descent: Descent::UNCHANGED, penalties: Penalties::default(), by_mean: zeros, ..self }
+    }
+
     /// Centres one row of the product, whose unit has this mean.
     #[inline(always)]
-    pub fn centre(&self, gradients: &mut [f32], mean: f32) {
+    fn centre(&self, gradients: &mut [f32], mean: f32) {
         gradients.iter_mut().zip(self.by_mean).for_each(|(gradient, by_mean)| *gradient += mean * by_mean);
     }
 
-    /// Adds the gradients of the weight decay and of the L1b penalty to those of one row of weights.
-    #[inline(always)]
-    pub fn penalise(&self, gradients: &mut [f32], weights: &[f32]) {
-        let decay = self.decay;
-        let cells = gradients.iter_mut().zip(weights);
-        match self.by_sign {
-            Some(sizes) => izip!(cells, sizes).for_each(|((cell, w), size)| *cell -= decay * w + size.copysign(*w)),
-            None => cells.for_each(|(cell, weight)| *cell -= decay * weight),
-        }
+    /// Replaces some rows of the product of a coupling that has a graph, from the row `first` on, by their steps.
+    pub fn step_in_graph(
+        &self,
+        graph: &Graph,
+        first: usize,
+        rows: &mut [f32],
+        weights: &[f32],
+        means: &[f32],
+        memory: &mut [f32],
+    ) {
+        let stride = self.by_mean.len();
+        let width = memory.len() * stride / rows.len();
+        self.isa.vectorise(
+            #[inline(always)]
+            || {
+                for (row, step, weights, &mean) in izip!(0.., rows.chunks_mut(stride), weights.chunks(stride), means) {
+                    self.centre(step, mean);
+                    self.penalties.add_to(step, weights);
+                    graph.penalise(first + row, step, weights);
+                    self.descent.step(step, &mut memory[row * width..][..width]);
+                    graph.confine(first + row, step, weights);
+                }
+            },
+        )
     }
 
     /// Replaces the whole product of a coupling whose lower layer has these sites by its step. The penalties and the optimiser act
@@ -65,8 +85,8 @@ impl Terms<'_> {
             || {
                 for (column, site) in sites.iter().enumerate() {
                     for unit in (column..).step_by(sites.len()).take(site.freedom()) {
-                        self.penalise(step.row_mut(unit), free.row(unit));
-                        self.rule.step(step.row_mut(unit), &mut memory.all_mut()[unit * width..][..width]);
+                        self.penalties.add_to(step.row_mut(unit), free.row(unit));
+                        self.descent.step(step.row_mut(unit), &mut memory.all_mut()[unit * width..][..width]);
                     }
                 }
             },
@@ -90,7 +110,7 @@ impl Terms<'_> {
                 || {
                     for (unit, row) in units.zip(rows.chunks_mut(stride)) {
                         self.centre(row, means[unit]);
-                        self.penalise(row, weights.row(unit));
+                        self.penalties.add_to(row, weights.row(unit));
                     }
                 },
             )
@@ -103,7 +123,7 @@ impl Terms<'_> {
                 #[inline(always)]
                 || {
                     izip!(rows.chunks_mut(stride), memory.chunks_mut(width))
-                        .for_each(|(row, own)| self.rule.step(row, own))
+                        .for_each(|(row, own)| self.descent.step(row, own))
                 },
             )
         });
