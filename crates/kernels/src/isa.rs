@@ -135,7 +135,17 @@ macro_rules! dispatch {
     ($isa:expr, $kernel:ident($($argument:expr),*)) => {
         match $isa.level {
             $crate::isa::Level::Scalar => reference::$kernel($($argument),*),
-            $crate::isa::Level::Portable => $kernel::<$crate::simd::portable::F>($($argument),*),
+            _ => $crate::isa::dispatch_vectors!($isa, $kernel($($argument),*)),
+        }
+    };
+}
+pub(crate) use dispatch;
+
+/// The same for a kernel that has no scalar form.
+macro_rules! dispatch_vectors {
+    ($isa:expr, $kernel:ident($($argument:expr),*)) => {
+        match $isa.level {
+            $crate::isa::Level::Scalar | $crate::isa::Level::Portable => $kernel::<$crate::simd::portable::F>($($argument),*),
             #[cfg(target_arch = "x86_64")]
             $crate::isa::Level::Avx2 => {
                 let work = $crate::isa::identity(#[inline(always)] || $kernel::<$crate::simd::avx2::F>($($argument),*));
@@ -151,7 +161,7 @@ macro_rules! dispatch {
         }
     };
 }
-pub(crate) use dispatch;
+pub(crate) use dispatch_vectors;
 
 /// Returns its argument. It lets a closure carry an attribute, which Rust allows only on an argument.
 #[cfg(target_arch = "x86_64")]

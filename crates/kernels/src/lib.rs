@@ -36,6 +36,6 @@ pub use letters::LETTERS;
 pub use lists::Lists;
 pub use matrix::{Blank, Matrix, TILE, padded};
 pub use packed::{Band, Packed, Tile, largest_magnitude};
-pub use product::Strided;
+pub use product::{Rounded, Strided};
 pub use random::Key;
 pub use rectified::{Moment, Rectified};

@@ -13,7 +13,7 @@ use std::sync::Arc;
 const WORTH_A_THREAD: usize = 1 << 20;
 const WORTH_A_MEMBER: usize = 1 << 18;
 /// What copying or adding a number costs, in multiplications of a product.
-const CELL_COST: usize = 12;
+pub(super) const CELL_COST: usize = 12;
 const BLOCK: usize = 128;
 
 /// The number of threads to use for `cost` multiplications.
@@ -37,12 +37,27 @@ pub fn with_crew<T>(crew: Arc<Crew>, work: impl FnOnce() -> T) -> T {
     result
 }
 
-pub fn in_shares<T: Send>(items: Vec<T>, threads: usize, work: impl Fn(T) + Sync + Send) {
+/// Runs `work` with the calling thread alone for its passes.
+pub(super) fn alone<T>(work: impl FnOnce() -> T) -> T {
+    with_crew(Arc::new(Crew::new(1)), work)
+}
+
+pub(super) fn map_shares<T: Send, R: Send>(
+    items: Vec<T>,
+    threads: usize,
+    work: impl Fn(T) -> R + Sync + Send,
+) -> Vec<R> {
     match CREW.with_borrow(Clone::clone) {
-        _ if threads == 1 => items.into_iter().for_each(work),
-        Some(crew) => drop(crew.share(items, |share| share.into_iter().for_each(&work))),
-        None => parallel::each(items, work),
+        _ if threads == 1 => items.into_iter().map(work).collect(),
+        Some(crew) => {
+            crew.share(items, |share| Vec::from_iter(share.into_iter().map(&work))).into_iter().flatten().collect()
+        }
+        None => parallel::map(items, work),
     }
+}
+
+pub fn in_shares<T: Send>(items: Vec<T>, threads: usize, work: impl Fn(T) + Sync + Send) {
+    map_shares(items, threads, work);
 }
 
 /// Calls `work` on bands of the matrix, with their rows' numbers. A row costs about `cost` multiplications.

@@ -79,21 +79,11 @@ impl Pass<'_> {
     /// Sets a share of a layer's values to zero, and raises the others to keep their mean.
     pub fn drop_out(&mut self, layer: usize, share: f32, key: Key) {
         let share = self.droppable(layer, share);
-        let limit = (f64::from(share) * f64::from(Key::RANGE)) as u32;
-        let scale = 1.0 / (1.0 - share);
         let isa = self.isa;
         let stride = self.values[layer].stride();
         in_bands(&mut self.values[layer], UNIT_COST * stride, |rows, cells| {
             for (row, cells) in rows.zip(cells.chunks_mut(stride)).filter(|_| share > 0.0) {
-                let key = key.with(layer as u64).with(row as u64);
-                isa.vectorise(
-                    #[inline(always)]
-                    || {
-                        for (unit, cell) in cells.iter_mut().enumerate() {
-                            *cell *= if key.draw(unit) < limit { 0.0 } else { scale };
-                        }
-                    },
-                );
+                isa.drop_out(share, key.with(layer as u64).with(row as u64), cells);
             }
         });
     }

@@ -6,7 +6,9 @@ mod gradient;
 mod observed;
 mod pass;
 mod products;
+mod sweeps;
 
+use bands::{CELL_COST, alone, map_shares};
 pub use bands::{
     add_in_bands, collect_ranges, copy_in_bands, from_bands, in_bands, in_shares, map_observed, map_ranges,
     threads_for, with_crew,
@@ -17,3 +19,4 @@ pub use pass::Pass;
 pub(crate) use pass::UNIT_COST;
 pub use products::product;
 pub(crate) use products::{Products, banded_product, transposed};
+use sweeps::RoundedWeights;

@@ -6,7 +6,7 @@ use crate::machine::BaseRates;
 use crate::mcmc::append_visible;
 use crate::rows::{Cells, Modality, Part, Rows};
 use crate::units::{Layer, State, Units};
-use harmonium_kernels::{Bits, Isa, Key, Matrix, Strided};
+use harmonium_kernels::{Bits, Isa, Key, Matrix, Strided, largest_magnitude};
 use std::ops::Range;
 
 /// Some rows, with a column for each unit of each visible layer. The units of a missing cell are NaN.
@@ -48,7 +48,9 @@ impl Observed {
                 if index == 0 && rows.lacks_words(row) {
                     out[..size].fill(f32::NAN);
                     has_missing = true;
-                } else if let Cells::Floats(floats) = &part.cells {
+                } else if let Cells::Floats(floats) = &part.cells
+                    && largest_magnitude(&floats[row * part.columns..][..part.columns]).is_nan()
+                {
                     for column in (0..part.columns).filter(|column| floats[row * part.columns + column].is_nan()) {
                         (column..size).step_by(part.columns).for_each(|unit| out[unit] = f32::NAN);
                         has_missing = true;
@@ -97,6 +99,10 @@ impl Observed {
         filled
     }
 
+    pub fn has_missing_in(&self, part: usize) -> bool {
+        self.has_missing && largest_magnitude(self.cells[part].all()).is_nan()
+    }
+
     /// Whether every cell of these parts is missing in a row.
     pub fn lacks(&self, mut parts: impl Iterator<Item = usize>, row: usize) -> bool {
         parts.all(|part| self.cells[part].row(row)[..self.cells[part].columns()].iter().all(|cell| cell.is_nan()))
@@ -119,9 +125,10 @@ impl Observed {
         shown
     }
 
-    /// Sets a part's values to its cells wherever those were observed.
-    pub fn impose(&self, part: usize, values: &mut Matrix) {
-        let cells = values.all_mut().iter_mut().zip(self.cells[part].all());
+    /// Sets a part's values to its cells wherever those were observed. The values are of the rows from `first` on.
+    pub fn impose(&self, part: usize, first: usize, values: &mut Matrix) {
+        let own = &self.cells[part].all()[first * values.stride()..];
+        let cells = values.all_mut().iter_mut().zip(own);
         cells.for_each(|(value, &cell)| *value = if cell.is_nan() { *value } else { cell });
     }
 }

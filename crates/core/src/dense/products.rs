@@ -1,6 +1,6 @@
 //! The dense products of a pass, on either back end.
 
-use super::{Pass, UNIT_COST, add_in_bands, from_bands, in_shares, threads_for};
+use super::{Pass, RoundedWeights, UNIT_COST, add_in_bands, from_bands, in_shares, threads_for};
 use crate::backend::{Cpu, Gpu};
 use crate::machine::Coupling;
 use harmonium_kernels::{Blank, Isa, Matrix, Strided};
@@ -14,6 +14,11 @@ pub(crate) trait Products: Sync {
 
     /// Values of a coupling's upper layer, times its weights transposed.
     fn downwards(&self, pass: &Pass, coupling: usize, upper: &Matrix) -> Matrix;
+
+    /// The weights in a form that is quicker for many sweeps, if there is one.
+    fn rounded(&self, _: &Pass, _is_free: &dyn Fn(usize) -> bool) -> Option<RoundedWeights> {
+        None
+    }
 }
 
 impl Products for Cpu {
@@ -56,6 +61,10 @@ impl Products for Cpu {
             return banded_product(pass.isa, upper, &transposed(pass.isa, weights));
         }
         transposed(pass.isa, &banded_product(pass.isa, weights, &transposed(pass.isa, upper)))
+    }
+
+    fn rounded(&self, pass: &Pass, is_free: &dyn Fn(usize) -> bool) -> Option<RoundedWeights> {
+        pass.isa.has_fixed_products().then(|| RoundedWeights::of(pass, is_free))
     }
 }
 

@@ -4,6 +4,7 @@ use crate::dense::{Observed, Pass, copy_in_bands};
 use crate::machine::{BaseRates, Machine, Network};
 use crate::rows::Labels;
 use harmonium_kernels::{Isa, Key, Matrix};
+use std::ops::Range;
 
 /// The input that holds a label unit on.
 const CERTAIN: f32 = 100.0;
@@ -12,6 +13,16 @@ const CERTAIN: f32 = 100.0;
 pub struct MeanField<'a> {
     pub pass: Pass<'a>,
     observed: &'a Observed,
+}
+
+/// Sets the last layer to its means, or to a row's label if that is known.
+fn update_top(pass: &mut Pass, labels: Option<&Labels>) {
+    let last = pass.values.len() - 1;
+    for (row, label) in labels.into_iter().flatten().enumerate().filter_map(|(row, &y)| Some((row, y?))) {
+        pass.inputs[last].row_mut(row).fill(0.0);
+        pass.inputs[last].row_mut(row)[usize::from(label)] = CERTAIN;
+    }
+    pass.values[last] = pass.means(last);
 }
 
 impl<'a> MeanField<'a> {
@@ -37,41 +48,36 @@ impl<'a> MeanField<'a> {
         let machine = pass.graph;
         let first = machine.visible;
         let last = machine.layers.len() - 1;
-        let hold = |pass: &mut Pass| {
-            for (row, label) in labels.into_iter().flatten().enumerate().filter_map(|(row, &y)| Some((row, y?))) {
-                pass.inputs[last].row_mut(row).fill(0.0);
-                pass.inputs[last].row_mut(row)[usize::from(label)] = CERTAIN;
-            }
-            pass.values[last] = pass.means(last);
-        };
         if labels.is_some() {
             pass.receive(last);
-            hold(&mut pass);
+            update_top(&mut pass, labels);
         }
-        let has_missing =
-            |part: &usize| observed.has_missing && observed.cells[*part].all().iter().any(|cell| cell.is_nan());
-        let open = Vec::from_iter((0..first).filter(has_missing));
-        let lowest = machine.tier(1);
-        let mut from_data = vec![None; lowest.end];
-        for _ in 0..sweeps {
-            for &part in &open {
-                pass.receive(part);
-                pass.receive_from_above(part);
-                pass.values[part] = pass.means(part);
-                observed.impose(part, &mut pass.values[part]);
-                from_data[machine.couplings[part].upper] = None;
-            }
-            for layer in first..=last {
-                pass.inputs[layer] = match from_data.get_mut(layer) {
-                    Some(kept) => copy_in_bands(kept.get_or_insert_with(|| pass.input_from_below(layer))),
-                    None => pass.input_from_below(layer),
-                };
-                if layer < last {
-                    pass.receive_from_above(layer);
-                    pass.values[layer] = pass.means(layer);
+        let open = Vec::from_iter((0..first).filter(|&part| observed.has_missing_in(part)));
+        let sweep_band = |pass: &mut Pass, rows: Range<usize>| {
+            let mut from_data = vec![None; machine.tier(1).end];
+            for _ in 0..sweeps {
+                for &part in &open {
+                    pass.receive(part);
+                    pass.receive_from_above(part);
+                    pass.values[part] = pass.means(part);
+                    observed.impose(part, rows.start, &mut pass.values[part]);
+                    from_data[machine.couplings[part].upper] = None;
                 }
+                for layer in first..=last {
+                    pass.inputs[layer] = match from_data.get_mut(layer) {
+                        Some(kept) => copy_in_bands(kept.get_or_insert_with(|| pass.input_from_below(layer))),
+                        None => pass.input_from_below(layer),
+                    };
+                    if layer < last {
+                        pass.receive_from_above(layer);
+                        pass.values[layer] = pass.means(layer);
+                    }
+                }
+                update_top(pass, labels.map(|all| &all[rows.clone()]));
             }
-            hold(&mut pass);
+        };
+        if sweeps > 0 {
+            pass.sweep(&|layer| layer >= first || open.contains(&layer), sweep_band);
         }
         MeanField { pass, observed }
     }
@@ -93,7 +99,7 @@ impl<'a> MeanField<'a> {
 
     pub(super) fn draw_layer(&self, pass: &Pass, layer: usize, key: Key) -> Matrix {
         let mut draws = pass.draws(layer, key);
-        (layer < self.observed.cells.len()).then(|| self.observed.impose(layer, &mut draws));
+        (layer < self.observed.cells.len()).then(|| self.observed.impose(layer, 0, &mut draws));
         draws
     }
 

@@ -95,6 +95,12 @@ impl Isa {
         dispatch!(self, normals(key, out))
     }
 
+    /// Sets a share of a padded row's values to zero, and raises the others to keep their mean.
+    pub fn drop_out(self, share: f32, key: Key, values: &mut [f32]) {
+        let limit = (f64::from(share) * f64::from(Key::RANGE)) as u32;
+        dispatch!(self, drop_out(limit, 1.0 / (1.0 - share), key, values))
+    }
+
     /// One softmax over all the units. Returns ln Σ exp(field).
     pub fn softmax(self, field: Field, out: &mut [f32]) -> f64 {
         let log_sum = dispatch!(self, softmax(field, out));
@@ -131,6 +137,15 @@ fn sample_bytes<F: Floats>(bytes: &[u8], key: Key, out: &mut [u32]) {
             bits |= F::mask_bits(level.less(F::Ints::load_bytes(&tile[lane..]).to_floats())) << lane;
         }
         *word = bits;
+    }
+}
+
+#[inline(always)]
+fn drop_out<F: Floats>(limit: u32, scale: f32, key: Key, values: &mut [f32]) {
+    let mut draws = Draws::<F>::new(key);
+    for values in values.chunks_exact_mut(F::LANES) {
+        let is_kept = (F::Ints::splat(limit.wrapping_sub(1)) - draws.next()).sar(31);
+        (F::load(values) * (F::splat(scale).to_bits() & is_kept).as_floats()).store(values);
     }
 }
 

@@ -26,6 +26,10 @@ pub fn sample_bytes(bytes: &[u8], key: Key, out: &mut [u32]) {
     set_bits(bytes.len(), out, |i| (key.draw(i) >> 15) * 255 < u32::from(bytes[i]) << 16);
 }
 
+pub fn drop_out(limit: u32, scale: f32, key: Key, values: &mut [f32]) {
+    values.iter_mut().enumerate().for_each(|(i, value)| *value *= if key.draw(i) < limit { 0.0 } else { scale });
+}
+
 pub fn sigmoid(field: Field, out: &mut [f32]) {
     (0..field.units).for_each(|i| out[i] = probability(field.at(i)) as f32);
 }

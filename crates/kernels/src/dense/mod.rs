@@ -5,7 +5,7 @@ mod reference;
 use crate::isa::{Isa, dispatch};
 use crate::lists::{GROUP, Lists, SCALE, entries};
 use crate::matrix::{Matrix, TILE};
-use crate::simd::{Floats, Ints, MOST_LANES, transpose};
+use crate::simd::{Floats, Ints, MOST_LANES};
 
 impl Isa {
     /// Σ left * right, over padded rows.
@@ -109,7 +109,7 @@ fn write_columns<F: Floats>(matrix: &Matrix, first: usize, out: &mut [f32]) {
                     *line = F::load_some(&matrix.row(row + k)[column..]).to_bits();
                 }
             }
-            transpose::<F>(&mut square);
+            F::Ints::transpose(&mut square);
             for (line, out) in square[..F::LANES].iter().zip(out.chunks_exact_mut(stride)) {
                 line.as_floats().store(&mut out[row..]);
             }

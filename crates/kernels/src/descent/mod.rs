@@ -3,12 +3,15 @@
 mod reference;
 
 use crate::isa::{Isa, dispatch};
-use crate::matrix::padded;
+use crate::matrix::{TILE, padded};
 use crate::packed::largest_magnitude;
 use crate::simd::{Floats, Ints};
 
 /// Keeps running means of zero gradients from becoming subnormal, which is slow.
 const TINY: f32 = 1e-15;
+const SIGN: u32 = 1 << 31;
+/// The most vectors in a tile.
+const VECTORS: usize = TILE / 8;
 
 /// From gradients to steps. For each row of gradients, these remember none, one and two rows.
 #[derive(Clone, Copy)]
@@ -102,7 +105,7 @@ fn descend<F: Floats>(descent: Descent, penalties: Penalties, rows: WeightRows) 
 
 #[inline(always)]
 fn magnitude<F: Floats>(values: F) -> F::Ints {
-    values.to_bits() & F::Ints::splat(!(1 << 31))
+    values.to_bits() & F::Ints::splat(!SIGN)
 }
 
 /// For an optimiser that remembers `N` numbers for each weight.
@@ -110,45 +113,65 @@ fn magnitude<F: Floats>(values: F) -> F::Ints {
 fn descend_by<F: Floats, const N: usize>(
     Penalties { decay, by_sign }: Penalties,
     WeightRows { columns, weights, gradients, memory, mut centring }: WeightRows,
-    step_of: impl Fn(F, &mut [F; N]) -> F,
+    step_of: impl Fn(F, [&mut F; N]) -> F,
 ) -> f32 {
     let stride = padded(columns);
     let zero = F::splat(0.0);
     let mut largest = F::Ints::splat(0);
-    for (row, (weights, gradients)) in weights.chunks_exact_mut(stride).zip(gradients.chunks_exact(stride)).enumerate()
-    {
+    let rows = weights.chunks_exact_mut(stride).zip(gradients.chunks_exact(stride));
+    for (row, (weights, gradients)) in rows.enumerate() {
         let memory = &mut memory[row * N * stride..][..N * stride];
-        let (mean, offset) = match &centring {
-            Some(centring) => (F::splat(centring.means[row]), F::splat(centring.lower_offsets[row])),
-            None => (zero, zero),
-        };
         let mut lower_shift = zero;
-        for first in (0..stride).step_by(F::LANES).take(columns.div_ceil(F::LANES)) {
-            let weight = F::load(&weights[first..]);
-            let mut gradient = weight.mul_add(F::splat(-decay), F::load(&gradients[first..]));
+        // The branches and the checks of bounds are paid once for a tile, which then stays in registers.
+        for first in (0..stride).step_by(TILE) {
+            let mut own = load_tile::<F>(&weights[first..]);
+            let mut steps = load_tile::<F>(&gradients[first..]);
+            for v in 0..TILE / F::LANES {
+                steps[v] = own[v].mul_add(F::splat(-decay), steps[v]);
+            }
             if let Some(sizes) = by_sign {
-                let sign = weight.to_bits() & F::Ints::splat(1 << 31);
-                gradient = gradient - (F::load(&sizes[first..]).to_bits() | sign).as_floats();
+                let sizes = load_tile::<F>(&sizes[first..]);
+                for v in 0..TILE / F::LANES {
+                    steps[v] = steps[v] - (sizes[v].to_bits() | own[v].to_bits() & F::Ints::splat(SIGN)).as_floats();
+                }
             }
             if let Some(centring) = &centring {
-                gradient = mean.mul_add(F::load(&centring.by_mean[first..]), gradient);
+                let by_mean = load_tile::<F>(&centring.by_mean[first..]);
+                for v in 0..TILE / F::LANES {
+                    steps[v] = F::splat(centring.means[row]).mul_add(by_mean[v], steps[v]);
+                }
             }
-            let mut kept = [zero; N];
+            let mut kept = [[zero; VECTORS]; N];
             for (copy, kept) in kept.iter_mut().enumerate() {
-                *kept = F::load(&memory[copy * stride + first..]);
+                *kept = load_tile(&memory[copy * stride + first..]);
             }
-            let mut step = step_of(gradient, &mut kept);
-            for (copy, kept) in kept.iter().enumerate() {
-                kept.store(&mut memory[copy * stride + first..]);
+            for v in 0..TILE / F::LANES {
+                steps[v] = step_of(steps[v], kept.each_mut().map(|tile| &mut tile[v]));
             }
-            if first + F::LANES > columns {
-                step = F::select(F::mask((1 << (columns - first)) - 1), step, zero);
+            for (copy, &kept) in kept.iter().enumerate() {
+                store_tile(kept, &mut memory[copy * stride + first..]);
             }
-            (weight + step).store(&mut weights[first..]);
-            largest = largest.max(magnitude(weight + step));
-            if let Some(Centring { upper_offsets, upper_shifts, .. }) = &mut centring {
-                lower_shift = step.mul_add(F::load(&upper_offsets[first..]), lower_shift);
-                step.mul_add(offset, F::load(&upper_shifts[first..])).store(&mut upper_shifts[first..]);
+            if first + TILE > columns {
+                let within = (1 << (columns - first)) - 1;
+                for v in 0..TILE / F::LANES {
+                    steps[v] = F::select(F::mask(within >> (v * F::LANES)), steps[v], zero);
+                }
+            }
+            for v in 0..TILE / F::LANES {
+                own[v] = own[v] + steps[v];
+                largest = largest.max(magnitude(own[v]));
+            }
+            store_tile(own, &mut weights[first..]);
+            if let Some(Centring { lower_offsets, upper_offsets, upper_shifts, .. }) = &mut centring {
+                let offsets = load_tile::<F>(&upper_offsets[first..]);
+                let mut shifts = load_tile::<F>(&upper_shifts[first..]);
+                let mut sum = zero;
+                for v in 0..TILE / F::LANES {
+                    sum = steps[v].mul_add(offsets[v], sum);
+                    shifts[v] = steps[v].mul_add(F::splat(lower_offsets[row]), shifts[v]);
+                }
+                lower_shift = lower_shift + sum;
+                store_tile(shifts, &mut upper_shifts[first..]);
             }
         }
         if let Some(centring) = &mut centring {
@@ -156,4 +179,20 @@ fn descend_by<F: Floats, const N: usize>(
         }
     }
     largest_magnitude(&largest.as_floats().lanes())
+}
+
+#[inline(always)]
+fn load_tile<F: Floats>(values: &[f32]) -> [F; VECTORS] {
+    let mut tile = [F::splat(0.0); VECTORS];
+    for (vector, values) in tile.iter_mut().zip(values[..TILE].chunks_exact(F::LANES)) {
+        *vector = F::load(values);
+    }
+    tile
+}
+
+#[inline(always)]
+fn store_tile<F: Floats>(tile: [F; VECTORS], values: &mut [f32]) {
+    for (vector, values) in tile.into_iter().zip(values[..TILE].chunks_exact_mut(F::LANES)) {
+        vector.store(values);
+    }
 }

@@ -17,7 +17,7 @@ use crate::isa::{Isa, dispatch};
 use crate::lists::{GROUP, Lists, SCALE, entries};
 use crate::math::ROUNDER;
 use crate::matrix::{Line, TILE, padded};
-use crate::simd::{Floats, Ints, MOST_LANES, finish_streaming, prefetch, transpose};
+use crate::simd::{Floats, Ints, MOST_LANES, finish_streaming, prefetch};
 
 /// Words in a tile of columns.
 pub(crate) const HALF: usize = TILE / 2;
@@ -134,12 +134,16 @@ impl Isa {
     }
 }
 
+/// Values as whole numbers of steps, each added to the bits of [`ROUNDER`].
 #[inline(always)]
-fn word<F: Floats>(low: F, high: F, factor: F) -> F::Ints {
-    let low = low.mul_add(factor, F::splat(ROUNDER));
-    let high = high.mul_add(factor, F::splat(ROUNDER));
+fn rounded<F: Floats>(values: &[f32], per_step: F) -> F::Ints {
+    F::load(values).mul_add(per_step, F::splat(ROUNDER)).to_bits()
+}
+
+#[inline(always)]
+fn word<I: Ints>(low: I, high: I) -> I {
     // The shift drops the rounder's own bits from the high half.
-    high.to_bits().shl(16) + low.to_bits() + F::Ints::splat(ZEROS.wrapping_sub(ROUNDER.to_bits()))
+    high.shl(16) + low + I::splat(ZEROS.wrapping_sub(ROUNDER.to_bits()))
 }
 
 #[inline(always)]
@@ -148,16 +152,13 @@ fn put<F: Floats, const STREAM: bool>(words: F::Ints, line: &mut Line, lane: usi
 }
 
 #[inline(always)]
-fn pack_line<F: Floats, const STREAM: bool>(values: &[f32], factor: F, line: &mut Line) {
-    for lane in (0..HALF).step_by(F::LANES) {
-        put::<F, STREAM>(word(F::load(&values[lane..]), F::load(&values[HALF + lane..]), factor), line, lane);
-    }
-}
-
-#[inline(always)]
 fn pack_row<F: Floats>(values: &[f32], band: &mut Band, row: usize) {
+    let per_step = F::splat(band.per_step);
     for (values, lines) in values.as_chunks::<TILE>().0.iter().zip(&mut band.panels) {
-        pack_line::<F, false>(values, F::splat(band.per_step), &mut lines[row]);
+        for lane in (0..HALF).step_by(F::LANES) {
+            let words = word(rounded(&values[lane..], per_step), rounded(&values[HALF + lane..], per_step));
+            words.store(&mut lines[row].0[lane..]);
+        }
     }
 }
 
@@ -171,27 +172,43 @@ fn pack_tile<F: Floats>(rows: &[f32], tile: &mut Tile, shared: bool) {
     }
 }
 
+/// Each weight is read once, as the rows of a square may all fall into the same few sets of the cache. Each line is written
+/// whole before the next, which a write past the caches needs.
 #[inline(always)]
 fn pack_squares<F: Floats, const STREAM: bool>(rows: &[f32], tile: &mut Tile) {
     let stride = TILE * tile.band.panels.len();
-    let factor = F::splat(tile.band.per_step);
+    let per_step = F::splat(tile.band.per_step);
     let squares = tile.band.panels.iter_mut().zip(tile.panel.as_chunks_mut::<TILE>().0);
+    // The mirror's words, still by rows.
+    let mut pairs = [[0; TILE]; HALF];
     for (first, (lines, mirror)) in (0..).step_by(TILE).zip(squares) {
-        let mut square = [&[0.0; TILE]; TILE];
-        for ((values, row), line) in square.iter_mut().zip(rows.chunks_exact(stride)).zip(lines.iter_mut()) {
-            *values = row[first..].first_chunk().expect("rows are padded");
-            pack_line::<F, STREAM>(*values, factor, line);
-        }
-        for column in (0..TILE).step_by(F::LANES) {
-            for lane in (0..HALF).step_by(F::LANES) {
-                let mut block = [F::Ints::splat(0); MOST_LANES];
-                for (i, words) in block[..F::LANES].iter_mut().enumerate() {
-                    *words =
-                        word(F::load(&square[lane + i][column..]), F::load(&square[HALF + lane + i][column..]), factor);
+        for (upper, pairs) in pairs.iter_mut().enumerate() {
+            let mut cells = [[F::Ints::splat(ROUNDER.to_bits()); TILE / 8]; 2];
+            for (row, cells) in [upper, HALF + upper].into_iter().zip(&mut cells) {
+                let Some(line) = lines.get_mut(row) else { break };
+                let values = &rows[row * stride + first..][..TILE];
+                for (cell, values) in cells.iter_mut().zip(values.chunks_exact(F::LANES)) {
+                    *cell = rounded(values, per_step);
                 }
-                transpose::<F>(&mut block);
-                for (i, words) in block[..F::LANES].iter().enumerate() {
-                    put::<F, STREAM>(*words, &mut mirror[column + i], lane);
+                for v in 0..HALF / F::LANES {
+                    put::<F, STREAM>(word(cells[v], cells[HALF / F::LANES + v]), line, v * F::LANES);
+                }
+            }
+            for v in 0..TILE / F::LANES {
+                word(cells[0][v], cells[1][v]).store(&mut pairs[v * F::LANES..]);
+            }
+        }
+        for (column, lines) in (0..).step_by(F::LANES).zip(mirror.chunks_exact_mut(F::LANES)) {
+            let mut blocks = [[F::Ints::splat(0); MOST_LANES]; 2];
+            for (block, pairs) in blocks.iter_mut().zip(pairs.chunks_exact(F::LANES)) {
+                for (words, pairs) in block.iter_mut().zip(pairs) {
+                    *words = F::Ints::load(&pairs[column..]);
+                }
+                F::Ints::transpose(block);
+            }
+            for (i, line) in lines.iter_mut().enumerate() {
+                for (v, block) in blocks[..HALF / F::LANES].iter().enumerate() {
+                    put::<F, STREAM>(block[i], line, v * F::LANES);
                 }
             }
         }

@@ -5,7 +5,7 @@ use super::Strided;
 use crate::amx::{NO_SUMS, SIDE, Step, with_unit};
 use crate::matrix::{Matrix, TILE};
 use crate::simd::avx512::{F, I};
-use crate::simd::{Floats, Ints, transpose};
+use crate::simd::{Floats, Ints};
 use std::ops::Range;
 
 /// The number of terms in a slice of the product, chosen so that 32 left-hand rows stay in the first-level cache.
@@ -92,7 +92,7 @@ fn pack_left(left: Strided, rows: Range<usize>, terms: Range<usize>, steps: &mut
                     false => pair(low, F::splat(0.0)),
                 };
             }
-            transpose::<F>(&mut square);
+            I::transpose(&mut square);
             for (words, line) in square.iter().zip(lines) {
                 words.store(&mut line.0);
             }

@@ -35,17 +35,28 @@ fn pair(low: f32, high: f32, per_step: f32) -> f32 {
     f32::from_bits(whole(low) & 0xffff | whole(high) << 16)
 }
 
-/// One slice: its rows of the right-hand matrix, and the steps of the output's rows and of the panel's columns.
-struct Fixed<'a> {
-    rows: &'a [f32],
-    stride: usize,
-    row_steps: &'a [f32],
-    column_steps: [f32; WIDTH],
+/// The right-hand factors of one slice, as words.
+pub(super) trait Words: Copy {
+    fn terms(self) -> usize;
+    /// Fills a panel whose rows have `N` vectors, from `column` on, and gives the steps of its columns.
+    fn fill<F: Floats, const N: usize>(self, column: usize, panel: &mut [f32], steps: &mut [f32]);
 }
 
-impl<F: Floats> Arithmetic<F> for Fixed<'_> {
+/// Rows of floats, which are rounded a panel at a time.
+#[derive(Clone, Copy)]
+pub(super) struct Unrounded<'a> {
+    pub rows: &'a [f32],
+    pub stride: usize,
+}
+
+impl Words for Unrounded<'_> {
     #[inline(always)]
-    fn fill<const N: usize>(&mut self, column: usize, panel: &mut [f32]) {
+    fn terms(self) -> usize {
+        self.rows.len() / self.stride
+    }
+
+    #[inline(always)]
+    fn fill<F: Floats, const N: usize>(self, column: usize, panel: &mut [f32], steps: &mut [f32]) {
         let width = N * F::LANES;
         // A NaN or an infinity leaves its exponent in these, whatever follows it.
         let mut largest = [F::Ints::splat(0); N];
@@ -59,7 +70,7 @@ impl<F: Floats> Arithmetic<F> for Fixed<'_> {
         let mut per_step = [F::splat(0.0); N];
         for v in 0..N {
             let step = largest[v].max(F::Ints::splat(SMALLEST)).as_floats() * F::splat(fraction(BITS[1]));
-            step.store(&mut self.column_steps[v * F::LANES..]);
+            step.store(&mut steps[v * F::LANES..]);
             per_step[v] = F::splat(1.0) / step;
         }
         let half = panel.len() / width;
@@ -75,6 +86,20 @@ impl<F: Floats> Arithmetic<F> for Fixed<'_> {
                 (low & F::Ints::splat(0xffff) | high.shl(16)).as_floats().store(&mut words[v * F::LANES..]);
             }
         }
+    }
+}
+
+/// One slice, with the steps of the output's rows and of the panel's columns.
+struct Fixed<'a, W> {
+    right: W,
+    row_steps: &'a [f32],
+    column_steps: [f32; WIDTH],
+}
+
+impl<F: Floats, W: Words> Arithmetic<F> for Fixed<'_, W> {
+    #[inline(always)]
+    fn fill<const N: usize>(&mut self, column: usize, panel: &mut [f32]) {
+        self.right.fill::<F, N>(column, panel, &mut self.column_steps);
     }
 
     #[inline(always)]
@@ -101,20 +126,35 @@ impl<F: Floats> Arithmetic<F> for Fixed<'_> {
 #[inline(always)]
 pub(super) fn add_fixed_product<F: Floats>(left: Strided, right: &Matrix, all: Range<usize>, out: &mut [f32]) {
     let stride = right.stride();
+    let left = Strided { values: &left.values[all.start * left.column_stride..], ..left };
+    let slices = right.all()[all.start * stride..all.end * stride].chunks(2 * DEPTH * stride);
+    add_slices::<F>(left, slices.map(|rows| Unrounded { rows, stride }), stride, out);
+}
+
+/// Multiplies by the slices of a matrix whose rows have `stride` cells. None is longer than the first.
+#[inline(always)]
+pub(super) fn add_slices<F: Floats>(
+    left: Strided,
+    right: impl Iterator<Item = impl Words> + Clone,
+    stride: usize,
+    out: &mut [f32],
+) {
     let rows = out.len() / stride;
-    let mut slices = Slices::new(all.len(), stride);
-    let mut words = vec![0.0; rows * DEPTH.min(all.len())];
+    let depth = right.clone().next().map_or(0, |slice| slice.terms().div_ceil(2));
+    let mut slices = Slices::new(depth, stride);
+    let mut words = vec![0.0; rows * depth];
     let mut row_steps = vec![0.0; rows];
-    for first in all.clone().step_by(2 * DEPTH) {
-        let terms = (2 * DEPTH).min(all.end - first);
+    let mut first = 0;
+    for right in right {
+        let terms = right.terms();
         let left = Strided { values: &left.values[first * left.column_stride..], ..left };
         let left = match left.column_stride {
             1 => round_rows(left, terms, &mut row_steps, &mut words),
             _ => round_columns(left, terms, &mut row_steps, &mut words),
         };
-        let rows = &right.all()[first * stride..][..terms * stride];
-        let arithmetic = &mut Fixed { rows, stride, row_steps: &row_steps, column_steps: [0.0; WIDTH] };
+        let arithmetic = &mut Fixed { right, row_steps: &row_steps, column_steps: [0.0; WIDTH] };
         slices.add::<F, _>(left, terms.div_ceil(2), arithmetic, out);
+        first += terms;
     }
 }
 

@@ -8,9 +8,12 @@ mod amx;
 mod fixed;
 mod panels;
 mod reference;
+mod rounded;
 mod sparse;
 
-use crate::isa::{Isa, Rough, dispatch};
+pub use rounded::Rounded;
+
+use crate::isa::{Isa, Rough, dispatch, dispatch_vectors};
 use crate::matrix::Matrix;
 use fixed::add_fixed_product;
 use panels::add_product;
@@ -60,7 +63,7 @@ impl Isa {
         let rows = out.len() / right.stride();
         assert!(left.has_cell(rows.saturating_sub(1), terms.end - 1), "the left factor is too small");
         match self.rough.filter(|_| left.row_stride == 1 || left.column_stride == 1) {
-            Some(Rough::Fixed) => dispatch!(self, add_fixed_product(left, right, terms, out)),
+            Some(Rough::Fixed) => dispatch_vectors!(self, add_fixed_product(left, right, terms, out)),
             // SAFETY: `Isa::rough` chose this only if it detected the features.
             #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
             Some(Rough::Amx) => unsafe { amx::add_product(left, right, terms, out) },

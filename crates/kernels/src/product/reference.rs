@@ -11,5 +11,3 @@ pub fn add_product(left: Strided, right: &Matrix, terms: std::ops::Range<usize>,
         }
     }
 }
-
-pub use add_product as add_fixed_product;

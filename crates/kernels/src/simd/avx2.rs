@@ -1,6 +1,6 @@
 //! Eight lanes in one AVX2 register.
 
-use super::{Floats, Halves, Ints};
+use super::{Floats, Halves, Ints, MOST_LANES, transpose_by};
 use std::arch::x86_64::*;
 
 #[derive(Clone, Copy)]
@@ -57,10 +57,18 @@ impl Ints for I {
         fn max(self, other: I) -> I { I(_mm256_max_epi32(self.0, other.0)) }
         fn to_floats(self) -> F { F(_mm256_cvtepi32_ps(self.0)) }
         fn as_floats(self) -> F { F(_mm256_castsi256_ps(self.0)) }
-        fn interleave(self, other: I) -> (I, I) {
-            let low = _mm256_unpacklo_epi32(self.0, other.0);
-            let high = _mm256_unpackhi_epi32(self.0, other.0);
-            (I(_mm256_permute2x128_si256::<0x20>(low, high)), I(_mm256_permute2x128_si256::<0x31>(low, high)))
+        fn transpose(square: &mut [I; MOST_LANES]) {
+            // Shuffles within 128 bits are quicker, so the four quarters are transposed first, and two then change places.
+            for rows in square[..8].chunks_exact_mut(4) {
+                transpose_by::<I, 4>(rows, #[inline(always)] |a, b| {
+                    (I(_mm256_unpacklo_epi32(a.0, b.0)), I(_mm256_unpackhi_epi32(a.0, b.0)))
+                });
+            }
+            for i in 0..4 {
+                let (upper, lower) = (square[i].0, square[i + 4].0);
+                square[i] = I(_mm256_permute2x128_si256::<0x20>(upper, lower));
+                square[i + 4] = I(_mm256_permute2x128_si256::<0x31>(upper, lower));
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Sixteen lanes in one AVX-512 register.
 
-use super::{Floats, Halves, Ints};
+use super::{Floats, Halves, Ints, MOST_LANES, transpose_by};
 use crate::matrix::Line;
 use std::arch::x86_64::*;
 
@@ -56,10 +56,12 @@ impl Ints for I {
         fn max(self, other: I) -> I { I(_mm512_max_epi32(self.0, other.0)) }
         fn to_floats(self) -> F { F(_mm512_cvtepi32_ps(self.0)) }
         fn as_floats(self) -> F { F(_mm512_castsi512_ps(self.0)) }
-        fn interleave(self, other: I) -> (I, I) {
+        fn transpose(square: &mut [I; MOST_LANES]) {
             let first = I::load(&[0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23]);
             let second = first + I::splat(8);
-            (I(_mm512_permutex2var_epi32(self.0, first.0, other.0)), I(_mm512_permutex2var_epi32(self.0, second.0, other.0)))
+            transpose_by::<I, 16>(square, #[inline(always)] |a, b| {
+                (I(_mm512_permutex2var_epi32(a.0, first.0, b.0)), I(_mm512_permutex2var_epi32(a.0, second.0, b.0)))
+            })
         }
     }
 }

@@ -144,8 +144,8 @@ pub trait Ints:
     /// The words' values, read as signed.
     fn to_floats(self) -> Self::Floats;
     fn as_floats(self) -> Self::Floats;
-    /// `(a0 b0 a1 b1 ...)`, as its first and second halves.
-    fn interleave(self, other: Self) -> (Self, Self);
+    /// Transposes the square of the first vectors.
+    fn transpose(square: &mut [Self; MOST_LANES]);
 
     /// Stores one of a line's vectors, past the caches where the CPU can. [`finish_streaming`] must follow before any
     /// other use of the line.
@@ -179,13 +179,14 @@ pub trait Halves: Copy + Add<Output = Self> + Sub<Output = Self> + BitXor<Output
     fn sign_bits(vectors: [Self; 2]) -> u32;
 }
 
-/// Transposes the square of the first vectors, by interleaving its two halves log₂(LANES) times.
+/// Transposes a square of `SIDE` vectors by interleaving its two halves log₂(`SIDE`) times. `interleave` gives `(a0 b0 a1 b1 ...)`, as
+/// its first and second halves.
 #[inline(always)]
-pub fn transpose<F: Floats>(square: &mut [F::Ints; MOST_LANES]) {
-    for _ in 0..F::LANES.ilog2() {
-        let old = *square;
-        for i in 0..F::LANES / 2 {
-            (square[2 * i], square[2 * i + 1]) = old[i].interleave(old[i + F::LANES / 2]);
+fn transpose_by<I: Copy, const SIDE: usize>(square: &mut [I], interleave: impl Fn(I, I) -> (I, I)) {
+    for _ in 0..SIDE.ilog2() {
+        let old: [I; SIDE] = *square.first_chunk().expect("the square is whole");
+        for i in 0..SIDE / 2 {
+            (square[2 * i], square[2 * i + 1]) = interleave(old[i], old[i + SIDE / 2]);
         }
     }
 }

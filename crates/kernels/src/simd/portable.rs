@@ -1,6 +1,6 @@
 //! Eight lanes in two 128-bit registers: NEON on ARM, SSE2 on x86. The `wide` crate chooses the instructions.
 
-use super::{Floats, Halves, Ints};
+use super::{Floats, Halves, Ints, MOST_LANES, transpose_by};
 use bytemuck::cast;
 use std::array::from_fn;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
@@ -72,9 +72,11 @@ impl Ints for I {
         fn max(self, other: I) -> I { I(self.0.max(other.0)) }
         fn to_floats(self) -> F { F(self.0.round_float()) }
         fn as_floats(self) -> F { F(cast(self.0)) }
-        fn interleave(self, other: I) -> (I, I) {
-            let both = [self.0.to_array(), other.0.to_array()];
-            (I(i32x8::new(from_fn(|i| both[i % 2][i / 2]))), I(i32x8::new(from_fn(|i| both[i % 2][4 + i / 2]))))
+        fn transpose(square: &mut [I; MOST_LANES]) {
+            transpose_by::<I, 8>(square, #[inline(always)] |a, b| {
+                let both = [a.0.to_array(), b.0.to_array()];
+                (I(i32x8::new(from_fn(|i| both[i % 2][i / 2]))), I(i32x8::new(from_fn(|i| both[i % 2][4 + i / 2]))))
+            })
         }
     }
 }
