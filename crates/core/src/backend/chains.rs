@@ -28,14 +28,16 @@ pub(crate) struct Receipt {
 #[derive(Clone)]
 pub struct Chains {
     pub first: usize,
+    /// If the chains were picked from a block on the CPU, their rows there, whose random streams they keep.
+    pub(crate) picked: Option<Vec<usize>>,
     /// Each chain's number of words; 1 in a machine without counts.
     pub(crate) lengths: Vec<f32>,
     /// The group of the data that each chain is tied to, while it is annealed from there.
     pub(crate) groups: Vec<usize>,
     pub(crate) states: States,
     pub(crate) clamps: Vec<Option<Clamp>>,
-    /// So many of the first layers are wholly clamped, and need neither inputs nor draws.
-    pub(crate) settled: usize,
+    /// These visible layers are wholly clamped, and need neither inputs nor draws.
+    pub(crate) settled: Vec<usize>,
     /// Further input to a layer from outside the machine, such as a noisy observation.
     pub(crate) evidence: Vec<Option<Matrix>>,
     pub(crate) inputs: Vec<Matrix>,
@@ -52,11 +54,12 @@ impl Chains {
         let layers = machine.layers.len();
         Chains {
             first,
+            picked: None,
             lengths: vec![1.0; count],
             groups: vec![0; count],
             states: States::new(machine.layers.iter().map(|layer| State::zeros(layer, count)).collect()),
             clamps: vec![None; layers],
-            settled: 0,
+            settled: Vec::new(),
             evidence: vec![None; layers],
             inputs: vec![Matrix::default(); layers],
             sent: vec![Bits::default(); layers],
@@ -78,6 +81,11 @@ impl Chains {
     /// The numbers of its chains in the whole job.
     pub fn numbers(&self) -> Range<usize> {
         self.first..self.first + self.len()
+    }
+
+    /// The number of a chain's random stream.
+    pub(crate) fn stream(&self, row: usize) -> u64 {
+        (self.first + self.picked.as_ref().map_or(row, |rows| rows[row])) as u64
     }
 
     pub fn is_empty(&self) -> bool {
@@ -156,7 +164,7 @@ impl Chains {
         self.inputs.clone_from(&other.inputs);
         self.sent.clone_from(&other.sent);
         self.receipts = other.receipts;
-        self.settled = other.settled;
+        self.settled.clone_from(&other.settled);
         self.unsettle();
     }
 
@@ -215,7 +223,7 @@ impl Chains {
 
     /// Lets all layers take inputs again. Those of the settled ones are out of date, so none can be carried.
     pub(crate) fn unsettle(&mut self) {
-        if std::mem::take(&mut self.settled) > 0 {
+        if !std::mem::take(&mut self.settled).is_empty() {
             self.receipts[Side::Visible as usize] = Receipt::default();
         }
     }

@@ -10,8 +10,8 @@ mod engine;
 mod gpu;
 mod stored;
 
-pub(crate) use chains::Receipt;
 pub use chains::{Chains, chain_count};
+pub(crate) use chains::{Clamp, Receipt};
 pub use cpu::blocks;
 pub(crate) use cpu::{Cpu, largest_block};
 pub use device::Device;
@@ -22,7 +22,7 @@ pub use gpu::{
 };
 pub(crate) use gpu::{Learning, RemoteRows, RowWeights, States, Stimulus, Workspace, fill};
 
-use crate::machine::{Levels, Machine, Path, Side};
+use crate::machine::{Level, Levels, Machine, Path, Side};
 use harmonium_kernels::Key;
 use std::ops::Range;
 
@@ -34,6 +34,11 @@ pub(crate) trait Backend {
     fn read(&self, machine: &mut Machine);
 
     fn sample(&self, engine: &Engine, chains: &mut Chains, levels: Levels, side: Side, key: Key);
+
+    /// Moves the free visible units of clamped chains, and the hidden ones of a deep machine.
+    fn sweep_clamped(&self, engine: &Engine, chains: &mut Chains, sweeps: &ClampedSweeps) {
+        sweeps.run(engine, chains);
+    }
 
     /// Adds `sign` times each chain's log weight to its total, now or when the totals are collected.
     fn weigh(&self, engine: &Engine, chains: &mut Chains, levels: Levels, kept: Side, sign: f64, totals: &mut [f64]);
@@ -54,4 +59,21 @@ pub(crate) struct AnnealedSweeps<'a> {
     /// The side that is weighed, with the other summed out.
     pub kept: Side,
     pub key: Key,
+}
+
+/// Some Gibbs sweeps that draw the hidden side under one model, and the visible side under another.
+pub(crate) struct ClampedSweeps<'a> {
+    pub up: Level<'a>,
+    pub down: Level<'a>,
+    pub count: usize,
+    pub key: Key,
+}
+
+impl ClampedSweeps<'_> {
+    fn run(&self, engine: &Engine, chains: &mut Chains) {
+        for key in (0..self.count as u64).map(|sweep| self.key.with(sweep)) {
+            chains.sample(engine, self.up, Side::Hidden, key);
+            chains.sample(engine, self.down, Side::Visible, key);
+        }
+    }
 }

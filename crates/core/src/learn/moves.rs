@@ -1,7 +1,7 @@
 //! How the chains of an update's two phases come by their states.
 
 use super::{Batch, HiddenIsing, Sampler, Settings, UpdateContext};
-use crate::backend::{Chains, Engine};
+use crate::backend::{Chains, ClampedSweeps, Engine};
 use crate::machine::{Level, Side};
 use crate::mcmc::Collapsed;
 use crate::units::State;
@@ -66,13 +66,8 @@ impl<'a> Moves<'a> {
             (0..chains.len()).for_each(|row| state.copy_row(row, fills, self.source(chains.first + row)));
         }
         chains.start_free_units_at(last);
-        if self.batch.rows.select(self.batch.chosen).missing_cells() == 0 {
-            chains.settled = self.engine.machine().visible;
-        }
-        for key in (0..self.batch.sweeps as u64).map(|sweep| self.key.with(1).with(sweep)) {
-            chains.sample(self.engine, self.up, Side::Hidden, key);
-            chains.sample(self.engine, self.down, Side::Visible, key);
-        }
+        let sweeps = ClampedSweeps { up: self.up, down: self.down, count: self.batch.sweeps, key: self.key.with(1) };
+        self.engine.backend().sweep_clamped(self.engine, chains, &sweeps);
     }
 
     /// The Ising model that stands in for all but the last sweep of persistent chains, if building it pays.

@@ -53,6 +53,7 @@ pub(crate) enum SiteMap {
 /// Multiplies the rows of each ordered site by a matrix of its basis. Other sites keep their rows, and rows that are left over are zero.
 pub(crate) fn map_sites(isa: Isa, sites: &[Site], weights: &Matrix, map: SiteMap) -> Matrix {
     let mut mapped = Matrix::zeros(weights.rows(), weights.columns());
+    let mut entries = Vec::new();
     for (column, site) in sites.iter().enumerate() {
         let unit = |state: usize| state * sites.len() + column;
         let Some(Basis { functions, duals }) = &site.basis else {
@@ -64,9 +65,12 @@ pub(crate) fn map_sites(isa: Isa, sites: &[Site], weights: &Matrix, map: SiteMap
             SiteMap::Transposed => (Strided::columns_of(functions, 0), functions.columns(), functions.rows()),
             SiteMap::Duals => (Strided::rows_of(duals), duals.rows(), duals.columns()),
         };
-        let mut own = Matrix::zeros(rows, weights.columns());
-        isa.add_product(factors, &weights.select((0..terms).map(unit)), own.all_mut());
-        (0..rows).for_each(|row| mapped.row_mut(unit(row)).copy_from_slice(own.row(row)));
+        for row in 0..rows {
+            let factor = |term: usize| factors.values[row * factors.row_stride + term * factors.column_stride];
+            entries.clear();
+            entries.extend((0..terms).map(|term| (unit(term) as u32, factor(term))));
+            isa.gather_rows(weights, &entries, mapped.row_mut(unit(row)));
+        }
     }
     mapped
 }

@@ -3,6 +3,7 @@
 use super::{Cells, Part};
 use crate::units::{Layer, State, Units};
 use harmonium_kernels::{Isa, Key, ones};
+use std::borrow::Cow;
 
 impl State {
     /// Takes a row of data. Probabilities are drawn as bits, and missing cells leave their units at zero.
@@ -13,7 +14,11 @@ impl State {
             }
             (State::Bits(bits), _, Units::Categorical(_)) => {
                 bits.row_mut(row).fill(0);
-                for (site, colour) in part.row(source_row).into_iter().enumerate().filter(|(_, x)| !x.is_nan()) {
+                let colours = match &part.cells {
+                    Cells::Floats(floats) => Cow::from(&floats[source_row * part.columns..][..part.columns]),
+                    _ => Cow::from(part.row(source_row)),
+                };
+                for (site, &colour) in colours.iter().enumerate().filter(|(_, x)| !x.is_nan()) {
                     bits.set(row, colour as usize * part.columns + site, true);
                 }
             }

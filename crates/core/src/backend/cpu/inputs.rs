@@ -38,7 +38,7 @@ impl Chains {
         }
         let carried = Vec::from_iter(savings.iter().map(|&saving| saving > 0));
 
-        for (index, source, target) in engine.feeds(side).filter(|feed| feed.2 >= self.settled) {
+        for (index, source, target) in engine.feeds(side).filter(|feed| !self.settled.contains(&feed.2)) {
             let replace = !engine.feeds(side).take(index).any(|earlier| earlier.2 == target);
             self.lists.reset(machine.layers[source].size());
             let anchor = sources.iter().find(|each| each.0 == index && !each.3.is_empty());

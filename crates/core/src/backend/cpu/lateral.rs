@@ -13,7 +13,7 @@ impl Chains {
         let mut with_evidence = Vec::new();
         for row in 0..self.len() {
             let Level { beta, layers } = levels.of(row);
-            let key = key.with((self.first + row) as u64);
+            let key = key.with(self.stream(row));
             let mut bias = layers[0].bias();
             if let Some(evidence) = &self.evidence[0] {
                 with_evidence.clear();

@@ -1,9 +1,10 @@
 //! The back end for the CPU, on which one thread moves each block of chains.
 
+mod clamped;
 mod inputs;
 mod lateral;
 
-use super::{AnnealedSweeps, Backend, Chains, Device, Engine};
+use super::{AnnealedSweeps, Backend, Chains, ClampedSweeps, Device, Engine};
 use crate::machine::{Level, Levels, Machine, Side};
 use crate::units::Given;
 use harmonium_kernels::{Key, padded};
@@ -25,11 +26,10 @@ impl Backend for Cpu {
             return chains.moved();
         }
         let mut with_evidence = Vec::new();
-        for index in engine.machine.side(side).filter(|&layer| layer >= chains.settled) {
+        for index in engine.machine.side(side).filter(|layer| !chains.settled.contains(layer)) {
             let layer = &engine.machine.layers[index];
             let key = key.with(index as u64);
             let unit = layer.units.unit();
-            let scratch = &mut chains.scratch[..padded(layer.size())];
             for (row, &length) in chains.lengths.iter().enumerate() {
                 let Level { beta, layers } = levels.of(row);
                 let input = chains.inputs[index].row(row);
@@ -37,13 +37,18 @@ impl Backend for Cpu {
                 if let Some(evidence) = &chains.evidence[index] {
                     given = given.with_evidence(evidence.row(row), &mut with_evidence);
                 }
-                unit.sample(given, key.with((chains.first + row) as u64), &mut chains.states[index], row, scratch);
+                let key = key.with(chains.stream(row));
+                unit.sample(given, key, &mut chains.states[index], row, &mut chains.scratch[..padded(layer.size())]);
                 if let Some(clamp) = &chains.clamps[index] {
                     chains.states[index].copy_masked(row, &clamp.values, row, clamp.held.row(row));
                 }
             }
         }
         chains.receipts[side.other() as usize].current = false;
+    }
+
+    fn sweep_clamped(&self, engine: &Engine, chains: &mut Chains, sweeps: &ClampedSweeps) {
+        chains.with_free_units(engine.machine(), |chains| sweeps.run(engine, chains));
     }
 
     fn weigh(&self, engine: &Engine, chains: &mut Chains, levels: Levels, kept: Side, sign: f64, totals: &mut [f64]) {

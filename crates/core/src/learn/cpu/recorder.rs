@@ -34,7 +34,7 @@ impl Recorder<'_> {
         chains.receive(self.engine, if self.pseudo { Side::Visible } else { Side::Hidden });
         if self.engine.machine().is_deep() {
             // Only the upper layers of that side respond.
-            chains.settled = self.engine.machine().visible;
+            chains.settled = Vec::from_iter(0..self.engine.machine().visible);
             chains.receive(self.engine, Side::Visible);
             chains.unsettle();
         }
