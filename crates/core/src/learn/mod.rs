@@ -35,7 +35,7 @@ mod word_scouts;
 pub(crate) use backend::{LearnerParts, MachineUpdates, NetworkStep, NetworkUpdates};
 pub use batches::{Batches, Paged, Pages};
 pub use context::{Resumable, UpdateContext};
-pub use cpu::{Product, ResponseRows, Responses, Slot, uppers, whole_product};
+pub use cpu::{Product, ResponseRows, Responses, Slot, Streaming, uppers, whole_product};
 use crossings::Crossings;
 pub(crate) use gpu::GpuUpdates;
 pub use graph::Graph;

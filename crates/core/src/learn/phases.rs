@@ -3,7 +3,7 @@
 //! Rows of both phases stand in one list, with coefficients that are positive for data and negative for chains. The
 //! gradient of a coupling is then one product: its lower layer's states, transposed, times its upper layer's responses.
 
-use super::{Moves, Product, ResponseRows, Responses, Settings, Slot, uppers};
+use super::{Moves, Product, ResponseRows, Responses, Settings, Slot, Streaming, uppers};
 use crate::backend::Chains;
 use crate::machine::Machine;
 use crate::rows::Rows;
@@ -102,6 +102,7 @@ impl Phase {
 pub struct Phases {
     /// A member for each block of a phase.
     pub crew: Arc<Crew>,
+    pub(crate) streaming: Streaming,
     pub positive: Phase,
     pub negative: Phase,
     /// Every row's states as last drawn: the visible ones if the data has missing cells, and all if a deep posterior is sampled.
@@ -121,6 +122,7 @@ impl Phases {
             machine.layers.iter().all(|layer| layer.units.choices().is_some()) && rows <= Packed::LONGEST_LIST && alike;
         Phases {
             crew: Arc::new(Crew::new(threads)),
+            streaming: Streaming::default(),
             positive: Phase::new(machine, settings.batch, threads),
             negative: Phase::new(machine, settings.chains, threads),
             fills: Vec::new(),

@@ -21,7 +21,7 @@ pub use groups::Groups;
 pub(crate) use groups::{MOST_GROUPS, log_shares};
 pub use network::Network;
 pub use ordered::{Basis, Site, Sites};
-pub(crate) use ordered::{SiteMap, map_sites, mean_magnitudes};
+pub(crate) use ordered::{SiteMap, mean_magnitudes, share_sites};
 pub(crate) use pairs::letter_weights;
 pub use pairs::{ContactMap, PairScores, SEPARATION};
 pub use path::{Level, Levels, Path};

@@ -5,7 +5,7 @@
 //! the bin, and training moves and penalises the coefficients U. Neighbouring bins thereby learn from each other's rows.
 
 use super::Machine;
-use harmonium_kernels::{Crew, Isa, Matrix, Strided, TILE};
+use harmonium_kernels::{Blank, Crew, Isa, Matrix, Strided, TILE};
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -37,6 +37,19 @@ impl Site {
     pub fn freedom(&self) -> usize {
         self.basis.as_ref().map_or(self.states, |basis| basis.functions.rows())
     }
+
+    /// Multiplies the rows of an ordered site by a matrix of its basis. Another site keeps its rows.
+    pub(crate) fn map(&self, isa: Isa, rows: Matrix, map: SiteMap) -> Matrix {
+        let Some(Basis { functions, duals }) = &self.basis else { return rows };
+        let (factors, count) = match map {
+            SiteMap::Functions => (Strided::rows_of(functions), functions.rows()),
+            SiteMap::Transposed => (Strided::columns_of(functions, 0), functions.columns()),
+            SiteMap::Duals => (Strided::rows_of(duals), duals.rows()),
+        };
+        let mut mapped = Matrix::zeros(count, rows.columns());
+        isa.add_product(factors, &rows, mapped.all_mut());
+        mapped
+    }
 }
 
 /// Which of a basis's matrices to multiply by.
@@ -50,37 +63,36 @@ pub(crate) enum SiteMap {
     Duals,
 }
 
-/// Multiplies the rows of each ordered site by a matrix of its basis. Other sites keep their rows, and rows that are left over are zero.
-pub(crate) fn map_sites(isa: Isa, sites: &[Site], weights: &Matrix, map: SiteMap) -> Matrix {
-    let mut mapped = Matrix::zeros(weights.rows(), weights.columns());
-    let mut entries = Vec::new();
-    for (column, site) in sites.iter().enumerate() {
-        let unit = |state: usize| state * sites.len() + column;
-        let Some(Basis { functions, duals }) = &site.basis else {
-            (0..site.states).map(unit).for_each(|unit| mapped.row_mut(unit).copy_from_slice(weights.row(unit)));
-            continue;
-        };
-        let (factors, rows, terms) = match map {
-            SiteMap::Functions => (Strided::rows_of(functions), functions.rows(), functions.columns()),
-            SiteMap::Transposed => (Strided::columns_of(functions, 0), functions.columns(), functions.rows()),
-            SiteMap::Duals => (Strided::rows_of(duals), duals.rows(), duals.columns()),
-        };
-        for row in 0..rows {
-            let factor = |term: usize| factors.values[row * factors.row_stride + term * factors.column_stride];
-            entries.clear();
-            entries.extend((0..terms).map(|term| (unit(term) as u32, factor(term))));
-            isa.gather_rows(weights, &entries, mapped.row_mut(unit(row)));
-        }
-    }
-    mapped
+/// Shares out the sites of a layer. There is an item for each unit, and `work` gets a site's column and its items.
+pub(crate) fn share_sites<T: Send>(
+    crew: &Crew,
+    sites: usize,
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(usize, Vec<T>) + Sync,
+) {
+    let mut by_site = Vec::from_iter((0..sites).map(|column| (column, Vec::new())));
+    items.into_iter().enumerate().for_each(|(unit, item)| by_site[unit % sites].1.push(item));
+    crew.share(by_site, |some| some.into_iter().for_each(|(column, items)| work(column, items)));
+}
+
+/// U in place of W at each ordered site. Rows that are left over are zero.
+fn free_of(weights: &Matrix, sites: &[Site], isa: Isa, crew: &Crew) -> Matrix {
+    Matrix::from_blanks(weights.rows(), weights.columns(), 1, |rows| {
+        share_sites(crew, sites.len(), rows, |column, rows| {
+            let own = weights.select((column..).step_by(sites.len()).take(sites[column].states));
+            let free = sites[column].map(isa, own, SiteMap::Duals);
+            let rows = Vec::from_iter(rows.into_iter().map(Blank::zeros));
+            rows.into_iter().zip(free.all().chunks(free.stride())).for_each(|(row, free)| row.copy_from_slice(free));
+        })
+    })
 }
 
 impl Machine {
     /// Each coupling's weights as training moves them, with U in place of W at an ordered site.
-    pub(crate) fn free_weights(&self, sites: &[Vec<Site>], isa: Isa) -> Vec<Cow<'_, Matrix>> {
+    pub(crate) fn free_weights(&self, sites: &[Vec<Site>], isa: Isa, crew: &Crew) -> Vec<Cow<'_, Matrix>> {
         let mut all = Vec::from_iter(self.couplings.iter().map(|coupling| Cow::Borrowed(&coupling.weights)));
         for (weights, sites) in all.iter_mut().zip(sites).filter(|(_, sites)| !sites.is_empty()) {
-            *weights = Cow::Owned(map_sites(isa, sites, weights, SiteMap::Duals));
+            *weights = Cow::Owned(free_of(weights, sites, isa, crew));
         }
         all
     }

@@ -7,6 +7,7 @@ use crate::estimate::WithError;
 use crate::learn::{Batches, Inputs, Origin};
 use crate::models::{Before, Course, Fitting, Leg, Measure, Point, Race};
 use crate::{Model, Result};
+use harmonium_kernels::Crew;
 use itertools::Itertools;
 
 /// A stage overfits when so many measurements in a row say so. Where held-out rows are about to rejoin, fewer must do.
@@ -146,7 +147,7 @@ impl Trainer<'_> {
 
     fn tune_penalty(&mut self, model: &Model, gap: Option<WithError>) {
         if let Some((machine, gap)) = model.pairwise().zip(gap).filter(|_| self.course.l1b.is_some()) {
-            let weights = machine.free_weights(&self.inputs().sites, self.inputs().isa);
+            let weights = machine.free_weights(&self.inputs().sites, self.inputs().isa, &Crew::new(1));
             let graph = self.running.stage.learner().and_then(|learner| learner.memory.graph.as_ref());
             self.course.tune_penalty(&weights, graph, gap, self.effective_rows());
         }

@@ -113,11 +113,10 @@ impl Isa {
 
     /// Rounds a tile's padded rows into it.
     ///
-    /// If it is `shared`, other cores hold the old cells. Claiming each line from a distant core takes several times as
-    /// long as writing it straight to memory, so the caches are passed by.
-    pub fn pack_tile(self, rows: &[f32], tile: &mut Tile, shared: bool) {
+    /// If it `streams`, the caches are passed by. That pays where distant cores hold the old cells.
+    pub fn pack_tile(self, rows: &[f32], tile: &mut Tile, streams: bool) {
         assert_eq!(rows.len(), TILE * tile.band.panels.iter().map(|lines| lines.len()).sum::<usize>());
-        dispatch!(self, pack_tile(rows, tile, shared))
+        dispatch!(self, pack_tile(rows, tile, streams))
     }
 
     /// Adds each list's sum of rows to one padded row of `out`. With a step that is a power of two, nothing is rounded.
@@ -163,8 +162,8 @@ fn pack_row<F: Floats>(values: &[f32], band: &mut Band, row: usize) {
 }
 
 #[inline(always)]
-fn pack_tile<F: Floats>(rows: &[f32], tile: &mut Tile, shared: bool) {
-    if shared {
+fn pack_tile<F: Floats>(rows: &[f32], tile: &mut Tile, streams: bool) {
+    if streams {
         pack_squares::<F, true>(rows, tile);
         finish_streaming();
     } else {

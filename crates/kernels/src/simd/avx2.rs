@@ -1,6 +1,7 @@
 //! Eight lanes in one AVX2 register.
 
 use super::{Floats, Halves, Ints, MOST_LANES, transpose_by};
+use crate::matrix::Line;
 use std::arch::x86_64::*;
 
 #[derive(Clone, Copy)]
@@ -51,6 +52,9 @@ impl Ints for I {
         fn load(values: &[u32]) -> I { I(_mm256_loadu_si256(values[..8].as_ptr().cast())) }
         fn load_bytes(values: &[u8]) -> I { I(_mm256_cvtepu8_epi32(_mm_loadl_epi64(values[..8].as_ptr().cast()))) }
         fn store(self, values: &mut [u32]) { _mm256_storeu_si256(values[..8].as_mut_ptr().cast(), self.0) }
+        fn stream(self, line: &mut Line, vector: usize) {
+            _mm256_stream_si256(line.0[8 * vector..][..8].as_mut_ptr().cast(), self.0)
+        }
         fn shl(self, bits: u32) -> I { I(_mm256_sllv_epi32(self.0, I::splat(bits).0)) }
         fn shr(self, bits: u32) -> I { I(_mm256_srlv_epi32(self.0, I::splat(bits).0)) }
         fn sar(self, bits: u32) -> I { I(_mm256_srav_epi32(self.0, I::splat(bits).0)) }

@@ -5,11 +5,13 @@ mod descent;
 mod product;
 mod recorder;
 mod step;
+mod streaming;
 mod terms;
 
 pub use product::{Product, ResponseRows, Responses};
 pub use recorder::{Slot, uppers};
 pub use step::whole_product;
+pub use streaming::Streaming;
 
 use super::{LearnerParts, MachineUpdates, Moves, Objective, Phases, Rule, UpdateContext};
 use crate::backend::{Chains, Cpu};
@@ -18,11 +20,13 @@ use crate::machine::Side;
 use confine::confine;
 use recorder::Recorder;
 use std::sync::Arc;
+use std::time::Instant;
 use step::take_step;
 
 impl MachineUpdates for Cpu {
     fn run(&self, phases: &mut Phases, moves: &Moves, offsets: &[Vec<f32>]) {
         let Moves { engine, batch, settings, up, .. } = *moves;
+        phases.streaming.tick(Instant::now());
         let coefficients = phases.coefficients(moves);
         let sizes = Vec::from_iter(phases.positive.blocks.iter().chain(&phases.negative.blocks).map(Chains::len));
         let largest = harmonium_kernels::largest_magnitude(&coefficients);

@@ -47,12 +47,12 @@ fn numbers<T>(tiles: &[(usize, T)]) -> Range<usize> {
 pub fn whole_product(phases: &Phases, engine: &Engine, index: usize) -> Matrix {
     let isa = engine.isa;
     let weights = &engine.machine.couplings[index].weights;
-    let mut product = Matrix::zeros(weights.rows(), weights.columns());
-    phases.crew.share(product.all_mut().chunks_mut(TILE * weights.stride()).enumerate().collect(), |tiles| {
-        let mut product = phases.product(isa, index, numbers(&tiles));
-        tiles.into_iter().for_each(|(tile, out)| product.write_tile(tile, out));
-    });
-    product
+    Matrix::from_blanks(weights.rows(), weights.columns(), TILE, |tiles| {
+        phases.crew.share(tiles.into_iter().enumerate().collect(), |tiles| {
+            let mut product = phases.product(isa, index, numbers(&tiles));
+            tiles.into_iter().for_each(|(tile, blank)| product.write_tile(tile, blank.zeros()));
+        });
+    })
 }
 
 /// Turns the product of a layer's coupling to itself into the centred gradient: symmetric, and zero within a column.
@@ -128,7 +128,7 @@ fn move_coupling(
             let own = WeightRows { columns, weights: rows.weights, gradients: products, memory: rows.memory, centring };
             let largest = isa.descend(terms.descent, terms.penalties, own);
             if let Some(tile) = &mut rows.packed {
-                isa.pack_tile(rows.weights, tile, phases.crew.size() > 1);
+                isa.pack_tile(rows.weights, tile, phases.crew.size() > 1 && phases.streaming.is_on());
             }
             largest
         };
@@ -177,7 +177,7 @@ pub fn take_step(
         }
     }
 
-    let free = machine.free_weights(&sites, isa);
+    let free = machine.free_weights(&sites, isa, &phases.crew);
     let l1b_sizes = |upper: usize| {
         let (means, _) = mean_magnitudes(&free[machine.couplings_into(upper)], isa, &phases.crew);
         let l1b = settings.l1b_at(machine.tier_of(upper)) as f32;
@@ -219,7 +219,7 @@ pub fn take_step(
         };
         let history = &mut memory.history.couplings[index];
         if let Some(sites) = sites.get(index).filter(|sites| !sites.is_empty()) {
-            terms.step_by_sites(&mut given[index], sites, &free[index], means, history);
+            terms.step_by_sites(&mut given[index], sites, &free[index], means, history, &phases.crew);
             terms = terms.taken(&zeros);
         } else if let Some(Some(whitening)) = whitenings.get(index) {
             let weights = &engine.machine.couplings[index].weights;

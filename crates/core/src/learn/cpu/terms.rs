@@ -2,8 +2,8 @@
 
 use crate::dense::{in_bands, in_shares, threads_for};
 use crate::learn::{Graph, Whitening};
-use crate::machine::{Site, SiteMap, map_sites};
-use harmonium_kernels::{Descent, Isa, Matrix, Penalties, TILE};
+use crate::machine::{Site, SiteMap, share_sites};
+use harmonium_kernels::{Crew, Descent, Isa, Matrix, Penalties, TILE};
 use itertools::izip;
 
 /// About so many multiplications take as long as the optimiser's work on one weight.
@@ -69,29 +69,40 @@ impl<'a> Terms<'a> {
         free: &Matrix,
         means: &[f32],
         memory: &mut Matrix,
+        crew: &Crew,
     ) {
         let isa = self.isa;
-        isa.vectorise(
-            #[inline(always)]
-            || {
-                izip!(product.all_mut().chunks_mut(free.stride()), means)
-                    .for_each(|(row, &mean)| self.centre(row, mean))
-            },
-        );
-        let mut step = map_sites(isa, sites, product, SiteMap::Functions);
         let width = memory.all().len() / free.rows();
-        isa.vectorise(
-            #[inline(always)]
-            || {
-                for (column, site) in sites.iter().enumerate() {
-                    for unit in (column..).step_by(sites.len()).take(site.freedom()) {
-                        self.penalties.add_to(step.row_mut(unit), free.row(unit));
-                        self.descent.step(step.row_mut(unit), &mut memory.all_mut()[unit * width..][..width]);
+        let memories = memory.all_mut().chunks_mut(width.max(1)).chain(std::iter::repeat_with(Default::default));
+        let units = product.all_mut().chunks_mut(free.stride()).zip(memories);
+        share_sites(crew, sites.len(), units, |column, mut units| {
+            let site = &sites[column];
+            let unit = |state: usize| state * sites.len() + column;
+            let mut gradient = Matrix::zeros(site.states, free.columns());
+            isa.vectorise(
+                #[inline(always)]
+                || {
+                    for (state, (product, _)) in units[..site.states].iter().enumerate() {
+                        gradient.row_mut(state).copy_from_slice(product);
+                        self.centre(gradient.row_mut(state), means[unit(state)]);
                     }
-                }
-            },
-        );
-        *product = map_sites(isa, sites, &step, SiteMap::Transposed);
+                },
+            );
+            let mut step = site.map(isa, gradient, SiteMap::Functions);
+            isa.vectorise(
+                #[inline(always)]
+                || {
+                    for (k, (_, memory)) in units[..site.freedom()].iter_mut().enumerate() {
+                        self.penalties.add_to(step.row_mut(k), free.row(unit(k)));
+                        self.descent.step(step.row_mut(k), memory);
+                    }
+                },
+            );
+            let step = site.map(isa, step, SiteMap::Transposed);
+            for (state, (product, _)) in units.into_iter().enumerate() {
+                if state < site.states { product.copy_from_slice(step.row(state)) } else { product.fill(0.0) }
+            }
+        });
     }
 
     /// The same for a lower layer that is whitened. The penalties act on the weights themselves.
