@@ -2,7 +2,7 @@
 
 use harmonium_kernels::{
     Bits, Centring, Crew, Descent, Field, Isa, Ising, Key, Lists, Matrix, Moment, Packed, Penalties, Rectified,
-    Strided, TILE, WeightRows, largest_magnitude, ones, padded,
+    Rounded, Strided, TILE, WeightRows, largest_magnitude, ones, padded,
 };
 use std::io::Write;
 use std::sync::Once;
@@ -367,6 +367,41 @@ fn rough_products_lose_only_the_low_bits_of_their_factors() {
                 assert_eq!(single, whole);
             }
         }
+    }
+}
+
+#[test]
+fn factors_that_are_rounded_once_give_the_same_product() {
+    let shapes = [(1, 1, 1), (9, 97, 33), (15, 385, 100), (70, 50, 1100), (49, 530, 200)];
+    for ((rows, depth, columns), least) in shapes.into_iter().flat_map(|shape| [(shape, f32::MIN), (shape, 1.0)]) {
+        let full = random(rows, depth, 1.0, 12);
+        let left = Matrix::from_fn(rows, depth, |i, j| if full.row(i)[j] < least { 0.0 } else { full.row(i)[j] });
+        let right = random(depth, columns, 1.0, 13);
+        for isa in isas().into_iter().map(Isa::rough).filter(|isa| isa.has_fixed_products()) {
+            let slices = right.all().chunks(Rounded::TERMS * right.stride());
+            let rounded = Vec::from_iter(slices.map(|rows| isa.round(rows, right.stride())));
+            let [mut expected, mut found] = [(); 2].map(|()| random(rows, columns, 1.0, 14));
+            isa.add_product(Strided::rows_of(&left), &right, expected.all_mut());
+            isa.add_rounded_product(&left, &rounded, found.all_mut());
+            assert_eq!(found, expected, "{isa:?}");
+        }
+    }
+}
+
+#[test]
+fn dropout_matches_the_reference_and_keeps_the_mean() {
+    let count = 1 << 16;
+    for share in [0.0, 0.3, 0.95] {
+        let dropped = |isa: Isa| {
+            let mut values = vec![1.0; count];
+            isa.drop_out(share, Key::new(2), &mut values);
+            values
+        };
+        let expected = dropped(isas()[0]);
+        isas().into_iter().for_each(|isa| assert!(dropped(isa) == expected, "{}", isa.name()));
+        let mean = expected.iter().map(|&value| f64::from(value)).sum::<f64>() / count as f64;
+        let error = (f64::from(share / (1.0 - share)) / count as f64).sqrt();
+        assert!((mean - 1.0).abs() <= 4.0 * error, "{share} leaves a mean of {mean}");
     }
 }
 

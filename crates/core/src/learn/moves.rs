@@ -97,10 +97,10 @@ impl<'a> Moves<'a> {
         }
         let last = self.settings.sweeps as u64 - 1;
         let key_of = |sweep: u64| self.key.with(2).with(sweep);
-        for key in (0..last).map(key_of) {
-            if let Some(collapsed) = &self.collapsed {
-                collapsed.sweep(self.engine, chains, |_, own| own, key, None);
-            } else {
+        if let Some(collapsed) = &self.collapsed {
+            collapsed.advance(self.engine, chains, &Vec::from_iter((0..last).map(key_of)));
+        } else {
+            for key in (0..last).map(key_of) {
                 chains.sample(self.engine, self.down, Side::Visible, key);
                 chains.sample(self.engine, self.up, Side::Hidden, key);
             }

@@ -16,6 +16,8 @@ use std::ops::Range;
 /// For each hidden unit, what switching it on, and what switching it off, multiplies each word's odds by.
 pub struct Collapsed {
     factors: [Matrix; 2],
+    /// The same for the weight of h itself: exp(±a).
+    own_factors: [Vec<f64>; 2],
 }
 
 impl Collapsed {
@@ -34,31 +36,43 @@ impl Collapsed {
             engine.isa.exp(on.all_mut());
             let mut off = on.clone();
             off.all_mut().iter_mut().for_each(|factor| *factor = 1.0 / *factor);
-            Collapsed { factors: [on, off] }
+            let of_bias =
+                |sign: f64| Vec::from_iter(machine.layers[1].bias().iter().map(|&a| (sign * f64::from(a)).exp()));
+            Collapsed { factors: [on, off], own_factors: [1.0, -1.0].map(of_bias) }
         })
     }
 
-    /// Draws each free hidden unit of one chain in turn, at a length that need not be whole. A coin picks the direction,
-    /// which makes the sweep its own reverse. Returns g before and after.
-    fn sweep_row(&self, engine: &Engine, chains: &mut Chains, row: usize, length: f64, key: Key) -> (f64, f64) {
+    /// Puts the words' odds under one chain's hidden units into the chains' scratch row.
+    fn weigh_row(engine: &Engine, chains: &mut Chains, row: usize) {
+        let words = &engine.machine().layers[0];
+        let field = Field { bias: words.bias(), beta: 1.0, input: chains.inputs[0].row(row), units: words.size() };
+        engine.isa.softmax(field, &mut chains.scratch[..words.bias().len()]);
+    }
+
+    /// Draws each free hidden unit of the chain last weighed in turn, at a length that need not be whole. A coin picks the
+    /// direction, which makes the sweep its own reverse. It keeps the odds up to date, and returns the change of g.
+    fn sweep_row(&self, engine: &Engine, chains: &mut Chains, row: usize, length: f64, key: Key) -> f64 {
         let isa = engine.isa;
         let [words, hidden] = [0, 1].map(|index| &engine.machine().layers[index]);
-        let field = Field { bias: words.bias(), beta: 1.0, input: chains.inputs[0].row(row), units: words.size() };
+        let key = key.with(chains.stream(row));
         let odds = &mut chains.scratch[..words.bias().len()];
-        let before = isa.softmax(field, odds) + chains.states[1].dot(isa, row, hidden.bias());
         let bits = chains.states[1].bits_mut();
         let clamp = &chains.clamps[1];
-        let mut g = before;
+        let mut changes = 0.0;
         let backwards = key.uniform() < 0.5;
         for unit in (0..hidden.size()).map(|k| if backwards { hidden.size() - 1 - k } else { k }) {
             let on = bits.get(row, unit);
             let factors = self.factors[usize::from(on)].row(unit);
             let sum = isa.dot(odds, factors) as f32;
+            let uniform = key.with(unit as u64).uniform();
+            let is_held = clamp.as_ref().is_some_and(|clamp| clamp.held.get(row, unit));
+            if is_held || surely_stays(f64::from(sum) * self.own_factors[usize::from(on)][unit], length, uniform) {
+                continue;
+            }
             let change = f64::from(sum).ln() + f64::from(if on { -hidden.bias()[unit] } else { hidden.bias()[unit] });
-            let free = clamp.as_ref().is_none_or(|clamp| !clamp.held.get(row, unit));
-            if free && key.with(unit as u64).uniform() * (1.0 + (-length * change).exp()) < 1.0 {
+            if uniform * (1.0 + (-length * change).exp()) < 1.0 {
                 bits.set(row, unit, !on);
-                g += change;
+                changes += change;
                 let scale = 1.0 / sum;
                 isa.vectorise(
                     #[inline(always)]
@@ -71,7 +85,17 @@ impl Collapsed {
                 odds[words.size()..].fill(0.0);
             }
         }
-        (before, g)
+        changes
+    }
+
+    /// A sweep of every chain at its own length for each key.
+    pub fn advance(&self, engine: &Engine, chains: &mut Chains, keys: &[Key]) {
+        chains.receive(engine, Side::Visible);
+        for row in 0..chains.len() {
+            Collapsed::weigh_row(engine, chains, row);
+            keys.iter().for_each(|&key| _ = self.sweep_row(engine, chains, row, chains.lengths[row].into(), key));
+        }
+        chains.moved();
     }
 
     /// One sweep of every chain, each at `length(its row, its own length)`, with the log weights kept as [`AnnealingPath`] describes.
@@ -86,14 +110,21 @@ impl Collapsed {
         chains.receive(engine, Side::Visible);
         for row in 0..chains.len() {
             let length = length(row, chains.lengths[row].into());
-            let key = key.with((chains.first + row) as u64);
-            let (before, after) = self.sweep_row(engine, chains, row, length, key);
+            Collapsed::weigh_row(engine, chains, row);
+            let change = self.sweep_row(engine, chains, row, length, key);
             if let Some(log_weights) = &mut log_weights {
-                log_weights[row] += length * (before - after);
+                log_weights[row] -= length * change;
             }
         }
         chains.moved();
     }
+}
+
+/// Whether a flip that multiplies exp(g) by `ratio` is sure to be refused, as most are. It takes no logarithm and no exponential:
+/// the odds against the flip are at least exp(t), with t = N (1 − ratio), and that is above the start of its series.
+fn surely_stays(ratio: f64, length: f64, uniform: f64) -> bool {
+    let t = length * (1.0 - ratio);
+    uniform * (2.0 + t * (1.0 + t * (0.5 + t / 6.0))) >= 1.0
 }
 
 /// The length a given share of the way from 0 to `length`. Steps are even in ln(1 + N), since the spread of g shrinks

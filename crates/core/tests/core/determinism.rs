@@ -4,16 +4,18 @@ use crate::check::assert_refused;
 use crate::models::run;
 use crate::models::with_lengths;
 use crate::models::*;
-use harmonium_core::Model;
 use harmonium_core::base::Archive;
+use harmonium_core::dense::{Observed, Pass};
+use harmonium_core::estimate::MeanField;
 use harmonium_core::estimate::Method::{Ais, Csl, Exact, Importance, Pseudo, Raise};
 use harmonium_core::infer::{Conditions, InferOptions, SampleOptions};
 use harmonium_core::learn::{Objective, Optimizer, Sampler, Schedule};
-use harmonium_core::machine::Machine;
+use harmonium_core::machine::{Basis, Machine, Site, Sites};
 use harmonium_core::models::TrainOptions;
 use harmonium_core::rows::Rows;
-use harmonium_core::train::Trainer;
+use harmonium_core::train::{Trainer, TrainingData};
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
+use harmonium_core::{Isa, Matrix, Model};
 use itertools::{Itertools, iproduct};
 
 #[track_caller]
@@ -72,6 +74,44 @@ fn training_is_the_same_on_any_number_of_threads() {
             o.l1b = Some(0.01);
         }
         assert_same_on_any_threads(&name(like), || run_to_the_end(trainer(&rows, None, &o)));
+    }
+}
+
+/// Each block sweeps only its rows with gaps, and only their layers. The members of the crew also share the sites.
+#[test]
+fn a_table_with_few_gaps_trains_alike_on_any_number_of_threads() {
+    let like = rbm(&[(Categorical(4), 9), (Gaussian, 5), (Binary, 40)], (Binary, 45));
+    let mut cells = from_rows(&draw(&fitted(&like), 900, 1));
+    cells.iter_mut().step_by(7).for_each(|row| row[20] = f64::NAN);
+    cells.iter_mut().step_by(300).for_each(|row| row[2] = f64::NAN);
+    let rows = to_rows(&like, &cells);
+    let functions = Matrix::from_fn(1, 4, |_, bin| bin as f32 - 1.5);
+    let basis = Basis { duals: Matrix::from_fn(1, 4, |_, bin| functions.row(0)[bin] / 5.0), functions };
+    let site = |column: usize| Site { states: 4, basis: column.is_multiple_of(2).then(|| basis.clone()) };
+    let sites = Sites::from([(0..9).map(site).collect()]);
+    let mut o = training(&like);
+    (o.batch, o.chains, o.sweeps, o.epochs) = (Some(601), Some(457), Some(3), Some(2));
+    (o.optimizer, o.l1b, o.no_monitor) = (Some(Optimizer::Adam), Some(0.01), true);
+    let data = TrainingData { sites: Some(&sites), ..TrainingData::new(&rows) };
+    assert_same_on_any_threads("the table", || run_to_the_end(Trainer::new(data, &o, isa()).unwrap()));
+}
+
+#[test]
+fn a_mean_field_of_rough_products_is_near_the_exact_one_on_any_number_of_threads() {
+    let machine =
+        scaled(&deep(&[(Binary, 30), (Binary, 210)], &[(Binary, 200), (Binary, 40), (Categorical(3), 1)]), 0.1);
+    let mut cells = from_rows(&draw(&fitted(&machine), 101, 1));
+    cells.iter_mut().step_by(3).for_each(|row| row[30..100].fill(f64::NAN));
+    let observed = Observed::of_range(&to_rows(&machine, &cells), 0..101, isa());
+    let labels = Vec::from_iter((0..101).map(|row| (row % 4 < 3).then_some(row % 4)));
+    let means = |isa: Isa| {
+        let start = Pass::of(&machine, &observed, fitted(&machine).base(), isa).forward(None);
+        MeanField::new(start, &observed, Some(&labels), 5).pass.values
+    };
+    assert_same_on_any_threads("the mean field", || means(isa().rough()));
+    // A factor keeps at least 8 bits, so inputs of about 1 err by less than 2⁻⁸.
+    for (rough, exact) in means(isa().rough()).iter().zip(means(isa())) {
+        assert!(rough.cells().zip_eq(exact.cells()).all(|(rough, exact)| (rough - exact).abs() < 1.0 / 256.0));
     }
 }
 

@@ -6,6 +6,7 @@ use crate::models::*;
 use crate::oracle::{Oracle, Row};
 use harmonium_core::Error;
 use harmonium_core::estimate::Method;
+use harmonium_core::learn::Streaming;
 use harmonium_core::learn::{Objective, Optimizer, Sampler, Schedule};
 use harmonium_core::machine::Machine;
 use harmonium_core::models::{Family, TrainOptions};
@@ -15,6 +16,7 @@ use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian,
 use harmonium_kernels::Key;
 use itertools::{Itertools, iproduct};
 use std::f64::consts::LN_2;
+use std::time::{Duration, Instant};
 
 fn log_likelihood(machine: &Machine, rows: &[Row]) -> f64 {
     mean(&Oracle::new(machine).log_likelihoods(rows))
@@ -242,5 +244,20 @@ fn only_a_usual_run_of_many_hidden_units_on_pictures_starts_sparse() {
         let trainer = Trainer::new(TrainingData { are_pictures, ..TrainingData::new(&rows) }, &options, isa()).unwrap();
         let first = trainer.model().machine().layers[1].bias()[0];
         assert_near(first.into(), bias, 0.5, format_args!("{are_pictures}, {hidden}, {epochs:?}"));
+    }
+}
+
+#[test]
+fn a_crew_takes_the_quicker_way_of_writing_weights_and_follows_a_change() {
+    let mut streaming = Streaming::default();
+    let mut now = Instant::now();
+    for quicker in [true, false, true] {
+        let mut taken = 0;
+        for _ in 0..4000 {
+            streaming.tick(now);
+            taken += usize::from(streaming.is_on() == quicker);
+            now += Duration::from_micros(if streaming.is_on() == quicker { 500 } else { 550 });
+        }
+        assert!((3800..4000).contains(&taken), "{taken} updates took the quicker way");
     }
 }
