@@ -108,6 +108,12 @@ impl Element {
         }
     }
 
+    /// This type if it holds all the values, and otherwise the shortest floats that do.
+    pub fn or_floats_for<T: Copy + Into<f64>>(self, values: &[T]) -> Element {
+        let fits = |element: &Element| values.iter().all(|&value| element.holds(value.into()));
+        [self, Element::F32].into_iter().find(fits).unwrap_or(Element::F64)
+    }
+
     #[inline(always)]
     fn holds(self, value: f64) -> bool {
         let stored = if self == Element::F32 {
@@ -140,8 +146,7 @@ impl Tensor {
 
     /// Stores the values in the preferred type if that loses nothing, and otherwise as floats.
     pub fn exact<T: Copy + Into<f64>>(shape: Vec<usize>, preferred: Element, values: &[T]) -> Tensor {
-        let fits = |element: &Element| values.iter().all(|&value| element.holds(value.into()));
-        let element = [preferred, Element::F32].into_iter().find(fits).unwrap_or(Element::F64);
+        let element = preferred.or_floats_for(values);
         Tensor::new(shape, element, values.iter().map(|&value| value.into()))
     }
 

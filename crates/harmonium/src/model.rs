@@ -251,7 +251,10 @@ impl Model {
                 Run::new(observer)?,
             )?;
             features.columns = means.columns();
-            (0..means.rows()).for_each(|row| features.values.extend_from_slice(&means.row(row)[..means.columns()]));
+            match features.values.is_empty() {
+                true => features.values = means.into_cells(),
+                false => features.values.append(&mut means.into_cells()),
+            }
         }
         Ok(features)
     }

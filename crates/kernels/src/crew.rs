@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 /// How long a waiting thread spins before it yields, and before it sleeps. Waking a thread takes so long that the
 /// caller would do its share.
-const PATIENCE: [Duration; 2] = [Duration::from_micros(100), Duration::from_millis(4)];
+const PATIENCE: [Duration; 2] = [Duration::from_micros(10), Duration::from_millis(4)];
 
 thread_local! {
     /// The crew for which this thread is doing a share.
@@ -118,7 +118,7 @@ impl Crew {
             // end of the wait for those can unwind.
             self.start(Some(unsafe { std::mem::transmute::<Job<'_>, Job<'static>>(&job) }));
             (0..size).for_each(|member| _ = self.shared.take(member));
-            let nap = || thread::sleep(PATIENCE[0]);
+            let nap = || thread::sleep(Duration::from_micros(100));
             wait_until(|| self.shared.unfinished.load(Ordering::Acquire) == 0, nap);
             *lock(&self.shared.job) = None;
         }

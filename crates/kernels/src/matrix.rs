@@ -24,27 +24,43 @@ unsafe impl Zeroable for Line {}
 unsafe impl Pod for Line {}
 
 /// A matrix of `f32`. Rows come with their padding, which writers leave at zero.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub struct Matrix {
     rows: usize,
     columns: usize,
-    lines: Vec<Line>,
+    /// The rows begin at `start`, on a cache line. A plain vector can grow without a copy, and be handed on.
+    cells: Vec<f32>,
+    start: usize,
+}
+
+impl Clone for Matrix {
+    fn clone(&self) -> Matrix {
+        let mut copy = Matrix::default();
+        copy.append(self);
+        copy
+    }
+}
+
+impl PartialEq for Matrix {
+    fn eq(&self, other: &Matrix) -> bool {
+        (self.rows, self.columns, self.all()) == (other.rows, other.columns, other.all())
+    }
 }
 
 /// Some rows of a matrix that is being made. The thread that will fill them is the one to clear them.
 pub struct Blank<'a> {
-    lines: &'a mut [MaybeUninit<Line>],
-    /// The number of the matrix's lines that have been cleared.
+    cells: &'a mut [MaybeUninit<f32>],
+    /// The number of the matrix's cells that have been cleared.
     cleared: &'a AtomicUsize,
 }
 
 impl<'a> Blank<'a> {
     /// The padded rows, set to zero.
     pub fn zeros(self) -> &'a mut [f32] {
-        self.lines.fill(MaybeUninit::zeroed());
-        self.cleared.fetch_add(self.lines.len(), Ordering::Release);
-        // SAFETY: every line was just written.
-        bytemuck::cast_slice_mut(unsafe { self.lines.assume_init_mut() })
+        self.cells.fill(MaybeUninit::new(0.0));
+        self.cleared.fetch_add(self.cells.len(), Ordering::Release);
+        // SAFETY: every cell was just written.
+        unsafe { self.cells.assume_init_mut() }
     }
 }
 
@@ -52,20 +68,39 @@ impl Matrix {
     /// A matrix whose bands of `size` rows are all cleared by `fill`, which may hand them to other threads. Clearing them on one
     /// thread would hold up the others, which would then have to claim each line from its cache.
     pub fn from_blanks(rows: usize, columns: usize, size: usize, fill: impl FnOnce(Vec<Blank>)) -> Matrix {
-        let width = padded(columns) / 16;
-        let count = rows * width;
-        let mut lines = Vec::with_capacity(count);
+        let mut matrix = Matrix { rows, columns, ..Matrix::default() };
+        let count = rows * matrix.stride();
+        matrix.reserve(count);
         let cleared = &AtomicUsize::new(0);
-        let bands = lines.spare_capacity_mut()[..count].chunks_mut((size * width).max(1));
-        fill(bands.map(|lines| Blank { lines, cleared }).collect());
+        let bands = matrix.cells.spare_capacity_mut()[..count].chunks_mut((size * padded(columns)).max(1));
+        fill(bands.map(|cells| Blank { cells, cleared }).collect());
         assert_eq!(cleared.load(Ordering::Acquire), count, "a band was left blank");
         // SAFETY: a band can be cleared only once, so by the assertion all of them were.
-        unsafe { lines.set_len(count) };
-        Matrix { rows, columns, lines }
+        unsafe { matrix.cells.set_len(matrix.start + count) };
+        matrix
+    }
+
+    /// Makes room for more cells, and keeps the first row on a cache line.
+    fn reserve(&mut self, more: usize) {
+        if more == 0 {
+            return;
+        }
+        let own = self.start..self.cells.len();
+        self.cells.reserve(more + size_of::<Line>() / size_of::<f32>());
+        self.start = self.cells.as_ptr().addr().wrapping_neg() % size_of::<Line>() / size_of::<f32>();
+        if self.start != own.start {
+            self.cells.resize(self.start.max(own.start) + own.len(), 0.0);
+            self.cells.copy_within(own.clone(), self.start);
+            self.cells.truncate(self.start + own.len());
+        }
     }
 
     pub fn zeros(rows: usize, columns: usize) -> Matrix {
-        Matrix { rows, columns, lines: bytemuck::zeroed_vec(rows * padded(columns) / 16) }
+        let mut matrix = Matrix { rows, columns, ..Matrix::default() };
+        let count = rows * matrix.stride();
+        matrix.reserve(count);
+        matrix.cells.resize(matrix.start + count, 0.0);
+        matrix
     }
 
     pub fn from_fn(rows: usize, columns: usize, mut value: impl FnMut(usize, usize) -> f32) -> Matrix {
@@ -94,23 +129,23 @@ impl Matrix {
     /// All rows, with their padding.
     #[inline]
     pub fn all(&self) -> &[f32] {
-        bytemuck::cast_slice(&self.lines)
+        &self.cells[self.start..]
     }
 
     #[inline]
     pub fn all_mut(&mut self) -> &mut [f32] {
-        bytemuck::cast_slice_mut(&mut self.lines)
+        &mut self.cells[self.start..]
     }
 
     #[inline]
     pub fn row(&self, row: usize) -> &[f32] {
-        &self.all()[row * self.stride()..][..self.stride()]
+        &self.cells[self.start + row * self.stride()..][..self.stride()]
     }
 
     #[inline]
     pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
         let stride = self.stride();
-        &mut self.all_mut()[row * stride..][..stride]
+        &mut self.cells[self.start + row * stride..][..stride]
     }
 
     /// The cells, row after row, without padding.
@@ -118,16 +153,23 @@ impl Matrix {
         (0..self.rows).flat_map(|row| &self.row(row)[..self.columns]).copied()
     }
 
+    /// The same, in the matrix's own memory.
+    pub fn into_cells(mut self) -> Vec<f32> {
+        for row in 0..self.rows {
+            let first = self.start + row * self.stride();
+            self.cells.copy_within(first..first + self.columns, row * self.columns);
+        }
+        self.cells.truncate(self.rows * self.columns);
+        self.cells.shrink_to_fit();
+        self.cells
+    }
+
     /// The given rows, in the given order.
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Matrix {
-        let width = self.stride() / 16;
-        let rows = rows.into_iter();
-        let mut chosen =
-            Matrix { rows: 0, columns: self.columns, lines: Vec::with_capacity(rows.size_hint().0 * width) };
-        for row in rows {
-            chosen.lines.extend_from_slice(&self.lines[row * width..][..width]);
-            chosen.rows += 1;
-        }
+        let rows = Vec::from_iter(rows);
+        let mut chosen = Matrix { rows: rows.len(), columns: self.columns, ..Matrix::default() };
+        chosen.reserve(rows.len() * self.stride());
+        rows.into_iter().for_each(|row| chosen.cells.extend_from_slice(self.row(row)));
         chosen
     }
 
@@ -136,7 +178,8 @@ impl Matrix {
         assert!(self.rows == 0 || self.columns == other.columns);
         self.rows += other.rows;
         self.columns = other.columns;
-        self.lines.extend_from_slice(&other.lines);
+        self.reserve(other.all().len());
+        self.cells.extend_from_slice(other.all());
     }
 
     /// Joins matrices with the same number of rows side by side.

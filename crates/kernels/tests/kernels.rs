@@ -553,6 +553,21 @@ fn a_matrix_is_made_of_the_bands_that_were_cleared() {
 }
 
 #[test]
+fn a_matrix_keeps_its_cells_and_its_cache_lines_as_it_grows() {
+    let whole = random(300, 37, 1.0, 1);
+    let mut grown = Matrix::default();
+    // Small allocations in between make the memory move, and by odd amounts.
+    let mut others = Vec::new();
+    for row in 0..whole.rows() {
+        grown.append(&whole.select([row]));
+        others.push(vec![1u8; 1 + 16 * row]);
+        assert_eq!(grown, whole.select(0..=row));
+        assert!([&grown, &grown.clone()].iter().all(|matrix| matrix.all().as_ptr().addr().is_multiple_of(64)));
+    }
+    assert_eq!(grown.into_cells(), Vec::from_iter(whole.cells()));
+}
+
+#[test]
 #[should_panic(expected = "a band was left blank")]
 fn a_matrix_with_a_blank_band_is_refused() {
     Matrix::from_blanks(5, 40, 2, |bands| bands.into_iter().skip(1).for_each(|blank| _ = blank.zeros()));

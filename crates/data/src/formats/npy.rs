@@ -79,6 +79,14 @@ pub(crate) fn write(out: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
     out.write_all(&tensor.bytes)
 }
 
+/// Writes numbers as floats, some at a time, so that no copy of them all is held.
+pub(crate) fn write_floats<T: Copy + Into<f64>>(out: &mut dyn Write, shape: &[usize], values: &[T]) -> io::Result<()> {
+    let element = Element::F32.or_floats_for(values);
+    write_header(out, shape, element)?;
+    let bytes = |some: &[T]| Tensor::new(vec![some.len()], element, some.iter().map(|&value| value.into())).bytes;
+    values.chunks(1 << 16).try_for_each(|some| out.write_all(&bytes(some)))
+}
+
 pub(crate) fn write_header(out: &mut dyn Write, shape: &[usize], element: Element) -> io::Result<()> {
     let (code, _) = TYPES.iter().find(|(_, own)| *own == element).ok_or(io::ErrorKind::Unsupported)?;
     let order = if element.size() == 1 { '|' } else { '<' };

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use crate::error::{Outcome, Problem, refuse};
-use crate::formats::{ArrayFile, Container, Format, Source};
+use crate::formats::{ArrayFile, Container, Format, Source, npy};
+use crate::replace::replace;
 use crate::schema::Reading;
 use crate::table::{Record, Table};
 use crate::tensor::{Element, Tensor};
@@ -20,7 +21,9 @@ impl Dataset {
         if names.is_empty() || values.len() != rows * names.len() {
             refuse!("{} values do not make {rows} rows of {}", values.len(), names.len());
         }
-        if !Format::of(path).is_some_and(Format::holds_table) {
+        if Format::of(path) == Some(Format::Npy) && self.piece.is_none() {
+            return replace(path, |out| npy::write_floats(out, &[rows, names.len()], values));
+        } else if !Format::of(path).is_some_and(Format::holds_table) {
             return self.write_array(path, &Tensor::exact(vec![rows, names.len()], Element::F32, values), None);
         }
         let (header, leads) = self.leading_columns_beside(names);
