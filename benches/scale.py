@@ -1,4 +1,4 @@
-"""How time and memory grow with the data, the model and the ranks. Times are of whole commands."""
+"""How time and memory grow with the data, the model, the threads and the ranks. Times are of whole commands."""
 
 import argparse
 import os
@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +100,22 @@ def ranks(bits: np.ndarray) -> None:
         )
 
 
+def threads(bits: np.ndarray) -> None:
+    """Training on more and more threads, up to eight for each core, and then two runs that each take every core."""
+    np.save("rows.npy", bits[:10_000])
+    harmonium("train", "rows.npy", "--hidden", 500, "--epochs", 20, *TRAIN, "-o", "model")
+    cores = len(os.sched_getaffinity(0))
+    for sweeps in 1, 10:
+        train = ["train", "rows.npy", "--init", "model", "--sampler", "pcd", "--sweeps", sweeps, "--no-monitor"]
+        command = [*train, "--epochs", 60 // (1 + sweeps)]
+        counts = [2**power for power in range((8 * cores).bit_length())]
+        seconds = [measure(*command, "--threads", count, "-o", "out")[0] for count in counts]
+        gains = ", ".join(f"{seconds[0] / each:.2f}x on {count}" for count, each in zip(counts, seconds, strict=True))
+        with ThreadPoolExecutor(2) as pool:
+            runs = [pool.submit(measure, *command, "-o", name) for name in ("out", "other")]
+        print(f"PCD-{sweeps}: {gains}; {seconds[0] / max(run.result()[0] for run in runs):.2f}x beside another run")
+
+
 def whole(bits: np.ndarray) -> None:
     """What a user waits for beside training: start-up, reading, and the report."""
     np.save("rows.npy", bits)
@@ -111,7 +128,7 @@ def whole(bits: np.ndarray) -> None:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (growth, large, ranks, whole)}
+    jobs = {job.__name__: job for job in (growth, large, threads, ranks, whole)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs, help=" ".join(f"{name}: {job.__doc__}" for name, job in jobs.items()))
     parser.add_argument("pictures", help="grey pictures, as IDX or FILE.npz:NAME")
