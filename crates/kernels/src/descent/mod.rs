@@ -153,8 +153,8 @@ fn descend_by<F: Floats, const N: usize>(
             }
             if first + TILE > columns {
                 let within = (1 << (columns - first)) - 1;
-                for v in 0..TILE / F::LANES {
-                    steps[v] = F::select(F::mask(within >> (v * F::LANES)), steps[v], zero);
+                for (v, step) in steps[..TILE / F::LANES].iter_mut().enumerate() {
+                    *step = F::select(F::mask(within >> (v * F::LANES)), *step, zero);
                 }
             }
             for v in 0..TILE / F::LANES {
