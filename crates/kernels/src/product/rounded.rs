@@ -47,7 +47,7 @@ impl Words for &Rounded {
 impl Isa {
     /// Whether its products are in fixed point, so that [`Isa::round`] may be used.
     pub fn has_fixed_products(self) -> bool {
-        self.rough == Some(Rough::Fixed)
+        matches!(self.rough, Some(Rough::Fixed))
     }
 
     /// Rounds a slice, given as its padded rows.
