@@ -71,7 +71,12 @@ pub fn in_bands(matrix: &mut Matrix, cost: usize, work: impl Fn(Range<usize>, &m
 }
 
 /// The same for a new matrix, whose bands begin as zeros.
-pub fn from_bands(rows: usize, columns: usize, cost: usize, work: impl Fn(Range<usize>, &mut [f32]) + Sync) -> Matrix {
+pub(crate) fn from_bands(
+    rows: usize,
+    columns: usize,
+    cost: usize,
+    work: impl Fn(Range<usize>, &mut [f32]) + Sync,
+) -> Matrix {
     let threads = threads_for(rows * cost);
     let size = rows.div_ceil(threads).max(1);
     Matrix::from_blanks(rows, columns, size, |bands| {
@@ -81,14 +86,14 @@ pub fn from_bands(rows: usize, columns: usize, cost: usize, work: impl Fn(Range<
 }
 
 /// A copy, each band of which is made by the thread that will use it.
-pub fn copy_in_bands(source: &Matrix) -> Matrix {
+pub(crate) fn copy_in_bands(source: &Matrix) -> Matrix {
     from_bands(source.rows(), source.columns(), CELL_COST * source.stride(), |rows, out| {
         out.copy_from_slice(&source.all()[rows.start * source.stride()..][..out.len()])
     })
 }
 
 /// `sum += term`.
-pub fn add_in_bands(isa: Isa, sum: &mut Matrix, term: &Matrix) {
+pub(super) fn add_in_bands(isa: Isa, sum: &mut Matrix, term: &Matrix) {
     assert_eq!((sum.rows(), sum.columns()), (term.rows(), term.columns()));
     in_bands(sum, CELL_COST * term.stride(), |rows, sums| {
         let cells = sums.iter_mut().zip(&term.all()[rows.start * term.stride()..]);

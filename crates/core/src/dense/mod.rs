@@ -8,11 +8,9 @@ mod pass;
 mod products;
 mod sweeps;
 
-use bands::{CELL_COST, alone, map_shares};
-pub use bands::{
-    add_in_bands, collect_ranges, copy_in_bands, from_bands, in_bands, in_shares, map_observed, map_ranges,
-    threads_for, with_crew,
-};
+use bands::{CELL_COST, add_in_bands, alone, map_shares};
+pub use bands::{collect_ranges, in_bands, in_shares, map_observed, map_ranges, threads_for, with_crew};
+pub(crate) use bands::{copy_in_bands, from_bands};
 pub use gradient::{CouplingShape, Gradient};
 pub use observed::{Observed, copy_row_of_each, to_rows};
 pub use pass::Pass;

@@ -99,7 +99,7 @@ impl Observed {
         filled
     }
 
-    pub fn has_missing_in(&self, part: usize) -> bool {
+    pub(crate) fn has_missing_in(&self, part: usize) -> bool {
         self.has_missing && largest_magnitude(self.cells[part].all()).is_nan()
     }
 

@@ -50,9 +50,9 @@ impl Products for RoundedWeights {
 }
 
 impl Pass<'_> {
-    /// Runs `sweeps` on passes over bands of the rows, which it is told, and joins their values and inputs. `is_free` says which layers
-    /// it updates.
-    pub fn sweep(&mut self, is_free: &dyn Fn(usize) -> bool, sweeps: impl Fn(&mut Pass, Range<usize>) + Sync) {
+    /// Calls `sweeps` with a pass over each band of the rows, and that band's range, and joins the values and inputs. `is_free` says
+    /// which layers `sweeps` updates.
+    pub(crate) fn sweep(&mut self, is_free: &dyn Fn(usize) -> bool, sweeps: impl Fn(&mut Pass, Range<usize>) + Sync) {
         let count = self.rows();
         let Some(weights) = self.products.rounded(self, is_free).filter(|_| count > 0) else {
             return sweeps(self, 0..count);

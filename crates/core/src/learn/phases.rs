@@ -15,8 +15,8 @@ use std::sync::Arc;
 /// A document counts as one row, whatever its length; this keeps the shortest from counting too much for each word.
 const SHORT_DOCUMENT: f32 = 10.0;
 
-/// The most groups in which the rows of a [`Phase`] are summed.
-const MOST_GROUPS: usize = 20;
+/// The most groups in which the rows of a [`Phase`] are summed, each to its own tally.
+const MOST_TALLIES: usize = 20;
 
 /// The usual number of clamped sweeps in a [`Batch`].
 pub(crate) const CLAMPED_SWEEPS: usize = 3;
@@ -60,7 +60,7 @@ pub struct Phase {
 impl Phase {
     fn new(machine: &Machine, rows: usize, sweeps: usize, blocks: usize) -> Phase {
         // Short groups divide more evenly among threads, but one thread adds their tallies, which only many sweeps make up for.
-        let least = rows.div_ceil(MOST_GROUPS).max(if sweeps >= 4 { 5 } else { 8 });
+        let least = rows.div_ceil(MOST_TALLIES).max(if sweeps >= 4 { 5 } else { 8 });
         let even = (least..2 * least).find(|group| rows.is_multiple_of(2 * group));
         let group = even.unwrap_or(least).min(rows.div_ceil(2)).max(1);
         let groups = rows.div_ceil(group);

@@ -11,9 +11,12 @@ use crate::packed::largest_magnitude;
 use crate::simd::{Floats, Halves, Ints, prefetch};
 use std::ops::Range;
 
+/// The terms of a whole slice.
+pub(super) const TERMS: usize = 2 * DEPTH;
+
 /// The bits of a factor's magnitude, on the left and on the right.
 const BITS: [u32; 2] = [12, 11];
-const _: () = assert!((2 * DEPTH) << (BITS[0] + BITS[1]) <= i32::MAX as usize);
+const _: () = assert!(TERMS << (BITS[0] + BITS[1]) <= i32::MAX as usize);
 
 /// The bits of 2⁻⁵⁰, the least value that a step follows. Products of smaller steps would be subnormal, which is slow.
 const SMALLEST: u32 = (127 - 50) << 23;
@@ -127,7 +130,7 @@ impl<F: Floats, W: Words> Arithmetic<F> for Fixed<'_, W> {
 pub(super) fn add_fixed_product<F: Floats>(left: Strided, right: &Matrix, all: Range<usize>, out: &mut [f32]) {
     let stride = right.stride();
     let left = Strided { values: &left.values[all.start * left.column_stride..], ..left };
-    let slices = right.all()[all.start * stride..all.end * stride].chunks(2 * DEPTH * stride);
+    let slices = right.all()[all.start * stride..all.end * stride].chunks(TERMS * stride);
     add_slices::<F>(left, slices.map(|rows| Unrounded { rows, stride }), stride, out);
 }
 

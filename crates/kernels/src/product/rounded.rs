@@ -1,8 +1,7 @@
 //! Right-hand factors that are rounded once, for many products in fixed point.
 
 use super::Strided;
-use super::fixed::{Unrounded, Words, add_slices};
-use super::panels::DEPTH;
+use super::fixed::{TERMS, Unrounded, Words, add_slices};
 use crate::isa::{Isa, Rough, dispatch_vectors};
 use crate::matrix::Matrix;
 use crate::simd::{Floats, MOST_LANES};
@@ -21,7 +20,7 @@ pub struct Rounded {
 
 impl Rounded {
     /// The rows of each slice but the last.
-    pub const TERMS: usize = 2 * DEPTH;
+    pub const TERMS: usize = TERMS;
 }
 
 impl Words for &Rounded {
