@@ -6,7 +6,7 @@ use std::f32::consts::{LN_2, LOG2_E};
 /// Adding this to a float below 2²² rounds it to a whole number, which then stands in the low bits of the sum.
 pub const ROUNDER: f32 = 12_582_912.0;
 /// Beyond e to this power no probability changes, and subnormal numbers are slow.
-const EXP_LIMIT: f32 = 60.0 * LN_2;
+pub const EXP_LIMIT: f32 = 60.0 * LN_2;
 
 #[inline(always)]
 pub fn polynomial<F: Floats, const N: usize>(x: F, highest_first: [f32; N]) -> F {
@@ -20,6 +20,9 @@ fn polynomial_each<F: Floats, const K: usize, const N: usize>(x: [F; K], highest
     for &coefficient in &highest_first[1..] {
         for k in 0..K {
             values[k] = values[k].mul_add(x[k], F::splat(coefficient));
+            if K > 1 {
+                values[k] = values[k].in_turn();
+            }
         }
     }
     values
@@ -35,11 +38,13 @@ pub fn exp_each<F: Floats, const N: usize>(mut x: [F; N]) -> [F; N] {
     let mut rounded = x;
 
     for k in 0..N {
-        x[k] = x[k].max(F::splat(-EXP_LIMIT));
-        rounded[k] = x[k].mul_add(F::splat(LOG2_E), F::splat(ROUNDER));
+        x[k] = x[k].max(F::splat(-EXP_LIMIT)).in_turn();
     }
     for k in 0..N {
-        x[k] = x[k].mul_add(F::splat(LOG2_E), F::splat(ROUNDER) - rounded[k]);
+        rounded[k] = x[k].mul_add(F::splat(LOG2_E), F::splat(ROUNDER)).in_turn();
+    }
+    for k in 0..N {
+        x[k] = x[k].mul_add(F::splat(LOG2_E), F::splat(ROUNDER) - rounded[k]).in_turn();
     }
     let mut powers = polynomial_each(x, COEFFICIENTS);
     for k in 0..N {

@@ -7,7 +7,7 @@ mod reference;
 mod sites;
 
 use crate::isa::{Isa, dispatch};
-use crate::math::{exp, exp_each, ln, sin};
+use crate::math::{EXP_LIMIT, exp, exp_each, ln, sin};
 use crate::matrix::{TILE, padded};
 use crate::random::{Draws, Key};
 use crate::simd::{Floats, Ints, prefetch};
@@ -151,9 +151,14 @@ fn drop_out<F: Floats>(limit: u32, scale: f32, key: Key, values: &mut [f32]) {
 
 #[inline(always)]
 fn sigmoid<F: Floats>(field: Field, out: &mut [f32]) {
-    for (k, out) in out.chunks_exact_mut(F::LANES).enumerate() {
-        let odds = exp(field.vector::<F>(k * F::LANES));
-        (odds / (odds + F::splat(1.0))).store(out);
+    for (k, out) in out.chunks_exact_mut(2 * F::LANES).enumerate() {
+        let mut fields = field.pair::<F>(k * 2 * F::LANES);
+        for t in &mut fields {
+            *t = t.min(F::splat(EXP_LIMIT));
+        }
+        for (odds, out) in exp_each(fields).into_iter().zip(out.chunks_exact_mut(F::LANES)) {
+            (odds / (odds + F::splat(1.0))).store(out);
+        }
     }
 }
 

@@ -58,7 +58,7 @@ fn grouped_pass<F: Floats, const N: usize, const SLOTS: usize>(
     for (span, out) in lists.spans.iter().zip(out.chunks_exact_mut(stride)) {
         let out = &mut out[column..][..N * F::LANES];
         let mut sums = [F::splat(0.0); N];
-        for (groups, sign) in lists.groups::<SLOTS>(span).into_iter().zip([1.0, -1.0]) {
+        for (groups, sign) in lists.groups::<SLOTS>()(span).into_iter().zip([1.0, -1.0]) {
             for group in groups {
                 for entry in entries(group) {
                     // The filler entry stands for zeros, and a matrix of floats has no row for it.

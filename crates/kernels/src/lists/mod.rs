@@ -50,13 +50,14 @@ pub struct Lists {
 #[inline(always)]
 pub(crate) fn entries<const SLOTS: usize>(group: &[u16; SLOTS]) -> [usize; GROUP] {
     // Whole words are read, because the row sums are limited by their loads.
-    let pair = |k: usize| usize::from(group[k]) | usize::from(group[k + 1]) << 16;
+    let word = |k: usize| opaque(bytemuck::pod_read_unaligned::<u64>(bytemuck::cast_slice(&group[k..k + 4])) as usize);
     if SLOTS > GROUP {
-        return [opaque(pair(0)), opaque(pair(2)), opaque(pair(4)), opaque(pair(6))];
+        let [low, high] = [word(0), word(4)];
+        return [opaque(low & 0xffff_ffff), opaque(low >> 32), opaque(high & 0xffff_ffff), opaque(high >> 32)];
     }
-    let low = opaque(pair(0));
-    let high = opaque(pair(2));
-    [opaque(low & 0xffff), opaque(low >> 16), opaque(high & 0xffff), opaque(high >> 16)]
+    let low = word(0);
+    let high = opaque(low >> 32);
+    [opaque(low & 0xffff), opaque((low as u32 >> 16) as usize), opaque(high & 0xffff), opaque(high >> 16)]
 }
 
 /// Returns its argument, hidden from the optimiser, which would otherwise compute addresses in vectors and pay to
@@ -103,14 +104,17 @@ impl Lists {
         self.used
     }
 
-    /// The groups that a span adds, and those that it subtracts.
+    /// For any span, the groups that it adds and those that it subtracts.
     #[inline(always)]
-    pub(crate) fn groups<const SLOTS: usize>(&self, span: &Span) -> [&[[u16; SLOTS]]; 2] {
+    pub(crate) fn groups<'a, const SLOTS: usize>(&'a self) -> impl Fn(&Span) -> [&'a [[u16; SLOTS]]; 2] {
+        let slots = &self.slots[..];
         // SAFETY: spans are made only here, of slots that were written, and the slots never shrink.
-        let (added, subtracted) = unsafe {
-            (self.slots.get_unchecked(span.start..span.middle), self.slots.get_unchecked(span.middle..span.end))
-        };
-        [added.as_chunks().0, subtracted.as_chunks().0]
+        move |span| unsafe {
+            [
+                slots.get_unchecked(span.start..span.middle).as_chunks().0,
+                slots.get_unchecked(span.middle..span.end).as_chunks().0,
+            ]
+        }
     }
 
     /// The rows in some slots, fillers included.

@@ -259,41 +259,32 @@ fn pass<F: Floats, const N: usize, const SLOTS: usize>(
     let (lines, rest) = matrix.lines[first * height..].split_at(N * height);
     let words: &[u32] = bytemuck::cast_slice(lines);
     let nothing = Sums::<F, N> { whole: [[F::Ints::splat(0); 2]; N], high: [[F::Ints::splat(0); 2]; N], groups: 0 };
+    let groups = lists.groups::<SLOTS>();
     let mut anchor = nothing;
     // SAFETY: no row of a list exceeds its filler, and by the assertion each of the panels has a line for that.
-    unsafe { anchor.add::<SLOTS, false>(words, height, lists.groups(&lists.anchor)[0]) };
-    // Rows are read in no order that the CPU could foresee, so each list fetches its share of the next panels.
+    unsafe { anchor.add::<SLOTS, false>(words, height, groups(&lists.anchor)[0]) };
+    // Rows are read in no order that the CPU could foresee, so each list fetches its share of the next panels. Lines come
+    // in pairs.
     let share = if lists.used() < height { 0 } else { rest.len().min(N * height).div_ceil(2 * lists.spans.len()) };
     let mut next = rest.as_ptr();
     for (span, out) in lists.spans.iter().zip(out.chunks_exact_mut(stride)) {
         let end = next.wrapping_add(2 * share);
         while next < end {
             prefetch::<2>(next);
-            prefetch::<2>(next.wrapping_add(1));
             next = next.wrapping_add(2);
         }
         let out = &mut out[first * TILE..][..N * TILE];
         for half in 0..2 * N {
             prefetch::<1>(out.as_ptr().wrapping_add(4 * stride + half * HALF));
         }
-        let [added, subtracted] = lists.groups(span);
+        let [added, subtracted] = groups(span);
         let mut sums = if span.anchored { anchor } else { nothing };
         // SAFETY: as above.
         unsafe {
             sums.add::<SLOTS, false>(words, height, added);
             sums.add::<SLOTS, true>(words, height, subtracted);
         }
-        let zeros = F::Ints::splat(sums.groups.wrapping_mul(GROUP as u32 * ZEROS));
-        for tile in 0..N {
-            for v in 0..HALF / F::LANES {
-                let high = sums.high[tile][v];
-                for (half, sum) in [(0, sums.whole[tile][v] - high.shl(16) - zeros), (HALF, high)] {
-                    let out = &mut out[tile * TILE + half + v * F::LANES..];
-                    let old = if span.replace { F::splat(0.0) } else { F::load(out) };
-                    sum.to_floats().mul_add(step, old).store(out);
-                }
-            }
-        }
+        if span.replace { sums.write::<true>(step, out) } else { sums.write::<false>(step, out) }
     }
     N
 }
@@ -308,6 +299,21 @@ struct Sums<F: Floats, const N: usize> {
 }
 
 impl<F: Floats, const N: usize> Sums<F, N> {
+    /// Adds the sums, in units of `step`, to `N` tiles of a row, or puts them in their place.
+    #[inline(always)]
+    fn write<const REPLACE: bool>(&self, step: F, out: &mut [f32]) {
+        let zeros = F::Ints::splat(self.groups.wrapping_mul(GROUP as u32 * ZEROS));
+        for tile in 0..N {
+            for v in 0..HALF / F::LANES {
+                let high = self.high[tile][v];
+                for (half, sum) in [(0, self.whole[tile][v] - high.shl(16) - zeros), (HALF, high)] {
+                    let out = &mut out[tile * TILE + half + v * F::LANES..];
+                    sum.to_floats().mul_add(step, if REPLACE { F::splat(0.0) } else { F::load(out) }).store(out);
+                }
+            }
+        }
+    }
+
     /// Adds or subtracts the rows of some groups.
     ///
     /// # Safety

@@ -41,6 +41,7 @@ impl Floats for F {
             I(_mm256_sllv_epi32(I::splat(bits).0, I::load(&[31, 30, 29, 28, 27, 26, 25, 24]).0)).as_floats().0
         }
         fn to_bits(self) -> I { I(_mm256_castps_si256(self.0)) }
+        fn in_turn(self) -> F { I(opaque(self.to_bits().0)).as_floats() }
     }
 }
 

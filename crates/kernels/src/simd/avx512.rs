@@ -38,6 +38,7 @@ impl Floats for F {
         fn mask_bits(mask: __mmask16) -> u32 { u32::from(mask) }
         fn mask(bits: u32) -> __mmask16 { bits as __mmask16 }
         fn to_bits(self) -> I { I(_mm512_castps_si512(self.0)) }
+        fn in_turn(self) -> F { I(opaque(self.to_bits().0)).as_floats() }
     }
 }
 

@@ -34,6 +34,7 @@ macro_rules! methods {
 }
 
 /// Defines `opaque`, which returns a vector hidden from the optimiser. That would otherwise do a series of 16-bit products in 32 bits.
+/// Its calls also stay in their order.
 #[cfg(target_arch = "x86_64")]
 macro_rules! opaque_vector {
     ($type:ty, $register:ident, $feature:literal) => {
@@ -41,7 +42,7 @@ macro_rules! opaque_vector {
         #[target_feature(enable = $feature)]
         fn opaque(mut vector: $type) -> $type {
             // SAFETY: there is no instruction.
-            unsafe { std::arch::asm!("/* {0} */", inout($register) vector, options(pure, nomem, nostack, preserves_flags)) };
+            unsafe { std::arch::asm!("/* {0} */", inout($register) vector, options(nomem, nostack, preserves_flags)) };
             vector
         }
     };
@@ -81,6 +82,11 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
     /// Bit `i` becomes lane `i`. Higher bits are ignored.
     fn mask(bits: u32) -> Self::Mask;
     fn to_bits(self) -> Self::Ints;
+    /// The same vector, which is computed before that of any later call.
+    ///
+    /// The optimiser would finish one long chain of steps before it began the next, and the CPU cannot look far enough ahead to
+    /// overlap them.
+    fn in_turn(self) -> Self;
 
     #[inline(always)]
     fn lanes(self) -> [f32; MOST_LANES] {

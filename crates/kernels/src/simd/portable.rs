@@ -4,7 +4,7 @@ use super::{Floats, Halves, Ints, MOST_LANES, transpose_by};
 use bytemuck::cast;
 use std::array::from_fn;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
-use wide::{CmpEq, CmpLt, f32x8, i8x16, i16x8, i16x16, i32x8, u16x8, u16x16, u32x8};
+use wide::{CmpEq, CmpLt, f32x8, i8x16, i16x8, i16x16, i32x4, i32x8, u16x8, u16x16, u32x8};
 
 #[derive(Clone, Copy)]
 pub struct F(f32x8);
@@ -55,6 +55,12 @@ impl Floats for F {
             cast((i32x8::splat(bits as i32) & each).cmp_eq(each))
         }
         fn to_bits(self) -> I { I(cast(self.0)) }
+        fn in_turn(self) -> F {
+            let [low, high]: [i32x4; 2] = cast(self.0);
+            #[cfg(target_arch = "x86_64")]
+            let [low, high] = [opaque(cast(low)), opaque(cast(high))];
+            F(cast([low, high]))
+        }
     }
 }
 
