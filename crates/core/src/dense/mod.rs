@@ -12,6 +12,7 @@ use bands::{CELL_COST, add_in_bands, alone, map_shares};
 pub use bands::{collect_ranges, in_bands, in_shares, map_observed, map_ranges, threads_for, with_crew};
 pub(crate) use bands::{copy_in_bands, from_bands};
 pub use gradient::{CouplingShape, Gradient};
+pub(crate) use observed::impose;
 pub use observed::{Observed, copy_row_of_each, to_rows};
 pub use pass::Pass;
 pub(crate) use pass::UNIT_COST;

@@ -1,13 +1,15 @@
 //! Rows of data as dense matrices, and back.
 
-use super::copy_in_bands;
+use super::{CELL_COST, copy_in_bands, from_bands, product};
 use crate::backend::Chains;
 use crate::machine::BaseRates;
 use crate::mcmc::append_visible;
 use crate::rows::{Cells, Modality, Part, Rows};
 use crate::units::{Layer, State, Units};
-use harmonium_kernels::{Bits, Isa, Key, Matrix, Strided, largest_magnitude};
+use harmonium_kernels::{Bits, Isa, Key, Matrix, largest_magnitude, padded};
+use itertools::{Itertools, izip};
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Some rows, with a column for each unit of each visible layer. The units of a missing cell are NaN.
 #[derive(Clone)]
@@ -19,48 +21,65 @@ pub struct Observed {
     pub has_missing: bool,
 }
 
+fn has_nan(isa: Isa, cells: &[f32]) -> bool {
+    isa.vectorise(
+        #[inline(always)]
+        || largest_magnitude(cells).is_nan(),
+    )
+}
+
+/// Writes one row of a part into a padded row of zeros. Returns whether a cell is missing.
+fn unpack(part: &Part, row: usize, grey: Option<Key>, isa: Isa, out: &mut [f32]) -> bool {
+    let size = part.columns * part.units.per_column();
+    match (&part.cells, part.units, grey) {
+        (_, Units::Categorical(_), _) | (_, Units::Binary | Units::Spin, Some(_)) => {
+            let mut bits = State::Bits(Bits::zeros(1, size));
+            bits.load(isa, 0, part, row, grey.unwrap_or(Key::new(0)));
+            bits.add_to(isa, 0, 1.0, out);
+        }
+        (Cells::Bytes(bytes), ..) => {
+            let bytes = &bytes[row * size..][..size];
+            isa.vectorise(
+                #[inline(always)]
+                || out.iter_mut().zip(bytes).for_each(|(out, &byte)| *out = f32::from(byte) / 255.0),
+            );
+        }
+        (Cells::Floats(floats), ..) => out[..size].copy_from_slice(&floats[row * size..][..size]),
+        (Cells::Sparse { .. }, ..) => part.for_each_entry(row, |unit, x| out[unit] = x),
+    }
+    if !part.can_have_missing() {
+        return false;
+    }
+    let cells = &*part.floats(row);
+    let has_missing = has_nan(isa, cells);
+    for units in out[..size].chunks_mut(part.columns).filter(|_| has_missing) {
+        izip!(units, cells).for_each(|(unit, &cell)| *unit = if cell.is_nan() { cell } else { *unit });
+    }
+    has_missing
+}
+
 impl Observed {
     /// Unpacks the chosen rows. With `grey`, grey levels are drawn as bits, and `grey` gives the key for each row's
     /// number.
-    pub fn of(rows: &Rows, chosen: &[usize], grey: Option<&dyn Fn(usize) -> Key>, isa: Isa) -> Observed {
-        let mut has_missing = false;
+    pub fn of(rows: &Rows, chosen: &[usize], grey: Option<&(dyn Fn(usize) -> Key + Sync)>, isa: Isa) -> Observed {
+        let has_missing = AtomicBool::new(false);
         let of_part = |(index, part): (usize, &Part)| {
-            let mut cells = Matrix::zeros(chosen.len(), part.columns * part.units.per_column());
-            let mut bits = State::Bits(Bits::zeros(1, cells.columns()));
-            for (place, &row) in chosen.iter().enumerate() {
-                let size = cells.columns();
-                let out = cells.row_mut(place);
-                match (&part.cells, part.units, grey) {
-                    (_, Units::Categorical(_), _) | (_, Units::Binary | Units::Spin, Some(_)) => {
-                        bits.load(isa, 0, part, row, grey.map_or(Key::new(0), |key| key(row)).with(index as u64));
-                        bits.add_to(isa, 0, 1.0, out);
+            let size = part.columns * part.units.per_column();
+            from_bands(chosen.len(), size, CELL_COST * size, |places, out| {
+                for (&row, out) in izip!(&chosen[places], out.chunks_mut(padded(size))) {
+                    let is_absent = index == 0 && rows.lacks_words(row);
+                    if is_absent {
+                        out[..size].fill(f32::NAN);
                     }
-                    (Cells::Bytes(bytes), ..) => {
-                        let bytes = &bytes[row * size..][..size];
-                        isa.vectorise(
-                            #[inline(always)]
-                            || out.iter_mut().zip(bytes).for_each(|(out, &byte)| *out = f32::from(byte) / 255.0),
-                        );
-                    }
-                    (Cells::Floats(floats), ..) => out[..size].copy_from_slice(&floats[row * size..][..size]),
-                    (Cells::Sparse { .. }, ..) => part.for_each_nonzero(row, |unit, x| out[unit] = x),
-                }
-                if index == 0 && rows.lacks_words(row) {
-                    out[..size].fill(f32::NAN);
-                    has_missing = true;
-                } else if let Cells::Floats(floats) = &part.cells
-                    && largest_magnitude(&floats[row * part.columns..][..part.columns]).is_nan()
-                {
-                    for column in (0..part.columns).filter(|column| floats[row * part.columns + column].is_nan()) {
-                        (column..size).step_by(part.columns).for_each(|unit| out[unit] = f32::NAN);
-                        has_missing = true;
+                    if is_absent || unpack(part, row, grey.map(|key| key(row).with(index as u64)), isa, out) {
+                        has_missing.store(true, Ordering::Relaxed);
                     }
                 }
-            }
-            cells
+            })
         };
         let cells = rows.parts.iter().enumerate().map(of_part).collect();
-        Observed { first: 0, lengths: chosen.iter().map(|&row| rows.length(row)).collect(), cells, has_missing }
+        let lengths = chosen.iter().map(|&row| rows.length(row)).collect();
+        Observed { first: 0, lengths, cells, has_missing: has_missing.into_inner() }
     }
 
     /// Unpacks consecutive rows, and leaves their grey levels as they are.
@@ -77,30 +96,34 @@ impl Observed {
     /// The cells, with each missing cell at its mean under the groups that the row's other cells point to.
     pub fn filled(&self, base: &BaseRates, isa: Isa) -> Vec<Matrix> {
         let mut filled = Vec::from_iter(self.cells.iter().map(copy_in_bands));
-        if !self.has_missing {
+        let gaps = Vec::from_iter((0..filled.len()).map(|part| self.rows_with_gaps(part, isa)));
+        let rows = Vec::from_iter(gaps.iter().kmerge().dedup().copied());
+        if rows.is_empty() {
             return filled;
         }
         let groups = base.mixture();
         let responsibilities = match groups.count() {
-            1 => Matrix::from_fn(self.lengths.len(), 1, |_, _| 1.0),
-            _ => groups.responsibilities(&self.cells, isa),
+            1 => Matrix::from_fn(rows.len(), 1, |_, _| 1.0),
+            _ => groups.responsibilities(&Vec::from_iter(self.cells.iter().map(|all| all.select(rows.clone()))), isa),
         };
-        for (index, (cells, layer)) in filled.iter_mut().zip(&base.layers).enumerate() {
-            let of_groups = Vec::from_iter(groups.members().iter().map(|layers| layers[index].means(isa)));
-            let of_groups = Matrix::from_fn(groups.count(), layer.size(), |group, unit| of_groups[group][unit]);
-            let mut means = Matrix::zeros(cells.rows(), layer.size());
-            isa.add_product(Strided::rows_of(&responsibilities), &of_groups, means.all_mut());
-            for (row, &length) in self.lengths.iter().enumerate() {
-                let scale = if layer.units == Units::Counts { length } else { 1.0 };
-                let cells = cells.row_mut(row).iter_mut().zip(means.row(row));
+        for (index, layer) in base.layers.iter().enumerate().filter(|(index, _)| !gaps[*index].is_empty()) {
+            let mut of_groups = Matrix::zeros(groups.count(), layer.size());
+            for (group, layers) in groups.members().iter().enumerate() {
+                layer.units.unit().mean(layers[index].alone(isa, 1.0), of_groups.row_mut(group));
+            }
+            let means = product(isa, &responsibilities, &of_groups);
+            for (place, &row) in rows.iter().enumerate() {
+                let scale = if layer.units == Units::Counts { self.lengths[row] } else { 1.0 };
+                let cells = filled[index].row_mut(row).iter_mut().zip(means.row(place));
                 cells.for_each(|(cell, mean)| *cell = if cell.is_nan() { scale * mean } else { *cell });
             }
         }
         filled
     }
 
-    pub(crate) fn has_missing_in(&self, part: usize) -> bool {
-        self.has_missing && largest_magnitude(self.cells[part].all()).is_nan()
+    /// The rows that have a missing cell in a part.
+    pub(crate) fn rows_with_gaps(&self, part: usize, isa: Isa) -> Vec<usize> {
+        (0..self.lengths.len()).filter(|&row| self.has_missing && has_nan(isa, self.cells[part].row(row))).collect()
     }
 
     /// Whether every cell of these parts is missing in a row.
@@ -125,12 +148,15 @@ impl Observed {
         shown
     }
 
-    /// Sets a part's values to its cells wherever those were observed. The values are of the rows from `first` on.
-    pub fn impose(&self, part: usize, first: usize, values: &mut Matrix) {
-        let own = &self.cells[part].all()[first * values.stride()..];
-        let cells = values.all_mut().iter_mut().zip(own);
-        cells.for_each(|(value, &cell)| *value = if cell.is_nan() { *value } else { cell });
+    /// Sets a part's values to its cells wherever those were observed.
+    pub fn impose(&self, part: usize, values: &mut Matrix) {
+        impose(self.cells[part].all(), values.all_mut());
     }
+}
+
+/// Sets values to the cells that are not missing.
+pub(crate) fn impose(cells: &[f32], values: &mut [f32]) {
+    izip!(values, cells).for_each(|(value, &cell)| *value = if cell.is_nan() { *value } else { cell });
 }
 
 /// Appends drawn values of the visible layers to rows.

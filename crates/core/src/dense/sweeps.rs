@@ -1,10 +1,17 @@
 //! Many sweeps through a machine with the same weights. These are rounded once, and each thread then takes its own rows through all
 //! the sweeps, with no barrier between them.
+//!
+//! Most units settle in the first few sweeps. So each product is carried from one sweep to the next, and takes only the changes.
 
-use super::{CELL_COST, Pass, Products, alone, from_bands, map_shares, threads_for};
+use super::{CELL_COST, Pass, Products, add_in_bands, alone, from_bands, map_shares, threads_for};
 use crate::machine::Coupling;
-use harmonium_kernels::{Matrix, Rounded};
+use harmonium_kernels::{Isa, Matrix, Rounded, largest_magnitude};
+use itertools::izip;
 use std::ops::Range;
+use std::sync::Mutex;
+
+/// A change is passed on once it exceeds this share of the largest value in its row. Smaller ones wait until they add up.
+const LEAST_CHANGE: f32 = 1.0 / 1024.0;
 
 /// For each coupling, the slices of its weights, and those of their transpose if they are used.
 pub(crate) struct RoundedWeights(Vec<[Vec<Rounded>; 2]>);
@@ -33,19 +40,74 @@ impl RoundedWeights {
     }
 }
 
-impl Products for RoundedWeights {
+/// Replaces a row's values by the changes that are to be passed on, and adds those to `sent`.
+fn take_changes(isa: Isa, values: &mut [f32], sent: &mut [f32]) {
+    isa.vectorise(
+        #[inline(always)]
+        || {
+            let least = LEAST_CHANGE * largest_magnitude(values);
+            for (value, sent) in izip!(values, sent) {
+                *value = if (*value - *sent).abs() <= least { 0.0 } else { *value - *sent };
+                *sent += *value;
+            }
+        },
+    )
+}
+
+/// The product of some values with a coupling's weights, in one direction.
+#[derive(Clone, Default)]
+struct Carried {
+    /// The values that the product is of.
+    sent: Matrix,
+    product: Matrix,
+}
+
+impl Carried {
+    /// Brings the product up to date. It has the given number of columns.
+    fn follow(&mut self, isa: Isa, values: &Matrix, weights: &[Rounded], columns: usize) -> &Matrix {
+        if self.product.columns() == 0 {
+            *self = Carried { sent: values.clone(), product: Matrix::zeros(values.rows(), columns) };
+            isa.add_rounded_product(values, weights, self.product.all_mut());
+            return &self.product;
+        }
+        let bits = bytemuck::cast_slice::<f32, u32>;
+        let rows = Vec::from_iter((0..values.rows()).filter(|&row| bits(values.row(row)) != bits(self.sent.row(row))));
+        let mut changes = values.select(rows.iter().copied());
+        (0..).zip(&rows).for_each(|(place, &row)| take_changes(isa, changes.row_mut(place), self.sent.row_mut(row)));
+        let mut products = self.product.select(rows.iter().copied());
+        isa.add_rounded_product(&changes, weights, products.all_mut());
+        (0..).zip(rows).for_each(|(place, row)| self.product.row_mut(row).copy_from_slice(products.row(place)));
+        &self.product
+    }
+}
+
+/// The products of one band of rows, upwards and downwards for each coupling.
+struct Band<'a> {
+    weights: &'a RoundedWeights,
+    carried: Mutex<Vec<[Carried; 2]>>,
+}
+
+impl Products for Band<'_> {
     fn upwards(&self, pass: &Pass, layer: usize) -> Matrix {
-        let mut input = Matrix::zeros(pass.rows(), pass.graph.layers[layer].size());
-        for (coupling, [upward, _]) in pass.graph.couplings.iter().zip(&self.0).filter(|each| each.0.upper == layer) {
-            pass.isa.add_rounded_product(&pass.values[coupling.lower], upward, input.all_mut());
+        let mut carried = self.carried.lock().expect("one thread has the band");
+        let columns = pass.graph.layers[layer].size();
+        let mut input = Matrix::zeros(pass.rows(), columns);
+        for (coupling, [weights, _], [carried, _]) in izip!(&pass.graph.couplings, &self.weights.0, &mut *carried) {
+            if coupling.upper == layer {
+                add_in_bands(
+                    pass.isa,
+                    &mut input,
+                    carried.follow(pass.isa, &pass.values[coupling.lower], weights, columns),
+                );
+            }
         }
         input
     }
 
     fn downwards(&self, pass: &Pass, coupling: usize, upper: &Matrix) -> Matrix {
-        let mut input = Matrix::zeros(upper.rows(), pass.graph.couplings[coupling].weights.rows());
-        pass.isa.add_rounded_product(upper, &self.0[coupling][1], input.all_mut());
-        input
+        let [_, carried] = &mut self.carried.lock().expect("one thread has the band")[coupling];
+        let columns = pass.graph.couplings[coupling].weights.rows();
+        carried.follow(pass.isa, upper, &self.weights.0[coupling][1], columns).clone()
     }
 }
 
@@ -63,7 +125,8 @@ impl Pass<'_> {
             let rows = first..count.min(first + size);
             let values = self.values.iter().map(|all| all.select(rows.clone())).collect();
             let lengths = &self.lengths[rows.clone()];
-            let mut band = Pass::new(self.graph, self.first + first, lengths, values, self.isa).on(&weights);
+            let products = Band { weights: &weights, carried: vec![Default::default(); weights.0.len()].into() };
+            let mut band = Pass::new(self.graph, self.first + first, lengths, values, self.isa).on(&products);
             alone(|| sweeps(&mut band, rows));
             [band.values, band.inputs]
         });

@@ -1,6 +1,6 @@
 //! A deep machine's posterior, approximated by independent units.
 
-use crate::dense::{Observed, Pass, copy_in_bands};
+use crate::dense::{Observed, Pass, copy_in_bands, impose};
 use crate::machine::{BaseRates, Machine, Network};
 use crate::rows::Labels;
 use harmonium_kernels::{Isa, Key, Matrix};
@@ -23,6 +23,19 @@ fn update_top(pass: &mut Pass, labels: Option<&Labels>) {
         pass.inputs[last].row_mut(row)[usize::from(label)] = CERTAIN;
     }
     pass.values[last] = pass.means(last);
+}
+
+/// Sets the missing cells of a visible layer to their means. They lie in the given rows, of which `cells` gives the data.
+fn update_gaps<'a>(pass: &mut Pass, part: usize, rows: &[usize], cells: impl Fn(usize) -> &'a [f32]) {
+    let upper = pass.values[pass.graph.couplings[part].upper].select(rows.iter().copied());
+    let inputs = pass.products.downwards(pass, part, &upper);
+    let mut values = std::mem::take(&mut pass.values[part]);
+    for (place, &row) in rows.iter().enumerate() {
+        pass.inputs[part].row_mut(row).copy_from_slice(inputs.row(place));
+        pass.graph.layers[part].units.unit().mean(pass.given(part, row), values.row_mut(row));
+        impose(cells(row), values.row_mut(row));
+    }
+    pass.values[part] = values;
 }
 
 impl<'a> MeanField<'a> {
@@ -52,15 +65,16 @@ impl<'a> MeanField<'a> {
             pass.receive(last);
             update_top(&mut pass, labels);
         }
-        let open = Vec::from_iter((0..first).filter(|&part| observed.has_missing_in(part)));
+        let gaps = Vec::from_iter((0..first).map(|part| observed.rows_with_gaps(part, pass.isa)));
+        let open = Vec::from_iter((0..first).filter(|&part| !gaps[part].is_empty()));
         let sweep_band = |pass: &mut Pass, rows: Range<usize>| {
             let mut from_data = vec![None; machine.tier(1).end];
+            open.iter().for_each(|&part| pass.receive(part));
             for _ in 0..sweeps {
                 for &part in &open {
-                    pass.receive(part);
-                    pass.receive_from_above(part);
-                    pass.values[part] = pass.means(part);
-                    observed.impose(part, rows.start, &mut pass.values[part]);
+                    let own =
+                        Vec::from_iter(gaps[part].iter().filter(|row| rows.contains(row)).map(|row| row - rows.start));
+                    update_gaps(pass, part, &own, |row| observed.cells[part].row(rows.start + row));
                     from_data[machine.couplings[part].upper] = None;
                 }
                 for layer in first..=last {
@@ -99,7 +113,7 @@ impl<'a> MeanField<'a> {
 
     pub(super) fn draw_layer(&self, pass: &Pass, layer: usize, key: Key) -> Matrix {
         let mut draws = pass.draws(layer, key);
-        (layer < self.observed.cells.len()).then(|| self.observed.impose(layer, 0, &mut draws));
+        (layer < self.observed.cells.len()).then(|| self.observed.impose(layer, &mut draws));
         draws
     }
 

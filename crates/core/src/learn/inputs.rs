@@ -143,7 +143,7 @@ impl<'a> Inputs<'a> {
     /// With a key, grey levels are drawn as bits.
     pub fn observe(&self, chosen: &[usize], grey: Option<Key>) -> Observed {
         let key = grey.map(|key| move |row: usize| key.with(row as u64));
-        Observed::of(&self.rows, chosen, key.as_ref().map(|key| key as &dyn Fn(usize) -> Key), self.isa)
+        Observed::of(&self.rows, chosen, key.as_ref().map(|key| key as _), self.isa)
     }
 
     /// An untrained label unit for its classes, if it has any.

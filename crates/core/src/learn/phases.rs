@@ -124,8 +124,11 @@ impl Phases {
         let rows = settings.batch + settings.chains;
         // Both phases share one step, on which the responses of far more chains than rows would round to nothing.
         let alike = settings.chains <= 16 * settings.batch;
-        let bounded =
-            machine.layers.iter().all(|layer| layer.units.choices().is_some()) && rows <= Packed::LONGEST_LIST && alike;
+        let is_bounded = |layer: usize| machine.layers[layer].units.choices().is_some();
+        let packs = |upper: usize| {
+            let mut lowers = machine.couplings.iter().filter(|each| each.upper == upper).map(|each| each.lower);
+            is_bounded(upper) && lowers.all(is_bounded) && rows <= Packed::LONGEST_LIST && alike
+        };
         Phases {
             crew: Arc::new(Crew::new(threads)),
             streaming: Streaming::default(),
@@ -138,11 +141,10 @@ impl Phases {
                 .iter()
                 .map(|c| (State::zeros(&machine.layers[c.lower], rows), c.upper - uppers(machine).start))
                 .collect(),
-            responses: machine.layers[uppers(machine)]
-                .iter()
-                .map(|upper| match bounded {
-                    true => Responses::Packed(Packed::zeros(rows, upper.size())),
-                    false => Responses::Floats(Matrix::zeros(rows, upper.size())),
+            responses: uppers(machine)
+                .map(|upper| match packs(upper) {
+                    true => Responses::Packed(Packed::zeros(rows, machine.layers[upper].size())),
+                    false => Responses::Floats(Matrix::zeros(rows, machine.layers[upper].size())),
                 })
                 .collect(),
         }

@@ -10,14 +10,15 @@ impl Layer {
         let mut layer = Layer::neutral(part.units, part.columns);
         let total: f64 = (0..rows.len()).map(|row| f64::from(rows.weight(row))).sum();
         let scale = if rows.weights.is_some() { effective_rows(rows) / total } else { 1.0 };
-        let observed = vec![scale * total; part.columns];
+        let observed = vec![if part.lists_observed() { 0.0 } else { scale * total }; part.columns];
         let mut sums = ColumnSums { observed, values: vec![0.0; layer.size()], squares: vec![0.0; part.columns] };
         for row in 0..rows.len() {
             let weight = scale * f64::from(rows.weight(row));
-            part.for_each_nonzero(row, |column, x| match part.units {
+            part.for_each_entry(row, |column, x| match part.units {
                 _ if x.is_nan() => sums.observed[column] -= weight,
                 Units::Categorical(_) => sums.values[x as usize * part.columns + column] += weight,
                 _ => {
+                    sums.observed[column] += if part.lists_observed() { weight } else { 0.0 };
                     sums.values[column] += weight * f64::from(x);
                     sums.squares[column] += weight * f64::from(x * x);
                 }

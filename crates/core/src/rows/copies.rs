@@ -54,7 +54,7 @@ fn blocks_of(rows: &Rows, row: usize, columns: usize) -> Blocks {
     for part in &rows.parts {
         // A sentence lists its words in their order, which is part of what it is.
         let mut place = [0; BLOCKS];
-        part.for_each_nonzero(row, |column, cell| {
+        part.for_each_entry(row, |column, cell| {
             let block = (first + column) * columns.min(BLOCKS) / columns;
             let value = if cell.is_nan() { u32::MAX } else { cell.to_bits() };
             let hash = key.with((first + column) as u64 | u64::from(value) << 32).with(place[block]).below(usize::MAX);

@@ -3,7 +3,7 @@
 use super::{Cells, Part};
 use crate::units::{Layer, State, Units};
 use harmonium_kernels::{Isa, Key, ones};
-use std::borrow::Cow;
+use itertools::izip;
 
 impl State {
     /// Takes a row of data. Probabilities are drawn as bits, and missing cells leave their units at zero.
@@ -14,11 +14,7 @@ impl State {
             }
             (State::Bits(bits), _, Units::Categorical(_)) => {
                 bits.row_mut(row).fill(0);
-                let colours = match &part.cells {
-                    Cells::Floats(floats) => Cow::from(&floats[source_row * part.columns..][..part.columns]),
-                    _ => Cow::from(part.row(source_row)),
-                };
-                for (site, &colour) in colours.iter().enumerate().filter(|(_, x)| !x.is_nan()) {
+                for (site, &colour) in part.floats(source_row).iter().enumerate().filter(|(_, x)| !x.is_nan()) {
                     bits.set(row, colour as usize * part.columns + site, true);
                 }
             }
@@ -39,12 +35,7 @@ impl State {
             }
             (State::Reals(reals), ..) => {
                 let out = reals.row_mut(row);
-                if let Cells::Floats(floats) = &part.cells {
-                    let cells = out.iter_mut().zip(&floats[source_row * part.columns..][..part.columns]);
-                    return cells.for_each(|(out, &x)| *out = if x.is_nan() { 0.0 } else { x });
-                }
-                out.fill(0.0);
-                part.for_each_nonzero(source_row, |unit, x| out[unit] = x);
+                izip!(out, &*part.floats(source_row)).for_each(|(out, &x)| *out = if x.is_nan() { 0.0 } else { x });
             }
         }
     }

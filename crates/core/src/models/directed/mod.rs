@@ -134,7 +134,7 @@ impl Directed {
             let down = Pass::new(&stack.down, 0, &observed.lengths, highest, isa).forward(None);
             for (part, layer) in stack.outputs().enumerate() {
                 values[part].clone_from(&down.values[layer]);
-                observed.impose(part, 0, &mut values[part]);
+                observed.impose(part, &mut values[part]);
             }
             values
         })
