@@ -50,10 +50,6 @@ FILES = {
     "bomb.csv.gz": (zeros, "does not fit in memory"),
     "large.idx": (lambda: bytes([0, 0, 8, 2]) + (40_000).to_bytes(4) * 2, "would take 1.6 GB"),
     "wide.svm": (lambda: b"0 4000000000:1\n", "10000000"),
-    "ratings.csv": (
-        lambda: b"user,item,rating\n" + b"".join(b"u%d,i%d,3\n" % (k, k) for k in range(30_000)),
-        "would take 3.6 GB",
-    ),
 }
 MODELS = {
     "vast.safetensors": (lambda: with_header(json.dumps(TENSOR)), "cut short"),
@@ -92,3 +88,11 @@ def test_work_that_cannot_fit(line, command):
     np.save("wide.npy", np.eye(20, 10_000, dtype=np.uint8))
     command("train wide.npy --hidden 2 --epochs 0 --no-monitor -o model")
     refused(line, "there is room for", preexec_fn=cap)
+
+
+def test_ratings_take_room_only_where_they_are_given(command):
+    Path("ratings.csv").write_text("user,item,rating\n" + "".join(f"u{k},i{k},{k % 5}\n" for k in range(17_000)))
+    # As dense floats they would take 1.2 GB.
+    command("train ratings.csv --hidden 2 --epochs 1 -o model", preexec_fn=cap)
+    refused("complete model ratings.csv -o filled.csv", "too many to fill at once", preexec_fn=cap)
+    refused("train ratings.csv --hidden 2 --hidden-units binary -o other", "there is room for", preexec_fn=cap)

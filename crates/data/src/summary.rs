@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::schema::{Scale, Sort};
-use harmonium_core::rows::{Cells, Modality};
+use harmonium_core::rows::{Modality, Part};
 use harmonium_core::units::Units;
 use serde::Serialize;
 
@@ -164,13 +164,7 @@ impl Dataset {
     }
 
     fn missing_by_column(&self) -> Vec<usize> {
-        let mut missing: Vec<Vec<usize>> = self.rows.parts.iter().map(|part| vec![0; part.columns]).collect();
-        for (part, missing) in self.rows.parts.iter().zip(&mut missing) {
-            let Cells::Floats(cells) = &part.cells else { continue };
-            for row in cells.chunks(part.columns) {
-                missing.iter_mut().zip(row).for_each(|(missing, cell)| *missing += usize::from(cell.is_nan()));
-            }
-        }
+        let missing = Vec::from_iter(self.rows.parts.iter().map(Part::missing_by_column));
         self.schema.slots().iter().map(|slot| missing[slot.part][slot.column]).collect()
     }
 }

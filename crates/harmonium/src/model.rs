@@ -167,6 +167,7 @@ impl Model {
             let filled = if draws == 0 { filled } else { self.shaded_fills(rows, filled, observer)? };
             return Ok(Completion { data, filled, uncertainty, input: None, top: (draws == 0).then_some(5) });
         }
+        data.0.check_fillable()?;
         let result = self.fill(rows, draws, options, observer)?;
         if rows.missing_cells() == 0 && data.0.check_whole().is_ok() {
             observer.note(

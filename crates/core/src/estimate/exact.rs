@@ -75,7 +75,7 @@ pub fn check(machine: &Machine) -> Result<()> {
 pub fn log_z(engine: &Engine, lengths: &[f32], observer: &dyn Observer) -> Result<Vec<f64>> {
     let machine = engine.machine();
     if machine.is_gaussian() {
-        return Ok(vec![HiddenGaussian::new(machine).log_z()?; lengths.len()]);
+        return Ok(vec![HiddenGaussian::new(machine).log_f(&[])?; lengths.len()]);
     }
     let (side, states) = smaller_side(machine);
     check(machine)?;

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::backend::{Chains, Engine};
 use crate::base::{Observer, Silent, log_mean_exp_and_error};
 use crate::dense::Observed;
-use crate::machine::{Coupling, Groups, Machine, Path};
+use crate::machine::{Coupling, Groups, HiddenGaussian, Machine, Path};
 use crate::mcmc::{Effort, GibbsPath, GroupPath, Population, SHARPNESS, map_blocks};
 use crate::rows::Rows;
 use crate::units::Layer;
@@ -86,25 +86,25 @@ pub struct Scorer<'a> {
 impl Scorer<'_> {
     /// Each row's ln f, with its standard error.
     pub fn log_f(&self, rows: &Rows, observer: &dyn Observer) -> Result<Vec<(f64, f64)>> {
+        let machine = self.engine.machine();
+        let gaussian = machine.is_gaussian().then(|| HiddenGaussian::new(machine));
         let block = |mut chains: Chains| -> Vec<Result<(f64, f64)>> {
+            if let Some(hidden) = &gaussian {
+                return chains.numbers().map(|row| Ok((hidden.log_f(&rows.parts[0].observed(row))?, 0.0))).collect();
+            }
             chains.load(self.engine, rows, |row| (row, grey_key(self.key, row)));
             let log_f = chains.log_f(self.engine);
             let score = |(row, whole): (usize, f64)| match missing_columns(rows, chains.first + row) {
-                missing if is_closed(self.engine.machine(), &missing) => Ok((whole, 0.0)),
+                missing if is_closed(machine, &missing) => Ok((whole, 0.0)),
                 missing => self.sum_out(rows, &chains, row, &missing, &Silent(observer)),
             };
             log_f.into_iter().enumerate().map(score).collect()
         };
-        let sweeps = if rows.missing_cells() > 0 || self.engine.machine().is_deep() { 20_000 } else { 1 };
+        let sweeps = if rows.missing_cells() > 0 || machine.is_deep() { 20_000 } else { 1 };
         let mut scores = Vec::with_capacity(rows.len());
-        map_blocks(
-            self.engine.machine(),
-            Population { count: rows.len(), group: 1, sweeps },
-            observer,
-            "scoring",
-            block,
-            |some| scores.extend(some),
-        )?;
+        map_blocks(machine, Population { count: rows.len(), group: 1, sweeps }, observer, "scoring", block, |some| {
+            scores.extend(some)
+        })?;
         scores.into_iter().collect()
     }
 

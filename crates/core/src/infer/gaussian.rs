@@ -4,7 +4,10 @@
 
 use super::{ClampedGibbs, Inference, PosteriorSampler};
 use crate::backend::{Chains, Engine};
+use crate::dense::collect_ranges;
 use crate::machine::{HiddenGaussian, Machine, Side};
+use crate::rows::Rows;
+use crate::{Result, Run};
 use harmonium_kernels::{Key, Matrix, ones};
 use itertools::Itertools;
 use nalgebra::{DMatrix, DVector};
@@ -20,13 +23,13 @@ pub(super) struct ExactDraws {
 
 impl ExactDraws {
     /// The machine must have a finite Z.
-    pub fn new(machine: &Machine, chains: &Chains, run_length: usize) -> ExactDraws {
-        let hidden = HiddenGaussian::new(machine);
+    pub fn new(hidden: &HiddenGaussian, chains: &Chains, run_length: usize) -> ExactDraws {
         let of_run = |row: usize| {
             let clamp = chains.clamps[0].iter();
-            let held = clamp
-                .flat_map(|clamp| ones(clamp.held.row(row)).map(|unit| (unit, clamp.values.reals().row(row)[unit])));
-            let normal = hidden.given(held).expect("holding cells keeps Z finite");
+            let held = clamp.flat_map(|clamp| {
+                ones(clamp.held.row(row)).map(|unit| (unit as u32, clamp.values.reals().row(row)[unit]))
+            });
+            let normal = hidden.given(&held.collect_vec()).expect("holding cells keeps Z finite");
             (normal.mean.clone(), normal.root())
         };
         ExactDraws { runs: (0..chains.len()).step_by(run_length).map(of_run).collect(), run_length }
@@ -48,14 +51,24 @@ impl ExactDraws {
     }
 }
 
-pub(super) struct ExactPosterior;
+/// The means of the hidden units, given each row's observed cells.
+pub(super) fn exact_hidden_means(machine: &Machine, rows: &Rows, run: Run) -> Result<Matrix> {
+    let hidden = HiddenGaussian::new(machine);
+    let mean = |row: usize| hidden.given(&rows.parts[0].observed(row)).map(|normal| normal.mean);
+    let means = collect_ranges(rows.len(), run, "encoding", |range| range.map(mean).collect())?;
+    let means: Vec<_> = means.into_iter().try_collect()?;
+    Ok(Matrix::from_fn(rows.len(), machine.layers[1].size(), |row, unit| means[row][unit] as f32))
+}
+
+/// The hidden units of the machine, which must have a finite Z.
+pub(super) struct ExactPosterior(pub HiddenGaussian);
 
 impl PosteriorSampler for ExactPosterior {
     fn run(&self, inference: &Inference, chains: &mut Chains, visit: &mut dyn FnMut(&mut Chains, &[f64])) {
         if chains.evidence.iter().any(Option::is_some) {
             return ClampedGibbs.run(inference, chains, visit);
         }
-        let draws = ExactDraws::new(inference.engine.machine(), chains, inference.chains);
+        let draws = ExactDraws::new(&self.0, chains, inference.chains);
         let sweeps = inference.averaged_keys().count();
         let pairs = sweeps.min(MOST_PAIRS);
         // These draws stand for all the sweeps.

@@ -16,7 +16,7 @@ mod tempered;
 pub use complete::Completion;
 pub(crate) use complete::{as_floats, complete, generate_by_chains, set_cell};
 pub(crate) use denoise::denoise;
-use gaussian::{ExactDraws, ExactPosterior};
+use gaussian::{ExactDraws, ExactPosterior, exact_hidden_means};
 pub use options::{Conditions, Drawn, SampleOptions, Sampling};
 use posterior::ClampedGibbs;
 pub(crate) use posterior::hidden_layer_means;

@@ -1,10 +1,9 @@
 //! What a model believes about a row, given some of it.
 
-use super::ExactPosterior;
+use super::{ExactPosterior, exact_hidden_means};
 use crate::backend::{Chains, Engine};
 use crate::base::{Observer, check_range, log_sum_exp};
-use crate::estimate::missing_columns;
-use crate::machine::{BaseRates, Groups, Machine, Path, Side, Undirected, check_bounded};
+use crate::machine::{BaseRates, Groups, HiddenGaussian, Machine, Path, Side, Undirected, check_bounded};
 use crate::mcmc::{
     AnnealingPath, GibbsPath, GroupPath, Population, SHARPNESS, ancestors, map_blocks, rising, variance_within,
 };
@@ -103,8 +102,11 @@ pub struct Conditional<'a> {
 
 impl<'a> Conditional<'a> {
     pub fn of_machine(model: &'a Undirected) -> Conditional<'a> {
-        let sampler: Box<dyn PosteriorSampler> =
-            if model.machine.is_gaussian() { Box::new(ExactPosterior) } else { Box::new(ClampedGibbs) };
+        let sampler: Box<dyn PosteriorSampler> = if model.machine.is_gaussian() {
+            Box::new(ExactPosterior(HiddenGaussian::new(&model.machine)))
+        } else {
+            Box::new(ClampedGibbs)
+        };
         Conditional { machine: model.machine.clone(), base: &model.base, sampler }
     }
 }
@@ -185,9 +187,7 @@ impl<'a> Inference<'a> {
     }
 
     pub fn incomplete_rows(&self) -> Vec<usize> {
-        (0..self.rows.len())
-            .filter(|&row| missing_columns(self.rows, row).iter().any(|missing| !missing.is_empty()))
-            .collect()
+        (0..self.rows.len()).filter(|&row| !self.rows.is_whole(row)).collect()
     }
 
     /// Runs the chosen rows' chains, which `prepare` ties to their rows, and hands each row's moments on one side to
@@ -272,6 +272,9 @@ pub(crate) fn hidden_layer_means(model: &Undirected, rows: &Rows, options: &Infe
     let machine = &model.machine;
     let hidden = &machine.layers[machine.visible];
     let inference = Inference::new(Conditional::of_machine(model), rows, options, run)?;
+    if machine.is_gaussian() {
+        return exact_hidden_means(machine, rows, run);
+    }
     let exact = Engine::exact(machine.clone(), run.isa);
     let grey = Vec::from_iter((0..rows.parts.len()).filter(|&part| rows.parts[part].is_grey()));
     let block = |mut chains: Chains| {

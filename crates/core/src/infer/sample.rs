@@ -6,7 +6,7 @@ use super::{
 };
 use crate::backend::{Chains, Engine};
 use crate::base::{Observer, PartOf, parallel, require};
-use crate::machine::{BaseRates, Side, Undirected, check_bounded};
+use crate::machine::{BaseRates, HiddenGaussian, Side, Undirected, check_bounded};
 use crate::mcmc::{
     AnnealingPath, Collapsed, GibbsPath, Ladder, LadderPath, LengthPath, anneal_blocks, append_visible, no_rows,
     rising, rising_then_level,
@@ -141,11 +141,16 @@ impl<'a> SampleChains<'a> {
     fn exact(&self, count: usize) -> Result<Drawn> {
         let SampleChains { ref model, ref engine, key, .. } = *self;
         check_bounded(&model.machine)?;
-        let draw = |chains: &mut Chains| {
-            ExactDraws::new(&model.machine, chains, chains.len().max(1)).draw(engine, chains, 1.0, key)
-        };
+        let hidden = HiddenGaussian::new(&model.machine);
+        self.at_once(count, |chains| {
+            ExactDraws::new(&hidden, chains, chains.len().max(1)).draw(engine, chains, 1.0, key)
+        })
+    }
+
+    /// Samples that `draw` makes in one step.
+    pub fn at_once(&self, count: usize, draw: impl Fn(&mut Chains) + Sync) -> Result<Drawn> {
         let rows = self.in_batches(count, None, |blocks, _| {
-            parallel::each(blocks, draw);
+            parallel::each(blocks, &draw);
             Ok(())
         })?;
         Ok(Drawn { rows, mixing: None })

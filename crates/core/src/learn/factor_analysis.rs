@@ -26,31 +26,43 @@ const FIRST_VARIANCE: f64 = 0.25;
 const FLOOR: f64 = 1e-6;
 
 /// The observed cells of a row or a column, each with its place.
-type Observed = Vec<(u32, f32)>;
+type Line = Vec<(u32, f32)>;
 
-/// The first and second moments of some vectors, each multiplied by the precision of its cells.
-struct Moments(Vec<(DVector<f64>, DMatrix<f64>)>);
+/// For each of some normal vectors, its mean and then the lower triangle of its second moment, times the precision of its cells.
+struct Evidence {
+    terms: Vec<Vec<f64>>,
+    size: usize,
+}
 
-impl Moments {
-    fn of<'a>(normals: impl Iterator<Item = (&'a Normal, f64)>) -> Moments {
-        Moments(parallel::map(normals, |(normal, gamma)| (gamma * &normal.mean, gamma * normal.second_moment())))
+fn triangle(size: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..size).flat_map(move |j| (j..size).map(move |i| (i, j)))
+}
+
+impl Evidence {
+    fn of<'a>(size: usize, normals: impl Iterator<Item = (&'a Normal, f64)>) -> Evidence {
+        let terms = parallel::map(normals, |(Normal { mean, covariance }, gamma)| {
+            let second = triangle(size).map(|(i, j)| covariance[(i, j)] + mean[i] * mean[j]);
+            mean.iter().copied().chain(second).map(|moment| gamma * moment).collect()
+        });
+        Evidence { terms, size }
     }
 
     /// The field and the precision that some cells put on the vector which they all share.
-    fn evidence(&self, cells: &Observed, isa: Isa) -> (DVector<f64>, DMatrix<f64>) {
-        let size = self.0[0].0.len();
-        let mut field = DVector::zeros(size);
-        let mut precision = DMatrix::zeros(size, size);
+    fn of_line(&self, cells: &Line, isa: Isa) -> (DVector<f64>, DMatrix<f64>) {
+        let mut field = DVector::zeros(self.size);
+        let mut lower = vec![0.0; self.terms[0].len() - self.size];
         isa.vectorise(
             #[inline(always)]
             || {
                 for &(place, cell) in cells {
-                    let (first, second) = &self.0[place as usize];
-                    izip!(field.as_mut_slice(), first.as_slice()).for_each(|(sum, x)| *sum += f64::from(cell) * x);
-                    izip!(precision.as_mut_slice(), second.as_slice()).for_each(|(sum, x)| *sum += x);
+                    let (first, second) = self.terms[place as usize].split_at(self.size);
+                    izip!(field.as_mut_slice(), first).for_each(|(sum, x)| *sum += f64::from(cell) * x);
+                    izip!(&mut lower, second).for_each(|(sum, x)| *sum += x);
                 }
             },
         );
+        let mut precision = DMatrix::zeros(self.size, self.size);
+        triangle(self.size).zip(lower).for_each(|((i, j), sum)| (precision[(i, j)], precision[(j, i)]) = (sum, sum));
         (field, precision)
     }
 }
@@ -60,7 +72,12 @@ fn mean_of_means(normals: &[Normal]) -> DVector<f64> {
 }
 
 fn mean_second_moment(normals: &[Normal]) -> DMatrix<f64> {
-    normals.iter().map(Normal::second_moment).sum::<DMatrix<f64>>() / normals.len() as f64
+    let mut sum = DMatrix::zeros(normals[0].mean.len(), normals[0].mean.len());
+    for Normal { mean, covariance } in normals {
+        sum += covariance;
+        sum.ger(1.0, mean, mean, 1.0);
+    }
+    sum / normals.len() as f64
 }
 
 /// What turns the weights on vectors (1, h) of these distributions into the weights on standard normal h.
@@ -69,8 +86,8 @@ fn standardising(rows: &[Normal]) -> Option<DMatrix<f64>> {
 }
 
 pub(crate) struct FactorAnalysis {
-    rows: Vec<Observed>,
-    columns: Vec<Observed>,
+    rows: Vec<Line>,
+    columns: Vec<Line>,
     /// For each column: the variance of its noise, and then the mean and the covariance of its w.
     posteriors: Matrix,
     /// The length of a w.
@@ -81,10 +98,8 @@ pub(crate) struct FactorAnalysis {
 impl FactorAnalysis {
     pub fn new(machine: &Machine, LearnerStart { inputs, origin, key, .. }: LearnerStart) -> Result<FactorAnalysis> {
         let Inputs { rows, training, isa, .. } = inputs;
-        let observed =
-            |&row: &usize| Observed::from_iter((0..).zip(rows.parts[0].row(row)).filter(|cell| !cell.1.is_nan()));
-        let rows = parallel::map(training, observed);
-        let mut columns = vec![Observed::new(); machine.layers[0].size()];
+        let rows = parallel::map(training, |&row| rows.parts[0].observed(row));
+        let mut columns = vec![Line::new(); machine.layers[0].size()];
         for (row, cells) in (0..).zip(&rows) {
             cells.iter().for_each(|&(column, cell)| columns[column as usize].push((row, cell)));
         }
@@ -92,9 +107,9 @@ impl FactorAnalysis {
         let variance = FIRST_VARIANCE / size as f64;
         let spread = if origin == Origin::Untrained { variance.sqrt() } else { 0.0 };
         let hidden = HiddenGaussian::new(machine);
-        let map = standardising(&[hidden.given([])?.after_one()]).ok_or_else(crate::machine::infinite_z)?;
+        let map = standardising(&[hidden.given(&[])?.after_one()]).ok_or_else(crate::machine::infinite_z)?;
         let first = |column: usize| {
-            let (bias, gamma, weights) = hidden.terms(column);
+            let (bias, gamma, weights) = hidden.visible[column].clone();
             let random = |k: usize, _| spread * key.named("factors").with(column as u64).with(k as u64).normal();
             let mean = &map * weights.insert_row(0, bias) / gamma + DVector::from_fn(size, random);
             (Normal { mean, covariance: DMatrix::identity(size, size) * variance }, gamma.recip())
@@ -119,9 +134,9 @@ impl FactorAnalysis {
     pub fn iterate(&mut self, ceilings: &[f32]) -> Option<()> {
         let FactorAnalysis { size, isa, .. } = *self;
         let (weights, noises) = self.unpacked();
-        let of_weights = Moments::of(weights.iter().zip(noises.iter().map(|noise| noise.recip())));
-        let of_row = |cells: &Observed| {
-            let (field, precision) = of_weights.evidence(cells, isa);
+        let of_weights = Evidence::of(size, weights.iter().zip(noises.iter().map(|noise| noise.recip())));
+        let of_row = |cells: &Line| {
+            let (field, precision) = of_weights.of_line(cells, isa);
             let field = (field - precision.column(0)).remove_row(0);
             let precision = precision.remove_row(0).remove_column(0) + DMatrix::identity(size - 1, size - 1);
             Normal::of_precision(precision, &field).map(Normal::after_one)
@@ -133,9 +148,9 @@ impl FactorAnalysis {
         let centre = mean_of_means(&weights);
         let spread = mean_second_moment(&weights) - &centre * centre.transpose();
         let prior = (spread + DMatrix::identity(size, size) * FLOOR).cholesky()?.inverse();
-        let of_factors = Moments::of(factors.iter().map(|each| (each, 1.0)));
-        let of_column = |(cells, noise): (&Observed, &f64)| {
-            let (field, precision) = of_factors.evidence(cells, isa);
+        let of_factors = Evidence::of(size, factors.iter().map(|each| (each, 1.0)));
+        let of_column = |(cells, noise): (&Line, &f64)| {
+            let (field, precision) = of_factors.of_line(cells, isa);
             let own = Normal::of_precision(&precision / *noise + &prior, &(&field / *noise + &prior * &centre))?;
             let squares: f64 = cells.iter().map(|cell| f64::from(cell.1).powi(2)).sum();
             Some((own.mapped(&map), squares - 2.0 * own.mean.dot(&field) + own.second_moment().dot(&precision)))
@@ -145,7 +160,7 @@ impl FactorAnalysis {
 
         let count: usize = self.columns.iter().map(Vec::len).sum();
         let pooled = found.iter().map(|(_, errors)| errors).sum::<f64>() / count as f64;
-        let with_noise = |((own, errors), cells, ceiling): ((Normal, f64), &Observed, &f32)| {
+        let with_noise = |((own, errors), cells, ceiling): ((Normal, f64), &Line, &f32)| {
             let noise = (errors + PRIOR_CELLS * pooled) / (cells.len() as f64 + PRIOR_CELLS);
             (own, noise.max(f64::from(ceiling.recip())))
         };

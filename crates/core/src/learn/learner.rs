@@ -7,7 +7,7 @@ use super::{
 };
 use crate::Result;
 use crate::backend::{Chains, Engine};
-use crate::base::{Archive, column_means, parallel};
+use crate::base::{Archive, check_memory, column_means, parallel};
 use crate::machine::{BaseRates, Machine, Side, Sites, Undirected};
 use crate::mcmc::GibbsPath;
 use crate::rows::Rows;
@@ -89,6 +89,9 @@ impl Learner {
     pub fn new(model: &Undirected, start: LearnerStart, has_lifetime: bool) -> Result<Learner> {
         let LearnerStart { settings, inputs: Inputs { isa, device, cluster, .. }, .. } = start;
         let machine = &model.machine;
+        let rows = &start.inputs.rows;
+        let reals: usize = rows.parts.iter().filter(|part| part.lists_observed()).map(|part| part.columns).sum();
+        check_memory(2.0 * reals as f64 * rows.len() as f64, "the draws of the missing cells", "use fewer rows")?;
         // Threads cost more than they save on an update of a few microseconds.
         let work = (machine.weight_count() + 50 * machine.size()) * settings.sweeps_per_update();
         let mut phases = Phases::new(machine, settings, device.threads().min(work / 2_000_000).clamp(1, 16));

@@ -14,7 +14,7 @@ pub(crate) fn infinite_z() -> Error {
 /// Power iteration, kept to the signs that the units allow, climbs to such a direction; finding one is proof.
 pub fn check_bounded(machine: &Machine) -> Result<()> {
     if machine.is_gaussian() {
-        return HiddenGaussian::new(machine).given([]).map(drop);
+        return HiddenGaussian::new(machine).given(&[]).map(drop);
     }
     let gaussian = machine.visible_layers().iter().any(|layer| layer.units.is_real());
     let Some(hidden) = machine.hidden().filter(|hidden| gaussian && hidden.units.is_real()) else { return Ok(()) };

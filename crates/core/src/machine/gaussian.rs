@@ -17,54 +17,70 @@ impl Machine {
     }
 }
 
-/// The hidden units of such a machine, with the visible ones integrated out.
-pub(crate) struct HiddenGaussian<'a> {
-    machine: &'a Machine,
-    precision: DMatrix<f64>,
+/// A visible unit's b, γ and w.
+pub(crate) type VisibleTerms = (f64, f64, DVector<f64>);
+
+/// The log weight `constant + field' h − h' precision h / 2`.
+#[derive(Clone)]
+struct Quadratic {
+    constant: f64,
     field: DVector<f64>,
+    precision: DMatrix<f64>,
 }
 
-impl<'a> HiddenGaussian<'a> {
-    pub fn new(machine: &'a Machine) -> HiddenGaussian<'a> {
-        let hidden = &machine.layers[1];
-        let [field, diagonal] =
-            [0, 1].map(|k| DVector::from_fn(hidden.size(), |j, _| hidden.parameters.row(k)[j].into()));
-        let mut own = HiddenGaussian { machine, precision: DMatrix::from_diagonal(&diagonal), field };
-        for unit in 0..machine.layers[0].size() {
-            let (bias, gamma, weights) = own.terms(unit);
-            own.precision.ger(-gamma.recip(), &weights, &weights, 1.0);
-            own.field.axpy(bias / gamma, &weights, 1.0);
-        }
-        own
+impl Quadratic {
+    /// Adds `sign` times what integrating a visible unit out gives.
+    fn add_integral(&mut self, sign: f64, (bias, gamma, weights): &VisibleTerms) {
+        self.constant += sign * 0.5 * (bias * bias / gamma + (TAU / gamma).ln());
+        self.field.axpy(sign * bias / gamma, weights, 1.0);
+        self.precision.ger(-sign / gamma, weights, weights, 1.0);
+    }
+}
+
+/// The hidden units of such a machine, with the visible ones integrated out.
+pub(crate) struct HiddenGaussian {
+    pub visible: Vec<VisibleTerms>,
+    free: Quadratic,
+}
+
+impl HiddenGaussian {
+    pub fn new(machine: &Machine) -> HiddenGaussian {
+        let [visible, hidden] = [0, 1].map(|layer| &machine.layers[layer]);
+        let vector = |values: &[f32]| DVector::from_fn(hidden.size(), |j, _| values[j].into());
+        let terms = |unit: usize| {
+            let [bias, gamma] = [0, 1].map(|k| visible.parameters.row(k)[unit].into());
+            (bias, gamma, vector(machine.couplings[0].weights.row(unit)))
+        };
+        let visible = Vec::from_iter((0..visible.size()).map(terms));
+        let precision = DMatrix::from_diagonal(&vector(hidden.parameters.row(1)));
+        let mut free = Quadratic { constant: 0.0, field: vector(hidden.bias()), precision };
+        visible.iter().for_each(|terms| free.add_integral(1.0, terms));
+        HiddenGaussian { visible, free }
     }
 
-    /// A visible unit's b, γ and w.
-    pub fn terms(&self, unit: usize) -> (f64, f64, DVector<f64>) {
-        let [bias, gamma] = [0, 1].map(|k| self.machine.layers[0].parameters.row(k)[unit].into());
-        let weights = self.machine.couplings[0].weights.row(unit);
-        (bias, gamma, DVector::from_fn(self.field.len(), |j, _| weights[j].into()))
+    /// With some visible units held at their values. It takes no time for the others.
+    fn holding(&self, observed: &[(u32, f32)]) -> Quadratic {
+        let mut held = self.free.clone();
+        for &(unit, value) in observed {
+            let terms @ (bias, gamma, weights) = &self.visible[unit as usize];
+            let value = f64::from(value);
+            held.add_integral(-1.0, terms);
+            held.constant += (bias - 0.5 * gamma * value) * value;
+            held.field.axpy(value, weights, 1.0);
+        }
+        held
     }
 
-    /// Their distribution, given the values of some visible units. It takes no time for the others.
-    pub fn given(&self, observed: impl IntoIterator<Item = (usize, f32)>) -> Result<Normal> {
-        let mut precision = self.precision.clone();
-        let mut field = self.field.clone();
-        for (unit, value) in observed {
-            let (bias, gamma, weights) = self.terms(unit);
-            precision.ger(gamma.recip(), &weights, &weights, 1.0);
-            field.axpy(f64::from(value) - bias / gamma, &weights, 1.0);
-        }
+    /// Their distribution, given the values of some visible units.
+    pub fn given(&self, observed: &[(u32, f32)]) -> Result<Normal> {
+        let Quadratic { field, precision, .. } = self.holding(observed);
         Normal::of_precision(precision, &field).ok_or_else(super::infinite_z)
     }
 
-    pub fn log_z(&self) -> Result<f64> {
-        let visible = &self.machine.layers[0];
-        let of_unit = |unit: usize| {
-            let [bias, gamma] = [0, 1].map(|k| f64::from(visible.parameters.row(k)[unit]));
-            bias * bias / gamma + (TAU / gamma).ln()
-        };
-        let hidden = self.given([])?;
-        let log_volume: f64 = hidden.root().diagonal().iter().map(|spread| (TAU * spread * spread).ln()).sum();
-        Ok(0.5 * ((0..visible.size()).map(of_unit).sum::<f64>() + log_volume + self.field.dot(&hidden.mean)))
+    /// ln f of those values, with all other units integrated out. Of no values, it is ln Z.
+    pub fn log_f(&self, observed: &[(u32, f32)]) -> Result<f64> {
+        let Quadratic { constant, field, precision } = self.holding(observed);
+        let root = precision.cholesky().ok_or_else(super::infinite_z)?;
+        Ok(constant + 0.5 * (field.len() as f64 * TAU.ln() - root.ln_determinant() + field.dot(&root.solve(&field))))
     }
 }

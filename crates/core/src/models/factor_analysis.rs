@@ -22,20 +22,19 @@ pub(super) fn plan_factor_analysis(request: &Request) -> Result<Option<StagePlan
     let options = request.options;
     let Inputs { rows, modalities, device, .. } = &request.views[0];
     let [part] = &rows.parts[..] else { return Ok(None) };
-    let cells = rows.len() * part.columns;
-    let observed = cells - part.missing_cells();
-    let suits_rows = part.units == Units::Gaussian
-        && (1..=((1.0 - MOSTLY) * cells as f64) as usize).contains(&observed)
-        && request.is_whole
-        && modalities.is_empty()
-        && rows.weights.is_none();
+    let is_mostly_missing = || {
+        let cells = rows.len() * part.columns;
+        (1..=((1.0 - MOSTLY) * cells as f64) as usize).contains(&(cells - part.missing_cells()))
+    };
+    let suits_rows =
+        part.units == Units::Gaussian && request.is_whole && modalities.is_empty() && rows.weights.is_none();
     // A row's posterior then has about as many numbers as the row.
     let factors = options.hidden.as_ref().map_or(part.columns.isqrt().min(MOST_FACTORS[0]), |sizes| sizes[0]);
     let suits_options = options.given().iter().all(|name| OPTIONS.contains(name))
         && options.hidden_units.is_none_or(|units| units == HiddenUnits::Gaussian)
         && factors <= MOST_FACTORS[1]
         && device.is_cpu();
-    if !(suits_rows && suits_options) {
+    if !(suits_rows && suits_options && is_mostly_missing()) {
         return Ok(None);
     }
     let floats = 5.0 * (rows.len() + part.columns) as f64 * (1.0 + factors as f64).powi(2);

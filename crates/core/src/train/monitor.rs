@@ -3,8 +3,7 @@
 use crate::backend::Engine;
 use crate::base::{Archive, log_mean_exp, mean_and_error, require};
 use crate::estimate::{
-    EvaluateOptions, MachinePartition, Method, Offsets, Partition, Weighing, WithError, ais, exact, missing_columns,
-    pseudo,
+    EvaluateOptions, MachinePartition, Method, Offsets, Partition, Weighing, WithError, ais, exact, pseudo,
 };
 use crate::learn::{Inputs, ONLINE_CHAINS, OnlineAis};
 use crate::machine::{Machine, Undirected, check_bounded};
@@ -51,7 +50,7 @@ impl Monitor {
         // A row with missing values takes a thousand times as long to score, so whole rows are watched where most are whole.
         let whole = sets
             .each_ref()
-            .map(|(rows, among, _)| Vec::from_iter(among.iter().copied().filter(|&row| is_whole(rows, row))));
+            .map(|(rows, among, _)| Vec::from_iter(among.iter().copied().filter(|&row| rows.is_whole(row))));
         let are_whole = izip!(&sets, &whole).all(|(set, whole)| 2 * whole.len() >= set.1.len());
         izip!(&mut sets, whole).filter(|_| are_whole).for_each(|(set, whole)| set.1 = whole);
         let likelihood = plan.measure() == Measure::Likelihood;
@@ -126,7 +125,7 @@ impl Monitor {
     /// on the shapes of the modes, and hardly on their shares.
     pub fn fall_of_shapes(&self, model: &Model, isa: Isa) -> Option<f64> {
         let rows = &self.sets.first()?.rows;
-        let whole = rows.select(&Vec::from_iter((0..rows.len()).filter(|&row| is_whole(rows, row)).take(SHAPE_ROWS)));
+        let whole = rows.select(&Vec::from_iter((0..rows.len()).filter(|&row| rows.is_whole(row)).take(SHAPE_ROWS)));
         let score = |model: &Model| {
             let engine = Engine::exact(model.shallow()?.clone(), isa);
             let scores = pseudo::log_pseudo_likelihood(&engine, &whole, self.key, &()).ok()?;
@@ -177,10 +176,6 @@ impl Monitor {
         require!(self.best.iter().all(|best| best.has_shape_of(model)), Damaged, "its best model is of another shape");
         self.online_ais.iter_mut().try_for_each(|online_ais| online_ais.restore(archive))
     }
-}
-
-fn is_whole(rows: &Rows, row: usize) -> bool {
-    missing_columns(rows, row).iter().all(Vec::is_empty)
 }
 
 /// Whether summing Z costs no more than so many sweeps of the chains of online AIS.

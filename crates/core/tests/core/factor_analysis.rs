@@ -8,7 +8,7 @@ use harmonium_core::Key;
 use harmonium_core::base::Archive;
 use harmonium_core::infer::Conditions;
 use harmonium_core::models::{StageKind, TrainOptions};
-use harmonium_core::rows::Rows;
+use harmonium_core::rows::{Cells, Part, Rows, fingerprint};
 use harmonium_core::units::Units::Gaussian;
 use itertools::{Itertools, izip};
 
@@ -108,5 +108,41 @@ fn samples_are_exact_with_or_without_fixed_cells() {
         let drawn = fitted(machine).sample(4000, conditions, &Default::default(), run()).unwrap();
         assert!(drawn.mixing.is_none());
         assert_follows(machine, &drawn.rows, &exact, "drawn exactly");
+    }
+}
+
+/// The same rows, with only their observed cells stored.
+fn sparse_rows_of(cells: &[Row]) -> Rows {
+    let (mut starts, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
+    for row in cells {
+        for (column, &cell) in (0..).zip(row).filter(|(_, cell)| !cell.is_nan()) {
+            columns.push(column);
+            values.push(cell as f32);
+        }
+        starts.push(columns.len());
+    }
+    Rows::new(vec![Part { units: Gaussian, columns: COLUMNS, cells: Cells::Sparse { starts, columns, values } }])
+}
+
+#[test]
+fn sparse_rows_give_the_results_of_dense_ones() {
+    let [whole, mut cells] = ratings(40);
+    cells[0] = whole[0].clone();
+    cells[1].fill(f64::NAN);
+    cells[2][..3].fill(0.0);
+    let results = |rows: Rows, learning_rate: Option<f64>| {
+        let options = with(|o: &mut TrainOptions| {
+            (o.hidden, o.epochs, o.learning_rate, o.no_monitor) = (Some(vec![3]), Some(2), learning_rate, true)
+        });
+        let model = finish(&mut trainer(&rows, None, &options)).unwrap();
+        let some = rows.select(&[2, 1, 0, 5]);
+        let filled = model.complete(&some, 0, &Default::default(), run()).unwrap().best;
+        let features = model.encode(&some, None, &Default::default(), run()).unwrap();
+        let scores = model.evaluate(&some, &Default::default(), &Default::default(), run()).unwrap().scores;
+        let gaps = (rows.missing_cells(), rows.parts[0].missing_by_column(), [0, 1].map(|row| rows.lacks(0, row)));
+        (fingerprint(&rows), gaps, filled, features, scores)
+    };
+    for learning_rate in [None, Some(0.001)] {
+        assert!(results(sparse_rows_of(&cells), learning_rate) == results(rows_of(&cells), learning_rate));
     }
 }

@@ -214,11 +214,16 @@ pub(crate) fn encode(
 
 /// Sparse cells from rows of (column, value) in ascending order of column.
 pub(crate) fn sparse<Row: IntoIterator<Item = (u32, f32)>>(rows: impl IntoIterator<Item = Row>) -> Cells {
+    listed(rows.into_iter().map(|row| row.into_iter().filter(|(_, value)| *value != 0.0)))
+}
+
+/// The same, with any zeros among them.
+fn listed<Row: IntoIterator<Item = (u32, f32)>>(rows: impl IntoIterator<Item = Row>) -> Cells {
     let mut starts = vec![0];
     let mut columns = Vec::new();
     let mut values = Vec::new();
     for row in rows {
-        for (column, value) in row.into_iter().filter(|(_, value)| *value != 0.0) {
+        for (column, value) in row {
             columns.push(column);
             values.push(value);
         }

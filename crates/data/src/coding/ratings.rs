@@ -1,14 +1,15 @@
-//! A list of (user, item, rating) as a table of users by items, in which what is absent is unknown.
+//! A list of (user, item, rating) as sparse rows of users by items, in which what is absent is unknown.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use harmonium_core::rows::Rows;
+use harmonium_core::rows::{Part, Rows};
+use harmonium_core::units::Units;
 
+use super::listed;
 use crate::error::{Outcome, refuse};
 use crate::formats::RatingList;
 use crate::schema::{Form, Layer, RatingsForm, Scale};
 use crate::table::Table;
-use crate::tensor::cell_count;
 use crate::words::{self, Categories, Names, counted};
 use crate::{ReadOptions, Schema};
 
@@ -105,7 +106,7 @@ pub(super) fn infer(list: &RatingList, options: &ReadOptions, notes: &mut Vec<St
 pub(super) fn encode(list: &RatingList, schema: &Schema, form: &RatingsForm, notes: &mut Vec<String>) -> Outcome<Rows> {
     let items = Categories::new(&form.items);
     let ratings = list.table.numbers(list.fields[2])?;
-    let mut cells = vec![f32::NAN; cell_count(&[list.users.len(), form.items.len()])?];
+    let mut of_users = vec![BTreeMap::new(); list.users.len()];
     let mut unknown = 0;
     let mut repeated = 0;
     let lines = list.user_of.iter().zip(list.table.column(list.fields[1])).zip(ratings.iter());
@@ -114,9 +115,8 @@ pub(super) fn encode(list: &RatingList, schema: &Schema, form: &RatingsForm, not
             unknown += 1;
             continue;
         };
-        let cell = &mut cells[user * form.items.len() + column];
-        repeated += usize::from(!cell.is_nan());
-        *cell = schema.layers[0].scales[column].standardise(rating);
+        let cell = schema.layers[0].scales[column].standardise(rating);
+        repeated += usize::from(of_users[*user].insert(column as u32, cell).is_some());
     }
     if unknown == list.user_of.len() {
         refuse!("none of its items is known to the model, whose items are {}", words::listed(&form.items));
@@ -128,5 +128,5 @@ pub(super) fn encode(list: &RatingList, schema: &Schema, form: &RatingsForm, not
         notes
             .push(format!("Where a user rated an item again ({}), the last rating counts.", counted(repeated, "time")));
     }
-    Ok(schema.dense_rows(vec![cells]))
+    Ok(Rows::new(vec![Part { units: Units::Gaussian, columns: form.items.len(), cells: listed(of_users) }]))
 }

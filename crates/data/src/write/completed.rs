@@ -6,7 +6,7 @@ use std::path::Path;
 use harmonium_core::rows::Rows;
 
 use super::pieces::NOT_IN_PIECES;
-use crate::error::{Outcome, refuse};
+use crate::error::{Outcome, Problem, refuse};
 use crate::formats::alignment::Alignment;
 use crate::formats::{Format, Source};
 use crate::grid::{Speller, speller};
@@ -95,6 +95,14 @@ impl Dataset {
             refuse!("there are results for {} rows, and the data has {}", rows.len(), self.rows.len());
         }
         cell_count(&[rows.len(), self.schema.columns()]).map(drop)
+    }
+
+    /// Refuses sparse rows that would be too many once filled.
+    pub fn check_fillable(&self) -> Result<(), Error> {
+        let [rows, columns] = [self.rows.len(), self.schema.columns()];
+        let problem =
+            || Problem(format!("{rows} rows of {columns} cells are too many to fill at once; give fewer rows"));
+        cell_count(&[rows, columns]).map(drop).map_err(|_| problem().reading("the data"))
     }
 
     pub(crate) fn missing_in(&self, row: usize) -> Vec<bool> {

@@ -127,10 +127,7 @@ impl Study<'_> {
         let all = columns.len();
         let data = self.rows.select(self.examples(5 * self.samples.len()));
         if self.schema.kind() == Kind::Ratings {
-            let mut missing = vec![0; all];
-            (0..data.len()).for_each(|row| {
-                data.parts[0].for_each_nonzero(row, |item, x| missing[item] += usize::from(x.is_nan()))
-            });
+            let missing = data.parts[0].missing_by_column();
             columns.sort_by_key(|column| missing[column.index]);
             columns.truncate(12);
             which = "most rated";

@@ -3,6 +3,7 @@
 use super::Study;
 use crate::{Estimate, Evaluation, Method, Result, Verdict};
 use harmonium_core::base::Observer;
+use harmonium_core::machine::Machine;
 use harmonium_report::{Block, Chart, Figure, Ink, Mark, Section, Series, Table};
 
 /// The most steps that are tried where the exact value is known, unless the options give a number.
@@ -76,7 +77,9 @@ impl Study<'_> {
         let Some(evaluation) = self.evaluation else { return Ok(None) };
         let own = sides(evaluation);
         let exact = evaluation.log_likelihood.get(&Method::Exact);
-        if !self.model.fitted.has_partition() || own.is_none() && !self.options.methods.is_empty() {
+        // A normal distribution has its Z in closed form, and chains are slow to anneal to it.
+        let is_normal = self.model.fitted.shallow().is_some_and(Machine::is_gaussian);
+        if !self.model.fitted.has_partition() || own.is_none() && (is_normal || !self.options.methods.is_empty()) {
             return Ok(None);
         }
         let most = evaluation.steps.or(self.options.steps).unwrap_or(STEPS_BESIDE_EXACT);

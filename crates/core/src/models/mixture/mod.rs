@@ -7,7 +7,7 @@ use super::{
     TrainOptions,
 };
 use crate::backend::{Chains, Engine};
-use crate::base::{parallel, pick, require};
+use crate::base::{pick, require};
 use crate::estimate::{Density, EvaluateOptions, Marginal};
 use crate::infer::{
     Conditions, Drawn, InferOptions, SampleChains, SampleOptions, Sampling, hidden_layer_means, sample_machine,
@@ -93,11 +93,7 @@ impl ModelFamily for Mixture {
             chains.moved();
             chains.sample(engine, engine.machine.level(), Side::Visible, key);
         };
-        let rows = samples.in_batches(count, None, |blocks, _| {
-            parallel::each(blocks, draw);
-            Ok(())
-        })?;
-        Ok(Drawn { rows, mixing: None })
+        samples.at_once(count, draw)
     }
 
     /// Annealing would cost more than the sum, however many rows have missing cells.
