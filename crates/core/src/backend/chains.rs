@@ -3,7 +3,7 @@
 use super::{Engine, Pending, States};
 use crate::machine::{Level, Levels, Machine, Side};
 use crate::rows::Rows;
-use crate::units::{Given, State};
+use crate::units::{Given, Layer, State};
 use harmonium_kernels::{Bits, Key, Lists, Matrix, padded};
 use std::ops::Range;
 
@@ -45,7 +45,8 @@ pub struct Chains {
     pub(crate) sent: Vec<Bits>,
     pub(crate) receipts: [Receipt; 2],
     pub(crate) lists: Lists,
-    pub(crate) scratch: Vec<f32>,
+    /// One row, as long as that of the widest layer.
+    pub(crate) scratch: Matrix,
 }
 
 impl Chains {
@@ -65,7 +66,7 @@ impl Chains {
             sent: vec![Bits::default(); layers],
             receipts: Default::default(),
             lists: Lists::default(),
-            scratch: vec![0.0; machine.layers.iter().map(|layer| padded(layer.size())).max().unwrap_or(0)],
+            scratch: Matrix::zeros(1, machine.layers.iter().map(Layer::size).max().unwrap_or(0)),
         }
     }
 
@@ -122,21 +123,15 @@ impl Chains {
 
     /// Holds the loaded visible units at their present values, except where the chain's row has a missing cell.
     pub fn clamp_observed(&mut self, machine: &Machine, rows: &Rows, source: impl Fn(usize) -> usize) {
-        for (index, (part, layer)) in rows.parts.iter().zip(&machine.layers).enumerate() {
+        for (index, layer) in machine.layers.iter().enumerate().take(rows.parts.len()) {
             let mut held = Bits::zeros(self.len(), layer.size());
             held.all_mut().fill(u32::MAX);
             for row in 0..self.len() {
                 if let Some(last) = held.row_mut(row).last_mut() {
                     *last >>= padded(layer.size()) - layer.size();
                 }
-                if index == 0 && rows.lacks_words(source(self.first + row)) {
-                    held.row_mut(row).fill(0);
-                } else if part.can_have_missing() {
-                    part.for_each_nonzero(source(self.first + row), |column, x| {
-                        if x.is_nan() {
-                            layer.units_of(column).for_each(|unit| held.set(row, unit, false));
-                        }
-                    });
+                for column in rows.missing_columns(index, source(self.first + row)) {
+                    layer.units_of(column).for_each(|unit| held.set(row, unit, false));
                 }
             }
             self.clamps[index] = Some(Clamp { held, values: self.states[index].clone() });

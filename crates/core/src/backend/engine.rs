@@ -1,6 +1,7 @@
 //! A machine, with its weights in the forms that the kernels read, or on a device.
 
 use super::{Backend, Chains, Cpu, Device, Gpu};
+use crate::base::parallel;
 use crate::machine::{Coupling, Machine, Side};
 use crate::units::State;
 use harmonium_kernels::{Isa, Key, Lists, Matrix, Packed, Strided, TILE, largest_magnitude};
@@ -10,6 +11,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 /// A half holds eleven significant bits, so up to this size rounding moves a weight by 1/128 at most, and most by far less.
 const LARGEST_HALF: f32 = 32.0;
+
+/// So many weights repay waking other threads to round and pack them.
+const WORTH_THREADS: usize = 100_000;
 
 /// A coupling's weights, ready for both directions.
 #[derive(Clone)]
@@ -41,9 +45,9 @@ impl Engine {
         let mut engine = Engine { isa, machine, links: Vec::new(), gpu: None, version: next_version() };
         for index in 0..engine.machine.couplings.len() {
             let mut rounded = engine.machine.couplings[index].clone();
-            let step = fixed_step(&engine.machine, &rounded, largest_magnitude(rounded.weights.all()));
+            let step = fixed_step(&engine.machine, &rounded, isa.largest_magnitude(rounded.weights.all()));
             if let Some(step) = step {
-                round_at_random(rounded.weights.all_mut(), step, Key::new(index as u64).named("rounding"), isa);
+                round_at_random(&mut rounded.weights, step, Key::new(index as u64).named("rounding"), isa);
             }
             engine.links.push(engine.link(&rounded, step));
             if engine.machine.layers[rounded.lower].units.is_real() {
@@ -57,7 +61,7 @@ impl Engine {
     pub(crate) fn for_training(machine: Machine, isa: Isa) -> Engine {
         let mut engine = Engine { isa, machine, links: Vec::new(), gpu: None, version: next_version() };
         let link = |coupling: &Coupling| {
-            engine.link(coupling, fixed_step(&engine.machine, coupling, largest_magnitude(coupling.weights.all())))
+            engine.link(coupling, fixed_step(&engine.machine, coupling, isa.largest_magnitude(coupling.weights.all())))
         };
         engine.links = engine.machine.couplings.iter().map(link).collect();
         engine
@@ -142,9 +146,8 @@ impl Engine {
         let mut down = Packed::zeros(weights.columns(), weights.rows());
         up.step = step;
         down.step = step;
-        for (mut tile, rows) in up.tiles(&mut down).into_iter().zip(weights.all().chunks(TILE * weights.stride())) {
-            self.isa.pack_tile(rows, &mut tile, false);
-        }
+        let tiles = up.tiles(&mut down).into_iter().zip(weights.all().chunks(TILE * weights.stride()));
+        for_tiles(tiles.collect(), weights.all().len(), |(mut tile, rows)| self.isa.pack_tile(rows, &mut tile, false));
         Link::Packed { up, down }
     }
 
@@ -186,19 +189,28 @@ impl Engine {
     }
 }
 
+/// Calls `work` on the tiles of a matrix of so many weights, on several threads if that pays.
+fn for_tiles<T: Send>(tiles: Vec<T>, weights: usize, work: impl Fn(T) + Sync + Send) {
+    if weights < WORTH_THREADS { tiles.into_iter().for_each(work) } else { parallel::each(tiles, work) }
+}
+
 /// Moves each weight to its nearest step or, with the chance that leaves no bias, to the one on its other side.
-fn round_at_random(weights: &mut [f32], step: f32, key: Key, isa: Isa) {
-    isa.vectorise(
-        #[inline(always)]
-        || {
-            for (place, weight) in weights.iter_mut().enumerate() {
-                let nearest = (*weight / step).round_ties_even();
-                let rest = *weight / step - nearest;
-                let is_beyond = (key.draw(place) as i32 as f32) < rest.abs() * Key::RANGE;
-                *weight = (nearest + f32::from(is_beyond).copysign(rest)) * step;
-            }
-        },
-    );
+fn round_at_random(weights: &mut Matrix, step: f32, key: Key, isa: Isa) {
+    let [count, tile] = [weights.all().len(), TILE * weights.stride()];
+    let per_step = step.recip();
+    for_tiles((0..).step_by(tile).zip(weights.all_mut().chunks_mut(tile)).collect(), count, |(first, weights)| {
+        isa.vectorise(
+            #[inline(always)]
+            || {
+                for (place, weight) in weights.iter_mut().enumerate() {
+                    let nearest = (*weight * per_step).round_ties_even();
+                    let rest = *weight * per_step - nearest;
+                    let is_beyond = (key.draw(first + place) as i32 as f32) < rest.abs() * Key::RANGE;
+                    *weight = (nearest + f32::from(is_beyond).copysign(rest)) * step;
+                }
+            },
+        )
+    });
 }
 
 /// The fixed-point step for weights as large as `largest`, or `None` if they need floats.

@@ -6,7 +6,7 @@ use crate::machine::BaseRates;
 use crate::mcmc::append_visible;
 use crate::rows::{Cells, Modality, Part, Rows};
 use crate::units::{Layer, State, Units};
-use harmonium_kernels::{Bits, Isa, Key, Matrix, largest_magnitude, padded};
+use harmonium_kernels::{Bits, Isa, Key, Matrix, padded};
 use itertools::{Itertools, izip};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,13 +19,6 @@ pub struct Observed {
     pub lengths: Vec<f32>,
     pub cells: Vec<Matrix>,
     pub has_missing: bool,
-}
-
-fn has_nan(isa: Isa, cells: &[f32]) -> bool {
-    isa.vectorise(
-        #[inline(always)]
-        || largest_magnitude(cells).is_nan(),
-    )
 }
 
 /// Writes one row of a part into a padded row of zeros. Returns whether a cell is missing.
@@ -51,7 +44,7 @@ fn unpack(part: &Part, row: usize, grey: Option<Key>, isa: Isa, out: &mut [f32])
         return false;
     }
     let cells = &*part.floats(row);
-    let has_missing = has_nan(isa, cells);
+    let has_missing = isa.largest_magnitude(cells).is_nan();
     for units in out[..size].chunks_mut(part.columns).filter(|_| has_missing) {
         izip!(units, cells).for_each(|(unit, &cell)| *unit = if cell.is_nan() { cell } else { *unit });
     }
@@ -123,7 +116,9 @@ impl Observed {
 
     /// The rows that have a missing cell in a part.
     pub(crate) fn rows_with_gaps(&self, part: usize, isa: Isa) -> Vec<usize> {
-        (0..self.lengths.len()).filter(|&row| self.has_missing && has_nan(isa, self.cells[part].row(row))).collect()
+        (0..self.lengths.len())
+            .filter(|&row| self.has_missing && isa.largest_magnitude(self.cells[part].row(row)).is_nan())
+            .collect()
     }
 
     /// Whether every cell of these parts is missing in a row.

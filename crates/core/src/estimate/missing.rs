@@ -17,16 +17,7 @@ use itertools::Itertools;
 
 /// The columns of each part that are missing in a row.
 pub fn missing_columns(rows: &Rows, row: usize) -> Vec<Vec<usize>> {
-    let of_part = |part: &crate::rows::Part| {
-        let mut columns = Vec::new();
-        if part.can_have_missing() {
-            part.for_each_nonzero(row, |column, x| columns.extend(x.is_nan().then_some(column)));
-        }
-        columns
-    };
-    let mut missing: Vec<Vec<usize>> = rows.parts.iter().map(of_part).collect();
-    missing[0].extend((0..rows.parts[0].columns).take(if rows.lacks_words(row) { usize::MAX } else { 0 }));
-    missing
+    (0..rows.parts.len()).map(|part| rows.missing_columns(part, row)).collect()
 }
 
 /// The machine over a row's missing cells, before the observed cells have raised its biases.

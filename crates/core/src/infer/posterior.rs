@@ -207,7 +207,7 @@ impl<'a> Inference<'a> {
             let mut all = vec![zeros; chains.len() / self.chains];
 
             let mut buffer = Vec::new();
-            let mut scratch = vec![0.0; 2 * chains.scratch.len()];
+            let mut scratch = vec![0.0; 2 * chains.scratch.stride()];
             self.visit(&mut chains, side, |chains, shares| {
                 // Conditional means vary less than the states drawn from them.
                 for (row, (k, index)) in iproduct!(0..chains.len(), wanted.clone().enumerate()) {

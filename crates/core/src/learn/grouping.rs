@@ -2,8 +2,9 @@
 //!
 //! A group that is split in two does little harm, but two that are taken for one do. So it starts with many.
 
+use super::grouping_rows::{LayerTotals, RowBlock};
 use crate::base::{dot, parallel, pick};
-use crate::dense::{Observed, banded_product};
+use crate::dense::Observed;
 use crate::machine::{BaseRates, Groups, MOST_GROUPS};
 use crate::rows::Rows;
 use crate::units::{ColumnSums, Layer, Units};
@@ -24,24 +25,34 @@ const PRIOR_ROWS: f64 = 1.0;
 /// The rows that are tried for each seed.
 const CANDIDATES: usize = 8;
 const EM_STEPS: usize = 8;
-const BLOCK: usize = 128;
+const BLOCK: usize = 256;
 
 impl BaseRates {
     /// These base rates, with the groups of the rows that they came from.
     pub fn with_groups(self, rows: &Rows, isa: Isa, key: Key) -> BaseRates {
         let order = key.named("rows").permutation(rows.len());
         let count = FOR_SHAPES.min(MOST_CELLS / self.size()).max(1);
-        let sample = Sample::new(rows, &order[..count.min(order.len())], &self, isa, key);
-        let mut groups = sample.groups(&sample.sums(&sample.seeds(key.named("seeds"))));
+        let chosen = &order[..count.min(order.len())];
+        let grey = |row: usize| key.named("grey").with(row as u64);
+        let block = |chosen: &[usize]| RowBlock::new(rows, chosen, &self.layers, grey, isa);
+        let sample = Sample::new(rows, chosen, parallel::map(chosen.chunks(BLOCK), block), &self, isa);
+        let points = parallel::map(chosen.chunks(BLOCK), |chosen| {
+            points(&Observed::of(rows, chosen, Some(&grey), isa), &self, isa)
+        });
+        let mut groups = sample.groups(&sample.sums(&sample.seeds(points, key.named("seeds"))));
         for round in 0..3 {
             for step in 1..=EM_STEPS {
-                let sums = sample.sums(&responsibilities(&groups, &sample.blocks, isa));
+                let sums = sample.sums(&parallel::map(&sample.blocks, |block| block.responsibilities(&groups, isa)));
                 groups = sample.groups(&if step == EM_STEPS && round < 2 { sample.merged(sums) } else { sums });
             }
         }
         let mut totals = vec![1e-3; groups.count()];
-        for chosen in order.chunks(count).take(FOR_SHARES.div_ceil(FOR_SHAPES)) {
-            let chances = responsibilities(&groups, &in_blocks(rows, chosen, isa, key), isa);
+        let blocks = Vec::from_iter(
+            order.chunks(count).take(FOR_SHARES.div_ceil(FOR_SHAPES)).flat_map(|some| some.chunks(BLOCK)),
+        );
+        for (chosen, chances) in
+            izip!(&blocks, parallel::map(&blocks, |chosen| block(chosen).responsibilities(&groups, isa)))
+        {
             for (place, &row) in chosen.iter().enumerate() {
                 izip!(&mut totals, chances.row(place))
                     .for_each(|(total, chance)| *total += f64::from(sample.scale * rows.weight(row) * chance));
@@ -54,19 +65,14 @@ impl BaseRates {
     }
 }
 
-fn observe(rows: &Rows, chosen: &[usize], isa: Isa, key: Key) -> Observed {
-    Observed::of(rows, chosen, Some(&|row| key.named("grey").with(row as u64)), isa)
-}
-
-/// The same rows, in blocks for threads to share.
-fn in_blocks(rows: &Rows, chosen: &[usize], isa: Isa, key: Key) -> Vec<Observed> {
-    parallel::map(chosen.chunks(BLOCK), |chosen| observe(rows, chosen, isa, key))
-}
-
-fn responsibilities(groups: &Groups, blocks: &[Observed], isa: Isa) -> Matrix {
-    let mut all = Matrix::default();
-    parallel::map(blocks, |block| groups.responsibilities(&block.cells, isa)).iter().for_each(|some| all.append(some));
-    all
+/// The rows as points, between which the seeds are spread.
+fn points(observed: &Observed, base: &BaseRates, isa: Isa) -> Matrix {
+    let mut points = observed.filled(base, isa);
+    // Documents are compared by the roots of their words' frequencies.
+    for (row, length) in observed.lengths.iter().enumerate().filter(|_| base.has_counts()) {
+        points[0].row_mut(row).iter_mut().for_each(|count| *count = (*count / length.max(1.0)).sqrt());
+    }
+    Matrix::abreast(&points)
 }
 
 /// Gives the groups' Gaussian layers one variance for each column, and keeps their means.
@@ -103,33 +109,19 @@ impl Sums {
 /// The rows that shape the groups.
 struct Sample<'a> {
     base: &'a BaseRates,
-    observed: Observed,
-    /// The same rows again.
-    blocks: Vec<Observed>,
+    blocks: Vec<RowBlock>,
     /// Their weights, times `scale`, which makes them add up to the number of rows that they are worth.
     weights: Vec<f32>,
     scale: f32,
-    /// For each layer, the rows' statistics side by side, with 0 for a missing cell, and then 1 for each observed unit.
-    statistics: Vec<Matrix>,
     /// The sums of one average row.
     average: Sums,
     isa: Isa,
 }
 
 impl<'a> Sample<'a> {
-    fn new(rows: &Rows, chosen: &[usize], base: &'a BaseRates, isa: Isa, key: Key) -> Sample<'a> {
-        let observed = observe(rows, chosen, isa, key);
+    fn new(rows: &Rows, chosen: &[usize], blocks: Vec<RowBlock>, base: &'a BaseRates, isa: Isa) -> Sample<'a> {
         let weights = Vec::from_iter(chosen.iter().map(|&row| f64::from(rows.weight(row)).max(1e-30)));
         let scale = weights.iter().sum::<f64>() / dot(&weights, &weights);
-        let of_layer = |(cells, layer): (&Matrix, &Layer)| {
-            let cell = |row: usize, unit: usize| Some(cells.row(row)[unit]).filter(|cell| !cell.is_nan());
-            let known = Matrix::from_fn(cells.rows(), layer.size(), |row, unit| cell(row, unit).unwrap_or(0.0));
-            let width = if observed.has_missing { layer.size() } else { 1 };
-            let seen = Matrix::from_fn(cells.rows(), width, |row, unit| cell(row, unit).is_some().into());
-            let shapes = layer.shape_statistics(&known);
-            Matrix::abreast(&Vec::from_iter([known].into_iter().chain(shapes).chain([seen])))
-        };
-        let statistics = Vec::from_iter(observed.cells.iter().zip(&base.layers).map(of_layer));
         let neutral = |layer: &Layer| {
             let mut means = Matrix::zeros(layer.parameters.rows(), layer.size());
             layer.units.unit().mean(layer.alone(isa, base.median_length()), means.row_mut(0));
@@ -138,76 +130,81 @@ impl<'a> Sample<'a> {
         };
         let average = Sums { rows: 1.0, statistics: base.layers.iter().map(neutral).collect() };
         let weights = weights.iter().map(|weight| (scale * weight) as f32).collect();
-        Sample {
-            base,
-            observed,
-            blocks: in_blocks(rows, chosen, isa, key),
-            weights,
-            scale: scale as f32,
-            statistics,
-            average,
-            isa,
-        }
+        Sample { base, blocks, weights, scale: scale as f32, average, isa }
     }
 
-    /// Gives each row to the nearest of some rows that lie far apart.
-    fn seeds(&self, key: Key) -> Matrix {
-        let mut points = self.observed.filled(self.base, self.isa);
-        if self.base.has_counts() {
-            // Documents are compared by the roots of their words' frequencies.
-            for (row, length) in self.observed.lengths.iter().enumerate() {
-                points[0].row_mut(row).iter_mut().for_each(|count| *count = (*count / length.max(1.0)).sqrt());
-            }
-        }
-        let points = Matrix::abreast(&points);
-        let rows = points.rows();
-        let squares = Vec::from_iter((0..rows).map(|row| self.isa.dot(points.row(row), points.row(row)) as f32));
+    /// Gives each row of each block to the nearest of some points that lie far apart.
+    fn seeds(&self, points: Vec<Matrix>, key: Key) -> Vec<Matrix> {
+        let point = |row: usize| points[row / BLOCK].row(row % BLOCK);
+        let rows = self.weights.len();
+        let squares = Vec::from_iter((0..rows).map(|row| self.isa.dot(point(row), point(row)) as f32));
         let count = (rows / (2 * FEWEST_ROWS as usize)).clamp(1, MOST_GROUPS);
         let mut nearest = vec![(1e30_f32, 0); rows];
-        let mut products = Matrix::zeros(CANDIDATES, rows);
+        let mut candidates = Matrix::zeros(CANDIDATES, points[0].columns());
         for seed in 0..count {
             let odds = Vec::from_iter(
                 izip!(&nearest, &self.weights)
                     .map(|(own, weight)| f64::from(own.0 + 1e-6).ln() + f64::from(*weight).ln()),
             );
             let tried = Vec::from_iter((0..CANDIDATES).map(|k| pick(&odds, key.with(seed as u64).with(k as u64))));
-            self.isa.dots(&points.select(tried.iter().copied()), &points, &mut products);
-            let distance =
-                |k: usize, row: usize| (squares[row] + squares[tried[k]] - 2.0 * products.row(k)[row]).max(0.0);
+            tried.iter().enumerate().for_each(|(k, &row)| candidates.row_mut(k).copy_from_slice(point(row)));
+            let products = parallel::map(&points, |points| {
+                let mut products = Matrix::zeros(CANDIDATES, points.rows());
+                self.isa.dots(&candidates, points, &mut products);
+                products
+            });
+            let distance = |k: usize, row: usize| {
+                (squares[row] + squares[tried[k]] - 2.0 * products[row / BLOCK].row(k)[row % BLOCK]).max(0.0)
+            };
             let cost = |k: usize| (0..rows).map(|row| self.weights[row] * distance(k, row).min(nearest[row].0)).sum();
             let best = (0..CANDIDATES).map(cost).position_min_by(f32::total_cmp).unwrap_or(0);
             for (row, own) in nearest.iter_mut().enumerate().filter(|(row, own)| distance(best, *row) < own.0) {
                 *own = (distance(best, row), seed);
             }
         }
-        Matrix::from_fn(rows, count, |row, seed| (nearest[row].1 == seed).into())
+        let of_block =
+            |own: &[(f32, usize)]| Matrix::from_fn(own.len(), count, |row, seed| (own[row].1 == seed).into());
+        nearest.chunks(BLOCK).map(of_block).collect()
     }
 
-    fn sums(&self, responsibilities: &Matrix) -> Vec<Sums> {
-        // Chances that are next to nothing would make subnormal numbers, which are slow.
-        let share = |group: usize, row: usize| {
-            Some(responsibilities.row(row)[group] * self.weights[row]).filter(|&share| share > 1e-6)
-        };
-        let shares = Matrix::from_fn(responsibilities.columns(), self.weights.len(), |group, row| {
-            share(group, row).unwrap_or(0.0)
+    /// The groups' sums, from the responsibilities of each block.
+    fn sums(&self, responsibilities: &[Matrix]) -> Vec<Sums> {
+        let blocks = izip!(&self.blocks, responsibilities, self.weights.chunks(BLOCK));
+        let of_blocks = parallel::map(blocks, |(block, chances, weights)| {
+            // Chances that are next to nothing would make subnormal numbers, which are slow.
+            let share =
+                |row: usize, group: usize| Some(chances.row(row)[group] * weights[row]).filter(|&share| share > 1e-6);
+            let shares =
+                Matrix::from_fn(chances.rows(), chances.columns(), |row, group| share(row, group).unwrap_or(0.0));
+            let of_group = |group: usize| (0..shares.rows()).map(|row| f64::from(shares.row(row)[group])).sum();
+            (
+                Vec::<f64>::from_iter((0..shares.columns()).map(of_group)),
+                block.totals(shares, &self.base.layers, self.isa),
+            )
         });
-        let totals =
-            Vec::from_iter(self.statistics.iter().map(|statistics| banded_product(self.isa, &shares, statistics)));
-        let of_group = |group: usize| {
-            let rows: f64 = shares.row(group).iter().copied().map(f64::from).sum();
-            let of_layer = |(totals, layer, average): (&Matrix, &Layer, &Vec<f64>)| {
-                let (totals, seen) = totals.row(group)[..totals.columns()].split_at(average.len());
-                let mean = |k: usize| {
-                    (f64::from(totals[k]) + 0.1 * average[k]) / (f64::from(seen[k % layer.size() % seen.len()]) + 0.1)
+        let (counts, totals) = of_blocks
+            .into_iter()
+            .reduce(|mut all, own| {
+                izip!(&mut all.0, own.0).for_each(|(all, own)| *all += own);
+                izip!(&mut all.1, own.1).for_each(|(all, own)| all.add(&own));
+                all
+            })
+            .expect("there are rows");
+        let of_group = |(group, rows): (usize, f64)| {
+            let of_layer = |(totals, layer, average): (&LayerTotals, &Layer, &Vec<f64>)| {
+                let sums = totals.statistics.iter().flat_map(|own| &own.row(group)[..layer.size()]);
+                let missing = totals.missing.row(group)[..layer.columns].iter().cycle();
+                let mean = |(&sum, &missing, average): (&f32, &f32, &f64)| {
+                    (f64::from(sum) + 0.1 * average) / ((rows - f64::from(missing)).max(0.0) + 0.1)
                 };
-                (0..average.len()).map(|k| rows * mean(k)).collect()
+                izip!(sums, missing, average).map(|each| rows * mean(each)).collect()
             };
             Sums {
                 rows,
                 statistics: izip!(&totals, &self.base.layers, &self.average.statistics).map(of_layer).collect(),
             }
         };
-        parallel::map(0..shares.rows(), of_group)
+        parallel::map(counts.into_iter().enumerate(), of_group)
     }
 
     /// The independent units that have a group's statistics, smoothed towards those of the whole data.

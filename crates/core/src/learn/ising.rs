@@ -69,7 +69,7 @@ impl HiddenIsing {
         let state = chains.states.last_mut().expect("the machine has a hidden layer");
         let mut inputs = product(self.isa, &state.dense(self.isa, &self.layer), &self.couplings);
         let ising = Ising { bias: self.layer.bias(), beta: 1.0, weights: &self.couplings, held: None };
-        let scratch = &mut chains.scratch[..inputs.stride()];
+        let scratch = &mut chains.scratch.all_mut()[..inputs.stride()];
         for (row, sweep) in iproduct!(0..inputs.rows(), 0..gibbs_sweeps * self.sweeps) {
             let key = key.with((chains.first + row) as u64).with(sweep as u64);
             self.isa.sweep_ising(ising, key, state.bits_mut().row_mut(row), inputs.row_mut(row), scratch);

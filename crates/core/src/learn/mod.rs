@@ -10,6 +10,7 @@ mod gpu;
 mod graph;
 mod grouped_chains;
 mod grouping;
+mod grouping_rows;
 mod inputs;
 mod ising;
 mod jumps;

@@ -121,6 +121,8 @@ impl NegativePhase for Persistent {
 /// slowly up and down through the lengths, melting and setting again, while together they always have the data's.
 pub(crate) fn chain_length(quantiles: &[f32], chain: usize, count: usize, update: u64) -> f32 {
     let period = 2 * quantiles.len();
-    let place = ((2 * chain + 1) * period / (2 * count) + (update % period as u64) as usize) % period;
+    // Short documents take longer to sweep, so neighbours are half a period apart and threads get like shares.
+    let turn = chain / 2 + chain % 2 * count.div_ceil(2);
+    let place = ((2 * turn + 1) * period / (2 * count) + (update % period as u64) as usize) % period;
     quantiles[place.min(period - 1 - place)]
 }

@@ -6,7 +6,7 @@
 use super::MOST_CELLS;
 use crate::backend::{Chains, Engine};
 use crate::base::column_means;
-use crate::dense::product;
+use crate::dense::{banded_product, product, transposed};
 use crate::machine::{Side, Undirected};
 use crate::mcmc::Census;
 use crate::units::{Layer, Units};
@@ -67,7 +67,7 @@ fn statistics(engine: &Engine, chains: &mut Chains, usual: f32) -> (Matrix, Vec<
 
 /// Solves (R′R + diag(extra)) x = b for each row b of `right`, by conjugate gradients with a diagonal preconditioner.
 fn solve(residuals: &Matrix, extra: &[f32], right: &Matrix, isa: Isa) -> Matrix {
-    let turned = residuals.transposed();
+    let turned = transposed(isa, residuals);
     let spreads = (0..turned.rows()).map(|unit| isa.dot(turned.row(unit), turned.row(unit)) as f32);
     let (added, diagonal): (Vec<f32>, Vec<f32>) = izip!(spreads, extra)
         .map(|(spread, extra)| (extra + RIDGE[0] + RIDGE[1] * spread, extra + RIDGE[0] + (1.0 + RIDGE[1]) * spread))
@@ -84,7 +84,7 @@ fn solve(residuals: &Matrix, extra: &[f32], right: &Matrix, isa: Isa) -> Matrix 
             izip!(search.row_mut(row), left.row(row), &diagonal)
                 .for_each(|(way, left, diagonal)| *way = left / diagonal + kept * *way);
         }
-        let mut images = product(isa, &product(isa, &search, &turned), residuals);
+        let mut images = banded_product(isa, &banded_product(isa, &search, &turned), residuals);
         for (row, size) in sizes.iter().enumerate() {
             izip!(images.row_mut(row), search.row(row), &added).for_each(|(image, way, added)| *image += added * way);
             let step = size / (isa.dot(search.row(row), images.row(row)) as f32 + 1e-20);

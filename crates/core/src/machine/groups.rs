@@ -4,8 +4,8 @@
 //! keeps chains in each group, and the model's shares of the groups are checked against the data's.
 
 use crate::units::{Layer, State, Units};
-use harmonium_kernels::{Field, Isa, Lists, Matrix, Strided, largest_magnitude, padded};
-use itertools::izip;
+use harmonium_kernels::{Bits, Field, Isa, Lists, Matrix, Strided, padded};
+use itertools::{Itertools, izip};
 use std::sync::OnceLock;
 
 /// The most groups. Their odds then fit in one tile.
@@ -118,13 +118,7 @@ impl Groups {
 
     /// The log odds for the observed cells of rows in which the units of a missing cell are NaN.
     pub(crate) fn log_odds_of_observed(&self, cells: &[Matrix], isa: Isa) -> Matrix {
-        let is_incomplete = |cells: &Matrix| {
-            isa.vectorise(
-                #[inline(always)]
-                || largest_magnitude(cells.all()),
-            )
-            .is_nan()
-        };
+        let is_incomplete = |cells: &Matrix| isa.largest_magnitude(cells.all()).is_nan();
         if !cells.iter().any(is_incomplete) {
             return self.log_odds(cells, isa);
         }
@@ -133,15 +127,24 @@ impl Groups {
             cells.all_mut().iter_mut().for_each(|cell| *cell = if cell.is_nan() { 0.0 } else { *cell });
         }
         let mut odds = self.log_odds(&known, isa);
-        for (cells, log_z) in cells.iter().zip(self.column_log_z()).filter(|pair| is_incomplete(pair.0)) {
-            let mut missing = Matrix::zeros(cells.rows(), log_z.rows());
+        for (layer, cells) in cells.iter().enumerate().take(self.differences.len()).filter(|pair| is_incomplete(pair.1))
+        {
+            let mut missing = Bits::zeros(cells.rows(), self.members[0][layer].columns);
             for row in 0..cells.rows() {
-                let flags = missing.row_mut(row)[..log_z.rows()].iter_mut();
-                flags.zip(cells.row(row)).for_each(|(flag, cell)| *flag = cell.is_nan().into());
+                let gaps = cells.row(row)[..missing.columns()].iter().positions(|cell| cell.is_nan());
+                gaps.for_each(|column| missing.set(row, column, true));
             }
-            isa.add_product(Strided::rows_of(&missing), log_z, odds.all_mut());
+            self.sum_out(layer, &missing, isa, &mut odds);
         }
         odds
+    }
+
+    /// Takes the missing columns of a layer, which were counted as zeros, out of some log odds.
+    pub(crate) fn sum_out(&self, layer: usize, missing: &Bits, isa: Isa, odds: &mut Matrix) {
+        let mut lists = Lists::default();
+        lists.reset(missing.columns());
+        lists.push_ones(isa, missing, false);
+        isa.add_float_rows(&self.column_log_z()[layer], &lists, odds.all_mut());
     }
 
     fn column_log_z(&self) -> &[Matrix] {

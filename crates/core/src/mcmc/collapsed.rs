@@ -9,7 +9,7 @@ use super::{AnnealingPath, Betas};
 use crate::backend::{Chains, Engine};
 use crate::machine::{Machine, Side};
 use crate::units::Units;
-use harmonium_kernels::{Field, Key, Matrix, largest_magnitude};
+use harmonium_kernels::{Field, Key, Matrix};
 use itertools::izip;
 use std::ops::Range;
 
@@ -31,11 +31,13 @@ impl Collapsed {
     pub fn new(engine: &Engine) -> Option<Collapsed> {
         let machine = Some(engine.machine()).filter(|machine| Collapsed::suits(machine))?;
         let weights = &machine.couplings[0].weights;
-        (largest_magnitude(weights.all()) < 15.0).then(|| {
-            let mut on = weights.transposed();
-            engine.isa.exp(on.all_mut());
+        let isa = engine.isa;
+        (isa.largest_magnitude(weights.all()) < 15.0).then(|| {
+            let mut on = Matrix::zeros(weights.columns(), weights.rows());
+            isa.write_columns(weights, 0, on.all_mut());
             let mut off = on.clone();
-            off.all_mut().iter_mut().for_each(|factor| *factor = 1.0 / *factor);
+            off.scale(-1.0);
+            [&mut on, &mut off].into_iter().for_each(|factors| isa.exp(factors.all_mut()));
             let of_bias =
                 |sign: f64| Vec::from_iter(machine.layers[1].bias().iter().map(|&a| (sign * f64::from(a)).exp()));
             Collapsed { factors: [on, off], own_factors: [1.0, -1.0].map(of_bias) }
@@ -46,7 +48,7 @@ impl Collapsed {
     fn weigh_row(engine: &Engine, chains: &mut Chains, row: usize) {
         let words = &engine.machine().layers[0];
         let field = Field { bias: words.bias(), beta: 1.0, input: chains.inputs[0].row(row), units: words.size() };
-        engine.isa.softmax(field, &mut chains.scratch[..words.bias().len()]);
+        engine.isa.softmax(field, &mut chains.scratch.all_mut()[..words.bias().len()]);
     }
 
     /// Draws each free hidden unit of the chain last weighed in turn, at a length that need not be whole. A coin picks the
@@ -55,7 +57,7 @@ impl Collapsed {
         let isa = engine.isa;
         let [words, hidden] = [0, 1].map(|index| &engine.machine().layers[index]);
         let key = key.with(chains.stream(row));
-        let odds = &mut chains.scratch[..words.bias().len()];
+        let odds = &mut chains.scratch.all_mut()[..words.bias().len()];
         let bits = chains.states[1].bits_mut();
         let clamp = &chains.clamps[1];
         let mut changes = 0.0;

@@ -134,7 +134,7 @@ impl<'a> GroupPath<'a> {
             for (layer, own, evidence) in
                 izip!(&layers, &self.groups.members()[group], chains.evidence.iter().flatten())
             {
-                let scratch = &mut scratch[..layer.bias().len()];
+                let scratch = &mut scratch.all_mut()[..layer.bias().len()];
                 let alone = own.units.unit().cumulant(own.alone(self.isa(), 1.0), scratch);
                 for row in 0..chains.len() {
                     let given = Given { beta: 1.0, input: evidence.row(row), ..layer.alone(self.isa(), 1.0) };

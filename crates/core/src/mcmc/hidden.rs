@@ -93,7 +93,7 @@ impl AnnealingPath for HiddenPath<'_> {
 
             for (row, chain) in chains.numbers().enumerate() {
                 izip!(&mut inputs, &chains.inputs).for_each(|(own, all)| own.copy_from_slice(all.row(row)));
-                let mut cumulant = self.cumulant(&inputs, &mut scratch);
+                let mut cumulant = self.cumulant(&inputs, scratch.all_mut());
                 let bits = chains.states[machine.visible].bits_mut();
                 for key in (0..FLIPS).map(|flip| key.with(step as u64).with(chain as u64).with(flip as u64)) {
                     let unit = key.below(hidden.size());
@@ -105,7 +105,7 @@ impl AnnealingPath for HiddenPath<'_> {
                             || cells.for_each(|(new, old, weight)| *new = old + sign * weight),
                         );
                     }
-                    let new = self.cumulant(&proposed, &mut scratch);
+                    let new = self.cumulant(&proposed, scratch.all_mut());
                     let gain = power * (new - cumulant + f64::from(sign * hidden.bias()[unit]));
                     if key.with(0).uniform() * (1.0 + (-gain).exp()) < 1.0 {
                         bits.set(row, unit, sign > 0.0);

@@ -17,7 +17,7 @@ pub use split::{fingerprint, split};
 
 use crate::Cluster;
 use crate::units::Units;
-use itertools::izip;
+use itertools::{Itertools, izip};
 use std::ops::Range;
 
 /// The most words in a document.
@@ -84,6 +84,16 @@ impl Rows {
             return empty;
         }
         part.can_have_missing() && part.floats(row).iter().all(|x| x.is_nan())
+    }
+
+    /// The columns of a part that are missing in a row.
+    pub(crate) fn missing_columns(&self, part: usize, row: usize) -> Vec<usize> {
+        let own = &self.parts[part];
+        match () {
+            _ if part == 0 && self.lacks_words(row) => (0..own.columns).collect(),
+            _ if own.missing_in(row) == 0 => Vec::new(),
+            _ => own.floats(row).iter().positions(|x| x.is_nan()).collect(),
+        }
     }
 
     /// Whether a row has no missing cell.

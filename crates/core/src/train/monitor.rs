@@ -110,9 +110,10 @@ impl Monitor {
         let is_annealed = self.online_ais.is_some() || last.shallow().is_some_and(Machine::has_counts);
         let Some((best, set)) = self.best.as_ref().zip(self.sets.last()).filter(|_| is_annealed) else { return false };
         let log_z = |model: &Model| {
-            let options = EvaluateOptions { device: self.online_ais.as_ref()?.device.clone(), ..Default::default() };
-            let partition = MachinePartition::new(model.parameters().undirected()?, &options, isa).ok()?;
             let steps = (10 * self.sweeps).clamp(1000, 10_000);
+            let device = self.online_ais.as_ref()?.device.clone();
+            let options = EvaluateOptions { device, steps: Some(steps), ..Default::default() };
+            let partition = MachinePartition::new(model.parameters().undirected()?, &options, isa).ok()?;
             let log_weights =
                 ais(&*partition.path(Method::Ais), partition.blocks(0..ONLINE_CHAINS), steps, self.key, &()).ok()?;
             Some(log_mean_exp(&log_weights))

@@ -106,6 +106,14 @@ pub fn largest_magnitude(values: &[f32]) -> f32 {
 }
 
 impl Isa {
+    /// [`largest_magnitude`] with these vectors, for a caller that is not vectorised itself.
+    pub fn largest_magnitude(self, values: &[f32]) -> f32 {
+        self.vectorise(
+            #[inline(always)]
+            || largest_magnitude(values),
+        )
+    }
+
     /// Rounds a padded row, whose values are within [`Packed::LIMIT`] steps, into one row of a band.
     pub fn pack_row(self, values: &[f32], band: &mut Band, row: usize) {
         dispatch!(self, pack_row(values, band, row))

@@ -26,7 +26,7 @@ impl Chains {
                 let held = self.clamps[0].as_ref().map(|clamp| clamp.held.row(row));
                 let ising = Ising { bias, beta, weights: &engine.machine.couplings[0].weights, held };
                 let bits = self.states[0].bits_mut().row_mut(row);
-                engine.isa.sweep_ising(ising, key, bits, self.inputs[0].row_mut(row), &mut self.scratch);
+                engine.isa.sweep_ising(ising, key, bits, self.inputs[0].row_mut(row), self.scratch.all_mut());
             }
         }
     }

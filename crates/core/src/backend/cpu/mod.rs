@@ -38,7 +38,13 @@ impl Backend for Cpu {
                     given = given.with_evidence(evidence.row(row), &mut with_evidence);
                 }
                 let key = key.with(chains.stream(row));
-                unit.sample(given, key, &mut chains.states[index], row, &mut chains.scratch[..padded(layer.size())]);
+                unit.sample(
+                    given,
+                    key,
+                    &mut chains.states[index],
+                    row,
+                    &mut chains.scratch.all_mut()[..padded(layer.size())],
+                );
                 if let Some(clamp) = &chains.clamps[index] {
                     chains.states[index].copy_masked(row, &clamp.values, row, clamp.held.row(row));
                 }
@@ -61,7 +67,7 @@ impl Backend for Cpu {
                 machine.side(kept).map(|i| level.layers[i].potential(*isa, &chains.states[i], row)).sum();
             for index in machine.side(kept.other()) {
                 let given = chains.given(engine, level, index, row);
-                log_f += given.layer.units.unit().cumulant(given, &mut scratch[..padded(given.layer.size())]);
+                log_f += given.layer.units.unit().cumulant(given, &mut scratch.all_mut()[..padded(given.layer.size())]);
             }
             if machine.is_lateral() {
                 log_f += 0.5 * f64::from(level.beta) * chains.states[0].dot(*isa, row, chains.inputs[0].row(row));
