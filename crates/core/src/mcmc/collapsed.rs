@@ -20,6 +20,13 @@ pub struct Collapsed {
     own_factors: [Vec<f64>; 2],
 }
 
+/// For each hidden unit of the chain in a row, what the words' odds would sum to after its flip. Any flip puts them all out of date, but
+/// a long document goes whole sweeps without one.
+struct FlipSums {
+    row: usize,
+    sums: Vec<Option<f32>>,
+}
+
 impl Collapsed {
     /// Whether the machine has counts alone, and one layer of binary hidden units.
     pub fn suits(machine: &Machine) -> bool {
@@ -44,16 +51,18 @@ impl Collapsed {
         })
     }
 
-    /// Puts the words' odds under one chain's hidden units into the chains' scratch row.
-    fn weigh_row(engine: &Engine, chains: &mut Chains, row: usize) {
+    /// Puts the words' odds under one chain's hidden units into the chains' scratch row, and returns room for their sums.
+    fn weigh_row(engine: &Engine, chains: &mut Chains, row: usize) -> FlipSums {
         let words = &engine.machine().layers[0];
         let field = Field { bias: words.bias(), beta: 1.0, input: chains.inputs[0].row(row), units: words.size() };
         engine.isa.softmax(field, &mut chains.scratch.all_mut()[..words.bias().len()]);
+        FlipSums { row, sums: vec![None; engine.machine().layers[1].size()] }
     }
 
     /// Draws each free hidden unit of the chain last weighed in turn, at a length that need not be whole. A coin picks the
     /// direction, which makes the sweep its own reverse. It keeps the odds up to date, and returns the change of g.
-    fn sweep_row(&self, engine: &Engine, chains: &mut Chains, row: usize, length: f64, key: Key) -> f64 {
+    fn sweep_row(&self, engine: &Engine, chains: &mut Chains, known: &mut FlipSums, length: f64, key: Key) -> f64 {
+        let FlipSums { row, ref mut sums } = *known;
         let isa = engine.isa;
         let [words, hidden] = [0, 1].map(|index| &engine.machine().layers[index]);
         let key = key.with(chains.stream(row));
@@ -65,7 +74,7 @@ impl Collapsed {
         for unit in (0..hidden.size()).map(|k| if backwards { hidden.size() - 1 - k } else { k }) {
             let on = bits.get(row, unit);
             let factors = self.factors[usize::from(on)].row(unit);
-            let sum = isa.dot(odds, factors) as f32;
+            let sum = *sums[unit].get_or_insert_with(|| isa.dot(odds, factors) as f32);
             let uniform = key.with(unit as u64).uniform();
             let is_held = clamp.as_ref().is_some_and(|clamp| clamp.held.get(row, unit));
             if is_held || surely_stays(f64::from(sum) * self.own_factors[usize::from(on)][unit], length, uniform) {
@@ -75,6 +84,7 @@ impl Collapsed {
             if uniform * (1.0 + (-length * change).exp()) < 1.0 {
                 bits.set(row, unit, !on);
                 changes += change;
+                sums.fill(None);
                 let scale = 1.0 / sum;
                 isa.vectorise(
                     #[inline(always)]
@@ -94,8 +104,8 @@ impl Collapsed {
     pub fn advance(&self, engine: &Engine, chains: &mut Chains, keys: &[Key]) {
         chains.receive(engine, Side::Visible);
         for row in 0..chains.len() {
-            Collapsed::weigh_row(engine, chains, row);
-            keys.iter().for_each(|&key| _ = self.sweep_row(engine, chains, row, chains.lengths[row].into(), key));
+            let known = &mut Collapsed::weigh_row(engine, chains, row);
+            keys.iter().for_each(|&key| _ = self.sweep_row(engine, chains, known, chains.lengths[row].into(), key));
         }
         chains.moved();
     }
@@ -112,8 +122,8 @@ impl Collapsed {
         chains.receive(engine, Side::Visible);
         for row in 0..chains.len() {
             let length = length(row, chains.lengths[row].into());
-            Collapsed::weigh_row(engine, chains, row);
-            let change = self.sweep_row(engine, chains, row, length, key);
+            let known = &mut Collapsed::weigh_row(engine, chains, row);
+            let change = self.sweep_row(engine, chains, known, length, key);
             if let Some(log_weights) = &mut log_weights {
                 log_weights[row] -= length * change;
             }

@@ -103,6 +103,7 @@ impl Isa {
 
     /// One softmax over all the units. Returns ln Σ exp(field).
     pub fn softmax(self, field: Field, out: &mut [f32]) -> f64 {
+        assert!(out.len().is_multiple_of(TILE));
         let log_sum = dispatch!(self, softmax(field, out));
         out[field.units..].fill(0.0);
         log_sum
@@ -230,19 +231,21 @@ fn normals<F: Floats>(key: Key, out: &mut [f32]) {
 #[inline(always)]
 fn softmax<F: Floats>(field: Field, out: &mut [f32]) -> f64 {
     let mut peaks = F::splat(f32::MIN);
-    for (k, out) in out.chunks_exact_mut(F::LANES).enumerate() {
-        let t = field.vector::<F>(k * F::LANES);
-        peaks = peaks.max(t);
-        t.store(out);
+    for (k, out) in out.chunks_exact_mut(2 * F::LANES).enumerate() {
+        let [first, second] = field.pair::<F>(k * 2 * F::LANES);
+        peaks = peaks.max(first.max(second));
+        first.store(out);
+        second.store(&mut out[F::LANES..]);
     }
     let peak = peaks.lanes()[..F::LANES].iter().copied().fold(f32::MIN, f32::max);
     let mut total = 0.0;
     for block in out.chunks_mut(64 * F::LANES) {
         let mut sum = F::splat(0.0);
-        for out in block.chunks_exact_mut(F::LANES) {
-            let weight = exp(F::load(out) - F::splat(peak));
-            sum = sum + weight;
-            weight.store(out);
+        for out in block.chunks_exact_mut(2 * F::LANES) {
+            let [first, second] = exp_each([F::load(out) - F::splat(peak), F::load(&out[F::LANES..]) - F::splat(peak)]);
+            sum = sum + (first + second);
+            first.store(out);
+            second.store(&mut out[F::LANES..]);
         }
         total += sum.sum();
     }

@@ -4,7 +4,7 @@ use super::Field;
 use crate::math::{exp_each, ln};
 use crate::matrix::TILE;
 use crate::random::{Draws, Key};
-use crate::simd::{Floats, Ints, MOST_LANES};
+use crate::simd::{Floats, Ints, LANE_NUMBERS, MOST_LANES};
 
 /// The categories whose vectors are kept on the stack.
 const FEW: usize = 32;
@@ -142,12 +142,12 @@ fn sample_from<F: Floats, const N: usize>(
             chosen[k] = chosen[k] + (sums[k] - targets[k]).to_bits().shr(31);
         }
     }
-    let mut categories = [0; 2 * MOST_LANES];
+    let mut units = [0; 2 * MOST_LANES];
     for k in 0..N {
-        chosen[k].store(&mut categories[k * F::LANES..]);
+        let own = F::Ints::load(&LANE_NUMBERS) + F::Ints::splat((first + k * F::LANES) as u32);
+        (chosen[k] * F::Ints::splat(sites as u32) + own).store(&mut units[k * F::LANES..]);
     }
-    for (site, &category) in (first..sites).zip(&categories[..N * F::LANES]) {
-        let unit = category as usize * sites + site;
+    for unit in units[..(sites - first).min(N * F::LANES)].iter().map(|&unit| unit as usize) {
         out[unit / TILE] |= 1 << (unit % TILE);
     }
 }
