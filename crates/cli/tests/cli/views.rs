@@ -185,6 +185,13 @@ fn sparse_ratings_are_fitted_without_chains_and_set_beside_each_items_mean() {
     let page = folder.report("data.csv", &["Recommendations"]);
     // The mean counts one more rating of 3, and so is off by 2 / 21.
     assert!(page.split_once("The same for each item").unwrap().1[..80].contains("0.095"));
+    assert!(!page.contains("From both sides") && !page.contains("--weight-decay"));
+
+    folder.run("export model -o weights.npz");
+    folder.run("import weights.npz --data data.csv -o again");
+    let [own, again] = ["model", "again"].map(|name| folder.json(&format!("evaluate {name} data.csv")));
+    let score = |found: &serde_json::Value| found["log_likelihood"]["exact"]["value"].as_f64().unwrap();
+    assert!((score(&own) - score(&again)).abs() < 1e-3);
 }
 
 #[test]

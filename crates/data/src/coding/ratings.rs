@@ -11,7 +11,7 @@ use crate::formats::RatingList;
 use crate::schema::{Form, Layer, RatingsForm, Scale};
 use crate::table::Table;
 use crate::words::{self, Categories, Names, counted};
-use crate::{ReadOptions, Schema};
+use crate::{ReadOptions, Schema, VisibleUnits};
 
 const FIELDS: [&str; 3] = ["user", "item", "rating"];
 /// How the names of the user, item and rating columns usually begin.
@@ -61,7 +61,7 @@ pub(super) fn is_evident(table: &Table, options: &ReadOptions) -> bool {
     let names = Names::new(&table.names);
     let named = |stem: &&str| names.find(stem).or_else(|| names.find(&format!("{stem} id"))).is_some();
     let for_table = !options.column.is_empty()
-        || options.visible_units.is_some()
+        || options.visible_units.is_some_and(|units| units != VisibleUnits::Gaussian)
         || options.weight_column().or(options.group.as_deref()).is_some();
     !for_table && table.width() <= 4 && STEMS.iter().all(|stems| stems.iter().any(named))
 }

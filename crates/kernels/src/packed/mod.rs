@@ -245,11 +245,12 @@ fn add_packed_rows<F: Floats>(matrix: &Packed, lists: &Lists, out: &mut [f32]) {
 /// The vector at an entry's row.
 ///
 /// # Safety
-/// It must lie within the words.
+/// It must lie within the words, which must begin at a vector of a line.
 #[inline(always)]
 unsafe fn load<F: Floats>(words: &[u32], entry: usize) -> F::Ints {
-    // SAFETY: the caller's promise.
-    F::Ints::load(unsafe { words.get_unchecked(entry * (HALF / SCALE)..).get_unchecked(..F::LANES) })
+    // SSE2 can add a vector straight from memory only if it is known to be aligned.
+    // SAFETY: the caller's promise. A vector is plain words, and lines are aligned for the widest.
+    unsafe { words.as_ptr().add(entry * (HALF / SCALE)).cast::<F::Ints>().read() }
 }
 
 /// Sums the listed rows in `N` panels from `first` on, where a group of entries has `SLOTS` slots. Returns `N`.
