@@ -184,7 +184,8 @@ impl Model {
             options.chains = Some(1);
             options.seed = seed;
             let units = diagnose::dead_units(&self.fitted.hidden_means(&drawn, None, &options, Run::new(observer)?)?);
-            found.dead_units = Some(dead(units, hidden.size(), self.fitted.shallow().is_some_and(Machine::is_gaussian)));
+            found.dead_units =
+                Some(dead(units, hidden.size(), self.fitted.shallow().is_some_and(Machine::is_gaussian)));
         }
         Ok(found)
     }
@@ -293,7 +294,9 @@ fn dead(units: Vec<usize>, all: usize, are_factors: bool) -> Check<Dead> {
     let ok = are_factors || 10 * units.len() <= all;
     let explanation = match units.len() {
         0 => format!("All {all} hidden units respond to the data."),
-        count if are_factors => format!("The data supports {} of the {all} factors, and the others have faded away.", all - count),
+        count if are_factors => {
+            format!("The data supports {} of the {all} factors, and the others have faded away.", all - count)
+        }
         count if ok => format!("{count} of the {all} hidden units hardly differ from row to row, too few to matter."),
         count => format!(
             "{count} of the {all} hidden units hardly differ from row to row, and so do nothing: fewer --hidden units would \

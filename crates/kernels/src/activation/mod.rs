@@ -196,7 +196,7 @@ fn sum_softplus<F: Floats>(field: Field) -> f64 {
 #[inline(always)]
 fn sum_selected<F: Floats>(values: &[f32], bits: &[u32]) -> f64 {
     let mut sum = F::splat(0.0);
-    for (tile, word) in values.as_chunks::<TILE>().0.iter().zip(bits) {
+    for (tile, word) in values.as_chunks::<TILE>().0.iter().zip(bits).filter(|(_, word)| **word != 0) {
         let mut part = F::splat(0.0);
         for lane in (0..TILE).step_by(F::LANES) {
             part = part + F::select(F::mask(word >> lane), F::load(&tile[lane..]), F::splat(0.0));
