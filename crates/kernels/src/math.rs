@@ -8,6 +8,12 @@ pub const ROUNDER: f32 = 12_582_912.0;
 /// Beyond e to this power no probability changes, and subnormal numbers are slow.
 pub const EXP_LIMIT: f32 = 60.0 * LN_2;
 
+/// A result for one of `N` vectors that take each step together.
+#[inline(always)]
+fn step<F: Floats, const N: usize>(result: F) -> F {
+    if N > 1 { result.in_turn() } else { result }
+}
+
 #[inline(always)]
 pub fn polynomial<F: Floats, const N: usize>(x: F, highest_first: [f32; N]) -> F {
     polynomial_each([x], highest_first)[0]
@@ -19,10 +25,7 @@ fn polynomial_each<F: Floats, const K: usize, const N: usize>(x: [F; K], highest
     let mut values = [F::splat(highest_first[0]); K];
     for &coefficient in &highest_first[1..] {
         for k in 0..K {
-            values[k] = values[k].mul_add(x[k], F::splat(coefficient));
-            if K > 1 {
-                values[k] = values[k].in_turn();
-            }
+            values[k] = step::<F, K>(values[k].mul_add(x[k], F::splat(coefficient)));
         }
     }
     values
@@ -36,15 +39,14 @@ pub fn exp_each<F: Floats, const N: usize>(mut x: [F; N]) -> [F; N] {
     // A Chebyshev fit of 2ˣ on [−½, ½], highest power first.
     const COEFFICIENTS: [f32; 6] = [0.001_338_130_2, 0.009_666_368, 0.055_503_81, 0.240_223_5, LN_2, 1.0];
     let mut rounded = x;
-
-    for k in 0..N {
-        x[k] = x[k].max(F::splat(-EXP_LIMIT)).in_turn();
+    for x in &mut x {
+        *x = step::<F, N>(x.max(F::splat(-EXP_LIMIT)));
     }
     for k in 0..N {
-        rounded[k] = x[k].mul_add(F::splat(LOG2_E), F::splat(ROUNDER)).in_turn();
+        rounded[k] = step::<F, N>(x[k].mul_add(F::splat(LOG2_E), F::splat(ROUNDER)));
     }
     for k in 0..N {
-        x[k] = x[k].mul_add(F::splat(LOG2_E), F::splat(ROUNDER) - rounded[k]).in_turn();
+        x[k] = step::<F, N>(x[k].mul_add(F::splat(LOG2_E), F::splat(ROUNDER) - rounded[k]));
     }
     let mut powers = polynomial_each(x, COEFFICIENTS);
     for k in 0..N {
