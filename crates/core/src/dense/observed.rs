@@ -102,7 +102,7 @@ impl Observed {
         for (index, layer) in base.layers.iter().enumerate().filter(|(index, _)| !gaps[*index].is_empty()) {
             let mut of_groups = Matrix::zeros(groups.count(), layer.size());
             for (group, layers) in groups.members().iter().enumerate() {
-                layer.units.unit().mean(layers[index].alone(isa, 1.0), of_groups.row_mut(group));
+                of_groups.row_mut(group).copy_from_slice(&layers[index].means(isa));
             }
             let means = product(isa, &responsibilities, &of_groups);
             for (place, &row) in rows.iter().enumerate() {

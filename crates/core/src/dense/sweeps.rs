@@ -82,12 +82,12 @@ impl Carried {
 }
 
 /// The products of one band of rows, upwards and downwards for each coupling.
-struct Band<'a> {
+struct CarriedProducts<'a> {
     weights: &'a RoundedWeights,
     carried: Mutex<Vec<[Carried; 2]>>,
 }
 
-impl Products for Band<'_> {
+impl Products for CarriedProducts<'_> {
     fn upwards(&self, pass: &Pass, layer: usize) -> Matrix {
         let mut carried = self.carried.lock().expect("one thread has the band");
         let columns = pass.graph.layers[layer].size();
@@ -125,7 +125,8 @@ impl Pass<'_> {
             let rows = first..count.min(first + size);
             let values = self.values.iter().map(|all| all.select(rows.clone())).collect();
             let lengths = &self.lengths[rows.clone()];
-            let products = Band { weights: &weights, carried: vec![Default::default(); weights.0.len()].into() };
+            let products =
+                CarriedProducts { weights: &weights, carried: vec![Default::default(); weights.0.len()].into() };
             let mut band = Pass::new(self.graph, self.first + first, lengths, values, self.isa).on(&products);
             alone(|| sweeps(&mut band, rows));
             [band.values, band.inputs]

@@ -20,13 +20,6 @@ pub struct Collapsed {
     own_factors: [Vec<f64>; 2],
 }
 
-/// For each hidden unit of the chain in a row, what the words' odds would sum to after its flip. Any flip puts them all out of date, but
-/// a long document goes whole sweeps without one.
-struct FlipSums {
-    row: usize,
-    sums: Vec<Option<f32>>,
-}
-
 impl Collapsed {
     /// Whether the machine has counts alone, and one layer of binary hidden units.
     pub fn suits(machine: &Machine) -> bool {
@@ -51,18 +44,27 @@ impl Collapsed {
         })
     }
 
-    /// Puts the words' odds under one chain's hidden units into the chains' scratch row, and returns room for their sums.
-    fn weigh_row(engine: &Engine, chains: &mut Chains, row: usize) -> FlipSums {
+    /// Puts the words' odds under one chain's hidden units into the chains' scratch row.
+    fn weigh_row(engine: &Engine, chains: &mut Chains, row: usize) {
         let words = &engine.machine().layers[0];
         let field = Field { bias: words.bias(), beta: 1.0, input: chains.inputs[0].row(row), units: words.size() };
         engine.isa.softmax(field, &mut chains.scratch.all_mut()[..words.bias().len()]);
-        FlipSums { row, sums: vec![None; engine.machine().layers[1].size()] }
     }
 
     /// Draws each free hidden unit of the chain last weighed in turn, at a length that need not be whole. A coin picks the
     /// direction, which makes the sweep its own reverse. It keeps the odds up to date, and returns the change of g.
-    fn sweep_row(&self, engine: &Engine, chains: &mut Chains, known: &mut FlipSums, length: f64, key: Key) -> f64 {
-        let FlipSums { row, ref mut sums } = *known;
+    ///
+    /// `sums` keeps what the odds would sum to after each unit's flip, where that is known. Any flip puts them all out of date, but a
+    /// long document goes whole sweeps without one.
+    fn sweep_row(
+        &self,
+        engine: &Engine,
+        chains: &mut Chains,
+        row: usize,
+        sums: &mut [Option<f32>],
+        length: f64,
+        key: Key,
+    ) -> f64 {
         let isa = engine.isa;
         let [words, hidden] = [0, 1].map(|index| &engine.machine().layers[index]);
         let key = key.with(chains.stream(row));
@@ -104,8 +106,9 @@ impl Collapsed {
     pub fn advance(&self, engine: &Engine, chains: &mut Chains, keys: &[Key]) {
         chains.receive(engine, Side::Visible);
         for row in 0..chains.len() {
-            let known = &mut Collapsed::weigh_row(engine, chains, row);
-            keys.iter().for_each(|&key| _ = self.sweep_row(engine, chains, known, chains.lengths[row].into(), key));
+            Collapsed::weigh_row(engine, chains, row);
+            let sums = &mut vec![None; self.factors[0].rows()];
+            keys.iter().for_each(|&key| _ = self.sweep_row(engine, chains, row, sums, chains.lengths[row].into(), key));
         }
         chains.moved();
     }
@@ -122,8 +125,9 @@ impl Collapsed {
         chains.receive(engine, Side::Visible);
         for row in 0..chains.len() {
             let length = length(row, chains.lengths[row].into());
-            let known = &mut Collapsed::weigh_row(engine, chains, row);
-            let change = self.sweep_row(engine, chains, known, length, key);
+            Collapsed::weigh_row(engine, chains, row);
+            let sums = &mut vec![None; self.factors[0].rows()];
+            let change = self.sweep_row(engine, chains, row, sums, length, key);
             if let Some(log_weights) = &mut log_weights {
                 log_weights[row] -= length * change;
             }
