@@ -56,6 +56,12 @@ impl Bits {
     }
 
     #[inline]
+    pub fn rows_mut(&mut self, first: usize, count: usize) -> &mut [u32] {
+        let stride = self.columns.div_ceil(TILE);
+        &mut self.words[first * stride..][..count * stride]
+    }
+
+    #[inline]
     pub fn get(&self, row: usize, column: usize) -> bool {
         self.row(row)[column / TILE] >> (column % TILE) & 1 == 1
     }
@@ -96,19 +102,6 @@ impl Isa {
         self.vectorise(
             #[inline(always)]
             || hamming_distance(bits, other),
-        )
-    }
-
-    /// Adds to each row's saving the Hamming distance from `new` to `anchor`, less that from `new` to `old`.
-    pub fn add_savings(self, old: &Bits, new: &Bits, anchor: &[u32], savings: &mut [isize]) {
-        self.vectorise(
-            #[inline(always)]
-            || {
-                for (row, saving) in savings.iter_mut().enumerate() {
-                    *saving += hamming_distance(new.row(row), anchor) as isize
-                        - hamming_distance(new.row(row), old.row(row)) as isize;
-                }
-            },
         )
     }
 }

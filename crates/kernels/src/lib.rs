@@ -33,7 +33,7 @@ pub use few::Entry;
 pub use isa::{Isa, IsaError};
 pub use ising::Ising;
 pub use letters::LETTERS;
-pub use lists::Lists;
+pub use lists::{Listing, Lists};
 pub use matrix::{Blank, Matrix, TILE, padded};
 pub use packed::{Band, Packed, Tile, largest_magnitude};
 pub use product::{Rounded, Strided};

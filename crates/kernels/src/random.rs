@@ -93,7 +93,13 @@ pub(crate) struct Draws<F: Floats> {
 impl<F: Floats> Draws<F> {
     #[inline(always)]
     pub fn new(key: Key) -> Self {
-        let counter = F::Ints::load(&LANE_NUMBERS) * F::Ints::splat(GOLDEN) + F::Ints::splat(key.0 as u32);
+        Draws::in_order(key, &LANE_NUMBERS)
+    }
+
+    /// With each vector's positions in another order.
+    #[inline(always)]
+    pub fn in_order(key: Key, lanes: &[u32]) -> Self {
+        let counter = F::Ints::load(lanes) * F::Ints::splat(GOLDEN) + F::Ints::splat(key.0 as u32);
         Draws { counter, salt: F::Ints::splat((key.0 >> 32) as u32) }
     }
 

@@ -1,8 +1,8 @@
 //! Each vector back end against the scalar reference, and the reference against plain arithmetic.
 
 use harmonium_kernels::{
-    Bits, Centring, Crew, Descent, Field, Isa, Ising, Key, Lists, Matrix, Moment, Packed, Penalties, Rectified,
-    Rounded, Strided, TILE, WeightRows, largest_magnitude, ones, padded,
+    Bits, Centring, Crew, Descent, Field, Isa, Ising, Key, Listing, Lists, Matrix, Moment, Packed, Penalties,
+    Rectified, Rounded, Strided, TILE, WeightRows, largest_magnitude, ones, padded,
 };
 use std::io::Write;
 use std::sync::Once;
@@ -56,7 +56,7 @@ fn binary_activations_match_the_reference() {
         let run = |isa: Isa| {
             let mut bits = vec![0; field.units.div_ceil(TILE)];
             let mut means = vec![9.0; padded(field.units)];
-            isa.sample_bits(field, Key::new(1), &mut bits);
+            isa.sample_bits(field, &[Key::new(1)], &mut bits);
             isa.sigmoid(field, &mut means);
             isa.exp(&mut means);
             isa.add_to_selected(0.25, &bits, &mut means);
@@ -80,7 +80,7 @@ fn softmaxes_match_the_reference() {
                 let mut out = Matrix::zeros(2, field.units);
                 let sums = [isa.softmax(field, out.row_mut(0)), isa.site_softmax(field, sites, Some(out.row_mut(1)))];
                 assert_eq!(isa.site_softmax(field, sites, None), sums[1]);
-                isa.sample_sites(field, sites, Key::new(2), &mut bits);
+                isa.sample_sites(field, sites, &[Key::new(2)], &mut bits);
                 (bits, out, sums.map(|sum| sum as f32))
             };
             let found = run(isa);
@@ -174,7 +174,11 @@ fn rare_events_come_at_their_rate_at_both_ends() {
     let mut bits = vec![0u32; units / TILE];
     let mut counts = [0, 0];
     for draw in 0..draws {
-        isa.sample_bits(Field { bias: bias.row(0), beta: 0.0, input: bias.row(0), units }, Key::new(draw), &mut bits);
+        isa.sample_bits(
+            Field { bias: bias.row(0), beta: 0.0, input: bias.row(0), units },
+            &[Key::new(draw)],
+            &mut bits,
+        );
         let (off, on) = bits.split_at(bits.len() / 2);
         counts[0] += off.iter().map(|word| word.count_ones()).sum::<u32>();
         counts[1] += on.iter().map(|word| word.count_zeros()).sum::<u32>();
@@ -277,6 +281,16 @@ fn row_sums_are_exact_in_both_directions_and_when_carried() {
                 lists.push_ones(isa, &new, true);
                 isa.add_packed_rows(packed, &lists, sums[0].all_mut());
                 assert_eq!(sums[0].all(), product(&new, matrix).all(), "{} with an anchor", isa.name());
+                if matrix.rows() <= 8160 {
+                    lists.reset(matrix.rows());
+                    lists.push_bundles(isa, &old, true);
+                    isa.add_packed_rows(packed, &lists, sums[0].all_mut());
+                    lists.reset(matrix.rows());
+                    lists.push_bundles(isa, &new, false);
+                    isa.add_packed_rows(packed, &lists, sums[0].all_mut());
+                    sums[0].add(-1.0, &product(&old, matrix));
+                    assert_eq!(sums[0].all(), product(&new, matrix).all(), "{} in bundles", isa.name());
+                }
                 lists.reset(matrix.rows());
                 for i in 0..count {
                     lists.push(&Vec::from_iter(ones(new.row(i)).flat_map(|row| [row as u32; 2])), true);
@@ -303,6 +317,64 @@ fn lists_of_columns_transpose_the_bits() {
             isa.add_float_rows(&matrix, &lists, sums.all_mut());
             assert_close(sums.all(), product(&transposed, &matrix).all(), 1e-4, isa);
         }
+    }
+}
+
+/// Columns that resemble their neighbours, most others, or none.
+#[test]
+fn packed_sums_over_columns_are_exact_whatever_they_begin_from() {
+    for rows in LENGTHS {
+        let noise = random_bits(rows, 3 * TILE, 10);
+        let mut columns = Bits::zeros(TILE, rows);
+        let mut bits = Bits::zeros(rows, TILE);
+        for (i, j) in (0..rows).flat_map(|i| (0..TILE).map(move |j| (i, j))) {
+            let is_rare = noise.get(i, TILE + j) && noise.get(i, 2 * TILE + j) && i % 3 == 0;
+            let usual = if j % 8 < 6 { i % 2 == 0 } else { j != 6 && noise.get(i, j / 8) };
+            bits.set(i, j, usual != is_rare);
+            columns.set(j, i, usual != is_rare);
+        }
+        let noise = random(rows, 70, 2000.0, 11);
+        let matrix = Matrix::from_fn(rows, 70, |i, j| noise.row(i)[j].round().clamp(-Packed::LIMIT, Packed::LIMIT));
+        for isa in isas() {
+            let mut packed = Packed::zeros(rows, 70);
+            let mut band = packed.bands([rows].into_iter()).remove(0);
+            (0..rows).for_each(|row| isa.pack_row(matrix.row(row), &mut band, row));
+            let mut lists = Lists::default();
+            let mut sums = random(TILE, 70, 1.0, 12);
+            lists.set_to_columns(isa, &bits, 0, true);
+            isa.add_packed_rows(&packed, &lists, sums.all_mut());
+            assert_eq!(sums, product(&columns, &matrix), "{}: {rows} rows", isa.name());
+        }
+    }
+}
+
+#[test]
+fn only_long_lists_for_wide_matrices_are_bundled() {
+    let dense = random_bits(16, 500, 13);
+    let mut sparse = Bits::zeros(16, 500);
+    (0..16).for_each(|i| (0..20).for_each(|j| sparse.set(i, 20 * i + j, true)));
+    let is_bundled =
+        |bits: &Bits, columns| matches!(Listing::choose(Isa::PORTABLE, bits, columns), Listing::Bundled(_));
+    assert_eq!([is_bundled(&dense, 800), is_bundled(&dense, 8), is_bundled(&sparse, 800)], [true, false, false]);
+    assert!(!is_bundled(&random_bits(3, 500, 13), 800) && !is_bundled(&random_bits(16, 8200, 13), 800));
+}
+
+#[test]
+fn rows_drawn_together_are_those_drawn_apart() {
+    for (isa, units) in isas().into_iter().flat_map(|isa| [6, 100, 1100].map(|units| (isa, units))) {
+        // So many rows have several batches of close calls.
+        let inputs = random(90, units, 2.0, 23);
+        let keys = Vec::from_iter((0..90).map(Key::new));
+        let field = Field { bias: inputs.row(0), beta: 0.5, input: inputs.all(), units };
+        let [mut together, mut apart] = [(); 2].map(|()| [(); 2].map(|()| random_bits(90, units, 24)));
+        isa.sample_bits(field, &keys, together[0].all_mut());
+        isa.sample_sites(field, units / 2, &keys, together[1].all_mut());
+        for (row, key) in keys.chunks(1).enumerate() {
+            let field = Field { input: inputs.row(row), ..field };
+            isas()[0].sample_bits(field, key, apart[0].row_mut(row));
+            isa.sample_sites(field, units / 2, key, apart[1].row_mut(row));
+        }
+        assert!(together == apart, "{}: {units} units", isa.name());
     }
 }
 

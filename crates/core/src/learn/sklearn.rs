@@ -75,7 +75,7 @@ impl Share {
         for chain in 0..chains.rows() {
             isa.sample_bits(
                 field(&self.bias, self.below.row(chain)),
-                key.with(start as u64).with(chain as u64),
+                &[key.with(start as u64).with(chain as u64)],
                 &mut bits,
             );
             self.states.push(ones(&bits).map(|unit| (unit as u32, 1.0)));
@@ -157,7 +157,7 @@ impl SklearnRbm {
                 *bias += *response;
             }
             if row < self.chains.rows() {
-                isa.sample_bits(field(&bias, inputs.row(row)), key.with(row as u64), &mut bits);
+                isa.sample_bits(field(&bias, inputs.row(row)), &[key.with(row as u64)], &mut bits);
                 self.chains.row_mut(row).fill(0.0);
                 ones(&bits).for_each(|unit| self.chains.row_mut(row)[unit] = 1.0);
             }

@@ -50,7 +50,11 @@ impl Unit for Binary {
         given.isa.sigmoid(given.field(), out);
     }
 
-    fn sample(&self, given: Given, key: Key, state: &mut State, row: usize, _: &mut [f32]) {
-        given.isa.sample_bits(given.field(), key, state.bits_mut().row_mut(row));
+    fn sample(&self, given: Given, key: Key, state: &mut State, row: usize, scratch: &mut [f32]) {
+        self.sample_rows(given, &[key], state, row, scratch);
+    }
+
+    fn sample_rows(&self, given: Given, keys: &[Key], state: &mut State, first: usize, _: &mut [f32]) {
+        given.isa.sample_bits(given.field(), keys, state.bits_mut().rows_mut(first, keys.len()));
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{ColumnSums, Given, Layer, Moments, Packing, Position, State, Unit};
 use harmonium_kernels::{Key, TILE};
+use itertools::izip;
 
 pub struct Categorical;
 
@@ -56,19 +57,26 @@ impl Unit for Categorical {
     }
 
     fn sample(&self, given: Given, key: Key, state: &mut State, row: usize, scratch: &mut [f32]) {
-        let bits = state.bits_mut().row_mut(row);
+        self.sample_rows(given, &[key], state, row, scratch);
+    }
+
+    fn sample_rows(&self, given: Given, keys: &[Key], state: &mut State, first: usize, scratch: &mut [f32]) {
+        let bits = state.bits_mut().rows_mut(first, keys.len());
         if given.layer.columns > 1 {
-            return given.isa.sample_sites(given.field(), given.layer.columns, key, bits);
+            return given.isa.sample_sites(given.field(), given.layer.columns, keys, bits);
         }
-        given.isa.softmax(given.field(), scratch);
-        let mut left = 0.999_999 * f64::from(key.draw(0)) / f64::from(Key::RANGE);
-        let last = given.layer.size() - 1;
-        let is_reached = |chance: &f32| {
-            left -= f64::from(*chance);
-            left <= 0.0
-        };
-        let category = scratch[..last].iter().position(is_reached).unwrap_or(last);
         bits.fill(0);
-        bits[category / TILE] = 1 << (category % TILE);
+        let length = given.layer.bias().len();
+        for (input, key, bits) in izip!(given.input.chunks(length), keys, bits.chunks_mut(length / TILE)) {
+            given.isa.softmax(Given { input, ..given }.field(), scratch);
+            let mut left = 0.999_999 * f64::from(key.draw(0)) / f64::from(Key::RANGE);
+            let last = given.layer.size() - 1;
+            let is_reached = |chance: &f32| {
+                left -= f64::from(*chance);
+                left <= 0.0
+            };
+            let category = scratch[..last].iter().position(is_reached).unwrap_or(last);
+            bits[category / TILE] = 1 << (category % TILE);
+        }
     }
 }

@@ -107,6 +107,13 @@ pub(crate) trait Unit: Sync {
 
     fn sample(&self, given: Given, key: Key, state: &mut State, row: usize, scratch: &mut [f32]);
 
+    /// Draws a row for each key, from `first` on. They differ only in their inputs, which follow each other in `given`.
+    fn sample_rows(&self, given: Given, keys: &[Key], state: &mut State, first: usize, scratch: &mut [f32]) {
+        for (row, input, &key) in itertools::izip!(first.., given.input.chunks(given.layer.bias().len()), keys) {
+            self.sample(Given { input, ..given }, key, state, row, scratch);
+        }
+    }
+
     /// A column's best guess, and the uncertainty of that guess. With `keeps_means`, a binary unit gives its probability.
     fn guess(&self, _layer: &Layer, moments: &Moments, column: usize, _keeps_means: bool) -> (f64, f64) {
         let mean = moments.means[column];

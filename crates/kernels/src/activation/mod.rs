@@ -24,6 +24,18 @@ pub struct Field<'a> {
 }
 
 impl Field<'_> {
+    /// One of the fields that share these biases, if the input has several rows.
+    #[inline(always)]
+    fn row(&self, row: usize) -> Self {
+        Field { input: &self.input[row * self.bias.len()..][..self.bias.len()], ..*self }
+    }
+
+    /// Checks that the input and the bits have a row for each key.
+    fn check_rows(&self, keys: &[Key], bits: &[u32]) {
+        assert!(self.bias.len() == padded(self.units) && self.input.len() == keys.len() * self.bias.len());
+        assert_eq!(bits.len() * TILE, self.input.len());
+    }
+
     #[inline]
     pub fn at(&self, unit: usize) -> f32 {
         self.bias[unit] + self.beta * self.input[unit]
@@ -53,11 +65,12 @@ impl Field<'_> {
 }
 
 impl Isa {
-    /// Sets each bit with probability `sigmoid(field)`, resolved to 2⁻³² at both ends.
-    pub fn sample_bits(self, field: Field, key: Key, out: &mut [u32]) {
-        let length = padded(field.units);
-        assert!(field.input.len() == length && field.bias.len() == length && out.len() * TILE == length);
-        dispatch!(self, sample_bits(field, key, out))
+    /// Sets each bit with probability `sigmoid(field)`, resolved to 2⁻³² at both ends. The input and the bits have a row for each key.
+    pub fn sample_bits(self, field: Field, keys: &[Key], out: &mut [u32]) {
+        field.check_rows(keys, out);
+        if !out.is_empty() {
+            dispatch!(self, sample_bits(field, keys, out))
+        }
     }
 
     /// Sets each bit with probability `byte / 255`. This row has no padding.
@@ -115,10 +128,11 @@ impl Isa {
         dispatch!(self, site_softmax(field, sites, out))
     }
 
-    /// Sets one bit at each site, with the probabilities of [`Isa::site_softmax`].
-    pub fn sample_sites(self, field: Field, sites: usize, key: Key, out: &mut [u32]) {
+    /// Sets one bit at each site, with the probabilities of [`Isa::site_softmax`]. The input and the bits have a row for each key.
+    pub fn sample_sites(self, field: Field, sites: usize, keys: &[Key], out: &mut [u32]) {
+        field.check_rows(keys, out);
         out.fill(0);
-        dispatch!(self, sample_sites(field, sites, key, out))
+        dispatch!(self, sample_sites(field, sites, keys, out))
     }
 }
 

@@ -14,12 +14,15 @@ fn probability(t: f32) -> f64 {
 }
 
 /// Whether a binary unit is drawn as on.
+#[inline]
 pub fn is_on(field: &Field, key: Key, unit: usize) -> bool {
     0.5 + (f64::from(key.centred_draw(unit)) + 0.5) / (1u64 << 32) as f64 <= probability(field.at(unit))
 }
 
-pub fn sample_bits(field: Field, key: Key, out: &mut [u32]) {
-    set_bits(field.units, out, |unit| is_on(&field, key, unit));
+pub fn sample_bits(field: Field, keys: &[Key], out: &mut [u32]) {
+    for (row, out) in out.chunks_mut(field.bias.len() / TILE).enumerate() {
+        set_bits(field.units, out, |unit| is_on(&field.row(row), keys[row], unit));
+    }
 }
 
 pub fn sample_bytes(bytes: &[u8], key: Key, out: &mut [u32]) {
@@ -75,7 +78,13 @@ pub fn site_softmax(field: Field, sites: usize, mut out: Option<&mut [f32]>) -> 
     total
 }
 
-pub fn sample_sites(field: Field, sites: usize, key: Key, out: &mut [u32]) {
+pub fn sample_sites(field: Field, sites: usize, keys: &[Key], out: &mut [u32]) {
+    for (row, out) in out.chunks_mut(field.bias.len() / TILE).enumerate() {
+        sample_row_of_sites(field.row(row), sites, keys[row], out);
+    }
+}
+
+fn sample_row_of_sites(field: Field, sites: usize, key: Key, out: &mut [u32]) {
     let categories = field.units / sites;
     let mut probabilities = vec![0.0; field.units];
     site_softmax(field, sites, Some(&mut probabilities));

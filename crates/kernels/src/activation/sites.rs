@@ -109,14 +109,17 @@ fn softmax_from<F: Floats, const N: usize>(
 }
 
 #[inline(always)]
-pub(super) fn sample_sites<F: Floats>(field: Field, sites: usize, key: Key, out: &mut [u32]) {
-    let categories = field.units / sites;
+pub(super) fn sample_sites<F: Floats>(rows: Field, sites: usize, keys: &[Key], out: &mut [u32]) {
+    let categories = rows.units / sites;
     let mut room = Room::<F>::new(categories);
-    let mut draws = Draws::<F>::new(key);
-    for first in (0..sites).step_by(2 * F::LANES) {
-        match sites - first > F::LANES {
-            true => sample_from::<F, 2>(&field, sites, first, room.take(categories), &mut draws, out),
-            false => sample_from::<F, 1>(&field, sites, first, room.take(categories), &mut draws, out),
+    for (row, out) in out.chunks_exact_mut(rows.bias.len() / TILE).enumerate() {
+        let field = rows.row(row);
+        let mut draws = Draws::<F>::new(keys[row]);
+        for first in (0..sites).step_by(2 * F::LANES) {
+            match sites - first > F::LANES {
+                true => sample_from::<F, 2>(&field, sites, first, room.take(categories), &mut draws, out),
+                false => sample_from::<F, 1>(&field, sites, first, room.take(categories), &mut draws, out),
+            }
         }
     }
 }

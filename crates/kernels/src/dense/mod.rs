@@ -15,8 +15,8 @@ impl Isa {
 
     /// Adds each list's sum of rows to one padded row of `out`.
     pub fn add_float_rows(self, matrix: &Matrix, lists: &Lists, out: &mut [f32]) {
-        assert_eq!((lists.width(), out.len()), (matrix.rows(), lists.spans.len() * matrix.stride()));
-        assert!(lists.anchor.start == lists.anchor.end);
+        assert_eq!((lists.width(), out.len()), (matrix.rows(), lists.outputs() * matrix.stride()));
+        assert!(lists.are_apart());
         dispatch!(self, add_float_rows(matrix, lists, out))
     }
 
@@ -55,11 +55,11 @@ fn grouped_pass<F: Floats, const N: usize, const SLOTS: usize>(
     let stride = matrix.stride();
     let scale = stride / SCALE;
     let cells = &matrix.all()[column..];
-    for (span, out) in lists.spans.iter().zip(out.chunks_exact_mut(stride)) {
+    for ((span, slots), out) in lists.each().zip(out.chunks_exact_mut(stride)) {
         let out = &mut out[column..][..N * F::LANES];
         let mut sums = [F::splat(0.0); N];
-        for (groups, sign) in lists.groups::<SLOTS>()(span).into_iter().zip([1.0, -1.0]) {
-            for group in groups {
+        for (slots, sign) in slots.into_iter().zip([1.0, -1.0]) {
+            for group in lists.slots()[slots].as_chunks::<SLOTS>().0 {
                 for entry in entries(group) {
                     // The filler entry stands for zeros, and a matrix of floats has no row for it.
                     let Some(row) = cells.get(entry * scale..entry * scale + N * F::LANES) else { continue };
@@ -70,7 +70,7 @@ fn grouped_pass<F: Floats, const N: usize, const SLOTS: usize>(
             }
         }
         for (sum, out) in sums.into_iter().zip(out.chunks_exact_mut(F::LANES)) {
-            (if span.replace { sum } else { sum + F::load(out) }).store(out);
+            (if span.replaces() { sum } else { sum + F::load(out) }).store(out);
         }
     }
 }

@@ -3,30 +3,39 @@
 //! Row sums read each list once for every tile of columns, so lists are kept small. An entry is 8 times its row, which an
 //! address can scale to cache lines at no cost. It takes one 16-bit slot, or two in a list for a matrix of many rows.
 
+mod listing;
 mod positions;
 pub(crate) mod reference;
+mod span;
+
+pub use listing::Listing;
+pub(crate) use span::{Origin, Span};
 
 use crate::bits::{Bits, hamming_distance, ones};
 use crate::isa::{Isa, dispatch};
 use crate::matrix::{TILE, padded};
 use crate::simd::{Floats, Ints};
 use positions::{Finder, SPILL};
+use std::ops::Range;
 
 /// Each run of entries is filled up to a multiple of this with [`Lists::filler`].
 pub(crate) const GROUP: usize = 4;
 /// The factor from a row's number to its entry.
 pub(crate) const SCALE: usize = 8;
+/// The number of lists in a [bundle](Lists::push_bundles), and of the classes into which they sort their rows.
+pub(crate) const BUNDLE: usize = 4;
+pub(crate) const CLASSES: usize = (1 << BUNDLE) - 1;
 
-/// One list: the slots `start..middle` are added and `middle..end` subtracted.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Span {
-    pub start: usize,
-    pub middle: usize,
-    pub end: usize,
-    /// Whether the sum takes the place of what the output held.
-    pub replace: bool,
-    /// Whether the sum is that of the list and the anchor together.
-    pub anchored: bool,
+/// The lists of a bundle that hold a class's rows, as bits. It is Gray's code, so a class differs from the last in one list.
+#[inline(always)]
+pub(crate) fn members(class: usize) -> usize {
+    (class + 1) ^ (class + 1) >> 1
+}
+
+/// That list. After the last class it is the only one left.
+#[inline(always)]
+pub(crate) fn toggled_before(class: usize) -> usize {
+    ((class + 1) | 1 << (BUNDLE - 1)).trailing_zeros() as usize
 }
 
 /// A list of rows for each row of an output. No row exceeds `filler()`; the row sums rely on that.
@@ -36,10 +45,13 @@ pub struct Lists {
     /// The entries of all the lists. Only the start of the vector is in use.
     slots: Vec<u16>,
     used: usize,
-    pub(crate) spans: Vec<Span>,
-    /// The rows that most lists hold, which are summed once for all. Empty unless [`Lists::anchor_at`] was called.
-    pub(crate) anchor: Span,
+    /// Each list begins where the last one ends.
+    spans: Vec<Span>,
+    /// The first so many slots name the rows that most lists hold, which are summed once for all.
+    anchor_slots: usize,
     anchor_bits: Vec<u32>,
+    /// The number of rows of the output, if the spans are the classes of bundles.
+    bundled: Option<usize>,
     /// Whether a list may name a row twice.
     #[allow(dead_code, reason = "only the matrix unit asks")]
     pub(crate) may_repeat: bool,
@@ -79,7 +91,8 @@ impl Lists {
         assert!(padded(width) * SCALE <= u32::MAX as usize);
         self.width = width;
         self.used = 0;
-        self.anchor = Span::default();
+        self.anchor_slots = 0;
+        self.bundled = None;
         self.may_repeat = false;
         self.anchor_bits.clear();
         self.spans.clear();
@@ -96,7 +109,11 @@ impl Lists {
 
     /// Whether an entry takes one slot.
     pub(crate) fn is_narrow(&self) -> bool {
-        self.filler() * SCALE <= u16::MAX.into()
+        Lists::is_narrow_for(self.width)
+    }
+
+    fn is_narrow_for(width: usize) -> bool {
+        padded(width) * SCALE <= u16::MAX.into()
     }
 
     /// The number of slots that all the lists use together.
@@ -104,22 +121,45 @@ impl Lists {
         self.used
     }
 
-    /// For any span, the groups that it adds and those that it subtracts.
+    pub(crate) fn slots(&self) -> &[u16] {
+        &self.slots
+    }
+
+    pub(crate) fn anchor_slots(&self) -> usize {
+        self.anchor_slots
+    }
+
+    pub(crate) fn spans(&self) -> &[Span] {
+        &self.spans
+    }
+
+    /// The number of rows of the output.
+    pub(crate) fn outputs(&self) -> usize {
+        self.bundled.unwrap_or(self.spans.len())
+    }
+
+    pub(crate) fn is_bundled(&self) -> bool {
+        self.bundled.is_some()
+    }
+
+    /// Whether each sum is made of its own list alone.
+    pub(crate) fn are_apart(&self) -> bool {
+        !self.is_bundled() && self.spans.iter().all(|span| span.origin() == Origin::Nothing)
+    }
+
+    /// Each span, with the slots that it adds and those that it subtracts.
     #[inline(always)]
-    pub(crate) fn groups<'a, const SLOTS: usize>(&'a self) -> impl Fn(&Span) -> [&'a [[u16; SLOTS]]; 2] {
-        let slots = &self.slots[..];
-        // SAFETY: spans are made only here, of slots that were written, and the slots never shrink.
-        move |span| unsafe {
-            [
-                slots.get_unchecked(span.start..span.middle).as_chunks().0,
-                slots.get_unchecked(span.middle..span.end).as_chunks().0,
-            ]
-        }
+    pub(crate) fn each(&self) -> impl Iterator<Item = (Span, [Range<usize>; 2])> {
+        self.spans.iter().scan(self.anchor_slots, |start, &span| {
+            let slots = span.slots(*start);
+            *start = slots[1].end;
+            Some((span, slots))
+        })
     }
 
     /// The rows in some slots, fillers included.
     #[inline(always)]
-    pub(crate) fn rows(&self, slots: std::ops::Range<usize>) -> impl Iterator<Item = usize> {
+    pub(crate) fn rows(&self, slots: Range<usize>) -> impl Iterator<Item = usize> {
         let entry = |slots: &[u16]| usize::from(slots[0]) | slots.get(1).map_or(0, |&high| usize::from(high) << 16);
         self.slots[slots].chunks_exact(if self.is_narrow() { 1 } else { 2 }).map(move |slots| entry(slots) / SCALE)
     }
@@ -127,18 +167,19 @@ impl Lists {
     /// Appends a list of the given rows, repeats included.
     pub fn push(&mut self, rows: &[u32], replace: bool) {
         assert!(rows.iter().fold(0, |most, &row| most.max(row as usize + 1)) <= self.width);
+        assert!(!self.is_bundled());
         self.may_repeat = true;
-        let start = self.used;
-        let end = self.run_of_rows(rows.iter().map(|&row| row as usize), rows.len());
-        self.spans.push(Span { start, middle: end, end, replace, anchored: false });
+        let added = self.run_of_rows(rows.iter().map(|&row| row as usize), rows.len());
+        self.spans.push(Span::new(added, 0, Origin::Nothing, replace));
     }
 
-    /// Lets later lists of ones name only their differences from these bits. That changes the order of a sum, so it is
-    /// for [packed](crate::Packed) matrices alone, where the order does not matter.
+    /// Lets the lists of ones, which must all follow, name only their differences from these bits. That changes the order of a
+    /// sum, so it is for [packed](crate::Packed) matrices alone, where the order does not matter.
     pub fn anchor_at(&mut self, isa: Isa, bits: &[u32]) {
-        let start = self.used;
-        let end = self.run_of_bits(self.finder(isa), bits, bits, 0);
-        self.anchor = Span { start, middle: end, end, ..Span::default() };
+        assert!(self.used == 0 && self.spans.is_empty());
+        if !bits.is_empty() {
+            self.anchor_slots = self.run_of_bits(self.finder(isa), bits, bits, 0);
+        }
         self.anchor_bits.clear();
         self.anchor_bits.extend(bits);
     }
@@ -151,35 +192,80 @@ impl Lists {
     /// Like [`Lists::push_ones`], but the list of a row that is `carried` turns the sum for its bits in `old` into the
     /// sum for `new`.
     pub fn push_changes(&mut self, isa: Isa, old: &Bits, new: &Bits, carried: &[bool], replace: bool) {
+        self.push_rows(isa, new, replace, |row| (carried.get(row) == Some(&true)).then(|| old.row(row)), false);
+    }
+
+    /// Appends a list for each row of bits, which names its differences from the `carried` bits if there are any. Otherwise it names
+    /// those from the nearest of zeros, the anchor and, if the lists are `chained`, the row before.
+    #[inline(always)]
+    fn push_rows<'a>(
+        &mut self,
+        isa: Isa,
+        rows: &'a Bits,
+        replace: bool,
+        carried: impl Fn(usize) -> Option<&'a [u32]>,
+        chained: bool,
+    ) {
+        assert!(!self.is_bundled());
         let finder = self.finder(isa);
         let anchor = std::mem::take(&mut self.anchor_bits);
         isa.vectorise(
             #[inline(always)]
             || {
-                for row in 0..new.rows() {
-                    let bits = new.row(row);
-                    let start = self.used;
-                    let carried = carried.get(row) == Some(&true);
-                    let anchored =
-                        !carried && !anchor.is_empty() && hamming_distance(bits, &anchor) < hamming_distance(bits, &[]);
-                    let from = if carried {
-                        old.row(row)
-                    } else if anchored {
-                        &anchor
-                    } else {
-                        bits
+                for row in 0..rows.rows() {
+                    let bits = rows.row(row);
+                    let carried = carried(row);
+                    let previous = if chained && row > 0 { rows.row(row - 1) } else { &[] };
+                    let (origin, from) = match carried {
+                        Some(old) => (Origin::Nothing, old),
+                        None => nearest(bits, [(Origin::Anchor, &anchor), (Origin::Previous, previous)]),
                     };
-                    let middle = self.run_of_bits(finder, bits, from, if carried || anchored { u32::MAX } else { 0 });
-                    let end = if carried || anchored { self.run_of_bits(finder, from, bits, u32::MAX) } else { middle };
-                    self.spans.push(Span { start, middle, end, replace: replace && !carried, anchored });
+                    let (except, mask) = if from.is_empty() { (bits, 0) } else { (from, u32::MAX) };
+                    let added = self.run_of_bits(finder, bits, except, mask);
+                    let subtracted = if from.is_empty() { 0 } else { self.run_of_bits(finder, from, bits, mask) };
+                    self.spans.push(Span::new(added, subtracted, origin, replace && carried.is_none()));
                 }
             },
         );
         self.anchor_bits = anchor;
     }
 
-    /// Replaces the lists by one for each column of a tile of `bits`, which names the rows where that column is set.
-    pub fn set_to_columns(&mut self, isa: Isa, bits: &Bits, tile: usize, anchored: bool) {
+    /// Fills empty lists with the set bits of each row, four rows to a bundle. Like an anchor, that is for packed matrices alone.
+    ///
+    /// A bundle sorts the matrix's rows into classes, by which of its four lists hold them, and each class is summed once for all of
+    /// those. Where half of the bits are set, that reads less than half as many rows. It is a step of the mailman algorithm (Liberty
+    /// and Zucker, 2009).
+    pub fn push_bundles(&mut self, isa: Isa, bits: &Bits, replace: bool) {
+        assert!(self.used == 0 && self.spans.is_empty() && self.is_narrow());
+        self.bundled = Some(bits.rows());
+        let finder = self.finder(isa);
+        let words = self.width.div_ceil(TILE);
+        let mut lists = [(); BUNDLE].map(|()| vec![[0; 8]; words.div_ceil(8)]);
+        let mut classes = vec![[0; 8]; CLASSES * words.div_ceil(8)];
+        isa.vectorise(
+            #[inline(always)]
+            || {
+                for bundle in bits.all().chunks(BUNDLE * words) {
+                    let mut rows = bundle.chunks(words);
+                    for list in &mut lists {
+                        match rows.next() {
+                            Some(row) => list.as_flattened_mut()[..words].copy_from_slice(row),
+                            None => list.fill([0; 8]),
+                        }
+                    }
+                    sort_into_classes(&lists, &mut classes);
+                    for class in classes.chunks(words.div_ceil(8)).map(|class| &class.as_flattened()[..words]) {
+                        let added = self.run_of_bits(finder, class, class, 0);
+                        self.spans.push(Span::new(added, 0, Origin::Nothing, replace));
+                    }
+                }
+            },
+        );
+    }
+
+    /// Replaces the lists by one for each column of a tile of `bits`, which names the rows where that column is set. For a
+    /// matrix that `is_packed`, a list may name only its differences from most others, or from its neighbour, as suits pictures.
+    pub fn set_to_columns(&mut self, isa: Isa, bits: &Bits, tile: usize, is_packed: bool) {
         self.reset(bits.rows());
         let (mut words, mut columns) = std::mem::take(&mut self.columns);
         let count = TILE.min(bits.columns() - tile * TILE);
@@ -190,10 +276,10 @@ impl Lists {
             columns = Bits::zeros(count, bits.rows());
         }
         (0..count).for_each(|bit| dispatch!(isa, gather_bit(&words, bit as u32, columns.row_mut(bit))));
-        if let Some(anchor) = anchored.then(|| columns.majority(isa)).flatten() {
+        if let Some(anchor) = is_packed.then(|| columns.majority(isa)).flatten() {
             self.anchor_at(isa, &anchor);
         }
-        self.push_ones(isa, &columns, true);
+        self.push_rows(isa, &columns, true, |_| None, is_packed);
         self.columns = (words, columns);
     }
 
@@ -201,7 +287,7 @@ impl Lists {
         Finder::new(isa, self.width).filter(|_| self.is_narrow())
     }
 
-    /// Appends the positions of `bits & !(except & mask)`, and returns where they end.
+    /// Appends the positions of `bits & !(except & mask)`, and returns the number of their slots.
     #[inline(always)]
     fn run_of_bits(&mut self, finder: Option<Finder>, bits: &[u32], except: &[u32], mask: u32) -> usize {
         assert!(bits.len() == self.width.div_ceil(TILE));
@@ -215,7 +301,7 @@ impl Lists {
         self.run_of_rows(rows, hamming_distance(bits, &[]))
     }
 
-    /// Appends at most `most` rows, and returns where they end.
+    /// Appends at most `most` rows, and returns the number of their slots.
     #[inline(always)]
     fn run_of_rows(&mut self, rows: impl Iterator<Item = usize>, most: usize) -> usize {
         let count = match self.is_narrow() {
@@ -225,15 +311,16 @@ impl Lists {
         self.close(count)
     }
 
-    /// Ends a run of slots that were just written: pads its last group with fillers, and returns where it ends.
+    /// Ends a run of slots that were just written: pads its last group with fillers, and returns its length.
     #[inline(always)]
     fn close(&mut self, slots: usize) -> usize {
         let [low, high] = wide(self.filler());
         let narrow = self.is_narrow();
         let fillers = [[low, if narrow { low } else { high }]; GROUP];
         self.slots[self.used + slots..][..2 * GROUP].copy_from_slice(fillers.as_flattened());
-        self.used += if narrow { slots.next_multiple_of(GROUP) } else { slots.next_multiple_of(2 * GROUP) };
-        self.used
+        let length = if narrow { slots.next_multiple_of(GROUP) } else { slots.next_multiple_of(2 * GROUP) };
+        self.used += length;
+        length
     }
 
     #[inline(always)]
@@ -244,6 +331,38 @@ impl Lists {
         }
         &mut self.slots[self.used..]
     }
+}
+
+/// Writes the bits of each class of a bundle in turn.
+#[inline(always)]
+fn sort_into_classes(lists: &[Vec<[u32; 8]>; BUNDLE], classes: &mut [[u32; 8]]) {
+    let length = lists[0].len();
+    for part in 0..length {
+        let own = [lists[0][part], lists[1][part], lists[2][part], lists[3][part]];
+        for class in 0..CLASSES {
+            let mut bits = [u32::MAX; 8];
+            for (list, own) in own.iter().enumerate() {
+                let flip = (members(class) as u32 >> list & 1).wrapping_sub(1);
+                (0..8).for_each(|word| bits[word] &= own[word] ^ flip);
+            }
+            classes[class * length + part] = bits;
+        }
+    }
+}
+
+/// Of zeros and some other origins, the one whose bits are nearest. Empty bits stand for zeros, and for an origin that is absent.
+#[inline(always)]
+fn nearest<'a>(bits: &[u32], others: [(Origin, &'a [u32]); 2]) -> (Origin, &'a [u32]) {
+    let mut best = (Origin::Nothing, &[][..]);
+    let mut least = None;
+    for other in others.into_iter().filter(|other| !other.1.is_empty()) {
+        // A second run of entries has fillers of its own.
+        let distance = hamming_distance(bits, other.1) + GROUP;
+        if distance < *least.get_or_insert(hamming_distance(bits, &[])) {
+            (best, least) = (other, Some(distance));
+        }
+    }
+    best
 }
 
 /// A row's entry as two slots.

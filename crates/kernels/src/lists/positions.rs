@@ -19,6 +19,8 @@ enum Way {
     Compress,
     #[cfg(target_arch = "x86_64")]
     Peel,
+    #[cfg(target_arch = "x86_64")]
+    PeelHalves,
 }
 
 impl Finder {
@@ -31,6 +33,8 @@ impl Finder {
             Level::Avx512 if is_x86_feature_detected!("avx512vbmi2") => Way::Compress,
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 if width >= 8 * TILE => Way::Peel,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 | Level::Avx512 => Way::PeelHalves,
             _ => Way::LookUp,
         }))
     }
@@ -47,6 +51,8 @@ impl Finder {
                 Way::Compress => compress(bits, except, mask, out),
                 #[cfg(target_arch = "x86_64")]
                 Way::Peel => peel(bits, except, mask, out),
+                #[cfg(target_arch = "x86_64")]
+                Way::PeelHalves => peel_halves(bits, except, mask, out),
             }
         }
     }
@@ -198,6 +204,91 @@ unsafe fn peel(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usiz
             left = _mm512_test_epi32_mask(rest, rest);
         }
         first = _mm512_add_epi32(first, splat(16 * TILE * SCALE));
+    }
+    count
+}
+
+/// For each byte, the shuffle that moves the 16-bit lanes of its clear bits to the front.
+#[cfg(target_arch = "x86_64")]
+static SHUFFLES: [[u16; 8]; 256] = {
+    let mut shuffles = [[0; 8]; 256];
+    let mut place = 0;
+    while place < 256 * 8 {
+        shuffles[place / 8][place % 8] = 0x0100 + 0x0202 * (BYTES[255 - place / 8][place % 8] / SCALE as u16);
+        place += 1;
+    }
+    shuffles
+};
+
+/// A lone bit times this de Bruijn sequence has four high bits that tell its position.
+#[cfg(target_arch = "x86_64")]
+const DE_BRUIJN: u16 = 0x09af;
+
+/// Like [`peel`], for AVX2 and the 16-bit halves of the words.
+///
+/// # Safety
+/// The lengths must be as [`Finder::find`] asserts.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "popcnt,avx2")]
+#[inline]
+unsafe fn peel_halves(bits: &[u32], except: &[u32], mask: u32, out: &mut [u16]) -> usize {
+    use std::arch::x86_64::*;
+    const POSITIONS: [[u8; 16]; 2] = {
+        let mut positions = [0; 16];
+        let mut bit = 0;
+        while bit < 16 {
+            positions[(DE_BRUIJN << bit >> 12) as usize] = (bit * SCALE) as u8;
+            bit += 1;
+        }
+        [positions; 2]
+    };
+    let splat = |number: usize| _mm256_set1_epi16(number as i16);
+    let halves = |word: usize| {
+        let left = _mm256_set1_epi32(bits.len() as i32 - word as i32);
+        let lanes = _mm256_cmpgt_epi32(left, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+        // SAFETY: the lanes that are read lie within the slice.
+        let load = |words: &[u32]| unsafe { _mm256_maskload_epi32(words.as_ptr().wrapping_add(word).cast(), lanes) };
+        _mm256_andnot_si256(_mm256_and_si256(load(except), _mm256_set1_epi32(mask as i32)), load(bits))
+    };
+    let mut count = 0;
+    // Lists each lane's lowest bit, and returns the others.
+    let mut peel = |halves: __m256i, first: __m256i| {
+        let rest = _mm256_and_si256(halves, _mm256_sub_epi16(halves, splat(1)));
+        let hash = _mm256_mullo_epi16(_mm256_xor_si256(halves, rest), splat(DE_BRUIJN.into()));
+        let position = _mm256_shuffle_epi8(bytemuck::cast(POSITIONS), _mm256_srli_epi16::<12>(hash));
+        let entries = _mm256_add_epi16(first, position);
+        let is_empty = _mm256_cmpeq_epi16(halves, splat(0));
+        let empty = _mm256_movemask_epi8(_mm256_packs_epi16(is_empty, splat(0))) as u32;
+        for (entries, empty) in [
+            (_mm256_castsi256_si128(entries), empty & 0xff),
+            (_mm256_extracti128_si256::<1>(entries), empty >> 16 & 0xff),
+        ] {
+            let found = _mm_shuffle_epi8(entries, bytemuck::cast(SHUFFLES[empty as usize]));
+            // SAFETY: `count` is at most the number of bits.
+            unsafe { _mm_storeu_si128(out.as_mut_ptr().add(count).cast(), found) };
+            count += 8 - empty.count_ones() as usize;
+        }
+        rest
+    };
+    let mut first = bytemuck::cast(std::array::from_fn::<u16, 16, _>(|lane| (lane * 16 * SCALE) as u16));
+    for word in (0..bits.len()).step_by(16) {
+        // The end of a loop is hard to foresee, so two vectors share one.
+        let mut low = halves(word);
+        if bits.len() - word > 8 {
+            let mut high = halves(word + 8);
+            let second = _mm256_add_epi16(first, splat(8 * TILE * SCALE));
+            loop {
+                (low, high) = (peel(low, first), peel(high, second));
+                let any = _mm256_or_si256(low, high);
+                if _mm256_testz_si256(any, any) == 1 {
+                    break;
+                }
+            }
+        }
+        while _mm256_testz_si256(low, low) == 0 {
+            low = peel(low, first);
+        }
+        first = _mm256_add_epi16(first, splat(16 * TILE * SCALE));
     }
     count
 }

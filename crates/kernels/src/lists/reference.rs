@@ -1,7 +1,8 @@
 //! These kernels as plain scalar code: the definition that the vector forms are tested against.
 
-use super::Lists;
+use super::{BUNDLE, CLASSES, Lists, Origin, members};
 use crate::bits::set_bits;
+use std::ops::Range;
 
 pub fn gather_bit(words: &[u32], bit: u32, out: &mut [u32]) {
     set_bits(words.len(), out, |row| words[row] >> bit & 1 == 1);
@@ -9,14 +10,28 @@ pub fn gather_bit(words: &[u32], bit: u32, out: &mut [u32]) {
 
 /// Sums each list of the rows whose cells are given.
 pub fn add_rows(lists: &Lists, stride: usize, out: &mut [f32], cell: impl Fn(usize, usize) -> f64) {
-    for (span, out) in lists.spans.iter().zip(out.chunks_mut(stride)) {
-        for (column, out) in out.iter_mut().enumerate() {
-            let sum = |slots| -> f64 {
-                lists.rows(slots).filter(|&row| row != lists.filler()).map(|row| cell(row, column)).sum()
+    for column in 0..stride {
+        let sum = |slots: Range<usize>| -> f64 {
+            lists.rows(slots).filter(|&row| row != lists.filler()).map(|row| cell(row, column)).sum()
+        };
+        let mut sums = Vec::new();
+        for (span, [added, subtracted]) in lists.each() {
+            let origin = match span.origin() {
+                Origin::Nothing => 0.0,
+                Origin::Anchor => sum(0..lists.anchor_slots()),
+                Origin::Previous => sums[sums.len() - 1],
             };
-            let anchor = if span.anchored { sum(lists.anchor.start..lists.anchor.end) } else { 0.0 };
-            let change = anchor + sum(span.start..span.middle) - sum(span.middle..span.end);
-            *out = change as f32 + if span.replace { 0.0 } else { *out };
+            sums.push(origin + sum(added) - sum(subtracted));
+        }
+        for (row, out) in out.chunks_mut(stride).enumerate() {
+            let (span, change) = if lists.is_bundled() {
+                let first = row / BUNDLE * CLASSES;
+                let own = (0..CLASSES).filter(|&class| members(class) >> (row % BUNDLE) & 1 == 1);
+                (lists.spans()[first], own.map(|class| sums[first + class]).sum())
+            } else {
+                (lists.spans()[row], sums[row])
+            };
+            out[column] = change as f32 + if span.replaces() { 0.0 } else { out[column] };
         }
     }
 }

@@ -5,10 +5,11 @@
 
 use super::Packed;
 use crate::amx::{NO_SUMS, SIDE, Step, with_unit};
-use crate::lists::{Lists, Span};
+use crate::lists::{Lists, Origin};
 use crate::matrix::{Line, TILE, padded};
 use crate::simd::avx512::{F, I};
 use crate::simd::{Floats, Ints};
+use std::ops::Range;
 
 const TERMS: usize = 4 * SIDE;
 /// The number of dense factors that take as long as one entry of a list. At its best the matrix unit manages twice as
@@ -18,9 +19,10 @@ const FACTORS_PER_ENTRY: usize = 6;
 /// Whether the lists can go to the unit, and would be summed sooner there.
 pub fn is_quicker(lists: &Lists) -> bool {
     // Splitting the cells into bytes costs as much as 32 more lists.
-    let cost = lists.width() * (lists.spans.len().next_multiple_of(TILE) + TILE);
+    let cost = lists.width() * (lists.outputs().next_multiple_of(TILE) + TILE);
     lists.is_narrow()
         && !lists.may_repeat
+        && !lists.is_bundled()
         && lists.width() >= TERMS
         && cost < FACTORS_PER_ENTRY * lists.used()
         && crate::amx::is_usable()
@@ -33,7 +35,7 @@ pub fn add_packed_rows(matrix: &Packed, lists: &Lists, out: &mut [f32]) {
     let stride = matrix.panels() * TILE;
     let step = F::splat(matrix.step);
     with_unit(
-        depth * (2 + lists.spans.len().div_ceil(TILE)),
+        depth * (2 + lists.outputs().div_ceil(TILE)),
         #[inline(always)]
         |unit, steps| {
             let (of_panel, of_lists) = steps.split_at_mut(2 * depth);
@@ -42,12 +44,12 @@ pub fn add_packed_rows(matrix: &Packed, lists: &Lists, out: &mut [f32]) {
             for (first, panel) in (0..).step_by(TILE).zip(matrix.lines.chunks_exact(matrix.height())) {
                 split_bytes(&panel[..padded(lists.width())], of_panel);
                 for (column, right) in [first, first + SIDE].into_iter().zip(of_panel.chunks_exact(depth)) {
-                    let blocks = lists.spans.chunks(TILE).zip(out.chunks_mut(TILE * stride));
+                    let blocks = lists.spans().chunks(TILE).zip(out.chunks_mut(TILE * stride));
                     for ((spans, out), left) in blocks.zip(of_lists.chunks_exact(depth)) {
                         unit.multiply_bytes(left, right, &mut sums);
                         for (row, (span, [low, high])) in spans.iter().zip(&sums).enumerate() {
                             let out = &mut out[row * stride + column..];
-                            let old = if span.replace { F::splat(0.0) } else { F::load(out) };
+                            let old = if span.replaces() { F::splat(0.0) } else { F::load(out) };
                             (I::load(&low.0) + I::load(&high.0).shl(8)).to_floats().mul_add(step, old).store(out);
                         }
                     }
@@ -60,22 +62,23 @@ pub fn add_packed_rows(matrix: &Packed, lists: &Lists, out: &mut [f32]) {
 /// Writes the lists as dense rows of factors, in steps of 32 lists each.
 #[inline(always)]
 fn spread(lists: &Lists, depth: usize, steps: &mut [Step]) {
-    let mark = |span: &Span, lines: &mut [Line]| {
+    let mark = |slots: Range<usize>, factor: i8, lines: &mut [Line]| {
         let factors: &mut [i8] = bytemuck::cast_slice_mut(lines);
-        lists.rows(span.start..span.middle).for_each(|row| factors[row] = 1);
-        lists.rows(span.middle..span.end).for_each(|row| factors[row] = if span.anchored { 0 } else { -1 });
+        lists.rows(slots).for_each(|row| factors[row] = factor);
         factors[lists.filler()] = 0;
     };
-    let none = vec![Line([0; SIDE]); depth + 1];
-    let mut anchor = none.clone();
-    let mut own = none.clone();
-    mark(&lists.anchor, &mut anchor);
-    for (spans, steps) in lists.spans.chunks(TILE).zip(steps.chunks_exact_mut(depth)) {
-        for (row, span) in spans.iter().enumerate() {
-            own.copy_from_slice(if span.anchored { &anchor } else { &none });
-            mark(span, &mut own);
-            steps.iter_mut().zip(&own).for_each(|(step, line)| step[row] = *line);
+    let mut own = vec![Line([0; SIDE]); depth + 1];
+    let mut anchor = own.clone();
+    mark(0..lists.anchor_slots(), 1, &mut anchor);
+    for (list, (span, [added, subtracted])) in lists.each().enumerate() {
+        match span.origin() {
+            Origin::Nothing => own.fill(Line([0; SIDE])),
+            Origin::Anchor => own.copy_from_slice(&anchor),
+            Origin::Previous => {}
         }
+        mark(added, 1, &mut own);
+        mark(subtracted, if span.origin() == Origin::Nothing { -1 } else { 0 }, &mut own);
+        steps[list / TILE * depth..][..depth].iter_mut().zip(&own).for_each(|(step, line)| step[list % TILE] = *line);
     }
 }
 

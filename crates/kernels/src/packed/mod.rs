@@ -1,30 +1,28 @@
-//! Fixed-point matrices, two cells to a word, and the sums of their rows.
+//! Fixed-point matrices, two cells to a word.
 //!
 //! A cell is a whole number of steps, within ±8191. In each tile of 32 columns, word `l` is
 //! `65536 * cell[16 + l] + cell[l] + 8192`. Four words can then be added as they are without the halves meeting, so
 //! the sum is widened to 32 bits once in four rows. That costs no more than the cache takes to deliver the rows, and
 //! unlike 16-bit sums it cannot overflow, so the step depends on the largest cell alone.
 //!
-//! A tile of a row is one cache line, and the lines of one tile in all the rows form a panel. Sums go panel by panel, each
-//! for all the lists, so that rows come from the first-level cache: that is nearly twice as fast as reading whole rows
-//! from the second.
+//! A tile of a row is one cache line, and the lines of one tile in all the rows form a panel.
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod amx;
 mod reference;
+mod sums;
 
 use crate::isa::{Isa, dispatch};
-use crate::lists::{GROUP, Lists, SCALE, entries};
+use crate::lists::Lists;
 use crate::math::ROUNDER;
 use crate::matrix::{Line, TILE, padded};
-use crate::simd::{Floats, Ints, MOST_LANES, finish_streaming, prefetch};
+use crate::simd::{Floats, Ints, MOST_LANES, finish_streaming};
+use sums::add_packed_rows;
 
 /// Words in a tile of columns.
 pub(crate) const HALF: usize = TILE / 2;
 /// The word for two zeros.
 pub(crate) const ZEROS: u32 = 8192;
-/// About as many lines as the first-level cache holds.
-const CACHE_LINES: usize = 800;
 
 /// A matrix in fixed point. In each panel, rows of zeros follow its own, up to and including [`Lists::filler`].
 #[derive(Clone, Debug)]
@@ -129,7 +127,7 @@ impl Isa {
 
     /// Adds each list's sum of rows to one padded row of `out`. With a step that is a power of two, nothing is rounded.
     pub fn add_packed_rows(self, matrix: &Packed, lists: &Lists, out: &mut [f32]) {
-        assert_eq!((lists.width(), out.len()), (matrix.rows, lists.spans.len() * padded(matrix.columns)));
+        assert_eq!((lists.width(), out.len()), (matrix.rows, lists.outputs() * padded(matrix.columns)));
         #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
         if self.level == crate::isa::Level::Avx512 && amx::is_quicker(lists) {
             // SAFETY: an `Isa` of this level exists only if its features were detected.
@@ -219,141 +217,5 @@ fn pack_squares<F: Floats, const STREAM: bool>(rows: &[f32], tile: &mut Tile) {
                 }
             }
         }
-    }
-}
-
-#[inline(always)]
-fn add_packed_rows<F: Floats>(matrix: &Packed, lists: &Lists, out: &mut [f32]) {
-    // Several panels share a pass if they fit in the cache together, or if not even one does.
-    let cached = match CACHE_LINES / matrix.height() {
-        0 if matrix.height() > 2 * CACHE_LINES => 4,
-        count => count,
-    };
-    let most = cached.min((F::REGISTERS - 4) * F::LANES / TILE);
-    let mut first = 0;
-    while first < matrix.panels() {
-        first += match (lists.is_narrow(), most.min(matrix.panels() - first)) {
-            (true, 4..) => pass::<F, 4, GROUP>(matrix, lists, first, out),
-            (true, 2..) => pass::<F, 2, GROUP>(matrix, lists, first, out),
-            (true, _) => pass::<F, 1, GROUP>(matrix, lists, first, out),
-            (false, 2..) => pass::<F, 2, { 2 * GROUP }>(matrix, lists, first, out),
-            (false, _) => pass::<F, 1, { 2 * GROUP }>(matrix, lists, first, out),
-        };
-    }
-}
-
-/// The vector at an entry's row.
-///
-/// # Safety
-/// It must lie within the words, which must begin at a vector of a line.
-#[inline(always)]
-unsafe fn load<F: Floats>(words: &[u32], entry: usize) -> F::Ints {
-    // SSE2 can add a vector straight from memory only if it is known to be aligned.
-    // SAFETY: the caller's promise. A vector is plain words, and lines are aligned for the widest.
-    unsafe { words.as_ptr().add(entry * (HALF / SCALE)).cast::<F::Ints>().read() }
-}
-
-/// Sums the listed rows in `N` panels from `first` on, where a group of entries has `SLOTS` slots. Returns `N`.
-#[inline(always)]
-fn pass<F: Floats, const N: usize, const SLOTS: usize>(
-    matrix: &Packed,
-    lists: &Lists,
-    first: usize,
-    out: &mut [f32],
-) -> usize {
-    let height = matrix.height();
-    let stride = padded(matrix.columns);
-    let step = F::splat(matrix.step);
-    assert!(lists.width() == matrix.rows && lists.is_narrow() == (SLOTS == GROUP));
-    let (lines, rest) = matrix.lines[first * height..].split_at(N * height);
-    let words: &[u32] = bytemuck::cast_slice(lines);
-    let nothing = Sums::<F, N> { whole: [[F::Ints::splat(0); 2]; N], high: [[F::Ints::splat(0); 2]; N], groups: 0 };
-    let groups = lists.groups::<SLOTS>();
-    let mut anchor = nothing;
-    // SAFETY: no row of a list exceeds its filler, and by the assertion each of the panels has a line for that.
-    unsafe { anchor.add::<SLOTS, false>(words, height, groups(&lists.anchor)[0]) };
-    // Rows are read in no order that the CPU could foresee, so each list fetches its share of the next panels. Lines come
-    // in pairs.
-    let share = if lists.used() < height { 0 } else { rest.len().min(N * height).div_ceil(2 * lists.spans.len()) };
-    let mut next = rest.as_ptr();
-    for (span, out) in lists.spans.iter().zip(out.chunks_exact_mut(stride)) {
-        let end = next.wrapping_add(2 * share);
-        while next < end {
-            prefetch::<2>(next);
-            next = next.wrapping_add(2);
-        }
-        let out = &mut out[first * TILE..][..N * TILE];
-        for half in 0..2 * N {
-            prefetch::<1>(out.as_ptr().wrapping_add(4 * stride + half * HALF));
-        }
-        let [added, subtracted] = groups(span);
-        let mut sums = if span.anchored { anchor } else { nothing };
-        // SAFETY: as above.
-        unsafe {
-            sums.add::<SLOTS, false>(words, height, added);
-            sums.add::<SLOTS, true>(words, height, subtracted);
-        }
-        if span.replace { sums.write::<true>(step, out) } else { sums.write::<false>(step, out) }
-    }
-    N
-}
-
-/// For the one or two vectors of a line in each of `N` panels, the sums of whole words and of their high halves.
-#[derive(Clone, Copy)]
-struct Sums<F: Floats, const N: usize> {
-    whole: [[F::Ints; 2]; N],
-    high: [[F::Ints; 2]; N],
-    /// The number of groups that were added, less the number that were subtracted.
-    groups: u32,
-}
-
-impl<F: Floats, const N: usize> Sums<F, N> {
-    /// Adds the sums, in units of `step`, to `N` tiles of a row, or puts them in their place.
-    #[inline(always)]
-    fn write<const REPLACE: bool>(&self, step: F, out: &mut [f32]) {
-        let zeros = F::Ints::splat(self.groups.wrapping_mul(GROUP as u32 * ZEROS));
-        for tile in 0..N {
-            for v in 0..HALF / F::LANES {
-                let high = self.high[tile][v];
-                for (half, sum) in [(0, self.whole[tile][v] - high.shl(16) - zeros), (HALF, high)] {
-                    let out = &mut out[tile * TILE + half + v * F::LANES..];
-                    sum.to_floats().mul_add(step, if REPLACE { F::splat(0.0) } else { F::load(out) }).store(out);
-                }
-            }
-        }
-    }
-
-    /// Adds or subtracts the rows of some groups.
-    ///
-    /// # Safety
-    /// `words` must be `N` panels of `height` lines, and every row must be below that.
-    #[inline(always)]
-    unsafe fn add<const SLOTS: usize, const SUBTRACT: bool>(
-        &mut self,
-        words: &[u32],
-        height: usize,
-        groups: &[[u16; SLOTS]],
-    ) {
-        for group in groups {
-            let [a, b, c, d] = entries(group);
-            for tile in 0..N {
-                for v in 0..HALF / F::LANES {
-                    // SAFETY: the caller's promise.
-                    let sum = unsafe {
-                        let words = words.get_unchecked(tile * height * HALF + v * F::LANES..);
-                        (load::<F>(words, a) + load::<F>(words, b)) + (load::<F>(words, c) + load::<F>(words, d))
-                    };
-                    let whole = &mut self.whole[tile][v];
-                    let high = &mut self.high[tile][v];
-                    (*whole, *high) = if SUBTRACT {
-                        (*whole - sum, *high - sum.sar(16))
-                    } else {
-                        (*whole + sum, *high + sum.sar(16))
-                    };
-                }
-            }
-        }
-        let count = groups.len() as u32;
-        self.groups = self.groups.wrapping_add(if SUBTRACT { count.wrapping_neg() } else { count });
     }
 }

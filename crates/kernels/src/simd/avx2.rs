@@ -80,17 +80,15 @@ impl Ints for I {
 
 opaque_vector!(__m256i, ymm_reg, "avx2");
 
-/// Packing works on each 128 bits apart. This order of the four quarters puts the first vector's lanes first.
-const IN_ORDER: i32 = 0b11_01_10_00;
-
 impl Halves for H {
     type Floats = F;
+    /// Packing works on each 128 bits apart.
+    const PAIRS: &[u32; MOST_LANES] = &[0, 1, 4, 5, 2, 3, 6, 7, 8, 9, 12, 13, 10, 11, 14, 15];
 
     methods! {
         fn splat(value: u16) -> H { H(_mm256_set1_epi16(value as i16)) }
         fn rounded(first: F, second: F) -> H {
-            let packed = _mm256_packs_epi32(_mm256_cvtps_epi32(first.0), _mm256_cvtps_epi32(second.0));
-            H(_mm256_permute4x64_epi64::<IN_ORDER>(packed))
+            H(_mm256_packs_epi32(_mm256_cvtps_epi32(first.0), _mm256_cvtps_epi32(second.0)))
         }
         fn of_words(words: I) -> H { H(words.0) }
         fn mul_high(self, other: H) -> H { H(opaque(_mm256_mulhi_epu16(self.0, other.0))) }
@@ -98,8 +96,12 @@ impl Halves for H {
         fn saturating_sub(self, other: H) -> H { H(_mm256_subs_epi16(self.0, other.0)) }
         fn add_pair_products(self, other: H, sum: I) -> I { sum + I(_mm256_madd_epi16(self.0, other.0)) }
         fn sign_masks(self) -> H { H(_mm256_srai_epi16::<15>(self.0)) }
-        fn sign_bits([first, second]: [H; 2]) -> u32 {
-            _mm256_movemask_epi8(_mm256_permute4x64_epi64::<IN_ORDER>(_mm256_packs_epi16(first.0, second.0))) as u32
+        fn below([first, second]: [H; 2], margin: i8) -> [u32; 2] {
+            let in_order = I::load(&[0, 4, 1, 5, 2, 6, 3, 7]);
+            let bytes = _mm256_permutevar8x32_epi32(_mm256_packs_epi16(first.0, second.0), in_order.0);
+            let margin = _mm256_set1_epi8(margin);
+            let [raised, lowered] = [_mm256_adds_epi8(bytes, margin), _mm256_subs_epi8(bytes, margin)];
+            [_mm256_movemask_epi8(raised) as u32, _mm256_movemask_epi8(lowered) as u32]
         }
     }
 }

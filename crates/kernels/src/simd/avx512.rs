@@ -102,6 +102,9 @@ impl Halves for H {
         fn saturating_sub(self, other: H) -> H { H(_mm512_subs_epi16(self.0, other.0)) }
         fn add_pair_products(self, other: H, sum: I) -> I { I(add_pair_products(self.0, other.0, sum.0)) }
         fn sign_masks(self) -> H { H(_mm512_srai_epi16::<15>(self.0)) }
-        fn sign_bits([first, _]: [H; 2]) -> u32 { _mm512_movepi16_mask(first.0) }
+        fn below([first, _]: [H; 2], margin: i8) -> [u32; 2] {
+            let [low, high] = [_mm512_set1_epi16((-margin).into()), _mm512_set1_epi16(margin.into())];
+            [_mm512_cmplt_epi16_mask(first.0, low), _mm512_cmplt_epi16_mask(first.0, high)]
+        }
     }
 }

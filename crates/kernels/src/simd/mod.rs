@@ -164,9 +164,11 @@ pub trait Ints:
 /// A vector of 16-bit numbers, twice as many as there are floats. `+` and `-` wrap.
 pub trait Halves: Copy + Add<Output = Self> + Sub<Output = Self> + BitXor<Output = Self> {
     type Floats: Floats;
+    /// Which two neighbouring floats each word holds, once they are rounded. It is the order that the CPU packs them in.
+    const PAIRS: &[u32; MOST_LANES] = &LANE_NUMBERS;
 
     fn splat(value: u16) -> Self;
-    /// The lanes of both vectors in order, rounded and held within the signed range. None may exceed 2³⁰.
+    /// The lanes of both vectors, in the order of [`Halves::PAIRS`], rounded and held within the signed range. None may exceed 2³⁰.
     fn rounded(first: Self::Floats, second: Self::Floats) -> Self;
     /// The low and then the high half of each word.
     fn of_words(words: <Self::Floats as Floats>::Ints) -> Self;
@@ -181,8 +183,8 @@ pub trait Halves: Copy + Add<Output = Self> + Sub<Output = Self> + BitXor<Output
     fn add_pair_products(self, other: Self, sum: <Self::Floats as Floats>::Ints) -> <Self::Floats as Floats>::Ints;
     /// All ones in the negative lanes.
     fn sign_masks(self) -> Self;
-    /// The sign bits of the first 32 lanes.
-    fn sign_bits(vectors: [Self; 2]) -> u32;
+    /// Which of the first 32 lanes are below `-margin`, and which are below `margin`, as bits in the order of the floats.
+    fn below(vectors: [Self; 2], margin: i8) -> [u32; 2];
 }
 
 /// Transposes a square of `SIDE` vectors by interleaving its two halves log₂(`SIDE`) times. `interleave` gives `(a0 b0 a1 b1 ...)`, as
@@ -224,4 +226,4 @@ pub fn prefetch<const LEVEL: u8>(address: *const impl Sized) {
 }
 
 /// Each lane's own number.
-pub static LANE_NUMBERS: [u32; MOST_LANES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+pub const LANE_NUMBERS: [u32; MOST_LANES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];

@@ -111,9 +111,10 @@ impl Halves for H {
         fn saturating_sub(self, other: H) -> H { H(self.0.saturating_sub(other.0)) }
         fn add_pair_products(self, other: H, sum: I) -> I { sum + I(self.0.dot(other.0)) }
         fn sign_masks(self) -> H { H(self.0 >> 15) }
-        fn sign_bits([first, second]: [H; 2]) -> u32 {
-            let bits = |halves: H| i8x16::from_i16x16_saturate(halves.0).move_mask() as u32;
-            bits(first) | bits(second) << 16
+        fn below([first, second]: [H; 2], margin: i8) -> [u32; 2] {
+            let [low, high] = [i8x16::from_i16x16_saturate(first.0), i8x16::from_i16x16_saturate(second.0)];
+            let bits = |bytes: i8x16, bound: i8| bytes.saturating_sub(i8x16::splat(bound)).move_mask() as u32;
+            [bits(low, -margin) | bits(high, -margin) << 16, bits(low, margin) | bits(high, margin) << 16]
         }
     }
 }

@@ -4,7 +4,7 @@ mod clamped;
 mod inputs;
 mod lateral;
 
-use super::{AnnealedSweeps, Backend, Chains, ClampedSweeps, Device, Engine};
+use super::{AnnealedSweeps, Backend, Chains, Clamp, ClampedSweeps, Device, Engine};
 use crate::machine::{Level, Levels, Machine, Side};
 use crate::units::Given;
 use harmonium_kernels::{Key, padded};
@@ -29,25 +29,25 @@ impl Backend for Cpu {
         for index in engine.machine.side(side).filter(|layer| !chains.settled.contains(layer)) {
             let layer = &engine.machine.layers[index];
             let key = key.with(index as u64);
-            let unit = layer.units.unit();
-            for (row, &length) in chains.lengths.iter().enumerate() {
+            let keys = Vec::from_iter((0..chains.len()).map(|row| key.with(chains.stream(row))));
+            let width = padded(layer.size());
+            // Rows that differ only in their inputs are drawn together.
+            let are_alike =
+                levels.common().is_some() && chains.evidence[index].is_none() && !engine.machine.has_counts();
+            let count = if are_alike { keys.len().max(1) } else { 1 };
+            for (row, keys) in (0..).step_by(count).zip(keys.chunks(count)) {
                 let Level { beta, layers } = levels.of(row);
-                let input = chains.inputs[index].row(row);
-                let mut given = Given { isa: engine.isa, layer: &layers[index], beta, input, length };
+                let input = &chains.inputs[index].all()[row * width..][..count * width];
+                let mut given =
+                    Given { isa: engine.isa, layer: &layers[index], beta, input, length: chains.lengths[row] };
                 if let Some(evidence) = &chains.evidence[index] {
                     given = given.with_evidence(evidence.row(row), &mut with_evidence);
                 }
-                let key = key.with(chains.stream(row));
-                unit.sample(
-                    given,
-                    key,
-                    &mut chains.states[index],
-                    row,
-                    &mut chains.scratch.all_mut()[..padded(layer.size())],
-                );
-                if let Some(clamp) = &chains.clamps[index] {
-                    chains.states[index].copy_masked(row, &clamp.values, row, clamp.held.row(row));
-                }
+                let scratch = &mut chains.scratch.all_mut()[..width];
+                layer.units.unit().sample_rows(given, keys, &mut chains.states[index], row, scratch);
+            }
+            if let Some(Clamp { held, values }) = &chains.clamps[index] {
+                (0..keys.len()).for_each(|row| chains.states[index].copy_masked(row, values, row, held.row(row)));
             }
         }
         chains.receipts[side.other() as usize].current = false;
