@@ -91,15 +91,6 @@ impl Isa {
         Isa { rough, ..self }
     }
 
-    /// The floats in a vector.
-    pub(crate) fn lanes(self) -> usize {
-        #[cfg(target_arch = "x86_64")]
-        if self.level == Level::Avx512 {
-            return 16;
-        }
-        8
-    }
-
     pub(crate) fn has_matrix_unit(self) -> bool {
         self.rough().rough.is_some_and(|rough| rough != Rough::Fixed)
     }

@@ -44,8 +44,7 @@ impl Listing {
                 (apart, together)
             },
         );
-        // The widest vectors take a row in half the time.
-        let overhead = (OVERHEAD[0] + OVERHEAD[1] / columns.div_ceil(TILE).max(1)) * isa.lanes() / 8;
+        let overhead = OVERHEAD[0] + OVERHEAD[1] / columns.div_ceil(TILE).max(1);
         let cost = together / rows + overhead;
         if cost < apart / rows { Listing::Bundled(cost) } else { Listing::Anchored(anchor) }
     }

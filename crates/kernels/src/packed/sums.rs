@@ -43,9 +43,9 @@ struct Pass<F: Floats, const N: usize, const SLOTS: usize> {
     /// These panels' cells in the next row of the output, and the distance from one row to the next.
     out: *mut f32,
     stride: usize,
-    /// The next line to fetch of the panels that follow, and the number of pairs of lines that each row of the output fetches.
+    /// The next line to fetch of the panels that follow, and their end.
     ahead: *const Line,
-    share: usize,
+    end: *const Line,
 }
 
 impl<F: Floats, const N: usize, const SLOTS: usize> Pass<F, N, SLOTS> {
@@ -65,7 +65,7 @@ impl<F: Floats, const N: usize, const SLOTS: usize> Pass<F, N, SLOTS> {
             out: out[first * TILE..].as_mut_ptr(),
             stride,
             ahead: rest.as_ptr(),
-            share: if lists.used() < height { 0 } else { rest.len().min(N * height).div_ceil(2 * lists.outputs()) },
+            end: rest[..if lists.used() < height { 0 } else { rest.len().min(N * height) }].as_ptr_range().end,
         };
         // SAFETY: the pass stands at the start of these lists and of an output with a row for each. No row of a list exceeds its
         // filler, and by the first assertion each of the panels has a line for that.
@@ -83,7 +83,8 @@ impl<F: Floats, const N: usize, const SLOTS: usize> Pass<F, N, SLOTS> {
             self.take::<false>(lists.anchor_slots(), &mut anchor);
             let mut sums = Sums::nothing();
             for &span in lists.spans() {
-                self.fetch();
+                self.fetch_panels(6);
+                self.fetch_output();
                 match span.origin() {
                     Origin::Nothing => sums = Sums::nothing(),
                     Origin::Anchor => sums = anchor,
@@ -102,32 +103,49 @@ impl<F: Floats, const N: usize, const SLOTS: usize> Pass<F, N, SLOTS> {
     /// See [`Pass::run`].
     #[inline(always)]
     unsafe fn bundles(mut self, lists: &Lists) {
+        let outputs = lists.outputs();
+        let replaces = lists.spans()[0].replaces();
         for (first, spans) in (0..).step_by(BUNDLE).zip(lists.spans().as_chunks::<CLASSES>().0) {
             let mut running = Sums::nothing();
             let mut chains = [Sums::nothing(); BUNDLE];
-            for (class, span) in spans.iter().enumerate() {
-                // SAFETY: the spans count the slots in their order.
-                unsafe { self.take::<false>(span.added(), &mut running) };
-                let chain = &mut chains[toggled_before(class + 1)];
-                *chain = running.less(chain);
+            // Written out, the classes keep the chains' sums in registers, and each has a branch of its own for the CPU to learn.
+            macro_rules! each_class {
+                ($($class:literal)*) => {$(
+                    self.fetch_panels(2);
+                    // SAFETY: the spans count the slots in their order.
+                    unsafe { self.take::<false>(spans[$class].added(), &mut running) };
+                    let chain = &mut chains[toggled_before($class + 1)];
+                    *chain = running.less(chain);
+                )*};
             }
-            for sums in chains.iter().take(lists.outputs() - first) {
-                self.fetch();
-                // SAFETY: no more rows are written than the output has.
-                unsafe { self.write(sums, spans[0].replaces()) };
+            const { assert!(CLASSES == 15) };
+            each_class!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14);
+            macro_rules! each_chain {
+                ($($chain:literal)*) => {$(
+                    if first + $chain < outputs {
+                        self.fetch_output();
+                        // SAFETY: no more rows are written than the output has.
+                        unsafe { self.write(&chains[$chain], replaces) };
+                    }
+                )*};
             }
+            each_chain!(0 1 2 3);
         }
     }
 
-    /// Rows are read in no order that the CPU could foresee, so each row of the output fetches its share of the next panels, whose
-    /// lines come in pairs. It also fetches a later row.
+    /// Rows are read in no order that the CPU could foresee, so the first spans each fetch some of the next panels, whose lines
+    /// come in pairs.
     #[inline(always)]
-    fn fetch(&mut self) {
-        let end = self.ahead.wrapping_add(2 * self.share);
-        while self.ahead < end {
-            prefetch::<2>(self.ahead);
-            self.ahead = self.ahead.wrapping_add(2);
+    fn fetch_panels(&mut self, pairs: usize) {
+        if self.ahead < self.end {
+            (0..N * pairs).for_each(|pair| prefetch::<2>(self.ahead.wrapping_add(2 * pair)));
+            self.ahead = self.ahead.wrapping_add(2 * N * pairs);
         }
+    }
+
+    /// Fetches a later row of the output.
+    #[inline(always)]
+    fn fetch_output(&self) {
         for half in 0..2 * N {
             prefetch::<1>(self.out.wrapping_add(4 * self.stride + half * HALF));
         }
