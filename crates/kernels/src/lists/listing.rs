@@ -8,7 +8,7 @@ use crate::matrix::TILE;
 /// The number of bundles that stand for all, when the ways are compared.
 const SAMPLE: usize = 4;
 /// Besides their rows, a bundle's many short lists cost each chain as much as so many rows in each panel, and so many once.
-const OVERHEAD: [usize; 2] = [19, 100];
+const OVERHEAD: [usize; 2] = [14, 250];
 
 /// How rows of bits are listed where no sum is carried over.
 pub enum Listing {
