@@ -200,6 +200,7 @@ impl Matrix {
     }
 
     /// `self += factor * other`.
+    #[inline(always)]
     pub fn add(&mut self, factor: f32, other: &Matrix) {
         assert_eq!((self.rows, self.columns), (other.rows, other.columns));
         self.all_mut().iter_mut().zip(other.all()).for_each(|(cell, other)| *cell += factor * other);

@@ -224,7 +224,7 @@ impl Chains {
     }
 
     /// One chain's units in a layer, given the inputs last received.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn given<'a>(&'a self, engine: &Engine, level: Level<'a>, layer: usize, row: usize) -> Given<'a> {
         let input = self.inputs[layer].row(row);
         let length = self.lengths[row];

@@ -3,6 +3,7 @@
 //! An [`Engine`] holds a machine's weights in the form that its [`Backend`] reads. The CPU is one back end and the GPU
 //! another, and the algorithms above this layer call them alike.
 
+mod annealed;
 mod chains;
 mod cpu;
 mod device;
@@ -10,6 +11,7 @@ mod engine;
 mod gpu;
 mod stored;
 
+pub(crate) use annealed::{AnnealedSweeps, JOINED_STEPS};
 pub use chains::{Chains, chain_count};
 pub(crate) use chains::{Clamp, Receipt};
 pub use cpu::blocks;
@@ -22,9 +24,8 @@ pub use gpu::{
 };
 pub(crate) use gpu::{Learning, RemoteRows, RowWeights, States, Stimulus, Workspace, fill};
 
-use crate::machine::{Level, Levels, Machine, Path, Side};
+use crate::machine::{Level, Levels, Machine, Side};
 use harmonium_kernels::Key;
-use std::ops::Range;
 
 /// The operations on a block of chains. [`Chains`] has a method that describes each.
 pub(crate) trait Backend {
@@ -43,22 +44,19 @@ pub(crate) trait Backend {
     /// Adds `sign` times each chain's log weight to its total, now or when the totals are collected.
     fn weigh(&self, engine: &Engine, chains: &mut Chains, levels: Levels, kept: Side, sign: f64, totals: &mut [f64]);
 
+    /// Adds what each chain's log weight gains from the first level to the second, which is near it.
+    fn weigh_change(&self, engine: &Engine, chains: &mut Chains, levels: [Level; 2], kept: Side, totals: &mut [f64]) {
+        chains.add_log_f(engine, levels[0], kept, -1.0, totals);
+        self.weigh(engine, chains, levels[1].into(), kept, 1.0, totals);
+    }
+
     /// Makes the sweeps. Each chain's log weight gains ln f before each sweep, and loses ln f after it.
-    fn anneal(&self, engine: &Engine, chains: &mut Chains, sweeps: &AnnealedSweeps, log_weights: &mut [f64]);
+    fn anneal(&self, engine: &Engine, chains: &mut Chains, sweeps: &AnnealedSweeps, log_weights: &mut [f64]) {
+        sweeps.run(engine, chains, Some(log_weights));
+    }
 
     /// Takes up the hidden layers' inputs, which were set from outside.
     fn take_inputs(&self, engine: &Engine, chains: &mut Chains);
-}
-
-/// Some consecutive Gibbs sweeps along a path.
-pub(crate) struct AnnealedSweeps<'a> {
-    pub path: &'a Path,
-    pub steps: Range<usize>,
-    /// β at each step.
-    pub betas: &'a dyn Fn(usize) -> f64,
-    /// The side that is weighed, with the other summed out.
-    pub kept: Side,
-    pub key: Key,
 }
 
 /// Some Gibbs sweeps that draw the hidden side under one model, and the visible side under another.

@@ -25,6 +25,7 @@ pub use memory::shortage;
 pub use nearest::nearest;
 pub(crate) use normal::Normal;
 pub(crate) use observer::PartOf;
+pub(crate) use observer::in_rounds_of;
 pub use observer::{Observer, Progress, Silent, in_rounds};
 pub use principal::{MOST_COLUMNS, principal_axes};
 pub(crate) use principal::{centred, dot, leading_axes};

@@ -75,10 +75,20 @@ pub fn in_rounds(
     observer: &dyn Observer,
     stage: &'static str,
     total: usize,
+    work: impl FnMut(Range<usize>),
+) -> Result<()> {
+    in_rounds_of(1, observer, stage, total, work)
+}
+
+/// The same for rounds that begin only at multiples of `size`.
+pub(crate) fn in_rounds_of(
+    mut size: usize,
+    observer: &dyn Observer,
+    stage: &'static str,
+    total: usize,
     mut work: impl FnMut(Range<usize>),
 ) -> Result<()> {
     let mut done = 0;
-    let mut size = 1;
     while done < total {
         if observer.interrupted() {
             return Err(Error::Interrupted);

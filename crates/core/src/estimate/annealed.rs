@@ -5,7 +5,7 @@
 
 use crate::Result;
 use crate::backend::Chains;
-use crate::base::{Observer, PartOf, in_rounds, log_mean_exp, log_sum_exp};
+use crate::base::{Observer, PartOf, log_mean_exp, log_sum_exp};
 use crate::machine::Side;
 use crate::mcmc::{AnnealingPath, Betas, Spacing, WeightedChains, falling, rising, sorted_by_label, variance_within};
 use harmonium_kernels::Key;
@@ -33,15 +33,10 @@ pub struct Annealed {
 }
 
 impl Annealer<'_> {
-    /// Takes the runs through some of the steps. Threads wait for each other only to tell the observer.
+    /// Takes the runs through some of the steps.
     fn cross(&self, runs: &mut WeightedChains, steps: Range<usize>, betas: Betas, stage: &'static str) -> Result<()> {
         let observer = PartOf { observer: self.observer, part: steps.clone(), whole: self.steps };
-        in_rounds(&observer, stage, steps.len(), |round| {
-            let round = steps.start + round.start..steps.start + round.end;
-            runs.each(|chains, log_weights| {
-                self.path.anneal(chains, round.clone(), betas, self.key, Some(log_weights))
-            });
-        })
+        runs.anneal(self.path, steps, betas, self.key, (&observer, stage))
     }
 
     /// Takes the runs through so many steps, whose shares of the way are given by `shares`. Returns the variance of each

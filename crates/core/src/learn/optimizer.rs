@@ -87,8 +87,9 @@ impl Rule {
         for k in 0..step.rows() {
             self.descent().step(&mut step.row_mut(k)[..size], &mut memory.all_mut()[k * width..][..width]);
         }
-        let shifts = shifts.iter().chain(std::iter::repeat(&0.0));
-        izip!(layer.bias_mut(), step.row(0), shifts).for_each(|(bias, step, shift)| *bias += step - shift);
+        let mut moves = step.row(0).to_vec();
+        izip!(&mut moves, shifts).for_each(|(own, shift)| *own -= shift);
+        izip!(layer.bias_mut(), moves).for_each(|(bias, own)| *bias += own);
         unit.move_shapes(&mut layer.parameters, &step);
         layer.limit_precisions(ceilings);
     }

@@ -95,10 +95,13 @@ impl Phase {
     }
 
     /// The phase's statistics for one layer.
-    pub fn total(&self, layer: usize) -> Option<Matrix> {
+    pub fn total(&self, isa: Isa, layer: usize) -> Option<Matrix> {
         let mut total = self.tallies.first()?[layer].clone();
         for tally in &self.tallies[1..] {
-            total.all_mut().iter_mut().zip(tally[layer].all()).for_each(|(total, part)| *total += part);
+            isa.vectorise(
+                #[inline(always)]
+                || total.add(1.0, &tally[layer]),
+            );
         }
         Some(total)
     }

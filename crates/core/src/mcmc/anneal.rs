@@ -1,8 +1,8 @@
 //! The one annealing loop. Forwards it gives samples and AIS, and backwards it gives RAISE.
 
 use crate::Result;
-use crate::backend::{AnnealedSweeps, Chains, Engine};
-use crate::base::{Observer, in_rounds, parallel};
+use crate::backend::{AnnealedSweeps, Chains, Engine, JOINED_STEPS};
+use crate::base::{Observer, in_rounds, in_rounds_of, parallel};
 use crate::machine::{Path, Side};
 use harmonium_kernels::Key;
 use std::ops::Range;
@@ -108,18 +108,10 @@ impl AnnealingPath for GibbsPath<'_> {
         log_weights: Option<&mut [f64]>,
     ) {
         let GibbsPath { engine, path, kept, .. } = *self;
-        if let Some(log_weights) = log_weights {
-            return engine.backend().anneal(
-                engine,
-                chains,
-                &AnnealedSweeps { path, steps, betas, kept, key },
-                log_weights,
-            );
-        }
-        let mut layers = path.start.clone();
-        for step in steps {
-            let level = path.at(engine.isa, betas(step) as f32, &mut layers);
-            [kept.other(), kept].into_iter().for_each(|side| chains.sample(engine, level, side, key.with(step as u64)));
+        let sweeps = AnnealedSweeps { path, steps, betas, kept, key };
+        match log_weights {
+            Some(log_weights) => engine.backend().anneal(engine, chains, &sweeps, log_weights),
+            None => sweeps.run(engine, chains, None),
         }
     }
 }
@@ -165,6 +157,21 @@ impl WeightedChains {
     /// Runs `work` on all blocks in parallel.
     pub fn each(&mut self, work: impl Fn(&mut Chains, &mut [f64]) + Sync) {
         parallel::each(&mut self.0, |(chains, log_weights)| work(chains, log_weights));
+    }
+
+    /// Takes all blocks through some steps. Threads wait for each other only to tell the observer.
+    pub(crate) fn anneal(
+        &mut self,
+        path: &dyn AnnealingPath,
+        steps: Range<usize>,
+        betas: Betas,
+        key: Key,
+        (observer, stage): (&dyn Observer, &'static str),
+    ) -> Result<()> {
+        in_rounds_of(JOINED_STEPS, observer, stage, steps.len(), |round| {
+            let round = steps.start + round.start..steps.start + round.end;
+            self.each(|chains, log_weights| path.anneal(chains, round.clone(), betas, key, Some(log_weights)));
+        })
     }
 
     pub fn log_weights(&self) -> Vec<f64> {

@@ -2,7 +2,7 @@
 
 use super::{AnnealingPath, GibbsPath, GroupPath, WeightedChains, rising};
 use crate::backend::{Chains, Engine};
-use crate::base::{Observer, effective_sample_size, in_rounds, log_mean_exp, log_sum_exp};
+use crate::base::{Observer, effective_sample_size, log_mean_exp, log_sum_exp};
 use crate::machine::{Path, Undirected};
 use crate::{Device, Result, Run};
 use harmonium_kernels::Key;
@@ -47,9 +47,7 @@ impl Census {
             }
             path.add_log_f(chains, 0.0, -1.0, log_weights);
         });
-        in_rounds(observer, "sampling", steps, |round| {
-            runs.each(|chains, log_weights| path.anneal(chains, round.clone(), &rising(steps), key, Some(log_weights)));
-        })?;
+        runs.anneal(path, 0..steps, &rising(steps), key, (observer, "sampling"))?;
         runs.each(|chains, log_weights| path.add_true_log_f(chains, 1.0, 1.0, log_weights));
         Ok(Census { log_weights: runs.log_weights(), groups: runs.groups(), runs, count: path.log_shares().len() })
     }

@@ -9,7 +9,7 @@
 //! chains that could cross would drain from some groups and not come back.
 
 use super::{AnnealingPath, Betas, GibbsPath};
-use crate::backend::Chains;
+use crate::backend::{AnnealedSweeps, Chains};
 use crate::machine::{Groups, Level, Levels, MOST_GROUPS, Side, log_shares};
 use crate::units::{Given, Layer};
 use harmonium_kernels::{Field, Isa, Key, Matrix};
@@ -219,22 +219,20 @@ impl AnnealingPath for GroupPath<'_> {
         steps: Range<usize>,
         betas: Betas,
         key: Key,
-        mut log_weights: Option<&mut [f64]>,
+        log_weights: Option<&mut [f64]>,
     ) {
         if self.is_plain() {
             return self.gibbs.anneal(chains, steps, betas, key, log_weights);
         }
         let GibbsPath { engine, path, .. } = self.gibbs;
-        let mut layers = path.start.clone();
         let mut buffers = vec![Vec::new(); self.groups.count()];
         let mut ties = self.ties(chains);
-        for step in steps {
+        let sweeps = AnnealedSweeps { path, steps, betas, kept: Side::Visible, key };
+        sweeps.run_with(engine, chains, log_weights, |chains, level, step, mut log_weights| {
             let beta = betas(step);
             let key = key.with(step as u64);
-            let level = path.at(engine.isa, beta as f32, &mut layers);
             if let Some(log_weights) = &mut log_weights {
                 add_ties(&ties, beta, 1.0, log_weights);
-                engine.backend().weigh(engine, chains, level.into(), Side::Visible, 1.0, log_weights);
             }
             chains.sample(engine, level, Side::Hidden, key);
             let before = chains.states.to_vec();
@@ -252,9 +250,8 @@ impl AnnealingPath for GroupPath<'_> {
                 }
             }
             if let Some(log_weights) = &mut log_weights {
-                chains.add_log_f(engine, level, Side::Visible, -1.0, log_weights);
                 add_ties(&ties, beta, -1.0, log_weights);
             }
-        }
+        })
     }
 }

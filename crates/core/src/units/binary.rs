@@ -42,6 +42,10 @@ impl Unit for Binary {
         given.isa.sum_softplus(given.field())
     }
 
+    fn cumulant_change(&self, from: Given, to: Given, _: &mut [f32]) -> f64 {
+        from.isa.softplus_change(from.field(), to.field())
+    }
+
     fn column_cumulants(&self, layer: &Layer, _: Isa) -> Vec<f64> {
         layer.bias()[..layer.columns].iter().map(|bias| (bias.max(0.0) + (-bias.abs()).exp().ln_1p()).into()).collect()
     }

@@ -55,6 +55,14 @@ impl State {
         }
     }
 
+    /// Copies all the rows of `source` to those from `first` on.
+    pub(crate) fn put_rows(&mut self, first: usize, source: &State) {
+        match source {
+            State::Bits(bits) => self.bits_mut().rows_mut(first, bits.rows()).copy_from_slice(bits.all()),
+            _ => (0..source.rows()).for_each(|row| self.copy_row(first + row, source, row)),
+        }
+    }
+
     pub(crate) fn swap_row(&mut self, other: &mut State, row: usize) {
         match other {
             State::Bits(bits) => self.bits_mut().row_mut(row).swap_with_slice(bits.row_mut(row)),

@@ -87,6 +87,11 @@ pub(crate) trait Unit: Sync {
     /// Γ = ln Σₓ exp(log weight of x). Summing the row out adds Γ to ln f.
     fn cumulant(&self, given: Given, scratch: &mut [f32]) -> f64;
 
+    /// What Γ gains from one level to another, with the same input.
+    fn cumulant_change(&self, from: Given, to: Given, scratch: &mut [f32]) -> f64 {
+        self.cumulant(to, scratch) - self.cumulant(from, scratch)
+    }
+
     /// Each column's own part of Γ, for a layer with no input.
     fn column_cumulants(&self, layer: &Layer, isa: Isa) -> Vec<f64> {
         let of_column = |column: usize| {

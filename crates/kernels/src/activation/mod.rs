@@ -93,6 +93,11 @@ impl Isa {
         dispatch!(self, sum_softplus(field))
     }
 
+    /// What that sum gains from one field to another on the same input. It is quicker than two sums if no unit's field moves far.
+    pub fn softplus_change(self, from: Field, to: Field) -> f64 {
+        dispatch!(self, softplus_change(from, to))
+    }
+
     /// The sum of the values whose bits are set.
     pub fn sum_selected(self, values: &[f32], bits: &[u32]) -> f64 {
         dispatch!(self, sum_selected(values, bits))
@@ -205,6 +210,32 @@ fn sum_softplus<F: Floats>(field: Field) -> f64 {
         total += (sum + ln(product)).sum();
     }
     total
+}
+
+/// The slope of softplus is the sigmoid, and the midpoint rule integrates it over a step δ to within δ³ / 250.
+#[inline(always)]
+fn softplus_change<F: Floats>(from: Field, to: Field) -> f64 {
+    /// Up to here that error is below the rounding of the softplus itself.
+    const LONGEST_STEP: f32 = 1.0 / 32.0;
+    let to = Field { input: from.input, units: from.units, ..to };
+    let mut sum = F::splat(0.0);
+    let mut longest = F::splat(0.0);
+    for unit in (0..from.units).step_by(2 * F::LANES) {
+        let mut fields = from.pair::<F>(unit);
+        let mut steps = to.pair::<F>(unit);
+        for (t, step) in fields.iter_mut().zip(&mut steps) {
+            *step = *step - *t;
+            *t = step.mul_add(F::splat(0.5), *t).min(F::splat(EXP_LIMIT));
+            longest = longest.max(*step * *step);
+        }
+        for (odds, step) in exp_each(fields).into_iter().zip(steps) {
+            sum = (odds / (odds + F::splat(1.0))).mul_add(step, sum);
+        }
+    }
+    match F::mask_bits(F::splat(LONGEST_STEP * LONGEST_STEP).less(longest)) {
+        0 => sum.sum(),
+        _ => sum_softplus::<F>(to) - sum_softplus::<F>(from),
+    }
 }
 
 #[inline(always)]

@@ -45,6 +45,10 @@ pub fn sum_softplus(field: Field) -> f64 {
     (0..field.units).map(|i| f64::from(field.at(i))).map(|t| t.max(0.0) + (-t.abs()).exp().ln_1p()).sum()
 }
 
+pub fn softplus_change(from: Field, to: Field) -> f64 {
+    sum_softplus(to) - sum_softplus(from)
+}
+
 pub fn sum_selected(values: &[f32], bits: &[u32]) -> f64 {
     ones(bits).map(|i| f64::from(values[i])).sum()
 }

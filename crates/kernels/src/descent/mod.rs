@@ -6,6 +6,7 @@ use crate::isa::{Isa, dispatch};
 use crate::matrix::{TILE, padded};
 use crate::packed::largest_magnitude;
 use crate::simd::{Floats, Ints};
+use std::convert::identity;
 
 /// Keeps running means of zero gradients from becoming subnormal, which is slow.
 const TINY: f32 = 1e-15;
@@ -51,6 +52,7 @@ pub struct WeightRows<'a> {
 }
 
 /// What a step ΔW in centred parameters needs, and what it leaves for the biases to make up.
+#[derive(Default)]
 pub struct Centring<'a> {
     /// Each row's gradient gains its mean times `by_mean`.
     pub means: &'a [f32],
@@ -108,48 +110,74 @@ fn magnitude<F: Floats>(values: F) -> F::Ints {
     values.to_bits() & F::Ints::splat(!SIGN)
 }
 
-/// For an optimiser that remembers `N` numbers for each weight.
+/// For an optimiser that remembers `N` numbers for each weight. Each choice of terms gets a loop of its own, with no branches in it.
 #[inline(always)]
 fn descend_by<F: Floats, const N: usize>(
+    penalties: Penalties,
+    rows: WeightRows,
+    step_of: impl Fn(F, [&mut F; N]) -> F,
+) -> f32 {
+    match (penalties.by_sign.is_some(), rows.centring.is_some()) {
+        (false, false) => descend_with::<F, N, false, false>(penalties, rows, step_of),
+        (false, true) => descend_with::<F, N, false, true>(penalties, rows, step_of),
+        (true, false) => descend_with::<F, N, true, false>(penalties, rows, step_of),
+        (true, true) => descend_with::<F, N, true, true>(penalties, rows, step_of),
+    }
+}
+
+#[inline(always)]
+fn descend_with<F: Floats, const N: usize, const BY_SIGN: bool, const CENTRED: bool>(
     Penalties { decay, by_sign }: Penalties,
-    WeightRows { columns, weights, gradients, memory, mut centring }: WeightRows,
+    WeightRows { columns, weights, gradients, memory, centring }: WeightRows,
     step_of: impl Fn(F, [&mut F; N]) -> F,
 ) -> f32 {
     let stride = padded(columns);
     let zero = F::splat(0.0);
+    let sizes = &by_sign.unwrap_or_default()[..if BY_SIGN { stride } else { 0 }];
+    let Centring { means, by_mean, lower_offsets, upper_offsets, lower_shifts, upper_shifts } =
+        centring.unwrap_or_default();
+    assert!(!CENTRED || by_mean.len().min(upper_offsets.len()).min(upper_shifts.len()) >= stride);
     let mut largest = F::Ints::splat(0);
     let rows = weights.chunks_exact_mut(stride).zip(gradients.chunks_exact(stride));
     for (row, (weights, gradients)) in rows.enumerate() {
         let memory = &mut memory[row * N * stride..][..N * stride];
+        let [mean, lower_offset] = if CENTRED { [means[row], lower_offsets[row]] } else { [0.0; 2] };
         let mut lower_shift = zero;
-        // The branches and the checks of bounds are paid once for a tile, which then stays in registers.
+        // The vectors of a tile take each step together.
         for first in (0..stride).step_by(TILE) {
-            let mut own = load_tile::<F>(&weights[first..]);
-            let mut steps = load_tile::<F>(&gradients[first..]);
+            // SAFETY: each slice that is used has at least `stride` values, which is a multiple of a tile.
+            let load = identity(
+                #[inline(always)]
+                |values: &[f32]| load_tile::<F>(unsafe { values.get_unchecked(first..first + TILE) }),
+            );
+            // SAFETY: as above.
+            let store = identity(
+                #[inline(always)]
+                |tile, values: &mut [f32]| {
+                    store_tile::<F>(tile, unsafe { values.get_unchecked_mut(first..first + TILE) })
+                },
+            );
+            let mut own = load(weights);
+            let mut steps = load(gradients);
             for v in 0..TILE / F::LANES {
                 steps[v] = own[v].mul_add(F::splat(-decay), steps[v]);
-            }
-            if let Some(sizes) = by_sign {
-                let sizes = load_tile::<F>(&sizes[first..]);
-                for v in 0..TILE / F::LANES {
-                    steps[v] = steps[v] - (sizes[v].to_bits() | own[v].to_bits() & F::Ints::splat(SIGN)).as_floats();
+                if BY_SIGN {
+                    let size = load(sizes)[v].to_bits();
+                    steps[v] = steps[v] - (size | own[v].to_bits() & F::Ints::splat(SIGN)).as_floats();
                 }
-            }
-            if let Some(centring) = &centring {
-                let by_mean = load_tile::<F>(&centring.by_mean[first..]);
-                for v in 0..TILE / F::LANES {
-                    steps[v] = F::splat(centring.means[row]).mul_add(by_mean[v], steps[v]);
+                if CENTRED {
+                    steps[v] = F::splat(mean).mul_add(load(by_mean)[v], steps[v]);
                 }
             }
             let mut kept = [[zero; VECTORS]; N];
             for (copy, kept) in kept.iter_mut().enumerate() {
-                *kept = load_tile(&memory[copy * stride + first..]);
+                *kept = load(&memory[copy * stride..][..stride]);
             }
             for v in 0..TILE / F::LANES {
                 steps[v] = step_of(steps[v], kept.each_mut().map(|tile| &mut tile[v]));
             }
             for (copy, &kept) in kept.iter().enumerate() {
-                store_tile(kept, &mut memory[copy * stride + first..]);
+                store(kept, &mut memory[copy * stride..][..stride]);
             }
             if first + TILE > columns {
                 let within = (1 << (columns - first)) - 1;
@@ -157,25 +185,27 @@ fn descend_by<F: Floats, const N: usize>(
                     *step = F::select(F::mask(within >> (v * F::LANES)), *step, zero);
                 }
             }
+            let mut largest_here = F::Ints::splat(0);
             for v in 0..TILE / F::LANES {
                 own[v] = own[v] + steps[v];
-                largest = largest.max(magnitude(own[v]));
+                largest_here = largest_here.max(magnitude(own[v]));
             }
-            store_tile(own, &mut weights[first..]);
-            if let Some(Centring { lower_offsets, upper_offsets, upper_shifts, .. }) = &mut centring {
-                let offsets = load_tile::<F>(&upper_offsets[first..]);
-                let mut shifts = load_tile::<F>(&upper_shifts[first..]);
+            largest = largest.max(largest_here);
+            store(own, weights);
+            if CENTRED {
+                let offsets = load(upper_offsets);
+                let mut shifts = load(upper_shifts);
                 let mut sum = zero;
                 for v in 0..TILE / F::LANES {
                     sum = steps[v].mul_add(offsets[v], sum);
-                    shifts[v] = steps[v].mul_add(F::splat(lower_offsets[row]), shifts[v]);
+                    shifts[v] = steps[v].mul_add(F::splat(lower_offset), shifts[v]);
                 }
                 lower_shift = lower_shift + sum;
-                store_tile(shifts, &mut upper_shifts[first..]);
+                store(shifts, upper_shifts);
             }
         }
-        if let Some(centring) = &mut centring {
-            centring.lower_shifts[row] = lower_shift.sum() as f32;
+        if CENTRED {
+            lower_shifts[row] = lower_shift.sum() as f32;
         }
     }
     largest_magnitude(&largest.as_floats().lanes())

@@ -9,14 +9,17 @@
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod amx;
+mod band;
 mod reference;
 mod sums;
+
+pub use band::{Band, Tile};
 
 use crate::isa::{Isa, dispatch};
 use crate::lists::Lists;
 use crate::math::ROUNDER;
 use crate::matrix::{Line, TILE, padded};
-use crate::simd::{Floats, Ints, MOST_LANES, finish_streaming};
+use crate::simd::{Floats, Ints, MOST_LANES, claim, finish_streaming};
 use sums::add_packed_rows;
 
 /// Words in a tile of columns.
@@ -57,40 +60,6 @@ impl Packed {
     pub(crate) fn panels(&self) -> usize {
         self.columns.div_ceil(TILE)
     }
-
-    /// Splits the first rows into bands of the given sizes, which threads can fill apart from each other.
-    pub fn bands(&mut self, sizes: impl Iterator<Item = usize>) -> Vec<Band<'_>> {
-        let height = self.height();
-        let rows = self.rows;
-        let per_step = 1.0 / self.step;
-        let mut rest: Vec<&mut [Line]> = self.lines.chunks_mut(height).map(|panel| &mut panel[..rows]).collect();
-        let band = |size: usize| {
-            let take = |rest: &mut _| <[Line]>::split_off_mut(rest, ..size).expect("the bands lie within the matrix");
-            Band { panels: rest.iter_mut().map(take).collect(), per_step }
-        };
-        sizes.map(band).collect()
-    }
-
-    /// Splits a matrix and its transpose into tiles of 32 rows.
-    pub fn tiles<'a>(&'a mut self, transpose: &'a mut Packed) -> Vec<Tile<'a>> {
-        assert_eq!((self.rows, self.columns, self.step), (transpose.columns, transpose.rows, transpose.step));
-        let rows = self.rows;
-        let height = transpose.height();
-        let bands = self.bands((0..rows).step_by(TILE).map(|first| TILE.min(rows - first)));
-        bands.into_iter().zip(transpose.lines.chunks_mut(height)).map(|(band, panel)| Tile { band, panel }).collect()
-    }
-}
-
-/// Some rows of a matrix: their lines in each panel.
-pub struct Band<'a> {
-    pub(crate) panels: Vec<&'a mut [Line]>,
-    pub(crate) per_step: f32,
-}
-
-/// Up to 32 rows of a matrix, and the panel of its transpose that holds the same cells.
-pub struct Tile<'a> {
-    pub(crate) band: Band<'a>,
-    pub(crate) panel: &'a mut [Line],
 }
 
 /// The largest absolute value, or NaN if there is one. Floats without their signs order as their bits do.
@@ -121,7 +90,7 @@ impl Isa {
     ///
     /// If it `streams`, the caches are passed by. That pays where distant cores hold the old cells.
     pub fn pack_tile(self, rows: &[f32], tile: &mut Tile, streams: bool) {
-        assert_eq!(rows.len(), TILE * tile.band.panels.iter().map(|lines| lines.len()).sum::<usize>());
+        assert_eq!(rows.len(), TILE * tile.band.panels * tile.band.rows);
         dispatch!(self, pack_tile(rows, tile, streams))
     }
 
@@ -159,7 +128,9 @@ fn put<F: Floats, const STREAM: bool>(words: F::Ints, line: &mut Line, lane: usi
 #[inline(always)]
 fn pack_row<F: Floats>(values: &[f32], band: &mut Band, row: usize) {
     let per_step = F::splat(band.per_step);
-    for (values, lines) in values.as_chunks::<TILE>().0.iter().zip(&mut band.panels) {
+    for (values, lines) in values.as_chunks::<TILE>().0.iter().zip(band.lines()) {
+        // Rows are packed in turn, over those that all threads have read.
+        lines.get(row + 3).inspect(|&line| claim(line));
         for lane in (0..HALF).step_by(F::LANES) {
             let words = word(rounded(&values[lane..], per_step), rounded(&values[HALF + lane..], per_step));
             words.store(&mut lines[row].0[lane..]);
@@ -181,9 +152,9 @@ fn pack_tile<F: Floats>(rows: &[f32], tile: &mut Tile, streams: bool) {
 /// whole before the next, which a write past the caches needs.
 #[inline(always)]
 fn pack_squares<F: Floats, const STREAM: bool>(rows: &[f32], tile: &mut Tile) {
-    let stride = TILE * tile.band.panels.len();
+    let stride = TILE * tile.band.panels;
     let per_step = F::splat(tile.band.per_step);
-    let squares = tile.band.panels.iter_mut().zip(tile.panel.as_chunks_mut::<TILE>().0);
+    let squares = tile.band.lines().zip(tile.panel.as_chunks_mut::<TILE>().0);
     // The mirror's words, still by rows.
     let mut pairs = [[0; TILE]; HALF];
     for (first, (lines, mirror)) in (0..).step_by(TILE).zip(squares) {

@@ -14,13 +14,14 @@ fn line(cell: impl Fn(usize) -> f32) -> Line {
 }
 
 pub fn pack_row(values: &[f32], band: &mut Band, row: usize) {
-    for (tile, lines) in band.panels.iter_mut().enumerate() {
-        lines[row] = line(|column| values[tile * TILE + column] * band.per_step);
+    let per_step = band.per_step;
+    for (tile, lines) in band.lines().enumerate() {
+        lines[row] = line(|column| values[tile * TILE + column] * per_step);
     }
 }
 
 pub fn pack_tile(rows: &[f32], tile: &mut Tile, _shared: bool) {
-    let stride = TILE * tile.band.panels.len();
+    let stride = TILE * tile.band.panels;
     let factor = tile.band.per_step;
     rows.chunks(stride).enumerate().for_each(|(row, values)| pack_row(values, &mut tile.band, row));
     for column in 0..stride {

@@ -225,5 +225,16 @@ pub fn prefetch<const LEVEL: u8>(address: *const impl Sized) {
     }
 }
 
+/// Asks for a line that is about to be written, and that another core may hold.
+#[inline(always)]
+#[allow(unused_variables)]
+pub fn claim(address: *const Line) {
+    // SAFETY: a CPU that lacks the instruction ignores it, and it never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+    }
+}
+
 /// Each lane's own number.
 pub const LANE_NUMBERS: [u32; MOST_LANES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];

@@ -4,10 +4,11 @@ mod clamped;
 mod inputs;
 mod lateral;
 
-use super::{AnnealedSweeps, Backend, Chains, Clamp, ClampedSweeps, Device, Engine};
+use super::{Backend, Chains, Clamp, ClampedSweeps, Device, Engine};
 use crate::machine::{Level, Levels, Machine, Side};
 use crate::units::Given;
 use harmonium_kernels::{Key, padded};
+use itertools::izip;
 use std::ops::Range;
 
 pub(crate) struct Cpu;
@@ -58,43 +59,60 @@ impl Backend for Cpu {
     }
 
     fn weigh(&self, engine: &Engine, chains: &mut Chains, levels: Levels, kept: Side, sign: f64, totals: &mut [f64]) {
-        let Engine { isa, machine, .. } = engine;
-        chains.receive(engine, if machine.is_lateral() { Side::Visible } else { kept.other() });
-        let mut scratch = std::mem::take(&mut chains.scratch);
-        for (row, total) in totals.iter_mut().enumerate() {
-            let level = levels.of(row);
-            let mut log_f: f64 =
-                machine.side(kept).map(|i| level.layers[i].potential(*isa, &chains.states[i], row)).sum();
-            for index in machine.side(kept.other()) {
-                let given = chains.given(engine, level, index, row);
-                log_f += given.layer.units.unit().cumulant(given, &mut scratch.all_mut()[..padded(given.layer.size())]);
-            }
-            if machine.is_lateral() {
-                log_f += 0.5 * f64::from(level.beta) * chains.states[0].dot(*isa, row, chains.inputs[0].row(row));
-            } else if kept == Side::Hidden {
-                let dot = |bias: &[f32]| chains.states[machine.visible].dot(*isa, row, bias);
-                log_f +=
-                    f64::from(level.beta) * machine.potential_of_repeats(machine.visible, chains.lengths[row], dot);
-            }
-            *total += sign * log_f;
-        }
-        chains.scratch = scratch;
+        chains.weigh(engine, levels, kept, sign, totals, |chains, layer, row, scratch| {
+            let given = chains.given(engine, levels.of(row), layer, row);
+            given.layer.units.unit().cumulant(given, scratch)
+        });
     }
 
-    fn anneal(&self, engine: &Engine, chains: &mut Chains, sweeps: &AnnealedSweeps, log_weights: &mut [f64]) {
-        let AnnealedSweeps { path, betas, kept, key, .. } = *sweeps;
-        let mut layers = path.start.clone();
-        for step in sweeps.steps.clone() {
-            let level = path.at(engine.isa, betas(step) as f32, &mut layers);
-            self.weigh(engine, chains, level.into(), kept, 1.0, log_weights);
-            for side in [kept.other(), kept] {
-                chains.sample(engine, level, side, key.with(step as u64));
-            }
-            self.weigh(engine, chains, level.into(), kept, -1.0, log_weights);
-        }
+    fn weigh_change(&self, engine: &Engine, chains: &mut Chains, levels: [Level; 2], kept: Side, totals: &mut [f64]) {
+        // All terms but the cumulants are linear in the level.
+        let [from, to] = levels;
+        let mut layers = to.layers.to_vec();
+        izip!(&mut layers, from.layers).for_each(|(layer, from)| layer.parameters.add(-1.0, &from.parameters));
+        let change = Level { beta: to.beta - from.beta, layers: &layers };
+        chains.weigh(engine, change.into(), kept, 1.0, totals, |chains, index, row, scratch| {
+            let given = chains.given(engine, from, index, row);
+            let later = Given { layer: &to.layers[index], beta: to.beta, ..given };
+            given.layer.units.unit().cumulant_change(given, later, scratch)
+        });
     }
 
     fn take_inputs(&self, _: &Engine, _: &mut Chains) {}
+}
+
+impl Chains {
+    /// [`Backend::weigh`], with the term of each layer that is summed out given by `cumulant`, from its number and a row.
+    fn weigh(
+        &mut self,
+        engine: &Engine,
+        levels: Levels,
+        kept: Side,
+        sign: f64,
+        totals: &mut [f64],
+        cumulant: impl Fn(&Chains, usize, usize, &mut [f32]) -> f64,
+    ) {
+        let Engine { isa, machine, .. } = engine;
+        self.receive(engine, if machine.is_lateral() { Side::Visible } else { kept.other() });
+        let mut scratch = std::mem::take(&mut self.scratch);
+        let [kept_layers, summed_layers] = [kept, kept.other()].map(|side| Vec::from_iter(machine.side(side)));
+        for (row, total) in totals.iter_mut().enumerate() {
+            let level = levels.of(row);
+            let mut log_f: f64 =
+                kept_layers.iter().map(|&i| level.layers[i].potential(*isa, &self.states[i], row)).sum();
+            for &index in &summed_layers {
+                log_f += cumulant(self, index, row, &mut scratch.all_mut()[..level.layers[index].bias().len()]);
+            }
+            if machine.is_lateral() {
+                log_f += 0.5 * f64::from(level.beta) * self.states[0].dot(*isa, row, self.inputs[0].row(row));
+            } else if kept == Side::Hidden {
+                let dot = |bias: &[f32]| self.states[machine.visible].dot(*isa, row, bias);
+                log_f += f64::from(level.beta) * machine.potential_of_repeats(machine.visible, self.lengths[row], dot);
+            }
+            *total += sign * log_f;
+        }
+        self.scratch = scratch;
+    }
 }
 
 /// The most chains in a block. A block makes one pass over the weights at each half sweep, so larger ones use the cache

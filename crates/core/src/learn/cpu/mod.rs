@@ -68,8 +68,8 @@ impl MachineUpdates for Cpu {
             .share(positive.into_iter().zip(negative).collect(), |blocks| blocks.into_iter().for_each(run_block));
 
         for (layer, (state, _)) in phases.states.iter_mut().enumerate() {
-            for (place, (chains, row)) in phases.positive.places().chain(phases.negative.places()).enumerate() {
-                state.copy_row(place, &chains.states[layer], row);
+            for (first, phase) in [(0, &phases.positive), (phases.positive.rows, &phases.negative)] {
+                phase.blocks.iter().for_each(|chains| state.put_rows(first + chains.first, &chains.states[layer]));
             }
         }
     }

@@ -11,7 +11,7 @@ use crate::dense::with_crew;
 use crate::learn::{LearnerParts, Memory, Phases, Rule, TRACKING, UpdateContext};
 use crate::machine::mean_magnitudes;
 use crate::units::{LARGEST_PARAMETER, Layer};
-use harmonium_kernels::{Centring, Matrix, Penalties, TILE, Tile, WeightRows, largest_magnitude};
+use harmonium_kernels::{Blank, Centring, Matrix, Penalties, TILE, Tile, WeightRows, largest_magnitude};
 use itertools::izip;
 use std::borrow::Cow;
 use std::ops::Range;
@@ -21,10 +21,10 @@ use std::sync::Arc;
 /// have no gradient, and could never grow again.
 const FAINT: f32 = 0.0005;
 
-/// What a coupling's step leaves for the biases to make up: ΔW λ, and ΔW' o in one part or several.
+/// What a coupling's step leaves for the biases to make up: ΔW λ, and ΔW' o in a row for each tile.
 struct Moved {
     lower_shifts: Vec<f32>,
-    upper_shifts: Vec<f32>,
+    upper_shifts: Matrix,
     largest: f32,
 }
 
@@ -32,9 +32,8 @@ struct Moved {
 struct WeightTile<'a> {
     weights: &'a mut [f32],
     memory: &'a mut [f32],
-    /// ΔW λ for each row, and these rows' part of ΔW' o.
+    /// ΔW λ for each row.
     lower_shifts: &'a mut [f32],
-    upper_shifts: &'a mut [f32],
     packed: Option<Tile<'a>>,
 }
 
@@ -84,25 +83,19 @@ fn move_coupling(
         Link::Floats { .. } => Vec::new().into_iter(),
     };
     let mut lower_shifts = vec![0.0; tiles * TILE];
-    let mut upper_shifts = vec![0.0; tiles * stride];
-    let tiles: Vec<WeightTile> = izip!(
-        weights.all_mut().chunks_mut(TILE * stride),
-        lower_shifts.chunks_mut(TILE),
-        upper_shifts.chunks_mut(stride)
-    )
-    .map(|(weights, lower_shifts, upper_shifts)| WeightTile {
-        weights,
-        lower_shifts,
-        upper_shifts,
-        memory: memories.next().unwrap_or_default(),
-        packed: packed.next(),
-    })
-    .collect();
-    let largest = phases.crew.share(tiles.into_iter().enumerate().collect(), |tiles| {
+    let tiles: Vec<WeightTile> = izip!(weights.all_mut().chunks_mut(TILE * stride), lower_shifts.chunks_mut(TILE))
+        .map(|(weights, lower_shifts)| WeightTile {
+            weights,
+            lower_shifts,
+            memory: memories.next().unwrap_or_default(),
+            packed: packed.next(),
+        })
+        .collect();
+    let move_tiles = |tiles: Vec<(usize, (WeightTile, Blank))>| {
         let mut product = phases.product(isa, index, numbers(&tiles));
         let mut products = Matrix::zeros(TILE, columns);
         let zeros = vec![0.0; stride];
-        let update = |(tile, mut rows): (usize, WeightTile)| {
+        let update = |(tile, (mut rows, upper_shifts)): (usize, (WeightTile, Blank))| {
             let products = &mut products.all_mut()[..rows.weights.len()];
             match given {
                 Some(gradient) => {
@@ -123,7 +116,7 @@ fn move_coupling(
                 lower_offsets: &terms.lower_offsets[first..],
                 upper_offsets: terms.upper_offsets,
                 lower_shifts: rows.lower_shifts,
-                upper_shifts: rows.upper_shifts,
+                upper_shifts: upper_shifts.zeros(),
             });
             let own = WeightRows { columns, weights: rows.weights, gradients: products, memory: rows.memory, centring };
             let largest = isa.descend(terms.descent, terms.penalties, own);
@@ -133,6 +126,10 @@ fn move_coupling(
             largest
         };
         tiles.into_iter().map(update).collect::<Vec<f32>>()
+    };
+    let mut largest = Vec::new();
+    let upper_shifts = Matrix::from_blanks(tiles.len(), columns, 1, |blanks| {
+        largest = phases.crew.share(tiles.into_iter().zip(blanks).enumerate().collect(), move_tiles);
     });
     Moved { lower_shifts, upper_shifts, largest: largest_magnitude(&largest.concat()) }
 }
@@ -152,7 +149,7 @@ pub fn take_step(
     let offsets = memory.offsets(machine, settings);
     let sites = Arc::clone(&memory.sites);
     let [mut gradients, mut negatives] = [&phases.positive, &phases.negative]
-        .map(|phase| Vec::from_iter((0..machine.layers.len()).filter_map(|layer| phase.total(layer))));
+        .map(|phase| Vec::from_iter((0..machine.layers.len()).filter_map(|layer| phase.total(isa, layer))));
     let whitenings = Arc::clone(&memory.whitenings);
     let is_mapped = !sites.is_empty() || whitenings.iter().any(Option::is_some);
     let whole = (0..machine.couplings.len()).filter(|_| lateral || cluster.size() > 1 || is_mapped);
@@ -229,8 +226,12 @@ pub fn take_step(
         }
         let Moved { lower_shifts, upper_shifts, largest } =
             move_coupling(LearnerParts { engine, phases, memory }, index, given.get(index), &terms);
-        for tile in upper_shifts.chunks(terms.by_mean.len()).filter(|_| !lateral) {
-            shifts[upper].iter_mut().zip(tile).for_each(|(shift, part)| *shift += up * part);
+        for tile in upper_shifts.all().chunks(terms.by_mean.len()).filter(|_| !lateral) {
+            let cells = shifts[upper].iter_mut().zip(tile);
+            isa.vectorise(
+                #[inline(always)]
+                || cells.for_each(|(shift, part)| *shift += up * part),
+            );
         }
         shifts[index].iter_mut().zip(lower_shifts).for_each(|(shift, part)| *shift += down * part);
         if lateral {

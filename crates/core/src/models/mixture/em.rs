@@ -89,7 +89,7 @@ fn initialise(engine: &mut Engine, rows: &Rows, training: &[usize], base: &BaseR
 fn accumulate(engine: &Engine, phases: &Phases, memory: &mut Memory, cluster: &Cluster, weight: f32) {
     let machine = engine.machine();
     let products = (0..machine.visible).map(|index| whole_product(phases, engine, index));
-    let mut batches = Vec::from_iter(products.chain(phases.positive.total(machine.visible)));
+    let mut batches = Vec::from_iter(products.chain(phases.positive.total(engine.isa, machine.visible)));
     batches.iter_mut().for_each(|batch| batch.scale(weight));
     cluster.sum(&mut batches, 1.0);
     let sums = memory.history.couplings.iter_mut().chain([&mut memory.history.layers[machine.visible]]);
