@@ -43,9 +43,10 @@ struct Pass<F: Floats, const N: usize, const SLOTS: usize> {
     /// These panels' cells in the next row of the output, and the distance from one row to the next.
     out: *mut f32,
     stride: usize,
-    /// The next line to fetch of the panels that follow, and their end.
+    /// The next line to fetch of the panels that follow, how far they should have been fetched, and the bytes that each span adds to that.
     ahead: *const Line,
-    end: *const Line,
+    due: *const Line,
+    share: usize,
 }
 
 impl<F: Floats, const N: usize, const SLOTS: usize> Pass<F, N, SLOTS> {
@@ -65,7 +66,8 @@ impl<F: Floats, const N: usize, const SLOTS: usize> Pass<F, N, SLOTS> {
             out: out[first * TILE..].as_mut_ptr(),
             stride,
             ahead: rest.as_ptr(),
-            end: rest[..if lists.used() < height { 0 } else { rest.len().min(N * height) }].as_ptr_range().end,
+            due: rest.as_ptr(),
+            share: if lists.used() < height { 0 } else { size_of_val(rest).min(size_of_val(lines)) / lists.spans().len() },
         };
         // SAFETY: the pass stands at the start of these lists and of an output with a row for each. No row of a list exceeds its
         // filler, and by the first assertion each of the panels has a line for that.
@@ -83,7 +85,7 @@ impl<F: Floats, const N: usize, const SLOTS: usize> Pass<F, N, SLOTS> {
             self.take::<false>(lists.anchor_slots(), &mut anchor);
             let mut sums = Sums::nothing();
             for &span in lists.spans() {
-                self.fetch_panels(6);
+                self.fetch_panels();
                 self.fetch_output();
                 match span.origin() {
                     Origin::Nothing => sums = Sums::nothing(),
@@ -111,7 +113,7 @@ impl<F: Floats, const N: usize, const SLOTS: usize> Pass<F, N, SLOTS> {
             // Written out, the classes keep the chains' sums in registers, and each has a branch of its own for the CPU to learn.
             macro_rules! each_class {
                 ($($class:literal)*) => {$(
-                    self.fetch_panels(2);
+                    self.fetch_panels();
                     // SAFETY: the spans count the slots in their order.
                     unsafe { self.take::<false>(spans[$class].added(), &mut running) };
                     let chain = &mut chains[toggled_before($class + 1)];
@@ -133,13 +135,14 @@ impl<F: Floats, const N: usize, const SLOTS: usize> Pass<F, N, SLOTS> {
         }
     }
 
-    /// Rows are read in no order that the CPU could foresee, so the first spans each fetch some of the next panels, whose lines
-    /// come in pairs.
+    /// Rows are read in no order that the CPU could foresee, so each span fetches its share of the next panels. Every line is asked
+    /// for, since not all CPUs bring its neighbour along.
     #[inline(always)]
-    fn fetch_panels(&mut self, pairs: usize) {
-        if self.ahead < self.end {
-            (0..N * pairs).for_each(|pair| prefetch::<2>(self.ahead.wrapping_add(2 * pair)));
-            self.ahead = self.ahead.wrapping_add(2 * N * pairs);
+    fn fetch_panels(&mut self) {
+        self.due = self.due.wrapping_byte_add(self.share);
+        while self.ahead < self.due {
+            (0..4).for_each(|line| prefetch::<2>(self.ahead.wrapping_add(line)));
+            self.ahead = self.ahead.wrapping_add(4);
         }
     }
 
