@@ -72,6 +72,30 @@ impl Bits {
         *word = *word & !(1 << (column % TILE)) | u32::from(on) << (column % TILE);
     }
 
+    /// Makes `out` the transpose of a tile of columns.
+    pub(crate) fn transpose_tile(&self, isa: Isa, tile: usize, out: &mut Bits) {
+        /// So many squares of 32 × 32 bits lie side by side, one in each lane.
+        const SQUARES: usize = 8;
+        let stride = self.columns.div_ceil(TILE);
+        let words = self.rows.div_ceil(TILE);
+        out.rows = TILE.min(self.columns - tile * TILE);
+        out.columns = self.rows;
+        out.words.resize(out.rows * words, 0);
+        for (first, rows) in (0..).step_by(SQUARES).zip(self.words.chunks(SQUARES * TILE * stride)) {
+            let mut squares = [[0; SQUARES]; TILE];
+            for (square, rows) in rows.chunks(TILE * stride).take(SQUARES).enumerate() {
+                squares.iter_mut().zip(rows.chunks_exact(stride)).for_each(|(own, row)| own[square] = row[tile]);
+            }
+            isa.vectorise(
+                #[inline(always)]
+                || transpose_squares(&mut squares),
+            );
+            for (column, squares) in out.words.chunks_mut(words).zip(&squares) {
+                column[first..].iter_mut().zip(squares).for_each(|(word, square)| *word = *square);
+            }
+        }
+    }
+
     /// The bits that are set in most of the first 15 rows, if those rows are clearly nearer to these bits than to all
     /// zeros.
     pub fn majority(&self, isa: Isa) -> Option<Vec<u32>> {
@@ -106,17 +130,38 @@ impl Isa {
     }
 }
 
+/// Exchanges the two quarters off each square's diagonal, then those of each quarter, and so on down to single bits.
+#[inline(always)]
+fn transpose_squares<const N: usize>(squares: &mut [[u32; N]; TILE]) {
+    for side in [16, 8, 4, 2, 1] {
+        let low_bits = u32::MAX / ((1 << side) + 1);
+        for pair in 0..TILE / 2 {
+            let row = pair + (pair & !(side - 1));
+            let [mut upper, mut lower] = [squares[row], squares[row + side]];
+            for (upper, lower) in upper.iter_mut().zip(&mut lower) {
+                let differences = (*upper >> side ^ *lower) & low_bits;
+                *upper ^= differences << side;
+                *lower ^= differences;
+            }
+            [squares[row], squares[row + side]] = [upper, lower];
+        }
+    }
+}
+
 /// The number of bits in which two rows differ. An empty `other` stands for zeros.
 #[inline(always)]
 pub(crate) fn hamming_distance(bits: &[u32], other: &[u32]) -> usize {
-    let mut count = 0;
+    let long = |pair: [u32; 2]| bytemuck::cast::<_, u64>(pair);
+    let (pairs, last) = bits.as_chunks::<2>();
+    let (other_pairs, other_last) = other.as_chunks::<2>();
+    let mut count = last.first().map_or(0, |word| (word ^ other_last.first().unwrap_or(&0)).count_ones());
     if other.is_empty() {
-        for word in bits {
-            count += word.count_ones();
+        for &pair in pairs {
+            count += long(pair).count_ones();
         }
     }
-    for (word, other) in bits.iter().zip(other) {
-        count += (word ^ other).count_ones();
+    for (&pair, &other) in pairs.iter().zip(other_pairs) {
+        count += (long(pair) ^ long(other)).count_ones();
     }
     count as usize
 }

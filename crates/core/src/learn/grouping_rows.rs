@@ -62,7 +62,7 @@ impl RowBlock {
             let mut sums = Matrix::zeros(units, by_group.rows());
             let mut product = Product::new(isa, state, &responses, 0..units.div_ceil(TILE));
             let tile = TILE * sums.stride();
-            sums.all_mut().chunks_mut(tile).enumerate().for_each(|(tile, out)| product.write_tile(tile, out));
+            sums.all_mut().chunks_mut(tile).enumerate().for_each(|(tile, out)| product.write_tile(tile, out, &[]));
             sums.transposed()
         };
         let of_layer = |(layer, state, shapes, missing): (&Layer, &State, &Vec<Matrix>, &Option<Bits>)| {

@@ -2,7 +2,7 @@
 
 use super::{Cells, Part};
 use crate::units::{Layer, State, Units};
-use harmonium_kernels::{Isa, Key, ones};
+use harmonium_kernels::{Isa, Key, TILE, ones};
 use itertools::izip;
 
 impl State {
@@ -13,9 +13,11 @@ impl State {
                 isa.sample_bytes(&bytes[source_row * part.columns..][..part.columns], key, bits.row_mut(row));
             }
             (State::Bits(bits), _, Units::Categorical(_)) => {
-                bits.row_mut(row).fill(0);
+                let words = bits.row_mut(row);
+                words.fill(0);
                 for (site, &colour) in part.floats(source_row).iter().enumerate().filter(|(_, x)| !x.is_nan()) {
-                    bits.set(row, colour as usize * part.columns + site, true);
+                    let unit = usize::from(colour as u16) * part.columns + site;
+                    words[unit / TILE] |= 1 << (unit % TILE);
                 }
             }
             (State::Bits(bits), ..) => {

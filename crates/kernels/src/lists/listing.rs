@@ -7,8 +7,10 @@ use crate::matrix::TILE;
 
 /// The number of bundles that stand for all, when the ways are compared.
 const SAMPLE: usize = 4;
-/// Besides their rows, a bundle's many short lists cost each chain as much as so many rows in each panel, and so many once.
-const OVERHEAD: [usize; 2] = [14, 250];
+/// Besides their rows, a bundle's many short lists cost each chain as much as so many rows in each panel.
+const OVERHEAD: usize = 26;
+/// Making them costs a row for so many bits.
+const BITS_PER_ROW: usize = 3;
 
 /// How rows of bits are listed where no sum is carried over.
 pub enum Listing {
@@ -44,8 +46,7 @@ impl Listing {
                 (apart, together)
             },
         );
-        let overhead = OVERHEAD[0] + OVERHEAD[1] / columns.div_ceil(TILE).max(1);
-        let cost = together / rows + overhead;
+        let cost = together / rows + OVERHEAD + bits.columns() / BITS_PER_ROW / columns.div_ceil(TILE).max(1);
         if cost < apart / rows { Listing::Bundled(cost) } else { Listing::Anchored(anchor) }
     }
 

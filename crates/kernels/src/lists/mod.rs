@@ -12,9 +12,8 @@ pub use listing::Listing;
 pub(crate) use span::{Origin, Span};
 
 use crate::bits::{Bits, hamming_distance, ones};
-use crate::isa::{Isa, dispatch};
+use crate::isa::Isa;
 use crate::matrix::{TILE, padded};
-use crate::simd::{Floats, Ints};
 use positions::{Finder, SPILL};
 use std::ops::Range;
 
@@ -55,7 +54,7 @@ pub struct Lists {
     /// Whether a list may name a row twice.
     #[allow(dead_code, reason = "only the matrix unit asks")]
     pub(crate) may_repeat: bool,
-    columns: (Vec<u32>, Bits),
+    columns: Bits,
 }
 
 /// Decodes the entries of a group, which has `GROUP` slots, or twice as many if the entries are wide.
@@ -267,20 +266,13 @@ impl Lists {
     /// matrix that `is_packed`, a list may name only its differences from most others, or from its neighbour, as suits pictures.
     pub fn set_to_columns(&mut self, isa: Isa, bits: &Bits, tile: usize, is_packed: bool) {
         self.reset(bits.rows());
-        let (mut words, mut columns) = std::mem::take(&mut self.columns);
-        let count = TILE.min(bits.columns() - tile * TILE);
-        words.clear();
-        words.extend(bits.all().iter().skip(tile).step_by(bits.columns().div_ceil(TILE)));
-        words.resize(padded(bits.rows()), 0);
-        if (columns.rows(), columns.columns()) != (count, bits.rows()) {
-            columns = Bits::zeros(count, bits.rows());
-        }
-        (0..count).for_each(|bit| dispatch!(isa, gather_bit(&words, bit as u32, columns.row_mut(bit))));
+        let mut columns = std::mem::take(&mut self.columns);
+        bits.transpose_tile(isa, tile, &mut columns);
         if let Some(anchor) = is_packed.then(|| columns.majority(isa)).flatten() {
             self.anchor_at(isa, &anchor);
         }
         self.push_rows(isa, &columns, true, |_| None, is_packed);
-        self.columns = (words, columns);
+        self.columns = columns;
     }
 
     fn finder(&self, isa: Isa) -> Option<Finder> {
@@ -358,7 +350,12 @@ fn nearest<'a>(bits: &[u32], others: [(Origin, &'a [u32]); 2]) -> (Origin, &'a [
     for other in others.into_iter().filter(|other| !other.1.is_empty()) {
         // A second run of entries has fillers of its own.
         let distance = hamming_distance(bits, other.1) + GROUP;
-        if distance < *least.get_or_insert(hamming_distance(bits, &[])) {
+        if distance
+            < *least.get_or_insert_with(
+                #[inline(always)]
+                || hamming_distance(bits, &[]),
+            )
+        {
             (best, least) = (other, Some(distance));
         }
     }
@@ -369,16 +366,4 @@ fn nearest<'a>(bits: &[u32], others: [(Origin, &'a [u32]); 2]) -> (Origin, &'a [
 #[inline(always)]
 fn wide(row: usize) -> [u16; 2] {
     [(row * SCALE) as u16, ((row * SCALE) >> 16) as u16]
-}
-
-/// Collects one bit of each word.
-#[inline(always)]
-fn gather_bit<F: Floats>(words: &[u32], bit: u32, out: &mut [u32]) {
-    for (out, words) in out.iter_mut().zip(words.as_chunks::<TILE>().0) {
-        *out = 0;
-        for lane in (0..TILE).step_by(F::LANES) {
-            let set = (F::Ints::load(&words[lane..]).shr(bit) & F::Ints::splat(1)).to_floats();
-            *out |= F::mask_bits(F::splat(0.0).less(set)) << lane;
-        }
-    }
 }

@@ -1,12 +1,7 @@
 //! These kernels as plain scalar code: the definition that the vector forms are tested against.
 
 use super::{BUNDLE, CLASSES, Lists, Origin, members};
-use crate::bits::set_bits;
 use std::ops::Range;
-
-pub fn gather_bit(words: &[u32], bit: u32, out: &mut [u32]) {
-    set_bits(words.len(), out, |row| words[row] >> bit & 1 == 1);
-}
 
 /// Sums each list of the rows whose cells are given.
 pub fn add_rows(lists: &Lists, stride: usize, out: &mut [f32], cell: impl Fn(usize, usize) -> f64) {

@@ -96,6 +96,11 @@ impl Isa {
 
     /// Adds each list's sum of rows to one padded row of `out`. With a step that is a power of two, nothing is rounded.
     pub fn add_packed_rows(self, matrix: &Packed, lists: &Lists, out: &mut [f32]) {
+        self.add_packed_rows_before(matrix, lists, out, &[])
+    }
+
+    /// The same for a matrix that is already in the cache. The values that the caller needs `next`, if any, are fetched meanwhile.
+    pub fn add_packed_rows_before(self, matrix: &Packed, lists: &Lists, out: &mut [f32], next: &[f32]) {
         assert_eq!((lists.width(), out.len()), (matrix.rows, lists.outputs() * padded(matrix.columns)));
         #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
         if self.level == crate::isa::Level::Avx512 && amx::is_quicker(lists) {
@@ -103,7 +108,7 @@ impl Isa {
             return unsafe { amx::add_packed_rows(matrix, lists, out) };
         }
         if !out.is_empty() {
-            dispatch!(self, add_packed_rows(matrix, lists, out))
+            dispatch!(self, add_packed_rows(matrix, lists, out, next))
         }
     }
 }

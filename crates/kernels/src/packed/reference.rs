@@ -29,7 +29,7 @@ pub fn pack_tile(rows: &[f32], tile: &mut Tile, _shared: bool) {
     }
 }
 
-pub fn add_packed_rows(matrix: &Packed, lists: &Lists, out: &mut [f32]) {
+pub fn add_packed_rows(matrix: &Packed, lists: &Lists, out: &mut [f32], _next: &[f32]) {
     add_rows(lists, TILE * matrix.panels(), out, |row, column| {
         let word = matrix.lines[column / TILE * matrix.height() + row].0[column % HALF];
         let steps = if column % TILE < HALF { (word & 0xffff) as i32 - ZEROS as i32 } else { word as i32 >> 16 };

@@ -13,7 +13,7 @@ use crate::simd::{Floats, Ints, prefetch};
 const CACHE_LINES: usize = 800;
 
 #[inline(always)]
-pub(super) fn add_packed_rows<F: Floats>(matrix: &Packed, lists: &Lists, out: &mut [f32]) {
+pub(super) fn add_packed_rows<F: Floats>(matrix: &Packed, lists: &Lists, out: &mut [f32], next: &[f32]) {
     // Several panels share a pass if they fit in the cache together, or if not even one does.
     let cached = match CACHE_LINES / matrix.height() {
         0 if matrix.height() > 2 * CACHE_LINES => 4,
@@ -23,11 +23,11 @@ pub(super) fn add_packed_rows<F: Floats>(matrix: &Packed, lists: &Lists, out: &m
     let mut first = 0;
     while first < matrix.panels() {
         first += match (lists.is_narrow(), most.min(matrix.panels() - first)) {
-            (true, 4..) if F::LANES > 8 => Pass::<F, 4, GROUP>::run(matrix, lists, first, out),
-            (true, 2..) => Pass::<F, 2, GROUP>::run(matrix, lists, first, out),
-            (true, _) => Pass::<F, 1, GROUP>::run(matrix, lists, first, out),
-            (false, 2..) => Pass::<F, 2, { 2 * GROUP }>::run(matrix, lists, first, out),
-            (false, _) => Pass::<F, 1, { 2 * GROUP }>::run(matrix, lists, first, out),
+            (true, 4..) if F::LANES > 8 => Pass::<F, 4, GROUP>::run(matrix, lists, first, out, next),
+            (true, 2..) => Pass::<F, 2, GROUP>::run(matrix, lists, first, out, next),
+            (true, _) => Pass::<F, 1, GROUP>::run(matrix, lists, first, out, next),
+            (false, 2..) => Pass::<F, 2, { 2 * GROUP }>::run(matrix, lists, first, out, next),
+            (false, _) => Pass::<F, 1, { 2 * GROUP }>::run(matrix, lists, first, out, next),
         };
     }
 }
@@ -52,12 +52,17 @@ struct Pass<F: Floats, const N: usize, const SLOTS: usize> {
 impl<F: Floats, const N: usize, const SLOTS: usize> Pass<F, N, SLOTS> {
     /// Sums the listed rows in the panels from `first` on. Returns `N`.
     #[inline(always)]
-    fn run(matrix: &Packed, lists: &Lists, first: usize, out: &mut [f32]) -> usize {
+    fn run(matrix: &Packed, lists: &Lists, first: usize, out: &mut [f32], next: &[f32]) -> usize {
         let height = matrix.height();
         let stride = padded(matrix.columns);
         assert!(lists.width() == matrix.rows && lists.is_narrow() == (SLOTS == GROUP));
         assert!(out.len() == lists.outputs() * stride);
         let (lines, rest) = matrix.lines[first * height..].split_at(N * height);
+        let ahead: &[u8] = match next.len() / matrix.panels() {
+            0 if lists.used() < height => &[],
+            0 => bytemuck::cast_slice(&rest[..rest.len().min(lines.len())]),
+            part => bytemuck::cast_slice(&next[first * part..][..N * part]),
+        };
         let pass = Self {
             words: lines.as_ptr().cast(),
             panel: height * HALF,
@@ -65,9 +70,9 @@ impl<F: Floats, const N: usize, const SLOTS: usize> Pass<F, N, SLOTS> {
             group: lists.slots().as_ptr().cast(),
             out: out[first * TILE..].as_mut_ptr(),
             stride,
-            ahead: rest.as_ptr(),
-            due: rest.as_ptr(),
-            share: if lists.used() < height { 0 } else { size_of_val(rest).min(size_of_val(lines)) / lists.spans().len() },
+            ahead: ahead.as_ptr().cast(),
+            due: ahead.as_ptr().cast(),
+            share: ahead.len() / lists.spans().len(),
         };
         // SAFETY: the pass stands at the start of these lists and of an output with a row for each. No row of a list exceeds its
         // filler, and by the first assertion each of the panels has a line for that.

@@ -63,13 +63,14 @@ impl<'a> Product<'a> {
         Product { isa, states, responses, lists: Lists::default(), of_words }
     }
 
-    pub fn write_tile(&mut self, tile: usize, out: &mut [f32]) {
+    /// `next` is what the caller will read afterwards, which can be fetched meanwhile.
+    pub fn write_tile(&mut self, tile: usize, out: &mut [f32], next: &[f32]) {
         let isa = self.isa;
         let lists = &mut self.lists;
         match (self.states, self.responses) {
             (State::Bits(bits), Responses::Packed(responses)) => {
                 lists.set_to_columns(isa, bits, tile, true);
-                isa.add_packed_rows(responses, lists, out);
+                isa.add_packed_rows_before(responses, lists, out, next);
             }
             (State::Bits(bits), Responses::Floats(responses)) => {
                 lists.set_to_columns(isa, bits, tile, false);

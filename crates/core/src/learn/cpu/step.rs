@@ -49,7 +49,7 @@ pub fn whole_product(phases: &Phases, engine: &Engine, index: usize) -> Matrix {
     Matrix::from_blanks(weights.rows(), weights.columns(), TILE, |tiles| {
         phases.crew.share(tiles.into_iter().enumerate().collect(), |tiles| {
             let mut product = phases.product(isa, index, numbers(&tiles));
-            tiles.into_iter().for_each(|(tile, blank)| product.write_tile(tile, blank.zeros()));
+            tiles.into_iter().for_each(|(tile, blank)| product.write_tile(tile, blank.zeros(), &[]));
         });
     })
 }
@@ -101,7 +101,7 @@ fn move_coupling(
                 Some(gradient) => {
                     products.copy_from_slice(&gradient.all()[tile * TILE * stride..][..rows.weights.len()])
                 }
-                None => product.write_tile(tile, products),
+                None => product.write_tile(tile, products, rows.weights),
             }
             let first = tile * TILE;
             let means = &memory.means[index].all()[first..];
