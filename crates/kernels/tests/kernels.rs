@@ -163,6 +163,28 @@ fn softplus_is_exact_at_huge_fields() {
     }
 }
 
+/// The steps lie on both sides of the longest that the midpoint rule may take.
+#[test]
+fn softplus_changes_as_the_reference_does_over_short_and_long_steps() {
+    for_each_field(|reference, isa, from| {
+        for length in [1e-4, 0.03, 0.04, 3.0] {
+            let noise = random(1, from.units, 1.0, 5);
+            let bias = Vec::from_iter(from.bias.iter().zip(noise.all()).map(|(bias, x)| bias + length * x.cos()));
+            for to in [Field { bias: &bias, ..from }, Field { beta: from.beta + length / 8.0, ..from }] {
+                // Rounding leaves a few parts in ten million of each field.
+                let size: f32 = (0..from.units).map(|unit| 1.0 + from.at(unit).abs() + to.at(unit).abs()).sum();
+                let error = isa.softplus_change(from, to) - reference.softplus_change(from, to);
+                assert!(
+                    error.abs() < 2e-7 * f64::from(size),
+                    "{}: {} units, {length}: {error}",
+                    isa.name(),
+                    from.units
+                );
+            }
+        }
+    });
+}
+
 #[test]
 fn rare_events_come_at_their_rate_at_both_ends() {
     let units = 4096;
@@ -561,7 +583,7 @@ fn products_with_a_few_rows_match_the_definition() {
 }
 
 /// The weights, the optimiser's memory and the two shifts after three steps on the same gradients.
-fn descended(isa: Isa, descent: Descent, copies: usize, columns: usize, has_terms: bool) -> Vec<f32> {
+fn descended(isa: Isa, descent: Descent, copies: usize, columns: usize, [is_centred, by_sign]: [bool; 2]) -> Vec<f32> {
     let rows = 5;
     let mut weights = random(rows, columns, 1.0, 1);
     let gradients = random(rows, columns, 1.0, 2);
@@ -573,7 +595,7 @@ fn descended(isa: Isa, descent: Descent, copies: usize, columns: usize, has_term
     let mut upper_shifts = vec![0.0; padded(columns)];
     let mut largest = 0.0;
     for _ in 0..3 {
-        let centring = has_terms.then(|| Centring {
+        let centring = is_centred.then(|| Centring {
             means: by_row.row(0),
             by_mean: by_column.row(0),
             lower_offsets: by_row.row(1),
@@ -581,7 +603,7 @@ fn descended(isa: Isa, descent: Descent, copies: usize, columns: usize, has_term
             lower_shifts: &mut lower_shifts,
             upper_shifts: &mut upper_shifts,
         });
-        let penalties = Penalties { decay: 0.1, by_sign: has_terms.then(|| sizes.all()) };
+        let penalties = Penalties { decay: 0.1, by_sign: by_sign.then(|| sizes.all()) };
         let gradients = gradients.all();
         let rows = WeightRows { columns, weights: weights.all_mut(), gradients, memory: memory.all_mut(), centring };
         largest = isa.descend(descent, penalties, rows);
@@ -597,8 +619,8 @@ fn optimiser_steps_match_the_reference() {
     let adam = Descent::Adam { rate: 0.01, momentum: 0.9, fresh: 0.001, square_scale: 400.0, small: 0.01 };
     let descents = [Descent::Plain { rate: 0.01 }, Descent::Momentum { rate: 0.01, momentum: 0.9 }, adam];
     for (copies, descent) in descents.into_iter().enumerate() {
-        for (columns, has_terms) in LENGTHS.into_iter().flat_map(|columns| [(columns, false), (columns, true)]) {
-            let run = |isa: Isa| descended(isa, descent, copies, columns, has_terms);
+        for (columns, terms) in LENGTHS.into_iter().flat_map(|columns| [0, 1, 2, 3].map(|terms| (columns, terms))) {
+            let run = |isa: Isa| descended(isa, descent, copies, columns, [terms & 1 != 0, terms & 2 != 0]);
             isas[1..].iter().for_each(|&isa| assert_close(&run(isa), &run(isas[0]), 1e-5, isa));
         }
     }

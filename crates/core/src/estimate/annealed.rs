@@ -36,7 +36,7 @@ impl Annealer<'_> {
     /// Takes the runs through some of the steps.
     fn cross(&self, runs: &mut WeightedChains, steps: Range<usize>, betas: Betas, stage: &'static str) -> Result<()> {
         let observer = PartOf { observer: self.observer, part: steps.clone(), whole: self.steps };
-        runs.anneal(self.path, steps, betas, self.key, (&observer, stage))
+        runs.anneal(self.path, steps, betas, self.key, &observer, stage)
     }
 
     /// Takes the runs through so many steps, whose shares of the way are given by `shares`. Returns the variance of each

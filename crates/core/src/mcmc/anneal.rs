@@ -166,7 +166,8 @@ impl WeightedChains {
         steps: Range<usize>,
         betas: Betas,
         key: Key,
-        (observer, stage): (&dyn Observer, &'static str),
+        observer: &dyn Observer,
+        stage: &'static str,
     ) -> Result<()> {
         in_rounds_of(JOINED_STEPS, observer, stage, steps.len(), |round| {
             let round = steps.start + round.start..steps.start + round.end;

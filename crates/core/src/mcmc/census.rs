@@ -47,7 +47,7 @@ impl Census {
             }
             path.add_log_f(chains, 0.0, -1.0, log_weights);
         });
-        runs.anneal(path, 0..steps, &rising(steps), key, (observer, "sampling"))?;
+        runs.anneal(path, 0..steps, &rising(steps), key, observer, "sampling")?;
         runs.each(|chains, log_weights| path.add_true_log_f(chains, 1.0, 1.0, log_weights));
         Ok(Census { log_weights: runs.log_weights(), groups: runs.groups(), runs, count: path.log_shares().len() })
     }

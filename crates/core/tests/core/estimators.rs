@@ -8,8 +8,8 @@ use harmonium_core::backend::{Chains, Engine};
 use harmonium_core::base::Observer;
 use harmonium_core::estimate::Method::{Ais, Csl, Exact, Importance, Pseudo, Raise};
 use harmonium_core::estimate::{EvaluateOptions, Offsets, Scorer, Start, Verdict, least_log_z};
-use harmonium_core::machine::Machine;
-use harmonium_core::mcmc::Effort;
+use harmonium_core::machine::{Machine, Path};
+use harmonium_core::mcmc::{AnnealingPath, Effort, GibbsPath, falling, rising};
 use harmonium_core::rows::{Cells, Part, Rows};
 use harmonium_core::units::Layer;
 use harmonium_core::units::Units::{Binary, Categorical, Counts, Drelu, Gaussian, Relu};
@@ -88,6 +88,40 @@ fn ais_and_raise_match_the_oracle_from_the_uniform_start() {
 #[test]
 fn ais_and_raise_match_the_oracle_on_rows_with_gaps() {
     assert_annealing_agrees(Start::BaseRate, true);
+}
+
+/// Fine steps are weighed in pairs, which single steps cannot be.
+#[test]
+fn fine_steps_weigh_the_same_however_they_are_divided() {
+    let steps = 1000;
+    for (machine, is_rising) in iproduct!(&[every_machine(), dbms()].concat(), [true, false]) {
+        let engine = Engine::new(machine.clone(), run().isa);
+        let path = Path::uniform(machine);
+        let gibbs = GibbsPath::for_ais(&engine, &engine, &path);
+        let betas = |step: usize| if is_rising { rising(steps)(step) } else { falling(steps)(step) };
+        let in_rounds_of = |size: usize| {
+            let mut chains = Chains::new(machine, 0, 3);
+            chains.set_lengths(|_| if machine.has_counts() { 4.0 } else { 1.0 });
+            gibbs.draw_start(&mut chains, Key::new(1));
+            let mut log_weights = vec![0.0; chains.len()];
+            for first in (0..steps).step_by(size) {
+                gibbs.anneal(&mut chains, first..steps.min(first + size), &betas, Key::new(2), Some(&mut log_weights));
+            }
+            log_weights
+        };
+        assert_eq!(in_rounds_of(16), in_rounds_of(steps), "{}", name(machine));
+        // Each step rounds on its own, so the errors grow as the root of their number.
+        assert_all_near(&in_rounds_of(steps), &in_rounds_of(1), ROUNDING * (steps as f64).sqrt(), name(machine));
+    }
+}
+
+#[test]
+fn fine_annealing_matches_the_oracle() {
+    for machine in &every_machine() {
+        let rows = to_rows(machine, &typical_rows(machine, 1));
+        let found = try_evaluate(&fitted(machine), &rows, &evaluation(&[Ais], 1000, 30)).unwrap();
+        assert_estimates(found.log_z[&Ais], Oracle::new(machine).log_z(), name(machine));
+    }
 }
 
 #[test]

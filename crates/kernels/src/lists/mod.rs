@@ -3,11 +3,13 @@
 //! Row sums read each list once for every tile of columns, so lists are kept small. An entry is 8 times its row, which an
 //! address can scale to cache lines at no cost. It takes one 16-bit slot, or two in a list for a matrix of many rows.
 
+mod bundles;
 mod listing;
 mod positions;
 pub(crate) mod reference;
 mod span;
 
+pub(crate) use bundles::{BUNDLE, CLASSES, members, toggled_before};
 pub use listing::Listing;
 pub(crate) use span::{Origin, Span};
 
@@ -21,21 +23,6 @@ use std::ops::Range;
 pub(crate) const GROUP: usize = 4;
 /// The factor from a row's number to its entry.
 pub(crate) const SCALE: usize = 8;
-/// The number of lists in a [bundle](Lists::push_bundles), and of the classes into which they sort their rows.
-pub(crate) const BUNDLE: usize = 4;
-pub(crate) const CLASSES: usize = (1 << BUNDLE) - 1;
-
-/// The lists of a bundle that hold a class's rows, as bits. It is Gray's code, so a class differs from the last in one list.
-#[inline(always)]
-pub(crate) fn members(class: usize) -> usize {
-    (class + 1) ^ (class + 1) >> 1
-}
-
-/// That list. After the last class it is the only one left.
-#[inline(always)]
-pub(crate) fn toggled_before(class: usize) -> usize {
-    ((class + 1) | 1 << (BUNDLE - 1)).trailing_zeros() as usize
-}
 
 /// A list of rows for each row of an output. No row exceeds `filler()`; the row sums rely on that.
 #[derive(Clone, Debug, Default)]
@@ -229,39 +216,6 @@ impl Lists {
         self.anchor_bits = anchor;
     }
 
-    /// Fills empty lists with the set bits of each row, four rows to a bundle. Like an anchor, that is for packed matrices alone.
-    ///
-    /// A bundle sorts the matrix's rows into classes, by which of its four lists hold them, and each class is summed once for all of
-    /// those. Where half of the bits are set, that reads less than half as many rows. It is a step of the mailman algorithm (Liberty
-    /// and Zucker, 2009).
-    pub fn push_bundles(&mut self, isa: Isa, bits: &Bits, replace: bool) {
-        assert!(self.used == 0 && self.spans.is_empty() && self.is_narrow());
-        self.bundled = Some(bits.rows());
-        let finder = self.finder(isa);
-        let words = self.width.div_ceil(TILE);
-        let mut lists = [(); BUNDLE].map(|()| vec![[0; 8]; words.div_ceil(8)]);
-        let mut classes = vec![[0; 8]; CLASSES * words.div_ceil(8)];
-        isa.vectorise(
-            #[inline(always)]
-            || {
-                for bundle in bits.all().chunks(BUNDLE * words) {
-                    let mut rows = bundle.chunks(words);
-                    for list in &mut lists {
-                        match rows.next() {
-                            Some(row) => list.as_flattened_mut()[..words].copy_from_slice(row),
-                            None => list.fill([0; 8]),
-                        }
-                    }
-                    sort_into_classes(&lists, &mut classes);
-                    for class in classes.chunks(words.div_ceil(8)).map(|class| &class.as_flattened()[..words]) {
-                        let added = self.run_of_bits(finder, class, class, 0);
-                        self.spans.push(Span::new(added, 0, Origin::Nothing, replace));
-                    }
-                }
-            },
-        );
-    }
-
     /// Replaces the lists by one for each column of a tile of `bits`, which names the rows where that column is set. For a
     /// matrix that `is_packed`, a list may name only its differences from most others, or from its neighbour, as suits pictures.
     pub fn set_to_columns(&mut self, isa: Isa, bits: &Bits, tile: usize, is_packed: bool) {
@@ -322,23 +276,6 @@ impl Lists {
             self.slots.resize(needed, 0);
         }
         &mut self.slots[self.used..]
-    }
-}
-
-/// Writes the bits of each class of a bundle in turn.
-#[inline(always)]
-fn sort_into_classes(lists: &[Vec<[u32; 8]>; BUNDLE], classes: &mut [[u32; 8]]) {
-    let length = lists[0].len();
-    for part in 0..length {
-        let own = [lists[0][part], lists[1][part], lists[2][part], lists[3][part]];
-        for class in 0..CLASSES {
-            let mut bits = [u32::MAX; 8];
-            for (list, own) in own.iter().enumerate() {
-                let flip = (members(class) as u32 >> list & 1).wrapping_sub(1);
-                (0..8).for_each(|word| bits[word] &= own[word] ^ flip);
-            }
-            classes[class * length + part] = bits;
-        }
     }
 }
 
