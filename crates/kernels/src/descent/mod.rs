@@ -6,7 +6,6 @@ use crate::isa::{Isa, dispatch};
 use crate::matrix::{TILE, padded};
 use crate::packed::largest_magnitude;
 use crate::simd::{Floats, Ints};
-use std::convert::identity;
 
 /// Keeps running means of zero gradients from becoming subnormal, which is slow.
 const TINY: f32 = 1e-15;
@@ -110,7 +109,7 @@ fn magnitude<F: Floats>(values: F) -> F::Ints {
     values.to_bits() & F::Ints::splat(!SIGN)
 }
 
-/// For an optimiser that remembers `N` numbers for each weight. Each choice of terms gets a loop of its own, with no branches in it.
+/// For an optimiser that remembers `N` numbers for each weight. Each choice of terms gets a loop of its own.
 #[inline(always)]
 fn descend_by<F: Floats, const N: usize>(
     penalties: Penalties,
@@ -133,54 +132,50 @@ fn descend_with<F: Floats, const N: usize, const BY_SIGN: bool, const CENTRED: b
 ) -> f32 {
     let stride = padded(columns);
     let zero = F::splat(0.0);
-    let sizes = &by_sign.unwrap_or_default()[..if BY_SIGN { stride } else { 0 }];
     let Centring { means, by_mean, lower_offsets, upper_offsets, lower_shifts, upper_shifts } =
         centring.unwrap_or_default();
-    assert!(!CENTRED || by_mean.len().min(upper_offsets.len()).min(upper_shifts.len()) >= stride);
+    // With all rows cut to one length here, the loop needs no checks of bounds.
+    let tiles = stride / TILE;
+    let centred_tiles = if CENTRED { tiles } else { 0 };
+    let sizes = &by_sign.unwrap_or_default().as_chunks().0[..if BY_SIGN { tiles } else { 0 }];
+    let by_mean = &by_mean.as_chunks().0[..centred_tiles];
+    let upper_offsets = &upper_offsets.as_chunks().0[..centred_tiles];
+    let upper_shifts = &mut upper_shifts.as_chunks_mut().0[..centred_tiles];
     let mut largest = F::Ints::splat(0);
     let rows = weights.chunks_exact_mut(stride).zip(gradients.chunks_exact(stride));
     for (row, (weights, gradients)) in rows.enumerate() {
-        let memory = &mut memory[row * N * stride..][..N * stride];
+        let weights = &mut weights.as_chunks_mut().0[..tiles];
+        let gradients = &gradients.as_chunks().0[..tiles];
+        let mut copies = memory[row * N * stride..].as_chunks_mut().0.chunks_exact_mut(tiles);
+        let mut memory: [_; N] = std::array::from_fn(|_| &mut copies.next().expect("each row has its memory")[..tiles]);
         let [mean, lower_offset] = if CENTRED { [means[row], lower_offsets[row]] } else { [0.0; 2] };
         let mut lower_shift = zero;
         // The vectors of a tile take each step together.
-        for first in (0..stride).step_by(TILE) {
-            // SAFETY: each slice that is used has at least `stride` values, which is a multiple of a tile.
-            let load = identity(
-                #[inline(always)]
-                |values: &[f32]| load_tile::<F>(unsafe { values.get_unchecked(first..first + TILE) }),
-            );
-            // SAFETY: as above.
-            let store = identity(
-                #[inline(always)]
-                |tile, values: &mut [f32]| {
-                    store_tile::<F>(tile, unsafe { values.get_unchecked_mut(first..first + TILE) })
-                },
-            );
-            let mut own = load(weights);
-            let mut steps = load(gradients);
+        for tile in 0..tiles {
+            let mut own = load_tile::<F>(&weights[tile]);
+            let mut steps = load_tile::<F>(&gradients[tile]);
             for v in 0..TILE / F::LANES {
                 steps[v] = own[v].mul_add(F::splat(-decay), steps[v]);
                 if BY_SIGN {
-                    let size = load(sizes)[v].to_bits();
+                    let size = load_tile::<F>(&sizes[tile])[v].to_bits();
                     steps[v] = steps[v] - (size | own[v].to_bits() & F::Ints::splat(SIGN)).as_floats();
                 }
                 if CENTRED {
-                    steps[v] = F::splat(mean).mul_add(load(by_mean)[v], steps[v]);
+                    steps[v] = F::splat(mean).mul_add(load_tile::<F>(&by_mean[tile])[v], steps[v]);
                 }
             }
             let mut kept = [[zero; VECTORS]; N];
-            for (copy, kept) in kept.iter_mut().enumerate() {
-                *kept = load(&memory[copy * stride..][..stride]);
+            for (kept, memory) in kept.iter_mut().zip(&memory) {
+                *kept = load_tile(&memory[tile]);
             }
             for v in 0..TILE / F::LANES {
                 steps[v] = step_of(steps[v], kept.each_mut().map(|tile| &mut tile[v]));
             }
-            for (copy, &kept) in kept.iter().enumerate() {
-                store(kept, &mut memory[copy * stride..][..stride]);
+            for (&kept, memory) in kept.iter().zip(&mut memory) {
+                store_tile(kept, &mut memory[tile]);
             }
-            if first + TILE > columns {
-                let within = (1 << (columns - first)) - 1;
+            if tile == columns / TILE {
+                let within = (1 << (columns % TILE)) - 1;
                 for (v, step) in steps[..TILE / F::LANES].iter_mut().enumerate() {
                     *step = F::select(F::mask(within >> (v * F::LANES)), *step, zero);
                 }
@@ -191,17 +186,17 @@ fn descend_with<F: Floats, const N: usize, const BY_SIGN: bool, const CENTRED: b
                 largest_here = largest_here.max(magnitude(own[v]));
             }
             largest = largest.max(largest_here);
-            store(own, weights);
+            store_tile(own, &mut weights[tile]);
             if CENTRED {
-                let offsets = load(upper_offsets);
-                let mut shifts = load(upper_shifts);
+                let offsets = load_tile::<F>(&upper_offsets[tile]);
+                let mut shifts = load_tile::<F>(&upper_shifts[tile]);
                 let mut sum = zero;
                 for v in 0..TILE / F::LANES {
                     sum = steps[v].mul_add(offsets[v], sum);
                     shifts[v] = steps[v].mul_add(F::splat(lower_offset), shifts[v]);
                 }
                 lower_shift = lower_shift + sum;
-                store(shifts, upper_shifts);
+                store_tile(shifts, &mut upper_shifts[tile]);
             }
         }
         if CENTRED {
@@ -212,17 +207,17 @@ fn descend_with<F: Floats, const N: usize, const BY_SIGN: bool, const CENTRED: b
 }
 
 #[inline(always)]
-fn load_tile<F: Floats>(values: &[f32]) -> [F; VECTORS] {
+fn load_tile<F: Floats>(values: &[f32; TILE]) -> [F; VECTORS] {
     let mut tile = [F::splat(0.0); VECTORS];
-    for (vector, values) in tile.iter_mut().zip(values[..TILE].chunks_exact(F::LANES)) {
+    for (vector, values) in tile.iter_mut().zip(values.chunks_exact(F::LANES)) {
         *vector = F::load(values);
     }
     tile
 }
 
 #[inline(always)]
-fn store_tile<F: Floats>(tile: [F; VECTORS], values: &mut [f32]) {
-    for (vector, values) in tile.into_iter().zip(values[..TILE].chunks_exact_mut(F::LANES)) {
+fn store_tile<F: Floats>(tile: [F; VECTORS], values: &mut [f32; TILE]) {
+    for (vector, values) in tile.into_iter().zip(values.chunks_exact_mut(F::LANES)) {
         vector.store(values);
     }
 }
