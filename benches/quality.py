@@ -112,6 +112,8 @@ def best_peer(job: Job, seconds: float) -> tuple[str, Settings, float]:
     library = max(LIBRARIES, key=lambda own: train(own, job.units, job.rows, best, 2)[1])
     scores = {best: run_peer(job, library, best, seconds / 6)}
     changes = [
+        lambda own: replace(own, momentum=0.0),
+        lambda own: replace(own, power=2),
         lambda own: replace(own, decay=own.decay * 4),
         lambda own: replace(own, decay=own.decay / 4),
         lambda own: replace(own, rate=own.rate * 2),

@@ -22,6 +22,9 @@ class Settings:
     rate: float
     decay: float
     persists: bool = True
+    momentum: float = 0.9
+    power: int = 1
+    """The rate falls as this power of the time that is left."""
 
 
 def plain(p: Parameters, offsets: Array, hidden_offsets: Array) -> Parameters:
@@ -50,7 +53,7 @@ def torch_update(task: Task, settings: Settings, start: State) -> tuple[State, U
 
     lib = torch_library()
     p = {name: torch.tensor(value) for name, value in start[0].items()}
-    optimiser = torch.optim.Adam(p.values(), maximize=True, fused=True)
+    optimiser = torch.optim.Adam(p.values(), betas=(settings.momentum, 0.999), maximize=True, fused=True)
 
     def update(state: State, data: np.ndarray, rate: float) -> State:
         slopes, (moved, *rest) = centred_gradient(lib, task, settings, state, torch.from_numpy(data))
@@ -71,7 +74,7 @@ def jax_update(task: Task, settings: Settings, start: State) -> tuple[State, Upd
         *model, moments, count = state
         lib = jax_library(jax.random.fold_in(jax.random.key(0), count), 2 * settings.sweeps + 1)
         slopes, (p, *rest) = centred_gradient(lib, task, settings, tuple(model), data)
-        p, moments = adam(p, moments, slopes, rate, count)
+        p, moments = adam(p, moments, slopes, rate, count, settings.momentum)
         return p, *rest, moments, count + 1
 
     compiled = jax.jit(step, donate_argnums=0)
@@ -112,6 +115,6 @@ def train(library: str, units: str, rows: np.ndarray, settings: Settings, second
     end = time.perf_counter() + seconds
     updates = 0
     while (left := end - time.perf_counter()) > 0:
-        state = update(state, batch(), settings.rate * left / seconds)
+        state = update(state, batch(), settings.rate * (left / seconds) ** settings.power)
         updates += 1
     return {name: np.asarray(value) for name, value in plain(*state[:3]).items()}, updates

@@ -136,13 +136,15 @@ def jax_library(key: Array, draws: int) -> Library:
     )
 
 
-def adam(p: Parameters, moments: Moments, slopes: Parameters, rate: Array, count: Array) -> tuple[Parameters, Moments]:
+def adam(
+    p: Parameters, moments: Moments, slopes: Parameters, rate: Array, count: Array, momentum: float = 0.9
+) -> tuple[Parameters, Moments]:
     """Step number `count`, from 1."""
     from jax.numpy import sqrt
 
-    mean = {name: 0.9 * moments[0][name] + 0.1 * slopes[name] for name in p}
+    mean = {name: momentum * moments[0][name] + (1 - momentum) * slopes[name] for name in p}
     square = {name: 0.999 * moments[1][name] + 0.001 * slopes[name] ** 2 for name in p}
-    rate = rate * (1 - 0.999**count) ** 0.5 / (1 - 0.9**count)
+    rate = rate * (1 - 0.999**count) ** 0.5 / (1 - momentum**count)
     return {name: p[name] + rate * mean[name] / (sqrt(square[name]) + 1e-8) for name in p}, (mean, square)
 
 

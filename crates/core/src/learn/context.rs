@@ -13,6 +13,8 @@ pub struct UpdateContext<'a> {
     /// What multiplies a layer's input on the way up, and on the way down.
     pub scales: [f32; 2],
     pub update: u64,
+    /// How many of the updates before this one the optimiser remembers.
+    pub remembered: u64,
     /// The share of the learning rate's schedule that is done.
     pub share: f64,
     /// Whether its batch is the last of an epoch.
@@ -32,7 +34,7 @@ impl UpdateContext<'_> {
     }
 
     pub fn rule(self) -> Rule {
-        Rule::new(self.settings, self.update, self.share, 1.0)
+        Rule::new(self.settings, self.remembered, self.share, 1.0)
     }
 
     pub fn decay(self) -> f32 {

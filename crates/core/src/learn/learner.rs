@@ -182,7 +182,7 @@ impl Learner {
     /// Makes one update, with each Gaussian unit's precision held under its ceiling. Returns false if it is known to have diverged.
     pub fn update(&mut self, batch: Batch, context: UpdateContext, ceilings: &[Vec<f32>]) -> bool {
         self.run_phases(batch, context);
-        let rule = Rule::new(context.settings, context.update, context.share, self.negative.pace());
+        let rule = Rule::new(context.settings, context.remembered, context.share, self.negative.pace());
         let parts = LearnerParts { engine: &mut self.engine, phases: &self.phases, memory: &mut self.memory };
         self.backend.step(parts, rule, ceilings, context)
     }

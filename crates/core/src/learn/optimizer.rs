@@ -43,9 +43,9 @@ impl History {
 }
 
 impl Rule {
-    /// `pace` multiplies the rate that the schedule has when a `share` of it is done.
-    pub fn new(settings: &Settings, update: u64, share: f64, pace: f64) -> Rule {
-        let warmed = |kept: f64| 1.0 - kept.powf((update + 1) as f64);
+    /// The rule after so many `remembered` updates. `pace` multiplies the rate that the schedule has when a `share` of it is done.
+    pub fn new(settings: &Settings, remembered: u64, share: f64, pace: f64) -> Rule {
+        let warmed = |kept: f64| 1.0 - kept.powf((remembered + 1) as f64);
         let correction = if settings.optimizer == Optimizer::Adam { warmed(settings.momentum) } else { 1.0 };
         Rule {
             kind: settings.optimizer,

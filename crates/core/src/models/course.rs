@@ -67,6 +67,12 @@ pub struct Leg {
     pub from: f64,
 }
 
+impl Race {
+    pub(crate) fn is_on(self) -> bool {
+        matches!(self, Race::TryingPlanned | Race::TryingSgd)
+    }
+}
+
 impl Leg {
     /// The share of the schedule that is done at an update.
     pub(crate) fn share(self, update: u64) -> f64 {
@@ -89,6 +95,8 @@ pub struct Course {
     pub is_winding_up: bool,
     /// How often training went back to its best model and slowed down.
     pub setbacks: u32,
+    /// The update at which the optimiser last began afresh.
+    pub restarted: u64,
     /// The update at which the held-out rows joined the training rows.
     pub rejoined: Option<u64>,
     /// The figures of the best model so far.

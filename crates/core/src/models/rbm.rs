@@ -2,12 +2,12 @@
 
 use super::{
     Beliefs, CHAIN_OPTIONS, Code, Defaults, FEWEST_FREE, FactorStage, Family, Fitting, Layered, MachineStage, Model,
-    ModelFamily, Parameters, Recipe, Request, Stack, Stage, StageKind, StagePlan, Task, TrainOptions,
+    ModelFamily, Parameters, Recipe, Request, Stack, Stage, StageKind, StagePlan, Task, TrainOptions, enlarge_steps,
     mean_field_beliefs, plan_factor_analysis, pseudo_start, seeded_width,
 };
 use crate::base::require;
 use crate::infer::{InferOptions, hidden_layer_means};
-use crate::learn::{HiddenIsing, Inputs, Learner, LearnerStart, Optimizer, Origin, Sampler, Schedule, Settings};
+use crate::learn::{HiddenIsing, Inputs, Learner, LearnerStart, Optimizer, Origin, Sampler};
 use crate::machine::{BaseRates, Machine, Network, Undirected};
 use crate::rows::Rows;
 use crate::units::{HiddenUnits, Layer, Units};
@@ -43,11 +43,6 @@ const GAUSSIAN_START: f32 = -2.0;
 const PICTURE_START: f32 = -3.0;
 /// The fewest hidden units that begin so.
 pub(super) const FEWEST_SPARSE: usize = 200;
-/// In a run of fewer sweeps, rebalancing at every point of the curve would take a large part of the time.
-const SHORT_RUN: f64 = 1e7;
-/// What multiplies Adam's first rate in a run whose shares may swing, and the most that it may then be.
-const ADAM_BOOST: f64 = 2.0;
-const FASTEST_ADAM: f64 = 0.015;
 
 fn plan(request: &Request) -> Result<Vec<StagePlan>> {
     if let Some(plan) = plan_factor_analysis(request)? {
@@ -73,35 +68,8 @@ fn plan(request: &Request) -> Result<Vec<StagePlan>> {
         let affordable = CHAIN_WORK / task.weights / task.updates(1.0, task.cost()) as f64;
         plan.settings.sweeps = plan.settings.sweeps.min((affordable as usize).max(FEWEST_SWEEPS));
     }
-    if may_swing(request, &task, &plan.settings) {
-        let_shares_swing(&mut plan);
-    }
+    enlarge_steps(request, &task, &mut plan);
     Ok(start.filter(|_| task.hidden[0] > FEWEST_FREE).into_iter().chain([plan]).collect())
-}
-
-/// Whether a stage with these settings gains by letting its groups' shares swing.
-fn may_swing(request: &Request, task: &Task, settings: &Settings) -> bool {
-    let is_discrete = !(task.gaussian || task.counts || task.real_hidden);
-    let rates_are_open = request.options.learning_rate.is_none() && request.options.schedule.is_none();
-    let is_plain_run = request.is_whole && request.init.is_none() && request.views[0].modalities.is_empty();
-    let is_short = (settings.updates(task.count) as f64 * settings.sweeps_per_update() as f64) < SHORT_RUN;
-    settings.sampler == Sampler::Grouped
-        && is_discrete
-        && rates_are_open
-        && is_plain_run
-        && (is_short || task.is_alignment)
-}
-
-/// Has a stage ride out the falls of its likelihood, and gives Adam large steps at first and a long stretch of small ones at the end.
-///
-/// Large steps learn the groups' shapes soonest, but swing their shares, and so the likelihood, by tens of nats. Those swings pass
-/// as the steps shrink. Going back after each would throw good shapes away. With real-valued units, a swing need not pass.
-fn let_shares_swing(plan: &mut StagePlan) {
-    if plan.settings.optimizer == Optimizer::Adam {
-        plan.settings.learning_rate = (ADAM_BOOST * plan.settings.learning_rate).min(FASTEST_ADAM);
-        plan.settings.schedule = Schedule::Quadratic;
-    }
-    plan.freedom.lets_shares_swing = true;
 }
 
 /// The stage that trains an RBM of the task's size for its likelihood.

@@ -70,8 +70,8 @@ impl Trainer<'_> {
         self.curve = record.curve;
         self.course = record.course;
         let Leg { start, end, .. } = self.leg();
-        let is_in_order =
-            [start, self.update, end, self.total()].is_sorted() && self.course.rejoined <= Some(self.update);
+        let latest = self.course.restarted.max(self.course.rejoined.unwrap_or(0));
+        let is_in_order = [start.max(latest), self.update, end, self.total()].is_sorted();
         require!(is_in_order, Damaged, "{MISMATCH}");
         if self.validates && self.course.best.is_none() {
             // Version 0.1.0 kept only the curve.

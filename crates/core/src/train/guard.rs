@@ -120,7 +120,7 @@ impl Trainer<'_> {
                 self.course = Course { l1b, race: Race::TryingSgd, ..self.course.clone() };
                 let (untrained, _) =
                     self.plan().first_model(Before::Nothing, self.inputs(), key_of(&self.stages, self.stage))?;
-                self.begin_again(&untrained, Origin::Untrained)?;
+                self.restart(&untrained, Origin::Untrained)?;
             }
             // Adam moves every weight alike, which swings the modes' shares most. After a ruinous trial it gets no second one.
             Race::TryingSgd if is_best || began_in_ruin => {
@@ -157,10 +157,16 @@ impl Trainer<'_> {
         self.plan().freedom.slows_down && self.course.best.is_some() && self.course.setbacks < MOST_SETBACKS
     }
 
-    /// Goes on from the best model, with new chains and a new optimiser.
+    /// Goes on from another model, with new chains and a new optimiser.
+    fn restart(&mut self, model: &Model, origin: Origin) -> Result<()> {
+        self.course.restarted = self.update;
+        self.begin_again(model, origin)
+    }
+
+    /// Goes on from the best model.
     fn go_back(&mut self) -> Result<()> {
         let best = self.monitor.as_ref().and_then(|monitor| monitor.best.clone());
-        self.begin_again(&best.unwrap_or_else(|| self.running.stage.model()), Origin::Trained)
+        self.restart(&best.unwrap_or_else(|| self.running.stage.model()), Origin::Trained)
     }
 
     /// Goes back and slows down. The best model is measured again, since the setback may have shown a mode that it already had.

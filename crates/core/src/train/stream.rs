@@ -209,6 +209,7 @@ impl Stream {
             settings: &settings,
             scales: [1.0; 2],
             update,
+            remembered: update,
             share: 1.0,
             ends_epoch: (update + 1).is_multiple_of(EM_BATCHES),
             key: self.key,

@@ -193,6 +193,14 @@ impl<'a> Trainer<'a> {
         self.course.leg.unwrap_or(Leg { start: 0, end: self.total(), from: 0.0 })
     }
 
+    /// The share of the learning rate's schedule that is done. Where the groups' shares swing, an optimiser's trial goes through the
+    /// whole schedule, or the optimiser with the larger steps would be judged by a swing.
+    fn share_of_schedule(&self) -> f64 {
+        let is_trial = self.course.race.is_on() && self.plan().freedom.lets_shares_swing;
+        let trial = is_trial.then(|| Leg { start: self.course.restarted, end: self.next_point(), from: 0.0 });
+        trial.unwrap_or(self.leg()).share(self.update)
+    }
+
     /// How many independent rows the stage's training rows are worth.
     pub(super) fn effective_rows(&self) -> f64 {
         let inputs = self.inputs();
@@ -316,12 +324,14 @@ impl<'a> Trainer<'a> {
         let next_point = self.next_point();
         let cluster = &self.views[0].cluster;
         let settings = self.settings();
+        let share = self.share_of_schedule();
         let (inputs, chosen, weight) = self.batches.take(view(&self.views, plan), self.update);
         let context = UpdateContext {
             settings: &settings.share(cluster)?,
             scales: plan.scales(),
             update: self.update,
-            share: self.leg().share(self.update),
+            remembered: self.update - self.course.restarted,
+            share,
             ends_epoch: self.batches.ends_epoch(self.update),
             key: cluster.key(key_of(&self.stages, self.stage)),
             isa: plan.precision(inputs.isa),

@@ -273,8 +273,8 @@ fn a_belief_net_starts_from_the_default_rbm_with_steady_shares() {
     let first = trainer(&rows, None, &options).record().pretraining.remove(0);
     assert!(first.freedom.tunes_penalty);
     assert_eq!(first.freedom, Freedom { lets_shares_swing: false, ..rbm.freedom });
-    let learning_rate = rbm.settings.learning_rate / 2.0;
-    assert_eq!(first.settings, Settings { learning_rate, schedule: Schedule::Linear, ..rbm.settings });
+    let steady = Settings { learning_rate: 0.005, momentum: 0.9, schedule: Schedule::Linear, ..rbm.settings };
+    assert_eq!(first.settings, steady);
 }
 
 #[test]

@@ -5,17 +5,17 @@ use crate::models::*;
 use crate::oracle::{Oracle, Row};
 use harmonium_core::Model;
 use harmonium_core::base::Archive;
-use harmonium_core::learn::{Optimizer, Sampler, Schedule};
+use harmonium_core::learn::{Optimizer, Sampler};
 use harmonium_core::machine::Machine;
-use harmonium_core::models::{Family, Race, Record, TrainOptions};
+use harmonium_core::models::{Family, Record, TrainOptions};
 use harmonium_core::units::Units::Binary;
 
 /// The strengths of a machine with so little structure that training soon overfits, and of one with much.
 const WEAK: f32 = 1.0;
-const STRONG: f32 = 2.5;
+pub const STRONG: f32 = 2.5;
 
 /// A machine, few rows to train on, and many to judge by.
-fn small_data(strength: f32) -> (Machine, Vec<Row>, Vec<Row>) {
+pub fn small_data(strength: f32) -> (Machine, Vec<Row>, Vec<Row>) {
     let truth = rbm_of_strength(&[(Binary, 12)], (Binary, 3), strength);
     let mut cells = typical_rows(&truth, 1220);
     let test = cells.split_off(220);
@@ -103,22 +103,6 @@ fn a_run_that_diverges_at_its_default_rate_goes_back_and_slows_down() {
         assert!(record.course.setbacks > 0 && record.last.settings.learning_rate * 100.0 < 2.0, "{record}");
         assert!(score(STRONG, &model) > -12.0 * 2f64.ln());
     }
-}
-
-#[test]
-fn only_adam_at_its_own_rate_ends_with_a_long_stretch_of_small_steps() {
-    let schedule = |change: fn(&mut TrainOptions)| {
-        let (truth, cells, _) = small_data(STRONG);
-        let rows = to_rows(&truth, &cells);
-        let settings = trainer(&rows, None, &with(change)).record().last.settings;
-        (settings.schedule, settings.rate(0.5) / settings.learning_rate)
-    };
-    assert_eq!(schedule(|_| {}), (Schedule::Quadratic, 0.25));
-    assert_eq!(schedule(|o| o.learning_rate = Some(0.01)), (Schedule::Linear, 0.5));
-    assert_eq!(schedule(|o| o.optimizer = Some(Optimizer::Sgd)), (Schedule::Linear, 0.5));
-    assert_eq!(schedule(|o| o.sampler = Some(Sampler::Pcd)), (Schedule::Linear, 0.5));
-    let (_, record) = train(STRONG, |_| {});
-    assert_eq!(record.last.settings.schedule == Schedule::Linear, record.course.race == Race::Sgd, "{record}");
 }
 
 #[test]

@@ -28,6 +28,7 @@ mod plain;
 mod pseudo;
 mod sampling;
 mod statistics;
+mod steps;
 mod tempering;
 mod third_order;
 mod training;
