@@ -28,6 +28,7 @@ const LEAST_SIZE: f64 = 0.25;
 const LARGEST_CHANGE: f64 = 2.5;
 /// What multiplies the learning rate after each setback.
 const SLOWING: f64 = 0.6;
+pub(super) const USUAL_MOMENTUM: f64 = 0.9;
 
 /// What a stage may decide for itself. That is nothing which the user has set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +41,8 @@ pub struct Freedom {
     /// Whether the groups' shares may swing until its end. A fall that comes of them alone is then no setback, and it is
     /// rebalanced only there and before its held-out rows rejoin.
     pub lets_shares_swing: bool,
+    /// Adam's usual first rate, if it was given larger steps. It returns to that if it is steadied.
+    pub steady_rate: Option<f64>,
     /// Whether it sets the L1b penalty.
     pub tunes_penalty: bool,
     /// Whether it goes on where the stage before it ended: from its likelihood, with its penalty and optimiser, and on its rows.
@@ -95,6 +98,8 @@ pub struct Course {
     pub is_winding_up: bool,
     /// How often training went back to its best model and slowed down.
     pub setbacks: u32,
+    /// Whether a swing of the shares ruined the model, so that they may swing no more.
+    pub is_steadied: bool,
     /// The update at which the optimiser last began afresh.
     pub restarted: u64,
     /// The update at which the held-out rows joined the training rows.
@@ -142,14 +147,22 @@ impl Course {
 
     /// A stage's settings, as they now stand.
     pub(crate) fn settings(&self, plan: &StagePlan) -> Settings {
-        let planned = &plan.settings;
+        let planned = match plan.freedom.steady_rate.filter(|_| self.is_steadied) {
+            Some(learning_rate) => Settings {
+                learning_rate,
+                momentum: USUAL_MOMENTUM,
+                schedule: Schedule::Linear,
+                ..plan.settings.clone()
+            },
+            None => plan.settings.clone(),
+        };
         let sgd_rate = plan.freedom.sgd_rate.filter(|_| matches!(self.race, Race::TryingSgd | Race::Sgd));
         Settings {
             l1b: self.l1b.unwrap_or(planned.l1b),
             optimizer: if sgd_rate.is_some() { Optimizer::Sgd } else { planned.optimizer },
             schedule: if sgd_rate.is_some() { Schedule::Linear } else { planned.schedule },
             learning_rate: sgd_rate.unwrap_or(planned.learning_rate) * SLOWING.powi(self.setbacks as i32),
-            ..planned.clone()
+            ..planned
         }
     }
 }

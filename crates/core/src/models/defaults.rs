@@ -1,5 +1,6 @@
 //! The defaults that the families share, and from which each departs. Each rule was chosen by the likelihood of validation rows.
 
+use super::course::USUAL_MOMENTUM;
 use super::{Code, Family, Freedom, StageKind, StagePlan, TrainOptions};
 use crate::Result;
 use crate::base::check_memory;
@@ -278,7 +279,7 @@ impl Task {
             learning_rate: options.learning_rate.unwrap_or(rate * defaults.caution),
             schedule: options.schedule.unwrap_or(Schedule::Linear),
             optimizer,
-            momentum: options.momentum.unwrap_or(0.9),
+            momentum: options.momentum.unwrap_or(USUAL_MOMENTUM),
             adam_epsilon: Settings::usual_epsilon(),
             weight_decay: options.weight_decay.unwrap_or(defaults.weight_decay),
             l1b: options.l1b.unwrap_or(0.0),

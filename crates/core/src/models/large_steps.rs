@@ -7,6 +7,7 @@
 //! Ordered units still need momentum. One step of theirs can move a group's share by nats, and without its smoothing the shares end
 //! far from the data's. The same holds for documents, whose hidden units a larger step can also switch off for good.
 
+use super::rbm::SHORTEST_TUNING;
 use super::{Request, StagePlan, Task};
 use crate::learn::{Optimizer, Sampler, Schedule, Settings};
 
@@ -32,14 +33,21 @@ pub(super) fn enlarge_steps(request: &Request, task: &Task, plan: &mut StagePlan
     }
     plan.freedom.lets_shares_swing = true;
     let settings = &mut plan.settings;
+    let updates = settings.updates(task.count);
+    // A run this short has no time to try both optimisers, and SGD would hardly begin to learn.
+    if updates < SHORTEST_TUNING && request.options.leaves_optimiser_open() && plan.freedom.slows_down {
+        settings.optimizer = Optimizer::Adam;
+        settings.learning_rate = task.machine_defaults(request.options).adam_rate;
+    }
     if settings.optimizer != Optimizer::Adam {
         return;
     }
+    plan.freedom.steady_rate = Some(settings.learning_rate);
     settings.schedule = Schedule::Quadratic;
     if task.ordered {
         settings.learning_rate = (LEAST_BOOST * settings.learning_rate).min(FASTEST_WITH_MOMENTUM);
     } else {
-        let boost = MOST_BOOST * (FEW_UPDATES / settings.updates(task.count) as f64).sqrt();
+        let boost = MOST_BOOST * (FEW_UPDATES / updates as f64).sqrt();
         settings.learning_rate = (boost.clamp(LEAST_BOOST, MOST_BOOST) * settings.learning_rate).min(FASTEST);
         settings.momentum = 0.0;
     }

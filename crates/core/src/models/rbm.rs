@@ -30,7 +30,7 @@ pub(super) const RECIPE: Recipe = Recipe {
 };
 
 /// The fewest updates in which the penalty can settle.
-const SHORTEST_TUNING: u64 = 1500;
+pub(super) const SHORTEST_TUNING: u64 = 1500;
 /// The weights that each chain may visit in a whole run, which takes about a minute on two cores.
 const CHAIN_WORK: f64 = 1.4e11;
 /// The sweeps to which that work can reduce an update.

@@ -37,6 +37,16 @@ impl Trainer<'_> {
         1.0 + FALL_PER_COLUMN * self.inputs().rows.parts.iter().map(|part| part.columns).sum::<usize>() as f64
     }
 
+    pub(super) fn lets_shares_swing(&self) -> bool {
+        self.plan().freedom.lets_shares_swing && !self.course.is_steadied
+    }
+
+    /// Whether a swing has left the model worse than an untrained one. Such swings come of groups so far apart that no chain tells
+    /// the gradient their shares. They do not pass, and the biases that would mend them raise modes between the groups.
+    fn has_swung_too_far(&self, point: &Point) -> bool {
+        self.lets_shares_swing() && self.curve.first().is_some_and(|untrained| self.has_fallen(untrained, point))
+    }
+
     /// Whether a model's fall is only a swing of its groups' shares, which the stage rides out.
     fn is_swing(&self, model: &Model) -> bool {
         let Inputs { isa, cluster, .. } = self.inputs();
@@ -44,7 +54,7 @@ impl Trainer<'_> {
             let fall = self.monitor.as_ref().and_then(|monitor| monitor.fall_of_shapes(model, *isa));
             cluster.any([fall.is_some_and(|fall| fall > self.least_fall())])[0]
         };
-        self.plan().freedom.lets_shares_swing && !has_lost_shapes()
+        self.lets_shares_swing() && !has_lost_shapes()
     }
 
     /// Whether the likelihood of both sets of rows is far below that at another point.
@@ -131,6 +141,10 @@ impl Trainer<'_> {
             Race::TryingSgd => {
                 self.course.race = Race::Planned;
                 self.go_back()?;
+            }
+            _ if self.may_slow_down() && point.is_some_and(|point| self.has_swung_too_far(&point)) => {
+                self.course.is_steadied = true;
+                self.retreat()?;
             }
             _ if is_setback && self.may_slow_down() && (point.is_none() || !self.is_swing(&model)) => self.retreat()?,
             _ => self.tune_penalty(&model, gap),

@@ -196,7 +196,7 @@ impl<'a> Trainer<'a> {
     /// The share of the learning rate's schedule that is done. Where the groups' shares swing, an optimiser's trial goes through the
     /// whole schedule, or the optimiser with the larger steps would be judged by a swing.
     fn share_of_schedule(&self) -> f64 {
-        let is_trial = self.course.race.is_on() && self.plan().freedom.lets_shares_swing;
+        let is_trial = self.course.race.is_on() && self.lets_shares_swing();
         let trial = is_trial.then(|| Leg { start: self.course.restarted, end: self.next_point(), from: 0.0 });
         trial.unwrap_or(self.leg()).share(self.update)
     }
@@ -365,7 +365,7 @@ impl<'a> Trainer<'a> {
     pub(super) fn rebalance(&self, model: &mut Model) -> Result<bool> {
         let settings = &self.plan().settings;
         // The last figure of the held-out rows is quoted, so it must not be that of a swing.
-        let is_due = !self.plan().freedom.lets_shares_swing || self.stage_is_over() || self.is_time_to_rejoin();
+        let is_due = !self.lets_shares_swing() || self.stage_is_over() || self.is_time_to_rejoin();
         if settings.sampler != Sampler::Grouped || settings.chains == 0 || !is_due {
             return Ok(false);
         }

@@ -272,7 +272,7 @@ fn a_belief_net_starts_from_the_default_rbm_with_steady_shares() {
     let options = with(|o: &mut TrainOptions| (o.model, o.hidden) = (Some(Family::Dbn), Some(vec![4, 4])));
     let first = trainer(&rows, None, &options).record().pretraining.remove(0);
     assert!(first.freedom.tunes_penalty);
-    assert_eq!(first.freedom, Freedom { lets_shares_swing: false, ..rbm.freedom });
+    assert_eq!(first.freedom, Freedom { lets_shares_swing: false, steady_rate: None, ..rbm.freedom });
     let steady = Settings { learning_rate: 0.005, momentum: 0.9, schedule: Schedule::Linear, ..rbm.settings };
     assert_eq!(first.settings, steady);
 }

@@ -1,11 +1,16 @@
 //! The size of the steps that a run takes by default.
 
+use crate::check::mean;
 use crate::guard::{STRONG, small_data};
 use crate::models::*;
+use harmonium_core::Key;
+use harmonium_core::estimate::Method;
 use harmonium_core::learn::{Optimizer, Sampler, Schedule};
-use harmonium_core::models::{Race, TrainOptions};
+use harmonium_core::machine::Machine;
+use harmonium_core::models::{Race, Record, TrainOptions};
 use harmonium_core::rows::Rows;
 use harmonium_core::train::Trainer;
+use harmonium_core::units::{Layer, Units::Categorical};
 use itertools::{Itertools, izip};
 
 /// 220 rows, which make two batches once some are held out.
@@ -81,4 +86,35 @@ fn adam_begins_afresh_when_a_run_goes_back_to_its_best_model() {
     let record = run.record();
     let rate = record.last.settings.rate(record.course.leg.unwrap().from) * 0.6_f64.powi(record.course.setbacks as i32);
     assert_is_first_step(largest_move(&mut run), rate);
+}
+
+#[test]
+fn a_run_that_is_too_short_to_try_both_optimisers_takes_adam_if_it_is_watched() {
+    let rows = bits();
+    assert_eq!(planned(&rows, |o| o.epochs = Some(50)), (0.04, 0.0, Schedule::Quadratic));
+    assert_eq!(planned(&rows, |o| (o.epochs, o.no_monitor) = (Some(50), true)), (0.1, 0.9, Schedule::Linear));
+}
+
+/// Five patterns of 100 letters, of which 3% are drawn anew, have an entropy of 15 nats. As independent letters they have about 105.
+#[test]
+fn a_run_whose_swings_ruin_its_model_goes_on_with_steady_steps() {
+    let like = Machine::independent(vec![Layer::neutral(Categorical(4), 100)]);
+    let letter = |row: u64, column: u64| {
+        let own = Key::new(1).with(row).with(column);
+        let source = if own.uniform() < 0.03 { own.named("letter") } else { Key::new(2).with(row % 5).with(column) };
+        source.below(4) as f64
+    };
+    let cells = (0..250).map(|row| (0..100).map(|column| letter(row, column)).collect_vec()).collect_vec();
+    let rows = to_rows(&like, &cells[..150]);
+    let mut steadied = 0;
+    for seed in 0..4 {
+        let options = with(|o: &mut TrainOptions| (o.hidden, o.epochs, o.seed) = (Some(vec![12]), Some(200), seed));
+        let mut run = trainer(&rows, None, &options);
+        let found = mean(&score(finish(&mut run).unwrap().machine(), &cells[150..], Method::Exact).scores);
+        assert!(found > -45.0, "seed {seed} gets {found}, which is not two thirds of the way");
+        let Record { course, last, .. } = run.record();
+        assert_eq!(last.settings.momentum > 0.0, course.is_steadied);
+        steadied += usize::from(course.is_steadied);
+    }
+    assert!(steadied > 0);
 }
