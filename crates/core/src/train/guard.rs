@@ -18,6 +18,8 @@ const SHORT_PATIENCE: usize = 3;
 const FALL_PER_COLUMN: f64 = 0.04;
 const FALL_PER_GAIN: f64 = 0.3;
 const MOST_SETBACKS: u32 = 10;
+/// A swing of fewer nats passes, even in data that has little structure to lose.
+const WIDE_SWING: f64 = 60.0;
 /// Held-out rows rejoin if there is one for so many training rows, and by this share of the stage.
 const SMALL_DATA: usize = 25;
 const REJOINING: f64 = 0.7;
@@ -41,10 +43,12 @@ impl Trainer<'_> {
         self.plan().freedom.lets_shares_swing && !self.course.is_steadied
     }
 
-    /// Whether a swing has left the model worse than an untrained one. Such swings come of groups so far apart that no chain tells
-    /// the gradient their shares. They do not pass, and the biases that would mend them raise modes between the groups.
+    /// Whether a wide swing has left the model worse than an untrained one. Such swings come of groups so far apart that no chain
+    /// tells the gradient their shares. They do not pass, and the biases that would mend them raise modes between the groups.
     fn has_swung_too_far(&self, point: &Point) -> bool {
-        self.lets_shares_swing() && self.curve.first().is_some_and(|untrained| self.has_fallen(untrained, point))
+        let is_wide = self.course.best.is_some_and(|best| best.training - point.training > WIDE_SWING);
+        let is_ruinous = self.curve.first().is_some_and(|untrained| self.has_fallen(untrained, point));
+        self.lets_shares_swing() && is_wide && is_ruinous
     }
 
     /// Whether a model's fall is only a swing of its groups' shares, which the stage rides out.

@@ -95,23 +95,24 @@ fn a_run_that_is_too_short_to_try_both_optimisers_takes_adam_if_it_is_watched() 
     assert_eq!(planned(&rows, |o| (o.epochs, o.no_monitor) = (Some(50), true)), (0.1, 0.9, Schedule::Linear));
 }
 
-/// Five patterns of 100 letters, of which 3% are drawn anew, have an entropy of 15 nats. As independent letters they have about 105.
+/// Five patterns of 300 letters, of which 3% are drawn anew, have an entropy of 41 nats. As independent letters they have about 315.
 #[test]
 fn a_run_whose_swings_ruin_its_model_goes_on_with_steady_steps() {
-    let like = Machine::independent(vec![Layer::neutral(Categorical(4), 100)]);
+    let like = Machine::independent(vec![Layer::neutral(Categorical(4), 300)]);
     let letter = |row: u64, column: u64| {
         let own = Key::new(1).with(row).with(column);
         let source = if own.uniform() < 0.03 { own.named("letter") } else { Key::new(2).with(row % 5).with(column) };
         source.below(4) as f64
     };
-    let cells = (0..250).map(|row| (0..100).map(|column| letter(row, column)).collect_vec()).collect_vec();
-    let rows = to_rows(&like, &cells[..150]);
+    let cells = (0..250).map(|row| (0..300).map(|column| letter(row, column)).collect_vec()).collect_vec();
+    let [rows, held_out] = [&cells[..150], &cells[150..]].map(|cells| to_rows(&like, cells));
     let mut steadied = 0;
     for seed in 0..4 {
-        let options = with(|o: &mut TrainOptions| (o.hidden, o.epochs, o.seed) = (Some(vec![12]), Some(200), seed));
+        let options = with(|o: &mut TrainOptions| (o.epochs, o.seed) = (Some(200), seed));
         let mut run = trainer(&rows, None, &options);
-        let found = mean(&score(finish(&mut run).unwrap().machine(), &cells[150..], Method::Exact).scores);
-        assert!(found > -45.0, "seed {seed} gets {found}, which is not two thirds of the way");
+        let model = finish(&mut run).unwrap();
+        let found = mean(&try_evaluate(&model, &held_out, &evaluation(&[Method::Raise], 300, 50)).unwrap().scores);
+        assert!(found > -132.0, "seed {seed} gets {found}, which is not two thirds of the way");
         let Record { course, last, .. } = run.record();
         assert_eq!(last.settings.momentum > 0.0, course.is_steadied);
         steadied += usize::from(course.is_steadied);
