@@ -11,7 +11,7 @@ use harmonium_core::learn::{Labelling, Paged, Pages};
 use harmonium_core::models::Record;
 use harmonium_core::rows::Rows;
 use harmonium_core::train::{Trainer, TrainingData};
-use harmonium_core::{Matrix, Model as Fitted, Run};
+use harmonium_core::{Key, Matrix, Model as Fitted, Run};
 use harmonium_data::beside::read_edges;
 use harmonium_data::{Claim, Schema, check_model_output, write_companion};
 use std::borrow::Cow;
@@ -413,7 +413,8 @@ impl<'a> Training<'a> {
             return false;
         }
         let rows = &self.data.0.rows;
-        let some = rows.select(&(0..rows.len()).step_by(rows.len().div_ceil(100)).collect::<Vec<_>>());
+        // Evenly spaced rows could all be of one group, where the groups take turns.
+        let some = rows.select(&Key::new(0).permutation(rows.len())[..rows.len().min(100)]);
         let mut options = InferOptions::default();
         options.sweeps = Some(4);
         options.chains = Some(1);
