@@ -417,7 +417,8 @@ fn a_wide_layer_of_a_belief_net_starts_as_good_as_the_rbm_below_it() {
         let model = finish(&mut trainer(&rows, None, &o)).unwrap();
         try_evaluate(&model, &rows, &evaluation(&[Method::Exact], 1, 2)).unwrap().best().1.value
     };
-    let rbm = score(options(Family::Rbm, &[4], |o| o.epochs = Some(300)));
+    // A net's first layer is trained by SGD in so short a run.
+    let rbm = score(options(Family::Rbm, &[4], |o| (o.epochs, o.optimizer) = (Some(300), Some(Optimizer::Sgd))));
     let [narrow, wide] = [8, 11].map(|top| {
         score(options(Family::Dbn, &[4, top], |o| (o.pretraining_epochs, o.epochs) = (Some(vec![300, 0]), Some(0))))
     });
