@@ -56,7 +56,7 @@ def test_a_model_is_usable_after_any_chunk_and_after_pickling(bits):
 def test_a_fitted_model_goes_on_from_where_it_is(bits):
     model = hm.RBM(4, epochs=40, random_state=0).fit(bits)
     before, weights = model.score(bits), model.components_
-    assert feed(model, bits[:200], 2, 1).score(bits) == pytest.approx(before, abs=0.05)
+    assert feed(model, bits, 2, 1).score(bits) == pytest.approx(before, abs=0.05)
     assert not np.array_equal(weights, model.components_)
 
 

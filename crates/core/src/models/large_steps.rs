@@ -59,6 +59,7 @@ fn may_swing(request: &Request, task: &Task, settings: &Settings) -> bool {
     let is_long = settings.updates(task.count) as f64 * settings.sweeps_per_update() as f64 >= LONG_RUN;
     let units_suit = !(task.gaussian || task.counts || task.real_hidden || task.ordered && is_long);
     let steps_are_open = options.learning_rate.is_none() && options.schedule.is_none() && options.momentum.is_none();
-    let is_plain_run = request.is_whole && request.init.is_none() && request.views[0].modalities.is_empty();
+    let has_an_end = request.is_whole || request.views[0].paged.is_some();
+    let is_plain_run = has_an_end && request.init.is_none() && request.views[0].modalities.is_empty();
     settings.sampler == Sampler::Grouped && units_suit && steps_are_open && is_plain_run
 }
